@@ -1,0 +1,1 @@
+//! Kubernetes' dialect of CEL: values, compiler, libraries and cost.

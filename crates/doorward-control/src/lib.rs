@@ -1,0 +1,1 @@
+//! What Doorward writes to a cluster: registration, placement, certificates and status.

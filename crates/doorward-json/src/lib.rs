@@ -1,0 +1,1 @@
+//! Compact untyped JSON: documents read by reference, edits and patches.

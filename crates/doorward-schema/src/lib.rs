@@ -1,0 +1,1 @@
+//! What kinds a cluster serves, and how apply configurations merge into them.

@@ -1,0 +1,1 @@
+//! The HTTPS edge: limits, deadlines, draining and metrics.

@@ -1,0 +1,3 @@
+//! A Kubernetes admission webhook server for rules that depend on other objects.
+
+fn main() {}

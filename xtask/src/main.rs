@@ -1,0 +1,3 @@
+//! Doorward's development tasks.
+
+fn main() {}
