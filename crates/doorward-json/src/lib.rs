@@ -1,1 +1,24 @@
 //! Compact untyped JSON: documents read by reference, edits and patches.
+//!
+//! Reviewed objects are never decoded into types, so no field can be lost. A [`Document`] is
+//! parsed once and read through [`Json`]; a [`Draft`] edits it without copying what stays the
+//! same; [`diff`] turns the result back into the smallest JSON Patch.
+
+mod builder;
+mod diff;
+mod document;
+mod draft;
+mod node;
+mod parse;
+mod patch;
+mod projection;
+mod view;
+
+pub use builder::{LimitError, MAX_DEPTH, MAX_VALUES};
+pub use diff::{Change, diff};
+pub use document::Document;
+pub use draft::Draft;
+pub use parse::ParseError;
+pub use patch::{Operation, PatchError, apply_patch, escape_pointer_token};
+pub use projection::{Kept, Projection};
+pub use view::{Array, Json, Object, View};

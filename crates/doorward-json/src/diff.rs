@@ -1,0 +1,110 @@
+//! The JSON Patch from one value to another.
+
+use std::cmp::Ordering;
+use std::fmt::{self, Write};
+
+use serde::Serialize;
+use similar::{Algorithm, capture_diff_slices};
+
+use crate::{Array, Json, Object, View, escape_pointer_token};
+
+/// Aligning two lists is quadratic at worst. Longer stretches are compared place by place.
+const MAX_ALIGNED_ITEMS: usize = 1024;
+
+/// One operation of a strict RFC 6902 patch.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(tag = "op", rename_all = "lowercase")]
+#[expect(missing_docs, reason = "the names are those of RFC 6902")]
+pub enum Change<'a> {
+    Add { path: String, value: Json<'a> },
+    Remove { path: String },
+    Replace { path: String, value: Json<'a> },
+}
+
+/// The patch that turns `old` into `new`. It names no path at which the two agree.
+pub fn diff<'a>(old: Json<'_>, new: Json<'a>) -> Vec<Change<'a>> {
+    let mut differ = Differ { path: String::new(), changes: Vec::new() };
+    differ.values(Some(old), Some(new));
+    differ.changes
+}
+
+struct Differ<'a> {
+    path: String,
+    changes: Vec<Change<'a>>,
+}
+
+impl<'a> Differ<'a> {
+    fn values(&mut self, old: Option<Json<'_>>, new: Option<Json<'a>>) {
+        let change = match (old, new) {
+            (None, None) => return,
+            (None, Some(value)) => Change::Add { path: self.path.clone(), value },
+            (Some(_), None) => Change::Remove { path: self.path.clone() },
+            (Some(old), Some(value)) => match (old.view(), value.view()) {
+                (View::Object(old), View::Object(new)) => return self.objects(old, new),
+                (View::Array(old), View::Array(new)) => return self.arrays(old, new),
+                _ if old == value => return,
+                _ => Change::Replace { path: self.path.clone(), value },
+            },
+        };
+        self.changes.push(change);
+    }
+
+    fn below(&mut self, step: impl fmt::Display, old: Option<Json<'_>>, new: Option<Json<'a>>) {
+        let parent = self.path.len();
+        // Writing to a `String` cannot fail.
+        let _ = write!(self.path, "/{step}");
+        self.values(old, new);
+        self.path.truncate(parent);
+    }
+
+    fn objects(&mut self, old: Object<'_>, new: Object<'a>) {
+        let (mut old, mut new) = (old.iter().peekable(), new.iter().peekable());
+        loop {
+            let (key, order) = match (old.peek(), new.peek()) {
+                (None, None) => return,
+                (Some(&(key, _)), None) => (key, Ordering::Less),
+                (None, Some(&(key, _))) => (key, Ordering::Greater),
+                (Some(&(left, _)), Some(&(right, _))) => (left.min(right), left.cmp(right)),
+            };
+            let before = old.next_if(|_| order.is_le()).map(|(_, value)| value);
+            let after = new.next_if(|_| order.is_ge()).map(|(_, value)| value);
+            if before != after {
+                self.below(escape_pointer_token(key), before, after);
+            }
+        }
+    }
+
+    fn arrays(&mut self, old: Array<'_>, new: Array<'a>) {
+        let same = |(old, new): &(Json<'_>, Json<'_>)| old == new;
+        let start = old.iter().zip(new.iter()).take_while(same).count();
+        let end =
+            old.iter().skip(start).rev().zip(new.iter().skip(start).rev()).take_while(same).count();
+        let old: Vec<Json<'_>> = old.iter().take(old.len() - end).skip(start).collect();
+        let new: Vec<Json<'a>> = new.iter().take(new.len() - end).skip(start).collect();
+        if old.len().max(new.len()) > MAX_ALIGNED_ITEMS || old.len().min(new.len()) == 0 {
+            return self.stretch(start, &old, &new);
+        }
+        let mut index = start;
+        for step in capture_diff_slices(Algorithm::Myers, &identities(&old), &identities(&new)) {
+            let (old, new) = (old.get(step.old_range()), new.get(step.new_range()));
+            self.stretch(index, old.unwrap_or_default(), new.unwrap_or_default());
+            index += new.map_or(0, <[_]>::len);
+        }
+    }
+
+    /// Turns the items `old`, which stand at `start` by now, into `new`.
+    fn stretch(&mut self, start: usize, old: &[Json<'_>], new: &[Json<'a>]) {
+        for offset in 0..old.len().max(new.len()) {
+            self.below(
+                start + offset.min(new.len()),
+                old.get(offset).copied(),
+                new.get(offset).copied(),
+            );
+        }
+    }
+}
+
+/// A container whose image changed is still the same container.
+fn identities<'a>(items: &[Json<'a>]) -> Vec<Json<'a>> {
+    items.iter().map(|&item| item.get("name").unwrap_or(item)).collect()
+}

@@ -1,0 +1,73 @@
+//! The owner of a JSON value.
+
+use std::fmt;
+
+use serde::{Serialize, Serializer};
+
+use crate::builder::Builder;
+use crate::node::Node;
+use crate::{Json, Projection};
+
+/// An immutable JSON value in two allocations: eight bytes for each key and value, and their text.
+#[derive(Clone)]
+pub struct Document {
+    pub(crate) nodes: Box<[Node]>,
+    pub(crate) text: Box<str>,
+    pub(crate) root: Node,
+}
+
+impl Document {
+    /// The value, for reading.
+    #[inline]
+    pub fn root(&self) -> Json<'_> {
+        Json { document: self, node: self.root }
+    }
+
+    /// Copies a value out of another document.
+    pub fn copy_of(value: Json<'_>) -> Self {
+        Self::copy(value, None)
+    }
+
+    /// Copies the fields that `projection` keeps.
+    pub fn project(value: Json<'_>, projection: &Projection) -> Self {
+        Self::copy(value, Some(projection))
+    }
+
+    fn copy(value: Json<'_>, projection: Option<&Projection>) -> Self {
+        let mut builder = Builder::default();
+        // A part of a document is within the limits that the whole was built under.
+        let copy = builder.copy(value, projection).map(|()| builder.finish()).unwrap_or_default();
+        // Copies are kept for long. Unlike a shrunk vector, a clone holds no spare room.
+        Self::clone(&copy)
+    }
+
+    /// The bytes that the document keeps on the heap.
+    pub fn heap_size(&self) -> usize {
+        size_of_val(&*self.nodes) + self.text.len()
+    }
+}
+
+/// `null`.
+impl Default for Document {
+    fn default() -> Self {
+        Builder::default().finish()
+    }
+}
+
+impl PartialEq for Document {
+    fn eq(&self, other: &Self) -> bool {
+        self.root() == other.root()
+    }
+}
+
+impl Serialize for Document {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.root().serialize(serializer)
+    }
+}
+
+impl fmt::Debug for Document {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.root().fmt(formatter)
+    }
+}

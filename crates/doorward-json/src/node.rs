@@ -1,0 +1,84 @@
+//! One JSON value in eight bytes.
+
+use std::ops::Range;
+
+/// A tag in the low bits, and above it either the value or where the document keeps it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Node(pub(crate) u64);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Tag {
+    /// `null`, `false` or `true`.
+    Literal,
+    /// An integer that fits beside the tag.
+    SmallInt,
+    /// The three wide numbers point at a node that holds their raw bits.
+    WideInt,
+    WideUint,
+    Float,
+    /// A range of the document's text.
+    String,
+    /// A range of nodes.
+    Array,
+    /// A range of nodes in which keys and values alternate, sorted by key.
+    Object,
+}
+
+const TAG_BITS: u32 = 3;
+const START_SHIFT: u32 = 32;
+
+impl Node {
+    pub(crate) const NULL: Self = Self(0);
+    pub(crate) const FALSE: Self = Self(1 << TAG_BITS);
+    pub(crate) const TRUE: Self = Self(2 << TAG_BITS);
+    /// The longest range that a node can name.
+    pub(crate) const MAX_LEN: usize = (1 << (START_SHIFT - TAG_BITS)) - 1;
+
+    pub(crate) fn small_int(value: i64) -> Option<Self> {
+        let shifted = value << TAG_BITS;
+        (shifted >> TAG_BITS == value)
+            .then_some(Self(shifted.cast_unsigned() | Tag::SmallInt as u64))
+    }
+
+    /// The builder's limits keep `start` and `len` within [`Self::MAX_LEN`].
+    #[inline]
+    pub(crate) fn pointing(tag: Tag, start: usize, len: usize) -> Self {
+        Self((start as u64) << START_SHIFT | (len as u64) << TAG_BITS | tag as u64)
+    }
+
+    #[inline]
+    pub(crate) fn tag(self) -> Tag {
+        match self.0 & ((1 << TAG_BITS) - 1) {
+            0 => Tag::Literal,
+            1 => Tag::SmallInt,
+            2 => Tag::WideInt,
+            3 => Tag::WideUint,
+            4 => Tag::Float,
+            5 => Tag::String,
+            6 => Tag::Array,
+            _ => Tag::Object,
+        }
+    }
+
+    #[inline]
+    pub(crate) fn as_small_int(self) -> i64 {
+        self.0.cast_signed() >> TAG_BITS
+    }
+
+    #[inline]
+    pub(crate) fn len(self) -> usize {
+        (self.0 as u32 >> TAG_BITS) as usize
+    }
+
+    #[inline]
+    pub(crate) fn range(self) -> Range<usize> {
+        let start = (self.0 >> START_SHIFT) as usize;
+        start..start + self.len()
+    }
+
+    /// The bytes of a string node.
+    #[inline]
+    pub(crate) fn bytes(self, text: &str) -> &[u8] {
+        text.as_bytes().get(self.range()).unwrap_or_default()
+    }
+}

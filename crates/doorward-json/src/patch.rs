@@ -1,0 +1,206 @@
+//! JSON Patch as kube-apiserver applies a policy's.
+//!
+//! That is RFC 6902 with three liberties: `replace` adds a missing key, a missing key reads as
+//! `null`, and a negative index counts from the end.
+
+use std::borrow::Cow;
+use std::mem;
+
+use crate::{Draft, LimitError, MAX_DEPTH};
+
+/// The most operations in one patch, as for a user's PATCH request.
+const MAX_OPERATIONS: usize = 10_000;
+
+/// The most bytes that `copy` and `move` may carry in one patch: each `copy` can double an object.
+const MAX_CARRIED_BYTES: usize = 8 << 20;
+
+/// One step of a patch. Paths are JSON Pointers.
+#[derive(Clone, Debug)]
+#[expect(missing_docs, reason = "the names are those of RFC 6902")]
+pub enum Operation<'a> {
+    Add { path: Cow<'a, str>, value: Draft<'a> },
+    Remove { path: Cow<'a, str> },
+    Replace { path: Cow<'a, str>, value: Draft<'a> },
+    Move { from: Cow<'a, str>, path: Cow<'a, str> },
+    Copy { from: Cow<'a, str>, path: Cow<'a, str> },
+    Test { path: Cow<'a, str>, value: Draft<'a> },
+}
+
+/// Why a patch does not apply.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum PatchError {
+    /// A `test` found another value.
+    #[error("testing value {0} failed")]
+    TestFailed(String),
+    /// Something above the path's last step is not there.
+    #[error("doc is missing path: \"{0}\": missing value")]
+    MissingParent(String),
+    /// There is nothing to remove at the path.
+    #[error("unable to remove nonexistent key: \"{0}\": missing value")]
+    MissingKey(String),
+    /// The path's last step is no index of its array.
+    #[error("unable to access invalid index: \"{0}\": invalid index referenced")]
+    BadIndex(String),
+    /// The patch has too many operations, or copies too much.
+    #[error(
+        "a patch may hold {MAX_OPERATIONS} operations, and copy or move {MAX_CARRIED_BYTES} bytes"
+    )]
+    TooLarge,
+    /// The result is past a limit on documents.
+    #[error("the result is {0}")]
+    Limit(#[from] LimitError),
+}
+
+/// Writes a key as one step of a JSON Pointer.
+pub fn escape_pointer_token(key: &str) -> Cow<'_, str> {
+    if key.contains(['~', '/']) {
+        key.replace('~', "~0").replace('/', "~1").into()
+    } else {
+        key.into()
+    }
+}
+
+fn unescape(token: &str) -> Cow<'_, str> {
+    if token.contains('~') {
+        token.replace("~1", "/").replace("~0", "~").into()
+    } else {
+        token.into()
+    }
+}
+
+/// Applies every operation in turn. After an error, `target` holds the effect of the earlier ones.
+pub fn apply_patch<'a>(
+    target: &mut Draft<'a>,
+    patch: Vec<Operation<'a>>,
+) -> Result<(), PatchError> {
+    if patch.len() > MAX_OPERATIONS {
+        return Err(PatchError::TooLarge);
+    }
+    let mut carried = 0;
+    // Freezing also refuses a value that has grown too deep, before it can be nested again.
+    let mut carry = |value: &Draft<'_>| {
+        carried += value.freeze()?.heap_size();
+        if carried > MAX_CARRIED_BYTES { Err(PatchError::TooLarge) } else { Ok(()) }
+    };
+    for operation in patch {
+        match operation {
+            Operation::Replace { path, value } if path.is_empty() => *target = value,
+            Operation::Replace { path, value } => Slot::find(target, &path)?.replace(value)?,
+            Operation::Add { path, value } => Slot::find(target, &path)?.add(value)?,
+            Operation::Remove { path } => drop(Slot::find(target, &path)?.remove()?),
+            Operation::Move { from, path } => {
+                let value = Slot::find(target, &from)?.remove()?;
+                carry(&value)?;
+                Slot::find(target, &path)?.add(value)?;
+            }
+            Operation::Copy { from, path } => {
+                let value = Slot::find(target, &from)?.read()?;
+                carry(&value)?;
+                Slot::find(target, &path)?.add(value)?;
+            }
+            Operation::Test { path, value } => {
+                let found = if path.is_empty() {
+                    target.clone()
+                } else {
+                    Slot::find(target, &path)?.read()?
+                };
+                if found.freeze()? != value.freeze()? {
+                    return Err(PatchError::TestFailed(path.into_owned()));
+                }
+            }
+        }
+    }
+    Ok(())
+}
+
+/// The place that a pointer names: an open container, and the last step into it.
+struct Slot<'d, 'p, 'a> {
+    parent: &'d mut Draft<'a>,
+    step: Cow<'p, str>,
+    pointer: &'p str,
+}
+
+impl<'d, 'p, 'a> Slot<'d, 'p, 'a> {
+    fn find(root: &'d mut Draft<'a>, pointer: &'p str) -> Result<Self, PatchError> {
+        let missing = || PatchError::MissingParent(pointer.to_owned());
+        let (above, last) = pointer.rsplit_once('/').ok_or_else(missing)?;
+        let mut parent = root;
+        for (depth, step) in above.split('/').skip(1).map(unescape).enumerate() {
+            if depth >= MAX_DEPTH {
+                return Err(LimitError::TooDeep.into());
+            }
+            let child = match parent.open() {
+                Draft::Object(members) => members.get_mut(&*step),
+                Draft::Array(items) => {
+                    position(&step, items.len()).and_then(|index| items.get_mut(index))
+                }
+                _ => None,
+            };
+            parent = child.ok_or_else(missing)?;
+        }
+        match parent.open() {
+            Draft::Object(_) | Draft::Array(_) => {
+                Ok(Self { parent, step: unescape(last), pointer })
+            }
+            _ => Err(missing()),
+        }
+    }
+
+    fn index_among(&self, places: usize) -> Result<usize, PatchError> {
+        position(&self.step, places).ok_or_else(|| PatchError::BadIndex(self.pointer.to_owned()))
+    }
+
+    fn items(&self) -> Option<usize> {
+        if let Draft::Array(items) = &*self.parent { Some(items.len()) } else { None }
+    }
+
+    /// The value in the slot. An array must have it; an object need not.
+    fn value(&mut self) -> Result<Option<&mut Draft<'a>>, PatchError> {
+        let index = self.items().map(|len| self.index_among(len)).transpose()?;
+        Ok(match &mut *self.parent {
+            Draft::Array(items) => index.and_then(|index| items.get_mut(index)),
+            other => other.members().and_then(|members| members.get_mut(&*self.step)),
+        })
+    }
+
+    fn read(mut self) -> Result<Draft<'a>, PatchError> {
+        Ok(self.value()?.map_or(Draft::Null, |value| value.clone()))
+    }
+
+    fn replace(mut self, mut value: Draft<'a>) -> Result<(), PatchError> {
+        match self.value()? {
+            Some(old) => mem::swap(old, &mut value),
+            None => self.add(value)?,
+        }
+        Ok(())
+    }
+
+    fn add(self, value: Draft<'a>) -> Result<(), PatchError> {
+        let index = match self.items() {
+            Some(len) if self.step != "-" => self.index_among(len + 1)?,
+            len => len.unwrap_or_default(),
+        };
+        match self.parent {
+            Draft::Array(items) => items.insert(index, value),
+            Draft::Object(members) => drop(members.insert(self.step.into_owned().into(), value)),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn remove(self) -> Result<Draft<'a>, PatchError> {
+        let index = self.items().map(|len| self.index_among(len)).transpose()?;
+        let removed = match self.parent {
+            Draft::Array(items) => index.map(|index| items.remove(index)),
+            other => other.members().and_then(|members| members.remove(&*self.step)),
+        };
+        removed.ok_or_else(|| PatchError::MissingKey(self.pointer.to_owned()))
+    }
+}
+
+/// The index below `places` that a step names.
+fn position(step: &str, places: usize) -> Option<usize> {
+    let index: isize = step.parse().ok()?;
+    let index = if index < 0 { places.checked_add_signed(index)? } else { index.cast_unsigned() };
+    (index < places).then_some(index)
+}

@@ -1,0 +1,322 @@
+//! Reading a document by reference. Nothing here allocates.
+
+use std::fmt;
+use std::hash::{Hash, Hasher};
+use std::sync::LazyLock;
+
+use serde::{Serialize, Serializer};
+
+use crate::Document;
+use crate::node::{Node, Tag};
+
+/// Up to this many members, comparing key lengths in turn beats a binary search.
+const SCAN_LIMIT: usize = 24;
+
+/// A value inside a [`Document`].
+#[derive(Clone, Copy)]
+pub struct Json<'a> {
+    pub(crate) document: &'a Document,
+    pub(crate) node: Node,
+}
+
+/// A [`Json`] value told apart by type.
+#[derive(Clone, Copy, Debug)]
+pub enum View<'a> {
+    /// `null`.
+    Null,
+    /// `true` or `false`.
+    Bool(bool),
+    /// An integer.
+    Int(i64),
+    /// An integer above [`i64::MAX`].
+    Uint(u64),
+    /// Any other number.
+    Float(f64),
+    /// A string.
+    String(&'a str),
+    /// An array.
+    Array(Array<'a>),
+    /// An object.
+    Object(Object<'a>),
+}
+
+/// A [`Json`] value known to be an array.
+#[derive(Clone, Copy, Debug)]
+pub struct Array<'a>(Json<'a>);
+
+/// A [`Json`] value known to be an object. Its members are sorted by key.
+#[derive(Clone, Copy, Debug)]
+pub struct Object<'a>(Json<'a>);
+
+impl<'a> Json<'a> {
+    /// `null`, outside any document.
+    pub fn null() -> Json<'static> {
+        static NULL: LazyLock<Document> = LazyLock::new(Document::default);
+        NULL.root()
+    }
+
+    /// The value, by type.
+    #[inline]
+    pub fn view(self) -> View<'a> {
+        match self.node.tag() {
+            Tag::Literal if self.node == Node::NULL => View::Null,
+            Tag::Literal => View::Bool(self.node == Node::TRUE),
+            Tag::SmallInt => View::Int(self.node.as_small_int()),
+            Tag::WideInt => View::Int(self.wide_bits().cast_signed()),
+            Tag::WideUint => View::Uint(self.wide_bits()),
+            Tag::Float => View::Float(f64::from_bits(self.wide_bits())),
+            Tag::String => View::String(self.text()),
+            Tag::Array => View::Array(Array(self)),
+            Tag::Object => View::Object(Object(self)),
+        }
+    }
+
+    /// Whether this is `null`.
+    #[inline]
+    pub fn is_null(self) -> bool {
+        self.node == Node::NULL
+    }
+
+    /// The boolean, if this is one.
+    #[inline]
+    pub fn as_bool(self) -> Option<bool> {
+        if let View::Bool(value) = self.view() { Some(value) } else { None }
+    }
+
+    /// The integer, if this is one.
+    #[inline]
+    pub fn as_i64(self) -> Option<i64> {
+        if let View::Int(value) = self.view() { Some(value) } else { None }
+    }
+
+    /// The string, if this is one.
+    #[inline]
+    pub fn as_str(self) -> Option<&'a str> {
+        (self.node.tag() == Tag::String).then(|| self.text())
+    }
+
+    /// The array, if this is one.
+    #[inline]
+    pub fn as_array(self) -> Option<Array<'a>> {
+        (self.node.tag() == Tag::Array).then_some(Array(self))
+    }
+
+    /// The object, if this is one.
+    #[inline]
+    pub fn as_object(self) -> Option<Object<'a>> {
+        (self.node.tag() == Tag::Object).then_some(Object(self))
+    }
+
+    /// The member called `key`, if this is an object that has one.
+    #[inline]
+    pub fn get(self, key: &str) -> Option<Self> {
+        self.as_object()?.get(key)
+    }
+
+    /// The value reached by following `keys` through nested objects.
+    #[inline]
+    pub fn at(self, keys: &[&str]) -> Option<Self> {
+        keys.iter().try_fold(self, |value, key| value.get(key))
+    }
+
+    /// The string reached by following `keys`, or `""`: Kubernetes treats the two alike.
+    #[inline]
+    pub fn text_at(self, keys: &[&str]) -> &'a str {
+        self.at(keys).and_then(Self::as_str).unwrap_or_default()
+    }
+
+    /// The items of the array reached by following `keys`, or none.
+    pub fn items_at(self, keys: &[&str]) -> impl Iterator<Item = Self> + Clone + use<'a> {
+        self.at(keys).and_then(Self::as_array).into_iter().flat_map(Array::iter)
+    }
+
+    /// Copies the value into a `serde_json` tree.
+    pub fn to_value(self) -> serde_json::Value {
+        // Only a key that is not a string can fail.
+        serde_json::to_value(self).unwrap_or_default()
+    }
+
+    #[inline]
+    fn text(self) -> &'a str {
+        self.document.text.get(self.node.range()).unwrap_or_default()
+    }
+
+    #[inline]
+    fn children(self) -> &'a [Node] {
+        self.document.nodes.get(self.node.range()).unwrap_or_default()
+    }
+
+    fn wide_bits(self) -> u64 {
+        self.children().first().map_or(0, |bits| bits.0)
+    }
+
+    #[inline]
+    fn sibling(self, node: Node) -> Self {
+        Self { document: self.document, node }
+    }
+}
+
+impl<'a> Array<'a> {
+    /// The number of items.
+    #[inline]
+    pub fn len(self) -> usize {
+        self.0.node.len()
+    }
+
+    /// Whether there are no items.
+    #[inline]
+    pub fn is_empty(self) -> bool {
+        self.len() == 0
+    }
+
+    /// The item at `index`, in constant time.
+    #[inline]
+    pub fn get(self, index: usize) -> Option<Json<'a>> {
+        self.0.children().get(index).map(|&node| self.0.sibling(node))
+    }
+
+    /// The items.
+    #[inline]
+    pub fn iter(self) -> impl ExactSizeIterator<Item = Json<'a>> + DoubleEndedIterator + Clone {
+        self.0.children().iter().map(move |&node| self.0.sibling(node))
+    }
+
+    /// The array as a value.
+    #[inline]
+    pub fn json(self) -> Json<'a> {
+        self.0
+    }
+}
+
+impl<'a> Object<'a> {
+    /// The number of members.
+    #[inline]
+    pub fn len(self) -> usize {
+        self.members().len()
+    }
+
+    /// Whether there are no members.
+    #[inline]
+    pub fn is_empty(self) -> bool {
+        self.len() == 0
+    }
+
+    /// The member called `key`, in logarithmic time.
+    #[inline]
+    pub fn get(self, key: &str) -> Option<Json<'a>> {
+        let (members, text, key) = (self.members(), &*self.0.document.text, key.as_bytes());
+        let [_, value] = if members.len() <= SCAN_LIMIT {
+            members.iter().find(|[name, _]| name.len() == key.len() && name.bytes(text) == key)?
+        } else {
+            members.get(members.binary_search_by(|[name, _]| name.bytes(text).cmp(key)).ok()?)?
+        };
+        Some(self.0.sibling(*value))
+    }
+
+    /// The member at `index` in key order, in constant time.
+    #[inline]
+    pub fn entry(self, index: usize) -> Option<(&'a str, Json<'a>)> {
+        self.members().get(index).map(|member| self.read(member))
+    }
+
+    /// The members in key order.
+    #[inline]
+    pub fn iter(self) -> impl ExactSizeIterator<Item = (&'a str, Json<'a>)> + Clone {
+        self.members().iter().map(move |member| self.read(member))
+    }
+
+    /// The object as a value.
+    #[inline]
+    pub fn json(self) -> Json<'a> {
+        self.0
+    }
+
+    #[inline]
+    fn members(self) -> &'a [[Node; 2]] {
+        self.0.children().as_chunks().0
+    }
+
+    #[inline]
+    fn read(self, &[key, value]: &[Node; 2]) -> (&'a str, Json<'a>) {
+        (self.0.sibling(key).text(), self.0.sibling(value))
+    }
+}
+
+/// The integer that a float spells, since JSON does not tell `1.0` from `1`.
+fn whole(value: f64) -> Option<i128> {
+    (value.fract() == 0.0 && value.abs() <= u64::MAX as f64).then_some(value as i128)
+}
+
+impl View<'_> {
+    fn integer(self) -> Option<i128> {
+        match self {
+            Self::Int(value) => Some(value.into()),
+            Self::Uint(value) => Some(value.into()),
+            Self::Float(value) => whole(value),
+            _ => None,
+        }
+    }
+}
+
+impl PartialEq for Json<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        match (self.view(), other.view()) {
+            (View::Null, View::Null) => true,
+            (View::Bool(left), View::Bool(right)) => left == right,
+            (View::Float(left), View::Float(right)) => left == right,
+            (View::String(left), View::String(right)) => left == right,
+            (View::Array(left), View::Array(right)) => {
+                left.len() == right.len() && left.iter().eq(right.iter())
+            }
+            (View::Object(left), View::Object(right)) => {
+                left.len() == right.len() && left.iter().eq(right.iter())
+            }
+            (left, right) => left.integer().is_some_and(|left| Some(left) == right.integer()),
+        }
+    }
+}
+
+/// JSON has no NaN.
+impl Eq for Json<'_> {}
+
+impl Hash for Json<'_> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        match self.view() {
+            View::Null => state.write_u8(0),
+            View::Bool(value) => value.hash(state),
+            View::String(value) => value.hash(state),
+            View::Array(items) => items.iter().for_each(|item| item.hash(state)),
+            View::Object(members) => members.iter().for_each(|member| member.hash(state)),
+            View::Float(value) if whole(value).is_none() => value.to_bits().hash(state),
+            number => number.integer().hash(state),
+        }
+    }
+}
+
+impl Serialize for Json<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self.view() {
+            View::Null => serializer.serialize_unit(),
+            View::Bool(value) => serializer.serialize_bool(value),
+            View::Int(value) => serializer.serialize_i64(value),
+            View::Uint(value) => serializer.serialize_u64(value),
+            View::Float(value) => serializer.serialize_f64(value),
+            View::String(value) => serializer.serialize_str(value),
+            View::Array(items) => serializer.collect_seq(items.iter()),
+            View::Object(members) => serializer.collect_map(members.iter()),
+        }
+    }
+}
+
+/// Compact JSON.
+impl fmt::Display for Json<'_> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&serde_json::to_string(self).map_err(|_| fmt::Error)?)
+    }
+}
+
+impl fmt::Debug for Json<'_> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, formatter)
+    }
+}

@@ -1,0 +1,158 @@
+//! Documents, patches and diffs, checked against `serde_json` and an independent JSON Patch.
+#![expect(clippy::unwrap_used, reason = "a panic is how a test fails")]
+
+use doorward_json::{
+    Document, Draft, Kept, MAX_DEPTH, MAX_VALUES, Operation, PatchError, Projection, apply_patch,
+    diff,
+};
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+use serde_json::{Value, json};
+
+fn document(value: &Value) -> Document {
+    Document::from_value(value).unwrap()
+}
+
+fn patch_between(old: &Value, new: &Value) -> Value {
+    json!(diff(document(old).root(), document(new).root()))
+}
+
+fn any_json() -> impl Strategy<Value = Value> {
+    let leaf = prop_oneof![
+        Just(Value::Null),
+        any::<bool>().prop_map(Value::from),
+        any::<i64>().prop_map(Value::from),
+        any::<u64>().prop_map(Value::from),
+        (0..3).prop_map(Value::from),
+        any::<i32>().prop_map(|number| Value::from(f64::from(number) + 0.5)),
+        "[ab\"\\\\é\n]{0,3}".prop_map(Value::from),
+    ];
+    leaf.prop_recursive(4, 48, 6, |inner| {
+        prop_oneof![
+            prop::collection::vec(inner.clone(), 0..6).prop_map(Value::from),
+            prop::collection::vec(("name|[ab/~01-]{0,2}", inner), 0..6).prop_map(Value::from_iter),
+        ]
+    })
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::with_cases(500) })]
+
+    #[test]
+    fn parsing_loses_nothing(value in any_json()) {
+        let parsed = Document::parse(value.to_string().as_bytes()).unwrap();
+        prop_assert_eq!(parsed.root().to_value(), value);
+    }
+
+    #[test]
+    fn a_diff_applies_and_gives_the_new_value(old in prop::collection::vec(any_json(), 0..6), new in prop::collection::vec(any_json(), 0..6)) {
+        let (mut old, new) = (Value::from(old), Value::from(new));
+        let patch: json_patch::Patch = serde_json::from_value(patch_between(&old, &new)).unwrap();
+        json_patch::patch(&mut old, &patch).unwrap();
+        prop_assert_eq!(old, new);
+    }
+}
+
+#[test]
+fn keys_are_found_in_small_and_large_objects_and_the_last_repeat_wins() {
+    for size in [3, 300] {
+        let members: Vec<String> =
+            (0..size).rev().map(|n| format!(r#""k{n}":0,"k{n}":{n}"#)).collect();
+        let parsed = Document::parse(format!("{{{}}}", members.join(",")).as_bytes()).unwrap();
+        assert_eq!(parsed.root().as_object().unwrap().len(), size);
+        for n in 0..size {
+            assert_eq!(parsed.root().get(&format!("k{n}")).unwrap().as_i64(), Some(n as i64));
+        }
+        assert_eq!(parsed.root().get("k"), None);
+    }
+}
+
+#[test]
+fn limits_are_refused_by_name() {
+    let nested =
+        |depth| Document::parse(["[".repeat(depth), "]".repeat(depth)].concat().as_bytes());
+    assert!(nested(MAX_DEPTH).is_ok());
+    for depth in [MAX_DEPTH + 1, 1_000_000] {
+        assert!(
+            nested(depth).unwrap_err().to_string().starts_with("nested more than 200 levels deep")
+        );
+    }
+    let wide = Draft::Array(vec![Draft::Null; MAX_VALUES + 2]);
+    assert!(wide.freeze().unwrap_err().to_string().starts_with("too large"));
+}
+
+#[test]
+fn a_syntax_error_gives_its_place_and_not_the_input() {
+    let message = Document::parse(br#"{"password": "hunter2" oops}"#).unwrap_err().to_string();
+    assert!(message.contains("line 1") && !message.contains("hunter2"), "{message}");
+    assert!(Document::parse(b"{} {}").is_err());
+    assert!(Document::parse(b"\"\xff\"").is_err());
+}
+
+#[test]
+fn a_diff_follows_named_items_when_one_is_put_before_them() {
+    let old = json!({"a/b": [{"name": "app", "image": "1", "port": 1}, {"name": "log"}]});
+    let new = json!({"a/b": [{"name": "proxy"}, {"name": "app", "image": "2", "port": 1}, {"name": "log"}]});
+    assert_eq!(
+        patch_between(&old, &new),
+        json!([
+            {"op": "add", "path": "/a~1b/0", "value": {"name": "proxy"}},
+            {"op": "replace", "path": "/a~1b/1/image", "value": "2"},
+        ])
+    );
+}
+
+#[test]
+fn patches_take_the_api_servers_liberties() {
+    let original = document(&json!({"list": [1, 2]}));
+    let mut draft = Draft::from(original.root());
+    let patch = vec![
+        Operation::Test { path: "/missing".into(), value: Draft::Null },
+        Operation::Replace { path: "/a~1b".into(), value: Draft::Bool(true) },
+        Operation::Add { path: "/list/-1".into(), value: Draft::Int(3) },
+        Operation::Move { from: "/list/0".into(), path: "/first".into() },
+    ];
+    apply_patch(&mut draft, patch).unwrap();
+    assert_eq!(
+        draft.freeze().unwrap(),
+        document(&json!({"a/b": true, "first": 1, "list": [2, 3]}))
+    );
+
+    let mut fails = |operation| apply_patch(&mut draft, vec![operation]).unwrap_err();
+    assert_eq!(fails(Operation::Remove { path: "/x".into() }), PatchError::MissingKey("/x".into()));
+    assert_eq!(
+        fails(Operation::Remove { path: "/x/y".into() }),
+        PatchError::MissingParent("/x/y".into())
+    );
+    assert_eq!(
+        fails(Operation::Remove { path: "/list/2".into() }),
+        PatchError::BadIndex("/list/2".into())
+    );
+}
+
+#[test]
+fn a_patch_that_doubles_the_object_again_and_again_is_refused() {
+    let original = document(&json!({"a": {"text": "x".repeat(100)}}));
+    let patch = (0..64)
+        .map(|n| Operation::Copy { from: "/a".into(), path: format!("/a/{n}").into() })
+        .collect();
+    assert_eq!(apply_patch(&mut original.root().into(), patch), Err(PatchError::TooLarge));
+}
+
+#[test]
+fn projections_keep_leave_out_and_merge() {
+    let object =
+        document(&json!({"data": {"a": 1, "b": 2}, "spec": {"ports": [{"name": "x", "port": 1}]}}));
+    let mut names = Projection::default();
+    names.keep(&["spec", "ports", "name"]);
+    names.keep(&["data", "a"]);
+    let kept = json!({"data": {"a": 1}, "spec": {"ports": [{"name": "x"}]}});
+    assert_eq!(Document::project(object.root(), &names), document(&kept));
+
+    let mut no_data = Projection::everything();
+    no_data.leave_out(&["data"]);
+    assert_eq!(no_data.child("data"), Kept::LeftOut);
+    no_data.merge(&names);
+    let kept = json!({"data": {"a": 1}, "spec": {"ports": [{"name": "x", "port": 1}]}});
+    assert_eq!(Document::project(object.root(), &no_data), document(&kept));
+}
