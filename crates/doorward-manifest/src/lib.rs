@@ -1,1 +1,42 @@
 //! Reads YAML and JSON as kubectl does, and remembers where everything stood.
+//!
+//! Bytes become a [`Source`], and [`documents`] or [`objects`] yield its [`Manifest`]s one by one. A
+//! manifest holds only its value: positions are found by reading its document again, the first time
+//! that a [`Diagnostic`] needs one.
+//!
+//! ```
+//! use doorward_manifest::{FieldPath, Source, objects};
+//!
+//! let source = Source::new("pod.yaml", b"apiVersion: v1\nkind: Pod\nspec:\n  hostNetwork: yes\n")?;
+//! for pod in objects(&source) {
+//!     let pod = pod?;
+//!     assert_eq!(pod.value()["spec"]["hostNetwork"], true);
+//!     let error = pod.error_at(&FieldPath::from("spec.hostNetwork"), "not allowed");
+//!     assert_eq!(error.to_string(), "pod.yaml:4:16: not allowed");
+//! }
+//! # Ok::<(), doorward_manifest::Diagnostic>(())
+//! ```
+
+mod align;
+mod decode;
+mod diagnostic;
+mod emit;
+mod lists;
+mod manifest;
+mod path;
+mod scalar;
+mod source;
+mod stream;
+mod text;
+mod tree;
+mod yaml;
+
+pub use diagnostic::Diagnostic;
+pub use emit::to_yaml;
+pub use lists::{Objects, objects};
+pub use manifest::Manifest;
+pub use path::{FieldPath, Segment};
+pub use source::{MAX_FILE_BYTES, Source};
+pub use stream::{Documents, documents};
+pub use text::{nearest, printable};
+pub use yaml::MAX_DEPTH;

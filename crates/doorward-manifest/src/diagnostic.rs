@@ -1,0 +1,163 @@
+//! A mistake in a file, and where it is.
+
+use std::fmt;
+use std::ops::Range;
+
+use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
+
+use crate::text::{head, printable, tail};
+use crate::{FieldPath, Source};
+
+/// Characters shown before the pointer, above it and after it.
+const EXCERPT_CHARS: usize = 70;
+/// Characters shown of a message, which may quote a value of any size.
+const MESSAGE_CHARS: usize = 1000;
+
+/// A mistake in a file. `Display` gives one line, and [`render`](Self::render) adds the source.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Diagnostic(Box<Details>);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+struct Details {
+    file: String,
+    place: Place,
+    excerpt: Option<Excerpt>,
+    message: String,
+    help: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+enum Place {
+    File,
+    Text { line: usize, column: usize },
+    Field(FieldPath),
+}
+
+/// One line, already clipped and escaped, and the part of it to point at.
+#[derive(Clone, Debug, PartialEq, Eq)]
+struct Excerpt {
+    text: String,
+    pointer: Range<usize>,
+}
+
+impl Diagnostic {
+    /// A mistake that concerns a whole file.
+    pub fn new(file: impl Into<String>, message: impl Into<String>) -> Self {
+        let message = head(&message.into(), MESSAGE_CHARS).into_owned();
+        Self(Box::new(Details {
+            file: file.into(),
+            place: Place::File,
+            excerpt: None,
+            message,
+            help: None,
+        }))
+    }
+
+    /// A mistake in a range of bytes of [`Source::text`].
+    pub fn in_source(source: &Source, range: Range<usize>, message: impl Into<String>) -> Self {
+        let start = source.text().floor_char_boundary(range.start);
+        let (line, extent) = source.line_at(start);
+        let column = source.slice(extent.start..start).chars().count() + 1;
+        let pointer = start - extent.start..range.end.saturating_sub(extent.start);
+        let mut diagnostic = Self::new(source.name(), message);
+        diagnostic.0.place = Place::Text { line, column };
+        diagnostic.0.excerpt = Some(Excerpt::new(source.slice(extent), pointer));
+        diagnostic
+    }
+
+    pub(crate) fn in_field(name: &str, path: FieldPath, message: impl Into<String>) -> Self {
+        let mut diagnostic = Self::new(name, message);
+        if !path.segments().is_empty() {
+            diagnostic.0.place = Place::Field(path);
+        }
+        diagnostic
+    }
+
+    /// Shows the line of `string` in which `range` begins.
+    pub(crate) fn quoting(mut self, string: &str, range: Range<usize>) -> Self {
+        let (before, after) = string.split_at(string.floor_char_boundary(range.start));
+        let start = before.rfind('\n').map_or(0, |at| at + 1);
+        let end = before.len() + after.find('\n').unwrap_or(after.len());
+        let line = string.get(start..end).unwrap_or_default();
+        self.0.excerpt =
+            Some(Excerpt::new(line, before.len() - start..range.end.saturating_sub(start)));
+        self
+    }
+
+    /// Adds what to do about the mistake.
+    #[must_use]
+    pub fn with_help(mut self, help: impl Into<String>) -> Self {
+        self.0.help = Some(head(&help.into(), MESSAGE_CHARS).into_owned());
+        self
+    }
+
+    /// The name of the file, or of the object that has none.
+    pub fn file(&self) -> &str {
+        &self.0.file
+    }
+
+    /// The line and the column in characters, both from 1, if the mistake is in a text.
+    pub fn position(&self) -> Option<(usize, usize)> {
+        match self.0.place {
+            Place::Text { line, column } => Some((line, column)),
+            Place::File | Place::Field(_) => None,
+        }
+    }
+
+    /// What is wrong, unescaped.
+    pub fn message(&self) -> &str {
+        &self.0.message
+    }
+
+    /// What to do about it, unescaped.
+    pub fn help(&self) -> Option<&str> {
+        self.0.help.as_deref()
+    }
+
+    /// The mistake as a compiler would show it, without a final line break.
+    pub fn render(&self, colour: bool) -> String {
+        let title = Level::ERROR.primary_title(printable(self.message()));
+        let mut group = Group::with_title(title).element(Origin::path(self.origin()));
+        if let Some(Excerpt { text, pointer }) = &self.0.excerpt {
+            let snippet =
+                Snippet::source(text).annotation(AnnotationKind::Primary.span(pointer.clone()));
+            group = group.element(match self.position() {
+                Some((line, _)) => snippet.line_start(line),
+                None => snippet.line_numbering(false),
+            });
+        }
+        let group = group.elements(self.help().map(|help| Level::HELP.message(printable(help))));
+        if colour { Renderer::styled() } else { Renderer::plain() }.render(&[group])
+    }
+
+    fn origin(&self) -> String {
+        let file = printable(self.file());
+        match &self.0.place {
+            Place::File => file.into_owned(),
+            Place::Text { line, column } => format!("{file}:{line}:{column}"),
+            Place::Field(path) => {
+                format!("{file}: {}", printable(&head(&path.to_string(), MESSAGE_CHARS)))
+            }
+        }
+    }
+}
+
+impl Excerpt {
+    fn new(line: &str, pointer: Range<usize>) -> Self {
+        let (before, rest) = line.split_at(line.floor_char_boundary(pointer.start));
+        let (marked, after) = rest.split_at(rest.ceil_char_boundary(pointer.len()));
+        let [before, marked, after] =
+            [tail(before, EXCERPT_CHARS), head(marked, EXCERPT_CHARS), head(after, EXCERPT_CHARS)]
+                .map(|part| printable(&part).into_owned());
+        Self { pointer: before.len()..before.len() + marked.len(), text: before + &marked + &after }
+    }
+}
+
+impl fmt::Display for Diagnostic {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.origin(), printable(self.message()))?;
+        self.help().map_or(Ok(()), |help| write!(f, " ({})", printable(help)))
+    }
+}
+
+impl std::error::Error for Diagnostic {}

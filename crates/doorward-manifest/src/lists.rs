@@ -1,0 +1,96 @@
+//! The Kubernetes objects of a file, with its `List`s flattened.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use crate::text::nearest;
+use crate::{Diagnostic, Documents, FieldPath, Manifest, Source, documents};
+
+/// Each object that `kubectl apply` would send for `source`.
+pub fn objects(source: &Arc<Source>) -> Objects {
+    Objects { documents: Some(documents(source)), pending: Vec::new() }
+}
+
+/// The iterator of [`objects`] and [`Manifest::into_objects`].
+#[derive(Debug)]
+pub struct Objects {
+    documents: Option<Documents>,
+    /// Items of the lists being flattened, the next one last.
+    pending: Vec<Manifest>,
+}
+
+impl Manifest {
+    /// This manifest as a Kubernetes object, or its items if it is a `List`.
+    pub fn into_objects(self) -> Objects {
+        Objects { documents: None, pending: vec![self] }
+    }
+}
+
+impl Iterator for Objects {
+    type Item = Result<Manifest, Diagnostic>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        loop {
+            let manifest =
+                self.pending.pop().map(Ok).or_else(|| self.documents.as_mut()?.next())?;
+            if let Some(item) = manifest.and_then(|manifest| self.flatten(manifest)).transpose() {
+                return Some(item);
+            }
+        }
+    }
+}
+
+impl Objects {
+    /// Returns an object, or queues the items of a list. To kubectl, whatever has `items` is a list,
+    /// whichever kind it names; were it otherwise here, its items would go unchecked.
+    fn flatten(&mut self, mut manifest: Manifest) -> Result<Option<Manifest>, Diagnostic> {
+        let api_version = required(&manifest, "apiVersion")?;
+        let kind = required(&manifest, "kind")?;
+        let path = FieldPath::root().key("items");
+        match manifest.value().get("items") {
+            None => return Ok(Some(manifest)),
+            Some(Value::Array(_) | Value::Null) => {}
+            Some(_) => return Err(manifest.error_at(&path, "`items` must be a list of objects")),
+        }
+        let (api_version, kind) =
+            (api_version.to_owned(), kind.strip_suffix("List").unwrap_or(kind).to_owned());
+        for (index, mut item) in manifest.take_items().into_iter().enumerate().rev() {
+            // The API server leaves both out of the items of a `PodList`.
+            let is_untyped = text(&item, "apiVersion").is_none() && text(&item, "kind").is_none();
+            if let Some(fields) = item.as_object_mut().filter(|_| is_untyped && !kind.is_empty()) {
+                fields.insert("apiVersion".to_owned(), api_version.as_str().into());
+                fields.insert("kind".to_owned(), kind.as_str().into());
+            }
+            self.pending.push(manifest.nested(&path.index(index), item));
+        }
+        Ok(None)
+    }
+}
+
+fn text<'v>(object: &'v Value, key: &str) -> Option<&'v str> {
+    object.get(key)?.as_str().filter(|text| !text.is_empty())
+}
+
+fn required<'m>(manifest: &'m Manifest, key: &str) -> Result<&'m str, Diagnostic> {
+    text(manifest.value(), key).ok_or_else(|| {
+        let root = FieldPath::root();
+        let Some(fields) = manifest.value().as_object() else {
+            return manifest.error_at(
+                &root,
+                "expected a Kubernetes object: a mapping with `apiVersion` and `kind`",
+            );
+        };
+        if fields.contains_key(key) {
+            return manifest
+                .error_at(&root.key(key), format!("`{key}` must be a string that is not empty"));
+        }
+        let message = format!("this object has no `{key}`");
+        match nearest(key, fields.keys().map(String::as_str)) {
+            Some(typo) => manifest
+                .error_at_key(&root.key(typo), message)
+                .with_help(format!("did you mean `{key}`?")),
+            None => manifest.error_at(&root, message),
+        }
+    })
+}
