@@ -1,0 +1,104 @@
+//! Clients and kubeconfig files for a control plane.
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, anyhow};
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
+use kube::api::PostParams;
+use ring::rand::{self, SystemRandom};
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
+use serde_json::{Value, json};
+
+use crate::{ControlPlane, Relay};
+
+const ADMIN_KUBECONFIG: &str = "admin.kubeconfig";
+
+/// Who a kubeconfig speaks as.
+#[derive(Debug, Clone, Copy)]
+pub enum Identity<'a> {
+    /// The user `admin`, of `system:masters`.
+    Admin,
+    /// A user, by name and groups, whom the admin impersonates.
+    User(&'a str, &'a [&'a str]),
+    /// An existing service account, by namespace and name, with a token of its own.
+    ServiceAccount(&'a str, &'a str),
+}
+
+impl ControlPlane {
+    /// A new client for the admin, tied to the current runtime. It never retries.
+    pub fn client(&self) -> Result<kube::Client> {
+        let authority = CertificateDer::from_pem_slice(self.authority.pem().as_bytes())?;
+        let mut config = kube::Config::new(format!("https://{}", self.address()).parse()?);
+        config.root_cert = Some(vec![authority.to_vec()]);
+        config.auth_info.token = Some(self.admin_token.clone().into());
+        config.default_retry = false;
+        Ok(config.try_into()?)
+    }
+
+    /// The admin's kubeconfig file.
+    pub fn kubeconfig(&self) -> PathBuf {
+        self.dir().join(ADMIN_KUBECONFIG)
+    }
+
+    /// Writes a kubeconfig file for `identity`.
+    pub async fn kubeconfig_for(&self, identity: &Identity<'_>) -> Result<PathBuf> {
+        self.new_kubeconfig(self.address(), identity).await
+    }
+
+    /// Writes a kubeconfig file for `identity` that leads through `relay`.
+    pub async fn kubeconfig_via(&self, relay: &Relay, identity: &Identity<'_>) -> Result<PathBuf> {
+        self.new_kubeconfig(relay.address(), identity).await
+    }
+
+    /// Asks the API server for a service account's token, valid for a day.
+    pub async fn token(&self, namespace: &str, account: &str) -> Result<String> {
+        let body = json!({"spec": {"expirationSeconds": 86_400}}).to_string().into_bytes();
+        let request =
+            kube::core::Request::new(format!("/api/v1/namespaces/{namespace}/serviceaccounts"))
+                .create_subresource("token", account, &PostParams::default(), body)?;
+        let reply: Value = self.client()?.request(request).await?;
+        let token = reply.pointer("/status/token").and_then(Value::as_str);
+        token.map(str::to_owned).context("the TokenRequest has no token")
+    }
+
+    pub(crate) fn write_admin_kubeconfig(&self) -> Result<()> {
+        let user = json!({"token": self.admin_token});
+        self.write_kubeconfig(ADMIN_KUBECONFIG, self.address(), &user).map(drop)
+    }
+
+    async fn new_kubeconfig(&self, server: SocketAddr, identity: &Identity<'_>) -> Result<PathBuf> {
+        let user = match *identity {
+            Identity::Admin => json!({"token": self.admin_token}),
+            Identity::User(name, groups) => {
+                json!({"token": self.admin_token, "as": name, "as-groups": groups})
+            }
+            Identity::ServiceAccount(namespace, name) => {
+                json!({"token": self.token(namespace, name).await?})
+            }
+        };
+        self.write_kubeconfig(&format!("{}.kubeconfig", random_token()?), server, &user)
+    }
+
+    fn write_kubeconfig(&self, name: &str, server: SocketAddr, user: &Value) -> Result<PathBuf> {
+        let cluster = json!({
+            "server": format!("https://{server}"),
+            "certificate-authority-data": self.authority.bundle(),
+        });
+        let kubeconfig = json!({
+            "apiVersion": "v1",
+            "kind": "Config",
+            "current-context": "testbed",
+            "clusters": [{"name": "testbed", "cluster": cluster}],
+            "users": [{"name": "testbed", "user": user}],
+            "contexts": [{"name": "testbed", "context": {"cluster": "testbed", "user": "testbed"}}],
+        });
+        self.scratch.write(name, format!("{kubeconfig:#}"))
+    }
+}
+
+pub(crate) fn random_token() -> Result<String> {
+    let random = rand::generate::<[u8; 18]>(&SystemRandom::new());
+    Ok(BASE64_URL_SAFE_NO_PAD.encode(random.map_err(|_| anyhow!("no randomness"))?.expose()))
+}

@@ -1,0 +1,61 @@
+//! A single etcd member that keeps nothing safe.
+
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+use serde_json::{Value, json};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpStream;
+
+use crate::{Binaries, Process, free_port};
+
+#[derive(Debug)]
+pub(crate) struct Etcd {
+    pub(crate) process: Process,
+    address: String,
+}
+
+impl Etcd {
+    pub(crate) async fn start(binaries: &Binaries, dir: &Path) -> Result<Self> {
+        let address = format!("127.0.0.1:{}", free_port()?);
+        let mut command = Command::new(binaries.path("etcd"));
+        command.arg("--data-dir").arg(dir.join("etcd")).args([
+            &format!("--listen-client-urls=http://{address}"),
+            &format!("--advertise-client-urls=http://{address}"),
+            "--listen-peer-urls=http://127.0.0.1:0",
+            "--unsafe-no-fsync",
+        ]);
+        let process = Process::spawn(&mut command)?;
+        process.wait_for_log("ready to serve client requests").await?;
+        Ok(Self { process, address })
+    }
+
+    pub(crate) fn url(&self) -> String {
+        format!("http://{}", self.address)
+    }
+
+    /// Forgets all history, so that no revision that a client has seen can be watched from.
+    pub(crate) async fn compact(&self) -> Result<()> {
+        // Two writes, because a watch from revision N needs only N + 1 to exist.
+        let put = json!({"key": "dGVzdGJlZA=="});
+        self.call("kv/put", &put).await?;
+        let reply = self.call("kv/put", &put).await?;
+        let revision = reply.pointer("/header/revision").context("etcd gave no revision")?;
+        self.call("kv/compaction", &json!({"revision": revision, "physical": true})).await?;
+        Ok(())
+    }
+
+    /// Uses etcd's JSON gateway, since the envtest archive has no etcdctl.
+    async fn call(&self, method: &str, body: &Value) -> Result<Value> {
+        let body = body.to_string();
+        let head = format!("POST /v3/{method} HTTP/1.0\r\nContent-Length: {}", body.len());
+        let mut stream = TcpStream::connect(&self.address).await?;
+        stream.write_all(format!("{head}\r\n\r\n{body}").as_bytes()).await?;
+        let mut reply = String::new();
+        stream.read_to_string(&mut reply).await?;
+        ensure!(reply.starts_with("HTTP/1.0 200"), "etcd refused {method}: {reply}");
+        let (_, body) = reply.split_once("\r\n\r\n").context("etcd's reply has no body")?;
+        Ok(serde_json::from_str(body)?)
+    }
+}

@@ -1,0 +1,7 @@
+//! The testbed does what tests rely on it to do.
+
+mod control_plane;
+#[cfg(target_os = "linux")]
+mod network;
+#[cfg(target_os = "linux")]
+mod process;
