@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
-use rustls::crypto::ring::default_provider;
+use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::{ClientConfig, RootCertStore, ServerConfig};
@@ -50,7 +50,7 @@ impl Authority {
     pub fn connector(&self) -> Result<TlsConnector> {
         let mut roots = RootCertStore::empty();
         roots.add(self.0.der().clone())?;
-        let config = ClientConfig::builder_with_provider(default_provider().into())
+        let config = ClientConfig::builder_with_provider(provider())
             .with_safe_default_protocol_versions()?
             .with_root_certificates(roots)
             .with_no_client_auth();
@@ -71,7 +71,7 @@ impl Certificate {
     /// A TLS server that presents this certificate.
     pub fn acceptor(&self) -> Result<TlsAcceptor> {
         let chain = CertificateDer::pem_slice_iter(self.pem.as_bytes());
-        let config = ServerConfig::builder_with_provider(default_provider().into())
+        let config = ServerConfig::builder_with_provider(provider())
             .with_safe_default_protocol_versions()?
             .with_no_client_auth()
             .with_single_cert(
@@ -80,4 +80,9 @@ impl Certificate {
             )?;
         Ok(Arc::new(config).into())
     }
+}
+
+#[expect(deprecated, reason = "ring has no post-quantum key exchange, which tests do not need")]
+fn provider() -> Arc<CryptoProvider> {
+    rustls::crypto::ring::default_provider().into()
 }

@@ -1,7 +1,6 @@
 //! Writes what the kubelet and the endpoint controllers would.
 
 use anyhow::Result;
-use kube::api::{Patch, PatchParams};
 use serde_json::{Value, json};
 
 use crate::{ControlPlane, Pod};
@@ -104,10 +103,10 @@ impl Service {
         name: &str,
         object: Value,
     ) -> Result<()> {
-        let collection = format!("/{api}/namespaces/{}/{resource}", self.namespace);
-        let params = PatchParams::apply("testbed").force();
-        let request =
-            kube::core::Request::new(collection).patch(name, &params, &Patch::Apply(object))?;
+        let path = format!("/{api}/namespaces/{}/{resource}/{name}", self.namespace);
+        let request = http::Request::patch(format!("{path}?fieldManager=testbed&force=true"))
+            .header("content-type", "application/apply-patch+yaml")
+            .body(object.to_string().into_bytes())?;
         plane.client()?.request_text(request).await?;
         Ok(())
     }

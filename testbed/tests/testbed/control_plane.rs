@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use doorward_testbed::{ControlPlane, Identity, Process, eventually};
+use doorward_testbed::{ControlPlane, Identity, Process, Version, eventually};
 use tokio::time::timeout;
 
 /// How long something that must not happen is given to happen.
@@ -110,4 +110,11 @@ async fn watches_expire(plane: &ControlPlane) -> Result<()> {
     let events = plane.kubectl(&["get", "--raw", &path]).await?;
     assert!(events.stdout.contains(r#""code":410"#), "{events}");
     Ok(())
+}
+
+#[tokio::test]
+async fn the_oldest_supported_release_starts() -> Result<()> {
+    let plane = ControlPlane::builder().version(Version::V1_24).start().await?;
+    assert!(plane.get("/version").await?.to_string().contains("v1.24."));
+    identities_meet_rbac(&plane).await
 }
