@@ -1,5 +1,6 @@
 //! Doorward's development tasks, one module each. Run them as `cargo xtask TASK`.
 
+mod kinds;
 mod test;
 mod workspace;
 
@@ -10,6 +11,8 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
+    /// Regenerate the tables of built-in kinds from a real API server
+    Kinds,
     /// Run every test, installing etcd and kube-apiserver if need be
     Test(test::Args),
 }
@@ -17,6 +20,7 @@ enum Task {
 #[tokio::main]
 async fn main() -> Result<()> {
     match Task::parse() {
+        Task::Kinds => kinds::run().await,
         Task::Test(args) => test::run(args).await,
     }
 }

@@ -1,1 +1,35 @@
 //! What kinds a cluster serves, and how apply configurations merge into them.
+//!
+//! A [`Catalog`] knows each [`Kind`]'s plural, scope and subresources. A [`Schema`] knows the types of
+//! its fields and the keys of its lists, which is what a structured merge needs.
+//!
+//! ```
+//! use doorward_json::Document;
+//! use doorward_schema::Catalog;
+//!
+//! let schema = Catalog::builtin().schema("", "v1", "Pod").expect("a built-in kind");
+//! let pod = Document::parse(br#"{"spec": {"containers": [{"name": "app", "future": 1}]}}"#)?;
+//! let change = Document::parse(br#"{"spec": {"containers": [{"name": "app", "tty": true}]}}"#)?;
+//! assert_eq!(
+//!     schema.apply(pod.root(), change.root())?.freeze()?.root().to_string(),
+//!     r#"{"spec":{"containers":[{"future":1,"name":"app","tty":true}]}}"#,
+//! );
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod builtin;
+mod catalog;
+mod decode;
+mod keys;
+mod kind;
+mod merge;
+mod openapi;
+mod scalar;
+mod schema;
+mod types;
+mod validate;
+
+pub use catalog::{Catalog, CrdError};
+pub use decode::DecodeError;
+pub use kind::{Kind, Subresource, guess_plural};
+pub use schema::{MergeError, Schema};

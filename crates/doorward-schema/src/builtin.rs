@@ -1,0 +1,60 @@
+//! Kubernetes' own kinds, from tables that `cargo xtask kinds` writes: a real API server's discovery and
+//! OpenAPI documents, without what Doorward does not read. Each is parsed on its first use.
+
+use std::collections::HashMap;
+use std::sync::{Arc, LazyLock};
+
+use doorward_json::Document;
+
+use crate::types::{Definitions, Type};
+use crate::{Catalog, Schema, openapi};
+
+/// The table's name for `ObjectMeta`.
+pub(crate) const OBJECT_META: &str = "meta.v1.ObjectMeta";
+
+pub(crate) static CATALOG: LazyLock<Catalog> = LazyLock::new(|| {
+    let mut catalog = Catalog::default();
+    let table = parse(include_str!("../builtin/resources.json"));
+    table.root().items_at(&[]).for_each(|list| catalog.add_discovery(list));
+    catalog
+});
+
+pub(crate) static TYPES: LazyLock<Types> = LazyLock::new(|| {
+    let table = parse(include_str!("../builtin/types.json"));
+    let schemas = || openapi::named_schemas(table.root());
+    let definitions =
+        Arc::new(openapi::definitions(table.root(), schemas().map(|(name, _)| name).collect()));
+    let mut by_kind = HashMap::<_, Vec<_>>::new();
+    for (name, schema) in schemas() {
+        for [group, version, kind] in openapi::kinds_of(schema) {
+            let root = Type::Named { name: name.into(), atomic: None };
+            let schema = Schema::new(root, Arc::clone(&definitions), Some(kind));
+            by_kind.entry(kind.to_owned()).or_default().push((
+                group.to_owned(),
+                version.to_owned(),
+                schema,
+            ));
+        }
+    }
+    Types { definitions, by_kind }
+});
+
+pub(crate) struct Types {
+    pub definitions: Arc<Definitions>,
+    /// The groups and versions that have a kind of each name.
+    by_kind: HashMap<String, Vec<(String, String, Schema)>>,
+}
+
+impl Types {
+    pub(crate) fn schema(&self, group: &str, version: &str, kind: &str) -> Option<&Schema> {
+        self.by_kind
+            .get(kind)?
+            .iter()
+            .find_map(|(g, v, schema)| (g == group && v == version).then_some(schema))
+    }
+}
+
+#[expect(clippy::expect_used, reason = "the tables are compiled in, and the tests read both")]
+fn parse(table: &str) -> Document {
+    Document::parse(table.as_bytes()).expect("a built-in table is JSON")
+}

@@ -1,0 +1,194 @@
+//! The kinds that a cluster serves.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use doorward_json::Json;
+
+use crate::{Kind, Schema, Subresource, builtin};
+
+/// Events are the one resource that two groups serve from the same storage.
+const EVENT_GROUPS: [&str; 2] = ["", "events.k8s.io"];
+
+/// Kinds by name and by resource. A clone shares everything until one of them is added to.
+#[derive(Clone, Debug, Default)]
+pub struct Catalog {
+    groups: Arc<BTreeMap<Arc<str>, Arc<Vec<Entry>>>>,
+}
+
+#[derive(Clone, Debug)]
+struct Entry {
+    kind: Kind,
+    /// Known for the kinds of a CRD.
+    schema: Option<Schema>,
+}
+
+/// A CustomResourceDefinition that the API server would refuse too.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("a CustomResourceDefinition needs {expected} at {path}")]
+pub struct CrdError {
+    /// The field at fault, such as `spec.names.plural`.
+    pub path: String,
+    expected: &'static str,
+}
+
+impl Catalog {
+    /// What kube-apiserver 1.34 serves with all its alpha and beta APIs turned on.
+    pub fn builtin() -> Self {
+        builtin::CATALOG.clone()
+    }
+
+    /// Adds the served versions of an `apiextensions.k8s.io/v1` CustomResourceDefinition, in place of
+    /// any that the resource had.
+    pub fn add_crd(&mut self, crd: Json<'_>) -> Result<(), CrdError> {
+        let entries = crd_entries(crd)?;
+        let plural = crd.text_at(&["spec", "names", "plural"]);
+        let group = self.group_mut(crd.text_at(&["spec", "group"]));
+        group.retain(|entry| entry.kind.plural != plural);
+        group.extend(entries);
+        Ok(())
+    }
+
+    /// Adds the `APIResourceList` of `/api/v1` or `/apis/GROUP/VERSION`, in place of what that version had.
+    pub fn add_discovery(&mut self, list: Json<'_>) {
+        let group_version = list.text_at(&["groupVersion"]);
+        let (group, version) = group_version.split_once('/').unwrap_or(("", group_version));
+        let entries = self.group_mut(group);
+        entries.retain(|entry| entry.kind.version != version);
+        let resources = list
+            .items_at(&["resources"])
+            .filter(|resource| !resource.text_at(&["name"]).contains('/'));
+        entries.extend(resources.map(|resource| Entry {
+            kind: discovered(list, resource, group, version),
+            schema: None,
+        }));
+    }
+
+    /// The kind of this name.
+    pub fn kind(&self, group: &str, version: &str, kind: &str) -> Option<&Kind> {
+        self.entry(group, version, kind).map(|entry| &entry.kind)
+    }
+
+    /// The kind served under this plural.
+    pub fn resource(&self, group: &str, version: &str, plural: &str) -> Option<&Kind> {
+        self.group(group)
+            .iter()
+            .map(|entry| &entry.kind)
+            .find(|kind| kind.plural == plural && kind.version == version)
+    }
+
+    /// Every kind, by group.
+    pub fn iter(&self) -> impl Iterator<Item = &Kind> {
+        self.groups.values().flat_map(|entries| entries.iter()).map(|entry| &entry.kind)
+    }
+
+    /// The other groups and versions that serve the same stored objects, for `matchPolicy: Equivalent`.
+    pub fn equivalents<'c>(
+        &'c self,
+        group: &str,
+        version: &str,
+        plural: &str,
+    ) -> impl Iterator<Item = &'c Kind> {
+        let is_events = plural == "events" && EVENT_GROUPS.contains(&group);
+        let other_groups =
+            EVENT_GROUPS.into_iter().filter(move |other| is_events && *other != group);
+        let entries = self.group(group).iter().filter(move |entry| entry.kind.version != version);
+        let entries = entries.chain(other_groups.flat_map(|other| self.group(other)));
+        entries.map(|entry| &entry.kind).filter(move |kind| kind.plural == plural)
+    }
+
+    /// The schema of a CRD's kind or of a built-in one, those of subresources such as `Scale` included.
+    pub fn schema(&self, group: &str, version: &str, kind: &str) -> Option<Schema> {
+        let of_crd = self.entry(group, version, kind).and_then(|entry| entry.schema.as_ref());
+        of_crd.or_else(|| builtin::TYPES.schema(group, version, kind)).cloned()
+    }
+
+    fn entry(&self, group: &str, version: &str, kind: &str) -> Option<&Entry> {
+        self.group(group)
+            .iter()
+            .find(|entry| entry.kind.kind == kind && entry.kind.version == version)
+    }
+
+    fn group(&self, group: &str) -> &[Entry] {
+        self.groups.get(group).map_or(&[], |entries| entries)
+    }
+
+    fn group_mut(&mut self, group: &str) -> &mut Vec<Entry> {
+        Arc::make_mut(Arc::make_mut(&mut self.groups).entry(group.into()).or_default())
+    }
+}
+
+fn discovered(list: Json<'_>, resource: Json<'_>, group: &str, version: &str) -> Kind {
+    let (plural, kind) = (resource.text_at(&["name"]), resource.text_at(&["kind"]));
+    let subresources = list.items_at(&["resources"]).filter_map(|other| {
+        let name = other.text_at(&["name"]).strip_prefix(plural)?.strip_prefix('/')?;
+        let takes = match other.text_at(&["version"]) {
+            "" => [group, version, other.text_at(&["kind"])],
+            version => [other.text_at(&["group"]), version, other.text_at(&["kind"])],
+        };
+        Some(Subresource::new(name, takes))
+    });
+    Kind {
+        group: group.into(),
+        version: version.into(),
+        kind: kind.into(),
+        plural: plural.into(),
+        singular: singular(resource.text_at(&["singularName"]), kind),
+        namespaced: resource.get("namespaced").and_then(Json::as_bool) == Some(true),
+        subresources: subresources.collect(),
+    }
+}
+
+fn singular(given: &str, kind: &str) -> String {
+    if given.is_empty() { kind.to_lowercase() } else { given.to_owned() }
+}
+
+fn crd_entries(crd: Json<'_>) -> Result<Vec<Entry>, CrdError> {
+    let error = |path: String, expected| CrdError { path, expected };
+    let required = |keys: &[&str]| {
+        Some(crd.text_at(keys))
+            .filter(|text| !text.is_empty())
+            .ok_or_else(|| error(keys.join("."), "a name"))
+    };
+    let group = required(&["spec", "group"])?;
+    let (kind, plural) =
+        (required(&["spec", "names", "kind"])?, required(&["spec", "names", "plural"])?);
+    let namespaced = match crd.text_at(&["spec", "scope"]) {
+        "Namespaced" => true,
+        "Cluster" => false,
+        _ => return Err(error("spec.scope".into(), "`Namespaced` or `Cluster`")),
+    };
+    let versions = crd.items_at(&["spec", "versions"]);
+    if versions.clone().next().is_none()
+        || versions.clone().any(|version| version.text_at(&["name"]).is_empty())
+    {
+        return Err(error("spec.versions".into(), "a list of named versions"));
+    }
+    let served =
+        versions.filter(|version| version.get("served").and_then(Json::as_bool) == Some(true));
+    let entries = served.map(|version| {
+        let name = version.text_at(&["name"]);
+        let subresources =
+            [("status", [group, name, kind]), ("scale", ["autoscaling", "v1", "Scale"])]
+                .into_iter()
+                .filter(|(subresource, _)| {
+                    version.at(&["subresources", subresource]).is_some_and(|on| !on.is_null())
+                });
+        let kind = Kind {
+            group: group.into(),
+            version: name.into(),
+            kind: kind.into(),
+            plural: plural.into(),
+            singular: singular(crd.text_at(&["spec", "names", "singular"]), kind),
+            namespaced,
+            subresources: subresources
+                .map(|(subresource, takes)| Subresource::new(subresource, takes))
+                .collect(),
+        };
+        let schema = version
+            .at(&["schema", "openAPIV3Schema"])
+            .map_or_else(Schema::untyped, Schema::custom_resource);
+        Entry { kind, schema: Some(schema) }
+    });
+    Ok(entries.collect())
+}

@@ -1,0 +1,173 @@
+//! Reads types from OpenAPI documents and from CRDs, as kube-apiserver does for its merges.
+
+use doorward_json::{Document, Json};
+
+use crate::builtin::OBJECT_META;
+use crate::scalar::Scalar;
+use crate::types::{Definitions, Field, Identity, List, Map, Others, Type};
+
+/// The named schemas of an OpenAPI 3 or 2 document.
+pub(crate) fn named_schemas(document: Json<'_>) -> impl Iterator<Item = (&str, Json<'_>)> {
+    schemas(document).and_then(Json::as_object).into_iter().flat_map(|schemas| schemas.iter())
+}
+
+fn schemas(document: Json<'_>) -> Option<Json<'_>> {
+    document.at(&["components", "schemas"]).or_else(|| document.get("definitions"))
+}
+
+/// The group, version and kind of everything that a named schema describes.
+pub(crate) fn kinds_of(schema: Json<'_>) -> impl Iterator<Item = [&str; 3]> {
+    let kinds = schema.items_at(&["x-kubernetes-group-version-kind"]);
+    kinds.map(|kind| ["group", "version", "kind"].map(|part| kind.text_at(&[part])))
+}
+
+/// The definitions called `roots`, and all that they refer to.
+pub(crate) fn definitions<'d>(document: Json<'d>, roots: Vec<&'d str>) -> Definitions {
+    let mut reader = Reader { referenced: roots, in_crd: false };
+    let mut definitions = Definitions::default();
+    while let Some(name) = reader.referenced.pop() {
+        let schema = schemas(document).and_then(|schemas| schemas.get(name));
+        if let Some(schema) = schema.filter(|_| !definitions.0.contains_key(name)) {
+            definitions
+                .0
+                .insert(name.into(), go_type(name).unwrap_or_else(|| reader.read(schema, false)));
+        }
+    }
+    definitions
+}
+
+/// The type of a custom resource. It refers to the built-in definitions for its metadata.
+pub(crate) fn custom_resource(schema: Json<'_>) -> Type {
+    let mut reader = Reader { referenced: Vec::new(), in_crd: true };
+    let preserving = schema.is_null() || flag(schema, "x-kubernetes-preserve-unknown-fields");
+    Type::Map(reader.map(schema, preserving, true))
+}
+
+/// Go types that decode themselves, in ways that their schemas do not tell.
+fn go_type(name: &str) -> Option<Type> {
+    if name.ends_with("api.resource.Quantity") {
+        return Some(Type::Scalar(Scalar::Quantity));
+    }
+    if name.ends_with("util.intstr.IntOrString") {
+        return Some(Type::Scalar(Scalar::IntOrString));
+    }
+    name.ends_with("pkg.runtime.RawExtension")
+        .then(|| Type::Any(Map { atomic: true, ..Map::free() }))
+}
+
+struct Reader<'d> {
+    referenced: Vec<&'d str>,
+    /// In a CRD, embedded resources do not spell out their metadata as published ones do.
+    in_crd: bool,
+}
+
+impl<'d> Reader<'d> {
+    /// `preserving` is whether a schema around this one keeps unknown fields, which a merge inherits.
+    fn read(&mut self, schema: Json<'d>, preserving: bool) -> Type {
+        if let Some(name) = reference(schema) {
+            self.referenced.push(name);
+            return Type::Named { name: name.into(), atomic: is_atomic(schema) };
+        }
+        let preserving = preserving || flag(schema, "x-kubernetes-preserve-unknown-fields");
+        let is_embedded = self.in_crd && flag(schema, "x-kubernetes-embedded-resource");
+        Type::Scalar(match (schema.text_at(&["type"]), schema.text_at(&["format"])) {
+            ("", _) => return Type::Any(self.map(schema, preserving, is_embedded)),
+            ("object", _) => return Type::Map(self.map(schema, preserving, is_embedded)),
+            ("array", _) => return Type::List(self.list(schema, preserving)),
+            ("boolean", _) => Scalar::Bool,
+            ("integer", "int32") => Scalar::Int32,
+            ("integer", _) => Scalar::Int64,
+            ("number", _) => Scalar::Number,
+            ("string", "") => Scalar::String,
+            ("string", "byte") => Scalar::Bytes,
+            ("string", "date-time") => Scalar::Time,
+            _ => Scalar::Any,
+        })
+    }
+
+    fn list(&mut self, schema: Json<'d>, preserving: bool) -> List {
+        let item = schema.get("items").map(|item| Box::new(self.read(item, preserving)));
+        List { item, identity: identity(schema) }
+    }
+
+    fn map(&mut self, schema: Json<'d>, preserving: bool, is_resource: bool) -> Map {
+        let mut map =
+            Map { others: Others::Unknown, atomic: is_atomic(schema) == Some(true), ..Map::free() };
+        for (name, property) in schema
+            .get("properties")
+            .and_then(Json::as_object)
+            .into_iter()
+            .flat_map(|all| all.iter())
+        {
+            // Only the default of a list's key matters, and keys are scalars.
+            let default =
+                property.get("default").filter(|value| Scalar::Any.merge_expects(*value).is_none());
+            let field = Field {
+                ty: self.read(property, preserving),
+                default: default.map(Document::copy_of),
+            };
+            map.fields.insert(name.into(), field);
+        }
+        if is_resource {
+            add_object_fields(&mut map);
+        }
+        map.others = match schema.get("additionalProperties").filter(|others| !others.is_null()) {
+            Some(others) => match others.as_bool() {
+                Some(true) => Others::Free,
+                Some(false) => Others::Unknown,
+                None => Others::Typed(Box::new(self.read(others, preserving))),
+            },
+            None if preserving || map.fields.is_empty() => Others::Free,
+            None => Others::Unknown,
+        };
+        map
+    }
+}
+
+fn add_object_fields(map: &mut Map) {
+    let fields = [
+        ("apiVersion", Type::Scalar(Scalar::String)),
+        ("kind", Type::Scalar(Scalar::String)),
+        ("metadata", Type::Named { name: OBJECT_META.into(), atomic: None }),
+    ];
+    map.fields.extend(fields.map(|(name, ty)| (name.into(), Field { ty, default: None })));
+}
+
+/// OpenAPI 3 wraps a reference in `allOf` when anything stands beside it.
+fn reference(schema: Json<'_>) -> Option<&str> {
+    let reference =
+        schema.get("$ref").or_else(|| schema.items_at(&["allOf"]).next()?.get("$ref"))?;
+    reference.as_str()?.rsplit('/').next()
+}
+
+fn identity(schema: Json<'_>) -> Identity {
+    let merges = schema
+        .text_at(&["x-kubernetes-patch-strategy"])
+        .split(',')
+        .any(|strategy| strategy == "merge");
+    let mut keys: Vec<Box<str>> = match schema.text_at(&["x-kubernetes-list-type"]) {
+        "set" => Vec::new(),
+        "map" => schema
+            .items_at(&["x-kubernetes-list-map-keys"])
+            .filter_map(Json::as_str)
+            .map(Box::from)
+            .collect(),
+        "" if merges => schema
+            .get("x-kubernetes-patch-merge-key")
+            .and_then(Json::as_str)
+            .map(Box::from)
+            .into_iter()
+            .collect(),
+        _ => return Identity::Atomic,
+    };
+    keys.sort();
+    if keys.is_empty() { Identity::Value } else { Identity::Keys(keys) }
+}
+
+fn is_atomic(schema: Json<'_>) -> Option<bool> {
+    Some(schema.get("x-kubernetes-map-type")?.as_str()? == "atomic")
+}
+
+fn flag(schema: Json<'_>, name: &str) -> bool {
+    schema.get(name).and_then(Json::as_bool) == Some(true)
+}

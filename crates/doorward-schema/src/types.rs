@@ -1,0 +1,129 @@
+//! The part of an OpenAPI schema that merging and decoding depend on.
+
+use std::collections::{BTreeMap, HashMap};
+
+use doorward_json::{Document, Json, View};
+
+use crate::scalar::Scalar;
+
+#[derive(Debug)]
+pub(crate) enum Type {
+    Scalar(Scalar),
+    List(List),
+    Map(Map),
+    /// Any scalar, any list as a whole, or this map.
+    Any(Map),
+    /// One of the [`Definitions`], which a field may make atomic or granular.
+    Named {
+        name: Box<str>,
+        atomic: Option<bool>,
+    },
+}
+
+#[derive(Debug)]
+pub(crate) struct List {
+    /// `None` is any value.
+    pub item: Option<Box<Type>>,
+    pub identity: Identity,
+}
+
+/// What tells the items of a list apart.
+#[derive(Debug)]
+pub(crate) enum Identity {
+    /// Nothing: the list is replaced as a whole.
+    Atomic,
+    /// Their value: the list is a set.
+    Value,
+    /// These fields, in alphabetical order.
+    Keys(Vec<Box<str>>),
+}
+
+/// A struct, a map, or a struct that keeps unknown fields.
+#[derive(Debug)]
+pub(crate) struct Map {
+    pub fields: BTreeMap<Box<str>, Field>,
+    pub others: Others,
+    pub atomic: bool,
+}
+
+#[derive(Debug)]
+pub(crate) struct Field {
+    pub ty: Type,
+    pub default: Option<Document>,
+}
+
+/// What a [`Map`] makes of keys that are not among its fields.
+#[derive(Debug)]
+pub(crate) enum Others {
+    Unknown,
+    Free,
+    Typed(Box<Type>),
+}
+
+/// A [`Type`] as it applies to one value.
+#[derive(Clone, Copy)]
+pub(crate) enum Shape<'s> {
+    Scalar(Scalar),
+    List(&'s List),
+    Map { map: &'s Map, atomic: bool },
+}
+
+/// The named types of one OpenAPI document.
+#[derive(Debug, Default)]
+pub(crate) struct Definitions(pub HashMap<Box<str>, Type>);
+
+static FREE: Type = Type::Any(Map::free());
+static FREE_LIST: List = List { item: None, identity: Identity::Atomic };
+
+impl Map {
+    pub(crate) const fn free() -> Self {
+        Self { fields: BTreeMap::new(), others: Others::Free, atomic: false }
+    }
+
+    /// The type under `key`, unless the key is unknown.
+    pub(crate) fn member(&self, key: &str) -> Option<&Type> {
+        self.fields.get(key).map(|field| &field.ty).or(match &self.others {
+            Others::Unknown => None,
+            Others::Free => Some(&FREE),
+            Others::Typed(ty) => Some(ty),
+        })
+    }
+}
+
+impl List {
+    pub(crate) fn item(&self) -> &Type {
+        self.item.as_deref().unwrap_or(&FREE)
+    }
+}
+
+impl Definitions {
+    pub(crate) fn shape<'s>(&'s self, ty: &'s Type, value: Json<'_>) -> Shape<'s> {
+        let (ty, atomic) = match ty {
+            Type::Named { name, atomic } => (self.0.get(name).unwrap_or(&FREE), *atomic),
+            _ => (ty, None),
+        };
+        match (ty, value.view()) {
+            (Type::Scalar(scalar), _) => Shape::Scalar(*scalar),
+            (Type::List(list), _) => Shape::List(list),
+            (Type::Map(map), _) | (Type::Any(map), View::Object(_) | View::Null) => {
+                Shape::Map { map, atomic: atomic.unwrap_or(map.atomic) }
+            }
+            (Type::Any(_), View::Array(_)) => Shape::List(&FREE_LIST),
+            (Type::Any(_), _) => Shape::Scalar(Scalar::Any),
+            // Names that lead to names could go round for ever, and no API server publishes any.
+            (Type::Named { .. }, _) => self.shape(&FREE, value),
+        }
+    }
+}
+
+/// What a value is, in the words of the API server's messages. Never the value itself.
+pub(crate) fn type_name(value: Json<'_>) -> &'static str {
+    match value.view() {
+        View::Null => "null",
+        View::Bool(_) => "bool",
+        View::Int(_) | View::Uint(_) | View::Float(_) => "number",
+        View::String(_) => "string",
+        View::Array(_) => "array",
+        View::Object(_) => "object",
+    }
+}
