@@ -1,1 +1,30 @@
-//! Kubernetes' dialect of CEL: values, compiler, libraries and cost.
+//! Kubernetes' dialect of CEL: a compiler, an evaluator, the libraries and the cost model.
+//!
+//! [`Program::compile`] turns source into a tree in which every name is resolved and every
+//! constant folded. An [`Evaluator`] walks that tree, reading JSON by reference and putting
+//! temporaries in an arena. Everything from outside comes through a [`Host`]; there is no I/O here.
+
+mod compile;
+mod error;
+mod eval;
+mod host;
+mod inline;
+mod library;
+mod node;
+mod program;
+mod scope;
+mod types;
+mod value;
+
+pub use compile::with_compiler_stack;
+pub use error::{CompileError, Error, Fault, Unknown};
+pub use eval::{ARENA_LIMIT, EXPRESSION_COST_LIMIT, Evaluator};
+pub use host::{
+    AccessCheck, AccessDecision, AccessTarget, Host, LookupCall, NoHost, Principal,
+    ResourceAttributes,
+};
+pub use inline::string_literal;
+pub use library::signatures;
+pub use program::Program;
+pub use scope::{Dialect, Expected, Global, LookupSignature, Scope, Variable};
+pub use value::{List, Map, Opaque, Partial, Struct, Timestamp, Value};

@@ -1,0 +1,184 @@
+//! Calls of library functions.
+
+use std::sync::Arc;
+
+use cel::common::ast::{CallExpr, Expr, IdedExpr, LiteralValue};
+use regex::Regex;
+
+use super::{Compiler, Compiling, Typed, macros};
+use crate::CompileError;
+use crate::library::{self, Availability, Function, Overload, pattern, printf, time};
+use crate::node::{Call, Node};
+use crate::types::{Fit, Type};
+
+impl<'s> Compiler<'s> {
+    pub(super) fn call(&mut self, expr: &IdedExpr, call: &'s CallExpr) -> Compiling {
+        let special = self.operator(expr, call).or_else(|| self.lookup(expr, call));
+        if let Some(compiled) = special.or_else(|| self.expand(expr, call)) {
+            return compiled;
+        }
+        let name = call.func_name.trim_start_matches('.');
+        let target = call.target.as_deref();
+        if let Some(qualified) = target.and_then(|target| self.qualified(target, name)) {
+            let args = self.exprs(&call.args)?;
+            return self.function(expr, &qualified, false, args);
+        }
+        let is_format = usize::from(name == "format");
+        self.format_calls += is_format;
+        let args = self.exprs(target.into_iter().chain(&call.args))?;
+        self.format_calls -= is_format;
+        self.check_literal_arguments(call)?;
+        self.function(expr, name, target.is_some(), args)
+    }
+
+    /// The function's full name, if `target` is a namespace such as `sets` and not a value.
+    fn qualified(&self, target: &IdedExpr, name: &str) -> Option<String> {
+        let Expr::Ident(namespace) = &target.expr else { return None };
+        let qualified = format!("{namespace}.{name}");
+        let exists = !library::overloads(&qualified).is_empty();
+        let meant = || self.is_root(target, namespace) && library::is_namespace(namespace);
+        (exists || meant()).then_some(qualified)
+    }
+
+    pub(super) fn function(
+        &mut self,
+        expr: &IdedExpr,
+        name: &str,
+        is_method: bool,
+        args: Vec<Typed>,
+    ) -> Compiling {
+        let (first, callable) = self.callable(expr, name, is_method, args.len())?;
+        let types: Vec<_> = args.iter().map(|arg| arg.ty.clone()).collect();
+        let mut candidates: Vec<&'static Function> = Vec::new();
+        let mut result: Option<Type> = None;
+        let mut standard = false;
+        for overload in callable {
+            let ty = match overload.signature.fit(&types) {
+                Fit::Exact(ty) => ty,
+                Fit::Loose(ty) => {
+                    self.facts.unportable = true;
+                    ty
+                }
+                Fit::Never => continue,
+            };
+            standard |= self.is_standard(overload);
+            result = Some(if result.is_none_or(|before| before == ty) { ty } else { Type::Dyn });
+            if !candidates.iter().any(|known| std::ptr::eq(*known, overload.function)) {
+                candidates.push(overload.function);
+            }
+        }
+        let ty =
+            result.ok_or_else(|| self.no_overload(expr, name, &types).with_help(usage(name)))?;
+        if !standard {
+            self.extension(expr, name)?;
+        }
+        self.unportable_if(types.contains(&Type::Free));
+        let regex = self.constant_pattern(&candidates, &args);
+        let args = args.into_iter().map(|arg| arg.node).collect();
+        Ok(Typed::new(Node::Call(Box::new(Call { name: first, candidates, args, regex })), ty))
+    }
+
+    fn is_standard(&self, overload: &Overload) -> bool {
+        match overload.availability {
+            Availability::Kubernetes => true,
+            Availability::Mutation => self.scope.mutation,
+            Availability::Doorward => false,
+        }
+    }
+
+    /// The function's name, and its overloads that are called in this form.
+    fn callable(
+        &self,
+        expr: &IdedExpr,
+        name: &str,
+        is_method: bool,
+        arity: usize,
+    ) -> Compiling<(&'static str, Vec<&'static Overload>)> {
+        let all = library::overloads(name);
+        let fits = |overload: &&Overload| {
+            overload.signature.is_method == is_method && overload.signature.arity() == arity
+        };
+        let callable: Vec<_> = all.iter().filter(fits).collect();
+        if let Some(first) = callable.first() {
+            return Ok((first.signature.name, callable));
+        }
+        if all.is_empty() && macros::USAGE.iter().all(|(known, _)| *known != name) {
+            let known = library::names().chain(macros::USAGE.iter().map(|(name, _)| *name));
+            return Err(self
+                .error(expr, format!("undeclared reference to '{name}'"))
+                .suggest(name, known));
+        }
+        let count = arity - usize::from(is_method);
+        let form = if is_method { "method" } else { "function" };
+        let plural = if count == 1 { "" } else { "s" };
+        let message = format!("there is no {form} '{name}' with {count} argument{plural}");
+        Err(self.error(expr, message).with_help(usage(name)))
+    }
+
+    pub(super) fn no_overload(&self, expr: &IdedExpr, name: &str, types: &[Type]) -> CompileError {
+        let types: Vec<_> = types.iter().map(Type::to_string).collect();
+        let types = types.join(", ");
+        self.error(expr, format!("found no matching overload for '{name}' applied to '({types})'"))
+    }
+
+    fn constant_pattern(&mut self, candidates: &[&Function], args: &[Typed]) -> Option<Arc<Regex>> {
+        candidates.iter().find(|function| function.takes_pattern())?;
+        let compiled = pattern::compile(args.get(1)?.as_constant_str()?);
+        self.unportable_if(compiled.is_err());
+        compiled.ok()
+    }
+
+    /// Refuses a literal that could only ever fail, as Kubernetes does.
+    fn check_literal_arguments(&mut self, call: &CallExpr) -> Compiling<()> {
+        let args: Vec<_> = call.target.as_deref().into_iter().chain(&call.args).collect();
+        let text = |index: usize| match args.get(index).map(|arg| (*arg, &arg.expr)) {
+            Some((arg, Expr::Literal(LiteralValue::String(text)))) => Some((arg, text.inner())),
+            _ => None,
+        };
+        let (arg, problem) = match (call.func_name.as_str(), text(0), text(1)) {
+            ("matches" | "find" | "findAll", _, Some((arg, text))) => {
+                (arg, pattern::compile(text).err())
+            }
+            ("duration", Some((arg, text)), _) if time::parse_duration(text).is_none() => {
+                (arg, Some("invalid duration: write one like '1h30m' or '250ms'".to_owned()))
+            }
+            ("timestamp", Some((arg, text)), _) if time::parse_timestamp(text).is_none() => {
+                (arg, Some("invalid timestamp: write one like '2025-01-31T12:00:00Z'".to_owned()))
+            }
+            ("matches", Some((_, subject)), _) if call.target.is_none() => {
+                // Kubernetes takes the first argument of the function form for the pattern.
+                self.unportable_if(pattern::compile(subject).is_err());
+                return Ok(());
+            }
+            ("format", Some((_, template)), _) => {
+                self.check_format(template, &call.args);
+                return Ok(());
+            }
+            _ => return Ok(()),
+        };
+        problem.map_or(Ok(()), |problem| Err(self.error(arg, problem)))
+    }
+
+    /// Kubernetes checks a literal template against a literal list of arguments.
+    fn check_format(&mut self, template: &str, args: &[IdedExpr]) {
+        let Some(Expr::List(list)) = args.first().map(|arg| &arg.expr) else { return };
+        let types = list.elements.iter().map(|element| self.format_types.get(&element.id));
+        let accepted = printf::verbs(template).is_some_and(|verbs| {
+            verbs.len() == list.elements.len()
+                && verbs
+                    .into_iter()
+                    .zip(types)
+                    .all(|(verb, ty)| ty.is_some_and(|ty| printf::accepts(verb, ty)))
+        });
+        self.unportable_if(!accepted);
+    }
+}
+
+/// How a function or a macro is written.
+fn usage(name: &str) -> String {
+    let macros = macros::USAGE.iter().filter(|(known, _)| *known == name);
+    let macros = macros.map(|(_, usage)| (*usage).to_owned());
+    let functions = library::overloads(name).iter().map(Overload::text);
+    let forms: Vec<_> = macros.chain(functions).take(4).map(|form| format!("`{form}`")).collect();
+    format!("it is called as {}", forms.join(" or "))
+}

@@ -1,0 +1,116 @@
+//! Scalar, list, map and struct literals.
+
+use cel::common::ast::{EntryExpr, IdedExpr, ListExpr, LiteralValue, MapExpr, StructExpr};
+
+use super::{Compiler, Compiling, Typed};
+use crate::node::{Constant, Element, Node};
+use crate::types::Type;
+
+pub(super) fn scalar(literal: &LiteralValue) -> Typed {
+    let (constant, ty) = match literal {
+        LiteralValue::Null => (Constant::Null, Type::Null),
+        LiteralValue::Boolean(value) => (Constant::Bool(*value.inner()), Type::Bool),
+        LiteralValue::Int(value) => (Constant::Int(*value.inner()), Type::Int),
+        LiteralValue::UInt(value) => (Constant::Uint(*value.inner()), Type::Uint),
+        LiteralValue::Double(value) => (Constant::Double(*value.inner()), Type::Double),
+        LiteralValue::String(value) => (Constant::String(value.inner().into()), Type::String),
+        LiteralValue::Bytes(value) => (Constant::Bytes(value.inner().into()), Type::Bytes),
+    };
+    Typed::constant(constant, ty)
+}
+
+impl<'s> Compiler<'s> {
+    /// Compiles a member of a literal, and gives the type that it contributes.
+    fn element(&mut self, expr: &'s IdedExpr, optional: bool) -> Compiling<(Element, Type)> {
+        let wanted = if optional { Type::optional(Type::Free) } else { Type::Free };
+        let Typed { node, ty } = self.expr_of(expr, &wanted)?;
+        let ty = match ty {
+            Type::Optional(content) if optional => (*content).clone(),
+            // Kubernetes' check for mixed literals needs to see an optional type here.
+            _ if optional => self.unportable_dyn(),
+            other => other,
+        };
+        Ok((Element { value: node, optional }, ty))
+    }
+
+    /// Takes one more member into the type of a literal's members. Kubernetes wants them alike.
+    fn widen(&mut self, common: &mut Option<Type>, member: Type) {
+        let Some(before) = common.take() else {
+            *common = Some(member);
+            return;
+        };
+        let joined = before.join(&member);
+        self.unportable_if(
+            self.format_calls == 0 && !(joined.is_some() && before.is_same(&member)),
+        );
+        *common = Some(joined.unwrap_or(Type::Dyn));
+    }
+
+    pub(super) fn list(&mut self, list: &'s ListExpr) -> Compiling {
+        let mut common = None;
+        let mut elements = Vec::with_capacity(list.elements.len());
+        for (index, expr) in list.elements.iter().enumerate() {
+            let (element, ty) =
+                self.element(expr, list.optional_indices.binary_search(&index).is_ok())?;
+            self.widen(&mut common, ty);
+            elements.push(element);
+        }
+        Ok(Typed::new(Node::List(elements), Type::list(common.unwrap_or(Type::Free))))
+    }
+
+    pub(super) fn map(&mut self, map: &'s MapExpr) -> Compiling {
+        let (mut keys, mut values) = (None, None);
+        let mut entries = Vec::with_capacity(map.entries.len());
+        for entry in &map.entries {
+            let EntryExpr::MapEntry(entry) = &entry.expr else { continue };
+            let key = self.expr(&entry.key)?;
+            let (element, ty) = self.element(&entry.value, entry.optional)?;
+            let plain =
+                matches!(key.ty, Type::Bool | Type::Int | Type::Uint | Type::String | Type::Dyn);
+            self.unportable_if(!plain);
+            self.widen(&mut keys, key.ty);
+            self.widen(&mut values, ty);
+            entries.push((key.node, element));
+        }
+        let ty = Type::map(keys.unwrap_or(Type::Free), values.unwrap_or(Type::Free));
+        Ok(Typed::new(Node::Map { type_name: None, entries: entries.into() }, ty))
+    }
+
+    pub(super) fn structure(&mut self, expr: &IdedExpr, literal: &'s StructExpr) -> Compiling {
+        let name = literal.type_name.as_str();
+        if name != "JSONPatch" && name.split('.').next() != Some("Object") {
+            let error = self.error(expr, format!("undeclared reference to '{name}'"));
+            return Err(error.suggest(name, ["Object", "JSONPatch"]));
+        }
+        if !self.scope.mutation {
+            self.extension(expr, name)?;
+        }
+        let mut entries = Vec::with_capacity(literal.entries.len());
+        for entry in &literal.entries {
+            let EntryExpr::StructField(field) = &entry.expr else { continue };
+            let (element, ty) = self.element(&field.value, field.optional)?;
+            self.check_field(expr, name, &field.field, &ty)?;
+            entries
+                .push((Node::Constant(Constant::String(field.field.as_str().into()), 0), element));
+        }
+        let node = Node::Map { type_name: Some(name.into()), entries: entries.into() };
+        Ok(Typed::new(node, Type::named(name)))
+    }
+
+    fn check_field(
+        &self,
+        expr: &IdedExpr,
+        record: &str,
+        field: &str,
+        found: &Type,
+    ) -> Compiling<()> {
+        let Some(fields) = Type::fields(record) else { return Ok(()) };
+        let wanted = Type::field(record, field).ok_or_else(|| {
+            let error = self.error(expr, format!("undefined field '{field}'"));
+            error.suggest(field, fields.iter().map(|field| field.0))
+        })?;
+        wanted.join(found).map(drop).ok_or_else(|| {
+            self.error(expr, format!("the field '{field}' must be '{wanted}' but is '{found}'"))
+        })
+    }
+}

@@ -1,0 +1,262 @@
+//! The calls that bind names or that evaluate their arguments lazily.
+
+use cel::common::ast::{CallExpr, Expr, IdedExpr};
+
+use super::names::Access;
+use super::{Compiler, Compiling, Typed};
+use crate::node::{Constant, Element, Loop, LoopKind, Node};
+use crate::types::Type;
+
+/// Each macro's name, and how it is written.
+pub(super) const USAGE: [(&str, &str); 16] = [
+    ("has", "has(a.field)"),
+    ("all", "list.all(x, condition)"),
+    ("exists", "list.exists(x, condition)"),
+    ("exists_one", "list.exists_one(x, condition)"),
+    ("existsOne", "list.existsOne(i, x, condition)"),
+    ("map", "list.map(x, value)"),
+    ("filter", "list.filter(x, condition)"),
+    ("transformList", "list.transformList(i, x, value)"),
+    ("transformMap", "map.transformMap(k, v, value)"),
+    ("transformMapEntry", "map.transformMapEntry(k, v, {key: value})"),
+    ("sortBy", "list.sortBy(x, key)"),
+    ("optMap", "optional.optMap(x, value)"),
+    ("optFlatMap", "optional.optFlatMap(x, optional)"),
+    ("or", "optional.or(optional)"),
+    ("orValue", "optional.orValue(value)"),
+    ("cel.bind", "cel.bind(name, value, expression)"),
+];
+
+/// A comprehension as it was written.
+struct Written<'s> {
+    kind: LoopKind,
+    names: &'s [IdedExpr],
+    filter: Option<&'s IdedExpr>,
+    /// None for `filter`, which yields its variable.
+    body: Option<&'s IdedExpr>,
+}
+
+impl<'s> Written<'s> {
+    fn recognize(name: &str, args: &'s [IdedExpr]) -> Option<Self> {
+        let (kind, names) = match (name, args.len()) {
+            ("all", count @ 2..=3) => (LoopKind::All, count - 1),
+            ("exists", count @ 2..=3) => (LoopKind::Exists, count - 1),
+            ("exists_one" | "existsOne", count @ 2..=3) => (LoopKind::ExistsOne, count - 1),
+            ("map", 2..=3) | ("filter", 2) => (LoopKind::List, 1),
+            ("transformList", 3..=4) => (LoopKind::List, 2),
+            ("transformMap", 3..=4) => (LoopKind::Map, 2),
+            ("transformMapEntry", 3..=4) => (LoopKind::Entries, 2),
+            ("sortBy", 2) => (LoopKind::SortBy, 1),
+            _ => return None,
+        };
+        let (names, rest) = args.split_at_checked(names)?;
+        let (filter, body) = match rest {
+            [filter] if name == "filter" => (Some(filter), None),
+            [filter, body] => (Some(filter), Some(body)),
+            _ => (None, rest.first()),
+        };
+        Some(Self { kind, names, filter, body })
+    }
+}
+
+impl<'s> Compiler<'s> {
+    /// Compiles `call` if it is a macro.
+    pub(super) fn expand(&mut self, expr: &IdedExpr, call: &'s CallExpr) -> Option<Compiling> {
+        let name = call.func_name.as_str();
+        Some(match (call.target.as_deref(), name, call.args.as_slice()) {
+            (None, "has", [argument]) => match &argument.expr {
+                Expr::Select(select) => {
+                    self.field(argument, &select.operand, &select.field, Access::Has)
+                }
+                _ => Err(self.error(expr, "invalid argument to has() macro").with_help(
+                    "write `has(a.field)`, or `'key' in a` for a key that is not an identifier",
+                )),
+            },
+            (Some(target), "bind", [name, value, body]) if self.is_root(target, "cel") => {
+                self.bind(expr, name, value, body)
+            }
+            (Some(target), "greatest" | "least", args) if self.is_root(target, "math") => {
+                self.extremum(expr, name, args)
+            }
+            (Some(target), "or" | "orValue", [fallback]) => {
+                self.optional_or(target, fallback, name == "orValue")
+            }
+            (Some(target), "optMap" | "optFlatMap", [variable, body]) => {
+                self.optional_map(target, variable, body, name == "optMap")
+            }
+            (Some(target), _, args) => {
+                let written = Written::recognize(name, args)?;
+                self.unportable_if(name == "existsOne" && args.len() == 2);
+                self.comprehension(expr, target, &written)
+            }
+            _ => return None,
+        })
+    }
+
+    /// Brings a local name into scope, and returns its slot.
+    fn declare(&mut self, name: &'s IdedExpr, ty: Type) -> Compiling<usize> {
+        let Expr::Ident(identifier) = &name.expr else {
+            return Err(self.error(name, "argument must be a simple name"));
+        };
+        if identifier == "__result__" {
+            return Err(self.error(name, "iteration variable overwrites accumulator variable"));
+        }
+        // cel-go would decide the type from the first use, and then hold every use to it.
+        self.unportable_if(ty.has_free());
+        self.locals.push((identifier, ty));
+        self.slots = self.slots.max(self.locals.len());
+        Ok(self.locals.len() - 1)
+    }
+
+    fn comprehension(
+        &mut self,
+        expr: &IdedExpr,
+        range: &'s IdedExpr,
+        written: &Written<'s>,
+    ) -> Compiling {
+        if written.kind == LoopKind::SortBy {
+            self.extension(expr, "sortBy")?;
+        }
+        let range = self.expr(range)?;
+        let slot = self.locals.len();
+        let (key, item) = self.declare_loop(expr, &range.ty, written.names)?;
+        let filter = written.filter.map(|filter| self.expr_of(filter, &Type::Bool)).transpose()?;
+        let wanted = match written.kind {
+            LoopKind::All | LoopKind::Exists | LoopKind::ExistsOne => Type::Bool,
+            LoopKind::Entries => Type::map(Type::Free, Type::Free),
+            _ => Type::Free,
+        };
+        let body = match written.body {
+            Some(body) => self.expr_of(body, &wanted)?,
+            None => Typed::new(Node::Local(slot), item),
+        };
+        self.locals.truncate(slot);
+        let ty = match written.kind {
+            LoopKind::All | LoopKind::Exists | LoopKind::ExistsOne => Type::Bool,
+            LoopKind::List => Type::list(body.ty),
+            LoopKind::Map => Type::map(key, body.ty),
+            LoopKind::Entries if body.ty.is_open() => Type::map(Type::Dyn, Type::Dyn),
+            LoopKind::Entries => body.ty,
+            LoopKind::SortBy => range.ty,
+        };
+        let spec = Loop {
+            kind: written.kind,
+            range: range.node,
+            slot,
+            two_variables: written.names.len() == 2,
+            filter: filter.map(|filter| filter.node),
+            body: body.node,
+        };
+        Ok(Typed::new(over_nothing(&spec).unwrap_or_else(|| Node::Loop(Box::new(spec))), ty))
+    }
+
+    /// Declares a loop's variables. Returns the type of the keys, and that of a lone variable.
+    fn declare_loop(
+        &mut self,
+        expr: &IdedExpr,
+        range: &Type,
+        names: &'s [IdedExpr],
+    ) -> Compiling<(Type, Type)> {
+        let (key, value) = match range {
+            Type::List(element) => (Type::Int, (**element).clone()),
+            Type::Map(key, value) => ((**key).clone(), (**value).clone()),
+            Type::Dyn | Type::Free => (Type::Dyn, Type::Dyn),
+            other => {
+                return Err(
+                    self.error(expr, format!("a value of type '{other}' cannot be iterated"))
+                );
+            }
+        };
+        let lone = if matches!(range, Type::List(_)) { value.clone() } else { key.clone() };
+        if let [first, second] = names {
+            if first.expr == second.expr {
+                return Err(self.error(second, "duplicate variable name"));
+            }
+            self.declare(first, key.clone())?;
+            self.declare(second, value)?;
+        } else if let [name] = names {
+            self.declare(name, lone.clone())?;
+        }
+        Ok((key, lone))
+    }
+
+    fn bind(
+        &mut self,
+        expr: &IdedExpr,
+        name: &'s IdedExpr,
+        value: &'s IdedExpr,
+        body: &'s IdedExpr,
+    ) -> Compiling {
+        self.extension(expr, "cel.bind")?;
+        let value = self.expr(value)?;
+        let slot = self.declare(name, value.ty)?;
+        let body = self.expr(body)?;
+        self.locals.truncate(slot);
+        Ok(Typed::new(Node::Bind { slot, operands: Box::new([value.node, body.node]) }, body.ty))
+    }
+
+    /// `math.greatest` and `math.least` take a list, or any number of arguments.
+    fn extremum(&mut self, expr: &IdedExpr, name: &str, args: &'s [IdedExpr]) -> Compiling {
+        let mut args = self.exprs(args)?;
+        if args.len() > 1 {
+            let elements = args.into_iter().map(|arg| Element { value: arg.node, optional: false });
+            args = vec![Typed::new(Node::List(elements.collect()), Type::list(Type::Dyn))];
+        }
+        self.function(expr, &format!("math.{name}"), false, args)
+    }
+
+    /// Compiles an optional, and gives the type of its content.
+    fn optional(&mut self, expr: &'s IdedExpr) -> Compiling<(Node, Type)> {
+        let Typed { node, ty } = self.expr_of(expr, &Type::optional(Type::Free))?;
+        Ok((node, if let Type::Optional(content) = ty { (*content).clone() } else { Type::Dyn }))
+    }
+
+    fn optional_or(
+        &mut self,
+        target: &'s IdedExpr,
+        fallback: &'s IdedExpr,
+        unwrap: bool,
+    ) -> Compiling {
+        let (target, content) = self.optional(target)?;
+        let (fallback, other) = if unwrap {
+            self.expr(fallback).map(|fallback| (fallback.node, fallback.ty))?
+        } else {
+            self.optional(fallback)?
+        };
+        let content = self.join(&content, &other);
+        let ty = if unwrap { content } else { Type::optional(content) };
+        Ok(Typed::new(Node::OptionalOr { operands: Box::new([target, fallback]), unwrap }, ty))
+    }
+
+    fn optional_map(
+        &mut self,
+        target: &'s IdedExpr,
+        name: &'s IdedExpr,
+        body: &'s IdedExpr,
+        wrap: bool,
+    ) -> Compiling {
+        let (target, content) = self.optional(target)?;
+        let slot = self.declare(name, content)?;
+        let wanted = if wrap { Type::Free } else { Type::optional(Type::Free) };
+        let body = self.expr_of(body, &wanted)?;
+        self.locals.truncate(slot);
+        let ty = if wrap { Type::optional(body.ty) } else { body.ty };
+        Ok(Typed::new(
+            Node::OptionalMap { slot, operands: Box::new([target, body.node]), wrap },
+            ty,
+        ))
+    }
+}
+
+/// The result of a loop over a constant that is empty, as unused `params` often are.
+fn over_nothing(spec: &Loop) -> Option<Node> {
+    let Node::Constant(range, cost) = &spec.range else { return None };
+    range.value().as_list().filter(|list| list.is_empty())?;
+    let result = match spec.kind {
+        LoopKind::All => Constant::Bool(true),
+        LoopKind::Exists | LoopKind::ExistsOne => Constant::Bool(false),
+        LoopKind::List | LoopKind::SortBy => range.clone(),
+        LoopKind::Map | LoopKind::Entries => return None,
+    };
+    Some(Node::Constant(result, cost + 1))
+}

@@ -1,0 +1,222 @@
+//! Operators, which the parser presents as calls.
+
+use cel::common::ast::{CallExpr, Expr, IdedExpr, LiteralValue, operators as symbol};
+
+use super::names::Access;
+use super::{Compiler, Compiling, Typed};
+use crate::node::{Constant, Node, Operator, Pricing};
+use crate::types::Type;
+
+const BINARY: [(&str, Operator); 12] = [
+    (symbol::EQUALS, Operator::Equal),
+    (symbol::NOT_EQUALS, Operator::NotEqual),
+    (symbol::LESS, Operator::Less),
+    (symbol::LESS_EQUALS, Operator::LessOrEqual),
+    (symbol::GREATER, Operator::Greater),
+    (symbol::GREATER_EQUALS, Operator::GreaterOrEqual),
+    (symbol::IN, Operator::In),
+    (symbol::ADD, Operator::Add),
+    (symbol::SUBSTRACT, Operator::Subtract),
+    (symbol::MULTIPLY, Operator::Multiply),
+    (symbol::DIVIDE, Operator::Divide),
+    (symbol::MODULO, Operator::Remainder),
+];
+
+impl<'s> Compiler<'s> {
+    /// Compiles `call` if it is an operator.
+    pub(super) fn operator(&mut self, expr: &IdedExpr, call: &'s CallExpr) -> Option<Compiling> {
+        Some(match (call.func_name.as_str(), call.args.as_slice()) {
+            (symbol::LOGICAL_AND, terms) => self.logic(terms, false),
+            (symbol::LOGICAL_OR, terms) => self.logic(terms, true),
+            (symbol::LOGICAL_NOT, [operand]) => self
+                .expr_of(operand, &Type::Bool)
+                .map(|operand| Typed::new(Node::Not(Box::new(operand.node)), Type::Bool)),
+            (symbol::CONDITIONAL, [condition, then, otherwise]) => {
+                self.conditional(condition, then, otherwise)
+            }
+            (symbol::INDEX, [container, key]) => self.index(expr, container, key, false),
+            (symbol::OPT_INDEX, [container, key]) => self.index(expr, container, key, true),
+            (symbol::OPT_SELECT, [operand, field]) => {
+                let Expr::Literal(LiteralValue::String(name)) = &field.expr else { return None };
+                self.field(expr, operand, name.inner(), Access::Optional)
+            }
+            (name, [left, right]) => {
+                let (_, operator) = BINARY.iter().find(|(symbol, _)| *symbol == name)?;
+                self.binary(expr, name, *operator, left, right)
+            }
+            _ => return None,
+        })
+    }
+
+    fn logic(&mut self, operands: &'s [IdedExpr], decided_by: bool) -> Compiling {
+        let mut terms = Vec::new();
+        for operand in operands {
+            match self.expr_of(operand, &Type::Bool)?.node {
+                Node::Logic { terms: inner, decided_by: by } if by == decided_by => {
+                    terms.extend(inner)
+                }
+                term => terms.push(term),
+            }
+        }
+        let node = match terms.first() {
+            Some(Node::Constant(Constant::Bool(value), cost)) if *value == decided_by => {
+                Node::Constant(Constant::Bool(decided_by), *cost)
+            }
+            _ => Node::Logic { terms, decided_by },
+        };
+        Ok(Typed::new(node, Type::Bool))
+    }
+
+    fn conditional(
+        &mut self,
+        condition: &'s IdedExpr,
+        then: &'s IdedExpr,
+        otherwise: &'s IdedExpr,
+    ) -> Compiling {
+        let condition = self.expr_of(condition, &Type::Bool)?.node;
+        let (then, otherwise) = (self.expr(then)?, self.expr(otherwise)?);
+        let ty = self.join(&then.ty, &otherwise.ty);
+        let node = match (&condition, then.node, otherwise.node) {
+            (Node::Constant(Constant::Bool(true), tested), Node::Constant(value, cost), _)
+            | (Node::Constant(Constant::Bool(false), tested), _, Node::Constant(value, cost)) => {
+                Node::Constant(value, tested + cost)
+            }
+            (_, then, otherwise) => Node::Conditional(Box::new([condition, then, otherwise])),
+        };
+        Ok(Typed::new(node, ty))
+    }
+
+    fn index(
+        &mut self,
+        expr: &IdedExpr,
+        container: &'s IdedExpr,
+        key: &'s IdedExpr,
+        optional: bool,
+    ) -> Compiling {
+        let (container, key) = (self.expr(container)?, self.expr(key)?);
+        let (inner, chained) = match &container.ty {
+            Type::Optional(content) => (&**content, true),
+            other => (other, false),
+        };
+        let (wanted, element) = match inner {
+            Type::List(element) => (&Type::Int, (**element).clone()),
+            Type::Map(key, value) => (&**key, (**value).clone()),
+            Type::Dyn | Type::Free => (&Type::Dyn, Type::Dyn),
+            Type::Named(record) if Type::fields(record).is_some() => {
+                (&Type::String, self.unportable_dyn())
+            }
+            _ => return Err(self.no_overload(expr, "_[_]", &[container.ty, key.ty])),
+        };
+        self.join(wanted, &key.ty);
+        // Kubernetes refuses a constant key of any other type when it loads the policy.
+        let usable =
+            matches!(key.ty, Type::Bool | Type::Int | Type::Uint | Type::Double | Type::String);
+        let unusable_constant = matches!(&key.node, Node::Constant(key, _)
+            if !matches!(key.value().key_rank(), Some(..5)));
+        self.unportable_if(unusable_constant || !(usable || key.ty.is_open()));
+        let ty = if optional || chained { Type::optional(element) } else { element };
+        Ok(Typed::new(Node::Index { operands: Box::new([container.node, key.node]), optional }, ty))
+    }
+
+    fn binary(
+        &mut self,
+        expr: &IdedExpr,
+        name: &str,
+        operator: Operator,
+        left: &'s IdedExpr,
+        right: &'s IdedExpr,
+    ) -> Compiling {
+        let (left, right) = (self.expr(left)?, self.expr(right)?);
+        let (a, b) = (&left.ty, &right.ty);
+        let typing = match operator {
+            Operator::Equal | Operator::NotEqual => {
+                let null_test =
+                    (*b == Type::Null && a.is_nullable()) || (*a == Type::Null && b.is_nullable());
+                self.unportable_if(!null_test && a.join(b).is_none());
+                Some((Type::Bool, Pricing::BySize))
+            }
+            Operator::In => self.membership(a, &right),
+            Operator::Less
+            | Operator::LessOrEqual
+            | Operator::Greater
+            | Operator::GreaterOrEqual => comparison(a, b),
+            _ => self.arithmetic(operator, a, b),
+        };
+        let Some((ty, pricing)) = typing else {
+            return Err(self.no_overload(expr, name, &[left.ty, right.ty]));
+        };
+        // Kubernetes answers `x in []` without evaluating `x`.
+        if pricing == Pricing::Free
+            && matches!(&right.node, Node::Constant(list, _) if list.value().size() == Some(0))
+        {
+            return Ok(Typed::constant(Constant::Bool(false), Type::Bool));
+        }
+        Ok(Typed::new(
+            Node::Binary { operator, operands: Box::new([left.node, right.node]), pricing },
+            ty,
+        ))
+    }
+
+    fn membership(&mut self, wanted: &Type, container: &Typed) -> Option<(Type, Pricing)> {
+        let (member, pricing) = match &container.ty {
+            Type::List(element) if container.is_literal() => (&**element, Pricing::Free),
+            Type::List(element) => (&**element, Pricing::BySize),
+            Type::Map(key, _) => (&**key, Pricing::Flat),
+            Type::Dyn | Type::Free => (&Type::Dyn, Pricing::Flat),
+            _ => return None,
+        };
+        self.join(wanted, member);
+        Some((Type::Bool, pricing))
+    }
+
+    fn arithmetic(&mut self, operator: Operator, a: &Type, b: &Type) -> Option<(Type, Pricing)> {
+        use Type::{Bytes, Double, Duration, Int, Timestamp, Uint};
+        if operator == Operator::Add && (matches!(a, Type::List(_)) || matches!(b, Type::List(_))) {
+            let ty = match (a, b) {
+                (Type::List(a), Type::List(b)) => Type::list(self.join(a, b)),
+                // cel-go gives the list's own type, which the other operand need not have.
+                (list, other) | (other, list) if other.is_open() => list.clone(),
+                _ => return None,
+            };
+            return Some((ty, Pricing::Flat));
+        }
+        let same = |ty: Type| (ty.clone(), ty.clone(), ty);
+        let mut overloads = vec![same(Int), same(Uint)];
+        if operator != Operator::Remainder {
+            overloads.push(same(Double));
+        }
+        if matches!(operator, Operator::Add | Operator::Subtract) {
+            overloads.extend([same(Duration), (Timestamp, Duration, Timestamp)]);
+        }
+        match operator {
+            Operator::Add => overloads.extend([
+                same(Type::String),
+                same(Bytes),
+                (Duration, Timestamp, Timestamp),
+            ]),
+            Operator::Subtract => overloads.push((Timestamp, Timestamp, Duration)),
+            _ => {}
+        }
+        overloads.retain(|(left, right, _)| a.join(left).is_some() && b.join(right).is_some());
+        self.unportable_if(*a == Type::Free || *b == Type::Free);
+        let (.., result) = overloads.first()?;
+        let settled = overloads.iter().all(|(.., other)| other == result);
+        let ty = if settled { result.clone() } else { Type::Dyn };
+        let pricing =
+            if matches!(ty, Type::String | Bytes) { Pricing::BySize } else { Pricing::Flat };
+        Some((ty, pricing))
+    }
+}
+
+fn comparison(a: &Type, b: &Type) -> Option<(Type, Pricing)> {
+    let number = |ty: &Type| matches!(ty, Type::Int | Type::Uint | Type::Double);
+    if number(a) && number(b) {
+        return Some((Type::Bool, Pricing::Flat));
+    }
+    a.join(b)?;
+    match if a.is_open() { b } else { a } {
+        Type::String | Type::Bytes => Some((Type::Bool, Pricing::BySize)),
+        Type::Bool | Type::Duration | Type::Timestamp => Some((Type::Bool, Pricing::Flat)),
+        other => (number(other) || other.is_open()).then_some((Type::Bool, Pricing::Flat)),
+    }
+}

@@ -1,0 +1,82 @@
+//! The `cel` crate's parser, and a stack deep enough to run it on.
+
+use std::cell::Cell;
+use std::ops::Range;
+use std::thread;
+
+use cel::common::ast::{IdedExpr, SourceInfo};
+use cel::parser::ParseError;
+
+use crate::CompileError;
+
+/// Kubernetes' limits.
+const MAX_SOURCE_CHARS: usize = 100_000;
+const MAX_PARSE_DEPTH: u16 = 250;
+
+/// Address space only: pages that are never touched cost nothing.
+const STACK_BYTES: usize = 64 << 20;
+
+thread_local! {
+    static ON_COMPILER_STACK: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Runs `work` on a thread with a stack deep enough for the parser, and waits for it.
+///
+/// [`Program::compile`](crate::Program::compile) does this by itself, unless it is already on such
+/// a thread. The error is that no thread could be started.
+pub fn with_compiler_stack<T: Send>(work: impl FnOnce() -> T + Send) -> std::io::Result<T> {
+    if ON_COMPILER_STACK.get() {
+        return Ok(work());
+    }
+    thread::scope(|scope| {
+        let builder = thread::Builder::new().name("cel-compiler".into()).stack_size(STACK_BYTES);
+        let compiler = builder.spawn_scoped(scope, || {
+            ON_COMPILER_STACK.set(true);
+            work()
+        })?;
+        Ok(compiler.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+    })
+}
+
+/// Parses `source`, leaving macros as plain calls.
+pub(super) fn parse(source: &str) -> Result<(IdedExpr, SourceInfo), CompileError> {
+    if let Some((at, c)) = source.char_indices().nth(MAX_SOURCE_CHARS) {
+        let message = format!("the expression is longer than {MAX_SOURCE_CHARS} characters");
+        return Err(CompileError::new(message, at..at + c.len_utf8()));
+    }
+    if source.trim().is_empty() {
+        return Err(CompileError::new("the expression is empty", 0..source.len()));
+    }
+    let parser = cel::Env::default().parser().max_recursion_depth(MAX_PARSE_DEPTH);
+    parser.parse_with_source_info(source).map_err(|failure| {
+        let too_deep = |error: &ParseError| {
+            let cause = error.source.as_ref().map(|cause| format!("{cause:?}"));
+            error.msg.contains("Recursion limit")
+                || cause.is_some_and(|c| c.contains("Recursion limit"))
+        };
+        match failure.errors.first() {
+            Some(error) if !failure.errors.iter().any(too_deep) => syntax_error(source, error),
+            _ => CompileError::new(
+                format!("the expression nests more than {MAX_PARSE_DEPTH} levels deep"),
+                0..source.len(),
+            ),
+        }
+    })
+}
+
+fn syntax_error(source: &str, error: &ParseError) -> CompileError {
+    let detail = error.msg.strip_prefix("Syntax error: ").unwrap_or(&error.msg);
+    // The list of every token that could follow helps nobody.
+    let detail = detail.split(" expecting {").next().unwrap_or(detail);
+    let detail = crate::value::text::clipped(detail).replace("'<EOF>'", "at the end");
+    CompileError::new(format!("syntax error: {detail}"), character_at(source, error.pos))
+}
+
+/// The span of the character at a line and column, both counted from one.
+fn character_at(source: &str, (line, column): (isize, isize)) -> Range<usize> {
+    let before = |count: isize| usize::try_from(count - 1).unwrap_or(0);
+    let start: usize = source.split_inclusive('\n').take(before(line)).map(str::len).sum();
+    let mut rest = source.char_indices().skip_while(|(at, _)| *at < start);
+    let found = rest.nth(before(column)).or_else(|| source.trim_end().char_indices().next_back());
+    found.map_or(0..0, |(at, c)| at..at + c.len_utf8())
+}

@@ -1,0 +1,114 @@
+//! Calls of library functions and of lookups.
+
+use super::{Context, Evaluator};
+use crate::error::{NO_OVERLOAD, Outcome};
+use crate::library::MAX_ARITY;
+use crate::node::{Call, LookupMethod, Node};
+use crate::{Error, LookupCall, Partial, Value};
+
+/// What a lookup costs, beside one unit for each object that it finds.
+const LOOKUP_COST: u64 = 10;
+
+impl<'a> Evaluator<'a, '_> {
+    #[inline]
+    fn arguments<'b>(
+        &mut self,
+        nodes: &'a [Node],
+        buffer: &'b mut [Value<'a>; MAX_ARITY],
+    ) -> Outcome<'a, &'b [Value<'a>]> {
+        let mut rest = nodes.iter();
+        for slot in buffer.iter_mut() {
+            let Some(node) = rest.next() else { break };
+            match self.value(node) {
+                Ok(value) => *slot = value,
+                Err(error) => return Err(self.explore(error, rest)),
+            }
+        }
+        buffer.get(..nodes.len()).ok_or(NO_OVERLOAD)
+    }
+
+    #[inline(never)]
+    pub(super) fn call(&mut self, call: &'a Call) -> Outcome<'a> {
+        let mut buffer = [Value::Null; MAX_ARITY];
+        let args = self.arguments(&call.args, &mut buffer)?;
+        for function in &call.candidates {
+            match function.invoke(&mut self.cx, args, call.regex.as_deref()) {
+                Err(error) if error.is_no_overload() => {}
+                result => return result,
+            }
+        }
+        Err(self.cx.no_overload(call.name, args))
+    }
+
+    #[inline(never)]
+    pub(super) fn lookup(
+        &mut self,
+        lookup: usize,
+        method: LookupMethod,
+        args: &'a [Node],
+    ) -> Outcome<'a> {
+        let mut buffer = [Value::Null; MAX_ARITY];
+        let args = self.arguments(args, &mut buffer)?;
+        let call = self.cx.lookup_call(method, args)?;
+        self.cx.charge(LOOKUP_COST)?;
+        let found = self.cx.host.lookup(lookup, call)?;
+        self.cx.charge(found.len() as u64)?;
+        Ok(match method {
+            LookupMethod::Get => Value::Optional(found.first()),
+            LookupMethod::List | LookupMethod::By { .. } => Value::List(found),
+        })
+    }
+}
+
+impl<'a> Context<'a, '_> {
+    #[cold]
+    fn no_overload(&mut self, name: &str, args: &[Value<'a>]) -> Error<'a> {
+        if args.iter().any(|arg| matches!(arg, Value::Partial(_))) {
+            return Partial::WHOLE;
+        }
+        // cel-go words this by how the function happens to be bound.
+        match (name, args) {
+            ("matches", [Value::String(_), _]) | ("contains" | "startsWith" | "endsWith", _) => {
+                NO_OVERLOAD
+            }
+            ("size" | "matches" | "-_", _) => self.error(format_args!("no such overload: {name}")),
+            _ => {
+                let types: Vec<_> = args.iter().map(|arg| arg.type_name()).collect();
+                self.error(format_args!("no such overload: {name}({})", types.join(", ")))
+            }
+        }
+    }
+
+    fn lookup_call(
+        &mut self,
+        method: LookupMethod,
+        args: &[Value<'a>],
+    ) -> Outcome<'a, LookupCall<'a>> {
+        use Value::String as Text;
+        Ok(match (method, args) {
+            (LookupMethod::Get, &[Text(name)]) => LookupCall::Get { namespace: "", name },
+            (LookupMethod::Get, &[Text(namespace), Text(name)]) => {
+                LookupCall::Get { namespace, name }
+            }
+            (LookupMethod::List, []) => LookupCall::List { namespace: "", labels: &[] },
+            (LookupMethod::List, &[Text(namespace)]) => LookupCall::List { namespace, labels: &[] },
+            (LookupMethod::List, &[Text(namespace), labels]) => {
+                LookupCall::List { namespace, labels: self.labels(labels)? }
+            }
+            (LookupMethod::By { index }, &[Text(key)]) => LookupCall::By { index, key },
+            (LookupMethod::Get, _) => return Err(self.no_overload("get", args)),
+            (LookupMethod::List, _) => return Err(self.no_overload("list", args)),
+            (LookupMethod::By { .. }, _) => return Err(self.no_overload("by", args)),
+        })
+    }
+
+    fn labels(&mut self, labels: Value<'a>) -> Outcome<'a, &'a [(&'a str, &'a str)]> {
+        const NOT_LABELS: Error<'_> = Error::text(&"labels must be a map from string to string");
+        let labels = labels.as_map().ok_or(NOT_LABELS)?;
+        let mut pairs = self.vec(labels.len())?;
+        for (key, value) in labels.iter() {
+            pairs.push(key.as_str().zip(value.as_str()).ok_or(NOT_LABELS)?);
+        }
+        Ok(pairs.into_bump_slice())
+    }
+}

@@ -1,0 +1,180 @@
+//! The comprehension macros, as loops. Their costs are those of what cel-go expands them to.
+
+use super::{Doubt, Evaluator};
+use crate::error::Outcome;
+use crate::library::list_extensions::sort_by_keys;
+use crate::node::{Loop, LoopKind};
+use crate::value::{Entry, key_order};
+use crate::{Error, List, Partial, Value};
+
+/// What a loop runs over.
+#[derive(Clone, Copy)]
+enum Items<'a> {
+    List(List<'a>),
+    Map(&'a [Entry<'a>]),
+}
+
+impl Items<'_> {
+    fn len(self) -> usize {
+        match self {
+            Self::List(list) => list.len(),
+            Self::Map(entries) => entries.len(),
+        }
+    }
+}
+
+impl<'a> Evaluator<'a, '_> {
+    #[inline(never)]
+    pub(super) fn comprehension(&mut self, spec: &'a Loop) -> Outcome<'a> {
+        let range = self.value(&spec.range)?;
+        let items = match range.as_list() {
+            Some(list) => Items::List(list),
+            None => Items::Map(self.entries(range)?),
+        };
+        self.cx.tally(1);
+        match spec.kind {
+            LoopKind::All => self.quantify(spec, items, false),
+            LoopKind::Exists => self.quantify(spec, items, true),
+            LoopKind::ExistsOne => self.exists_one(spec, items),
+            LoopKind::List => self.collect_list(spec, items).map(Value::List),
+            LoopKind::Map | LoopKind::Entries => self.collect_map(spec, items),
+            LoopKind::SortBy => {
+                let keys = self.collect_list(spec, items)?;
+                sort_by_keys(&mut self.cx, range, Value::List(keys))
+            }
+        }
+    }
+
+    fn entries(&mut self, range: Value<'a>) -> Outcome<'a, &'a [Entry<'a>]> {
+        match (range, range.as_map()) {
+            (Value::Map(entries), _) => Ok(entries),
+            (Value::Partial(_), _) => Err(Partial::WHOLE),
+            (Value::JsonMap(_), Some(map)) => {
+                let mut entries = self.cx.vec(map.len())?;
+                entries.extend(map.iter());
+                Ok(entries.into_bump_slice())
+            }
+            _ => Err(self
+                .cx
+                .error(format_args!("got '{}', expected iterable type", go_type_name(range)))),
+        }
+    }
+
+    /// Binds the loop's variables for one turn, and returns the index or key.
+    #[inline]
+    fn enter(&mut self, spec: &Loop, items: Items<'a>, index: usize) -> Outcome<'a> {
+        let (key, value) = match items {
+            Items::List(list) => (Value::Int(index as i64), list.get(index).unwrap_or(Value::Null)),
+            Items::Map(entries) => {
+                entries.get(index).copied().unwrap_or((Value::Null, Value::Null))
+            }
+        };
+        if spec.two_variables {
+            self.set_local(spec.slot, Ok(key));
+            self.set_local(spec.slot + 1, Ok(value));
+        } else {
+            self.set_local(
+                spec.slot,
+                Ok(if matches!(items, Items::List(_)) { value } else { key }),
+            );
+        }
+        self.cx.work(1)?;
+        self.cx.charge(0)?;
+        Ok(key)
+    }
+
+    fn quantify(&mut self, spec: &'a Loop, items: Items<'a>, decided_by: bool) -> Outcome<'a> {
+        let mut doubt = Doubt::default();
+        for index in 0..items.len() {
+            self.cx.tally(3 + u64::from(decided_by));
+            self.enter(spec, items, index)?;
+            match self.test(&spec.body) {
+                Ok(value) if value == decided_by => return Ok(Value::Bool(value)),
+                Ok(_) => {}
+                Err(error) => doubt.absorb(error)?,
+            }
+        }
+        doubt.or(Value::Bool(!decided_by))
+    }
+
+    /// Runs `turn` for each item that the filter lets through. An error ends the loop, unless an
+    /// unknown came first: then it goes on, so that the host hears of every lookup in one round.
+    #[inline]
+    fn each(
+        &mut self,
+        spec: &'a Loop,
+        items: Items<'a>,
+        mut turn: impl FnMut(&mut Self, Value<'a>) -> Outcome<'a, ()>,
+    ) -> Outcome<'a, ()> {
+        let mut doubt = Doubt::default();
+        for index in 0..items.len() {
+            let key = self.enter(spec, items, index)?;
+            let wanted = spec.filter.as_ref().map_or(Ok(true), |filter| self.test(filter));
+            let result = match wanted {
+                Ok(true) => turn(self, key),
+                other => other.map(drop),
+            };
+            match result {
+                Ok(()) => {}
+                Err(error @ Error::Runtime(_)) if doubt.0.is_none() => return Err(error),
+                Err(error) => doubt.absorb(error)?,
+            }
+        }
+        doubt.or(())
+    }
+
+    fn exists_one(&mut self, spec: &'a Loop, items: Items<'a>) -> Outcome<'a> {
+        let mut count = 0_u64;
+        self.each(spec, items, |this, _| {
+            count += u64::from(this.test(&spec.body)?);
+            Ok(())
+        })?;
+        self.cx.charge(2 * count + 1)?;
+        Ok(Value::Bool(count == 1))
+    }
+
+    fn collect_list(&mut self, spec: &'a Loop, items: Items<'a>) -> Outcome<'a, &'a [Value<'a>]> {
+        // Most filters keep either little or nearly all of a short list.
+        let capacity = if spec.filter.is_some() { items.len().min(8) } else { items.len() };
+        let mut values = self.cx.vec(capacity)?;
+        self.each(spec, items, |this, _| {
+            this.cx.tally(12);
+            let value = this.value(&spec.body)?;
+            this.cx.push(&mut values, value)
+        })?;
+        Ok(values.into_bump_slice())
+    }
+
+    fn collect_map(&mut self, spec: &'a Loop, items: Items<'a>) -> Outcome<'a> {
+        let mut entries = self.cx.vec(items.len())?;
+        self.each(spec, items, |this, key| {
+            this.cx.tally(2);
+            let value = this.value(&spec.body)?;
+            if spec.kind == LoopKind::Map {
+                return this.cx.push(&mut entries, (key, value));
+            }
+            let added = this.entries(value)?;
+            added.iter().try_for_each(|entry| this.cx.push(&mut entries, *entry))
+        })?;
+        self.cx.work(entries.len())?;
+        entries.sort_by(|a, b| key_order(&a.0, &b.0));
+        let mut neighbours = entries.iter().zip(entries.iter().skip(1));
+        if let Some((entry, _)) = neighbours.find(|(a, b)| key_order(&a.0, &b.0).is_eq()) {
+            let key = entry.0.brief();
+            return Err(self.cx.error(format_args!("insert failed: key {key} already exists")));
+        }
+        Ok(Value::Map(entries.into_bump_slice()))
+    }
+}
+
+/// cel-go's message names its own Go type.
+fn go_type_name(value: Value<'_>) -> &str {
+    match value {
+        Value::Null => "types.Null",
+        Value::Bool(_) => "types.Bool",
+        Value::Int(_) => "types.Int",
+        Value::Double(_) => "types.Double",
+        Value::String(_) => "types.String",
+        other => other.type_name(),
+    }
+}

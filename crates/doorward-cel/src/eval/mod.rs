@@ -1,0 +1,256 @@
+//! The evaluator: a walk over a program's tree.
+
+mod access;
+mod calls;
+mod context;
+mod literals;
+mod loops;
+mod operators;
+
+pub use context::{ARENA_LIMIT, EXPRESSION_COST_LIMIT};
+pub(crate) use context::{Context, traversal};
+pub(crate) use operators::arithmetic;
+
+use bumpalo::Bump;
+
+use crate::error::{NO_OVERLOAD, Outcome};
+use crate::library::authorizer;
+use crate::node::Node;
+use crate::{Error, Host, Program, Value, Variable};
+
+/// How much stack may be in use when a variable's evaluation starts. One expression's own depth
+/// is bounded by the compiler, but a chain of variables can be as long as the policy.
+const STACK_FOR_VARIABLES: usize = 512 << 10;
+
+/// Evaluates the expressions of one policy for one request.
+pub struct Evaluator<'a, 'h> {
+    cx: Context<'a, 'h>,
+    variables: &'a [Variable],
+    /// The variables' results so far. Empty until one is read.
+    memo: &'a mut [Option<Outcome<'a>>],
+    /// The current program's loop variables and bindings.
+    locals: &'a mut [Outcome<'a>],
+    stack_start: usize,
+}
+
+impl<'a, 'h> Evaluator<'a, 'h> {
+    /// Allocates nothing. `budget` is the most that all its evaluations together may cost.
+    pub fn new(
+        arena: &'a Bump,
+        host: &'h dyn Host<'a>,
+        variables: &'a [Variable],
+        budget: u64,
+    ) -> Self {
+        let cx = Context::new(arena, host, budget);
+        Self { cx, variables, memo: &mut [], locals: &mut [], stack_start: 0 }
+    }
+
+    /// Evaluates a program that was compiled with this evaluator's variables, or a prefix of them.
+    pub fn eval(&mut self, program: &'a Program) -> Result<Value<'a>, Error<'a>> {
+        self.stack_start = stack_position();
+        self.run(&program.0.root, program.0.slots)
+    }
+
+    /// Forgets the variables' values, for when a global has changed.
+    pub fn reset_variables(&mut self) {
+        self.memo.fill(None);
+    }
+
+    /// What the evaluations so far have cost, in Kubernetes' units.
+    pub fn cost(&self) -> u64 {
+        self.cx.cost
+    }
+
+    /// Evaluates a tree with locals and a cost limit of its own.
+    pub(crate) fn run(&mut self, root: &'a Node, slots: usize) -> Outcome<'a> {
+        let (start, outer_limit) = (self.cx.cost, self.cx.limit);
+        self.cx.set_limit(start.saturating_add(EXPRESSION_COST_LIMIT));
+        let locals = self.cx.arena.alloc_slice_fill_copy(slots, Ok(Value::Null));
+        let outer_locals = std::mem::replace(&mut self.locals, locals);
+        let result = self.value(root);
+        let result = self.cx.charge(0).and(result);
+        self.locals = outer_locals;
+        // A variable's cost counts against the budget, but not against the expression reading it.
+        self.cx.set_limit(outer_limit.saturating_add(self.cx.cost.saturating_sub(start)));
+        result
+    }
+
+    /// Evaluates a node. Leaves are most of a tree, so they are handled without a call.
+    #[inline]
+    fn value(&mut self, node: &'a Node) -> Outcome<'a> {
+        match node {
+            Node::Local(slot) => {
+                self.cx.tally(1);
+                self.locals.get(*slot).copied().unwrap_or(Ok(Value::Null))
+            }
+            Node::Constant(constant, cost) => {
+                self.cx.tally(*cost);
+                Ok(constant.value())
+            }
+            _ => self.branch(node),
+        }
+    }
+
+    // Each arm is one call, which keeps this frame, the one that recursion repeats, small.
+    fn branch(&mut self, node: &'a Node) -> Outcome<'a> {
+        match node {
+            Node::Local(_) | Node::Constant(..) => self.value(node),
+            Node::Global(global) => {
+                self.cx.tally(1);
+                self.cx.host.global(*global)
+            }
+            Node::Variable(index) => self.variable(*index),
+            Node::Select(operand, path) => self.select(operand, path),
+            Node::Index { operands, optional } => self.index(operands, *optional),
+            Node::Has(..) | Node::Not(_) | Node::Logic { .. } => self.test(node).map(Value::Bool),
+            Node::Conditional(operands) => self.conditional(operands),
+            Node::Binary { operator, operands, pricing } => {
+                self.binary(*operator, operands, *pricing)
+            }
+            Node::Call(call) => self.call(call),
+            Node::List(elements) => self.list(elements),
+            Node::Map { type_name, entries } => self.map(type_name.as_deref(), entries),
+            Node::Loop(comprehension) => self.comprehension(comprehension),
+            Node::Bind { slot, operands } => self.bind(*slot, operands),
+            Node::OptionalOr { operands, unwrap } => self.optional_or(operands, *unwrap),
+            Node::OptionalMap { slot, operands, wrap } => self.optional_map(*slot, operands, *wrap),
+            Node::Lookup { lookup, method, args } => self.lookup(*lookup, *method, args),
+            Node::Authorizer { request_resource } => {
+                self.cx.tally(1);
+                Ok(authorizer::root(self.cx.arena, *request_resource))
+            }
+        }
+    }
+
+    /// Evaluates a node that must yield a bool.
+    #[inline]
+    fn test(&mut self, node: &'a Node) -> Outcome<'a, bool> {
+        match node {
+            Node::Has(operand, field) => self.has(operand, field),
+            Node::Not(operand) => self.not(operand),
+            Node::Logic { terms, decided_by } => self.logic(terms, *decided_by),
+            _ => self.value(node)?.as_bool().ok_or(NO_OVERLOAD),
+        }
+    }
+
+    #[inline(never)]
+    fn not(&mut self, operand: &'a Node) -> Outcome<'a, bool> {
+        self.cx.tally(1);
+        self.test(operand).map(|value| !value)
+    }
+
+    #[inline(never)]
+    fn logic(&mut self, terms: &'a [Node], decided_by: bool) -> Outcome<'a, bool> {
+        let mut doubt = Doubt::default();
+        for term in terms {
+            match self.test(term) {
+                Ok(value) if value == decided_by => return Ok(value),
+                Ok(_) => {}
+                Err(error) => doubt.absorb(error)?,
+            }
+        }
+        doubt.or(!decided_by)
+    }
+
+    #[inline(never)]
+    fn conditional(&mut self, [condition, then, otherwise]: &'a [Node; 3]) -> Outcome<'a> {
+        let chosen = if self.test(condition)? { then } else { otherwise };
+        self.value(chosen)
+    }
+
+    /// Evaluates two operands that are both needed.
+    #[inline]
+    fn pair(&mut self, [left, right]: &'a [Node; 2]) -> Outcome<'a, (Value<'a>, Value<'a>)> {
+        match self.value(left) {
+            Ok(left) => Ok((left, self.value(right)?)),
+            Err(error) => Err(self.explore(error, [right])),
+        }
+    }
+
+    /// After an unknown, evaluates the remaining operands too, so that the host hears of every
+    /// lookup in one round.
+    #[cold]
+    fn explore(&mut self, error: Error<'a>, rest: impl IntoIterator<Item = &'a Node>) -> Error<'a> {
+        if !matches!(error, Error::Unknown(_)) {
+            return error;
+        }
+        let mut errors = rest.into_iter().filter_map(|node| self.value(node).err());
+        errors.find(|error| error.is_fatal()).unwrap_or(error)
+    }
+
+    #[inline]
+    fn variable(&mut self, index: usize) -> Outcome<'a> {
+        self.cx.tally(2);
+        match self.memo.get(index) {
+            Some(Some(result)) => *result,
+            _ => self.first_read(index),
+        }
+    }
+
+    #[inline(never)]
+    fn first_read(&mut self, index: usize) -> Outcome<'a> {
+        let variable = self.variables.get(index).ok_or(Error::text(&"no such variable"))?;
+        if stack_position().abs_diff(self.stack_start) > STACK_FOR_VARIABLES {
+            return Err(Error::text(&"variables depend on each other too deeply"));
+        }
+        if self.memo.is_empty() {
+            self.memo = self.cx.arena.alloc_slice_fill_copy(self.variables.len(), None);
+        }
+        let result = match self.run(&variable.program.0.root, variable.program.0.slots) {
+            Err(Error::Runtime(fault)) => Err(self.cx.error(format_args!(
+                "composited variable {:?} fails to evaluate: {fault}",
+                variable.name
+            ))),
+            result => result,
+        };
+        if let Some(memo) = self.memo.get_mut(index) {
+            *memo = Some(result);
+        }
+        result
+    }
+
+    #[inline]
+    fn set_local(&mut self, slot: usize, value: Outcome<'a>) {
+        if let Some(local) = self.locals.get_mut(slot) {
+            *local = value;
+        }
+    }
+
+    #[inline(never)]
+    fn bind(&mut self, slot: usize, [value, body]: &'a [Node; 2]) -> Outcome<'a> {
+        match self.value(value) {
+            Err(error) if error.is_fatal() => return Err(error),
+            // An error matters only if the body reads the name.
+            result => self.set_local(slot, result),
+        }
+        self.value(body)
+    }
+}
+
+/// The failure that stands if no later operand of `&&`, `||`, `all` or `exists` decides.
+#[derive(Default)]
+struct Doubt<'a>(Option<Error<'a>>);
+
+impl<'a> Doubt<'a> {
+    /// Keeps the first unknown, or else the first error. A fatal error is returned.
+    #[cold]
+    fn absorb(&mut self, error: Error<'a>) -> Outcome<'a, ()> {
+        match (self.0, error) {
+            _ if error.is_fatal() => return Err(error),
+            (None, _) | (Some(Error::Runtime(_)), Error::Unknown(_)) => self.0 = Some(error),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn or<T>(self, value: T) -> Outcome<'a, T> {
+        self.0.map_or(Ok(value), Err)
+    }
+}
+
+#[inline]
+fn stack_position() -> usize {
+    let marker = 0_u8;
+    (&raw const marker).addr()
+}

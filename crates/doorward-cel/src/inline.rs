@@ -1,0 +1,98 @@
+//! Writes values as CEL source that kube-apiserver accepts.
+
+use std::mem::discriminant;
+use std::ops::Range;
+
+use doorward_json::{Json, View};
+
+/// One mention of `params` in the source, with the selections that follow it.
+#[derive(Debug)]
+pub(crate) struct ParamsRead {
+    pub span: Range<usize>,
+    pub steps: Vec<Step>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Step {
+    pub field: String,
+    /// Whether this is `has(….field)` or `.?field`, which must stay in the source.
+    pub tests_presence: bool,
+}
+
+/// `text` as a CEL string literal, on one line.
+pub fn string_literal(text: &str) -> String {
+    let mut out = String::with_capacity(text.len() + 2);
+    out.push('"');
+    for c in text.chars() {
+        match c {
+            '"' | '\\' => out.extend(['\\', c]),
+            '\n' => out.push_str("\\n"),
+            c if c.is_control() || matches!(c, '\u{2028}' | '\u{2029}' | '\u{feff}') => {
+                out.push_str(&format!("\\u{:04x}", u32::from(c)));
+            }
+            c => out.push(c),
+        }
+    }
+    out.push('"');
+    out
+}
+
+pub(crate) fn replace_params(source: &str, reads: &[ParamsRead], params: Json<'_>) -> String {
+    let mut out = String::new();
+    let mut copied = 0;
+    for read in reads {
+        out.push_str(source.get(copied..read.span.start).unwrap_or_default());
+        let (literal, end) = replacement(source, read, params);
+        // `params` is dyn, and so must its stand-in be for the rest to type-check as before.
+        out.push_str(&format!("dyn({literal})"));
+        copied = end;
+    }
+    out.push_str(source.get(copied..).unwrap_or_default());
+    out
+}
+
+/// The smallest literal that can stand for a read, and where the text that it replaces ends.
+fn replacement(source: &str, read: &ParamsRead, mut value: Json<'_>) -> (String, usize) {
+    let mut end = read.span.end;
+    for step in &read.steps {
+        let View::Object(object) = value.view() else { break };
+        let Some(child) = object.get(&step.field) else { return ("{}".to_owned(), end) };
+        let written = format!(".{}", step.field);
+        let adjacent = source.get(end..).is_some_and(|rest| rest.starts_with(&written));
+        if step.tests_presence || !adjacent {
+            return (format!("{{{}: {}}}", string_literal(&step.field), literal(child)), end);
+        }
+        value = child;
+        end += written.len();
+    }
+    (literal(value), end)
+}
+
+fn literal(json: Json<'_>) -> String {
+    match json.view() {
+        View::Null => "null".to_owned(),
+        View::Bool(value) => value.to_string(),
+        View::Int(value) => value.to_string(),
+        View::Uint(value) => format!("{:?}", value as f64),
+        View::Float(value) => format!("{value:?}"),
+        View::String(text) => string_literal(text),
+        View::Array(array) => format!("[{}]", members(array.iter().collect()).join(", ")),
+        View::Object(object) => {
+            let values = members(object.iter().map(|(_, value)| value).collect());
+            let entries = object.iter().zip(values);
+            let entries =
+                entries.map(|((key, _), value)| format!("{}: {value}", string_literal(key)));
+            format!("{{{}}}", entries.collect::<Vec<_>>().join(", "))
+        }
+    }
+}
+
+/// Kubernetes wants the members of a literal to have one type, which `dyn` can be.
+fn members(values: Vec<Json<'_>>) -> Vec<String> {
+    let first = values.first().map(|value| discriminant(&value.view()));
+    let alike = values.iter().map(|value| value.view()).all(|view| {
+        Some(discriminant(&view)) == first && !matches!(view, View::Array(_) | View::Object(_))
+    });
+    let written = values.into_iter().map(literal);
+    written.map(|text| if alike { text } else { format!("dyn({text})") }).collect()
+}

@@ -1,0 +1,97 @@
+//! A compiled expression, and what is known about it.
+
+use std::sync::Arc;
+
+use doorward_json::Json;
+
+use crate::inline::{self, ParamsRead};
+use crate::node::Node;
+use crate::types::Type;
+use crate::{CompileError, Global, Scope, compile};
+
+/// A compiled expression. Cloning it is cheap.
+#[derive(Clone, Debug)]
+pub struct Program(pub(crate) Arc<Compiled>);
+
+#[derive(Debug)]
+pub(crate) struct Compiled {
+    pub source: Box<str>,
+    pub root: Node,
+    /// How many local names are alive at once, at most.
+    pub slots: usize,
+    pub result: Type,
+    pub facts: Facts,
+    pub params_reads: Vec<ParamsRead>,
+}
+
+/// What an expression uses, itself or through variables.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Facts {
+    globals: u8,
+    pub lookups: bool,
+    pub authorizer: bool,
+    pub variables: bool,
+    /// Something that kube-apiserver would refuse, or might answer differently.
+    pub unportable: bool,
+}
+
+impl Facts {
+    pub fn read(&mut self, global: Global) {
+        self.globals |= 1 << global as u8;
+    }
+
+    pub fn read_variable(&mut self, variable: Self) {
+        self.variables = true;
+        self.globals |= variable.globals;
+        self.lookups |= variable.lookups;
+        self.authorizer |= variable.authorizer;
+        self.unportable |= variable.unportable;
+    }
+}
+
+impl Program {
+    /// Compiles `source`. Wrap many calls in [`with_compiler_stack`](crate::with_compiler_stack)
+    /// to save starting a thread for each.
+    pub fn compile(source: &str, scope: &Scope<'_>) -> Result<Self, CompileError> {
+        compile::compile(source, scope).map(|compiled| Self(Arc::new(compiled)))
+    }
+
+    /// The text that was compiled.
+    pub fn source(&self) -> &str {
+        &self.0.source
+    }
+
+    /// Whether kube-apiserver 1.34 would accept this, and the variables that it reads, in a new
+    /// policy and give the same result. In doubt, false.
+    pub fn is_portable(&self) -> bool {
+        !self.0.facts.unportable
+    }
+
+    /// Whether the expression names this global, itself or through variables.
+    pub fn reads(&self, global: Global) -> bool {
+        self.0.facts.globals & (1 << global as u8) != 0
+    }
+
+    /// Whether it calls a lookup, itself or through variables.
+    pub fn uses_lookups(&self) -> bool {
+        self.0.facts.lookups
+    }
+
+    /// Whether it names `authorizer`, itself or through variables.
+    pub fn uses_authorizer(&self) -> bool {
+        self.0.facts.authorizer
+    }
+
+    /// Whether it reads a variable.
+    pub fn uses_variables(&self) -> bool {
+        self.0.facts.variables
+    }
+
+    /// The source with every read of `params` replaced by a literal.
+    ///
+    /// The result can be too long for kube-apiserver, or hold a literal that it refuses, such as
+    /// a bad regular expression: compile it and ask [`is_portable`](Self::is_portable).
+    pub fn source_with_params(&self, params: Json<'_>) -> String {
+        inline::replace_params(&self.0.source, &self.0.params_reads, params)
+    }
+}

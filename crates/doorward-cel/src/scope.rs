@@ -1,0 +1,110 @@
+//! What an expression may refer to, and what it must yield.
+
+use std::sync::Arc;
+
+use doorward_json::Document;
+
+use crate::Program;
+
+/// Which functions exist.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Dialect {
+    /// What kube-apiserver 1.34 accepts in a new policy.
+    #[default]
+    Kubernetes,
+    /// That, with `cel.bind` and the list, math and base64 extensions.
+    Doorward,
+}
+
+/// A name whose value the host supplies.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Global {
+    /// `object`
+    Object,
+    /// `oldObject`
+    OldObject,
+    /// `request`
+    Request,
+    /// `params`
+    Params,
+    /// `namespaceObject`
+    NamespaceObject,
+    /// `item`, under `forEach`
+    Item,
+    /// `index`, under `forEach`
+    Index,
+}
+
+impl Global {
+    /// The name in CEL.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Object => "object",
+            Self::OldObject => "oldObject",
+            Self::Request => "request",
+            Self::Params => "params",
+            Self::NamespaceObject => "namespaceObject",
+            Self::Item => "item",
+            Self::Index => "index",
+        }
+    }
+}
+
+/// The type that an expression must have. It is refused only if its type can never fit.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Expected {
+    /// Anything.
+    #[default]
+    Any,
+    /// A bool.
+    Bool,
+    /// A string.
+    String,
+    /// A string or null.
+    StringOrNull,
+    /// A list of anything.
+    List,
+    /// A list of `JSONPatch{}`.
+    JsonPatch,
+    /// An `Object{}`.
+    ApplyConfiguration,
+}
+
+/// A policy's variable, read as `variables.NAME`.
+#[derive(Clone, Debug)]
+pub struct Variable {
+    /// The name after `variables.`.
+    pub name: String,
+    /// Its expression, compiled with the variables before it in scope.
+    pub program: Program,
+}
+
+/// What the compiler needs to know of a lookup.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct LookupSignature {
+    /// The name after `lookups.`.
+    pub name: String,
+    /// The names that `by` takes.
+    pub indexes: Vec<String>,
+}
+
+/// The surroundings of one expression.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Scope<'s> {
+    /// Which functions exist.
+    pub dialect: Dialect,
+    /// Whether this is a mutation, where Kubernetes has `Object{}`, `JSONPatch{}` and `jsonpatch`.
+    pub mutation: bool,
+    /// The globals that exist.
+    pub globals: &'s [Global],
+    /// Whether `authorizer` exists.
+    pub authorizer: bool,
+    /// The variables declared earlier: a prefix of those that the evaluator will be given.
+    pub variables: &'s [Variable],
+    /// The policy's lookups.
+    pub lookups: &'s [LookupSignature],
+    /// The value of `params`, if it is known now. The host is then never asked for it.
+    pub params: Option<&'s Arc<Document>>,
+    /// The type that the expression must have.
+    pub expected: Expected,
+}
