@@ -3,7 +3,7 @@
 use std::fmt;
 use std::ops::Range;
 
-use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
+use annotate_snippets::{AnnotationKind, Level, Origin, Renderer, Snippet};
 
 use crate::text::{head, printable, tail};
 use crate::{FieldPath, Source};
@@ -117,17 +117,23 @@ impl Diagnostic {
     /// The mistake as a compiler would show it, without a final line break.
     pub fn render(&self, colour: bool) -> String {
         let title = Level::ERROR.primary_title(printable(self.message()));
-        let mut group = Group::with_title(title).element(Origin::path(self.origin()));
-        if let Some(Excerpt { text, pointer }) = &self.0.excerpt {
-            let snippet =
-                Snippet::source(text).annotation(AnnotationKind::Primary.span(pointer.clone()));
-            group = group.element(match self.position() {
-                Some((line, _)) => snippet.line_start(line),
-                None => snippet.line_numbering(false),
-            });
-        }
+        let origin = self.origin();
+        let line = self.position().map_or(1, |(line, _)| line);
+        let group = match &self.0.excerpt {
+            Some(Excerpt { text, pointer }) => title.element(
+                Snippet::source(text)
+                    .path(&origin)
+                    .line_start(line)
+                    .line_numbering(self.position().is_some())
+                    .annotation(AnnotationKind::Primary.span(pointer.clone())),
+            ),
+            None => title.element(Origin::path(&origin)),
+        };
         let group = group.elements(self.help().map(|help| Level::HELP.message(printable(help))));
-        if colour { Renderer::styled() } else { Renderer::plain() }.render(&[group])
+        let rendered = if colour { Renderer::styled() } else { Renderer::plain() }.render(&[group]);
+        // The renderer adds a position of its own to the origin, counted in the clipped excerpt.
+        let column = self.0.excerpt.as_ref().map_or(1, Excerpt::column);
+        rendered.replacen(&format!("{origin}:{line}:{column}"), &origin, 1)
     }
 
     fn origin(&self) -> String {
@@ -143,6 +149,10 @@ impl Diagnostic {
 }
 
 impl Excerpt {
+    fn column(&self) -> usize {
+        self.text.char_indices().take_while(|&(at, _)| at < self.pointer.start).count() + 1
+    }
+
     fn new(line: &str, pointer: Range<usize>) -> Self {
         let (before, rest) = line.split_at(line.floor_char_boundary(pointer.start));
         let (marked, after) = rest.split_at(rest.ceil_char_boundary(pointer.len()));

@@ -114,7 +114,11 @@ impl Documents {
             + error.column().saturating_sub(1);
         let text = error.to_string();
         let cause = text.rsplit_once(" at line ").map_or(text.as_str(), |(cause, _)| cause);
-        Diagnostic::in_source(&self.source, at..at, format!("invalid JSON: {cause}"))
+        let message = match cause {
+            "recursion limit exceeded" => yaml::too_deep(),
+            _ => format!("invalid JSON: {cause}"),
+        };
+        Diagnostic::in_source(&self.source, at..at, message)
     }
 
     fn yaml(&mut self) -> Step {

@@ -222,7 +222,7 @@ impl<'s> Builder<'s> {
     }
 }
 
-fn too_deep() -> String {
+pub(crate) fn too_deep() -> String {
     format!("lists and mappings nest more than {MAX_DEPTH} deep")
 }
 

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use doorward_json::{Json, View};
 
+use crate::merge::is_type_meta;
 use crate::types::{Definitions, Shape, Type, type_name};
 
 /// Why kube-apiserver could not decode an object, in nearly its words. It never quotes a value.
@@ -52,6 +53,17 @@ pub(crate) fn check_change(
     let excused: HashSet<_> = old.iter().map(Fault::identity).collect();
     let new = faults.iter().filter(|fault| !excused.contains(&fault.identity()));
     new.min_by_key(|fault| fault.wrong.is_none()).map_or(Ok(()), |fault| Err(fault.error(kind)))
+}
+
+pub(crate) fn check_configuration(
+    definitions: &Definitions,
+    root: &Type,
+    kind: &str,
+    configuration: Json<'_>,
+) -> Result<(), DecodeError> {
+    let faults = Finder::faults(definitions, root, configuration);
+    let is_merged = |fault: &&Fault<'_>| !matches!(fault.path.first(), Some(Step::Key(key)) if is_type_meta(key));
+    faults.iter().find(is_merged).map_or(Ok(()), |fault| Err(fault.error(kind)))
 }
 
 #[derive(Clone, Copy)]

@@ -16,6 +16,8 @@ pub(crate) struct Merger<'s> {
     pub definitions: &'s Definitions,
     /// Go structs leave out an empty list or map, so configuring one changes nothing.
     pub omits_empty: bool,
+    /// kube-apiserver makes a nil slice of CEL's `[]`. That is null, and is pruned if the field has a type.
+    pub nulls_empty_lists: bool,
 }
 
 impl Merger<'_> {
@@ -62,9 +64,14 @@ impl Merger<'_> {
             {
                 continue;
             }
-            let value = self.value(ty, live.get(key).unwrap_or(Json::null()), value);
-            if let Some(members) = merged.members() {
-                members.insert(key.into(), value);
+            let outcome = self.value(ty, live.get(key).unwrap_or(Json::null()), value);
+            let Some(members) = merged.members() else { continue };
+            if !(self.nulls_empty_lists && is_empty_list(&outcome)) {
+                members.insert(key.into(), outcome);
+            } else if matches!(ty, Type::Any(_)) {
+                members.insert(key.into(), Draft::Null);
+            } else {
+                members.remove(key);
             }
         }
         merged
@@ -132,6 +139,14 @@ impl Merger<'_> {
         }
         merged.extend(configured);
         Draft::Array(merged)
+    }
+}
+
+fn is_empty_list(value: &Draft<'_>) -> bool {
+    match value {
+        Draft::Array(items) => items.is_empty(),
+        Draft::Shared(value) => value.as_array().is_some_and(Array::is_empty),
+        _ => false,
     }
 }
 

@@ -88,19 +88,20 @@ impl Schema {
     ) -> Result<Draft<'a>, MergeError> {
         self.accept(configuration)?;
         self.validate(Side::Object, object).map_err(MergeError::Object)?;
-        self.merge(object, configuration)
+        self.merge(object, configuration, true)
     }
 
     /// Like [`apply`](Self::apply), but never fails because of `object`. A pod may repeat an
     /// environment variable, for one, and kube-apiserver then cannot merge anything into it. Here each
-    /// item with the configured key is merged, and the rest are left alone.
+    /// item with the configured key is merged, and the rest are left alone. And an empty list
+    /// reaches a custom resource as such, where kube-apiserver makes it null.
     pub fn apply_tolerantly<'a>(
         &self,
         object: Json<'a>,
         configuration: Json<'a>,
     ) -> Result<Draft<'a>, MergeError> {
         self.accept(configuration)?;
-        self.merge(object, configuration)
+        self.merge(object, configuration, false)
     }
 
     /// Whether kube-apiserver could strictly decode `object`. It takes any custom resource at this
@@ -132,16 +133,18 @@ impl Schema {
         &self,
         object: Json<'a>,
         configuration: Json<'a>,
+        nulls_empty_lists: bool,
     ) -> Result<Draft<'a>, MergeError> {
-        match self.check(configuration) {
-            Err(error) if !matches!(error.path(), "apiVersion" | "kind") => {
-                return Err(MergeError::Result(error));
-            }
-            _ => {}
+        let Inner { root, definitions, go_struct } = &*self.0;
+        if let Some(name) = go_struct {
+            decode::check_configuration(definitions, root, name, configuration)
+                .map_err(MergeError::Result)?;
         }
-        let merger =
-            Merger { definitions: &self.0.definitions, omits_empty: self.0.go_struct.is_some() };
-        Ok(merger.root(&self.0.root, object, configuration))
+        Ok(Merger { definitions, omits_empty: go_struct.is_some(), nulls_empty_lists }.root(
+            root,
+            object,
+            configuration,
+        ))
     }
 }
 

@@ -73,7 +73,7 @@ pub(crate) enum Shape<'s> {
 pub(crate) struct Definitions(pub HashMap<Box<str>, Type>);
 
 static FREE: Type = Type::Any(Map::free());
-static FREE_LIST: List = List { item: None, identity: Identity::Atomic };
+pub(crate) static FREE_LIST: List = List { item: None, identity: Identity::Atomic };
 
 impl Map {
     pub(crate) const fn free() -> Self {

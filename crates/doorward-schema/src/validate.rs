@@ -6,7 +6,8 @@ use doorward_json::{Array, Json, Object, View};
 
 use crate::keys::Key;
 use crate::merge::is_type_meta;
-use crate::types::{Definitions, Identity, List, Map, Shape, Type, type_name};
+use crate::scalar::Scalar;
+use crate::types::{Definitions, FREE_LIST, Identity, List, Map, Shape, Type, type_name};
 
 /// At most this many atomic fields are named.
 const MAX_ATOMIC_PATHS: usize = 20;
@@ -43,6 +44,11 @@ impl<'a> Validator<'a> {
     fn value(&mut self, ty: &'a Type, value: Json<'a>) -> Result<(), String> {
         let expected = match (self.definitions.shape(ty, value), value.view()) {
             (_, View::Null) if self.side == Side::Object => None,
+            // OpenAPI 3 gives it no type, so only decoding finds fault with these.
+            (Shape::Scalar(Scalar::IntOrString), View::Object(_)) => None,
+            (Shape::Scalar(Scalar::IntOrString), View::Array(items)) => {
+                return self.list(&FREE_LIST, items);
+            }
             (Shape::Scalar(scalar), _) => scalar.merge_expects(value),
             (Shape::List(list), View::Array(items)) => return self.list(list, items),
             (Shape::List(_), _) => Some("list"),
