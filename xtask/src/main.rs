@@ -1,5 +1,6 @@
 //! Doorward's development tasks, one module each. Run them as `cargo xtask TASK`.
 
+mod conformance;
 mod kinds;
 mod test;
 mod workspace;
@@ -11,6 +12,8 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
+    /// Run a folder of results recorded from kube-apiserver, and print the counts
+    Conformance(conformance::Args),
     /// Regenerate the tables of built-in kinds from a real API server
     Kinds,
     /// Run every test, installing etcd and kube-apiserver if need be
@@ -20,6 +23,7 @@ enum Task {
 #[tokio::main]
 async fn main() -> Result<()> {
     match Task::parse() {
+        Task::Conformance(args) => conformance::run(&args),
         Task::Kinds => kinds::run().await,
         Task::Test(args) => test::run(args).await,
     }

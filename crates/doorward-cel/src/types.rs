@@ -312,11 +312,12 @@ impl Binder {
                 }
                 true
             }
-            (Type::Dyn, _) | (_, Type::Free) => true,
-            (_, Type::Dyn) => {
-                // cel-go leaves `A` undecided here, and so infers more than can be relied on.
-                wanted.children().all(|child| self.accept(child, &Type::Dyn))
+            (Type::Dyn, _) | (_, Type::Dyn | Type::Free) => true,
+            (_, Type::Null) if wanted.is_nullable() => {
+                self.loose = true;
+                true
             }
+
             (Type::List(a), Type::List(b)) | (Type::Optional(a), Type::Optional(b)) => {
                 self.accept(a, b)
             }

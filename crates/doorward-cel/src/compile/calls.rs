@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use cel::common::ast::{CallExpr, Expr, IdedExpr, LiteralValue};
+use cel::common::ast::{CallExpr, EntryExpr, Expr, IdedExpr, LiteralValue};
 use regex::Regex;
 
 use super::{Compiler, Compiling, Typed, macros};
@@ -23,6 +23,8 @@ impl<'s> Compiler<'s> {
             let args = self.exprs(&call.args)?;
             return self.function(expr, &qualified, false, args);
         }
+        // A macro with the wrong arity would otherwise be reported by its unbound variable.
+        self.callable(expr, name, target.is_some(), target.iter().len() + call.args.len())?;
         let is_format = usize::from(name == "format");
         self.format_calls += is_format;
         let args = self.exprs(target.into_iter().chain(&call.args))?;
@@ -62,6 +64,11 @@ impl<'s> Compiler<'s> {
                 Fit::Never => continue,
             };
             standard |= self.is_standard(overload);
+            // The first overload to fit `[]` decides what it is a list of.
+            if result.is_some() && types.contains(&Type::list(Type::Free)) {
+                candidates.push(overload.function);
+                continue;
+            }
             result = Some(if result.is_none_or(|before| before == ty) { ty } else { Type::Dyn });
             if !candidates.iter().any(|known| std::ptr::eq(*known, overload.function)) {
                 candidates.push(overload.function);
@@ -162,15 +169,30 @@ impl<'s> Compiler<'s> {
     /// Kubernetes checks a literal template against a literal list of arguments.
     fn check_format(&mut self, template: &str, args: &[IdedExpr]) {
         let Some(Expr::List(list)) = args.first().map(|arg| &arg.expr) else { return };
-        let types = list.elements.iter().map(|element| self.format_types.get(&element.id));
         let accepted = printf::verbs(template).is_some_and(|verbs| {
             verbs.len() == list.elements.len()
                 && verbs
                     .into_iter()
-                    .zip(types)
-                    .all(|(verb, ty)| ty.is_some_and(|ty| printf::accepts(verb, ty)))
+                    .zip(&list.elements)
+                    .all(|(verb, arg)| self.is_printable(verb, arg))
         });
         self.unportable_if(!accepted);
+    }
+
+    fn is_printable(&self, verb: char, expr: &IdedExpr) -> bool {
+        let members_fit = match &expr.expr {
+            Expr::List(list) => {
+                list.elements.iter().all(|element| self.is_printable(verb, element))
+            }
+            Expr::Map(map) => map.entries.iter().all(|entry| match &entry.expr {
+                EntryExpr::MapEntry(entry) => {
+                    self.is_printable(verb, &entry.key) && self.is_printable(verb, &entry.value)
+                }
+                EntryExpr::StructField(_) => false,
+            }),
+            _ => true,
+        };
+        members_fit && self.format_types.get(&expr.id).is_some_and(|ty| printf::accepts(verb, ty))
     }
 }
 

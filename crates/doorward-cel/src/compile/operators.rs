@@ -53,7 +53,7 @@ impl<'s> Compiler<'s> {
         for operand in operands {
             match self.expr_of(operand, &Type::Bool)?.node {
                 Node::Logic { terms: inner, decided_by: by } if by == decided_by => {
-                    terms.extend(inner)
+                    terms.extend(inner);
                 }
                 term => terms.push(term),
             }
@@ -139,8 +139,11 @@ impl<'s> Compiler<'s> {
             Operator::Less
             | Operator::LessOrEqual
             | Operator::Greater
-            | Operator::GreaterOrEqual => comparison(a, b),
-            _ => self.arithmetic(operator, a, b),
+            | Operator::GreaterOrEqual => comparison(&self.unless_null(a), &self.unless_null(b)),
+            _ => {
+                let (a, b) = (self.unless_null(a), self.unless_null(b));
+                self.arithmetic(operator, &a, &b)
+            }
         };
         let Some((ty, pricing)) = typing else {
             return Err(self.no_overload(expr, name, &[left.ty, right.ty]));
@@ -155,6 +158,11 @@ impl<'s> Compiler<'s> {
             Node::Binary { operator, operands: Box::new([left.node, right.node]), pricing },
             ty,
         ))
+    }
+
+    /// Kubernetes' checker lets null stand for a timestamp or a duration, to fail when it runs.
+    fn unless_null(&mut self, ty: &Type) -> Type {
+        if *ty == Type::Null { self.unportable_dyn() } else { ty.clone() }
     }
 
     fn membership(&mut self, wanted: &Type, container: &Typed) -> Option<(Type, Pricing)> {

@@ -99,7 +99,7 @@ impl<'a> Context<'a, '_> {
         key: Value<'a>,
     ) -> Outcome<'a, Option<Value<'a>>> {
         if !matches!(key, Value::String(_)) && !matches!(key.key_rank(), Some(..4)) {
-            return Err(self.error(format_args!("invalid qualifier type: {}", key.type_name())));
+            return Err(self.error(format_args!("invalid qualifier type: {}", key.go_type_name())));
         }
         if let Some(map) = container.as_map() {
             return Ok(map.get(key));

@@ -68,10 +68,9 @@ impl<'a> Context<'a, '_> {
         }
         // cel-go words this by how the function happens to be bound.
         match (name, args) {
-            ("matches", [Value::String(_), _]) | ("contains" | "startsWith" | "endsWith", _) => {
-                NO_OVERLOAD
-            }
-            ("size" | "matches" | "-_", _) => self.error(format_args!("no such overload: {name}")),
+            ("matches", [Value::String(_), _])
+            | ("contains" | "startsWith" | "endsWith" | "-_", _) => NO_OVERLOAD,
+            ("size" | "matches", _) => self.error(format_args!("no such overload: {name}")),
             _ => {
                 let types: Vec<_> = args.iter().map(|arg| arg.type_name()).collect();
                 self.error(format_args!("no such overload: {name}({})", types.join(", ")))

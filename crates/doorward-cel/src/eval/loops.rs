@@ -56,7 +56,7 @@ impl<'a> Evaluator<'a, '_> {
             }
             _ => Err(self
                 .cx
-                .error(format_args!("got '{}', expected iterable type", go_type_name(range)))),
+                .error(format_args!("got '{}', expected iterable type", range.go_type_name()))),
         }
     }
 
@@ -164,17 +164,5 @@ impl<'a> Evaluator<'a, '_> {
             return Err(self.cx.error(format_args!("insert failed: key {key} already exists")));
         }
         Ok(Value::Map(entries.into_bump_slice()))
-    }
-}
-
-/// cel-go's message names its own Go type.
-fn go_type_name(value: Value<'_>) -> &str {
-    match value {
-        Value::Null => "types.Null",
-        Value::Bool(_) => "types.Bool",
-        Value::Int(_) => "types.Int",
-        Value::Double(_) => "types.Double",
-        Value::String(_) => "types.String",
-        other => other.type_name(),
     }
 }

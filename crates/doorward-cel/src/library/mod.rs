@@ -9,9 +9,13 @@ mod encoding;
 mod formats;
 pub(crate) mod list_extensions;
 mod lists;
+mod math;
+mod network;
 mod optionals;
 pub(crate) mod pattern;
 pub(crate) mod printf;
+mod quantity;
+mod semver;
 mod strings;
 pub(crate) mod time;
 mod url;
@@ -35,11 +39,15 @@ const LIBRARIES: &[(Availability, &[Function])] = &[
     (Availability::Kubernetes, optionals::FUNCTIONS),
     (Availability::Kubernetes, time::FUNCTIONS),
     (Availability::Kubernetes, url::FUNCTIONS),
+    (Availability::Kubernetes, network::FUNCTIONS),
+    (Availability::Kubernetes, quantity::FUNCTIONS),
+    (Availability::Kubernetes, semver::FUNCTIONS),
     (Availability::Kubernetes, formats::FUNCTIONS),
     (Availability::Kubernetes, authorizer::FUNCTIONS),
     (Availability::Mutation, encoding::JSON_PATCH),
     (Availability::Doorward, encoding::BASE64),
     (Availability::Doorward, list_extensions::FUNCTIONS),
+    (Availability::Doorward, math::FUNCTIONS),
 ];
 
 /// The most arguments that a function takes, its receiver included.
@@ -109,7 +117,7 @@ impl Function {
         match (self.cost, args.first()) {
             (Cost::Own, _) => {}
             (Cost::Passes(passes), Some(first)) => {
-                cx.charge(traversal(passes * first.size().unwrap_or(1)))?
+                cx.charge(traversal(passes * first.size().unwrap_or(1)))?;
             }
             (_, Some(Value::String(text))) => cx.charge(1).and_then(|()| cx.scan(text.len()))?,
             _ => cx.charge(1)?,

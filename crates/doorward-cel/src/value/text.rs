@@ -74,6 +74,25 @@ pub(crate) fn clipped(text: &str) -> &str {
 }
 
 impl Value<'_> {
+    /// The name of cel-go's own type for the value, which some of its messages give.
+    pub(crate) fn go_type_name(self) -> &'static str {
+        match self {
+            Self::Null => "types.Null",
+            Self::Bool(_) => "types.Bool",
+            Self::Int(_) => "types.Int",
+            Self::Uint(_) => "types.Uint",
+            Self::Double(_) => "types.Double",
+            Self::String(_) => "types.String",
+            Self::Bytes(_) => "types.Bytes",
+            Self::Duration(_) => "types.Duration",
+            Self::Timestamp(_) => "types.Timestamp",
+            Self::Optional(_) => "*types.Optional",
+            Self::List(_) | Self::JsonList(_) => "*types.baseList",
+            Self::Map(_) | Self::JsonMap(_) | Self::Partial(_) => "*types.baseMap",
+            Self::Type(_) | Self::Struct(_) | Self::Opaque(_) => "ref.Val",
+        }
+    }
+
     /// A scalar's text, or another value's type, for an error message.
     pub(crate) fn brief(self) -> String {
         match self {

@@ -1,0 +1,192 @@
+//! IP addresses and CIDR ranges. Kubernetes refuses zones, and IPv4 addresses mapped into IPv6.
+
+use std::net::IpAddr;
+
+use super::conversions::parse_digits;
+use super::{Cost, Function, arguments};
+use crate::Value;
+use crate::error::{NO_OVERLOAD, Outcome};
+use crate::eval::Context;
+use crate::value::OpaqueType;
+use crate::value::text::{clipped, quoted};
+
+/// The parts of either type are the address's bytes and the prefix length.
+static IP: OpaqueType = OpaqueType {
+    name: "net.IP",
+    equal: |a, b| Range::load(a) == Range::load(b),
+    text: |parts| Range::load(parts).map(|range| range.address.to_string()),
+};
+static CIDR: OpaqueType = OpaqueType {
+    name: "net.CIDR",
+    equal: |a, b| Range::load(a) == Range::load(b),
+    text: |parts| Range::load(parts).map(|range| format!("{}/{}", range.address, range.length)),
+};
+
+pub(super) const FUNCTIONS: &[Function] = &[
+    Function::new(&["ip(string) -> IP"], |cx, args| parsed(cx, args, parse_ip)?.store(cx, &IP))
+        .costing(Cost::Passes(1)),
+    Function::new(&["cidr(string) -> CIDR"], |cx, args| {
+        parsed(cx, args, parse_cidr)?.store(cx, &CIDR)
+    })
+    .costing(Cost::Passes(1)),
+    Function::new(&["isIP(string) -> bool"], |_, args| parses(args, parse_ip))
+        .costing(Cost::Passes(1)),
+    Function::new(&["isCIDR(string) -> bool"], |_, args| parses(args, parse_cidr))
+        .costing(Cost::Passes(1)),
+    Function::new(&["ip::isCanonical(string) -> bool"], |cx, args| {
+        arguments!(args => [Value::String(text)]);
+        Ok(Value::Bool(parsed(cx, args, parse_ip)?.address.to_string() == text))
+    })
+    .costing(Cost::Passes(2)),
+    Function::new(&["string(IP) -> string", "string(CIDR) -> string"], |cx, args| {
+        arguments!(args => [value]);
+        let text = [&IP, &CIDR].into_iter().find_map(|kind| (kind.text)(kind.parts(&value).ok()?));
+        cx.string(&text.ok_or(NO_OVERLOAD)?)
+    }),
+    Function::new(&["IP.family() -> int"], |_, args| {
+        Ok(Value::Int(if receiver(args, &IP)?.address.is_ipv4() { 4 } else { 6 }))
+    }),
+    Function::new(&["IP.isUnspecified() -> bool"], |_, args| test(args, |ip| ip.is_unspecified())),
+    Function::new(&["IP.isLoopback() -> bool"], |_, args| test(args, |ip| ip.is_loopback())),
+    Function::new(&["IP.isLinkLocalUnicast() -> bool"], |_, args| test(args, is_link_local)),
+    Function::new(&["IP.isLinkLocalMulticast() -> bool"], |_, args| {
+        test(args, |ip| match ip {
+            IpAddr::V4(ip) => matches!(ip.octets(), [224, 0, 0, _]),
+            IpAddr::V6(ip) => matches!(ip.octets(), [0xff, scope, ..] if scope & 0x0f == 2),
+        })
+    }),
+    Function::new(&["IP.isGlobalUnicast() -> bool"], |_, args| {
+        test(args, |ip| {
+            let is_broadcast = matches!(ip, IpAddr::V4(ip) if ip.is_broadcast());
+            !(is_broadcast
+                || ip.is_unspecified()
+                || ip.is_loopback()
+                || ip.is_multicast()
+                || is_link_local(ip))
+        })
+    }),
+    Function::new(&["CIDR.ip() -> IP"], |cx, args| {
+        Range::single(receiver(args, &CIDR)?.address).store(cx, &IP)
+    }),
+    Function::new(&["CIDR.masked() -> CIDR"], |cx, args| {
+        receiver(args, &CIDR)?.masked().store(cx, &CIDR)
+    }),
+    Function::new(&["CIDR.prefixLength() -> int"], |_, args| {
+        Ok(Value::Int(receiver(args, &CIDR)?.length.into()))
+    }),
+    Function::new(
+        &["CIDR.containsIP(IP) -> bool", "CIDR.containsIP(string) -> bool"],
+        |cx, args| contains(cx, args, &IP, parse_ip),
+    ),
+    Function::new(
+        &["CIDR.containsCIDR(CIDR) -> bool", "CIDR.containsCIDR(string) -> bool"],
+        |cx, args| contains(cx, args, &CIDR, parse_cidr),
+    ),
+];
+
+/// An address, and how many of its bits count. For an IP, all do.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Range {
+    address: IpAddr,
+    length: u32,
+}
+
+impl Range {
+    fn single(address: IpAddr) -> Self {
+        Self { address, length: if address.is_ipv4() { 32 } else { 128 } }
+    }
+
+    fn load(parts: &[Value<'_>]) -> Option<Self> {
+        let [Value::Bytes(bytes), Value::Uint(length)] = *parts else { return None };
+        let address = <[u8; 4]>::try_from(bytes).map(IpAddr::from);
+        let address = address.or_else(|_| <[u8; 16]>::try_from(bytes).map(IpAddr::from)).ok()?;
+        Some(Self { address, length: length.try_into().ok()? })
+    }
+
+    fn store<'a>(self, cx: &mut Context<'a, '_>, kind: &'static OpaqueType) -> Outcome<'a> {
+        cx.reserve(16)?;
+        let bytes: &[u8] = match self.address {
+            IpAddr::V4(ip) => cx.arena.alloc(ip.octets()),
+            IpAddr::V6(ip) => cx.arena.alloc(ip.octets()),
+        };
+        Ok(kind.wrap(cx.arena, &[Value::Bytes(bytes), Value::Uint(self.length.into())]))
+    }
+
+    fn masked(self) -> Self {
+        let address = match self.address {
+            IpAddr::V4(ip) => {
+                IpAddr::V4((ip.to_bits() & !u32::MAX.unbounded_shr(self.length)).into())
+            }
+            IpAddr::V6(ip) => {
+                IpAddr::V6((ip.to_bits() & !u128::MAX.unbounded_shr(self.length)).into())
+            }
+        };
+        Self { address, ..self }
+    }
+}
+
+type Parser = fn(&str) -> Result<Range, String>;
+
+fn parse_ip(text: &str) -> Result<Range, String> {
+    let shown = || quoted(clipped(text));
+    match text.parse() {
+        Ok(IpAddr::V6(ip)) if ip.to_ipv4_mapped().is_some() => {
+            Err(format!("IPv4-mapped IPv6 address {} is not allowed", shown()))
+        }
+        Ok(address) => Ok(Range::single(address)),
+        Err(_) => Err(format!("IP Address {} parse error during conversion from string", shown())),
+    }
+}
+
+fn parse_cidr(text: &str) -> Result<Range, String> {
+    let range = text.rsplit_once('/').and_then(|(address, length)| {
+        let single = parse_ip(address).ok()?;
+        let length = parse_digits(length).filter(|_| length == "0" || !length.starts_with('0'))?;
+        (length <= single.length).then_some(Range { length, ..single })
+    });
+    range.ok_or_else(|| {
+        format!(
+            "network address parse error during conversion from string: {}",
+            quoted(clipped(text))
+        )
+    })
+}
+
+fn parsed<'a>(cx: &mut Context<'a, '_>, args: &[Value<'a>], parse: Parser) -> Outcome<'a, Range> {
+    arguments!(args => [Value::String(text)]);
+    parse(text).map_err(|problem| cx.error(problem))
+}
+
+fn parses(args: &[Value<'_>], parse: Parser) -> Outcome<'static> {
+    arguments!(args => [Value::String(text)]);
+    Ok(Value::Bool(parse(text).is_ok()))
+}
+
+fn receiver<'a>(args: &[Value<'a>], kind: &'static OpaqueType) -> Outcome<'a, Range> {
+    Range::load(kind.parts(args.first().ok_or(NO_OVERLOAD)?)?).ok_or(NO_OVERLOAD)
+}
+
+fn test<'a>(args: &[Value<'a>], holds: fn(IpAddr) -> bool) -> Outcome<'a> {
+    Ok(Value::Bool(holds(receiver(args, &IP)?.address)))
+}
+
+fn is_link_local(ip: IpAddr) -> bool {
+    match ip {
+        IpAddr::V4(ip) => ip.is_link_local(),
+        IpAddr::V6(ip) => ip.is_unicast_link_local(),
+    }
+}
+
+fn contains<'a>(
+    cx: &mut Context<'a, '_>,
+    args: &[Value<'a>],
+    kind: &'static OpaqueType,
+    parse: Parser,
+) -> Outcome<'a> {
+    arguments!(args => [_, other]);
+    let outer = receiver(args, &CIDR)?;
+    let inner = receiver(&[other], kind).or_else(|_| parsed(cx, &[other], parse))?;
+    let inside = inner.length >= outer.length
+        && Range { length: outer.length, ..inner }.masked() == outer.masked();
+    Ok(Value::Bool(inside))
+}

@@ -1,0 +1,98 @@
+//! Resource quantities, such as `500m` and `2Gi`.
+
+mod amount;
+
+use std::cmp::Ordering;
+
+use num_bigint::{BigInt, Sign};
+
+use self::amount::Amount;
+use super::{Cost, Function, arguments};
+use crate::error::{NO_OVERLOAD, Outcome};
+use crate::eval::Context;
+use crate::value::OpaqueType;
+use crate::{Error, Value};
+
+/// Its parts are the fields of an `Amount`.
+static QUANTITY: OpaqueType = OpaqueType {
+    name: "kubernetes.Quantity",
+    equal: |a, b| load(a).zip(load(b)).is_some_and(|(a, b)| a.compare(&b).is_eq()),
+    text: |parts| load(parts).map(|amount| amount.to_string()),
+};
+
+pub(super) const FUNCTIONS: &[Function] = &[
+    Function::new(&["quantity(string) -> Quantity"], |cx, args| {
+        arguments!(args => [Value::String(text)]);
+        store(cx, Amount::parse(text))
+    })
+    .costing(Cost::Passes(1)),
+    Function::new(&["isQuantity(string) -> bool"], |_, args| {
+        arguments!(args => [Value::String(text)]);
+        Ok(Value::Bool(Amount::parse(text).is_ok()))
+    })
+    .costing(Cost::Passes(1)),
+    Function::new(&["sign(Quantity) -> int"], |_, args| {
+        Ok(Value::Int(amount(args, 0)?.digits.sign().cmp(&Sign::NoSign) as i64))
+    }),
+    Function::new(&["Quantity.isInteger() -> bool"], |_, args| {
+        Ok(Value::Bool(amount(args, 0)?.to_integer().is_some()))
+    }),
+    Function::new(&["Quantity.asInteger() -> int"], |_, args| {
+        amount(args, 0)?
+            .to_integer()
+            .map(Value::Int)
+            .ok_or(Error::text(&"cannot convert value to integer"))
+    }),
+    Function::new(&["Quantity.asApproximateFloat() -> double"], |_, args| {
+        Ok(Value::Double(amount(args, 0)?.to_approximate_float()))
+    }),
+    Function::new(&["Quantity.isGreaterThan(Quantity) -> bool"], |_, args| {
+        Ok(Value::Bool(order(args)?.is_gt()))
+    }),
+    Function::new(&["Quantity.isLessThan(Quantity) -> bool"], |_, args| {
+        Ok(Value::Bool(order(args)?.is_lt()))
+    }),
+    Function::new(&["Quantity.compareTo(Quantity) -> int"], |_, args| {
+        Ok(Value::Int(order(args)? as i64))
+    }),
+    Function::new(
+        &["Quantity.add(Quantity) -> Quantity", "Quantity.add(int) -> Quantity"],
+        |cx, args| store(cx, amount(args, 0)?.add(operand(args)?)),
+    ),
+    Function::new(
+        &["Quantity.sub(Quantity) -> Quantity", "Quantity.sub(int) -> Quantity"],
+        |cx, args| {
+            let minuend = amount(args, 0)?;
+            let subtrahend = operand(args)?;
+            let is_compact = subtrahend.is_compact && minuend.is_compact;
+            store(cx, minuend.add(Amount { is_compact, ..subtrahend }.negated()))
+        },
+    ),
+];
+
+fn store<'a>(cx: &mut Context<'a, '_>, amount: Result<Amount, &str>) -> Outcome<'a> {
+    let Amount { digits, exponent, is_compact } = amount.map_err(|problem| cx.error(problem))?;
+    let digits = digits.to_signed_bytes_le();
+    cx.reserve(digits.len())?;
+    let digits = Value::Bytes(cx.arena.alloc_slice_copy(&digits));
+    Ok(QUANTITY.wrap(cx.arena, &[digits, Value::Int(exponent), Value::Bool(is_compact)]))
+}
+
+fn load(parts: &[Value<'_>]) -> Option<Amount> {
+    let [Value::Bytes(digits), Value::Int(exponent), Value::Bool(is_compact)] = *parts else {
+        return None;
+    };
+    Some(Amount { digits: BigInt::from_signed_bytes_le(digits), exponent, is_compact })
+}
+
+fn amount<'a>(args: &[Value<'a>], index: usize) -> Outcome<'a, Amount> {
+    load(QUANTITY.parts(args.get(index).ok_or(NO_OVERLOAD)?)?).ok_or(NO_OVERLOAD)
+}
+
+fn operand<'a>(args: &[Value<'a>]) -> Outcome<'a, Amount> {
+    if let [_, Value::Int(value)] = *args { Ok(Amount::integer(value)) } else { amount(args, 1) }
+}
+
+fn order<'a>(args: &[Value<'a>]) -> Outcome<'a, Ordering> {
+    Ok(amount(args, 0)?.compare(&amount(args, 1)?))
+}
