@@ -27,6 +27,7 @@ pub(crate) struct Builder {
     /// The children of every container that is still open. They move to `nodes` side by side.
     open: Vec<Node>,
     depth: usize,
+    prune_depth: Option<usize>,
 }
 
 /// Where an open container's children begin.
@@ -39,8 +40,18 @@ impl Builder {
             nodes: Vec::with_capacity(bytes.min(MAX_VALUES) / 8),
             text: String::with_capacity(bytes),
             open: Vec::with_capacity(128),
-            depth: 0,
+            ..Self::default()
         }
+    }
+
+    pub(crate) fn pruning_below(self, depth: usize) -> Self {
+        Self { prune_depth: Some(depth), ..self }
+    }
+
+    /// Whether a container that begins here is to be left out.
+    #[inline]
+    pub(crate) fn prunes_here(&self) -> bool {
+        self.prune_depth == Some(self.depth)
     }
 
     #[inline]

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use serde::de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor};
+use serde::de::{self, DeserializeSeed, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
 use crate::Document;
@@ -26,6 +26,17 @@ impl Document {
         let json = str::from_utf8(json).map_err(ParseError::new)?;
         let mut builder = Builder::for_input(json.len());
         let mut parser = sonic_rs::Deserializer::from_str(json);
+        builder.deserialize(&mut parser).and_then(|()| parser.end()).map_err(ParseError::new)?;
+        Ok(builder.finish())
+    }
+
+    /// Parses JSON text, with `null` in place of whatever nests deeper than any policy could read.
+    /// A cluster stores far deeper objects than [`Self::parse`] takes, and one of them must not make
+    /// its whole kind unreadable.
+    pub fn parse_pruned(json: &str) -> Result<Self, ParseError> {
+        // Unlike sonic, `serde_json` skips a value of any depth. It reads 128 levels itself.
+        let mut builder = Builder::for_input(json.len()).pruning_below(120);
+        let mut parser = serde_json::Deserializer::from_str(json);
         builder.deserialize(&mut parser).and_then(|()| parser.end()).map_err(ParseError::new)?;
         Ok(builder.finish())
     }
@@ -91,6 +102,9 @@ impl<'de> Visitor<'de> for &mut Builder {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
+        if self.prunes_here() {
+            return IgnoredAny.visit_seq(items).map(|_| self.null());
+        }
         let opened = self.begin().map_err(de::Error::custom)?;
         while items.next_element_seed(&mut *self)?.is_some() {
             self.check_size().map_err(de::Error::custom)?;
@@ -100,6 +114,9 @@ impl<'de> Visitor<'de> for &mut Builder {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut members: A) -> Result<(), A::Error> {
+        if self.prunes_here() {
+            return IgnoredAny.visit_map(members).map(|_| self.null());
+        }
         let opened = self.begin().map_err(de::Error::custom)?;
         while members.next_key_seed(&mut *self)?.is_some() {
             members.next_value_seed(&mut *self)?;

@@ -82,6 +82,12 @@ fn limits_are_refused_by_name() {
 }
 
 #[test]
+fn pruning_keeps_the_rest_of_a_bottomless_object() {
+    let json = format!(r#"{{"deep":{}{},"name":"a"}}"#, "[".repeat(10_000), "]".repeat(10_000));
+    assert_eq!(Document::parse_pruned(&json).unwrap().root().text_at(&["name"]), "a");
+}
+
+#[test]
 fn a_syntax_error_gives_its_place_and_not_the_input() {
     let message = Document::parse(br#"{"password": "hunter2" oops}"#).unwrap_err().to_string();
     assert!(message.contains("line 1") && !message.contains("hunter2"), "{message}");

@@ -1,0 +1,55 @@
+//! Why a lookup has no answer. "Not found" is an answer, so it is not here.
+
+use std::sync::Arc;
+
+use super::Scope;
+
+/// A failed lookup.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum LookupError {
+    /// The API server could not be reached, or answered with an error.
+    #[error("{0}")]
+    Unreachable(Arc<str>),
+    /// The API server did not answer before the request's deadline.
+    #[error("the API server did not answer in time")]
+    TimedOut,
+    /// Too many live reads are waiting already.
+    #[error("too many lookups are waiting for the API server")]
+    Overloaded,
+    /// The cluster has no such kind, perhaps not yet.
+    #[error("the cluster does not serve this kind; is its CustomResourceDefinition installed?")]
+    NotServed,
+    /// Doorward's own account may not make the read.
+    #[error("Doorward lacks the RBAC permission: {0}")]
+    Forbidden(Arc<str>),
+    /// The query assumed the other scope than this one, which the kind has.
+    #[error("{}", match .0 {
+        Scope::Namespaced => "the kind is namespaced, and no namespace was given",
+        Scope::Cluster => "the kind is cluster-scoped, and a namespace was given",
+    })]
+    WrongScope(Scope),
+    /// An index cannot be trusted, since its expression is at fault on some object.
+    #[error("{0}")]
+    BrokenIndex(Arc<str>),
+    /// One request needs more live reads than it may make.
+    #[error("one request may make {reads} live reads, in {rounds} rounds")]
+    TooMany {
+        /// The limit on reads.
+        reads: usize,
+        /// The limit on reads that depend on each other.
+        rounds: usize,
+    },
+}
+
+impl LookupError {
+    /// Whether trying again can help. If not, the policy or its installation is at fault.
+    pub fn is_outage(&self) -> bool {
+        match self {
+            Self::Unreachable(_) | Self::TimedOut | Self::Overloaded | Self::NotServed => true,
+            Self::Forbidden(_)
+            | Self::WrongScope(_)
+            | Self::BrokenIndex(_)
+            | Self::TooMany { .. } => false,
+        }
+    }
+}

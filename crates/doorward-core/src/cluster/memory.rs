@@ -1,0 +1,235 @@
+//! A cluster made of files.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use doorward_json::{Document, Draft};
+use doorward_manifest::{Diagnostic, FieldPath, Manifest};
+use doorward_schema::{Catalog, Schema};
+use foldhash::HashMap;
+
+use super::rbac::Rbac;
+use super::{
+    Access, AccessReview, Cluster, LookupError, Objects, Query, Reading, Scope, ServedResource,
+    Shape, Store, identity,
+};
+use crate::KindRef;
+use crate::kind::split_api_version;
+use crate::names::NAMESPACE_NAME_LABEL;
+
+const RBAC: &str = "rbac.authorization.k8s.io";
+
+/// Objects read from files. A later one replaces its namesake.
+#[derive(Clone)]
+pub struct State {
+    /// By group and kind: every version of a kind shows the same objects.
+    objects: BTreeMap<(String, String), Objects>,
+    catalog: Catalog,
+}
+
+impl Default for State {
+    fn default() -> Self {
+        Self { objects: BTreeMap::new(), catalog: Catalog::builtin() }
+    }
+}
+
+impl State {
+    /// Adds an object.
+    pub fn add(&mut self, manifest: &Manifest) -> Result<(), Diagnostic> {
+        let object = Document::from_value(manifest.value())
+            .map_err(|error| manifest.error_at(&FieldPath::root(), error.to_string()))?;
+        let root = object.root();
+        let required = [
+            ("apiVersion", root.text_at(&["apiVersion"])),
+            ("kind", root.text_at(&["kind"])),
+            ("metadata.name", identity(&object).1),
+        ];
+        if let Some((field, _)) = required.iter().find(|(_, value)| value.is_empty()) {
+            return Err(manifest.error_at(
+                &FieldPath::from(*field),
+                format!("an object in the state needs `{field}`, as a string"),
+            ));
+        }
+        let (group, kind) =
+            (split_api_version(root.text_at(&["apiVersion"])).0, root.text_at(&["kind"]));
+        if (group, kind) == ("apiextensions.k8s.io", "CustomResourceDefinition") {
+            self.catalog
+                .add_crd(root)
+                .map_err(|error| manifest.error_at(&"spec".into(), error.to_string()))?;
+        }
+        self.objects.entry((group.to_owned(), kind.to_owned())).or_default().push(Arc::new(object));
+        Ok(())
+    }
+
+    /// The built-in kinds, and those of the CRDs among the objects.
+    pub fn catalog(&self) -> &Catalog {
+        &self.catalog
+    }
+
+    /// Whether the state has objects of a kind with this name, or knows of such a kind.
+    pub fn knows_kind(&self, name: &str) -> bool {
+        self.objects.keys().any(|(_, kind)| kind == name)
+            || self.catalog.iter().any(|kind| kind.kind == name)
+    }
+
+    /// Whether there are no objects.
+    pub fn is_empty(&self) -> bool {
+        self.objects.is_empty()
+    }
+
+    /// The kind's objects as an API server would store them, and its scope if anything tells it.
+    fn store(&self, kind: &KindRef, indexes: &[Arc<super::Index>]) -> (Store, Option<Scope>) {
+        let mut store = Store::new(indexes);
+        if kind.is_discovery() {
+            self.served_resources().for_each(|resource| drop(store.insert(Arc::new(resource))));
+            return (store, Some(Scope::Cluster));
+        }
+        let objects = self
+            .objects
+            .get(&(kind.group().to_owned(), kind.kind().to_owned()))
+            .map_or(&[][..], Vec::as_slice);
+        let known = self
+            .catalog
+            .kind(kind.group(), kind.version(), kind.kind())
+            .map(|kind| kind.namespaced);
+        let seen = objects.iter().map(|object| !identity(object).0.is_empty()).max();
+        let scope = known.or(seen).map(Scope::of);
+        for object in objects {
+            store.insert(
+                as_stored(object, scope == Some(Scope::Namespaced))
+                    .unwrap_or_else(|| Arc::clone(object)),
+            );
+        }
+        (store, scope)
+    }
+
+    fn served_resources(&self) -> impl Iterator<Item = Document> {
+        // The store keeps the last of each name, and `v1` must win over `v1beta1`.
+        let mut kinds: Vec<_> = self.catalog.iter().collect();
+        kinds.sort_by_key(|kind| {
+            (!kind.version.contains("alpha"), !kind.version.contains("beta"), &kind.version)
+        });
+        kinds.into_iter().map(|kind| {
+            let (group, version, plural, singular) =
+                (&kind.group, &kind.version, &kind.plural, &kind.singular);
+            ServedResource {
+                group,
+                version,
+                kind: &kind.kind,
+                plural,
+                singular,
+                namespaced: kind.namespaced,
+            }
+            .to_object()
+        })
+    }
+}
+
+/// The object after `kubectl apply`, if that differs: in the default namespace or in none, and a
+/// Namespace with its name label.
+fn as_stored(object: &Document, namespaced: bool) -> Option<Arc<Document>> {
+    let (root, (namespace, name)) = (object.root(), identity(object));
+    let is_namespace =
+        root.text_at(&["apiVersion"]) == "v1" && root.text_at(&["kind"]) == "Namespace";
+    if !is_namespace && namespaced != namespace.is_empty() {
+        return None;
+    }
+    let mut stored = Draft::from(root);
+    let metadata = stored.members()?.get_mut("metadata")?.members()?;
+    metadata.remove("namespace");
+    if namespaced {
+        metadata.insert("namespace".into(), Draft::String("default".into()));
+    }
+    if is_namespace {
+        let mut labels = metadata
+            .remove("labels")
+            .and_then(|mut labels| labels.members().cloned())
+            .unwrap_or_default();
+        labels.insert(NAMESPACE_NAME_LABEL.into(), Draft::String(name.into()));
+        metadata.insert("labels".into(), Draft::Object(labels));
+    }
+    stored.freeze().ok().map(Arc::new)
+}
+
+/// Answers every lookup at once from a [`State`].
+pub struct MemoryCluster {
+    stores: HashMap<KindRef, (Store, Option<Scope>)>,
+    /// Roles, ClusterRoles, RoleBindings and ClusterRoleBindings.
+    rbac: [Objects; 4],
+    catalog: Catalog,
+    unavailable: Vec<String>,
+}
+
+impl MemoryCluster {
+    /// The kind to call unavailable for access reviews to fail.
+    pub const ACCESS_REVIEW: &str = "SubjectAccessReview";
+
+    /// Prepares the state for policies that need these shapes.
+    pub fn new(state: &State, shapes: &[Shape]) -> Self {
+        let rbac = ["Role", "ClusterRole", "RoleBinding", "ClusterRoleBinding"]
+            .map(|kind| {
+                state
+                    .store(&KindRef::new(&format!("{RBAC}/v1"), kind), &[])
+                    .0
+                    .iter()
+                    .cloned()
+                    .collect()
+            })
+            .map(|mut objects| {
+                super::store::sort(&mut objects);
+                objects
+            });
+        Self {
+            stores: shapes
+                .iter()
+                .map(|shape| (shape.kind.clone(), state.store(&shape.kind, &shape.indexes)))
+                .collect(),
+            rbac,
+            catalog: state.catalog.clone(),
+            unavailable: Vec::new(),
+        }
+    }
+
+    /// Makes every lookup of these kinds fail, as in an outage.
+    #[must_use]
+    pub fn with_unavailable(self, kinds: Vec<String>) -> Self {
+        Self { unavailable: kinds, ..self }
+    }
+
+    fn reach(&self, kind: &str) -> Result<(), LookupError> {
+        if self.unavailable.iter().any(|unavailable| unavailable == kind) {
+            return Err(LookupError::Unreachable(
+                "the test case makes this kind unavailable".into(),
+            ));
+        }
+        Ok(())
+    }
+}
+
+impl Cluster for MemoryCluster {
+    fn objects(&self, query: &Query<'_>) -> Reading<Objects> {
+        Reading::Exact(self.reach(query.kind.kind()).and_then(|()| {
+            match self.stores.get(&*query.kind) {
+                Some((store, Some(scope))) => store.select(query, *scope),
+                _ => Ok(Objects::new()),
+            }
+        }))
+    }
+
+    fn access(&self, review: &AccessReview) -> Reading<Access> {
+        let [roles, cluster_roles, bindings, cluster_bindings] = &self.rbac;
+        let rbac = Rbac { roles, cluster_roles, bindings, cluster_bindings };
+        Reading::Exact(self.reach(Self::ACCESS_REVIEW).map(|()| rbac.decide(review)))
+    }
+
+    fn schema(&self, kind: &KindRef) -> Reading<Schema> {
+        Reading::Exact(Ok(self
+            .catalog
+            .schema(kind.group(), kind.version(), kind.kind())
+            .unwrap_or_else(Schema::untyped)))
+    }
+
+    fn catalog(&self) -> &Catalog {
+        &self.catalog
+    }
+}

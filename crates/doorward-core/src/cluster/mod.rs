@@ -1,0 +1,98 @@
+//! What the engine asks of a cluster, and a cluster made of files.
+//!
+//! The engine never waits. It asks a [`Cluster`] what can be said at once, and hands anything else
+//! back to its caller as a [`Need`].
+
+mod discovery;
+mod error;
+mod memory;
+mod query;
+mod rbac;
+mod shape;
+mod store;
+
+use std::sync::Arc;
+
+pub use discovery::ServedResource;
+use doorward_json::Document;
+use doorward_schema::{Catalog, Schema};
+pub use error::LookupError;
+pub use memory::{MemoryCluster, State};
+pub use query::{Access, AccessReview, Query, Scope, Select, Target};
+pub use shape::{Index, Shape};
+pub use store::{Store, identity};
+
+use crate::KindRef;
+
+/// Objects sorted by namespace and name.
+pub type Objects = Vec<Arc<Document>>;
+
+/// What a [`Cluster`] can say without waiting.
+#[derive(Debug)]
+pub enum Reading<T> {
+    /// The answer, as good as a live read.
+    Exact(Result<T, LookupError>),
+    /// A recent answer: enough to allow a request, but not to deny one.
+    Cached(T),
+    /// Only the API server knows.
+    MustFetch,
+}
+
+/// The objects that policies may look up. No method may block.
+pub trait Cluster {
+    /// The objects that `query` selects.
+    fn objects(&self, query: &Query<'_>) -> Reading<Objects>;
+
+    /// Whether a user may do something.
+    fn access(&self, review: &AccessReview) -> Reading<Access>;
+
+    /// How objects of a kind are typed and merged.
+    fn schema(&self, kind: &KindRef) -> Reading<Schema>;
+
+    /// The kinds that are known without asking.
+    fn catalog(&self) -> &Catalog;
+}
+
+/// A live read that a decision waits for.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Need {
+    /// See [`Cluster::objects`].
+    Objects(Query<'static>),
+    /// See [`Cluster::access`].
+    Access(AccessReview),
+    /// See [`Cluster::schema`].
+    Schema(KindRef),
+}
+
+/// A [`Need`] with the result of its read.
+#[derive(Debug)]
+pub enum Fetched {
+    /// Answers [`Need::Objects`].
+    Objects(Query<'static>, Result<Objects, LookupError>),
+    /// Answers [`Need::Access`].
+    Access(AccessReview, Result<Access, LookupError>),
+    /// Answers [`Need::Schema`].
+    Schema(KindRef, Result<Schema, LookupError>),
+}
+
+impl Need {
+    /// The answer that this read failed.
+    pub fn failed(self, error: LookupError) -> Fetched {
+        match self {
+            Self::Objects(query) => Fetched::Objects(query, Err(error)),
+            Self::Access(review) => Fetched::Access(review, Err(error)),
+            Self::Schema(kind) => Fetched::Schema(kind, Err(error)),
+        }
+    }
+}
+
+/// Completes the sentence "could not …".
+impl std::fmt::Display for Need {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Objects(query) => write!(formatter, "look up {query}"),
+            Self::Access(review) => write!(formatter, "review the access of {:?}", review.user),
+            Self::Schema(kind) => write!(formatter, "read the schema of {kind}"),
+        }
+    }
+}

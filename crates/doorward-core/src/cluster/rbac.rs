@@ -1,0 +1,125 @@
+//! Kubernetes' RBAC authorizer, over the roles and bindings of a cluster made of files.
+
+use std::sync::Arc;
+
+use doorward_json::{Document, Json};
+use serde::Deserialize;
+
+use super::{Access, AccessReview, Target, identity};
+use crate::spec::LabelSelector;
+
+/// The RBAC objects of a cluster, by kind.
+pub(super) struct Rbac<'a> {
+    pub(super) roles: &'a [Arc<Document>],
+    pub(super) cluster_roles: &'a [Arc<Document>],
+    pub(super) bindings: &'a [Arc<Document>],
+    pub(super) cluster_bindings: &'a [Arc<Document>],
+}
+
+impl<'a> Rbac<'a> {
+    pub(super) fn decide(&self, review: &AccessReview) -> Access {
+        if review.groups.iter().any(|group| group == "system:masters") {
+            return Access { allowed: true, ..Access::default() };
+        }
+        let in_scope = |binding: &&Arc<Document>| matches!(&review.target, Target::Resource { namespace, .. } if namespace == identity(binding).0);
+        let mut bindings =
+            self.cluster_bindings.iter().chain(self.bindings.iter().filter(in_scope));
+        let reason = bindings.find_map(|binding| self.grant(binding, review));
+        Access { allowed: reason.is_some(), reason: reason.unwrap_or_default(), error: None }
+    }
+
+    /// The reason that the API server gives if this binding allows the access.
+    fn grant(&self, binding: &Document, review: &AccessReview) -> Option<String> {
+        let (namespace, name) = identity(binding);
+        let binding = binding.root();
+        let (subject_kind, subject) = binding
+            .items_at(&["subjects"])
+            .find_map(|subject| names_user(subject, namespace, review))?;
+        let (role_kind, role) =
+            (binding.text_at(&["roleRef", "kind"]), binding.text_at(&["roleRef", "name"]));
+        let roles = match role_kind {
+            "Role" => self
+                .roles
+                .iter()
+                .filter(|other| identity(other) == (namespace, role))
+                .map(|role| role.root())
+                .collect(),
+            _ => self.with_aggregated(role),
+        };
+        // Every cluster has this role, so files seldom hold it.
+        let built_in = roles.is_empty() && (role_kind, role) == ("ClusterRole", "cluster-admin");
+        let allowed = built_in
+            || roles
+                .iter()
+                .flat_map(|role| role.items_at(&["rules"]))
+                .any(|rule| allows(rule, review));
+        let name =
+            if namespace.is_empty() { name.to_owned() } else { format!("{name}/{namespace}") };
+        let kind = binding.text_at(&["kind"]);
+        allowed.then(|| format!("RBAC: allowed by {kind} {name:?} of {role_kind} {role:?} to {subject_kind} {subject:?}"))
+    }
+
+    /// A ClusterRole and all that a controller would aggregate into it.
+    fn with_aggregated(&self, name: &str) -> Vec<Json<'a>> {
+        let (mut found, mut others): (Vec<_>, Vec<_>) = self
+            .cluster_roles
+            .iter()
+            .map(|role| role.root())
+            .partition(|role| role.text_at(&["metadata", "name"]) == name);
+        let mut next = 0;
+        while let Some(&role) = found.get(next) {
+            for selector in role.items_at(&["aggregationRule", "clusterRoleSelectors"]) {
+                if let Ok(selector) = LabelSelector::deserialize(selector.to_value()) {
+                    found.extend(others.extract_if(.., |other| selector.selects(*other)));
+                }
+            }
+            next += 1;
+        }
+        found
+    }
+}
+
+/// The subject's kind and printed name, if it stands for the user.
+fn names_user<'a>(
+    subject: Json<'a>,
+    binding_namespace: &str,
+    review: &AccessReview,
+) -> Option<(&'a str, String)> {
+    let (kind, name) = (subject.text_at(&["kind"]), subject.text_at(&["name"]));
+    match kind {
+        "User" => (review.user == name).then(|| (kind, name.to_owned())),
+        "Group" => review.groups.iter().any(|group| group == name).then(|| (kind, name.to_owned())),
+        "ServiceAccount" => {
+            let namespace = Some(subject.text_at(&["namespace"]))
+                .filter(|own| !own.is_empty())
+                .unwrap_or(binding_namespace);
+            (review.user == format!("system:serviceaccount:{namespace}:{name}"))
+                .then(|| (kind, format!("{name}/{namespace}")))
+        }
+        _ => None,
+    }
+}
+
+fn allows(rule: Json<'_>, review: &AccessReview) -> bool {
+    let patterns = |key| rule.items_at(&[key]).filter_map(Json::as_str);
+    let lists = |key, value: &str| patterns(key).any(|pattern| pattern == value || pattern == "*");
+    lists("verbs", &review.verb)
+        && match &review.target {
+            Target::Path(path) => patterns("nonResourceURLs").any(|pattern| {
+                pattern == path
+                    || pattern.ends_with('*') && path.starts_with(pattern.trim_end_matches('*'))
+            }),
+            Target::Resource { group, resource, subresource, name, .. } => {
+                let covers_resource = if subresource.is_empty() {
+                    lists("resources", resource)
+                } else {
+                    [resource, "*"]
+                        .iter()
+                        .any(|parent| lists("resources", &format!("{parent}/{subresource}")))
+                };
+                let covers_name = patterns("resourceNames").next().is_none()
+                    || patterns("resourceNames").any(|listed| listed == name);
+                lists("apiGroups", group) && covers_resource && covers_name
+            }
+        }
+}

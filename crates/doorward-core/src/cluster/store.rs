@@ -1,0 +1,198 @@
+//! The objects of one kind, by name and by index.
+
+use std::borrow::Borrow;
+use std::hash::{Hash, Hasher};
+use std::sync::Arc;
+
+use doorward_json::Document;
+use foldhash::{HashMap, HashSet};
+
+use super::{Index, LookupError, Objects, Query, Scope, Select};
+
+/// An object's namespace and name.
+pub fn identity(object: &Document) -> (&str, &str) {
+    let metadata = object.root().get("metadata");
+    metadata.map_or(("", ""), |metadata| {
+        (metadata.text_at(&["namespace"]), metadata.text_at(&["name"]))
+    })
+}
+
+/// The objects of one kind. The watch cache, live lists and clusters made of files all answer from
+/// one, so they cannot disagree about what a query means.
+#[derive(Default)]
+pub struct Store {
+    namespaces: HashMap<Box<str>, HashSet<Named>>,
+    tables: Vec<Table>,
+    len: usize,
+    bytes: usize,
+}
+
+/// An object that is its own key, which saves storing each name twice.
+struct Named(Arc<Document>);
+
+impl Borrow<str> for Named {
+    fn borrow(&self) -> &str {
+        self.0.root().text_at(&["metadata", "name"])
+    }
+}
+
+impl Hash for Named {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        str::hash(self.borrow(), state);
+    }
+}
+
+impl PartialEq for Named {
+    fn eq(&self, other: &Self) -> bool {
+        identity(&self.0).1 == identity(&other.0).1
+    }
+}
+
+impl Eq for Named {}
+
+impl Store {
+    /// An empty store that will keep these indexes.
+    pub fn new(indexes: &[Arc<Index>]) -> Self {
+        let table = |index: &Arc<Index>| Table {
+            index: Arc::clone(index),
+            keys: HashMap::default(),
+            broken: HashMap::default(),
+        };
+        Self { tables: indexes.iter().map(table).collect(), ..Self::default() }
+    }
+
+    /// The number of objects.
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Whether there are no objects.
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// The memory that the objects' contents take.
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    /// The object with this namespace and name.
+    pub fn get(&self, namespace: &str, name: &str) -> Option<&Arc<Document>> {
+        Some(&self.namespaces.get(namespace)?.get(name)?.0)
+    }
+
+    /// Every object, in no order.
+    pub fn iter(&self) -> impl Iterator<Item = &Arc<Document>> {
+        self.namespaces.values().flatten().map(|named| &named.0)
+    }
+
+    /// Adds an object or replaces its namesake, and returns the one now stored: the old one if the
+    /// two are equal.
+    pub fn insert(&mut self, object: Arc<Document>) -> Arc<Document> {
+        let (namespace, name) = identity(&object);
+        if let Some(same) = self.get(namespace, name).filter(|stored| **stored == object) {
+            return Arc::clone(same);
+        }
+        self.remove(namespace, name);
+        self.tables.iter_mut().for_each(|table| table.add(&object));
+        self.len += 1;
+        self.bytes += object.heap_size();
+        self.namespaces.entry(namespace.into()).or_default().insert(Named(Arc::clone(&object)));
+        object
+    }
+
+    /// Removes an object, if it is there.
+    pub fn remove(&mut self, namespace: &str, name: &str) {
+        let Some(objects) = self.namespaces.get_mut(namespace) else { return };
+        let Some(Named(object)) = objects.take(name) else { return };
+        if objects.is_empty() {
+            self.namespaces.remove(namespace);
+        }
+        self.tables.iter_mut().for_each(|table| table.remove(&object));
+        self.len -= 1;
+        self.bytes -= object.heap_size();
+    }
+
+    /// Answers a query about a kind of the given scope.
+    pub fn select(&self, query: &Query<'_>, scope: Scope) -> Result<Objects, LookupError> {
+        let namespace = query.namespace_in(scope)?;
+        let mut objects: Objects = match &query.select {
+            Select::Name(name) => self.get(namespace, name).into_iter().cloned().collect(),
+            Select::Labels(selector) => {
+                let selected = |object: &&Arc<Document>| selector.selects(object.root());
+                match self.namespaces.get(namespace) {
+                    _ if namespace.is_empty() => self.iter().filter(selected).cloned().collect(),
+                    objects => objects
+                        .into_iter()
+                        .flatten()
+                        .map(|named| &named.0)
+                        .filter(selected)
+                        .cloned()
+                        .collect(),
+                }
+            }
+            Select::Key(index, key) => {
+                let table = self.tables.iter().find(|table| table.index == **index);
+                table
+                    .ok_or_else(|| LookupError::BrokenIndex("the index is not kept".into()))?
+                    .find(key)?
+            }
+        };
+        sort(&mut objects);
+        Ok(objects)
+    }
+}
+
+/// Puts objects in order of namespace and name. Namesakes keep their order.
+pub(crate) fn sort(objects: &mut Objects) {
+    if objects.len() > 1 {
+        let mut keyed: Vec<_> = objects.iter().map(|object| (identity(object), object)).collect();
+        keyed.sort_by_key(|(identity, _)| *identity);
+        *objects = keyed.into_iter().map(|(_, object)| Arc::clone(object)).collect();
+    }
+}
+
+/// One index over the objects. Keys are computed again on removal, not stored with each object.
+struct Table {
+    index: Arc<Index>,
+    keys: HashMap<Box<str>, Objects>,
+    /// The objects on which the expression is at fault, by address.
+    broken: HashMap<usize, LookupError>,
+}
+
+impl Table {
+    fn add(&mut self, object: &Arc<Document>) {
+        match self.index.keys(object) {
+            Ok(keys) => {
+                for key in keys {
+                    // Most keys belong to one object, and an empty vector would grow to four.
+                    self.keys
+                        .entry(key)
+                        .or_insert_with(|| Vec::with_capacity(1))
+                        .push(Arc::clone(object));
+                }
+            }
+            Err(error) => drop(self.broken.insert(Arc::as_ptr(object).addr(), error)),
+        }
+    }
+
+    fn remove(&mut self, object: &Arc<Document>) {
+        self.broken.remove(&Arc::as_ptr(object).addr());
+        for key in self.index.keys(object).unwrap_or_default() {
+            let Some(objects) = self.keys.get_mut(&key) else { continue };
+            if let Some(position) = objects.iter().position(|other| Arc::ptr_eq(other, object)) {
+                objects.swap_remove(position);
+            }
+            if objects.is_empty() {
+                self.keys.remove(&key);
+            }
+        }
+    }
+
+    fn find(&self, key: &str) -> Result<Objects, LookupError> {
+        match self.broken.values().next() {
+            Some(error) => Err(error.clone()),
+            None => Ok(self.keys.get(key).cloned().unwrap_or_default()),
+        }
+    }
+}

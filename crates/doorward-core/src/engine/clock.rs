@@ -1,0 +1,33 @@
+//! When to stop evaluating.
+
+use std::cell::Cell;
+use std::time::Instant;
+
+use super::Effort;
+
+/// The clock is asked once for each policy, and once in about a thousand units of CEL cost. This
+/// many times is a millisecond or two. Counting, unlike timing, does not mistake a busy machine for
+/// a heavy request.
+const BRIEF_TICKS: u32 = 100;
+
+pub(super) struct Clock {
+    deadline: Option<Instant>,
+    effort: Effort,
+    ticks: Cell<u32>,
+}
+
+impl Clock {
+    pub(super) fn new(deadline: Option<Instant>, effort: Effort) -> Self {
+        Self { deadline, effort, ticks: Cell::new(0) }
+    }
+
+    /// Whether evaluation must stop, for good or to start over elsewhere.
+    pub(super) fn is_up(&self) -> bool {
+        self.ticks.set(self.ticks.get().saturating_add(1));
+        self.is_too_heavy() || self.deadline.is_some_and(|deadline| Instant::now() >= deadline)
+    }
+
+    pub(super) fn is_too_heavy(&self) -> bool {
+        self.effort == Effort::Brief && self.ticks.get() > BRIEF_TICKS
+    }
+}

@@ -1,0 +1,199 @@
+//! What CEL expressions see of the request and the cluster.
+
+use std::borrow::Cow;
+use std::cell::Cell;
+
+use bumpalo::Bump;
+use bumpalo::collections::Vec as ArenaVec;
+use doorward_cel::{
+    AccessCheck, AccessDecision, AccessTarget, Error, Global, Host, LookupCall, Principal, Unknown,
+    Value,
+};
+use doorward_json::Json;
+
+use super::clock::Clock;
+use super::reads::Reads;
+use crate::cluster::{AccessReview, Query, Scope, Select, Target, identity};
+use crate::names::NAMESPACE_NAME_LABEL;
+use crate::policy::LookedUpKind;
+use crate::review::Request;
+use crate::spec::{Consistency, LabelSelector};
+use crate::{Policy, User};
+
+/// The world of one policy, for one binding and one parameter object.
+pub(super) struct PolicyHost<'a> {
+    pub(super) arena: &'a Bump,
+    pub(super) policy: &'a Policy,
+    pub(super) request: &'a Request<'a>,
+    pub(super) reads: &'a Reads<'a>,
+    pub(super) clock: &'a Clock,
+    pub(super) params: Json<'a>,
+    /// The object with the mutations so far.
+    pub(super) object: Cell<Json<'a>>,
+    /// `index` and `item`, inside `forEach`.
+    pub(super) entry: Cell<(Value<'a>, Value<'a>)>,
+    /// Kubernetes gives `matchConditions` no `namespaceObject`.
+    pub(super) in_conditions: Cell<bool>,
+}
+
+impl<'a> Host<'a> for PolicyHost<'a> {
+    fn global(&self, global: Global) -> Result<Value<'a>, Error<'a>> {
+        Ok(match global {
+            Global::Object => Value::from_json(self.object.get()),
+            Global::OldObject => Value::from_json(self.request.old_object),
+            Global::Request => Value::from_json(self.request.json),
+            Global::Params => Value::from_json(self.params),
+            Global::NamespaceObject => self.namespace_object()?,
+            Global::Index => self.entry.get().0,
+            Global::Item => self.entry.get().1,
+        })
+    }
+
+    fn lookup(&self, lookup: usize, call: LookupCall<'a>) -> Result<&'a [Value<'a>], Unknown> {
+        let Some(lookup) = self.policy.lookups.get(lookup) else { return Ok(&[]) };
+        let mut found = ArenaVec::new_in(self.arena);
+        let mut unknown = None;
+        for kind in &lookup.kinds {
+            let Some(query) = query(kind, call, lookup.consistency) else { continue };
+            // The other kinds are asked even after one is unknown, so that one round fetches all.
+            match self.reads.objects(&query) {
+                Ok(objects) => {
+                    found.extend(objects.iter().map(|object| (object, kind.fields.as_ref())))
+                }
+                Err(token) => unknown = unknown.or(Some(token)),
+            }
+        }
+        if lookup.kinds.len() > 1 {
+            found.sort_by_key(|(object, _)| identity(object));
+        }
+        let values = found.into_iter().map(|(object, fields)| match fields {
+            Some(fields) => Value::projected(self.arena, object.root(), fields),
+            None => Value::from_json(object.root()),
+        });
+        unknown.map_or_else(|| Ok(&*self.arena.alloc_slice_fill_iter(values)), Err)
+    }
+
+    fn authorize(&self, check: &AccessCheck<'a>) -> Result<AccessDecision<'a>, Unknown> {
+        let User { username, uid, groups, extra } = match check.principal {
+            Principal::Requester => self.request.user(),
+            Principal::ServiceAccount { namespace, name } => User::service_account(namespace, name),
+        };
+        let review = AccessReview {
+            user: username,
+            uid,
+            groups,
+            extra,
+            verb: check.verb.to_owned(),
+            target: self.target(check.target),
+        };
+        let access = self.reads.access(review)?;
+        let text = |text: &str| &*self.arena.alloc_str(text);
+        Ok(AccessDecision {
+            allowed: access.allowed,
+            reason: text(&access.reason),
+            error: access.error.as_deref().map(text),
+        })
+    }
+
+    fn interrupted(&self, _: u64) -> bool {
+        self.clock.is_up()
+    }
+}
+
+impl<'a> PolicyHost<'a> {
+    fn namespace_object(&self) -> Result<Value<'a>, Unknown> {
+        if self.in_conditions.get() || !self.request.is_namespaced() {
+            return Ok(Value::Null);
+        }
+        let name = self.request.namespace;
+        Ok(Value::from_json(self.reads.namespace(name)?.unwrap_or_else(|| {
+            // A cluster made of files need not list every namespace.
+            let bare = serde_json::json!({"metadata": {"name": name, "labels": {NAMESPACE_NAME_LABEL: name}}});
+            self.reads.hold(doorward_json::Document::from_value(&bare).unwrap_or_default())
+        })))
+    }
+
+    fn target(&self, target: AccessTarget<'_>) -> Target {
+        let Request { requested, subresource, namespace, name, .. } = *self.request;
+        let (given, [group, resource, subresource, namespace, name]) = match target {
+            AccessTarget::Path(path) => return Target::Path(path.to_owned()),
+            AccessTarget::Resource(given) => (given, [""; 5]),
+            AccessTarget::RequestResource(given) => {
+                (given, [requested.group, requested.resource, subresource, namespace, name])
+            }
+        };
+        Target::Resource {
+            group: given.group.unwrap_or(group).to_owned(),
+            resource: given.resource.unwrap_or(resource).to_owned(),
+            subresource: given.subresource.unwrap_or(subresource).to_owned(),
+            namespace: given.namespace.unwrap_or(namespace).to_owned(),
+            name: given.name.unwrap_or(name).to_owned(),
+            field_selector: given.field_selector.unwrap_or_default().to_owned(),
+            label_selector: given.label_selector.unwrap_or_default().to_owned(),
+        }
+    }
+}
+
+fn query<'q>(
+    kind: &'q LookedUpKind,
+    call: LookupCall<'q>,
+    consistency: Consistency,
+) -> Option<Query<'q>> {
+    let (namespace, select, assumes) = match call {
+        LookupCall::Get { namespace, name } => {
+            (namespace, Select::Name(name.into()), namespace.is_empty().then_some(Scope::Cluster))
+        }
+        LookupCall::List { namespace, labels } => {
+            let match_labels =
+                labels.iter().map(|&(key, value)| (key.to_owned(), value.to_owned())).collect();
+            (
+                namespace,
+                Select::Labels(Cow::Owned(LabelSelector {
+                    match_labels,
+                    ..LabelSelector::default()
+                })),
+                None,
+            )
+        }
+        LookupCall::By { index, key } => {
+            ("", Select::Key(Cow::Borrowed(kind.indexes.get(index)?), key.into()), None)
+        }
+    };
+    Some(Query {
+        kind: Cow::Borrowed(&kind.kind),
+        namespace: namespace.into(),
+        select,
+        assumes,
+        consistency,
+    })
+}
+
+/// The world of an expression that sees one object and no cluster.
+pub struct ObjectHost<'a> {
+    /// `object`.
+    pub object: Value<'a>,
+    /// `params`.
+    pub params: Value<'a>,
+}
+
+impl<'a> Host<'a> for ObjectHost<'a> {
+    fn global(&self, global: Global) -> Result<Value<'a>, Error<'a>> {
+        Ok(match global {
+            Global::Object => self.object,
+            Global::Params => self.params,
+            _ => Value::Null,
+        })
+    }
+
+    fn lookup(&self, _: usize, _: LookupCall<'a>) -> Result<&'a [Value<'a>], Unknown> {
+        Err(Unknown(0))
+    }
+
+    fn authorize(&self, _: &AccessCheck<'a>) -> Result<AccessDecision<'a>, Unknown> {
+        Err(Unknown(0))
+    }
+
+    fn interrupted(&self, _: u64) -> bool {
+        false
+    }
+}

@@ -1,0 +1,183 @@
+//! Decides one phase of one request.
+//!
+//! Evaluation is synchronous and pure. A lookup that needs the network evaluates to "unknown", and
+//! if the answer depends on it the caller is asked to fetch it. The policies then run again from the
+//! start. So a request that the cache can answer pays nothing for being able to wait.
+
+mod clock;
+mod host;
+mod mutate;
+mod patch;
+mod reads;
+mod report;
+mod run;
+mod validate;
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use foldhash::HashSet;
+pub use host::ObjectHost;
+
+use self::clock::Clock;
+use self::reads::{Answers, Reads};
+use self::report::Report;
+use crate::cluster::{Cluster, Fetched, LookupError, Need};
+use crate::review::Request;
+use crate::{Decision, PolicySet, Review};
+
+/// The two calls that the API server makes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Phase {
+    /// The first, which may change the object.
+    Mutate,
+    /// The second, which sees the final object.
+    Validate,
+}
+
+impl Phase {
+    /// `mutate` or `validate`, as in routes and metrics.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Mutate => "mutate",
+            Self::Validate => "validate",
+        }
+    }
+}
+
+/// A decision in progress.
+pub struct Admission {
+    policies: Arc<PolicySet>,
+    review: Review,
+    phase: Phase,
+    deadline: Option<Instant>,
+    answers: Answers,
+    /// The positions of the policies that refused on cached data, and now read live.
+    confirming: HashSet<usize>,
+}
+
+/// How long [`Admission::step`] may keep its thread.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Effort {
+    /// A millisecond or two, as on a thread that others share.
+    Brief,
+    /// Until the deadline.
+    Full,
+}
+
+/// How far [`Admission::step`] came.
+#[derive(Debug)]
+pub enum Step {
+    /// To the end.
+    Decided(Decision),
+    /// To lookups that only the API server can answer. Each must be [provided](Admission::provide).
+    Fetch(Vec<Need>),
+    /// To the end of a [brief](Effort::Brief) effort. The next step starts over.
+    TooHeavy,
+}
+
+/// One evaluation of the policies.
+struct Pass<'p> {
+    request: Request<'p>,
+    reads: &'p Reads<'p>,
+    clock: &'p Clock,
+    confirming: &'p mut HashSet<usize>,
+    report: Report,
+}
+
+impl Admission {
+    /// Policies that have not finished by `deadline` count as unavailable.
+    pub fn new(
+        policies: Arc<PolicySet>,
+        review: Review,
+        phase: Phase,
+        deadline: Option<Instant>,
+    ) -> Self {
+        Self {
+            policies,
+            review,
+            phase,
+            deadline,
+            answers: Answers::default(),
+            confirming: HashSet::default(),
+        }
+    }
+
+    /// The review that is being decided.
+    pub fn review(&self) -> &Review {
+        &self.review
+    }
+
+    /// Gives the review back.
+    pub fn into_review(self) -> Review {
+        self.review
+    }
+
+    /// Evaluates the policies with what is known so far.
+    pub fn step(&mut self, cluster: &dyn Cluster, effort: Effort) -> Step {
+        let request = self.review.request();
+        let candidates = self.policies.candidates(self.phase, &request);
+        if candidates.is_empty() {
+            return Step::Decided(Decision::default());
+        }
+        let (reads, clock) =
+            (Reads::new(cluster, &self.answers), Clock::new(self.deadline, effort));
+        let pass = Pass {
+            request,
+            reads: &reads,
+            clock: &clock,
+            confirming: &mut self.confirming,
+            report: Report::new(self.phase),
+        };
+        let decision = match self.phase {
+            Phase::Mutate => pass.mutate(&candidates),
+            Phase::Validate => pass.validate(&candidates),
+        };
+        if clock.is_too_heavy() {
+            return Step::TooHeavy;
+        }
+        let needs = reads.into_needs();
+        if needs.is_empty() {
+            return Step::Decided(decision);
+        }
+        self.answers.rounds += 1;
+        Step::Fetch(needs)
+    }
+
+    /// Records the result of a read that a step asked for.
+    pub fn provide(&mut self, fetched: Fetched) {
+        self.answers.record(fetched);
+    }
+
+    /// Decides without evaluating anything, for lack of time: each policy that matches is unavailable.
+    pub fn give_up(&mut self, cluster: &dyn Cluster) -> Decision {
+        self.deadline = Some(Instant::now());
+        loop {
+            match self.step(cluster, Effort::Full) {
+                Step::Decided(decision) => return decision,
+                Step::Fetch(needs) => needs
+                    .into_iter()
+                    .for_each(|need| self.provide(need.failed(LookupError::TimedOut))),
+                Step::TooHeavy => {}
+            }
+        }
+    }
+}
+
+impl Pass<'_> {
+    /// Runs a policy. If it refuses after reading the cache, it runs again on live reads, and only that
+    /// result counts: the cache may lack an object that was created a moment ago.
+    fn confirmed<T>(&mut self, position: usize, mut run: impl FnMut(&mut Self) -> T) -> T {
+        let live = !self.confirming.is_empty() && self.confirming.contains(&position);
+        self.reads.begin_policy(live);
+        let checkpoint = self.report.checkpoint();
+        let result = run(self);
+        if !self.report.refused_on_cached_data_since(checkpoint) {
+            return result;
+        }
+        self.report.roll_back(checkpoint);
+        self.confirming.insert(position);
+        self.reads.begin_policy(true);
+        run(self)
+    }
+}

@@ -1,0 +1,213 @@
+//! Where one pass gets its objects: from this request's live reads, else from the cluster's cache.
+
+use std::borrow::Cow;
+use std::cell::{Cell, RefCell};
+use std::sync::Arc;
+
+use doorward_cel::Unknown;
+use doorward_json::{Document, Json};
+use doorward_schema::{Catalog, Schema};
+use foldhash::HashMap;
+use typed_arena::Arena;
+
+use crate::KindRef;
+use crate::cluster::{
+    Access, AccessReview, Cluster, Fetched, LookupError, Need, Objects, Query, Reading, Select,
+};
+use crate::kind::NAMESPACE;
+use crate::spec::Consistency;
+
+/// The most live reads for one request.
+const MAX_READS: usize = 1000;
+
+/// The longest chain of live reads in which each depends on the one before.
+const MAX_ROUNDS: usize = 64;
+
+/// The live reads made for one request.
+#[derive(Default)]
+pub(super) struct Answers {
+    objects: HashMap<Query<'static>, Result<Objects, LookupError>>,
+    access: HashMap<AccessReview, Result<Access, LookupError>>,
+    schemas: HashMap<KindRef, Result<Schema, LookupError>>,
+    pub(super) rounds: usize,
+}
+
+impl Answers {
+    pub(super) fn record(&mut self, fetched: Fetched) {
+        match fetched {
+            Fetched::Objects(query, result) => drop(self.objects.insert(query, result)),
+            Fetched::Access(review, result) => drop(self.access.insert(review, result)),
+            Fetched::Schema(kind, result) => drop(self.schemas.insert(kind, result)),
+        }
+    }
+
+    fn len(&self) -> usize {
+        self.objects.len() + self.access.len() + self.schemas.len()
+    }
+}
+
+/// What an [`Unknown`] stands for.
+#[derive(Clone)]
+pub(super) enum Obstacle {
+    /// A read that has not been made yet.
+    Pending,
+    /// What could not be done, and why.
+    Failed(String, LookupError),
+}
+
+pub(super) struct Reads<'r> {
+    cluster: &'r dyn Cluster,
+    answers: &'r Answers,
+    /// Keeps objects alive while expressions refer into them, whatever the cache does meanwhile.
+    held: Arena<Arc<Document>>,
+    /// An `Unknown` is a position in this list.
+    obstacles: RefCell<Vec<Obstacle>>,
+    tokens: RefCell<HashMap<Need, Unknown>>,
+    /// Whether some result depends on an obstacle. `true || …` does not, and waits for nothing.
+    obstructed: Cell<bool>,
+    live: Cell<bool>,
+    read_cache: Cell<bool>,
+}
+
+impl<'r> Reads<'r> {
+    pub(super) fn new(cluster: &'r dyn Cluster, answers: &'r Answers) -> Self {
+        Self {
+            cluster,
+            answers,
+            held: Arena::with_capacity(16),
+            obstacles: RefCell::default(),
+            tokens: RefCell::default(),
+            obstructed: Cell::new(false),
+            live: Cell::new(false),
+            read_cache: Cell::new(false),
+        }
+    }
+
+    /// With `live`, the policy that runs next may not read the cache.
+    pub(super) fn begin_policy(&self, live: bool) {
+        self.live.set(live);
+        self.read_cache.set(false);
+    }
+
+    /// Whether the running policy has read the cache so far.
+    pub(super) fn read_cache(&self) -> bool {
+        self.read_cache.get()
+    }
+
+    pub(super) fn catalog(&self) -> &Catalog {
+        self.cluster.catalog()
+    }
+
+    /// Keeps a document for the rest of the pass.
+    pub(super) fn hold(&self, document: Document) -> Json<'_> {
+        self.held.alloc(Arc::new(document)).root()
+    }
+
+    pub(super) fn objects(&self, query: &Query<'_>) -> Result<&[Arc<Document>], Unknown> {
+        self.objects_if(query, |_| true)
+    }
+
+    /// A Namespace that the cache lacks is asked for, as the request shows that it exists.
+    pub(super) fn namespace(&self, name: &str) -> Result<Option<Json<'_>>, Unknown> {
+        let query = Query {
+            kind: Cow::Borrowed(&NAMESPACE),
+            namespace: "".into(),
+            select: Select::Name(name.into()),
+            assumes: None,
+            consistency: Consistency::Cached,
+        };
+        Ok(self
+            .objects_if(&query, |cached| !cached.is_empty())?
+            .first()
+            .map(|namespace| namespace.root()))
+    }
+
+    fn objects_if(
+        &self,
+        query: &Query<'_>,
+        believe: fn(&Objects) -> bool,
+    ) -> Result<&[Arc<Document>], Unknown> {
+        if query.is_impossible() {
+            return Ok(&[]);
+        }
+        let reading = match self.answers.objects.get(query) {
+            Some(result) => Reading::Exact(result.clone()),
+            None => match self.cluster.objects(query) {
+                Reading::Cached(objects) if self.live.get() || !believe(&objects) => {
+                    Reading::MustFetch
+                }
+                reading => reading,
+            },
+        };
+        self.read_cache.set(self.read_cache() || matches!(reading, Reading::Cached(_)));
+        let objects = self.settle(reading, || Need::Objects(query.to_static()))?;
+        Ok(self.held.alloc_extend(objects))
+    }
+
+    pub(super) fn access(&self, review: AccessReview) -> Result<Access, Unknown> {
+        let reading = self
+            .answers
+            .access
+            .get(&review)
+            .cloned()
+            .map_or_else(|| self.cluster.access(&review), Reading::Exact);
+        self.settle(reading, || Need::Access(review))
+    }
+
+    pub(super) fn schema(&self, kind: KindRef) -> Result<Schema, Unknown> {
+        let reading = self
+            .answers
+            .schemas
+            .get(&kind)
+            .cloned()
+            .map_or_else(|| self.cluster.schema(&kind), Reading::Exact);
+        self.settle(reading, || Need::Schema(kind))
+    }
+
+    fn settle<T>(&self, reading: Reading<T>, need: impl FnOnce() -> Need) -> Result<T, Unknown> {
+        match reading {
+            Reading::Exact(Ok(answer)) | Reading::Cached(answer) => Ok(answer),
+            Reading::Exact(Err(error)) => Err(self.token(need(), Some(error))),
+            Reading::MustFetch => Err(self.token(need(), None)),
+        }
+    }
+
+    fn token(&self, need: Need, error: Option<LookupError>) -> Unknown {
+        let (mut tokens, mut obstacles) = (self.tokens.borrow_mut(), self.obstacles.borrow_mut());
+        if let Some(&token) = tokens.get(&need) {
+            return token;
+        }
+        let exhausted =
+            self.answers.len() + obstacles.len() >= MAX_READS || self.answers.rounds >= MAX_ROUNDS;
+        let too_many = LookupError::TooMany { reads: MAX_READS, rounds: MAX_ROUNDS };
+        let token = Unknown(u32::try_from(obstacles.len()).unwrap_or(u32::MAX));
+        obstacles.push(match error.or(exhausted.then_some(too_many)) {
+            Some(error) => Obstacle::Failed(need.to_string(), error),
+            None => Obstacle::Pending,
+        });
+        tokens.insert(need, token);
+        token
+    }
+
+    /// Notes that a result depends on `unknown`, and tells what it stands for.
+    pub(super) fn obstructed_by(&self, unknown: Unknown) -> Obstacle {
+        self.obstructed.set(true);
+        self.obstacles.borrow().get(unknown.0 as usize).cloned().unwrap_or(Obstacle::Pending)
+    }
+
+    /// The reads to make before the next pass. If there are none, this pass is the last.
+    pub(super) fn into_needs(self) -> Vec<Need> {
+        if !self.obstructed.get() {
+            return Vec::new();
+        }
+        let obstacles = self.obstacles.into_inner();
+        let is_pending =
+            |token: &Unknown| matches!(obstacles.get(token.0 as usize), Some(Obstacle::Pending));
+        self.tokens
+            .into_inner()
+            .into_iter()
+            .filter(|(_, token)| is_pending(token))
+            .map(|(need, _)| need)
+            .collect()
+    }
+}

@@ -1,0 +1,333 @@
+//! From what each policy found to one decision: the Answers table.
+
+use std::collections::BTreeMap;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::sync::Arc;
+
+use doorward_json::Document;
+use serde_json::json;
+
+use super::reads::Reads;
+use super::run::Applies;
+use crate::spec::{FailurePolicy, ValidationAction};
+use crate::{
+    Binding, Decision, Fault, FaultKind, Finding, Outcome, Phase, Policy, PolicyKind, Unavailable,
+    Verdict, Violation,
+};
+
+/// Kubernetes' limit on the value of an audit annotation.
+const MAX_ANNOTATION_BYTES: usize = 10 * 1024;
+
+/// The API server drops all warnings past 4 KiB, so one need not be longer.
+const MAX_WARNING_BYTES: usize = 1024;
+
+pub(super) enum Failure {
+    Violation(Violation),
+    Unavailable(Unavailable),
+    Fault(Fault),
+}
+
+/// What one run of a policy found.
+#[derive(Default)]
+pub(super) struct Found {
+    /// Each with whether the cache had been read by then.
+    pub(super) failures: Vec<(Failure, bool)>,
+    pub(super) annotations: Vec<(String, String)>,
+    /// The object, if the run changed it.
+    pub(super) object: Option<Document>,
+    /// Stays set once `object` has been taken.
+    pub(super) changed: bool,
+}
+
+impl Found {
+    pub(super) fn only(failure: Failure, reads: &Reads<'_>) -> Self {
+        Self { failures: vec![(failure, reads.read_cache())], ..Self::default() }
+    }
+
+    /// Nothing that a policy found counts while it is unknown whether the policy applies.
+    pub(super) fn unless_in_doubt(self, applies: Applies, reads: &Reads<'_>) -> Self {
+        let is_empty =
+            self.failures.is_empty() && self.annotations.is_empty() && self.object.is_none();
+        match applies {
+            Applies::Perhaps(unknown) if !is_empty => Self::only(reads.failure(unknown), reads),
+            _ => self,
+        }
+    }
+}
+
+struct Run {
+    policy: Arc<Policy>,
+    binding: Arc<Binding>,
+    found: Found,
+}
+
+/// What a failure leads to.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Effect {
+    Refuse,
+    /// Whatever the binding's `validationActions` say.
+    Act,
+    /// Let the request through, and say so.
+    FailOpen,
+    /// Let the request through in silence, as kube-apiserver does.
+    Skip,
+}
+
+impl Run {
+    fn effect(&self, failure: &Failure, phase: Phase) -> Effect {
+        let fails_closed = self.policy.spec.failure_policy == FailurePolicy::Fail;
+        let enforces =
+            phase == Phase::Mutate || self.binding.actions.contains(&ValidationAction::Deny);
+        let as_kubernetes = match failure {
+            Failure::Violation(_) => return Effect::Act,
+            Failure::Fault(fault) if self.policy.kind != PolicyKind::Doorward => fault.kind,
+            _ => FaultKind::Lookup,
+        };
+        match as_kubernetes {
+            FaultKind::Lookup if fails_closed && enforces => Effect::Refuse,
+            FaultKind::Lookup => Effect::FailOpen,
+            FaultKind::Undecodable => Effect::Refuse,
+            _ if !fails_closed => Effect::Skip,
+            FaultKind::Evaluation => Effect::Act,
+            FaultKind::Annotation | FaultKind::Binding => Effect::Refuse,
+        }
+    }
+
+    fn refuses(&self, failure: &Failure, phase: Phase) -> bool {
+        match self.effect(failure, phase) {
+            Effect::Refuse => true,
+            Effect::Act => self.binding.actions.contains(&ValidationAction::Deny),
+            Effect::FailOpen | Effect::Skip => false,
+        }
+    }
+
+    fn finding<T: Clone>(&self, what: &T) -> Finding<T> {
+        Finding {
+            policy: Arc::clone(&self.policy),
+            binding: Arc::clone(&self.binding.name),
+            what: what.clone(),
+        }
+    }
+}
+
+/// The runs of one pass, in order.
+pub(super) struct Report {
+    phase: Phase,
+    runs: Vec<Run>,
+}
+
+impl Report {
+    pub(super) fn new(phase: Phase) -> Self {
+        Self { phase, runs: Vec::new() }
+    }
+
+    pub(super) fn add(&mut self, policy: &Arc<Policy>, binding: &Arc<Binding>, found: Found) {
+        self.runs.push(Run { policy: Arc::clone(policy), binding: Arc::clone(binding), found });
+    }
+
+    pub(super) fn checkpoint(&self) -> usize {
+        self.runs.len()
+    }
+
+    pub(super) fn roll_back(&mut self, checkpoint: usize) {
+        self.runs.truncate(checkpoint);
+    }
+
+    pub(super) fn refuses(&self) -> bool {
+        self.refusals(0).next().is_some()
+    }
+
+    pub(super) fn refused_on_cached_data_since(&self, checkpoint: usize) -> bool {
+        self.refusals(checkpoint)
+            .any(|(_, (failure, read_cache))| *read_cache && is_certain(failure))
+    }
+
+    fn refusals(&self, checkpoint: usize) -> impl Iterator<Item = (&Run, &(Failure, bool))> {
+        let runs = self.runs.get(checkpoint..).unwrap_or_default().iter();
+        runs.flat_map(|run| run.found.failures.iter().map(move |failure| (run, failure)))
+            .filter(|(run, (failure, _))| run.refuses(failure, self.phase))
+    }
+
+    /// The first refusal that no failed lookup had a part in stands. Of the others a fault comes
+    /// before an outage, since trying again would not help.
+    fn verdict(&self) -> Verdict {
+        let refusals = || self.refusals(0).map(|(run, (failure, _))| (run, failure));
+        let rank = |(_, failure): &(&Run, &Failure)| {
+            (!is_certain(failure), matches!(failure, Failure::Unavailable(_)))
+        };
+        match refusals().min_by_key(rank) {
+            None => Verdict::Allowed,
+            Some((run, Failure::Unavailable(unavailable))) => {
+                Verdict::Unavailable(run.finding(unavailable))
+            }
+            Some((run, Failure::Fault(fault))) => Verdict::Faulted(run.finding(fault)),
+            Some((_, Failure::Violation(_))) => Verdict::Denied(
+                refusals()
+                    .filter_map(|(run, failure)| {
+                        if let Failure::Violation(violation) = failure {
+                            Some(run.finding(violation))
+                        } else {
+                            None
+                        }
+                    })
+                    .collect(),
+            ),
+        }
+    }
+
+    pub(super) fn decide(self, object: Option<Document>) -> Decision {
+        let verdict = self.verdict();
+        let mut notes = Notes::default();
+        let mut outcomes: Vec<(Arc<Policy>, Outcome)> = Vec::with_capacity(self.runs.len());
+        for run in self.runs {
+            let outcome = notes.take(&run, self.phase);
+            match outcomes.last_mut() {
+                Some((policy, worst)) if Arc::ptr_eq(policy, &run.policy) => {
+                    *worst = outcome.max(*worst)
+                }
+                _ => outcomes.push((run.policy, outcome)),
+            }
+        }
+        let Notes { warnings, annotations, audited, faults } = notes;
+        let join = |(key, values): (String, Vec<String>)| {
+            (key, clip(values.join(", "), MAX_ANNOTATION_BYTES))
+        };
+        let audited = (!audited.is_empty())
+            .then(|| ("validation_failure".to_owned(), json!(audited).to_string()));
+        let audit_annotations = annotations.into_iter().map(join).chain(audited).collect();
+        Decision {
+            object: object.filter(|_| verdict.is_allowed()),
+            verdict,
+            warnings,
+            audit_annotations,
+            outcomes,
+            faults,
+        }
+    }
+}
+
+/// Whether the failure would be the same if every lookup worked.
+fn is_certain(failure: &Failure) -> bool {
+    !matches!(
+        failure,
+        Failure::Unavailable(_) | Failure::Fault(Fault { kind: FaultKind::Lookup, .. })
+    )
+}
+
+/// All that a decision says beside its verdict.
+#[derive(Default)]
+struct Notes {
+    warnings: Vec<String>,
+    annotations: BTreeMap<String, Vec<String>>,
+    audited: Vec<serde_json::Value>,
+    faults: Vec<Finding<Fault>>,
+}
+
+impl Notes {
+    fn take(&mut self, run: &Run, phase: Phase) -> Outcome {
+        for (key, value) in &run.found.annotations {
+            self.annotate(annotation_key(&run.policy.name, key), value);
+        }
+        let unchanged = if run.found.changed { Outcome::Mutated } else { Outcome::Allowed };
+        run.found
+            .failures
+            .iter()
+            .map(|(failure, _)| self.take_failure(run, failure, phase))
+            .fold(unchanged, Outcome::max)
+    }
+
+    fn take_failure(&mut self, run: &Run, failure: &Failure, phase: Phase) -> Outcome {
+        let (refused, violation, description) = match failure {
+            Failure::Violation(violation) => (Outcome::Denied, Some(violation.clone()), None),
+            Failure::Unavailable(unavailable) => {
+                (Outcome::Unavailable, None, Some(run.finding(unavailable).describe()))
+            }
+            Failure::Fault(fault) => {
+                self.faults.push(run.finding(fault));
+                (Outcome::Fault, Some(fault.as_violation()), Some(run.finding(fault).describe()))
+            }
+        };
+        match (run.effect(failure, phase), violation, description) {
+            (Effect::Act, Some(violation), _) => self.act(run, &violation, refused),
+            (Effect::FailOpen, _, Some(description)) => {
+                self.warn(&format!("not enforced: {description}"));
+                self.annotate("failed-open".to_owned(), &description);
+                Outcome::FailedOpen
+            }
+            (Effect::Skip, ..) => Outcome::FailedOpen,
+            _ => refused,
+        }
+    }
+
+    fn act(&mut self, run: &Run, violation: &Violation, refused: Outcome) -> Outcome {
+        let act = |action: &ValidationAction| match action {
+            ValidationAction::Deny => refused,
+            ValidationAction::Warn => {
+                self.warn(&run.finding(violation).warning());
+                Outcome::Warned
+            }
+            ValidationAction::Audit => {
+                self.audited.push(json!({
+                    "message": violation.message,
+                    "policy": run.policy.name,
+                    "binding": run.binding.name,
+                    "expressionIndex": violation.validation,
+                    "validationActions": run.binding.actions,
+                }));
+                Outcome::Audited
+            }
+        };
+        run.binding.actions.iter().map(act).fold(Outcome::Allowed, Outcome::max)
+    }
+
+    /// A warning travels in a header. The API server drops one that is unfit for that, and repeats.
+    fn warn(&mut self, text: &str) {
+        let words: Vec<&str> = text
+            .split(|character: char| character.is_control() || character == ' ')
+            .filter(|word| !word.is_empty())
+            .collect();
+        let warning = clip(words.join(" "), MAX_WARNING_BYTES);
+        if !self.warnings.contains(&warning) {
+            self.warnings.push(warning);
+        }
+    }
+
+    fn annotate(&mut self, key: String, value: &str) {
+        let values = self.annotations.entry(key).or_default();
+        if !values.iter().any(|other| other == value) {
+            values.push(value.to_owned());
+        }
+    }
+}
+
+impl Fault {
+    /// kube-apiserver warns of, and audits, an evaluation error as it does a broken rule.
+    fn as_violation(&self) -> Violation {
+        let validation = self
+            .place
+            .trim_matches(|character: char| !character.is_ascii_digit())
+            .parse()
+            .unwrap_or_default();
+        Violation {
+            validation,
+            reason: crate::spec::Reason::Invalid,
+            field: None,
+            message: self.message.clone(),
+        }
+    }
+}
+
+/// `POLICY.KEY`. The API server puts the webhook's name in front, and drops a key over 63 bytes.
+fn annotation_key(policy: &str, key: &str) -> String {
+    let key = format!("{policy}.{key}");
+    if key.len() <= 63 {
+        return key;
+    }
+    let digest = BuildHasherDefault::<DefaultHasher>::default().hash_one(&key) as u32;
+    format!("{}-{digest:08x}", clip(key, 54))
+}
+
+fn clip(mut text: String, bytes: usize) -> String {
+    text.truncate(text.floor_char_boundary(bytes));
+    text
+}

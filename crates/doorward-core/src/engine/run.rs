@@ -1,0 +1,277 @@
+//! What both phases do first: find out whether a binding applies, and with which parameters.
+
+use std::borrow::Cow;
+use std::cell::Cell;
+use std::fmt::Display;
+
+use bumpalo::Bump;
+use doorward_cel::{Error, Evaluator, Program, Unknown, Value};
+use doorward_json::Json;
+
+use super::Pass;
+use super::host::PolicyHost;
+use super::reads::{Obstacle, Reads};
+use super::report::Failure;
+use crate::cluster::{LookupError, Query, Scope};
+use crate::names::NAMESPACE_NAME_LABEL;
+use crate::policy::ParamRef;
+use crate::review::Request;
+use crate::spec::{Consistency, LabelSelector, NotFoundAction};
+use crate::{Binding, Fault, FaultKind, Policy, PolicyKind, Unavailable};
+
+/// Kubernetes' cost budgets: for a policy's `matchConditions`, and for the rest of it.
+const CONDITIONS_BUDGET: u64 = 2_500_000;
+pub(super) const POLICY_BUDGET: u64 = 10_000_000;
+
+/// Whether a policy applies.
+#[derive(Clone, Copy)]
+pub(super) enum Applies {
+    Yes,
+    No,
+    /// A lookup would tell. If the policy has no objection anyway, nobody needs to know.
+    Perhaps(Unknown),
+}
+
+impl Applies {
+    fn and(self, other: impl FnOnce() -> Self) -> Self {
+        match self {
+            Self::No => Self::No,
+            Self::Yes => other(),
+            Self::Perhaps(_) if matches!(other(), Self::No) => Self::No,
+            Self::Perhaps(_) => self,
+        }
+    }
+}
+
+impl From<bool> for Applies {
+    fn from(applies: bool) -> Self {
+        if applies { Self::Yes } else { Self::No }
+    }
+}
+
+/// The values of `params` for which a binding runs its policy.
+pub(super) type Params<'p> = Vec<Json<'p>>;
+
+impl<'p> Pass<'p> {
+    /// Whether the rules and selectors of the policy and the binding match.
+    pub(super) fn selects(
+        &self,
+        policy: &Policy,
+        binding: &Binding,
+        request: &Request<'_>,
+    ) -> Applies {
+        let (ours, theirs) = (&policy.spec.match_constraints, &binding.resources);
+        let exempt = match policy.kind {
+            PolicyKind::Doorward => request.only_removes_finalizers(),
+            _ => is_hidden_from_kubernetes_policies(request),
+        };
+        Applies::from(
+            !exempt
+                && ours.admits(request, self.reads.catalog())
+                && theirs.admits(request, self.reads.catalog()),
+        )
+        .and(|| self.selects_namespace(&ours.namespace_selector, request))
+        .and(|| self.selects_namespace(&theirs.namespace_selector, request))
+    }
+
+    fn selects_namespace(&self, selector: &LabelSelector, request: &Request<'_>) -> Applies {
+        if selector.is_empty() || !(request.is_namespaced() || request.is_about_a_namespace()) {
+            return Applies::Yes;
+        }
+        let (name, namespace) = if request.is_about_a_namespace() {
+            // Only a write to the Namespace itself is matched on its new labels.
+            let is_new = request.subresource.is_empty() && !request.object.is_null();
+            (request.display_name(), Some(if is_new { request.object } else { request.old_object }))
+        } else if selector.keys().all(|key| key == NAMESPACE_NAME_LABEL) {
+            (request.namespace, None)
+        } else {
+            match self.reads.namespace(request.namespace) {
+                Ok(namespace) => (request.namespace, namespace),
+                Err(unknown) => return Applies::Perhaps(unknown),
+            }
+        };
+        let labels = namespace.and_then(|namespace| namespace.at(&["metadata", "labels"]));
+        selector
+            .matches(|key| {
+                if key == NAMESPACE_NAME_LABEL { Some(name) } else { labels?.get(key)?.as_str() }
+            })
+            .into()
+    }
+
+    /// Finds the binding's parameters. It is here that a policy that begins too late is stopped.
+    pub(super) fn params(
+        &self,
+        policy: &'p Policy,
+        binding: &Binding,
+    ) -> Result<Params<'p>, Failure> {
+        if self.clock.is_up() {
+            return Err(out_of_time());
+        }
+        let (Some(kind), Some(ParamRef { namespace, select, not_found })) =
+            (&policy.param_kind, &binding.param_ref)
+        else {
+            return Ok(vec![policy.params.as_ref().map_or(Json::null(), |params| params.root())]);
+        };
+        let (namespace, assumes) = match (namespace.as_str(), self.request.namespace) {
+            ("", "") => ("", Some(Scope::Cluster)),
+            ("", of_request) => (of_request, None),
+            (given, _) => (given, Some(Scope::Namespaced)),
+        };
+        let query = Query {
+            kind: Cow::Borrowed(kind),
+            namespace: namespace.into(),
+            select: select.borrowed(),
+            assumes,
+            consistency: Consistency::Cached,
+        };
+        let misconfigured = |message: &dyn Display| {
+            fault(FaultKind::Binding, "paramRef", format!("failed to configure binding: {message}"))
+        };
+        match self.reads.objects(&query) {
+            Ok([]) if *not_found == NotFoundAction::Deny => Err(misconfigured(
+                &"no params found for policy binding with `Deny` parameterNotFoundAction",
+            )),
+            Ok(objects) => Ok(objects.iter().map(|object| object.root()).collect()),
+            Err(unknown) => Err(match self.reads.obstructed_by(unknown) {
+                Obstacle::Failed(_, LookupError::WrongScope(Scope::Namespaced)) => misconfigured(
+                    &"cannot use namespaced paramRef in policy binding that matches cluster-scoped resources",
+                ),
+                Obstacle::Failed(_, LookupError::WrongScope(Scope::Cluster)) => misconfigured(
+                    &"paramRef.namespace must not be provided for a cluster-scoped `paramKind`",
+                ),
+                _ => self.reads.failure(unknown),
+            }),
+        }
+    }
+
+    pub(super) fn host<'a>(
+        &self,
+        arena: &'a Bump,
+        policy: &'a Policy,
+        request: &'a Request<'a>,
+        params: Json<'a>,
+    ) -> PolicyHost<'a>
+    where
+        'p: 'a,
+    {
+        let (object, entry) = (Cell::new(request.object), Cell::new((Value::Null, Value::Null)));
+        PolicyHost {
+            arena,
+            policy,
+            request,
+            reads: self.reads,
+            clock: self.clock,
+            params,
+            object,
+            entry,
+            in_conditions: Cell::new(false),
+        }
+    }
+}
+
+impl<'a> PolicyHost<'a> {
+    /// Narrows `applies` by the `matchConditions`. A false one wins over the errors of the others.
+    pub(super) fn conditions(&self, applies: Applies) -> (Applies, Option<Failure>) {
+        if self.policy.conditions.is_empty() {
+            return (applies, None);
+        }
+        self.in_conditions.set(true);
+        let mut evaluator = Evaluator::new(self.arena, self, &[], CONDITIONS_BUDGET);
+        let (mut applies, mut failure) = (applies, None);
+        for (index, condition) in self.policy.conditions.iter().enumerate() {
+            match self.test(&mut evaluator, condition) {
+                Ok(true) => {}
+                Ok(false) => return (Applies::No, None),
+                Err(Error::Unknown(unknown)) => applies = Applies::Perhaps(unknown),
+                Err(error) => {
+                    failure = failure
+                        .or_else(|| Some(self.failure(error, condition, "matchConditions", index)))
+                }
+            }
+        }
+        self.in_conditions.set(false);
+        (applies, failure)
+    }
+
+    /// Evaluates an expression that must be true or false.
+    pub(super) fn test(
+        &self,
+        evaluator: &mut Evaluator<'a, '_>,
+        program: &'a Program,
+    ) -> Result<bool, Error<'a>> {
+        let value = evaluator.eval(program)?;
+        value.as_bool().ok_or_else(|| self.wrong_type(value, "bool"))
+    }
+
+    pub(super) fn wrong_type(&self, value: Value<'_>, expected: &str) -> Error<'a> {
+        Error::runtime(
+            self.arena,
+            format_args!("the result must be a {expected}, and is a {}", value.type_name()),
+        )
+    }
+
+    /// What it means that entry `index` of the spec's list `list` gave no value.
+    pub(super) fn failure(
+        &self,
+        error: Error<'_>,
+        program: &Program,
+        list: &str,
+        index: usize,
+    ) -> Failure {
+        let message = match error {
+            Error::Unknown(unknown) => return self.reads.failure(unknown),
+            Error::Interrupted => return out_of_time(),
+            Error::BudgetExhausted => error.to_string(),
+            Error::Runtime(_) | Error::CostLimit => {
+                format!("expression '{}' resulted in error: {error}", program.source())
+            }
+        };
+        let kind =
+            if list == "auditAnnotations" { FaultKind::Annotation } else { FaultKind::Evaluation };
+        fault(kind, &format!("{list}[{index}]"), message)
+    }
+}
+
+impl Reads<'_> {
+    /// What it means that a result depends on `unknown`. It never means that an object is absent.
+    pub(super) fn failure(&self, unknown: Unknown) -> Failure {
+        match self.obstructed_by(unknown) {
+            Obstacle::Failed(need, error) if error.is_outage() => {
+                Failure::Unavailable(Unavailable { message: format!("could not {need}: {error}") })
+            }
+            Obstacle::Failed(need, error) => {
+                fault(FaultKind::Lookup, "lookups", format!("could not {need}: {error}"))
+            }
+            // Nobody sees this: the pass is run again once the read is made.
+            Obstacle::Pending => Failure::Unavailable(Unavailable { message: String::new() }),
+        }
+    }
+}
+
+pub(super) fn fault(kind: FaultKind, place: &str, message: String) -> Failure {
+    Failure::Fault(Fault { kind, place: place.to_owned(), message })
+}
+
+fn out_of_time() -> Failure {
+    Failure::Unavailable(Unavailable {
+        message: "could not be evaluated before the request's deadline".to_owned(),
+    })
+}
+
+/// kube-apiserver never shows its policies the policies themselves, nor the reviews.
+fn is_hidden_from_kubernetes_policies(request: &Request<'_>) -> bool {
+    match request.resource.group {
+        "admissionregistration.k8s.io" => request.resource.resource.contains("admissionpolic"),
+        "authentication.k8s.io" | "authorization.k8s.io" => {
+            request.resource.resource.ends_with("reviews")
+        }
+        _ => false,
+    }
+}
+
+/// An arena for one policy after another.
+pub(super) fn recycle(arena: &mut Bump) {
+    // A reset keeps the last chunk, which would count against the next policy's memory limit.
+    const KEPT_BYTES: usize = 1 << 20;
+    if arena.allocated_bytes() > KEPT_BYTES { *arena = Bump::new() } else { arena.reset() }
+}

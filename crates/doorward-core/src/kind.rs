@@ -1,0 +1,69 @@
+//! The name of a kind of object.
+
+use std::fmt;
+use std::sync::{Arc, LazyLock};
+
+/// An `apiVersion` and a `kind`. Clones are cheap.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct KindRef {
+    api_version: Arc<str>,
+    kind: Arc<str>,
+}
+
+pub(crate) static NAMESPACE: LazyLock<KindRef> = LazyLock::new(|| KindRef::new("v1", "Namespace"));
+
+impl KindRef {
+    /// Names a kind.
+    pub fn new(api_version: &str, kind: &str) -> Self {
+        Self { api_version: api_version.into(), kind: kind.into() }
+    }
+
+    /// `v1` or `apps/v1`.
+    pub fn api_version(&self) -> &str {
+        &self.api_version
+    }
+
+    /// The API group, which is empty for the core group.
+    pub fn group(&self) -> &str {
+        split_api_version(&self.api_version).0
+    }
+
+    /// The version within the group.
+    pub fn version(&self) -> &str {
+        split_api_version(&self.api_version).1
+    }
+
+    /// `Deployment`.
+    pub fn kind(&self) -> &str {
+        &self.kind
+    }
+
+    /// Whether this is `meta.k8s.io/v1` `APIResource`, whose objects are the entries of API discovery.
+    pub fn is_discovery(&self) -> bool {
+        self.api_version() == "meta.k8s.io/v1" && self.kind() == "APIResource"
+    }
+
+    pub(crate) fn is_secret(&self) -> bool {
+        self.group().is_empty() && self.kind() == "Secret"
+    }
+}
+
+impl fmt::Display for KindRef {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{} {}", self.api_version, self.kind)
+    }
+}
+
+/// The group and the version of an `apiVersion`.
+pub(crate) fn split_api_version(api_version: &str) -> (&str, &str) {
+    api_version.split_once('/').unwrap_or(("", api_version))
+}
+
+pub(crate) fn join_api_version(group: &str, version: &str) -> String {
+    if group.is_empty() { version.to_owned() } else { format!("{group}/{version}") }
+}
+
+/// `deployments.apps`, or `pods` in the core group.
+pub(crate) fn qualified(name: &str, group: &str) -> String {
+    if group.is_empty() { name.to_owned() } else { format!("{name}.{group}") }
+}

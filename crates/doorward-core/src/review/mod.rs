@@ -1,0 +1,230 @@
+//! The question that the API server asks.
+
+mod finalizers;
+mod offline;
+
+use doorward_json::{Document, Draft, Json, LimitError, ParseError};
+pub use offline::{OfflineError, OfflineRequest, User};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// An `AdmissionReview` with a request. It is parsed once and never decoded into types.
+#[derive(Clone)]
+pub struct Review {
+    document: Document,
+    operation: Operation,
+}
+
+/// Why a body is not an `AdmissionReview`.
+#[derive(Debug, thiserror::Error)]
+pub enum ReviewError {
+    /// It is not JSON, or is past a limit.
+    #[error("the body is not usable JSON: {0}")]
+    Json(#[from] ParseError),
+    /// A field is missing or has the wrong value.
+    #[error("not an AdmissionReview: `{field}` must be {expected}")]
+    Field {
+        /// The field's path.
+        field: &'static str,
+        /// What it must be.
+        expected: &'static str,
+    },
+}
+
+/// What is being done to an object.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "UPPERCASE")]
+pub enum Operation {
+    /// It is being created.
+    #[default]
+    Create,
+    /// It is being updated or patched.
+    Update,
+    /// It is being deleted.
+    Delete,
+    /// A client is connecting to it.
+    Connect,
+}
+
+impl Operation {
+    /// The operation with this name on the wire.
+    pub fn named(name: &str) -> Option<Self> {
+        match name {
+            "CREATE" => Some(Self::Create),
+            "UPDATE" => Some(Self::Update),
+            "DELETE" => Some(Self::Delete),
+            "CONNECT" => Some(Self::Connect),
+            _ => None,
+        }
+    }
+}
+
+impl Review {
+    /// Parses a request body.
+    pub fn parse(body: &[u8]) -> Result<Self, ReviewError> {
+        Self::new(Document::parse(body)?)
+    }
+
+    /// Checks that a document is an `AdmissionReview` with a request.
+    pub fn new(document: Document) -> Result<Self, ReviewError> {
+        let require = |holds: bool, field, expected| {
+            if holds { Ok(()) } else { Err(ReviewError::Field { field, expected }) }
+        };
+        let root = document.root();
+        require(root.text_at(&["kind"]) == "AdmissionReview", "kind", "\"AdmissionReview\"")?;
+        let known_version = matches!(
+            root.text_at(&["apiVersion"]),
+            "admission.k8s.io/v1" | "admission.k8s.io/v1beta1"
+        );
+        require(known_version, "apiVersion", "\"admission.k8s.io/v1\"")?;
+        let request = member(root, "request");
+        require(request.as_object().is_some(), "request", "an object")?;
+        require(!request.text_at(&["uid"]).is_empty(), "request.uid", "a string")?;
+        require(
+            !request.text_at(&["resource", "resource"]).is_empty(),
+            "request.resource.resource",
+            "a string",
+        )?;
+        for (key, field) in [("object", "request.object"), ("oldObject", "request.oldObject")] {
+            let object = member(request, key);
+            require(object.is_null() || object.as_object().is_some(), field, "an object or null")?;
+        }
+        let operation =
+            Operation::named(request.text_at(&["operation"])).ok_or(ReviewError::Field {
+                field: "request.operation",
+                expected: "CREATE, UPDATE, DELETE or CONNECT",
+            })?;
+        Ok(Self { document, operation })
+    }
+
+    /// The review's own `apiVersion`, which the answer repeats.
+    pub fn api_version(&self) -> &str {
+        self.document.root().text_at(&["apiVersion"])
+    }
+
+    /// The request.
+    pub fn request(&self) -> Request<'_> {
+        let json = member(self.document.root(), "request");
+        let resource = Resource::read(member(json, "resource"));
+        Request {
+            json,
+            operation: self.operation,
+            resource,
+            requested: json
+                .get("requestResource")
+                .filter(|json| !json.is_null())
+                .map_or(resource, Resource::read),
+            subresource: json.text_at(&["subResource"]),
+            namespace: json.text_at(&["namespace"]),
+            name: json.text_at(&["name"]),
+            object: member(json, "object"),
+            old_object: member(json, "oldObject"),
+        }
+    }
+
+    /// The same review of another object, as validation sees it after mutation.
+    pub fn with_object(&self, object: Json<'_>) -> Result<Self, LimitError> {
+        let mut review = Draft::from(self.document.root());
+        if let Some(request) =
+            review.members().and_then(|review| review.get_mut("request")?.members())
+        {
+            request.insert("object".into(), object.into());
+        }
+        Ok(Self { document: review.freeze()?, operation: self.operation })
+    }
+}
+
+fn member<'a>(object: Json<'a>, key: &str) -> Json<'a> {
+    object.get(key).unwrap_or_else(|| Json::null())
+}
+
+/// The parts of a [`Review`] that matching needs. An absent string is empty.
+#[derive(Clone, Copy)]
+pub struct Request<'a> {
+    /// The whole `request`.
+    pub json: Json<'a>,
+    /// What is being done.
+    pub operation: Operation,
+    /// The resource, in the version that the objects are in.
+    pub resource: Resource<'a>,
+    /// The resource in the version that the client used.
+    pub requested: Resource<'a>,
+    /// The subresource.
+    pub subresource: &'a str,
+    /// The object's namespace. A Namespace's is its own name.
+    pub namespace: &'a str,
+    /// The object's name.
+    pub name: &'a str,
+    /// The new object, or null.
+    pub object: Json<'a>,
+    /// The stored object, or null.
+    pub old_object: Json<'a>,
+}
+
+impl<'a> Request<'a> {
+    /// What the answer must repeat.
+    pub fn uid(&self) -> &'a str {
+        self.json.text_at(&["uid"])
+    }
+
+    /// The group, version and kind of the objects.
+    pub fn kind(&self) -> (&'a str, &'a str, &'a str) {
+        let kind = member(self.json, "kind");
+        (kind.text_at(&["group"]), kind.text_at(&["version"]), kind.text_at(&["kind"]))
+    }
+
+    /// The object's name, or the prefix from which it is yet to be generated.
+    pub fn display_name(&self) -> &'a str {
+        let names = [
+            self.name,
+            self.object.text_at(&["metadata", "name"]),
+            self.object.text_at(&["metadata", "generateName"]),
+        ];
+        names.into_iter().find(|name| !name.is_empty()).unwrap_or_default()
+    }
+
+    pub(crate) fn user(&self) -> User {
+        let user = member(self.json, "userInfo");
+        let strings = |list: Json<'_>| {
+            list.items_at(&[]).filter_map(Json::as_str).map(str::to_owned).collect()
+        };
+        let extra =
+            user.get("extra").and_then(Json::as_object).into_iter().flat_map(|extra| extra.iter());
+        User {
+            username: user.text_at(&["username"]).to_owned(),
+            uid: user.text_at(&["uid"]).to_owned(),
+            groups: strings(member(user, "groups")),
+            extra: extra.map(|(key, values)| (key.to_owned(), strings(values))).collect(),
+        }
+    }
+
+    pub(crate) fn is_about_a_namespace(&self) -> bool {
+        self.resource.group.is_empty() && self.resource.resource == "namespaces"
+    }
+
+    /// Whether the object lives in a namespace.
+    pub fn is_namespaced(&self) -> bool {
+        !self.namespace.is_empty() && !self.is_about_a_namespace()
+    }
+}
+
+/// A resource in one API version.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Resource<'a> {
+    /// The API group, which is empty for the core group.
+    pub group: &'a str,
+    /// The version within the group.
+    pub version: &'a str,
+    /// The plural name.
+    pub resource: &'a str,
+}
+
+impl<'a> Resource<'a> {
+    fn read(json: Json<'a>) -> Self {
+        Self {
+            group: json.text_at(&["group"]),
+            version: json.text_at(&["version"]),
+            resource: json.text_at(&["resource"]),
+        }
+    }
+}

@@ -1,0 +1,251 @@
+//! The review that an API server would send for a manifest.
+
+use std::collections::BTreeMap;
+
+use doorward_json::Document;
+use doorward_schema::{Catalog, guess_plural};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+use super::{Operation, Review, ReviewError};
+use crate::kind::split_api_version;
+
+/// A request, described by its objects.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct OfflineRequest {
+    /// What is done. The default is CREATE.
+    #[serde(default)]
+    pub operation: Operation,
+    /// The subresource, such as `status`.
+    pub sub_resource: Option<String>,
+    /// The resource, where the object's kind does not tell it: `deployments.apps` for a Scale.
+    pub resource: Option<String>,
+    /// The object's name, where it has no metadata.
+    pub name: Option<String>,
+    /// The namespace of a namespaced object that names none. The default is `default`.
+    pub namespace: Option<String>,
+    /// Who asks. The default is an authenticated user with no other group.
+    #[serde(default)]
+    pub user: User,
+    /// Whether the request is a dry run.
+    #[serde(default)]
+    pub dry_run: bool,
+    /// The new object. A DELETE has none.
+    pub object: Option<Map<String, Value>>,
+    /// The stored object, for an UPDATE or a DELETE.
+    pub old_object: Option<Map<String, Value>>,
+}
+
+/// Who makes a request.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct User {
+    /// The user's name.
+    #[serde(default)]
+    pub username: String,
+    /// The user's uid.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub uid: String,
+    /// The user's groups.
+    #[serde(default)]
+    pub groups: Vec<String>,
+    /// What else the authenticator says of the user.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub extra: BTreeMap<String, Vec<String>>,
+}
+
+impl Default for User {
+    fn default() -> Self {
+        Self::impersonated("user".to_owned(), Vec::new())
+    }
+}
+
+impl User {
+    pub(crate) fn service_account(namespace: &str, name: &str) -> Self {
+        Self {
+            username: format!("system:serviceaccount:{namespace}:{name}"),
+            uid: String::new(),
+            groups: vec![
+                "system:serviceaccounts".to_owned(),
+                format!("system:serviceaccounts:{namespace}"),
+            ],
+            extra: BTreeMap::new(),
+        }
+    }
+
+    /// The user that `kubectl --as` and `--as-group` give, with the groups that the API server adds.
+    pub fn impersonated(username: String, mut groups: Vec<String>) -> Self {
+        let account = username
+            .strip_prefix("system:serviceaccount:")
+            .and_then(|account| account.split_once(':'));
+        if let Some((namespace, name)) = account.filter(|_| groups.is_empty()) {
+            groups = Self::service_account(namespace, name).groups;
+        }
+        let everyone = if username == "system:anonymous" {
+            "system:unauthenticated"
+        } else {
+            "system:authenticated"
+        };
+        if !groups.iter().any(|group| group == everyone) {
+            groups.push(everyone.to_owned());
+        }
+        Self { username, uid: String::new(), groups, extra: BTreeMap::new() }
+    }
+}
+
+/// Why no API server would send the request.
+#[derive(Debug, thiserror::Error)]
+pub enum OfflineError {
+    /// The objects do not fit the operation.
+    #[error("{0}")]
+    Objects(&'static str),
+    /// The kind belongs to a subresource that several resources have.
+    #[error("`resource` must say whose subresource this is, as in `deployments.apps`")]
+    AmbiguousResource,
+    /// `resource` names nothing known.
+    #[error("no resource is called {0:?}; add its CustomResourceDefinition to the state")]
+    UnknownResource(String),
+    /// The objects are past a limit.
+    #[error(transparent)]
+    Review(#[from] ReviewError),
+}
+
+/// The resource that a request goes to.
+struct Endpoint {
+    group: String,
+    version: String,
+    plural: String,
+    namespaced: bool,
+}
+
+impl OfflineRequest {
+    /// Builds the review. As in a cluster, a namespaced object is put in a namespace; nothing else is defaulted.
+    pub fn into_review(mut self, catalog: &Catalog) -> Result<Review, OfflineError> {
+        let subject = self.subject()?;
+        let text =
+            |value: Option<&Value>| value.and_then(Value::as_str).unwrap_or_default().to_owned();
+        let metadata =
+            |key| Some(text(subject.get("metadata")?.get(key))).filter(|value| !value.is_empty());
+        let (api_version, kind) = (text(subject.get("apiVersion")), text(subject.get("kind")));
+        if api_version.is_empty() || kind.is_empty() {
+            return Err(OfflineError::Objects("the object needs `apiVersion` and `kind`"));
+        }
+        let (name, namespace) = (metadata("name").or(self.name.clone()), metadata("namespace"));
+        let (group, version) = split_api_version(&api_version);
+        let endpoint = self.endpoint(catalog, group, version, &kind)?.unwrap_or_else(|| Endpoint {
+            group: group.to_owned(),
+            version: version.to_owned(),
+            plural: guess_plural(&kind),
+            namespaced: namespace.is_some() || self.namespace.is_some(),
+        });
+        let namespace = endpoint
+            .namespaced
+            .then(|| namespace.or(self.namespace.take()).unwrap_or_else(|| "default".into()));
+        for object in self.object.iter_mut().chain(&mut self.old_object) {
+            if let Some(Value::Object(metadata)) = object.get_mut("metadata") {
+                metadata.remove("namespace");
+                metadata.extend(
+                    namespace.iter().map(|namespace| ("namespace".to_owned(), json!(namespace))),
+                );
+            }
+        }
+        let is_namespace = endpoint.group.is_empty() && endpoint.plural == "namespaces";
+        let kind = json!({"group": group, "version": version, "kind": kind});
+        let resource = json!({"group": endpoint.group, "version": endpoint.version, "resource": endpoint.plural});
+        let mut request = json!({
+            "uid": "00000000-0000-0000-0000-000000000000",
+            "kind": kind,
+            "requestKind": kind,
+            "resource": resource,
+            "requestResource": resource,
+            "subResource": self.sub_resource,
+            "requestSubResource": self.sub_resource,
+            "namespace": if is_namespace { &name } else { &namespace },
+            "name": name,
+            "operation": self.operation,
+            "userInfo": self.user,
+            "dryRun": self.dry_run,
+            "options": self.options(),
+        });
+        if let Value::Object(request) = &mut request {
+            request.retain(|_, value| !value.is_null() && value != "");
+            request.insert("object".into(), self.object.map_or(Value::Null, Value::Object));
+            request.insert("oldObject".into(), self.old_object.map_or(Value::Null, Value::Object));
+        }
+        let review = Value::from_iter([
+            ("apiVersion", json!("admission.k8s.io/v1")),
+            ("kind", json!("AdmissionReview")),
+            ("request", request),
+        ]);
+        Ok(Review::new(Document::from_value(&review).map_err(ReviewError::from)?)?)
+    }
+
+    /// The object that names the request.
+    fn subject(&self) -> Result<&Map<String, Value>, OfflineError> {
+        match (self.operation, &self.object, &self.old_object) {
+            (Operation::Create | Operation::Connect, Some(object), None)
+            | (Operation::Update, Some(object), Some(_))
+            | (Operation::Delete, None, Some(object)) => Ok(object),
+            (Operation::Create | Operation::Connect, ..) => {
+                Err(OfflineError::Objects("a CREATE or CONNECT has `object` and no `oldObject`"))
+            }
+            (Operation::Update, ..) => {
+                Err(OfflineError::Objects("an UPDATE has both `object` and `oldObject`"))
+            }
+            (Operation::Delete, ..) => {
+                Err(OfflineError::Objects("a DELETE has `oldObject` and no `object`"))
+            }
+        }
+    }
+
+    fn endpoint(
+        &self,
+        catalog: &Catalog,
+        group: &str,
+        version: &str,
+        kind: &str,
+    ) -> Result<Option<Endpoint>, OfflineError> {
+        let own = catalog.kind(group, version, kind);
+        let found = match (&self.resource, self.sub_resource.as_deref()) {
+            (Some(resource), _) => {
+                let (plural, group) = resource.split_once('.').unwrap_or((resource, ""));
+                let named =
+                    |other: &&doorward_schema::Kind| other.plural == plural && other.group == group;
+                let found = own.filter(named).or_else(|| catalog.iter().find(named));
+                Some(found.ok_or_else(|| OfflineError::UnknownResource(resource.clone()))?)
+            }
+            (None, Some(subresource))
+                if own.is_none_or(|own| own.subresource(subresource).is_none()) =>
+            {
+                let mut parents = catalog.iter().filter(|parent| {
+                    parent
+                        .subresource(subresource)
+                        .is_some_and(|sub| sub.kind == kind && sub.group == group)
+                });
+                match (parents.next(), parents.next()) {
+                    (_, Some(_)) => return Err(OfflineError::AmbiguousResource),
+                    (parent, None) => parent.or(own),
+                }
+            }
+            (None, _) => own,
+        };
+        Ok(found.map(|kind| Endpoint {
+            group: kind.group.to_string(),
+            version: kind.version.to_string(),
+            plural: kind.plural.to_string(),
+            namespaced: kind.namespaced,
+        }))
+    }
+
+    fn options(&self) -> Option<Value> {
+        let kind = match self.operation {
+            Operation::Create => "CreateOptions",
+            Operation::Update => "UpdateOptions",
+            Operation::Delete => "DeleteOptions",
+            Operation::Connect => return None,
+        };
+        Some(json!({"apiVersion": "meta.k8s.io/v1", "kind": kind}))
+    }
+}

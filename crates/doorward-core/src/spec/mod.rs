@@ -1,0 +1,281 @@
+//! Policies as users write them.
+//!
+//! The doc comments here become the CRD's descriptions, so they speak to policy authors.
+
+mod binding;
+mod lookup;
+mod matching;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+pub(crate) use binding::{BindingSpec, NotFoundAction};
+pub use lookup::{Consistency, KindSpec, LookupSpec};
+pub use matching::{
+    LabelSelector, MatchPolicy, MatchResources, ResourceRule, RuleOperation, RuleScope,
+    SelectorOperator, SelectorTerm,
+};
+
+/// The API group of Doorward's own kind.
+pub const GROUP: &str = "doorward.dev";
+
+/// The `apiVersion` of Doorward's own kind.
+pub const API_VERSION: &str = "doorward.dev/v1alpha1";
+
+/// The time that a policy asks the API server to wait for it, unless it says otherwise.
+pub const DEFAULT_TIMEOUT_SECONDS: u8 = 3;
+
+/// What every policy and binding looks like from outside.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+#[expect(dead_code, reason = "the other keys are named so that a misspelt one is refused")]
+pub(crate) struct Envelope<Spec> {
+    api_version: String,
+    kind: String,
+    pub(crate) metadata: Metadata,
+    pub(crate) spec: Spec,
+    status: Option<Map<String, Value>>,
+}
+
+#[derive(Deserialize)]
+pub(crate) struct Metadata {
+    pub(crate) name: String,
+}
+
+/// A rule for admitting objects, which may depend on other objects.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct PolicySpec {
+    /// Which requests the policy applies to.
+    pub match_constraints: MatchResources,
+    /// CEL conditions that must all hold for the policy to apply. They may read `params`, but not
+    /// `variables` or `lookups`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub match_conditions: Vec<NamedExpression>,
+    /// What happens when a lookup fails or the policy is at fault. The default is Fail.
+    #[serde(default)]
+    pub failure_policy: FailurePolicy,
+    /// What a failed validation leads to. The default is [Deny].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub validation_actions: Option<Vec<ValidationAction>>,
+    /// Where the policy runs. The default is Auto.
+    #[serde(default)]
+    pub placement: Placement,
+    /// How long the API server waits for the webhook, from 1 to 30 seconds. The default is 3.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1, max = 30))]
+    pub timeout_seconds: Option<u8>,
+    /// Whether the policy also applies to what a cluster needs to stay up: kube-system,
+    /// kube-node-lease, Doorward's namespace, Leases, Nodes, Events, and token and access reviews.
+    #[serde(default)]
+    pub include_lifelines: bool,
+    /// Any JSON, which expressions read as `params`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub params: Option<Value>,
+    /// The kind of a Kubernetes policy's parameters. An `AdmissionPolicy` has none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(skip)]
+    pub param_kind: Option<KindSpec>,
+    /// The other objects that expressions read, as `lookups.NAME`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub lookups: Vec<LookupSpec>,
+    /// Named expressions, read as `variables.NAME`. Each is evaluated when first needed, and may read
+    /// those before it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub variables: Vec<NamedExpression>,
+    /// What must be true of the final object.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub validations: Vec<ValidationSpec>,
+    /// Values for the request's audit event.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub audit_annotations: Vec<AuditAnnotationSpec>,
+    /// Changes to the object, made in order.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub mutations: Vec<MutationSpec>,
+    /// Whether the mutations run once more after a later change to the object. The default is Never.
+    #[serde(default)]
+    pub reinvocation_policy: ReinvocationPolicy,
+}
+
+/// A CEL expression with a name.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NamedExpression {
+    /// A name that is unique in its list.
+    pub name: String,
+    /// The CEL expression.
+    pub expression: String,
+}
+
+/// One thing that must be true.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct ValidationSpec {
+    /// A CEL expression that is true for a valid object.
+    pub expression: String,
+    /// A CEL list or map. The validation runs for each entry, with `item` and `index` bound.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub for_each: Option<String>,
+    /// The field to blame. Braces hold a CEL expression, as in `spec.ports[{index}].name`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub field_path: Option<String>,
+    /// What to tell the user.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
+    /// A CEL expression for what to tell the user. If it fails, `message` is used.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub message_expression: Option<String>,
+    /// The reason, and so the HTTP code, of the denial. The default is Invalid.
+    #[serde(default)]
+    pub reason: Reason,
+}
+
+/// A value for the audit event.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct AuditAnnotationSpec {
+    /// The annotation's key, which is unique in the policy.
+    pub key: String,
+    /// A CEL expression for a string. Null or an empty string leaves the annotation out.
+    pub value_expression: String,
+}
+
+/// One change to the object.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct MutationSpec {
+    /// Which of the other two fields is set.
+    pub patch_type: PatchType,
+    /// A CEL list of `JSONPatch{}` operations.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub json_patch: Option<ExpressionSpec>,
+    /// A CEL `Object{}` to merge in, as server-side apply would.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub apply_configuration: Option<ExpressionSpec>,
+}
+
+/// A CEL expression.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ExpressionSpec {
+    /// The CEL expression.
+    pub expression: String,
+}
+
+/// How a mutation describes its change.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum PatchType {
+    /// By a list of JSON Patch operations.
+    #[serde(rename = "JSONPatch")]
+    JsonPatch,
+    /// By a partial object.
+    ApplyConfiguration,
+}
+
+/// What happens when a policy cannot decide.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    Hash,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+)]
+pub enum FailurePolicy {
+    /// The request is refused.
+    #[default]
+    Fail,
+    /// The request goes on, with a warning.
+    Ignore,
+}
+
+/// What a failed validation leads to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum ValidationAction {
+    /// The request is denied.
+    Deny,
+    /// The client gets a warning.
+    Warn,
+    /// The audit event records it.
+    Audit,
+}
+
+/// Where a policy runs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Placement {
+    /// In the API server if that gives the same answers, else in the webhook.
+    #[default]
+    Auto,
+    /// In the webhook.
+    Webhook,
+    /// In the API server.
+    #[serde(rename = "APIServer")]
+    ApiServer,
+}
+
+/// Whether mutations run again.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    Hash,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+)]
+pub enum ReinvocationPolicy {
+    /// They run once.
+    #[default]
+    Never,
+    /// They run once more if the object has changed.
+    IfNeeded,
+}
+
+/// Why a request is denied.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Reason {
+    /// 400.
+    BadRequest,
+    /// 401.
+    Unauthorized,
+    /// 403.
+    Forbidden,
+    /// 409.
+    Conflict,
+    /// 413.
+    RequestEntityTooLarge,
+    /// 422.
+    #[default]
+    Invalid,
+}
+
+impl Reason {
+    /// The `reason` and `code` of a Kubernetes `Status`.
+    pub fn status(self) -> (&'static str, u16) {
+        match self {
+            Self::BadRequest => ("BadRequest", 400),
+            Self::Unauthorized => ("Unauthorized", 401),
+            Self::Forbidden => ("Forbidden", 403),
+            Self::Conflict => ("Conflict", 409),
+            Self::RequestEntityTooLarge => ("RequestEntityTooLarge", 413),
+            Self::Invalid => ("Invalid", 422),
+        }
+    }
+
+    /// Whether Kubernetes' own policies can give this reason.
+    pub fn is_kubernetes(self) -> bool {
+        !matches!(self, Self::BadRequest | Self::Conflict)
+    }
+}
