@@ -1,1 +1,29 @@
 //! Answers lookups from a cluster: a watch cache of bounded age, with live reads behind it.
+//!
+//! ```text
+//! Engine ── View ── Reader, one for each kind ──┬─ Cache ← watcher (list, short watches, heartbeat)
+//!             │                                 └─ Flights of live reads
+//!             └──── Connection: access reviews, schemas, metrics
+//! ```
+//!
+//! The [`Engine`] drives `doorward-core`'s pure evaluation: it fetches what that asks for, keeps heavy
+//! work off the threads that serve sockets, and holds everything to the request's deadline.
+
+mod access;
+mod api;
+mod cache;
+mod connection;
+mod discovery;
+mod endpoint;
+mod engine;
+mod flights;
+mod metrics;
+mod reader;
+mod schemas;
+mod throttle;
+mod watcher;
+
+pub use api::{ConnectError, connect};
+pub use connection::{Connection, View};
+pub use engine::{Backend, Engine, Panicked, heavy_work};
+pub use throttle::Throttle;

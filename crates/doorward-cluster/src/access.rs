@@ -1,0 +1,54 @@
+//! `authorizer`, by SubjectAccessReviews.
+
+use doorward_core::cluster::{Access, AccessReview, LookupError, Target};
+use doorward_json::Json;
+use serde_json::json;
+
+use crate::api::Api;
+
+pub(crate) async fn review(api: Api, review: AccessReview) -> Result<Access, LookupError> {
+    let AccessReview { user, uid, groups, extra, verb, target } = review;
+    let selector = |raw: String| (!raw.is_empty()).then(|| json!({"rawSelector": raw}));
+    let (path, resource) = match target {
+        Target::Path(path) => (Some(json!({"verb": verb, "path": path})), None),
+        Target::Resource {
+            group,
+            resource,
+            subresource,
+            namespace,
+            name,
+            field_selector,
+            label_selector,
+        } => {
+            let attributes = json!({
+                "verb": verb,
+                "group": group,
+                "version": "*",
+                "resource": resource,
+                "subresource": subresource,
+                "namespace": namespace,
+                "name": name,
+                "fieldSelector": selector(field_selector),
+                "labelSelector": selector(label_selector),
+            });
+            (None, Some(attributes))
+        }
+    };
+    let spec = json!({"user": user, "uid": uid, "groups": groups, "extra": extra, "nonResourceAttributes": path, "resourceAttributes": resource});
+    let question = json!({"apiVersion": "authorization.k8s.io/v1", "kind": "SubjectAccessReview", "spec": spec});
+    let reply = api.review("/apis/authorization.k8s.io/v1/subjectaccessreviews", &question).await?;
+    let allowed = reply.root().at(&["status", "allowed"]).and_then(Json::as_bool) == Some(true);
+    let error = Some(reply.root().text_at(&["status", "evaluationError"]))
+        .filter(|error| !error.is_empty());
+    match error {
+        // An authorizer that is down has not said no.
+        Some(error) if !allowed => Err(LookupError::Unreachable(
+            format!("the cluster's authorizer failed: {error}").into(),
+        )),
+        _ => Ok(Access {
+            allowed,
+            reason: reply.root().text_at(&["status", "reason"]).to_owned(),
+            error: error.map(str::to_owned),
+        }),
+    }
+}

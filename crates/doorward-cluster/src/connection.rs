@@ -1,0 +1,227 @@
+//! One cluster, and the view of it that a set of policies needs.
+
+use std::mem::discriminant;
+use std::sync::{Arc, Weak};
+use std::time::{Duration, Instant};
+
+use doorward_core::KindRef;
+use doorward_core::cluster::{
+    Access, AccessReview, Cluster, Fetched, LookupError, Need, Objects, Query, Reading, Shape,
+};
+use doorward_schema::{Catalog, Schema};
+use foldhash::HashMap;
+use futures::future::join_all;
+use parking_lot::Mutex;
+use prometheus_client::registry::Registry;
+use tokio::sync::Semaphore;
+
+use crate::api::Api;
+use crate::endpoint::api_path;
+use crate::flights::Flights;
+use crate::metrics::{LookupCounters, Metrics};
+use crate::reader::Reader;
+use crate::schemas::Schemas;
+use crate::{Throttle, access};
+
+/// The most requests that wait for the API server at once. The rest are unavailable at once.
+const MAX_WAITING: usize = 1024;
+
+/// A cluster that lookups read. Nothing here writes to it.
+pub struct Connection {
+    api: Api,
+    max_staleness: Option<Duration>,
+    /// A reader lives as long as some view uses it, so a reload keeps the caches that still fit.
+    readers: Mutex<Vec<Weak<Reader>>>,
+    reviews: Flights<AccessReview, Result<Access, LookupError>>,
+    schemas: Arc<Schemas>,
+    catalog: Catalog,
+    waiting: Semaphore,
+    metrics: Metrics,
+    review_counters: LookupCounters,
+    schema_counters: LookupCounters,
+    throttle: Throttle,
+}
+
+impl Connection {
+    /// Without `max_staleness` nothing is watched, and every lookup is a live read.
+    pub fn new(client: kube::Client, max_staleness: Option<Duration>) -> Arc<Self> {
+        let (api, metrics) = (Api(client), Metrics::default());
+        Arc::new(Self {
+            schemas: Schemas::new(api.clone()),
+            api,
+            max_staleness,
+            readers: Mutex::default(),
+            reviews: Flights::default(),
+            catalog: Catalog::builtin(),
+            waiting: Semaphore::new(MAX_WAITING),
+            review_counters: metrics.counters("authorization.k8s.io/v1 SubjectAccessReview"),
+            schema_counters: metrics.counters("OpenAPI"),
+            metrics,
+            throttle: Throttle::default(),
+        })
+    }
+
+    /// Adds the metrics of lookups and caches.
+    pub fn register_metrics(self: &Arc<Self>, registry: &mut Registry) {
+        self.metrics.register(registry, Arc::downgrade(self));
+    }
+
+    /// A view for policies that need these shapes. Until a new cache is warm, its lookups go live.
+    pub fn view(self: &Arc<Self>, shapes: Vec<Shape>) -> View {
+        let existing = self.readers();
+        let reader = |shape: Shape| {
+            let reader =
+                existing.iter().find(|reader| *reader.shape == shape).cloned().unwrap_or_else(
+                    || {
+                        let reader = Arc::new(Reader::start(
+                            &self.api,
+                            shape,
+                            self.max_staleness,
+                            &self.metrics,
+                        ));
+                        self.readers.lock().push(Arc::downgrade(&reader));
+                        reader
+                    },
+                );
+            (reader.shape.kind.clone(), reader)
+        };
+        View { connection: Arc::clone(self), readers: shapes.into_iter().map(reader).collect() }
+    }
+
+    /// Teaches `catalog` the resources that the cluster serves under an `apiVersion`, if any.
+    pub async fn discover(
+        &self,
+        api_version: &str,
+        catalog: &mut Catalog,
+    ) -> Result<(), LookupError> {
+        if !api_version.split('/').all(doorward_core::names::is_subdomain) {
+            return Ok(());
+        }
+        match self.api.get_json(&api_path(api_version)).await.map_err(LookupError::from) {
+            Ok(resources) => catalog.add_discovery(resources.root()),
+            Err(LookupError::NotServed) => {}
+            Err(error) => return Err(error),
+        }
+        Ok(())
+    }
+
+    pub(crate) fn readers(&self) -> Vec<Arc<Reader>> {
+        let mut readers = self.readers.lock();
+        readers.retain(|reader| reader.strong_count() > 0);
+        readers.iter().filter_map(Weak::upgrade).collect()
+    }
+}
+
+impl std::fmt::Debug for Connection {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.debug_struct("Connection").finish_non_exhaustive()
+    }
+}
+
+/// The caches that fit one set of policies. A request keeps its view to its end, so it never reads a
+/// cache that lacks a field which its policies need.
+pub struct View {
+    connection: Arc<Connection>,
+    readers: HashMap<KindRef, Arc<Reader>>,
+}
+
+impl View {
+    /// Waits until every cache is warm, or the reason why not has been logged.
+    pub async fn settled(&self) {
+        join_all(self.readers.values().map(|reader| reader.settled())).await;
+    }
+
+    /// Why a kind cannot be watched at the moment.
+    pub fn problem(&self, kind: &KindRef) -> Option<LookupError> {
+        self.readers.get(kind)?.problem()
+    }
+
+    /// Makes the reads side by side. Each has its result, or its failure, by `until`.
+    pub(crate) async fn fetch(&self, needs: Vec<Need>, until: Instant) -> Vec<Fetched> {
+        let place = self.connection.waiting.try_acquire();
+        let may_wait = place.is_ok();
+        let fetch = |need: Need| async move {
+            let fetched = if may_wait {
+                tokio::time::timeout_at(until.into(), self.fetch_one(need.clone())).await.ok()
+            } else {
+                None
+            };
+            let fetched = fetched.unwrap_or_else(|| {
+                need.clone().failed(if may_wait {
+                    LookupError::TimedOut
+                } else {
+                    LookupError::Overloaded
+                })
+            });
+            self.record(&need, &fetched);
+            fetched
+        };
+        join_all(needs.into_iter().map(fetch)).await
+    }
+
+    async fn fetch_one(&self, need: Need) -> Fetched {
+        let Connection { api, reviews, schemas, .. } = &*self.connection;
+        match need {
+            Need::Objects(query) => {
+                let result = match self.readers.get(&*query.kind) {
+                    Some(reader) => reader.fetch(&query).await,
+                    None => Err(LookupError::NotServed),
+                };
+                Fetched::Objects(query, result)
+            }
+            Need::Access(review) => {
+                let result = reviews
+                    .share(review.clone(), access::review(api.clone(), review.clone()))
+                    .await;
+                Fetched::Access(review, result)
+            }
+            Need::Schema(kind) => {
+                let result = schemas.fetch(&kind).await;
+                Fetched::Schema(kind, result)
+            }
+        }
+    }
+
+    fn record(&self, need: &Need, fetched: &Fetched) {
+        let (counters, subject, error) = match fetched {
+            Fetched::Objects(query, result) => (
+                self.readers.get(&*query.kind).map(|reader| &reader.counters),
+                query.kind.kind(),
+                result.as_ref().err(),
+            ),
+            Fetched::Access(_, result) => {
+                (Some(&self.connection.review_counters), "access", result.as_ref().err())
+            }
+            Fetched::Schema(_, result) => {
+                (Some(&self.connection.schema_counters), "schema", result.as_ref().err())
+            }
+        };
+        if let Some(counters) = counters {
+            if error.is_some() { &counters.failed } else { &counters.live }.inc();
+        }
+        let Some(error) = error else { return };
+        if let Some(suppressed) =
+            self.connection.throttle.admit(&format!("{subject} {:?}", discriminant(error)))
+        {
+            tracing::warn!(lookup = %need, %error, suppressed, "a lookup failed");
+        }
+    }
+}
+
+impl Cluster for View {
+    fn objects(&self, query: &Query<'_>) -> Reading<Objects> {
+        self.readers.get(&*query.kind).map_or(Reading::MustFetch, |reader| reader.read(query))
+    }
+
+    fn access(&self, _: &AccessReview) -> Reading<Access> {
+        Reading::MustFetch
+    }
+
+    fn schema(&self, kind: &KindRef) -> Reading<Schema> {
+        self.connection.schemas.get(kind).map_or(Reading::MustFetch, Reading::Cached)
+    }
+
+    fn catalog(&self) -> &Catalog {
+        &self.connection.catalog
+    }
+}

@@ -1,0 +1,66 @@
+//! The resources that a cluster serves.
+
+use doorward_core::cluster::ServedResource;
+use doorward_json::{Document, Json};
+use futures::future::try_join_all;
+use http::StatusCode;
+
+use crate::api::{Api, ApiError};
+use crate::endpoint::api_path;
+
+const AGGREGATED: &str =
+    "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,application/json";
+
+/// Every resource in every version, with each group's preferred version last.
+pub(crate) async fn served_resources(api: &Api) -> Result<Vec<Document>, ApiError> {
+    let groups =
+        Document::parse(&api.get("/apis", AGGREGATED).await?).map_err(ApiError::garbled)?;
+    let mut resources = Vec::new();
+    for group in groups.root().items_at(&["items"]) {
+        let versions: Vec<Json<'_>> = group.items_at(&["versions"]).collect();
+        for version in versions.into_iter().rev() {
+            resources.extend(version.items_at(&["resources"]).map(|resource| {
+                ServedResource {
+                    group: group.text_at(&["metadata", "name"]),
+                    version: version.text_at(&["version"]),
+                    kind: resource.text_at(&["responseKind", "kind"]),
+                    plural: resource.text_at(&["resource"]),
+                    singular: resource.text_at(&["singularResource"]),
+                    namespaced: resource.text_at(&["scope"]) == "Namespaced",
+                }
+                .to_object()
+            }));
+        }
+    }
+    // Before 1.30 the reply only names the versions, and each must be asked.
+    let versions =
+        groups.root().items_at(&["groups"]).flat_map(|group| group.items_at(&["versions"]));
+    let versions: Vec<&str> =
+        versions.map(|version| version.text_at(&["groupVersion"])).chain(["v1"]).collect();
+    let listed =
+        try_join_all(versions.into_iter().rev().map(|version| resources_of(api, version))).await?;
+    resources.extend(listed.into_iter().flatten());
+    Ok(resources)
+}
+
+async fn resources_of(api: &Api, api_version: &str) -> Result<Vec<Document>, ApiError> {
+    let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
+    let list = match api.get_json(&api_path(api_version)).await {
+        Err(error) if error.code() == Some(StatusCode::NOT_FOUND) => return Ok(Vec::new()),
+        list => list?,
+    };
+    let resources = list
+        .root()
+        .items_at(&["resources"])
+        .filter(|resource| !resource.text_at(&["name"]).contains('/'));
+    let object = |resource: Json<'_>| {
+        let namespaced = resource.get("namespaced").and_then(Json::as_bool) == Some(true);
+        let (kind, plural, singular) = (
+            resource.text_at(&["kind"]),
+            resource.text_at(&["name"]),
+            resource.text_at(&["singularName"]),
+        );
+        ServedResource { group, version, kind, plural, singular, namespaced }.to_object()
+    };
+    Ok(resources.map(object).collect())
+}

@@ -1,0 +1,98 @@
+//! Metrics of lookups and caches. Their labels come from policies, never from requests.
+
+use std::fmt;
+use std::sync::Weak;
+
+use prometheus_client::collector::Collector;
+use prometheus_client::encoding::{DescriptorEncoder, EncodeMetric};
+use prometheus_client::metrics::MetricType;
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::ConstGauge;
+use prometheus_client::registry::Registry;
+
+use crate::Connection;
+use crate::cache::Statistics;
+
+type Labels = Vec<(&'static str, String)>;
+
+#[derive(Default)]
+pub(crate) struct Metrics {
+    lookups: Family<Labels, Counter>,
+    reads: Family<Labels, Counter>,
+}
+
+/// One kind's counters, found once so that a lookup hashes no label.
+pub(crate) struct LookupCounters {
+    pub(crate) cached: Counter,
+    pub(crate) live: Counter,
+    pub(crate) failed: Counter,
+    /// Fewer than `live` and `failed` together, as reads are merged.
+    pub(crate) reads: Counter,
+}
+
+impl Metrics {
+    pub(crate) fn counters(&self, kind: &str) -> LookupCounters {
+        let lookups = |result: &str| {
+            self.lookups.get_or_create_owned(&vec![
+                ("kind", kind.to_owned()),
+                ("result", result.to_owned()),
+            ])
+        };
+        let reads = self.reads.get_or_create_owned(&vec![("kind", kind.to_owned())]);
+        LookupCounters {
+            cached: lookups("cached"),
+            live: lookups("live"),
+            failed: lookups("failed"),
+            reads,
+        }
+    }
+
+    pub(crate) fn register(&self, registry: &mut Registry, connection: Weak<Connection>) {
+        registry.register(
+            "lookups",
+            "Lookups, by kind and by whether the cache or the API server answered",
+            self.lookups.clone(),
+        );
+        registry.register(
+            "live_reads",
+            "Reads sent to the API server for lookups",
+            self.reads.clone(),
+        );
+        registry.register_collector(Box::new(Caches(connection)));
+    }
+}
+
+#[derive(Debug)]
+struct Caches(Weak<Connection>);
+
+type Gauge = (&'static str, &'static str, fn(&Statistics) -> f64);
+
+const GAUGES: [Gauge; 3] = [
+    ("cache_objects", "Objects in the watch cache", |cache| cache.objects as f64),
+    ("cache_bytes", "Memory that the cached objects' contents take", |cache| cache.bytes as f64),
+    (
+        "cache_age_seconds",
+        "Time since the cache was last known to be current; +Inf if it never was",
+        |cache| cache.age.map_or(f64::INFINITY, |age| age.as_secs_f64()),
+    ),
+];
+
+impl Collector for Caches {
+    fn encode(&self, mut encoder: DescriptorEncoder<'_>) -> fmt::Result {
+        let readers = self.0.upgrade().map(|connection| connection.readers()).unwrap_or_default();
+        // While policies reload, a kind may have two caches. The newer is listed later.
+        let caches: std::collections::BTreeMap<String, Statistics> = readers
+            .iter()
+            .filter_map(|reader| Some((reader.shape.kind.to_string(), reader.statistics()?)))
+            .collect();
+        for (name, help, value) in GAUGES {
+            let mut family = encoder.encode_descriptor(name, help, None, MetricType::Gauge)?;
+            for (kind, cache) in &caches {
+                ConstGauge::new(value(cache))
+                    .encode(family.encode_family(&[("kind", kind.as_str())])?)?;
+            }
+        }
+        Ok(())
+    }
+}
