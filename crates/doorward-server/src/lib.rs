@@ -1,1 +1,17 @@
 //! The HTTPS edge: limits, deadlines, draining and metrics.
+
+mod body;
+mod connections;
+mod deadline;
+mod lifecycle;
+mod metrics;
+mod operations;
+mod reply;
+mod tls;
+mod webhook;
+
+pub use body::MAX_BODY_BYTES;
+pub use lifecycle::Lifecycle;
+pub use operations::Operations;
+pub use tls::{ServingCertificate, Tls, TlsError};
+pub use webhook::Webhook;

@@ -1,0 +1,191 @@
+//! Accepts connections, and sees each to its end.
+
+use std::convert::Infallible;
+use std::panic::AssertUnwindSafe;
+use std::pin::pin;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use doorward_cluster::{Panicked, Throttle};
+use futures::FutureExt;
+use http::{Request, StatusCode, Version, header};
+use hyper::body::Incoming;
+use hyper::service::service_fn;
+use hyper_util::rt::{TokioExecutor, TokioIo};
+use hyper_util::server::conn::auto;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::Semaphore;
+use tokio::time::{sleep, timeout};
+use tokio_util::task::TaskTracker;
+
+use crate::lifecycle::Stage;
+use crate::reply::{self, Reply};
+use crate::{Lifecycle, Tls};
+
+/// The most open connections to one listener. An API server opens one for each call in progress.
+const MAX_CONNECTIONS: usize = 10_000;
+
+/// The time for a handshake, and then for the first request's head.
+const GREETING_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// Longer than the API server's own 90 s, so that it is the one to close: it would not repeat a call
+/// that met a closing connection.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(100);
+
+/// Time for the longest call to finish.
+const CLOSING_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// What answers requests.
+pub(crate) trait Handler: Send + Sync + 'static {
+    fn handle(&self, request: Request<Incoming>) -> impl Future<Output = Reply> + Send;
+}
+
+struct Listener<H> {
+    handler: H,
+    tls: Option<Arc<Tls>>,
+    lifecycle: Lifecycle,
+    throttle: Throttle,
+}
+
+/// Serves until the lifecycle stops and every connection has closed.
+pub(crate) async fn serve(
+    socket: TcpListener,
+    tls: Option<Arc<Tls>>,
+    lifecycle: Lifecycle,
+    handler: impl Handler,
+) {
+    let listener = Arc::new(Listener { handler, tls, lifecycle, throttle: Throttle::default() });
+    let (places, connections) = (Arc::new(Semaphore::new(MAX_CONNECTIONS)), TaskTracker::new());
+    let accept = async {
+        while let Ok(place) = Arc::clone(&places).acquire_owned().await {
+            match socket.accept().await {
+                Ok((stream, _)) => drop(
+                    connections.spawn(Arc::clone(&listener).greet(stream).map(|()| drop(place))),
+                ),
+                Err(error) => {
+                    listener.complain("cannot accept a connection", &error);
+                    sleep(Duration::from_millis(50)).await;
+                }
+            }
+        }
+    };
+    tokio::select! {
+        () = accept => {}
+        () = listener.lifecycle.reached(Stage::Stopping) => {}
+    }
+    drop(socket);
+    connections.close();
+    connections.wait().await;
+}
+
+impl<H: Handler> Listener<H> {
+    async fn greet(self: Arc<Self>, stream: TcpStream) {
+        drop(stream.set_nodelay(true));
+        let Some(tls) = &self.tls else { return Box::pin(self.converse(stream, false)).await };
+        let handshake = tokio::select! {
+            handshake = timeout(GREETING_TIMEOUT, Box::pin(tls.acceptor().accept(stream))) => handshake,
+            () = self.lifecycle.reached(Stage::Stopping) => return,
+        };
+        match handshake {
+            Ok(Ok(stream)) => {
+                let is_http2 = stream.get_ref().1.alpn_protocol() == Some(b"h2");
+                Box::pin(self.converse(stream, is_http2)).await;
+            }
+            // A TCP health check.
+            Ok(Err(error)) if error.kind() == std::io::ErrorKind::UnexpectedEof => {}
+            Ok(Err(error)) => self.complain(
+                "a TLS handshake failed; does the caBundle match the certificate?",
+                &error,
+            ),
+            Err(error) => self.complain("a TLS handshake stalled", &error),
+        }
+    }
+
+    async fn converse(
+        self: Arc<Self>,
+        stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+        is_http2: bool,
+    ) {
+        let called = AtomicBool::new(false);
+        let service = service_fn(|request| {
+            called.store(true, Ordering::Relaxed);
+            Box::pin(Arc::clone(&self).respond(request))
+        });
+        let mut builder = auto::Builder::new(TokioExecutor::new());
+        builder.http1().max_buf_size(64 << 10);
+        let builder = if is_http2 { builder.http2_only() } else { builder.http1_only() };
+        let mut connection = pin!(builder.serve_connection(TokioIo::new(stream), service));
+        // HTTP/2 can say "no more calls" without a race. HTTP/1.1 says it with its next reply.
+        let mut leaving =
+            pin!(self.lifecycle.reached(if is_http2 { Stage::Draining } else { Stage::Stopping }));
+        let mut patience = GREETING_TIMEOUT;
+        loop {
+            tokio::select! {
+                biased;
+                _ = &mut connection => return,
+                () = &mut leaving => break,
+                () = sleep(patience) => match called.swap(false, Ordering::Relaxed) {
+                    true => patience = IDLE_TIMEOUT,
+                    false => return,
+                },
+            }
+        }
+        connection.as_mut().graceful_shutdown();
+        let has_called = patience == IDLE_TIMEOUT || called.load(Ordering::Relaxed);
+        drop(
+            timeout(if has_called { CLOSING_TIMEOUT } else { Duration::from_secs(1) }, connection)
+                .await,
+        );
+    }
+
+    async fn respond(self: Arc<Self>, request: Request<Incoming>) -> Result<Reply, Infallible> {
+        let is_http1 = request.version() < Version::HTTP_2;
+        let reply = AssertUnwindSafe(self.handler.handle(request)).catch_unwind().await;
+        let reply =
+            reply.unwrap_or_else(|_| reply::text(StatusCode::INTERNAL_SERVER_ERROR, Panicked));
+        Ok(if is_http1 && self.lifecycle.stage() >= Stage::Draining {
+            reply::with_header(reply, header::CONNECTION, "close")
+        } else {
+            reply
+        })
+    }
+
+    fn complain(&self, problem: &str, error: &dyn std::error::Error) {
+        if let Some(suppressed) = self.throttle.admit(problem) {
+            tracing::warn!(%error, suppressed, "{problem}");
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::io::{AsyncReadExt, AsyncWriteExt};
+
+    use super::*;
+
+    struct Fragile;
+
+    impl Handler for Fragile {
+        async fn handle(&self, request: Request<Incoming>) -> Reply {
+            assert_ne!(request.uri().path(), "/panic");
+            reply::text(StatusCode::OK, "fine")
+        }
+    }
+
+    #[tokio::test]
+    async fn a_panic_costs_one_request_and_not_even_its_connection() {
+        let socket = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let mut client = TcpStream::connect(socket.local_addr().unwrap()).await.unwrap();
+        tokio::spawn(serve(socket, None, Lifecycle::default(), Fragile));
+        client
+            .write_all(b"GET /panic HTTP/1.1\r\n\r\nGET / HTTP/1.1\r\nconnection: close\r\n\r\n")
+            .await
+            .unwrap();
+        let mut replies = String::new();
+        client.read_to_string(&mut replies).await.unwrap();
+        let codes: Vec<_> = replies.lines().filter(|line| line.starts_with("HTTP/1.1")).collect();
+        assert_eq!(codes, ["HTTP/1.1 500 Internal Server Error", "HTTP/1.1 200 OK"]);
+    }
+}

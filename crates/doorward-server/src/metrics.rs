@@ -1,0 +1,93 @@
+//! Metrics of requests and decisions. No label comes from a request, so their number is bounded.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use doorward_core::{Decision, Phase, Verdict};
+use http::StatusCode;
+use prometheus_client::encoding::EncodeLabelSet;
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::histogram::Histogram;
+use prometheus_client::registry::{Registry, Unit};
+
+const LATENCY_BUCKETS: [f64; 14] =
+    [0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1.0, 2.5, 10.0];
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, EncodeLabelSet)]
+struct ByPolicy {
+    policy: Arc<str>,
+    phase: &'static str,
+    outcome: &'static str,
+}
+
+pub(crate) struct Metrics {
+    reviews: Family<[(&'static str, &'static str); 2], Counter>,
+    decisions: Family<ByPolicy, Counter>,
+    rejected: Family<[(&'static str, u16); 1], Counter>,
+    mutate_latency: Histogram,
+    validate_latency: Histogram,
+}
+
+impl Metrics {
+    pub(crate) fn register(registry: &mut Registry) -> Self {
+        let latency = Family::<[(&str, &str); 1], Histogram>::new_with_constructor(|| {
+            Histogram::new(LATENCY_BUCKETS)
+        });
+        let of = |phase: Phase| latency.get_or_create_owned(&[("phase", phase.as_str())]);
+        let metrics = Self {
+            reviews: Family::default(),
+            decisions: Family::default(),
+            rejected: Family::default(),
+            mutate_latency: of(Phase::Mutate),
+            validate_latency: of(Phase::Validate),
+        };
+        registry.register(
+            "reviews",
+            "Reviews answered, by phase and verdict",
+            metrics.reviews.clone(),
+        );
+        registry.register(
+            "decisions",
+            "How each policy that applied came out",
+            metrics.decisions.clone(),
+        );
+        registry.register(
+            "rejected_requests",
+            "Calls answered with an HTTP error instead of a review",
+            metrics.rejected.clone(),
+        );
+        registry.register_with_unit(
+            "review_duration",
+            "Time from a call's head to its answer",
+            Unit::Seconds,
+            latency,
+        );
+        metrics
+    }
+
+    pub(crate) fn decided(&self, phase: Phase, decision: &Decision, latency: Duration) {
+        let verdict = match decision.verdict {
+            Verdict::Allowed => "allowed",
+            Verdict::Denied(_) => "denied",
+            Verdict::Unavailable(_) => "unavailable",
+            Verdict::Faulted(_) => "fault",
+        };
+        self.reviews.get_or_create(&[("phase", phase.as_str()), ("verdict", verdict)]).inc();
+        for (policy, outcome) in &decision.outcomes {
+            self.decisions
+                .get_or_create(&ByPolicy {
+                    policy: Arc::clone(policy.name()),
+                    phase: phase.as_str(),
+                    outcome: outcome.as_str(),
+                })
+                .inc();
+        }
+        if phase == Phase::Mutate { &self.mutate_latency } else { &self.validate_latency }
+            .observe(latency.as_secs_f64());
+    }
+
+    pub(crate) fn rejected(&self, code: StatusCode) {
+        self.rejected.get_or_create(&[("code", code.as_u16())]).inc();
+    }
+}
