@@ -1,0 +1,157 @@
+//! What `check` prints.
+
+use std::io::{self, Write};
+
+use doorward_core::Status;
+use doorward_manifest::Manifest;
+use serde::Serialize;
+use serde_json::Value;
+
+use super::requests::is_review;
+use crate::admit::Admitted;
+use crate::files::place;
+use crate::terminal::{self, BAD, CAUTION, GOOD, NOTE, count, paint, plain};
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+}
+
+#[derive(Default)]
+pub struct Tally {
+    allowed: usize,
+    refused: usize,
+    mutated: usize,
+}
+
+impl Tally {
+    pub fn add(&mut self, admitted: &Admitted) {
+        *if admitted.refusal.is_some() { &mut self.refused } else { &mut self.allowed } += 1;
+        self.mutated += usize::from(admitted.mutated.is_some());
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.allowed + self.refused == 0
+    }
+}
+
+#[derive(Serialize)]
+struct Line<'a> {
+    allowed: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    status: Option<&'a Status>,
+    warnings: &'a [String],
+    object: Value,
+}
+
+impl Format {
+    pub fn write(
+        self,
+        out: &mut impl Write,
+        input: &Manifest,
+        admitted: &Admitted,
+    ) -> io::Result<()> {
+        match self {
+            Self::Text => text(out, input, admitted),
+            Self::Json => {
+                let status = admitted.refusal.as_ref();
+                let line = Line {
+                    allowed: status.is_none(),
+                    status,
+                    warnings: &admitted.warnings,
+                    object: as_written(input, admitted),
+                };
+                // Some terminals act on these, and JSON may leave them bare.
+                let json = serde_json::to_string(&line)?;
+                let is_control = |character| ('\u{7f}'..='\u{9f}').contains(&character);
+                let escape = |character: char| {
+                    if is_control(character) {
+                        format!("\\u{:04x}", character as u32)
+                    } else {
+                        character.into()
+                    }
+                };
+                writeln!(
+                    out,
+                    "{}",
+                    if json.contains(is_control) {
+                        json.chars().map(escape).collect()
+                    } else {
+                        json
+                    }
+                )
+            }
+        }
+    }
+
+    pub fn summarize(
+        self,
+        out: &mut impl Write,
+        &Tally { allowed, refused, mutated }: &Tally,
+    ) -> io::Result<()> {
+        let summary = format!(
+            "{}: {allowed} allowed, {refused} refused, {mutated} mutated",
+            count(allowed + refused, "object")
+        );
+        match self {
+            Self::Text if allowed + refused > 0 => {
+                writeln!(out, "{}", paint(if refused > 0 { BAD } else { GOOD }, summary))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+/// The object after mutation, with the namespace that its author gave it or left out.
+fn as_written(input: &Manifest, admitted: &Admitted) -> Value {
+    let mut object = admitted.object().to_value();
+    if let Some(Value::Object(metadata)) = object.get_mut("metadata").filter(|_| !is_review(input))
+    {
+        match input.value().pointer("/metadata/namespace") {
+            Some(namespace) => metadata.insert("namespace".to_owned(), namespace.clone()),
+            None => metadata.remove("namespace"),
+        };
+    }
+    object
+}
+
+fn text(out: &mut impl Write, input: &Manifest, admitted: &Admitted) -> io::Result<()> {
+    let prefix = if is_review(input) { "request.object." } else { "" };
+    let subject = plain(admitted.subject());
+    let mut line = |field: Option<&str>, style, word: &str, message: &str| {
+        let place =
+            place(input, &field.map(|field| format!("{prefix}{field}")).unwrap_or_default());
+        let field = field.map(|field| format!("{field}: ")).unwrap_or_default();
+        writeln!(
+            out,
+            "{}: {}: {subject}: {}{}",
+            plain(place),
+            paint(style, word),
+            plain(field),
+            plain(message)
+        )
+    };
+    admitted.warnings.iter().try_for_each(|warning| line(None, CAUTION, "warning", warning))?;
+    match &admitted.refusal {
+        Some(status) if status.details.causes.is_empty() => line(
+            None,
+            BAD,
+            if status.code == 503 { "unavailable" } else { "error" },
+            &status.message,
+        )?,
+        Some(status) => status
+            .details
+            .causes
+            .iter()
+            .try_for_each(|cause| line(cause.field.as_deref(), BAD, "denied", &cause.message))?,
+        None => {}
+    }
+    if admitted.mutated.is_some() {
+        line(None, NOTE, "mutated", &format!("by {}", admitted.mutators.join(", ")))?;
+        terminal::diff(admitted.original(), admitted.object())
+            .iter()
+            .try_for_each(|line| writeln!(out, "    {line}"))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,53 @@
+//! The commands, one to a module.
+
+mod check;
+mod completions;
+mod eval;
+mod schema;
+mod serve;
+mod test;
+
+use std::process::ExitCode;
+
+/// A Kubernetes admission webhook server for rules that depend on other objects.
+///
+/// Exit status: 0 fine; 1 denied, a failed case, an evaluation error or a finding of severity
+/// `error`; 2 bad usage or input, a policy that does not compile, or no cluster.
+#[derive(clap::Parser)]
+#[command(name = "doorward", version, max_term_width = 100)]
+pub enum Command {
+    Serve(serve::Args),
+    Check(check::Args),
+    Test(test::Args),
+    Eval(eval::Args),
+    Schema(schema::Args),
+    Completions(completions::Args),
+}
+
+impl Command {
+    /// An error is bad usage or input.
+    pub async fn run(self) -> anyhow::Result<ExitCode> {
+        match self {
+            Self::Serve(args) => serve::run(args).await,
+            Self::Check(args) => check::run(args).await,
+            Self::Test(args) => test::run(args).await,
+            Self::Eval(args) => eval::run(&args),
+            Self::Schema(args) => schema::run(&args),
+            Self::Completions(args) => completions::run(&args),
+        }
+    }
+}
+
+/// The exit statuses. Of several, the greatest counts.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Exit {
+    Fine = 0,
+    Refused = 1,
+    BadInput = 2,
+}
+
+impl From<Exit> for ExitCode {
+    fn from(exit: Exit) -> Self {
+        Self::from(exit as u8)
+    }
+}

@@ -1,0 +1,60 @@
+//! `doorward schema`.
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use doorward_core::spec::{API_VERSION, PolicySpec};
+use schemars::generate::SchemaSettings;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde_json::{Map, Value};
+
+use super::test::Case;
+
+/// Print the JSON Schema of a file format, for editors
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  doorward schema policy > policy.schema.json")]
+pub struct Args {
+    format: Format,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    /// An AdmissionPolicy
+    Policy,
+    /// A case for `doorward test`
+    Case,
+}
+
+/// A rule for admitting objects, which may depend on other objects.
+#[derive(JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+#[expect(dead_code, reason = "only its schema is used")]
+struct AdmissionPolicy {
+    #[schemars(schema_with = "api_version")]
+    api_version: String,
+    #[schemars(schema_with = "kind")]
+    kind: String,
+    metadata: Map<String, Value>,
+    spec: PolicySpec,
+    status: Option<Map<String, Value>>,
+}
+
+fn api_version(_: &mut SchemaGenerator) -> Schema {
+    json_schema!({"const": API_VERSION})
+}
+
+fn kind(_: &mut SchemaGenerator) -> Schema {
+    json_schema!({"const": "AdmissionPolicy"})
+}
+
+pub fn run(args: &Args) -> Result<ExitCode> {
+    // The YAML language server reads no later draft in full.
+    let generator = SchemaSettings::draft07().into_generator();
+    let schema = match args.format {
+        Format::Policy => generator.into_root_schema_for::<AdmissionPolicy>(),
+        Format::Case => generator.into_root_schema_for::<Case>(),
+    };
+    writeln!(std::io::stdout(), "{}", serde_json::to_string_pretty(&schema)?)?;
+    Ok(ExitCode::SUCCESS)
+}

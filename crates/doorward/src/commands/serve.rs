@@ -1,0 +1,159 @@
+//! `doorward serve`.
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use arc_swap::ArcSwap;
+use doorward_cluster::{Backend, Connection};
+use doorward_server::{Lifecycle, Operations, ServingCertificate, Tls, Webhook};
+use prometheus_client::registry::Registry;
+use tokio::net::{TcpListener, TcpSocket};
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::logging::LogArgs;
+use crate::sources::{self, SourceArgs};
+
+/// Serve admission reviews over HTTPS
+///
+/// POST /validate and POST /mutate run every loaded policy that matches. Without --state, the cluster
+/// is found as kubectl or a pod finds it.
+#[derive(clap::Args)]
+#[command(
+    after_help = "Example:\n  doorward serve --policies policies/ --tls-cert tls.crt --tls-key tls.key --metrics-listen 127.0.0.1:9090"
+)]
+pub struct Args {
+    /// Where to serve admission
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:9443", value_parser = address)]
+    listen: SocketAddr,
+
+    /// Where to serve /livez, /readyz and /metrics, in plain HTTP
+    #[arg(long, value_name = "ADDR", value_parser = address)]
+    metrics_listen: Option<SocketAddr>,
+
+    /// The certificate chain to serve, in PEM. Without it, a self-signed one is made and logged
+    #[arg(long, value_name = "FILE", requires = "tls_key")]
+    tls_cert: Option<PathBuf>,
+
+    /// The certificate's private key, in PEM
+    #[arg(long, value_name = "FILE", requires = "tls_cert")]
+    tls_key: Option<PathBuf>,
+
+    /// How long after it was last known to be current a cache may answer; 0s turns caches off
+    #[arg(long, value_name = "DURATION", default_value = "10s", value_parser = humantime::parse_duration)]
+    max_staleness: Duration,
+
+    /// How long to go on answering after SIGTERM, while the API server learns that this replica is leaving
+    #[arg(long, value_name = "DURATION", default_value = "5s", value_parser = humantime::parse_duration)]
+    shutdown_delay: Duration,
+
+    #[command(flatten)]
+    sources: SourceArgs,
+
+    #[command(flatten)]
+    log: LogArgs,
+}
+
+pub async fn run(args: Args) -> Result<ExitCode> {
+    let sources = args.sources.load()?;
+    args.log.install();
+    let tls = Arc::new(Tls::new(&certificate(&args)?)?);
+    let mut registry = Registry::with_prefix("doorward");
+    let cluster = cluster(&args).await?;
+    cluster.iter().for_each(|cluster| cluster.register_metrics(&mut registry));
+    sources::warnings(&sources, cluster.is_some())
+        .iter()
+        .for_each(|warning| tracing::warn!("{warning}"));
+    let engine = sources::engine(&sources, cluster.as_ref(), Vec::new());
+    drop(sources);
+
+    let (socket, operations_socket) =
+        (listen(args.listen)?, args.metrics_listen.map(listen).transpose()?);
+    let operations_address = operations_socket.as_ref().map(TcpListener::local_addr).transpose()?;
+    let policies = engine.policies.policies().len();
+    tracing::info!(listen = %socket.local_addr()?, metrics_listen = operations_address.map(tracing::field::display), policies, "listening");
+
+    let (lifecycle, backend) = (Lifecycle::default(), engine.backend.clone());
+    let webhook = Webhook::new(Arc::new(ArcSwap::from_pointee(engine)), &mut registry);
+    let webhook = tokio::spawn(webhook.serve(socket, tls, lifecycle.clone()));
+    if let Some(socket) = operations_socket {
+        tokio::spawn(Operations { registry, lifecycle: lifecycle.clone() }.serve(socket));
+    }
+    tokio::spawn(become_ready(backend, lifecycle.clone()));
+    shut_down_on_signal(&lifecycle, args.shutdown_delay).await?;
+    webhook.await?;
+    Ok(ExitCode::SUCCESS)
+}
+
+async fn cluster(args: &Args) -> Result<Option<Arc<Connection>>> {
+    let SourceArgs { state, kubeconfig, context, .. } = &args.sources;
+    if !state.is_empty() {
+        return Ok(None);
+    }
+    let client = doorward_cluster::connect(kubeconfig.as_deref(), context.as_deref()).await;
+    Ok(Some(Connection::new(
+        client.context("serve needs a cluster, or --state in place of one")?,
+        Some(args.max_staleness),
+    )))
+}
+
+fn certificate(args: &Args) -> Result<ServingCertificate> {
+    let read = |path: &PathBuf| {
+        std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))
+    };
+    if let (Some(chain), Some(key)) = (&args.tls_cert, &args.tls_key) {
+        return Ok(ServingCertificate { chain: read(chain)?, key: read(key)? });
+    }
+    let names = ["localhost", "127.0.0.1", "::1", &args.listen.ip().to_string()].map(str::to_owned);
+    let made = ServingCertificate::self_signed(names.into())?;
+    tracing::info!(certificate = ?String::from_utf8_lossy(&made.chain), "made a self-signed certificate; use it as the caBundle");
+    Ok(made)
+}
+
+/// `HOST:PORT`, or `:PORT` for every interface.
+fn address(text: &str) -> std::io::Result<SocketAddr> {
+    let text = if text.starts_with(':') { &format!("0.0.0.0{text}") } else { text };
+    let addresses = std::net::ToSocketAddrs::to_socket_addrs(text)?;
+    addresses.min_by_key(SocketAddr::is_ipv6).ok_or_else(|| std::io::ErrorKind::NotFound.into())
+}
+
+fn listen(address: SocketAddr) -> Result<TcpListener> {
+    // The API server opens a connection for each call in a burst, and a dropped SYN costs it a second.
+    const BACKLOG: u32 = 4096;
+    let bind = || {
+        let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+        socket.set_reuseaddr(true)?;
+        socket.bind(address)?;
+        socket.listen(BACKLOG)
+    };
+    bind().with_context(|| format!("cannot listen on {address}"))
+}
+
+async fn become_ready(backend: Backend, lifecycle: Lifecycle) {
+    if let Backend::Live(view) = backend {
+        view.settled().await;
+    }
+    lifecycle.ready();
+    tracing::info!("ready");
+}
+
+/// Ctrl-C comes from a person, who should not have to wait.
+async fn shut_down_on_signal(lifecycle: &Lifecycle, delay: Duration) -> Result<()> {
+    let (mut terminate, mut interrupt) =
+        (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let drain = async {
+        terminate.recv().await;
+        tracing::info!(seconds = delay.as_secs_f64(), "draining");
+        lifecycle.drain();
+        tokio::time::sleep(delay).await;
+    };
+    tokio::select! {
+        () = drain => {}
+        _ = interrupt.recv() => {}
+    }
+    lifecycle.stop();
+    Ok(())
+}

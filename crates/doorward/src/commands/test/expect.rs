@@ -1,0 +1,90 @@
+//! What a case expects, and how an answer differs from it.
+
+use std::fmt::Display;
+
+use anyhow::Result;
+use doorward_json::Document;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use crate::admit::Admitted;
+use crate::terminal::{self, plain};
+
+/// The answer. Only what is given is compared.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Expectation {
+    /// Whether the request goes through.
+    allowed: bool,
+    /// The HTTP code of the refusal.
+    code: Option<u16>,
+    /// The field of the refusal's first cause.
+    field: Option<String>,
+    /// A part of the refusal's message or, for an allowed request, of one of its warnings.
+    message: Option<String>,
+    /// The number of warnings.
+    warnings: Option<usize>,
+    /// The whole object after mutation.
+    object: Option<Map<String, Value>>,
+}
+
+impl Expectation {
+    /// Why no answer could meet it.
+    pub fn contradiction(&self) -> Option<&'static str> {
+        (self.allowed && (self.field.is_some() || self.code.is_some_and(|code| code != 200)))
+            .then_some("an allowed request has no `code` or `field`")
+    }
+
+    pub fn differences(&self, admitted: &Admitted) -> Result<Vec<String>> {
+        let status = admitted.refusal.as_ref();
+        let message =
+            status.map_or_else(|| admitted.warnings.join("; "), |status| status.message.clone());
+        let field = status.and_then(|status| status.details.causes.first()?.field.as_deref());
+        let mut lines = Vec::new();
+        compare(&mut lines, "allowed", Some(self.allowed), status.is_none());
+        compare(&mut lines, "code", self.code, status.map_or(200, |status| status.code));
+        compare(&mut lines, "field", self.field.as_deref(), field.unwrap_or_default());
+        compare(&mut lines, "warnings", self.warnings, admitted.warnings.len());
+        if let Some(part) = self.message.as_ref().filter(|part| !message.contains(*part)) {
+            lines.push(plain(format_args!(
+                "message: expected to contain {part:?}, actual {message:?}"
+            )));
+        } else if !lines.is_empty() && !message.is_empty() {
+            lines.push(plain(format_args!("the answer: {message}")));
+        }
+        if let Some(expected) =
+            self.object(admitted)?.filter(|expected| expected.root() != admitted.object())
+        {
+            lines.push("object: - expected, + actual".to_owned());
+            lines.extend(terminal::diff(expected.root(), admitted.object()));
+        }
+        Ok(lines)
+    }
+
+    /// The expected object, in the namespace that the request put it in if it names none.
+    fn object(&self, admitted: &Admitted) -> Result<Option<Document>> {
+        let Some(mut object) = self.object.clone() else { return Ok(None) };
+        if let (Some(Value::Object(metadata)), Some(namespace)) =
+            (object.get_mut("metadata"), admitted.original().at(&["metadata", "namespace"]))
+        {
+            metadata.entry("namespace").or_insert_with(|| namespace.to_value());
+        }
+        Ok(Some(Document::from_value(&object.into())?))
+    }
+}
+
+fn compare<T: PartialEq + Display>(
+    lines: &mut Vec<String>,
+    what: &str,
+    expected: Option<T>,
+    actual: T,
+) {
+    if let Some(expected) = expected.filter(|expected| *expected != actual) {
+        let actual = Some(actual.to_string()).filter(|actual| !actual.is_empty());
+        lines.push(plain(format_args!(
+            "{what}: expected {expected}, actual {}",
+            actual.as_deref().unwrap_or("none")
+        )));
+    }
+}

@@ -1,0 +1,83 @@
+//! SOURCES: the flags that say which policies run, and against which cluster.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::Result;
+use doorward_cluster::{Backend, Connection, Engine};
+use doorward_core::Sources;
+use doorward_core::cluster::MemoryCluster;
+
+use crate::files;
+use crate::terminal::Mistakes;
+
+#[derive(Clone, clap::Args)]
+#[command(next_help_heading = "Sources")]
+pub struct SourceArgs {
+    /// A file or folder of policies; may be repeated. Other objects in it join the state
+    #[arg(long, value_name = "FILE|DIR")]
+    pub policies: Vec<PathBuf>,
+
+    /// A file or folder of objects that stand in for a cluster; may be repeated
+    #[arg(long, value_name = "FILE|DIR", conflicts_with_all = ["kubeconfig", "context"])]
+    pub state: Vec<PathBuf>,
+
+    /// The cluster that lookups read
+    #[arg(long, value_name = "FILE")]
+    pub kubeconfig: Option<PathBuf>,
+
+    /// The kubeconfig's context, if not its current one
+    #[arg(long, value_name = "NAME")]
+    pub context: Option<String>,
+}
+
+impl SourceArgs {
+    /// Reads the files and compiles the policies. The error holds every mistake in them.
+    pub fn load(&self) -> Result<Sources> {
+        let (mut sources, mut mistakes) = (Sources::default(), Vec::new());
+        doorward_cel::with_compiler_stack(|| {
+            mistakes.extend(
+                files::objects(&self.policies).filter_map(|manifest| {
+                    manifest.and_then(|manifest| sources.add(&manifest)).err()
+                }),
+            );
+            mistakes.extend(files::objects(&self.state).filter_map(|manifest| {
+                manifest.and_then(|manifest| sources.state.add(&manifest)).err()
+            }));
+        })?;
+        if mistakes.is_empty() { Ok(sources) } else { Err(Mistakes(mistakes).into()) }
+    }
+
+    /// The cluster that `--kubeconfig` names, read live. Only `serve` looks for one by itself.
+    pub async fn named_cluster(&self) -> Result<Option<Arc<Connection>>> {
+        let Some(kubeconfig) = &self.kubeconfig else {
+            anyhow::ensure!(self.context.is_none(), "--context needs --kubeconfig");
+            return Ok(None);
+        };
+        let client = doorward_cluster::connect(Some(kubeconfig), self.context.as_deref()).await?;
+        Ok(Some(Connection::new(client, None)))
+    }
+}
+
+/// What is loaded, yet has no effect.
+pub fn warnings(sources: &Sources, has_cluster: bool) -> Vec<String> {
+    let unused_state = (has_cluster && !sources.state.is_empty()).then(|| "lookups read the cluster, so objects in the policy files that are not policies are ignored".to_owned());
+    sources.idle().into_iter().chain(unused_state).collect()
+}
+
+/// An engine for the sources' policies. Its lookups read the cluster if there is one, else the state,
+/// in which the kinds `unavailable` cannot be read.
+pub fn engine(
+    sources: &Sources,
+    cluster: Option<&Arc<Connection>>,
+    unavailable: Vec<String>,
+) -> Engine {
+    let policies = Arc::new(sources.policy_set());
+    let backend = match cluster {
+        Some(cluster) => Backend::Live(Arc::new(cluster.view(policies.shapes()))),
+        None => Backend::Files(Arc::new(
+            MemoryCluster::new(&sources.state, &policies.shapes()).with_unavailable(unavailable),
+        )),
+    };
+    Engine { policies, backend }
+}

@@ -1,0 +1,99 @@
+//! Output for people. Colour reaches only a terminal, and users' text cannot steer one.
+
+use std::fmt::{self, Display};
+use std::io::{self, Write};
+
+use anstyle::{AnsiColor, Style};
+use doorward_json::Json;
+use doorward_manifest::{Diagnostic, printable, to_yaml};
+use similar::{ChangeTag, TextDiff};
+
+pub const BAD: Style = AnsiColor::Red.on_default().bold();
+pub const GOOD: Style = AnsiColor::Green.on_default().bold();
+pub const CAUTION: Style = AnsiColor::Yellow.on_default().bold();
+pub const NOTE: Style = AnsiColor::Cyan.on_default().bold();
+
+/// Text in a style, with its control characters escaped.
+pub fn paint(style: Style, text: impl Display) -> impl Display {
+    fmt::from_fn(move |formatter| write!(formatter, "{style}{}{style:#}", plain(&text)))
+}
+
+/// Text with its control characters escaped.
+pub fn plain(text: impl Display) -> String {
+    printable(&text.to_string()).into_owned()
+}
+
+/// Mistakes in files, all of which are worth showing.
+#[derive(Debug)]
+pub struct Mistakes(pub Vec<Diagnostic>);
+
+impl Display for Mistakes {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter
+            .write_str(&self.0.iter().map(Diagnostic::to_string).collect::<Vec<_>>().join("; "))
+    }
+}
+
+impl std::error::Error for Mistakes {}
+
+/// Shows an error on standard error. A mistake in a file is shown in its line.
+pub fn report(error: &anyhow::Error) {
+    // More than this is usually one mistake made many times.
+    const MAX_SHOWN: usize = 20;
+    let mistakes = error.downcast_ref::<Mistakes>().map(|mistakes| mistakes.0.as_slice());
+    let text = match mistakes.or(error.downcast_ref::<Diagnostic>().map(std::slice::from_ref)) {
+        Some(mistakes) => {
+            let more = mistakes
+                .len()
+                .checked_sub(MAX_SHOWN)
+                .filter(|more| *more > 0)
+                .map(|more| format!("and {more} more"));
+            mistakes
+                .iter()
+                .take(MAX_SHOWN)
+                .map(|mistake| mistake.render(true))
+                .chain(more)
+                .collect::<Vec<_>>()
+                .join("\n\n")
+        }
+        // Whoever closed the pipe has read enough.
+        None if error
+            .downcast_ref::<io::Error>()
+            .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) =>
+        {
+            return;
+        }
+        None => format!("{}: {}", paint(BAD, "error"), plain(format_args!("{error:#}"))),
+    };
+    drop(writeln!(anstream::stderr(), "{text}"));
+}
+
+pub fn warn(message: impl Display) {
+    drop(writeln!(anstream::stderr(), "{}: {}", paint(CAUTION, "warning"), plain(message)));
+}
+
+/// The lines of a unified diff between two objects written as YAML.
+pub fn diff(old: Json<'_>, new: Json<'_>) -> Vec<String> {
+    let (old, new) = (to_yaml(&old.to_value()), to_yaml(&new.to_value()));
+    let diff =
+        TextDiff::configure().timeout(std::time::Duration::from_secs(1)).diff_lines(&old, &new);
+    let mut lines = Vec::new();
+    for hunk in diff.unified_diff().iter_hunks() {
+        lines.push(paint(AnsiColor::Cyan.on_default(), hunk.header()).to_string());
+        lines.extend(hunk.iter_changes().map(|change| {
+            let style = match change.tag() {
+                ChangeTag::Equal => Style::new(),
+                ChangeTag::Delete => AnsiColor::Red.on_default(),
+                ChangeTag::Insert => AnsiColor::Green.on_default(),
+            };
+            paint(style, format_args!("{}{}", change.tag(), change.value().trim_end_matches('\n')))
+                .to_string()
+        }));
+    }
+    lines
+}
+
+/// `1 case` or `2 cases`.
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
