@@ -149,6 +149,9 @@ pub(crate) struct Call {
     pub candidates: Vec<&'static Function>,
     /// The receiver, if there is one, comes first.
     pub args: Vec<Node>,
+    /// The one type that a conversion takes, if its argument's static type settled that. The
+    /// checker can be wrong about it, as with `orValue` on a dyn, and then Kubernetes fails.
+    pub converts_from: Option<&'static str>,
     /// The second argument, compiled, if it is a constant pattern.
     pub regex: Option<Arc<Regex>>,
 }

@@ -141,6 +141,16 @@ impl Type {
         }
     }
 
+    /// Whether kube-apiserver damages such an optional when it passes through a name, a selection
+    /// or a conditional. It unwraps the content to a Go value, and cannot wrap that again.
+    pub fn is_fragile_optional(&self) -> bool {
+        let Self::Optional(content) = self else { return false };
+        match &**content {
+            Self::Named(name) => Self::fields(name).is_none(),
+            other => matches!(other, Self::Meta | Self::Optional(_)),
+        }
+    }
+
     /// Whether this type may be compared with null.
     pub fn is_nullable(&self) -> bool {
         matches!(self, Self::Named(_) | Self::Optional(_) | Self::Duration | Self::Timestamp)

@@ -64,11 +64,8 @@ impl<'s> Compiler<'s> {
                 Fit::Never => continue,
             };
             standard |= self.is_standard(overload);
-            // The first overload to fit `[]` decides what it is a list of.
-            if result.is_some() && types.contains(&Type::list(Type::Free)) {
-                candidates.push(overload.function);
-                continue;
-            }
+            // In Kubernetes, the first overload to fit decides an undecided type for good.
+            self.unportable_if(result.is_some() && types.iter().any(Type::has_free));
             result = Some(if result.is_none_or(|before| before == ty) { ty } else { Type::Dyn });
             if !candidates.iter().any(|known| std::ptr::eq(*known, overload.function)) {
                 candidates.push(overload.function);
@@ -80,9 +77,27 @@ impl<'s> Compiler<'s> {
             self.extension(expr, name)?;
         }
         self.unportable_if(types.contains(&Type::Free));
+        let converts_from = Self::converts_from(name, &types);
         let regex = self.constant_pattern(&candidates, &args);
         let args = args.into_iter().map(|arg| arg.node).collect();
-        Ok(Typed::new(Node::Call(Box::new(Call { name: first, candidates, args, regex })), ty))
+        Ok(Typed::new(
+            Node::Call(Box::new(Call { name: first, candidates, args, converts_from, regex })),
+            ty,
+        ))
+    }
+
+    fn converts_from(name: &str, types: &[Type]) -> Option<&'static str> {
+        let converts = matches!(name, "bool" | "bytes" | "double" | "int" | "string" | "uint");
+        match types {
+            _ if !converts => None,
+            [Type::Bool] => Some("bool"),
+            [Type::Bytes] => Some("bytes"),
+            [Type::Double] => Some("double"),
+            [Type::Int] => Some("int"),
+            [Type::String] => Some("string"),
+            [Type::Uint] => Some("uint"),
+            _ => None,
+        }
     }
 
     fn is_standard(&self, overload: &Overload) -> bool {
@@ -142,6 +157,12 @@ impl<'s> Compiler<'s> {
             Some((arg, Expr::Literal(LiteralValue::String(text)))) => Some((arg, text.inner())),
             _ => None,
         };
+        // Kubernetes checks the first argument of the function form as if it were the pattern.
+        if let ("matches", None, Some((_, subject))) =
+            (call.func_name.as_str(), &call.target, text(0))
+        {
+            self.unportable_if(pattern::compile(subject).is_err());
+        }
         let (arg, problem) = match (call.func_name.as_str(), text(0), text(1)) {
             ("matches" | "find" | "findAll", _, Some((arg, text))) => {
                 (arg, pattern::compile(text).err())
@@ -152,11 +173,7 @@ impl<'s> Compiler<'s> {
             ("timestamp", Some((arg, text)), _) if time::parse_timestamp(text).is_none() => {
                 (arg, Some("invalid timestamp: write one like '2025-01-31T12:00:00Z'".to_owned()))
             }
-            ("matches", Some((_, subject)), _) if call.target.is_none() => {
-                // Kubernetes takes the first argument of the function form for the pattern.
-                self.unportable_if(pattern::compile(subject).is_err());
-                return Ok(());
-            }
+
             ("format", Some((_, template)), _) => {
                 self.check_format(template, &call.args);
                 return Ok(());

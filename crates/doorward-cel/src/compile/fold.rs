@@ -81,6 +81,7 @@ impl Compiler<'_> {
     }
 }
 
+/// Whether `node` converts a constant.
 fn is_conversion(node: &Node) -> bool {
     const CONVERSIONS: [&str; 10] = [
         "bool",
@@ -94,7 +95,8 @@ fn is_conversion(node: &Node) -> bool {
         "type",
         "uint",
     ];
-    matches!(node, Node::Call(call) if CONVERSIONS.contains(&call.name))
+    let constant = |arg: &Node| matches!(arg, Node::Constant(..));
+    matches!(node, Node::Call(call) if CONVERSIONS.contains(&call.name) && call.args.iter().all(constant))
 }
 
 /// Kubernetes folds only collections and conversions of literals. The rest keeps its cost.

@@ -40,6 +40,8 @@ impl<'s> Compiler<'s> {
             return;
         };
         let joined = before.join(&member);
+        // What Kubernetes infers for an undecided member can change with the literal's later use.
+        self.unportable_if(before.has_free() || member.has_free());
         self.unportable_if(
             self.format_calls == 0 && !(joined.is_some() && before.is_same(&member)),
         );

@@ -103,6 +103,8 @@ impl<'s> Compiler<'s> {
         }
         // cel-go would decide the type from the first use, and then hold every use to it.
         self.unportable_if(ty.has_free());
+        // Kubernetes takes a name whose value is a type for the name of a type.
+        self.unportable_if(ty == Type::Meta);
         self.locals.push((identifier, ty));
         self.slots = self.slots.max(self.locals.len());
         Ok(self.locals.len() - 1)
@@ -208,7 +210,7 @@ impl<'s> Compiler<'s> {
     /// Compiles an optional, and gives the type of its content.
     fn optional(&mut self, expr: &'s IdedExpr) -> Compiling<(Node, Type)> {
         let Typed { node, ty } = self.expr_of(expr, &Type::optional(Type::Free))?;
-        Ok((node, if let Type::Optional(content) = ty { (*content).clone() } else { Type::Dyn }))
+        Ok((node, if let Type::Optional(content) = ty { (*content).clone() } else { Type::Free }))
     }
 
     fn optional_or(

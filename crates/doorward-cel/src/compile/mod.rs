@@ -120,6 +120,7 @@ impl<'s> Compiler<'s> {
             Expr::Struct(literal) => self.structure(expr, literal),
             Expr::Comprehension(_) | Expr::Unspecified => Err(self.error(expr, "syntax error")),
         }?;
+        self.unportable_if(typed.ty.is_fragile_optional() && !matches!(typed.node, Node::Call(_)));
         self.fold(&mut typed.node, outer);
         if typed.ty.is_too_large() {
             typed.ty = self.unportable_dyn();

@@ -154,6 +154,7 @@ impl<'s> Compiler<'s> {
     fn field_type(&mut self, expr: &IdedExpr, container: &Type, name: &str) -> Compiling<Type> {
         let record = match container {
             Type::Dyn | Type::Free => return Ok(Type::Dyn),
+            Type::Null => return Ok(self.unportable_dyn()),
             Type::Map(_, value) => return Ok((**value).clone()),
             Type::Named(record) if record.split('.').next() == Some("Object") => {
                 return Ok(Type::Dyn);

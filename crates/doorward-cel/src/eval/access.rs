@@ -1,7 +1,7 @@
 //! Fields, indexes and optionals.
 
 use super::{Context, Evaluator};
-use crate::error::{NO_OVERLOAD, Outcome};
+use crate::error::Outcome;
 use crate::node::{Field, Node};
 use crate::{Error, Value};
 
@@ -9,12 +9,13 @@ impl<'a> Evaluator<'a, '_> {
     #[inline(never)]
     pub(super) fn select(&mut self, operand: &'a Node, path: &'a [Field]) -> Outcome<'a> {
         let mut value = self.value(operand)?;
-        self.cx.tally(path.len() as u64);
+
         for field in path {
             if let Value::JsonMap(object) = value
                 && !field.optional
                 && let Some(child) = object.get(&field.name)
             {
+                self.cx.tally(1);
                 value = Value::from_json(child);
             } else {
                 value = self.cx.qualify(value, Value::String(&field.name), field.optional)?;
@@ -43,7 +44,6 @@ impl<'a> Evaluator<'a, '_> {
             Err(error) => return Err(self.explore(error, [key])),
         };
         let key = self.value(key)?;
-        self.cx.tally(1);
         self.cx.qualify(container, key, optional)
     }
 
@@ -65,7 +65,10 @@ impl<'a> Evaluator<'a, '_> {
         [optional, body]: &'a [Node; 2],
         wrap: bool,
     ) -> Outcome<'a> {
-        let Value::Optional(content) = self.value(optional)? else { return Err(NO_OVERLOAD) };
+        let content = match self.value(optional)? {
+            Value::Optional(content) => content,
+            other => return Err(self.cx.no_overload("hasValue", &[other])),
+        };
         self.cx.tally(2);
         let Some(content) = content else { return Ok(Value::Optional(None)) };
         self.set_local(slot, Ok(*content));
@@ -82,7 +85,9 @@ impl<'a> Context<'a, '_> {
             Value::Optional(Some(value)) => (*value, true),
             _ => (container, optional),
         };
-        match self.find(container, key)? {
+        let found = self.find(container, key)?;
+        self.tally(u64::from(found.is_some() || !optional));
+        match found {
             found if optional => Ok(self.optional(found)),
             Some(value) => Ok(value),
             None if container.as_list().is_some() => {

@@ -31,9 +31,12 @@ impl<'a> Evaluator<'a, '_> {
     pub(super) fn call(&mut self, call: &'a Call) -> Outcome<'a> {
         let mut buffer = [Value::Null; MAX_ARITY];
         let args = self.arguments(&call.args, &mut buffer)?;
+        if call.converts_from.is_some_and(|name| args.iter().any(|arg| arg.type_name() != name)) {
+            return Err(self.cx.no_overload(call.name, args));
+        }
         for function in &call.candidates {
             match function.invoke(&mut self.cx, args, call.regex.as_deref()) {
-                Err(error) if error.is_no_overload() => {}
+                Err(error) if error.is_no_overload() && call.regex.is_none() => {}
                 result => return result,
             }
         }
@@ -62,15 +65,15 @@ impl<'a> Evaluator<'a, '_> {
 
 impl<'a> Context<'a, '_> {
     #[cold]
-    fn no_overload(&mut self, name: &str, args: &[Value<'a>]) -> Error<'a> {
+    pub(super) fn no_overload(&mut self, name: &str, args: &[Value<'a>]) -> Error<'a> {
         if args.iter().any(|arg| matches!(arg, Value::Partial(_))) {
             return Partial::WHOLE;
         }
         // cel-go words this by how the function happens to be bound.
         match (name, args) {
-            ("matches", [Value::String(_), _])
-            | ("contains" | "startsWith" | "endsWith" | "-_", _) => NO_OVERLOAD,
-            ("size" | "matches", _) => self.error(format_args!("no such overload: {name}")),
+            ("contains" | "startsWith" | "endsWith", _) | ("-_", [Value::Bool(_)]) => NO_OVERLOAD,
+            ("size" | "matches" | "-_", [first, ..]) if first.receives_calls() => NO_OVERLOAD,
+            ("size" | "matches" | "-_", _) => self.error(format_args!("no such overload: {name}")),
             _ => {
                 let types: Vec<_> = args.iter().map(|arg| arg.type_name()).collect();
                 self.error(format_args!("no such overload: {name}({})", types.join(", ")))

@@ -156,11 +156,11 @@ pub(crate) fn arithmetic(operator: Operator, a: Value<'_>, b: Value<'_>) -> Outc
 fn unsupported(operator: Operator, left: Value<'_>) -> Error<'static> {
     let integer = matches!(left, Value::Int(_) | Value::Uint(_));
     let number = integer || matches!(left, Value::Double(_));
-    let time = matches!(left, Value::Duration(_) | Value::Timestamp(_));
-    let sequence = matches!(left, Value::String(_) | Value::Bytes(_)) || left.as_list().is_some();
+    let sequence = matches!(left, Value::Bytes(_)) || left.as_list().is_some();
     Error::text(match operator {
-        Operator::Add if !(number || time || sequence) => &"no such overload: _+_",
-        Operator::Subtract if !(number || time) => &"no such overload: _-_",
+        _ if left.receives_calls() => return NO_OVERLOAD,
+        Operator::Add if !(number || sequence) => &"no such overload: _+_",
+        Operator::Subtract if !number => &"no such overload: _-_",
         Operator::Multiply if !number => &"no such overload: _*_",
         Operator::Divide if !number => &"no such overload: _/_",
         Operator::Remainder if !integer => &"no such overload: _%_",

@@ -76,7 +76,8 @@ pub(super) const FUNCTIONS: &[Function] = &[
     }),
     Function::new(
         &["CIDR.containsIP(IP) -> bool", "CIDR.containsIP(string) -> bool"],
-        |cx, args| contains(cx, args, &IP, parse_ip),
+        |cx, args| // Kubernetes loses the reason why the string is no address.
+        contains(cx, args, &IP, |text| parse_ip(text).map_err(|_| NO_OVERLOAD.to_string())),
     ),
     Function::new(
         &["CIDR.containsCIDR(CIDR) -> bool", "CIDR.containsCIDR(string) -> bool"],

@@ -93,6 +93,11 @@ impl Value<'_> {
         }
     }
 
+    /// Whether cel-go hands the value a call that it has no overload for. The error is then bare.
+    pub(crate) fn receives_calls(self) -> bool {
+        matches!(self, Self::String(_) | Self::Duration(_) | Self::Timestamp(_))
+    }
+
     /// A scalar's text, or another value's type, for an error message.
     pub(crate) fn brief(self) -> String {
         match self {

@@ -30,8 +30,9 @@ pub(super) const FUNCTIONS: &[Function] = &[
     ),
 ];
 
-/// The cache holds at most this many patterns, and only small ones.
-const CACHE_ENTRIES: usize = 256;
+/// The cache holds this many small patterns. A large one counts as several.
+const CACHE_ENTRIES: usize = 512;
+const LARGE_ENTRIES: usize = 64;
 const SMALL_SOURCE_BYTES: usize = 4 << 10;
 const SMALL_PROGRAM_BYTES: usize = 256 << 10;
 
@@ -45,8 +46,24 @@ const MAX_NESTING: u32 = 64;
 const COMPILE_WORK: usize = 5_000;
 const LARGE_COMPILE_WORK: usize = 2_000_000;
 
-static CACHE: LazyLock<Mutex<foldhash::HashMap<Box<str>, Arc<Regex>>>> =
-    LazyLock::new(Mutex::default);
+static CACHE: LazyLock<Mutex<Cache>> = LazyLock::new(Mutex::default);
+
+#[derive(Default)]
+struct Cache {
+    by_source: foldhash::HashMap<Box<str>, Arc<Regex>>,
+    entries: usize,
+}
+
+impl Cache {
+    /// A full cache starts afresh. Programs hold their constant patterns themselves.
+    fn insert(&mut self, source: &str, regex: Arc<Regex>, entries: usize) {
+        if self.entries + entries > CACHE_ENTRIES {
+            *self = Self::default();
+        }
+        self.entries += entries;
+        self.by_source.insert(source.into(), regex);
+    }
+}
 
 fn find_all<'a>(cx: &mut Context<'a, '_>, regex: &Regex, args: &[Value<'a>]) -> Outcome<'a> {
     let (text, most) = match *args {
@@ -83,7 +100,7 @@ pub(super) fn compile_now<'a>(cx: &mut Context<'a, '_>, source: &str) -> Outcome
 
 fn cached_or_built(source: &str) -> (Result<Arc<Regex>, String>, usize) {
     let cache = || CACHE.lock().unwrap_or_else(PoisonError::into_inner);
-    if let Some(regex) = cache().get(source) {
+    if let Some(regex) = cache().by_source.get(source) {
         return (Ok(regex.clone()), 1);
     }
     if source.len() > MAX_SOURCE_BYTES {
@@ -93,17 +110,13 @@ fn cached_or_built(source: &str) -> (Result<Arc<Regex>, String>, usize) {
         Ok(translated) => translated,
         Err(problem) => return (Err(format!("error parsing regexp: {problem}")), source.len()),
     };
-    if source.len() <= SMALL_SOURCE_BYTES
-        && let Ok(regex) = build(&translated, SMALL_PROGRAM_BYTES)
-    {
-        let mut cache = cache();
-        if cache.len() >= CACHE_ENTRIES {
-            cache.clear();
-        }
-        cache.insert(source.into(), regex.clone());
-        return (Ok(regex), COMPILE_WORK);
-    }
-    (build(&translated, MAX_PROGRAM_BYTES), LARGE_COMPILE_WORK)
+    let small =
+        (source.len() <= SMALL_SOURCE_BYTES).then(|| build(&translated, SMALL_PROGRAM_BYTES));
+    let (built, entries, work) = match small {
+        Some(Ok(regex)) => (Ok(regex), 1, COMPILE_WORK),
+        _ => (build(&translated, MAX_PROGRAM_BYTES), LARGE_ENTRIES, LARGE_COMPILE_WORK),
+    };
+    (built.inspect(|regex| cache().insert(source, regex.clone(), entries)), work)
 }
 
 fn build(translated: &str, bytes: usize) -> Result<Arc<Regex>, String> {

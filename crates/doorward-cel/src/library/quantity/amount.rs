@@ -139,10 +139,14 @@ impl Amount {
         }
     }
 
-    pub fn negated(self) -> Self {
-        // In 64 bits the least integer is its own negation.
-        let wraps = self.is_compact && self.digits.to_i64() == Some(i64::MIN);
-        if wraps { self } else { Self { digits: -self.digits, ..self } }
+    pub fn subtract(self, other: Self) -> Result<Self, &'static str> {
+        // In 64 bits, the least integer is its own negation.
+        if other.digits.to_i64() == Some(i64::MIN)
+            && let Ok(wrapped @ Self { is_compact: true, .. }) = self.clone().add(other.clone())
+        {
+            return Ok(wrapped);
+        }
+        self.add(Self { digits: -other.digits, ..other })
     }
 
     pub fn add(self, other: Self) -> Result<Self, &'static str> {

@@ -61,12 +61,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
     ),
     Function::new(
         &["Quantity.sub(Quantity) -> Quantity", "Quantity.sub(int) -> Quantity"],
-        |cx, args| {
-            let minuend = amount(args, 0)?;
-            let subtrahend = operand(args)?;
-            let is_compact = subtrahend.is_compact && minuend.is_compact;
-            store(cx, minuend.add(Amount { is_compact, ..subtrahend }.negated()))
-        },
+        |cx, args| store(cx, amount(args, 0)?.subtract(operand(args)?)),
     ),
 ];
 

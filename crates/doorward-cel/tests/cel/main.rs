@@ -1,0 +1,17 @@
+//! The CEL crate through its public interface.
+
+#![expect(
+    clippy::unwrap_used,
+    clippy::panic,
+    clippy::indexing_slicing,
+    reason = "a test that goes wrong should panic"
+)]
+
+mod compiling;
+mod differential;
+mod evaluating;
+mod limits;
+mod lookups;
+mod properties;
+mod recorded;
+mod support;
