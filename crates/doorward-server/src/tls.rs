@@ -1,5 +1,6 @@
 //! The certificate that the server shows, which can change while it runs.
 
+use arc_swap::ArcSwap;
 use rustls::ServerConfig;
 
 use rustls::pki_types::pem::{self, PemObject};
