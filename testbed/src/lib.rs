@@ -29,6 +29,7 @@ mod process;
 mod relay;
 mod tools;
 mod wait;
+mod webhook;
 
 pub use access::Identity;
 pub use binaries::{Binaries, Version};
@@ -40,3 +41,4 @@ pub use ports::free_port;
 pub use process::{Output, Process, Signal, run};
 pub use relay::{Relay, Request};
 pub use wait::{PATIENCE, eventually, eventually_within};
+pub use webhook::{Caller, Webhook, creation_review};
