@@ -50,6 +50,13 @@ impl Manifest {
         Arc::unwrap_or_clone(self.value)
     }
 
+    /// This manifest with its value changed. What the text lacks is located by its nearest ancestor.
+    #[must_use]
+    pub fn edited(mut self, edit: impl FnOnce(&mut Value)) -> Self {
+        edit(Arc::make_mut(&mut self.value));
+        self
+    }
+
     /// The name of the file, or the one given to [`from_value`](Self::from_value).
     pub fn file(&self) -> &str {
         match &*self.origin {

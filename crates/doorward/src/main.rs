@@ -4,6 +4,7 @@ mod admit;
 mod commands;
 mod files;
 mod logging;
+mod packs;
 mod sources;
 mod terminal;
 

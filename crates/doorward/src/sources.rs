@@ -9,6 +9,7 @@ use doorward_core::Sources;
 use doorward_core::cluster::MemoryCluster;
 
 use crate::files;
+use crate::packs::{self, PackArg};
 use crate::terminal::Mistakes;
 
 #[derive(Clone, clap::Args)]
@@ -17,6 +18,10 @@ pub struct SourceArgs {
     /// A file or folder of policies; may be repeated. Other objects in it join the state
     #[arg(long, value_name = "FILE|DIR")]
     pub policies: Vec<PathBuf>,
+
+    /// A built-in pack of policies, and a file of its parameters; may be repeated
+    #[arg(long = "pack", value_name = "NAME[=PARAMS.yaml]")]
+    pub packs: Vec<PackArg>,
 
     /// A file or folder of objects that stand in for a cluster; may be repeated
     #[arg(long, value_name = "FILE|DIR", conflicts_with_all = ["kubeconfig", "context"])]
@@ -36,6 +41,7 @@ impl SourceArgs {
     pub fn load(&self) -> Result<Sources> {
         let (mut sources, mut mistakes) = (Sources::default(), Vec::new());
         doorward_cel::with_compiler_stack(|| {
+            mistakes.extend(packs::load(&self.packs, &mut sources));
             mistakes.extend(
                 files::objects(&self.policies).filter_map(|manifest| {
                     manifest.and_then(|manifest| sources.add(&manifest)).err()

@@ -91,9 +91,11 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     Ok(if failed > 0 { Exit::Refused } else { Exit::Fine }.into())
 }
 
-/// A folder may hold the policies and the state beside their cases.
+/// A folder may hold the policies, the parameters and the state beside their cases.
 fn case_files(args: &Args) -> impl Iterator<Item = Result<PathBuf, Diagnostic>> {
     let sources = files::expand(&args.sources.policies).chain(files::expand(&args.sources.state));
+    let sources =
+        sources.chain(args.sources.packs.iter().filter_map(|pack| pack.params.clone()).map(Ok));
     let sources: Vec<PathBuf> = sources.filter_map(|file| file.ok()?.canonicalize().ok()).collect();
     let is_source = move |file: &PathBuf| {
         !args.cases.contains(file) && file.canonicalize().is_ok_and(|file| sources.contains(&file))

@@ -1,0 +1,68 @@
+//! The policy packs under `packs/`, built into the binary. `docs/packs.md` describes their layout.
+
+mod params;
+mod types;
+
+use std::sync::Arc;
+
+use doorward_manifest::{Diagnostic, Manifest, Source, objects};
+use serde_json::Value;
+
+use crate::params::Params;
+
+/// Every pack, in name order.
+pub static PACKS: &[Pack] = include!(concat!(env!("OUT_DIR"), "/packs.rs"));
+
+/// A set of policies that share their parameters.
+#[derive(Debug)]
+pub struct Pack {
+    name: &'static str,
+    defaults: File,
+    types: Option<File>,
+    policies: &'static [File],
+}
+
+#[derive(Debug)]
+struct File {
+    path: &'static str,
+    text: &'static str,
+}
+
+impl File {
+    fn source(&self) -> Result<Arc<Source>, Diagnostic> {
+        Source::new(self.path, self.text.as_bytes())
+    }
+}
+
+impl Pack {
+    /// The pack of this name.
+    pub fn named(name: &str) -> Option<&'static Self> {
+        PACKS.iter().find(|pack| pack.name == name)
+    }
+
+    /// The name that `--pack` takes.
+    pub fn name(&self) -> &'static str {
+        self.name
+    }
+
+    /// The policies, each with the pack's parameters as its `params`: those in `given`, and the defaults
+    /// for the rest. Like any compilation, this needs [`doorward_cel::with_compiler_stack`].
+    pub fn manifests(&self, given: Option<&Arc<Source>>) -> Result<Vec<Manifest>, Diagnostic> {
+        let types = self.types.as_ref().map(File::source).transpose()?;
+        let mut params = Params::new(self.name, &self.defaults.source()?, types.as_ref())?;
+        given.map(|given| params.set(given)).transpose()?;
+        let params = params.into_value();
+
+        let mut manifests = Vec::new();
+        for file in self.policies {
+            for policy in objects(&file.source()?) {
+                manifests.push(policy?.edited(|policy| {
+                    if let Some(Value::Object(spec)) = policy.get_mut("spec") {
+                        spec.insert("params".to_owned(), params.clone());
+                    }
+                }));
+            }
+        }
+        Ok(manifests)
+    }
+}

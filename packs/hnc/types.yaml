@@ -1,0 +1,5 @@
+includedNamespaceRegex: regex
+managedNamespaceLabels: [regex]
+managedNamespaceAnnotations: [regex]
+noPropagationLabels: {'*': string}
+propagatedKinds: [{apiVersion: string, kind: string}]
