@@ -85,7 +85,7 @@ impl<H: Handler> Listener<H> {
         drop(stream.set_nodelay(true));
         let Some(tls) = &self.tls else { return Box::pin(self.converse(stream, false)).await };
         let handshake = tokio::select! {
-            handshake = timeout(GREETING_TIMEOUT, Box::pin(tls.acceptor().accept(stream))) => handshake,
+            handshake = timeout(GREETING_TIMEOUT, Box::pin(tls.accept(stream))) => handshake,
             () = self.lifecycle.reached(Stage::Stopping) => return,
         };
         match handshake {
@@ -96,7 +96,7 @@ impl<H: Handler> Listener<H> {
             // A TCP health check.
             Ok(Err(error)) if error.kind() == std::io::ErrorKind::UnexpectedEof => {}
             Ok(Err(error)) => self.complain(
-                "a TLS handshake failed; does the caBundle match the certificate?",
+                "a TLS handshake failed; does the caBundle match the certificate, and the caller --client-ca?",
                 &error,
             ),
             Err(error) => self.complain("a TLS handshake stalled", &error),

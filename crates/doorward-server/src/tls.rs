@@ -1,11 +1,18 @@
 //! The certificate that the server shows, which can change while it runs.
 
-use arc_swap::ArcSwap;
-use rustls::ServerConfig;
+use std::sync::Arc;
 
+use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::{self, PemObject};
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::server::danger::ClientCertVerifier;
+use rustls::server::{VerifierBuilderError, WebPkiClientVerifier};
+use rustls::sign::{CertifiedKey, SingleCertAndKey};
+use rustls::{RootCertStore, ServerConfig};
+use tokio::net::TcpStream;
+use tokio::sync::watch;
 use tokio_rustls::TlsAcceptor;
+use tokio_rustls::server::TlsStream;
 
 /// Why a certificate cannot be served.
 #[derive(Debug, thiserror::Error)]
@@ -19,6 +26,9 @@ pub enum TlsError {
     /// The two do not belong together, or are of a kind that is not supported.
     #[error("the certificate and the key cannot be served")]
     Unusable(#[from] rustls::Error),
+    /// Callers cannot be checked against the CA.
+    #[error("the CA is not usable")]
+    ClientCa(#[from] VerifierBuilderError),
     /// No certificate could be made.
     #[error("cannot make a certificate")]
     Generate(#[from] rcgen::Error),
@@ -39,38 +49,92 @@ impl ServingCertificate {
         let made = rcgen::generate_simple_self_signed(names)?;
         Ok(Self { chain: made.cert.pem().into(), key: made.signing_key.serialize_pem().into() })
     }
+
+    /// Whether the two are whole, and belong together.
+    pub fn check(&self) -> Result<(), TlsError> {
+        self.parse().map(drop)
+    }
+
+    fn parse(&self) -> Result<CertifiedKey, TlsError> {
+        let chain = certificates(&self.chain)?;
+        let key = PrivateKeyDer::from_pem_slice(&self.key).map_err(TlsError::Key)?;
+        Ok(CertifiedKey::from_der(chain, key, &provider())?)
+    }
 }
 
-/// What new connections are greeted with.
-pub struct Tls(ArcSwap<ServerConfig>);
+/// What new connections are greeted with. Open ones keep what they began with.
+///
+/// The default has no certificate yet, and makes handshakes wait for one.
+#[derive(Default)]
+pub struct Tls(watch::Sender<Greeting>);
+
+#[derive(Clone, Default)]
+struct Greeting {
+    certificate: Option<Arc<CertifiedKey>>,
+    clients: Option<Arc<dyn ClientCertVerifier>>,
+    config: Option<Arc<ServerConfig>>,
+}
 
 impl Tls {
     /// Serves a certificate.
     pub fn new(certificate: &ServingCertificate) -> Result<Self, TlsError> {
-        Ok(Self(ArcSwap::from_pointee(configure(certificate)?)))
+        let tls = Self::default();
+        tls.present(certificate)?;
+        Ok(tls)
     }
 
-    pub(crate) fn acceptor(&self) -> TlsAcceptor {
-        self.0.load_full().into()
+    /// Serves another certificate. After an error, the last one stays.
+    pub fn present(&self, certificate: &ServingCertificate) -> Result<(), TlsError> {
+        let certificate = Arc::new(certificate.parse()?);
+        self.change(|greeting| greeting.certificate = Some(certificate))
+    }
+
+    /// Admits only callers whose certificate a CA in `pem` signed.
+    pub fn require_clients(&self, pem: &[u8]) -> Result<(), TlsError> {
+        let mut roots = RootCertStore::empty();
+        certificates(pem)?.into_iter().try_for_each(|root| roots.add(root))?;
+        let clients =
+            WebPkiClientVerifier::builder_with_provider(roots.into(), provider()).build()?;
+        self.change(|greeting| greeting.clients = Some(clients))
+    }
+
+    fn change(&self, change: impl FnOnce(&mut Greeting)) -> Result<(), TlsError> {
+        let builder = ServerConfig::builder_with_provider(provider())
+            .with_safe_default_protocol_versions()?;
+        self.0.send_modify(|greeting| {
+            change(greeting);
+            let Some(certificate) = greeting.certificate.clone() else { return };
+            let clients =
+                greeting.clients.clone().unwrap_or_else(WebPkiClientVerifier::no_client_auth);
+            // A new configuration has a new session cache, so nobody resumes under the old rules.
+            let mut config = builder
+                .with_client_cert_verifier(clients)
+                .with_cert_resolver(Arc::new(SingleCertAndKey::from(certificate)));
+            config.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
+            greeting.config = Some(config.into());
+        });
+        Ok(())
+    }
+
+    pub(crate) async fn accept(&self, stream: TcpStream) -> std::io::Result<TlsStream<TcpStream>> {
+        let mut greeting = self.0.subscribe();
+        let config = greeting
+            .wait_for(|greeting| greeting.config.is_some())
+            .await
+            .ok()
+            .and_then(|greeting| greeting.config.clone());
+        TlsAcceptor::from(config.ok_or(std::io::ErrorKind::NotConnected)?).accept(stream).await
     }
 }
 
-fn configure(certificate: &ServingCertificate) -> Result<ServerConfig, TlsError> {
-    let chain: Vec<_> = CertificateDer::pem_slice_iter(&certificate.chain)
+fn certificates(pem: &[u8]) -> Result<Vec<CertificateDer<'static>>, TlsError> {
+    let found: Vec<_> = CertificateDer::pem_slice_iter(pem)
         .collect::<Result<_, _>>()
         .map_err(TlsError::Certificate)?;
-    if chain.is_empty() {
-        return Err(TlsError::Certificate(pem::Error::NoItemsFound));
-    }
-    let key = PrivateKeyDer::from_pem_slice(&certificate.key).map_err(TlsError::Key)?;
-    #[expect(
-        deprecated,
-        reason = "ring has no post-quantum key exchange; see docs/dependencies.md"
-    )]
-    let provider = rustls::crypto::ring::default_provider();
-    let builder = ServerConfig::builder_with_provider(provider.into())
-        .with_safe_default_protocol_versions()?;
-    let mut config = builder.with_no_client_auth().with_single_cert(chain, key)?;
-    config.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
-    Ok(config)
+    if found.is_empty() { Err(TlsError::Certificate(pem::Error::NoItemsFound)) } else { Ok(found) }
+}
+
+#[expect(deprecated, reason = "ring has no post-quantum key exchange; see docs/dependencies.md")]
+fn provider() -> Arc<CryptoProvider> {
+    rustls::crypto::ring::default_provider().into()
 }

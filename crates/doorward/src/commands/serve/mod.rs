@@ -1,7 +1,8 @@
 //! `doorward serve`.
 
+mod tls;
+
 use std::net::SocketAddr;
-use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
@@ -9,11 +10,12 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use arc_swap::ArcSwap;
 use doorward_cluster::{Backend, Connection};
-use doorward_server::{Lifecycle, Operations, ServingCertificate, Tls, Webhook};
+use doorward_server::{Lifecycle, Operations, Webhook};
 use prometheus_client::registry::Registry;
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::signal::unix::{SignalKind, signal};
 
+use self::tls::TlsArgs;
 use crate::logging::LogArgs;
 use crate::sources::{self, SourceArgs};
 
@@ -34,14 +36,6 @@ pub struct Args {
     #[arg(long, value_name = "ADDR", value_parser = address)]
     metrics_listen: Option<SocketAddr>,
 
-    /// The certificate chain to serve, in PEM. Without it, a self-signed one is made and logged
-    #[arg(long, value_name = "FILE", requires = "tls_key")]
-    tls_cert: Option<PathBuf>,
-
-    /// The certificate's private key, in PEM
-    #[arg(long, value_name = "FILE", requires = "tls_cert")]
-    tls_key: Option<PathBuf>,
-
     /// How long after it was last known to be current a cache may answer; 0s turns caches off
     #[arg(long, value_name = "DURATION", default_value = "10s", value_parser = humantime::parse_duration)]
     max_staleness: Duration,
@@ -49,6 +43,9 @@ pub struct Args {
     /// How long to go on answering after SIGTERM, while the API server learns that this replica is leaving
     #[arg(long, value_name = "DURATION", default_value = "5s", value_parser = humantime::parse_duration)]
     shutdown_delay: Duration,
+
+    #[command(flatten)]
+    tls: TlsArgs,
 
     #[command(flatten)]
     sources: SourceArgs,
@@ -60,8 +57,8 @@ pub struct Args {
 pub async fn run(args: Args) -> Result<ExitCode> {
     let sources = args.sources.load()?;
     args.log.install();
-    let tls = Arc::new(Tls::new(&certificate(&args)?)?);
     let mut registry = Registry::with_prefix("doorward");
+    let (tls, _certificates) = args.tls.start(args.listen, None, &mut registry)?;
     let cluster = cluster(&args).await?;
     cluster.iter().for_each(|cluster| cluster.register_metrics(&mut registry));
     sources::warnings(&sources, cluster.is_some())
@@ -98,19 +95,6 @@ async fn cluster(args: &Args) -> Result<Option<Arc<Connection>>> {
         client.context("serve needs a cluster, or --state in place of one")?,
         Some(args.max_staleness),
     )))
-}
-
-fn certificate(args: &Args) -> Result<ServingCertificate> {
-    let read = |path: &PathBuf| {
-        std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))
-    };
-    if let (Some(chain), Some(key)) = (&args.tls_cert, &args.tls_key) {
-        return Ok(ServingCertificate { chain: read(chain)?, key: read(key)? });
-    }
-    let names = ["localhost", "127.0.0.1", "::1", &args.listen.ip().to_string()].map(str::to_owned);
-    let made = ServingCertificate::self_signed(names.into())?;
-    tracing::info!(certificate = ?String::from_utf8_lossy(&made.chain), "made a self-signed certificate; use it as the caBundle");
-    Ok(made)
 }
 
 /// `HOST:PORT`, or `:PORT` for every interface.
