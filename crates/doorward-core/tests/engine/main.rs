@@ -1,0 +1,7 @@
+//! The engine, against clusters that are scripted: no I/O, and any lookup can lag or fail.
+#![expect(clippy::unwrap_used, clippy::indexing_slicing, reason = "a panic is how a test fails")]
+
+mod answers;
+mod harness;
+mod lookups;
+mod properties;

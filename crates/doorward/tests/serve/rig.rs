@@ -1,0 +1,93 @@
+//! Doorward with the example policies, behind a link that can fail.
+
+use std::fs;
+
+use anyhow::{Result, ensure};
+use doorward_testbed::{ControlPlane, Identity, Relay, Webhook, creation_review, eventually};
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+pub const DOORWARD: &str = env!("CARGO_BIN_EXE_doorward");
+pub const EXAMPLES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples");
+
+pub async fn control_plane() -> Result<ControlPlane> {
+    let plane = ControlPlane::start().await?;
+    plane.apply(&fs::read_to_string(format!("{EXAMPLES}/crds.yaml"))?).await?;
+    Ok(plane)
+}
+
+pub struct Rig {
+    pub webhook: Webhook,
+    pub link: Relay,
+    _policies: TempDir,
+}
+
+impl Rig {
+    /// Serves the example policies, or else those in `policies`.
+    pub async fn start(
+        plane: &ControlPlane,
+        identity: &Identity<'_>,
+        policies: Option<&str>,
+        max_staleness: &str,
+    ) -> Result<Self> {
+        let (link, folder) = (plane.relay()?, TempDir::new()?);
+        let kubeconfig = plane.kubeconfig_via(&link, identity).await?;
+        fs::write(folder.path().join("policies.yaml"), policies.unwrap_or_default())?;
+        let policies = if policies.is_some() {
+            folder.path().display().to_string()
+        } else {
+            format!("{EXAMPLES}/policies")
+        };
+        let args = [
+            "--policies",
+            &policies,
+            "--kubeconfig",
+            kubeconfig.to_str().unwrap(),
+            "--max-staleness",
+            max_staleness,
+        ];
+        Ok(Self { webhook: Webhook::start(DOORWARD, &args).await?, link, _policies: folder })
+    }
+
+    /// The code and message that creating an Export on this slice gets, straight from the webhook.
+    pub async fn ask(&self, slice: &str) -> Result<(u64, String)> {
+        self.ask_about(&export("probe", slice)).await
+    }
+
+    pub async fn ask_about(&self, export: &Value) -> Result<(u64, String)> {
+        let response = self
+            .webhook
+            .review("/validate?timeout=3s", &creation_review("exports", export))
+            .await?;
+        let status = &response["status"];
+        Ok((
+            status["code"].as_u64().unwrap_or(200),
+            status["message"].as_str().unwrap_or_default().to_owned(),
+        ))
+    }
+
+    pub async fn live_reads(&self) -> Result<f64> {
+        self.webhook.metric("doorward_live_reads_total", &[]).await
+    }
+
+    /// Waits until an Export on this slice is admitted without a live read.
+    pub async fn cache_has(&self, slice: &str) -> Result<()> {
+        eventually("the cache to have the slice", || async {
+            let before = self.live_reads().await?;
+            ensure!(
+                self.ask(slice).await?.0 == 200 && self.live_reads().await? == before,
+                "not from the cache"
+            );
+            Ok(())
+        })
+        .await
+    }
+}
+
+pub fn slice(name: &str) -> String {
+    json!({"apiVersion": "example.com/v1", "kind": "Slice", "metadata": {"name": name, "namespace": "default"}, "spec": {"clusters": ["east"]}}).to_string()
+}
+
+pub fn export(name: &str, slice: &str) -> Value {
+    json!({"apiVersion": "example.com/v1", "kind": "Export", "metadata": {"name": name, "namespace": "default"}, "spec": {"slice": slice}})
+}
