@@ -114,7 +114,14 @@ impl<'s> Compiler<'s> {
         let unusable_constant = matches!(&key.node, Node::Constant(key, _)
             if !matches!(key.value().key_rank(), Some(..5)));
         self.unportable_if(unusable_constant || !(usable || key.ty.is_open()));
-        let ty = if optional || chained { Type::optional(element) } else { element };
+        let ty = match key.ty {
+            _ if !inner.is_open() && (optional || chained) => Type::optional(element),
+            _ if !inner.is_open() => element,
+            // Kubernetes knows the result to be an optional only if a single overload fits.
+            Type::Int | Type::Dyn | Type::Free => Type::Dyn,
+            _ if chained => Type::optional(Type::Free),
+            _ => Type::Dyn,
+        };
         Ok(Typed::new(Node::Index { operands: Box::new([container.node, key.node]), optional }, ty))
     }
 

@@ -33,7 +33,7 @@ type Parts<'a> = [Value<'a>; Part::LabelSelector as usize + 1];
 const fn opaque(name: &'static str) -> OpaqueType {
     OpaqueType {
         name,
-        equal: |a, b| a.iter().zip(b).all(|(a, b)| key_order(a, b).is_eq()),
+        equal: |a, b| a.iter().zip(b).all(|(a, b)| key_order(a, b).is_eq()).into(),
         text: |_| None,
     }
 }

@@ -10,7 +10,7 @@ use crate::value::OpaqueType;
 /// Its one part is its name.
 static FORMAT: OpaqueType = OpaqueType {
     name: "kubernetes.NamedFormat",
-    equal: |a, b| name_in(a) == name_in(b),
+    equal: |a, b| (name_in(a) == name_in(b)).into(),
     text: |parts| name_in(parts).map(str::to_owned),
 };
 

@@ -140,7 +140,13 @@ fn sum<'a>(cx: &mut Context<'a, '_>, args: &[Value<'a>], zero: Value<'a>) -> Out
     if first.is_some_and(|first| first.key_rank() != zero.key_rank()) {
         return Err(NO_OVERLOAD);
     }
-    traversed(cx, args)?.iter().try_fold(zero, |total, item| arithmetic(Operator::Add, total, item))
+    let total = traversed(cx, args)?
+        .iter()
+        .try_fold(zero, |total, item| arithmetic(Operator::Add, total, item));
+    // The first element chose this overload, so a later mismatch must not send the call to another.
+    total.map_err(
+        |error| if error.is_no_overload() { Error::text(&"no such overload") } else { error },
+    )
 }
 
 fn two_sets<'a>(

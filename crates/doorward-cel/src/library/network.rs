@@ -13,12 +13,12 @@ use crate::value::text::{clipped, quoted};
 /// The parts of either type are the address's bytes and the prefix length.
 static IP: OpaqueType = OpaqueType {
     name: "net.IP",
-    equal: |a, b| Range::load(a) == Range::load(b),
+    equal: |a, b| (Range::load(a) == Range::load(b)).into(),
     text: |parts| Range::load(parts).map(|range| range.address.to_string()),
 };
 static CIDR: OpaqueType = OpaqueType {
     name: "net.CIDR",
-    equal: |a, b| Range::load(a) == Range::load(b),
+    equal: |a, b| (Range::load(a) == Range::load(b)).into(),
     text: |parts| Range::load(parts).map(|range| format!("{}/{}", range.address, range.length)),
 };
 

@@ -12,7 +12,7 @@ use crate::value::text::{clipped, quoted};
 /// Its one part is its text, which is known to parse.
 static SEMVER: OpaqueType = OpaqueType {
     name: "kubernetes.Semver",
-    equal: |a, b| load(a).zip(load(b)).is_some_and(|(a, b)| a == b),
+    equal: |a, b| load(a).zip(load(b)).is_some_and(|(a, b)| a == b).into(),
     text: |parts| parts.first()?.as_str().map(str::to_owned),
 };
 

@@ -13,7 +13,7 @@ use crate::value::text::{clipped, quoted};
 /// Its parts are the scheme, the host, the escaped path, the raw query and the whole in normal form.
 static URL: OpaqueType = OpaqueType {
     name: "kubernetes.URL",
-    equal: |a, b| whole(a) == whole(b),
+    equal: |a, b| (whole(a) == whole(b)).into(),
     text: |parts| whole(parts).map(str::to_owned),
 };
 

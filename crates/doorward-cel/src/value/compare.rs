@@ -34,6 +34,7 @@ impl<'a> Value<'a> {
             (Self::Uint(a), Value::Uint(b)) => Ok(a.cmp(&b)),
             (Self::Int(a), Value::Uint(b)) => Ok(i128::from(a).cmp(&b.into())),
             (Self::Uint(a), Value::Int(b)) => Ok(i128::from(a).cmp(&b.into())),
+            (Self::Double(a), _) if a.is_nan() => doubles(a, a),
             (Self::Double(a), Value::Double(b)) => doubles(a, b),
             (Self::Double(a), Value::Int(b)) => doubles(a, b as f64),
             (Self::Double(a), Value::Uint(b)) => doubles(a, b as f64),
@@ -103,7 +104,7 @@ impl<'a> Context<'a, '_> {
             }
             (Value::Optional(None), Value::Optional(None)) => Equality::Equal,
             (Value::Opaque(a), _) => match a.kind.parts(&b) {
-                Ok(parts) => (a.kind.equal)(a.parts, parts).into(),
+                Ok(parts) => (a.kind.equal)(a.parts, parts),
                 Err(_) => Equality::Mismatch,
             },
             _ if a.struct_type() != b.struct_type() => Equality::Different,

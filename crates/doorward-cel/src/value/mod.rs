@@ -94,7 +94,7 @@ pub struct Opaque<'a> {
 #[derive(Debug)]
 pub(crate) struct OpaqueType {
     pub name: &'static str,
-    pub equal: fn(&[Value<'_>], &[Value<'_>]) -> bool,
+    pub equal: fn(&[Value<'_>], &[Value<'_>]) -> Equality,
     /// The value as JSON shows it, if it has such a form.
     pub text: fn(&[Value<'_>]) -> Option<String>,
 }

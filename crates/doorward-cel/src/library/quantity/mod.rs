@@ -10,20 +10,24 @@ use self::amount::Amount;
 use super::{Cost, Function, arguments};
 use crate::error::{NO_OVERLOAD, Outcome};
 use crate::eval::Context;
-use crate::value::OpaqueType;
+use crate::value::{Equality, OpaqueType};
 use crate::{Error, Value};
 
-/// Its parts are the fields of an `Amount`.
+/// Its parts are the fields of an `Amount`, and whether `add` or `sub` made it.
 static QUANTITY: OpaqueType = OpaqueType {
     name: "kubernetes.Quantity",
-    equal: |a, b| load(a).zip(load(b)).is_some_and(|(a, b)| a.compare(&b).is_eq()),
+    equal: |a, b| match b {
+        // Kubernetes gives a sum another Go type, which `==` does not know on its right.
+        [.., Value::Bool(true)] => Equality::Mismatch,
+        _ => load(a).zip(load(b)).is_some_and(|(a, b)| a.compare(&b).is_eq()).into(),
+    },
     text: |parts| load(parts).map(|amount| amount.to_string()),
 };
 
 pub(super) const FUNCTIONS: &[Function] = &[
     Function::new(&["quantity(string) -> Quantity"], |cx, args| {
         arguments!(args => [Value::String(text)]);
-        store(cx, Amount::parse(text))
+        store(cx, Amount::parse(text), false)
     })
     .costing(Cost::Passes(1)),
     Function::new(&["isQuantity(string) -> bool"], |_, args| {
@@ -57,24 +61,27 @@ pub(super) const FUNCTIONS: &[Function] = &[
     }),
     Function::new(
         &["Quantity.add(Quantity) -> Quantity", "Quantity.add(int) -> Quantity"],
-        |cx, args| store(cx, amount(args, 0)?.add(operand(args)?)),
+        |cx, args| store(cx, amount(args, 0)?.add(operand(args)?), true),
     ),
     Function::new(
         &["Quantity.sub(Quantity) -> Quantity", "Quantity.sub(int) -> Quantity"],
-        |cx, args| store(cx, amount(args, 0)?.subtract(operand(args)?)),
+        |cx, args| store(cx, amount(args, 0)?.subtract(operand(args)?), true),
     ),
 ];
 
-fn store<'a>(cx: &mut Context<'a, '_>, amount: Result<Amount, &str>) -> Outcome<'a> {
+fn store<'a>(cx: &mut Context<'a, '_>, amount: Result<Amount, &str>, is_sum: bool) -> Outcome<'a> {
     let Amount { digits, exponent, is_compact } = amount.map_err(|problem| cx.error(problem))?;
     let digits = digits.to_signed_bytes_le();
     cx.reserve(digits.len())?;
     let digits = Value::Bytes(cx.arena.alloc_slice_copy(&digits));
-    Ok(QUANTITY.wrap(cx.arena, &[digits, Value::Int(exponent), Value::Bool(is_compact)]))
+    Ok(QUANTITY.wrap(
+        cx.arena,
+        &[digits, Value::Int(exponent), Value::Bool(is_compact), Value::Bool(is_sum)],
+    ))
 }
 
 fn load(parts: &[Value<'_>]) -> Option<Amount> {
-    let [Value::Bytes(digits), Value::Int(exponent), Value::Bool(is_compact)] = *parts else {
+    let [Value::Bytes(digits), Value::Int(exponent), Value::Bool(is_compact), _] = *parts else {
         return None;
     };
     Some(Amount { digits: BigInt::from_signed_bytes_le(digits), exponent, is_compact })

@@ -12,6 +12,9 @@ const FORMS: &str = "
     bool: «A» == «A» | «A» != «A» | «A» < «A» | «A» >= «A» | «A» in «list<A>» | «A» in «map<A,int>»
     bool: «int» < «double» | «uint» <= «int» | «double» > «uint» | «dyn» == «A» | «A» == null
     bool: «optional<A>» == «optional<A>» | «optional<A>» != null
+    bool: «Quantity» == «Quantity».add(«int») | «Quantity» != «Quantity».sub(«Quantity»)
+    bool: [object.?data[?«string»].orValue(«A»), «A»] != [] | [object.data[?«string»].orValue(«A»), «dyn»] != []
+    bool: [object.?metadata.finalizers[«int»].orValue(«A»), «A»] != []
     bool: «bool» && «bool» | «bool» || «bool» | !«bool» | has(«map<string,A>».k) | has(«dyn».word)
     bool: «list<A>».all(x, x == «A») | «list<int>».exists(x, 6 / x > «int») | «dyn».all(x, «bool»)
     bool: «list<A>».exists_one(x, x != «A») | «list<A>».existsOne(i, x, i < «int»)
