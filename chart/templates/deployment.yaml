@@ -1,0 +1,160 @@
+{{- if eq (int .Values.port) (int .Values.metricsPort) }}
+{{- fail "port and metricsPort must differ" }}
+{{- end }}
+{{- if and .Values.hostNetwork (has 10250 (list (int .Values.port) (int .Values.metricsPort))) }}
+{{- fail "with hostNetwork, port 10250 is the kubelet's: choose another" }}
+{{- end }}
+{{- $packFiles := include "doorward.packFiles" . -}}
+apiVersion: apps/v1
+kind: Deployment
+{{ include "doorward.metadata" (list $ "doorward") }}
+spec:
+  replicas: {{ .Values.replicas }}
+  # Time for the API server to learn of a new replica before the next old one leaves.
+  minReadySeconds: 5
+  strategy:
+    type: RollingUpdate
+    {{- if .Values.hostNetwork }}
+    # An extra pod could wait for ever for a node on which the ports are free.
+    rollingUpdate: {maxSurge: 0, maxUnavailable: 1}
+    {{- else }}
+    rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
+    {{- end }}
+  selector:
+    matchLabels:
+      {{- include "doorward.selector" . | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- merge (include "doorward.labels" . | fromYaml) (.Values.podLabels | default dict) | toYaml | nindent 8 }}
+      {{- if or $packFiles .Values.podAnnotations }}
+      annotations:
+        {{- with $packFiles }}
+        doorward.dev/packs-checksum: {{ sha256sum . | quote }}
+        {{- end }}
+        {{- with .Values.podAnnotations }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
+      {{- end }}
+    spec:
+      serviceAccountName: doorward
+      priorityClassName: {{ .Values.priorityClassName | default "doorward" | quote }}
+      # The delay, then the longest call that the API server makes, then the Lease's release.
+      terminationGracePeriodSeconds: {{ add .Values.shutdownDelaySeconds 35 }}
+      enableServiceLinks: false
+      {{- if .Values.hostNetwork }}
+      hostNetwork: true
+      dnsPolicy: ClusterFirstWithHostNet
+      {{- end }}
+      securityContext:
+        {{- toYaml .Values.podSecurityContext | nindent 8 }}
+      topologySpreadConstraints:
+        {{- with .Values.topologySpreadConstraints }}
+        {{- toYaml . | nindent 8 }}
+        {{- else }}
+        {{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
+        - topologyKey: {{ . }}
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              {{- include "doorward.selector" $ | nindent 14 }}
+        {{- end }}
+        {{- end }}
+      {{- range $key := list "affinity" "imagePullSecrets" "nodeSelector" "tolerations" }}
+      {{- with index $.Values $key }}
+      {{ $key }}:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+      {{- end }}
+      containers:
+        - name: doorward
+          image: {{ include "doorward.image" . | quote }}
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          args:
+            - serve
+            - --register-service={{ .Release.Namespace }}/doorward:443
+            - --namespace={{ .Release.Namespace }}
+            - --listen={{ .Values.listenAddress }}:{{ .Values.port }}
+            - --metrics-listen={{ .Values.listenAddress }}:{{ .Values.metricsPort }}
+            - --max-staleness={{ .Values.maxStaleness }}
+            - --shutdown-delay={{ .Values.shutdownDelaySeconds }}s
+            - --log-level={{ .Values.logLevel }}
+            {{- if .Values.policies }}
+            - --policies=/etc/doorward/policies
+            {{- end }}
+            {{- range $name, $pack := .Values.packs }}
+            {{- if $pack.enabled }}
+            - --pack={{ $name }}=/etc/doorward/packs/{{ $name }}.yaml
+            {{- end }}
+            {{- end }}
+            {{- if .Values.certManager.enabled }}
+            - --tls-cert=/etc/doorward/tls/tls.crt
+            - --tls-key=/etc/doorward/tls/tls.key
+            {{- end }}
+            {{- if .Values.clientCA.configMap }}
+            - --client-ca=/etc/doorward/client-ca/{{ .Values.clientCA.key }}
+            {{- end }}
+            {{- range .Values.extraArgs }}
+            - {{ quote . }}
+            {{- end }}
+          {{- with .Values.extraEnv }}
+          env:
+            {{- toYaml . | nindent 12 }}
+          {{- end }}
+          ports:
+            {{- range $name, $port := dict "https" .Values.port "metrics" .Values.metricsPort }}
+            - name: {{ $name }}
+              containerPort: {{ $port }}
+              {{- if $.Values.hostNetwork }}
+              hostPort: {{ $port }}
+              {{- end }}
+            {{- end }}
+          readinessProbe:
+            httpGet: {path: /readyz, port: metrics}
+            periodSeconds: 2
+            timeoutSeconds: 2
+            failureThreshold: 3
+          # Slow to condemn: a restart under load would only add cold caches to the load.
+          livenessProbe:
+            httpGet: {path: /livez, port: metrics}
+            periodSeconds: 10
+            timeoutSeconds: 5
+            failureThreshold: 6
+          resources:
+            {{- toYaml .Values.resources | nindent 12 }}
+          securityContext:
+            {{- toYaml .Values.securityContext | nindent 12 }}
+          terminationMessagePolicy: FallbackToLogsOnError
+          {{- $volumes := dict }}
+          {{- if .Values.policies }}
+          {{- $_ := set $volumes "policies" (dict "configMap" (dict "name" "doorward-policies")) }}
+          {{- end }}
+          {{- if $packFiles }}
+          {{- $_ := set $volumes "packs" (dict "configMap" (dict "name" "doorward-packs")) }}
+          {{- end }}
+          {{- if .Values.certManager.enabled }}
+          {{- $_ := set $volumes "tls" (dict "secret" (dict "secretName" "doorward-tls")) }}
+          {{- end }}
+          {{- with .Values.clientCA.configMap }}
+          {{- $_ := set $volumes "client-ca" (dict "configMap" (dict "name" .)) }}
+          {{- end }}
+          {{- if or $volumes .Values.extraVolumeMounts }}
+          volumeMounts:
+            {{- range $name, $_ := $volumes }}
+            - {name: {{ $name }}, mountPath: /etc/doorward/{{ $name }}, readOnly: true}
+            {{- end }}
+            {{- with .Values.extraVolumeMounts }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
+          {{- end }}
+      {{- if or $volumes .Values.extraVolumes }}
+      volumes:
+        {{- range $name, $source := $volumes }}
+        - name: {{ $name }}
+          {{- toYaml $source | nindent 10 }}
+        {{- end }}
+        {{- with .Values.extraVolumes }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
+      {{- end }}
