@@ -1,10 +1,18 @@
 //! `size`, negation, and the conversions between scalars.
 
-use super::{Function, arguments, time};
+use super::{Cost, Function, arguments, time};
 use crate::error::{NO_OVERLOAD, Outcome};
 use crate::eval::Context;
 use crate::value::text;
 use crate::{Error, Timestamp, Value};
+
+/// CEL cannot catch an error, so a conversion of the user's text needs a test to go before it.
+pub(super) const EXTENSIONS: &[Function] =
+    &[Function::new(&["isDouble(string) -> bool"], |_, args| {
+        arguments!(args => [Value::String(text)]);
+        Ok(Value::Bool(parse_double(text).is_some()))
+    })
+    .costing(Cost::Passes(1))];
 
 pub(super) const FUNCTIONS: &[Function] = &[
     Function::new(

@@ -45,6 +45,7 @@ const LIBRARIES: &[(Availability, &[Function])] = &[
     (Availability::Kubernetes, formats::FUNCTIONS),
     (Availability::Kubernetes, authorizer::FUNCTIONS),
     (Availability::Mutation, encoding::JSON_PATCH),
+    (Availability::Doorward, conversions::EXTENSIONS),
     (Availability::Doorward, encoding::BASE64),
     (Availability::Doorward, list_extensions::FUNCTIONS),
     (Availability::Doorward, math::FUNCTIONS),

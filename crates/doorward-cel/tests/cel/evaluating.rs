@@ -25,6 +25,7 @@ fn the_extensions_work() {
             "[2,-1,6,1]",
         ),
         ("math.round(-1.5) == -2.0 && math.sqrt(9) == 3.0 && math.isNaN(0.0 / 0.0)", "true"),
+        ("['.5', '0x1p4', '1e999', '', '1 '].map(s, isDouble(s))", "[true,true,false,false,false]"),
         ("base64.encode(b'hi') + string(base64.decode('aGk'))", r#""aGk=hi""#),
         ("jsonpatch.escapeKey('a/b~')", r#""a~1b~0""#),
     ] {

@@ -7,7 +7,8 @@ use super::Pass;
 use super::host::PolicyHost;
 use super::report::{Failure, Found};
 use super::run::{Applies, POLICY_BUDGET, recycle};
-use crate::policy::Validation;
+use crate::policy::{Check, Validation};
+use crate::spec::Reason;
 use crate::{BoundPolicy, Decision, PolicyKind, Violation};
 
 /// A policy stops after this many failures: more would not help the user.
@@ -107,20 +108,28 @@ impl<'a> Validator<'a, '_> {
         }
     }
 
+    /// Reports the first check that is broken. One that cannot tell does not hide a later one.
     fn check(&mut self, index: usize, validation: &'a Validation) -> Result<(), Stop> {
-        match self.host.test(&mut self.evaluator, &validation.rule) {
-            Ok(true) => Ok(()),
-            Ok(false) => {
-                // What the message reads has no bearing on the verdict.
-                let read_cache = self.host.reads.read_cache();
-                let violation = self.violation(index, validation);
-                self.found.failures.push((Failure::Violation(violation), read_cache));
-                if self.found.failures.len() < MAX_FAILURES { Ok(()) } else { Err(Stop) }
-            }
-            Err(error) => {
-                self.fail(error, self.host.failure(error, &validation.rule, "validations", index))
+        for check in &validation.checks {
+            match self.host.test(&mut self.evaluator, &check.rule) {
+                Ok(true) => {}
+                Ok(false) => {
+                    // What the message reads has no bearing on the verdict.
+                    let read_cache = self.host.reads.read_cache();
+                    let violation = self.violation(index, check, validation.reason);
+                    self.found.failures.push((Failure::Violation(violation), read_cache));
+                    return if self.found.failures.len() < MAX_FAILURES {
+                        Ok(())
+                    } else {
+                        Err(Stop)
+                    };
+                }
+                Err(error) => {
+                    self.fail(error, self.host.failure(error, &check.rule, "validations", index))?;
+                }
             }
         }
+        Ok(())
     }
 
     fn fail(&mut self, error: Error<'_>, failure: Failure) -> Result<(), Stop> {
@@ -140,7 +149,7 @@ impl<'a> Validator<'a, '_> {
         }
     }
 
-    fn violation(&mut self, index: usize, validation: &'a Validation) -> Violation {
+    fn violation(&mut self, index: usize, check: &'a Check, reason: Reason) -> Violation {
         let reads = self.host.reads;
         // A lookup that is only pending is worth waiting for, for the sake of a good message.
         let note = |error: Error<'_>| {
@@ -148,7 +157,7 @@ impl<'a> Validator<'a, '_> {
                 reads.obstructed_by(unknown);
             }
         };
-        let message = validation
+        let message = check
             .message
             .as_ref()
             .and_then(|message| self.evaluator.eval(message).map_err(note).ok()?.as_str());
@@ -157,13 +166,9 @@ impl<'a> Validator<'a, '_> {
         };
         Violation {
             validation: index,
-            reason: validation.reason,
-            message: message
-                .map(str::trim)
-                .filter(is_usable)
-                .unwrap_or(&validation.fallback)
-                .to_owned(),
-            field: validation.field.as_ref().map(|field| field.fill(&mut self.evaluator, note)),
+            reason,
+            message: message.map(str::trim).filter(is_usable).unwrap_or(&check.fallback).to_owned(),
+            field: check.field.as_ref().map(|field| field.fill(&mut self.evaluator, note)),
         }
     }
 

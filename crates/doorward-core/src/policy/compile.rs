@@ -9,9 +9,9 @@ use doorward_json::Document;
 use doorward_manifest::{Diagnostic, Manifest};
 
 use super::rules::Checker;
-use super::{FieldTemplate, Policy, PolicyKind, Validation};
+use super::{Check, FieldTemplate, Policy, PolicyKind, Validation};
 use crate::KindRef;
-use crate::spec::{Envelope, MutationSpec, PatchType, PolicySpec, ValidationSpec};
+use crate::spec::{CheckSpec, Envelope, MutationSpec, PatchType, PolicySpec, ValidationSpec};
 
 /// Compiles the expressions of one policy, each seeing what was declared before it.
 pub(super) struct Compiler<'m> {
@@ -163,18 +163,44 @@ impl<'m> Compiler<'m> {
     fn validation(&self, spec: &ValidationSpec, path: &str) -> Result<Validation, Diagnostic> {
         let mut globals = self.globals.clone();
         globals.extend(spec.for_each.iter().flat_map(|_| [Global::Item, Global::Index]));
-        let inside = |expected| Scope { globals: &globals, ..self.scope(expected) };
-        let optional = |key, source: &Option<String>, scope| {
-            let source = source.as_deref().filter(|source| !source.is_empty());
-            source.map(|source| self.program(&format!("{path}.{key}"), source, scope)).transpose()
+        let own = CheckSpec {
+            expression: spec.expression.clone(),
+            field_path: spec.field_path.clone(),
+            message: spec.message.clone(),
+            message_expression: spec.message_expression.clone(),
         };
+        let any = self.scope(Expected::Any);
+        let for_each = self.optional(&format!("{path}.forEach"), spec.for_each.as_deref(), any)?;
+        let checks = if spec.checks.is_empty() {
+            Checker(self.manifest).require(
+                !own.expression.is_empty(),
+                path,
+                "missing field `expression`",
+            )?;
+            vec![self.check(&own, path, &globals)?]
+        } else {
+            Checker(self.manifest).require(
+                own == CheckSpec::default(),
+                path,
+                "with `checks`, the expression, field and message belong to each check",
+            )?;
+            (spec.checks.iter().enumerate())
+                .map(|(index, check)| {
+                    self.check(check, &format!("{path}.checks[{index}]"), &globals)
+                })
+                .collect::<Result<_, _>>()?
+        };
+        Ok(Validation { for_each, checks, reason: spec.reason })
+    }
+
+    fn check(&self, spec: &CheckSpec, path: &str, globals: &[Global]) -> Result<Check, Diagnostic> {
+        let inside = |expected| Scope { globals, ..self.scope(expected) };
         let field = spec
             .field_path
             .as_deref()
             .map(|template| FieldTemplate::compile(template, &inside(Expected::Any)));
         let message = spec.message.as_deref().map(str::trim).filter(|message| !message.is_empty());
-        Ok(Validation {
-            for_each: optional("forEach", &spec.for_each, self.scope(Expected::Any))?,
+        Ok(Check {
             rule: self.program(
                 &format!("{path}.expression"),
                 &spec.expression,
@@ -183,17 +209,27 @@ impl<'m> Compiler<'m> {
             field: field
                 .transpose()
                 .map_err(|error| self.point_into(&format!("{path}.fieldPath"), error))?,
-            message: optional(
-                "messageExpression",
-                &spec.message_expression,
+            message: self.optional(
+                &format!("{path}.messageExpression"),
+                spec.message_expression.as_deref(),
                 Scope { authorizer: false, ..inside(Expected::String) },
             )?,
             fallback: message.map_or_else(
                 || format!("failed expression: {}", spec.expression.trim()),
                 str::to_owned,
             ),
-            reason: spec.reason,
         })
+    }
+
+    /// As in Kubernetes, an empty optional expression is an absent one.
+    fn optional(
+        &self,
+        path: &str,
+        source: Option<&str>,
+        scope: Scope<'_>,
+    ) -> Result<Option<Program>, Diagnostic> {
+        let source = source.filter(|source| !source.is_empty());
+        source.map(|source| self.program(path, source, scope)).transpose()
     }
 
     fn mutation(

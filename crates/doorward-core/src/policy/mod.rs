@@ -57,13 +57,25 @@ pub struct Policy {
 }
 
 pub(crate) struct Validation {
-    pub(crate) rule: Program,
     pub(crate) for_each: Option<Program>,
+    /// A plain validation has one.
+    pub(crate) checks: Vec<Check>,
+    pub(crate) reason: Reason,
+}
+
+pub(crate) struct Check {
+    pub(crate) rule: Program,
     pub(crate) field: Option<FieldTemplate>,
     pub(crate) message: Option<Program>,
     /// What to say if `message` is absent or unusable.
     pub(crate) fallback: String,
-    pub(crate) reason: Reason,
+}
+
+impl Check {
+    fn programs(&self) -> impl Iterator<Item = &Program> {
+        let field = self.field.iter().flat_map(FieldTemplate::programs);
+        [&self.rule].into_iter().chain(&self.message).chain(field)
+    }
 }
 
 impl Policy {
@@ -103,12 +115,7 @@ impl Policy {
     /// Every expression but those of the indexes.
     pub fn programs(&self) -> impl Iterator<Item = &Program> {
         let validations = self.validations.iter().flat_map(|validation| {
-            let parts =
-                [Some(&validation.rule), validation.for_each.as_ref(), validation.message.as_ref()];
-            parts
-                .into_iter()
-                .flatten()
-                .chain(validation.field.iter().flat_map(FieldTemplate::programs))
+            validation.for_each.iter().chain(validation.checks.iter().flat_map(Check::programs))
         });
         (self.conditions.iter())
             .chain(self.variables.iter().map(|variable| &variable.program))

@@ -124,10 +124,12 @@ impl Checker<'_> {
             spec.validations.iter().enumerate().filter(|_| kind != PolicyKind::Doorward)
         {
             let path = format!("spec.validations[{index}]");
-            for (key, value) in
-                [("forEach", &validation.for_each), ("fieldPath", &validation.field_path)]
-            {
-                if value.is_some() {
+            for (key, is_set) in [
+                ("forEach", validation.for_each.is_some()),
+                ("fieldPath", validation.field_path.is_some()),
+                ("checks", !validation.checks.is_empty()),
+            ] {
+                if is_set {
                     return refuse(path.as_str().into(), key);
                 }
             }

@@ -113,7 +113,12 @@ pub struct NamedExpression {
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct ValidationSpec {
     /// A CEL expression that is true for a valid object.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
     pub expression: String,
+    /// Several rules in place of `expression`, each with its own field and message. They are tried in
+    /// order, and only the first that is broken is reported; under `forEach`, the first for each entry.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub checks: Vec<CheckSpec>,
     /// A CEL list or map. The validation runs for each entry, with `item` and `index` bound.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub for_each: Option<String>,
@@ -129,6 +134,23 @@ pub struct ValidationSpec {
     /// The reason, and so the HTTP code, of the denial. The default is Invalid.
     #[serde(default)]
     pub reason: Reason,
+}
+
+/// One of a validation's `checks`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct CheckSpec {
+    /// A CEL expression that is true for a valid object.
+    pub expression: String,
+    /// The field to blame. Braces hold a CEL expression.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub field_path: Option<String>,
+    /// What to tell the user.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
+    /// A CEL expression for what to tell the user. If it fails, `message` is used.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub message_expression: Option<String>,
 }
 
 /// A value for the audit event.
