@@ -167,6 +167,33 @@ impl ControlPlane {
         self.start_api_server().await
     }
 
+    /// Writes custom objects straight to etcd, a hundred times faster than the API would. Each must be
+    /// whole, in its CRD's storage version. `plural` is the CRD's.
+    pub async fn seed(
+        &self,
+        plural: &str,
+        objects: impl IntoIterator<Item = serde_json::Value>,
+    ) -> Result<()> {
+        let entry = |object: serde_json::Value| {
+            let text = |pointer| object.pointer(pointer).and_then(|value| value.as_str());
+            let group = text("/apiVersion").and_then(|version| version.split('/').next());
+            let steps = [
+                Some("/registry"),
+                group,
+                Some(plural),
+                text("/metadata/namespace"),
+                text("/metadata/name"),
+            ];
+            (steps.into_iter().flatten().collect::<Vec<_>>().join("/"), object.to_string())
+        };
+        self.etcd.put_all(objects.into_iter().map(entry)).await
+    }
+
+    /// What the API server has used so far.
+    pub fn api_server_usage(&self) -> Result<crate::Usage> {
+        self.api_server.lock().as_ref().context("the API server is stopped")?.usage()
+    }
+
     /// Suspends etcd. The API server stays up, with caches that no longer advance.
     pub fn freeze_etcd(&self) -> Result<()> {
         self.etcd.process.signal(Signal::STOP)

@@ -4,6 +4,7 @@ use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
@@ -44,6 +45,22 @@ impl Etcd {
         let revision = reply.pointer("/header/revision").context("etcd gave no revision")?;
         self.call("kv/compaction", &json!({"revision": revision, "physical": true})).await?;
         Ok(())
+    }
+
+    /// Writes keys and their values.
+    pub(crate) async fn put_all(
+        &self,
+        mut entries: impl Iterator<Item = (String, String)>,
+    ) -> Result<()> {
+        const MAX_TRANSACTION: usize = 128;
+        let put = |(key, value)| json!({"requestPut": {"key": BASE64_STANDARD.encode(key), "value": BASE64_STANDARD.encode(value)}});
+        loop {
+            let puts: Vec<Value> = entries.by_ref().take(MAX_TRANSACTION).map(put).collect();
+            if puts.is_empty() {
+                return Ok(());
+            }
+            self.call("kv/txn", &json!({"success": puts})).await?;
+        }
     }
 
     /// Uses etcd's JSON gateway, since the envtest archive has no etcdctl.

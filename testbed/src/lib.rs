@@ -28,6 +28,7 @@ mod ports;
 mod process;
 mod relay;
 mod tools;
+mod usage;
 mod wait;
 mod webhook;
 
@@ -40,5 +41,6 @@ pub use network::{Network, Pod, Service};
 pub use ports::free_port;
 pub use process::{Output, Process, Signal, run};
 pub use relay::{Relay, Request};
+pub use usage::Usage;
 pub use wait::{PATIENCE, eventually, eventually_within};
 pub use webhook::{Caller, Webhook, creation_review};

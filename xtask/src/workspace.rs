@@ -1,8 +1,8 @@
 //! Where the project lies, and how to run cargo in it.
 
 use std::env;
-use std::path::Path;
-use std::process::Command;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 
@@ -25,6 +25,31 @@ pub fn cargo() -> Command {
         }
     }
     command
+}
+
+/// Builds the `doorward` binary, and returns where it is.
+pub fn build_doorward(release: bool) -> Result<PathBuf> {
+    build("doorward", release)
+}
+
+/// Builds a binary of the workspace, and returns where it is.
+pub fn build(binary: &str, release: bool) -> Result<PathBuf> {
+    let mut command = cargo();
+    // Naming the package would select other features than the tests' build, and so build twice.
+    command.args([
+        "build",
+        "--locked",
+        "--message-format=json-render-diagnostics",
+        "--bin",
+        binary,
+    ]);
+    let output = command.args(release.then_some("--release")).stderr(Stdio::inherit()).output()?;
+    ensure!(output.status.success(), "{binary} does not build");
+    let messages =
+        serde_json::Deserializer::from_slice(&output.stdout).into_iter::<serde_json::Value>();
+    let mut paths =
+        messages.filter_map(|message| message.ok()?.get("executable")?.as_str().map(PathBuf::from));
+    paths.next().context("cargo named no executable")
 }
 
 /// Runs `command` on this terminal, and fails if it does.
