@@ -2,4 +2,4 @@ includedNamespaceRegex: regex
 managedNamespaceLabels: [regex]
 managedNamespaceAnnotations: [regex]
 noPropagationLabels: {'*': string}
-propagatedKinds: [{apiVersion: string, kind: string}]
+propagatedKinds: [{apiVersion: string, kind: string, 'resource?': string}]

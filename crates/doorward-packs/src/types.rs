@@ -15,7 +15,7 @@ pub(crate) enum Type {
     OneOf(Vec<String>),
     List(Box<Type>),
     Map(Box<Type>),
-    /// Exactly these keys.
+    /// These keys and no others. One that ends in `?` may be left out.
     Record(BTreeMap<String, Type>),
 }
 
@@ -78,9 +78,13 @@ impl Type {
             (Self::Map(entry), Value::Object(entries)) => {
                 entries.iter().try_for_each(|(key, value)| entry.check(value, &path.key(key), file))
             }
-            (Self::Record(fields), Value::Object(entries)) if entries.len() == fields.len() => {
-                entries.iter().try_for_each(|(key, value)| match fields.get(key) {
-                    Some(field) => field.check(value, &path.key(key), file),
+            (Self::Record(fields), Value::Object(entries))
+                if fields.keys().all(|key| key.ends_with('?') || entries.contains_key(key)) =>
+            {
+                let field =
+                    |key: &str| fields.iter().find(|(name, _)| name.trim_end_matches('?') == key);
+                entries.iter().try_for_each(|(key, value)| match field(key) {
+                    Some((_, field)) => field.check(value, &path.key(key), file),
                     None => {
                         Err(file.error_at_key(&path.key(key), format!("`{path}` must be {self}")))
                     }
@@ -105,8 +109,9 @@ impl fmt::Display for Type {
             Self::List(item) => write!(f, "a list, each item {item}"),
             Self::Map(entry) => write!(f, "a mapping, each value {entry}"),
             Self::Record(fields) => {
-                let keys: Vec<&str> = fields.keys().map(String::as_str).collect();
-                write!(f, "a mapping with the keys {}", keys.join(" and "))
+                let shown = |key: &String| key.replace('?', " (optional)");
+                let keys: Vec<String> = fields.keys().map(shown).collect();
+                write!(f, "a mapping with the keys {}", keys.join(", "))
             }
         }
     }

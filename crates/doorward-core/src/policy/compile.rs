@@ -26,10 +26,11 @@ pub(super) struct Compiler<'m> {
 impl Policy {
     /// Compiles a manifest of the given kind.
     pub fn compile(manifest: &Manifest, kind: PolicyKind) -> Result<Self, Diagnostic> {
-        let Envelope::<PolicySpec> { metadata, spec, .. } = manifest.deserialize()?;
+        let Envelope::<PolicySpec> { metadata, mut spec, .. } = manifest.deserialize()?;
         Checker(manifest).name(&metadata.name)?;
         Checker(manifest).policy(kind, &spec)?;
         let mut compiler = Compiler::new(manifest, kind, &spec)?;
+        compiler.expand_kinds(&mut spec)?;
 
         let conditions = each(&spec.match_conditions, "matchConditions", |condition, path| {
             compiler.program(

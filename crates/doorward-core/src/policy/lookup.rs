@@ -49,7 +49,7 @@ impl Compiler<'_> {
             _ => {
                 return Err(self.manifest.error_at(
                     &path.into(),
-                    "a lookup has `apiVersion` and `kind`, or else `kinds`",
+                    "a lookup has `apiVersion` and `kind`, or else `kinds` or `kindsFrom`",
                 ));
             }
         };

@@ -3,6 +3,7 @@
 mod binding;
 mod compile;
 mod field_path;
+mod kinds_from;
 mod lookup;
 mod rules;
 

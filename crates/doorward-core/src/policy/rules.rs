@@ -196,7 +196,26 @@ impl Checker<'_> {
         Ok(())
     }
 
+    fn rule_with_kinds_from(self, rule: &ResourceRule, path: &str) -> Checked {
+        let is_doorward = self.0.value().get("kind").is_some_and(|kind| kind == "AdmissionPolicy");
+        let replaced = [&rule.api_groups, &rule.api_versions, &rule.resources];
+        self.require(is_doorward, path, "only an AdmissionPolicy has `kindsFrom`")?;
+        self.require(
+            replaced.into_iter().all(Vec::is_empty),
+            path,
+            "`kindsFrom` takes the place of `apiGroups`, `apiVersions` and `resources`",
+        )?;
+        self.require(
+            !rule.operations.is_empty(),
+            path,
+            "a rule with empty `operations` matches nothing",
+        )
+    }
+
     fn rule(self, rule: &ResourceRule, path: &str) -> Checked {
+        if rule.kinds_from.is_some() {
+            return self.rule_with_kinds_from(rule, path);
+        }
         let lists = [
             ("apiGroups", rule.api_groups.is_empty()),
             (

@@ -20,6 +20,9 @@ pub struct LookupSpec {
     /// Several kinds to read as one, in place of `apiVersion` and `kind`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub kinds: Option<Vec<KindSpec>>,
+    /// A CEL expression over `params` for a list of `{apiVersion, kind}`, which is added to `kinds`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub kinds_from: Option<String>,
     /// Whether the watch cache may answer. The default is Cached.
     #[serde(default)]
     pub consistency: Consistency,

@@ -33,13 +33,20 @@ pub struct MatchResources {
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct ResourceRule {
     /// API groups; the empty string is the core group.
+    #[serde(default)]
     pub api_groups: Vec<String>,
     /// API versions.
+    #[serde(default)]
     pub api_versions: Vec<String>,
     /// Operations.
     pub operations: Vec<RuleOperation>,
     /// Plural resource names, with an optional subresource: `pods`, `pods/status`, `pods/*`, `*/scale`.
+    #[serde(default)]
     pub resources: Vec<String>,
+    /// A CEL expression over `params` for a list of `{apiVersion, kind}`, in place of `apiGroups`,
+    /// `apiVersions` and `resources`. An item's `resource` gives a plural that is not regular.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub kinds_from: Option<String>,
     /// If given, only objects with one of these names match.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub resource_names: Vec<String>,

@@ -3,5 +3,6 @@
 
 mod answers;
 mod harness;
+mod kinds_from;
 mod lookups;
 mod properties;

@@ -37,11 +37,11 @@ fn a_mistake_is_shown_with_its_line_and_the_valid_parameters() {
         ("noPropagationLabels: {a: [b]}", "`noPropagationLabels.a` must be a string"),
         (
             "propagatedKinds: [{kind: Secret}]",
-            "must be a mapping with the keys apiVersion and kind",
+            "must be a mapping with the keys apiVersion, kind, resource (optional)",
         ),
         (
             "propagatedKinds: [{kind: A, group: b}]",
-            "must be a mapping with the keys apiVersion and kind",
+            "must be a mapping with the keys apiVersion, kind, resource (optional)",
         ),
     ] {
         let ran = check_with(&format!("# mine\n{params}\n"));
