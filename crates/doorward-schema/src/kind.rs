@@ -54,11 +54,11 @@ impl Subresource {
     }
 }
 
-/// The plural that Kubernetes' own clients guess for a kind they do not know. It is no better at
-/// English than they are: `Gateway` gives `gatewaies`.
+/// The plural that Kubernetes' own clients guess for a kind they do not know, except that `Gateway`
+/// gives `gateways`, as in real CRDs: with their `gatewaies`, no policy would match.
 pub fn guess_plural(kind: &str) -> String {
     let singular = kind.to_lowercase();
-    match singular.strip_suffix('y') {
+    match singular.strip_suffix('y').filter(|stem| !stem.ends_with(['a', 'e', 'o', 'u'])) {
         Some(stem) => format!("{stem}ies"),
         None if singular.is_empty() || singular.ends_with("endpoints") => singular,
         None if singular.ends_with('s') => singular + "es",

@@ -86,7 +86,6 @@ impl<'s> Compiler<'s> {
         let ty = match global {
             Global::Request => Type::named("AdmissionRequest"),
             Global::NamespaceObject => Type::named("Namespace"),
-            Global::Index => Type::Int,
             _ => Type::Dyn,
         };
         Typed::new(Node::Global(global), ty)

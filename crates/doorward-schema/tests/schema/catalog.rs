@@ -73,10 +73,10 @@ fn an_incomplete_crd_is_refused_with_its_field() {
 }
 
 #[test]
-fn plurals_are_guessed_as_apimachinery_does() {
+fn plurals_are_guessed() {
     let guesses =
         ["Slice", "Ingress", "Policy", "Gateway", "Endpoints", "Box", ""].map(guess_plural);
-    assert_eq!(guesses, ["slices", "ingresses", "policies", "gatewaies", "endpoints", "boxs", ""]);
+    assert_eq!(guesses, ["slices", "ingresses", "policies", "gateways", "endpoints", "boxs", ""]);
 }
 
 #[test]
