@@ -1,0 +1,1 @@
+loadBalancerClass: example.com/other

@@ -1,0 +1,3 @@
+controllerNamespace: hub
+projectNamespacePrefix: team-
+rbacResourcePrefix: user-

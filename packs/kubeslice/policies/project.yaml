@@ -1,0 +1,117 @@
+apiVersion: doorward.dev/v1alpha1
+kind: AdmissionPolicy
+metadata:
+  name: kubeslice-project
+spec:
+  matchConstraints:
+    resourceRules:
+    - apiGroups: [controller.kubeslice.io]
+      apiVersions: [v1alpha1]
+      operations: [CREATE]
+      resources: [projects]
+  variables:
+  - name: name
+    expression: object.metadata.?name.orValue('')
+  validations:
+  # PR-1
+  - expression: request.?namespace.orValue('') == params.controllerNamespace
+    fieldPath: namespace
+    messageExpression: >-
+      'create Projects in the namespace of the controller, "%s"'.format([params.controllerNamespace])
+  # PR-2
+  - expression: "!variables.name.contains('.')"
+    fieldPath: name
+    message: choose a name without dots, as it becomes part of a namespace's name
+  # PR-3
+  - expression: size(variables.name) <= 30
+    fieldPath: name
+    message: choose a name of at most 30 characters
+---
+# Each user gets a ServiceAccount and a RoleBinding. Projects seldom change, so the lookups are Strong:
+# that spares a cache of every such object in the cluster.
+apiVersion: doorward.dev/v1alpha1
+kind: AdmissionPolicy
+metadata:
+  name: kubeslice-project-users
+spec:
+  matchConstraints:
+    resourceRules:
+    - apiGroups: [controller.kubeslice.io]
+      apiVersions: [v1alpha1]
+      operations: [CREATE, UPDATE]
+      resources: [projects]
+  lookups:
+  - {name: accounts, apiVersion: v1, kind: ServiceAccount, consistency: Strong, fields: []}
+  - {name: bindings, apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, consistency: Strong, fields: []}
+  variables:
+  - name: home
+    expression: >-
+      params.projectNamespacePrefix + (params.projectNamespacePrefix.endsWith('-') ? '' : '-') + object.metadata.name
+  - name: prefix
+    expression: "params.rbacResourcePrefix + (params.rbacResourcePrefix.endsWith('-') ? '' : '-')"
+  - name: users
+    expression: >-
+      object.?spec.serviceAccount.readOnly.orValue([])
+        .map(name, {'name': name, 'list': 'readOnly', 'account': variables.prefix + 'ro-' + name}) +
+      object.?spec.serviceAccount.readWrite.orValue([])
+        .map(name, {'name': name, 'list': 'readWrite', 'account': variables.prefix + 'rw-' + name})
+  - name: usersOnUpdate
+    expression: "request.operation == 'UPDATE' ? variables.users : []"
+  - name: ownerLabels
+    expression: >-
+      {'kubeslice-resource-owner': 'kubeslice-controller',
+       'kubeslice-controller-resource-name': 'Project-' + object.metadata.name}
+  validations:
+  # PR-5
+  - forEach: variables.usersOnUpdate
+    expression: >-
+      cel.bind(account, lookups.accounts.get(variables.home, item.account),
+        !account.hasValue() ||
+        variables.ownerLabels.all(key, value, account.?metadata.labels[key].orValue('') == value))
+    fieldPath: spec.serviceAccount.{item.list}
+    messageExpression: >-
+      'the ServiceAccount %s/%s does not belong to this project; delete it, or rename the user "%s"'
+        .format([variables.home, item.account, item.name])
+  # PR-6
+  - forEach: variables.usersOnUpdate
+    expression: >-
+      cel.bind(binding, lookups.bindings.get(variables.home, item.account),
+        !binding.hasValue() ||
+        variables.ownerLabels.all(key, value, binding.?metadata.labels[key].orValue('') == value))
+    fieldPath: spec.roleBinding.{item.list}
+    messageExpression: >-
+      'the RoleBinding %s/%s does not belong to this project; delete it, or rename the user "%s"'
+        .format([variables.home, item.account, item.name])
+  # PR-4
+  - forEach: variables.users
+    expression: item.name.matches('^[a-zA-Z0-9][a-zA-Z0-9.-]{0,62}[a-zA-Z0-9]$')
+    fieldPath: spec.serviceAccount.{item.list}
+    message: name each user with 2 to 64 letters, digits, dashes or dots, and a letter or digit at both ends
+    messageExpression: >-
+      'rename the user "%s": use 2 to 64 letters, digits, dashes or dots, and a letter or digit at both ends'
+        .format([item.name])
+---
+# PR-7
+apiVersion: doorward.dev/v1alpha1
+kind: AdmissionPolicy
+metadata:
+  name: kubeslice-project-deletion
+spec:
+  matchConstraints:
+    resourceRules:
+    - apiGroups: [controller.kubeslice.io]
+      apiVersions: [v1alpha1]
+      operations: [DELETE]
+      resources: [projects]
+  lookups:
+  - {name: slices, apiVersion: controller.kubeslice.io/v1alpha1, kind: SliceConfig, consistency: Strong, fields: []}
+  variables:
+  - name: home
+    expression: >-
+      params.projectNamespacePrefix + (params.projectNamespacePrefix.endsWith('-') ? '' : '-') + oldObject.metadata.name
+  validations:
+  - forEach: lookups.slices.list(variables.home)
+    expression: item.metadata.name == oldObject.metadata.name + '-default-slice'
+    fieldPath: Project
+    messageExpression: >-
+      'the project still has a slice; delete the SliceConfig %s/%s first'.format([variables.home, item.metadata.name])

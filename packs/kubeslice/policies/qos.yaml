@@ -1,0 +1,46 @@
+# QS-2
+apiVersion: doorward.dev/v1alpha1
+kind: AdmissionPolicy
+metadata:
+  name: kubeslice-qos
+spec:
+  matchConstraints:
+    resourceRules:
+    - apiGroups: [controller.kubeslice.io]
+      apiVersions: [v1alpha1]
+      operations: [CREATE, UPDATE]
+      resources: [sliceqosconfigs]
+  validations:
+  - expression: object.?spec.bandwidthGuaranteedKbps.orValue(0) <= object.?spec.bandwidthCeilingKbps.orValue(0)
+    fieldPath: Spec.BandwidthGuaranteedKbps
+    message: the guarantee is above the ceiling; lower it, or raise bandwidthCeilingKbps
+---
+# QS-3
+apiVersion: doorward.dev/v1alpha1
+kind: AdmissionPolicy
+metadata:
+  name: kubeslice-qos-deletion
+spec:
+  matchConstraints:
+    resourceRules:
+    - apiGroups: [controller.kubeslice.io]
+      apiVersions: [v1alpha1]
+      operations: [DELETE]
+      resources: [sliceqosconfigs]
+  lookups:
+  - name: workerSlices
+    apiVersion: worker.kubeslice.io/v1alpha1
+    kind: WorkerSliceConfig
+    consistency: Strong
+    fields: [spec.sliceName]
+  variables:
+  - name: slicesThatUseIt
+    expression: >-
+      lookups.workerSlices.list(request.namespace, {'standard-qos-profile': oldObject.metadata.name})
+        .map(workerSlice, workerSlice.?spec.sliceName.orValue('')).distinct()
+  validations:
+  - expression: variables.slicesThatUseIt == []
+    fieldPath: SliceQoSConfig
+    message: the profile is in use; give its slices another one first
+    messageExpression: >-
+      'the profile is in use; first give these slices another one: ' + variables.slicesThatUseIt.join(', ')

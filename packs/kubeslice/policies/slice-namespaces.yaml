@@ -1,0 +1,117 @@
+# The namespaces that a slice takes in (application) and lets in (allowed).
+apiVersion: doorward.dev/v1alpha1
+kind: AdmissionPolicy
+metadata:
+  name: kubeslice-slice-namespaces
+spec:
+  matchConstraints:
+    resourceRules:
+    - apiGroups: [controller.kubeslice.io]
+      apiVersions: [v1alpha1]
+      operations: [CREATE, UPDATE]
+      resources: [sliceconfigs]
+  lookups:
+  - {name: clusters, apiVersion: controller.kubeslice.io/v1alpha1, kind: Cluster, fields: [status.namespaces]}
+  variables:
+  - name: name
+    expression: object.metadata.?name.orValue('')
+  - name: defaultSlice
+    expression: request.namespace.split('kubeslice-')[?1].orValue('') + '-default-slice'
+  - name: members
+    expression: object.?spec.clusters.orValue([])
+  - name: applications
+    expression: >-
+      object.?spec.namespaceIsolationProfile.applicationNamespaces.orValue([])
+        .map(entry, {'name': entry.?namespace.orValue(''), 'clusters': entry.?clusters.orValue([])})
+  - name: allowed
+    expression: >-
+      object.?spec.namespaceIsolationProfile.allowedNamespaces.orValue([])
+        .map(entry, {'name': entry.?namespace.orValue(''), 'clusters': entry.?clusters.orValue([])})
+  - name: applicationNames
+    expression: variables.applications.map(entry, entry.name)
+  - name: allowedNames
+    expression: variables.allowed.map(entry, entry.name)
+  # For each cluster that is mentioned, the namespaces that another slice holds in it.
+  - name: taken
+    expression: >-
+      cel.bind(harmless, ['', variables.name, variables.defaultSlice],
+        (variables.members + variables.applications.map(entry, entry.clusters).flatten()).distinct()
+          .transformMapEntry(i, cluster, {cluster:
+            lookups.clusters.get(request.namespace, cluster).?status.namespaces.orValue([])
+              .map(held, !(held.?sliceName.orValue('') in harmless), held.?name.orValue(''))}))
+  validations:
+  - forEach: variables.applications
+    checks:
+    # SC-10
+    - expression: item.clusters != []
+      fieldPath: &applicationClusters Spec.NamespaceIsolationProfile.ApplicationNamespaces.Clusters
+      messageExpression: &noClusters >-
+        'entry %d has no clusters; list some members of the slice, or "*" for all'.format([index])
+    # SC-11
+    - expression: item.name != ''
+      fieldPath: &applicationNamespace Spec.NamespaceIsolationProfile.ApplicationNamespaces.Namespace
+      messageExpression: &noNamespace >-
+        'entry %d has no namespace; name one, or remove the entry'.format([index])
+    # SC-12
+    - expression: &distinctClusters size(item.clusters.distinct()) == size(item.clusters)
+      fieldPath: *applicationClusters
+      messageExpression: &repeatedCluster >-
+        'list each cluster once for the namespace "%s"'.format([item.name])
+    # SC-13
+    - expression: item.clusters[0] != '*' || variables.name != variables.defaultSlice
+      fieldPath: *applicationClusters
+      messageExpression: >-
+        'the default slice cannot use "*"; name the clusters for the namespace "%s"'.format([item.name])
+    # SC-14
+    - expression: >-
+        !(item.clusters[0] == '*' ? variables.members : item.clusters)
+          .exists(cluster, item.name in variables.taken[cluster])
+      fieldPath: Spec.NamespaceIsolationProfile.ApplicationNamespaces
+      messageExpression: >-
+        'another slice holds the namespace "%s" in %s; take it out of that slice first'.format([item.name,
+          (item.clusters[0] == '*' ? variables.members : item.clusters)
+            .filter(cluster, item.name in variables.taken[cluster]).join(', ')])
+
+  # SC-15
+  - forEach: variables.allowed
+    expression: *distinctClusters
+    fieldPath: &allowedClusters Spec.NamespaceIsolationProfile.AllowedNamespaces.Clusters
+    messageExpression: *repeatedCluster
+
+  - forEach: variables.applications
+    checks:
+    # SC-16. An empty name has been reported above.
+    - expression: &plainName item.name.matches('^[a-zA-Z0-9-]*$')
+      fieldPath: *applicationNamespace
+      messageExpression: &badName >-
+        'entry %d: write the namespace with letters, digits and dashes only'.format([index])
+    - expression: variables.applicationNames.indexOf(item.name) == index
+      fieldPath: *applicationNamespace
+      messageExpression: &repeatedName >-
+        'the namespace "%s" is listed twice; merge its entries'.format([item.name])
+    # SC-17
+    - expression: &membersOrWildcard >-
+        item.clusters == ['*'] || item.clusters.all(cluster, cluster in variables.members)
+      fieldPath: *applicationClusters
+      messageExpression: &notMembers >-
+        'for the namespace "%s", list "*" alone, or only clusters that are in spec.clusters'.format([item.name])
+
+  - forEach: variables.allowed
+    checks:
+    # SC-18
+    - expression: item.name != ''
+      fieldPath: &allowedNamespace Spec.NamespaceIsolationProfile.AllowedNamespaces.Namespace
+      messageExpression: *noNamespace
+    - expression: *plainName
+      fieldPath: *allowedNamespace
+      messageExpression: *badName
+    - expression: item.clusters != []
+      fieldPath: *allowedClusters
+      messageExpression: *noClusters
+    - expression: variables.allowedNames.indexOf(item.name) == index
+      fieldPath: *allowedNamespace
+      messageExpression: *repeatedName
+    # SC-19
+    - expression: *membersOrWildcard
+      fieldPath: *allowedClusters
+      messageExpression: *notMembers

@@ -1,0 +1,2 @@
+level: restricted
+exemptNamespaces: [cni]

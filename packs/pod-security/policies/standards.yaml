@@ -1,0 +1,252 @@
+# The Pod Security Standards of Kubernetes 1.34. Pods that break them are refused, and workloads whose
+# pods would be refused get a warning. The two policies are one List so that they can share their rules.
+apiVersion: v1
+kind: List
+items:
+- apiVersion: doorward.dev/v1alpha1
+  kind: AdmissionPolicy
+  metadata:
+    name: pod-security-pods
+  spec:
+    matchConstraints:
+      resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [pods, pods/ephemeralcontainers]}
+    matchConditions:
+    - &notExempt
+      name: not-exempt
+      expression: "!(request.namespace in params.exemptNamespaces)"
+    # An old pod that breaks the rules can still be labelled, scheduled and deleted.
+    - name: new-pod-image-or-container
+      expression: >-
+        request.operation == 'CREATE' ||
+        ['containers', 'initContainers', 'ephemeralContainers'].exists(list, object.spec[?list] != oldObject.spec[?list])
+    variables: &variables
+    - name: pod
+      expression: >-
+        request.kind.kind == 'Pod' ? object :
+        object.?spec.template.or(object.?spec.jobTemplate.spec.template).or(object.?template).orValue({})
+    - name: spec
+      expression: variables.pod.?spec.orValue({})
+    - name: containers
+      expression: >-
+        variables.spec.?containers.orValue([]) + variables.spec.?initContainers.orValue([]) +
+        variables.spec.?ephemeralContainers.orValue([])
+    # The security context of each container, and of the pod. The pod's comes last, so that `index`
+    # means the same container in every list.
+    - name: contexts
+      expression: variables.containers.map(container, container.?securityContext.orValue({}))
+    - name: podContext
+      expression: variables.spec.?securityContext.orValue({})
+    - name: allContexts
+      expression: variables.contexts + [variables.podContext]
+    - name: restricted
+      expression: params.level == 'restricted'
+    - name: restrictedLinux
+      expression: variables.restricted && variables.spec.?os.name.orValue('') != 'windows'
+    - name: capabilities
+      expression: >-
+        variables.restrictedLinux ? ['NET_BIND_SERVICE'] :
+        ['AUDIT_WRITE', 'CHOWN', 'DAC_OVERRIDE', 'FOWNER', 'FSETID', 'KILL', 'MKNOD', 'NET_BIND_SERVICE',
+         'SETFCAP', 'SETGID', 'SETPCAP', 'SETUID', 'SYS_CHROOT']
+    # The rest serve fields and messages, so a pod that passes never evaluates them.
+    - name: root
+      expression: >-
+        {'Pod': '', 'PodTemplate': 'template.', 'CronJob': 'spec.jobTemplate.spec.template.'}[?request.kind.kind]
+          .orValue('spec.template.')
+    - name: path
+      expression: >-
+        ['containers', 'initContainers', 'ephemeralContainers'].map(list,
+          variables.spec[?list].orValue([]).transformList(i, container, '%sspec.%s[%d]'.format([variables.root, list, i])))
+        .flatten() + [variables.root + 'spec']
+    - name: who
+      expression: >-
+        variables.containers.map(container, 'container "%s"'.format([container.?name.orValue('')])) + ['the pod']
+
+    validations: &validations
+    # Baseline
+
+    # Host namespaces
+    - forEach: "['hostNetwork', 'hostPID', 'hostIPC']"
+      expression: variables.spec[?item].orValue(false) != true
+      reason: Forbidden
+      fieldPath: "{variables.root}spec.{item}"
+      messageExpression: "'the pod may not share a namespace with its node; remove ' + item"
+
+    # Privileged containers
+    - forEach: variables.contexts
+      expression: item.?privileged.orValue(false) != true
+      reason: Forbidden
+      fieldPath: "{variables.path[index]}.securityContext.privileged"
+      messageExpression: variables.who[index] + ' may not be privileged; remove the field'
+
+    # HostProcess
+    - forEach: variables.allContexts
+      expression: item.?windowsOptions.hostProcess.orValue(false) != true
+      reason: Forbidden
+      fieldPath: "{variables.path[index]}.securityContext.windowsOptions.hostProcess"
+      messageExpression: variables.who[index] + ' may not run as a host process; remove the field'
+
+    # Capabilities, with the shorter list if restricted
+    - forEach: variables.contexts
+      expression: item.?capabilities.add.orValue([]).all(capability, capability in variables.capabilities)
+      reason: Forbidden
+      fieldPath: "{variables.path[index]}.securityContext.capabilities.add"
+      messageExpression: >-
+        '%s may not add %s; add only %s'.format([variables.who[index],
+          item.capabilities.add.filter(capability, !(capability in variables.capabilities)).join(', '),
+          variables.capabilities.join(', ')])
+
+    # HostPath volumes
+    - forEach: variables.spec.?volumes.orValue([])
+      expression: "!has(item.hostPath)"
+      reason: Forbidden
+      fieldPath: "{variables.root}spec.volumes[{index}].hostPath"
+      messageExpression: >-
+        'volume "%s" may not be a path on the node; use an emptyDir or a PersistentVolumeClaim'.format([item.name])
+
+    # Host ports
+    - forEach: variables.containers
+      expression: item.?ports.orValue([]).all(port, port.?hostPort.orValue(0) == 0)
+      reason: Forbidden
+      fieldPath: "{variables.path[index]}.ports[{item.ports.map(port, port.?hostPort.orValue(0) == 0).indexOf(false)}].hostPort"
+      messageExpression: variables.who[index] + ' may not take ports of the node; remove hostPort, and use a Service'
+
+    # Host probes and lifecycle hooks
+    - forEach: variables.containers
+      expression: >-
+        [?item.?livenessProbe, ?item.?readinessProbe, ?item.?startupProbe, ?item.?lifecycle.postStart, ?item.?lifecycle.preStop]
+          .all(handler, handler.?httpGet.host.orValue('') == '' && handler.?tcpSocket.host.orValue('') == '')
+      reason: Forbidden
+      fieldPath: >-
+        {variables.path[index]}.{
+          ['livenessProbe', 'readinessProbe', 'startupProbe', 'lifecycle.postStart', 'lifecycle.preStop']
+            .map(handler, [handler + '.httpGet', handler + '.tcpSocket']).flatten()
+            .filter(action, cel.bind(steps, action.split('.'),
+              (size(steps) == 2 ? item[?steps[0]][steps[1]] : item[?steps[0]][steps[1]][steps[2]]).?host.orValue('') != ''))[0]
+        }.host
+      messageExpression: variables.who[index] + ' may probe and call only itself; remove host from its probes and hooks'
+
+    # AppArmor
+    - forEach: variables.allContexts
+      expression: "!has(item.appArmorProfile) || item.appArmorProfile.?type.orValue('') in ['RuntimeDefault', 'Localhost']"
+      reason: Forbidden
+      fieldPath: "{variables.path[index]}.securityContext.appArmorProfile.type"
+      messageExpression: variables.who[index] + ' must stay confined by AppArmor; use RuntimeDefault or Localhost'
+    - forEach: variables.pod.?metadata.annotations.orValue({})
+      expression: >-
+        !index.startsWith('container.apparmor.security.beta.kubernetes.io/') ||
+        item in ['', 'runtime/default'] || item.startsWith('localhost/')
+      reason: Forbidden
+      fieldPath: "{variables.root}metadata.annotations[{index}]"
+      messageExpression: >-
+        'container "%s" must stay confined by AppArmor; use runtime/default or localhost/PROFILE'.format([index.split('/')[1]])
+
+    # SELinux
+    - forEach: variables.allContexts
+      reason: Forbidden
+      checks:
+      - expression: >-
+          item.?seLinuxOptions.type.orValue('') in ['', 'container_t', 'container_init_t', 'container_kvm_t', 'container_engine_t']
+        fieldPath: "{variables.path[index]}.securityContext.seLinuxOptions.type"
+        messageExpression: >-
+          variables.who[index] + ' may have only the SELinux type container_t, container_init_t, container_kvm_t or container_engine_t'
+      - expression: item.?seLinuxOptions.user.orValue('') == ''
+        fieldPath: "{variables.path[index]}.securityContext.seLinuxOptions.user"
+        messageExpression: variables.who[index] + ' may not choose its SELinux user; remove the field'
+      - expression: item.?seLinuxOptions.role.orValue('') == ''
+        fieldPath: "{variables.path[index]}.securityContext.seLinuxOptions.role"
+        messageExpression: variables.who[index] + ' may not choose its SELinux role; remove the field'
+
+    # /proc mount type
+    - forEach: variables.contexts
+      expression: item.?procMount.orValue('Default') == 'Default'
+      reason: Forbidden
+      fieldPath: "{variables.path[index]}.securityContext.procMount"
+      messageExpression: variables.who[index] + ' may not unmask /proc; remove the field'
+
+    # Seccomp
+    - forEach: variables.allContexts
+      expression: "!has(item.seccompProfile) || item.seccompProfile.?type.orValue('') in ['RuntimeDefault', 'Localhost']"
+      reason: Forbidden
+      fieldPath: "{variables.path[index]}.securityContext.seccompProfile.type"
+      messageExpression: variables.who[index] + ' must stay confined by seccomp; use RuntimeDefault or Localhost'
+
+    # Sysctls
+    - forEach: variables.podContext.?sysctls.orValue([])
+      expression: >-
+        item.?name.orValue('') in [
+          'kernel.shm_rmid_forced', 'net.ipv4.ip_local_port_range', 'net.ipv4.ip_local_reserved_ports',
+          'net.ipv4.ip_unprivileged_port_start', 'net.ipv4.ping_group_range', 'net.ipv4.tcp_fin_timeout',
+          'net.ipv4.tcp_keepalive_intvl', 'net.ipv4.tcp_keepalive_probes', 'net.ipv4.tcp_keepalive_time',
+          'net.ipv4.tcp_rmem', 'net.ipv4.tcp_syncookies', 'net.ipv4.tcp_wmem']
+      reason: Forbidden
+      fieldPath: "{variables.root}spec.securityContext.sysctls[{index}].name"
+      messageExpression: >-
+        'the pod may not set %s, which is not a safe sysctl; remove it'.format([item.?name.orValue('')])
+
+    # Restricted
+
+    # Volume types. A hostPath has been reported above, and a volume with no source is an emptyDir.
+    - forEach: "variables.restricted ? variables.spec.?volumes.orValue([]) : []"
+      expression: >-
+        item.all(key, key in ['name', 'hostPath',
+          'configMap', 'csi', 'downwardAPI', 'emptyDir', 'ephemeral', 'image', 'persistentVolumeClaim', 'projected', 'secret'])
+      reason: Forbidden
+      fieldPath: "{variables.root}spec.volumes[{index}].{item.filter(key, key != 'name')[0]}"
+      messageExpression: >-
+        'volume "%s" is of a restricted type; mount it through a PersistentVolumeClaim'.format([item.name])
+
+    # Privilege escalation
+    - forEach: "variables.restrictedLinux ? variables.contexts : []"
+      expression: item.?allowPrivilegeEscalation.orValue(true) == false
+      reason: Forbidden
+      fieldPath: "{variables.path[index]}.securityContext.allowPrivilegeEscalation"
+      messageExpression: variables.who[index] + ' must set allowPrivilegeEscalation to false'
+
+    # Running as non-root. A container inherits the pod's setting.
+    - forEach: "variables.restricted ? variables.allContexts : []"
+      expression: >-
+        item.?runAsNonRoot.orValue(index == size(variables.contexts) || has(variables.podContext.runAsNonRoot)) == true
+      reason: Forbidden
+      fieldPath: "{variables.path[index]}.securityContext.runAsNonRoot"
+      messageExpression: variables.who[index] + ' must set runAsNonRoot to true'
+    - forEach: "variables.restricted ? variables.allContexts : []"
+      expression: item.?runAsUser != optional.of(0)
+      reason: Forbidden
+      fieldPath: "{variables.path[index]}.securityContext.runAsUser"
+      messageExpression: variables.who[index] + ' may not run as user 0; choose another'
+
+    # Seccomp must be set. Its type has been checked above.
+    - forEach: "variables.restrictedLinux && !has(variables.podContext.seccompProfile) ? variables.contexts : []"
+      expression: has(item.seccompProfile)
+      reason: Forbidden
+      fieldPath: "{variables.path[index]}.securityContext.seccompProfile.type"
+      messageExpression: variables.who[index] + ' needs a seccomp profile; set RuntimeDefault or Localhost, here or on the pod'
+
+    # Capabilities must be dropped.
+    - forEach: "variables.restrictedLinux ? variables.contexts : []"
+      expression: "'ALL' in item.?capabilities.drop.orValue([])"
+      reason: Forbidden
+      fieldPath: "{variables.path[index]}.securityContext.capabilities.drop"
+      messageExpression: variables.who[index] + ' must drop all capabilities; set drop to ["ALL"]'
+
+- apiVersion: doorward.dev/v1alpha1
+  kind: AdmissionPolicy
+  metadata:
+    name: pod-security-workloads
+  spec:
+    validationActions: [Warn]
+    matchConstraints:
+      resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [podtemplates, replicationcontrollers]}
+      - {apiGroups: [apps], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [daemonsets, deployments, replicasets, statefulsets]}
+      - {apiGroups: [batch], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [cronjobs, jobs]}
+    matchConditions:
+    - *notExempt
+    # Scaling does not wait for the webhook.
+    - name: new-template
+      expression: >-
+        request.operation == 'CREATE' || object.?spec.template != oldObject.?spec.template ||
+        object.?spec.jobTemplate != oldObject.?spec.jobTemplate || object.?template != oldObject.?template
+    variables: *variables
+    validations: *validations

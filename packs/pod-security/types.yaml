@@ -1,0 +1,2 @@
+level: baseline | restricted
+exemptNamespaces: [string]
