@@ -68,6 +68,9 @@ pub(super) const FUNCTIONS: &[Function] = &[
     }),
 ];
 
+/// The first element chooses the overload, so a later mismatch must not send the call to another.
+const LATER_MISMATCH: Error<'static> = Error::text(&"no such overload");
+
 /// The first argument as a list, once its traversal is paid for.
 fn traversed<'a>(cx: &mut Context<'a, '_>, args: &[Value<'a>]) -> Outcome<'a, List<'a>> {
     let (value, list) =
@@ -102,9 +105,11 @@ fn ordered<'a>(
     cx: &mut Context<'a, '_>,
     args: &[Value<'a>],
 ) -> Outcome<'a, impl Iterator<Item = Outcome<'a>> + use<'a>> {
-    Ok(traversed(cx, args)?
-        .iter()
-        .map(|item| if item.is_ordered() { Ok(item) } else { Err(NO_OVERLOAD) }))
+    Ok(traversed(cx, args)?.iter().enumerate().map(|(index, item)| match index {
+        _ if item.is_ordered() => Ok(item),
+        0 => Err(NO_OVERLOAD),
+        _ => Err(LATER_MISMATCH),
+    }))
 }
 
 fn is_sorted<'a>(cx: &mut Context<'a, '_>, args: &[Value<'a>]) -> Outcome<'a> {
@@ -143,10 +148,8 @@ fn sum<'a>(cx: &mut Context<'a, '_>, args: &[Value<'a>], zero: Value<'a>) -> Out
     let total = traversed(cx, args)?
         .iter()
         .try_fold(zero, |total, item| arithmetic(Operator::Add, total, item));
-    // The first element chose this overload, so a later mismatch must not send the call to another.
-    total.map_err(
-        |error| if error.is_no_overload() { Error::text(&"no such overload") } else { error },
-    )
+
+    total.map_err(|error| if error.is_no_overload() { LATER_MISMATCH } else { error })
 }
 
 fn two_sets<'a>(
