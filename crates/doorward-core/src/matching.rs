@@ -26,12 +26,16 @@ impl MatchResources {
 
 impl ResourceRule {
     fn matches(&self, request: &Request<'_>, policy: MatchPolicy, catalog: &Catalog) -> bool {
-        self.operations.iter().any(|operation| operation.covers(request.operation))
+        self.covers_operation(request.operation)
             && self.covers_resource(request.resource.resource, request.subresource)
             && self.covers_scope(request)
             && (self.resource_names.is_empty()
                 || self.resource_names.iter().any(|name| name == request.name))
             && self.covers_api(request, policy, catalog)
+    }
+
+    pub(crate) fn covers_operation(&self, operation: Operation) -> bool {
+        self.operations.iter().any(|listed| listed.covers(operation))
     }
 
     fn covers_resource(&self, resource: &str, subresource: &str) -> bool {

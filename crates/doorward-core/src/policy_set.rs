@@ -9,7 +9,8 @@ use foldhash::HashMap;
 use crate::cluster::Shape;
 use crate::names::NAMESPACE_NAME_LABEL;
 use crate::policy::namespace_labels;
-use crate::review::Request;
+use crate::review::{Operation, Request};
+use crate::spec::ResourceRule;
 use crate::{Binding, Phase, Policy};
 
 /// A policy with the bindings that put it in force, in name order.
@@ -45,12 +46,31 @@ impl BoundPolicy {
 #[derive(Debug, Default)]
 pub struct PolicySet {
     policies: Vec<BoundPolicy>,
-    mutating: ResourceIndex,
-    validating: ResourceIndex,
+    index: HashMap<(Phase, Operation), ByResource>,
 }
 
-/// From an API group and a resource, either of which may be `*`, to positions of policies.
-type ResourceIndex = HashMap<String, HashMap<String, Vec<usize>>>;
+/// From an API group, a resource and a subresource to the positions of policies.
+type ByResource = Branch<Branch<Branch<Vec<usize>>>>;
+
+/// One level of the index: by name, and for `*`.
+#[derive(Debug, Default)]
+struct Branch<T> {
+    named: HashMap<String, T>,
+    any: Option<T>,
+}
+
+impl<T: Default> Branch<T> {
+    fn entry(&mut self, pattern: &str) -> &mut T {
+        match pattern {
+            "*" => self.any.get_or_insert_default(),
+            name => self.named.entry(name.to_owned()).or_default(),
+        }
+    }
+
+    fn matching(&self, name: &str) -> impl Iterator<Item = &T> + use<'_, T> {
+        self.named.get(name).into_iter().chain(&self.any)
+    }
+}
 
 impl PolicySet {
     /// Orders and indexes the policies.
@@ -58,11 +78,22 @@ impl PolicySet {
         policies.sort_by(|left, right| {
             (&left.policy.name, left.policy.kind).cmp(&(&right.policy.name, right.policy.kind))
         });
-        Self {
-            mutating: index(&policies, Phase::Mutate),
-            validating: index(&policies, Phase::Validate),
-            policies,
+        let mut index: HashMap<_, ByResource> = HashMap::default();
+        for (position, BoundPolicy { policy, .. }) in policies.iter().enumerate() {
+            for phase in
+                [Phase::Mutate, Phase::Validate].into_iter().filter(|&phase| policy.acts_in(phase))
+            {
+                for rule in &policy.spec.match_constraints.resource_rules {
+                    for operation in Operation::ALL
+                        .into_iter()
+                        .filter(|&operation| rule.covers_operation(operation))
+                    {
+                        add_rule(index.entry((phase, operation)).or_default(), rule, position);
+                    }
+                }
+            }
         }
+        Self { policies, index }
     }
 
     /// The policies.
@@ -82,59 +113,34 @@ impl PolicySet {
         shapes.into_values().collect()
     }
 
-    /// The policies with a rule for the request's resource, each with its position.
+    /// The policies with a rule for the request's operation and resource, each with its position.
     pub(crate) fn candidates(
         &self,
         phase: Phase,
         request: &Request<'_>,
     ) -> Vec<(usize, &BoundPolicy)> {
-        let index = match phase {
-            Phase::Mutate => &self.mutating,
-            Phase::Validate => &self.validating,
-        };
+        let Some(index) = self.index.get(&(phase, request.operation)) else { return Vec::new() };
         let other_group =
             Some(request.requested.group).filter(|group| *group != request.resource.group);
-        let groups = [request.resource.group, "*"]
-            .into_iter()
-            .chain(other_group)
-            .filter_map(|group| index.get(group));
-        let mut found = Vec::new();
-        for positions in groups
-            .flat_map(|resources| [resources.get(request.resource.resource), resources.get("*")])
-            .flatten()
-        {
-            found.extend(
-                positions
-                    .iter()
-                    .filter_map(|&position| Some((position, self.policies.get(position)?))),
-            );
-        }
+        let lists = (other_group.into_iter().chain([request.resource.group]))
+            .flat_map(|group| index.matching(group))
+            .flat_map(|resources| resources.matching(request.resource.resource))
+            .flat_map(|subresources| subresources.matching(request.subresource));
+        let mut found = Vec::with_capacity(16);
+        lists.flatten().for_each(|&position| {
+            found.extend(self.policies.get(position).map(|bound| (position, bound)))
+        });
         found.sort_by_key(|&(position, _)| position);
         found.dedup_by_key(|&mut (position, _)| position);
         found
     }
 }
 
-fn index(policies: &[BoundPolicy], phase: Phase) -> ResourceIndex {
-    let mut index = ResourceIndex::default();
-    for (position, bound) in
-        policies.iter().enumerate().filter(|(_, bound)| bound.policy.acts_in(phase))
-    {
-        for rule in &bound.policy.spec.match_constraints.resource_rules {
-            for group in &rule.api_groups {
-                for pattern in &rule.resources {
-                    let resource = pattern.split('/').next().unwrap_or_default();
-                    let positions = index
-                        .entry(group.clone())
-                        .or_default()
-                        .entry(resource.to_owned())
-                        .or_default();
-                    if positions.last() != Some(&position) {
-                        positions.push(position);
-                    }
-                }
-            }
+fn add_rule(index: &mut ByResource, rule: &ResourceRule, position: usize) {
+    for group in &rule.api_groups {
+        for pattern in &rule.resources {
+            let (resource, subresource) = pattern.split_once('/').unwrap_or((pattern, ""));
+            index.entry(group).entry(resource).entry(subresource).push(position);
         }
     }
-    index
 }

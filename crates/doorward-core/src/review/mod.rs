@@ -32,7 +32,7 @@ pub enum ReviewError {
 }
 
 /// What is being done to an object.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "UPPERCASE")]
 pub enum Operation {
     /// It is being created.
@@ -47,6 +47,7 @@ pub enum Operation {
 }
 
 impl Operation {
+    pub(crate) const ALL: [Self; 4] = [Self::Create, Self::Update, Self::Delete, Self::Connect];
     /// The operation with this name on the wire.
     pub fn named(name: &str) -> Option<Self> {
         match name {
