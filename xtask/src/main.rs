@@ -1,5 +1,6 @@
 //! Doorward's development tasks, one module each. Run them as `cargo xtask TASK`.
 
+mod bench;
 mod conformance;
 mod kinds;
 mod test;
@@ -12,6 +13,8 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
+    /// Measure speed and memory, as ratios
+    Bench(bench::Args),
     /// Run a folder of results recorded from kube-apiserver, and print the counts
     Conformance(conformance::Args),
     /// Regenerate the tables of built-in kinds from a real API server
@@ -23,6 +26,7 @@ enum Task {
 #[tokio::main]
 async fn main() -> Result<()> {
     match Task::parse() {
+        Task::Bench(args) => bench::run(args).await,
         Task::Conformance(args) => conformance::run(&args),
         Task::Kinds => kinds::run().await,
         Task::Test(args) => test::run(args).await,

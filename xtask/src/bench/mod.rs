@@ -1,0 +1,170 @@
+//! `cargo xtask bench`: Doorward against the floor and against itself, as ratios.
+
+mod cached;
+mod direct;
+mod load;
+mod offline;
+mod through_api_server;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result};
+use clap::ValueEnum;
+use doorward_manifest::{Source, objects};
+use doorward_testbed::Webhook;
+use serde_json::Value;
+use tempfile::TempDir;
+
+use self::load::Generator;
+use crate::workspace;
+
+const MIB: f64 = 1024.0 * 1024.0;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A folder with pod-review.json, export-review.json and export-state.yaml. If it also has
+    /// policies.yaml and state.yaml, those judge the pod in place of the pod-security pack
+    workload: Option<PathBuf>,
+
+    /// Run only these
+    #[arg(long, value_delimiter = ',')]
+    only: Vec<Measure>,
+
+    /// How long each turn lasts
+    #[arg(long, default_value_t = 3)]
+    seconds: u32,
+
+    /// How many turns each side gets. The medians are reported
+    #[arg(long, default_value_t = 3)]
+    turns: usize,
+
+    /// A folder with the `doorward` and `floor` to measure, in place of building them
+    #[arg(long, value_name = "DIR")]
+    binaries: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Measure {
+    Pods,
+    Mutation,
+    Policies,
+    Size,
+    Check,
+    Exports,
+    ApiServer,
+    Cache,
+}
+
+/// What every measure needs.
+struct Bench {
+    doorward: PathBuf,
+    floor: PathBuf,
+    workload: PathBuf,
+    load: Generator,
+    scratch: TempDir,
+}
+
+pub async fn run(args: Args) -> Result<()> {
+    let binary = |name| {
+        args.binaries
+            .as_ref()
+            .map_or_else(|| workspace::build(name, true), |folder| Ok(folder.join(name)))
+    };
+    let bench = Bench {
+        doorward: binary("doorward")?,
+        floor: binary("floor")?,
+        workload: args.workload.clone().unwrap_or_else(|| workspace::root().join("bench/workload")),
+        load: Generator::new(args.seconds, args.turns)?,
+        scratch: TempDir::new()?,
+    };
+    println!("| Measure | Result | Target | Met | From |\n|---|---|---|---|---|");
+    for measure in Measure::value_variants()
+        .iter()
+        .filter(|measure| args.only.is_empty() || args.only.contains(measure))
+    {
+        match measure {
+            Measure::Pods => direct::pods(&bench).await?,
+            Measure::Mutation => direct::mutation(&bench).await?,
+            Measure::Policies => direct::many_policies(&bench).await?,
+            Measure::Size => direct::large_object(&bench).await?,
+            Measure::Check => offline::check(&bench).await?,
+            Measure::Exports => cached::exports(&bench).await?,
+            Measure::ApiServer => through_api_server::creations(&bench).await?,
+            Measure::Cache => cached::large_cache(&bench).await?,
+        }
+    }
+    Ok(())
+}
+
+#[derive(Clone, Copy)]
+enum Target {
+    AtMost(f64),
+    AtLeast(f64),
+}
+
+fn report(measure: &str, result: f64, unit: &str, target: Target, from: &str) {
+    let (target, met) = match target {
+        Target::AtMost(limit) => (format!("≤ {limit}{unit}"), result <= limit),
+        Target::AtLeast(limit) => (format!("≥ {limit}{unit}"), result >= limit),
+    };
+    println!(
+        "| {measure} | {result:.2}{unit} | {target} | {} | {from} |",
+        if met { "yes" } else { "no" }
+    );
+}
+
+impl Bench {
+    fn review(&self, name: &str) -> Result<Value> {
+        let path = self.workload.join(name);
+        Ok(serde_json::from_slice(
+            &fs::read(&path).with_context(|| format!("reading {}", path.display()))?,
+        )?)
+    }
+
+    /// Kubernetes' own policies for pods, and their parameters, if the workload has them.
+    fn kubernetes_policies(&self) -> Option<[String; 2]> {
+        let files = ["policies.yaml", "state.yaml"].map(|name| self.workload.join(name));
+        files.iter().all(|file| file.exists()).then(|| files.map(|file| file.display().to_string()))
+    }
+
+    /// The flags that load the policies for pods.
+    fn pod_sources(&self) -> Result<Vec<String>> {
+        Ok(match self.kubernetes_policies() {
+            Some([policies, state]) => vec!["--policies".into(), policies, "--state".into(), state],
+            None => {
+                let params = self.write("params.yaml", "level: restricted")?;
+                vec![
+                    format!("--pack=pod-security={params}"),
+                    "--state".into(),
+                    self.write("nothing.yaml", "")?,
+                ]
+            }
+        })
+    }
+
+    /// Writes a scratch file, and returns its path.
+    fn write(&self, name: &str, contents: &str) -> Result<String> {
+        let path = self.scratch.path().join(name);
+        fs::write(&path, contents)?;
+        Ok(path.display().to_string())
+    }
+
+    async fn serve(&self, args: &[impl AsRef<str>]) -> Result<Webhook> {
+        Webhook::start(&self.doorward, &args.iter().map(AsRef::as_ref).collect::<Vec<_>>()).await
+    }
+
+    async fn floor(&self) -> Result<Webhook> {
+        Webhook::spawn(Command::new(&self.floor)).await
+    }
+}
+
+fn read_objects(path: &Path) -> Result<Vec<Value>> {
+    let source = Source::new(path.display().to_string(), &fs::read(path)?)?;
+    objects(&source).map(|object| Ok(object?.into_value())).collect()
+}
+
+fn json_lines(values: impl IntoIterator<Item = Value>) -> String {
+    values.into_iter().map(|value| format!("{value}\n")).collect()
+}

@@ -1,0 +1,92 @@
+//! Pod creations through kube-apiserver: the same policies by webhook and in the API server.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use doorward_testbed::{ControlPlane, eventually};
+use serde_json::{Value, json};
+
+use super::Target::AtLeast;
+use super::load::report_ratio;
+use super::{Bench, json_lines, read_objects};
+
+const WEBHOOK: &str = "admission webhook";
+const IN_TREE: &str = "is forbidden: ValidatingAdmissionPolicy";
+
+pub async fn creations(bench: &Bench) -> Result<()> {
+    let Some([policies, state]) = bench.kubernetes_policies() else {
+        println!(
+            "| Pod creations a second, webhook to in-tree | not run | | | needs a workload with policies.yaml |"
+        );
+        return Ok(());
+    };
+    let plane = ControlPlane::start().await?;
+    let (crds, objects): (Vec<_>, Vec<_>) =
+        read_objects(Path::new(&state))?.into_iter().partition(|object| {
+            object.get("kind").is_some_and(|kind| kind == "CustomResourceDefinition")
+        });
+    plane.apply(&json_lines(crds)).await?;
+    plane.apply(&json_lines(objects)).await?;
+    let doorward = bench
+        .serve(&[
+            "--policies",
+            &policies,
+            &format!("--kubeconfig={}", plane.kubeconfig().display()),
+        ])
+        .await?;
+
+    let object = |name| {
+        bench.review(name)?.pointer("/request/object").cloned().context("the review has no object")
+    };
+    let (pod, violating) = ([object("pod-review.json")?], object("pod-review-violating.json")?);
+    let namespace =
+        violating.pointer("/metadata/namespace").and_then(Value::as_str).unwrap_or("default");
+    let path = format!("/api/v1/namespaces/{namespace}/pods?dryRun=All");
+    let token = plane
+        .kubectl(&["config", "view", "--raw", "-ojsonpath={.users[0].user.token}"])
+        .await?
+        .ok()?;
+    let rate = async || {
+        let options = ["-c8", "-H", &format!("Authorization: Bearer {token}")];
+        let run = bench
+            .load
+            .post(&format!("https://{}{path}", plane.address()), &options, &pod, "\"kind\":\"Pod\"")
+            .await?;
+        anyhow::Ok(run.requests / run.micros * 1e6)
+    };
+    let refused_by = async |judge: Option<&str>| {
+        eventually("the change of judge", || async {
+            let output = plane
+                .kubectl_with_stdin(
+                    &["create", "--v=6", "--raw", &path, "-f-"],
+                    &violating.to_string(),
+                )
+                .await?;
+            ensure!(
+                [WEBHOOK, IN_TREE].into_iter().find(|judge| output.stderr.contains(judge)) == judge,
+                "{output}"
+            );
+            Ok(())
+        })
+        .await
+    };
+
+    let mut turns = Vec::new();
+    for _ in 0..bench.load.turns {
+        let rule = json!({"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods"]});
+        doorward.register(&plane, "doorward", &json!({"rules": [rule]})).await?;
+        plane.kubectl(&["delete", "mutatingwebhookconfiguration", "doorward"]).await?.ok()?;
+        refused_by(Some(WEBHOOK)).await?;
+        let by_webhook = rate().await?;
+        plane.kubectl(&["delete", "validatingwebhookconfiguration", "doorward"]).await?.ok()?;
+        plane.kubectl(&["apply", "-f", &policies]).await?.ok()?;
+        refused_by(Some(IN_TREE)).await?;
+        // Policies come into force one by one, and are first compiled and type-checked.
+        eventually("every policy to be in force", || async { rate().await }).await?;
+        turns.push([by_webhook, rate().await?]);
+        plane.kubectl(&["delete", "-f", &policies]).await?.ok()?;
+        refused_by(None).await?;
+    }
+    report_ratio("Pod creations a second, webhook to in-tree", &turns, "a second", AtLeast(4.0));
+    Ok(())
+}
