@@ -1,0 +1,132 @@
+//! `blocks-own-pods` and `blocks-each-other`: outages that cannot end by themselves.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use k8s_openapi::api::core::v1::Pod;
+
+use super::{Case, Notes};
+use crate::facts::{Backend, Facts};
+use crate::matching::{KnownLabels, Match, Operation, Request, Resource};
+use crate::report::{Id, Severity};
+use crate::webhook::{ServiceName, Webhook};
+
+/// While the fail-closed `webhook` is down, the pods of `service` cannot start.
+struct Blockade<'a> {
+    index: usize,
+    webhook: &'a Webhook,
+    /// The webhook's own Service.
+    home: &'a ServiceName,
+    service: &'a ServiceName,
+    request: Request,
+    certainty: Match,
+}
+
+impl Blockade<'_> {
+    fn describe(&self) -> String {
+        let Self { webhook, request, service, .. } = self;
+        format!("the pods of Service {service} need {request}, on which {webhook} fails closed")
+    }
+}
+
+pub struct Blockades<'a>(Vec<Blockade<'a>>);
+
+impl<'a> Blockades<'a> {
+    pub fn find(facts: &'a Facts) -> Self {
+        let mut blockades = Vec::new();
+        for (service, backend) in &facts.services {
+            let Ok(Some(backend)) = backend else { continue };
+            let requests = start_of_pods(facts, service, backend);
+            blockades.extend(facts.webhooks.iter().enumerate().filter_map(|(index, webhook)| {
+                let home = webhook.service.as_ref().filter(|_| webhook.fails_closed)?;
+                let matches =
+                    requests.iter().rev().map(|request| (webhook.matches(request), request));
+                let (certainty, request) = matches.max_by_key(|&(certainty, _)| certainty)?;
+                let request = (certainty != Match::No).then(|| request.clone())?;
+                Some(Blockade { index, webhook, home, service, request, certainty })
+            }));
+        }
+        Self(blockades)
+    }
+
+    pub fn check(&self, case: &Case<'_>, notes: &mut Notes<'_>) {
+        for blockade in self.0.iter().filter(|blockade| blockade.index == case.index) {
+            let service = blockade.service;
+            let (id, fault) = if service == blockade.home {
+                (Id::BlocksOwnPods, "Its own pods need its approval to start")
+            } else {
+                (Id::BlocksEachOther, "It and other webhooks approve each other's pods")
+            };
+            if let Some(cycle) = self.cycle_through(blockade, Match::Yes) {
+                let message = format!("{fault}, so once all are down none can come back.");
+                notes
+                    .raise(id, Severity::Error, message)
+                    .seen_all(cycle.iter().map(|b| b.describe()));
+                notes.exemptions.insert((id, service.namespace.clone()));
+            } else if self.cycle_through(blockade, Match::Maybe).is_some() {
+                let unknown = "labels or rights that are not known";
+                notes.skip("deadlocks", format!("the start of {service} depends on {unknown}"));
+            }
+        }
+    }
+
+    /// The shortest chain by which the blocked Service in turn blocks the webhook's own.
+    fn cycle_through<'s>(
+        &'s self,
+        start: &'s Blockade<'a>,
+        certainty: Match,
+    ) -> Option<Vec<&'s Blockade<'a>>> {
+        let mut ways = BTreeMap::from([(start.service, vec![start])]);
+        let mut queue =
+            VecDeque::from_iter((start.certainty >= certainty).then_some(start.service));
+        while let Some(service) = queue.pop_front() {
+            let way = ways.get(service)?.clone();
+            if service == start.home {
+                return Some(way);
+            }
+            for next in self.0.iter().filter(|b| b.home == service && b.certainty >= certainty) {
+                ways.entry(next.service).or_insert_with(|| {
+                    queue.push_back(next.service);
+                    [&*way, &[next]].concat()
+                });
+            }
+        }
+        None
+    }
+}
+
+/// The writes without which no pod of the Service becomes ready.
+fn start_of_pods(facts: &Facts, service: &ServiceName, backend: &Backend) -> Vec<Request> {
+    let pod = backend.pods.iter().flatten().next();
+    let labels = match (pod, &backend.spec.selector) {
+        (Some(pod), _) => KnownLabels::exactly(pod.metadata.labels.clone().unwrap_or_default()),
+        (None, Some(selector)) => KnownLabels { labels: selector.clone(), partial: true },
+        (None, None) => return Vec::new(),
+    };
+    let name = pod.and_then(|pod| pod.metadata.name.as_deref()).unwrap_or(&service.name);
+    let request = |operation, resource, user: &str| {
+        Request::new(operation, resource, Some(facts.namespace(&service.namespace)), name, user)
+    };
+    let of_the_pod = |operation, resource, user: &str| {
+        let mut request = request(operation, resource, user).with_labels(labels.clone());
+        if let Some(object) = pod.and_then(|pod| serde_json::to_value(pod).ok()) {
+            request.object = object;
+        }
+        request
+    };
+    let creator = format!("system:serviceaccount:kube-system:{}", controller_of(pod));
+    let binding = Resource::v1("", "pods/binding", "Binding");
+    vec![
+        of_the_pod(Operation::Create, Resource::pods(), &creator),
+        request(Operation::Create, binding, "system:kube-scheduler"),
+        of_the_pod(Operation::Update, Resource::v1("", "pods/status", "Pod"), "system:node:node"),
+    ]
+}
+
+fn controller_of(pod: Option<&Pod>) -> &'static str {
+    let owner = pod.and_then(|pod| pod.metadata.owner_references.as_ref()?.first());
+    match owner.map(|owner| &*owner.kind) {
+        Some("DaemonSet") => "daemon-set-controller",
+        Some("StatefulSet") => "statefulset-controller",
+        _ => "replicaset-controller",
+    }
+}

@@ -1,0 +1,183 @@
+//! Pure checks over the facts, one module to a subject.
+
+mod budget;
+mod commands;
+mod deadlock;
+mod lifelines;
+mod mutations;
+mod reach;
+mod replies;
+mod route;
+mod rules;
+mod service;
+mod testimony;
+#[cfg(test)]
+mod tests;
+mod tls;
+mod traffic;
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+
+use self::commands::Commands;
+use self::testimony::Testimony;
+use crate::facts::{Exchange, Facts, Interview, Replica, Visit};
+use crate::report::{Finding, Health, Id, NotChecked, Report, Severity, WebhookSummary, printable};
+use crate::webhook::Webhook;
+
+pub fn run(facts: &Facts) -> Report {
+    let blockades = deadlock::Blockades::find(facts);
+    let chains = budget::overlong_chains(facts);
+    let mut report = Report::default();
+    for (index, webhook) in facts.webhooks.iter().enumerate() {
+        let case = Case {
+            facts,
+            index,
+            webhook,
+            visit: facts.probes.as_ref().and_then(|probes| probes.visits.get(index)),
+            testimony: Testimony::about(facts, index, webhook),
+            commands: Commands { kubectl: &facts.kubectl, webhook },
+        };
+        // The order matters: a later check keeps quiet about the effects of a cause already found.
+        let mut notes = Notes::new(webhook);
+        service::check(&case, &mut notes);
+        tls::check(&case, &mut notes);
+        reach::check(&case, &mut notes);
+        replies::check(&case, &mut notes);
+        mutations::check(&case, &mut notes);
+        traffic::check(&case, &mut notes);
+        blockades.check(&case, &mut notes);
+        lifelines::check(&case, &mut notes);
+        budget::check(&case, &chains, &mut notes);
+        rules::check(&case, &mut notes);
+        notes.file(&case, &mut report);
+    }
+    report.findings.sort_by_key(|finding| Reverse(finding.severity));
+    report
+}
+
+/// One webhook, and what is known of it.
+struct Case<'a> {
+    facts: &'a Facts,
+    index: usize,
+    webhook: &'a Webhook,
+    /// `None` without `--probe`.
+    visit: Option<&'a Visit>,
+    testimony: Testimony<'a>,
+    commands: Commands<'a>,
+}
+
+impl<'a> Case<'a> {
+    fn replicas(&self) -> &'a [Replica] {
+        self.visit.map(|visit| &*visit.replicas).unwrap_or_default()
+    }
+
+    fn interviews(&self) -> &'a [Interview] {
+        self.visit.and_then(|visit| visit.interviews.as_deref().ok()).unwrap_or_default()
+    }
+
+    /// The direct calls about ordinary objects.
+    fn exchanges(&self) -> impl Iterator<Item = &'a Exchange> + use<'a> {
+        self.interviews().iter().flat_map(|interview| &interview.plain)
+    }
+
+    /// `fault`, and what becomes of requests because of it.
+    fn broken(&self, fault: &str) -> String {
+        if self.webhook.fails_closed {
+            format!("{fault}, so every request that it matches fails.")
+        } else {
+            format!("{fault}, so requests pass without it.")
+        }
+    }
+}
+
+/// What the checks have to say of one webhook.
+struct Notes<'a> {
+    webhook: &'a Webhook,
+    findings: BTreeMap<Id, Finding>,
+    gaps: Vec<NotChecked>,
+    /// Namespaces that the webhook should leave out, and the findings that say so. They share one
+    /// patch, since a second would overwrite the first.
+    exemptions: BTreeSet<(Id, String)>,
+}
+
+impl<'a> Notes<'a> {
+    fn new(webhook: &'a Webhook) -> Self {
+        Self { webhook, findings: BTreeMap::new(), gaps: Vec::new(), exemptions: BTreeSet::new() }
+    }
+
+    /// Raises a finding, or adds to the one with this id. The gravest message stands.
+    fn raise(&mut self, id: Id, severity: Severity, message: impl AsRef<str>) -> &mut Finding {
+        // Without rules it is never called, so it can do no harm yet.
+        let severity = if self.webhook.rules.is_empty() { Severity::Info } else { severity };
+        let message = printable(message.as_ref());
+        let finding = self.findings.entry(id).or_insert_with(|| Finding {
+            id,
+            severity,
+            configuration: printable(&self.webhook.configuration),
+            webhook: printable(&self.webhook.name),
+            message: message.clone(),
+            evidence: String::new(),
+            fix: String::new(),
+        });
+        if severity > finding.severity {
+            (finding.severity, finding.message) = (severity, message);
+        }
+        finding
+    }
+
+    fn has_any(&self, ids: &[Id]) -> bool {
+        ids.iter().any(|id| self.findings.contains_key(id))
+    }
+
+    /// Whether it is already known that calls cannot get through to the server.
+    fn is_cut_off(&self) -> bool {
+        self.has_any(&[Id::ServiceMissing, Id::NoEndpoints, Id::Unreachable])
+    }
+
+    /// Records that a check could not run. The first reason stands.
+    fn skip(&mut self, check: &'static str, reason: impl AsRef<str>) {
+        if self.gaps.iter().all(|gap| gap.check != check) {
+            self.gaps.push(NotChecked {
+                configuration: printable(&self.webhook.configuration),
+                webhook: printable(&self.webhook.name),
+                check,
+                reason: printable(reason.as_ref()),
+            });
+        }
+    }
+
+    fn file(mut self, case: &Case<'_>, report: &mut Report) {
+        let namespaces = self.exemptions.iter().map(|(_, namespace)| &**namespace).collect();
+        for (id, _) in &self.exemptions {
+            if let Some(finding) = self.findings.get_mut(id) {
+                case.commands.exempt(finding, &namespaces);
+            }
+        }
+        let health = match self.findings.values().map(|finding| finding.severity).max() {
+            Some(Severity::Error) => Health::Error,
+            Some(Severity::Warning) => Health::Warning,
+            _ if self.gaps.is_empty() => Health::Healthy,
+            _ => Health::NotChecked,
+        };
+        report.webhooks.push(WebhookSummary {
+            configuration: printable(&self.webhook.configuration),
+            webhook: printable(&self.webhook.name),
+            phase: self.webhook.phase,
+            failure_policy: self.webhook.failure_policy(),
+            health,
+            if_down: printable(&rules::blast_radius(case)),
+        });
+        report.findings.extend(self.findings.into_values());
+        report.not_checked.extend(self.gaps);
+    }
+}
+
+/// The first few of `items`, and how many more there are.
+fn list_some(items: &[impl AsRef<str>], shown: usize) -> String {
+    let first = items.iter().take(shown).map(AsRef::as_ref).collect::<Vec<_>>().join(", ");
+    match items.len().saturating_sub(shown) {
+        0 => first,
+        more => format!("{first} and {more} more"),
+    }
+}

@@ -1,0 +1,255 @@
+//! Why packets from the control plane may not reach a pod, the likeliest cause first.
+
+use std::cmp::Reverse;
+
+use k8s_openapi::api::core::v1::Pod;
+use k8s_openapi::api::networking::v1::{
+    NetworkPolicy, NetworkPolicyIngressRule, NetworkPolicyPort,
+};
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
+use serde_json::json;
+
+use super::Case;
+use crate::facts::{Dial, Network, Replica};
+use crate::matching::{KnownLabels, Match};
+use crate::report::{Finding, json_argument, word};
+
+/// The DaemonSets of network plugins that give pods addresses unknown to the cloud's network.
+const OVERLAY_PLUGINS: [&str; 5] =
+    ["calico-node", "cilium", "weave-net", "kube-flannel-ds", "canal"];
+
+#[derive(Clone, Copy)]
+enum Cause {
+    Overlay,
+    Firewall,
+    NetworkPolicy,
+}
+
+/// How much something that the cluster shows speaks for a cause, and what it is.
+type Clue = (i32, String);
+
+fn ruled_out(because: &str) -> Vec<Clue> {
+    vec![(-1, format!("unlikely, as {because}"))]
+}
+
+fn weight(clues: &[Clue]) -> i32 {
+    clues.iter().map(|(weight, _)| weight).sum()
+}
+
+struct Scene<'a> {
+    case: &'a Case<'a>,
+    network: &'a Network,
+    replica: &'a Replica,
+    pod: &'a Pod,
+    dial: &'a Dial,
+}
+
+pub fn explain(case: &Case<'_>, replica: &Replica, dial: &Dial, finding: &mut Finding) {
+    let (Some(probes), Some(pod)) = (&case.facts.probes, &replica.pod) else { return };
+    if !finding.fix.is_empty() {
+        return; // It was explained for another of its pods.
+    }
+    let (service_port, port) = (case.webhook.port, replica.port);
+    if service_port != port {
+        finding.seen(format!(
+            "the Service's port is {service_port}, but firewalls see the pod's, {port}"
+        ));
+    }
+    let works = if replica.forwarded { "works" } else { "may well work" };
+    finding
+        .seen(format!("a port-forward {works}: it goes through the kubelet, not over this route"));
+
+    let scene = Scene { case, network: &probes.network, replica, pod, dial };
+    let mut causes = [
+        (Cause::Firewall, "a security group or firewall", scene.firewall_clues()),
+        (Cause::Overlay, "an overlay network", scene.overlay_clues()),
+        (Cause::NetworkPolicy, "a NetworkPolicy", scene.policy_clues()),
+    ];
+    causes.sort_by_key(|(_, _, clues)| Reverse(weight(clues)));
+    finding.seen("possible causes, the likeliest first:");
+    for (rank, (cause, name, clues)) in (1..).zip(causes) {
+        let reasons: Vec<_> = clues.iter().map(|(_, reason)| &**reason).collect();
+        let reasons =
+            if reasons.is_empty() { "no sign either way".to_owned() } else { reasons.join("; ") };
+        finding.seen(format!("  {rank}. {name}: {reasons}"));
+        if weight(&clues) >= 0 {
+            scene.advise(cause, finding);
+        }
+    }
+}
+
+impl Scene<'_> {
+    fn overlay_clues(&self) -> Vec<Clue> {
+        if on_host_network(self.pod) {
+            return ruled_out("the pod is on the host's network");
+        }
+        if self.replica.reachable_port.is_some() || self.reached_pod(false).is_some() {
+            return ruled_out("the pod network can be reached");
+        }
+        let mut clues = Vec::new();
+        if matches!(self.dial, Dial::NoRoute(error) if error.contains("Address is not allowed")) {
+            clues.push((9, "EKS refuses addresses outside the VPC with these words".to_owned()));
+        }
+        let runs = |name: &str| self.network.daemon_sets.contains(name);
+        // Beside the AWS plugin, these usually only enforce policies.
+        if let Some(plugin) =
+            OVERLAY_PLUGINS.into_iter().find(|&name| runs(name) && !runs("aws-node"))
+        {
+            clues.push((1, format!("the cluster runs {plugin}")));
+            if self.is_on("-eks-", "aws:") {
+                clues.push((4, "EKS has no route into it".to_owned()));
+            }
+        }
+        let addresses =
+            self.network.nodes.iter().filter_map(|n| n.status.as_ref()?.addresses.as_ref());
+        let mut addresses =
+            addresses.flatten().filter(|each| each.type_ == "InternalIP").peekable();
+        let near =
+            |address: &str| address.split('.').take(2).eq(self.replica.host.split('.').take(2));
+        if addresses.peek().is_some() && !addresses.any(|each| near(&each.address)) {
+            clues.push((1, "the pod is outside the nodes' /16".to_owned()));
+        }
+        if let Some(other) = self.reached_pod(true) {
+            clues.push((2, format!("{other}, on the host's network, can be reached")));
+        }
+        clues
+    }
+
+    fn firewall_clues(&self) -> Vec<Clue> {
+        let mut clues = Vec::new();
+        if let Some(port) = self.replica.reachable_port {
+            clues.push((3, format!("port {port} of the same pod can be reached")));
+        } else if let Some(other) = self.reached_pod(false) {
+            clues.push((2, format!("{other} can be reached")));
+        }
+        if self.is_on("-gke.", "gce:") && !matches!(self.replica.port, 443 | 10250) {
+            clues.push((3, "private GKE clusters open only 443 and 10250".to_owned()));
+        }
+        clues
+    }
+
+    fn policy_clues(&self) -> Vec<Clue> {
+        let Some(policies) = &self.network.policies else {
+            return vec![(0, "they could not be listed".to_owned())];
+        };
+        let selecting: Vec<_> =
+            policies.iter().filter(|policy| self.is_isolated_by(policy)).collect();
+        let mut rules =
+            selecting.iter().filter_map(|p| p.spec.as_ref()?.ingress.as_ref()).flatten();
+        match selecting.first().and_then(|policy| policy.metadata.name.as_ref()) {
+            None => ruled_out("none selects the pod"),
+            Some(_) if on_host_network(self.pod) => ruled_out("the pod is on the host's network"),
+            Some(_) if rules.any(|rule| self.is_open_to_all(rule)) => {
+                ruled_out("one opens the port to all")
+            }
+            Some(name) => {
+                vec![(5, format!("{name} selects the pod, and none opens the port to all"))]
+            }
+        }
+    }
+
+    fn is_isolated_by(&self, policy: &NetworkPolicy) -> bool {
+        let labels = KnownLabels::exactly(self.pod.metadata.labels.clone().unwrap_or_default());
+        policy.metadata.namespace == self.pod.metadata.namespace
+            && policy.spec.as_ref().is_some_and(|spec| {
+                spec.policy_types.as_ref().is_none_or(|types| types.iter().any(|t| t == "Ingress"))
+                    && labels.selected_by(&spec.pod_selector.clone().unwrap_or_default())
+                        == Match::Yes
+            })
+    }
+
+    fn is_open_to_all(&self, rule: &NetworkPolicyIngressRule) -> bool {
+        let peers = rule.from.as_deref().unwrap_or_default();
+        let ports = rule.ports.as_deref().unwrap_or_default();
+        let mut blocks = peers.iter().filter_map(|peer| peer.ip_block.as_ref());
+        (peers.is_empty() || blocks.any(|block| block.cidr.ends_with("/0")))
+            && (ports.is_empty() || ports.iter().any(|port| self.is_our_port(port)))
+    }
+
+    fn is_our_port(&self, allowed: &NetworkPolicyPort) -> bool {
+        let ours = i32::from(self.replica.port);
+        let containers = self.pod.spec.iter().flat_map(|spec| &spec.containers);
+        let mut declared = containers.flat_map(|container| container.ports.iter().flatten());
+        allowed.protocol.as_deref().is_none_or(|protocol| protocol == "TCP")
+            && match &allowed.port {
+                None => true,
+                Some(IntOrString::Int(first)) => {
+                    (*first..=allowed.end_port.unwrap_or(*first)).contains(&ours)
+                }
+                Some(IntOrString::String(name)) => declared
+                    .any(|port| port.name.as_ref() == Some(name) && port.container_port == ours),
+            }
+    }
+
+    /// Any webhook's pod that the API server does reach, on the host's network or off it.
+    fn reached_pod(&self, host_network: bool) -> Option<&Replica> {
+        let visits = self.case.facts.probes.iter().flat_map(|probes| &probes.visits);
+        visits.flat_map(|visit| &visit.replicas).find(|replica| {
+            replica.from_api_server == Ok(Dial::Open)
+                && replica.pod.as_ref().is_some_and(|pod| on_host_network(pod) == host_network)
+        })
+    }
+
+    fn is_on(&self, version_mark: &str, provider: &str) -> bool {
+        let mut ids =
+            self.network.nodes.iter().filter_map(|n| n.spec.as_ref()?.provider_id.as_ref());
+        self.case.facts.version.contains(version_mark) || ids.any(|id| id.starts_with(provider))
+    }
+
+    fn advise(&self, cause: Cause, finding: &mut Finding) {
+        let Some(service) = &self.case.webhook.service else { return };
+        let port = self.replica.port;
+        match cause {
+            Cause::Firewall => {
+                finding.advise(format!(
+                    "Firewall: allow TCP {port} from the control plane to the nodes."
+                ));
+            }
+            Cause::Overlay => {
+                finding.advise(format!(
+                    "Overlay: use hostNetwork, with {port} free and open on the nodes."
+                ));
+                let spec = json!({"hostNetwork": true, "dnsPolicy": "ClusterFirstWithHostNet"});
+                let patch = json_argument(&json!({"spec": {"template": {"spec": spec}}}));
+                if let Some((kind, name)) = workload_of(self.pod) {
+                    let arguments = format!("patch {} {} -p {patch}", word(&kind), word(name));
+                    finding.run(self.case.commands.near(service, &arguments));
+                }
+            }
+            Cause::NetworkPolicy => {
+                finding.advise(format!(
+                    "NetworkPolicy: open {port} to all, as the API server is no pod."
+                ));
+                // On a pod that no policy isolates yet, this one would close every other port.
+                if self.network.policies.is_none() {
+                    return;
+                }
+                let selector = self.case.facts.backend(self.case.webhook).map(|b| &b.spec.selector);
+                let labels =
+                    selector.and_then(Option::as_ref).or(self.pod.metadata.labels.as_ref());
+                let ingress = json!([{"ports": [{"port": port}]}]);
+                let policy = json!({
+                    "apiVersion": "networking.k8s.io/v1", "kind": "NetworkPolicy",
+                    "metadata": {"name": format!("{}-ingress", word(&service.name))},
+                    "spec": {"podSelector": {"matchLabels": labels}, "ingress": ingress},
+                });
+                let create = self.case.commands.near(service, "create -f -");
+                finding.run(format!("printf %s {} | {create}", json_argument(&policy)));
+            }
+        }
+    }
+}
+
+fn on_host_network(pod: &Pod) -> bool {
+    pod.spec.as_ref().and_then(|spec| spec.host_network) == Some(true)
+}
+
+/// The kind and name of what holds the pod's template.
+fn workload_of(pod: &Pod) -> Option<(String, &str)> {
+    let owner = pod.metadata.owner_references.as_ref()?.first()?;
+    let hash = pod.metadata.labels.as_ref().and_then(|labels| labels.get("pod-template-hash"));
+    match hash.and_then(|hash| owner.name.strip_suffix(hash)?.strip_suffix('-')) {
+        Some(deployment) => Some(("deployment".to_owned(), deployment)),
+        None => Some((owner.kind.to_lowercase(), &owner.name)),
+    }
+}

@@ -1,0 +1,111 @@
+//! A webhook's Service, its endpoints and its pods.
+
+use std::collections::BTreeSet;
+
+use k8s_openapi::api::core::v1::{Endpoints, ObjectReference, Pod, Service, ServiceSpec};
+use k8s_openapi::api::discovery::v1::EndpointSlice;
+use kube::core::Selector;
+
+use crate::api::{Api, is_name};
+use crate::facts::{Backend, Endpoint, Seen};
+use crate::webhook::ServiceName;
+
+/// How many of a Service's pods are read one by one, when its selector does not find them.
+const MAX_UNSELECTED_PODS: usize = 10;
+
+pub async fn read(api: &Api, service: &ServiceName) -> Seen<Option<Backend>> {
+    let ServiceName { namespace, name } = service;
+    // A configuration may name anything, but no Service can be called so.
+    if !is_name(namespace) || !is_name(name) {
+        return Ok(None);
+    }
+    let path = format!("/api/v1/namespaces/{namespace}/services/{name}");
+    let Some(found) = api.find::<Service>(&path).await? else { return Ok(None) };
+    let spec = found.spec.unwrap_or_default();
+    let endpoints = endpoints(api, service).await;
+    let pods = pods(api, namespace, &spec, endpoints.as_deref().unwrap_or_default()).await;
+    Ok(Some(Backend { spec, endpoints, pods }))
+}
+
+async fn endpoints(api: &Api, service: &ServiceName) -> Seen<Vec<Endpoint>> {
+    let ServiceName { namespace, name } = service;
+    let path = format!("/apis/discovery.k8s.io/v1/namespaces/{namespace}/endpointslices");
+    let slices = api.list(&path, &format!("kubernetes.io/service-name={name}")).await;
+    match slices {
+        Ok(slices) if !slices.is_empty() => Ok(slices.iter().flat_map(of_slice).collect()),
+        // Older API servers route by the Endpoints, which need not have been mirrored.
+        slices => match api.find(&format!("/api/v1/namespaces/{namespace}/endpoints/{name}")).await
+        {
+            Ok(Some(endpoints)) => Ok(of_endpoints(endpoints)),
+            Ok(None) | Err(_) => slices.map(|_| Vec::new()),
+        },
+    }
+}
+
+fn of_slice(slice: &EndpointSlice) -> Vec<Endpoint> {
+    let mut all = Vec::new();
+    for port in slice.ports.iter().flatten() {
+        for each in &slice.endpoints {
+            let ready = each.conditions.as_ref().and_then(|c| c.ready).unwrap_or(true);
+            all.extend(each.addresses.first().and_then(|ip| {
+                endpoint(ip, each.target_ref.as_ref(), (port.name.as_deref(), port.port?), ready)
+            }));
+        }
+    }
+    all
+}
+
+fn of_endpoints(endpoints: Endpoints) -> Vec<Endpoint> {
+    let mut all = Vec::new();
+    for subset in endpoints.subsets.into_iter().flatten() {
+        for port in subset.ports.iter().flatten() {
+            let port = (port.name.as_deref(), port.port);
+            for (addresses, ready) in
+                [(&subset.addresses, true), (&subset.not_ready_addresses, false)]
+            {
+                let addresses = addresses.iter().flatten();
+                all.extend(
+                    addresses.filter_map(|a| endpoint(&a.ip, a.target_ref.as_ref(), port, ready)),
+                );
+            }
+        }
+    }
+    all
+}
+
+fn endpoint(
+    ip: &str,
+    target: Option<&ObjectReference>,
+    (port_name, port): (Option<&str>, i32),
+    ready: bool,
+) -> Option<Endpoint> {
+    let pod = target.filter(|target| target.kind.as_deref() == Some("Pod"));
+    Some(Endpoint {
+        ip: ip.to_owned(),
+        port_name: port_name.unwrap_or_default().to_owned(),
+        port: port.try_into().ok()?,
+        ready,
+        pod: pod.and_then(|target| target.name.clone()).filter(|name| is_name(name)),
+    })
+}
+
+async fn pods(
+    api: &Api,
+    namespace: &str,
+    spec: &ServiceSpec,
+    endpoints: &[Endpoint],
+) -> Seen<Vec<Pod>> {
+    let path = format!("/api/v1/namespaces/{namespace}/pods");
+    let selector: Selector = spec.selector.clone().into_iter().flatten().collect();
+    let mut pods: Vec<Pod> = if selector.selects_all() {
+        Vec::new()
+    } else {
+        api.list_some(&path, &selector.to_string(), 1).await?
+    };
+    let mut unselected: BTreeSet<_> = endpoints.iter().filter_map(|e| e.pod.as_ref()).collect();
+    unselected.retain(|&name| pods.iter().all(|pod| pod.metadata.name.as_ref() != Some(name)));
+    for name in unselected.into_iter().take(MAX_UNSELECTED_PODS) {
+        pods.extend(api.find(&format!("{path}/{name}")).await?);
+    }
+    Ok(pods)
+}

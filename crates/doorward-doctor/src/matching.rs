@@ -1,0 +1,303 @@
+//! Whether kube-apiserver would send a request to a webhook.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use k8s_openapi::api::admissionregistration::v1::RuleWithOperations;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use kube::core::{Selector, SelectorExt};
+use serde_json::{Value, json};
+
+use crate::webhook::Webhook;
+
+pub type Labels = BTreeMap<String, String>;
+
+/// The label that every namespace has.
+pub const NAME_LABEL: &str = "kubernetes.io/metadata.name";
+
+/// An answer that may be open. The order makes `min` an "and".
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Match {
+    No,
+    Maybe,
+    Yes,
+}
+
+impl From<bool> for Match {
+    fn from(matches: bool) -> Self {
+        if matches { Self::Yes } else { Self::No }
+    }
+}
+
+/// An object's labels, as far as they are known.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct KnownLabels {
+    pub labels: Labels,
+    /// Whether the object may have more.
+    pub partial: bool,
+}
+
+impl KnownLabels {
+    pub fn exactly(labels: Labels) -> Self {
+        Self { labels, partial: false }
+    }
+
+    pub fn selected_by(&self, selector: &LabelSelector) -> Match {
+        let Ok(selector) = Selector::try_from(selector.clone()) else { return Match::Maybe };
+        let terms = selector.into_iter().map(|term| {
+            use kube::core::Expression::{DoesNotExist, Equal, Exists, In, NotEqual, NotIn};
+            let (In(key, _)
+            | NotIn(key, _)
+            | Equal(key, _)
+            | NotEqual(key, _)
+            | Exists(key)
+            | DoesNotExist(key)) = &term;
+            if self.partial && !self.labels.contains_key(key) {
+                Match::Maybe
+            } else {
+                term.matches(&self.labels).into()
+            }
+        });
+        terms.min().unwrap_or(Match::Yes)
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Namespace {
+    pub name: String,
+    pub labels: KnownLabels,
+}
+
+impl Namespace {
+    /// A namespace that could not be read.
+    pub fn named(name: &str) -> Self {
+        let labels = Labels::from([(NAME_LABEL.to_owned(), name.to_owned())]);
+        Self { name: name.to_owned(), labels: KnownLabels { labels, partial: true } }
+    }
+}
+
+/// A kind of object, or a subresource if the name has a `/`.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Resource {
+    pub group: String,
+    pub version: String,
+    pub name: String,
+    pub kind: String,
+    pub namespaced: bool,
+}
+
+impl Resource {
+    /// A namespaced resource at `v1`.
+    pub fn v1(group: &str, name: &str, kind: &str) -> Self {
+        let (group, name, kind) = (group.to_owned(), name.to_owned(), kind.to_owned());
+        Self { group, version: "v1".to_owned(), name, kind, namespaced: true }
+    }
+
+    pub fn pods() -> Self {
+        Self::v1("", "pods", "Pod")
+    }
+
+    pub fn cluster_scoped(self) -> Self {
+        Self { namespaced: false, ..self }
+    }
+
+    pub fn is(&self, group: &str, name: &str) -> bool {
+        self.group == group && self.name == name
+    }
+
+    /// Built-in groups have no dot, or end in `k8s.io`.
+    pub fn is_custom(&self) -> bool {
+        self.group.contains('.') && !self.group.ends_with(".k8s.io")
+    }
+
+    pub fn api_version(&self) -> String {
+        let Self { group, version, .. } = self;
+        if group.is_empty() { version.clone() } else { format!("{group}/{version}") }
+    }
+
+    /// `/api/v1` or `/apis/GROUP/VERSION`.
+    pub fn api_path(&self) -> String {
+        format!("/{}/{}", if self.group.is_empty() { "api" } else { "apis" }, self.api_version())
+    }
+
+    fn split(&self) -> (&str, &str) {
+        self.name.split_once('/').unwrap_or((&self.name, ""))
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Operation {
+    Create,
+    Update,
+    Delete,
+}
+
+impl Operation {
+    pub const ALL: [Self; 3] = [Self::Create, Self::Update, Self::Delete];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Create => "CREATE",
+            Self::Update => "UPDATE",
+            Self::Delete => "DELETE",
+        }
+    }
+}
+
+/// A write that someone might make.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Request {
+    pub operation: Operation,
+    pub resource: Resource,
+    /// The object's namespace, or the object itself if it is a Namespace.
+    pub namespace: Option<Namespace>,
+    pub labels: KnownLabels,
+    pub user: String,
+    pub object: Value,
+    /// The object before an update, if it differs.
+    pub old_object: Option<Value>,
+}
+
+impl Request {
+    /// A request about an object that has nothing but a name.
+    pub fn new(
+        operation: Operation,
+        resource: Resource,
+        namespace: Option<Namespace>,
+        name: &str,
+        user: &str,
+    ) -> Self {
+        let mut metadata = json!({"name": name});
+        if let Some(namespace) = namespace.as_ref().filter(|_| resource.namespaced) {
+            merge(&mut metadata, json!({"namespace": namespace.name}));
+        }
+        let object = json!({"apiVersion": resource.api_version(), "kind": resource.kind, "metadata": metadata});
+        let (labels, user) = (KnownLabels::default(), user.to_owned());
+        Self { operation, resource, namespace, labels, user, object, old_object: None }
+    }
+
+    pub fn with_labels(mut self, labels: KnownLabels) -> Self {
+        if !labels.labels.is_empty() {
+            merge(&mut self.object, json!({"metadata": {"labels": labels.labels}}));
+        }
+        Self { labels, ..self }
+    }
+
+    pub fn moved_to(mut self, namespace: &Namespace) -> Self {
+        merge(&mut self.object, json!({"metadata": {"namespace": namespace.name}}));
+        Self { namespace: Some(namespace.clone()), ..self }
+    }
+
+    /// The `request` of an AdmissionReview. Like kube-apiserver, it leaves out what is empty.
+    pub fn to_json(&self, uid: &str) -> Value {
+        let Resource { group, version, kind, .. } = &self.resource;
+        let (resource, subresource) = self.resource.split();
+        let kind = json!({"group": group, "version": version, "kind": kind});
+        let resource = json!({"group": group, "version": version, "resource": resource});
+        let old_object = self.old_object.as_ref().unwrap_or(&self.object);
+        let (object, old_object, options) = match self.operation {
+            Operation::Create => (Some(&self.object), None, "CreateOptions"),
+            Operation::Update => (Some(&self.object), Some(old_object), "UpdateOptions"),
+            Operation::Delete => (None, Some(old_object), "DeleteOptions"),
+        };
+        let mut request = json!({
+            "uid": uid, "operation": self.operation.name(), "dryRun": false,
+            "kind": kind, "requestKind": kind, "resource": resource, "requestResource": resource,
+            "name": self.object.pointer("/metadata/name"),
+            "userInfo": {"username": self.user, "groups": groups_of(&self.user)},
+            "object": object, "oldObject": old_object,
+            "options": {"apiVersion": "meta.k8s.io/v1", "kind": options},
+        });
+        if let Some(namespace) = &self.namespace {
+            merge(&mut request, json!({"namespace": namespace.name}));
+        }
+        if !subresource.is_empty() {
+            let names = json!({"subResource": subresource, "requestSubResource": subresource});
+            merge(&mut request, names);
+        }
+        request
+    }
+}
+
+impl fmt::Display for Request {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.operation.name(), self.resource.name)?;
+        match &self.namespace {
+            Some(namespace) if self.resource.namespaced => write!(f, " in {}", namespace.name),
+            Some(namespace) => write!(f, "/{}", namespace.name),
+            None => Ok(()),
+        }
+    }
+}
+
+fn groups_of(user: &str) -> Vec<String> {
+    let account = user.strip_prefix("system:serviceaccount:").and_then(|rest| rest.split_once(':'));
+    let mut groups = match account {
+        Some((namespace, _)) => {
+            vec!["system:serviceaccounts".to_owned(), format!("system:serviceaccounts:{namespace}")]
+        }
+        None if user.starts_with("system:node:") => vec!["system:nodes".to_owned()],
+        None => Vec::new(),
+    };
+    groups.push("system:authenticated".to_owned());
+    groups
+}
+
+/// Lays `overlay` over `base`: objects by key, lists by position.
+pub fn merge(base: &mut Value, overlay: Value) {
+    match (base, overlay) {
+        (Value::Object(base), Value::Object(overlay)) => {
+            for (key, value) in overlay {
+                merge(base.entry(key).or_insert(Value::Null), value);
+            }
+        }
+        (Value::Array(base), Value::Array(overlay)) => {
+            base.resize(base.len().max(overlay.len()), Value::Null);
+            base.iter_mut().zip(overlay).for_each(|(base, overlay)| merge(base, overlay));
+        }
+        (base, overlay) => *base = overlay,
+    }
+}
+
+impl Webhook {
+    /// Whether the request meets the rules, both selectors and the `matchConditions`.
+    pub fn matches(&self, request: &Request) -> Match {
+        match self.selects(request) {
+            Match::No => Match::No,
+            selected => selected.min(self.conditions.evaluate(request)),
+        }
+    }
+
+    /// [`Self::matches`] without the `matchConditions`, which cost the most.
+    pub fn selects(&self, request: &Request) -> Match {
+        if !self.has_rule_for(request.operation, &request.resource) {
+            return Match::No;
+        }
+        // A namespaceSelector never exempts a cluster-scoped object.
+        let namespace = request.namespace.as_ref().map(|namespace| &namespace.labels);
+        let by_namespace =
+            namespace.map_or(Match::Yes, |l| l.selected_by(&self.namespace_selector));
+        by_namespace.min(request.labels.selected_by(&self.object_selector))
+    }
+
+    pub fn has_rule_for(&self, operation: Operation, resource: &Resource) -> bool {
+        self.rules.iter().any(|rule| covers(rule, operation, resource))
+    }
+}
+
+fn covers(rule: &RuleWithOperations, operation: Operation, resource: &Resource) -> bool {
+    let fits = |pattern: &str, value: &str| pattern == "*" || pattern == value;
+    let lists = |patterns: &Option<Vec<String>>, value: &str| {
+        patterns.iter().flatten().any(|pattern| fits(pattern, value))
+    };
+    let (name, subresource) = resource.split();
+    let scope = if resource.namespaced { "Namespaced" } else { "Cluster" };
+    lists(&rule.operations, operation.name())
+        && lists(&rule.api_groups, &resource.group)
+        && lists(&rule.api_versions, &resource.version)
+        && fits(rule.scope.as_deref().unwrap_or("*"), scope)
+        && rule.resources.iter().flatten().any(|pattern| {
+            let (pattern, sub_pattern) = pattern.split_once('/').unwrap_or((pattern, ""));
+            fits(pattern, name) && fits(sub_pattern, subresource)
+        })
+}

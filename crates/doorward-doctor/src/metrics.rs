@@ -1,0 +1,71 @@
+//! What kube-apiserver has counted of each webhook since it started.
+
+use std::collections::HashMap;
+
+use crate::webhook::Webhook;
+
+const PREFIX: &str = "apiserver_admission_webhook_";
+
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct Traffic {
+    pub calls: f64,
+    pub seconds: f64,
+    pub within_half_a_second: f64,
+    pub within_a_second: f64,
+    pub failed_open: f64,
+    /// Calls that failed and took the request with them, and patches that did not apply.
+    pub failed_closed: f64,
+}
+
+#[derive(Debug, Default)]
+pub struct Metrics {
+    /// Tells one API server from another behind the same address.
+    pub started: String,
+    /// By the webhook's name and whether it mutates. The configuration's name is not recorded.
+    traffic: HashMap<(String, bool), Traffic>,
+}
+
+impl Metrics {
+    pub fn parse(text: &str) -> Self {
+        let mut metrics = Self::default();
+        for line in text.lines() {
+            if let Some(time) = line.strip_prefix("process_start_time_seconds ") {
+                time.clone_into(&mut metrics.started);
+            }
+            metrics.add(line);
+        }
+        metrics
+    }
+
+    pub fn of(&self, webhook: &Webhook) -> Traffic {
+        self.traffic.get(&(webhook.name.clone(), webhook.mutates())).copied().unwrap_or_default()
+    }
+
+    fn add(&mut self, line: &str) -> Option<()> {
+        let (series, rest) = line.strip_prefix(PREFIX)?.split_once('{')?;
+        let (labels, value) = rest.rsplit_once("} ")?;
+        // Webhook names are domain names, so no value that matters holds a comma or an escape.
+        let label = |key: &str| {
+            labels
+                .split(',')
+                .find_map(|l| l.strip_prefix(key)?.strip_prefix("=\"")?.strip_suffix('"'))
+        };
+        let key = (label("name")?.to_owned(), label("type")? == "admit");
+        let traffic = self.traffic.entry(key).or_default();
+        let counter = match (series, label("le")) {
+            ("admission_duration_seconds_count", _) => &mut traffic.calls,
+            ("admission_duration_seconds_sum", _) => &mut traffic.seconds,
+            ("admission_duration_seconds_bucket", Some("0.5")) => &mut traffic.within_half_a_second,
+            ("admission_duration_seconds_bucket", Some("1" | "1.0")) => {
+                &mut traffic.within_a_second
+            }
+            ("fail_open_count", _) => &mut traffic.failed_open,
+            ("rejection_count", _) if label("error_type")? != "no_error" => {
+                &mut traffic.failed_closed
+            }
+            _ => return None,
+        };
+        *counter += value.parse::<f64>().ok()?;
+        Some(())
+    }
+}

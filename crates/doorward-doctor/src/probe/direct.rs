@@ -1,0 +1,181 @@
+//! Connections from this machine to a webhook. They carry no credentials.
+
+use std::io::ErrorKind;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::header::{ACCEPT, CONTENT_TYPE, HOST, USER_AGENT};
+use http_body_util::Full;
+use hyper_util::rt::TokioIo;
+use k8s_openapi::api::core::v1::Pod;
+use parking_lot::Mutex;
+use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
+use rustls::crypto::CryptoProvider;
+use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
+use rustls::{ClientConfig, DigitallySignedStruct, SignatureScheme};
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::TcpStream;
+use tokio::time::timeout;
+use tokio_rustls::TlsConnector;
+use tokio_rustls::client::TlsStream;
+
+use crate::api::{Answer, Api, explain};
+use crate::facts::{Dial, Seen};
+use crate::sample::NAME;
+use crate::webhook::{Webhook, authority};
+
+const CONNECT_TIME: Duration = Duration::from_secs(3);
+const FORWARD_TIME: Duration = Duration::from_secs(5);
+/// As long as the API server waits.
+const HANDSHAKE_TIME: Duration = Duration::from_secs(10);
+
+/// How far a connection came, and the certificates that it was shown.
+pub type Greeting = (Seen<Dial>, Vec<Vec<u8>>);
+
+/// Shakes hands with whatever listens at `host` and `port`.
+pub async fn greet(webhook: &Webhook, host: &str, port: u16) -> Greeting {
+    match connect(host, port).await {
+        Ok(stream) => shake_hands(webhook, stream).await,
+        Err(dial) => (Ok(dial), Vec::new()),
+    }
+}
+
+/// Shakes hands with a pod through the kubelet, as `kubectl port-forward` would.
+pub async fn greet_forwarded(
+    api: &Api,
+    webhook: &Webhook,
+    pod: &Pod,
+    port: u16,
+) -> Option<Greeting> {
+    let pods = kube::Api::<Pod>::namespaced(api.client(), pod.metadata.namespace.as_deref()?);
+    let attempt = async {
+        let mut forward = pods.portforward(pod.metadata.name.as_deref()?, &[port]).await.ok()?;
+        let greeting = shake_hands(webhook, forward.take_stream(port)?).await;
+        forward.abort();
+        Some(greeting).filter(|(_, chain)| !chain.is_empty())
+    };
+    timeout(FORWARD_TIME, attempt).await.ok()?
+}
+
+/// Opens a connection for one review.
+pub async fn open(webhook: &Webhook, host: &str, port: u16) -> Seen<TlsStream<TcpStream>> {
+    let stream = connect(host, port).await.map_err(|_| "it took no second connection")?;
+    start_tls(webhook, stream, Arc::default()).await.map_err(|error| explain(&error))
+}
+
+pub async fn post(
+    stream: TlsStream<TcpStream>,
+    webhook: &Webhook,
+    path: &str,
+    body: Vec<u8>,
+    limit: usize,
+) -> Seen<Answer> {
+    let request = http::Request::post(path)
+        .header(HOST, authority(&webhook.host, webhook.port))
+        .header(CONTENT_TYPE, "application/json")
+        .header(ACCEPT, "application/json, */*")
+        .header(USER_AGENT, NAME)
+        .body(Full::new(Bytes::from(body)))
+        .map_err(|error| explain(&error))?;
+    let handshake = hyper::client::conn::http1::Builder::new()
+        .title_case_headers(true)
+        .handshake(TokioIo::new(stream));
+    let (mut sender, connection) = handshake.await.map_err(|error| explain(&error))?;
+    let exchange = async move {
+        Answer::read(sender.send_request(request).await.map_err(|e| explain(&e))?, limit).await
+    };
+    // The connection is driven here, so that it ends when the caller stops waiting.
+    tokio::select! {
+        answer = exchange => answer,
+        answer = async { drop(connection.await); std::future::pending().await } => answer,
+    }
+}
+
+async fn connect(host: &str, port: u16) -> Result<TcpStream, Dial> {
+    let attempt = timeout(CONNECT_TIME, TcpStream::connect((host, port))).await;
+    attempt.map_err(|_| Dial::Dropped(CONNECT_TIME))?.map_err(|error| match error.kind() {
+        ErrorKind::ConnectionRefused => Dial::Refused(error.to_string()),
+        _ => Dial::NoRoute(error.to_string()),
+    })
+}
+
+async fn shake_hands(webhook: &Webhook, stream: impl AsyncRead + AsyncWrite + Unpin) -> Greeting {
+    let witness = Arc::new(Witness::default());
+    let outcome = timeout(HANDSHAKE_TIME, start_tls(webhook, stream, Arc::clone(&witness))).await;
+    let chain = std::mem::take(&mut *witness.0.lock());
+    let dial = match outcome {
+        Ok(Ok(_)) => Ok(Dial::Open),
+        Err(_) => Ok(Dial::Mute),
+        Ok(Err(error)) => match error.get_ref().and_then(|inner| inner.downcast_ref()) {
+            Some(rustls::Error::InvalidMessage(rustls::InvalidMessage::InvalidContentType)) => {
+                Ok(Dial::NotTls("its first bytes are not a TLS record".to_owned()))
+            }
+            _ => Err(format!("the TLS handshake from this machine failed: {error}")),
+        },
+    };
+    (dial, chain)
+}
+
+async fn start_tls<S: AsyncRead + AsyncWrite + Unpin>(
+    webhook: &Webhook,
+    stream: S,
+    witness: Arc<Witness>,
+) -> std::io::Result<TlsStream<S>> {
+    let config = ClientConfig::builder_with_provider(provider().into())
+        .with_safe_default_protocol_versions()
+        .map_err(std::io::Error::other)?
+        .dangerous()
+        .with_custom_certificate_verifier(witness)
+        .with_no_client_auth();
+    let name = ServerName::try_from(webhook.host.clone()).map_err(std::io::Error::other)?;
+    TlsConnector::from(Arc::new(config)).connect(name, stream).await
+}
+
+#[expect(deprecated, reason = "ring lacks post-quantum key exchange, but probes hold no secret")]
+fn provider() -> CryptoProvider {
+    rustls::crypto::ring::default_provider()
+}
+
+/// Records the chain and accepts it: it is judged later, by Go's rules, and all that is ever sent
+/// over the connection is a made-up object.
+#[derive(Debug, Default)]
+struct Witness(Mutex<Vec<Vec<u8>>>);
+
+impl ServerCertVerifier for Witness {
+    fn verify_server_cert(
+        &self,
+        leaf: &CertificateDer<'_>,
+        intermediates: &[CertificateDer<'_>],
+        _: &ServerName<'_>,
+        _: &[u8],
+        _: UnixTime,
+    ) -> Result<ServerCertVerified, rustls::Error> {
+        *self.0.lock() = [leaf].into_iter().chain(intermediates).map(|der| der.to_vec()).collect();
+        Ok(ServerCertVerified::assertion())
+    }
+
+    fn verify_tls12_signature(
+        &self,
+        _: &[u8],
+        _: &CertificateDer<'_>,
+        _: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, rustls::Error> {
+        Ok(HandshakeSignatureValid::assertion())
+    }
+
+    fn verify_tls13_signature(
+        &self,
+        _: &[u8],
+        _: &CertificateDer<'_>,
+        _: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, rustls::Error> {
+        Ok(HandshakeSignatureValid::assertion())
+    }
+
+    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
+        let mut schemes = provider().signature_verification_algorithms.supported_schemes();
+        schemes.push(SignatureScheme::ECDSA_NISTP521_SHA512);
+        schemes
+    }
+}

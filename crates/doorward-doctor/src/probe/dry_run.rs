@@ -1,0 +1,79 @@
+//! Creates with `dryRun=All`: the only writes that the doctor sends.
+
+use std::time::Duration;
+
+use futures::{StreamExt, stream};
+use serde_json::Value;
+use tokio::time::{Instant, timeout};
+
+use super::{PARALLEL_VISITS, Session};
+use crate::facts::{DryRun, DryRunEnd, Seen};
+use crate::matching::{Match, Operation, Request, Resource};
+use crate::sample::is_well_known;
+
+/// Long enough for a webhook with the default timeout to be given up on.
+pub const DRY_RUN_TIME: Duration = Duration::from_secs(14);
+const ANSWER_BYTES: usize = 4 << 20;
+
+type Matched = Vec<(usize, Match)>;
+
+/// Sends, for each webhook, the request that meets the fewest others on its way.
+pub async fn run_all(session: &Session<'_>, samples: &[Seen<Vec<Request>>]) -> Vec<DryRun> {
+    let flooding = session.flooding.lock().clone();
+    let mut chosen: Vec<(Request, Matched)> = Vec::new();
+    for requests in samples.iter().flatten() {
+        let best = requests
+            .iter()
+            .filter(|request| request.operation == Operation::Create)
+            .map(|request| (request.clone(), matched(session, request)))
+            .filter(|(_, matched)| matched.iter().all(|(index, _)| !flooding.contains(index)))
+            .min_by_key(|(request, matched)| (!is_well_known(&request.resource), matched.len()));
+        chosen.extend(best.filter(|best| !chosen.contains(best)));
+    }
+    let runs = stream::iter(chosen).map(|(request, matched)| run(session, request, matched));
+    runs.buffered(PARALLEL_VISITS).collect::<Vec<_>>().await.into_iter().flatten().collect()
+}
+
+fn matched(session: &Session<'_>, request: &Request) -> Matched {
+    let webhooks = session.facts.webhooks.iter().enumerate();
+    let matches = webhooks.map(|(index, webhook)| {
+        // The dry run is sent as the real user, whose name we do not know.
+        let unsure = webhook.conditions.read_the_user() && webhook.selects(request) != Match::No;
+        (index, if unsure { Match::Maybe } else { webhook.matches(request) })
+    });
+    matches.filter(|&(_, matches)| matches != Match::No).collect()
+}
+
+async fn run(session: &Session<'_>, request: Request, matched: Matched) -> Option<DryRun> {
+    if !honours_dry_run(session, &request.resource).await {
+        return None;
+    }
+    let Resource { name, namespaced, .. } = &request.resource;
+    let place = match &request.namespace {
+        Some(namespace) if *namespaced => format!("/namespaces/{}", namespace.name),
+        _ => String::new(),
+    };
+    let path = format!("{}{place}/{name}?dryRun=All", request.resource.api_path());
+    let create = session.api.send(&path, Some(request.object.to_string().into()), ANSWER_BYTES);
+    let started = Instant::now();
+    let end = match timeout(DRY_RUN_TIME, create).await {
+        Err(_) => DryRunEnd::Abandoned,
+        Ok(Ok(answer)) if answer.status.is_success() => DryRunEnd::Accepted,
+        Ok(Ok(answer)) => {
+            DryRunEnd::Refused(answer.failure().unwrap_or_else(|| answer.status.to_string()))
+        }
+        Ok(Err(reason)) => DryRunEnd::Refused(reason),
+    };
+    Some(DryRun { elapsed: started.elapsed(), request, matched, end })
+}
+
+/// An aggregated API server is free to ignore `dryRun`, and would then create the object.
+async fn honours_dry_run(session: &Session<'_>, resource: &Resource) -> bool {
+    let Resource { group, version, .. } = resource;
+    if group.is_empty() || is_well_known(resource) {
+        return true;
+    }
+    let path = format!("/apis/apiregistration.k8s.io/v1/apiservices/{version}.{group}");
+    let service = session.api.get::<Value>(&path).await;
+    service.is_ok_and(|service| service.pointer("/spec/service").is_none_or(Value::is_null))
+}

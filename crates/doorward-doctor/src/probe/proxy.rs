@@ -1,0 +1,118 @@
+//! Reaches a pod over the API server's own network path, through `pods/proxy`.
+//!
+//! The API server strips the caller's credentials before it passes a request on.
+
+use std::pin::pin;
+use std::time::Duration;
+
+use futures::future::maybe_done;
+use http::StatusCode;
+use k8s_openapi::api::core::v1::Pod;
+use tokio::time::{Instant, timeout, timeout_at};
+
+use crate::api::{Answer, Api};
+use crate::facts::{Dial, Seen};
+use crate::sample::NAME;
+
+/// A little more than the 10 s after which the API server gives up on a TLS handshake, which tells
+/// a mute process from lost packets.
+const DIAL_TIME: Duration = Duration::from_secs(13);
+/// How long a dial may take before other ways of knocking are tried.
+const PROMPT: Duration = Duration::from_secs(2);
+const OVERHEAD_TIME: Duration = Duration::from_secs(6);
+const STATUS_BYTES: usize = 64 << 10;
+
+/// One pod behind the API server's proxy.
+pub struct Proxy<'a> {
+    api: &'a Api,
+    pod: &'a Pod,
+}
+
+impl<'a> Proxy<'a> {
+    pub fn new(api: &'a Api, pod: &'a Pod) -> Self {
+        Self { api, pod }
+    }
+
+    /// Times a proxy request for a pod that does not exist. It passes authorization and admission
+    /// like a real one, so a failure or delay here is not the fault of our pod.
+    pub async fn overhead(&self) -> Seen<Duration> {
+        let started = Instant::now();
+        let path = self.path_to(&format!("{NAME}-absent"), "/");
+        let answer = timeout(OVERHEAD_TIME, self.api.send(&path, None, STATUS_BYTES))
+            .await
+            .map_err(|_| "the API server's proxy is itself too slow")??;
+        match answer.status {
+            StatusCode::NOT_FOUND => Ok(started.elapsed()),
+            status => {
+                Err(answer.failure().unwrap_or_else(|| format!("the proxy answers {status}")))
+            }
+        }
+    }
+
+    /// Has the API server connect to `port`. If nothing comes back, also returns another port of
+    /// the pod from which something does.
+    pub async fn dial(&self, port: u16) -> (Seen<Dial>, Option<u16>) {
+        let deadline = match self.overhead().await {
+            Ok(overhead) => Instant::now() + DIAL_TIME + overhead,
+            Err(reason) => return (Err(reason), None),
+        };
+        let mut secure = pin!(self.knock("https", port));
+        if let Ok(dial) = timeout(PROMPT, secure.as_mut()).await {
+            return (dial, None);
+        }
+        // A TLS server turns plain HTTP away at once, however slow its handler is.
+        let plain = async {
+            match self.knock("http", port).await {
+                Ok(Dial::Open) => Ok(Dial::Open),
+                _ => std::future::pending().await,
+            }
+        };
+        let other_port = self.other_port(port);
+        let mut other = pin!(maybe_done(self.knock("http", other_port)));
+        let first = async {
+            tokio::select! {
+                dial = secure => dial,
+                dial = plain => dial,
+                dial = async { other.as_mut().await; std::future::pending().await } => dial,
+            }
+        };
+        let dial = timeout_at(deadline, first).await.unwrap_or(Ok(Dial::Dropped(DIAL_TIME)));
+        let reached = matches!(other.take_output(), Some(Ok(Dial::Open | Dial::Refused(_))));
+        (dial, reached.then_some(other_port))
+    }
+
+    /// Sends a review. An error of the proxy's own is not the webhook's answer.
+    pub async fn post(&self, port: u16, path: &str, body: Vec<u8>, limit: usize) -> Seen<Answer> {
+        let path = self.path_to(&self.address("https", port), path);
+        let answer = self.api.send(&path, Some(body), limit).await?;
+        answer.failure().map_or(Ok(answer), Err)
+    }
+
+    async fn knock(&self, scheme: &str, port: u16) -> Seen<Dial> {
+        let path = self.path_to(&self.address(scheme, port), &format!("/{NAME}"));
+        let answer = self.api.send(&path, None, STATUS_BYTES).await?;
+        match answer.failure() {
+            // Some webhook stood in the way of the proxy request itself.
+            Some(message) if message.contains("webhook \"") => Err(message),
+            Some(message) => Dial::from_go_error(&message).ok_or(message),
+            None => Ok(Dial::Open),
+        }
+    }
+
+    /// Another port that the pod declares, or else the one that firewalls most often leave open.
+    fn other_port(&self, port: u16) -> u16 {
+        let containers = self.pod.spec.iter().flat_map(|spec| &spec.containers);
+        let declared = containers.flat_map(|container| container.ports.iter().flatten());
+        let declared = declared.filter_map(|each| each.container_port.try_into().ok());
+        declared.chain([443]).find(|&other| other != port).unwrap_or(10250)
+    }
+
+    fn address(&self, scheme: &str, port: u16) -> String {
+        format!("{scheme}:{}:{port}", self.pod.metadata.name.as_deref().unwrap_or_default())
+    }
+
+    fn path_to(&self, address: &str, path: &str) -> String {
+        let namespace = self.pod.metadata.namespace.as_deref().unwrap_or_default();
+        format!("/api/v1/namespaces/{namespace}/pods/{address}/proxy{path}")
+    }
+}

@@ -1,0 +1,201 @@
+//! What kube-apiserver would make of a webhook's reply.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use doorward_json::{Document, Draft, Json, Operation as Step, apply_patch};
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::api::Answer;
+use crate::matching::{Operation, Request};
+use crate::sample::Shape;
+use crate::webhook::Webhook;
+
+/// The longest reply that is read. A patched object past 3 MiB could not be stored anyway.
+pub const MAX_REPLY_BYTES: usize = 4 << 20;
+
+/// How one review ended.
+#[derive(Debug, PartialEq)]
+pub enum Outcome {
+    /// With the object as the patch leaves it.
+    Admitted(Value),
+    Denied(String),
+    /// The write would fail, even under `Ignore`.
+    BadPatch {
+        error: String,
+        patch: String,
+    },
+    /// The call would count as failed.
+    Malformed(String),
+    Oversized,
+    TimedOut(Duration),
+    /// Nothing can be concluded, for this reason.
+    Inconclusive(String),
+}
+
+impl Outcome {
+    /// Whether the API server would take this as the webhook's decision.
+    pub fn is_verdict(&self) -> bool {
+        matches!(self, Self::Admitted(_) | Self::Denied(_))
+    }
+}
+
+/// The fields and types that Go's decoder insists on.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Review {
+    api_version: Option<String>,
+    kind: Option<String>,
+    response: Option<Response>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Response {
+    uid: Option<String>,
+    allowed: Option<bool>,
+    status: Option<Status>,
+    patch: Option<GoBytes>,
+    patch_type: Option<String>,
+    #[serde(rename = "warnings")]
+    _warnings: Option<Vec<Option<String>>>,
+    #[serde(rename = "auditAnnotations")]
+    _audit_annotations: Option<BTreeMap<String, Option<String>>>,
+}
+
+#[derive(Deserialize)]
+struct Status {
+    message: Option<String>,
+    #[serde(rename = "code")]
+    _code: Option<i32>,
+}
+
+/// Go reads a `[]byte` from base64 or from an array of numbers.
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "response.patch is neither base64 nor an array of bytes")]
+enum GoBytes {
+    Base64(String),
+    Numbers(Vec<u8>),
+}
+
+/// A review that was sent, and all that is needed to judge the reply.
+pub struct Question<'a> {
+    pub webhook: &'a Webhook,
+    pub request: &'a Request,
+    pub uid: &'a str,
+    pub shape: Option<&'a Shape>,
+}
+
+impl Question<'_> {
+    pub fn judge(&self, answer: &Answer) -> Outcome {
+        let Some(body) = &answer.body else { return Outcome::Oversized };
+        let status = answer.status;
+        match status.as_u16() {
+            200..=206 => self.judge_body(body).unwrap_or_else(Outcome::Malformed),
+            // The API server may hold credentials that we lack, follows redirects, and retries.
+            301..=308 | 401 | 403 | 429 => Outcome::Inconclusive(format!("it answers {status}")),
+            _ => Outcome::Malformed(format!("the HTTP status is {status}")),
+        }
+    }
+
+    fn judge_body(&self, body: &[u8]) -> Result<Outcome, String> {
+        let review: Review = serde_json::from_slice(body)
+            .map_err(|error| format!("the body is not an AdmissionReview: {error}"))?;
+        let mut response = review.response.ok_or("the AdmissionReview has no response")?;
+        let patch =
+            match response.patch.take() {
+                Some(GoBytes::Base64(text)) => BASE64_STANDARD
+                    .decode(text.replace(['\r', '\n'], ""))
+                    .map_err(|error| format!("response.patch is not base64: {error}"))?,
+                Some(GoBytes::Numbers(bytes)) => bytes,
+                None => Vec::new(),
+            };
+        let strict = self.webhook.review_version == "v1";
+        if strict {
+            if response.uid.as_deref() != Some(self.uid) {
+                return Err("response.uid is not the request's uid".to_owned());
+            }
+            let kind = (review.api_version.as_deref(), review.kind.as_deref());
+            if kind != (Some("admission.k8s.io/v1"), Some("AdmissionReview")) {
+                return Err("the reply is not marked admission.k8s.io/v1 AdmissionReview".into());
+            }
+            self.check_patch_type(!patch.is_empty(), response.patch_type.as_deref())?;
+        }
+        if response.allowed != Some(true) {
+            return Ok(Outcome::Denied(
+                response.status.and_then(|s| s.message).unwrap_or_default(),
+            ));
+        }
+        if patch.is_empty() || !self.webhook.mutates() {
+            return Ok(Outcome::Admitted(self.request.object.clone()));
+        }
+        let known_type = !strict || response.patch_type.as_deref() == Some("JSONPatch");
+        self.judge_patch(&patch, known_type)
+    }
+
+    fn check_patch_type(&self, has_patch: bool, patch_type: Option<&str>) -> Result<(), &str> {
+        match (self.webhook.mutates(), has_patch, patch_type) {
+            (true, true, None | Some("")) => Err("response.patch comes without a patchType"),
+            (true, false, Some(_)) => Err("response.patchType comes without a patch"),
+            (false, true, _) | (false, _, Some(_)) => {
+                Err("a validating webhook may return neither patch nor patchType")
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn judge_patch(&self, patch: &[u8], known_type: bool) -> Result<Outcome, String> {
+        let bad = |error: String| Outcome::BadPatch {
+            error,
+            patch: String::from_utf8_lossy(patch).into_owned(),
+        };
+        let document = match Document::parse(patch) {
+            Ok(document) if document.root().is_null() || document.root().as_array().is_some() => {
+                document
+            }
+            _ => return Ok(bad("it is not a JSON array of operations".to_owned())),
+        };
+        if document.root().items_at(&[]).next().is_none() {
+            return Ok(Outcome::Admitted(self.request.object.clone()));
+        }
+        if !known_type {
+            return Err("response.patchType is not JSONPatch".to_owned());
+        }
+        Ok(self.apply(document.root()).map_or_else(bad, Outcome::Admitted))
+    }
+
+    fn apply(&self, patch: Json<'_>) -> Result<Value, String> {
+        if self.request.operation == Operation::Delete {
+            return Err("a DELETE has no object to patch".to_owned());
+        }
+        let object = Document::from_value(&self.request.object).map_err(|e| e.to_string())?;
+        let mut draft = Draft::from(object.root());
+        let steps = patch.items_at(&[]).map(step).collect::<Result<_, _>>()?;
+        apply_patch(&mut draft, steps).map_err(|error| error.to_string())?;
+        let patched = draft.freeze().map_err(|error| error.to_string())?.root().to_value();
+        match self.shape.and_then(|shape| shape.misfit(&patched)) {
+            Some(misfit) => Err(format!("the result does not decode: {misfit}")),
+            None => Ok(patched),
+        }
+    }
+}
+
+fn step(json: Json<'_>) -> Result<Step<'_>, String> {
+    let pointer = |key: &str| {
+        let text = json.get(key).and_then(Json::as_str);
+        text.map(Into::into).ok_or_else(|| format!("an operation has no \"{key}\""))
+    };
+    let path = pointer("path")?;
+    let value = json.get("value").map_or(Draft::Null, Draft::from);
+    Ok(match json.text_at(&["op"]) {
+        "add" => Step::Add { path, value },
+        "remove" => Step::Remove { path },
+        "replace" => Step::Replace { path, value },
+        "move" => Step::Move { from: pointer("from")?, path },
+        "copy" => Step::Copy { from: pointer("from")?, path },
+        "test" => Step::Test { path, value },
+        other => return Err(format!("\"{other}\" is not an operation")),
+    })
+}

@@ -1,0 +1,182 @@
+//! Every finding, raised by its fault under the ClusterRoles that are shipped.
+
+use std::path::PathBuf;
+use std::process::Command;
+
+use anyhow::{Result, ensure};
+use doorward_doctor::{Health, Id, Report};
+use doorward_testbed::{Identity, Network, Relay, eventually, run};
+use serde_json::json;
+
+use crate::faults;
+use crate::ward::{Ward, doctor, finding, findings_of};
+
+#[tokio::test(flavor = "multi_thread")]
+async fn every_fault_is_found_and_no_twin_is_blamed() -> Result<()> {
+    let Some(network) = Network::enter().await? else { return Ok(()) };
+    let mut ward = Ward::new(&network, network.control_plane().start().await?, "webhook-0").await?;
+    faults::mutations(&mut ward).await?;
+    faults::services(&mut ward).await?;
+    let _frozen = faults::routes(&mut ward).await?;
+    faults::certificates(&mut ward).await?;
+    faults::replies(&mut ward).await?;
+    faults::rules(&mut ward).await?;
+    ward.plane.apply(include_str!("../../../../deploy/doctor-rbac.yaml")).await?;
+    ward.plane.apply(LISTER).await?;
+    ward.register().await?;
+
+    alone_it_only_reads(&ward).await?;
+    without_rights_nothing_is_healthy(&ward).await?;
+    let report = probes_are_dry_runs_without_credentials(&ward).await?;
+    ward.assert_expected(&report);
+    faults_are_told_apart(&report);
+    what_could_not_be_checked_is_named(&report);
+    metrics_remember(&ward).await?;
+    pasted_fixes_mend(&ward).await
+}
+
+const LISTER: &str = "
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: lister}
+rules: [{apiGroups: [admissionregistration.k8s.io], resources: ['*'], verbs: [list]}]";
+
+/// A kubeconfig for a new service account that has these ClusterRoles.
+async fn account(ward: &Ward, name: &str, roles: &[&str]) -> Result<(PathBuf, Relay)> {
+    let accounts = "/api/v1/namespaces/default/serviceaccounts";
+    ward.create(accounts, json!({"metadata": {"name": name}})).await?;
+    for role in roles {
+        let binding = json!({
+            "metadata": {"name": format!("{name}-{role}")},
+            "roleRef": {"kind": "ClusterRole", "name": role},
+            "subjects": [{"kind": "ServiceAccount", "namespace": "default", "name": name}],
+        });
+        ward.create("/apis/rbac.authorization.k8s.io/v1/clusterrolebindings", binding).await?;
+    }
+    let relay = ward.plane.relay()?;
+    let identity = Identity::ServiceAccount("default", name);
+    let kubeconfig = ward.plane.kubeconfig_for(&identity).await?;
+    // The last role is bound last, and each lets it list.
+    let last = if roles.len() > 1 {
+        "/api/v1/nodes"
+    } else {
+        "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations"
+    };
+    let read = || async { ward.plane.kubectl_as(&kubeconfig, &["get", "--raw", last]).await?.ok() };
+    eventually("the binding to be in force", read).await?;
+    Ok((ward.plane.kubeconfig_via(&relay, &identity).await?, relay))
+}
+
+fn assert_none_healthy(report: &Report) {
+    assert!(report.webhooks.iter().all(|webhook| webhook.health != Health::Healthy), "{report}");
+}
+
+async fn alone_it_only_reads(ward: &Ward) -> Result<()> {
+    let (kubeconfig, relay) = account(ward, "reader", &["doorward-doctor"]).await?;
+    let report = doctor(&kubeconfig, false).await?;
+    finding(&report, "unready", Id::NoEndpoints);
+    assert_none_healthy(&report);
+    assert!(report.not_checked.iter().all(|gap| gap.reason.contains("--probe")), "{report}");
+    for request in relay.requests() {
+        assert!(request.method == "GET" && !request.path.contains("/proxy"), "{request:?}");
+    }
+    assert!(ward.stubs.iter().all(|stub| stub.calls().is_empty()));
+    Ok(())
+}
+
+async fn without_rights_nothing_is_healthy(ward: &Ward) -> Result<()> {
+    let (kubeconfig, _relay) = account(ward, "stranger", &["lister"]).await?;
+    let report = doctor(&kubeconfig, false).await?;
+    assert_none_healthy(&report);
+    assert_eq!(findings_of(&report, "orphan"), [].into());
+    for check in ["service", "latency and bypasses"] {
+        let gap = report.not_checked.iter().find(|gap| gap.check == check).unwrap();
+        assert!(gap.reason.contains("forbidden"), "{gap:?}");
+    }
+    Ok(())
+}
+
+async fn probes_are_dry_runs_without_credentials(ward: &Ward) -> Result<Report> {
+    let (kubeconfig, relay) =
+        account(ward, "prober", &["doorward-doctor", "doorward-doctor-probe"]).await?;
+    eventually("the CRD to be published", || ward.plane.get("/openapi/v3/apis/example.com/v1"))
+        .await?;
+    let report = doctor(&kubeconfig, true).await?;
+    for request in relay.requests().iter().filter(|request| request.method != "GET") {
+        assert!(request.query == "dryRun=All" || request.path.contains("/proxy/"), "{request:?}");
+    }
+    for call in ward.stubs.iter().flat_map(|stub| stub.calls()) {
+        assert!(!call.headers.contains_key("authorization"), "{call:?}");
+        assert!(call.request.is_null() || call.request["dryRun"] == true, "{call:?}");
+    }
+    assert_eq!(ward.plane.get("/api/v1/namespaces/default/pods").await?["items"], json!([]));
+    Ok(report)
+}
+
+fn faults_are_told_apart(report: &Report) {
+    for (name, id, words) in [
+        ("dropped", Id::Unreachable, "are dropped"),
+        ("dropped", Id::Unreachable, "1. a security group or firewall: port 443 of the same pod"),
+        ("dropped-open", Id::Unreachable, "1. a NetworkPolicy: deny-all"),
+        ("closed", Id::Unreachable, "Nothing listens"),
+        ("frozen", Id::Slow, "never answers"),
+        ("silent", Id::Slow, "can be reached"),
+        ("flooding", Id::BadResponse, "over 4 MiB"),
+        ("wrong-type", Id::BadPatch, ".spec.priority cannot be a string"),
+        ("old-widget", Id::DropsFields, "each Widget: spec.colour."),
+        // The API server agrees with the doctor's reading of these.
+        ("no-uid", Id::BadResponse, "expected response.uid"),
+        ("lone-type", Id::BadResponse, "patchType but not response.patch"),
+        ("no-parent", Id::BadPatch, "add operation does not apply"),
+        ("untrusted", Id::TlsUntrusted, "x509: certificate signed by unknown authority"),
+    ] {
+        let text = finding(report, name, id).to_string();
+        assert!(text.contains(words), "{words:?} is not in:\n{text}");
+    }
+    assert!(!report.to_string().contains(|c: char| c.is_control() && c != '\n'));
+}
+
+fn what_could_not_be_checked_is_named(report: &Report) {
+    let gaps = |name: &str| {
+        let own = report.not_checked.iter().filter(|gap| gap.configuration == name);
+        own.map(|gap| format!("{}: {}\n", gap.check, gap.reason)).collect::<String>()
+    };
+    assert!(gaps("unmatched").contains("replies: no namespace matches"), "{report}");
+    assert!(gaps("on-delete").contains("reachability: this machine cannot reach it"), "{report}");
+    for sound in ["sound", "sound-url", "denying", "own-authority", "deliberate", "defaults"] {
+        assert_eq!(gaps(sound), "", "{sound}");
+    }
+}
+
+/// The dry runs have left their traces, which are enough without `--probe`.
+async fn metrics_remember(ward: &Ward) -> Result<()> {
+    let report = doctor(&ward.plane.kubeconfig(), false).await?;
+    assert!(finding(&report, "dawdling", Id::Slow).evidence.contains("on average"));
+    assert!(finding(&report, "closed-url-open", Id::FailingOpen).evidence.contains("1 of 1"));
+    Ok(())
+}
+
+async fn pasted_fixes_mend(ward: &Ward) -> Result<()> {
+    let mendable =
+        ["orphan", "hostile", "wrong-port", "selfish", "ping", "lifelines", "patient", "side-door"];
+    let is_left =
+        |report: &Report, name| findings_of(report, name).iter().any(|(id, _)| *id != Id::Slow);
+    let report = doctor(&ward.plane.kubeconfig(), false).await?;
+    assert!(mendable.iter().all(|name| is_left(&report, name)), "{report}");
+
+    let findings = report
+        .findings
+        .iter()
+        .filter(|f| f.id != Id::Slow && mendable.contains(&&*f.configuration));
+    let script: Vec<_> = findings.map(|finding| &*finding.fix).collect();
+    let mut shell = Command::new("/bin/sh");
+    shell.arg("-e").current_dir(ward.plane.dir()).env_clear();
+    shell.env("PATH", ward.plane.binaries().path("")).env("HOME", ward.plane.dir());
+    run(shell, &script.join("\n")).await?.ok()?;
+
+    let report = doctor(&ward.plane.kubeconfig(), false).await?;
+    for name in mendable.into_iter().chain(["pong"]) {
+        ensure!(!is_left(&report, name), "{name} is not mended:\n{report}");
+    }
+    Ok(())
+}

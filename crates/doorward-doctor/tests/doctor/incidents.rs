@@ -1,0 +1,105 @@
+//! The two incidents that the doctor was made for. With `--nocapture` they print the report.
+
+use anyhow::Result;
+use doorward_doctor::Id::{DropsFields, Unreachable};
+use doorward_doctor::Report;
+use doorward_doctor::Severity::Error;
+use doorward_testbed::{Network, Reply, Stub, Version};
+use serde_json::json;
+use tokio::net::TcpListener;
+
+use crate::ward::{Ward, doctor, finding};
+use crate::{kubelet, mutators};
+
+#[tokio::test(flavor = "multi_thread")]
+async fn both_incidents_are_explained() -> Result<()> {
+    let Some(network) = Network::enter().await? else { return Ok(()) };
+    let plane = network.control_plane().flag("--kubelet-preferred-address-types=ExternalIP");
+    let mut ward = Ward::new(&network, plane.start().await?, "tenancy-7d9c5-x2k4q").await?;
+    eks_with_calico(&mut ward).await?;
+    let report = two_mutators(&mut ward).await?;
+
+    let unreachable = finding(&report, "tenancy", Unreachable).to_string();
+    for words in [
+        "to its port 9443 are dropped",
+        "a port-forward works",
+        "1. an overlay network: the cluster runs calico-node",
+        "patch deployment tenancy -p",
+    ] {
+        assert!(unreachable.contains(words), "{words:?} is not in:\n{unreachable}");
+    }
+    Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_lost_field_is_found_on_1_24_with_openapi_v2() -> Result<()> {
+    let Some(network) = Network::enter_with(Version::V1_24).await? else { return Ok(()) };
+    let plane = network.control_plane().flag("--feature-gates=OpenAPIV3=false").start().await?;
+    assert!(plane.get("/openapi/v3/api/v1").await.is_err());
+    let mut ward = Ward::new(&network, plane, "webhook-0").await?;
+    ward.behind_service("sound", Reply::allow).await?;
+    ward.vacant("closed", true).await?.expect(Unreachable, Error);
+    two_mutators(&mut ward).await.map(drop)
+}
+
+/// Both see every pod of `default`, and only one round-trips it through old types.
+async fn two_mutators(ward: &mut Ward) -> Result<Report> {
+    let old = ward.at_url("load-balancer", mutators::with_old_types).await?;
+    old.mutating().only_in(&["default"]).expect(DropsFields, Error);
+    ward.at_url("mesh", mutators::deliberate).await?.mutating().only_in(&["default"]);
+    ward.register().await?;
+
+    let report = doctor(&ward.plane.kubeconfig(), true).await?;
+    println!("{report}");
+    ward.assert_expected(&report);
+    let evidence = &finding(&report, "load-balancer", DropsFields).evidence;
+    let fields: Vec<_> = evidence.lines().filter_map(|line| line.strip_prefix("  ")).collect();
+    assert!(fields.contains(&"spec.containers[].livenessProbe.grpc"), "{evidence}");
+    assert!(fields.iter().all(|field| field.ends_with("Probe.grpc")), "{evidence}");
+    Ok(report)
+}
+
+/// A webhook on namespaces, whose ready pod only the kubelet can reach.
+async fn eks_with_calico(ward: &mut Ward) -> Result<()> {
+    let system = json!({"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": ["kube-system"]});
+    let selectors =
+        json!({"objectSelector": null, "namespaceSelector": {"matchExpressions": [system]}});
+    let hook = ward.behind_service("tenancy", Reply::allow).await?.with(selectors);
+    let port = hook.on(&["CREATE"], "", &["namespaces"]).expect(Unreachable, Error).port;
+    ward.pod.drop_packets()?;
+
+    let certificate = ward.plane.authority().issue(&["webhook.tenancy.svc"])?;
+    let (kubelet, inside) =
+        (TcpListener::bind("127.0.0.1:0").await?, TcpListener::bind("127.0.0.1:0").await?);
+    let node = json!({
+        "metadata": {"name": "node"},
+        "spec": {"providerID": "aws:///zone/instance"},
+        "status": {
+            "addresses": [{"type": "InternalIP", "address": "192.168.1.10"}, {"type": "ExternalIP", "address": "127.0.0.1"}],
+            "daemonEndpoints": {"kubeletEndpoint": {"Port": kubelet.local_addr()?.port()}},
+        },
+    });
+    tokio::spawn(kubelet::forward(kubelet, certificate.clone(), port, inside.local_addr()?.port()));
+    ward.stubs.push(Stub::serve(inside, &certificate, Reply::allow)?);
+    ward.create("/api/v1/nodes", node).await?;
+
+    let pod = ward.pod.name();
+    let binding = json!({"metadata": {"name": pod}, "target": {"name": "node"}});
+    ward.create("/api/v1/namespaces/tenancy/bindings", binding).await?;
+    let owner =
+        json!({"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "tenancy-7d9c5", "uid": "1"});
+    let patch =
+        json!({"metadata": {"labels": {"pod-template-hash": "7d9c5"}, "ownerReferences": [owner]}});
+    ward.plane
+        .kubectl(&["-n", "tenancy", "patch", "pod", pod, "-p", &patch.to_string()])
+        .await?
+        .ok()?;
+
+    let labels = json!({"k8s-app": "calico-node"});
+    let spec = json!({"containers": [{"name": "calico-node", "image": "calico-node"}]});
+    let calico = json!({
+        "metadata": {"name": "calico-node"},
+        "spec": {"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}, "spec": spec}},
+    });
+    ward.create("/apis/apps/v1/namespaces/kube-system/daemonsets", calico).await
+}
