@@ -1,6 +1,7 @@
 //! Doorward's development tasks, one module each. Run them as `cargo xtask TASK`.
 
 mod bench;
+mod bench_doctor;
 mod conformance;
 mod kinds;
 mod test;
@@ -15,6 +16,8 @@ use clap::Parser;
 enum Task {
     /// Measure speed and memory, as ratios
     Bench(bench::Args),
+    /// Time the doctor over 50 webhooks, 10 of them silent
+    BenchDoctor,
     /// Run a folder of results recorded from kube-apiserver, and print the counts
     Conformance(conformance::Args),
     /// Regenerate the tables of built-in kinds from a real API server
@@ -27,6 +30,7 @@ enum Task {
 async fn main() -> Result<()> {
     match Task::parse() {
         Task::Bench(args) => bench::run(args).await,
+        Task::BenchDoctor => bench_doctor::run().await,
         Task::Conformance(args) => conformance::run(&args),
         Task::Kinds => kinds::run().await,
         Task::Test(args) => test::run(args).await,

@@ -74,7 +74,7 @@ impl Bundle {
         let others: Vec<_> = others.iter().take(MAX_CHAIN).filter_map(|der| parse(der)).collect();
         let path = best_path(&leaf, &others.iter().collect::<Vec<_>>(), &self.roots(), now);
         let distrust = if path.is_none() {
-            Some(format!("its issuer, \"{}\", is not an authority in the caBundle", leaf.issuer()))
+            Some(format!("nothing in the caBundle signed it; its issuer is \"{}\"", leaf.issuer()))
         } else {
             (!may_serve(&leaf)).then(|| "its extended key usage lacks serverAuth".to_owned())
         };

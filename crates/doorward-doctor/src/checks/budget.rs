@@ -26,7 +26,7 @@ impl<'a> Chain<'a> {
         let called =
             facts.webhooks.iter().enumerate().filter(|(_, w)| matches(w, &request) == Match::Yes);
         let (mut links, validators): (Vec<_>, Vec<_>) = called.partition(|(_, w)| w.mutates());
-        links.extend(validators.into_iter().min_by_key(|(_, webhook)| Reverse(webhook.timeout)));
+        links.extend(validators.into_iter().max_by_key(|(_, w)| (w.timeout, !w.fails_closed)));
         Self { request, links }
     }
 
@@ -38,13 +38,18 @@ impl<'a> Chain<'a> {
         self.webhooks().map(|webhook| webhook.timeout).sum()
     }
 
-    /// One long timeout in each phase is common, and harmless if both fail closed, since the first
-    /// to run out ends the request anyway.
+    /// One long timeout in each phase is common, and harmless unless both promise to fail open:
+    /// a fail-closed webhook that runs out of time ends the request anyway.
     fn severity(&self) -> Severity {
-        let mutators = self.webhooks().filter(|webhook| webhook.mutates());
-        let in_turn: Duration = mutators.map(|webhook| webhook.timeout).sum();
-        let breaks_ignore = self.webhooks().any(|webhook| !webhook.fails_closed);
-        if in_turn > REQUEST_TIME || breaks_ignore { Severity::Warning } else { Severity::Info }
+        let overruns = |counts: fn(&Webhook) -> bool| {
+            let timeouts = self.webhooks().filter(|w| counts(w)).map(|webhook| webhook.timeout);
+            timeouts.sum::<Duration>() > REQUEST_TIME
+        };
+        if overruns(Webhook::mutates) || overruns(|webhook| !webhook.fails_closed) {
+            Severity::Warning
+        } else {
+            Severity::Info
+        }
     }
 }
 

@@ -156,14 +156,14 @@ fn without_the_api_servers_word(case: &Case<'_>, notes: &mut Notes<'_>) {
         }
         None if testimony.stalled.is_some() => timed_out(case, notes),
         Some(dial) => {
-            let unknown = "no dry run shows whether the API server can";
+            let unknown = testimony.obstacle();
             notes.skip(CHECK, format!("this machine cannot reach it ({dial}), and {unknown}"));
         }
         None => {
             match replicas.iter().map(|replica| &replica.from_api_server).find(|d| d.is_err()) {
                 None if !replicas.is_empty() => {}
                 Some(Err(reason)) if case.webhook.service.is_some() => notes.skip(CHECK, reason),
-                _ => notes.skip(CHECK, "no dry run shows whether the API server can reach it"),
+                _ => notes.skip(CHECK, testimony.obstacle()),
             }
         }
     }

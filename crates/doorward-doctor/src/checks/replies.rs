@@ -14,7 +14,8 @@ const SLOW: Duration = Duration::from_secs(1);
 pub fn check(case: &Case<'_>, notes: &mut Notes<'_>) {
     let Some(visit) = case.visit else { return };
     let testimony = &case.testimony;
-    if testimony.failure.is_some_and(|(_, error)| reach::is_about_the_reply(error)) {
+    let refused = testimony.failure.is_some_and(|(_, error)| reach::is_about_the_reply(error));
+    if refused && !notes.has_any(&[Id::ServiceMissing]) {
         bad_response(case, notes).seen_all(testimony.lines());
     }
     if let Err(reason) = &visit.interviews {

@@ -1,10 +1,15 @@
 //! What the dry runs, which take the real path, say about one webhook.
 
+use std::time::Duration;
+
 use crate::facts::{DryRun, DryRunEnd, Facts, Probes};
 use crate::matching::{Match, Request};
 use crate::metrics::Traffic;
 use crate::probe::DRY_RUN_TIME;
 use crate::webhook::{Webhook, authority};
+
+/// A busy API server can take this long over a write with no webhook to blame.
+const ORDINARY_DELAY: Duration = Duration::from_secs(5);
 
 #[derive(Debug, Default)]
 pub struct Testimony<'a> {
@@ -29,7 +34,8 @@ impl<'a> Testimony<'a> {
                 facts.webhooks.get(other).is_some_and(|w| Self::direct(facts, other, w).succeeded)
             })
         };
-        let limit = webhook.timeout.min(DRY_RUN_TIME);
+        let least = if testimony.failed_open { Duration::ZERO } else { ORDINARY_DELAY };
+        let limit = webhook.timeout.clamp(least, DRY_RUN_TIME);
         testimony.stalled = testimony.runs.iter().copied().find(|run| {
             !testimony.succeeded
                 && run.elapsed >= limit
@@ -68,6 +74,16 @@ impl<'a> Testimony<'a> {
     /// Whether the API server sent this very request to the webhook and took the reply.
     pub fn vouches_for(&self, request: &Request) -> bool {
         self.succeeded && self.runs.iter().any(|run| run.request == *request)
+    }
+
+    /// Why the dry runs show neither success nor failure.
+    pub fn obstacle(&self) -> String {
+        match self.runs.first().map(|run| &run.end) {
+            None => "no dry-run create could be made for it".to_owned(),
+            Some(DryRunEnd::Refused(message)) => format!("the dry run was refused: {message}"),
+            Some(DryRunEnd::Abandoned) => "the dry run did not end in time".to_owned(),
+            Some(DryRunEnd::Accepted) => "the dry run does not show that it was called".to_owned(),
+        }
     }
 
     /// The refusals of dry runs that reached no other mutator.

@@ -55,10 +55,16 @@ fn failing_open(case: &Case<'_>, traffic: &Traffic, notes: &mut Notes<'_>) {
     let severity = if harmless { Severity::Info } else { Severity::Warning };
     let message = "Calls to it have failed, and Ignore let those requests through without a word.";
     let kubectl = &case.facts.kubectl;
+    // The route works and the replies are good, which leaves little else.
+    let by_elimination = case.testimony.failed_open
+        && notes.findings.values().all(|finding| finding.severity < Severity::Error)
+        && case.exchanges().any(|exchange| exchange.outcome.is_verdict());
+    let hint = "it answers calls that skip its Service and the certificate check: suspect those";
     notes
         .raise(Id::FailingOpen, severity, message)
         .seen(format!("since the API server started, {failed_open} of {calls} calls failed open"))
         .seen_all(case.testimony.lines())
+        .seen_all(by_elimination.then(|| hint.to_owned()).into_iter())
         .advise("It never saw the objects written then. Mend the cause, and alert on this count:")
         .run(format!("{kubectl} get --raw /metrics | grep admission_webhook_fail_open_count"));
 }

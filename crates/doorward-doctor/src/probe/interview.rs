@@ -36,7 +36,9 @@ pub struct Interviewer<'a> {
 impl Interviewer<'_> {
     pub async fn interview(&self, request: &Request) -> Interview {
         let plain = self.ask_twice(request.clone()).await;
-        let answers = plain.first().is_some_and(|first| first.outcome.is_verdict());
+        let first = plain.first().map(|first| &first.outcome);
+        let answers =
+            first.is_some_and(|o| o.is_verdict() || matches!(o, Outcome::BadPatch { .. }));
         let can_mutate = self.webhook.mutates() && request.operation != Operation::Delete;
         let full = match (can_mutate, answers) {
             (false, _) => Ok(Vec::new()),

@@ -56,3 +56,10 @@ pub fn kubectl_for(options: &Options) -> String {
     }
     command
 }
+
+#[test]
+fn commands_address_the_cluster_that_was_examined() {
+    let (kubeconfig, context) = (Some("/etc/admin.conf".into()), Some("ada's lab".into()));
+    let command = kubectl_for(&Options { kubeconfig, context, probe: false });
+    assert_eq!(command, r"kubectl --kubeconfig=/etc/admin.conf --context='ada'\''s lab'");
+}

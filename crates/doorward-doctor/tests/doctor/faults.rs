@@ -190,7 +190,7 @@ pub async fn rules(ward: &mut Ward) -> Result<()> {
         ward.at_url("lifelines", Reply::allow).await?.with(json!({"objectSelector": null}));
     lifelines.on(&["UPDATE"], "*", &["leases", "nodes"]).expect(InterceptsLifeline, Error);
 
-    for (name, seconds) in [("patient", 30), ("patient-too", 20), ("brisk", 20), ("brisk-too", 10)]
+    for (name, seconds) in [("patient", 30), ("patient-too", 20), ("brisk", 14), ("brisk-too", 10)]
     {
         let group = name.trim_end_matches("-too");
         let selector = json!({"matchLabels": {"hook": group}});

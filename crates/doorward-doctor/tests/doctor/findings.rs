@@ -5,7 +5,7 @@ use std::process::Command;
 
 use anyhow::{Result, ensure};
 use doorward_doctor::{Health, Id, Report};
-use doorward_testbed::{Identity, Network, Relay, eventually, run};
+use doorward_testbed::{Call, Identity, Network, Relay, Stub, eventually, run};
 use serde_json::json;
 
 use crate::faults;
@@ -67,6 +67,12 @@ async fn account(ward: &Ward, name: &str, roles: &[&str]) -> Result<(PathBuf, Re
     Ok((ward.plane.kubeconfig_via(&relay, &identity).await?, relay))
 }
 
+/// What the webhooks were sent, apart from the API server's renewals of its own Lease.
+fn calls(ward: &Ward) -> impl Iterator<Item = Call> {
+    let all = ward.stubs.iter().flat_map(Stub::calls);
+    all.filter(|call| call.request["userInfo"]["username"] != "system:apiserver")
+}
+
 fn assert_none_healthy(report: &Report) {
     assert!(report.webhooks.iter().all(|webhook| webhook.health != Health::Healthy), "{report}");
 }
@@ -80,7 +86,7 @@ async fn alone_it_only_reads(ward: &Ward) -> Result<()> {
     for request in relay.requests() {
         assert!(request.method == "GET" && !request.path.contains("/proxy"), "{request:?}");
     }
-    assert!(ward.stubs.iter().all(|stub| stub.calls().is_empty()));
+    assert_eq!(calls(ward).count(), 0);
     Ok(())
 }
 
@@ -105,7 +111,7 @@ async fn probes_are_dry_runs_without_credentials(ward: &Ward) -> Result<Report> 
     for request in relay.requests().iter().filter(|request| request.method != "GET") {
         assert!(request.query == "dryRun=All" || request.path.contains("/proxy/"), "{request:?}");
     }
-    for call in ward.stubs.iter().flat_map(|stub| stub.calls()) {
+    for call in calls(ward) {
         assert!(!call.headers.contains_key("authorization"), "{call:?}");
         assert!(call.request.is_null() || call.request["dryRun"] == true, "{call:?}");
     }
@@ -172,6 +178,7 @@ async fn pasted_fixes_mend(ward: &Ward) -> Result<()> {
     let mut shell = Command::new("/bin/sh");
     shell.arg("-e").current_dir(ward.plane.dir()).env_clear();
     shell.env("PATH", ward.plane.binaries().path("")).env("HOME", ward.plane.dir());
+    shell.env("KUBECONFIG", ward.plane.kubeconfig());
     run(shell, &script.join("\n")).await?.ok()?;
 
     let report = doctor(&ward.plane.kubeconfig(), false).await?;

@@ -34,12 +34,35 @@ async fn both_incidents_are_explained() -> Result<()> {
 #[tokio::test(flavor = "multi_thread")]
 async fn the_lost_field_is_found_on_1_24_with_openapi_v2() -> Result<()> {
     let Some(network) = Network::enter_with(Version::V1_24).await? else { return Ok(()) };
-    let plane = network.control_plane().flag("--feature-gates=OpenAPIV3=false").start().await?;
+    let plane = network.control_plane().flag("--feature-gates=OpenAPIV3=false");
+    let plane = plane.flag("--enable-aggregator-routing=false").start().await?;
     assert!(plane.get("/openapi/v3/api/v1").await.is_err());
     let mut ward = Ward::new(&network, plane, "webhook-0").await?;
-    ward.behind_service("sound", Reply::allow).await?;
-    ward.vacant("closed", true).await?.expect(Unreachable, Error);
-    two_mutators(&mut ward).await.map(drop)
+    services_resolved_by_cluster_ip(&mut ward).await?;
+    // These fill the first page of the list.
+    let path = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations";
+    for number in 0..260 {
+        ward.create(path, json!({"metadata": {"name": format!("a{number}")}})).await?;
+    }
+    let report = two_mutators(&mut ward).await?;
+    assert!(finding(&report, "unrouted", Unreachable).message.contains("not through its Service"));
+    Ok(())
+}
+
+/// Nothing routes cluster IPs here, so only an ExternalName leads anywhere.
+async fn services_resolved_by_cluster_ip(ward: &mut Ward) -> Result<()> {
+    ward.behind_service("unrouted", Reply::allow).await?.expect(Unreachable, Error);
+
+    let listener = TcpListener::bind("127.0.0.1:0").await?;
+    let port = listener.local_addr()?.port();
+    let certificate = ward.plane.authority().issue(&["webhook.default.svc"])?;
+    ward.stubs.push(Stub::serve(listener, &certificate, mutators::with_old_types)?);
+    let spec = json!({"type": "ExternalName", "externalName": "localhost"});
+    let service = json!({"metadata": {"name": "webhook"}, "spec": spec});
+    ward.create("/api/v1/namespaces/default/services", service).await?;
+    let reference = json!({"clientConfig": {"service": {"namespace": "default", "port": port}}});
+    ward.orphan("external")?.mutating().with(reference).expect(DropsFields, Error);
+    Ok(())
 }
 
 /// Both see every pod of `default`, and only one round-trips it through old types.

@@ -200,8 +200,8 @@ impl Ward {
 }
 
 pub async fn doctor(kubeconfig: &Path, probe: bool) -> Result<Report> {
-    let options = Options { kubeconfig: Some(kubeconfig.to_owned()), context: None, probe };
-    Ok(examine(&options, &|_| {}).await?)
+    let options = Options { probe, ..Options::default() };
+    Ok(examine(doorward_cluster::connect(Some(kubeconfig), None).await?, &options, &|_| {}).await?)
 }
 
 pub fn findings_of(report: &Report, configuration: &str) -> BTreeSet<(Id, Severity)> {

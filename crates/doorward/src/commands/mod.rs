@@ -2,6 +2,7 @@
 
 mod check;
 mod completions;
+mod doctor;
 mod eval;
 mod schema;
 mod serve;
@@ -20,6 +21,7 @@ pub enum Command {
     Check(check::Args),
     Test(test::Args),
     Eval(eval::Args),
+    Doctor(doctor::Args),
     Schema(schema::Args),
     Completions(completions::Args),
 }
@@ -32,6 +34,7 @@ impl Command {
             Self::Check(args) => check::run(args).await,
             Self::Test(args) => test::run(args).await,
             Self::Eval(args) => eval::run(&args),
+            Self::Doctor(args) => doctor::run(args).await,
             Self::Schema(args) => schema::run(&args),
             Self::Completions(args) => completions::run(&args),
         }
