@@ -12,6 +12,7 @@ use crate::workspace;
 const WEBHOOKS: u16 = 50;
 /// Every fifth webhook is silent: by turns its packets are dropped, or its handler never returns.
 const SILENT_EVERY: u16 = 5;
+const PORT: u16 = 9443;
 const TARGET: Duration = Duration::from_secs(30);
 
 pub async fn run() -> Result<()> {
@@ -19,22 +20,23 @@ pub async fn run() -> Result<()> {
     let doorward = std::env::current_exe()?.with_file_name("doorward");
     let network = Network::enter_program(Version::default()).await?;
     let plane = network.control_plane().start().await?;
-    let pod = network.pod("webhook").await?;
 
-    let (mut stubs, mut configurations) = (Vec::new(), Vec::new());
+    let (mut servers, mut configurations) = (Vec::new(), Vec::new());
     for number in 0..WEBHOOKS {
-        let (name, port) = (format!("hook-{number}"), 9000 + number);
-        let service = Service::new("kube-public", &name, port);
+        let name = format!("hook-{number}");
+        let pod = network.pod(&name).await?;
+        let service = Service::new("kube-public", &name, PORT);
         service.create(&plane).await?;
         service.publish(&plane, &[&pod], &[]).await?;
         let certificate = plane.authority().issue(&[&format!("{name}.kube-public.svc")])?;
         let silent = number % SILENT_EVERY == 0;
         let reply =
             move |request: &Value| if silent { Reply::Never } else { Reply::allow(request) };
-        stubs.push(Stub::serve(pod.listen(port)?, &certificate, reply)?);
+        let stub = Stub::serve(pod.listen(PORT)?, &certificate, reply)?;
         if silent && number % 4 < 2 {
-            pod.drop_port(port)?;
+            pod.drop_packets()?;
         }
+        servers.push((pod, stub));
         configurations.push(configuration(&name, number % 2 == 0, &plane.authority().bundle()));
     }
     plane

@@ -12,7 +12,7 @@ use crate::matching::{Match, Operation, Request, Resource};
 use crate::sample::is_well_known;
 
 /// Long enough for a webhook with the default timeout to be given up on.
-pub const DRY_RUN_TIME: Duration = Duration::from_secs(14);
+pub const DRY_RUN_TIME: Duration = Duration::from_secs(13);
 const ANSWER_BYTES: usize = 4 << 20;
 
 type Matched = Vec<(usize, Match)>;

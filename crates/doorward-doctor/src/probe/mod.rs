@@ -28,7 +28,7 @@ const PARALLEL_VISITS: usize = 64;
 
 /// How long dry runs wait for the direct calls to expose a webhook whose reply never ends.
 /// The API server would buffer such a reply without limit.
-const HEAD_START: Duration = Duration::from_secs(6);
+const HEAD_START: Duration = Duration::from_secs(5);
 
 /// What every probe shares.
 struct Session<'a> {
