@@ -42,7 +42,7 @@ pub use network::{Network, Pod, Service};
 pub use ports::free_port;
 pub use process::{Output, Process, Signal, run};
 pub use relay::{Relay, Request};
-pub use usage::Usage;
 pub use stub::{Call, Reply, Stub};
+pub use usage::Usage;
 pub use wait::{PATIENCE, eventually, eventually_within};
 pub use webhook::{Caller, Webhook, creation_review};

@@ -16,8 +16,7 @@ const PORT: u16 = 9443;
 const TARGET: Duration = Duration::from_secs(30);
 
 pub async fn run() -> Result<()> {
-    workspace::run(workspace::cargo().args(["build", "--quiet", "--bin", "doorward"]))?;
-    let doorward = std::env::current_exe()?.with_file_name("doorward");
+    let doorward = workspace::build_doorward(false)?;
     let network = Network::enter_program(Version::default()).await?;
     let plane = network.control_plane().start().await?;
 

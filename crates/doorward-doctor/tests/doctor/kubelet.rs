@@ -9,7 +9,6 @@ use tokio_tungstenite::tungstenite::Message;
 use tokio_tungstenite::tungstenite::handshake::server::{Request, Response};
 
 /// Takes one port-forward to `pod_port`, and carries it to `target` on loopback.
-#[expect(clippy::result_large_err, reason = "tungstenite sets the callback's type")]
 pub async fn forward(
     listener: TcpListener,
     certificate: Certificate,
