@@ -47,6 +47,11 @@ pub(crate) enum Node {
         slot: usize,
         operands: Box<[Node; 2]>,
     },
+    /// `follow`: the first name, then the way from one name to the next.
+    Follow {
+        slot: usize,
+        operands: Box<[Node; 2]>,
+    },
     /// `or`, or with `unwrap`, `orValue`.
     OptionalOr {
         operands: Box<[Node; 2]>,

@@ -8,7 +8,7 @@ use crate::node::{Constant, Element, Loop, LoopKind, Node};
 use crate::types::Type;
 
 /// Each macro's name, and how it is written.
-pub(super) const USAGE: [(&str, &str); 16] = [
+pub(super) const USAGE: [(&str, &str); 17] = [
     ("has", "has(a.field)"),
     ("all", "list.all(x, condition)"),
     ("exists", "list.exists(x, condition)"),
@@ -20,6 +20,7 @@ pub(super) const USAGE: [(&str, &str); 16] = [
     ("transformMap", "map.transformMap(k, v, value)"),
     ("transformMapEntry", "map.transformMapEntry(k, v, {key: value})"),
     ("sortBy", "list.sortBy(x, key)"),
+    ("follow", "string.follow(name, next)"),
     ("optMap", "optional.optMap(x, value)"),
     ("optFlatMap", "optional.optFlatMap(x, optional)"),
     ("or", "optional.or(optional)"),
@@ -78,6 +79,7 @@ impl<'s> Compiler<'s> {
             (Some(target), "greatest" | "least", args) if self.is_root(target, "math") => {
                 self.extremum(expr, name, args)
             }
+            (Some(target), "follow", [name, next]) => self.follow(expr, target, name, next),
             (Some(target), "or" | "orValue", [fallback]) => {
                 self.optional_or(target, fallback, name == "orValue")
             }
@@ -195,6 +197,22 @@ impl<'s> Compiler<'s> {
         let body = self.expr(body)?;
         self.locals.truncate(slot);
         Ok(Typed::new(Node::Bind { slot, operands: Box::new([value.node, body.node]) }, body.ty))
+    }
+
+    fn follow(
+        &mut self,
+        expr: &IdedExpr,
+        first: &'s IdedExpr,
+        name: &'s IdedExpr,
+        next: &'s IdedExpr,
+    ) -> Compiling {
+        self.extension(expr, "follow")?;
+        let first = self.expr_of(first, &Type::String)?;
+        let slot = self.declare(name, Type::String)?;
+        let next = self.expr(next)?;
+        self.locals.truncate(slot);
+        let operands = Box::new([first.node, next.node]);
+        Ok(Typed::new(Node::Follow { slot, operands }, Type::list(Type::String)))
     }
 
     /// `math.greatest` and `math.least` take a list, or any number of arguments.

@@ -1,9 +1,9 @@
 //! The comprehension macros, as loops. Their costs are those of what cel-go expands them to.
 
 use super::{Doubt, Evaluator};
-use crate::error::Outcome;
+use crate::error::{NO_OVERLOAD, Outcome};
 use crate::library::list_extensions::sort_by_keys;
-use crate::node::{Loop, LoopKind};
+use crate::node::{Loop, LoopKind, Node};
 use crate::value::{Entry, key_order};
 use crate::{Error, List, Partial, Value};
 
@@ -43,6 +43,28 @@ impl<'a> Evaluator<'a, '_> {
                 sort_by_keys(&mut self.cx, range, Value::List(keys))
             }
         }
+    }
+
+    /// A repeated name ends the path and is kept, so that the expression can see the loop.
+    #[inline(never)]
+    pub(super) fn follow(&mut self, slot: usize, [first, next]: &'a [Node; 2]) -> Outcome<'a> {
+        let (mut path, mut seen) = (self.cx.vec(4)?, foldhash::HashSet::default());
+        let mut name = self.value(first)?.as_str().ok_or(NO_OVERLOAD)?;
+        while !name.is_empty() {
+            self.cx.charge(12)?;
+            self.cx.scan(name.len())?;
+            self.cx.push(&mut path, Value::String(name))?;
+            if !seen.insert(name) {
+                break;
+            }
+            self.set_local(slot, Ok(Value::String(name)));
+            name = match self.value(next)? {
+                Value::Optional(None) => "",
+                Value::String(next) | Value::Optional(Some(&Value::String(next))) => next,
+                _ => return Err(NO_OVERLOAD),
+            };
+        }
+        Ok(Value::List(path.into_bump_slice()))
     }
 
     fn entries(&mut self, range: Value<'a>) -> Outcome<'a, &'a [Entry<'a>]> {

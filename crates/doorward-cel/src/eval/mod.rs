@@ -112,6 +112,7 @@ impl<'a, 'h> Evaluator<'a, 'h> {
             Node::Map { type_name, entries } => self.map(type_name.as_deref(), entries),
             Node::Loop(comprehension) => self.comprehension(comprehension),
             Node::Bind { slot, operands } => self.bind(*slot, operands),
+            Node::Follow { slot, operands } => self.follow(*slot, operands),
             Node::OptionalOr { operands, unwrap } => self.optional_or(operands, *unwrap),
             Node::OptionalMap { slot, operands, wrap } => self.optional_map(*slot, operands, *wrap),
             Node::Lookup { lookup, method, args } => self.lookup(*lookup, *method, args),

@@ -153,7 +153,7 @@ fn as_prefix(text: &str) -> String {
     }
 }
 
-fn qualified_name_problems(text: &str) -> Vec<String> {
+pub(super) fn qualified_name_problems(text: &str) -> Vec<String> {
     let (prefix, name) =
         text.split_once('/').map_or((None, text), |(prefix, name)| (Some(prefix), name));
     if name.contains('/') {
@@ -177,7 +177,7 @@ fn qualified_name_problems(text: &str) -> Vec<String> {
         .collect()
 }
 
-fn label_value_problems(text: &str) -> Vec<String> {
+pub(super) fn label_value_problems(text: &str) -> Vec<String> {
     [length_problems(text, 63), unless(text.is_empty() || is_name_part(text), LABEL_VALUE)].concat()
 }
 

@@ -7,6 +7,7 @@ pub(crate) mod authorizer;
 mod conversions;
 mod encoding;
 mod formats;
+mod label_selector;
 pub(crate) mod list_extensions;
 mod lists;
 mod math;
@@ -47,6 +48,7 @@ const LIBRARIES: &[(Availability, &[Function])] = &[
     (Availability::Mutation, encoding::JSON_PATCH),
     (Availability::Doorward, conversions::EXTENSIONS),
     (Availability::Doorward, encoding::BASE64),
+    (Availability::Doorward, label_selector::FUNCTIONS),
     (Availability::Doorward, list_extensions::FUNCTIONS),
     (Availability::Doorward, math::FUNCTIONS),
 ];

@@ -10,6 +10,7 @@
 mod compiling;
 mod differential;
 mod evaluating;
+mod extensions;
 mod limits;
 mod lookups;
 mod properties;

@@ -67,3 +67,21 @@ fn a_pattern_that_go_accepts_always_translates() {
         assert!(result.starts_with('[') || result.ends_with('`'), "{pattern}: {result}");
     }
 }
+
+#[test]
+fn a_label_selector_is_refused_with_a_reason_or_can_be_used() {
+    let program = compile(
+        "labelSelectorError(object).hasValue() ? (isLabelSelector(object) ? 'wrong' : 'refused') \
+         : cel.bind(labels, {'a': '1', 'in': ''}, labelSelector(object).selects(labels) \
+           == labelSelector(size(labelSelector(object).operators()) == 0 ? 'a' : object + ',a').selects(labels))",
+        &doorward(),
+    );
+    let mut accepted = 0;
+    for text in strings("a a 1 x/y in notin _ _ = == != ! < > ( ) , , é - \0", 7, 6_000) {
+        let text = text.replace('_', " ");
+        let result = World::new(&json!({ "object": text })).run(&program, &[]);
+        assert!(result == "true" || result == "\"refused\"", "{text:?}: {result}");
+        accepted += usize::from(result == "true");
+    }
+    assert!(accepted > 500, "{accepted}");
+}

@@ -1,0 +1,180 @@
+//! Label selectors in the syntax of `kubectl --selector`.
+
+use std::iter::{self, Peekable};
+
+use super::formats::{label_value_problems, qualified_name_problems};
+use super::{Cost, Function, arguments};
+use crate::Value;
+use crate::error::{NO_OVERLOAD, Outcome};
+use crate::eval::{Context, traversal};
+use crate::value::OpaqueType;
+use crate::value::text::{clipped, quoted};
+
+/// Its one part is its text, which is known to parse.
+static SELECTOR: OpaqueType = OpaqueType {
+    name: "doorward.LabelSelector",
+    equal: |a, b| (text_in(a) == text_in(b)).into(),
+    text: |parts| text_in(parts).map(str::to_owned),
+};
+
+pub(super) const FUNCTIONS: &[Function] = &[
+    Function::new(&["labelSelector(string) -> LabelSelector"], |cx, args| {
+        arguments!(args => [Value::String(text)]);
+        parse(text).map_err(|problem| cx.error(problem))?;
+        Ok(SELECTOR.wrap(cx.arena, args))
+    })
+    .costing(Cost::Passes(PARSING_PASSES)),
+    Function::new(&["isLabelSelector(string) -> bool"], |_, args| {
+        arguments!(args => [Value::String(text)]);
+        Ok(Value::Bool(parse(text).is_ok()))
+    })
+    .costing(Cost::Passes(PARSING_PASSES)),
+    Function::new(&["labelSelectorError(string) -> optional<string>"], |cx, args| {
+        arguments!(args => [Value::String(text)]);
+        let problem = parse(text).err().map(|problem| cx.string(&problem)).transpose()?;
+        Ok(cx.optional(problem))
+    })
+    .costing(Cost::Passes(PARSING_PASSES)),
+    Function::new(&["LabelSelector.operators() -> list<string>"], |cx, args| {
+        arguments!(args => [selector]);
+        let requirements = load(cx, selector)?;
+        cx.list(requirements.iter().map(|requirement| Value::String(requirement.operator)))
+    }),
+    Function::new(&["LabelSelector.selects(map<string,string>) -> bool"], |cx, args| {
+        arguments!(args => [selector, labels]);
+        let labels = labels.as_map().ok_or(NO_OVERLOAD)?;
+        let holds = |requirement: &Requirement<'_>| {
+            requirement
+                .holds_for(labels.get(Value::String(requirement.key)).and_then(Value::as_str))
+        };
+        Ok(Value::Bool(load(cx, selector)?.iter().all(holds)))
+    }),
+];
+
+/// Parsing allocates for every few bytes, so it costs more than one pass.
+const PARSING_PASSES: usize = 5;
+
+const SYMBOLS: [char; 7] = ['=', '!', '(', ')', ',', '<', '>'];
+const SPACES: [char; 4] = [' ', '\t', '\r', '\n'];
+
+struct Requirement<'t> {
+    key: &'t str,
+    /// As it was written; `exists` for a bare key.
+    operator: &'t str,
+    values: Vec<&'t str>,
+}
+
+impl Requirement<'_> {
+    fn holds_for(&self, label: Option<&str>) -> bool {
+        let is_listed = || label.is_some_and(|label| self.values.contains(&label));
+        let numbers = || Some((label?.parse::<i64>().ok()?, self.bound()?));
+        match self.operator {
+            "exists" => label.is_some(),
+            "!" => label.is_none(),
+            "!=" | "notin" => !is_listed(),
+            "<" => numbers().is_some_and(|(label, bound)| label < bound),
+            ">" => numbers().is_some_and(|(label, bound)| label > bound),
+            _ => is_listed(),
+        }
+    }
+
+    fn bound(&self) -> Option<i64> {
+        self.values.first()?.parse().ok()
+    }
+
+    fn checked(self) -> Result<Self, String> {
+        let invalid = |text, what| Err(format!("{} is not {what}", quoted(clipped(text))));
+        if !qualified_name_problems(self.key).is_empty() {
+            return invalid(self.key, "a valid label key");
+        }
+        if let Some(value) =
+            self.values.iter().find(|value| !label_value_problems(value).is_empty())
+        {
+            return invalid(value, "a valid label value");
+        }
+        if matches!(self.operator, "<" | ">") && self.bound().is_none() {
+            return invalid(self.key, "compared with an integer");
+        }
+        Ok(self)
+    }
+}
+
+fn text_in<'a>(parts: &[Value<'a>]) -> Option<&'a str> {
+    parts.first()?.as_str()
+}
+
+fn load<'a>(cx: &mut Context<'a, '_>, selector: Value<'a>) -> Outcome<'a, Vec<Requirement<'a>>> {
+    let text = text_in(SELECTOR.parts(&selector)?).ok_or(NO_OVERLOAD)?;
+    cx.charge(traversal(PARSING_PASSES * text.len()))?;
+    parse(text).map_err(|problem| cx.error(problem))
+}
+
+fn tokens(mut rest: &str) -> impl Iterator<Item = &str> {
+    iter::from_fn(move || {
+        let text = rest.trim_start_matches(SPACES);
+        let length = match text.find(|c| SYMBOLS.contains(&c) || SPACES.contains(&c)) {
+            Some(0) if text.starts_with("==") || text.starts_with("!=") => 2,
+            Some(0) => 1,
+            end => end.unwrap_or(text.len()),
+        };
+        let (token, after) = text.split_at_checked(length)?;
+        rest = after;
+        (!token.is_empty()).then_some(token)
+    })
+}
+
+fn parse(text: &str) -> Result<Vec<Requirement<'_>>, String> {
+    let mut parser = Parser(tokens(text).peekable());
+    let mut requirements = Vec::new();
+    while parser.0.peek().is_some() {
+        if !requirements.is_empty() {
+            parser.expect(&[","])?;
+        }
+        requirements.push(parser.requirement()?.checked()?);
+    }
+    Ok(requirements)
+}
+
+struct Parser<I: Iterator>(Peekable<I>);
+
+impl<'t, I: Iterator<Item = &'t str>> Parser<I> {
+    fn requirement(&mut self) -> Result<Requirement<'t>, String> {
+        let negation = self.0.next_if_eq(&"!");
+        let key = self.word().ok_or_else(|| self.expected("a label key"))?;
+        if negation.is_some() || matches!(self.0.peek(), None | Some(&",")) {
+            return Ok(Requirement { key, operator: negation.unwrap_or("exists"), values: vec![] });
+        }
+        let operator = self.expect(&["=", "==", "!=", "in", "notin", "<", ">"])?;
+        let values = match operator {
+            "in" | "notin" => self.set()?,
+            _ => vec![self.word().unwrap_or_default()],
+        };
+        Ok(Requirement { key, operator, values })
+    }
+
+    /// Any value may be empty, so `()` holds one.
+    fn set(&mut self) -> Result<Vec<&'t str>, String> {
+        self.expect(&["("])?;
+        let mut values = Vec::new();
+        loop {
+            values.push(self.word().unwrap_or_default());
+            if self.expect(&[",", ")"])? == ")" {
+                return Ok(values);
+            }
+        }
+    }
+
+    fn word(&mut self) -> Option<&'t str> {
+        self.0.next_if(|token| !token.starts_with(SYMBOLS))
+    }
+
+    fn expect(&mut self, choices: &[&str]) -> Result<&'t str, String> {
+        (self.0.next_if(|token| choices.contains(token)))
+            .ok_or_else(|| self.expected(&format!("`{}`", choices.join("` or `"))))
+    }
+
+    fn expected(&mut self, what: &str) -> String {
+        let found = self.0.peek().map_or_else(|| "the end".to_owned(), |it| quoted(clipped(it)));
+        format!("expected {what}, found {found}")
+    }
+}
