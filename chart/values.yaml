@@ -17,7 +17,8 @@ policies: {}
 # Enabling a pack also grants the rights that it needs. Its README lists its params.
 packs:
   aws-lbc: {enabled: false, params: {}}
-  hnc: {enabled: false, params: {}}
+  # `stub` keeps the inert webhook without which HNC's controller stops propagating.
+  hnc: {enabled: false, params: {}, stub: true}
   kubeslice: {enabled: false, params: {}}
   pod-security: {enabled: false, params: {}}
 

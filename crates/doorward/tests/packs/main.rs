@@ -4,6 +4,7 @@
 
 mod cases;
 mod checks;
+mod hnc;
 mod params;
 
 use std::process::Command;

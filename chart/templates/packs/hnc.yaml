@@ -1,0 +1,46 @@
+{{- if .Values.packs.hnc.enabled }}
+{{- $params := .Values.packs.hnc.params | default dict }}
+{{ include "doorward.grant" (list $ "doorward-pack-hnc") }}
+  - apiGroups: [hnc.x-k8s.io]
+    resources: [hierarchyconfigurations, hncconfigurations, subnamespaceanchors]
+    verbs: [get, list, watch]
+  - {apiGroups: [rbac.authorization.k8s.io], resources: [roles, rolebindings], verbs: [get, list, watch]}
+  {{- range $params.propagatedKinds }}
+  {{- $plural := printf "%ss" (lower .kind) }}
+  {{- $plural = regexReplaceAll "(s|x|z|ch|sh)s$" $plural "${1}es" }}
+  {{- $plural = regexReplaceAll "([^aeiou])ys$" $plural "${1}ies" | replace "endpointses" "endpoints" }}
+  - apiGroups: [{{ regexReplaceAll "/?[^/]*$" .apiVersion "" | quote }}]
+    resources: [{{ .resource | default $plural | quote }}]
+    verbs: [get, list, watch]
+  {{- end }}
+
+{{- /* While HNC's own configuration has this name, it is left alone. */}}
+{{- $name := "hnc-validating-webhook-configuration" }}
+{{- $found := lookup "admissionregistration.k8s.io/v1" "ValidatingWebhookConfiguration" "" $name }}
+{{- $isOurs := eq (dig "metadata" "labels" "app.kubernetes.io/name" "" $found) "doorward" }}
+{{- if and .Values.packs.hnc.stub (or (not $found) $isOurs) }}
+---
+# HNC's controller propagates nothing unless this webhook exists. The controller writes its rules; the
+# selectors see to it that it is never called.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+{{ include "doorward.clusterMetadata" (list $ $name) }}
+webhooks:
+  - name: objects.hnc.x-k8s.io
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    failurePolicy: Ignore
+    timeoutSeconds: 1
+    clientConfig:
+      service:
+        namespace: {{ $params.controllerNamespace | default "hnc-system" | quote }}
+        name: hnc-webhook-service
+        path: /validate-objects
+    {{- range list "namespaceSelector" "objectSelector" }}
+    {{ . }}:
+      matchExpressions:
+        - {key: kubernetes.io/metadata.name, operator: Exists}
+        - {key: kubernetes.io/metadata.name, operator: DoesNotExist}
+    {{- end }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,40 @@
+//! The `hnc` pack.
+
+use std::collections::BTreeSet;
+
+use doorward_cel::{Program, with_compiler_stack};
+use doorward_core::{Policy, PolicyKind};
+use doorward_packs::Pack;
+
+fn policies() -> Vec<Policy> {
+    let compile = || {
+        let manifests = Pack::named("hnc").unwrap().manifests(None).unwrap();
+        manifests.iter().map(|it| Policy::compile(it, PolicyKind::Doorward).unwrap()).collect()
+    };
+    with_compiler_stack(compile).unwrap()
+}
+
+#[test]
+fn the_api_server_can_evaluate_every_exemption_and_the_rules_for_a_new_namespace() {
+    for policy in policies() {
+        let is_placed =
+            ["hnc-namespace-included", "hnc-namespace-labels"].contains(&&**policy.name());
+        let programs: Vec<&Program> = if is_placed {
+            policy.programs().collect()
+        } else {
+            policy.conditions().iter().collect()
+        };
+        for program in programs {
+            assert!(program.is_portable(), "{policy:?}: {}", program.source());
+        }
+    }
+}
+
+#[test]
+fn the_three_overwrite_checks_agree_on_what_propagates() {
+    let policies = policies();
+    let variables = policies.iter().flat_map(|policy| &policy.spec().variables);
+    let copies: Vec<_> =
+        variables.filter(|it| it.name == "overwrites").map(|it| &it.expression).collect();
+    assert_eq!((copies.len(), BTreeSet::from_iter(&copies).len()), (3, 1));
+}

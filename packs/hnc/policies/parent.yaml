@@ -1,0 +1,268 @@
+# Guards the three ways in which a namespace gets another parent: writing its HierarchyConfiguration,
+# deleting that (Q4), and annotating the namespace as a subnamespace (Q5).
+apiVersion: doorward.dev/v1alpha1
+kind: AdmissionPolicy
+metadata:
+  name: hnc-parent
+spec:
+  matchConstraints:
+    resourceRules:
+    - apiGroups: [hnc.x-k8s.io]
+      apiVersions: [v1alpha2]
+      resources: [hierarchyconfigurations]
+      operations: [CREATE, UPDATE, DELETE]
+    - {apiGroups: [''], apiVersions: [v1], resources: [namespaces], operations: [CREATE, UPDATE]}
+  includeLifelines: true
+  matchConditions:
+  - name: not-the-controller  # EX-1
+    expression: >-
+      request.userInfo.username !=
+      'system:serviceaccount:' + params.controllerNamespace + ':' + params.controllerServiceAccount
+  - name: hierarchy-is-managed
+    expression: >-
+      request.kind.kind == 'Namespace'
+      || !(request.namespace in params.excludedNamespaces)
+      && request.namespace.matches('^' + params.includedNamespaceRegex + '$')
+  - name: deleted-hierarchy-has-a-parent
+    expression: request.operation != 'DELETE' || oldObject.?spec.?parent.orValue('') != ''
+  # These two keep every other write of a namespace away from the webhook.
+  - name: namespace-is-a-subnamespace
+    expression: >-
+      request.kind.kind != 'Namespace'
+      || object.metadata.?annotations[?'hnc.x-k8s.io/subnamespace-of'].orValue('') != ''
+      && object.metadata.?annotations[?'hnc.x-k8s.io/managed-by'].orValue('') in ['', 'hnc.x-k8s.io']
+      && !has(object.metadata.deletionTimestamp)
+  - name: namespace-was-not-that-subnamespace
+    expression: >-
+      request.kind.kind != 'Namespace' || oldObject == null
+      || oldObject.metadata.?annotations[?'hnc.x-k8s.io/subnamespace-of'].orValue('')
+      != object.metadata.?annotations[?'hnc.x-k8s.io/subnamespace-of'].orValue('')
+      || !(oldObject.metadata.?annotations[?'hnc.x-k8s.io/managed-by'].orValue('') in ['', 'hnc.x-k8s.io'])
+
+  lookups:
+  - name: namespaces
+    apiVersion: v1
+    kind: Namespace
+    fields:
+    - metadata.deletionTimestamp
+    - metadata.annotations[hnc.x-k8s.io/managed-by]
+    - metadata.annotations[hnc.x-k8s.io/subnamespace-of]
+    indexes:
+      ancestor: >-
+        object.metadata.labels.filter(key, key.endsWith('.tree.hnc.x-k8s.io/depth')).map(key, key.split('.')[0])
+  - name: hierarchies
+    apiVersion: hnc.x-k8s.io/v1alpha2
+    kind: HierarchyConfiguration
+    fields: [spec.parent]
+  # These two decide whether rights are reviewed at all, so they do not trust the cache.
+  - {name: liveNamespaces, apiVersion: v1, kind: Namespace, fields: [], consistency: Strong}
+  - name: liveHierarchies
+    apiVersion: hnc.x-k8s.io/v1alpha2
+    kind: HierarchyConfiguration
+    fields: [spec.parent]
+    consistency: Strong
+  - {name: config, apiVersion: hnc.x-k8s.io/v1alpha2, kind: HNCConfiguration, fields: [spec.resources]}
+  - name: objects
+    kinds:
+    - {apiVersion: rbac.authorization.k8s.io/v1, kind: Role}
+    - {apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding}
+    kindsFrom: params.propagatedKinds
+    fields:
+    - type
+    - metadata.annotations[propagate.hnc.x-k8s.io/select]
+    - metadata.annotations[propagate.hnc.x-k8s.io/treeSelect]
+    - metadata.annotations[propagate.hnc.x-k8s.io/none]
+    - metadata.annotations[propagate.hnc.x-k8s.io/all]
+    - metadata.annotations[openshift.io/description]
+
+  variables:
+  # The namespace that moves, as it stands. `namespaceObject` is read live if the cache lacks it (HC-4).
+  - name: byAnnotation
+    expression: request.kind.kind == 'Namespace'
+  - name: name
+    expression: "variables.byAnnotation ? object.metadata.?name.orValue('') : request.namespace"
+  - name: before
+    expression: >-
+      !variables.byAnnotation ? dyn(namespaceObject.metadata) : oldObject != null ? oldObject.metadata : {}
+  - name: manager
+    expression: variables.before.?annotations[?'hnc.x-k8s.io/managed-by'].orValue('')
+  - name: external
+    expression: "!(variables.manager in ['', 'hnc.x-k8s.io'])"
+  - name: anchoredIn
+    expression: >-
+      variables.external || has(variables.before.deletionTimestamp) ? ''
+      : variables.before.?annotations[?'hnc.x-k8s.io/subnamespace-of'].orValue('')
+  - name: goesWithItsNamespace
+    expression: request.operation == 'DELETE' && has(variables.before.deletionTimestamp)
+
+  # The move. '' stands for no parent.
+  - name: from
+    expression: >-
+      variables.external ? ''
+      : variables.anchoredIn != '' ? variables.anchoredIn
+      : lookups.liveHierarchies.get(variables.name, 'hierarchy').orValue(oldObject).?spec.?parent.orValue('')
+  - name: to
+    expression: >-
+      variables.byAnnotation ? object.metadata.annotations['hnc.x-k8s.io/subnamespace-of']
+      : request.operation == 'DELETE' ? ''
+      : object.?spec.?parent.orValue('')
+  - name: moves
+    expression: "!variables.goesWithItsNamespace && variables.from != variables.to"
+
+  # The ancestors before and after the move, nearest first. Tree labels would lag behind another move.
+  - name: ancestries
+    expression: |-
+      [variables.from, variables.to].map(parent, parent.follow(name, lookups.namespaces.get(name).optMap(ns,
+        cel.bind(anchoredIn, ns.metadata.?annotations[?'hnc.x-k8s.io/subnamespace-of'].orValue(''),
+          !(ns.metadata.?annotations[?'hnc.x-k8s.io/managed-by'].orValue('') in ['', 'hnc.x-k8s.io']) ? ''
+          : anchoredIn != '' && !has(ns.metadata.deletionTimestamp) ? anchoredIn
+          : lookups.hierarchies.get(name, 'hierarchy').?spec.?parent.orValue('')))))
+  - {name: old, expression: 'variables.ancestries[0]'}
+  - {name: new, expression: 'variables.ancestries[1]'}
+  - name: managed
+    expression: >-
+      (variables.old + variables.new).filter(name, !(name in params.excludedNamespaces)
+      && name.matches('^' + params.includedNamespaceRegex + '$'))
+  - name: present
+    expression: variables.managed.filter(name, lookups.namespaces.get(name).hasValue())
+  - name: isPossible
+    expression: >-
+      variables.moves && (variables.to == '' || variables.to in variables.present && !(variables.name in variables.new))
+
+  # Where the user needs rights. A parent that seems to be gone is asked for once more (HC-12), and if it
+  # is, the new one is still reviewed (Q3).
+  - name: leavesATree
+    expression: >-
+      variables.from in variables.present
+      || variables.from in variables.managed && lookups.liveNamespaces.get(variables.from).hasValue()
+  - name: reviews
+    expression: |-
+      cel.bind(join, variables.to == '' ? [] : [{'where': variables.to, 'role': 'the new parent'}],
+        !variables.leavesATree ? join
+        : variables.old.last() != variables.new.last()
+          ? [{'where': variables.old.last().value(), 'role': 'the root of the tree that is left'}] + join
+        : [{'where': variables.old.filter(name, name in variables.new)[0],
+            'role': 'the nearest ancestor that the old and the new parent share'}])
+
+  # The sources above the new place, and the namesakes that they would meet in the subtree that moves.
+  - name: modes
+    expression: |-
+      params.propagatedKinds.map(kind, {'type': [kind.apiVersion, kind.kind], 'mode':
+        lookups.config.get('config').?spec.?resources.orValue([]).filter(entry,
+          kind.apiVersion.startsWith(entry.?group.orValue(''))
+          && cel.bind(one, kind.kind.lowerAscii(), entry.resource.lowerAscii() in
+               [one, one + 's', one + 'es', one.substring(0, size(one) - 1) + 'ies', kind.?resource.orValue(one)])
+        ).map(entry, entry.?mode.orValue('Propagate')).first().orValue('Ignore')})
+  - name: offered
+    expression: |-
+      variables.new.map(name, lookups.objects.list(name)).flatten()
+        .filter(source, !source.metadata.?labels[?'hnc.x-k8s.io/inherited-from'].hasValue())
+        .map(source, {'source': source, 'mode':
+          source.apiVersion == 'rbac.authorization.k8s.io/v1' ? 'Propagate'
+          : variables.modes.filter(known, known.type == [source.apiVersion, source.kind])[0].mode})
+        .filter(offer, offer.mode in ['Propagate', 'AllowPropagate'])
+  - name: subtree
+    expression: |-
+      [{'name': variables.name, 'labels': variables.before.?labels.orValue({})}]
+      + lookups.namespaces.by('ancestor', variables.name).map(ns, ns.metadata.name != variables.name, ns.metadata)
+  # The labels that the old and the new parent hand down.
+  - name: inherited
+    expression: |-
+      [variables.from, variables.to].map(parent,
+        lookups.namespaces.get(parent).?metadata.?labels.orValue({}).transformMap(key, value,
+          key.endsWith('.tree.hnc.x-k8s.io/depth')
+          || params.managedNamespaceLabels.exists(pattern, key.matches('^' + pattern + '$')), value))
+  - name: labelsAfter
+    expression: |-
+      variables.subtree.transformMapEntry(i, ns, {ns.name:
+        cel.bind(lost, variables.inherited[0], cel.bind(gained, variables.inherited[1],
+        cel.bind(depth, int(ns.labels[?(variables.name + '.tree.hnc.x-k8s.io/depth')].orValue('0')) + 1,
+          (ns.labels.filter(key, !(key in lost || key in gained)) + gained.map(key, key)).transformMapEntry(j, key, {key:
+            !(key in gained) ? ns.labels[key]
+            : key.endsWith('.tree.hnc.x-k8s.io/depth') ? string(int(gained[key]) + depth)
+            : gained[key]}))))})
+  - name: clashes
+    expression: |-
+      size(variables.offered) == 0 ? [] : variables.subtree.map(ns,
+        cel.bind(own, lookups.objects.list(ns.name)
+                        .filter(it, !it.metadata.?labels[?'hnc.x-k8s.io/inherited-from'].hasValue())
+                        .transformMapEntry(i, it, {it.apiVersion + it.kind + '/' + it.metadata.name: true}),
+          variables.offered
+            .filter(offer, offer.source.apiVersion + offer.source.kind + '/' + offer.source.metadata.name in own)
+            .map(offer, {'source': offer.source, 'mode': offer.mode,
+                         'into': ns.name, 'labels': variables.labelsAfter[ns.name]}))
+      ).flatten()
+  # The clashes in which the source would propagate, judged by the labels of the namespace that
+  # would lose its object (Q1, Q2). hnc-config, hnc-object and hnc-parent share this expression.
+  - name: overwrites
+    expression: |-
+      variables.clashes.filter(clash,
+        cel.bind(meta, clash.source.metadata,
+        cel.bind(p, ['select', 'treeSelect', 'none', 'all'].transformMapEntry(i, key,
+                      {key: meta.?annotations[?('propagate.hnc.x-k8s.io/' + key)].orValue('')}),
+        cel.bind(trees, p.treeSelect == '' ? [] : p.treeSelect.split(',').map(tree, tree.trim()),
+          // Every annotation parses, and none rules this namespace out.
+          isLabelSelector(p.select)
+          && !sets.intersects(labelSelector(p.select).operators(), ['!=', '<', '>'])
+          && labelSelector(p.select).selects(clash.labels)
+          && size(trees.filter(tree, !tree.startsWith('!'))) <= 1
+          && trees.all(tree, tree.matches('^!?[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$')
+               && (tree.replace('!', '') + '.tree.hnc.x-k8s.io/depth' in clash.labels) != tree.startsWith('!'))
+          && p.none.matches('^(|0|f|F|false|False|FALSE)$')
+          && p.all.matches('^(|0|f|F|false|False|FALSE|1|t|T|true|True|TRUE)$')
+          // The mode sends it, or it opts in.
+          && (clash.mode == 'Propagate' || p.select.trim() != '' || size(trees) > 0 || p.all.matches('^[1tT]'))
+          // It is not one of those that HNC never propagates.
+          && !(clash.source.kind == 'Secret' && clash.source.?type.orValue('') == 'helm.sh/release.v1')
+          && !(clash.source.kind == 'ConfigMap' && meta.name in ['kube-root-ca.crt', 'istio-ca-root-cert'])
+          && !params.noPropagationLabels.exists(key, value, meta.?labels[?key] == optional.of(value))
+          && !meta.?annotations[?'openshift.io/description'].hasValue()))))
+
+  validations:
+  # HC-5. A namespace that is halted itself may be repaired; one below it has to wait for that.
+  - expression: >-
+      variables.goesWithItsNamespace || !(variables.from in variables.present) || variables.name in variables.old
+      || variables.old.all(name, name in variables.present) && variables.old == variables.old.distinct()
+    reason: Forbidden
+    messageExpression: >-
+      'HNC has halted the ancestors (%s), which end in a loop or in a missing or unmanaged parent; repair that first'
+        .format([variables.old.join(' -> ')])
+  # HC-6
+  - expression: variables.byAnnotation || !variables.external || variables.to == ''
+    reason: Forbidden
+    messageExpression: >-
+      '%s is managed by %s, so it cannot have a parent; leave spec.parent out'
+        .format([variables.name, strings.quote(variables.manager)])
+  # HC-7
+  - expression: variables.byAnnotation || variables.anchoredIn == '' || !variables.moves
+    reason: Conflict
+    messageExpression: >-
+      '%s is a subnamespace, so spec.parent must stay %s'.format([variables.name, variables.anchoredIn])
+  # HC-8
+  - expression: variables.to == '' || !variables.moves || variables.to in variables.present
+    reason: Forbidden
+    messageExpression: >-
+      'HNC manages no namespace called %s; create it first, or choose another parent'
+        .format([strings.quote(variables.to)])
+  # HC-9
+  - expression: "!variables.moves || !(variables.name in variables.new)"
+    reason: Conflict
+    messageExpression: >-
+      'this would close the loop %s -> %s; choose a parent outside the subtree'
+        .format([variables.name, variables.new.slice(0, variables.new.indexOf(variables.name) + 1).join(' -> ')])
+  # HC-10
+  - forEach: 'variables.isPossible ? variables.overwrites : []'
+    expression: 'false'
+    reason: Conflict
+    messageExpression: >-
+      'the %s %s in %s would be overwritten by the one in %s; rename or delete one of them first'
+        .format([item.source.kind, item.source.metadata.name, item.into, item.source.metadata.namespace])
+  # HC-11
+  - forEach: 'variables.isPossible ? variables.reviews : []'
+    expression: >-
+      authorizer.group('hnc.x-k8s.io').resource('hierarchyconfigurations').namespace(item.where)
+        .check('update').allowed()
+    reason: Unauthorized
+    messageExpression: >-
+      '%s may not update hierarchyconfigurations in %s, which is %s; ask one of its administrators to make the move'
+        .format([request.userInfo.username, item.where, item.role])
