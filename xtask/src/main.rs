@@ -2,6 +2,7 @@
 
 mod bench;
 mod bench_doctor;
+mod bench_hnc;
 mod conformance;
 mod kinds;
 mod test;
@@ -18,6 +19,8 @@ enum Task {
     Bench(bench::Args),
     /// Time the doctor over 50 webhooks, 10 of them silent
     BenchDoctor,
+    /// Compare the cost of the hnc pack among 50 and 5,000 unrelated namespaces
+    BenchHnc(bench_hnc::Args),
     /// Run a folder of results recorded from kube-apiserver, and print the counts
     Conformance(conformance::Args),
     /// Regenerate the tables of built-in kinds from a real API server
@@ -31,6 +34,7 @@ async fn main() -> Result<()> {
     match Task::parse() {
         Task::Bench(args) => bench::run(args).await,
         Task::BenchDoctor => bench_doctor::run().await,
+        Task::BenchHnc(args) => bench_hnc::run(&args).await,
         Task::Conformance(args) => conformance::run(&args),
         Task::Kinds => kinds::run().await,
         Task::Test(args) => test::run(args).await,
