@@ -4,6 +4,7 @@ mod bench;
 mod bench_doctor;
 mod bench_hnc;
 mod conformance;
+mod dist;
 mod kinds;
 mod test;
 mod workspace;
@@ -23,6 +24,8 @@ enum Task {
     BenchHnc(bench_hnc::Args),
     /// Run a folder of results recorded from kube-apiserver, and print the counts
     Conformance(conformance::Args),
+    /// Make an archive with the release binary, the chart, schemas and shell completions
+    Dist,
     /// Regenerate the tables of built-in kinds from a real API server
     Kinds,
     /// Run every test, installing etcd and kube-apiserver if need be
@@ -36,6 +39,7 @@ async fn main() -> Result<()> {
         Task::BenchDoctor => bench_doctor::run().await,
         Task::BenchHnc(args) => bench_hnc::run(&args).await,
         Task::Conformance(args) => conformance::run(&args),
+        Task::Dist => dist::run(),
         Task::Kinds => kinds::run().await,
         Task::Test(args) => test::run(args).await,
     }

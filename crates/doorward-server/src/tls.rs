@@ -116,7 +116,8 @@ impl Tls {
         Ok(())
     }
 
-    pub(crate) async fn accept(&self, stream: TcpStream) -> std::io::Result<TlsStream<TcpStream>> {
+    /// Shakes hands with a caller.
+    pub async fn accept(&self, stream: TcpStream) -> std::io::Result<TlsStream<TcpStream>> {
         let mut greeting = self.0.subscribe();
         let config = greeting
             .wait_for(|greeting| greeting.config.is_some())

@@ -1,0 +1,71 @@
+use std::fs;
+use std::path::Path;
+
+use anyhow::Result;
+use doorward_control::certificates::{CaBundle, Certificates, Files};
+use doorward_testbed::Authority;
+use tempfile::TempDir;
+
+use crate::replica::{HOST, QUICK, Registration, Replica, dawdle};
+use crate::until;
+
+/// Writes a pair under a new CA as cert-manager names them, and returns the CA.
+fn issue(dir: &Path, host: &str) -> Result<String> {
+    let authority = Authority::new()?;
+    let certificate = authority.issue(&[host])?;
+    fs::write(dir.join("tls.crt"), certificate.pem)?;
+    fs::write(dir.join("tls.key"), certificate.key)?;
+    Ok(authority.pem())
+}
+
+async fn start(dir: &Path, registration: &Registration) -> Result<Replica> {
+    let files = Files { certificate: dir.join("tls.crt"), key: dir.join("tls.key"), ca: None };
+    let audience = Some(registration.audience());
+    Replica::start(|tls, registry| {
+        Ok(Certificates::from_files(files, audience, QUICK, tls, registry)?)
+    })
+    .await
+}
+
+#[tokio::test]
+async fn files_under_a_new_ca_are_served_only_once_it_is_registered() -> Result<()> {
+    let (dir, registration) = (TempDir::new()?, Registration::default());
+    let (dir, ca) = (dir.path(), dir.path().join("ca.crt"));
+    fs::write(&ca, issue(dir, HOST)?)?;
+    let replica = start(dir, &registration).await?;
+    let old = replica.bundle_of(1).await?;
+    assert_eq!(old, CaBundle::from_pem(&fs::read(&ca)?));
+    registration.set(&old).await;
+    let scenario = async {
+        let new = issue(dir, HOST)?;
+        replica.reports_an_error().await?;
+        fs::write(&ca, &new)?;
+        let (new, both) = (CaBundle::from_pem(new.as_bytes()), replica.bundle_of(2).await?);
+        dawdle().await;
+        assert!(replica.is_under(&old).await);
+        assert_eq!(replica.bundle_of(2).await?, both);
+
+        registration.set(&both).await;
+        assert_eq!(replica.bundle_of(1).await?, new);
+        registration.set(&new).await;
+        Ok(())
+    };
+    registration.calling(&replica, scenario).await
+}
+
+#[tokio::test]
+async fn without_a_ca_the_chain_vouches_for_itself_but_only_for_its_host() -> Result<()> {
+    let (dir, registration) = (TempDir::new()?, Registration::default());
+    issue(dir.path(), "another.doorward.svc")?;
+    fs::write(dir.path().join("ca.crt"), "")?;
+    let replica = start(dir.path(), &registration).await?;
+    let bundle = replica.bundle_of(1).await?;
+    assert_eq!(bundle, CaBundle::from_pem(&fs::read(dir.path().join("tls.crt"))?));
+    registration.set(&bundle).await;
+    dawdle().await;
+    assert!(!*replica.certificates.trusted.borrow());
+
+    issue(dir.path(), HOST)?;
+    registration.set(&replica.bundle_of(2).await?).await;
+    until("trust", &replica.certificates.trusted, |trusted| *trusted).await.map(drop)
+}

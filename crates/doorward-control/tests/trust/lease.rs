@@ -1,0 +1,74 @@
+use std::time::Duration;
+
+use anyhow::Result;
+use doorward_control::lease::{Campaign, Leadership};
+use doorward_testbed::{Identity, PATIENCE};
+use futures::future::{join_all, select_all};
+use kube::Client;
+use prometheus_client::registry::Registry;
+
+use crate::{plane_with, until};
+
+fn campaign(client: Client, namespace: &str, duration: Duration) -> Leadership {
+    Leadership::start(
+        Campaign { duration, ..Campaign::new(client, namespace) },
+        &mut Registry::default(),
+    )
+}
+
+/// Takes the first to lead out of the candidates.
+async fn winner(candidates: &mut Vec<Leadership>) -> Result<Leadership> {
+    let leads = |candidate: &Leadership| {
+        let leading = candidate.subscribe();
+        Box::pin(async move { until("a leader", &leading, |leading| *leading).await })
+    };
+    let (won, index, _) = select_all(candidates.iter().map(leads)).await;
+    won.map(|_| candidates.remove(index))
+}
+
+#[tokio::test]
+async fn one_of_many_leads_and_a_released_lease_passes_on_at_once() -> Result<()> {
+    let (plane, path) =
+        (plane_with("race").await?, "/apis/coordination.k8s.io/v1/namespaces/race/leases/doorward");
+    // A Lease that outlasts the test's patience, so that only a release can pass it on.
+    let start = || campaign(plane.client().unwrap(), "race", PATIENCE * 100);
+    let mut candidates: Vec<_> = (0..5).map(|_| start()).collect();
+    let leader = winner(&mut candidates).await?;
+    let lease = plane.get(path).await?;
+    assert_eq!(lease["spec"]["holderIdentity"], leader.identity());
+    assert_eq!(lease["metadata"]["labels"]["app.kubernetes.io/managed-by"], "doorward");
+    assert!(candidates.iter().all(|candidate| !*candidate.subscribe().borrow()));
+
+    join_all(candidates.into_iter().map(Leadership::release)).await;
+    assert_eq!(plane.get(path).await?, lease, "only the holder may release");
+
+    let leading = leader.subscribe();
+    leader.release().await;
+    assert!(!*leading.borrow());
+    let successor = winner(&mut vec![start()]).await?;
+    let lease = plane.get(path).await?;
+    assert_eq!(lease["spec"]["holderIdentity"], successor.identity());
+    assert_eq!(lease["spec"]["leaseTransitions"], 1);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_leader_that_is_cut_off_steps_down_before_another_steps_up() -> Result<()> {
+    let (plane, duration) = (plane_with("cut-off").await?, Duration::from_secs(3));
+    let relay = plane.relay()?;
+    let kubeconfig = plane.kubeconfig_via(&relay, &Identity::Admin).await?;
+    let client = doorward_cluster::connect(Some(&kubeconfig), None).await?;
+    let first = winner(&mut vec![campaign(client, "cut-off", duration)]).await?;
+    let second = campaign(plane.client()?, "cut-off", duration);
+
+    relay.freeze();
+    let second = winner(&mut vec![second]).await?;
+    assert!(!*first.subscribe().borrow());
+
+    // Killed, the second releases nothing.
+    relay.restore()?;
+    let leading = second.subscribe();
+    drop(second);
+    assert!(!*leading.borrow());
+    winner(&mut vec![first]).await.map(drop)
+}

@@ -1,0 +1,137 @@
+//! A replica's TLS, and a caller that trusts only what is registered.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use doorward_control::certificates::{Audience, CaBundle, Certificates, Registered, Timing};
+use doorward_server::Tls;
+use doorward_testbed::eventually;
+use prometheus_client::registry::Registry;
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
+use rustls::{ClientConfig, RootCertStore};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::{Mutex, watch};
+use tokio_rustls::TlsConnector;
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::until;
+
+pub const HOST: &str = "doorward.doorward.svc";
+
+pub const QUICK: Timing = Timing {
+    poll: Duration::from_millis(50),
+    settle: Duration::from_millis(150),
+    overlap: Duration::from_millis(300),
+};
+
+/// Long enough for a step that must not be taken to have been taken.
+pub async fn dawdle() {
+    tokio::time::sleep((QUICK.settle + QUICK.overlap) * 2).await;
+}
+
+pub struct Replica {
+    pub certificates: Certificates,
+    registry: Registry,
+    address: SocketAddr,
+    _server: AbortOnDropHandle<()>,
+}
+
+impl Replica {
+    pub async fn start(
+        supply: impl FnOnce(Arc<Tls>, &mut Registry) -> Result<Certificates>,
+    ) -> Result<Self> {
+        let (tls, mut registry) = (Arc::new(Tls::default()), Registry::default());
+        let certificates = supply(Arc::clone(&tls), &mut registry)?;
+        let listener = TcpListener::bind("127.0.0.1:0").await?;
+        let address = listener.local_addr()?;
+        let server = tokio::spawn(async move {
+            while let Ok((stream, _)) = listener.accept().await {
+                drop(tls.accept(stream).await);
+            }
+        });
+        Ok(Self { certificates, registry, address, _server: AbortOnDropHandle::new(server) })
+    }
+
+    /// Waits until it asks for a bundle of so many CAs.
+    pub async fn bundle_of(&self, count: usize) -> Result<CaBundle> {
+        let has_count =
+            |bundle: &Option<CaBundle>| bundle.as_ref().is_some_and(|b| b.len() == count);
+        until("a bundle", &self.certificates.bundle, has_count).await?.context("no bundle")
+    }
+
+    pub async fn serves_under(&self, bundle: &CaBundle) -> Result<()> {
+        eventually("a certificate under the CA", || handshake(self.address, bundle)).await
+    }
+
+    pub async fn is_under(&self, bundle: &CaBundle) -> bool {
+        handshake(self.address, bundle).await.is_ok()
+    }
+
+    pub async fn reports_an_error(&self) -> Result<()> {
+        eventually("an error to be counted", || async {
+            let mut metrics = String::new();
+            prometheus_client::encoding::text::encode(&mut metrics, &self.registry)?;
+            let count =
+                metrics.lines().find_map(|line| line.strip_prefix("certificate_errors_total "));
+            ensure!(count.is_some_and(|count| count != "0"), "{metrics}");
+            Ok(())
+        })
+        .await
+    }
+}
+
+/// Stands for the webhook configurations, so that a test decides when a bundle is in them.
+#[derive(Clone, Default)]
+pub struct Registration {
+    registered: watch::Sender<Registered>,
+    /// Held during a call, so that each is judged by one bundle.
+    bundle: Arc<Mutex<CaBundle>>,
+}
+
+impl Registration {
+    pub fn audience(&self) -> Audience {
+        Audience { host: HOST.to_owned(), registered: self.registered.subscribe() }
+    }
+
+    pub async fn set(&self, bundle: &CaBundle) {
+        *self.bundle.lock().await = bundle.clone();
+        self.registered.send_replace(Registered::Bundle(bundle.clone()));
+    }
+
+    /// Runs a scenario while calling the replica, each time on a new connection. No call may fail.
+    pub async fn calling(
+        &self,
+        replica: &Replica,
+        scenario: impl Future<Output = Result<()>>,
+    ) -> Result<()> {
+        let call = async || handshake(replica.address, &*self.bundle.lock().await).await;
+        let calls = async {
+            loop {
+                call().await?;
+                tokio::time::sleep(Duration::from_millis(20)).await;
+            }
+        };
+        tokio::select! {
+            failure = calls => failure,
+            result = scenario => result,
+        }?;
+        call().await
+    }
+}
+
+async fn handshake(address: SocketAddr, bundle: &CaBundle) -> Result<()> {
+    let mut roots = RootCertStore::empty();
+    roots.add_parsable_certificates(CertificateDer::pem_slice_iter(&bundle.to_pem()).flatten());
+    #[expect(deprecated, reason = "ring has no post-quantum key exchange, which tests do not need")]
+    let config =
+        ClientConfig::builder_with_provider(rustls::crypto::ring::default_provider().into())
+            .with_safe_default_protocol_versions()?
+            .with_root_certificates(roots)
+            .with_no_client_auth();
+    let stream = TcpStream::connect(address).await?;
+    TlsConnector::from(Arc::new(config)).connect(HOST.try_into()?, stream).await?;
+    Ok(())
+}
