@@ -13,7 +13,10 @@ use walkdir::WalkDir;
 use crate::workspace::{self, cargo, root};
 
 /// Copied as they are.
-const CONTENTS: [&str; 6] = ["LICENSE", "README.md", "chart", "docs", "packs", "schemas"];
+const CONTENTS: [&str; 4] = ["LICENSE", "chart", "docs", "packs"];
+
+/// The formats that `doorward schema` describes.
+const SCHEMAS: [&str; 2] = ["case", "policy"];
 
 /// Each shell, and the name under which it looks for a completion script.
 const COMPLETIONS: [(&str, &str); 3] =
@@ -53,22 +56,27 @@ fn build() -> Result<PathBuf> {
 
 fn lay_out(binary: &Path, folder: &Path) -> Result<()> {
     fs::create_dir_all(folder.join("completions"))?;
+    fs::create_dir(folder.join("schemas"))?;
     fs::copy(binary, folder.join("doorward"))?;
     symlink("doorward", folder.join("kubectl-doorward"))?;
+    let save = |args: [&str; 2], path: String| {
+        workspace::run(Command::new(binary).args(args).stdout(File::create(folder.join(path))?))
+    };
     for (shell, name) in COMPLETIONS {
-        let script = File::create(folder.join("completions").join(name))?;
-        workspace::run(Command::new(binary).args(["completions", shell]).stdout(script))?;
+        save(["completions", shell], format!("completions/{name}"))?;
+    }
+    for format in SCHEMAS {
+        save(["schema", format], format!("schemas/{format}.schema.json"))?;
     }
     for entry in CONTENTS.iter().flat_map(|name| WalkDir::new(root().join(name)).follow_links(true))
     {
         let entry = entry?;
         let copy = folder.join(entry.path().strip_prefix(root())?);
-        if entry.file_type().is_dir() {
-            fs::create_dir(&copy)
-        } else {
-            fs::copy(entry.path(), &copy).map(drop)
-        }
-        .with_context(|| format!("writing {}", copy.display()))?;
+        let written = match entry.file_type().is_dir() {
+            true => fs::create_dir(&copy),
+            false => fs::copy(entry.path(), &copy).map(drop),
+        };
+        written.with_context(|| format!("writing {}", copy.display()))?;
     }
     Ok(())
 }

@@ -1,0 +1,111 @@
+use anyhow::Result;
+use doorward_packs::PACKS;
+use serde_json::{Map, Value, json};
+
+use crate::{documents, helm, items, project_file, texts};
+
+/// Values that switch everything on.
+pub fn everything() -> Value {
+    let packs = PACKS.iter().map(|pack| (pack.name().to_owned(), json!({"enabled": true})));
+    json!({
+        "packs": packs.collect::<Map<_, _>>(),
+        "policies": {"text": "# {{ not a template }}\r\nkind: \"<A>\"\r\n", "object.yml": {"kind": "B"}},
+        "rbac": {"lookups": [{"apiGroups": [""], "resources": ["services"]}]},
+        "hostNetwork": true,
+        "port": 9500,
+        "certManager": {"enabled": true},
+        "clientCA": {"configMap": "callers"},
+        "serviceMonitor": {"enabled": true, "labels": {"release": "prometheus"}},
+        "prometheusRule": {"enabled": true},
+    })
+}
+
+fn find<'a>(objects: &'a [Value], kind: &str, name: &str) -> &'a Value {
+    objects
+        .iter()
+        .find(|object| object["kind"] == kind && object["metadata"]["name"] == name)
+        .unwrap()
+}
+
+#[tokio::test]
+async fn it_lints_and_renders_the_same_twice_with_nothing_that_doorward_writes() -> Result<()> {
+    for values in [json!({}), everything()] {
+        helm("lint --strict", &values).await?.ok()?;
+        let rendered = helm("template", &values).await?.ok()?;
+        assert_eq!(rendered, helm("template", &values).await?.ok()?);
+        for object in documents(&rendered) {
+            assert_ne!(object["kind"], "Secret");
+            assert_eq!(object.get("webhooks"), None);
+        }
+    }
+    Ok(())
+}
+
+#[tokio::test]
+async fn every_option_reaches_the_pod() -> Result<()> {
+    let objects = documents(&helm("template", &everything()).await?.ok()?);
+    let deployment = &find(&objects, "Deployment", "doorward")["spec"];
+    let (pod, container) =
+        (&deployment["template"]["spec"], &deployment["template"]["spec"]["containers"][0]);
+    assert_eq!(
+        deployment["strategy"]["rollingUpdate"],
+        json!({"maxSurge": 0, "maxUnavailable": 1})
+    );
+    assert_eq!(
+        (&pod["hostNetwork"], &pod["dnsPolicy"]),
+        (&json!(true), &json!("ClusterFirstWithHostNet"))
+    );
+    assert_eq!(
+        container["ports"][0],
+        json!({"name": "https", "containerPort": 9500, "hostPort": 9500})
+    );
+    assert!(texts(&container["args"]).any(|arg| arg == "--listen=0.0.0.0:9500"));
+
+    let paths: Vec<_> =
+        texts(&container["args"]).filter_map(|arg| Some(arg.split_once("=/")?.1)).collect();
+    assert_eq!(paths.len(), PACKS.len() + 4);
+    for path in paths {
+        let holds =
+            |mount: &Value| format!("/{path}").starts_with(mount["mountPath"].as_str().unwrap());
+        assert!(items(&container["volumeMounts"]).any(holds), "{path} is not mounted");
+    }
+
+    let policies = &find(&objects, "ConfigMap", "doorward-policies")["data"];
+    assert_eq!(
+        *policies,
+        json!({"text.yaml": everything()["policies"]["text"], "object.yml": "kind: B"})
+    );
+    let certificate = &find(&objects, "Certificate", "doorward")["spec"];
+    assert_eq!(certificate["dnsNames"], json!(["doorward.gate.svc"]));
+    assert!(
+        items(&pod["volumes"])
+            .any(|volume| volume["secret"]["secretName"] == certificate["secretName"])
+    );
+    let rules = &find(&objects, "PrometheusRule", "doorward")["spec"];
+    assert_eq!(*rules, documents(&project_file("chart/files/alerts.yaml"))[0]);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_mistaken_value_is_refused_by_name() -> Result<()> {
+    for (values, said) in [
+        (json!({"replicaCount": 3}), "replicaCount"),
+        (json!({"packs": {"hcn": {"enabled": true}}}), "hcn"),
+        (
+            json!({"rbac": {"lookups": [{"apiGroups": [""], "resources": ["pods"], "verbs": ["delete"]}]}}),
+            "verbs",
+        ),
+        (json!({"port": 9444}), "must differ"),
+        (json!({"hostNetwork": true, "port": 10250}), "the kubelet's"),
+    ] {
+        let output = helm("template", &values).await?;
+        assert!(!output.success() && output.stderr.contains(said), "{output}");
+    }
+    Ok(())
+}
+
+#[test]
+fn the_chart_is_of_this_release() {
+    let chart = &documents(&project_file("chart/Chart.yaml"))[0];
+    assert_eq!([&chart["version"], &chart["appVersion"]], [env!("CARGO_PKG_VERSION"); 2]);
+}
