@@ -3,14 +3,13 @@
 use std::env::consts::{ARCH, OS};
 use std::fs::{self, File};
 use std::os::unix::fs::symlink;
-use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::path::Path;
+use std::process::Command;
 
-use anyhow::{Context, Result, ensure};
-use serde_json::Value;
+use anyhow::{Context, Result};
 use walkdir::WalkDir;
 
-use crate::workspace::{self, cargo, root};
+use crate::workspace::{self, root};
 
 /// Copied as they are.
 const CONTENTS: [&str; 4] = ["LICENSE", "chart", "docs", "packs"];
@@ -24,7 +23,7 @@ const COMPLETIONS: [(&str, &str); 3] =
 
 /// Writes the archive beside cargo's other output, and prints its path.
 pub fn run() -> Result<()> {
-    let binary = build()?;
+    let binary = workspace::build_doorward(true)?;
     let dist = binary.ancestors().nth(2).context("the binary is in no target folder")?.join("dist");
     let name = format!("doorward-{}-{OS}-{ARCH}", env!("CARGO_PKG_VERSION"));
     let folder = dist.join(&name);
@@ -37,21 +36,6 @@ pub fn run() -> Result<()> {
     fs::remove_dir_all(&folder)?;
     println!("{}", archive.display());
     Ok(())
-}
-
-/// Cargo says where the binary is, since configuration can move the target folder.
-fn build() -> Result<PathBuf> {
-    let output = cargo()
-        .args(["build", "--release", "--locked", "--bin=doorward"])
-        .arg("--message-format=json-render-diagnostics")
-        .stderr(Stdio::inherit())
-        .output()
-        .context("starting cargo")?;
-    ensure!(output.status.success(), "cargo failed: {}", output.status);
-    let messages = serde_json::Deserializer::from_slice(&output.stdout).into_iter::<Value>();
-    let binary =
-        messages.flatten().find_map(|message| Some(message.get("executable")?.as_str()?.into()));
-    binary.context("cargo built no binary")
 }
 
 fn lay_out(binary: &Path, folder: &Path) -> Result<()> {
