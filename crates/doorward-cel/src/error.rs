@@ -75,6 +75,8 @@ pub struct Fault<'a>(Cause<'a>);
 enum Cause<'a> {
     NoOverload,
     NoSuchKey(&'a Value<'a>),
+    /// A field that a lookup does not keep, or `None` for the whole of a partly kept object.
+    NotKept(Option<&'a Value<'a>>),
     Text(&'a &'a str),
 }
 
@@ -92,6 +94,16 @@ impl<'a> Error<'a> {
 
     pub(crate) fn no_such_key(arena: &'a Bump, key: Value<'a>) -> Self {
         Self::Runtime(Fault(Cause::NoSuchKey(arena.alloc(key))))
+    }
+
+    pub(crate) const fn not_kept(field: Option<&'a Value<'a>>) -> Self {
+        Self::Runtime(Fault(Cause::NotKept(field)))
+    }
+
+    /// Whether the expression failed on this data, and may work on other data. One that reads what a
+    /// lookup does not keep, or that was cut short, did not.
+    pub fn depends_on_data(self) -> bool {
+        matches!(self, Self::Runtime(Fault(cause)) if !matches!(cause, Cause::NotKept(_)))
     }
 
     pub(crate) fn is_no_overload(self) -> bool {
@@ -115,6 +127,17 @@ impl fmt::Display for Fault<'_> {
         match self.0 {
             Cause::NoOverload => f.write_str("no such overload"),
             Cause::NoSuchKey(key) => write!(f, "no such key: {}", key.brief()),
+            Cause::NotKept(Some(field)) => {
+                write!(
+                    f,
+                    "the field `{}` is not kept: add it to the lookup's `fields`",
+                    field.brief()
+                )
+            }
+            Cause::NotKept(None) => f.write_str(
+                "only part of this object is kept, so it cannot be used as a whole: \
+                 add all of it to the lookup's `fields`",
+            ),
             Cause::Text(text) => f.write_str(text),
         }
     }

@@ -225,10 +225,7 @@ impl<'a> Value<'a> {
 
 impl<'a> Partial<'a> {
     /// The error for needing all of the object.
-    pub(crate) const WHOLE: Error<'static> = Error::text(
-        &"only part of this object is kept, so it cannot be used as a whole: \
-          add all of it to the lookup's `fields`",
-    );
+    pub(crate) const WHOLE: Error<'static> = Error::not_kept(None);
 
     pub(crate) fn get(&self, arena: &'a Bump, field: &str) -> Outcome<'a, Option<Value<'a>>> {
         let value = self.object.get(field);
@@ -236,12 +233,7 @@ impl<'a> Partial<'a> {
             Kept::Whole => Ok(value.map(Value::from_json)),
             Kept::Part(kept) => Ok(value.map(|json| Value::projected(arena, json, kept))),
             Kept::LeftOut => {
-                let field = Value::String(field).brief();
-                let advice = "add it to the lookup's `fields`";
-                Err(Error::runtime(
-                    arena,
-                    format_args!("the field `{field}` is not kept: {advice}"),
-                ))
+                Err(Error::not_kept(Some(arena.alloc(Value::String(arena.alloc_str(field))))))
             }
         }
     }

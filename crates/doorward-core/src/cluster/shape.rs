@@ -5,7 +5,7 @@ use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use bumpalo::Bump;
-use doorward_cel::{EXPRESSION_COST_LIMIT, Error, Evaluator, Global, Program, Value};
+use doorward_cel::{EXPRESSION_COST_LIMIT, Evaluator, Global, Program, Value};
 use doorward_json::{Document, Draft, Json, Kept, Projection};
 
 use super::{LookupError, identity};
@@ -118,7 +118,7 @@ impl Index {
         let keys =
             match Evaluator::new(&arena, &host, &[], EXPRESSION_COST_LIMIT).eval(&self.program) {
                 Ok(keys) => keys,
-                Err(Error::Runtime(fault)) if !fault.to_string().ends_with("`fields`") => {
+                Err(error) if error.depends_on_data() => {
                     return Ok(Vec::new());
                 }
                 Err(error) => return Err(broken(&error)),
