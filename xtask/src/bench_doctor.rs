@@ -59,6 +59,7 @@ pub async fn run() -> Result<()> {
         number.is_some_and(|number: u16| number.is_multiple_of(SILENT_EVERY))
     };
     ensure!(rows.iter().all(|row| silent(&row) == (row["health"] == "error")), "{}", output.stdout);
+    ensure!(output.code == Some(1), "the exit code is {:?}", output.code);
     ensure!(elapsed < TARGET, "the target is {TARGET:?}");
     Ok(())
 }
