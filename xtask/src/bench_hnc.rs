@@ -39,7 +39,7 @@ struct Scenario {
 pub async fn run(args: &Args) -> Result<()> {
     let program = workspace::build_doorward(!args.debug)?;
     let plane = ControlPlane::start().await?;
-    plane.apply(include_str!("../../packs/hnc/test-crds.yaml")).await?;
+    plane.apply(include_str!("../../crates/doorward/tests/packs/crds/hnc.yaml")).await?;
     plant_tree(&plane).await?;
     let kubeconfig = plane.kubeconfig().display().to_string();
     let scenarios = scenarios();

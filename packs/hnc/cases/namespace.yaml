@@ -36,6 +36,14 @@ expect:
   allowed: true
   object: {apiVersion: v1, kind: Namespace, metadata: {name: a, labels: {hnc.x-k8s.io/included-namespace: 'true'}}}
 ---
+name: MUT-1 but does not hold up its subnamespaces
+request:
+  user: {username: 'system:serviceaccount:hnc-system:default'}
+  object: {apiVersion: v1, kind: Namespace, metadata: {name: b, annotations: {hnc.x-k8s.io/subnamespace-of: a}}}
+expect:
+  allowed: true
+  object: {apiVersion: v1, kind: Namespace, metadata: {name: b, annotations: {hnc.x-k8s.io/subnamespace-of: a}}}
+---
 name: An ordinary creation needs no lookup
 unavailable: [Namespace, HierarchyConfiguration, SubjectAccessReview]
 request:

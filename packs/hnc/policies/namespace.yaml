@@ -19,6 +19,13 @@ spec:
       !has(object.metadata.name) || object.metadata.name == ''
       || !(object.metadata.name in params.excludedNamespaces)
       && object.metadata.name.matches('^' + params.includedNamespaceRegex + '$')
+  # The only write of the controller's that lacks the label. It adds it next, and must never wait.
+  - name: not-the-controller-creating-a-subnamespace
+    expression: >-
+      request.userInfo.username !=
+      'system:serviceaccount:' + params.controllerNamespace + ':' + params.controllerServiceAccount
+      || request.operation != 'CREATE'
+      || !has(object.metadata.annotations) || !('hnc.x-k8s.io/subnamespace-of' in object.metadata.annotations)
   mutations:
   # MUT-1
   - patchType: JSONPatch

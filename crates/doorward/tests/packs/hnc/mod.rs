@@ -1,5 +1,7 @@
 //! The `hnc` pack.
 
+mod incident;
+
 use std::collections::BTreeSet;
 
 use doorward_cel::{Program, with_compiler_stack};
