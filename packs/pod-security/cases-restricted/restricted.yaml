@@ -169,6 +169,19 @@ request:
       securityContext: {runAsNonRoot: true, seccompProfile: {type: RuntimeDefault}}
 expect: {allowed: false, code: 403, field: 'spec.containers[0].securityContext.capabilities.drop'}
 ---
+name: a null drops nothing
+request:
+  object:
+    apiVersion: v1
+    kind: Pod
+    metadata: {name: app, namespace: web}
+    spec:
+      containers: [{name: app, securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: null}}}]
+      initContainers: null
+      volumes: null
+      securityContext: {runAsNonRoot: true, seccompProfile: {type: RuntimeDefault}}
+expect: {allowed: false, code: 403, field: 'spec.containers[0].securityContext.capabilities.drop'}
+---
 name: NET_BIND_SERVICE may be added
 request:
   object:

@@ -98,3 +98,16 @@ request:
     metadata: {name: app, namespace: web}
     spec: {replicas: 2, template: {spec: {containers: [{name: app, securityContext: {privileged: true}}]}}}
 expect: {allowed: true, warnings: 0}
+---
+name: the nulls that templates leave
+request:
+  object:
+    apiVersion: v1
+    kind: Pod
+    metadata: {name: app, namespace: web, annotations: null}
+    spec:
+      containers: [{name: app, ports: null, securityContext: {seccompProfile: null, capabilities: {add: null}}}]
+      volumes: null
+      initContainers: null
+      securityContext: {sysctls: null}
+expect: {allowed: true}

@@ -27,10 +27,15 @@ items:
         object.?spec.template.or(object.?spec.jobTemplate.spec.template).or(object.?template).orValue({})
     - name: spec
       expression: variables.pod.?spec.orValue({})
+    # The API server drops nulls, but `check` sees the ones that a template leaves for an empty list or map.
     - name: containers
       expression: >-
-        variables.spec.?containers.orValue([]) + variables.spec.?initContainers.orValue([]) +
-        variables.spec.?ephemeralContainers.orValue([])
+        [?variables.spec.?containers, ?variables.spec.?initContainers, ?variables.spec.?ephemeralContainers]
+          .filter(list, list != null).flatten()
+    - name: volumes
+      expression: "[?variables.spec.?volumes].filter(list, list != null).flatten()"
+    - name: annotations
+      expression: variables.pod.?metadata.annotations.orValue(null)
     # The security context of each container, and of the pod. The pod's comes last, so that `index`
     # means the same container in every list.
     - name: contexts
@@ -55,8 +60,8 @@ items:
           .orValue('spec.template.')
     - name: path
       expression: >-
-        ['containers', 'initContainers', 'ephemeralContainers'].map(list,
-          variables.spec[?list].orValue([]).transformList(i, container, '%sspec.%s[%d]'.format([variables.root, list, i])))
+        ['containers', 'initContainers', 'ephemeralContainers'].map(list, variables.spec[?list].orValue(null) != null,
+          variables.spec[list].transformList(i, container, '%sspec.%s[%d]'.format([variables.root, list, i])))
         .flatten() + [variables.root + 'spec']
     - name: who
       expression: >-
@@ -88,7 +93,7 @@ items:
 
     # Capabilities, with the shorter list if restricted
     - forEach: variables.contexts
-      expression: item.?capabilities.add.orValue([]).all(capability, capability in variables.capabilities)
+      expression: item.?capabilities.add.orValue(null) == null || sets.contains(variables.capabilities, item.capabilities.add)
       reason: Forbidden
       fieldPath: "{variables.path[index]}.securityContext.capabilities.add"
       messageExpression: >-
@@ -97,7 +102,7 @@ items:
           variables.capabilities.join(', ')])
 
     # HostPath volumes
-    - forEach: variables.spec.?volumes.orValue([])
+    - forEach: variables.volumes
       expression: "!has(item.hostPath)"
       reason: Forbidden
       fieldPath: "{variables.root}spec.volumes[{index}].hostPath"
@@ -106,9 +111,9 @@ items:
 
     # Host ports
     - forEach: variables.containers
-      expression: item.?ports.orValue([]).all(port, port.?hostPort.orValue(0) == 0)
+      expression: item.?ports.orValue(null) == null || item.ports.all(port, port.?hostPort.orValue(0) in [0, null])
       reason: Forbidden
-      fieldPath: "{variables.path[index]}.ports[{item.ports.map(port, port.?hostPort.orValue(0) == 0).indexOf(false)}].hostPort"
+      fieldPath: "{variables.path[index]}.ports[{item.ports.map(port, port.?hostPort.orValue(0) in [0, null]).indexOf(false)}].hostPort"
       messageExpression: variables.who[index] + ' may not take ports of the node; remove hostPort, and use a Service'
 
     # Host probes and lifecycle hooks
@@ -128,11 +133,11 @@ items:
 
     # AppArmor
     - forEach: variables.allContexts
-      expression: "!has(item.appArmorProfile) || item.appArmorProfile.?type.orValue('') in ['RuntimeDefault', 'Localhost']"
+      expression: item.?appArmorProfile.type.orValue('RuntimeDefault') in ['RuntimeDefault', 'Localhost']
       reason: Forbidden
       fieldPath: "{variables.path[index]}.securityContext.appArmorProfile.type"
       messageExpression: variables.who[index] + ' must stay confined by AppArmor; use RuntimeDefault or Localhost'
-    - forEach: variables.pod.?metadata.annotations.orValue({})
+    - forEach: "variables.annotations == null ? {} : variables.annotations"
       expression: >-
         !index.startsWith('container.apparmor.security.beta.kubernetes.io/') ||
         item in ['', 'runtime/default'] || item.startsWith('localhost/')
@@ -166,13 +171,13 @@ items:
 
     # Seccomp
     - forEach: variables.allContexts
-      expression: "!has(item.seccompProfile) || item.seccompProfile.?type.orValue('') in ['RuntimeDefault', 'Localhost']"
+      expression: item.?seccompProfile.type.orValue('RuntimeDefault') in ['RuntimeDefault', 'Localhost']
       reason: Forbidden
       fieldPath: "{variables.path[index]}.securityContext.seccompProfile.type"
       messageExpression: variables.who[index] + ' must stay confined by seccomp; use RuntimeDefault or Localhost'
 
     # Sysctls
-    - forEach: variables.podContext.?sysctls.orValue([])
+    - forEach: "[?variables.podContext.?sysctls].filter(list, list != null).flatten()"
       expression: >-
         item.?name.orValue('') in [
           'kernel.shm_rmid_forced', 'net.ipv4.ip_local_port_range', 'net.ipv4.ip_local_reserved_ports',
@@ -187,7 +192,7 @@ items:
     # Restricted
 
     # Volume types. A hostPath has been reported above, and a volume with no source is an emptyDir.
-    - forEach: "variables.restricted ? variables.spec.?volumes.orValue([]) : []"
+    - forEach: "variables.restricted ? variables.volumes : []"
       expression: >-
         item.all(key, key in ['name', 'hostPath',
           'configMap', 'csi', 'downwardAPI', 'emptyDir', 'ephemeral', 'image', 'persistentVolumeClaim', 'projected', 'secret'])
@@ -217,15 +222,15 @@ items:
       messageExpression: variables.who[index] + ' may not run as user 0; choose another'
 
     # Seccomp must be set. Its type has been checked above.
-    - forEach: "variables.restrictedLinux && !has(variables.podContext.seccompProfile) ? variables.contexts : []"
-      expression: has(item.seccompProfile)
+    - forEach: "variables.restrictedLinux && !variables.podContext.?seccompProfile.type.hasValue() ? variables.contexts : []"
+      expression: item.?seccompProfile.type.hasValue()
       reason: Forbidden
       fieldPath: "{variables.path[index]}.securityContext.seccompProfile.type"
       messageExpression: variables.who[index] + ' needs a seccomp profile; set RuntimeDefault or Localhost, here or on the pod'
 
     # Capabilities must be dropped.
     - forEach: "variables.restrictedLinux ? variables.contexts : []"
-      expression: "'ALL' in item.?capabilities.drop.orValue([])"
+      expression: "'ALL' in [?item.?capabilities.drop].flatten()"
       reason: Forbidden
       fieldPath: "{variables.path[index]}.securityContext.capabilities.drop"
       messageExpression: variables.who[index] + ' must drop all capabilities; set drop to ["ALL"]'

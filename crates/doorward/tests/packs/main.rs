@@ -2,10 +2,17 @@
 
 #![allow(clippy::unwrap_used, clippy::indexing_slicing, reason = "a test fails by panicking")]
 
+mod aws_lbc;
 mod cases;
 mod checks;
+<<<<<<< HEAD
 mod hnc;
+=======
+mod kubeslice;
+mod live;
+>>>>>>> b10fb17 (Replay each pack's incident, and add its RBAC and README)
 mod params;
+mod pod_security;
 
 use std::process::Command;
 

@@ -1,0 +1,7 @@
+{{- if (index .Values.packs "aws-lbc").enabled }}
+{{ include "doorward.grant" (list $ "doorward-pack-aws-lbc") }}
+  - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}
+  # These are never cached.
+  - {apiGroups: [elbv2.k8s.aws], resources: [targetgroupbindings], verbs: [list]}
+  - {apiGroups: [""], resources: [services], verbs: [list]}
+{{- end }}

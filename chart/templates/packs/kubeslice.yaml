@@ -1,0 +1,12 @@
+{{- if (index .Values.packs "kubeslice").enabled }}
+{{ include "doorward.grant" (list $ "doorward-pack-kubeslice") }}
+  - apiGroups: [controller.kubeslice.io]
+    resources: [clusters, sliceconfigs, sliceqosconfigs]
+    verbs: [get, list, watch]
+  - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}
+  # These are never cached.
+  - {apiGroups: [controller.kubeslice.io], resources: [serviceexportconfigs], verbs: [list]}
+  - {apiGroups: [worker.kubeslice.io], resources: [workersliceconfigs], verbs: [list]}
+  - {apiGroups: [""], resources: [serviceaccounts], verbs: [get]}
+  - {apiGroups: [rbac.authorization.k8s.io], resources: [rolebindings], verbs: [get]}
+{{- end }}

@@ -1,0 +1,101 @@
+# Merge patches to a pod that meets the restricted standard. Each alone gives a pod that is valid.
+pod:
+- spec: {hostNetwork: true}
+- spec: {hostPID: true}
+- spec: {hostIPC: true}
+- spec: {hostUsers: false}
+- spec: {hostUsers: false, securityContext: {runAsUser: 0, runAsNonRoot: null}}
+- spec: {hostUsers: false, containers: [{name: app, image: app, securityContext: {procMount: Unmasked}}]}
+- spec: {os: {name: linux}}
+- spec: {os: {name: windows}, securityContext: {seccompProfile: null}, containers: [{name: app, image: app}], initContainers: null}
+- spec: {os: {name: windows}, securityContext: null, containers: [{name: app, image: app}], initContainers: null}
+- spec: {hostNetwork: true, securityContext: {windowsOptions: {hostProcess: true}}}
+- metadata: {annotations: {container.apparmor.security.beta.kubernetes.io/app: runtime/default}}
+- metadata: {annotations: {container.apparmor.security.beta.kubernetes.io/app: localhost/app}}
+- metadata: {annotations: {container.apparmor.security.beta.kubernetes.io/app: unconfined}}
+- metadata: {annotations: {container.apparmor.security.beta.kubernetes.io/app: ''}}
+- metadata: {annotations: {seccomp.security.alpha.kubernetes.io/pod: unconfined}}
+  spec: {securityContext: {seccompProfile: null}}
+- spec: {securityContext: {sysctls: [{name: kernel.shm_rmid_forced, value: '1'}]}}
+- spec: {securityContext: {sysctls: [{name: net.ipv4.ip_local_port_range, value: '1'}]}}
+- spec: {securityContext: {sysctls: [{name: net.ipv4.ip_local_reserved_ports, value: '1'}]}}
+- spec: {securityContext: {sysctls: [{name: net.ipv4.ip_unprivileged_port_start, value: '1'}]}}
+- spec: {securityContext: {sysctls: [{name: net.ipv4.ping_group_range, value: '1'}]}}
+- spec: {securityContext: {sysctls: [{name: net.ipv4.tcp_fin_timeout, value: '1'}]}}
+- spec: {securityContext: {sysctls: [{name: net.ipv4.tcp_keepalive_intvl, value: '1'}]}}
+- spec: {securityContext: {sysctls: [{name: net.ipv4.tcp_keepalive_probes, value: '1'}]}}
+- spec: {securityContext: {sysctls: [{name: net.ipv4.tcp_keepalive_time, value: '1'}]}}
+- spec: {securityContext: {sysctls: [{name: net.ipv4.tcp_rmem, value: '1'}]}}
+- spec: {securityContext: {sysctls: [{name: net.ipv4.tcp_syncookies, value: '1'}]}}
+- spec: {securityContext: {sysctls: [{name: net.ipv4.tcp_wmem, value: '1'}]}}
+- spec: {securityContext: {sysctls: [{name: net.ipv4.tcp_notsent_lowat, value: '1'}]}}
+- spec: {securityContext: {sysctls: [{name: net.ipv4.tcp_slow_start_after_idle, value: '1'}]}}
+- spec: {securityContext: {sysctls: [{name: kernel.msgmax, value: '1'}]}}
+- spec: {securityContext: {sysctls: [{name: net.core.somaxconn, value: '1'}]}}
+- spec: {securityContext: {sysctls: [{name: net/ipv4/tcp_rmem, value: '1'}]}}
+- spec: {volumes: [{name: data}]}
+- spec: {volumes: [{name: data, emptyDir: {}}]}
+- spec: {volumes: [{name: data, configMap: {name: a}}]}
+- spec: {volumes: [{name: data, secret: {secretName: a}}]}
+- spec: {volumes: [{name: data, csi: {driver: example.com}}]}
+- spec: {volumes: [{name: data, downwardAPI: {}}]}
+- spec: {volumes: [{name: data, projected: {}}]}
+- spec: {volumes: [{name: data, image: {reference: app}}]}
+- spec: {volumes: [{name: data, persistentVolumeClaim: {claimName: a}}]}
+- spec: {volumes: [{name: data, ephemeral: {volumeClaimTemplate: {spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}}}]}
+- spec: {volumes: [{name: data, hostPath: {path: /}}]}
+- spec: {volumes: [{name: data, nfs: {server: example.com, path: /}}]}
+- spec: {volumes: [{name: data, fc: {wwids: [a]}}]}
+context:
+- runAsNonRoot: true
+- runAsNonRoot: false
+- runAsNonRoot: null
+- runAsUser: 0
+- runAsUser: 1000
+- runAsGroup: 0
+- seccompProfile: null
+- windowsOptions: {hostProcess: false}
+- seccompProfile: {type: RuntimeDefault}
+- seccompProfile: {type: Unconfined}
+- seccompProfile: {type: Localhost, localhostProfile: app}
+- appArmorProfile: {type: RuntimeDefault}
+- appArmorProfile: {type: Unconfined}
+- appArmorProfile: {type: Localhost, localhostProfile: app}
+- seLinuxOptions: {level: s0}
+- seLinuxOptions: {user: root}
+- seLinuxOptions: {role: sysadm_r}
+- seLinuxOptions: {type: container_t}
+- seLinuxOptions: {type: container_init_t}
+- seLinuxOptions: {type: container_kvm_t}
+- seLinuxOptions: {type: container_engine_t}
+- seLinuxOptions: {type: spc_t}
+container:
+- securityContext: null
+- securityContext: {privileged: false}
+- securityContext: {privileged: true, allowPrivilegeEscalation: null}
+- securityContext: {allowPrivilegeEscalation: true}
+- securityContext: {allowPrivilegeEscalation: null}
+- securityContext: {procMount: Default}
+- securityContext: {capabilities: null}
+- securityContext: {capabilities: {drop: [all]}}
+- securityContext: {capabilities: {drop: [NET_RAW, ALL]}}
+- securityContext: {capabilities: {add: [NET_BIND_SERVICE]}}
+- securityContext: {capabilities: {add: [AUDIT_WRITE, CHOWN, DAC_OVERRIDE, FOWNER, FSETID, KILL]}}
+- securityContext: {capabilities: {add: [MKNOD, SETFCAP, SETGID, SETPCAP, SETUID, SYS_CHROOT]}}
+- securityContext: {capabilities: {add: [NET_RAW]}}
+- securityContext: {capabilities: {add: [CAP_CHOWN]}}
+- securityContext: {capabilities: {add: [ALL]}}
+- ports: [{containerPort: 80}]
+- ports: [{containerPort: 80}, {containerPort: 81, hostPort: 81}]
+- livenessProbe: {httpGet: {port: 80}}
+- livenessProbe: {grpc: {port: 80}}
+- livenessProbe: {httpGet: {host: example.com, port: 80}}
+- readinessProbe: {httpGet: {host: example.com, port: 80}}
+- startupProbe: {httpGet: {host: example.com, port: 80}}
+- lifecycle: {postStart: {httpGet: {host: example.com, port: 80}}}
+- lifecycle: {preStop: {httpGet: {host: example.com, port: 80}}}
+- livenessProbe: {tcpSocket: {host: example.com, port: 80}}
+- readinessProbe: {tcpSocket: {host: example.com, port: 80}}
+- startupProbe: {tcpSocket: {host: example.com, port: 80}}
+- lifecycle: {postStart: {tcpSocket: {host: example.com, port: 80}}}
+- lifecycle: {preStop: {tcpSocket: {host: example.com, port: 80}}}
