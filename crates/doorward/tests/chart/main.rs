@@ -3,6 +3,8 @@
 #![allow(clippy::unwrap_used, clippy::indexing_slicing, reason = "a test fails by panicking")]
 
 mod alerts;
+#[cfg(target_os = "linux")]
+mod install;
 mod render;
 mod tls;
 
