@@ -30,11 +30,15 @@ const KINDS: [(&str, Role); 7] = [
     ("MutatingWebhookConfiguration", Role::State),
 ];
 
+type Key = (PolicyKind, Arc<str>);
+
 /// Everything that was loaded. Clones share the compiled policies.
 #[derive(Clone, Default)]
 pub struct Sources {
-    policies: BTreeMap<(PolicyKind, Arc<str>), Arc<Policy>>,
-    bindings: BTreeMap<(PolicyKind, Arc<str>), Arc<Binding>>,
+    policies: BTreeMap<Key, Arc<Policy>>,
+    bindings: BTreeMap<Key, Arc<Binding>>,
+    policy_files: BTreeMap<Key, Arc<str>>,
+    binding_files: BTreeMap<Key, Arc<str>>,
     /// The objects that are neither.
     pub state: State,
 }
@@ -54,17 +58,38 @@ impl Sources {
         Ok(match role(manifest)? {
             Role::Policy(kind) => {
                 let policy = Policy::compile(manifest, kind)?;
-                self.policies.insert((kind, Arc::clone(&policy.name)), Arc::new(policy)).is_some()
+                let key = (kind, Arc::clone(&policy.name));
+                self.policy_files.insert(key.clone(), manifest.file().into());
+                self.policies.insert(key, Arc::new(policy)).is_some()
             }
             Role::Binding(kind) => {
                 let binding = Binding::compile(manifest, kind)?;
-                self.bindings.insert((kind, Arc::clone(&binding.name)), Arc::new(binding)).is_some()
+                let key = (kind, Arc::clone(&binding.name));
+                self.binding_files.insert(key.clone(), manifest.file().into());
+                self.bindings.insert(key, Arc::new(binding)).is_some()
             }
             Role::State => {
                 self.state.add(manifest)?;
                 false
             }
         })
+    }
+
+    /// Takes over the policies and bindings that `earlier` had and these lack, if `is_in_doubt` holds
+    /// for the file that they came from. A mistake in a file must not delete what was in it.
+    pub fn keep_last_good(&mut self, earlier: &Self, is_in_doubt: impl Fn(&str) -> bool) {
+        for (key, file) in earlier.policy_files.iter().filter(|(_, file)| is_in_doubt(file)) {
+            if let (None, Some(policy)) = (self.policies.get(key), earlier.policies.get(key)) {
+                self.policies.insert(key.clone(), Arc::clone(policy));
+                self.policy_files.insert(key.clone(), Arc::clone(file));
+            }
+        }
+        for (key, file) in earlier.binding_files.iter().filter(|(_, file)| is_in_doubt(file)) {
+            if let (None, Some(binding)) = (self.bindings.get(key), earlier.bindings.get(key)) {
+                self.bindings.insert(key.clone(), Arc::clone(binding));
+                self.binding_files.insert(key.clone(), Arc::clone(file));
+            }
+        }
     }
 
     /// Whether any policy was loaded, in force or not.

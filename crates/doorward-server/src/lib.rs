@@ -7,11 +7,15 @@ mod lifecycle;
 mod metrics;
 mod operations;
 mod reply;
+mod route;
+mod router;
 mod tls;
 mod webhook;
 
 pub use body::MAX_BODY_BYTES;
 pub use lifecycle::Lifecycle;
 pub use operations::Operations;
+pub use route::{CANARY_ANSWER, CANARY_PATH, Member, PolicyId, Route};
+pub use router::{Known, MAX_PATH_BYTES, Router};
 pub use tls::{ServingCertificate, Tls, TlsError};
 pub use webhook::Webhook;

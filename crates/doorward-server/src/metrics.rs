@@ -25,6 +25,7 @@ pub(crate) struct Metrics {
     reviews: Family<[(&'static str, &'static str); 2], Counter>,
     decisions: Family<ByPolicy, Counter>,
     rejected: Family<[(&'static str, u16); 1], Counter>,
+    unknown_policy_calls: Counter,
     mutate_latency: Histogram,
     validate_latency: Histogram,
 }
@@ -39,6 +40,7 @@ impl Metrics {
             reviews: Family::default(),
             decisions: Family::default(),
             rejected: Family::default(),
+            unknown_policy_calls: Counter::default(),
             mutate_latency: of(Phase::Mutate),
             validate_latency: of(Phase::Validate),
         };
@@ -56,6 +58,11 @@ impl Metrics {
             "rejected_requests",
             "Calls answered with an HTTP error instead of a review",
             metrics.rejected.clone(),
+        );
+        registry.register(
+            "unknown_policy_calls",
+            "Calls for a policy that this replica does not have",
+            metrics.unknown_policy_calls.clone(),
         );
         registry.register_with_unit(
             "review_duration",
@@ -85,6 +92,14 @@ impl Metrics {
         }
         if phase == Phase::Mutate { &self.mutate_latency } else { &self.validate_latency }
             .observe(latency.as_secs_f64());
+    }
+
+    pub(crate) fn lacked_policy(&self) {
+        self.unknown_policy_calls.inc();
+    }
+
+    pub(crate) fn unavailable(&self, phase: Phase) {
+        self.reviews.get_or_create(&[("phase", phase.as_str()), ("verdict", "unavailable")]).inc();
     }
 
     pub(crate) fn rejected(&self, code: StatusCode) {

@@ -1,11 +1,11 @@
-//! `POST /validate` and `POST /mutate`: decode, decide, encode.
+//! `POST /validate`, `POST /mutate` and the registered entries' paths: decode, decide, encode.
 
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use arc_swap::ArcSwap;
-use doorward_cluster::{Engine, Panicked, Throttle, heavy_work};
-use doorward_core::{Decision, Effort, Phase, Review, ReviewError};
+use doorward_cluster::{Panicked, Throttle, heavy_work};
+use doorward_core::spec::FailurePolicy;
+use doorward_core::{Decision, Details, Effort, Review, ReviewError, Status};
 use http::{Method, Request, StatusCode, header};
 use hyper::body::Incoming;
 use prometheus_client::registry::Registry;
@@ -15,14 +15,18 @@ use crate::body::{BodyError, Room};
 use crate::connections::{self, Handler};
 use crate::metrics::Metrics;
 use crate::reply::{self, Reply};
-use crate::{Lifecycle, Tls, deadline};
+use crate::router::{Lacking, Target};
+use crate::{CANARY_ANSWER, CANARY_PATH, Lifecycle, Router, Tls, deadline};
 
 /// Parsing more than this takes a millisecond, so it is done away from the threads that serve sockets.
 const HEAVY_BODY_BYTES: usize = 512 << 10;
 
+/// The longest that a call waits for this replica to hear of a policy.
+const CATCH_UP: Duration = Duration::from_secs(1);
+
 /// The admission endpoint.
 pub struct Webhook {
-    engine: Arc<ArcSwap<Engine>>,
+    router: Arc<Router>,
     room: Room,
     metrics: Metrics,
     throttle: Throttle,
@@ -60,10 +64,10 @@ impl Rejection {
 }
 
 impl Webhook {
-    /// Decides with whichever engine `engine` holds when a call arrives.
-    pub fn new(engine: Arc<ArcSwap<Engine>>, registry: &mut Registry) -> Self {
+    /// Decides with whichever policies `router` holds when a call arrives.
+    pub fn new(router: Arc<Router>, registry: &mut Registry) -> Self {
         Self {
-            engine,
+            router,
             room: Room::default(),
             metrics: Metrics::register(registry),
             throttle: Throttle::default(),
@@ -77,16 +81,16 @@ impl Webhook {
 
     async fn admit(&self, request: Request<Incoming>) -> Result<Vec<u8>, Rejection> {
         let arrived = Instant::now();
-        let phase = match request.uri().path() {
-            "/validate" => Phase::Validate,
-            "/mutate" => Phase::Mutate,
-            _ => return Err(Rejection::Path),
+        let (head, body) = request.into_parts();
+        let deadline = arrived + deadline::budget(head.uri.query());
+        let target = match head.uri.path() {
+            CANARY_PATH => None,
+            path => Some(self.target(path, arrived, deadline).await.ok_or(Rejection::Path)?),
         };
-        if request.method() != Method::POST {
+        if head.method != Method::POST {
             return Err(Rejection::Method);
         }
-        let deadline = arrived + deadline::budget(request.uri().query());
-        let (body, _reservation) = self.room.read(request.into_body(), deadline).await?;
+        let (body, _reservation) = self.room.read(body, deadline).await?;
         let effort = if body.len() > HEAVY_BODY_BYTES { Effort::Full } else { Effort::Brief };
         let review = match effort {
             Effort::Brief => Review::parse(&body)?,
@@ -94,12 +98,44 @@ impl Webhook {
                 .await?
                 .ok_or(BodyError::NoRoom)??,
         };
-        let (review, decision) =
-            self.engine.load_full().decide(phase, review, deadline, effort).await?;
-        let reply = review.reply(&decision);
-        self.metrics.decided(phase, &decision, arrived.elapsed());
+        let Some(Target { phase, engine, lacking }) = target.as_deref() else {
+            return Ok(review.refuse(canary_answer()));
+        };
+        let (review, mut decision) = engine.decide(*phase, review, deadline, effort).await?;
         self.log_faults(&decision);
+        if let Some(status) = lacking.as_ref().and_then(|lacking| self.lack(lacking, &mut decision))
+        {
+            self.metrics.unavailable(*phase);
+            return Ok(review.refuse(status));
+        }
+        let reply = review.reply(&decision);
+        self.metrics.decided(*phase, &decision, arrived.elapsed());
         Ok(reply)
+    }
+
+    async fn target(&self, path: &str, arrived: Instant, deadline: Instant) -> Option<Arc<Target>> {
+        let target = self.router.target(path)?;
+        if !matches!(target.lacking, Some(Lacking { failure_policy: FailurePolicy::Fail, .. })) {
+            return Some(target);
+        }
+        let until = arrived + CATCH_UP.min((deadline - arrived) / 2);
+        Box::pin(self.router.complete_target(path, until)).await
+    }
+
+    /// A policy that this replica lacks is unavailable. Another policy's refusal stands.
+    fn lack(&self, lacking: &Lacking, decision: &mut Decision) -> Option<Status> {
+        let Lacking { policy, failure_policy } = lacking;
+        self.metrics.lacked_policy();
+        if let Some(suppressed) = self.throttle.admit("lacking a policy") {
+            tracing::warn!(%policy, suppressed, "called for a policy that this replica does not have");
+        }
+        let message = format!("policy {policy} has not reached this replica of Doorward yet");
+        if *failure_policy == FailurePolicy::Fail {
+            return decision.verdict.is_allowed().then(|| Status::unavailable(message));
+        }
+        decision.audit_annotations.entry("failed-open".to_owned()).or_insert(message.clone());
+        decision.warnings.push(message);
+        None
     }
 
     /// A fault's message may quote the object, so only its place is logged.
@@ -110,6 +146,12 @@ impl Webhook {
             }
         }
     }
+}
+
+/// Only a refusal finds its way back to the sender of the probe, whichever replica that is.
+fn canary_answer() -> Status {
+    let (message, details) = (CANARY_ANSWER.to_owned(), Details::default());
+    Status { status: "Failure", message, reason: "BadRequest", code: 400, details }
 }
 
 impl Handler for Webhook {

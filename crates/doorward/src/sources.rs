@@ -7,6 +7,7 @@ use anyhow::Result;
 use doorward_cluster::{Backend, Connection, Engine};
 use doorward_core::Sources;
 use doorward_core::cluster::MemoryCluster;
+use doorward_manifest::Diagnostic;
 
 use crate::files;
 use crate::packs::{self, PackArg};
@@ -39,6 +40,12 @@ pub struct SourceArgs {
 impl SourceArgs {
     /// Reads the files and compiles the policies. The error holds every mistake in them.
     pub fn load(&self) -> Result<Sources> {
+        let (sources, mistakes) = self.read()?;
+        if mistakes.is_empty() { Ok(sources) } else { Err(Mistakes(mistakes).into()) }
+    }
+
+    /// All that is sound in the files, and the mistakes in the rest.
+    pub fn read(&self) -> Result<(Sources, Vec<Diagnostic>)> {
         let (mut sources, mut mistakes) = (Sources::default(), Vec::new());
         doorward_cel::with_compiler_stack(|| {
             mistakes.extend(packs::load(&self.packs, &mut sources));
@@ -51,17 +58,21 @@ impl SourceArgs {
                 manifest.and_then(|manifest| sources.state.add(&manifest)).err()
             }));
         })?;
-        if mistakes.is_empty() { Ok(sources) } else { Err(Mistakes(mistakes).into()) }
+        Ok((sources, mistakes))
     }
 
     /// The cluster that `--kubeconfig` names, read live. Only `serve` looks for one by itself.
     pub async fn named_cluster(&self) -> Result<Option<Arc<Connection>>> {
+        Ok(self.named_client().await?.map(|client| Connection::new(client, None)))
+    }
+
+    /// A client for the cluster that `--kubeconfig` names.
+    pub async fn named_client(&self) -> Result<Option<kube::Client>> {
         let Some(kubeconfig) = &self.kubeconfig else {
             anyhow::ensure!(self.context.is_none(), "--context needs --kubeconfig");
             return Ok(None);
         };
-        let client = doorward_cluster::connect(Some(kubeconfig), self.context.as_deref()).await?;
-        Ok(Some(Connection::new(client, None)))
+        Ok(Some(doorward_cluster::connect(Some(kubeconfig), self.context.as_deref()).await?))
     }
 }
 

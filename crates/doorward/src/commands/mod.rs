@@ -2,8 +2,10 @@
 
 mod check;
 mod completions;
+mod crd;
 mod doctor;
 mod eval;
+mod plan;
 mod schema;
 mod serve;
 mod test;
@@ -20,8 +22,10 @@ pub enum Command {
     Serve(serve::Args),
     Check(check::Args),
     Test(test::Args),
+    Plan(plan::Args),
     Eval(eval::Args),
     Doctor(doctor::Args),
+    Crd(crd::Args),
     Schema(schema::Args),
     Completions(completions::Args),
 }
@@ -33,8 +37,10 @@ impl Command {
             Self::Serve(args) => serve::run(args).await,
             Self::Check(args) => check::run(args).await,
             Self::Test(args) => test::run(args).await,
+            Self::Plan(args) => plan::run(args).await,
             Self::Eval(args) => eval::run(&args),
             Self::Doctor(args) => doctor::run(args).await,
+            Self::Crd(args) => crd::run(&args),
             Self::Schema(args) => schema::run(&args),
             Self::Completions(args) => completions::run(&args),
         }

@@ -1,0 +1,267 @@
+//! Groups the parts that run in the webhook into entries.
+//!
+//! Parts share an entry if one request can match both and the API server is to treat them alike, so
+//! that request costs one call. Parts for unrelated resources stay apart, which costs nothing and
+//! keeps the trouble of one from the other.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::LazyLock;
+
+use doorward_core::spec::{
+    DEFAULT_TIMEOUT_SECONDS, FailurePolicy, LabelSelector, MatchPolicy, NamedExpression,
+    ReinvocationPolicy, ResourceRule, SelectorTerm,
+};
+use doorward_core::{Phase, PolicyKind};
+use doorward_schema::Catalog;
+use doorward_server::{MAX_PATH_BYTES, Route};
+use serde_json::{Value, json};
+
+use super::conditions::{self, LIFELINES, any_of, join, named};
+use super::rules::{intersection, meets, split};
+use super::{Filter, Part, Site, lifelines};
+
+/// The API server's limit for one entry.
+const MAX_CONDITIONS: usize = 64;
+
+/// The built-in API groups that have one version, in which nothing is ever converted.
+static SINGLE_VERSION: LazyLock<BTreeSet<String>> = LazyLock::new(|| {
+    let catalog = Catalog::builtin();
+    let is_single =
+        |group: &String| catalog.iter().all(|kind| kind.group != *group || kind.version == "v1");
+    catalog.iter().map(|kind| kind.group.clone()).filter(is_single).collect()
+});
+
+/// One entry of a webhook configuration.
+#[derive(Clone, Debug)]
+pub struct Entry {
+    /// The name that the API server puts before a refusal.
+    pub name: String,
+    /// The policies that it is for.
+    pub route: Route,
+    /// What it matches.
+    pub rules: Vec<ResourceRule>,
+    /// What must hold for a call to be made.
+    pub conditions: Vec<NamedExpression>,
+    treatment: Treatment,
+}
+
+/// All that the members of an entry must agree on.
+#[derive(Clone, Debug, PartialEq, Eq)]
+struct Treatment {
+    failure_policy: FailurePolicy,
+    timeout_seconds: u8,
+    includes_lifelines: bool,
+    namespace_terms: Vec<SelectorTerm>,
+    object_selector: LabelSelector,
+    match_policy: MatchPolicy,
+    reinvocation_policy: Option<ReinvocationPolicy>,
+}
+
+impl Entry {
+    /// The entry as the API server stores it, with every default spelt out.
+    pub fn to_webhook(&self, client_config: Value) -> Value {
+        let treatment = &self.treatment;
+        json!({
+            "name": self.name,
+            "clientConfig": client_config,
+            "admissionReviewVersions": ["v1"],
+            "sideEffects": "None",
+            "rules": self.rules,
+            "matchConditions": self.conditions,
+            "namespaceSelector": {"matchExpressions": treatment.namespace_terms},
+            "objectSelector": treatment.object_selector,
+            "matchPolicy": treatment.match_policy,
+            "failurePolicy": treatment.failure_policy,
+            "timeoutSeconds": treatment.timeout_seconds,
+            "reinvocationPolicy": treatment.reinvocation_policy,
+        })
+    }
+
+    /// Its namespace selector and its object selector.
+    pub fn selectors(&self) -> [LabelSelector; 2] {
+        let match_expressions = self.treatment.namespace_terms.clone();
+        let namespaces = LabelSelector { match_expressions, ..LabelSelector::default() };
+        [namespaces, self.treatment.object_selector.clone()]
+    }
+
+    /// How long the API server waits for it.
+    pub fn timeout_seconds(&self) -> u8 {
+        self.treatment.timeout_seconds
+    }
+
+    /// Leaves conditions to the handler. That only widens the entry, so lifelines are never left to it.
+    pub(crate) fn drop_conditions(&mut self, is_refused: impl Fn(&str) -> bool) {
+        self.conditions.retain(|it| it.name == LIFELINES || !is_refused(&it.expression));
+    }
+}
+
+/// The entries of one phase, in the order in which the API server is to call them.
+pub fn entries<'p>(
+    parts: impl IntoIterator<Item = &'p Part>,
+    phase: Phase,
+    site: &Site,
+) -> Vec<Entry> {
+    let mut parts: Vec<&Part> = parts.into_iter().filter(|part| part.phase == phase).collect();
+    parts.sort_by_key(|part| (part.policy.name(), part.policy.kind(), part.binding.name()));
+    let mut groups: Vec<Group<'_>> = Vec::new();
+    for new in parts.into_iter().filter_map(|part| Group::of(part, site)) {
+        match phase {
+            Phase::Mutate => add_in_order(&mut groups, new),
+            Phase::Validate => add_anywhere(&mut groups, new),
+        }
+    }
+    let mut namesakes = BTreeMap::<String, usize>::new();
+    let entry = |group: Group<'_>| {
+        let subject = group.subject();
+        let count = namesakes.entry(subject.clone()).and_modify(|count| *count += 1).or_insert(1);
+        let number = if *count > 1 { format!(".{count}") } else { String::new() };
+        group.into_entry(format!("{subject}{number}.{}.doorward.dev", phase.as_str()), phase, site)
+    };
+    groups.into_iter().map(entry).collect()
+}
+
+/// Mutations run in name order, so one may join only the last entry that its requests pass.
+fn add_in_order<'p>(groups: &mut Vec<Group<'p>>, new: Group<'p>) {
+    match groups.iter_mut().rfind(|group| group.overlaps(&new)) {
+        Some(last) if last.can_absorb(&new) => last.absorb(new),
+        _ => groups.push(new),
+    }
+}
+
+fn add_anywhere<'p>(groups: &mut Vec<Group<'p>>, mut new: Group<'p>) {
+    while let Some(index) = groups.iter().position(|it| it.can_absorb(&new) && it.overlaps(&new)) {
+        let mut older = groups.remove(index);
+        older.absorb(new);
+        new = older;
+    }
+    groups.push(new);
+}
+
+struct Group<'p> {
+    treatment: Treatment,
+    members: Vec<(&'p Part, Vec<ResourceRule>)>,
+    /// The members' rules, without the `resourceNames` that a webhook's cannot have.
+    rules: BTreeSet<ResourceRule>,
+    path_bytes: usize,
+}
+
+impl<'p> Group<'p> {
+    fn of(part: &'p Part, site: &Site) -> Option<Self> {
+        let (spec, rules) = (part.policy.spec(), part.rules(site));
+        let treatment = Treatment {
+            failure_policy: part.failure_policy(),
+            timeout_seconds: spec.timeout_seconds.unwrap_or(DEFAULT_TIMEOUT_SECONDS),
+            includes_lifelines: part.includes_lifelines(),
+            namespace_terms: part.namespace_terms(site),
+            object_selector: part.object_selector().clone(),
+            match_policy: spec.match_constraints.match_policy,
+            reinvocation_policy: (part.phase == Phase::Mutate).then_some(spec.reinvocation_policy),
+        };
+        let nameless =
+            |rule: &ResourceRule| ResourceRule { resource_names: vec![], ..rule.clone() };
+        (!rules.is_empty()).then(|| Self {
+            treatment,
+            rules: rules.iter().map(nameless).collect(),
+            members: vec![(part, rules)],
+            path_bytes: part.member.to_string().len() + 1,
+        })
+    }
+
+    fn overlaps(&self, other: &Self) -> bool {
+        self.rules.iter().any(|rule| meets(rule, &other.rules))
+    }
+
+    /// One call carries the object in one version, so policies that want two cannot share it.
+    fn can_absorb(&self, other: &Self) -> bool {
+        const PREFIX_BYTES: usize = "/validate/ignore".len();
+        let agree = |ours: &ResourceRule, theirs: &ResourceRule| {
+            ours.api_versions == theirs.api_versions
+                || intersection(ours, theirs)
+                    .is_none_or(|both| both.api_groups.iter().all(|it| SINGLE_VERSION.contains(it)))
+        };
+        self.treatment == other.treatment
+            && PREFIX_BYTES + self.path_bytes + other.path_bytes <= MAX_PATH_BYTES
+            && self.rules.iter().all(|ours| other.rules.iter().all(|theirs| agree(ours, theirs)))
+    }
+
+    fn absorb(&mut self, other: Self) {
+        self.members.extend(other.members);
+        self.rules.extend(other.rules);
+        self.path_bytes += other.path_bytes;
+    }
+
+    /// The resource that the entry is named after.
+    fn subject(&self) -> String {
+        let mut resources =
+            self.rules.iter().flat_map(|rule| &rule.resources).map(|it| split(it).0);
+        let first = resources.next().filter(|first| resources.all(|other| other == *first));
+        let is_label = |name: &&str| name.len() <= 63 && doorward_core::names::is_subdomain(name);
+        first.filter(is_label).unwrap_or("resources").to_owned()
+    }
+
+    fn into_entry(self, name: String, phase: Phase, site: &Site) -> Entry {
+        let rules: Vec<ResourceRule> = self.rules.iter().cloned().collect();
+        let mut conditions = Vec::new();
+        if site.filter == Filter::Conditions {
+            conditions.extend(self.exemptions(&rules, site));
+            conditions.extend(self.members_conditions());
+            conditions.truncate(MAX_CONDITIONS);
+        }
+        let members = self.members.iter().map(|(part, _)| part.member.clone()).collect();
+        let route = Route { phase, failure_policy: self.treatment.failure_policy, members };
+        Entry { name, route, rules, conditions, treatment: self.treatment }
+    }
+
+    fn exemptions(&self, rules: &[ResourceRule], site: &Site) -> Vec<NamedExpression> {
+        let included = self.treatment.includes_lifelines;
+        let are_ours = self.members.iter().all(|(it, _)| it.policy.kind() == PolicyKind::Doorward);
+        let exemptions = [
+            conditions::none_of(LIFELINES, &lifelines::resources(included), rules),
+            conditions::own_writes(rules, &site.namespace).filter(|_| included),
+            conditions::finalizers(rules).filter(|_| are_ours),
+        ];
+        exemptions.into_iter().flatten().collect()
+    }
+
+    /// The conditions that all members have, and one more that any member's others satisfy.
+    fn members_conditions(&self) -> Vec<NamedExpression> {
+        let each: Vec<_> =
+            self.members.iter().map(|(it, rules)| conditions_of(it, rules)).collect();
+        let is_in = |list: &[NamedExpression], condition: &NamedExpression| {
+            list.iter().any(|other| other.expression == condition.expression)
+        };
+        let mut shared = each.first().cloned().unwrap_or_default();
+        shared.retain(|condition| each.iter().all(|list| is_in(list, condition)));
+        let (mut alternatives, mut unconditional) = (BTreeSet::new(), BTreeSet::new());
+        for ((_, rules), list) in self.members.iter().zip(each) {
+            let own = list.into_iter().filter(|it| !is_in(&shared, it)).map(|it| it.expression);
+            match join(own, "&&") {
+                // A condition may fail on another member's resource, so its own rules guard it.
+                Some(own) => alternatives.extend(join([any_of(rules), own], "&&")),
+                None => unconditional.extend(rules.iter().cloned()),
+            }
+        }
+        if !self.rules.is_subset(&unconditional) && !alternatives.is_empty() {
+            let always = unconditional.into_iter().map(|rule| any_of(&[rule]));
+            let any = join(always.chain(alternatives), "||");
+            shared.extend(any.map(|any| named("doorward.dev/some-policy-applies", any)));
+        }
+        shared
+    }
+}
+
+fn conditions_of(part: &Part, rules: &[ResourceRule]) -> Vec<NamedExpression> {
+    let has_names = rules.iter().any(|rule| !rule.resource_names.is_empty());
+    let derived = [
+        has_names.then(|| named("doorward.dev/resource-names", any_of(rules))),
+        conditions::none_of("doorward.dev/not-excluded", &part.excluded(), rules),
+    ];
+    // A policy's own name for a condition could be one of those above.
+    let own = part.conditions.iter().enumerate().map(|(index, it)| match &it.name {
+        name if name.starts_with("doorward.dev/") => {
+            named(&format!("doorward.dev/condition-{index}"), it.expression.clone())
+        }
+        _ => it.clone(),
+    });
+    derived.into_iter().flatten().chain(own).collect()
+}

@@ -1,0 +1,102 @@
+//! What a cluster needs to stay up, and so must never wait on Doorward.
+
+use doorward_core::names::NAMESPACE_NAME_LABEL;
+use doorward_core::spec::{GROUP, ResourceRule, SelectorOperator, SelectorTerm};
+use doorward_schema::Catalog;
+
+use super::rules::{covers, is_wildcard, meets, normalised, rule, split};
+use super::{Filter, Site};
+use crate::names::{ADMISSION_GROUP, PROBE};
+
+/// The resources that no entry and no placed policy may match.
+pub(super) fn resources(include_lifelines: bool) -> Vec<ResourceRule> {
+    let mut rules = vec![rule(GROUP, &["*/*"])];
+    if !include_lifelines {
+        rules.push(rule("", &["events/*", "nodes/*"]));
+        rules.extend(
+            [
+                "authentication.k8s.io",
+                "authorization.k8s.io",
+                "coordination.k8s.io",
+                "events.k8s.io",
+            ]
+            .map(|group| rule(group, &["*/*"])),
+        );
+    }
+    rules
+}
+
+/// The API server shows these to no webhook. A placed policy must not see them either, or it could
+/// block the way out.
+pub(super) fn admission_configuration() -> ResourceRule {
+    rule(ADMISSION_GROUP, &["*/*"])
+}
+
+/// What Doorward writes in its own namespace. They are told by name and not by writer, so that
+/// Doorward's credentials are no pass for anything else.
+pub(super) fn own_writes() -> [ResourceRule; 3] {
+    let named = |group, resource, name: &str| ResourceRule {
+        resource_names: vec![name.to_owned()],
+        ..rule(group, &[resource])
+    };
+    [
+        named("coordination.k8s.io", "leases", "doorward"),
+        named("", "secrets", "doorward-ca"),
+        named("", "configmaps", PROBE),
+    ]
+}
+
+/// The selector term that leaves out the system's namespaces and Doorward's.
+pub(super) fn namespaces(site: &Site) -> SelectorTerm {
+    let mut values =
+        ["kube-node-lease", "kube-system", &site.namespace].map(str::to_owned).to_vec();
+    values.sort();
+    values.dedup();
+    SelectorTerm { key: NAMESPACE_NAME_LABEL.to_owned(), operator: SelectorOperator::NotIn, values }
+}
+
+/// Takes the `lifelines` out of a rule. Where conditions can do the rest, a wildcard is kept, so that
+/// it goes on matching kinds that are added later.
+pub(super) fn remove(
+    rule: &ResourceRule,
+    lifelines: &[ResourceRule],
+    filter: &Filter,
+) -> Vec<ResourceRule> {
+    if !meets(rule, lifelines) {
+        return vec![rule.clone()];
+    }
+    let groups = match filter {
+        Filter::Rules(served) if is_wildcard(&rule.api_groups) => served,
+        _ => &rule.api_groups,
+    };
+    let mut rules: Vec<ResourceRule> = Vec::new();
+    for group in groups {
+        let in_group = lifelines.iter().filter(|lifeline| lifeline.api_groups.contains(group));
+        let banned: Vec<&String> = in_group.flat_map(|lifeline| &lifeline.resources).collect();
+        let spell_out = group.is_empty() && !banned.is_empty() && *filter != Filter::Conditions;
+        let mut resources = if spell_out { core_resources(rule) } else { rule.resources.clone() };
+        resources.retain(|pattern| !banned.iter().any(|banned| covers(banned, pattern)));
+        match rules.iter_mut().find(|rule| rule.resources == resources) {
+            Some(alike) => alike.api_groups.push(group.clone()),
+            None if resources.is_empty() => {}
+            None => rules.push(ResourceRule {
+                api_groups: vec![group.clone()],
+                resources,
+                ..rule.clone()
+            }),
+        }
+    }
+    rules.into_iter().map(normalised).collect()
+}
+
+/// A rule's resources, with `*` replaced by those of the core group.
+fn core_resources(rule: &ResourceRule) -> Vec<String> {
+    let catalog = Catalog::builtin();
+    let core = || catalog.iter().filter(|kind| kind.group.is_empty()).map(|kind| &kind.plural);
+    let spell_out = |pattern: &String| match split(pattern) {
+        ("*", "") => core().cloned().collect(),
+        ("*", subresource) => core().map(|plural| format!("{plural}/{subresource}")).collect(),
+        _ => vec![pattern.clone()],
+    };
+    rule.resources.iter().flat_map(spell_out).collect()
+}

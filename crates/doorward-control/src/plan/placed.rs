@@ -1,0 +1,109 @@
+//! A part of a policy as a Kubernetes admission policy and its binding.
+
+use doorward_core::Phase;
+use doorward_core::spec::ResourceRule;
+use serde_json::{Value, json};
+
+use super::rules::{is_wildcard, meets};
+use super::{Part, Site, conditions, kind_prefix, lifelines};
+use crate::names::{self, ADMISSION_GROUP, MANAGED_BY, PAUSED_LABEL, SWITCH_LABEL};
+
+/// What to install in the API server.
+#[derive(Clone, Debug)]
+pub struct Placed {
+    /// The name of both objects.
+    pub name: String,
+    /// A ValidatingAdmissionPolicy or a MutatingAdmissionPolicy.
+    pub policy: Value,
+    /// Its binding.
+    pub binding: Value,
+}
+
+impl Placed {
+    /// Makes objects of two specs.
+    pub(crate) fn new(
+        name: String,
+        phase: Phase,
+        version: &str,
+        policy: Value,
+        binding: Value,
+    ) -> Self {
+        let object = |kind: &str, spec: Value| {
+            json!({
+                "apiVersion": format!("{ADMISSION_GROUP}/{version}"),
+                "kind": format!("{}{kind}", kind_prefix(phase)),
+                "metadata": {"name": name, "labels": {MANAGED_BY.0: MANAGED_BY.1}},
+                "spec": spec,
+            })
+        };
+        let policy = object("AdmissionPolicy", policy);
+        Self { policy, binding: object("AdmissionPolicyBinding", binding), name }
+    }
+}
+
+impl Part {
+    /// The objects that run this part in the API server, or why it runs in the webhook.
+    pub fn placed(&self, site: &Site) -> Result<Placed, String> {
+        let mut spec = self.body.clone()?;
+        let kind = format!("{}AdmissionPolicy", kind_prefix(self.phase));
+        let version = site.policy_version(self.phase);
+        let version = version.ok_or_else(|| format!("the cluster does not run {kind}"))?;
+        let rules = self.rules(site);
+        if rules.iter().any(names_reviews) {
+            return Err("the API server does not show reviews to its own policies".to_owned());
+        }
+        let own_writes = conditions::own_writes(&rules, &site.namespace);
+        let exemptions = own_writes.filter(|_| self.includes_lifelines()).into_iter();
+        let exemptions = exemptions.chain(conditions::finalizers(&rules));
+        let all: Vec<_> = exemptions.chain(self.conditions.iter().cloned()).collect();
+        let switch = json!({
+            "apiVersion": format!("{ADMISSION_GROUP}/v1"), "kind": "ValidatingWebhookConfiguration",
+        });
+        spec.extend(
+            [
+                ("failurePolicy", json!(self.policy.spec().failure_policy)),
+                ("matchConstraints", self.constraints(&rules, site)),
+                ("matchConditions", json!(all)),
+                ("paramKind", switch),
+            ]
+            .map(|(key, value)| (key.to_owned(), value)),
+        );
+        let name = names::placed(self.policy.name());
+        let binding = self.binding_spec(&name);
+        Ok(Placed::new(name, self.phase, version, spec.into(), binding))
+    }
+
+    fn constraints(&self, rules: &[ResourceRule], site: &Site) -> Value {
+        let mut excluded = lifelines::resources(self.includes_lifelines());
+        excluded.push(lifelines::admission_configuration());
+        excluded.extend(self.excluded());
+        excluded.retain(|rule| meets(rule, rules));
+        json!({
+            "resourceRules": rules,
+            "excludeResourceRules": excluded,
+            "namespaceSelector": {"matchExpressions": self.namespace_terms(site)},
+            "objectSelector": self.object_selector(),
+            "matchPolicy": self.policy.spec().match_constraints.match_policy,
+        })
+    }
+
+    /// No expression reads the parameter. It is there so that the policy stops applying once the
+    /// switch is paused or deleted, with nothing of Doorward's running.
+    fn binding_spec(&self, name: &str) -> Value {
+        let selector = json!({
+            "matchLabels": {SWITCH_LABEL.0: SWITCH_LABEL.1},
+            "matchExpressions": [{"key": PAUSED_LABEL, "operator": "DoesNotExist"}],
+        });
+        json!({
+            "policyName": name,
+            "paramRef": {"selector": selector, "parameterNotFoundAction": "Allow"},
+            "validationActions": (self.phase == Phase::Validate).then(|| self.binding.actions()),
+        })
+    }
+}
+
+fn names_reviews(rule: &ResourceRule) -> bool {
+    let groups = ["authentication.k8s.io", "authorization.k8s.io"];
+    rule.api_groups.iter().any(|group| groups.contains(&group.as_str()))
+        || is_wildcard(&rule.api_groups) && rule.resources.iter().any(|it| it.ends_with("reviews"))
+}

@@ -1,0 +1,196 @@
+//! Doorward's webhook configurations: what one says, and what it should say.
+
+use std::collections::BTreeMap;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use doorward_core::Phase;
+use doorward_server::Route;
+use serde_json::{Value, json};
+
+use crate::api::{Api, ApiError, Mode, at, items, pruned, set, text};
+use crate::certificates::CaBundle;
+use crate::names::{self, ADMISSION_GROUP, MANAGED_BY, PAUSED_LABEL, SWITCH_LABEL};
+use crate::plan::kind_prefix;
+
+/// The annotation that holds the proof that ended probation.
+const REACHED: &str = "doorward.dev/reached";
+
+/// The annotation that tells Doorward's own selector terms from those that a platform adds.
+const OWN_TERMS: &str = "doorward.dev/own-selector-terms";
+
+const TERMS: &str = "/namespaceSelector/matchExpressions";
+
+/// Which of the three.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Which {
+    Entries(Phase),
+    Switch,
+}
+
+impl Which {
+    pub(crate) const ALL: [Self; 3] =
+        [Self::Entries(Phase::Mutate), Self::Entries(Phase::Validate), Self::Switch];
+
+    pub(crate) fn name(self) -> &'static str {
+        if self == Self::Switch { names::SWITCH } else { names::CONFIGURATION }
+    }
+
+    fn phase(self) -> Phase {
+        if let Self::Entries(phase) = self { phase } else { Phase::Validate }
+    }
+
+    pub(crate) fn resource(self) -> &'static str {
+        match self.phase() {
+            Phase::Mutate => "mutatingwebhookconfigurations",
+            Phase::Validate => "validatingwebhookconfigurations",
+        }
+    }
+
+    fn kind(self) -> String {
+        format!("{}WebhookConfiguration", kind_prefix(self.phase()))
+    }
+
+    fn collection(self) -> String {
+        format!("/apis/{ADMISSION_GROUP}/v1/{}", self.resource())
+    }
+}
+
+/// A configuration as it is stored.
+#[derive(Clone)]
+pub(crate) struct Configuration {
+    pub(crate) which: Which,
+    pub(crate) object: Value,
+}
+
+impl Configuration {
+    /// Under the chart, creating is forbidden, so that nothing comes back after an uninstall.
+    pub(super) async fn read_or_create(api: &Api, which: Which) -> Result<Self, ApiError> {
+        let collection = which.collection();
+        if let Some(object) = api.find(&format!("{collection}/{}", which.name())).await? {
+            return Ok(Self { which, object });
+        }
+        let empty = json!({
+            "apiVersion": format!("{ADMISSION_GROUP}/v1"),
+            "kind": which.kind(),
+            "metadata": {"name": which.name(), "labels": {MANAGED_BY.0: MANAGED_BY.1}},
+        });
+        Ok(Self { which, object: api.write(&collection, &empty, Mode::Store).await? })
+    }
+
+    pub(crate) fn webhooks(&self) -> &[Value] {
+        items(&self.object, "/webhooks")
+    }
+
+    pub(crate) fn is_paused(&self) -> bool {
+        at(&self.object, "/metadata/labels").get(PAUSED_LABEL).is_some()
+    }
+
+    pub(crate) fn has_proof(&self) -> bool {
+        self.annotation(REACHED).is_some()
+    }
+
+    pub(crate) fn routes(&self) -> impl Iterator<Item = Route> {
+        self.webhooks().iter().filter_map(|webhook| {
+            let url = text(webhook, "/clientConfig/url").parse::<http::Uri>().ok();
+            let path = text(webhook, "/clientConfig/service/path");
+            Route::parse(url.as_ref().map_or(path, http::Uri::path))
+        })
+    }
+
+    pub(crate) fn bundles(&self) -> impl Iterator<Item = CaBundle> {
+        self.webhooks().iter().map(|webhook| {
+            let pem = BASE64_STANDARD.decode(text(webhook, "/clientConfig/caBundle"));
+            CaBundle::from_pem(&pem.unwrap_or_default())
+        })
+    }
+
+    /// What makes an object be collected with this one.
+    pub(super) fn as_owner(&self) -> Value {
+        json!({
+            "apiVersion": format!("{ADMISSION_GROUP}/v1"),
+            "kind": self.which.kind(),
+            "name": self.which.name(),
+            "uid": text(&self.object, "/metadata/uid"),
+        })
+    }
+
+    fn annotation(&self, key: &str) -> Option<&str> {
+        at(&self.object, "/metadata/annotations").get(key)?.as_str()
+    }
+
+    fn annotate(&mut self, key: &str, value: String) {
+        set(&mut self.object, &["metadata", "annotations", key], value.into());
+    }
+
+    pub(super) fn as_switch(&self) -> Self {
+        let mut next = self.clone();
+        set(&mut next.object, &["metadata", "labels", SWITCH_LABEL.0], SWITCH_LABEL.1.into());
+        next
+    }
+
+    pub(super) fn with_proof(mut self, target: &super::Target) -> Self {
+        if !self.has_proof() {
+            self.annotate(REACHED, format!("{target}, at {}", super::now()));
+        }
+        self
+    }
+
+    /// The same object with these entries, and the selector terms that others have added to them.
+    pub(super) fn with_webhooks(&self, webhooks: &[Value]) -> Self {
+        let mut webhooks: Vec<Value> = webhooks.iter().map(pruned).collect();
+        let own = webhooks.iter().map(|it| (text(it, "/name").to_owned(), json!(items(it, TERMS))));
+        let own: Value = own.collect();
+        let added = self.added_terms();
+        // A new entry gets what the platform gave all the old ones.
+        let mut everywhere = added.values().next().cloned().unwrap_or_default();
+        everywhere.retain(|term| added.values().all(|terms| terms.contains(term)));
+        for webhook in &mut webhooks {
+            let name = text(webhook, "/name");
+            let mut terms = items(webhook, TERMS).to_vec();
+            let foreign = added.get(name).unwrap_or(&everywhere).iter();
+            terms.extend(
+                foreign.filter(|it| !items(webhook, TERMS).contains(it)).map(|&it| it.clone()),
+            );
+            let stored = self.webhooks().iter().find(|it| text(it, "/name") == name);
+            let order = stored.map_or(&[][..], |stored| items(stored, TERMS));
+            terms.sort_by_key(|term| order.iter().position(|it| it == term).unwrap_or(usize::MAX));
+            set(webhook, &["namespaceSelector", "matchExpressions"], terms.into());
+        }
+        let mut next = self.clone();
+        set(&mut next.object, &["webhooks"], webhooks.into());
+        next.annotate(OWN_TERMS, own.to_string());
+        next
+    }
+
+    /// By entry, the terms that Doorward did not write.
+    fn added_terms(&self) -> BTreeMap<&str, Vec<&Value>> {
+        let own = self.annotation(OWN_TERMS).and_then(|own| serde_json::from_str(own).ok());
+        let own: BTreeMap<String, Vec<Value>> = own.unwrap_or_default();
+        let added = self.webhooks().iter().filter_map(|webhook| {
+            let name = text(webhook, "/name");
+            let own = own.get(name)?;
+            Some((name, items(webhook, TERMS).iter().filter(|it| !own.contains(it)).collect()))
+        });
+        added.collect()
+    }
+
+    /// Stores `next`, unless it says nothing new. A change made since the read is a conflict, so a
+    /// write cannot undo the way out.
+    pub(super) async fn update(&mut self, api: &Api, next: Self) -> Result<(), ApiError> {
+        if pruned(&next.object) != pruned(&self.object) {
+            self.object = api.write(&self.which.collection(), &next.object, Mode::Store).await?;
+            let (kind, entries) = (self.which.kind(), self.webhooks().len());
+            tracing::info!(kind, name = self.which.name(), entries, "updated the registration");
+        }
+        Ok(())
+    }
+
+    /// Whether the API server would store this entry.
+    pub(super) async fn accepts(&self, api: &Api, webhook: Value) -> Result<bool, ApiError> {
+        let trial = self.with_webhooks(&[webhook]);
+        match api.write(&self.which.collection(), &trial.object, Mode::DryRun).await {
+            Err(error) if error.is_invalid() => Ok(false),
+            result => result.map(|_| true),
+        }
+    }
+}

@@ -1,0 +1,116 @@
+//! The path of a registered webhook entry, which names the policies that the entry is for.
+//!
+//! ```text
+//! /validate/fail/no-host-paths/file/export-needs-slice/5f1c09ae.3
+//!  phase    └ failurePolicy    └ origin                └ origin.generation
+//! ```
+//!
+//! So any replica can tell from a call alone whether it has all that the caller expects it to run.
+
+use std::fmt;
+use std::sync::Arc;
+
+use doorward_core::Phase;
+use doorward_core::spec::FailurePolicy;
+
+/// The path of the canary entry.
+pub const CANARY_PATH: &str = "/canary";
+
+/// What the canary answers, and so the proof that a call arrived.
+pub const CANARY_ANSWER: &str = "the canary's call reached Doorward";
+
+/// One policy with one binding, in whichever version.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct PolicyId {
+    /// The policy's name.
+    pub name: Arc<str>,
+    /// A DNS label that tells namesakes apart.
+    pub origin: Arc<str>,
+}
+
+/// A policy that an entry is for.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Member {
+    /// Which policy.
+    pub id: PolicyId,
+    /// The oldest version that will do. A file's versions have no order, so its is 0.
+    pub generation: u64,
+}
+
+/// What an entry asks for.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Route {
+    /// The phase to run.
+    pub phase: Phase,
+    /// What becomes of a request if a member is not known.
+    pub failure_policy: FailurePolicy,
+    /// The policies to run.
+    pub members: Vec<Member>,
+}
+
+impl Route {
+    /// Reads what [`Display`](fmt::Display) wrote.
+    pub fn parse(path: &str) -> Option<Self> {
+        let mut segments = path.strip_prefix('/')?.split('/');
+        let phase = segments.next()?;
+        let phase = [Phase::Mutate, Phase::Validate].into_iter().find(|it| it.as_str() == phase)?;
+        let failure_policy = match segments.next()? {
+            "fail" => FailurePolicy::Fail,
+            "ignore" => FailurePolicy::Ignore,
+            _ => return None,
+        };
+        let mut members = Vec::new();
+        while let Some(name) = segments.next() {
+            let version = segments.next().filter(|_| doorward_core::names::is_subdomain(name))?;
+            let (origin, generation) = version.split_once('.').unwrap_or((version, "0"));
+            let id = PolicyId { name: name.into(), origin: origin.into() };
+            members.push(Member { id, generation: generation.parse().ok()? });
+        }
+        (!members.is_empty()).then_some(Self { phase, failure_policy, members })
+    }
+}
+
+impl fmt::Display for Route {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let failure_policy = match self.failure_policy {
+            FailurePolicy::Fail => "fail",
+            FailurePolicy::Ignore => "ignore",
+        };
+        write!(formatter, "/{}/{failure_policy}", self.phase.as_str())?;
+        self.members.iter().try_for_each(|member| write!(formatter, "/{member}"))
+    }
+}
+
+impl fmt::Display for Member {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{}/{}", self.id.name, self.id.origin)?;
+        if self.generation == 0 { Ok(()) } else { write!(formatter, ".{}", self.generation) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_path_survives_being_read_and_written() {
+        for path in ["/validate/fail/a.b/file/c/5f1c09ae.3", "/mutate/ignore/a/map-0011aabb"] {
+            assert_eq!(Route::parse(path).unwrap().to_string(), path);
+        }
+    }
+
+    #[test]
+    fn a_path_that_names_no_whole_member_is_no_route() {
+        for path in [
+            "/validate/",
+            "/validate/fail",
+            "/validate/fail/a",
+            "/validate/fail/a/file/",
+            "/validate/fail/%0A/file",
+            "/validate/fail/a/uid.x",
+            "/validate/maybe/a/file",
+        ] {
+            assert_eq!(Route::parse(path), None, "{path}");
+        }
+    }
+}

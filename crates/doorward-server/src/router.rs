@@ -1,0 +1,130 @@
+//! Finds the policies that a call is for, among those that this replica has at the moment.
+
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Instant;
+
+use arc_swap::ArcSwap;
+use doorward_cluster::Engine;
+use doorward_core::spec::FailurePolicy;
+use doorward_core::{BoundPolicy, Phase, PolicySet};
+use foldhash::HashMap;
+use parking_lot::RwLock;
+use tokio::sync::Notify;
+
+use crate::{PolicyId, Route};
+
+/// Anybody who can connect can make paths up, so only so many are remembered.
+const MAX_REMEMBERED: usize = 1024;
+
+/// No entry's path is longer than this.
+pub const MAX_PATH_BYTES: usize = 8 << 10;
+
+/// What a replica knows of one policy.
+#[derive(Clone)]
+pub struct Known {
+    /// The version that it has.
+    pub generation: u64,
+    /// What to run, which is nothing for a policy that it saw deleted.
+    pub policy: Option<BoundPolicy>,
+}
+
+/// Holds the policies in force. A call keeps those that it began with.
+pub struct Router {
+    table: ArcSwap<Table>,
+    replaced: Notify,
+}
+
+struct Table {
+    mutate: Arc<Target>,
+    validate: Arc<Target>,
+    known: HashMap<PolicyId, Known>,
+    resolved: RwLock<HashMap<Box<str>, Arc<Target>>>,
+}
+
+/// What to do with a call.
+pub(crate) struct Target {
+    pub(crate) phase: Phase,
+    pub(crate) engine: Engine,
+    pub(crate) lacking: Option<Lacking>,
+}
+
+/// The call is also for a policy that this replica does not have.
+pub(crate) struct Lacking {
+    pub(crate) policy: Arc<str>,
+    pub(crate) failure_policy: FailurePolicy,
+}
+
+impl Router {
+    /// Runs all of `engine`'s policies at `/validate` and `/mutate`, and knows no entry's yet.
+    pub fn new(engine: Engine) -> Self {
+        Self { table: ArcSwap::from_pointee(Table::new(engine, [])), replaced: Notify::new() }
+    }
+
+    /// Puts other policies in force. The engine's backend must serve the `known` ones too.
+    pub fn replace(&self, engine: Engine, known: impl IntoIterator<Item = (PolicyId, Known)>) {
+        self.table.store(Arc::new(Table::new(engine, known)));
+        self.replaced.notify_waiters();
+    }
+
+    pub(crate) fn target(&self, path: &str) -> Option<Arc<Target>> {
+        self.table.load().target(path)
+    }
+
+    /// Waits for the policies of `path`. The leader may have heard of one a moment before this replica.
+    pub(crate) async fn complete_target(&self, path: &str, until: Instant) -> Option<Arc<Target>> {
+        loop {
+            let replaced = pin!(self.replaced.notified());
+            let target = self.target(path)?;
+            if target.lacking.is_none()
+                || tokio::time::timeout_at(until.into(), replaced).await.is_err()
+            {
+                return Some(target);
+            }
+        }
+    }
+}
+
+impl Table {
+    fn new(engine: Engine, known: impl IntoIterator<Item = (PolicyId, Known)>) -> Self {
+        let all = |phase| Arc::new(Target { phase, engine: engine.clone(), lacking: None });
+        Self {
+            mutate: all(Phase::Mutate),
+            validate: all(Phase::Validate),
+            known: known.into_iter().collect(),
+            resolved: RwLock::default(),
+        }
+    }
+
+    fn target(&self, path: &str) -> Option<Arc<Target>> {
+        match path {
+            "/validate" => return Some(Arc::clone(&self.validate)),
+            "/mutate" => return Some(Arc::clone(&self.mutate)),
+            _ if path.len() > MAX_PATH_BYTES => return None,
+            _ => {}
+        }
+        if let Some(target) = self.resolved.read().get(path) {
+            return Some(Arc::clone(target));
+        }
+        let target = Arc::new(self.resolve(Route::parse(path)?));
+        let mut resolved = self.resolved.write();
+        if resolved.len() >= MAX_REMEMBERED {
+            resolved.clear();
+        }
+        resolved.insert(path.into(), Arc::clone(&target));
+        Some(target)
+    }
+
+    fn resolve(&self, Route { phase, failure_policy, members }: Route) -> Target {
+        let (mut policies, mut lacking) = (Vec::new(), None);
+        for member in members {
+            match self.known.get(&member.id).filter(|known| known.generation >= member.generation) {
+                Some(known) => policies.extend(known.policy.clone()),
+                None => lacking = Some(Lacking { policy: member.id.name, failure_policy }),
+            }
+        }
+        let backend = self.validate.engine.backend.clone();
+        let engine = Engine { policies: Arc::new(PolicySet::new(policies)), backend };
+        Target { phase, engine, lacking }
+    }
+}

@@ -1,0 +1,57 @@
+//! The flags that make `serve` write to its cluster.
+
+use std::time::Duration;
+
+use doorward_control::{Registration, Replica, Target};
+use prometheus_client::registry::Registry;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Registration", group = clap::ArgGroup::new("register").conflicts_with("state"))]
+pub struct RegisterArgs {
+    /// Register with the API server, to be called through this Service, and serve the cluster's AdmissionPolicy objects too
+    #[arg(long, group = "register", value_name = "NAMESPACE/NAME[:PORT]", value_parser = Target::service)]
+    register_service: Option<Target>,
+
+    /// The same, to be called at https://HOST[:PORT]
+    #[arg(long, group = "register", value_name = "URL", value_parser = Target::url)]
+    register_url: Option<Target>,
+
+    /// Where the Secret and the Lease are kept. Policies leave it out [default: the Service's, else the kubeconfig's]
+    #[arg(long, value_name = "NAMESPACE", value_parser = namespace)]
+    namespace: Option<String>,
+
+    /// How long a policy that moves between the webhook and the API server runs in both
+    #[arg(long, value_name = "DURATION", default_value = "5s", value_parser = humantime::parse_duration)]
+    handover_delay: Duration,
+
+    /// How long the other replicas wait before they take over from a silent leader
+    #[arg(long, value_name = "DURATION", default_value = "15s", value_parser = lease_duration)]
+    lease_duration: Duration,
+}
+
+impl RegisterArgs {
+    /// Joins the cluster's other replicas, if a flag says so.
+    pub fn join(&self, client: &kube::Client, registry: &mut Registry) -> Option<Replica> {
+        let target = self.register_service.clone().or_else(|| self.register_url.clone())?;
+        let namespace = match (&self.namespace, &target) {
+            (Some(namespace), _) | (None, Target::Service { namespace, .. }) => namespace.clone(),
+            (None, Target::Url(_)) => client.default_namespace().to_owned(),
+        };
+        let registration = Registration { target, namespace, handover_delay: self.handover_delay };
+        Some(Replica::join(client.clone(), registration, self.lease_duration, registry))
+    }
+}
+
+fn namespace(text: &str) -> Result<String, &'static str> {
+    let is_label =
+        text.len() <= 63 && !text.contains('.') && doorward_core::names::is_subdomain(text);
+    is_label
+        .then(|| text.to_owned())
+        .ok_or("a namespace is at most 63 lower-case letters, digits and `-`")
+}
+
+fn lease_duration(text: &str) -> anyhow::Result<Duration> {
+    let duration = humantime::parse_duration(text)?;
+    anyhow::ensure!((1..=3600).contains(&duration.as_secs()), "a Lease lasts from 1s to 1h");
+    Ok(duration)
+}

@@ -1,0 +1,127 @@
+//! Policies that change, break and move while Doorward runs.
+
+use anyhow::{Result, ensure};
+use doorward_testbed::{Network, Signal, eventually};
+use serde_json::{Value, json};
+
+use crate::client::{ADMISSION, POLICIES, labelled};
+use crate::fixtures::{forbid, forbidding, list, policy};
+use crate::installation::{Installation, Replica};
+use crate::traffic::Traffic;
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn policies_change_without_a_gap() -> Result<()> {
+    let Some(network) = Network::enter().await? else { return Ok(()) };
+    let cluster = Installation::new(network).await?;
+    cluster.plane.apply(&list(&[forbid("bad", "Webhook"), forbid("other", "Webhook")])).await?;
+    let replica = cluster.start("doorward-0").await?;
+    cluster.client.enforced(&[("bad", "Webhook"), ("other", "Webhook")]).await?;
+    cluster.client.until_refused("bad", 422, "no bad here").await?;
+    assert_eq!(cluster.client.webhooks("validating").await?.len(), 1, "one call serves both");
+
+    let traffic = Traffic::start(&cluster.client, "bad");
+    a_policy_moves_there_and_back(&cluster).await?;
+    a_platforms_selector_term_is_kept(&cluster).await?;
+    traffic.finish(500).await?;
+    the_status_names_the_missing_right(&cluster).await?;
+    the_largest_object_is_reviewed(&cluster).await?;
+    a_broken_policy_keeps_its_last_good_version(&cluster, replica).await
+}
+
+async fn a_policy_moves_there_and_back(cluster: &Installation) -> Result<()> {
+    let client = &cluster.client;
+    for (placement, is_placed) in [("APIServer", true), ("Webhook", false)] {
+        cluster.plane.apply(&forbid("bad", placement).to_string()).await?;
+        client.enforced(&[("bad", placement)]).await?;
+        eventually("the policy to leave its old place", || async {
+            let is_called = json!(client.webhooks("validating").await?).to_string().contains("/bad/");
+            ensure!(is_called != is_placed && client.placed().await?.is_empty() != is_placed);
+            Ok(())
+        })
+        .await?;
+        let author = if is_placed { "ValidatingAdmissionPolicy 'doorward-bad'" } else { "admission webhook" };
+        client.until_refused("bad", 422, author).await?;
+    }
+    Ok(())
+}
+
+async fn a_platforms_selector_term_is_kept(cluster: &Installation) -> Result<()> {
+    let (client, path) = (&cluster.client, format!("{ADMISSION}/validatingwebhookconfigurations/doorward"));
+    let term = json!({"key": "control-plane", "operator": "NotIn", "values": ["true"]});
+    let add = json!([{"op": "add", "path": "/webhooks/0/namespaceSelector/matchExpressions/0", "value": term}]);
+    let patch = ["patch", "validatingwebhookconfiguration/doorward", "--type=json", "-p", &add.to_string()];
+    cluster.plane.kubectl(&patch).await?.ok()?;
+    let edited = client.get(&path).await?;
+
+    // By the time that this policy is in force, several passes have seen the term.
+    client.post(POLICIES, &forbid("placed", "Auto")).await?.admitted()?;
+    client.condition("placed", "Enforced", "Pending").await?;
+    let placed = format!("{ADMISSION}/validatingadmissionpolicies/doorward-placed");
+    let written = client.get(&placed).await?;
+    client.enforced(&[("placed", "APIServer")]).await?;
+    assert_eq!(client.get(&path).await?, edited);
+    assert_eq!(client.get(&placed).await?, written);
+
+    let slow = json!({"placement": "Webhook", "timeoutSeconds": 5, "validations": forbidding("slow")});
+    client.post(POLICIES, &policy("slow", slow)).await?.admitted()?;
+    client.enforced(&[("slow", "Webhook")]).await?;
+    let webhooks = client.webhooks("validating").await?;
+    let has_term = |it: &Value| it["namespaceSelector"]["matchExpressions"].as_array().unwrap().contains(&term);
+    ensure!(webhooks.len() == 2 && webhooks.iter().all(has_term), "{webhooks:#?}");
+    for name in ["slow", "placed"] {
+        client.delete(&format!("{POLICIES}/{name}")).await?.admitted()?;
+        client.until_admitted(name).await?;
+    }
+    Ok(())
+}
+
+async fn the_status_names_the_missing_right(cluster: &Installation) -> Result<()> {
+    let client = &cluster.client;
+    let spec = json!({
+        "matchConditions": [{"name": "refers", "expression": "has(object.metadata.labels) && 'refers' in object.metadata.labels"}],
+        "lookups": [{"name": "services", "apiVersion": "v1", "kind": "Service", "consistency": "Strong"}],
+        "validations": [{"expression": "lookups.services.get('default', 'yes').hasValue()", "message": "no Service"}],
+    });
+    client.post(POLICIES, &policy("refers", spec)).await?.admitted()?;
+    let message = client.condition("refers", "Ready", "Forbidden").await?;
+    ensure!(message.ends_with(r#"{apiGroups: [""], resources: [services], verbs: [get, list]}"#), "{message}");
+    ensure!(client.condition("refers", "Placed", "Webhook").await?.ends_with("it has lookups"));
+    client.until_refused("refers", 500, "RBAC").await?;
+
+    let table = cluster.plane.kubectl(&["get", "admissionpolicy", "refers"]).await?.ok()?;
+    let cells: Vec<&str> = table.lines().last().unwrap().split_whitespace().take(4).collect();
+    assert_eq!(cells, ["refers", "False", "Forbidden", "Webhook"]);
+    let help = cluster.plane.kubectl(&["explain", "admissionpolicy.spec.lookups.consistency"]).await?.ok()?;
+    ensure!(help.contains("Whether the watch cache may answer"), "{help}");
+    client.delete(&format!("{POLICIES}/refers")).await?.admitted().map(drop)
+}
+
+/// Each `<` is sent as six bytes, and an update carries the object twice.
+async fn the_largest_object_is_reviewed(cluster: &Installation) -> Result<()> {
+    let (client, path) = (&cluster.client, "/api/v1/namespaces/default/configmaps");
+    let large = json!({"metadata": {"name": "large"}, "data": {"text": "<".repeat(1_000_000)}});
+    eventually("the object to be stored", || async { client.post(path, &large).await?.admitted() }).await?;
+    eventually("the update to be judged", || async {
+        client.patch(&format!("{path}/large"), &labelled("large", "bad")).await?.refused(422, "no bad here")
+    })
+    .await
+}
+
+async fn a_broken_policy_keeps_its_last_good_version(cluster: &Installation, replica: Replica) -> Result<()> {
+    let client = &cluster.client;
+    let broken = |name| policy(name, json!({"placement": "Webhook", "validations": [{"expression": "objet.a"}]}));
+    cluster.plane.apply(&list(&[broken("bad"), broken("never-good")])).await?;
+    let message = client.condition("bad", "Compiled", "CompileError").await?;
+    ensure!(message.contains("objet") && message.ends_with("generation 3 stays in force"), "{message}");
+    client.condition("never-good", "Enforced", "CompileError").await?;
+
+    replica.process.signal(Signal::INT)?;
+    replica.process.wait().await?;
+    let replica = cluster.start("doorward-1").await?;
+    replica.until_metric(r#"doorward_policy_mistakes{source="cluster"}"#, 2.0).await?;
+    replica.until_metric(r#"doorward_policies{placement="Webhook"}"#, 2.0).await?;
+    client.until_refused("bad", 422, "no bad here").await?;
+    client.try_config_map("other").await?.refused(422, "no other here")?;
+    client.try_config_map("good").await?.admitted()?;
+    client.enforced(&[("other", "Webhook")]).await
+}

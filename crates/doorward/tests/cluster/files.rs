@@ -1,0 +1,124 @@
+//! Policies from files, registered by URL, with replicas whose files differ.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Result, ensure};
+use doorward_testbed::{ControlPlane, Process, Signal, eventually, free_port};
+use serde_json::json;
+
+use crate::client::{Client, labelled};
+use crate::fixtures::{forbid, forbidding, list, policy, rule};
+use crate::installation::{DOORWARD, TIMINGS};
+
+/// Runs a replica that listens on `port`, and registers `called_port`.
+pub fn serve(plane: &ControlPlane, policies: &Path, port: u16, called_port: u16) -> Result<Process> {
+    let mut command = Command::new(DOORWARD);
+    command.args(["serve", "--namespace=doorward", &format!("--listen=127.0.0.1:{port}")]).args(TIMINGS);
+    command.arg(format!("--register-url=https://127.0.0.1:{called_port}"));
+    Process::spawn(command.arg("--policies").arg(policies).arg("--kubeconfig").arg(plane.kubeconfig()))
+}
+
+pub fn folder(plane: &ControlPlane, name: &str) -> Result<PathBuf> {
+    let path = plane.dir().join(name);
+    fs::create_dir(&path)?;
+    Ok(path)
+}
+
+fn kubernetes_kinds() -> String {
+    let object = |kind: &str, spec| {
+        json!({"apiVersion": "admissionregistration.k8s.io/v1", "kind": kind, "metadata": {"name": "native"}, "spec": spec})
+    };
+    let policy = json!({"matchConstraints": {"resourceRules": [rule("", "*", &["*"])]}, "validations": forbidding("native")});
+    let binding = json!({
+        "policyName": "native",
+        "validationActions": ["Deny"],
+        "matchResources": {
+            "resourceRules": [rule("", "secrets", &["CREATE"])],
+            "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": "default"}},
+        },
+    });
+    list(&[object("ValidatingAdmissionPolicy", policy), object("ValidatingAdmissionPolicyBinding", binding)])
+}
+
+#[tokio::test]
+async fn a_replica_that_lacks_a_policy_never_allows_in_its_name() -> Result<()> {
+    // The cluster serves MutatingAdmissionPolicy, and ignores it.
+    let plane = ControlPlane::builder().flag("--disable-admission-plugins=MutatingAdmissionPolicy");
+    let plane = plane.start().await?;
+    let client = &Client::new(&plane)?;
+    client.post("/api/v1/namespaces", &labelled("doorward", "any")).await?.admitted()?;
+    let [ahead, behind] = [folder(&plane, "ahead")?, folder(&plane, "behind")?];
+    for folder in [&ahead, &behind] {
+        fs::write(folder.join("old.json"), forbid("old", "Webhook").to_string())?;
+        fs::write(folder.join("native.json"), kubernetes_kinds())?;
+    }
+
+    // The leader is never called, and the replica that is called never leads.
+    let called_port = free_port()?;
+    let leader = serve(&plane, &ahead, free_port()?, called_port)?;
+    leader.wait_for_log("became the leader").await?;
+    let called = serve(&plane, &behind, called_port, called_port)?;
+    client.until_refused("old", 422, "no old here").await?;
+    bindings_narrow_the_registration(client).await?;
+
+    let optional = json!({
+        "matchConstraints": {"resourceRules": [rule("", "serviceaccounts", &["CREATE"])]},
+        "placement": "Webhook", "failurePolicy": "Ignore", "validations": forbidding("optional"),
+    });
+    let added = list(&[forbid("new", "Webhook"), policy("optional", optional)]);
+    fs::write(ahead.join("new.json"), &added)?;
+    client.until_refused("new", 503, "policy new has not reached this replica").await?;
+    assert_eq!(client.try_config_map("good").await?.body["details"]["retryAfterSeconds"], 1);
+    client.try_config_map("old").await?.refused(422, "no old here")?;
+    let account = client.try_create("default", "serviceaccounts", &labelled("a", "optional")).await?;
+    ensure!(account.is_admitted() && account.warnings.concat().contains("optional has not reached"));
+    client.try_create("default", "secrets", &labelled("a", "good")).await?.admitted()?;
+
+    fs::write(behind.join("new.json"), &added)?;
+    client.until_refused("new", 422, "no new here").await?;
+
+    // A replica that loses a file first goes on with it for as long as it is registered.
+    fs::remove_file(behind.join("old.json"))?;
+    let reloaded = || async {
+        ensure!(called.logs().matches("reloaded the policy files").count() == 2);
+        Ok(())
+    };
+    eventually("the second reload", reloaded).await?;
+    client.try_config_map("old").await?.refused(422, "no old here")?;
+    client.try_config_map("good").await?.admitted()?;
+    fs::remove_file(ahead.join("old.json"))?;
+    client.until_admitted("old").await?;
+
+    a_mutation_is_not_placed_where_it_would_be_ignored(client, [&ahead, &behind], &leader).await?;
+    leader.signal(Signal::KILL)
+}
+
+async fn bindings_narrow_the_registration(client: &Client) -> Result<()> {
+    let webhooks = client.webhooks("validating").await?;
+    let entry = webhooks.iter().find(|it| it["name"] == "secrets.validate.doorward.dev").unwrap();
+    let only = json!({"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["secrets"], "scope": "*"});
+    assert_eq!(entry["rules"], json!([only]));
+    let secret = labelled("a", "native");
+    client.try_create("default", "secrets", &secret).await?.refused(422, "no native here")?;
+    client.try_create("kube-public", "secrets", &secret).await?.admitted().map(drop)
+}
+
+async fn a_mutation_is_not_placed_where_it_would_be_ignored(
+    client: &Client,
+    folders: [&Path; 2],
+    leader: &Process,
+) -> Result<()> {
+    let patch = json!({"expression": "[JSONPatch{op: 'add', path: '/metadata/labels/seen', value: 'yes'}]"});
+    let stamp = policy("stamp", json!({"mutations": [{"patchType": "JSONPatch", "jsonPatch": patch}]}));
+    for folder in folders {
+        fs::write(folder.join("stamp.json"), stamp.to_string())?;
+    }
+    leader.wait_for_log("stores admission policies but does not run them").await?;
+    eventually("the webhook to mutate", || async {
+        ensure!(client.try_config_map("good").await?.admitted()?["metadata"]["labels"]["seen"] == "yes");
+        Ok(())
+    })
+    .await
+}

@@ -1,0 +1,70 @@
+//! Policies and objects that several scenarios use.
+
+use anyhow::{Context, Result};
+use serde_json::{Value, json};
+
+use crate::client::{Client, labelled};
+
+pub fn rule(group: &str, resource: &str, operations: &[&str]) -> Value {
+    let version = if group == "*" { "*" } else { "v1" };
+    json!({"apiGroups": [group], "apiVersions": [version], "operations": operations, "resources": [resource]})
+}
+
+/// An `AdmissionPolicy` on ConfigMaps, unless `spec` says otherwise.
+pub fn policy(name: &str, mut spec: Value) -> Value {
+    let rules = json!({"resourceRules": [rule("", "configmaps", &["CREATE", "UPDATE"])]});
+    spec.as_object_mut().unwrap().entry("matchConstraints").or_insert(rules);
+    json!({"apiVersion": "doorward.dev/v1alpha1", "kind": "AdmissionPolicy", "metadata": {"name": name}, "spec": spec})
+}
+
+/// The validations that refuse a label.
+pub fn forbidding(label: &str) -> Value {
+    let expression = format!("!has(object.metadata.labels) || !('{label}' in object.metadata.labels)");
+    json!([{"expression": expression, "message": format!("no {label} here")}])
+}
+
+/// A policy that refuses ConfigMaps that are labelled with its name.
+pub fn forbid(name: &str, placement: &str) -> Value {
+    policy(name, json!({"placement": placement, "validations": forbidding(name)}))
+}
+
+/// A policy that refuses every request there is.
+pub fn deny_all(name: &str, placement: &str, include_lifelines: bool) -> Value {
+    let spec = json!({
+        "matchConstraints": {"resourceRules": [rule("*", "*/*", &["*"])]},
+        "placement": placement,
+        "includeLifelines": include_lifelines,
+        "validations": [{"expression": "false", "message": "nothing is allowed"}],
+    });
+    policy(name, spec)
+}
+
+pub fn list(objects: &[Value]) -> String {
+    json!({"apiVersion": "v1", "kind": "List", "items": objects}).to_string()
+}
+
+pub fn pod(name: &str) -> Value {
+    json!({"metadata": {"name": name}, "spec": {"containers": [{"name": "main", "image": "main"}]}})
+}
+
+/// Makes every kind of request that a cluster needs to stay up, and fails if one is refused.
+pub async fn use_lifelines(client: &Client) -> Result<()> {
+    let named = labelled("lifeline", "any");
+    let event = json!({"metadata": {"name": "lifeline"}, "involvedObject": {"namespace": "default"}});
+    let access = json!({"spec": {"user": "a", "resourceAttributes": {"verb": "get", "resource": "pods"}}});
+    for (path, object) in [
+        ("/apis/coordination.k8s.io/v1/namespaces/default/leases", &named),
+        ("/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases", &named),
+        ("/api/v1/nodes", &named),
+        ("/api/v1/namespaces/default/events", &event),
+        ("/api/v1/namespaces/kube-system/pods", &pod("network-plugin")),
+        ("/api/v1/namespaces/doorward/pods", &pod("replacement")),
+        ("/apis/authentication.k8s.io/v1/tokenreviews", &json!({"spec": {"token": "a"}})),
+        ("/apis/authorization.k8s.io/v1/subjectaccessreviews", &access),
+        (crate::client::POLICIES, &forbid("repair", "Auto")),
+    ] {
+        client.post(&format!("{path}?dryRun=All"), object).await?.admitted().context(path)?;
+    }
+    let relabel = client.patch("/api/v1/namespaces/kube-system?dryRun=All", &labelled("kube-system", "any"));
+    relabel.await?.admitted().map(drop)
+}

@@ -1,0 +1,136 @@
+//! How policies become entries, and which of them are placed.
+
+use doorward_control::plan::{Entry, Filter, InForce, Site, entries};
+use doorward_core::{Phase, Sources};
+use doorward_manifest::Manifest;
+use serde_json::{Value, json};
+
+use crate::fixtures::{forbidding, policy, rule};
+
+fn load(specs: &[Value]) -> Vec<std::sync::Arc<InForce>> {
+    let mut sources = Sources::default();
+    for (index, spec) in specs.iter().enumerate() {
+        sources.add(&Manifest::from_value("test", policy(&format!("p{index}"), spec.clone()))).unwrap();
+    }
+    InForce::from_files(&sources.policy_set())
+}
+
+fn site() -> Site {
+    Site::newest("doorward".to_owned())
+}
+
+fn plan(specs: &[Value], phase: Phase, site: &Site) -> Vec<Entry> {
+    entries(load(specs).iter().flat_map(|policy| policy.parts()), phase, site)
+}
+
+/// The members of each entry, such as `p0 p1`.
+fn groups(specs: &[Value], phase: Phase) -> Vec<String> {
+    let names = |entry: &Entry| entry.route.members.iter().map(|it| &*it.id.name).collect::<Vec<_>>().join(" ");
+    plan(specs, phase, &site()).iter().map(names).collect()
+}
+
+fn on(rules: &[Value], mut spec: Value) -> Value {
+    spec["matchConstraints"] = json!({"resourceRules": rules});
+    spec.as_object_mut().unwrap().entry("validations").or_insert(forbidding("a"));
+    spec
+}
+
+fn creating(resource: &str) -> Value {
+    rule("", resource, &["CREATE"])
+}
+
+#[test]
+fn policies_share_an_entry_if_one_request_can_match_both() {
+    let [pods, secrets, services] = ["pods", "secrets", "services"].map(creating);
+    let both = [pods.clone(), secrets.clone()];
+    let specs = [&[pods][..], &[secrets], &[services], &both].map(|rules| on(rules, json!({})));
+    assert_eq!(groups(&specs[..3], Phase::Validate), ["p0", "p1", "p2"]);
+    assert_eq!(groups(&specs, Phase::Validate), ["p2", "p1 p0 p3"]);
+}
+
+#[test]
+fn a_policy_that_cannot_deny_is_registered_apart_and_fails_open() {
+    let extras = [json!({}), json!({"validationActions": ["Warn", "Audit"]}), json!({"failurePolicy": "Ignore"})];
+    let planned = plan(&extras.map(|extra| on(&[creating("pods")], extra)), Phase::Validate, &site());
+    let paths: Vec<String> = planned.iter().map(|entry| entry.route.to_string()).collect();
+    assert_eq!(paths, ["/validate/fail/p0/file", "/validate/ignore/p1/file/p2/file"]);
+    assert_ne!(planned[0].name, planned[1].name);
+}
+
+#[test]
+fn mutations_keep_their_order_across_entries() {
+    let mutations = json!([{"patchType": "JSONPatch", "jsonPatch": {"expression": "[]"}}]);
+    let specs = ["Fail", "Ignore", "Fail", "Fail"]
+        .map(|failure| on(&[creating("pods")], json!({"failurePolicy": failure, "mutations": mutations})));
+    assert_eq!(groups(&specs, Phase::Mutate), ["p0", "p1", "p2 p3"]);
+}
+
+#[test]
+fn policies_that_want_different_versions_of_an_object_get_a_call_each() {
+    let in_versions = |group: &str, resource: &str| {
+        ["v1", "*"].map(|version| {
+            let mut rule = rule(group, resource, &["CREATE"]);
+            rule["apiVersions"] = json!([version]);
+            on(&[rule], json!({}))
+        })
+    };
+    assert_eq!(groups(&in_versions("example.com", "exports"), Phase::Validate), ["p0", "p1"]);
+    assert_eq!(groups(&in_versions("", "pods"), Phase::Validate), ["p0 p1"]);
+}
+
+#[test]
+fn rules_lose_their_lifelines_and_what_they_say_twice() {
+    let rules = |resources: Value, extra: Value, site: &Site| {
+        let rule = json!({"apiGroups": [""], "apiVersions": ["v1", "*"], "operations": ["CREATE"], "resources": resources});
+        let planned = plan(&[on(&[rule], extra)], Phase::Validate, site);
+        planned.iter().flat_map(|it| &it.rules).flat_map(|it| it.resources.clone()).collect::<Vec<_>>()
+    };
+    assert_eq!(rules(json!(["nodes", "pods/*", "pods/status"]), json!({}), &site()), ["pods/*"]);
+    assert_eq!(rules(json!(["nodes/status", "events"]), json!({}), &site()), [""; 0]);
+    assert_eq!(rules(json!(["nodes"]), json!({"includeLifelines": true}), &site()), ["nodes"]);
+    assert_eq!(rules(json!(["*", "pods"]), json!({}), &site()), ["*"]);
+    let old = Site { filter: Filter::Rules(vec![String::new()]), ..site() };
+    let spelt_out = rules(json!(["*"]), json!({}), &old);
+    let has = |resource: &str| spelt_out.iter().any(|it| it == resource);
+    assert!(has("pods") && !has("nodes") && !has("events") && !has("*"), "{spelt_out:?}");
+}
+
+#[test]
+fn a_condition_narrows_an_entry_only_if_no_member_needs_the_call() {
+    let conditions = |members: &[&[&str]]| {
+        let spec = |expressions: &&[&str]| {
+            let named = expressions.iter().enumerate().map(|(n, it)| json!({"name": format!("c{n}"), "expression": it}));
+            on(&[creating("pods")], json!({"matchConditions": named.collect::<Vec<_>>(), "params": {"user": "u"}}))
+        };
+        let planned = plan(&members.iter().map(spec).collect::<Vec<_>>(), Phase::Validate, &site());
+        planned[0].conditions.iter().map(|it| it.expression.clone()).collect::<Vec<_>>()
+    };
+    let (user, a, b) = ("request.userInfo.username != params.user", "has(object.a)", "has(object.b)");
+    let inlined = r#"request.userInfo.username != dyn("u")"#;
+    assert_eq!(conditions(&[&[user, a], &[user]]), [inlined]);
+    assert_eq!(conditions(&[&[a], &["cel.bind(x, object.a, x == 1)"]]), [""; 0]);
+    let either = conditions(&[&[user, a], &[user, b]]);
+    assert_eq!(either.len(), 2);
+    assert!(either[1].contains("(has(object.a))) || (") && either[1].contains(b), "{either:?}");
+}
+
+#[test]
+fn a_policy_stays_in_the_webhook_for_a_stated_reason() {
+    let validation = |extra: Value| {
+        let mut validation = json!({"expression": "has(object.a)"});
+        validation.as_object_mut().unwrap().extend(extra.as_object().cloned().unwrap());
+        json!([validation])
+    };
+    let why = |spec: Value| load(&[spec])[0].parts()[0].placed(&site()).err().unwrap_or_default();
+    for (extra, reason) in [
+        (json!({}), ""),
+        (json!({"forEach": "[1]"}), "validations[0] has forEach"),
+        (json!({"fieldPath": "a"}), "validations[0] has a fieldPath"),
+        (json!({"reason": "Conflict"}), "validations[0] has a reason"),
+        (json!({"expression": "cel.bind(x, object.a, x == 1)"}), "validations[0] uses CEL"),
+    ] {
+        let actual = why(json!({"validations": validation(extra)}));
+        assert!(actual.starts_with(reason) && actual.is_empty() == reason.is_empty(), "{actual}");
+    }
+    assert_eq!(why(json!({"placement": "APIServer", "validations": validation(json!({"fieldPath": "a"}))})), "");
+}

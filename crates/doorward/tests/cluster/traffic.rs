@@ -1,0 +1,57 @@
+//! Steady writes, with a count of how they were answered.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use doorward_testbed::eventually;
+use tokio::task::JoinSet;
+
+use crate::client::Client;
+
+pub struct Traffic {
+    sent: Arc<AtomicUsize>,
+    stop: Arc<AtomicBool>,
+    writers: JoinSet<Vec<String>>,
+}
+
+impl Traffic {
+    /// Sends good ConfigMaps, and ones with the forbidden `label`, side by side.
+    pub fn start(client: &Client, label: &'static str) -> Self {
+        let mut traffic = Self { sent: Arc::default(), stop: Arc::default(), writers: JoinSet::new() };
+        for is_good in [true, false, true, false] {
+            let (client, sent, stop) = (client.clone(), traffic.sent.clone(), traffic.stop.clone());
+            traffic.writers.spawn(async move {
+                let mut wrong = Vec::new();
+                while !stop.load(Relaxed) {
+                    let answer = client.try_config_map(if is_good { "good" } else { label }).await;
+                    let checked = answer.and_then(|answer| match is_good {
+                        true => answer.admitted().map(drop),
+                        false => answer.refused(422, &format!("no {label} here")),
+                    });
+                    wrong.extend(checked.err().map(|error| format!("{error:#}")));
+                    sent.fetch_add(1, Relaxed);
+                    tokio::time::sleep(Duration::from_millis(20)).await;
+                }
+                wrong
+            });
+        }
+        traffic
+    }
+
+    /// Goes on to at least `requests`, and fails if a single one got the wrong answer.
+    pub async fn finish(self, requests: usize) -> Result<()> {
+        let enough = || async {
+            ensure!(self.sent.load(Relaxed) >= requests, "{:?} so far", self.sent);
+            Ok(())
+        };
+        eventually("enough requests", enough).await?;
+        self.stop.store(true, Relaxed);
+        let wrong = self.writers.join_all().await.concat();
+        let sent = self.sent.load(Relaxed);
+        println!("{} wrong answers in {sent} requests", wrong.len());
+        ensure!(wrong.is_empty(), "{} wrong in {sent}, such as {:?}", wrong.len(), wrong.first());
+        Ok(())
+    }
+}
