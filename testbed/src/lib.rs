@@ -18,6 +18,7 @@
 //! Every process started here dies with its guard, or with the test process if that goes first.
 
 mod access;
+mod audit;
 mod binaries;
 mod certificates;
 mod control_plane;
@@ -34,6 +35,7 @@ mod wait;
 mod webhook;
 
 pub use access::Identity;
+pub use audit::AuditLog;
 pub use binaries::{Binaries, Version};
 pub use certificates::{Authority, Certificate};
 pub use control_plane::{Builder, ControlPlane};

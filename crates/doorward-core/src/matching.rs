@@ -61,9 +61,14 @@ impl ResourceRule {
             listed(&self.api_groups, group) && listed(&self.api_versions, version)
         };
         let Resource { group, version, resource } = request.resource;
+        // Of a custom resource whose CRD is not at hand, any version that a rule names may be served.
+        let may_be_served = || {
+            listed(&self.api_groups, group) && catalog.resource(group, version, resource).is_none()
+        };
         covers(request.requested.group, request.requested.version)
             || policy == MatchPolicy::Equivalent
                 && (covers(group, version)
+                    || may_be_served()
                     || catalog
                         .equivalents(group, version, resource)
                         .any(|other| covers(&other.group, &other.version)))

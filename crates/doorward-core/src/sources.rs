@@ -39,6 +39,8 @@ pub struct Sources {
     bindings: BTreeMap<Key, Arc<Binding>>,
     policy_files: BTreeMap<Key, Arc<str>>,
     binding_files: BTreeMap<Key, Arc<str>>,
+    /// Fields that the API server requires, and whose documented defaults were assumed.
+    assumed: Vec<String>,
     /// The objects that are neither.
     pub state: State,
 }
@@ -55,7 +57,9 @@ impl Sources {
 
     /// Adds a manifest in place of any namesake, and tells whether a policy or binding was replaced.
     pub fn put(&mut self, manifest: &Manifest) -> Result<bool, Diagnostic> {
-        Ok(match role(manifest)? {
+        let role = role(manifest)?;
+        self.assumed.extend(assumption(manifest, role));
+        Ok(match role {
             Role::Policy(kind) => {
                 let policy = Policy::compile(manifest, kind)?;
                 let key = (kind, Arc::clone(&policy.name));
@@ -104,7 +108,7 @@ impl Sources {
         )
     }
 
-    /// What was loaded to no effect. Kubernetes accepts all of it, but it is seldom meant.
+    /// What was loaded to no effect, which is seldom meant, and what a cluster would want spelt out.
     pub fn idle(&self) -> Vec<String> {
         let unbound = self.bound().into_iter().filter(|bound| bound.bindings.is_empty());
         let unbound = unbound
@@ -115,7 +119,7 @@ impl Sources {
         let dangling = dangling.map(|((kind, name), binding)| {
             format!("{kind}Binding {name:?} is for {:?}, which is not loaded", binding.policy_name)
         });
-        unbound.chain(dangling).collect()
+        unbound.chain(dangling).chain(self.assumed.iter().cloned()).collect()
     }
 
     fn bound(&self) -> Vec<BoundPolicy> {
@@ -132,6 +136,17 @@ impl Sources {
         };
         self.policies.values().map(bind).collect()
     }
+}
+
+fn assumption(manifest: &Manifest, role: Role) -> Option<String> {
+    let (parent, key, default) = match role {
+        Role::Policy(PolicyKind::Mutating) => ("/spec", "reinvocationPolicy", "Never"),
+        Role::Binding(_) => ("/spec/paramRef", "parameterNotFoundAction", "Deny"),
+        _ => return None,
+    };
+    let is_absent = !manifest.value().pointer(parent)?.as_object()?.contains_key(key);
+    let place = || format!("{}:{}", manifest.file(), manifest.line().unwrap_or(1));
+    is_absent.then(|| format!("{}: a cluster requires `{key}`; {default} is assumed", place()))
 }
 
 fn role(manifest: &Manifest) -> Result<Role, Diagnostic> {

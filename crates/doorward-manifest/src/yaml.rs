@@ -66,9 +66,15 @@ impl<'s> Builder<'s> {
             match self.next()? {
                 (Event::StreamEnd { .. }, _) => return Ok(root),
                 (event, span) if event.is_node() && root.is_some() => {
+                    let after_bare_cr =
+                        self.source.slice(0..span.start).trim_end_matches(' ').ends_with('\r');
                     let error = self
                         .error(span, "kubectl would ignore everything from here to the next `---`");
-                    return Err(error.with_help("begin each document with a line of `---`"));
+                    return Err(error.with_help(if after_bare_cr {
+                        "lines here end in a bare CR; save the file with LF or CRLF endings"
+                    } else {
+                        "begin each document with a line of `---`"
+                    }));
                 }
                 (event, span) if event.is_node() => root = Some(self.node((event, span), 0)?),
                 _ => {}

@@ -24,8 +24,10 @@ mod keys;
 mod kind;
 mod merge;
 mod openapi;
+mod quantity;
 mod scalar;
 mod schema;
+mod settle;
 mod types;
 mod validate;
 

@@ -99,12 +99,11 @@ impl<'d> Reader<'d> {
             .into_iter()
             .flat_map(|all| all.iter())
         {
-            // Only the default of a list's key matters, and keys are scalars.
-            let default =
-                property.get("default").filter(|value| Scalar::Any.merge_expects(*value).is_none());
             let field = Field {
                 ty: self.read(property, preserving),
-                default: default.map(Document::copy_of),
+                default: property.get("default").map(Document::copy_of),
+                unset: property.get("x-doorward-unset").map(Document::copy_of),
+                keeps_empty: flag(property, "x-doorward-keeps-zero") || flag(property, "nullable"),
             };
             map.fields.insert(name.into(), field);
         }
@@ -130,7 +129,9 @@ fn add_object_fields(map: &mut Map) {
         ("kind", Type::Scalar(Scalar::String)),
         ("metadata", Type::Named { name: OBJECT_META.into(), atomic: None }),
     ];
-    map.fields.extend(fields.map(|(name, ty)| (name.into(), Field { ty, default: None })));
+    map.fields.extend(fields.map(|(name, ty)| {
+        (name.into(), Field { ty, default: None, unset: None, keeps_empty: false })
+    }));
 }
 
 /// OpenAPI 3 wraps a reference in `allOf` when anything stands beside it.

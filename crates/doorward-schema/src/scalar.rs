@@ -4,6 +4,8 @@ use base64::Engine;
 use base64::engine::{GeneralPurpose, GeneralPurposeConfig};
 use doorward_json::{Json, View};
 
+use crate::quantity;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Scalar {
     Bool,
@@ -46,7 +48,7 @@ impl Scalar {
             Self::Bytes => (is_bytes(value), "[]byte (base64)"),
             Self::Time => (text.is_some_and(is_time), "Time (RFC 3339)"),
             Self::IntOrString => (text.is_some() || is_integer::<i32>(value), "IntOrString"),
-            Self::Quantity => (is_number || text.is_some_and(is_quantity), "Quantity"),
+            Self::Quantity => (is_number || text.is_some_and(quantity::is_valid), "Quantity"),
             Self::Any => return None,
         };
         (!fits).then_some(expected)
@@ -79,16 +81,4 @@ fn is_time(text: &str) -> bool {
     [(4, b'-'), (10, b'T'), (16, b':')].iter().all(|(at, mark)| bytes.get(*at) == Some(mark))
         && matches!(bytes, [.., b'Z'] | [.., b'+' | b'-', _, _, b':', _, _])
         && text.parse::<jiff::Timestamp>().is_ok()
-}
-
-fn is_quantity(text: &str) -> bool {
-    const SUFFIXES: [&str; 16] =
-        ["", "n", "u", "m", "k", "M", "G", "T", "P", "E", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];
-    let is_digit = |c: char| c.is_ascii_digit();
-    let text = text.trim();
-    let rest = text.strip_prefix(['+', '-']).unwrap_or(text).trim_start_matches(is_digit);
-    let suffix = rest.strip_prefix('.').unwrap_or(rest).trim_start_matches(is_digit);
-    let is_exponent =
-        suffix.strip_prefix(['e', 'E']).is_some_and(|exponent| exponent.parse::<i64>().is_ok());
-    !text.is_empty() && (SUFFIXES.contains(&suffix) || is_exponent)
 }

@@ -6,6 +6,7 @@ use std::sync::{Arc, LazyLock};
 use doorward_json::{Draft, Json};
 
 use crate::merge::Merger;
+use crate::settle::Settler;
 use crate::types::{Definitions, Type};
 use crate::validate::{Side, Validator};
 use crate::{DecodeError, builtin, decode, openapi};
@@ -117,6 +118,14 @@ impl Schema {
         go_struct
             .as_ref()
             .map_or(Ok(()), |name| decode::check_change(definitions, root, name, before, after))
+    }
+
+    /// What kube-apiserver makes of the parts in which `after` differs from `before`. They get the
+    /// defaults that the schema has. In a built-in kind they also pass through its Go types, which drop
+    /// empty values, write out structs and rewrite quantities; only the built-in table knows how.
+    pub fn settle<'a>(&'a self, before: Json<'a>, after: Json<'a>) -> Draft<'a> {
+        let Inner { root, definitions, go_struct } = &*self.0;
+        Settler { definitions, is_go: go_struct.is_some() }.value(root, before, after)
     }
 
     fn accept(&self, configuration: Json<'_>) -> Result<(), MergeError> {

@@ -50,6 +50,10 @@ pub(crate) struct Map {
 pub(crate) struct Field {
     pub ty: Type,
     pub default: Option<Document>,
+    /// What a Go struct writes when the field is not set.
+    pub unset: Option<Document>,
+    /// Whether an empty value is a value: zero in a Go pointer, or null in a nullable custom field.
+    pub keeps_empty: bool,
 }
 
 /// What a [`Map`] makes of keys that are not among its fields.

@@ -1,5 +1,6 @@
 //! Both phases of admission, one after the other, as an API server would run them.
 
+use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -16,7 +17,7 @@ pub struct Admitted {
     /// The object, if mutation changed it.
     pub mutated: Option<Document>,
     /// The policies that changed it.
-    pub mutators: Vec<String>,
+    pub mutators: BTreeSet<String>,
     pub refusal: Option<Status>,
     pub warnings: Vec<String>,
 }

@@ -23,6 +23,19 @@ pub fn plain(text: impl Display) -> String {
     printable(&text.to_string()).into_owned()
 }
 
+/// A line of JSON, with the control characters that JSON may leave bare escaped too.
+pub fn json(value: &impl serde::Serialize) -> serde_json::Result<String> {
+    let json = serde_json::to_string(value)?;
+    let mut line = String::with_capacity(json.len());
+    for character in json.chars() {
+        match character {
+            '\u{7f}'..='\u{9f}' => line.push_str(&format!("\\u{:04x}", u32::from(character))),
+            _ => line.push(character),
+        }
+    }
+    Ok(line)
+}
+
 /// Mistakes in files, all of which are worth showing.
 #[derive(Debug)]
 pub struct Mistakes(pub Vec<Diagnostic>);

@@ -1,6 +1,7 @@
 //! Runs a folder of results recorded from kube-apiserver, and prints how many Doorward agrees with.
 
 mod cel;
+mod policies;
 
 use std::path::PathBuf;
 
@@ -9,7 +10,8 @@ use walkdir::WalkDir;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A folder that holds expressions in `*.jsonl` files, at any depth
+    /// A folder that holds, at any depth, expressions in `*.jsonl` files, or suites of a `policies.yaml`
+    /// and a `cases.yaml`
     dir: PathBuf,
 }
 
@@ -27,6 +29,7 @@ pub fn run(args: &Args) -> Result<()> {
         let path = entry?.into_path();
         let counts = match path.extension().and_then(|extension| extension.to_str()) {
             Some("jsonl") => cel::run(&path),
+            _ if policies::is_suite(&path) => policies::run(&path),
             _ => continue,
         };
         let counts = counts.with_context(|| format!("running {}", path.display()))?;
@@ -41,6 +44,7 @@ pub fn run(args: &Args) -> Result<()> {
         disagreed += counts.disagreed.len();
     }
     ensure!(agreed + disagreed > 0, "{} holds no case", args.dir.display());
+    println!("in all: {agreed} agree, {disagreed} disagree");
     ensure!(disagreed == 0, "{disagreed} of {} cases disagree", agreed + disagreed);
     Ok(())
 }

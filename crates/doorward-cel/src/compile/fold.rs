@@ -8,7 +8,7 @@ use serde_json::Value as JsonValue;
 
 use super::Compiler;
 use crate::node::{Constant, Node};
-use crate::{Evaluator, NoHost, Value};
+use crate::{Dialect, Evaluator, NoHost, Value};
 
 /// The cost that folding may spend on one expression, in all.
 const FUEL: u64 = 20_000;
@@ -77,6 +77,11 @@ impl Compiler<'_> {
             self.folding.fuel = self.folding.fuel.saturating_sub(FUEL / 100);
         }
         let constant = constant(result.ok()?, &mut self.folding.room)?;
+        // kube-apiserver's mutations treat a computed list or map otherwise than one read from JSON.
+        let shows_origin = self.scope.mutation && self.scope.dialect == Dialect::Kubernetes;
+        if shows_origin && matches!(constant, Constant::Json(_)) {
+            return None;
+        }
         Some(Node::Constant(constant, if free { 0 } else { evaluator.cost() }))
     }
 }

@@ -198,7 +198,12 @@ impl Finding<Fault> {
                 self.author()
             )),
             (PolicyKind::Validating, _) => as_kubernetes(Reason::Invalid),
-            (PolicyKind::Mutating, _) => as_kubernetes(Reason::Forbidden),
+            // kube-apiserver gives these a 403 whatever their reason, and the bare cause as a message.
+            (PolicyKind::Mutating, kind) => Status {
+                reason: if kind == FaultKind::Binding { "Forbidden" } else { "Invalid" },
+                message: self.kubernetes_cause(&self.what.message).message,
+                ..as_kubernetes(Reason::Forbidden)
+            },
         }
     }
 }

@@ -126,7 +126,7 @@ impl State {
 }
 
 /// The object after `kubectl apply`, if that differs: in the default namespace or in none, and a
-/// Namespace with its name label.
+/// Namespace with its name label, its finalizer and its phase.
 fn as_stored(object: &Document, namespaced: bool) -> Option<Arc<Document>> {
     let (root, (namespace, name)) = (object.root(), identity(object));
     let is_namespace =
@@ -147,6 +147,11 @@ fn as_stored(object: &Document, namespaced: bool) -> Option<Arc<Document>> {
             .unwrap_or_default();
         labels.insert(NAMESPACE_NAME_LABEL.into(), Draft::String(name.into()));
         metadata.insert("labels".into(), Draft::Object(labels));
+        let only = |key: &'static str, value| Draft::Object([(key.into(), value)].into());
+        let finalizers = Draft::Array(vec![Draft::String("kubernetes".into())]);
+        let members = stored.members()?;
+        members.entry("spec".into()).or_insert(only("finalizers", finalizers));
+        members.entry("status".into()).or_insert(only("phase", Draft::String("Active".into())));
     }
     stored.freeze().ok().map(Arc::new)
 }
@@ -154,8 +159,7 @@ fn as_stored(object: &Document, namespaced: bool) -> Option<Arc<Document>> {
 /// Answers every lookup at once from a [`State`].
 pub struct MemoryCluster {
     stores: HashMap<KindRef, (Store, Option<Scope>)>,
-    /// Roles, ClusterRoles, RoleBindings and ClusterRoleBindings.
-    rbac: [Objects; 4],
+    rbac: Rbac,
     catalog: Catalog,
     unavailable: Vec<String>,
 }
@@ -166,25 +170,15 @@ impl MemoryCluster {
 
     /// Prepares the state for policies that need these shapes.
     pub fn new(state: &State, shapes: &[Shape]) -> Self {
-        let rbac = ["Role", "ClusterRole", "RoleBinding", "ClusterRoleBinding"]
-            .map(|kind| {
-                state
-                    .store(&KindRef::new(&format!("{RBAC}/v1"), kind), &[])
-                    .0
-                    .iter()
-                    .cloned()
-                    .collect()
-            })
-            .map(|mut objects| {
-                super::store::sort(&mut objects);
-                objects
-            });
         Self {
             stores: shapes
                 .iter()
                 .map(|shape| (shape.kind.clone(), state.store(&shape.kind, &shape.indexes)))
                 .collect(),
-            rbac,
+            rbac: Rbac::new(|kind| {
+                let (store, _) = state.store(&KindRef::new(&format!("{RBAC}/v1"), kind), &[]);
+                store.iter().cloned().collect()
+            }),
             catalog: state.catalog.clone(),
             unavailable: Vec::new(),
         }
@@ -217,9 +211,7 @@ impl Cluster for MemoryCluster {
     }
 
     fn access(&self, review: &AccessReview) -> Reading<Access> {
-        let [roles, cluster_roles, bindings, cluster_bindings] = &self.rbac;
-        let rbac = Rbac { roles, cluster_roles, bindings, cluster_bindings };
-        Reading::Exact(self.reach(Self::ACCESS_REVIEW).map(|()| rbac.decide(review)))
+        Reading::Exact(self.reach(Self::ACCESS_REVIEW).map(|()| self.rbac.decide(review)))
     }
 
     fn schema(&self, kind: &KindRef) -> Reading<Schema> {

@@ -1,22 +1,47 @@
 //! Kubernetes' RBAC authorizer, over the roles and bindings of a cluster made of files.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use doorward_json::{Document, Json};
 use serde::Deserialize;
 
-use super::{Access, AccessReview, Target, identity};
+use super::{Access, AccessReview, Objects, Target, identity};
 use crate::spec::LabelSelector;
 
+/// What every API server makes for itself, as `cargo xtask kinds` found it.
+static DEFAULTS: LazyLock<Objects> = LazyLock::new(|| {
+    let table = Document::parse(include_bytes!("../../builtin/rbac.json")).unwrap_or_default();
+    table.root().items_at(&[]).map(|object| Arc::new(Document::copy_of(object))).collect()
+});
+
 /// The RBAC objects of a cluster, by kind.
-pub(super) struct Rbac<'a> {
-    pub(super) roles: &'a [Arc<Document>],
-    pub(super) cluster_roles: &'a [Arc<Document>],
-    pub(super) bindings: &'a [Arc<Document>],
-    pub(super) cluster_bindings: &'a [Arc<Document>],
+pub(super) struct Rbac {
+    roles: Objects,
+    cluster_roles: Objects,
+    bindings: Objects,
+    cluster_bindings: Objects,
 }
 
-impl<'a> Rbac<'a> {
+impl Rbac {
+    /// The default objects, and those that `given` has of each kind, which replace their namesakes.
+    pub(super) fn new(given: impl Fn(&str) -> Objects) -> Self {
+        let of_kind = |kind| {
+            let mut objects = given(kind);
+            let defaults =
+                DEFAULTS.iter().filter(|object| object.root().text_at(&["kind"]) == kind);
+            objects.extend(defaults.cloned());
+            objects.sort_by(|left, right| identity(left).cmp(&identity(right)));
+            objects.dedup_by(|later, first| identity(later) == identity(first));
+            objects
+        };
+        Self {
+            roles: of_kind("Role"),
+            cluster_roles: of_kind("ClusterRole"),
+            bindings: of_kind("RoleBinding"),
+            cluster_bindings: of_kind("ClusterRoleBinding"),
+        }
+    }
+
     pub(super) fn decide(&self, review: &AccessReview) -> Access {
         if review.groups.iter().any(|group| group == "system:masters") {
             return Access { allowed: true, ..Access::default() };
@@ -46,13 +71,10 @@ impl<'a> Rbac<'a> {
                 .collect(),
             _ => self.with_aggregated(role),
         };
-        // Every cluster has this role, so files seldom hold it.
-        let built_in = roles.is_empty() && (role_kind, role) == ("ClusterRole", "cluster-admin");
-        let allowed = built_in
-            || roles
-                .iter()
-                .flat_map(|role| role.items_at(&["rules"]))
-                .any(|rule| allows(rule, review));
+        let allowed = roles
+            .iter()
+            .flat_map(|role| role.items_at(&["rules"]))
+            .any(|rule| allows(rule, review));
         let name =
             if namespace.is_empty() { name.to_owned() } else { format!("{name}/{namespace}") };
         let kind = binding.text_at(&["kind"]);
@@ -60,7 +82,7 @@ impl<'a> Rbac<'a> {
     }
 
     /// A ClusterRole and all that a controller would aggregate into it.
-    fn with_aggregated(&self, name: &str) -> Vec<Json<'a>> {
+    fn with_aggregated(&self, name: &str) -> Vec<Json<'_>> {
         let (mut found, mut others): (Vec<_>, Vec<_>) = self
             .cluster_roles
             .iter()

@@ -6,6 +6,7 @@
 
 mod clock;
 mod host;
+mod literals;
 mod mutate;
 mod patch;
 mod reads;

@@ -1,5 +1,7 @@
 //! The mutating phase.
 
+use std::collections::BTreeSet;
+
 use bumpalo::Bump;
 use doorward_json::{Document, Json};
 
@@ -11,11 +13,22 @@ use crate::review::Request;
 use crate::spec::{FailurePolicy, ReinvocationPolicy};
 use crate::{BoundPolicy, Decision, PolicyKind};
 
+/// One run of a policy: the binding's name, and the namespace and name of its parameters.
+type Invocation<'p> = [&'p str; 3];
+
+/// A policy's place in a round.
+struct Turn<'p> {
+    position: usize,
+    bound: &'p BoundPolicy,
+    /// In the second round, the runs of the first: no other is made.
+    only: Option<BTreeSet<Invocation<'p>>>,
+}
+
 /// What one policy did to the object.
-#[derive(Clone, Copy)]
+#[derive(Default)]
 struct Effect<'p> {
-    /// Whether any binding applied.
-    invoked: bool,
+    /// The runs that are willing to be repeated.
+    repeatable: BTreeSet<Invocation<'p>>,
     /// The object, if it changed.
     changed: Option<Json<'p>>,
 }
@@ -26,61 +39,56 @@ impl<'p> Pass<'p> {
         if original.is_null() {
             return Decision::default();
         }
-        let again = self.round(candidates);
-        self.round(&again);
+        let first =
+            candidates.iter().map(|&(position, bound)| Turn { position, bound, only: None });
+        let again = self.round(first);
+        if !again.is_empty() {
+            self.round(again.into_iter());
+        }
         let object = self.request.object;
         self.report.decide((object != original).then(|| Document::copy_of(object)))
     }
 
     /// Runs the policies in order, and returns those that are to run once more.
-    fn round(&mut self, policies: &[(usize, &'p BoundPolicy)]) -> Vec<(usize, &'p BoundPolicy)> {
+    fn round(&mut self, turns: impl Iterator<Item = Turn<'p>>) -> Vec<Turn<'p>> {
         let at_start = self.request;
         let mut arena = Bump::new();
         let mut willing = Vec::new();
-        let mut changed_before = 0;
-        for &(position, bound) in policies {
+        let mut last_change = None;
+        for turn in turns {
             if self.report.refuses() {
                 return Vec::new();
             }
-            let effect =
-                self.confirmed(position, |pass| pass.mutate_with(bound, &at_start, &mut arena));
+            let effect = self
+                .confirmed(turn.position, |pass| pass.mutate_with(&turn, &at_start, &mut arena));
             if let Some(object) = effect.changed {
                 self.request.object = object;
-                changed_before = willing.len();
+                last_change = Some(turn.position);
             }
-            if effect.invoked
-                && bound.policy.spec.reinvocation_policy == ReinvocationPolicy::IfNeeded
-            {
-                willing.push((position, bound));
+            if !effect.repeatable.is_empty() {
+                willing.push(Turn { only: Some(effect.repeatable), ..turn });
             }
         }
-        if willing.is_empty() || self.request.object == at_start.object {
+        let Some(last_change) = last_change.filter(|_| !willing.is_empty()) else {
             return Vec::new();
-        }
-        // A policy runs again if a later one changed the object. For a built-in kind, kube-apiserver
-        // reruns its own policies after any change, as it compares two forms of the object.
-        let (group, version, kind) = self.request.kind();
-        let is_built_in = doorward_schema::Catalog::builtin().kind(group, version, kind).is_some();
-        let reruns = |index: usize, bound: &BoundPolicy| {
-            index < changed_before
-                || bound.policy.kind == PolicyKind::Mutating
-                    && (is_built_in || bound.bindings.len() > 1)
         };
+        // An AdmissionPolicy runs again if a later one changed the object. kube-apiserver reruns its
+        // own after any change, theirs included.
+        let differs = self.request.object != at_start.object;
+        willing.retain(|turn| {
+            turn.bound.policy.kind == PolicyKind::Mutating || differs && turn.position < last_change
+        });
         willing
-            .into_iter()
-            .enumerate()
-            .filter(|&(index, (_, bound))| reruns(index, bound))
-            .map(|(_, policy)| policy)
-            .collect()
     }
 
     fn mutate_with(
         &mut self,
-        BoundPolicy { policy, bindings }: &'p BoundPolicy,
+        turn: &Turn<'p>,
         at_start: &Request<'p>,
         arena: &mut Bump,
     ) -> Effect<'p> {
-        let mut effect = Effect { invoked: false, changed: None };
+        let BoundPolicy { policy, bindings } = turn.bound;
+        let mut effect = Effect::default();
         let mut request = self.request;
         for binding in bindings {
             // kube-apiserver matches all its policies before it runs the first.
@@ -101,6 +109,11 @@ impl<'p> Pass<'p> {
                 Vec::new()
             });
             for params in params {
+                let metadata = |key| params.text_at(&["metadata", key]);
+                let invocation = || [&*binding.name, metadata("namespace"), metadata("name")];
+                if turn.only.as_ref().is_some_and(|only| !only.contains(&invocation())) {
+                    continue;
+                }
                 recycle(arena);
                 let host = self.host(arena, policy, &request, params);
                 let (applies, found) = match host.conditions(applies) {
@@ -109,7 +122,9 @@ impl<'p> Pass<'p> {
                     (applies, None) => (applies, host.mutate()),
                 };
                 let mut found = found.unless_in_doubt(applies, self.reads);
-                effect.invoked = true;
+                if policy.spec.reinvocation_policy == ReinvocationPolicy::IfNeeded {
+                    effect.repeatable.insert(invocation());
+                }
                 let object = found.object.take();
                 let changed = object.is_some();
                 self.report.add(policy, binding, Found { changed, ..found });

@@ -8,6 +8,7 @@ use doorward_json::{Document, Draft, Operation, PatchError, apply_patch};
 use doorward_schema::DecodeError;
 
 use super::host::PolicyHost;
+use super::literals::{check_configuration, check_operand};
 use super::report::Failure;
 use super::run::{POLICY_BUDGET, fault};
 use crate::kind::join_api_version;
@@ -28,10 +29,11 @@ impl<'a> PolicyHost<'a> {
             .eval(program)
             .map_err(|error| self.failure(error, program, "mutations", index))?;
         let mutation = Mutation { host: self, index };
-        match patch_type {
-            PatchType::JsonPatch => mutation.json_patch(value),
-            PatchType::ApplyConfiguration => mutation.apply_configuration(value).map(Some),
-        }
+        let object = match patch_type {
+            PatchType::JsonPatch => mutation.json_patch(value)?,
+            PatchType::ApplyConfiguration => Some(mutation.apply_configuration(value)?),
+        };
+        object.map(|object| mutation.settle(object)).transpose()
     }
 }
 
@@ -48,10 +50,17 @@ impl<'a> Mutation<'a, '_> {
         if list.is_empty() {
             return Ok(None);
         }
-        let operations =
+        let mut operations: Vec<_> =
             list.iter().map(|operation| self.operation(operation)).collect::<Result<_, _>>()?;
+        // In kube-apiserver a test for null always fails.
+        let is_doomed = |operation: &Operation<'_>| {
+            !self.is_doorward() && matches!(operation, Operation::Test { value: Draft::Null, .. })
+        };
+        let doomed = operations.iter().position(is_doomed);
+        operations.truncate(doomed.map_or(usize::MAX, |position| position + 1));
         let mut object = Draft::from(self.host.object.get());
         match apply_patch(&mut object, operations) {
+            Ok(()) if doomed.is_some() => return Ok(None),
             Ok(()) => {}
             // A `test` is a condition: when it fails, the mutation is not for this object.
             Err(PatchError::TestFailed(_)) => return Ok(None),
@@ -76,10 +85,8 @@ impl<'a> Mutation<'a, '_> {
             path => Ok(Cow::Borrowed(path)),
         };
         let operand = || {
-            fields
-                .get(Value::String("value"))
-                .map_or(Ok(Draft::Null), Value::to_draft)
-                .map_err(|error| self.fault(error))
+            let value = fields.get(Value::String("value")).unwrap_or(Value::Null);
+            self.draft(value, check_operand)
         };
         let path = pointer("path")?;
         Ok(match text("op") {
@@ -91,6 +98,19 @@ impl<'a> Mutation<'a, '_> {
             "test" => Operation::Test { path, value: operand()? },
             other => return Err(self.fault(format_args!("JSON Patch: Unexpected kind: {other}"))),
         })
+    }
+
+    /// The value as JSON. In Kubernetes' kind it must also pass `check`.
+    fn draft(
+        &self,
+        value: Value<'a>,
+        check: fn(Value<'_>) -> Result<(), String>,
+    ) -> Result<Draft<'a>, Failure> {
+        let draft = value.to_draft().map_err(|error| self.fault(error))?;
+        if !self.is_doorward() {
+            check(value).map_err(|error| self.fault(error))?;
+        }
+        Ok(draft)
     }
 
     /// The API server answers a patch whose result it cannot decode with a 500 that names nobody, even
@@ -125,11 +145,8 @@ impl<'a> Mutation<'a, '_> {
         {
             return Err(self.fault(self.host.wrong_type(value, "value of type Object")));
         }
-        let configuration = value
-            .to_draft()
-            .map_err(|error| self.fault(error))?
-            .freeze()
-            .map_err(|error| self.fault(error))?;
+        let configuration =
+            self.draft(value, check_configuration)?.freeze().map_err(|error| self.fault(error))?;
         let (schema, object) = (self.schema()?, self.host.object.get());
         let merged = if self.is_doorward() {
             schema.apply_tolerantly(object, configuration.root())
@@ -137,6 +154,19 @@ impl<'a> Mutation<'a, '_> {
             schema.apply(object, configuration.root())
         };
         merged.map_err(|error| self.fault(error))?.freeze().map_err(|error| self.fault(error))
+    }
+
+    /// kube-apiserver decodes and defaults the object after each mutation of its own kind. An
+    /// `AdmissionPolicy` changes only what it says.
+    fn settle(&self, object: Document) -> Result<Document, Failure> {
+        if self.is_doorward() {
+            return Ok(object);
+        }
+        let (group, version, kind) = self.host.request.kind();
+        let known = self.host.reads.catalog().schema(group, version, kind);
+        let schema = known.map_or_else(|| self.schema(), Ok)?;
+        let settled = schema.settle(self.host.object.get(), object.root());
+        settled.freeze().map_err(|error| self.fault(error))
     }
 
     fn schema(&self) -> Result<doorward_schema::Schema, Failure> {

@@ -250,7 +250,7 @@ impl Notes {
         match (run.effect(failure, phase), violation, description) {
             (Effect::Act, Some(violation), _) => self.act(run, &violation, refused),
             (Effect::FailOpen, _, Some(description)) => {
-                self.warn(&format!("not enforced: {description}"));
+                self.warn(run, &format!("not enforced: {description}"));
                 self.annotate("failed-open".to_owned(), &description);
                 Outcome::FailedOpen
             }
@@ -263,7 +263,7 @@ impl Notes {
         let act = |action: &ValidationAction| match action {
             ValidationAction::Deny => refused,
             ValidationAction::Warn => {
-                self.warn(&run.finding(violation).warning());
+                self.warn(run, &run.finding(violation).warning());
                 Outcome::Warned
             }
             ValidationAction::Audit => {
@@ -281,12 +281,15 @@ impl Notes {
     }
 
     /// A warning travels in a header. The API server drops one that is unfit for that, and repeats.
-    fn warn(&mut self, text: &str) {
+    fn warn(&mut self, run: &Run, text: &str) {
         let words: Vec<&str> = text
             .split(|character: char| character.is_control() || character == ' ')
             .filter(|word| !word.is_empty())
             .collect();
-        let warning = clip(words.join(" "), MAX_WARNING_BYTES);
+        let is_verbatim =
+            run.policy.kind != PolicyKind::Doorward && !text.contains(char::is_control);
+        let warning =
+            clip(if is_verbatim { text.to_owned() } else { words.join(" ") }, MAX_WARNING_BYTES);
         if !self.warnings.contains(&warning) {
             self.warnings.push(warning);
         }

@@ -177,19 +177,22 @@ impl<'a> PolicyHost<'a> {
         }
         self.in_conditions.set(true);
         let mut evaluator = Evaluator::new(self.arena, self, &[], CONDITIONS_BUDGET);
-        let (mut applies, mut failure) = (applies, None);
+        let (mut applies, mut failures) = (applies, Vec::new());
         for (index, condition) in self.policy.conditions.iter().enumerate() {
             match self.test(&mut evaluator, condition) {
                 Ok(true) => {}
                 Ok(false) => return (Applies::No, None),
                 Err(Error::Unknown(unknown)) => applies = Applies::Perhaps(unknown),
                 Err(error) => {
-                    failure = failure
-                        .or_else(|| Some(self.failure(error, condition, "matchConditions", index)))
+                    failures.push(self.failure(error, condition, "matchConditions", index))
                 }
             }
         }
         self.in_conditions.set(false);
+        let failure = match self.policy.kind {
+            PolicyKind::Doorward => failures.into_iter().next(),
+            _ => joined(failures),
+        };
         (applies, failure)
     }
 
@@ -250,6 +253,25 @@ impl Reads<'_> {
 
 pub(super) fn fault(kind: FaultKind, place: &str, message: String) -> Failure {
     Failure::Fault(Fault { kind, place: place.to_owned(), message })
+}
+
+/// The first failure. If that is a fault, it lists every fault's message, as kube-apiserver does.
+fn joined(failures: Vec<Failure>) -> Option<Failure> {
+    let mut failures = failures.into_iter();
+    let mut first = failures.next()?;
+    if let Failure::Fault(Fault { message, .. }) = &mut first {
+        let mut all = vec![message.clone()];
+        for failure in failures {
+            match failure {
+                Failure::Fault(fault) if !all.contains(&fault.message) => all.push(fault.message),
+                _ => {}
+            }
+        }
+        if all.len() > 1 {
+            *message = format!("[{}]", all.join(", "));
+        }
+    }
+    Some(first)
 }
 
 fn out_of_time() -> Failure {

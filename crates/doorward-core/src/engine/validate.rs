@@ -139,7 +139,11 @@ impl<'a> Validator<'a, '_> {
             (PolicyKind::Doorward, _) | (_, Failure::Unavailable(_)) => !failures.is_empty(),
             _ => failures.len() >= MAX_FAILURES,
         };
-        if !is_echo {
+        // kube-apiserver forgets what it had found when the budget runs out.
+        if self.host.policy.kind != PolicyKind::Doorward && matches!(error, Error::BudgetExhausted)
+        {
+            *failures = vec![(failure, self.host.reads.read_cache())];
+        } else if !is_echo {
             failures.push((failure, self.host.reads.read_cache()));
         }
         if matches!(error, Error::BudgetExhausted | Error::Interrupted) {
@@ -160,6 +164,10 @@ impl<'a> Validator<'a, '_> {
         let message = check
             .message
             .as_ref()
+            // In kube-apiserver a message cannot reach the authorizer, even through a variable.
+            .filter(|message| {
+                self.host.policy.kind == PolicyKind::Doorward || !message.uses_authorizer()
+            })
             .and_then(|message| self.evaluator.eval(message).map_err(note).ok()?.as_str());
         let is_usable = |message: &&str| {
             !message.is_empty() && message.len() <= MAX_MESSAGE_BYTES && !message.contains('\n')
@@ -173,6 +181,11 @@ impl<'a> Validator<'a, '_> {
     }
 
     fn annotations(&mut self) {
+        let PolicyHost { arena, policy, .. } = *self.host;
+        // kube-apiserver gives them a budget of their own.
+        if policy.kind != PolicyKind::Doorward && !policy.annotations.is_empty() {
+            self.evaluator = Evaluator::new(arena, self.host, &policy.variables, POLICY_BUDGET);
+        }
         for (index, (key, program)) in self.host.policy.annotations.iter().enumerate() {
             let value = self.evaluator.eval(program).and_then(|value| match value {
                 Value::Null => Ok(""),

@@ -33,6 +33,7 @@ impl Binding {
         let Envelope::<BindingSpec> { metadata, spec, .. } = manifest.deserialize()?;
         let check = Checker(manifest);
         check.name(&metadata.name)?;
+        check.kubernetes_binding(kind, &spec)?;
         check.resources(&spec.match_resources, "spec.matchResources")?;
         if kind == PolicyKind::Validating {
             check.actions(spec.validation_actions.as_deref().unwrap_or_default())?;

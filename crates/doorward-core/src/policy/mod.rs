@@ -4,6 +4,7 @@ mod binding;
 mod compile;
 mod field_path;
 mod kinds_from;
+mod kubernetes;
 mod lookup;
 mod rules;
 

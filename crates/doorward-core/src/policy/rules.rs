@@ -14,7 +14,7 @@ const MAX_MATCH_CONDITIONS: usize = 64;
 #[derive(Clone, Copy)]
 pub(super) struct Checker<'m>(pub(super) &'m Manifest);
 
-type Checked = Result<(), Diagnostic>;
+pub(super) type Checked = Result<(), Diagnostic>;
 
 impl Checker<'_> {
     pub(super) fn require(self, holds: bool, path: &str, message: &str) -> Checked {
@@ -31,6 +31,9 @@ impl Checker<'_> {
 
     pub(super) fn policy(self, kind: PolicyKind, spec: &PolicySpec) -> Checked {
         self.foreign_keys(kind, spec)?;
+        if kind != PolicyKind::Doorward {
+            self.kubernetes_policy(kind, spec)?;
+        }
         let constraints = &spec.match_constraints;
         self.require(
             !constraints.resource_rules.is_empty(),
@@ -62,10 +65,13 @@ impl Checker<'_> {
         spec.validation_actions.as_deref().map_or(Ok(()), |actions| self.actions(actions))?;
         let identifier = "a CEL identifier: letters, digits and `_`";
         let qualified = "a qualified name, such as `my-name`";
+        // In Kubernetes' kinds, a variable may hide an earlier one of its name.
+        let mut declared = HashSet::default();
+        let variables = spec.variables.iter().map(|variable| &variable.name);
         self.names(
             "variables",
             "name",
-            spec.variables.iter().map(|variable| &variable.name),
+            variables.filter(|name| declared.insert(*name) || kind == PolicyKind::Doorward),
             is_identifier,
             identifier,
         )?;

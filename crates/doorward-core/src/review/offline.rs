@@ -167,10 +167,10 @@ impl OfflineRequest {
             "operation": self.operation,
             "userInfo": self.user,
             "dryRun": self.dry_run,
-            "options": self.options(),
         });
         if let Value::Object(request) = &mut request {
             request.retain(|_, value| !value.is_null() && value != "");
+            request.insert("options".into(), self.options());
             request.insert("object".into(), self.object.map_or(Value::Null, Value::Object));
             request.insert("oldObject".into(), self.old_object.map_or(Value::Null, Value::Object));
         }
@@ -239,13 +239,14 @@ impl OfflineRequest {
         }))
     }
 
-    fn options(&self) -> Option<Value> {
+    fn options(&self) -> Value {
         let kind = match self.operation {
             Operation::Create => "CreateOptions",
             Operation::Update => "UpdateOptions",
             Operation::Delete => "DeleteOptions",
-            Operation::Connect => return None,
+            Operation::Connect => return Value::Null,
         };
-        Some(json!({"apiVersion": "meta.k8s.io/v1", "kind": kind}))
+        let always = [("apiVersion", json!("meta.k8s.io/v1")), ("kind", json!(kind))];
+        always.into_iter().chain(self.dry_run.then(|| ("dryRun", json!(["All"])))).collect()
     }
 }

@@ -12,6 +12,7 @@ mod check;
 mod differential;
 mod generate;
 mod merge;
+mod settle;
 mod subjects;
 
 use doorward_json::Document;

@@ -62,25 +62,7 @@ impl Format {
                     warnings: &admitted.warnings,
                     object: as_written(input, admitted),
                 };
-                // Some terminals act on these, and JSON may leave them bare.
-                let json = serde_json::to_string(&line)?;
-                let is_control = |character| ('\u{7f}'..='\u{9f}').contains(&character);
-                let escape = |character: char| {
-                    if is_control(character) {
-                        format!("\\u{:04x}", character as u32)
-                    } else {
-                        character.into()
-                    }
-                };
-                writeln!(
-                    out,
-                    "{}",
-                    if json.contains(is_control) {
-                        json.chars().map(escape).collect()
-                    } else {
-                        json
-                    }
-                )
+                writeln!(out, "{}", terminal::json(&line)?)
             }
         }
     }
@@ -148,7 +130,10 @@ fn text(out: &mut impl Write, input: &Manifest, admitted: &Admitted) -> io::Resu
         None => {}
     }
     if admitted.mutated.is_some() {
-        line(None, NOTE, "mutated", &format!("by {}", admitted.mutators.join(", ")))?;
+        let mutators: Vec<_> = admitted.mutators.iter().map(String::as_str).collect();
+        let by =
+            if mutators.is_empty() { "a policy that then failed" } else { &mutators.join(", ") };
+        line(None, NOTE, "mutated", &format!("by {by}"))?;
         terminal::diff(admitted.original(), admitted.object())
             .iter()
             .try_for_each(|line| writeln!(out, "    {line}"))?;

@@ -84,6 +84,10 @@ pub fn prepare(
 }
 
 impl Prepared {
+    pub fn has_policies_in_force(&self) -> bool {
+        !self.engine.policies.policies().is_empty()
+    }
+
     /// How the answer differs from the expected one.
     pub async fn run(&self) -> Result<Vec<String>> {
         self.expect.differences(&admit(&self.engine, self.review.clone()).await?)

@@ -54,19 +54,24 @@ pub async fn run(args: Args) -> Result<ExitCode> {
                 continue;
             }
         };
+        if !case.has_policies_in_force() {
+            let place = files::place(&case.manifest, "");
+            terminal::warn(format_args!("{place}: no policy is in force, so anything is allowed"));
+        }
         let differences = case.run().await?;
         let mut status = TestCaseStatus::success();
         if differences.is_empty() {
             passed += 1;
         } else {
             failed += 1;
-            let details = differences.join("\n").replace('\n', "\n    ");
+            let details = differences.join("\n");
             writeln!(
                 out,
-                "{} {}: {}\n    {details}\n",
+                "{} {}: {}\n    {}\n",
                 paint(BAD, "FAIL"),
                 plain(files::place(&case.manifest, "")),
-                plain(&case.name)
+                plain(&case.name),
+                differences.join("\n    ")
             )?;
             status = TestCaseStatus::non_success(NonSuccessKind::Failure);
             status

@@ -1,13 +1,16 @@
-//! Writes `doorward-schema`'s tables of built-in kinds from what a real API server publishes.
+//! Writes the tables of built-in kinds and roles from what a real API server publishes and does.
 //!
 //! The tables keep the formats of discovery and OpenAPI, so the code that reads a cluster's documents
 //! reads them too. They hold one resource or field a line, for the sake of diffs.
+
+mod roles;
+mod zeros;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
-use doorward_testbed::{ControlPlane, eventually};
+use doorward_testbed::{AuditLog, ControlPlane, eventually};
 use serde_json::{Map, Value, json};
 
 const GROUP_VERSION_KIND: &str = "x-kubernetes-group-version-kind";
@@ -31,8 +34,9 @@ pub async fn run() -> Result<()> {
     Ok(())
 }
 
-async fn tables() -> Result<[(PathBuf, String); 2]> {
-    let plane = ControlPlane::builder()
+async fn tables() -> Result<[(PathBuf, String); 3]> {
+    let (log, builder) = AuditLog::attach(ControlPlane::builder())?;
+    let plane = builder
         .flag("--runtime-config=api/all=true")
         .flag("--feature-gates=AllAlpha=true,AllBeta=true")
         .start()
@@ -46,10 +50,13 @@ async fn tables() -> Result<[(PathBuf, String); 2]> {
         let named = document.pointer("/components/schemas").and_then(Value::as_object);
         schemas.extend(named.cloned().with_context(|| format!("{url} has no schemas"))?);
     }
+    zeros::annotate((&plane, &log), &lists, &mut schemas).await?;
+    drop(plane);
     let folder = crate::workspace::root().join("crates/doorward-schema/builtin");
     Ok([
         (folder.join("resources.json"), resources_table(&lists)),
         (folder.join("types.json"), types_table(&lists, &schemas)?),
+        (folder.join("../../doorward-core/builtin/rbac.json"), roles::table().await?),
     ])
 }
 
@@ -123,13 +130,12 @@ fn definition<'s>(schema: &'s Value, referenced: &mut Vec<&'s str>) -> String {
 
 fn trim<'s>(schema: &'s Value, referenced: &mut Vec<&'s str>) -> Map<String, Value> {
     let mut trimmed = pick(schema, &SCHEMA_KEYS);
+    trimmed.extend(pick(schema, &zeros::KEYS));
     trimmed.retain(|key, value| key != "default" || !(value.is_object() || value.is_array()));
     if !trimmed.contains_key("x-kubernetes-list-type") {
         trimmed.extend(pick(schema, &PATCH_KEYS));
     }
-    let reference =
-        schema.get("$ref").or_else(|| schema.pointer("/allOf/0/$ref")).and_then(Value::as_str);
-    if let Some(name) = reference.and_then(|reference| reference.rsplit('/').next()) {
+    if let Some(name) = reference(schema) {
         referenced.push(name);
         trimmed.insert("$ref".into(), short_name(name).into());
     }
@@ -142,6 +148,10 @@ fn trim<'s>(schema: &'s Value, referenced: &mut Vec<&'s str>) -> Map<String, Val
         trimmed.insert(key.into(), inner.into());
     }
     trimmed
+}
+
+fn reference(schema: &Value) -> Option<&str> {
+    schema.get("$ref").or_else(|| schema.pointer("/allOf/0/$ref"))?.as_str()?.rsplit('/').next()
 }
 
 /// `core.v1.Pod` for `io.k8s.api.core.v1.Pod`.

@@ -1,0 +1,65 @@
+alike:
+- {rule: "true"}
+- {}
+- {rule: ""}
+- {rule: "1"}
+- {rule: "params == null"}
+- {rule: "Object{} == Object{}"}
+- {rule: "true", unknown: 1}
+- {rule: "true", failurePolicy: Open}
+- {rule: "true", matchConstraints: null}
+- {rule: "true", match: {apiGroups: null}}
+- {rule: "true", match: {apiGroups: ["*", apps]}}
+- {rule: "true", match: {apiVersions: ["*", v1]}}
+- {rule: "true", match: {operations: ["*", CREATE]}}
+- {rule: "true", match: {resources: ["*/*", pods]}}
+- {rule: "true", match: {resources: ["*", pods]}}
+- {rule: "true", match: {resources: ["*", pods/log]}}
+- {rule: "true", match: {resources: ["pods/*", pods/log]}}
+- {rule: "true", match: {resources: ["*/status", pods/status]}}
+- {rule: "true", match: {resourceNames: [a, a]}}
+- {rule: "true", match: {resourceNames: [a/b]}}
+- {rule: "true", matchConstraints: {objectSelector: {matchExpressions: [{key: a, operator: In}]}}}
+- {rule: "true", paramKind: {apiVersion: v1}}
+- {rule: "true", paramKind: {apiVersion: a/b/c, kind: A}}
+- {rule: "true", variables: [{name: a-b, expression: "1"}]}
+- {rule: "true", variables: [{name: in, expression: "1"}]}
+- {rule: "true", variables: [{name: a, expression: "1"}, {name: a, expression: "2"}]}
+- {rule: "true", variables: [{name: a, expression: variables.b}, {name: b, expression: "2"}]}
+- {rule: "true", matchConditions: [{name: a, expression: "true"}, {name: a, expression: "true"}]}
+- {rule: "true", matchConditions: [{name: a, expression: "variables.a"}], variables: [{name: a, expression: "true"}]}
+- {validations: [{expression: "true", message: "a\nb"}]}
+- {validations: [{expression: "true", message: "a\n"}]}
+- {validations: [{expression: "true", message: " "}]}
+- {validations: [{expression: "true &&\ntrue"}]}
+- {validations: [{expression: "true", messageExpression: "1"}]}
+- {validations: [{expression: "true", messageExpression: "authorizer.path('/').check('get').reason()"}]}
+- {validations: [{expression: "true", reason: Conflict}]}
+- {auditAnnotations: [{key: a/b, valueExpression: "'a'"}]}
+- {auditAnnotations: [{key: a, valueExpression: "1"}]}
+- {rule: "true", bindings: [{validationActions: null}]}
+- {rule: "true", bindings: [{validationActions: [Deny, Warn]}]}
+- {rule: "true", bindings: [{validationActions: [Deny, Deny]}]}
+- {rule: "true", bindings: [{policyName: ""}]}
+- {rule: "true", bindings: [{paramRef: {parameterNotFoundAction: Deny}}]}
+- {rule: "true", bindings: [{paramRef: {name: a, selector: {}, parameterNotFoundAction: Deny}}]}
+- {rule: "true", bindings: [{paramRef: {name: a/b, parameterNotFoundAction: Deny}}]}
+- {patch: "[JSONPatch{op: 'remove', path: '/a'}]", match: {operations: [DELETE]}}
+- {patch: "[JSONPatch{op: 'remove', path: '/a'}]", match: {operations: [CONNECT]}}
+- {patch: "[JSONPatch{op: 'remove', path: '/a'}]", bindings: [{validationActions: [Deny]}]}
+- {patch: "JSONPatch{op: 'remove', path: '/a'}"}
+- {patch: "[{'op': 'remove', 'path': '/a'}]"}
+- {patch: "[JSONPatch{op: 'remove', where: '/a'}]"}
+- {apply: "{'spec': {}}"}
+- {apply: "Object.spec{}"}
+- {mutations: []}
+- {mutations: [{patchType: JSONPatch, applyConfiguration: {expression: "Object{}"}}]}
+- {validations: [{expression: "true", reason: Unauthorized}]}
+- {rule: "true", match: {resources: [pods, "*"]}}
+- {rule: "true", match: {resources: [pods/log, "pods/*"]}}
+only_doorward_takes:
+- {rule: "object.spec.enabled"}
+- {rule: "true", bindings: [{paramRef: {name: a}}]}
+- {patch: "[]"}
+- {patch: "[JSONPatch{op: 'remove', path: '/a'}]", reinvocationPolicy: null}
+- {patch: "[JSONPatch{op: 'remove', path: '/a'}]", bindings: [{paramRef: {name: a}}]}
