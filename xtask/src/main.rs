@@ -6,6 +6,7 @@ mod bench_hnc;
 mod conformance;
 mod dist;
 mod kinds;
+mod stress;
 mod test;
 mod workspace;
 
@@ -28,6 +29,8 @@ enum Task {
     Dist,
     /// Regenerate the tables of built-in kinds from a real API server
     Kinds,
+    /// Put the server under overload and faults
+    Stress(stress::Args),
     /// Run every test, installing etcd and kube-apiserver if need be
     Test(test::Args),
 }
@@ -41,6 +44,7 @@ async fn main() -> Result<()> {
         Task::Conformance(args) => conformance::run(&args),
         Task::Dist => dist::run(),
         Task::Kinds => kinds::run().await,
+        Task::Stress(args) => stress::run(args).await,
         Task::Test(args) => test::run(args).await,
     }
 }

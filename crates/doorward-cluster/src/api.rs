@@ -65,6 +65,8 @@ pub(crate) enum ApiError {
     },
     #[error("the API server's reply cannot be read: {0}")]
     Garbled(String),
+    #[error("the cluster's history has gone back, as when etcd is restored")]
+    Rewound,
 }
 
 impl ApiError {
@@ -97,6 +99,16 @@ impl ApiError {
 
     pub(crate) fn code(&self) -> Option<StatusCode> {
         if let Self::Refused { code, .. } = self { Some(*code) } else { None }
+    }
+
+    /// Whether a watch's version is too old or too new. Any other 504 means overload, which a new list
+    /// would only make worse.
+    pub(crate) fn calls_for_a_list(&self) -> bool {
+        match self {
+            Self::Rewound | Self::Refused { code: StatusCode::GONE, .. } => true,
+            Self::Refused { message, .. } => message.contains("Too large resource version"),
+            Self::Transport(_) | Self::Garbled(_) => false,
+        }
     }
 
     /// A 404 that does not name the object is about its kind, or comes from a proxy.
@@ -177,4 +189,17 @@ impl Api {
 async fn read(body: Body) -> Result<Bytes, ApiError> {
     let collected = Limited::new(body, MAX_REPLY_BYTES).collect().await;
     Ok(collected.map_err(|error| ApiError::transport(&*error))?.to_bytes())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_overloaded_server_is_not_asked_for_a_list() {
+        let timeout = |body: &str| ApiError::refused(StatusCode::GATEWAY_TIMEOUT, body.as_bytes());
+        assert!(!timeout("upstream request timeout").calls_for_a_list());
+        let too_new = r#"{"message": "Timeout: Too large resource version: 9, current: 7"}"#;
+        assert!(timeout(too_new).calls_for_a_list());
+    }
 }

@@ -2,8 +2,10 @@
 
 use std::time::{Duration, Instant};
 
-use doorward_core::cluster::{LookupError, Objects, Query, Scope, Shape, Store};
+use doorward_core::cluster::{Candidates, LookupError, Objects, Query, Scope, Shape, Store};
 use parking_lot::{RwLock, RwLockWriteGuard};
+
+use crate::meter::BRIEF_OBJECTS;
 
 /// A kind's objects, with the time at which they were last known to be current.
 pub(crate) struct Cache {
@@ -24,11 +26,13 @@ pub(crate) struct Current {
     pub(crate) scope: Scope,
 }
 
-/// What a fresh cache says.
-pub(crate) struct Hit {
-    pub(crate) objects: Result<Objects, LookupError>,
+/// How large a query is, by a cache of any age.
+#[derive(Default)]
+pub(crate) struct Extent {
     /// How many objects of the kind there are.
     pub(crate) population: usize,
+    /// How many of them the query looks at.
+    pub(crate) breadth: usize,
 }
 
 pub(crate) struct Statistics {
@@ -49,15 +53,32 @@ impl Cache {
         self.max_staleness
     }
 
-    /// Answers only while the contents are known to be current within the bound.
-    pub(crate) fn select(&self, query: &Query<'_>) -> Option<Hit> {
+    /// Answers only while the contents are known to be current within the bound, and if `affords`
+    /// agrees to the number of objects to look at.
+    pub(crate) fn select(
+        &self,
+        query: &Query<'_>,
+        affords: impl FnOnce(usize) -> bool,
+    ) -> Option<Result<Objects, LookupError>> {
         let contents = self.contents.read();
-        let current =
+        let Current { scope, .. } =
             contents.current.filter(|current| current.as_of.elapsed() < self.max_staleness)?;
-        Some(Hit {
-            objects: contents.store.select(query, current.scope),
-            population: contents.store.len(),
-        })
+        match contents.store.breadth(query, scope) {
+            breadth if !affords(breadth) => None,
+            ..=BRIEF_OBJECTS => Some(contents.store.select(query, scope)),
+            _ => {
+                // The watcher waits for this lock, and every other reader waits for the watcher.
+                let candidates = contents.store.candidates(query, scope);
+                drop(contents);
+                Some(candidates.map(Candidates::select))
+            }
+        }
+    }
+
+    pub(crate) fn extent(&self, query: &Query<'_>) -> Extent {
+        let Contents { store, current } = &*self.contents.read();
+        let breadth = current.map_or(store.len(), |current| store.breadth(query, current.scope));
+        Extent { population: store.len(), breadth }
     }
 
     pub(crate) fn write(&self) -> RwLockWriteGuard<'_, Contents> {

@@ -11,20 +11,22 @@ use doorward_core::cluster::{
 use doorward_schema::{Catalog, Schema};
 use foldhash::HashMap;
 use futures::future::join_all;
+use futures::stream::{self, StreamExt};
 use parking_lot::Mutex;
 use prometheus_client::registry::Registry;
 use tokio::sync::Semaphore;
 
 use crate::api::Api;
 use crate::endpoint::api_path;
-use crate::flights::Flights;
+use crate::flights::{Flights, MAX_IN_FLIGHT};
+use crate::meter::Meter;
 use crate::metrics::{LookupCounters, Metrics};
 use crate::reader::Reader;
 use crate::schemas::Schemas;
 use crate::{Throttle, access};
 
-/// The most requests that wait for the API server at once. The rest are unavailable at once.
-const MAX_WAITING: usize = 1024;
+/// The most requests that wait for live reads of one kind. The rest are unavailable at once.
+pub(crate) const MAX_WAITING: usize = 1024;
 
 /// A cluster that lookups read. Nothing here writes to it.
 pub struct Connection {
@@ -32,9 +34,10 @@ pub struct Connection {
     max_staleness: Option<Duration>,
     /// A reader lives as long as some view uses it, so a reload keeps the caches that still fit.
     readers: Mutex<Vec<Weak<Reader>>>,
-    reviews: Flights<AccessReview, Result<Access, LookupError>>,
+    reviews: Flights<AccessReview, Access>,
     schemas: Arc<Schemas>,
     catalog: Catalog,
+    /// Places for the requests that wait for access reviews and schemas.
     waiting: Semaphore,
     metrics: Metrics,
     review_counters: LookupCounters,
@@ -138,40 +141,55 @@ impl View {
 
     /// Makes the reads side by side. Each has its result, or its failure, by `until`.
     pub(crate) async fn fetch(&self, needs: Vec<Need>, until: Instant) -> Vec<Fetched> {
-        let place = self.connection.waiting.try_acquire();
+        let mut by_kind: HashMap<Option<KindRef>, Vec<Need>> = HashMap::default();
+        for need in needs {
+            let kind = if let Need::Objects(query) = &need { Some(&*query.kind) } else { None };
+            by_kind.entry(kind.cloned()).or_default().push(need);
+        }
+        let kinds = by_kind.into_iter().map(|(kind, needs)| self.fetch_kind(kind, needs, until));
+        join_all(kinds).await.into_iter().flatten().collect()
+    }
+
+    async fn fetch_kind(
+        &self,
+        kind: Option<KindRef>,
+        needs: Vec<Need>,
+        until: Instant,
+    ) -> Vec<Fetched> {
+        let reader = kind.and_then(|kind| self.readers.get(&kind));
+        let place = reader.map_or(&self.connection.waiting, |reader| &reader.waiting).try_acquire();
         let may_wait = place.is_ok();
         let fetch = |need: Need| async move {
-            let fetched = if may_wait {
-                tokio::time::timeout_at(until.into(), self.fetch_one(need.clone())).await.ok()
+            let fetched = if !may_wait {
+                Err(LookupError::Overloaded)
+            } else if Instant::now() >= until {
+                Err(LookupError::TimedOut)
             } else {
-                None
+                let read =
+                    tokio::time::timeout_at(until.into(), self.fetch_one(need.clone(), until));
+                read.await.map_err(|_| LookupError::TimedOut)
             };
-            let fetched = fetched.unwrap_or_else(|| {
-                need.clone().failed(if may_wait {
-                    LookupError::TimedOut
-                } else {
-                    LookupError::Overloaded
-                })
-            });
+            let fetched = fetched.unwrap_or_else(|error| need.clone().failed(error));
             self.record(&need, &fetched);
             fetched
         };
-        join_all(needs.into_iter().map(fetch)).await
+        // More could only queue, and a queued read takes kilobytes.
+        stream::iter(needs).map(fetch).buffer_unordered(MAX_IN_FLIGHT).collect().await
     }
 
-    async fn fetch_one(&self, need: Need) -> Fetched {
+    async fn fetch_one(&self, need: Need, until: Instant) -> Fetched {
         let Connection { api, reviews, schemas, .. } = &*self.connection;
         match need {
             Need::Objects(query) => {
                 let result = match self.readers.get(&*query.kind) {
-                    Some(reader) => reader.fetch(&query).await,
+                    Some(reader) => reader.fetch(&query, until).await,
                     None => Err(LookupError::NotServed),
                 };
                 Fetched::Objects(query, result)
             }
             Need::Access(review) => {
                 let result = reviews
-                    .share(review.clone(), access::review(api.clone(), review.clone()))
+                    .share(review.clone(), until, access::review(api.clone(), review.clone()))
                     .await;
                 Fetched::Access(review, result)
             }
@@ -208,9 +226,16 @@ impl View {
     }
 }
 
-impl Cluster for View {
+/// A view, for one step of one request.
+pub(crate) struct Visit<'v> {
+    pub(crate) view: &'v View,
+    pub(crate) meter: Meter,
+}
+
+impl Cluster for Visit<'_> {
     fn objects(&self, query: &Query<'_>) -> Reading<Objects> {
-        self.readers.get(&*query.kind).map_or(Reading::MustFetch, |reader| reader.read(query))
+        let reader = self.view.readers.get(&*query.kind);
+        reader.map_or(Reading::MustFetch, |reader| reader.read(query, &self.meter))
     }
 
     fn access(&self, _: &AccessReview) -> Reading<Access> {
@@ -218,10 +243,10 @@ impl Cluster for View {
     }
 
     fn schema(&self, kind: &KindRef) -> Reading<Schema> {
-        self.connection.schemas.get(kind).map_or(Reading::MustFetch, Reading::Cached)
+        self.view.connection.schemas.get(kind).map_or(Reading::MustFetch, Reading::Cached)
     }
 
     fn catalog(&self) -> &Catalog {
-        &self.connection.catalog
+        &self.view.connection.catalog
     }
 }

@@ -1,6 +1,7 @@
 //! The URLs of one kind, and the objects that they give.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use doorward_core::cluster::{Scope, Shape};
 use doorward_json::Document;
@@ -13,8 +14,11 @@ use serde_json::value::RawValue;
 
 use crate::api::{Api, ApiError, JSON};
 
-/// Lists are paged, so that a large kind is never in memory twice.
-const PAGE_SIZE: usize = 500;
+/// Lists are paged, so that a large kind is never in memory twice. An object can take megabytes, so
+/// the first page is short, and each later one is sized by the one before.
+const FIRST_PAGE_OBJECTS: usize = 50;
+const MAX_PAGE_OBJECTS: usize = 500;
+const PAGE_BYTES: usize = 4 << 20;
 
 const METADATA: &str =
     "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
@@ -41,6 +45,7 @@ pub(crate) struct Endpoint {
     api: Api,
     shape: Arc<Shape>,
     plural: String,
+    page_objects: AtomicUsize,
     pub(crate) scope: Scope,
 }
 
@@ -65,6 +70,7 @@ impl Endpoint {
             api: api.clone(),
             shape: Arc::clone(shape),
             plural: escape(plural).to_string(),
+            page_objects: AtomicUsize::new(FIRST_PAGE_OBJECTS),
             scope: Scope::of(namespaced),
         };
         if let Some(known) = Catalog::builtin().kind(kind.group(), kind.version(), kind.kind()) {
@@ -122,29 +128,32 @@ impl Endpoint {
         mut state: S,
         add: fn(&mut S, Document),
     ) -> Result<(S, String), ApiError> {
-        let first_page = format!(
-            "{}?limit={PAGE_SIZE}&labelSelector={}",
-            self.collection(namespace),
-            escape(selector)
-        );
-        let mut path = first_page.clone();
+        let list = format!("{}?labelSelector={}", self.collection(namespace), escape(selector));
+        let mut resume = String::new();
         loop {
+            let path = format!("{list}&limit={}{resume}", self.page_objects.load(Relaxed));
             let (body, shape) =
                 (self.api.get(&path, self.accept(METADATA_LIST)).await?, Arc::clone(&self.shape));
             let read_page = move || {
                 let page: Page<'_> = serde_json::from_slice(&body).map_err(unreadable)?;
-                for item in page.items.unwrap_or_default() {
+                let items = page.items.unwrap_or_default();
+                for item in &items {
                     add(&mut state, shape.keep(parse(item.get())?.root()));
                 }
-                Ok::<_, ApiError>((state, page.metadata))
+                Ok::<_, ApiError>((
+                    state,
+                    page.metadata,
+                    next_page_objects(items.len(), body.len()),
+                ))
             };
-            let metadata;
-            (state, metadata) =
+            let (metadata, page_objects);
+            (state, metadata, page_objects) =
                 tokio::task::spawn_blocking(read_page).await.map_err(ApiError::garbled)??;
             if metadata.r#continue.is_empty() {
                 return Ok((state, metadata.resource_version));
             }
-            path = format!("{first_page}&continue={}", escape(&metadata.r#continue));
+            self.page_objects.store(page_objects, Relaxed);
+            resume = format!("&continue={}", escape(&metadata.r#continue));
         }
     }
 
@@ -165,6 +174,10 @@ impl Endpoint {
     }
 }
 
+fn next_page_objects(objects: usize, bytes: usize) -> usize {
+    PAGE_BYTES.checked_div(bytes / objects.max(1)).unwrap_or(usize::MAX).clamp(1, MAX_PAGE_OBJECTS)
+}
+
 pub(crate) fn parse(object: &str) -> Result<Document, ApiError> {
     Document::parse_pruned(object).map_err(ApiError::garbled)
 }
@@ -172,4 +185,17 @@ pub(crate) fn parse(object: &str) -> Result<Document, ApiError> {
 /// serde's own message may quote the reply.
 pub(crate) fn unreadable(error: serde_json::Error) -> ApiError {
     ApiError::Garbled(format!("unexpected JSON at column {}", error.column()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::next_page_objects;
+
+    #[test]
+    fn a_page_of_large_objects_is_short() {
+        assert_eq!(next_page_objects(50, 50 << 10), 500);
+        assert_eq!(next_page_objects(50, 50 << 20), 4);
+        assert_eq!(next_page_objects(1, 9 << 20), 1);
+        assert_eq!(next_page_objects(0, 100), 500);
+    }
 }

@@ -1,18 +1,15 @@
 //! Drives a decision to its end, within its deadline.
 
-use std::num::NonZero;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 use std::time::Instant;
 
-use doorward_core::cluster::{Cluster, LookupError, MemoryCluster};
+use doorward_core::cluster::{Cluster, Fetched, LookupError, MemoryCluster};
 use doorward_core::{Admission, Decision, Effort, Phase, PolicySet, Review, Step};
-use tokio::sync::{Semaphore, SemaphorePermit};
 
-use crate::View;
-
-/// One for each core, so that heavy requests queue among themselves and light ones pass them.
-static HEAVY: LazyLock<Semaphore> =
-    LazyLock::new(|| Semaphore::new(std::thread::available_parallelism().map_or(1, NonZero::get)));
+use crate::connection::Visit;
+use crate::heavy::{on_own_thread, turn};
+use crate::meter::{BRIEF_OBJECTS, Meter};
+use crate::{Panicked, View};
 
 /// Where lookups go.
 #[derive(Clone)]
@@ -24,10 +21,20 @@ pub enum Backend {
 }
 
 impl Backend {
-    fn cluster(&self) -> &dyn Cluster {
+    /// Takes a step against this cluster. One that looks at many objects is not brief.
+    fn step(
+        &self,
+        effort: Effort,
+        deadline: Instant,
+        step: impl FnOnce(&dyn Cluster) -> Step,
+    ) -> Step {
         match self {
-            Self::Files(files) => &**files,
-            Self::Live(view) => &**view,
+            Self::Files(files) => step(&**files),
+            Self::Live(view) => {
+                let visit = Visit { view, meter: Meter::new(effort, deadline) };
+                let step = step(&visit);
+                if visit.meter.is_too_heavy() { Step::TooHeavy } else { step }
+            }
         }
     }
 }
@@ -41,11 +48,6 @@ pub struct Engine {
     pub backend: Backend,
 }
 
-/// Work on another thread panicked. That costs its request, and nothing else.
-#[derive(Debug, thiserror::Error)]
-#[error("the request met a bug in Doorward")]
-pub struct Panicked;
-
 impl Engine {
     /// Decides one phase of a request. `effort` is what to try first: [`Effort::Full`] for a review so
     /// large that merely copying it would hold up others.
@@ -56,23 +58,30 @@ impl Engine {
         deadline: Instant,
         mut effort: Effort,
     ) -> Result<(Review, Decision), Panicked> {
+        // The answer has yet to be written and sent.
+        let deadline = deadline - deadline.saturating_duration_since(Instant::now()) / 20;
         let mut admission =
             Admission::new(Arc::clone(&self.policies), review, phase, Some(deadline));
         let mut stop_waiting = None;
         loop {
             let step = match effort {
-                Effort::Brief => admission.step(self.backend.cluster(), effort),
+                Effort::Brief => {
+                    self.backend.step(effort, deadline, |cluster| admission.step(cluster, effort))
+                }
                 Effort::Full => match turn(deadline).await {
                     Some(turn) => {
                         let backend = self.backend.clone();
                         let step;
                         (step, admission) = on_own_thread(turn, move || {
-                            (admission.step(backend.cluster(), effort), admission)
+                            let step = |cluster: &dyn Cluster| admission.step(cluster, effort);
+                            (backend.step(effort, deadline, step), admission)
                         })
                         .await?;
                         step
                     }
-                    None => Step::Decided(admission.give_up(self.backend.cluster())),
+                    None => self.backend.step(effort, deadline, |cluster| {
+                        Step::Decided(admission.give_up(cluster))
+                    }),
                 },
             };
             match (step, &self.backend) {
@@ -83,10 +92,13 @@ impl Engine {
                     let until = *stop_waiting.get_or_insert_with(|| {
                         deadline - deadline.saturating_duration_since(Instant::now()) / 10
                     });
-                    Box::pin(view.fetch(needs, until))
-                        .await
-                        .into_iter()
-                        .for_each(|fetched| admission.provide(fetched));
+                    for fetched in Box::pin(view.fetch(needs, until)).await {
+                        if matches!(&fetched, Fetched::Objects(_, Ok(found)) if found.len() > BRIEF_OBJECTS)
+                        {
+                            effort = Effort::Full;
+                        }
+                        admission.provide(fetched);
+                    }
                 }
                 (Step::Fetch(needs), Backend::Files(_)) => needs
                     .into_iter()
@@ -94,27 +106,4 @@ impl Engine {
             }
         }
     }
-}
-
-/// Runs work that would hold up a thread that serves sockets. `None` means that its turn did not come in time.
-pub async fn heavy_work<T: Send + 'static>(
-    deadline: Instant,
-    work: impl FnOnce() -> T + Send + 'static,
-) -> Result<Option<T>, Panicked> {
-    match turn(deadline).await {
-        Some(turn) => on_own_thread(turn, work).await.map(Some),
-        None => Ok(None),
-    }
-}
-
-async fn turn(deadline: Instant) -> Option<SemaphorePermit<'static>> {
-    tokio::time::timeout_at(deadline.into(), HEAVY.acquire()).await.ok()?.ok()
-}
-
-/// The turn goes with the work, so a caller that hangs up does not free it early.
-async fn on_own_thread<T: Send + 'static>(
-    turn: SemaphorePermit<'static>,
-    work: impl FnOnce() -> T + Send + 'static,
-) -> Result<T, Panicked> {
-    tokio::task::spawn_blocking(move || (work(), turn).0).await.map_err(|_| Panicked)
 }

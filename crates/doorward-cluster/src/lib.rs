@@ -17,7 +17,10 @@ mod discovery;
 mod endpoint;
 mod engine;
 mod flights;
+mod heavy;
+mod meter;
 mod metrics;
+mod proof;
 mod reader;
 mod schemas;
 mod throttle;
@@ -25,5 +28,6 @@ mod watcher;
 
 pub use api::{ConnectError, connect};
 pub use connection::{Connection, View};
-pub use engine::{Backend, Engine, Panicked, heavy_work};
+pub use engine::{Backend, Engine};
+pub use heavy::{Panicked, heavy_work};
 pub use throttle::Throttle;

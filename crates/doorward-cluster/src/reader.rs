@@ -1,25 +1,27 @@
 //! Everything that reads one kind: its cache, and the live reads behind that.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use doorward_core::cluster::{
     LookupError, Objects, Query, Reading, Scope, Select, Shape, Store, identity,
 };
 use doorward_core::spec::Consistency;
 use doorward_json::Document;
-use futures::future::try_join_all;
+use futures::stream::{self, StreamExt, TryStreamExt};
 use parking_lot::Mutex;
-use tokio::sync::watch;
+use tokio::sync::{Semaphore, watch};
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::api::Api;
-use crate::cache::{Cache, Statistics};
-use crate::discovery;
+use crate::cache::{Cache, Extent, Statistics};
+use crate::connection::MAX_WAITING;
 use crate::endpoint::Endpoint;
 use crate::flights::Flights;
+use crate::meter::{BRIEF_OBJECTS, Meter};
 use crate::metrics::{LookupCounters, Metrics};
 use crate::watcher::{Health, Watcher};
+use crate::{discovery, heavy_work};
 
 /// Up to this many objects, a denial that read a whole kind is confirmed by listing the whole kind.
 const SMALL_KIND: usize = 5000;
@@ -27,12 +29,22 @@ const SMALL_KIND: usize = 5000;
 /// Past this many objects, reading each again costs more than one list.
 const MAX_REREAD: usize = 500;
 
+/// How many of those one lookup reads at once.
+const REREADS_AT_ONCE: usize = 8;
+
+/// What a live read found.
+type Found = (Arc<Store>, Scope);
+
 pub(crate) struct Reader {
     api: Api,
     pub(crate) shape: Arc<Shape>,
     watched: Option<Watched>,
     endpoint: Arc<Mutex<Option<Arc<Endpoint>>>>,
-    flights: Flights<LiveRead, Result<(Arc<Store>, Scope), LookupError>>,
+    flights: Flights<LiveRead, Found>,
+    /// Lists that are known to pass over more than a small kind. They go one at a time.
+    sweeps: Flights<LiveRead, Found>,
+    /// Places for the requests that wait for this kind, so that one which hangs holds up no other.
+    pub(crate) waiting: Semaphore,
     pub(crate) counters: LookupCounters,
 }
 
@@ -82,6 +94,8 @@ impl Reader {
             watched,
             endpoint: Arc::default(),
             flights: Flights::default(),
+            sweeps: Flights::at_most(1),
+            waiting: Semaphore::new(MAX_WAITING),
             counters,
         }
     }
@@ -106,19 +120,24 @@ impl Reader {
         Some(self.watched.as_ref()?.cache.statistics())
     }
 
-    fn cache_for(&self, query: &Query<'_>) -> Option<&Cache> {
-        Some(&*self.watched.as_ref().filter(|_| query.consistency == Consistency::Cached)?.cache)
+    fn cache_for(&self, query: &Query<'_>) -> Option<&Arc<Cache>> {
+        Some(&self.watched.as_ref().filter(|_| query.consistency == Consistency::Cached)?.cache)
     }
 
-    pub(crate) fn read(&self, query: &Query<'_>) -> Reading<Objects> {
-        let Some(hit) = self.cache_for(query).and_then(|cache| cache.select(query)) else {
+    pub(crate) fn read(&self, query: &Query<'_>, meter: &Meter) -> Reading<Objects> {
+        let select = |cache: &Arc<Cache>| cache.select(query, |breadth| meter.affords(breadth));
+        let Some(objects) = self.cache_for(query).and_then(select) else {
             return Reading::MustFetch;
         };
         self.counters.cached.inc();
-        hit.objects.map_or_else(|error| Reading::Exact(Err(error)), Reading::Cached)
+        objects.map_or_else(|error| Reading::Exact(Err(error)), Reading::Cached)
     }
 
-    pub(crate) async fn fetch(&self, query: &Query<'_>) -> Result<Objects, LookupError> {
+    pub(crate) async fn fetch(
+        &self,
+        query: &Query<'static>,
+        until: Instant,
+    ) -> Result<Objects, LookupError> {
         let namespace = query.namespace.to_string();
         let read = match &query.select {
             _ if self.shape.kind.is_discovery() => LiveRead::Indexed,
@@ -128,33 +147,51 @@ impl Reader {
             }
             Select::Key(..) => LiveRead::Indexed,
         };
-        let reads_whole_kind = query.namespace.is_empty() && !matches!(read, LiveRead::Get { .. });
-        let hit = self
-            .cache_for(query)
-            .filter(|_| reads_whole_kind)
-            .and_then(|cache| cache.select(query));
-        match hit.filter(|hit| hit.population > SMALL_KIND).and_then(|hit| hit.objects.ok()) {
-            Some(cached) if cached.len() <= MAX_REREAD => self.reread(query, &cached).await,
-            _ => self.live(read).await.and_then(|(store, scope)| store.select(query, scope)),
+        let Extent { population, breadth } =
+            self.watched.as_ref().map(|watched| watched.cache.extent(query)).unwrap_or_default();
+        let is_sweep = (if read == LiveRead::Indexed { population } else { breadth }) > SMALL_KIND;
+        let owned = query.clone();
+        if is_sweep
+            && query.namespace.is_empty()
+            && let Some(cache) = self.cache_for(query).cloned()
+            && let Some(Ok(cached)) =
+                look_at(breadth, until, move || cache.select(&owned, |_| true)).await?
+            && cached.len() <= MAX_REREAD
+        {
+            return self.reread(query, cached, until).await;
         }
+        let flights = if is_sweep { &self.sweeps } else { &self.flights };
+        let ((store, scope), query) = (self.live(flights, read, until).await?, query.clone());
+        look_at(store.breadth(&query, scope), until, move || store.select(&query, scope)).await?
     }
 
     /// Those of the cached objects that still match the query.
-    async fn reread(&self, query: &Query<'_>, cached: &Objects) -> Result<Objects, LookupError> {
-        let get = |object| {
-            let (namespace, name) = identity(object);
-            self.live(LiveRead::Get { namespace: namespace.to_owned(), name: name.to_owned() })
+    async fn reread(
+        &self,
+        query: &Query<'_>,
+        cached: Objects,
+        until: Instant,
+    ) -> Result<Objects, LookupError> {
+        let get = |object: Arc<Document>| {
+            let (namespace, name) = identity(&object);
+            let read = LiveRead::Get { namespace: namespace.to_owned(), name: name.to_owned() };
+            self.live(&self.flights, read, until)
         };
-        let mut current = Store::new(&self.shape.indexes);
-        let reads = try_join_all(cached.iter().map(|object| get(object))).await?;
-        reads
-            .iter()
-            .flat_map(|(store, _)| store.iter())
-            .for_each(|object| drop(current.insert(Arc::clone(object))));
-        reads.first().map_or(Ok(Objects::new()), |(_, scope)| current.select(query, *scope))
+        let mut reads = stream::iter(cached).map(get).buffer_unordered(REREADS_AT_ONCE);
+        let (mut current, mut scope) = (Store::new(&self.shape.indexes), None);
+        while let Some((found, found_in)) = reads.try_next().await? {
+            found.iter().for_each(|object| drop(current.insert(Arc::clone(object))));
+            scope = Some(found_in);
+        }
+        scope.map_or(Ok(Objects::new()), |scope| current.select(query, scope))
     }
 
-    async fn live(&self, read: LiveRead) -> Result<(Arc<Store>, Scope), LookupError> {
+    async fn live(
+        &self,
+        flights: &Flights<LiveRead, Found>,
+        read: LiveRead,
+        until: Instant,
+    ) -> Result<Found, LookupError> {
         let (api, shape, known, counter) = (
             self.api.clone(),
             Arc::clone(&self.shape),
@@ -162,10 +199,10 @@ impl Reader {
             self.counters.reads.clone(),
         );
         let key = read.clone();
-        self.flights
-            .share(key, async move {
+        flights
+            .share(key, until, async move {
                 counter.inc();
-                let result = read.perform(&api, &shape, &known).await;
+                let result = Box::pin(read.perform(&api, &shape, &known)).await;
                 // The kind may come back under another plural or scope.
                 if matches!(result, Err(LookupError::NotServed)) {
                     *known.lock() = None;
@@ -173,6 +210,21 @@ impl Reader {
                 result.map(|(store, scope)| (Arc::new(store), scope))
             })
             .await
+    }
+}
+
+/// Runs `work`, which looks at `breadth` objects: here if that is few, else as heavy work.
+async fn look_at<T: Send + 'static>(
+    breadth: usize,
+    until: Instant,
+    work: impl FnOnce() -> T + Send + 'static,
+) -> Result<T, LookupError> {
+    if breadth <= BRIEF_OBJECTS {
+        return Ok(work());
+    }
+    match heavy_work(until, work).await {
+        Ok(done) => done.ok_or(LookupError::Overloaded),
+        Err(panicked) => Err(LookupError::Unreachable(panicked.to_string().into())),
     }
 }
 

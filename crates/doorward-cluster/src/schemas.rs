@@ -23,7 +23,7 @@ const BUILT_IN_PATIENCE: Duration = Duration::from_secs(1);
 pub(crate) struct Schemas {
     api: Api,
     known: Mutex<HashMap<KindRef, (Schema, Instant)>>,
-    flights: Flights<KindRef, Result<Schema, LookupError>>,
+    flights: Flights<KindRef, Schema>,
 }
 
 impl Schemas {
@@ -57,7 +57,9 @@ impl Schemas {
     }
 
     async fn download(self: Arc<Self>, kind: KindRef) -> Result<Schema, LookupError> {
-        let schema = self.flights.share(kind.clone(), read(self.api.clone(), kind.clone())).await?;
+        let until = Instant::now() + REFRESH_AFTER;
+        let schema =
+            self.flights.share(kind.clone(), until, read(self.api.clone(), kind.clone())).await?;
         self.known.lock().insert(kind, (schema.clone(), Instant::now()));
         Ok(schema)
     }

@@ -1,15 +1,4 @@
-//! Keeps one [`Cache`] current, and proves that it is.
-//!
-//! A quiet watch proves nothing: the link may be dead. So watches are short, and the cache counts as
-//! current only when three things are seen together:
-//!
-//! 1. A consistent read, sent during the watch, succeeded. An API server that has lost etcd still
-//!    ends its watches cleanly.
-//! 2. The watch then ended cleanly, so everything that was sent has arrived.
-//! 3. It was not still working off a backlog: it reached that read's version, or fell silent.
-//!
-//! The cache is then current as of the moment at which the read was *sent*, so a slow link makes
-//! the cache older and never younger.
+//! Keeps one [`Cache`] current: a list, and then short watches that each have a heartbeat.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -21,19 +10,18 @@ use http::StatusCode;
 use http_body_util::BodyExt;
 use serde::Deserialize;
 use serde_json::value::RawValue;
-use tokio::sync::watch;
+use tokio::sync::{Mutex, OwnedMutexGuard, watch};
 use tokio::time::{sleep, timeout};
 
 use crate::Throttle;
 use crate::api::{Api, ApiError, MAX_REPLY_BYTES};
 use crate::cache::{Cache, Current};
 use crate::endpoint::{Endpoint, parse, unreadable};
+use crate::proof::{Heartbeat, Proof, Watch};
 
 /// How long a call that should be quick may take before the link counts as dead.
 const PATIENCE: Duration = Duration::from_secs(5);
 const LIST_TIMEOUT: Duration = Duration::from_secs(300);
-/// A watch that sends nothing for this long has no backlog.
-const SILENCE: Duration = Duration::from_millis(100);
 const FIRST_BACKOFF: Duration = Duration::from_millis(100);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(2);
 
@@ -54,8 +42,19 @@ pub(crate) struct Watcher {
 
 enum State {
     MustList,
-    Watching { endpoint: Endpoint, version: String },
+    Watching(Box<Position>),
 }
+
+/// Where the next watch resumes.
+struct Position {
+    endpoint: Endpoint,
+    version: String,
+    proof: Proof,
+}
+
+/// The addresses of the objects that a list has stored. Each page holds the lock while it is read, so
+/// one of an abandoned list cannot write over a later list.
+type Listed = Arc<Mutex<HashSet<usize>>>;
 
 #[derive(Deserialize)]
 struct Event<'a> {
@@ -68,10 +67,11 @@ impl Watcher {
     pub(crate) async fn run(self) {
         let (mut state, mut backoff, throttle) =
             (State::MustList, FIRST_BACKOFF, Throttle::default());
+        let listed = Listed::default();
         loop {
             let result = match &mut state {
-                State::MustList => self.list().await.map(|watching| state = watching),
-                State::Watching { endpoint, version } => self.watch(endpoint, version).await,
+                State::MustList => self.list(&listed).await.map(|watching| state = watching),
+                State::Watching(position) => self.watch(position).await,
             };
             match result {
                 Ok(()) => {
@@ -81,13 +81,7 @@ impl Watcher {
                     }
                     continue;
                 }
-                // The version is too old or, after etcd was restored, too new.
-                Err(error)
-                    if matches!(
-                        error.code(),
-                        Some(StatusCode::GONE | StatusCode::GATEWAY_TIMEOUT)
-                    ) && matches!(state, State::Watching { .. }) =>
-                {
+                Err(error) if error.calls_for_a_list() && matches!(state, State::Watching(_)) => {
                     tracing::info!(kind = %self.shape.kind, %error, "the watch cannot resume, so the kind is listed again");
                     state = State::MustList;
                 }
@@ -120,86 +114,85 @@ impl Watcher {
     }
 
     /// Updates the store in place, so a relist neither empties the cache nor doubles its memory.
-    async fn list(&self) -> Result<State, ApiError> {
+    async fn list(&self, listed: &Listed) -> Result<State, ApiError> {
         let endpoint = within(PATIENCE, Endpoint::discover(&self.api, &self.shape)).await?;
         // On a dead link this fails in seconds, where the list would hang for minutes.
         within(PATIENCE, endpoint.newest_version()).await?;
+        let mut listed = Arc::clone(listed).lock_owned().await;
+        listed.clear();
         let began = Instant::now();
-        let store = |(cache, listed): &mut (Arc<Cache>, HashSet<usize>), object: Document| {
+        let store = |(cache, listed): &mut (Arc<Cache>, OwnedMutexGuard<HashSet<usize>>),
+                     object: Document| {
             listed.insert(Arc::as_ptr(&cache.write().store.insert(Arc::new(object))).addr());
         };
-        let list = endpoint.list("", "", (Arc::clone(&self.cache), HashSet::default()), store);
-        let ((_, listed), version) = tokio::select! {
+        let list = endpoint.list("", "", (Arc::clone(&self.cache), listed), store);
+        let ((_, mut listed), version) = tokio::select! {
             listed = within(LIST_TIMEOUT, list) => listed?,
             error = link_fails(&endpoint) => return Err(error),
         };
+        let listed = std::mem::take(&mut *listed);
         for gone in self.cache.find(|object| !listed.contains(&Arc::as_ptr(object).addr())) {
             let (namespace, name) = identity(&gone);
             self.cache.write().store.remove(namespace, name);
         }
         self.cache.write().current = Some(Current { as_of: began, scope: endpoint.scope });
-        Ok(State::Watching { endpoint, version })
+        Ok(State::Watching(Box::new(Position { endpoint, version, proof: Proof::default() })))
     }
 
     /// One short watch, with its heartbeat.
-    async fn watch(&self, endpoint: &Endpoint, version: &mut String) -> Result<(), ApiError> {
+    async fn watch(&self, position: &mut Position) -> Result<(), ApiError> {
+        let Position { endpoint, version, proof } = position;
         let length = Duration::from_secs((self.cache.max_staleness().as_secs() / 3).clamp(1, 30));
-        let began = Instant::now();
+        let resumed_at = version.parse().ok();
         let heartbeat = async {
             sleep(length / 2).await;
             let sent = Instant::now();
-            within(PATIENCE, endpoint.newest_version()).await.map(|newest| (sent, newest))
+            let newest = within(PATIENCE, endpoint.newest_version()).await?.parse().ok();
+            let heartbeat = Heartbeat { sent, newest };
+            if heartbeat.is_behind(resumed_at) { Err(ApiError::Rewound) } else { Ok(heartbeat) }
         };
-        let (last_silence, (sent, newest)) = tokio::try_join!(
+        let (watch, heartbeat) = tokio::try_join!(
             within(length + PATIENCE, self.follow(endpoint, version, length)),
             heartbeat
         )?;
-        let reached = version
-            .parse::<u64>()
-            .is_ok_and(|ours| newest.parse().is_ok_and(|newest| ours >= newest));
-        // A server that shuts down ends its watches early, and just as cleanly.
-        let fell_silent =
-            began.elapsed() >= length && last_silence.is_some_and(|ended| ended >= sent + SILENCE);
-        if reached || fell_silent {
-            self.cache.write().current =
-                Some(Current { as_of: sent.min(began + length), scope: endpoint.scope });
+        if let Some(as_of) = proof.current_as_of(&watch, heartbeat, version.parse().ok()) {
+            self.cache.write().current = Some(Current { as_of, scope: endpoint.scope });
         }
         Ok(())
     }
 
-    /// Applies events until the server ends the watch. Returns when it last broke a silence.
+    /// Applies events until the server ends the watch.
     async fn follow(
         &self,
         endpoint: &Endpoint,
         version: &mut String,
         length: Duration,
-    ) -> Result<Option<Instant>, ApiError> {
-        let mut waiting_since = Instant::now();
+    ) -> Result<Watch, ApiError> {
+        let asked = Instant::now();
         let mut body = endpoint.watch(version, length.as_secs()).await?;
-        let (mut line, mut last_silence) = (Vec::new(), None);
-        loop {
-            let frame =
-                body.frame().await.transpose().map_err(|error| ApiError::transport(&error))?;
-            if waiting_since.elapsed() >= SILENCE {
-                last_silence = Some(Instant::now());
-            }
-            let Some(frame) = frame else { return Ok(last_silence.filter(|_| line.is_empty())) };
-            for piece in
-                frame.into_data().unwrap_or_default().split_inclusive(|&byte| byte == b'\n')
-            {
+        let (opened, mut line) = (Instant::now(), Vec::new());
+        let mut last_change = opened;
+        while let Some(frame) = body.frame().await {
+            let data = frame.map_err(|error| ApiError::transport(&error))?.into_data();
+            for piece in data.unwrap_or_default().split_inclusive(|&byte| byte == b'\n') {
                 line.extend_from_slice(piece);
                 if piece.ends_with(b"\n") {
-                    *version = self.apply(&std::mem::take(&mut line))?;
+                    if self.apply(&std::mem::take(&mut line), version)? {
+                        last_change = Instant::now();
+                    }
                 } else if line.len() > MAX_REPLY_BYTES {
                     return Err(ApiError::garbled("an endless watch event"));
                 }
             }
-            waiting_since = Instant::now();
         }
+        if !line.is_empty() {
+            return Err(ApiError::Transport("the watch ended within an event".to_owned()));
+        }
+        Ok(Watch { length, asked, opened, last_change, ended: Instant::now() })
     }
 
-    /// Applies one event, and returns its version.
-    fn apply(&self, line: &[u8]) -> Result<String, ApiError> {
+    /// Applies one event and advances `version`. Returns whether it was about an object.
+    fn apply(&self, line: &[u8], version: &mut String) -> Result<bool, ApiError> {
         let event: Event<'_> = serde_json::from_slice(line).map_err(unreadable)?;
         let object = parse(event.object.get())?;
         match event.r#type {
@@ -223,7 +216,8 @@ impl Watcher {
                 ));
             }
         }
-        Ok(object.root().text_at(&["metadata", "resourceVersion"]).to_owned())
+        object.root().text_at(&["metadata", "resourceVersion"]).clone_into(version);
+        Ok(event.r#type != "BOOKMARK")
     }
 }
 

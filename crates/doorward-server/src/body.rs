@@ -5,7 +5,7 @@ use std::time::Instant;
 use bytes::Bytes;
 use http::StatusCode;
 use http_body_util::BodyExt;
-use hyper::body::{Body, Incoming};
+use hyper::body::Body;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::timeout_at;
 
@@ -16,6 +16,12 @@ pub const MAX_BODY_BYTES: usize = 40 << 20;
 const SMALL: usize = 64 << 10;
 const MEDIUM: usize = 1 << 20;
 
+/// The most calls in progress. HTTP/2 may not multiply what the limit on connections allows.
+const MAX_CALLS: usize = 10_000;
+
+/// The most bodies of one size that wait for room. What each has sent so far is in memory.
+const MAX_WAITING: usize = 256;
+
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum BodyError {
     #[error("the body is larger than {} MiB", MAX_BODY_BYTES >> 20)]
@@ -24,6 +30,8 @@ pub(crate) enum BodyError {
     TooSlow,
     #[error("too many large requests are in progress")]
     NoRoom,
+    #[error("too many requests are in progress")]
+    TooMany,
     #[error("the body cannot be read: {0}")]
     Broken(hyper::Error),
 }
@@ -33,39 +41,48 @@ impl BodyError {
         match self {
             Self::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
             Self::TooSlow => StatusCode::REQUEST_TIMEOUT,
-            Self::NoRoom => StatusCode::SERVICE_UNAVAILABLE,
+            Self::NoRoom | Self::TooMany => StatusCode::SERVICE_UNAVAILABLE,
             Self::Broken(_) => StatusCode::BAD_REQUEST,
         }
     }
 }
 
-/// Room for bodies, in bytes. Huge bodies have their own, so that they cannot crowd out the merely big.
+/// Room for bodies. Huge ones have their own, so that they cannot crowd out the merely big.
 pub(crate) struct Room {
-    medium: Semaphore,
-    large: Semaphore,
+    calls: Semaphore,
+    medium: Pool,
+    large: Pool,
 }
 
 /// Holds a body's room until its request is answered, as the parsed form takes the body's place.
-pub(crate) type Reservation<'r> = Option<SemaphorePermit<'r>>;
+pub(crate) struct Reservation<'r> {
+    _call: SemaphorePermit<'r>,
+    _bytes: Option<SemaphorePermit<'r>>,
+}
 
 impl Default for Room {
     fn default() -> Self {
-        Self { medium: Semaphore::new(32 * MEDIUM), large: Semaphore::new(2 * MAX_BODY_BYTES) }
+        Self {
+            calls: Semaphore::new(MAX_CALLS),
+            medium: Pool::new(32 * MEDIUM),
+            large: Pool::new(2 * MAX_BODY_BYTES),
+        }
     }
 }
 
 impl Room {
     pub(crate) async fn read(
         &self,
-        mut body: Incoming,
+        mut body: impl Body<Data = Bytes, Error = hyper::Error> + Unpin,
         deadline: Instant,
     ) -> Result<(Bytes, Reservation<'_>), BodyError> {
         let declared =
             body.size_hint().exact().map(|length| usize::try_from(length).unwrap_or(usize::MAX));
-        let (mut bytes, mut reserved, mut reservation) = (Vec::new(), SMALL, None);
         if declared.is_some_and(|length| length > MAX_BODY_BYTES) {
             return Err(BodyError::TooLarge);
         }
+        let call = self.calls.try_acquire().map_err(|_| BodyError::TooMany)?;
+        let (mut bytes, mut reserved, mut room) = (Vec::new(), SMALL, None);
         while let Some(frame) =
             timeout_at(deadline.into(), body.frame()).await.map_err(|_| BodyError::TooSlow)?
         {
@@ -78,28 +95,93 @@ impl Room {
                 // All of it at once: bodies that each held a part could wait for each other.
                 reserved =
                     declared.unwrap_or(if length <= MEDIUM { MEDIUM } else { MAX_BODY_BYTES });
-                reservation = Some(self.reserve(reserved, deadline).await?);
+                let pool = if reserved <= MEDIUM { &self.medium } else { &self.large };
+                room = Some(pool.reserve(reserved, deadline).await.ok_or(BodyError::NoRoom)?);
             }
             if declared == Some(data.len()) {
-                return Ok((data, reservation));
+                return Ok((data, Reservation { _call: call, _bytes: room }));
             }
-            bytes.reserve(declared.unwrap_or(0).min(reserved).saturating_sub(bytes.len()));
+            // Once, since growing by doubling would take more than was reserved.
+            bytes.reserve_exact(
+                declared.unwrap_or(reserved).min(reserved).saturating_sub(bytes.len()),
+            );
             bytes.extend_from_slice(&data);
         }
-        Ok((bytes.into(), reservation))
+        Ok((bytes.into(), Reservation { _call: call, _bytes: room }))
+    }
+}
+
+struct Pool {
+    bytes: Semaphore,
+    waiting: Semaphore,
+}
+
+impl Pool {
+    fn new(bytes: usize) -> Self {
+        Self { bytes: Semaphore::new(bytes), waiting: Semaphore::new(MAX_WAITING) }
     }
 
-    async fn reserve(
-        &self,
-        bytes: usize,
-        deadline: Instant,
-    ) -> Result<SemaphorePermit<'_>, BodyError> {
-        let room = if bytes <= MEDIUM { &self.medium } else { &self.large };
-        let permit = timeout_at(
-            deadline.into(),
-            room.acquire_many(u32::try_from(bytes).unwrap_or(u32::MAX)),
-        )
-        .await;
-        permit.ok().and_then(Result::ok).ok_or(BodyError::NoRoom)
+    async fn reserve(&self, bytes: usize, deadline: Instant) -> Option<SemaphorePermit<'_>> {
+        let _place = self.waiting.try_acquire().ok()?;
+        let room = self.bytes.acquire_many(u32::try_from(bytes).ok()?);
+        timeout_at(deadline.into(), room).await.ok()?.ok()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use futures::{poll, stream};
+    use http_body_util::{Full, StreamBody};
+    use hyper::body::Frame;
+    use tokio::task::unconstrained;
+
+    use super::*;
+
+    fn much_later() -> Instant {
+        Instant::now() + Duration::from_secs(3600)
+    }
+
+    async fn read(room: &Room, body: Bytes) -> Result<Reservation<'_>, BodyError> {
+        let body = Full::new(body).map_err(|never| match never {});
+        Ok(unconstrained(room.read(body, much_later())).await?.1)
+    }
+
+    #[tokio::test]
+    async fn huge_bodies_wait_in_a_bounded_queue_that_others_pass() {
+        let (room, huge) = (Room::default(), Bytes::from(vec![0; MAX_BODY_BYTES]));
+        let held = (read(&room, huge.clone()).await.unwrap(), read(&room, huge.clone()).await);
+        let mut queue = Vec::new();
+        for _ in 0..MAX_WAITING {
+            assert!(poll!(queue.push_mut(Box::pin(read(&room, huge.clone())))).is_pending());
+        }
+        assert!(matches!(read(&room, huge.clone()).await, Err(BodyError::NoRoom)));
+        assert!(read(&room, huge.slice(..MEDIUM)).await.is_ok());
+        drop(held);
+        assert!(queue.remove(0).await.is_ok());
+    }
+
+    #[tokio::test]
+    async fn calls_in_progress_are_bounded() {
+        let (room, mut calls) = (Room::default(), Vec::new());
+        for _ in 0..MAX_CALLS {
+            calls.push(read(&room, Bytes::new()).await.unwrap());
+        }
+        assert!(matches!(read(&room, Bytes::new()).await, Err(BodyError::TooMany)));
+        calls.pop();
+        assert!(read(&room, Bytes::new()).await.is_ok());
+    }
+
+    #[tokio::test]
+    async fn a_body_of_unstated_length_has_the_same_limit() {
+        let (room, piece) = (Room::default(), Bytes::from(vec![0; MEDIUM]));
+        let pieces = |count| {
+            let frames =
+                std::iter::repeat_n(piece.clone(), count).map(|data| Ok(Frame::data(data)));
+            StreamBody::new(stream::iter(frames))
+        };
+        assert_eq!(room.read(pieces(40), much_later()).await.unwrap().0.len(), MAX_BODY_BYTES);
+        assert!(matches!(room.read(pieces(41), much_later()).await, Err(BodyError::TooLarge)));
     }
 }

@@ -16,16 +16,21 @@ use hyper_util::rt::{TokioExecutor, TokioIo};
 use hyper_util::server::conn::auto;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::Semaphore;
 use tokio::time::{sleep, timeout};
 use tokio_util::task::TaskTracker;
 
 use crate::lifecycle::Stage;
+use crate::places::Places;
 use crate::reply::{self, Reply};
 use crate::{Lifecycle, Tls};
 
-/// The most open connections to one listener. An API server opens one for each call in progress.
-const MAX_CONNECTIONS: usize = 10_000;
+/// How often a connection looks whether it has been idle. In a crowd, once is enough to close it.
+const IDLE_CHECK: Duration = Duration::from_secs(2);
+
+/// The calls on one HTTP/2 connection, and what each may send ahead. The connection's window holds all
+/// of theirs, or bodies that wait for room would stall those that have it.
+const HTTP2_STREAMS: u32 = 100;
+const HTTP2_STREAM_WINDOW: u32 = 64 << 10;
 
 /// The time for a handshake, and then for the first request's head.
 const GREETING_TIMEOUT: Duration = Duration::from_secs(10);
@@ -46,6 +51,7 @@ struct Listener<H> {
     handler: H,
     tls: Option<Arc<Tls>>,
     lifecycle: Lifecycle,
+    places: Places,
     throttle: Throttle,
 }
 
@@ -56,10 +62,16 @@ pub(crate) async fn serve(
     lifecycle: Lifecycle,
     handler: impl Handler,
 ) {
-    let listener = Arc::new(Listener { handler, tls, lifecycle, throttle: Throttle::default() });
-    let (places, connections) = (Arc::new(Semaphore::new(MAX_CONNECTIONS)), TaskTracker::new());
+    let listener = Arc::new(Listener {
+        handler,
+        tls,
+        lifecycle,
+        places: Places::new(),
+        throttle: Throttle::default(),
+    });
+    let connections = TaskTracker::new();
     let accept = async {
-        while let Ok(place) = Arc::clone(&places).acquire_owned().await {
+        while let Some(place) = listener.places.take().await {
             match socket.accept().await {
                 Ok((stream, _)) => drop(
                     connections.spawn(Arc::clone(&listener).greet(stream).map(|()| drop(place))),
@@ -87,6 +99,7 @@ impl<H: Handler> Listener<H> {
         let handshake = tokio::select! {
             handshake = timeout(GREETING_TIMEOUT, Box::pin(tls.accept(stream))) => handshake,
             () = self.lifecycle.reached(Stage::Stopping) => return,
+            () = self.crowded_out() => return,
         };
         match handshake {
             Ok(Ok(stream)) => {
@@ -103,6 +116,13 @@ impl<H: Handler> Listener<H> {
         }
     }
 
+    async fn crowded_out(&self) {
+        sleep(IDLE_CHECK).await;
+        while !self.places.are_scarce() {
+            sleep(IDLE_CHECK).await;
+        }
+    }
+
     async fn converse(
         self: Arc<Self>,
         stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
@@ -115,20 +135,27 @@ impl<H: Handler> Listener<H> {
         });
         let mut builder = auto::Builder::new(TokioExecutor::new());
         builder.http1().max_buf_size(64 << 10);
+        builder
+            .http2()
+            .max_concurrent_streams(HTTP2_STREAMS)
+            .initial_stream_window_size(HTTP2_STREAM_WINDOW)
+            .initial_connection_window_size(HTTP2_STREAMS * HTTP2_STREAM_WINDOW);
         let builder = if is_http2 { builder.http2_only() } else { builder.http1_only() };
         let mut connection = pin!(builder.serve_connection(TokioIo::new(stream), service));
         // HTTP/2 can say "no more calls" without a race. HTTP/1.1 says it with its next reply.
         let mut leaving =
             pin!(self.lifecycle.reached(if is_http2 { Stage::Draining } else { Stage::Stopping }));
-        let mut patience = GREETING_TIMEOUT;
+        let (mut patience, mut idle) = (GREETING_TIMEOUT, Duration::ZERO);
         loop {
             tokio::select! {
                 biased;
                 _ = &mut connection => return,
                 () = &mut leaving => break,
-                () = sleep(patience) => match called.swap(false, Ordering::Relaxed) {
-                    true => patience = IDLE_TIMEOUT,
-                    false => return,
+                () = sleep(IDLE_CHECK) => match called.swap(false, Ordering::Relaxed) {
+                    true => (patience, idle) = (IDLE_TIMEOUT, Duration::ZERO),
+                    false if idle + IDLE_CHECK >= patience => return,
+                    false if self.places.are_scarce() => break,
+                    false => idle += IDLE_CHECK,
                 },
             }
         }

@@ -6,6 +6,7 @@ mod deadline;
 mod lifecycle;
 mod metrics;
 mod operations;
+mod places;
 mod reply;
 mod route;
 mod router;

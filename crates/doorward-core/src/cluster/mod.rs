@@ -20,7 +20,7 @@ pub use error::LookupError;
 pub use memory::{MemoryCluster, State};
 pub use query::{Access, AccessReview, Query, Scope, Select, Target};
 pub use shape::{Index, Shape};
-pub use store::{Store, identity};
+pub use store::{Candidates, Store, identity};
 
 use crate::KindRef;
 

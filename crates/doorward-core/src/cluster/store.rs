@@ -115,31 +115,82 @@ impl Store {
 
     /// Answers a query about a kind of the given scope.
     pub fn select(&self, query: &Query<'_>, scope: Scope) -> Result<Objects, LookupError> {
-        let namespace = query.namespace_in(scope)?;
-        let mut objects: Objects = match &query.select {
-            Select::Name(name) => self.get(namespace, name).into_iter().cloned().collect(),
-            Select::Labels(selector) => {
-                let selected = |object: &&Arc<Document>| selector.selects(object.root());
-                match self.namespaces.get(namespace) {
-                    _ if namespace.is_empty() => self.iter().filter(selected).cloned().collect(),
-                    objects => objects
-                        .into_iter()
-                        .flatten()
-                        .map(|named| &named.0)
-                        .filter(selected)
-                        .cloned()
-                        .collect(),
-                }
-            }
-            Select::Key(index, key) => {
-                let table = self.tables.iter().find(|table| table.index == **index);
-                table
-                    .ok_or_else(|| LookupError::BrokenIndex("the index is not kept".into()))?
-                    .find(key)?
-            }
-        };
+        let mut objects = self.gather(query, scope, |object| has_labels(query, object))?;
         sort(&mut objects);
         Ok(objects)
+    }
+
+    /// How many objects [`select`](Self::select) would look at.
+    pub fn breadth(&self, query: &Query<'_>, scope: Scope) -> usize {
+        match (&query.select, query.namespace_in(scope)) {
+            (Select::Name(_), _) | (_, Err(_)) => 1,
+            (Select::Labels(_), Ok("")) => self.len,
+            (Select::Labels(_), Ok(namespace)) => {
+                self.namespaces.get(namespace).map_or(0, HashSet::len)
+            }
+            (Select::Key(index, key), _) => {
+                self.table(index).and_then(|table| table.keys.get(&**key)).map_or(0, Bucket::len)
+            }
+        }
+    }
+
+    /// The quick half of [`select`](Self::select), for a caller that holds a lock.
+    pub fn candidates<'q>(
+        &self,
+        query: &'q Query<'q>,
+        scope: Scope,
+    ) -> Result<Candidates<'q>, LookupError> {
+        Ok(Candidates { objects: self.gather(query, scope, |_| true)?, query })
+    }
+
+    fn gather(
+        &self,
+        query: &Query<'_>,
+        scope: Scope,
+        wanted: impl Fn(&Document) -> bool,
+    ) -> Result<Objects, LookupError> {
+        let namespace = query.namespace_in(scope)?;
+        let wanted = |object: &&Arc<Document>| wanted(object);
+        Ok(match &query.select {
+            Select::Name(name) => self.get(namespace, name).into_iter().cloned().collect(),
+            Select::Labels(_) if namespace.is_empty() => {
+                self.iter().filter(wanted).cloned().collect()
+            }
+            Select::Labels(_) => {
+                let objects = self.namespaces.get(namespace).into_iter().flatten();
+                objects.map(|named| &named.0).filter(wanted).cloned().collect()
+            }
+            Select::Key(index, key) => self
+                .table(index)
+                .ok_or_else(|| LookupError::BrokenIndex("the index is not kept".into()))?
+                .find(key)?,
+        })
+    }
+
+    fn table(&self, index: &Arc<Index>) -> Option<&Table> {
+        self.tables.iter().find(|table| table.index == *index)
+    }
+}
+
+/// The objects that a query looks at, apart from their store.
+pub struct Candidates<'q> {
+    objects: Objects,
+    query: &'q Query<'q>,
+}
+
+impl Candidates<'_> {
+    /// The slow half of [`Store::select`].
+    pub fn select(mut self) -> Objects {
+        self.objects.retain(|object| has_labels(self.query, object));
+        sort(&mut self.objects);
+        self.objects
+    }
+}
+
+fn has_labels(query: &Query<'_>, object: &Document) -> bool {
+    match &query.select {
+        Select::Labels(selector) => selector.selects(object.root()),
+        Select::Name(_) | Select::Key(..) => true,
     }
 }
 
@@ -155,7 +206,7 @@ pub(crate) fn sort(objects: &mut Objects) {
 /// One index over the objects. Keys are computed again on removal, not stored with each object.
 struct Table {
     index: Arc<Index>,
-    keys: HashMap<Box<str>, Objects>,
+    keys: HashMap<Box<str>, Bucket>,
     /// The objects on which the expression is at fault, by address.
     broken: HashMap<usize, LookupError>,
 }
@@ -165,25 +216,20 @@ impl Table {
         match self.index.keys(object) {
             Ok(keys) => {
                 for key in keys {
-                    // Most keys belong to one object, and an empty vector would grow to four.
                     self.keys
                         .entry(key)
-                        .or_insert_with(|| Vec::with_capacity(1))
-                        .push(Arc::clone(object));
+                        .and_modify(|bucket| bucket.add(object))
+                        .or_insert_with(|| Bucket::One(Arc::clone(object)));
                 }
             }
-            Err(error) => drop(self.broken.insert(Arc::as_ptr(object).addr(), error)),
+            Err(error) => drop(self.broken.insert(address(object), error)),
         }
     }
 
     fn remove(&mut self, object: &Arc<Document>) {
-        self.broken.remove(&Arc::as_ptr(object).addr());
+        self.broken.remove(&address(object));
         for key in self.index.keys(object).unwrap_or_default() {
-            let Some(objects) = self.keys.get_mut(&key) else { continue };
-            if let Some(position) = objects.iter().position(|other| Arc::ptr_eq(other, object)) {
-                objects.swap_remove(position);
-            }
-            if objects.is_empty() {
+            if self.keys.get_mut(&key).is_some_and(|bucket| bucket.remove(object) == 0) {
                 self.keys.remove(&key);
             }
         }
@@ -192,7 +238,55 @@ impl Table {
     fn find(&self, key: &str) -> Result<Objects, LookupError> {
         match self.broken.values().next() {
             Some(error) => Err(error.clone()),
-            None => Ok(self.keys.get(key).cloned().unwrap_or_default()),
+            None => Ok(self.keys.get(key).map(Bucket::objects).unwrap_or_default()),
         }
     }
+}
+
+/// The objects under one key. Most keys belong to one object, and some to a whole kind.
+enum Bucket {
+    One(Arc<Document>),
+    /// By address, so that removing one does not search through all.
+    Many(Box<HashMap<usize, Arc<Document>>>),
+}
+
+impl Bucket {
+    fn len(&self) -> usize {
+        match self {
+            Self::One(_) => 1,
+            Self::Many(objects) => objects.len(),
+        }
+    }
+
+    fn objects(&self) -> Objects {
+        match self {
+            Self::One(object) => vec![Arc::clone(object)],
+            Self::Many(objects) => objects.values().cloned().collect(),
+        }
+    }
+
+    fn add(&mut self, object: &Arc<Document>) {
+        let entry = |object| (address(object), Arc::clone(object));
+        match self {
+            Self::One(first) => {
+                *self = Self::Many(Box::new([entry(first), entry(object)].into_iter().collect()));
+            }
+            Self::Many(objects) => objects.extend([entry(object)]),
+        }
+    }
+
+    /// Returns how many other objects there are.
+    fn remove(&mut self, object: &Arc<Document>) -> usize {
+        match self {
+            Self::One(only) => usize::from(!Arc::ptr_eq(only, object)),
+            Self::Many(objects) => {
+                objects.remove(&address(object));
+                objects.len()
+            }
+        }
+    }
+}
+
+fn address(object: &Arc<Document>) -> usize {
+    Arc::as_ptr(object).addr()
 }

@@ -1,0 +1,76 @@
+//! The structured merge, JSON Patch and the YAML reader.
+
+use doorward_json::{Change, Document, Draft, Json, Operation, apply_patch, diff};
+use doorward_manifest::{FieldPath, Source, documents, to_yaml};
+use doorward_schema::{Catalog, Schema};
+
+fn pair(input: &str) -> Option<(Document, Document)> {
+    let (first, second) = input.split_once('\t')?;
+    Document::parse(first.as_bytes()).ok().zip(Document::parse(second.as_bytes()).ok())
+}
+
+/// Merging a configuration a second time changes nothing.
+pub fn merge(input: &str) {
+    let Some((object, configuration)) = pair(input) else { return };
+    for schema in [Catalog::builtin().schema("", "v1", "Pod").unwrap(), Schema::untyped()] {
+        drop(schema.check_change(object.root(), configuration.root()));
+        for apply in [Schema::apply, Schema::apply_tolerantly] {
+            let merge = |object: &Document| {
+                apply(&schema, object.root(), configuration.root()).ok()?.freeze().ok()
+            };
+            if let Some(once) = merge(&object)
+                && let Some(twice) = merge(&once)
+            {
+                assert_eq!(once, twice);
+            }
+        }
+    }
+}
+
+/// The difference between two values turns one into the other, and no patch panics.
+pub fn patch(input: &str) {
+    let Some((old, new)) = pair(input) else { return };
+    let changes = diff(old.root(), new.root()).into_iter().map(|change| match change {
+        Change::Add { path, value } => Operation::Add { path: path.into(), value: value.into() },
+        Change::Remove { path } => Operation::Remove { path: path.into() },
+        Change::Replace { path, value } => Operation::Replace { path: path.into(), value: value.into() },
+    });
+    let mut patched = Draft::from(old.root());
+    apply_patch(&mut patched, changes.collect()).unwrap();
+    assert_eq!(patched.freeze().unwrap(), new);
+
+    let operations = new.root().items_at(&[]).filter_map(operation).collect();
+    drop(apply_patch(&mut old.root().into(), operations));
+}
+
+fn operation(json: Json<'_>) -> Option<Operation<'_>> {
+    let (path, from) = (json.text_at(&["path"]).into(), json.text_at(&["from"]).into());
+    let value = json.into();
+    Some(match json.text_at(&["op"]) {
+        "add" => Operation::Add { path, value },
+        "remove" => Operation::Remove { path },
+        "replace" => Operation::Replace { path, value },
+        "move" => Operation::Move { from, path },
+        "copy" => Operation::Copy { from, path },
+        "test" => Operation::Test { path, value },
+        _ => return None,
+    })
+}
+
+/// What was read can be written and read back, and every mistake can be shown.
+pub fn yaml(input: &str) {
+    let Ok(source) = Source::new("input", input.as_bytes()) else { return };
+    for document in documents(&source) {
+        let manifest = match document {
+            Ok(manifest) => manifest,
+            Err(mistake) => {
+                mistake.render(false);
+                continue;
+            }
+        };
+        manifest.error_at(&FieldPath::from("a.b"), "here").render(false);
+        let written = Source::new("written", to_yaml(manifest.value()).as_bytes()).unwrap();
+        let read_back: Vec<_> = documents(&written).map(|again| again.unwrap().into_value()).collect();
+        assert_eq!(read_back, [manifest.into_value()], "{}", written.text());
+    }
+}

@@ -1,0 +1,75 @@
+//! `cargo xtask stress`: overload and faults against the real binary. See docs/stress.md.
+
+mod scenarios;
+
+use std::fs;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use clap::ValueEnum;
+use doorward_testbed::ControlPlane;
+
+use self::scenarios::Run;
+use crate::workspace;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// What to run; all of them by default
+    scenarios: Vec<Scenario>,
+
+    /// The doorward binary to use, in place of a new release build
+    #[arg(long, value_name = "FILE")]
+    binary: Option<PathBuf>,
+
+    /// How long the soak lasts
+    #[arg(long, value_name = "MINUTES", default_value_t = 10)]
+    minutes: u32,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+enum Scenario {
+    /// 2,000 requests whose lookups hang
+    Hanging,
+    /// A flood of denials against a kind with 100,000 objects
+    Denials,
+    /// Many 40 MiB bodies at once
+    Bodies,
+    /// More idle connections and stalled handshakes than the server may hold
+    Connections,
+    /// Policies that burn their whole cost budget
+    Burners,
+    /// Writes, policy edits, restarts and link faults, checked against a model
+    Soak,
+}
+
+pub async fn run(args: Args) -> Result<()> {
+    let binary = args.binary.map_or_else(|| workspace::build_doorward(true), Ok)?;
+    let (run, soak) = (Run { binary, is_full: true }, args.minutes * Duration::from_secs(60));
+    let chosen = if args.scenarios.is_empty() { Scenario::value_variants() } else { &args.scenarios };
+    let mut failed = Vec::new();
+    for scenario in chosen {
+        println!("{scenario:?}");
+        if let Err(error) = scenario.run(&run, soak).await {
+            println!("  FAILED: {error:#}");
+            failed.push(scenario);
+        }
+        let load = fs::read_to_string("/proc/loadavg")?;
+        println!("  load average: {}", load.split(' ').next().unwrap_or_default());
+    }
+    ensure!(failed.is_empty(), "failed: {failed:?}");
+    Ok(())
+}
+
+impl Scenario {
+    async fn run(self, run: &Run, soak: Duration) -> Result<()> {
+        match self {
+            Self::Hanging => scenarios::hanging(run, &ControlPlane::start().await?).await,
+            Self::Denials => scenarios::denials(run, &ControlPlane::start().await?).await,
+            Self::Bodies => scenarios::bodies(run).await,
+            Self::Connections => scenarios::connections(run).await,
+            Self::Burners => scenarios::burners(run).await,
+            Self::Soak => scenarios::soak(run, &ControlPlane::start().await?, soak).await,
+        }
+    }
+}
