@@ -5,6 +5,8 @@ mod bench_doctor;
 mod bench_hnc;
 mod conformance;
 mod dist;
+mod crds;
+mod demo;
 mod kinds;
 mod stress;
 mod test;
@@ -25,6 +27,8 @@ enum Task {
     BenchHnc(bench_hnc::Args),
     /// Run a folder of results recorded from kube-apiserver, and print the counts
     Conformance(conformance::Args),
+    /// Replay three incidents on a real control plane, with Doorward in place
+    Demo(demo::Args),
     /// Make an archive with the release binary, the chart, schemas and shell completions
     Dist,
     /// Regenerate the tables of built-in kinds from a real API server
@@ -43,6 +47,7 @@ async fn main() -> Result<()> {
         Task::BenchHnc(args) => bench_hnc::run(&args).await,
         Task::Conformance(args) => conformance::run(&args),
         Task::Dist => dist::run(),
+        Task::Demo(args) => demo::run(args).await,
         Task::Kinds => kinds::run().await,
         Task::Stress(args) => stress::run(args).await,
         Task::Test(args) => test::run(args).await,

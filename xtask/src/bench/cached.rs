@@ -10,24 +10,15 @@ use serde_json::{Value, json};
 use super::Target::AtMost;
 use super::load::{Side, report_ratio};
 use super::{Bench, MIB, json_lines, read_objects, report};
+use crate::crds::{plural, schemaless};
 
 const SMALL: usize = 1000;
 const LARGE: usize = 100_000;
 const BASE_MIB: f64 = 25.0;
 const LOADING: Duration = Duration::from_secs(300);
 
-/// A CRD that takes any object.
 fn crd(api_version: &str, kind: &str) -> Value {
-    let ((group, version), plural) =
-        (api_version.split_once('/').unwrap_or_default(), plural(kind));
-    let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
-    let versions = json!([{"name": version, "served": true, "storage": true, "schema": schema}]);
-    let spec = json!({"group": group, "scope": "Namespaced", "names": {"kind": kind, "plural": plural}, "versions": versions});
-    json!({"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": {"name": format!("{plural}.{group}")}, "spec": spec})
-}
-
-fn plural(kind: &str) -> String {
-    format!("{}s", kind.to_lowercase())
+    schemaless(api_version, kind, "Namespaced")
 }
 
 async fn serve(bench: &Bench, plane: &ControlPlane, source: &str) -> Result<Webhook> {
