@@ -46,7 +46,8 @@ enum Scenario {
 pub async fn run(args: Args) -> Result<()> {
     let binary = args.binary.map_or_else(|| workspace::build_doorward(true), Ok)?;
     let (run, soak) = (Run { binary, is_full: true }, args.minutes * Duration::from_secs(60));
-    let chosen = if args.scenarios.is_empty() { Scenario::value_variants() } else { &args.scenarios };
+    let chosen =
+        if args.scenarios.is_empty() { Scenario::value_variants() } else { &args.scenarios };
     let mut failed = Vec::new();
     for scenario in chosen {
         println!("{scenario:?}");

@@ -13,8 +13,6 @@ mod placed;
 mod portable;
 mod rights;
 mod rules;
-#[cfg(test)]
-mod tests;
 
 use doorward_core::Phase;
 

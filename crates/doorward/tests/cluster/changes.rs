@@ -34,22 +34,29 @@ async fn a_policy_moves_there_and_back(cluster: &Installation) -> Result<()> {
         cluster.plane.apply(&forbid("bad", placement).to_string()).await?;
         client.enforced(&[("bad", placement)]).await?;
         eventually("the policy to leave its old place", || async {
-            let is_called = json!(client.webhooks("validating").await?).to_string().contains("/bad/");
+            let is_called =
+                json!(client.webhooks("validating").await?).to_string().contains("/bad/");
             ensure!(is_called != is_placed && client.placed().await?.is_empty() != is_placed);
             Ok(())
         })
         .await?;
-        let author = if is_placed { "ValidatingAdmissionPolicy 'doorward-bad'" } else { "admission webhook" };
+        let author = if is_placed {
+            "ValidatingAdmissionPolicy 'doorward-bad'"
+        } else {
+            "admission webhook"
+        };
         client.until_refused("bad", 422, author).await?;
     }
     Ok(())
 }
 
 async fn a_platforms_selector_term_is_kept(cluster: &Installation) -> Result<()> {
-    let (client, path) = (&cluster.client, format!("{ADMISSION}/validatingwebhookconfigurations/doorward"));
+    let (client, path) =
+        (&cluster.client, format!("{ADMISSION}/validatingwebhookconfigurations/doorward"));
     let term = json!({"key": "control-plane", "operator": "NotIn", "values": ["true"]});
     let add = json!([{"op": "add", "path": "/webhooks/0/namespaceSelector/matchExpressions/0", "value": term}]);
-    let patch = ["patch", "validatingwebhookconfiguration/doorward", "--type=json", "-p", &add.to_string()];
+    let patch =
+        ["patch", "validatingwebhookconfiguration/doorward", "--type=json", "-p", &add.to_string()];
     cluster.plane.kubectl(&patch).await?.ok()?;
     let edited = client.get(&path).await?;
 
@@ -62,11 +69,14 @@ async fn a_platforms_selector_term_is_kept(cluster: &Installation) -> Result<()>
     assert_eq!(client.get(&path).await?, edited);
     assert_eq!(client.get(&placed).await?, written);
 
-    let slow = json!({"placement": "Webhook", "timeoutSeconds": 5, "validations": forbidding("slow")});
+    let slow =
+        json!({"placement": "Webhook", "timeoutSeconds": 5, "validations": forbidding("slow")});
     client.post(POLICIES, &policy("slow", slow)).await?.admitted()?;
     client.enforced(&[("slow", "Webhook")]).await?;
     let webhooks = client.webhooks("validating").await?;
-    let has_term = |it: &Value| it["namespaceSelector"]["matchExpressions"].as_array().unwrap().contains(&term);
+    let has_term = |it: &Value| {
+        it["namespaceSelector"]["matchExpressions"].as_array().unwrap().contains(&term)
+    };
     ensure!(webhooks.len() == 2 && webhooks.iter().all(has_term), "{webhooks:#?}");
     for name in ["slow", "placed"] {
         client.delete(&format!("{POLICIES}/{name}")).await?.admitted()?;
@@ -84,14 +94,21 @@ async fn the_status_names_the_missing_right(cluster: &Installation) -> Result<()
     });
     client.post(POLICIES, &policy("refers", spec)).await?.admitted()?;
     let message = client.condition("refers", "Ready", "Forbidden").await?;
-    ensure!(message.ends_with(r#"{apiGroups: [""], resources: [services], verbs: [get, list]}"#), "{message}");
+    ensure!(
+        message.ends_with(r#"{apiGroups: [""], resources: [services], verbs: [get, list]}"#),
+        "{message}"
+    );
     ensure!(client.condition("refers", "Placed", "Webhook").await?.ends_with("it has lookups"));
     client.until_refused("refers", 500, "RBAC").await?;
 
     let table = cluster.plane.kubectl(&["get", "admissionpolicy", "refers"]).await?.ok()?;
     let cells: Vec<&str> = table.lines().last().unwrap().split_whitespace().take(4).collect();
     assert_eq!(cells, ["refers", "False", "Forbidden", "Webhook"]);
-    let help = cluster.plane.kubectl(&["explain", "admissionpolicy.spec.lookups.consistency"]).await?.ok()?;
+    let help = cluster
+        .plane
+        .kubectl(&["explain", "admissionpolicy.spec.lookups.consistency"])
+        .await?
+        .ok()?;
     ensure!(help.contains("Whether the watch cache may answer"), "{help}");
     client.delete(&format!("{POLICIES}/refers")).await?.admitted().map(drop)
 }
@@ -100,19 +117,31 @@ async fn the_status_names_the_missing_right(cluster: &Installation) -> Result<()
 async fn the_largest_object_is_reviewed(cluster: &Installation) -> Result<()> {
     let (client, path) = (&cluster.client, "/api/v1/namespaces/default/configmaps");
     let large = json!({"metadata": {"name": "large"}, "data": {"text": "<".repeat(1_000_000)}});
-    eventually("the object to be stored", || async { client.post(path, &large).await?.admitted() }).await?;
+    eventually("the object to be stored", || async { client.post(path, &large).await?.admitted() })
+        .await?;
     eventually("the update to be judged", || async {
-        client.patch(&format!("{path}/large"), &labelled("large", "bad")).await?.refused(422, "no bad here")
+        client
+            .patch(&format!("{path}/large"), &labelled("large", "bad"))
+            .await?
+            .refused(422, "no bad here")
     })
     .await
 }
 
-async fn a_broken_policy_keeps_its_last_good_version(cluster: &Installation, replica: Replica) -> Result<()> {
+async fn a_broken_policy_keeps_its_last_good_version(
+    cluster: &Installation,
+    replica: Replica,
+) -> Result<()> {
     let client = &cluster.client;
-    let broken = |name| policy(name, json!({"placement": "Webhook", "validations": [{"expression": "objet.a"}]}));
+    let broken = |name| {
+        policy(name, json!({"placement": "Webhook", "validations": [{"expression": "objet.a"}]}))
+    };
     cluster.plane.apply(&list(&[broken("bad"), broken("never-good")])).await?;
     let message = client.condition("bad", "Compiled", "CompileError").await?;
-    ensure!(message.contains("objet") && message.ends_with("generation 3 stays in force"), "{message}");
+    ensure!(
+        message.contains("objet") && message.ends_with("generation 3 stays in force"),
+        "{message}"
+    );
     client.condition("never-good", "Enforced", "CompileError").await?;
 
     replica.process.signal(Signal::INT)?;

@@ -35,7 +35,10 @@ impl Answer {
     pub fn refused(self, code: u16, text: &str) -> Result<()> {
         let message = self.body["message"].as_str().unwrap_or_default();
         let actual = self.code;
-        ensure!(actual == code && message.contains(text), "wanted {code} {text:?}, got {actual} {message:?}");
+        ensure!(
+            actual == code && message.contains(text),
+            "wanted {code} {text:?}, got {actual} {message:?}"
+        );
         Ok(())
     }
 }
@@ -51,10 +54,14 @@ impl Client {
     }
 
     pub async fn send(&self, method: &str, path: &str, body: &Value) -> Result<Answer> {
-        let kind = if method == "PATCH" { "application/merge-patch+json" } else { "application/json" };
-        let mut request = http::Request::builder().method(method).uri(path).header("content-type", kind);
+        let kind =
+            if method == "PATCH" { "application/merge-patch+json" } else { "application/json" };
+        let mut request =
+            http::Request::builder().method(method).uri(path).header("content-type", kind);
         if let Some(user) = self.user {
-            request = request.header("impersonate-user", user).header("impersonate-group", "system:masters");
+            request = request
+                .header("impersonate-user", user)
+                .header("impersonate-group", "system:masters");
         }
         let body = if body.is_null() { Vec::new() } else { body.to_string().into_bytes() };
         let (head, body) = self.inner.send(request.body(body.into())?).await?.into_parts();
@@ -83,7 +90,12 @@ impl Client {
     }
 
     /// Creates an object of a core resource, as a dry run.
-    pub async fn try_create(&self, namespace: &str, resource: &str, object: &Value) -> Result<Answer> {
+    pub async fn try_create(
+        &self,
+        namespace: &str,
+        resource: &str,
+        object: &Value,
+    ) -> Result<Answer> {
         self.post(&format!("/api/v1/namespaces/{namespace}/{resource}?dryRun=All"), object).await
     }
 
@@ -94,7 +106,8 @@ impl Client {
 
     /// The entries of the `mutating` or the `validating` configuration.
     pub async fn webhooks(&self, phase: &str) -> Result<Vec<Value>> {
-        let stored = self.get(&format!("{ADMISSION}/{phase}webhookconfigurations/doorward")).await?;
+        let stored =
+            self.get(&format!("{ADMISSION}/{phase}webhookconfigurations/doorward")).await?;
         Ok(stored["webhooks"].as_array().cloned().unwrap_or_default())
     }
 
@@ -111,7 +124,8 @@ impl Client {
             let object = self.get(&format!("{POLICIES}/{policy}")).await?;
             let status = &object["status"];
             let conditions = status["conditions"].as_array().into_iter().flatten();
-            let mut current = conditions.filter(|it| it["observedGeneration"] == object["metadata"]["generation"]);
+            let mut current = conditions
+                .filter(|it| it["observedGeneration"] == object["metadata"]["generation"]);
             let found = current.find(|it| it["type"] == kind && it["reason"] == reason);
             ensure!(found.is_some(), "its conditions are {:#}", status["conditions"]);
             Ok(found.unwrap()["message"].as_str().unwrap().to_owned())

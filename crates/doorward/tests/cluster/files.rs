@@ -13,11 +13,20 @@ use crate::fixtures::{forbid, forbidding, list, policy, rule};
 use crate::installation::{DOORWARD, TIMINGS};
 
 /// Runs a replica that listens on `port`, and registers `called_port`.
-pub fn serve(plane: &ControlPlane, policies: &Path, port: u16, called_port: u16) -> Result<Process> {
+pub fn serve(
+    plane: &ControlPlane,
+    policies: &Path,
+    port: u16,
+    called_port: u16,
+) -> Result<Process> {
     let mut command = Command::new(DOORWARD);
-    command.args(["serve", "--namespace=doorward", &format!("--listen=127.0.0.1:{port}")]).args(TIMINGS);
+    command
+        .args(["serve", "--namespace=doorward", &format!("--listen=127.0.0.1:{port}")])
+        .args(TIMINGS);
     command.arg(format!("--register-url=https://127.0.0.1:{called_port}"));
-    Process::spawn(command.arg("--policies").arg(policies).arg("--kubeconfig").arg(plane.kubeconfig()))
+    Process::spawn(
+        command.arg("--policies").arg(policies).arg("--kubeconfig").arg(plane.kubeconfig()),
+    )
 }
 
 pub fn folder(plane: &ControlPlane, name: &str) -> Result<PathBuf> {
@@ -27,9 +36,7 @@ pub fn folder(plane: &ControlPlane, name: &str) -> Result<PathBuf> {
 }
 
 fn kubernetes_kinds() -> String {
-    let object = |kind: &str, spec| {
-        json!({"apiVersion": "admissionregistration.k8s.io/v1", "kind": kind, "metadata": {"name": "native"}, "spec": spec})
-    };
+    let object = |kind: &str, spec| json!({"apiVersion": "admissionregistration.k8s.io/v1", "kind": kind, "metadata": {"name": "native"}, "spec": spec});
     let policy = json!({"matchConstraints": {"resourceRules": [rule("", "*", &["*"])]}, "validations": forbidding("native")});
     let binding = json!({
         "policyName": "native",
@@ -39,7 +46,10 @@ fn kubernetes_kinds() -> String {
             "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": "default"}},
         },
     });
-    list(&[object("ValidatingAdmissionPolicy", policy), object("ValidatingAdmissionPolicyBinding", binding)])
+    list(&[
+        object("ValidatingAdmissionPolicy", policy),
+        object("ValidatingAdmissionPolicyBinding", binding),
+    ])
 }
 
 #[tokio::test]
@@ -72,8 +82,11 @@ async fn a_replica_that_lacks_a_policy_never_allows_in_its_name() -> Result<()> 
     client.until_refused("new", 503, "policy new has not reached this replica").await?;
     assert_eq!(client.try_config_map("good").await?.body["details"]["retryAfterSeconds"], 1);
     client.try_config_map("old").await?.refused(422, "no old here")?;
-    let account = client.try_create("default", "serviceaccounts", &labelled("a", "optional")).await?;
-    ensure!(account.is_admitted() && account.warnings.concat().contains("optional has not reached"));
+    let account =
+        client.try_create("default", "serviceaccounts", &labelled("a", "optional")).await?;
+    ensure!(
+        account.is_admitted() && account.warnings.concat().contains("optional has not reached")
+    );
     client.try_create("default", "secrets", &labelled("a", "good")).await?.admitted()?;
 
     fs::write(behind.join("new.json"), &added)?;
@@ -111,13 +124,16 @@ async fn a_mutation_is_not_placed_where_it_would_be_ignored(
     leader: &Process,
 ) -> Result<()> {
     let patch = json!({"expression": "[JSONPatch{op: 'add', path: '/metadata/labels/seen', value: 'yes'}]"});
-    let stamp = policy("stamp", json!({"mutations": [{"patchType": "JSONPatch", "jsonPatch": patch}]}));
+    let stamp =
+        policy("stamp", json!({"mutations": [{"patchType": "JSONPatch", "jsonPatch": patch}]}));
     for folder in folders {
         fs::write(folder.join("stamp.json"), stamp.to_string())?;
     }
     leader.wait_for_log("stores admission policies but does not run them").await?;
     eventually("the webhook to mutate", || async {
-        ensure!(client.try_config_map("good").await?.admitted()?["metadata"]["labels"]["seen"] == "yes");
+        ensure!(
+            client.try_config_map("good").await?.admitted()?["metadata"]["labels"]["seen"] == "yes"
+        );
         Ok(())
     })
     .await

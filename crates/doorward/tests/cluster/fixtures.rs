@@ -19,7 +19,8 @@ pub fn policy(name: &str, mut spec: Value) -> Value {
 
 /// The validations that refuse a label.
 pub fn forbidding(label: &str) -> Value {
-    let expression = format!("!has(object.metadata.labels) || !('{label}' in object.metadata.labels)");
+    let expression =
+        format!("!has(object.metadata.labels) || !('{label}' in object.metadata.labels)");
     json!([{"expression": expression, "message": format!("no {label} here")}])
 }
 
@@ -50,8 +51,10 @@ pub fn pod(name: &str) -> Value {
 /// Makes every kind of request that a cluster needs to stay up, and fails if one is refused.
 pub async fn use_lifelines(client: &Client) -> Result<()> {
     let named = labelled("lifeline", "any");
-    let event = json!({"metadata": {"name": "lifeline"}, "involvedObject": {"namespace": "default"}});
-    let access = json!({"spec": {"user": "a", "resourceAttributes": {"verb": "get", "resource": "pods"}}});
+    let event =
+        json!({"metadata": {"name": "lifeline"}, "involvedObject": {"namespace": "default"}});
+    let access =
+        json!({"spec": {"user": "a", "resourceAttributes": {"verb": "get", "resource": "pods"}}});
     for (path, object) in [
         ("/apis/coordination.k8s.io/v1/namespaces/default/leases", &named),
         ("/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases", &named),
@@ -65,6 +68,6 @@ pub async fn use_lifelines(client: &Client) -> Result<()> {
     ] {
         client.post(&format!("{path}?dryRun=All"), object).await?.admitted().context(path)?;
     }
-    let relabel = client.patch("/api/v1/namespaces/kube-system?dryRun=All", &labelled("kube-system", "any"));
-    relabel.await?.admitted().map(drop)
+    let relabel = labelled("kube-system", "any");
+    client.patch("/api/v1/namespaces/kube-system?dryRun=All", &relabel).await?.admitted().map(drop)
 }

@@ -41,9 +41,11 @@ impl Installation {
         std::fs::write(&file, values.to_string())?;
         let install = ["install", "doorward", CHART, "--namespace=doorward", "--create-namespace"];
         plane.helm(&[&install[..], &["--values", file.to_str().unwrap()]].concat()).await?.ok()?;
-        let deployment = plane.get("/apis/apps/v1/namespaces/doorward/deployments/doorward").await?;
+        let deployment =
+            plane.get("/apis/apps/v1/namespaces/doorward/deployments/doorward").await?;
         let pod = &deployment["spec"]["template"]["spec"];
-        let account = Identity::ServiceAccount("doorward", pod["serviceAccountName"].as_str().unwrap());
+        let account =
+            Identity::ServiceAccount("doorward", pod["serviceAccountName"].as_str().unwrap());
         Ok(Self {
             args: serde_json::from_value(pod["containers"][0]["args"].clone())?,
             kubeconfig: plane.kubeconfig_for(&account).await?,
@@ -75,7 +77,10 @@ impl Installation {
     /// Does what the kubelet and the endpoint controller would: waits for readiness, then publishes.
     pub async fn publish(&self, replicas: &[&Replica]) -> Result<()> {
         for replica in replicas {
-            replica.process.wait_until("the replica to be ready", || replica.get("/readyz")).await?;
+            replica
+                .process
+                .wait_until("the replica to be ready", || replica.get("/readyz"))
+                .await?;
         }
         let pods: Vec<&Pod> = replicas.iter().map(|replica| &replica.pod).collect();
         self.service.publish(&self.plane, &pods, &[]).await
@@ -84,8 +89,10 @@ impl Installation {
     /// Runs one of the commands in the manual, word for word.
     pub async fn run_documented(&self, start: &str) -> Result<()> {
         let manual = include_str!("../../../../docs/registration.md");
-        let line = manual.lines().find(|line| line.starts_with(start)).context("no such command")?;
-        let words: Vec<&str> = line.split(' ').skip(1).map(|word| word.trim_matches('\'')).collect();
+        let line =
+            manual.lines().find(|line| line.starts_with(start)).context("no such command")?;
+        let words: Vec<&str> =
+            line.split(' ').skip(1).map(|word| word.trim_matches('\'')).collect();
         self.plane.kubectl(&words).await?.ok().map(drop)
     }
 }

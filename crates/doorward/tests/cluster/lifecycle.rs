@@ -30,7 +30,8 @@ async fn unreachable_from_the_start(cluster: &Installation) -> Result<Replica> {
     cluster.publish(&[&replica]).await?;
     let explained = || async {
         let message = client.condition("called", "Ready", "Probation").await?;
-        let parts = ["nothing is enforced", "timed out", "hostNetwork", "security group", "NetworkPolicy"];
+        let parts =
+            ["nothing is enforced", "timed out", "hostNetwork", "security group", "NetworkPolicy"];
         ensure!(parts.iter().all(|part| message.contains(part)), "{message}");
         Ok(())
     };
@@ -58,11 +59,23 @@ async fn the_doctor_finds_nothing(cluster: &Installation) -> Result<()> {
 }
 
 async fn an_upgrade_keeps_the_registration(cluster: &Installation) -> Result<()> {
-    let before = cluster.client.get(&format!("{ADMISSION}/validatingwebhookconfigurations")).await?;
-    let upgrade = ["upgrade", "doorward", CHART, "--namespace=doorward", "--reuse-values", "--set=replicas=3"];
+    let before =
+        cluster.client.get(&format!("{ADMISSION}/validatingwebhookconfigurations")).await?;
+    let upgrade = [
+        "upgrade",
+        "doorward",
+        CHART,
+        "--namespace=doorward",
+        "--reuse-values",
+        "--set=replicas=3",
+    ];
     cluster.plane.helm(&upgrade).await?.ok()?;
     let after = cluster.client.get(&format!("{ADMISSION}/validatingwebhookconfigurations")).await?;
-    for field in ["/items/0/metadata/generation", "/items/0/metadata/annotations", "/items/1/metadata/labels"] {
+    for field in [
+        "/items/0/metadata/generation",
+        "/items/0/metadata/annotations",
+        "/items/1/metadata/labels",
+    ] {
         assert_eq!(before.pointer(field).unwrap(), after.pointer(field).unwrap(), "{field}");
     }
     Ok(())
@@ -71,11 +84,17 @@ async fn an_upgrade_keeps_the_registration(cluster: &Installation) -> Result<()>
 async fn a_policy_that_denies_everything_can_be_deleted(cluster: &Installation) -> Result<()> {
     let client = &cluster.client;
     for (placement, include_lifelines) in [("Webhook", true), ("Auto", false), ("Auto", true)] {
-        client.post(POLICIES, &deny_all("nothing", placement, include_lifelines)).await?.admitted()?;
+        client
+            .post(POLICIES, &deny_all("nothing", placement, include_lifelines))
+            .await?
+            .admitted()?;
         client.until_refused("good", 422, "nothing is allowed").await?;
         if include_lifelines {
             let system = json!({"metadata": {"name": "a"}});
-            client.try_create("kube-system", "configmaps", &system).await?.refused(422, "nothing")?;
+            client
+                .try_create("kube-system", "configmaps", &system)
+                .await?
+                .refused(422, "nothing")?;
         } else {
             use_lifelines(client).await?;
         }
@@ -85,7 +104,10 @@ async fn a_policy_that_denies_everything_can_be_deleted(cluster: &Installation) 
     Ok(())
 }
 
-async fn the_way_out_works_with_no_replica(cluster: &Installation, replica: Replica) -> Result<Replica> {
+async fn the_way_out_works_with_no_replica(
+    cluster: &Installation,
+    replica: Replica,
+) -> Result<Replica> {
     let client = &cluster.client;
     let both = [deny_all("nothing", "Auto", true), deny_all("nothing-at-all", "Webhook", true)];
     cluster.plane.apply(&list(&both)).await?;
@@ -117,7 +139,10 @@ async fn the_way_out_works_with_no_replica(cluster: &Installation, replica: Repl
     Ok(replica)
 }
 
-async fn uninstalling_leaves_nothing_in_force(cluster: &Installation, replica: &Replica) -> Result<()> {
+async fn uninstalling_leaves_nothing_in_force(
+    cluster: &Installation,
+    replica: &Replica,
+) -> Result<()> {
     let client = &cluster.client;
     let switch = format!("{ADMISSION}/validatingwebhookconfigurations/doorward-placement");
     let switch = client.get(&switch).await?;

@@ -17,7 +17,10 @@ async fn everything_is_served_by_webhook_and_lifelines_still_never_wait() -> Res
         "matchConditions": [{"name": "not-exempt", "expression": "request.userInfo.username != 'exempt'"}],
         "validations": forbidding("bad"),
     });
-    cluster.plane.apply(&list(&[policy("everything", everything), forbid("simple", "Auto")])).await?;
+    cluster
+        .plane
+        .apply(&list(&[policy("everything", everything), forbid("simple", "Auto")]))
+        .await?;
     let replica = cluster.start("doorward-0").await?;
     client.enforced(&[("everything", "Webhook"), ("simple", "Webhook")]).await?;
     let why = client.condition("simple", "Placed", "Webhook").await?;
@@ -30,7 +33,10 @@ async fn everything_is_served_by_webhook_and_lifelines_still_never_wait() -> Res
     client.try_config_map("bad").await?.refused(422, "no bad here")?;
     client.named("exempt").try_config_map("bad").await?.admitted()?;
     let role = crate::client::labelled("role", "bad");
-    client.post("/apis/rbac.authorization.k8s.io/v1/clusterroles", &role).await?.refused(422, "no bad")?;
+    client
+        .post("/apis/rbac.authorization.k8s.io/v1/clusterroles", &role)
+        .await?
+        .refused(422, "no bad")?;
 
     replica.process.signal(Signal::KILL)?;
     replica.process.wait().await?;

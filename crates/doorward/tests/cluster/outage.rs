@@ -16,7 +16,9 @@ const CLOSED: &str = "failed calling webhook";
 fn policies() -> Vec<Value> {
     let namespaces = json!({"resourceRules": [rule("", "namespaces", &["CREATE", "UPDATE"])]});
     let label = |key: &str| {
-        let expression = format!("Object{{metadata: Object.metadata{{labels: {{'{key}': string(params.value)}}}}}}");
+        let expression = format!(
+            "Object{{metadata: Object.metadata{{labels: {{'{key}': string(params.value)}}}}}}"
+        );
         json!([{"patchType": "ApplyConfiguration", "applyConfiguration": {"expression": expression}}])
     };
     let everything = json!({
@@ -109,7 +111,10 @@ async fn without_a_replica(client: &Client) -> Result<()> {
     use_lifelines(client).await?;
     client.named(CONTROLLER).try_config_map("bad").await?.admitted()?;
     let release = json!({"metadata": {"finalizers": null}});
-    client.patch("/api/v1/namespaces/default/configmaps/held?dryRun=All", &release).await?.admitted()?;
+    client
+        .patch("/api/v1/namespaces/default/configmaps/held?dryRun=All", &release)
+        .await?
+        .admitted()?;
 
     let [shop, reserved, child] = ["unwise", "reserved", "parent"].map(|it| labelled("shop", it));
     let system = labelled("kube-system", "reserved");

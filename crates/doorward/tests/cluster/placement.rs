@@ -20,8 +20,10 @@ fn policies(name: &str, placement: &str) -> Vec<Value> {
         policy(&format!("{name}-{suffix}"), spec)
     };
     let frozen = json!({"validations": [{"expression": "false", "message": "frozen", "reason": "Forbidden"}]});
-    let updates = ["configmaps", "namespaces", "namespaces/finalize"].map(|it| rule("", it, &["UPDATE"]));
-    let priority = json!({"expression": "[JSONPatch{op: 'add', path: '/spec/hostname', value: 'late'}]"});
+    let updates =
+        ["configmaps", "namespaces", "namespaces/finalize"].map(|it| rule("", it, &["UPDATE"]));
+    let priority =
+        json!({"expression": "[JSONPatch{op: 'add', path: '/spec/hostname', value: 'late'}]"});
     let immutable = json!({"mutations": [{"patchType": "JSONPatch", "jsonPatch": priority}]});
     let sizes = json!({
         "params": {"limits": {"keys": 1, "open": false}, "note": "a \"quoted\"\tnote"},
@@ -61,7 +63,8 @@ async fn a_placed_policy_gives_the_webhooks_verdict_and_code() -> Result<()> {
     let port = free_port()?;
     let _doorward = serve(&plane, &folder(&plane, "none")?, port, port)?;
     for policy in &all {
-        let [name, place] = ["/metadata/name", "/spec/placement"].map(|it| policy.pointer(it).unwrap());
+        let [name, place] =
+            ["/metadata/name", "/spec/placement"].map(|it| policy.pointer(it).unwrap());
         client.enforced(&[(name.as_str().unwrap(), place.as_str().unwrap())]).await?;
     }
     for (namespace, _) in PLACES {
@@ -78,9 +81,14 @@ async fn prepare(client: &Client, namespace: &str) -> Result<()> {
     };
     client.post("/api/v1/namespaces", &held(labelled(namespace, "any"))).await?.admitted()?;
     let path = format!("/api/v1/namespaces/{namespace}");
-    for (resource, object) in [("configmaps", labelled as fn(&str, &str) -> Value), ("pods", |name, _| pod(name))] {
+    for (resource, object) in
+        [("configmaps", labelled as fn(&str, &str) -> Value), ("pods", |name, _| pod(name))]
+    {
         for name in ["alive", "dying"] {
-            client.post(&format!("{path}/{resource}"), &held(object(name, "any"))).await?.admitted()?;
+            client
+                .post(&format!("{path}/{resource}"), &held(object(name, "any")))
+                .await?
+                .admitted()?;
         }
         client.delete(&format!("{path}/{resource}/dying")).await?.admitted()?;
     }
@@ -100,12 +108,18 @@ async fn creations(client: &Client, namespace: &str) -> Result<()> {
     let pod = format!("/api/v1/namespaces/{namespace}/pods/alive");
     let debug = json!({"spec": {"ephemeralContainers": [{"name": "debug", "image": "debug"}]}});
     client.patch(&format!("{pod}/ephemeralcontainers"), &debug).await?.refused(403, "frozen")?;
-    client.patch(&format!("{pod}/status"), &json!({"status": {"message": "a"}})).await?.admitted().map(drop)
+    client
+        .patch(&format!("{pod}/status"), &json!({"status": {"message": "a"}}))
+        .await?
+        .admitted()
+        .map(drop)
 }
 
 async fn deletions(client: &Client, namespace: &str) -> Result<()> {
     let path = format!("/api/v1/namespaces/{namespace}");
-    let patch = async |object: &str, patch: Value| client.patch(&format!("{path}{object}?dryRun=All"), &patch).await;
+    let patch = async |object: &str, patch: Value| {
+        client.patch(&format!("{path}{object}?dryRun=All"), &patch).await
+    };
     let keeping = |finalizers: Value| json!({"metadata": {"finalizers": finalizers}});
     for left in [json!(null), json!(["example.com/b"])] {
         patch("/configmaps/dying", keeping(left.clone())).await?.admitted()?;
@@ -134,7 +148,10 @@ async fn deletions(client: &Client, namespace: &str) -> Result<()> {
 async fn what_the_api_server_refuses_runs_in_the_webhook(client: &Client) -> Result<()> {
     let mut validations = forbidding("stranger");
     validations[0]["reason"] = "Unauthorized".into();
-    client.post(POLICIES, &policy("stranger", json!({"validations": validations}))).await?.admitted()?;
+    client
+        .post(POLICIES, &policy("stranger", json!({"validations": validations})))
+        .await?
+        .admitted()?;
     client.enforced(&[("stranger", "Webhook")]).await?;
     let why = client.condition("stranger", "Placed", "Webhook").await?;
     ensure!(why.contains("the API server refused it"), "{why}");

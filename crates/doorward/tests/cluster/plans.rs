@@ -10,7 +10,9 @@ use crate::fixtures::{forbidding, policy, rule};
 fn load(specs: &[Value]) -> Vec<std::sync::Arc<InForce>> {
     let mut sources = Sources::default();
     for (index, spec) in specs.iter().enumerate() {
-        sources.add(&Manifest::from_value("test", policy(&format!("p{index}"), spec.clone()))).unwrap();
+        sources
+            .add(&Manifest::from_value("test", policy(&format!("p{index}"), spec.clone())))
+            .unwrap();
     }
     InForce::from_files(&sources.policy_set())
 }
@@ -25,7 +27,9 @@ fn plan(specs: &[Value], phase: Phase, site: &Site) -> Vec<Entry> {
 
 /// The members of each entry, such as `p0 p1`.
 fn groups(specs: &[Value], phase: Phase) -> Vec<String> {
-    let names = |entry: &Entry| entry.route.members.iter().map(|it| &*it.id.name).collect::<Vec<_>>().join(" ");
+    let names = |entry: &Entry| {
+        entry.route.members.iter().map(|it| &*it.id.name).collect::<Vec<_>>().join(" ")
+    };
     plan(specs, phase, &site()).iter().map(names).collect()
 }
 
@@ -50,8 +54,13 @@ fn policies_share_an_entry_if_one_request_can_match_both() {
 
 #[test]
 fn a_policy_that_cannot_deny_is_registered_apart_and_fails_open() {
-    let extras = [json!({}), json!({"validationActions": ["Warn", "Audit"]}), json!({"failurePolicy": "Ignore"})];
-    let planned = plan(&extras.map(|extra| on(&[creating("pods")], extra)), Phase::Validate, &site());
+    let extras = [
+        json!({}),
+        json!({"validationActions": ["Warn", "Audit"]}),
+        json!({"failurePolicy": "Ignore"}),
+    ];
+    let planned =
+        plan(&extras.map(|extra| on(&[creating("pods")], extra)), Phase::Validate, &site());
     let paths: Vec<String> = planned.iter().map(|entry| entry.route.to_string()).collect();
     assert_eq!(paths, ["/validate/fail/p0/file", "/validate/ignore/p1/file/p2/file"]);
     assert_ne!(planned[0].name, planned[1].name);
@@ -60,8 +69,9 @@ fn a_policy_that_cannot_deny_is_registered_apart_and_fails_open() {
 #[test]
 fn mutations_keep_their_order_across_entries() {
     let mutations = json!([{"patchType": "JSONPatch", "jsonPatch": {"expression": "[]"}}]);
-    let specs = ["Fail", "Ignore", "Fail", "Fail"]
-        .map(|failure| on(&[creating("pods")], json!({"failurePolicy": failure, "mutations": mutations})));
+    let specs = ["Fail", "Ignore", "Fail", "Fail"].map(|failure| {
+        on(&[creating("pods")], json!({"failurePolicy": failure, "mutations": mutations}))
+    });
     assert_eq!(groups(&specs, Phase::Mutate), ["p0", "p1", "p2 p3"]);
 }
 
@@ -83,7 +93,11 @@ fn rules_lose_their_lifelines_and_what_they_say_twice() {
     let rules = |resources: Value, extra: Value, site: &Site| {
         let rule = json!({"apiGroups": [""], "apiVersions": ["v1", "*"], "operations": ["CREATE"], "resources": resources});
         let planned = plan(&[on(&[rule], extra)], Phase::Validate, site);
-        planned.iter().flat_map(|it| &it.rules).flat_map(|it| it.resources.clone()).collect::<Vec<_>>()
+        planned
+            .iter()
+            .flat_map(|it| &it.rules)
+            .flat_map(|it| it.resources.clone())
+            .collect::<Vec<_>>()
     };
     assert_eq!(rules(json!(["nodes", "pods/*", "pods/status"]), json!({}), &site()), ["pods/*"]);
     assert_eq!(rules(json!(["nodes/status", "events"]), json!({}), &site()), [""; 0]);
@@ -99,13 +113,20 @@ fn rules_lose_their_lifelines_and_what_they_say_twice() {
 fn a_condition_narrows_an_entry_only_if_no_member_needs_the_call() {
     let conditions = |members: &[&[&str]]| {
         let spec = |expressions: &&[&str]| {
-            let named = expressions.iter().enumerate().map(|(n, it)| json!({"name": format!("c{n}"), "expression": it}));
-            on(&[creating("pods")], json!({"matchConditions": named.collect::<Vec<_>>(), "params": {"user": "u"}}))
+            let named = expressions
+                .iter()
+                .enumerate()
+                .map(|(n, it)| json!({"name": format!("c{n}"), "expression": it}));
+            on(
+                &[creating("pods")],
+                json!({"matchConditions": named.collect::<Vec<_>>(), "params": {"user": "u"}}),
+            )
         };
         let planned = plan(&members.iter().map(spec).collect::<Vec<_>>(), Phase::Validate, &site());
         planned[0].conditions.iter().map(|it| it.expression.clone()).collect::<Vec<_>>()
     };
-    let (user, a, b) = ("request.userInfo.username != params.user", "has(object.a)", "has(object.b)");
+    let (user, a, b) =
+        ("request.userInfo.username != params.user", "has(object.a)", "has(object.b)");
     let inlined = r#"request.userInfo.username != dyn("u")"#;
     assert_eq!(conditions(&[&[user, a], &[user]]), [inlined]);
     assert_eq!(conditions(&[&[a], &["cel.bind(x, object.a, x == 1)"]]), [""; 0]);
@@ -132,5 +153,10 @@ fn a_policy_stays_in_the_webhook_for_a_stated_reason() {
         let actual = why(json!({"validations": validation(extra)}));
         assert!(actual.starts_with(reason) && actual.is_empty() == reason.is_empty(), "{actual}");
     }
-    assert_eq!(why(json!({"placement": "APIServer", "validations": validation(json!({"fieldPath": "a"}))})), "");
+    assert_eq!(
+        why(
+            json!({"placement": "APIServer", "validations": validation(json!({"fieldPath": "a"}))})
+        ),
+        ""
+    );
 }

@@ -75,7 +75,11 @@ async fn the_leader_dies_in_mid_rotation(
 
 async fn ask_for_rotation(client: &Client) -> Result<()> {
     let request = json!({"metadata": {"annotations": {"doorward.dev/rotate": "now"}}});
-    client.patch("/api/v1/namespaces/doorward/secrets/doorward-ca", &request).await?.admitted().map(drop)
+    client
+        .patch("/api/v1/namespaces/doorward/secrets/doorward-ca", &request)
+        .await?
+        .admitted()
+        .map(drop)
 }
 
 /// Waits until one CA is registered, and it is a new one.

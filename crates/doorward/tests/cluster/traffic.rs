@@ -19,7 +19,8 @@ pub struct Traffic {
 impl Traffic {
     /// Sends good ConfigMaps, and ones with the forbidden `label`, side by side.
     pub fn start(client: &Client, label: &'static str) -> Self {
-        let mut traffic = Self { sent: Arc::default(), stop: Arc::default(), writers: JoinSet::new() };
+        let mut traffic =
+            Self { sent: Arc::default(), stop: Arc::default(), writers: JoinSet::new() };
         for is_good in [true, false, true, false] {
             let (client, sent, stop) = (client.clone(), traffic.sent.clone(), traffic.stop.clone());
             traffic.writers.spawn(async move {

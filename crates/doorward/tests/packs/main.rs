@@ -5,12 +5,9 @@
 mod aws_lbc;
 mod cases;
 mod checks;
-<<<<<<< HEAD
 mod hnc;
-=======
 mod kubeslice;
 mod live;
->>>>>>> b10fb17 (Replay each pack's incident, and add its RBAC and README)
 mod params;
 mod pod_security;
 

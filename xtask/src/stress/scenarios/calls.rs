@@ -17,7 +17,8 @@ use super::API_VERSION;
 /// The review of an object that only this policy sees.
 pub fn review(policy: &str, spec: Value) -> Bytes {
     let metadata = json!({"name": policy, "namespace": "default"});
-    let object = json!({"apiVersion": API_VERSION, "kind": "Probe", "metadata": metadata, "spec": spec});
+    let object =
+        json!({"apiVersion": API_VERSION, "kind": "Probe", "metadata": metadata, "spec": spec});
     creation_review("probes", &object).to_string().into()
 }
 
@@ -45,7 +46,11 @@ impl Line {
 
     /// A connection for each line.
     pub async fn apart(webhook: &Webhook, count: usize) -> Result<Vec<Self>> {
-        stream::iter(0..count).map(|_| Self::http1(webhook)).buffer_unordered(32).try_collect().await
+        stream::iter(0..count)
+            .map(|_| Self::http1(webhook))
+            .buffer_unordered(32)
+            .try_collect()
+            .await
     }
 
     /// Lines that share one connection.
@@ -86,7 +91,11 @@ impl Line {
         let is_allowed = at("allowed") == Some(&Value::Bool(true));
         let message = at("status/message").or(at("warnings/0")).and_then(Value::as_str);
         Ok(Answer {
-            code: if is_allowed { 200 } else { at("status/code").and_then(Value::as_u64).unwrap_or(0) },
+            code: if is_allowed {
+                200
+            } else {
+                at("status/code").and_then(Value::as_u64).unwrap_or(0)
+            },
             message: message.unwrap_or_default().to_owned(),
             took,
         })

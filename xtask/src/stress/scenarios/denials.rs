@@ -30,7 +30,8 @@ fn host(number: usize) -> String {
 fn unique(name: &str, consistency: &str, others: &str) -> Value {
     let indexes = json!({"host": "[object.spec.host]"});
     let lookup = json!({"name": "routes", "apiVersion": API_VERSION, "kind": "Route", "consistency": consistency, "fields": ["spec.host"], "indexes": indexes});
-    let rule = json!({"expression": format!("lookups.routes.{others}.size() == 0"), "reason": "Conflict"});
+    let rule =
+        json!({"expression": format!("lookups.routes.{others}.size() == 0"), "reason": "Conflict"});
     policy(name, json!({"lookups": [lookup], "validations": [rule]}))
 }
 
@@ -87,9 +88,16 @@ struct Target<'t> {
 
 impl Target<'_> {
     /// Asks for hosts that are taken, each for another.
-    async fn flood(&self, run: &Run, policy: &str, lines: usize, each: usize) -> Result<(Vec<Answer>, Load)> {
+    async fn flood(
+        &self,
+        run: &Run,
+        policy: &str,
+        lines: usize,
+        each: usize,
+    ) -> Result<(Vec<Answer>, Load)> {
         let lines = Line::apart(&self.server.webhook, lines).await?;
-        let (seen, cpu, began) = (self.link.requests().len(), self.plane.api_server_usage()?.cpu, Instant::now());
+        let (seen, cpu, began) =
+            (self.link.requests().len(), self.plane.api_server_usage()?.cpu, Instant::now());
         let taken = |number| review(policy, json!({"host": host(number * 7919 % self.objects)}));
         let answers = flood(lines, each, LONG, taken).await?;
         let (took, cpu) = (began.elapsed(), self.plane.api_server_usage()?.cpu - cpu);
@@ -97,14 +105,24 @@ impl Target<'_> {
         let requests = self.link.requests().split_off(seen);
         let begins_a_list = |request: &&Request| {
             let Request { path, query, .. } = request;
-            path.ends_with("/routes") && !request.is_watch() && query != "limit=1" && !query.contains("continue=")
+            path.ends_with("/routes")
+                && !request.is_watch()
+                && query != "limit=1"
+                && !query.contains("continue=")
         };
         let load = Load {
             gets: requests.iter().filter(|request| request.path.contains("/routes/")).count(),
             lists: requests.iter().filter(begins_a_list).count(),
         };
-        run.in_time(policy, answers.iter().map(|answer| answer.took), LONG - Duration::from_secs(1))?;
-        println!("    {} denied in {took:.1?}: {load:?}, and {cpu:.1?} of the API server's CPU", count(&answers, 409));
+        run.in_time(
+            policy,
+            answers.iter().map(|answer| answer.took),
+            LONG - Duration::from_secs(1),
+        )?;
+        println!(
+            "    {} denied in {took:.1?}: {load:?}, and {cpu:.1?} of the API server's CPU",
+            count(&answers, 409)
+        );
         Ok((answers, load))
     }
 }

@@ -31,7 +31,14 @@ pub async fn bodies(run: &Run) -> Result<()> {
     let stress = async {
         // Those that wait for room must not stall the two that have it.
         let garbage = Bytes::from(vec![0xff; 27 * MIB]);
-        for reply in try_join_all(Line::together(&server.webhook, 4).await?.into_iter().map(async |mut line| line.post(garbage.clone(), LONG).await)).await? {
+        for reply in try_join_all(
+            Line::together(&server.webhook, 4)
+                .await?
+                .into_iter()
+                .map(async |mut line| line.post(garbage.clone(), LONG).await),
+        )
+        .await?
+        {
             ensure!(reply.0 == 400, "on a shared connection: {reply:?}");
         }
 
@@ -44,9 +51,13 @@ pub async fn bodies(run: &Run) -> Result<()> {
         };
         Ok(join_all(lines.into_iter().zip(reviews.iter().cycle()).map(post)).await)
     };
-    let (statuses, times): (Vec<_>, Vec<_>) = server.endure(run, 512, PROMPT, stress).await?.into_iter().unzip();
+    let (statuses, times): (Vec<_>, Vec<_>) =
+        server.endure(run, 512, PROMPT, stress).await?.into_iter().unzip();
     let reviewed = statuses.iter().filter(|status| **status == Some(200)).count();
-    println!("  reviewed: {reviewed}; refused for want of room or time: {}", statuses.len() - reviewed);
+    println!(
+        "  reviewed: {reviewed}; refused for want of room or time: {}",
+        statuses.len() - reviewed
+    );
     let is_expected = |status: &Option<u16>| matches!(status, Some(200 | 408 | 503) | None);
     ensure!(reviewed >= 2 && statuses.iter().all(is_expected), "{statuses:?}");
     run.in_time("large bodies", times, LONG)?;
@@ -62,7 +73,9 @@ pub async fn connections(run: &Run) -> Result<()> {
     let server = Server::start(run, Cluster::None(limits), &[]).await?;
     let webhook = &*server.webhook;
     let limits = fs::read_to_string(format!("/proc/{}/limits", webhook.process.id()))?;
-    let files = limits.lines().find_map(|line| line.strip_prefix("Max open files")?.split_whitespace().next());
+    let files = limits
+        .lines()
+        .find_map(|line| line.strip_prefix("Max open files")?.split_whitespace().next());
     ensure!(files.context("no limit")?.parse::<u64>()? > run.size(64, 1024), "{limits}");
 
     let idle = async |_| {
@@ -77,13 +90,21 @@ pub async fn connections(run: &Run) -> Result<()> {
         anyhow::Ok(socket)
     };
     let crowd = async {
-        let stalled: Vec<_> = stream::iter(0..run.size(20, 4000)).then(stalled).try_collect().await?;
-        let idle = stream::iter(0..run.size(110, 11_000)).map(idle).buffer_unordered(run.size(4, 32));
+        let stalled: Vec<_> =
+            stream::iter(0..run.size(20, 4000)).then(stalled).try_collect().await?;
+        let idle =
+            stream::iter(0..run.size(110, 11_000)).map(idle).buffer_unordered(run.size(4, 32));
         let idle: Vec<_> = idle.try_collect().await?;
-        println!("  stalled handshakes: {}; idle connections, each served once: {}", stalled.len(), idle.len());
+        println!(
+            "  stalled handshakes: {}; idle connections, each served once: {}",
+            stalled.len(),
+            idle.len()
+        );
         anyhow::Ok(())
     };
-    let stress = async { tokio::time::timeout(LOCKED_OUT, crowd).await.context("newcomers are locked out")? };
+    let stress = async {
+        tokio::time::timeout(LOCKED_OUT, crowd).await.context("newcomers are locked out")?
+    };
     server.endure(run, 512, MAKING_WAY, stress).await?;
     server.rest(run).await
 }
@@ -91,13 +112,20 @@ pub async fn connections(run: &Run) -> Result<()> {
 pub async fn burners(run: &Run) -> Result<()> {
     // Each stays under the limit for one expression, and together they pass the policy's budget.
     let rule = json!({"expression": "object.spec.all(a, object.spec.all(b, a != -b))"});
-    let server = Server::start(run, Cluster::None(""), &[policy("burner", json!({"validations": vec![rule; 40]}))]).await?;
-    let (burner, timeout) = (review("burner", (1..300).collect()), Duration::from_secs(run.size(2, 5)));
+    let server = Server::start(
+        run,
+        Cluster::None(""),
+        &[policy("burner", json!({"validations": vec![rule; 40]}))],
+    )
+    .await?;
+    let (burner, timeout) =
+        (review("burner", (1..300).collect()), Duration::from_secs(run.size(2, 5)));
     let lines = Line::apart(&server.webhook, run.size(8, 200)).await?;
     let stress = flood(lines, run.size(1, 3), timeout, |_| burner.clone());
     let answers = server.endure(run, 128, PROMPT, stress).await?;
     expect_codes(&answers, &[500, 503])?;
-    let fault = answers.iter().find(|answer| answer.code == 500 && !answer.message.contains("budget"));
+    let fault =
+        answers.iter().find(|answer| answer.code == 500 && !answer.message.contains("budget"));
     ensure!(fault.is_none(), "{fault:?}");
     println!("  out of budget: {}; out of time: {}", count(&answers, 500), count(&answers, 503));
     // These work until their time is up, so their answers are the closest to the deadline.

@@ -16,9 +16,13 @@ const SHED: &str = "too many lookups are waiting";
 
 pub async fn hanging(run: &Run, plane: &ControlPlane) -> Result<()> {
     let looking_up = |name, kind, failure_policy| {
-        let lookup = json!({"name": "l", "apiVersion": "v1", "kind": kind, "consistency": "Strong"});
+        let lookup =
+            json!({"name": "l", "apiVersion": "v1", "kind": kind, "consistency": "Strong"});
         let rule = json!({"expression": "!lookups.l.get('default', object.spec.key).hasValue()"});
-        policy(name, json!({"failurePolicy": failure_policy, "lookups": [lookup], "validations": [rule]}))
+        policy(
+            name,
+            json!({"failurePolicy": failure_policy, "lookups": [lookup], "validations": [rule]}),
+        )
     };
     let policies = [
         looking_up("closed", "ConfigMap", "Fail"),
@@ -37,25 +41,35 @@ pub async fn hanging(run: &Run, plane: &ControlPlane) -> Result<()> {
 
     let ask = async |(number, mut line): (usize, Line)| {
         let (policy, code) = if number % 2 == 0 { ("closed", 503) } else { ("open", 200) };
-        let answer = line.ask(review(policy, json!({"key": format!("key-{number}")})), timeout).await?;
-        ensure!(answer.code == code && answer.message.contains("could not"), "{policy}: {answer:?}");
+        let answer =
+            line.ask(review(policy, json!({"key": format!("key-{number}")})), timeout).await?;
+        ensure!(
+            answer.code == code && answer.message.contains("could not"),
+            "{policy}: {answer:?}"
+        );
         Ok(answer)
     };
-    let ask_about_another_kind =
-        async || Line::http1(webhook).await?.ask(review("other-kind", json!({"key": "a"})), timeout).await;
+    let ask_about_another_kind = async || {
+        Line::http1(webhook).await?.ask(review("other-kind", json!({"key": "a"})), timeout).await
+    };
     link.freeze();
     let stress = async {
         let mut calls: FuturesUnordered<_> = lines.into_iter().enumerate().map(ask).collect();
         // The first answer is that of a request which found every place taken.
         let first = calls.try_next().await?.context("no answer")?;
-        let (mut answers, other) = tokio::try_join!(calls.try_collect::<Vec<_>>(), ask_about_another_kind())?;
+        let (mut answers, other) =
+            tokio::try_join!(calls.try_collect::<Vec<_>>(), ask_about_another_kind())?;
         ensure!(other.code == 503 && !other.message.contains(SHED), "another kind: {other:?}");
         answers.push(first);
         Ok(answers)
     };
     let answers = server.endure(run, 256, PROMPT, stress).await?;
     ensure!(answers.iter().any(|answer| answer.message.contains(SHED)), "nothing was shed");
-    run.in_time("answers", answers.iter().map(|answer| answer.took), timeout - Duration::from_secs(1))?;
+    run.in_time(
+        "answers",
+        answers.iter().map(|answer| answer.took),
+        timeout - Duration::from_secs(1),
+    )?;
     let at_once = answers.iter().filter(|answer| answer.took < timeout / 2).count();
     let reads = webhook.metric("doorward_live_reads_total", &["ConfigMap"]).await?;
     println!("  shed at once: {at_once}; reads sent: {reads}");
@@ -63,7 +77,8 @@ pub async fn hanging(run: &Run, plane: &ControlPlane) -> Result<()> {
 
     link.restore()?;
     eventually("lookups to work again", || async {
-        let answer = Line::http1(webhook).await?.ask(review("closed", json!({"key": "a"})), LONG).await?;
+        let answer =
+            Line::http1(webhook).await?.ask(review("closed", json!({"key": "a"})), LONG).await?;
         expect_codes(&[answer], &[200])
     })
     .await?;

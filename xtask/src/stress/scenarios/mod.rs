@@ -36,7 +36,12 @@ impl Run {
     }
 
     /// Prints how long some calls took. In a full run, none may have taken `limit`.
-    fn in_time(&self, what: &str, times: impl IntoIterator<Item = Duration>, limit: Duration) -> Result<()> {
+    fn in_time(
+        &self,
+        what: &str,
+        times: impl IntoIterator<Item = Duration>,
+        limit: Duration,
+    ) -> Result<()> {
         let times: Vec<_> = times.into_iter().collect();
         let (count, slowest) = (times.len(), times.iter().max().copied().unwrap_or_default());
         println!("  {what}: {count}, median {:.1?}, slowest {slowest:.2?}", median(times));

@@ -53,16 +53,26 @@ impl Model {
     }
 
     /// Judges the answer that has just come to a call, sent at `asked`, that is allowed only if this object exists.
-    pub fn judge(&mut self, number: usize, asked: Instant, answer: &Answer, bound: Duration) -> Result<()> {
+    pub fn judge(
+        &mut self,
+        number: usize,
+        asked: Instant,
+        answer: &Answer,
+        bound: Duration,
+    ) -> Result<()> {
         let Some(life) = self.lives.get(number) else { bail!("object {number} is unknown") };
         let existed = life.created <= asked && !life.is_doomed;
-        let gone_for = life.deleted.map_or(Duration::ZERO, |at| asked.saturating_duration_since(at));
+        let gone_for =
+            life.deleted.map_or(Duration::ZERO, |at| asked.saturating_duration_since(at));
         let tally = &mut self.tally;
         tally.could_not_be_denied += usize::from(existed);
         tally.could_not_be_allowed += usize::from(gone_for > bound);
         match answer.code {
             200 => {
-                ensure!(gone_for <= bound, "approved {gone_for:?} after object {number} was deleted");
+                ensure!(
+                    gone_for <= bound,
+                    "approved {gone_for:?} after object {number} was deleted"
+                );
                 tally.oldest_approval = tally.oldest_approval.max(gone_for);
                 tally.allowed += 1;
             }

@@ -26,7 +26,11 @@ pub const PROMPT: Duration = Duration::from_secs(1);
 pub enum Cluster<'c> {
     /// It has none. The text is shell that sets its limits.
     None(&'c str),
-    Behind { plane: &'c ControlPlane, link: &'c Relay, max_staleness: Duration },
+    Behind {
+        plane: &'c ControlPlane,
+        link: &'c Relay,
+        max_staleness: Duration,
+    },
 }
 
 pub struct Server {
@@ -48,7 +52,10 @@ impl Server {
         command.args(["serve", "--policies"]).arg(folder.path().join("policies.yaml"));
         match cluster {
             Cluster::None(_) => {
-                fs::write(folder.path().join("state.yaml"), "{apiVersion: v1, kind: Namespace, metadata: {name: default}}")?;
+                fs::write(
+                    folder.path().join("state.yaml"),
+                    "{apiVersion: v1, kind: Namespace, metadata: {name: default}}",
+                )?;
                 command.arg("--state").arg(folder.path().join("state.yaml"))
             }
             Cluster::Behind { plane, link, max_staleness } => command
@@ -127,7 +134,10 @@ fn write_policies(folder: &TempDir, policies: &[Value]) -> Result<()> {
 }
 
 /// How long each review and each probe took.
-async fn stand_by(webhook: &Webhook, mut stopped: oneshot::Receiver<()>) -> Result<Vec<(Duration, Duration)>> {
+async fn stand_by(
+    webhook: &Webhook,
+    mut stopped: oneshot::Receiver<()>,
+) -> Result<Vec<(Duration, Duration)>> {
     let mut times = Vec::new();
     loop {
         let began = Instant::now();

@@ -153,7 +153,8 @@ impl Soak<'_> {
 
     /// Asks, one time in three, about the object that was created last, which the cache may yet lack.
     async fn call(&self, seed: u64) -> Result<Infallible> {
-        let (mut line, mut random) = (Line::http1(&self.server.webhook).await?, fastrand::Rng::with_seed(seed));
+        let (mut line, mut random) =
+            (Line::http1(&self.server.webhook).await?, fastrand::Rng::with_seed(seed));
         loop {
             sleep(CALL_PAUSE).await;
             let age = if random.u8(..3) == 0 { 0 } else { random.usize(..4 * ALIVE) };
@@ -179,7 +180,11 @@ impl Soak<'_> {
                 let request = request.header("content-type", "application/json");
                 match client.request_text(request.body(body.clone().into_bytes())?).await {
                     // While it starts, an API server also answers 404 for the whole kind.
-                    Err(kube::Error::Api(status)) if status.code == done_before && status.message.contains("ticket-") => Ok(()),
+                    Err(kube::Error::Api(status))
+                        if status.code == done_before && status.message.contains("ticket-") =>
+                    {
+                        Ok(())
+                    }
                     outcome => Ok(outcome.map(drop)?),
                 }
             })
@@ -192,7 +197,8 @@ impl Soak<'_> {
             self.model.borrow_mut().note_created();
             if let Some(oldest) = number.checked_sub(ALIVE) {
                 self.model.borrow_mut().note_deleting(oldest);
-                send("DELETE", &format!("{COLLECTION}/{}", key(oldest)), String::new(), 404).await?;
+                send("DELETE", &format!("{COLLECTION}/{}", key(oldest)), String::new(), 404)
+                    .await?;
                 self.model.borrow_mut().note_deleted(oldest);
             }
             sleep(WRITE_PAUSE).await;

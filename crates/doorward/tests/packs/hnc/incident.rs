@@ -48,7 +48,8 @@ impl Cluster {
     async fn start(plane: ControlPlane) -> Result<Self> {
         plane.apply(include_str!("../crds/hnc.yaml")).await?;
         install_chart(&plane).await?;
-        let kubeconfig = plane.kubeconfig_for(&Identity::ServiceAccount("doorward", "doorward")).await?;
+        let kubeconfig =
+            plane.kubeconfig_for(&Identity::ServiceAccount("doorward", "doorward")).await?;
         let params = plane.dir().join("hnc.json");
         std::fs::write(&params, PARAMS)?;
         let address = format!("127.0.0.1:{}", free_port()?);
@@ -72,22 +73,29 @@ impl Cluster {
         ensure!(labelled.contains(INCLUDED), "{labelled}");
         refused(self.dry_run("admin", &in_tree(&["probe"])).await?, "ValidatingAdmissionPolicy")?;
         refused(self.dry_run("admin", &hierarchy("kube-system", "")).await?, "does not manage")?;
-        let entries = self.plane.kubectl(&["get", "validatingwebhookconfiguration/doorward", "-oyaml"]);
+        let entries =
+            self.plane.kubectl(&["get", "validatingwebhookconfiguration/doorward", "-oyaml"]);
         ensure!(entries.await?.ok()?.contains("failurePolicy: Fail"), "still on probation");
         Ok(())
     }
 
     async fn the_rules_hold(&self) -> Result<()> {
-        let anchor = hnc("SubnamespaceAnchor", json!({"name": "a", "namespace": "kube-system"}), json!({}));
+        let anchor =
+            hnc("SubnamespaceAnchor", json!({"name": "a", "namespace": "kube-system"}), json!({}));
         refused(self.apply("admin", &anchor).await?, "does not manage kube-system")?;
         refused(self.apply("admin", &hierarchy("org", "team")).await?, "org -> team -> org")?;
 
-        let grant = ["create", "clusterrole", "tenant", "--verb=create,get,patch", "--resource=namespaces"];
+        let grant =
+            ["create", "clusterrole", "tenant", "--verb=create,get,patch", "--resource=namespaces"];
         self.plane.kubectl(&grant).await?.ok()?;
-        let bind = ["create", "clusterrolebinding", "tenant", "--clusterrole=tenant", "--user=alice"];
+        let bind =
+            ["create", "clusterrolebinding", "tenant", "--clusterrole=tenant", "--user=alice"];
         self.plane.kubectl(&bind).await?.ok()?;
         eventually("alice's rights", || async {
-            refused(self.dry_run("alice", &subnamespace("sly", "org")).await?, "alice may not update")
+            refused(
+                self.dry_run("alice", &subnamespace("sly", "org")).await?,
+                "alice may not update",
+            )
         })
         .await?;
 
@@ -97,12 +105,18 @@ impl Cluster {
             self.apply("admin", &secret(namespace)).await?.ok()?;
         }
         eventually("the clash to be seen", || async {
-            refused(self.dry_run("admin", &config).await?, "the Secret key in team would be overwritten")
+            refused(
+                self.dry_run("admin", &config).await?,
+                "the Secret key in team would be overwritten",
+            )
         })
         .await?;
         self.plane.kubectl(&["delete", "secret", "key", "--namespace=org"]).await?.ok()?;
         let accepted = self.apply("admin", &config).await?;
-        assert!(accepted.success() && accepted.stderr.contains("does not watch configmaps"), "{accepted}");
+        assert!(
+            accepted.success() && accepted.stderr.contains("does not watch configmaps"),
+            "{accepted}"
+        );
         eventually("the mode to be seen", || async {
             refused(self.dry_run("admin", &secret("org")).await?, "of the same name in team")
         })
@@ -121,12 +135,18 @@ impl Cluster {
         self.plane.kubectl(&["label", "namespace", "team", "colour=red"]).await?.ok()?;
         let mut copy = secret("sub");
         copy["metadata"]["labels"] = json!({"hnc.x-k8s.io/inherited-from": "org"});
-        for write in [subnamespace("sub", "org"), in_tree(&["sub", "org"]), hierarchy("sub", "org"), copy] {
+        for write in
+            [subnamespace("sub", "org"), in_tree(&["sub", "org"]), hierarchy("sub", "org"), copy]
+        {
             self.apply(CONTROLLER, &write).await?.ok()?;
         }
         let delete = ["delete", "namespace", "sub", "--wait=false", "--as", CONTROLLER, MASTERS];
         self.plane.kubectl(&delete).await?.ok()?;
-        assert_eq!(self.webhook_calls().await?, calls, "one of these writes waited for the webhook");
+        assert_eq!(
+            self.webhook_calls().await?,
+            calls,
+            "one of these writes waited for the webhook"
+        );
 
         // What needs a lookup stays closed, and opens again by itself.
         let moved = hierarchy("team", "");
@@ -140,13 +160,20 @@ impl Cluster {
         let pieces = ["a", "1", "x/y", " in ", " notin", "=", "!", "<", "(", ")", ",", " ", "-"];
         let mut rng = fastrand::Rng::with_seed(1);
         let texts: Vec<String> = (["", "a", "a in (", "a=1,"].iter().cycle().take(800))
-            .map(|start| (0..rng.usize(..5)).fold(start.to_string(), |text, _| text + pieces[rng.usize(..pieces.len())]))
+            .map(|start| {
+                (0..rng.usize(..5))
+                    .fold(start.to_string(), |text, _| text + pieces[rng.usize(..pieces.len())])
+            })
             .collect();
         let file = self.plane.dir().join("selectors.json");
-        std::fs::write(&file, json!({"apiVersion": "v1", "kind": "Texts", "texts": texts}).to_string())?;
+        std::fs::write(
+            &file,
+            json!({"apiVersion": "v1", "kind": "Texts", "texts": texts}).to_string(),
+        )?;
         let call = "object.texts.map(text, isLabelSelector(text))";
         let ran = crate::doorward(&["eval", call, "--object", file.to_str().unwrap()]);
-        let (ours, client): (Vec<bool>, _) = (serde_json::from_str(&ran.text)?, self.plane.client()?);
+        let (ours, client): (Vec<bool>, _) =
+            (serde_json::from_str(&ran.text)?, self.plane.client()?);
         for (text, ours) in texts.iter().zip(ours) {
             let list = kube::core::Request::new("/api/v1/limitranges")
                 .list(&kube::api::ListParams::default().labels(text))?;
@@ -158,8 +185,16 @@ impl Cluster {
     async fn the_chart_leaves_hncs_own_configuration_alone(&self) -> Result<()> {
         let stub = || async { self.plane.kubectl(&["get", STUB, "-oyaml"]).await?.ok() };
         assert!(stub().await?.contains("name: objects.hnc.x-k8s.io"));
-        let render = ["upgrade", "doorward", "../../chart", "-ndoorward", "--reuse-values", "--dry-run=server"];
-        let has_stub = || async { anyhow::Ok(self.plane.helm(&render).await?.ok()?.contains("objects.hnc")) };
+        let render = [
+            "upgrade",
+            "doorward",
+            "../../chart",
+            "-ndoorward",
+            "--reuse-values",
+            "--dry-run=server",
+        ];
+        let has_stub =
+            || async { anyhow::Ok(self.plane.helm(&render).await?.ok()?.contains("objects.hnc")) };
         assert!(has_stub().await?);
         self.plane.kubectl(&["label", STUB, "app.kubernetes.io/name-"]).await?.ok()?;
         assert!(!has_stub().await?);
@@ -169,7 +204,9 @@ impl Cluster {
     /// How often the API server has called, or tried to call, any webhook.
     async fn webhook_calls(&self) -> Result<u64> {
         let metrics = self.plane.kubectl(&["get", "--raw=/metrics"]).await?.ok()?;
-        let series = metrics.lines().filter(|line| line.starts_with("apiserver_admission_webhook_request_total"));
+        let series = metrics
+            .lines()
+            .filter(|line| line.starts_with("apiserver_admission_webhook_request_total"));
         series.map(|line| Ok(line.rsplit(' ').next().unwrap().parse::<u64>()?)).sum()
     }
 
