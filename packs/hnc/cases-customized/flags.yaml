@@ -37,7 +37,7 @@ request:
     kind: HierarchyConfiguration
     metadata: {name: hierarchy, namespace: a}
     spec: {labels: [{key: example.com/a b, value: '1'}]}
-expect: {allowed: false, code: 422, field: 'spec.labels[0].key'}
+expect: {allowed: false, code: 422, field: spec.labels}
 ---
 name: HC-3 a label value must be valid
 request:
@@ -46,7 +46,7 @@ request:
     kind: HierarchyConfiguration
     metadata: {name: hierarchy, namespace: a}
     spec: {labels: [{key: example.com/a, value: b c}]}
-expect: {allowed: false, code: 422, field: 'spec.labels[0].value'}
+expect: {allowed: false, code: 422, field: 'spec.labels[example.com/a]'}
 ---
 name: HC-3 labels and annotations have their own patterns
 request:
@@ -91,3 +91,39 @@ request:
     metadata: {name: hierarchy, namespace: b}
     spec: {parent: a}
 expect: {allowed: false, code: 409}
+---
+name: HC-3 the first bad entry is named, whether for its key or its value
+request:
+  object:
+    apiVersion: hnc.x-k8s.io/v1alpha2
+    kind: HierarchyConfiguration
+    metadata: {name: hierarchy, namespace: a}
+    spec: {labels: [{key: example.com/a, value: b c}, {key: x, value: '1'}]}
+expect: {allowed: false, code: 422, field: 'spec.labels[example.com/a]'}
+---
+name: ANC-2 the first bad entry is named, whether for its key or its value
+request:
+  object:
+    apiVersion: hnc.x-k8s.io/v1alpha2
+    kind: SubnamespaceAnchor
+    metadata: {name: b, namespace: a}
+    spec: {labels: [{key: example.com/a, value: b c}, {key: x, value: '1'}]}
+expect: {allowed: false, code: 422, field: 'spec.labels[example.com/a]'}
+---
+name: HC-2 a parent outside the pattern
+request:
+  object:
+    apiVersion: hnc.x-k8s.io/v1alpha2
+    kind: HierarchyConfiguration
+    metadata: {name: hierarchy, namespace: a}
+    spec: {parent: c}
+expect: {allowed: false, code: 403, message: does not match}
+---
+name: ANC-4 a name outside the pattern
+request:
+  object:
+    apiVersion: hnc.x-k8s.io/v1alpha2
+    kind: SubnamespaceAnchor
+    metadata: {name: c, namespace: a}
+    spec: {}
+expect: {allowed: false, code: 403, message: does not match}

@@ -341,3 +341,21 @@ request:
     spec: {resources: [{resource: configmaps}]}
   oldObject: {apiVersion: hnc.x-k8s.io/v1alpha2, kind: HNCConfiguration, metadata: {name: config}, spec: {resources: []}}
 expect: {allowed: false, code: 503}
+---
+name: CFG-5 a descendant that is no longer managed loses nothing
+state:
+- {apiVersion: v1, kind: Namespace, metadata: {name: a}}
+- apiVersion: v1
+  kind: Namespace
+  metadata:
+    name: c
+    labels: {c.tree.hnc.x-k8s.io/depth: '0', a.tree.hnc.x-k8s.io/depth: '1'}
+- {apiVersion: v1, kind: Secret, metadata: {name: s, namespace: a}}
+- {apiVersion: v1, kind: Secret, metadata: {name: s, namespace: c}}
+request:
+  object:
+    apiVersion: hnc.x-k8s.io/v1alpha2
+    kind: HNCConfiguration
+    metadata: {name: config}
+    spec: {resources: [{resource: secrets}]}
+expect: {allowed: true}

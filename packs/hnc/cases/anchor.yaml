@@ -17,7 +17,7 @@ request:
     metadata: {name: b, namespace: a}
     spec: {labels: [{key: x, value: '1'}]}
   oldObject: {apiVersion: hnc.x-k8s.io/v1alpha2, kind: SubnamespaceAnchor, metadata: {name: b, namespace: a}}
-expect: {allowed: false, code: 422, field: 'spec.labels[0].key'}
+expect: {allowed: false, code: 422, field: spec.labels}
 ---
 name: ANC-2 does not block a deletion (Q9)
 request:
@@ -149,3 +149,64 @@ request:
     metadata: {name: b, namespace: a}
     status: {status: Ok}
 expect: {allowed: false, code: 503}
+---
+name: ANC-6 a subnamespace is a child before it has a HierarchyConfiguration
+state:
+- apiVersion: v1
+  kind: Namespace
+  metadata:
+    name: c
+    annotations: {hnc.x-k8s.io/subnamespace-of: b}
+request:
+  operation: DELETE
+  oldObject:
+    apiVersion: hnc.x-k8s.io/v1alpha2
+    kind: SubnamespaceAnchor
+    metadata: {name: b, namespace: a}
+    status: {status: Ok}
+expect: {allowed: false, code: 403, message: such as c}
+---
+name: ANC-6 a child that is no longer managed does not count
+state:
+- apiVersion: hnc.x-k8s.io/v1alpha2
+  kind: HierarchyConfiguration
+  metadata: {name: hierarchy, namespace: kube-public}
+  spec: {parent: b}
+request:
+  operation: DELETE
+  oldObject:
+    apiVersion: hnc.x-k8s.io/v1alpha2
+    kind: SubnamespaceAnchor
+    metadata: {name: b, namespace: a}
+    status: {status: Ok}
+expect: {allowed: true}
+---
+name: ANC-6 the subnamespaces cannot be read
+unavailable: [Namespace]
+request:
+  operation: DELETE
+  oldObject:
+    apiVersion: hnc.x-k8s.io/v1alpha2
+    kind: SubnamespaceAnchor
+    metadata: {name: b, namespace: a}
+    status: {status: Ok}
+expect: {allowed: false, code: 503}
+---
+name: ANC-2 comes before ANC-3
+request:
+  object:
+    apiVersion: hnc.x-k8s.io/v1alpha2
+    kind: SubnamespaceAnchor
+    metadata: {name: b, namespace: kube-system}
+    spec: {annotations: [{key: x, value: '1'}]}
+expect: {allowed: false, code: 422, field: spec.annotations}
+---
+name: EX-1 the controller may write any anchor
+request:
+  user: {username: 'system:serviceaccount:hnc-system:default'}
+  object:
+    apiVersion: hnc.x-k8s.io/v1alpha2
+    kind: SubnamespaceAnchor
+    metadata: {name: b, namespace: kube-system}
+    spec: {}
+expect: {allowed: true}

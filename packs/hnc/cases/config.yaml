@@ -82,3 +82,40 @@ request:
     metadata: {name: config}
     spec: {resources: [{resource: secrets}]}
 expect: {allowed: true, message: does not watch secrets, warnings: 1}
+---
+name: CFG-2 to 4 the first bad entry is named, whichever rule it breaks
+request:
+  object:
+    apiVersion: hnc.x-k8s.io/v1alpha2
+    kind: HNCConfiguration
+    metadata: {name: config}
+    spec: {resources: [{resource: roles}, {resource: widgets}]}
+expect: {allowed: false, code: 422, field: 'spec.resources[0]', message: always propagate}
+---
+name: CFG-2 to 4 a repeat before a cluster-scoped resource
+request:
+  object:
+    apiVersion: hnc.x-k8s.io/v1alpha2
+    kind: HNCConfiguration
+    metadata: {name: config}
+    spec: {resources: [{resource: secrets}, {resource: Secret}, {resource: nodes}]}
+expect: {allowed: false, code: 422, field: 'spec.resources[1]'}
+---
+name: CFG-3 draws no advice to watch Roles
+request:
+  object:
+    apiVersion: hnc.x-k8s.io/v1alpha2
+    kind: HNCConfiguration
+    metadata: {name: config}
+    spec: {resources: [{group: rbac.authorization.k8s.io, resource: roles}]}
+expect: {allowed: false, code: 422, warnings: 0}
+---
+name: EX-1 the controller may write any configuration
+request:
+  user: {username: 'system:serviceaccount:hnc-system:default'}
+  object:
+    apiVersion: hnc.x-k8s.io/v1alpha2
+    kind: HNCConfiguration
+    metadata: {name: config}
+    spec: {resources: [{resource: widgets}]}
+expect: {allowed: true, warnings: 0}

@@ -40,7 +40,7 @@ request:
     kind: HierarchyConfiguration
     metadata: {name: hierarchy, namespace: a}
     spec: {annotations: [{key: x, value: '1'}]}
-expect: {allowed: false, code: 422, field: 'spec.annotations[0].key'}
+expect: {allowed: false, code: 422, field: spec.annotations}
 ---
 name: HC-4 a namespace that was not seen before is no reason to refuse
 request:
@@ -289,3 +289,45 @@ request:
     metadata: {name: hierarchy, namespace: b}
     spec: {parent: a}
 expect: {allowed: false, code: 503}
+---
+name: HC-2 comes before HC-3
+request:
+  object:
+    apiVersion: hnc.x-k8s.io/v1alpha2
+    kind: HierarchyConfiguration
+    metadata: {name: hierarchy, namespace: a}
+    spec: {parent: kube-system, labels: [{key: x, value: '1'}]}
+expect: {allowed: false, code: 403}
+---
+name: HC-3 comes before HC-9
+state:
+- {apiVersion: v1, kind: Namespace, metadata: {name: a}}
+request:
+  object:
+    apiVersion: hnc.x-k8s.io/v1alpha2
+    kind: HierarchyConfiguration
+    metadata: {name: hierarchy, namespace: a}
+    spec: {parent: a, labels: [{key: x, value: '1'}]}
+expect: {allowed: false, code: 422, field: spec.labels}
+---
+name: HC-9 no loop runs through a namespace that is no longer managed
+state:
+- {apiVersion: v1, kind: Namespace, metadata: {name: a}}
+- {apiVersion: v1, kind: Namespace, metadata: {name: b}}
+- {apiVersion: v1, kind: Namespace, metadata: {name: kube-public}}
+- apiVersion: hnc.x-k8s.io/v1alpha2
+  kind: HierarchyConfiguration
+  metadata: {name: hierarchy, namespace: b}
+  spec: {parent: kube-public}
+- apiVersion: hnc.x-k8s.io/v1alpha2
+  kind: HierarchyConfiguration
+  metadata: {name: hierarchy, namespace: kube-public}
+  spec: {parent: a}
+request:
+  user: {username: admin, groups: ['system:masters']}
+  object:
+    apiVersion: hnc.x-k8s.io/v1alpha2
+    kind: HierarchyConfiguration
+    metadata: {name: hierarchy, namespace: a}
+    spec: {parent: b}
+expect: {allowed: true}

@@ -163,3 +163,10 @@ request:
   object: {apiVersion: v1, kind: Namespace, metadata: {name: b}}
   oldObject: {apiVersion: v1, kind: Namespace, metadata: {name: b, annotations: {hnc.x-k8s.io/subnamespace-of: a}}}
 expect: {allowed: true}
+---
+name: The annotation means nothing on an excluded namespace (Q5)
+state:
+- {apiVersion: v1, kind: Namespace, metadata: {name: a}}
+request:
+  object: {apiVersion: v1, kind: Namespace, metadata: {name: kube-public, annotations: {hnc.x-k8s.io/subnamespace-of: a}}}
+expect: {allowed: true}

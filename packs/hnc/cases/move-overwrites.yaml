@@ -163,3 +163,43 @@ request:
     metadata: {name: hierarchy, namespace: b}
     spec: {parent: a}
 expect: {allowed: false, code: 503}
+---
+name: HC-10 nothing comes from an ancestor that is no longer managed
+state:
+- {apiVersion: v1, kind: Namespace, metadata: {name: a}}
+- {apiVersion: v1, kind: Namespace, metadata: {name: b}}
+- {apiVersion: v1, kind: Namespace, metadata: {name: kube-public}}
+- apiVersion: hnc.x-k8s.io/v1alpha2
+  kind: HierarchyConfiguration
+  metadata: {name: hierarchy, namespace: a}
+  spec: {parent: kube-public}
+- {apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: r, namespace: kube-public}}
+- {apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: r, namespace: b}}
+request:
+  user: {username: admin, groups: ['system:masters']}
+  object:
+    apiVersion: hnc.x-k8s.io/v1alpha2
+    kind: HierarchyConfiguration
+    metadata: {name: hierarchy, namespace: b}
+    spec: {parent: a}
+expect: {allowed: true}
+---
+name: HC-10 nothing goes to a descendant that is no longer managed
+state:
+- {apiVersion: v1, kind: Namespace, metadata: {name: a}}
+- {apiVersion: v1, kind: Namespace, metadata: {name: b}}
+- apiVersion: v1
+  kind: Namespace
+  metadata:
+    name: kube-public
+    labels: {kube-public.tree.hnc.x-k8s.io/depth: '0', b.tree.hnc.x-k8s.io/depth: '1'}
+- {apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: r, namespace: a}}
+- {apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: r, namespace: kube-public}}
+request:
+  user: {username: admin, groups: ['system:masters']}
+  object:
+    apiVersion: hnc.x-k8s.io/v1alpha2
+    kind: HierarchyConfiguration
+    metadata: {name: hierarchy, namespace: b}
+    spec: {parent: a}
+expect: {allowed: true}

@@ -289,3 +289,27 @@ request:
   operation: DELETE
   oldObject: {apiVersion: v1, kind: Namespace, metadata: {name: a}}
 expect: {allowed: false, code: 503}
+---
+name: NS-4 a namespace that is no longer managed has no parent
+state:
+- apiVersion: hnc.x-k8s.io/v1alpha2
+  kind: HierarchyConfiguration
+  metadata: {name: hierarchy, namespace: kube-public}
+  spec: {parent: a}
+request:
+  operation: UPDATE
+  object: {apiVersion: v1, kind: Namespace, metadata: {name: kube-public, annotations: {hnc.x-k8s.io/managed-by: other}}}
+  oldObject: {apiVersion: v1, kind: Namespace, metadata: {name: kube-public}}
+expect: {allowed: true}
+---
+name: NS-7 a subnamespace that is no longer managed does not count
+state:
+- apiVersion: v1
+  kind: Namespace
+  metadata:
+    name: kube-public
+    annotations: {hnc.x-k8s.io/subnamespace-of: a}
+request:
+  operation: DELETE
+  oldObject: {apiVersion: v1, kind: Namespace, metadata: {name: a}}
+expect: {allowed: true}

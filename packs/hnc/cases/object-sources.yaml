@@ -367,3 +367,16 @@ unavailable: [Role]
 request:
   object: {apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: r, namespace: a}}
 expect: {allowed: false, code: 503}
+---
+name: OBJ-6 a descendant that is no longer managed loses nothing
+state:
+- {apiVersion: v1, kind: Namespace, metadata: {name: a}}
+- apiVersion: v1
+  kind: Namespace
+  metadata:
+    name: kube-public
+    labels: {kube-public.tree.hnc.x-k8s.io/depth: '0', a.tree.hnc.x-k8s.io/depth: '1'}
+- {apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: r, namespace: kube-public}}
+request:
+  object: {apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: r, namespace: a}}
+expect: {allowed: true}

@@ -42,24 +42,24 @@ spec:
       with a letter or digit at each end
   # ANC-2, which does not stand in the way of a deletion (Q9)
   - forEach: object.?spec.?labels.orValue([])
-    expression: >-
-      !format.qualifiedName().validate(item.key).hasValue()
-      && params.managedNamespaceLabels.exists(pattern, item.key.matches('^' + pattern + '$'))
-    fieldPath: spec.labels[{index}].key
-    messageExpression: >-
-      '%s is not a managed label; use a valid key that matches one of [%s]'
-        .format([strings.quote(item.key), params.managedNamespaceLabels.join(', ')])
-  - forEach: object.?spec.?labels.orValue([])
-    expression: "!format.labelValue().validate(item.?value.orValue('')).hasValue()"
-    fieldPath: spec.labels[{index}].value
-    message: use at most 63 letters, digits, '-', '_' or '.', with a letter or digit at each end
+    checks:
+    - expression: >-
+        !format.qualifiedName().validate(item.key).hasValue()
+        && params.managedNamespaceLabels.exists(pattern, item.key.matches('^' + pattern + '$'))
+      fieldPath: spec.labels
+      messageExpression: >-
+        '%s is not a managed label; remove it, or use a valid key that matches managedNamespaceLabels: [%s]'
+          .format([strings.quote(item.key), params.managedNamespaceLabels.join(', ')])
+    - expression: "!format.labelValue().validate(item.?value.orValue('')).hasValue()"
+      fieldPath: spec.labels[{item.key}]
+      message: give it a value of at most 63 letters, digits, '-', '_' or '.', with a letter or digit at each end
   - forEach: object.?spec.?annotations.orValue([])
     expression: >-
       !format.qualifiedName().validate(item.key).hasValue()
       && params.managedNamespaceAnnotations.exists(pattern, item.key.matches('^' + pattern + '$'))
-    fieldPath: spec.annotations[{index}].key
+    fieldPath: spec.annotations
     messageExpression: >-
-      '%s is not a managed annotation; use a valid key that matches one of [%s]'
+      '%s is not a managed annotation; remove it, or use a valid key that matches managedNamespaceAnnotations: [%s]'
         .format([strings.quote(item.key), params.managedNamespaceAnnotations.join(', ')])
   # ANC-3
   - expression: request.operation != 'CREATE' || variables.whyUnmanaged[0] == ''
@@ -110,9 +110,25 @@ spec:
     fields: [spec.parent, spec.allowCascadingDeletion]
     indexes:
       parent: '[?object.?spec.?parent]'
+  - name: namespaces
+    apiVersion: v1
+    kind: Namespace
+    fields:
+    - metadata.deletionTimestamp
+    - metadata.annotations[hnc.x-k8s.io/managed-by]
+    - metadata.annotations[hnc.x-k8s.io/subnamespace-of]
+    indexes:
+      subnamespaceOf: >-
+        object.metadata.?annotations[?'hnc.x-k8s.io/managed-by'].orValue('') in ['', 'hnc.x-k8s.io']
+        && !has(object.metadata.deletionTimestamp)
+        ? [?object.metadata.?annotations[?'hnc.x-k8s.io/subnamespace-of']] : []
   variables:
+  # A new subnamespace is a child before the controller has written its HierarchyConfiguration.
   - name: children
-    expression: lookups.hierarchies.by('parent', oldObject.metadata.name)
+    expression: |-
+      (lookups.hierarchies.by('parent', oldObject.metadata.name).map(hierarchy, hierarchy.metadata.namespace)
+       + lookups.namespaces.by('subnamespaceOf', oldObject.metadata.name).map(ns, ns.metadata.name)
+      ).filter(name, !(name in params.excludedNamespaces) && name.matches('^' + params.includedNamespaceRegex + '$'))
   - name: cascades
     expression: |-
       oldObject.metadata.name.follow(name, lookups.hierarchies.get(name, 'hierarchy').?spec.?parent).exists(name,
@@ -123,5 +139,5 @@ spec:
     reason: Forbidden
     messageExpression: >-
       'the subnamespace %s has children, such as %s; remove them first, '
-        .format([oldObject.metadata.name, variables.children[0].metadata.namespace])
+        .format([oldObject.metadata.name, variables.children[0]])
       + 'or set spec.allowCascadingDeletion in its HierarchyConfiguration'

@@ -58,10 +58,15 @@ spec:
                [one, one + 's', one + 'es', one.substring(0, size(one) - 1) + 'ies', kind.?resource.orValue(one)])
         ).map(entry, entry.?mode.orValue('Propagate')).first().orValue('Ignore'))})
       .filter(it, it.modes[1] in ['Propagate', 'AllowPropagate'] && !(it.modes[0] in ['Propagate', it.modes[1]]))
-  # Their sources that have a namesake in a descendant. Only a namespace with a parent has a depth of 1.
+  # Only a namespace with a parent has a depth of 1. One that is no longer managed keeps its labels.
+  - name: children
+    expression: |-
+      lookups.namespaces.by('depth', '1').filter(ns, !(ns.metadata.name in params.excludedNamespaces)
+        && ns.metadata.name.matches('^' + params.includedNamespaceRegex + '$'))
+  # The sources of those kinds that have a namesake in a descendant.
   - name: clashes
     expression: |-
-      variables.starting.map(kind, lookups.namespaces.by('depth', '1').map(ns,
+      variables.starting.map(kind, variables.children.map(ns,
         cel.bind(own, lookups.objects.list(ns.metadata.name)
                         .filter(it, it.kind == kind.type[1] && it.apiVersion == kind.type[0]
                           && !it.metadata.?labels[?'hnc.x-k8s.io/inherited-from'].hasValue())
@@ -100,24 +105,24 @@ spec:
           && !meta.?annotations[?'openshift.io/description'].hasValue()))))
 
   validations:
-  # CFG-2
-  - forEach: variables.resolved
-    expression: item.?namespaced.orValue(false)
-    fieldPath: spec.resources[{index}]
-    messageExpression: >-
-      item.hasValue() ? variables.names[index] + ' are not namespaced, so they cannot propagate; remove the entry'
-      : 'the cluster serves no such resource; compare group and resource with kubectl api-resources'
-  # CFG-3
   - forEach: variables.names
-    expression: "!(item in ['roles.rbac.authorization.k8s.io', 'rolebindings.rbac.authorization.k8s.io'])"
-    fieldPath: spec.resources[{index}]
-    message: Roles and RoleBindings always propagate; remove the entry
-  # CFG-4
-  - forEach: variables.names
-    expression: item == '' || variables.names.indexOf(item) == index
-    fieldPath: spec.resources[{index}]
-    messageExpression: >-
-      'entry %d already gives %s a mode; keep one of the two'.format([variables.names.indexOf(item), item])
+    checks:
+    # CFG-2
+    - expression: item != ''
+      fieldPath: spec.resources[{index}]
+      message: the cluster serves no such resource; compare group and resource with kubectl api-resources
+    - expression: variables.resolved[index].value().namespaced
+      fieldPath: spec.resources[{index}]
+      messageExpression: item + ' are not namespaced, so they cannot propagate; remove the entry'
+    # CFG-3
+    - expression: "!(item in ['roles.rbac.authorization.k8s.io', 'rolebindings.rbac.authorization.k8s.io'])"
+      fieldPath: spec.resources[{index}]
+      message: Roles and RoleBindings always propagate; remove the entry
+    # CFG-4
+    - expression: variables.names.indexOf(item) == index
+      fieldPath: spec.resources[{index}]
+      messageExpression: >-
+        'entry %d already gives %s a mode; keep one of the two'.format([variables.names.indexOf(item), item])
   # CFG-5
   - forEach: variables.overwrites
     expression: 'false'
@@ -166,9 +171,13 @@ spec:
       request.userInfo.username !=
       'system:serviceaccount:' + params.controllerNamespace + ':' + params.controllerServiceAccount
   variables:
+  - name: watched
+    expression: >-
+      params.propagatedKinds
+      + ['Role', 'RoleBinding'].map(kind, {'apiVersion': 'rbac.authorization.k8s.io/v1', 'kind': kind})
   - name: unwatched
     expression: |-
-      object.?spec.?resources.orValue([]).filter(entry, !params.propagatedKinds.exists(kind,
+      object.?spec.?resources.orValue([]).filter(entry, !variables.watched.exists(kind,
         kind.apiVersion.startsWith(entry.?group.orValue(''))
         && cel.bind(one, kind.kind.lowerAscii(), entry.resource.lowerAscii() in
              [one, one + 's', one + 'es', one.substring(0, size(one) - 1) + 'ies', kind.?resource.orValue(one)])))

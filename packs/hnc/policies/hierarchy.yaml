@@ -29,7 +29,7 @@ spec:
   - expression: variables.whyUnmanaged[0] == ''
     reason: Forbidden
     messageExpression: >-
-      'HNC does not manage %s, as %s, so it cannot have a HierarchyConfiguration'
+      'HNC does not manage %s, as %s; only a managed namespace can have a HierarchyConfiguration'
         .format([request.namespace, variables.whyUnmanaged[0]])
   # HC-2
   - expression: variables.whyUnmanaged[1] == ''
@@ -39,22 +39,22 @@ spec:
       'HNC does not manage %s, as %s; choose another parent'.format([object.spec.parent, variables.whyUnmanaged[1]])
   # HC-3
   - forEach: object.?spec.?labels.orValue([])
-    expression: >-
-      !format.qualifiedName().validate(item.key).hasValue()
-      && params.managedNamespaceLabels.exists(pattern, item.key.matches('^' + pattern + '$'))
-    fieldPath: spec.labels[{index}].key
-    messageExpression: >-
-      '%s is not a managed label; use a valid key that matches one of [%s]'
-        .format([strings.quote(item.key), params.managedNamespaceLabels.join(', ')])
-  - forEach: object.?spec.?labels.orValue([])
-    expression: "!format.labelValue().validate(item.?value.orValue('')).hasValue()"
-    fieldPath: spec.labels[{index}].value
-    message: use at most 63 letters, digits, '-', '_' or '.', with a letter or digit at each end
+    checks:
+    - expression: >-
+        !format.qualifiedName().validate(item.key).hasValue()
+        && params.managedNamespaceLabels.exists(pattern, item.key.matches('^' + pattern + '$'))
+      fieldPath: spec.labels
+      messageExpression: >-
+        '%s is not a managed label; remove it, or use a valid key that matches managedNamespaceLabels: [%s]'
+          .format([strings.quote(item.key), params.managedNamespaceLabels.join(', ')])
+    - expression: "!format.labelValue().validate(item.?value.orValue('')).hasValue()"
+      fieldPath: spec.labels[{item.key}]
+      message: give it a value of at most 63 letters, digits, '-', '_' or '.', with a letter or digit at each end
   - forEach: object.?spec.?annotations.orValue([])
     expression: >-
       !format.qualifiedName().validate(item.key).hasValue()
       && params.managedNamespaceAnnotations.exists(pattern, item.key.matches('^' + pattern + '$'))
-    fieldPath: spec.annotations[{index}].key
+    fieldPath: spec.annotations
     messageExpression: >-
-      '%s is not a managed annotation; use a valid key that matches one of [%s]'
+      '%s is not a managed annotation; remove it, or use a valid key that matches managedNamespaceAnnotations: [%s]'
         .format([strings.quote(item.key), params.managedNamespaceAnnotations.join(', ')])

@@ -101,6 +101,10 @@ spec:
     expression: >-
       request.userInfo.username !=
       'system:serviceaccount:' + params.controllerNamespace + ':' + params.controllerServiceAccount
+  - name: managed
+    expression: >-
+      !(object.metadata.name in params.excludedNamespaces)
+      && object.metadata.name.matches('^' + params.includedNamespaceRegex + '$')
   - name: becomes-external
     expression: >-
       oldObject.metadata.?annotations[?'hnc.x-k8s.io/managed-by'].orValue('') in ['', 'hnc.x-k8s.io']
@@ -162,7 +166,9 @@ spec:
   - name: anchoredIn
     expression: oldObject.metadata.?annotations[?'hnc.x-k8s.io/subnamespace-of'].orValue('')
   - name: subnamespaces
-    expression: lookups.namespaces.by('subnamespaceOf', oldObject.metadata.name)
+    expression: |-
+      lookups.namespaces.by('subnamespaceOf', oldObject.metadata.name).map(ns, ns.metadata.name).filter(name,
+        !(name in params.excludedNamespaces) && name.matches('^' + params.includedNamespaceRegex + '$'))
   - name: cascades
     expression: |-
       oldObject.metadata.name.follow(name, lookups.hierarchies.get(name, 'hierarchy').?spec.?parent).exists(name,
@@ -180,5 +186,5 @@ spec:
     reason: Forbidden
     messageExpression: >-
       'this namespace has subnamespaces, such as %s; delete their anchors first, '
-        .format([variables.subnamespaces[0].metadata.name])
+        .format([variables.subnamespaces[0]])
       + 'or set spec.allowCascadingDeletion in its HierarchyConfiguration'

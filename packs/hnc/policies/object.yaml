@@ -98,7 +98,10 @@ spec:
   - name: descendants
     expression: |-
       lookups.namespaces.by('ancestor', request.namespace).transformMapEntry(i, ns,
-        ns.metadata.name != request.namespace, {ns.metadata.name: ns.metadata.labels})
+        ns.metadata.name != request.namespace
+        && !(ns.metadata.name in params.excludedNamespaces)
+        && ns.metadata.name.matches('^' + params.includedNamespaceRegex + '$'),
+        {ns.metadata.name: ns.metadata.labels})
   - name: clashes
     expression: |-
       cel.bind(name, variables.new.?name.orValue(''),

@@ -25,7 +25,12 @@ spec:
       && request.namespace.matches('^' + params.includedNamespaceRegex + '$')
   - name: deleted-hierarchy-has-a-parent
     expression: request.operation != 'DELETE' || oldObject.?spec.?parent.orValue('') != ''
-  # These two keep every other write of a namespace away from the webhook.
+  # These three keep every other write of a namespace away from the webhook.
+  - name: namespace-is-managed
+    expression: >-
+      request.kind.kind != 'Namespace' || !has(object.metadata.name)
+      || !(object.metadata.name in params.excludedNamespaces)
+      && object.metadata.name.matches('^' + params.includedNamespaceRegex + '$')
   - name: namespace-is-a-subnamespace
     expression: >-
       request.kind.kind != 'Namespace'
@@ -114,7 +119,8 @@ spec:
     expression: |-
       [variables.from, variables.to].map(parent, parent.follow(name, lookups.namespaces.get(name).optMap(ns,
         cel.bind(anchoredIn, ns.metadata.?annotations[?'hnc.x-k8s.io/subnamespace-of'].orValue(''),
-          !(ns.metadata.?annotations[?'hnc.x-k8s.io/managed-by'].orValue('') in ['', 'hnc.x-k8s.io']) ? ''
+          name in params.excludedNamespaces || !name.matches('^' + params.includedNamespaceRegex + '$') ? ''
+          : !(ns.metadata.?annotations[?'hnc.x-k8s.io/managed-by'].orValue('') in ['', 'hnc.x-k8s.io']) ? ''
           : anchoredIn != '' && !has(ns.metadata.deletionTimestamp) ? anchoredIn
           : lookups.hierarchies.get(name, 'hierarchy').?spec.?parent.orValue('')))))
   - {name: old, expression: 'variables.ancestries[0]'}
@@ -155,7 +161,7 @@ spec:
         ).map(entry, entry.?mode.orValue('Propagate')).first().orValue('Ignore')})
   - name: offered
     expression: |-
-      variables.new.map(name, lookups.objects.list(name)).flatten()
+      variables.new.map(name, name in variables.present, lookups.objects.list(name)).flatten()
         .filter(source, !source.metadata.?labels[?'hnc.x-k8s.io/inherited-from'].hasValue())
         .map(source, {'source': source, 'mode':
           source.apiVersion == 'rbac.authorization.k8s.io/v1' ? 'Propagate'
@@ -164,7 +170,8 @@ spec:
   - name: subtree
     expression: |-
       [{'name': variables.name, 'labels': variables.before.?labels.orValue({})}]
-      + lookups.namespaces.by('ancestor', variables.name).map(ns, ns.metadata.name != variables.name, ns.metadata)
+      + lookups.namespaces.by('ancestor', variables.name).map(ns, ns.metadata).filter(ns, ns.name != variables.name
+          && !(ns.name in params.excludedNamespaces) && ns.name.matches('^' + params.includedNamespaceRegex + '$'))
   # The labels that the old and the new parent hand down.
   - name: inherited
     expression: |-
