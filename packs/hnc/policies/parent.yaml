@@ -167,6 +167,7 @@ spec:
           source.apiVersion == 'rbac.authorization.k8s.io/v1' ? 'Propagate'
           : variables.modes.filter(known, known.type == [source.apiVersion, source.kind])[0].mode})
         .filter(offer, offer.mode in ['Propagate', 'AllowPropagate'])
+  # A namespace that is no longer managed keeps its tree labels, but receives nothing.
   - name: subtree
     expression: |-
       [{'name': variables.name, 'labels': variables.before.?labels.orValue({})}]
