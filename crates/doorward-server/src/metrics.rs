@@ -13,6 +13,7 @@ use prometheus_client::registry::{Registry, Unit};
 
 const LATENCY_BUCKETS: [f64; 14] =
     [0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1.0, 2.5, 10.0];
+const REJECTIONS: [u16; 7] = [400, 404, 405, 408, 413, 500, 503];
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, EncodeLabelSet)]
 struct ByPolicy {
@@ -44,6 +45,19 @@ impl Metrics {
             mutate_latency: of(Phase::Mutate),
             validate_latency: of(Phase::Validate),
         };
+        // A series that begins at 1 shows Prometheus no increase, and so raises no alert.
+        for code in REJECTIONS {
+            drop(metrics.rejected.get_or_create(&[("code", code)]));
+        }
+        for phase in [Phase::Mutate, Phase::Validate] {
+            for verdict in ["allowed", "denied", "unavailable", "fault"] {
+                drop(
+                    metrics
+                        .reviews
+                        .get_or_create(&[("phase", phase.as_str()), ("verdict", verdict)]),
+                );
+            }
+        }
         registry.register(
             "reviews",
             "Reviews answered, by phase and verdict",

@@ -82,16 +82,16 @@ impl<'a> Installer<'a> {
         self.names().any(|name| name != CANARY)
     }
 
-    /// Makes the stored objects as planned, and tells whether that took a write. Neither is written
-    /// unless both pass a dry run.
+    /// Makes the stored objects as planned, and tells whether that took a write. Each is tried in a
+    /// dry run first. The binding's needs the policy stored, or only a cluster admin may write it.
     pub(super) async fn install(&self, placed: &Placed, owner: &Value) -> Result<bool, ApiError> {
         let owners = json!([owner]);
         let changes = [
             self.policies.change(&placed.policy, &owners),
             self.bindings.change(&placed.binding, &owners),
         ];
-        for mode in [Mode::DryRun, Mode::Store] {
-            for (collection, object) in changes.iter().flatten() {
+        for (collection, object) in changes.iter().flatten() {
+            for mode in [Mode::DryRun, Mode::Store] {
                 self.api.write(collection, object, mode).await?;
             }
         }

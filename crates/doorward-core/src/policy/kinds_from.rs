@@ -103,7 +103,7 @@ impl NamedKind {
     }
 
     /// Without `resource`, a custom kind gets each regular plural: a rule for one that is not served
-    /// does no harm, and Kubernetes' own guess alone would miss `gateways`.
+    /// does no harm, and Kubernetes' own guess alone would miss `meshes`.
     fn resources(&self) -> Vec<String> {
         let (kind, catalog) = (self.kind_ref(), Catalog::builtin());
         let built_in = catalog.kind(kind.group(), kind.version(), kind.kind());

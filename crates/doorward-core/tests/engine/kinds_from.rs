@@ -36,7 +36,7 @@ fn the_spec_shows_each_kind_under_its_plural() {
     for (kind, resources) in [
         ("apiVersion: v1, kind: Endpoints", "[endpoints]"),
         ("apiVersion: example.com/v1, kind: Widget", "[widgets]"),
-        ("apiVersion: example.com/v1, kind: Gateway", "[gatewaies, gateways]"),
+        ("apiVersion: example.com/v1, kind: Gateway", "[gateways]"),
         ("apiVersion: example.com/v1, kind: Mesh", "[meshes, meshs]"),
         ("apiVersion: example.com/v1, kind: Mouse, resource: mice", "[mice]"),
     ] {

@@ -206,7 +206,6 @@ fn check_metrics(exposition: &str) {
     let exported: BTreeSet<_> = exported.iter().map(String::as_str).collect();
     let alerts = documents(&project_file("chart/files/alerts.yaml"))[0].to_string();
     for name in metric_names(&alerts) {
-        // A family is not shown before its first count, so the reference stands in for those.
         assert!(exported.contains(name.trim_end_matches("_bucket")), "{name} is not exported");
     }
     let reference = project_file("docs/operations.md") + &project_file("docs/registration.md");

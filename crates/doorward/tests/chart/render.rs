@@ -35,7 +35,8 @@ async fn it_lints_and_renders_the_same_twice_with_nothing_that_doorward_writes()
         assert_eq!(rendered, helm("template", &values).await?.ok()?);
         for object in documents(&rendered) {
             assert_ne!(object["kind"], "Secret");
-            assert_eq!(object.get("webhooks"), None);
+            let is_hncs_stub = object["metadata"]["name"] == "hnc-validating-webhook-configuration";
+            assert_eq!(object.get("webhooks").is_some(), is_hncs_stub, "{object}");
         }
     }
     Ok(())
