@@ -281,3 +281,47 @@ request:
     metadata: {name: app, namespace: web}
     spec: {containers: [{name: app}], securityContext: {sysctls: [{name: kernel.msgmax, value: '1'}]}}
 expect: {allowed: false, code: 403, field: 'spec.securityContext.sysctls[0].name', message: kernel.msgmax}
+---
+name: each host port is named
+request:
+  object:
+    apiVersion: v1
+    kind: Pod
+    metadata: {name: app, namespace: web}
+    spec:
+      containers: [{name: app}]
+      initContainers: [{name: proxy, ports: [{hostPort: 80}, {containerPort: 81}, {hostPort: 443}]}]
+expect:
+  allowed: false
+  code: 403
+  field: 'spec.initContainers[0].ports[0].hostPort'
+  message: 'spec.initContainers[0].ports[2].hostPort: container "proxy"'
+---
+name: each probe and hook of another host is named
+request:
+  object:
+    apiVersion: v1
+    kind: Pod
+    metadata: {name: app, namespace: web}
+    spec:
+      containers:
+      - {name: app, livenessProbe: {grpc: {port: 80}}}
+      - {name: proxy, lifecycle: {preStop: {httpGet: {host: db}}}, startupProbe: {tcpSocket: {host: db}}}
+expect:
+  allowed: false
+  code: 403
+  field: 'spec.containers[1].lifecycle.preStop.httpGet.host'
+  message: 'spec.containers[1].startupProbe.tcpSocket.host: container "proxy"'
+---
+name: each SELinux option is named
+request:
+  object:
+    apiVersion: v1
+    kind: Pod
+    metadata: {name: app, namespace: web}
+    spec: {containers: [{name: app}], securityContext: {seLinuxOptions: {type: spc_t, role: sysadm_r}}}
+expect:
+  allowed: false
+  code: 403
+  field: spec.securityContext.seLinuxOptions.type
+  message: 'spec.securityContext.seLinuxOptions.role: the pod'

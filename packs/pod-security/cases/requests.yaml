@@ -111,3 +111,22 @@ request:
       initContainers: null
       securityContext: {sysctls: null}
 expect: {allowed: true}
+---
+name: a workload's new template gets a warning for each violation
+request:
+  operation: UPDATE
+  oldObject:
+    apiVersion: apps/v1
+    kind: DaemonSet
+    metadata: {name: app, namespace: web}
+    spec: {template: {spec: {containers: [{name: app}]}}}
+  object:
+    apiVersion: apps/v1
+    kind: DaemonSet
+    metadata: {name: app, namespace: web}
+    spec: {template: {spec: {containers: [{name: app, ports: [{hostPort: 80}, {hostPort: 443}]}], hostPID: true}}}
+expect: {allowed: true, warnings: 3, message: 'spec.template.spec.containers[0].ports[1].hostPort'}
+---
+name: a ReplicationController may have no template
+request: {object: {apiVersion: v1, kind: ReplicationController, metadata: {name: app, namespace: web}, spec: {}}}
+expect: {allowed: true, warnings: 0}

@@ -109,27 +109,32 @@ items:
       messageExpression: >-
         'volume "%s" may not be a path on the node; use an emptyDir or a PersistentVolumeClaim'.format([item.name])
 
-    # Host ports
-    - forEach: variables.containers
-      expression: item.?ports.orValue(null) == null || item.ports.all(port, port.?hostPort.orValue(0) in [0, null])
+    # Host ports. A container can have several, so this rule and the next list the violations.
+    - forEach: >-
+        variables.containers.transformList(i, container, container.?ports.orValue(null) != null,
+          container.ports.transformList(j, port, !(port.?hostPort.orValue(0) in [0, null]), {'container': i, 'port': j}))
+        .flatten()
+      expression: "false"
       reason: Forbidden
-      fieldPath: "{variables.path[index]}.ports[{item.ports.map(port, port.?hostPort.orValue(0) in [0, null]).indexOf(false)}].hostPort"
-      messageExpression: variables.who[index] + ' may not take ports of the node; remove hostPort, and use a Service'
+      fieldPath: "{variables.path[item.container]}.ports[{item.port}].hostPort"
+      messageExpression: variables.who[item.container] + ' may not take a port of the node; remove hostPort, and use a Service'
 
     # Host probes and lifecycle hooks
-    - forEach: variables.containers
-      expression: >-
-        [?item.?livenessProbe, ?item.?readinessProbe, ?item.?startupProbe, ?item.?lifecycle.postStart, ?item.?lifecycle.preStop]
-          .all(handler, handler.?httpGet.host.orValue('') == '' && handler.?tcpSocket.host.orValue('') == '')
+    - forEach: >-
+        variables.containers.transformList(i, container,
+          {?'livenessProbe': container.?livenessProbe,
+           ?'readinessProbe': container.?readinessProbe,
+           ?'startupProbe': container.?startupProbe,
+           ?'lifecycle.postStart': container.?lifecycle.postStart,
+           ?'lifecycle.preStop': container.?lifecycle.preStop}
+          .transformList(field, handler,
+            ['httpGet', 'tcpSocket'].map(action, handler[?action].host.orValue('') != '',
+              {'container': i, 'handler': field, 'action': action})))
+        .flatten(2)
+      expression: "false"
       reason: Forbidden
-      fieldPath: >-
-        {variables.path[index]}.{
-          ['livenessProbe', 'readinessProbe', 'startupProbe', 'lifecycle.postStart', 'lifecycle.preStop']
-            .map(handler, [handler + '.httpGet', handler + '.tcpSocket']).flatten()
-            .filter(action, cel.bind(steps, action.split('.'),
-              (size(steps) == 2 ? item[?steps[0]][steps[1]] : item[?steps[0]][steps[1]][steps[2]]).?host.orValue('') != ''))[0]
-        }.host
-      messageExpression: variables.who[index] + ' may probe and call only itself; remove host from its probes and hooks'
+      fieldPath: "{variables.path[item.container]}.{item.handler}.{item.action}.host"
+      messageExpression: variables.who[item.container] + ' may probe and call only itself; remove host'
 
     # AppArmor
     - forEach: variables.allContexts
@@ -148,19 +153,22 @@ items:
 
     # SELinux
     - forEach: variables.allContexts
+      expression: >-
+        item.?seLinuxOptions.type.orValue('') in ['', 'container_t', 'container_init_t', 'container_kvm_t', 'container_engine_t']
       reason: Forbidden
-      checks:
-      - expression: >-
-          item.?seLinuxOptions.type.orValue('') in ['', 'container_t', 'container_init_t', 'container_kvm_t', 'container_engine_t']
-        fieldPath: "{variables.path[index]}.securityContext.seLinuxOptions.type"
-        messageExpression: >-
-          variables.who[index] + ' may have only the SELinux type container_t, container_init_t, container_kvm_t or container_engine_t'
-      - expression: item.?seLinuxOptions.user.orValue('') == ''
-        fieldPath: "{variables.path[index]}.securityContext.seLinuxOptions.user"
-        messageExpression: variables.who[index] + ' may not choose its SELinux user; remove the field'
-      - expression: item.?seLinuxOptions.role.orValue('') == ''
-        fieldPath: "{variables.path[index]}.securityContext.seLinuxOptions.role"
-        messageExpression: variables.who[index] + ' may not choose its SELinux role; remove the field'
+      fieldPath: "{variables.path[index]}.securityContext.seLinuxOptions.type"
+      messageExpression: >-
+        variables.who[index] + ' may not have this SELinux type; use container_t, container_init_t, container_kvm_t or container_engine_t'
+    - forEach: variables.allContexts
+      expression: item.?seLinuxOptions.user.orValue('') == ''
+      reason: Forbidden
+      fieldPath: "{variables.path[index]}.securityContext.seLinuxOptions.user"
+      messageExpression: variables.who[index] + ' may not choose its SELinux user; remove the field'
+    - forEach: variables.allContexts
+      expression: item.?seLinuxOptions.role.orValue('') == ''
+      reason: Forbidden
+      fieldPath: "{variables.path[index]}.securityContext.seLinuxOptions.role"
+      messageExpression: variables.who[index] + ' may not choose its SELinux role; remove the field'
 
     # /proc mount type
     - forEach: variables.contexts
