@@ -433,3 +433,47 @@ request:
       qosProfileDetails: {}
       clusters: [oslo]
 expect: {allowed: false, code: 422, field: Spec.SliceGatewayProvider.SliceGatewayServiceType, message: '"oslo"'}
+---
+name: SC-32 leaves an entry with no cluster to SC-25
+request:
+  operation: UPDATE
+  oldObject:
+    apiVersion: controller.kubeslice.io/v1alpha1
+    kind: SliceConfig
+    metadata: {name: blue, namespace: kubeslice-zoo}
+    spec:
+      sliceSubnet: 10.7.0.0/16
+      sliceGatewayProvider: {}
+      qosProfileDetails: {}
+  object:
+    apiVersion: controller.kubeslice.io/v1alpha1
+    kind: SliceConfig
+    metadata: {name: blue, namespace: kubeslice-zoo}
+    spec:
+      sliceSubnet: 10.7.0.0/16
+      sliceGatewayProvider: {sliceGatewayServiceType: [{protocol: TCP}]}
+      qosProfileDetails: {}
+expect: {allowed: false, code: 422, field: Spec.SliceGatewayProvider.SliceGatewayServiceType, message: entry 0}
+---
+name: SC-31 comes before SC-2
+request:
+  operation: UPDATE
+  oldObject:
+    apiVersion: controller.kubeslice.io/v1alpha1
+    kind: SliceConfig
+    metadata: {name: blue, namespace: kubeslice-zoo}
+    spec:
+      sliceSubnet: 10.7.0.0/16
+      sliceGatewayProvider: {}
+      qosProfileDetails: {}
+  object:
+    apiVersion: controller.kubeslice.io/v1alpha1
+    kind: SliceConfig
+    metadata: {name: blue, namespace: kubeslice-zoo}
+    spec:
+      sliceSubnet: 10.7.0.0/16
+      sliceGatewayProvider: {}
+      qosProfileDetails: {}
+      sliceType: Other
+      clusters: [oslo, oslo]
+expect: {allowed: false, code: 422, field: Spec.SliceType}

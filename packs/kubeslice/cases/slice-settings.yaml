@@ -486,3 +486,49 @@ request:
     metadata: {name: blue, namespace: kubeslice-zoo}
     spec: {sliceSubnet: 10.7.0.0/16, sliceGatewayProvider: {}, qosProfileDetails: {}, maxClusters: 5}
 expect: {allowed: false, code: 422, field: Spec.MaxClusterCount, message: keep 4}
+---
+name: SC-33 maxClusters stays
+request:
+  operation: UPDATE
+  oldObject:
+    apiVersion: controller.kubeslice.io/v1alpha1
+    kind: SliceConfig
+    metadata: {name: blue, namespace: kubeslice-zoo}
+    spec:
+      sliceSubnet: 10.7.0.0/16
+      sliceGatewayProvider: {}
+      qosProfileDetails: {}
+      maxClusters: 4
+  object:
+    apiVersion: controller.kubeslice.io/v1alpha1
+    kind: SliceConfig
+    metadata: {name: blue, namespace: kubeslice-zoo}
+    spec:
+      sliceSubnet: 10.7.0.0/16
+      sliceGatewayProvider: {}
+      qosProfileDetails: {}
+      maxClusters: 4
+      rotationInterval: 60
+expect: {allowed: true}
+---
+name: SC-33 comes before SC-24
+request:
+  operation: UPDATE
+  oldObject:
+    apiVersion: controller.kubeslice.io/v1alpha1
+    kind: SliceConfig
+    metadata: {name: blue, namespace: kubeslice-zoo}
+    spec:
+      sliceSubnet: 10.7.0.0/16
+      sliceGatewayProvider: {}
+      qosProfileDetails: {}
+      maxClusters: 4
+  object:
+    apiVersion: controller.kubeslice.io/v1alpha1
+    kind: SliceConfig
+    metadata: {name: blue, namespace: kubeslice-zoo}
+    spec:
+      sliceSubnet: 10.7.0.0/16
+      qosProfileDetails: {}
+      maxClusters: 8
+expect: {allowed: false, code: 422, field: Spec.MaxClusterCount}

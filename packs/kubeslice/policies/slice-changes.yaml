@@ -37,10 +37,11 @@ spec:
       ])
   - name: oldMembers
     expression: variables.old.?clusters.orValue([])
+  # An entry that names no cluster is left to SC-25.
   - name: oldGateways
-    expression: variables.old.?sliceGatewayProvider.sliceGatewayServiceType.orValue([])
+    expression: variables.old.?sliceGatewayProvider.sliceGatewayServiceType.orValue([]).filter(entry, has(entry.cluster))
   - name: newGateways
-    expression: variables.new.?sliceGatewayProvider.sliceGatewayServiceType.orValue([])
+    expression: variables.new.?sliceGatewayProvider.sliceGatewayServiceType.orValue([]).filter(entry, has(entry.cluster))
   # Each cluster that a new entry speaks of. `*` speaks of the members that no later entry names.
   - name: targets
     expression: >-

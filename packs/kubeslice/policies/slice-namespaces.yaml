@@ -68,8 +68,8 @@ spec:
           .exists(cluster, item.name in variables.taken[cluster])
       fieldPath: Spec.NamespaceIsolationProfile.ApplicationNamespaces
       messageExpression: >-
-        'another slice holds the namespace "%s" in %s; take it out of that slice first'.format([item.name,
-          (item.clusters[0] == '*' ? variables.members : item.clusters)
+        'another slice holds the namespace "%s" in %s; find that slice in status.namespaces of the Cluster, and take the namespace out of it'
+          .format([item.name, (item.clusters[0] == '*' ? variables.members : item.clusters)
             .filter(cluster, item.name in variables.taken[cluster]).join(', ')])
 
   # SC-15
