@@ -431,3 +431,15 @@ expect:
       containers: [{name: app, livenessProbe: {grpc: {port: 9000}}}]
       future: {a: [null]}
       readinessGates: [{conditionType: example.com/a, future: 1}, {conditionType: target-health.elbv2.k8s.aws/cart}]
+---
+name: PG-1 in an outage the namespace is not taken to have opted out
+unavailable: [Namespace]
+state:
+- {apiVersion: v1, kind: Namespace, metadata: {name: store, labels: {elbv2.k8s.aws/pod-readiness-gate-inject: enabled}}}
+- {apiVersion: v1, kind: Service, metadata: {name: cart, namespace: store}, spec: {selector: {app: cart}}}
+- apiVersion: elbv2.k8s.aws/v1beta1
+  kind: TargetGroupBinding
+  metadata: {name: cart, namespace: store}
+  spec: {targetType: ip, serviceRef: {name: cart}}
+request: {object: {apiVersion: v1, kind: Pod, metadata: {name: cart, namespace: store, labels: {app: cart}}, spec: {}}}
+expect: {allowed: false, code: 503, message: Namespace}
