@@ -2,6 +2,6 @@
 {{ include "doorward.grant" (list $ "doorward-pack-aws-lbc") }}
   - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}
   # These are never cached.
-  - {apiGroups: [elbv2.k8s.aws], resources: [targetgroupbindings], verbs: [list]}
-  - {apiGroups: [""], resources: [services], verbs: [list]}
+  - {apiGroups: [elbv2.k8s.aws], resources: [targetgroupbindings], verbs: [get, list]}
+  - {apiGroups: [""], resources: [services], verbs: [get, list]}
 {{- end }}

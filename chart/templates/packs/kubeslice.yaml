@@ -5,8 +5,8 @@
     verbs: [get, list, watch]
   - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}
   # These are never cached.
-  - {apiGroups: [controller.kubeslice.io], resources: [serviceexportconfigs], verbs: [list]}
-  - {apiGroups: [worker.kubeslice.io], resources: [workersliceconfigs], verbs: [list]}
-  - {apiGroups: [""], resources: [serviceaccounts], verbs: [get]}
-  - {apiGroups: [rbac.authorization.k8s.io], resources: [rolebindings], verbs: [get]}
+  - {apiGroups: [controller.kubeslice.io], resources: [serviceexportconfigs], verbs: [get, list]}
+  - {apiGroups: [worker.kubeslice.io], resources: [workersliceconfigs], verbs: [get, list]}
+  - {apiGroups: [""], resources: [serviceaccounts], verbs: [get, list]}
+  - {apiGroups: [rbac.authorization.k8s.io], resources: [rolebindings], verbs: [get, list]}
 {{- end }}
