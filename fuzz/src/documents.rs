@@ -1,6 +1,6 @@
 //! The structured merge, JSON Patch and the YAML reader.
 
-use doorward_json::{Change, Document, Draft, Json, Operation, apply_patch, diff};
+use doorward_json::{Document, Draft, Json, Operation, apply_patch, diff};
 use doorward_manifest::{FieldPath, Source, documents, to_yaml};
 use doorward_schema::{Catalog, Schema};
 
@@ -30,11 +30,7 @@ pub fn merge(input: &str) {
 /// The difference between two values turns one into the other, and no patch panics.
 pub fn patch(input: &str) {
     let Some((old, new)) = pair(input) else { return };
-    let changes = diff(old.root(), new.root()).into_iter().map(|change| match change {
-        Change::Add { path, value } => Operation::Add { path: path.into(), value: value.into() },
-        Change::Remove { path } => Operation::Remove { path: path.into() },
-        Change::Replace { path, value } => Operation::Replace { path: path.into(), value: value.into() },
-    });
+    let changes = diff(old.root(), new.root()).into_iter().map(Operation::from);
     let mut patched = Draft::from(old.root());
     apply_patch(&mut patched, changes.collect()).unwrap();
     assert_eq!(patched.freeze().unwrap(), new);

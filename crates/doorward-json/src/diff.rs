@@ -6,7 +6,7 @@ use std::fmt::{self, Write};
 use serde::Serialize;
 use similar::{Algorithm, capture_diff_slices};
 
-use crate::{Array, Json, Object, View, escape_pointer_token};
+use crate::{Array, Json, Object, Operation, View, escape_pointer_token};
 
 /// Aligning two lists is quadratic at worst. Longer stretches are compared place by place.
 const MAX_ALIGNED_ITEMS: usize = 1024;
@@ -19,6 +19,18 @@ pub enum Change<'a> {
     Add { path: String, value: Json<'a> },
     Remove { path: String },
     Replace { path: String, value: Json<'a> },
+}
+
+impl<'a> From<Change<'a>> for Operation<'a> {
+    fn from(change: Change<'a>) -> Self {
+        match change {
+            Change::Add { path, value } => Self::Add { path: path.into(), value: value.into() },
+            Change::Remove { path } => Self::Remove { path: path.into() },
+            Change::Replace { path, value } => {
+                Self::Replace { path: path.into(), value: value.into() }
+            }
+        }
+    }
 }
 
 /// The patch that turns `old` into `new`. It names no path at which the two agree.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use doorward_json::Json;
+use doorward_json::{Draft, Json};
 
 use crate::{Kind, Schema, Subresource, builtin};
 
@@ -101,6 +101,15 @@ impl Catalog {
     pub fn schema(&self, group: &str, version: &str, kind: &str) -> Option<Schema> {
         let of_crd = self.entry(group, version, kind).and_then(|entry| entry.schema.as_ref());
         of_crd.or_else(|| builtin::TYPES.schema(group, version, kind)).cloned()
+    }
+
+    /// `object` without the null fields that the API server would drop before admission. Of an unknown
+    /// kind, only the metadata is known.
+    pub fn without_nulls<'a>(&self, object: Json<'a>) -> Draft<'a> {
+        let api_version = object.text_at(&["apiVersion"]);
+        let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
+        let schema = self.schema(group, version, object.text_at(&["kind"]));
+        schema.unwrap_or_else(Schema::untyped).without_nulls(object)
     }
 
     fn entry(&self, group: &str, version: &str, kind: &str) -> Option<&Entry> {

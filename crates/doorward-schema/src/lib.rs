@@ -23,6 +23,7 @@ mod decode;
 mod keys;
 mod kind;
 mod merge;
+mod nulls;
 mod openapi;
 mod quantity;
 mod scalar;

@@ -9,7 +9,7 @@ use crate::merge::Merger;
 use crate::settle::Settler;
 use crate::types::{Definitions, Type};
 use crate::validate::{Side, Validator};
-use crate::{DecodeError, builtin, decode, openapi};
+use crate::{DecodeError, builtin, decode, nulls, openapi};
 
 /// The fields of a kind, their types, and how they merge. Clones are cheap.
 #[derive(Clone)]
@@ -126,6 +126,11 @@ impl Schema {
     pub fn settle<'a>(&'a self, before: Json<'a>, after: Json<'a>) -> Draft<'a> {
         let Inner { root, definitions, go_struct } = &*self.0;
         Settler { definitions, is_go: go_struct.is_some() }.value(root, before, after)
+    }
+
+    pub(crate) fn without_nulls<'a>(&self, object: Json<'a>) -> Draft<'a> {
+        let Inner { root, definitions, go_struct } = &*self.0;
+        nulls::without_nulls(definitions, go_struct.is_some(), root, object)
     }
 
     fn accept(&self, configuration: Json<'_>) -> Result<(), MergeError> {

@@ -27,15 +27,11 @@ items:
         object.?spec.template.or(object.?spec.jobTemplate.spec.template).or(object.?template).orValue({})
     - name: spec
       expression: variables.pod.?spec.orValue({})
-    # The API server drops nulls, but `check` sees the ones that a template leaves for an empty list or map.
     - name: containers
       expression: >-
-        [?variables.spec.?containers, ?variables.spec.?initContainers, ?variables.spec.?ephemeralContainers]
-          .filter(list, list != null).flatten()
+        [?variables.spec.?containers, ?variables.spec.?initContainers, ?variables.spec.?ephemeralContainers].flatten()
     - name: volumes
-      expression: "[?variables.spec.?volumes].filter(list, list != null).flatten()"
-    - name: annotations
-      expression: variables.pod.?metadata.annotations.orValue(null)
+      expression: variables.spec.?volumes.orValue([])
     # The security context of each container, and of the pod. The pod's comes last, so that `index`
     # means the same container in every list.
     - name: contexts
@@ -60,7 +56,7 @@ items:
           .orValue('spec.template.')
     - name: path
       expression: >-
-        ['containers', 'initContainers', 'ephemeralContainers'].map(list, variables.spec[?list].orValue(null) != null,
+        ['containers', 'initContainers', 'ephemeralContainers'].map(list, list in variables.spec,
           variables.spec[list].transformList(i, container, '%sspec.%s[%d]'.format([variables.root, list, i])))
         .flatten() + [variables.root + 'spec']
     - name: who
@@ -93,7 +89,7 @@ items:
 
     # Capabilities, with the shorter list if restricted
     - forEach: variables.contexts
-      expression: item.?capabilities.add.orValue(null) == null || sets.contains(variables.capabilities, item.capabilities.add)
+      expression: sets.contains(variables.capabilities, item.?capabilities.add.orValue([]))
       reason: Forbidden
       fieldPath: "{variables.path[index]}.securityContext.capabilities.add"
       messageExpression: >-
@@ -111,8 +107,8 @@ items:
 
     # Host ports. A container can have several, so this rule and the next list the violations.
     - forEach: >-
-        variables.containers.transformList(i, container, container.?ports.orValue(null) != null,
-          container.ports.transformList(j, port, !(port.?hostPort.orValue(0) in [0, null]), {'container': i, 'port': j}))
+        variables.containers.transformList(i, container, has(container.ports),
+          container.ports.transformList(j, port, port.?hostPort.orValue(0) != 0, {'container': i, 'port': j}))
         .flatten()
       expression: "false"
       reason: Forbidden
@@ -142,7 +138,7 @@ items:
       reason: Forbidden
       fieldPath: "{variables.path[index]}.securityContext.appArmorProfile.type"
       messageExpression: variables.who[index] + ' must stay confined by AppArmor; use RuntimeDefault or Localhost'
-    - forEach: "variables.annotations == null ? {} : variables.annotations"
+    - forEach: variables.pod.?metadata.annotations.orValue({})
       expression: >-
         !index.startsWith('container.apparmor.security.beta.kubernetes.io/') ||
         item in ['', 'runtime/default'] || item.startsWith('localhost/')
@@ -185,7 +181,7 @@ items:
       messageExpression: variables.who[index] + ' must stay confined by seccomp; use RuntimeDefault or Localhost'
 
     # Sysctls
-    - forEach: "[?variables.podContext.?sysctls].filter(list, list != null).flatten()"
+    - forEach: variables.podContext.?sysctls.orValue([])
       expression: >-
         item.?name.orValue('') in [
           'kernel.shm_rmid_forced', 'net.ipv4.ip_local_port_range', 'net.ipv4.ip_local_reserved_ports',
@@ -238,7 +234,7 @@ items:
 
     # Capabilities must be dropped.
     - forEach: "variables.restrictedLinux ? variables.contexts : []"
-      expression: "'ALL' in [?item.?capabilities.drop].flatten()"
+      expression: "'ALL' in item.?capabilities.drop.orValue([])"
       reason: Forbidden
       fieldPath: "{variables.path[index]}.securityContext.capabilities.drop"
       messageExpression: variables.who[index] + ' must drop all capabilities; set drop to ["ALL"]'

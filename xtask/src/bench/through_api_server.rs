@@ -58,7 +58,7 @@ pub async fn creations(bench: &Bench) -> Result<()> {
         eventually("the change of judge", || async {
             let output = plane
                 .kubectl_with_stdin(
-                    &["create", "--v=6", "--raw", &path, "-f-"],
+                    &["create", "--v=8", "--raw", &path, "-f-"],
                     &violating.to_string(),
                 )
                 .await?;

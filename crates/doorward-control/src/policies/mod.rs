@@ -120,9 +120,12 @@ impl Loader {
 /// policy holds until the leader has lost it too, as its successor may not be registered before then.
 fn stand_in(retired: &InForce, in_force: &[Arc<InForce>]) -> Option<BoundPolicy> {
     let is_ours = |it: &InForce| it.policy.kind() == PolicyKind::Doorward;
+    // Only the entry keeps lifelines from a policy, so it must be one that the namesake could have.
+    let sees_lifelines = |it: &InForce| it.policy.spec().include_lifelines;
     let namesake = in_force
         .iter()
-        .find(|it| is_ours(it) && is_ours(retired) && it.policy.name() == retired.policy.name());
+        .find(|it| is_ours(it) && is_ours(retired) && it.policy.name() == retired.policy.name())
+        .filter(|it| sees_lifelines(it) || !sees_lifelines(retired));
     namesake.map(|it| it.bound()).or_else(|| retired.is_from_file().then(|| retired.bound()))
 }
 

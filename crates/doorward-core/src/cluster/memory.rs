@@ -95,10 +95,9 @@ impl State {
         let seen = objects.iter().map(|object| !identity(object).0.is_empty()).max();
         let scope = known.or(seen).map(Scope::of);
         for object in objects {
-            store.insert(
-                as_stored(object, scope == Some(Scope::Namespaced))
-                    .unwrap_or_else(|| Arc::clone(object)),
-            );
+            let stored = self.catalog.without_nulls(object.root());
+            let stored = as_stored(stored, object, scope == Some(Scope::Namespaced));
+            store.insert(stored.map_or_else(|| Arc::clone(object), Arc::new));
         }
         (store, scope)
     }
@@ -125,19 +124,20 @@ impl State {
     }
 }
 
-/// The object after `kubectl apply`, if that differs: in the default namespace or in none, and a
-/// Namespace with its name label, its finalizer and its phase.
-fn as_stored(object: &Document, namespaced: bool) -> Option<Arc<Document>> {
+/// The object after `kubectl apply`: in the default namespace or in none, and a Namespace with its
+/// name label, its finalizer and its phase. `stored` is a draft of it.
+fn as_stored<'a>(
+    mut stored: Draft<'a>,
+    object: &'a Document,
+    namespaced: bool,
+) -> Option<Document> {
     let (root, (namespace, name)) = (object.root(), identity(object));
     let is_namespace =
         root.text_at(&["apiVersion"]) == "v1" && root.text_at(&["kind"]) == "Namespace";
-    if !is_namespace && namespaced != namespace.is_empty() {
-        return None;
-    }
-    let mut stored = Draft::from(root);
     let metadata = stored.members()?.get_mut("metadata")?.members()?;
-    metadata.remove("namespace");
-    if namespaced {
+    if !namespaced {
+        metadata.remove("namespace");
+    } else if namespace.is_empty() {
         metadata.insert("namespace".into(), Draft::String("default".into()));
     }
     if is_namespace {
@@ -153,7 +153,7 @@ fn as_stored(object: &Document, namespaced: bool) -> Option<Arc<Document>> {
         members.entry("spec".into()).or_insert(only("finalizers", finalizers));
         members.entry("status".into()).or_insert(only("phase", Draft::String("Active".into())));
     }
-    stored.freeze().ok().map(Arc::new)
+    stored.freeze().ok()
 }
 
 /// Answers every lookup at once from a [`State`].

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use doorward_json::Document;
+use doorward_json::{Document, Draft, LimitError};
 use doorward_schema::{Catalog, guess_plural};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -110,6 +110,20 @@ pub enum OfflineError {
     /// The objects are past a limit.
     #[error(transparent)]
     Review(#[from] ReviewError),
+    /// Likewise.
+    #[error(transparent)]
+    Limit(#[from] LimitError),
+}
+
+fn without_nulls(review: &Document, catalog: &Catalog) -> Result<Document, LimitError> {
+    let mut draft = Draft::from(review.root());
+    let request = draft.members().and_then(|review| review.get_mut("request")?.members());
+    for (key, member) in request.into_iter().flatten() {
+        if let ("object" | "oldObject", Draft::Shared(object)) = (&**key, &*member) {
+            *member = catalog.without_nulls(*object);
+        }
+    }
+    draft.freeze()
 }
 
 /// The resource that a request goes to.
@@ -121,7 +135,8 @@ struct Endpoint {
 }
 
 impl OfflineRequest {
-    /// Builds the review. As in a cluster, a namespaced object is put in a namespace; nothing else is defaulted.
+    /// Builds the review. As in a cluster, a namespaced object is put in a namespace, and null fields
+    /// are dropped. Nothing is defaulted.
     pub fn into_review(mut self, catalog: &Catalog) -> Result<Review, OfflineError> {
         let subject = self.subject()?;
         let text =
@@ -179,7 +194,8 @@ impl OfflineRequest {
             ("kind", json!("AdmissionReview")),
             ("request", request),
         ]);
-        Ok(Review::new(Document::from_value(&review).map_err(ReviewError::from)?)?)
+        let review = Document::from_value(&review).map_err(ReviewError::from)?;
+        Ok(Review::new(without_nulls(&review, catalog)?)?)
     }
 
     /// The object that names the request.

@@ -32,6 +32,22 @@ fn a_denial_names_its_file_line_field_and_policy() {
 }
 
 #[test]
+fn the_nulls_of_a_template_are_hidden_from_policies_and_kept_in_the_output() {
+    let container = json!({"name": "a", "env": null, "future": null});
+    let metadata = json!({"name": "a", "labels": null});
+    let pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": {"containers": [container]}});
+    let keys = "(object.metadata.map(k, k) + object.spec.containers[0].map(k, k)).join(' ')";
+    let desk = Desk::new().with("policy.yaml", showing(keys)).with("pod.json", pod.to_string());
+    let line: serde_json::Value =
+        serde_json::from_str(&check(&desk, "-ojson pod.json").out).unwrap();
+    assert_eq!(
+        line["status"]["details"]["causes"][0]["message"],
+        "name namespace future name (policy show)"
+    );
+    assert_eq!(line["object"], pod);
+}
+
+#[test]
 fn a_mutation_is_a_diff() {
     let desk = Desk::new().with("pod.yaml", pod("web", "a:1").replace("shop", "other"));
     let expected = "pod.yaml:1: mutated: Pod default/web: by pods

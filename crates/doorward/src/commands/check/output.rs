@@ -2,10 +2,11 @@
 
 use std::io::{self, Write};
 
+use anyhow::Result;
 use doorward_core::Status;
+use doorward_json::{Document, Draft, apply_patch, diff};
 use doorward_manifest::Manifest;
 use serde::Serialize;
-use serde_json::Value;
 
 use super::requests::is_review;
 use crate::admit::Admitted;
@@ -42,27 +43,22 @@ struct Line<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     status: Option<&'a Status>,
     warnings: &'a [String],
-    object: Value,
+    object: Document,
 }
 
 impl Format {
-    pub fn write(
-        self,
-        out: &mut impl Write,
-        input: &Manifest,
-        admitted: &Admitted,
-    ) -> io::Result<()> {
+    pub fn write(self, out: &mut impl Write, input: &Manifest, admitted: &Admitted) -> Result<()> {
         match self {
-            Self::Text => text(out, input, admitted),
+            Self::Text => Ok(text(out, input, admitted)?),
             Self::Json => {
                 let status = admitted.refusal.as_ref();
                 let line = Line {
                     allowed: status.is_none(),
                     status,
                     warnings: &admitted.warnings,
-                    object: as_written(input, admitted),
+                    object: as_written(input, admitted)?,
                 };
-                writeln!(out, "{}", terminal::json(&line)?)
+                Ok(writeln!(out, "{}", terminal::json(&line)?)?)
             }
         }
     }
@@ -85,17 +81,19 @@ impl Format {
     }
 }
 
-/// The object after mutation, with the namespace that its author gave it or left out.
-fn as_written(input: &Manifest, admitted: &Admitted) -> Value {
-    let mut object = admitted.object().to_value();
-    if let Some(Value::Object(metadata)) = object.get_mut("metadata").filter(|_| !is_review(input))
-    {
-        match input.value().pointer("/metadata/namespace") {
-            Some(namespace) => metadata.insert("namespace".to_owned(), namespace.clone()),
-            None => metadata.remove("namespace"),
-        };
+/// The input with the mutations and nothing else: it gains no namespace, and keeps its nulls.
+fn as_written(input: &Manifest, admitted: &Admitted) -> Result<Document> {
+    if is_review(input) || admitted.object().is_null() {
+        return Ok(Document::copy_of(admitted.object()));
     }
-    object
+    let written = Document::from_value(input.value())?;
+    let changes = diff(admitted.original(), admitted.object());
+    let mut object = Draft::from(written.root());
+    Ok(match apply_patch(&mut object, changes.into_iter().map(Into::into).collect()) {
+        Ok(()) => object.freeze()?,
+        // A mutation removed the namespace that the input never had, or made too many changes.
+        Err(_) => Document::copy_of(admitted.object()),
+    })
 }
 
 fn text(out: &mut impl Write, input: &Manifest, admitted: &Admitted) -> io::Result<()> {

@@ -6,6 +6,7 @@ use anyhow::Result;
 use doorward_cluster::{Connection, Engine};
 use doorward_core::{OfflineRequest, Review, Sources};
 use doorward_manifest::{Diagnostic, FieldPath, Manifest, nearest};
+use doorward_schema::Catalog;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
@@ -39,6 +40,7 @@ pub struct Prepared {
     engine: Engine,
     review: Review,
     expect: Expectation,
+    catalog: Catalog,
 }
 
 pub fn prepare(
@@ -80,7 +82,14 @@ pub fn prepare(
     let review = request
         .into_review(sources.state.catalog())
         .map_err(|error| manifest.error_at(&"request".into(), error.to_string()))?;
-    Ok(Prepared { manifest, name, engine, review, expect })
+    Ok(Prepared {
+        manifest,
+        name,
+        engine,
+        review,
+        expect,
+        catalog: sources.state.catalog().clone(),
+    })
 }
 
 impl Prepared {
@@ -90,6 +99,6 @@ impl Prepared {
 
     /// How the answer differs from the expected one.
     pub async fn run(&self) -> Result<Vec<String>> {
-        self.expect.differences(&admit(&self.engine, self.review.clone()).await?)
+        self.expect.differences(&admit(&self.engine, self.review.clone()).await?, &self.catalog)
     }
 }

@@ -4,6 +4,7 @@ use std::fmt::Display;
 
 use anyhow::Result;
 use doorward_json::Document;
+use doorward_schema::Catalog;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
@@ -36,7 +37,7 @@ impl Expectation {
             .then_some("an allowed request has no `code` or `field`")
     }
 
-    pub fn differences(&self, admitted: &Admitted) -> Result<Vec<String>> {
+    pub fn differences(&self, admitted: &Admitted, catalog: &Catalog) -> Result<Vec<String>> {
         let status = admitted.refusal.as_ref();
         let message =
             status.map_or_else(|| admitted.warnings.join("; "), |status| status.message.clone());
@@ -54,7 +55,7 @@ impl Expectation {
             lines.push(plain(format_args!("the answer: {message}")));
         }
         if let Some(expected) =
-            self.object(admitted)?.filter(|expected| expected.root() != admitted.object())
+            self.object(admitted, catalog)?.filter(|expected| expected.root() != admitted.object())
         {
             lines.push("object: - expected, + actual".to_owned());
             lines.extend(terminal::diff(expected.root(), admitted.object()));
@@ -62,15 +63,15 @@ impl Expectation {
         Ok(lines)
     }
 
-    /// The expected object, in the namespace that the request put it in if it names none.
-    fn object(&self, admitted: &Admitted) -> Result<Option<Document>> {
+    /// The expected object, treated as the request's was: put in its namespace, and without null fields.
+    fn object(&self, admitted: &Admitted, catalog: &Catalog) -> Result<Option<Document>> {
         let Some(mut object) = self.object.clone() else { return Ok(None) };
         if let (Some(Value::Object(metadata)), Some(namespace)) =
             (object.get_mut("metadata"), admitted.original().at(&["metadata", "namespace"]))
         {
             metadata.entry("namespace").or_insert_with(|| namespace.to_value());
         }
-        Ok(Some(Document::from_value(&object.into())?))
+        Ok(Some(catalog.without_nulls(Document::from_value(&object.into())?.root()).freeze()?))
     }
 }
 
