@@ -66,7 +66,8 @@ pub fn yaml(input: &str) {
         };
         manifest.error_at(&FieldPath::from("a.b"), "here").render(false);
         let written = Source::new("written", to_yaml(manifest.value()).as_bytes()).unwrap();
-        let read_back: Vec<_> = documents(&written).map(|again| again.unwrap().into_value()).collect();
+        let read_back: Vec<_> =
+            documents(&written).map(|again| again.unwrap().into_value()).collect();
         assert_eq!(read_back, [manifest.into_value()], "{}", written.text());
     }
 }

@@ -27,7 +27,8 @@ fn evaluate(program: &Program, data: &Document) -> Option<Document> {
 /// Knowing `params` when compiling changes no result.
 pub fn cel(source: &str) {
     static DATA: LazyLock<Arc<Document>> = LazyLock::new(|| {
-        let data = json!({"s": "a,é", "n": -3, "f": 0.5, "l": [2, 1, "x", null], "m": {"k": {"b": true}}});
+        let data =
+            json!({"s": "a,é", "n": -3, "f": 0.5, "l": [2, 1, "x", null], "m": {"k": {"b": true}}});
         Arc::new(Document::from_value(&data).unwrap())
     });
     let results = doorward_cel::with_compiler_stack(|| {

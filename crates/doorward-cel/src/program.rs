@@ -14,11 +14,12 @@ use crate::{CompileError, Global, Scope, compile};
 pub struct Program(pub(crate) Arc<Compiled>);
 
 #[derive(Debug)]
+#[repr(C)] // Keeps the two fields that evaluation reads side by side.
 pub(crate) struct Compiled {
-    pub source: Box<str>,
-    pub root: Node,
     /// How many local names are alive at once, at most.
     pub slots: usize,
+    pub root: Node,
+    pub source: Box<str>,
     pub result: Type,
     pub facts: Facts,
     pub params_reads: Vec<ParamsRead>,

@@ -1,6 +1,6 @@
 //! Whether rules and object selectors match a request. Nothing here needs a lookup.
 
-use doorward_json::Json;
+use doorward_json::{Json, same_text};
 use doorward_schema::Catalog;
 
 use crate::review::{Operation, Request, Resource};
@@ -40,8 +40,9 @@ impl ResourceRule {
 
     fn covers_resource(&self, resource: &str, subresource: &str) -> bool {
         self.resources.iter().any(|pattern| {
-            let (parent, child) = pattern.split_once('/').unwrap_or((pattern, ""));
-            (parent == resource || parent == "*") && (child == subresource || child == "*")
+            let slash = pattern.bytes().position(|byte| byte == b'/').unwrap_or(pattern.len());
+            let (parent, child) = pattern.split_at(slash);
+            fits(parent, resource) && fits(child.trim_start_matches('/'), subresource)
         })
     }
 
@@ -54,9 +55,8 @@ impl ResourceRule {
     }
 
     fn covers_api(&self, request: &Request<'_>, policy: MatchPolicy, catalog: &Catalog) -> bool {
-        let listed = |patterns: &[String], value: &str| {
-            patterns.iter().any(|pattern| pattern == value || pattern == "*")
-        };
+        let listed =
+            |patterns: &[String], value: &str| patterns.iter().any(|pattern| fits(pattern, value));
         let covers = |group: &str, version: &str| {
             listed(&self.api_groups, group) && listed(&self.api_versions, version)
         };
@@ -73,6 +73,10 @@ impl ResourceRule {
                         .equivalents(group, version, resource)
                         .any(|other| covers(&other.group, &other.version)))
     }
+}
+
+fn fits(pattern: &str, value: &str) -> bool {
+    same_text(pattern, value) || pattern == "*"
 }
 
 impl RuleOperation {

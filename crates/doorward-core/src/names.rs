@@ -34,7 +34,9 @@ pub(crate) fn is_label_value(text: &str) -> bool {
 
 /// Whether any object could be called `text`. The rules of single kinds are stricter.
 pub(crate) fn is_path_segment(text: &str) -> bool {
-    !matches!(text, "" | "." | "..") && text.len() <= 4096 && !text.contains(['/', '%'])
+    !matches!(text, "" | "." | "..")
+        && text.len() <= 4096
+        && !text.bytes().fold(false, |found, byte| found | (byte == b'/') | (byte == b'%'))
 }
 
 pub(crate) fn is_identifier(text: &str) -> bool {

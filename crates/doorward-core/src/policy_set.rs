@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 use std::sync::Arc;
 
+use doorward_json::same_text;
 use foldhash::HashMap;
 
 use crate::cluster::Shape;
@@ -56,6 +57,8 @@ type ByResource = Branch<Branch<Branch<Vec<usize>>>>;
 #[derive(Debug, Default)]
 struct Branch<T> {
     named: HashMap<String, T>,
+    /// For the empty name, which is the commonest, and [slow to compare](same_text).
+    unnamed: Option<T>,
     any: Option<T>,
 }
 
@@ -63,12 +66,14 @@ impl<T: Default> Branch<T> {
     fn entry(&mut self, pattern: &str) -> &mut T {
         match pattern {
             "*" => self.any.get_or_insert_default(),
+            "" => self.unnamed.get_or_insert_default(),
             name => self.named.entry(name.to_owned()).or_default(),
         }
     }
 
     fn matching(&self, name: &str) -> impl Iterator<Item = &T> + use<'_, T> {
-        self.named.get(name).into_iter().chain(&self.any)
+        let exact = if name.is_empty() { self.unnamed.as_ref() } else { self.named.get(name) };
+        exact.into_iter().chain(&self.any)
     }
 }
 
@@ -121,7 +126,7 @@ impl PolicySet {
     ) -> Vec<(usize, &BoundPolicy)> {
         let Some(index) = self.index.get(&(phase, request.operation)) else { return Vec::new() };
         let other_group =
-            Some(request.requested.group).filter(|group| *group != request.resource.group);
+            Some(request.requested.group).filter(|group| !same_text(group, request.resource.group));
         let lists = (other_group.into_iter().chain([request.resource.group]))
             .flat_map(|group| index.matching(group))
             .flat_map(|resources| resources.matching(request.resource.resource))

@@ -1,5 +1,7 @@
 //! Assembles a document from values in the order that a parser or a copy meets them.
 
+use std::ops::Range;
+
 use crate::node::{Node, Tag};
 use crate::{Document, Json, Kept, Projection, View};
 
@@ -26,32 +28,56 @@ pub(crate) struct Builder {
     text: String,
     /// The children of every container that is still open. They move to `nodes` side by side.
     open: Vec<Node>,
+    /// The members of the object that is being closed, each after the first bytes of its key.
+    sorting: Vec<(u64, [Node; 2])>,
     depth: usize,
-    prune_depth: Option<usize>,
 }
 
 /// Where an open container's children begin.
 pub(crate) struct Opened(usize);
 
 impl Builder {
-    /// Sized for typical Kubernetes JSON of that many bytes.
-    pub(crate) fn for_input(bytes: usize) -> Self {
-        Self {
-            nodes: Vec::with_capacity(bytes.min(MAX_VALUES) / 8),
-            text: String::with_capacity(bytes),
-            open: Vec::with_capacity(128),
-            ..Self::default()
+    /// For a document whose strings lie in `json`. It is sized for typical Kubernetes objects.
+    pub(crate) fn over_text(json: &str) -> Result<Self, LimitError> {
+        if json.len() > Node::MAX_LEN {
+            return Err(LimitError::TooLarge);
         }
+        Ok(Self::beginning_with(&[], json, json.len().min(MAX_VALUES) / 8))
     }
 
-    pub(crate) fn pruning_below(self, depth: usize) -> Self {
-        Self { prune_depth: Some(depth), ..self }
+    /// For a document that begins with all of `base`, and so may [reuse](Self::reuse) its values.
+    pub(crate) fn over(base: &Document) -> Self {
+        Self::beginning_with(&base.nodes, &base.text, 256)
     }
 
-    /// Whether a container that begins here is to be left out.
+    fn beginning_with(nodes: &[Node], text: &str, more_nodes: usize) -> Self {
+        let mut builder = Self {
+            nodes: Vec::with_capacity(nodes.len() + more_nodes),
+            text: String::with_capacity(text.len() + 1024),
+            open: Vec::with_capacity(128),
+            sorting: Vec::with_capacity(32),
+            depth: 0,
+        };
+        builder.nodes.extend_from_slice(nodes);
+        builder.text.push_str(text);
+        builder
+    }
+
+    /// How many containers are open.
+    pub(crate) fn depth(&self) -> usize {
+        self.depth
+    }
+
+    /// Adds a value of the base document.
     #[inline]
-    pub(crate) fn prunes_here(&self) -> bool {
-        self.prune_depth == Some(self.depth)
+    pub(crate) fn reuse(&mut self, value: Json<'_>) {
+        self.open.push(value.node);
+    }
+
+    /// Adds a string that lies in the text already.
+    #[inline]
+    pub(crate) fn string_in_text(&mut self, range: Range<usize>) {
+        self.open.push(Node::pointing(Tag::String, range.start, range.end - range.start));
     }
 
     #[inline]
@@ -100,6 +126,18 @@ impl Builder {
         Ok(())
     }
 
+    /// Adds a string, less one character wherever that occurs.
+    pub(crate) fn string_without(&mut self, value: &str, unwanted: char) -> Result<(), LimitError> {
+        let start = self.text.len();
+        if start + value.len() > Node::MAX_LEN {
+            return Err(LimitError::TooLarge);
+        }
+        self.text.reserve(value.len());
+        self.text.extend(value.chars().filter(|&character| character != unwanted));
+        self.string_in_text(start..self.text.len());
+        Ok(())
+    }
+
     /// To be called for each child of a container.
     #[inline]
     pub(crate) fn check_size(&self) -> Result<(), LimitError> {
@@ -116,6 +154,12 @@ impl Builder {
         if self.depth > MAX_DEPTH { Err(LimitError::TooDeep) } else { Ok(Opened(self.open.len())) }
     }
 
+    #[inline]
+    pub(crate) fn empty_object(&mut self) -> Result<(), LimitError> {
+        self.open.push(Node::pointing(Tag::Object, 0, 0));
+        if self.depth < MAX_DEPTH { Ok(()) } else { Err(LimitError::TooDeep) }
+    }
+
     pub(crate) fn end_array(&mut self, opened: Opened) {
         self.end(Tag::Array, opened);
     }
@@ -127,23 +171,28 @@ impl Builder {
 
     /// Closes an object whose keys came in any order. The last of a repeated key wins, as in Go.
     pub(crate) fn end_object(&mut self, opened: Opened) {
-        let text = self.text.as_str();
-        let (members, _) = self.open.get_mut(opened.0..).unwrap_or_default().as_chunks_mut::<2>();
-        let mut repeats = false;
-        members.sort_by(|[left, _], [right, _]| {
-            let (left, right) = (left.bytes(text), right.bytes(text));
-            // Most keys differ in their first byte, which spares the call to `memcmp`.
-            let order = left.first().cmp(&right.first()).then_with(|| left.cmp(right));
-            repeats |= order.is_eq();
-            order
-        });
-        if repeats {
-            let last_of_each: Vec<[Node; 2]> = members
-                .chunk_by(|[left, _], [right, _]| left.bytes(text) == right.bytes(text))
-                .filter_map(|same_key| same_key.last().copied())
-                .collect();
-            self.open.truncate(opened.0);
-            self.open.extend(last_of_each.as_flattened());
+        let (members, _) = self.open.get(opened.0..).unwrap_or_default().as_chunks::<2>();
+        if members.len() > 1 {
+            let (text, sorting) = (self.text.as_str(), &mut self.sorting);
+            sorting.clear();
+            sorting.extend(members.iter().map(|&[key, value]| (key.prefix(text), [key, value])));
+            let mut repeats = false;
+            let order = |(a, [left, _]): &(u64, [Node; 2]), (b, [right, _]): &(u64, [Node; 2])| {
+                a.cmp(b).then_with(|| left.bytes(text).cmp(right.bytes(text)))
+            };
+            sorting.sort_by(|left, right| {
+                let order = order(left, right);
+                repeats |= order.is_eq();
+                order
+            });
+            if repeats {
+                sorting.reverse();
+                sorting.dedup_by(|left, right| order(left, right).is_eq());
+                sorting.reverse();
+            }
+            self.open.truncate(opened.0 + 2 * sorting.len());
+            let (places, _) = self.open.get_mut(opened.0..).unwrap_or_default().as_chunks_mut();
+            places.iter_mut().zip(sorting).for_each(|(place, (_, member))| *place = *member);
         }
         self.end(Tag::Object, opened);
     }
@@ -196,6 +245,11 @@ impl Builder {
 
     pub(crate) fn finish(mut self) -> Document {
         let root = self.open.pop().unwrap_or(Node::NULL);
-        Document { nodes: self.nodes.into(), text: self.text.into(), root }
+        Document { nodes: self.nodes, text: self.text, root }
+    }
+
+    /// For a document that may be kept for long. Unlike a shrunk vector, a clone holds no spare room.
+    pub(crate) fn finish_compactly(self) -> Document {
+        Document::clone(&self.finish())
     }
 }

@@ -4,9 +4,9 @@ use std::cmp::Ordering;
 use std::fmt::{self, Write};
 
 use serde::Serialize;
-use similar::{Algorithm, capture_diff_slices};
+use similar::algorithms::{Capture, Replace, myers};
 
-use crate::{Array, Json, Object, Operation, View, escape_pointer_token};
+use crate::{Array, Json, Lineage, Object, Operation, View, escape_pointer_token};
 
 /// Aligning two lists is quadratic at worst. Longer stretches are compared place by place.
 const MAX_ALIGNED_ITEMS: usize = 1024;
@@ -35,17 +35,19 @@ impl<'a> From<Change<'a>> for Operation<'a> {
 
 /// The patch that turns `old` into `new`. It names no path at which the two agree.
 pub fn diff<'a>(old: Json<'_>, new: Json<'a>) -> Vec<Change<'a>> {
-    let mut differ = Differ { path: String::new(), changes: Vec::new() };
+    let lineage = Lineage::between(old, new);
+    let mut differ = Differ { lineage, path: String::with_capacity(64), changes: Vec::new() };
     differ.values(Some(old), Some(new));
     differ.changes
 }
 
-struct Differ<'a> {
+struct Differ<'a, 'l> {
+    lineage: Lineage<'l>,
     path: String,
     changes: Vec<Change<'a>>,
 }
 
-impl<'a> Differ<'a> {
+impl<'a> Differ<'a, '_> {
     fn values(&mut self, old: Option<Json<'_>>, new: Option<Json<'a>>) {
         let change = match (old, new) {
             (None, None) => return,
@@ -80,14 +82,14 @@ impl<'a> Differ<'a> {
             };
             let before = old.next_if(|_| order.is_le()).map(|(_, value)| value);
             let after = new.next_if(|_| order.is_ge()).map(|(_, value)| value);
-            if before != after {
+            if before.zip(after).is_none_or(|(old, new)| !self.lineage.equal(old, new)) {
                 self.below(escape_pointer_token(key), before, after);
             }
         }
     }
 
     fn arrays(&mut self, old: Array<'_>, new: Array<'a>) {
-        let same = |(old, new): &(Json<'_>, Json<'_>)| old == new;
+        let same = |&(old, new): &(Json<'_>, Json<'_>)| self.lineage.equal(old, new);
         let start = old.iter().zip(new.iter()).take_while(same).count();
         let end =
             old.iter().skip(start).rev().zip(new.iter().skip(start).rev()).take_while(same).count();
@@ -96,8 +98,14 @@ impl<'a> Differ<'a> {
         if old.len().max(new.len()) > MAX_ALIGNED_ITEMS || old.len().min(new.len()) == 0 {
             return self.stretch(start, &old, &new);
         }
+        let (before, after) = (identities(&old), identities(&new));
+        if before == after {
+            return self.stretch(start, &old, &new);
+        }
+        let mut steps = Replace::new(Capture::new());
+        let Ok(()) = myers::diff(&mut steps, &before, 0..before.len(), &after, 0..after.len());
         let mut index = start;
-        for step in capture_diff_slices(Algorithm::Myers, &identities(&old), &identities(&new)) {
+        for step in steps.into_inner().into_ops() {
             let (old, new) = (old.get(step.old_range()), new.get(step.new_range()));
             self.stretch(index, old.unwrap_or_default(), new.unwrap_or_default());
             index += new.map_or(0, <[_]>::len);

@@ -11,8 +11,8 @@ use crate::{Json, Projection};
 /// An immutable JSON value in two allocations: eight bytes for each key and value, and their text.
 #[derive(Clone)]
 pub struct Document {
-    pub(crate) nodes: Box<[Node]>,
-    pub(crate) text: Box<str>,
+    pub(crate) nodes: Vec<Node>,
+    pub(crate) text: String,
     pub(crate) root: Node,
 }
 
@@ -28,6 +28,15 @@ impl Document {
         Self::copy(value, None)
     }
 
+    /// Like [`copy_of`](Self::copy_of), but a whole document is cloned, and so keeps its lineage.
+    pub fn of(value: Json<'_>) -> Self {
+        if value.node == value.document.root {
+            value.document.clone()
+        } else {
+            Self::copy_of(value)
+        }
+    }
+
     /// Copies the fields that `projection` keeps.
     pub fn project(value: Json<'_>, projection: &Projection) -> Self {
         Self::copy(value, Some(projection))
@@ -36,12 +45,10 @@ impl Document {
     fn copy(value: Json<'_>, projection: Option<&Projection>) -> Self {
         let mut builder = Builder::default();
         // A part of a document is within the limits that the whole was built under.
-        let copy = builder.copy(value, projection).map(|()| builder.finish()).unwrap_or_default();
-        // Copies are kept for long. Unlike a shrunk vector, a clone holds no spare room.
-        Self::clone(&copy)
+        builder.copy(value, projection).map(|()| builder.finish_compactly()).unwrap_or_default()
     }
 
-    /// The bytes that the document keeps on the heap.
+    /// The bytes that the document's contents take on the heap.
     pub fn heap_size(&self) -> usize {
         size_of_val(&*self.nodes) + self.text.len()
     }

@@ -2,9 +2,13 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::ptr;
 
 use crate::builder::Builder;
 use crate::{Document, Json, LimitError, View};
+
+/// A document that is frozen over another holds all of that one too, so a large one is not built on.
+const MAX_BASE_BYTES: usize = 256 << 10;
 
 /// A copy-on-write tree: only the containers on the way to an edit are ever copied.
 #[derive(Clone, Debug)]
@@ -57,13 +61,30 @@ impl<'a> Draft<'a> {
     /// Writes the tree out as a document of its own.
     pub fn freeze(&self) -> Result<Document, LimitError> {
         let mut builder = Builder::default();
-        self.build(&mut builder)?;
+        self.build(&mut builder, None)?;
+        Ok(builder.finish_compactly())
+    }
+
+    /// Like [`freeze`](Self::freeze), for an edit of `base`. What the edit left in place is not
+    /// written again, and a [`Lineage`](crate::Lineage) knows it as untouched.
+    pub fn freeze_over(&self, base: Json<'_>) -> Result<Document, LimitError> {
+        if base.document.heap_size() > MAX_BASE_BYTES {
+            return self.freeze();
+        }
+        let mut builder = Builder::over(base.document);
+        self.build(&mut builder, Some(base))?;
         Ok(builder.finish())
     }
 
-    fn build(&self, builder: &mut Builder) -> Result<(), LimitError> {
+    /// `old` is what the base has in this place. A value that moved is copied, so that the limits on
+    /// depth and size see it.
+    fn build(&self, builder: &mut Builder, old: Option<Json<'_>>) -> Result<(), LimitError> {
         builder.check_size()?;
+        let is_in_place = |value: &Json<'_>| {
+            old.is_some_and(|old| old.node == value.node && ptr::eq(old.document, value.document))
+        };
         match self {
+            Self::Shared(value) if is_in_place(value) => builder.reuse(*value),
             Self::Shared(value) => builder.copy(*value, None)?,
             Self::Null => builder.null(),
             Self::Bool(value) => builder.bool(*value),
@@ -73,14 +94,16 @@ impl<'a> Draft<'a> {
             Self::String(value) => builder.string(value)?,
             Self::Array(items) => {
                 let opened = builder.begin()?;
-                items.iter().try_for_each(|item| item.build(builder))?;
+                for (index, item) in items.iter().enumerate() {
+                    item.build(builder, old.and_then(|old| old.as_array()?.get(index)))?;
+                }
                 builder.end_array(opened);
             }
             Self::Object(members) => {
                 let opened = builder.begin()?;
                 for (key, value) in members {
                     builder.string(key)?;
-                    value.build(builder)?;
+                    value.build(builder, old.and_then(|old| old.get(key)))?;
                 }
                 builder.end_sorted_object(opened);
             }

@@ -5,20 +5,25 @@
 //! same; [`diff`] turns the result back into the smallest JSON Patch.
 
 mod builder;
+mod deserialize;
 mod diff;
 mod document;
 mod draft;
+mod lineage;
 mod node;
 mod parse;
 mod patch;
 mod projection;
+mod text;
 mod view;
 
 pub use builder::{LimitError, MAX_DEPTH, MAX_VALUES};
 pub use diff::{Change, diff};
 pub use document::Document;
 pub use draft::Draft;
+pub use lineage::Lineage;
 pub use parse::ParseError;
 pub use patch::{Operation, PatchError, apply_patch, escape_pointer_token};
 pub use projection::{Kept, Projection};
+pub use text::same_text;
 pub use view::{Array, Json, Object, View};

@@ -71,9 +71,34 @@ impl Node {
     }
 
     #[inline]
+    pub(crate) fn start(self) -> usize {
+        (self.0 >> START_SHIFT) as usize
+    }
+
+    #[inline]
     pub(crate) fn range(self) -> Range<usize> {
-        let start = (self.0 >> START_SHIFT) as usize;
-        start..start + self.len()
+        self.start()..self.start() + self.len()
+    }
+
+    /// The first eight bytes of a string node, as a number that sorts as they do.
+    #[inline]
+    pub(crate) fn prefix(self, text: &str) -> u64 {
+        match text.as_bytes().get(self.start()..).and_then(<[u8]>::first_chunk) {
+            Some(chunk) if self.len() >= 8 => u64::from_be_bytes(*chunk),
+            Some(chunk) => u64::from_be_bytes(*chunk) & !(u64::MAX >> (8 * self.len())),
+            None => self
+                .bytes(text)
+                .iter()
+                .zip((0..8).rev())
+                .map(|(&byte, place)| u64::from(byte) << (8 * place))
+                .sum(),
+        }
+    }
+
+    /// Whether this is a string node of this length.
+    #[inline]
+    pub(crate) fn is_string_of(self, len: usize) -> bool {
+        self.0 as u32 == Self::pointing(Tag::String, 0, len).0 as u32
     }
 
     /// The bytes of a string node.

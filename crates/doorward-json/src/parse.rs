@@ -1,128 +1,252 @@
-//! Builds documents from JSON text, or from anything else that serde can read.
+//! Builds documents from JSON text.
+//!
+//! The text becomes the document's own, so a plain string is only found and never copied. That is
+//! what a serde parser cannot do for us: through sonic-rs, a pod took half as long again. Unusual escapes and
+//! numbers are left to `serde_json`.
 
-use std::fmt;
+use serde::de::{DeserializeSeed, IgnoredAny};
 
-use serde::de::{self, DeserializeSeed, IgnoredAny, MapAccess, SeqAccess, Visitor};
-use serde::{Deserialize, Deserializer};
-
-use crate::Document;
 use crate::builder::Builder;
+use crate::{Document, LimitError};
+
+/// What is nested deeper than this in a cached object is more than any policy could read.
+const PRUNE_DEPTH: usize = 120;
 
 /// Input is not JSON, or is past a limit. The message never quotes the input.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
-pub struct ParseError(String);
-
-impl ParseError {
-    /// The lines after the first quote the input, which may be a Secret.
-    fn new(error: impl fmt::Display) -> Self {
-        Self(error.to_string().lines().next().unwrap_or_default().to_owned())
-    }
-}
+pub struct ParseError(pub(crate) String);
 
 impl Document {
     /// Parses JSON text.
     pub fn parse(json: &[u8]) -> Result<Self, ParseError> {
-        let json = str::from_utf8(json).map_err(ParseError::new)?;
-        let mut builder = Builder::for_input(json.len());
-        let mut parser = sonic_rs::Deserializer::from_str(json);
-        builder.deserialize(&mut parser).and_then(|()| parser.end()).map_err(ParseError::new)?;
-        Ok(builder.finish())
+        parse(str::from_utf8(json).map_err(|error| ParseError(error.to_string()))?, None)
     }
 
-    /// Parses JSON text, with `null` in place of whatever nests deeper than any policy could read.
-    /// A cluster stores far deeper objects than [`Self::parse`] takes, and one of them must not make
-    /// its whole kind unreadable.
+    /// Parses JSON text, with `null` in place of whatever nests very deeply. A cluster stores far deeper
+    /// objects than [`Self::parse`] takes, and one of them must not make its whole kind unreadable.
     pub fn parse_pruned(json: &str) -> Result<Self, ParseError> {
-        // Unlike sonic, `serde_json` skips a value of any depth. It reads 128 levels itself.
-        let mut builder = Builder::for_input(json.len()).pruning_below(120);
-        let mut parser = serde_json::Deserializer::from_str(json);
-        builder.deserialize(&mut parser).and_then(|()| parser.end()).map_err(ParseError::new)?;
-        Ok(builder.finish())
-    }
-
-    /// Copies a `serde_json` tree.
-    pub fn from_value(value: &serde_json::Value) -> Result<Self, ParseError> {
-        Self::deserialize(value).map_err(ParseError::new)
+        parse(json, Some(PRUNE_DEPTH))
     }
 }
 
-impl<'de> Deserialize<'de> for Document {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let mut builder = Builder::default();
-        builder.deserialize(deserializer)?;
-        Ok(builder.finish())
+fn parse(json: &str, prune_depth: Option<usize>) -> Result<Document, ParseError> {
+    let read = || {
+        let mut parser = Parser { json, builder: Builder::over_text(json)?, prune_depth };
+        let end = parser.value(0)?;
+        match parser.token(end) {
+            Ok((_, at)) => Err(Stop::Unexpected(at)),
+            Err(_) => Ok(parser.builder.finish()),
+        }
+    };
+    read().map_err(|stop| stop.explain(json))
+}
+
+enum Stop {
+    /// At this byte.
+    Unexpected(usize),
+    Limit(LimitError),
+}
+
+impl From<LimitError> for Stop {
+    fn from(limit: LimitError) -> Self {
+        Self::Limit(limit)
     }
 }
 
-impl<'de> DeserializeSeed<'de> for &mut Builder {
-    type Value = ();
-
-    #[inline]
-    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
-        deserializer.deserialize_any(self)
+impl Stop {
+    fn explain(self, json: &str) -> ParseError {
+        ParseError(match self {
+            Self::Limit(limit) => limit.to_string(),
+            Self::Unexpected(at) if at >= json.len() => "it ends before its value does".to_owned(),
+            Self::Unexpected(at) => {
+                let before = json.as_bytes().get(..at).unwrap_or_default();
+                let lines = before.rsplit(|&byte| byte == b'\n');
+                let column = lines.clone().next().map_or(0, <[u8]>::len) + 1;
+                format!("a syntax error at line {} column {column}", lines.count())
+            }
+        })
     }
 }
 
-impl<'de> Visitor<'de> for &mut Builder {
-    type Value = ();
+/// Each method reads what begins at a position, and returns the position after it.
+struct Parser<'j> {
+    json: &'j str,
+    builder: Builder,
+    prune_depth: Option<usize>,
+}
 
-    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str("a JSON value")
-    }
-
-    fn visit_unit<E>(self) -> Result<(), E> {
-        self.null();
-        Ok(())
-    }
-
-    fn visit_bool<E>(self, value: bool) -> Result<(), E> {
-        self.bool(value);
-        Ok(())
-    }
-
-    fn visit_i64<E>(self, value: i64) -> Result<(), E> {
-        self.int(value);
-        Ok(())
-    }
-
-    fn visit_u64<E>(self, value: u64) -> Result<(), E> {
-        self.uint(value);
-        Ok(())
-    }
-
-    fn visit_f64<E>(self, value: f64) -> Result<(), E> {
-        self.float(value);
-        Ok(())
-    }
-
-    #[inline]
-    fn visit_str<E: de::Error>(self, value: &str) -> Result<(), E> {
-        self.string(value).map_err(E::custom)
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
-        if self.prunes_here() {
-            return IgnoredAny.visit_seq(items).map(|_| self.null());
+impl<'j> Parser<'j> {
+    /// The next byte that is not white space, and where it is.
+    #[inline(always)]
+    fn token(&self, at: usize) -> Result<(u8, usize), Stop> {
+        match self.json.as_bytes().get(at) {
+            Some(&byte) if byte > b' ' => Ok((byte, at)),
+            _ => self.token_after_space(at).ok_or(Stop::Unexpected(self.json.len())),
         }
-        let opened = self.begin().map_err(de::Error::custom)?;
-        while items.next_element_seed(&mut *self)?.is_some() {
-            self.check_size().map_err(de::Error::custom)?;
-        }
-        self.end_array(opened);
-        Ok(())
     }
 
-    fn visit_map<A: MapAccess<'de>>(self, mut members: A) -> Result<(), A::Error> {
-        if self.prunes_here() {
-            return IgnoredAny.visit_map(members).map(|_| self.null());
-        }
-        let opened = self.begin().map_err(de::Error::custom)?;
-        while members.next_key_seed(&mut *self)?.is_some() {
-            members.next_value_seed(&mut *self)?;
-            self.check_size().map_err(de::Error::custom)?;
-        }
-        self.end_object(opened);
-        Ok(())
+    /// The API server sends no white space.
+    #[cold]
+    fn token_after_space(&self, at: usize) -> Option<(u8, usize)> {
+        self.rest(at).bytes().zip(at..).find(|(byte, _)| !b" \n\r\t".contains(byte))
     }
+
+    /// Where the next token is, if it is this byte.
+    #[inline(always)]
+    fn expect(&self, byte: u8, at: usize) -> Result<usize, Stop> {
+        let (found, at) = self.token(at)?;
+        if found == byte { Ok(at) } else { Err(Stop::Unexpected(at)) }
+    }
+
+    fn rest(&self, at: usize) -> &'j str {
+        self.json.get(at..).unwrap_or_default()
+    }
+
+    #[inline(always)]
+    fn value(&mut self, at: usize) -> Result<usize, Stop> {
+        self.builder.check_size()?;
+        match self.token(at)? {
+            (b'"', at) => self.string(at),
+            (b'{' | b'[', at) if self.prune_depth == Some(self.builder.depth()) => self.prune(at),
+            (b'{', at) => self.object(at),
+            (b'[', at) => self.array(at),
+            (_, at) => self.word(at),
+        }
+    }
+
+    #[inline(always)]
+    fn object(&mut self, at: usize) -> Result<usize, Stop> {
+        match self.token(at + 1)? {
+            // Half of all objects are the empty leaves of `managedFields`.
+            (b'}', end) => Ok(self.builder.empty_object().map(|()| end + 1)?),
+            _ => self.members(at),
+        }
+    }
+
+    fn members(&mut self, mut separator: usize) -> Result<usize, Stop> {
+        let opened = self.builder.begin()?;
+        loop {
+            let key = self.expect(b'"', separator + 1)?;
+            let end = self.string(key)?;
+            let end = self.value(self.expect(b':', end)? + 1)?;
+            match self.token(end)? {
+                (b',', comma) => separator = comma,
+                (b'}', end) => {
+                    self.builder.end_object(opened);
+                    return Ok(end + 1);
+                }
+                (_, at) => return Err(Stop::Unexpected(at)),
+            }
+        }
+    }
+
+    fn array(&mut self, at: usize) -> Result<usize, Stop> {
+        let opened = self.builder.begin()?;
+        let mut next = match self.token(at + 1)? {
+            end @ (b']', _) => end,
+            _ => (b',', at),
+        };
+        while let (b',', comma) = next {
+            let end = self.value(comma + 1)?;
+            next = self.token(end)?;
+        }
+        let (b']', end) = next else { return Err(Stop::Unexpected(next.1)) };
+        self.builder.end_array(opened);
+        Ok(end + 1)
+    }
+
+    #[inline(always)]
+    fn string(&mut self, quote: usize) -> Result<usize, Stop> {
+        match special_byte(self.json.as_bytes(), quote + 1) {
+            (b'"', end) => {
+                self.builder.string_in_text(quote + 1..end);
+                Ok(end + 1)
+            }
+            special => self.escaped_string(quote, special),
+        }
+    }
+
+    #[inline(never)]
+    fn escaped_string(&mut self, quote: usize, mut special: (u8, usize)) -> Result<usize, Stop> {
+        let (bytes, mut only_quotes) = (self.json.as_bytes(), true);
+        while let (b'\\', at) = special {
+            only_quotes &= bytes.get(at + 1) == Some(&b'"');
+            special = special_byte(bytes, at + 2);
+        }
+        let (b'"', end) = special else { return Err(Stop::Unexpected(special.1)) };
+        // JSON inside JSON, as in the keys of `managedFields` and in annotations.
+        if only_quotes {
+            let content = self.json.get(quote + 1..end).unwrap_or_default();
+            return Ok(self.builder.string_without(content, '\\').map(|()| end + 1)?);
+        }
+        let literal = self.json.get(quote..=end).unwrap_or_default();
+        let added = self.builder.deserialize(&mut serde_json::Deserializer::from_str(literal));
+        added.map(|()| end + 1).map_err(|_| Stop::Unexpected(quote))
+    }
+
+    /// A number, `true`, `false` or `null`.
+    #[inline(never)]
+    fn word(&mut self, at: usize) -> Result<usize, Stop> {
+        let rest = self.rest(at);
+        let is_in_word = |byte: &u8| byte.is_ascii_alphanumeric() || b"+-.".contains(byte);
+        let word = rest.get(..rest.bytes().take_while(is_in_word).count()).unwrap_or_default();
+        match word {
+            "null" => self.builder.null(),
+            "true" => self.builder.bool(true),
+            "false" => self.builder.bool(false),
+            _ => self.number(word).ok_or(Stop::Unexpected(at))?,
+        }
+        Ok(at + word.len())
+    }
+
+    fn number(&mut self, word: &str) -> Option<()> {
+        if let (Some(b'1'..=b'9'), Ok(whole)) = (word.bytes().next(), word.parse()) {
+            self.builder.uint(whole);
+            return Some(());
+        }
+        // Rust reads more forms than JSON has, such as `+1`, `01` and `inf`.
+        serde_json::from_str::<serde_json::Number>(word).ok()?;
+        match word.parse() {
+            Ok(whole) => self.builder.int(whole),
+            Err(_) => self.builder.float(word.parse().ok().filter(|it: &f64| it.is_finite())?),
+        }
+        Some(())
+    }
+
+    #[cold]
+    fn prune(&mut self, at: usize) -> Result<usize, Stop> {
+        // `serde_json` skips a value of any depth.
+        let mut values = serde_json::Deserializer::from_str(self.rest(at)).into_iter();
+        let Some(Ok(IgnoredAny)) = values.next() else { return Err(Stop::Unexpected(at)) };
+        self.builder.null();
+        Ok(at + values.byte_offset())
+    }
+}
+
+/// The first quote, backslash or control character from `at` on, and where it is. The end counts as a
+/// control character.
+#[inline(always)]
+fn special_byte(bytes: &[u8], mut at: usize) -> (u8, usize) {
+    const ONES: u64 = u64::from_le_bytes([1; 8]);
+    // Sets the high bit of the first byte that is less than `limit`, and of none before it.
+    let below = |word: u64, limit: u8| word.wrapping_sub(ONES * u64::from(limit)) & !word;
+    for chunk in bytes.get(at..).unwrap_or_default().as_chunks().0 {
+        let word = u64::from_le_bytes(*chunk);
+        // Flipping this bit moves the quote to just above the control characters.
+        let found = below(word ^ (ONES * 0x02), b'!') | below(word ^ (ONES * u64::from(b'\\')), 1);
+        let found = found & (ONES << 7);
+        if found != 0 {
+            let bit = found.trailing_zeros() & !7;
+            return ((word >> bit) as u8, at + bit as usize / 8);
+        }
+        at += 8;
+    }
+    special_byte_near_the_end(bytes, at)
+}
+
+#[cold]
+fn special_byte_near_the_end(bytes: &[u8], at: usize) -> (u8, usize) {
+    let mut tail = bytes.get(at..).unwrap_or_default().iter().copied().zip(at..);
+    tail.find(|&(byte, _)| matches!(byte, b'"' | b'\\' | ..b' ')).unwrap_or((0, bytes.len()))
 }

@@ -8,6 +8,7 @@ use serde::{Serialize, Serializer};
 
 use crate::Document;
 use crate::node::{Node, Tag};
+use crate::text::same_bytes;
 
 /// Up to this many members, comparing key lengths in turn beats a binary search.
 const SCAN_LIMIT: usize = 24;
@@ -204,13 +205,25 @@ impl<'a> Object<'a> {
     /// The member called `key`, in logarithmic time.
     #[inline]
     pub fn get(self, key: &str) -> Option<Json<'a>> {
-        let (members, text, key) = (self.members(), &*self.0.document.text, key.as_bytes());
-        let [_, value] = if members.len() <= SCAN_LIMIT {
-            members.iter().find(|[name, _]| name.len() == key.len() && name.bytes(text) == key)?
-        } else {
-            members.get(members.binary_search_by(|[name, _]| name.bytes(text).cmp(key)).ok()?)?
+        let (members, text, key) =
+            (self.members(), self.0.document.text.as_bytes(), key.as_bytes());
+        if members.len() > SCAN_LIMIT {
+            return self.search(key);
+        }
+        let is_it = |name: &Node| {
+            name.is_string_of(key.len())
+                && text
+                    .get(name.start()..name.start() + key.len())
+                    .is_some_and(|name| same_bytes(name, key))
         };
-        Some(self.0.sibling(*value))
+        members.iter().find(|[name, _]| is_it(name)).map(|&[_, value]| self.0.sibling(value))
+    }
+
+    #[inline(never)]
+    fn search(self, key: &[u8]) -> Option<Json<'a>> {
+        let (members, text) = (self.members(), &*self.0.document.text);
+        let index = members.binary_search_by(|[name, _]| name.bytes(text).cmp(key)).ok()?;
+        members.get(index).map(|&[_, value]| self.0.sibling(value))
     }
 
     /// The member at `index` in key order, in constant time.
@@ -264,7 +277,7 @@ impl PartialEq for Json<'_> {
             (View::Null, View::Null) => true,
             (View::Bool(left), View::Bool(right)) => left == right,
             (View::Float(left), View::Float(right)) => left == right,
-            (View::String(left), View::String(right)) => left == right,
+            (View::String(left), View::String(right)) => crate::same_text(left, right),
             (View::Array(left), View::Array(right)) => {
                 left.len() == right.len() && left.iter().eq(right.iter())
             }

@@ -17,6 +17,16 @@ fn patch_between(old: &Value, new: &Value) -> Value {
     json!(diff(document(old).root(), document(new).root()))
 }
 
+/// `serde_json` may round a float's last digit wrongly, and takes `-0` for a float.
+fn rounded(value: &Value) -> Value {
+    match value {
+        Value::Number(number) => json!([format!("{:.12e}", number.as_f64().unwrap() + 0.0)]),
+        Value::Array(items) => items.iter().map(rounded).collect(),
+        Value::Object(members) => members.iter().map(|(key, it)| (key, rounded(it))).collect(),
+        other => other.clone(),
+    }
+}
+
 fn any_json() -> impl Strategy<Value = Value> {
     let leaf = prop_oneof![
         Just(Value::Null),
@@ -26,6 +36,7 @@ fn any_json() -> impl Strategy<Value = Value> {
         (0..3).prop_map(Value::from),
         any::<i32>().prop_map(|number| Value::from(f64::from(number) + 0.5)),
         "[ab\"\\\\é\n]{0,3}".prop_map(Value::from),
+        "[ !#a\"\\[\\]¢]{0,20}".prop_map(Value::from),
     ];
     leaf.prop_recursive(4, 48, 6, |inner| {
         prop_oneof![
@@ -42,6 +53,44 @@ proptest! {
     fn parsing_loses_nothing(value in any_json()) {
         let parsed = Document::parse(value.to_string().as_bytes()).unwrap();
         prop_assert_eq!(parsed.root().to_value(), value);
+    }
+
+    #[test]
+    fn damaged_text_is_read_as_serde_json_reads_it(
+        value in any_json(),
+        pretty: bool,
+        damage in prop::collection::vec((any::<prop::sample::Index>(), r#"[\]\[{}:,"\\0-9eEu.+ \t\x00\x1f!#-]?"#), 0..3),
+    ) {
+        let mut text: Vec<String> = if pretty { format!("{value:#}") } else { value.to_string() }.chars().map(String::from).collect();
+        for (place, replacement) in damage {
+            *place.get_mut(&mut text) = replacement;
+        }
+        let text = text.concat();
+        let (ours, theirs) = (Document::parse(text.as_bytes()), serde_json::from_str::<Value>(&text));
+        prop_assert_eq!(ours.is_ok(), theirs.is_ok(), "{}", text);
+        if let (Ok(ours), Ok(theirs)) = (ours, theirs) {
+            prop_assert_eq!(rounded(&ours.root().to_value()), rounded(&theirs));
+        }
+    }
+
+    #[test]
+    fn an_edit_is_the_same_frozen_over_its_base(old in any_json(), other in any_json()) {
+        let (old, new) = (document(&json!({"a": old, "b": [old, 1]})), document(&json!({"a": other, "b": [2, old, 1]})));
+        let mut draft = Draft::from(old.root());
+        let changes = diff(old.root(), new.root());
+        apply_patch(&mut draft, changes.iter().cloned().map(Operation::from).collect()).unwrap();
+        let edited = draft.freeze_over(old.root()).unwrap();
+        prop_assert_eq!(&edited, &new);
+        prop_assert_eq!(diff(old.root(), edited.root()), changes);
+        prop_assert!(edited.root().differs_from(old.root()) && !edited.root().differs_from(new.root()));
+    }
+
+    #[test]
+    fn keys_are_sorted_and_found(keys in prop::collection::btree_set("(ab\0){0,12}[ab\0é]{0,3}", 0..40)) {
+        let members: Vec<String> = keys.iter().rev().map(|key| format!("{0}:{0}", json!(key))).collect();
+        let parsed = Document::parse(format!("{{{}}}", members.join(",")).as_bytes()).unwrap();
+        prop_assert!(parsed.root().as_object().unwrap().iter().map(|(key, _)| key).eq(&keys));
+        prop_assert!(keys.iter().all(|key| parsed.root().text_at(&[key]) == key));
     }
 
     #[test]
@@ -65,6 +114,25 @@ fn keys_are_found_in_small_and_large_objects_and_the_last_repeat_wins() {
         }
         assert_eq!(parsed.root().get("k"), None);
     }
+}
+
+#[test]
+fn numbers_are_read_as_go_reads_them() {
+    let read = |text: &str| Document::parse(text.as_bytes()).map(|it| it.root().to_value()).ok();
+    assert_eq!(read("[-0, 2.2250738585072011e-308]"), Some(json!([0, 2.225073858507201e-308])));
+    assert_eq!(read("18446744073709551616"), Some(json!(18446744073709551616.0)));
+    for refused in
+        ["01", "+1", "1.", ".5", "1e999", "inf", "NaN", "-", "truer", "[1,]", "{\"a\":1,}", ""]
+    {
+        assert_eq!(read(refused), None, "{refused}");
+    }
+}
+
+#[test]
+fn an_edit_cannot_nest_a_shared_value_past_the_limit() {
+    let deep = Document::parse(["[".repeat(MAX_DEPTH), "]".repeat(MAX_DEPTH)].concat().as_bytes())
+        .unwrap();
+    assert!(Draft::Array(vec![deep.root().into()]).freeze_over(deep.root()).is_err());
 }
 
 #[test]

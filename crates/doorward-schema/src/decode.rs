@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use doorward_json::{Json, View};
+use doorward_json::{Json, Lineage, View};
 
 use crate::merge::is_type_meta;
 use crate::types::{Definitions, Shape, Type, type_name};
@@ -45,11 +45,11 @@ pub(crate) fn check_change(
     before: Json<'_>,
     after: Json<'_>,
 ) -> Result<(), DecodeError> {
-    let faults = Finder::faults(definitions, root, after);
+    let faults = Finder::faults(definitions, root, before, after);
     if faults.is_empty() {
         return Ok(());
     }
-    let old = Finder::faults(definitions, root, before);
+    let old = Finder::faults(definitions, root, Json::null(), before);
     let excused: HashSet<_> = old.iter().map(Fault::identity).collect();
     let new = faults.iter().filter(|fault| !excused.contains(&fault.identity()));
     new.min_by_key(|fault| fault.wrong.is_none()).map_or(Ok(()), |fault| Err(fault.error(kind)))
@@ -61,7 +61,7 @@ pub(crate) fn check_configuration(
     kind: &str,
     configuration: Json<'_>,
 ) -> Result<(), DecodeError> {
-    let faults = Finder::faults(definitions, root, configuration);
+    let faults = Finder::faults(definitions, root, Json::null(), configuration);
     let is_merged = |fault: &&Fault<'_>| !matches!(fault.path.first(), Some(Step::Key(key)) if is_type_meta(key));
     faults.iter().find(is_merged).map_or(Ok(()), |fault| Err(fault.error(kind)))
 }
@@ -109,32 +109,46 @@ impl<'a> Fault<'a> {
 
 struct Finder<'a> {
     definitions: &'a Definitions,
+    lineage: Lineage<'a>,
     path: Vec<Step<'a>>,
     faults: Vec<Fault<'a>>,
 }
 
 impl<'a> Finder<'a> {
-    fn faults(definitions: &'a Definitions, ty: &Type, value: Json<'a>) -> Vec<Fault<'a>> {
-        let mut finder = Self { definitions, path: Vec::new(), faults: Vec::new() };
-        finder.value(ty, value);
+    /// The faults of `value`. Those in parts of `old` that are known to be untouched may be left out.
+    fn faults(
+        definitions: &'a Definitions,
+        ty: &Type,
+        old: Json<'a>,
+        value: Json<'a>,
+    ) -> Vec<Fault<'a>> {
+        let lineage = Lineage::between(old, value);
+        let mut finder = Self { definitions, lineage, path: Vec::new(), faults: Vec::new() };
+        finder.value(ty, Some(old), value);
         finder.faults
     }
 
-    fn value(&mut self, ty: &Type, value: Json<'a>) {
+    fn value(&mut self, ty: &Type, old: Option<Json<'a>>, value: Json<'a>) {
         let expected = match (self.definitions.shape(ty, value), value.view()) {
             (_, View::Null) => None,
             (Shape::Scalar(scalar), _) => scalar.decoder_expects(value),
             (Shape::List(list), View::Array(items)) => {
                 items.iter().enumerate().for_each(|(index, item)| {
-                    self.step(Step::Index(index), Some(list.item()), item);
+                    let old = old.and_then(|old| old.as_array()?.get(index));
+                    self.step(Step::Index(index), || Some(list.item()), old, item);
                 });
                 None
             }
             (Shape::List(_), _) => Some("list"),
             (Shape::Map { map, .. }, View::Object(members)) => {
-                members
-                    .iter()
-                    .for_each(|(key, member)| self.step(Step::Key(key), map.member(key), member));
+                members.iter().for_each(|(key, member)| {
+                    self.step(
+                        Step::Key(key),
+                        || map.member(key),
+                        old.and_then(|old| old.get(key)),
+                        member,
+                    );
+                });
                 None
             }
             (Shape::Map { .. }, _) => Some("map"),
@@ -145,10 +159,19 @@ impl<'a> Finder<'a> {
         );
     }
 
-    fn step(&mut self, step: Step<'a>, ty: Option<&Type>, value: Json<'a>) {
+    fn step<'t>(
+        &mut self,
+        step: Step<'a>,
+        ty: impl FnOnce() -> Option<&'t Type>,
+        old: Option<Json<'a>>,
+        value: Json<'a>,
+    ) {
+        if old.is_some_and(|old| self.lineage.shares(old, value)) {
+            return;
+        }
         self.path.push(step);
-        match ty {
-            Some(ty) => self.value(ty, value),
+        match ty() {
+            Some(ty) => self.value(ty, old, value),
             None => self.faults.push(Fault { path: self.path.clone(), wrong: None }),
         }
         self.path.pop();

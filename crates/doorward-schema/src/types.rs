@@ -1,8 +1,9 @@
 //! The part of an OpenAPI schema that merging and decoding depend on.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
 use doorward_json::{Document, Json, View};
+use foldhash::HashMap;
 
 use crate::scalar::Scalar;
 

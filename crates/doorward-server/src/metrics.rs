@@ -1,15 +1,17 @@
 //! Metrics of requests and decisions. No label comes from a request, so their number is bounded.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use doorward_core::{Decision, Phase, Verdict};
+use doorward_core::{Decision, Outcome, Phase, PolicySet, Verdict};
 use http::StatusCode;
 use prometheus_client::encoding::EncodeLabelSet;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::registry::{Registry, Unit};
+
+use crate::router::Target;
 
 const LATENCY_BUCKETS: [f64; 14] =
     [0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1.0, 2.5, 10.0];
@@ -20,6 +22,15 @@ struct ByPolicy {
     policy: Arc<str>,
     phase: &'static str,
     outcome: &'static str,
+}
+
+/// Each policy's counter for each outcome, found once so that a review hashes no label.
+pub(crate) struct DecisionCounters(Box<[[OnceLock<Counter>; Outcome::COUNT]]>);
+
+impl DecisionCounters {
+    pub(crate) fn of(policies: &PolicySet) -> Self {
+        Self(policies.policies().iter().map(|_| Default::default()).collect())
+    }
 }
 
 pub(crate) struct Metrics {
@@ -87,7 +98,9 @@ impl Metrics {
         metrics
     }
 
-    pub(crate) fn decided(&self, phase: Phase, decision: &Decision, latency: Duration) {
+    pub(crate) fn decided(&self, target: &Target, decision: &Decision, latency: Duration) {
+        let Target { phase, engine, counters, .. } = target;
+        let (phase, policies) = (*phase, engine.policies.policies());
         let verdict = match decision.verdict {
             Verdict::Allowed => "allowed",
             Verdict::Denied(_) => "denied",
@@ -95,14 +108,15 @@ impl Metrics {
             Verdict::Faulted(_) => "fault",
         };
         self.reviews.get_or_create(&[("phase", phase.as_str()), ("verdict", verdict)]).inc();
-        for (policy, outcome) in &decision.outcomes {
-            self.decisions
-                .get_or_create(&ByPolicy {
-                    policy: Arc::clone(policy.name()),
-                    phase: phase.as_str(),
-                    outcome: outcome.as_str(),
-                })
-                .inc();
+        for &(position, outcome) in &decision.outcomes {
+            let counter = counters.0.get(position).and_then(|all| all.get(outcome as usize));
+            let Some((counter, bound)) = counter.zip(policies.get(position)) else { continue };
+            let labels = || ByPolicy {
+                policy: Arc::clone(bound.policy.name()),
+                phase: phase.as_str(),
+                outcome: outcome.as_str(),
+            };
+            counter.get_or_init(|| self.decisions.get_or_create_owned(&labels())).inc();
         }
         if phase == Phase::Mutate { &self.mutate_latency } else { &self.validate_latency }
             .observe(latency.as_secs_f64());

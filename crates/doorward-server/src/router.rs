@@ -12,6 +12,7 @@ use foldhash::HashMap;
 use parking_lot::RwLock;
 use tokio::sync::Notify;
 
+use crate::metrics::DecisionCounters;
 use crate::{PolicyId, Route};
 
 /// Anybody who can connect can make paths up, so only so many are remembered.
@@ -47,6 +48,13 @@ pub(crate) struct Target {
     pub(crate) phase: Phase,
     pub(crate) engine: Engine,
     pub(crate) lacking: Option<Lacking>,
+    pub(crate) counters: DecisionCounters,
+}
+
+impl Target {
+    fn new(phase: Phase, engine: Engine, lacking: Option<Lacking>) -> Self {
+        Self { phase, counters: DecisionCounters::of(&engine.policies), engine, lacking }
+    }
 }
 
 /// The call is also for a policy that this replica does not have.
@@ -87,7 +95,7 @@ impl Router {
 
 impl Table {
     fn new(engine: Engine, known: impl IntoIterator<Item = (PolicyId, Known)>) -> Self {
-        let all = |phase| Arc::new(Target { phase, engine: engine.clone(), lacking: None });
+        let all = |phase| Arc::new(Target::new(phase, engine.clone(), None));
         Self {
             mutate: all(Phase::Mutate),
             validate: all(Phase::Validate),
@@ -125,6 +133,6 @@ impl Table {
         }
         let backend = self.validate.engine.backend.clone();
         let engine = Engine { policies: Arc::new(PolicySet::new(policies)), backend };
-        Target { phase, engine, lacking }
+        Target::new(phase, engine, lacking)
     }
 }

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use doorward_cluster::{Panicked, Throttle, heavy_work};
 use doorward_core::spec::FailurePolicy;
 use doorward_core::{Decision, Details, Effort, Review, ReviewError, Status};
+use futures::future::BoxFuture;
 use http::{Method, Request, StatusCode, header};
 use hyper::body::Incoming;
 use prometheus_client::registry::Registry;
@@ -75,8 +76,15 @@ impl Webhook {
     }
 
     /// Serves HTTP/1.1 and HTTP/2 over TLS until the lifecycle stops.
-    pub async fn serve(self, socket: TcpListener, tls: Arc<Tls>, lifecycle: Lifecycle) {
-        connections::serve(socket, Some(tls), lifecycle, self).await;
+    ///
+    /// The box has the future compiled in this crate, which is optimised for speed, and not in the caller's.
+    pub fn serve(
+        self,
+        socket: TcpListener,
+        tls: Arc<Tls>,
+        lifecycle: Lifecycle,
+    ) -> BoxFuture<'static, ()> {
+        Box::pin(connections::serve(socket, Some(tls), lifecycle, self))
     }
 
     async fn admit(&self, request: Request<Incoming>) -> Result<Vec<u8>, Rejection> {
@@ -98,7 +106,7 @@ impl Webhook {
                 .await?
                 .ok_or(BodyError::NoRoom)??,
         };
-        let Some(Target { phase, engine, lacking }) = target.as_deref() else {
+        let Some(target @ Target { phase, engine, lacking, .. }) = target.as_deref() else {
             return Ok(review.refuse(canary_answer()));
         };
         let (review, mut decision) = engine.decide(*phase, review, deadline, effort).await?;
@@ -109,7 +117,7 @@ impl Webhook {
             return Ok(review.refuse(status));
         }
         let reply = review.reply(&decision);
-        self.metrics.decided(*phase, &decision, arrived.elapsed());
+        self.metrics.decided(target, &decision, arrived.elapsed());
         Ok(reply)
     }
 

@@ -53,7 +53,11 @@ pub async fn admit(engine: &Engine, review: Review) -> Result<Admitted> {
         mutation.outcomes.iter().filter(|(_, outcome)| *outcome == doorward_core::Outcome::Mutated);
     let mut admitted = Admitted {
         refusal: mutation.verdict.status(&review.request()),
-        mutators: mutators.map(|(policy, _)| policy.name().to_string()).collect(),
+        mutators: mutators
+            .filter_map(|&(position, _)| {
+                Some(engine.policies.policies().get(position)?.policy.name().to_string())
+            })
+            .collect(),
         mutated: mutation.object,
         warnings: mutation.warnings,
         review,

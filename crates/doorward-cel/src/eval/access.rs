@@ -1,5 +1,7 @@
 //! Fields, indexes and optionals.
 
+use doorward_json::Object;
+
 use super::{Context, Evaluator};
 use crate::error::Outcome;
 use crate::node::{Field, Node};
@@ -8,29 +10,51 @@ use crate::{Error, Value};
 impl<'a> Evaluator<'a, '_> {
     #[inline(never)]
     pub(super) fn select(&mut self, operand: &'a Node, path: &'a [Field]) -> Outcome<'a> {
-        let mut value = self.value(operand)?;
-
-        for field in path {
-            if let Value::JsonMap(object) = value
-                && !field.optional
-                && let Some(child) = object.get(&field.name)
-            {
-                self.cx.tally(1);
-                value = Value::from_json(child);
-            } else {
-                value = self.cx.qualify(value, Value::String(&field.name), field.optional)?;
-            }
+        let object = match self.held_object(operand) {
+            Some(object) => object,
+            None => match &self.value(operand) {
+                Ok(Value::JsonMap(object)) => *object,
+                other => return self.cx.follow_path((*other)?, path),
+            },
+        };
+        // Most paths stay within JSON, and then nothing on the way need become a value.
+        let (mut json, mut optional, mut rest) = (object.json(), false, path);
+        while let [field, after @ ..] = rest {
+            let Some(child) = json.get(&field.name) else { break };
+            (json, optional, rest) = (child, optional || field.optional, after);
         }
-        Ok(value)
+        self.cx.tally((path.len() - rest.len()) as u64);
+        match rest {
+            [] if !optional => Ok(Value::from_json(json)),
+            [] => Ok(self.cx.optional(Some(Value::from_json(json)))),
+            [missing, ..] if optional || missing.optional => Ok(Value::Optional(None)),
+            _ => self.cx.follow_path(Value::from_json(json), rest),
+        }
+    }
+
+    /// The JSON object that a local name or an evaluated variable stands for.
+    #[inline]
+    fn held_object(&mut self, node: &Node) -> Option<Object<'a>> {
+        let (held, cost) = match node {
+            Node::Local(slot) => (self.locals.get(*slot)?, 1),
+            Node::Variable(index) => (self.memo.get(*index)?.as_ref()?, 2),
+            _ => return None,
+        };
+        let &Ok(Value::JsonMap(object)) = held else { return None };
+        self.cx.tally(cost);
+        Some(object)
     }
 
     #[inline(never)]
     pub(super) fn has(&mut self, operand: &'a Node, field: &'a str) -> Outcome<'a, bool> {
-        let container = match self.value(operand)? {
-            Value::JsonMap(object) => return Ok(object.get(field).is_some()),
-            Value::Optional(None) => return Ok(false),
-            Value::Optional(Some(value)) => *value,
-            value => value,
+        if let Some(object) = self.held_object(operand) {
+            return Ok(object.get(field).is_some());
+        }
+        let container = match &self.value(operand) {
+            Ok(Value::JsonMap(object)) => return Ok(object.get(field).is_some()),
+            Ok(Value::Null | Value::Optional(None)) => return Ok(false),
+            Ok(Value::Optional(Some(value))) => **value,
+            other => (*other)?,
         };
         Ok(self.cx.find(container, Value::String(field))?.is_some())
     }
@@ -78,6 +102,13 @@ impl<'a> Evaluator<'a, '_> {
 }
 
 impl<'a> Context<'a, '_> {
+    #[inline(never)]
+    fn follow_path(&mut self, start: Value<'a>, path: &'a [Field]) -> Outcome<'a> {
+        path.iter().try_fold(start, |value, field| {
+            self.qualify(value, Value::String(&field.name), field.optional)
+        })
+    }
+
     /// One step of a path. Once a step is optional, so are all after it.
     fn qualify(&mut self, container: Value<'a>, key: Value<'a>, optional: bool) -> Outcome<'a> {
         let (container, optional) = match container {

@@ -26,13 +26,18 @@ impl Items<'_> {
 impl<'a> Evaluator<'a, '_> {
     #[inline(never)]
     pub(super) fn comprehension(&mut self, spec: &'a Loop) -> Outcome<'a> {
-        let range = self.value(&spec.range)?;
+        let range = self.value(&spec.range);
+        let range = range.as_ref().map_err(|error| *error)?;
         let items = match range.as_list() {
             Some(list) => Items::List(list),
-            None => Items::Map(self.entries(range)?),
+            None => Items::Map(self.entries(*range)?),
         };
         self.cx.tally(1);
         match spec.kind {
+            LoopKind::All | LoopKind::Exists if items.len() == 0 => {
+                Ok(Value::Bool(spec.kind == LoopKind::All))
+            }
+            LoopKind::List if items.len() == 0 => Ok(Value::List(&[])),
             LoopKind::All => self.quantify(spec, items, false),
             LoopKind::Exists => self.quantify(spec, items, true),
             LoopKind::ExistsOne => self.exists_one(spec, items),
@@ -40,7 +45,7 @@ impl<'a> Evaluator<'a, '_> {
             LoopKind::Map | LoopKind::Entries => self.collect_map(spec, items),
             LoopKind::SortBy => {
                 let keys = self.collect_list(spec, items)?;
-                sort_by_keys(&mut self.cx, range, Value::List(keys))
+                sort_by_keys(&mut self.cx, *range, Value::List(keys))
             }
         }
     }
@@ -83,7 +88,7 @@ impl<'a> Evaluator<'a, '_> {
     }
 
     /// Binds the loop's variables for one turn, and returns the index or key.
-    #[inline]
+    #[inline(always)]
     fn enter(&mut self, spec: &Loop, items: Items<'a>, index: usize) -> Outcome<'a> {
         let (key, value) = match items {
             Items::List(list) => (Value::Int(index as i64), list.get(index).unwrap_or(Value::Null)),
@@ -156,8 +161,8 @@ impl<'a> Evaluator<'a, '_> {
     }
 
     fn collect_list(&mut self, spec: &'a Loop, items: Items<'a>) -> Outcome<'a, &'a [Value<'a>]> {
-        // Most filters keep either little or nearly all of a short list.
-        let capacity = if spec.filter.is_some() { items.len().min(8) } else { items.len() };
+        // Most filters look for what is wrong, and keep nothing.
+        let capacity = if spec.filter.is_some() { 0 } else { items.len() };
         let mut values = self.cx.vec(capacity)?;
         self.each(spec, items, |this, _| {
             this.cx.tally(12);

@@ -1,4 +1,7 @@
 //! The evaluator: a walk over a program's tree.
+//!
+//! The hot paths look at a fresh result by reference. A callee writes it word by word, and moving it
+//! at once, in wider loads, stalls the processor.
 
 mod access;
 mod calls;
@@ -15,7 +18,7 @@ use bumpalo::Bump;
 
 use crate::error::{NO_OVERLOAD, Outcome};
 use crate::library::authorizer;
-use crate::node::Node;
+use crate::node::{Constant, Node};
 use crate::{Error, Host, Program, Value, Variable};
 
 /// How much stack may be in use when a variable's evaluation starts. One expression's own depth
@@ -62,20 +65,27 @@ impl<'a, 'h> Evaluator<'a, 'h> {
     }
 
     /// Evaluates a tree with locals and a cost limit of its own.
+    #[inline(always)]
     pub(crate) fn run(&mut self, root: &'a Node, slots: usize) -> Outcome<'a> {
         let (start, outer_limit) = (self.cx.cost, self.cx.limit);
         self.cx.set_limit(start.saturating_add(EXPRESSION_COST_LIMIT));
-        let locals = self.cx.arena.alloc_slice_fill_copy(slots, Ok(Value::Null));
-        let outer_locals = std::mem::replace(&mut self.locals, locals);
-        let result = self.value(root);
-        let result = self.cx.charge(0).and(result);
-        self.locals = outer_locals;
+        let outer_locals = (slots > 0).then(|| {
+            let locals = self.cx.arena.alloc_slice_fill_copy(slots, Ok(Value::Null));
+            std::mem::replace(&mut self.locals, locals)
+        });
+        let mut result = self.value(root);
+        if let Err(error) = self.cx.charge(0) {
+            result = Err(error);
+        }
+        if let Some(locals) = outer_locals {
+            self.locals = locals;
+        }
         // A variable's cost counts against the budget, but not against the expression reading it.
         self.cx.set_limit(outer_limit.saturating_add(self.cx.cost.saturating_sub(start)));
         result
     }
 
-    /// Evaluates a node. Leaves are most of a tree, so they are handled without a call.
+    /// Evaluates a node. Names and fields are most of a tree, so they are told apart here.
     #[inline]
     fn value(&mut self, node: &'a Node) -> Outcome<'a> {
         match node {
@@ -83,30 +93,32 @@ impl<'a, 'h> Evaluator<'a, 'h> {
                 self.cx.tally(1);
                 self.locals.get(*slot).copied().unwrap_or(Ok(Value::Null))
             }
-            Node::Constant(constant, cost) => {
-                self.cx.tally(*cost);
-                Ok(constant.value())
+            Node::Variable(index) => self.variable(*index),
+            Node::Select(operand, path) => self.select(operand, path),
+            Node::Constant(constant, cost) => self.constant(constant, *cost),
+            Node::Binary { operator, operands, pricing } => {
+                self.binary(*operator, operands, *pricing)
             }
             _ => self.branch(node),
         }
     }
 
     // Each arm is one call, which keeps this frame, the one that recursion repeats, small.
+    #[inline(never)]
     fn branch(&mut self, node: &'a Node) -> Outcome<'a> {
         match node {
-            Node::Local(_) | Node::Constant(..) => self.value(node),
+            Node::Local(_)
+            | Node::Variable(_)
+            | Node::Select(..)
+            | Node::Constant(..)
+            | Node::Binary { .. } => self.value(node),
             Node::Global(global) => {
                 self.cx.tally(1);
                 self.cx.host.global(*global)
             }
-            Node::Variable(index) => self.variable(*index),
-            Node::Select(operand, path) => self.select(operand, path),
             Node::Index { operands, optional } => self.index(operands, *optional),
-            Node::Has(..) | Node::Not(_) | Node::Logic { .. } => self.test(node).map(Value::Bool),
+            Node::Has(..) | Node::Not(_) | Node::Logic { .. } => self.truth(node),
             Node::Conditional(operands) => self.conditional(operands),
-            Node::Binary { operator, operands, pricing } => {
-                self.binary(*operator, operands, *pricing)
-            }
             Node::Call(call) => self.call(call),
             Node::List(elements) => self.list(elements),
             Node::Map { type_name, entries } => self.map(type_name.as_deref(), entries),
@@ -116,11 +128,25 @@ impl<'a, 'h> Evaluator<'a, 'h> {
             Node::OptionalOr { operands, unwrap } => self.optional_or(operands, *unwrap),
             Node::OptionalMap { slot, operands, wrap } => self.optional_map(*slot, operands, *wrap),
             Node::Lookup { lookup, method, args } => self.lookup(*lookup, *method, args),
-            Node::Authorizer { request_resource } => {
-                self.cx.tally(1);
-                Ok(authorizer::root(self.cx.arena, *request_resource))
-            }
+            Node::Authorizer { request_resource } => self.authorizer(*request_resource),
         }
+    }
+
+    #[inline(never)]
+    fn constant(&mut self, constant: &'a Constant, cost: u64) -> Outcome<'a> {
+        self.cx.tally(cost);
+        Ok(constant.value())
+    }
+
+    #[inline(never)]
+    fn truth(&mut self, node: &'a Node) -> Outcome<'a> {
+        self.test(node).map(Value::Bool)
+    }
+
+    #[inline(never)]
+    fn authorizer(&mut self, request_resource: bool) -> Outcome<'a> {
+        self.cx.tally(1);
+        Ok(authorizer::root(self.cx.arena, request_resource))
     }
 
     /// Evaluates a node that must yield a bool.
@@ -130,7 +156,10 @@ impl<'a, 'h> Evaluator<'a, 'h> {
             Node::Has(operand, field) => self.has(operand, field),
             Node::Not(operand) => self.not(operand),
             Node::Logic { terms, decided_by } => self.logic(terms, *decided_by),
-            _ => self.value(node)?.as_bool().ok_or(NO_OVERLOAD),
+            _ => match &self.value(node) {
+                Ok(Value::Bool(value)) => Ok(*value),
+                other => Err(other.err().unwrap_or(NO_OVERLOAD)),
+            },
         }
     }
 
@@ -157,15 +186,6 @@ impl<'a, 'h> Evaluator<'a, 'h> {
     fn conditional(&mut self, [condition, then, otherwise]: &'a [Node; 3]) -> Outcome<'a> {
         let chosen = if self.test(condition)? { then } else { otherwise };
         self.value(chosen)
-    }
-
-    /// Evaluates two operands that are both needed.
-    #[inline]
-    fn pair(&mut self, [left, right]: &'a [Node; 2]) -> Outcome<'a, (Value<'a>, Value<'a>)> {
-        match self.value(left) {
-            Ok(left) => Ok((left, self.value(right)?)),
-            Err(error) => Err(self.explore(error, [right])),
-        }
     }
 
     /// After an unknown, evaluates the remaining operands too, so that the host hears of every

@@ -16,11 +16,16 @@ impl<'a> Evaluator<'a, '_> {
     pub(super) fn binary(
         &mut self,
         operator: Operator,
-        operands: &'a [Node; 2],
+        [left, right]: &'a [Node; 2],
         pricing: Pricing,
     ) -> Outcome<'a> {
-        let (a, b) = self.pair(operands)?;
-        self.cx.apply(operator, pricing, a, b)
+        match &self.value(left) {
+            Ok(a) => match &self.value(right) {
+                Ok(b) => self.cx.apply(operator, pricing, a, b),
+                Err(error) => Err(*error),
+            },
+            Err(error) => Err(self.explore(*error, [right])),
+        }
     }
 }
 
@@ -30,8 +35,8 @@ impl<'a> Context<'a, '_> {
         &mut self,
         operator: Operator,
         pricing: Pricing,
-        a: Value<'a>,
-        b: Value<'a>,
+        a: &Value<'a>,
+        b: &Value<'a>,
     ) -> Outcome<'a> {
         self.charge(match pricing {
             Pricing::Free => 0,
@@ -50,13 +55,14 @@ impl<'a> Context<'a, '_> {
             Operator::GreaterOrEqual => self.order(a, b, "_>=_")?.is_ge(),
             Operator::In => self.contains(b, a)?,
             Operator::Add => return self.add(a, b),
-            _ => return arithmetic(operator, a, b),
+            _ => return arithmetic(operator, *a, *b),
         };
         Ok(Value::Bool(holds))
     }
 
-    fn order(&mut self, a: Value<'a>, b: Value<'a>, symbol: &str) -> Outcome<'a, Ordering> {
-        a.compare(b).map_err(|error| {
+    #[inline(never)]
+    fn order(&mut self, a: &Value<'a>, b: &Value<'a>, symbol: &str) -> Outcome<'a, Ordering> {
+        a.compare(*b).map_err(|error| {
             if a.is_ordered() {
                 error
             } else {
@@ -65,41 +71,48 @@ impl<'a> Context<'a, '_> {
         })
     }
 
-    fn contains(&mut self, container: Value<'a>, wanted: Value<'a>) -> Outcome<'a, bool> {
+    #[inline(never)]
+    fn contains(&mut self, container: &Value<'a>, wanted: &Value<'a>) -> Outcome<'a, bool> {
         if let Some(list) = container.as_list() {
-            return Ok(self.position(list.iter(), wanted)?.is_some());
+            return Ok(!list.is_empty() && self.position(list.iter(), *wanted)?.is_some());
         }
         match (container, wanted) {
             (Value::Partial(partial), Value::String(key)) => {
                 Ok(partial.get(self.arena, key)?.is_some())
             }
             (Value::Partial(_), _) => Ok(false),
-            _ => Ok(container.as_map().ok_or(NO_OVERLOAD)?.get(wanted).is_some()),
+            _ => Ok(container.as_map().ok_or(NO_OVERLOAD)?.get(*wanted).is_some()),
         }
     }
 
-    fn add(&mut self, a: Value<'a>, b: Value<'a>) -> Outcome<'a> {
+    #[inline(never)]
+    fn add(&mut self, a: &Value<'a>, b: &Value<'a>) -> Outcome<'a> {
         match (a, b, a.as_list().zip(b.as_list())) {
-            (Value::String(a), Value::String(b), _) => self.concat([a, b].into_iter()),
+            (Value::String(a), Value::String(b), _) => self.concat([*a, *b].into_iter()),
             (Value::Bytes(a), Value::Bytes(b), _) => {
                 let mut bytes = self.vec(a.len() + b.len())?;
                 bytes.extend_from_slices_copy(&[a, b]);
                 Ok(Value::Bytes(bytes.into_bump_slice()))
             }
-            (.., Some((_, tail))) if tail.is_empty() => Ok(a),
-            (.., Some((head, _))) if head.is_empty() => Ok(b),
+            (.., Some((_, tail))) if tail.is_empty() => Ok(*a),
+            (.., Some((head, _))) if head.is_empty() => Ok(*b),
             (.., Some((head, tail))) => self.list(head.iter().chain(tail.iter())),
-            _ => arithmetic(Operator::Add, a, b),
+            _ => arithmetic(Operator::Add, *a, *b),
         }
     }
 }
 
 #[inline]
-fn price(operator: Operator, a: Value<'_>, b: Value<'_>) -> u64 {
-    let size = |value: Value<'_>| value.size().unwrap_or(1);
+fn price(operator: Operator, a: &Value<'_>, b: &Value<'_>) -> u64 {
+    let size = |value: &Value<'_>| value.size().unwrap_or(1);
     match (operator, a, b) {
         (Operator::In, ..) => size(b) as u64,
         (Operator::Add, ..) => traversal(size(a) + size(b)),
+        (_, Value::Bool(_) | Value::Int(_), Value::Bool(_) | Value::Int(_)) => 1,
+        // However many characters these are, they cost one unit.
+        (_, Value::String(x), Value::String(y)) if x.len().min(y.len()) <= 10 => {
+            traversal(x.len().min(y.len()))
+        }
         // Counting the characters of only the one with fewer bytes is near enough, and bounded.
         (_, Value::String(x), Value::String(y)) => {
             traversal(size(if x.len() < y.len() { a } else { b }))

@@ -2,6 +2,8 @@
 
 use std::cmp::Ordering;
 
+use doorward_json::same_text;
+
 use super::{List, MAX_DEPTH, Map, Partial, TOO_DEEP, Value};
 use crate::Error;
 use crate::error::{NO_OVERLOAD, Outcome};
@@ -59,12 +61,12 @@ impl<'a> Value<'a> {
 
 impl<'a> Context<'a, '_> {
     #[inline]
-    pub(crate) fn equality(&mut self, a: Value<'a>, b: Value<'a>) -> Outcome<'a, Equality> {
+    pub(crate) fn equality(&mut self, a: &Value<'a>, b: &Value<'a>) -> Outcome<'a, Equality> {
         match (a, b) {
-            (Value::String(a), Value::String(b)) if a.len() < 256 => Ok((a == b).into()),
+            (Value::String(a), Value::String(b)) if a.len() < 256 => Ok(same_text(a, b).into()),
             (Value::Int(a), Value::Int(b)) => Ok((a == b).into()),
             (Value::Bool(a), Value::Bool(b)) => Ok((a == b).into()),
-            _ => self.deep_equality(a, b, 0),
+            _ => self.deep_equality(*a, *b, 0),
         }
     }
 
@@ -76,7 +78,7 @@ impl<'a> Context<'a, '_> {
     ) -> Outcome<'a, Option<usize>> {
         for (index, element) in elements.enumerate() {
             self.work(1)?;
-            if self.equality(wanted, element)? == Equality::Equal {
+            if self.equality(&wanted, &element)? == Equality::Equal {
                 return Ok(Some(index));
             }
         }

@@ -24,8 +24,8 @@ pub struct Decision {
     pub audit_annotations: BTreeMap<String, String>,
     /// The object after mutation, if it is allowed and changed.
     pub object: Option<Document>,
-    /// How each policy that applied came out.
-    pub outcomes: Vec<(Arc<Policy>, Outcome)>,
+    /// How each policy that applied came out, by its position in the [set](crate::PolicySet::policies).
+    pub outcomes: Vec<(usize, Outcome)>,
     /// Every fault, the ignored ones too, for the operator's log.
     pub faults: Vec<Finding<Fault>>,
 }
@@ -130,6 +130,9 @@ pub enum Outcome {
 }
 
 impl Outcome {
+    /// How many outcomes there are.
+    pub const COUNT: usize = Self::Denied as usize + 1;
+
     /// The value of the `outcome` label in metrics.
     pub fn as_str(self) -> &'static str {
         match self {

@@ -39,15 +39,16 @@ impl Review {
     /// The reply that carries a decision. Its patch is the difference between the object that came
     /// and the one that was decided on, so it applies, and names only what changed.
     pub fn reply(&self, decision: &Decision) -> Vec<u8> {
-        let request = self.request();
-        let changes = decision.object.as_ref().map(|object| diff(request.object, object.root()));
+        let changes =
+            decision.object.as_ref().map(|object| diff(self.request().object, object.root()));
+        let is_allowed = decision.verdict.is_allowed();
         let patch = changes
             .filter(|changes| !changes.is_empty())
             .map(|changes| BASE64_STANDARD.encode(to_json(&changes)));
         self.wrap(Response {
-            uid: request.uid(),
-            allowed: decision.verdict.is_allowed(),
-            status: decision.verdict.status(&request),
+            uid: self.uid(),
+            allowed: is_allowed,
+            status: if is_allowed { None } else { decision.verdict.status(&self.request()) },
             patch_type: patch.is_some().then_some("JSONPatch"),
             patch,
             warnings: &decision.warnings,
@@ -58,11 +59,7 @@ impl Review {
 
     /// The reply that refuses the request without any policy having run.
     pub fn refuse(&self, status: Status) -> Vec<u8> {
-        self.wrap(Response {
-            uid: self.request().uid(),
-            status: Some(status),
-            ..Response::default()
-        })
+        self.wrap(Response { uid: self.uid(), status: Some(status), ..Response::default() })
     }
 
     fn wrap(&self, response: Response<'_>) -> Vec<u8> {
@@ -71,6 +68,8 @@ impl Review {
 }
 
 fn to_json(value: &impl Serialize) -> Vec<u8> {
+    let mut json = Vec::with_capacity(512);
     // Only a key that is not a string can fail.
-    serde_json::to_vec(value).unwrap_or_default()
+    drop(serde_json::to_writer(&mut json, value));
+    json
 }

@@ -27,6 +27,11 @@ pub struct Store {
     bytes: usize,
 }
 
+/// A namespace's key in a store. The empty string is [slow to compare](doorward_json::same_text).
+fn shelf(namespace: &str) -> &str {
+    if namespace.is_empty() { "/" } else { namespace }
+}
+
 /// An object that is its own key, which saves storing each name twice.
 struct Named(Arc<Document>);
 
@@ -78,7 +83,7 @@ impl Store {
 
     /// The object with this namespace and name.
     pub fn get(&self, namespace: &str, name: &str) -> Option<&Arc<Document>> {
-        Some(&self.namespaces.get(namespace)?.get(name)?.0)
+        Some(&self.namespaces.get(shelf(namespace))?.get(name)?.0)
     }
 
     /// Every object, in no order.
@@ -97,16 +102,19 @@ impl Store {
         self.tables.iter_mut().for_each(|table| table.add(&object));
         self.len += 1;
         self.bytes += object.heap_size();
-        self.namespaces.entry(namespace.into()).or_default().insert(Named(Arc::clone(&object)));
+        self.namespaces
+            .entry(shelf(namespace).into())
+            .or_default()
+            .insert(Named(Arc::clone(&object)));
         object
     }
 
     /// Removes an object, if it is there.
     pub fn remove(&mut self, namespace: &str, name: &str) {
-        let Some(objects) = self.namespaces.get_mut(namespace) else { return };
+        let Some(objects) = self.namespaces.get_mut(shelf(namespace)) else { return };
         let Some(Named(object)) = objects.take(name) else { return };
         if objects.is_empty() {
-            self.namespaces.remove(namespace);
+            self.namespaces.remove(shelf(namespace));
         }
         self.tables.iter_mut().for_each(|table| table.remove(&object));
         self.len -= 1;

@@ -14,17 +14,22 @@ pub(super) struct Clock {
     deadline: Option<Instant>,
     effort: Effort,
     ticks: Cell<u32>,
+    is_late: Cell<bool>,
 }
 
 impl Clock {
     pub(super) fn new(deadline: Option<Instant>, effort: Effort) -> Self {
-        Self { deadline, effort, ticks: Cell::new(0) }
+        Self { deadline, effort, ticks: Cell::new(0), is_late: Cell::new(false) }
     }
 
     /// Whether evaluation must stop, for good or to start over elsewhere.
     pub(super) fn is_up(&self) -> bool {
         self.ticks.set(self.ticks.get().saturating_add(1));
-        self.is_too_heavy() || self.deadline.is_some_and(|deadline| Instant::now() >= deadline)
+        // A brief effort that began in time is over soon enough.
+        if self.effort == Effort::Full || self.ticks.get() == 1 {
+            self.is_late.set(self.deadline.is_some_and(|deadline| Instant::now() >= deadline));
+        }
+        self.is_too_heavy() || self.is_late.get()
     }
 
     pub(super) fn is_too_heavy(&self) -> bool {

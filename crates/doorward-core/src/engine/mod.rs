@@ -83,7 +83,7 @@ struct Pass<'p> {
     reads: &'p Reads<'p>,
     clock: &'p Clock,
     confirming: &'p mut HashSet<usize>,
-    report: Report,
+    report: Report<'p>,
 }
 
 impl Admission {
@@ -128,7 +128,7 @@ impl Admission {
             reads: &reads,
             clock: &clock,
             confirming: &mut self.confirming,
-            report: Report::new(self.phase),
+            report: Report::new(self.phase, candidates.len()),
         };
         let decision = match self.phase {
             Phase::Mutate => pass.mutate(&candidates),
@@ -171,7 +171,7 @@ impl Pass<'_> {
     fn confirmed<T>(&mut self, position: usize, mut run: impl FnMut(&mut Self) -> T) -> T {
         let live = !self.confirming.is_empty() && self.confirming.contains(&position);
         self.reads.begin_policy(live);
-        let checkpoint = self.report.checkpoint();
+        let checkpoint = self.report.begin(position);
         let result = run(self);
         if !self.report.refused_on_cached_data_since(checkpoint) {
             return result;

@@ -46,7 +46,7 @@ impl<'p> Pass<'p> {
             self.round(again.into_iter());
         }
         let object = self.request.object;
-        self.report.decide((object != original).then(|| Document::copy_of(object)))
+        self.report.decide(object.differs_from(original).then(|| Document::of(object)))
     }
 
     /// Runs the policies in order, and returns those that are to run once more.
@@ -74,7 +74,7 @@ impl<'p> Pass<'p> {
         };
         // An AdmissionPolicy runs again if a later one changed the object. kube-apiserver reruns its
         // own after any change, theirs included.
-        let differs = self.request.object != at_start.object;
+        let differs = self.request.object.differs_from(at_start.object);
         willing.retain(|turn| {
             turn.bound.policy.kind == PolicyKind::Mutating || differs && turn.position < last_change
         });
@@ -157,8 +157,8 @@ impl PolicyHost<'_> {
             }
         }
         let object = latest.as_ref().map_or(self.object.get(), Document::root);
-        if object != self.request.object {
-            found.object = Some(latest.unwrap_or_else(|| Document::copy_of(self.object.get())));
+        if object.differs_from(self.request.object) {
+            found.object = Some(latest.unwrap_or_else(|| Document::of(self.object.get())));
         }
         found
     }

@@ -66,7 +66,7 @@ impl<'a> Mutation<'a, '_> {
             Err(PatchError::TestFailed(_)) => return Ok(None),
             Err(error) => return Err(self.fault(format_args!("JSON Patch: {error}"))),
         }
-        let object = object.freeze().map_err(|error| self.fault(error))?;
+        let object = self.freeze(&object)?;
         self.prove(&object)?;
         Ok(Some(object))
     }
@@ -153,7 +153,7 @@ impl<'a> Mutation<'a, '_> {
         } else {
             schema.apply(object, configuration.root())
         };
-        merged.map_err(|error| self.fault(error))?.freeze().map_err(|error| self.fault(error))
+        self.freeze(&merged.map_err(|error| self.fault(error))?)
     }
 
     /// kube-apiserver decodes and defaults the object after each mutation of its own kind. An
@@ -165,8 +165,11 @@ impl<'a> Mutation<'a, '_> {
         let (group, version, kind) = self.host.request.kind();
         let known = self.host.reads.catalog().schema(group, version, kind);
         let schema = known.map_or_else(|| self.schema(), Ok)?;
-        let settled = schema.settle(self.host.object.get(), object.root());
-        settled.freeze().map_err(|error| self.fault(error))
+        self.freeze(&schema.settle(self.host.object.get(), object.root()))
+    }
+
+    fn freeze(&self, edited: &Draft<'_>) -> Result<Document, Failure> {
+        edited.freeze_over(self.host.object.get()).map_err(|error| self.fault(error))
     }
 
     fn schema(&self) -> Result<doorward_schema::Schema, Failure> {

@@ -55,9 +55,10 @@ impl Found {
     }
 }
 
-struct Run {
-    policy: Arc<Policy>,
-    binding: Arc<Binding>,
+struct Run<'p> {
+    position: usize,
+    policy: &'p Arc<Policy>,
+    binding: &'p Binding,
     found: Found,
 }
 
@@ -73,7 +74,7 @@ enum Effect {
     Skip,
 }
 
-impl Run {
+impl Run<'_> {
     fn effect(&self, failure: &Failure, phase: Phase) -> Effect {
         let fails_closed = self.policy.spec.failure_policy == FailurePolicy::Fail;
         let enforces =
@@ -103,7 +104,7 @@ impl Run {
 
     fn finding<T: Clone>(&self, what: &T) -> Finding<T> {
         Finding {
-            policy: Arc::clone(&self.policy),
+            policy: Arc::clone(self.policy),
             binding: Arc::clone(&self.binding.name),
             what: what.clone(),
         }
@@ -111,21 +112,25 @@ impl Run {
 }
 
 /// The runs of one pass, in order.
-pub(super) struct Report {
+pub(super) struct Report<'p> {
     phase: Phase,
-    runs: Vec<Run>,
+    /// Of the policy that is running.
+    position: usize,
+    runs: Vec<Run<'p>>,
 }
 
-impl Report {
-    pub(super) fn new(phase: Phase) -> Self {
-        Self { phase, runs: Vec::new() }
+impl<'p> Report<'p> {
+    pub(super) fn new(phase: Phase, policies: usize) -> Self {
+        Self { phase, position: 0, runs: Vec::with_capacity(policies) }
     }
 
-    pub(super) fn add(&mut self, policy: &Arc<Policy>, binding: &Arc<Binding>, found: Found) {
-        self.runs.push(Run { policy: Arc::clone(policy), binding: Arc::clone(binding), found });
+    pub(super) fn add(&mut self, policy: &'p Arc<Policy>, binding: &'p Binding, found: Found) {
+        self.runs.push(Run { position: self.position, policy, binding, found });
     }
 
-    pub(super) fn checkpoint(&self) -> usize {
+    /// Begins the runs of one policy, and returns a checkpoint from before them.
+    pub(super) fn begin(&mut self, position: usize) -> usize {
+        self.position = position;
         self.runs.len()
     }
 
@@ -142,7 +147,7 @@ impl Report {
             .any(|(_, (failure, read_cache))| *read_cache && is_certain(failure))
     }
 
-    fn refusals(&self, checkpoint: usize) -> impl Iterator<Item = (&Run, &(Failure, bool))> {
+    fn refusals(&self, checkpoint: usize) -> impl Iterator<Item = (&Run<'p>, &(Failure, bool))> {
         let runs = self.runs.get(checkpoint..).unwrap_or_default().iter();
         runs.flat_map(|run| run.found.failures.iter().map(move |failure| (run, failure)))
             .filter(|(run, (failure, _))| run.refuses(failure, self.phase))
@@ -152,7 +157,7 @@ impl Report {
     /// before an outage, since trying again would not help.
     fn verdict(&self) -> Verdict {
         let refusals = || self.refusals(0).map(|(run, (failure, _))| (run, failure));
-        let rank = |(_, failure): &(&Run, &Failure)| {
+        let rank = |(_, failure): &(&Run<'_>, &Failure)| {
             (!is_certain(failure), matches!(failure, Failure::Unavailable(_)))
         };
         match refusals().min_by_key(rank) {
@@ -178,14 +183,14 @@ impl Report {
     pub(super) fn decide(self, object: Option<Document>) -> Decision {
         let verdict = self.verdict();
         let mut notes = Notes::default();
-        let mut outcomes: Vec<(Arc<Policy>, Outcome)> = Vec::with_capacity(self.runs.len());
-        for run in self.runs {
-            let outcome = notes.take(&run, self.phase);
+        let mut outcomes: Vec<(usize, Outcome)> = Vec::with_capacity(self.runs.len());
+        for run in &self.runs {
+            let outcome = notes.take(run, self.phase);
             match outcomes.last_mut() {
-                Some((policy, worst)) if Arc::ptr_eq(policy, &run.policy) => {
+                Some((position, worst)) if *position == run.position => {
                     *worst = outcome.max(*worst)
                 }
-                _ => outcomes.push((run.policy, outcome)),
+                _ => outcomes.push((run.position, outcome)),
             }
         }
         let Notes { warnings, annotations, audited, faults } = notes;
@@ -224,7 +229,7 @@ struct Notes {
 }
 
 impl Notes {
-    fn take(&mut self, run: &Run, phase: Phase) -> Outcome {
+    fn take(&mut self, run: &Run<'_>, phase: Phase) -> Outcome {
         for (key, value) in &run.found.annotations {
             self.annotate(annotation_key(&run.policy.name, key), value);
         }
@@ -236,7 +241,7 @@ impl Notes {
             .fold(unchanged, Outcome::max)
     }
 
-    fn take_failure(&mut self, run: &Run, failure: &Failure, phase: Phase) -> Outcome {
+    fn take_failure(&mut self, run: &Run<'_>, failure: &Failure, phase: Phase) -> Outcome {
         let (refused, violation, description) = match failure {
             Failure::Violation(violation) => (Outcome::Denied, Some(violation.clone()), None),
             Failure::Unavailable(unavailable) => {
@@ -259,7 +264,7 @@ impl Notes {
         }
     }
 
-    fn act(&mut self, run: &Run, violation: &Violation, refused: Outcome) -> Outcome {
+    fn act(&mut self, run: &Run<'_>, violation: &Violation, refused: Outcome) -> Outcome {
         let act = |action: &ValidationAction| match action {
             ValidationAction::Deny => refused,
             ValidationAction::Warn => {
@@ -281,7 +286,7 @@ impl Notes {
     }
 
     /// A warning travels in a header. The API server drops one that is unfit for that, and repeats.
-    fn warn(&mut self, run: &Run, text: &str) {
+    fn warn(&mut self, run: &Run<'_>, text: &str) {
         let words: Vec<&str> = text
             .split(|character: char| character.is_control() || character == ' ')
             .filter(|word| !word.is_empty())

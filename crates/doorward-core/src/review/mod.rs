@@ -103,6 +103,11 @@ impl Review {
         self.document.root().text_at(&["apiVersion"])
     }
 
+    /// What the answer must repeat.
+    pub(crate) fn uid(&self) -> &str {
+        self.document.root().text_at(&["request", "uid"])
+    }
+
     /// The request.
     pub fn request(&self) -> Request<'_> {
         let json = member(self.document.root(), "request");
@@ -163,11 +168,6 @@ pub struct Request<'a> {
 }
 
 impl<'a> Request<'a> {
-    /// What the answer must repeat.
-    pub fn uid(&self) -> &'a str {
-        self.json.text_at(&["uid"])
-    }
-
     /// The group, version and kind of the objects.
     pub fn kind(&self) -> (&'a str, &'a str, &'a str) {
         let kind = member(self.json, "kind");
