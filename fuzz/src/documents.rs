@@ -1,4 +1,4 @@
-//! The structured merge, JSON Patch and the YAML reader.
+//! The JSON parser, the structured merge, JSON Patch and the YAML reader.
 
 use doorward_json::{Document, Draft, Json, Operation, apply_patch, diff};
 use doorward_manifest::{FieldPath, Source, documents, to_yaml};
@@ -7,6 +7,23 @@ use doorward_schema::{Catalog, Schema};
 fn pair(input: &str) -> Option<(Document, Document)> {
     let (first, second) = input.split_once('\t')?;
     Document::parse(first.as_bytes()).ok().zip(Document::parse(second.as_bytes()).ok())
+}
+
+/// The parser takes what `serde_json` takes, and what it writes reads back the same.
+pub fn json(input: &str) {
+    let (ours, theirs) =
+        (Document::parse(input.as_bytes()), serde_json::from_str::<serde_json::Value>(input));
+    // The two differ in how deep they go, and in rounding at the edge of a float's range.
+    let is_comparable = |error: &serde_json::Error| {
+        !error.to_string().starts_with("recursion limit")
+            && !error.to_string().starts_with("number out of range")
+    };
+    if theirs.as_ref().err().is_none_or(is_comparable) {
+        assert_eq!(ours.is_ok(), theirs.is_ok());
+    }
+    if let Ok(ours) = ours {
+        assert_eq!(Document::parse(ours.root().to_string().as_bytes()).unwrap(), ours);
+    }
 }
 
 /// Merging a configuration a second time changes nothing.
@@ -33,7 +50,7 @@ pub fn patch(input: &str) {
     let changes = diff(old.root(), new.root()).into_iter().map(Operation::from);
     let mut patched = Draft::from(old.root());
     apply_patch(&mut patched, changes.collect()).unwrap();
-    assert_eq!(patched.freeze().unwrap(), new);
+    assert_eq!(patched.freeze_over(old.root()).unwrap(), new);
 
     let operations = new.root().items_at(&[]).filter_map(operation).collect();
     drop(apply_patch(&mut old.root().into(), operations));

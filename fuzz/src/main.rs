@@ -14,6 +14,7 @@ static TARGET: LazyLock<fn(&str)> =
         "quantity" => expressions::quantity,
         "regex" => expressions::regex,
         "selector" => expressions::selector,
+        "json" => documents::json,
         "merge" => documents::merge,
         "patch" => documents::patch,
         "yaml" => documents::yaml,

@@ -22,6 +22,7 @@ mod audit;
 mod binaries;
 mod certificates;
 mod control_plane;
+pub mod crds;
 mod etcd;
 #[cfg(target_os = "linux")]
 mod network;

@@ -4,7 +4,6 @@ mod bench;
 mod bench_doctor;
 mod bench_hnc;
 mod conformance;
-mod crds;
 mod demo;
 mod dist;
 mod kinds;

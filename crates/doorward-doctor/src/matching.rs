@@ -280,6 +280,15 @@ impl Webhook {
         by_namespace.min(request.labels.selected_by(&self.object_selector))
     }
 
+    /// Whether it has no rule, or asks for a label to be both present and absent, as a stub does.
+    pub fn is_never_called(&self) -> bool {
+        let terms = || self.object_selector.match_expressions.iter().flatten();
+        let keys = |operator: &'static str| {
+            terms().filter(move |it| it.operator == operator).map(|it| &it.key)
+        };
+        self.rules.is_empty() || keys("Exists").any(|key| keys("DoesNotExist").any(|it| it == key))
+    }
+
     pub fn has_rule_for(&self, operation: Operation, resource: &Resource) -> bool {
         self.rules.iter().any(|rule| covers(rule, operation, resource))
     }

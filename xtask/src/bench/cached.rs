@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::Target::AtMost;
 use super::load::{Side, report_ratio};
 use super::{Bench, MIB, json_lines, read_objects, report};
-use crate::crds::{plural, schemaless};
+use doorward_testbed::crds::{plural, schemaless};
 
 const SMALL: usize = 1000;
 const LARGE: usize = 100_000;

@@ -8,7 +8,7 @@ use doorward_testbed::{
     ControlPlane, Identity, Output, Process, Relay, eventually, free_port, run,
 };
 
-use crate::crds::schemaless;
+use doorward_testbed::crds::schemaless;
 
 const KINDS: [(&str, &str, &[&str]); 5] = [
     ("elbv2.k8s.aws/v1beta1", "Namespaced", &["TargetGroupBinding"]),

@@ -63,8 +63,10 @@ fn forged_namespace() -> String {
 
 async fn changes_only_what_a_policy_says(stage: &Stage) -> Result<()> {
     println!("\n1. A pod with gRPC probes gains a readiness gate from a TargetGroupBinding.");
-    let columns = "-o custom-columns=NAME:metadata.name,GATE:spec.readinessGates[0].conditionType,GRPC-PROBE:spec.containers[0].livenessProbe.grpc.port";
-    stage.kubectl(&format!("create {columns}"), ("pod.yaml", &pod("web-0", "shop"))).await?.ok()?;
+    let columns = "-o custom-columns=GATE:spec.readinessGates[0].conditionType,GRPC-PORT:spec.containers[0].livenessProbe.grpc.port";
+    let file = ("pod.yaml", &*pod("web-0", "shop"));
+    stage.kubectl("create", file).await?.ok()?;
+    stage.kubectl(&format!("get {columns}"), file).await?.ok()?;
     // The same pod, in a namespace that has not opted in, is what the API server makes of it alone.
     stage.plane.apply(&pod("web-0", "default")).await?;
     let spec_in = async |namespace| {

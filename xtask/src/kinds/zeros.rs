@@ -1,7 +1,7 @@
 //! Finds out what the API server's Go types do with empty values, which OpenAPI does not tell.
 //!
-//! Each kind is sent twice: with a zero in every field, and with nothing but its structs. The audit log
-//! shows what was left of each after decoding.
+//! Each kind is sent with a zero in every field, with nothing but its structs, and with only those outside
+//! lists. The audit log shows what was left of each after decoding.
 
 use std::collections::BTreeMap;
 
@@ -22,6 +22,7 @@ pub(super) const KEYS: [&str; 2] = [KEEPS_ZERO, UNSET];
 enum Filling {
     Zeros,
     Structs,
+    NoLists,
 }
 
 /// Adds [`KEYS`] to the properties of the schemas.
@@ -37,7 +38,7 @@ pub(super) async fn annotate(
     {
         let Some((method, path)) = endpoint(list, resource) else { continue };
         let Some(name) = prober.type_of(list, resource) else { continue };
-        for filling in [Filling::Zeros, Filling::Structs] {
+        for filling in [Filling::Zeros, Filling::Structs, Filling::NoLists] {
             let mut object = prober.fill(name, filling, &mut Vec::new());
             object.retain(|key, _| key != "apiVersion" && key != "kind");
             let id = format!("probe-{}", ids.len());
@@ -124,11 +125,15 @@ impl<'s> Prober<'s> {
             let value = match self.inner_struct(property) {
                 Some(inner) if above.contains(&inner) => return None,
                 Some(inner) => {
-                    let inner = self.fill(inner, filling, above);
-                    match text(property, "type") {
-                        "array" => json!([inner]),
-                        "object" => json!({"key": inner}),
-                        _ => json!(inner),
+                    let mut fill = |filling| self.fill(inner, filling, above);
+                    match (text(property, "type"), filling) {
+                        ("array", Filling::Zeros) => json!([fill(filling)]),
+                        ("array", Filling::Structs) => {
+                            json!([fill(filling), fill(Filling::NoLists)])
+                        }
+                        ("array", Filling::NoLists) => return None,
+                        ("object", _) => json!({"key": fill(filling)}),
+                        _ => json!(fill(filling)),
                     }
                 }
                 None => zero(property).filter(|_| filling == Filling::Zeros)?,
@@ -147,21 +152,22 @@ impl<'s> Prober<'s> {
                 |key, fact| drop(facts.insert((name.to_owned(), field.clone(), key), fact));
             let is_zero = zero(property).as_ref() == Some(value);
             match (self.inner_struct(property), filling) {
+                (Some(_), _) if value.is_null() => note(UNSET, Value::Null),
                 (Some(inner), _) => {
                     // Only a struct that is no pointer has this default.
                     if property.get("default") == Some(&json!({})) {
                         note(UNSET, json!({}));
                     }
-                    let held = match text(property, "type") {
-                        "array" => value.get(0),
-                        "object" => value.get("key"),
-                        _ => Some(value),
+                    let held: Vec<&Value> = match text(property, "type") {
+                        "array" => items(object, field).collect(),
+                        "object" => value.get("key").into_iter().collect(),
+                        _ => vec![value],
                     };
                     held.into_iter().for_each(|held| self.read(inner, filling, held, facts));
                 }
                 (None, Filling::Zeros) if is_zero => note(KEEPS_ZERO, json!(true)),
                 // A zero that is not OpenAPI's default is the work of a defaulting function.
-                (None, Filling::Structs)
+                (None, Filling::Structs | Filling::NoLists)
                     if value.is_null()
                         || is_zero
                             && (property.get("default") == Some(value)

@@ -108,8 +108,7 @@ impl<'a> Notes<'a> {
 
     /// Raises a finding, or adds to the one with this id. The gravest message stands.
     fn raise(&mut self, id: Id, severity: Severity, message: impl AsRef<str>) -> &mut Finding {
-        // Without rules it is never called, so it can do no harm yet.
-        let severity = if self.webhook.rules.is_empty() { Severity::Info } else { severity };
+        let severity = if self.webhook.is_never_called() { Severity::Info } else { severity };
         let message = printable(message.as_ref());
         let finding = self.findings.entry(id).or_insert_with(|| Finding {
             id,

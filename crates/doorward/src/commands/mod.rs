@@ -19,7 +19,7 @@ use std::process::ExitCode;
 #[derive(clap::Parser)]
 #[command(name = "doorward", version, max_term_width = 100)]
 pub enum Command {
-    Serve(serve::Args),
+    Serve(Box<serve::Args>),
     Check(check::Args),
     Test(test::Args),
     Plan(plan::Args),
@@ -34,7 +34,7 @@ impl Command {
     /// An error is bad usage or input.
     pub async fn run(self) -> anyhow::Result<ExitCode> {
         match self {
-            Self::Serve(args) => serve::run(args).await,
+            Self::Serve(args) => serve::run(*args).await,
             Self::Check(args) => check::run(args).await,
             Self::Test(args) => test::run(args).await,
             Self::Plan(args) => plan::run(args).await,

@@ -57,7 +57,11 @@ fn accepts(root: &Value, schema: &Value, value: &Value) -> bool {
     keywords.iter().all(|(keyword, given)| {
         let accepting = || many(given).filter(|schema| accepts(root, schema, value)).count();
         match keyword.as_str() {
-            "$ref" => accepts(root, root.pointer(&given.as_str().unwrap()[1..]).unwrap(), value),
+            "$ref" => accepts(
+                root,
+                root.pointer(given.as_str().unwrap().trim_start_matches('#')).unwrap(),
+                value,
+            ),
             "allOf" => accepting() == many(given).len(),
             "anyOf" => accepting() > 0,
             "oneOf" => accepting() == 1,

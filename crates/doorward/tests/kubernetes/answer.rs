@@ -98,7 +98,10 @@ impl Answer {
             Some((
                 code,
                 reason,
-                message[..kept.filter(|_| call.reworded).unwrap_or(message.len())].to_owned(),
+                message
+                    .split_at(kept.filter(|_| call.reworded).unwrap_or(message.len()))
+                    .0
+                    .to_owned(),
             ))
         };
         let show = |theirs: &dyn std::fmt::Debug, ours: &dyn std::fmt::Debug| {

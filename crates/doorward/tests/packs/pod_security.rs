@@ -140,7 +140,7 @@ impl Judges {
 #[tokio::test(flavor = "multi_thread")]
 async fn agrees_with_the_api_server() -> Result<()> {
     let source = Source::new("changes.yaml", include_bytes!("pod_security.yaml"))?;
-    let changes: Changes = documents(&source).into_iter().next().unwrap()?.deserialize()?;
+    let changes: Changes = documents(&source).next().unwrap()?.deserialize()?;
     let changes = changes.placed();
     let plane = ControlPlane::builder().flag("--feature-gates=ImageVolume=true").start().await?;
     for level in ["baseline", "restricted"] {

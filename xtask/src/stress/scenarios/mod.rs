@@ -13,7 +13,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use doorward_testbed::ControlPlane;
+use doorward_testbed::{ControlPlane, crds};
 use serde_json::{Value, json};
 
 pub use self::denials::denials;
@@ -65,12 +65,6 @@ fn policy(name: &str, mut spec: Value) -> Value {
 
 /// Defines a kind that takes any object, and returns its plural.
 async fn define(plane: &ControlPlane, kind: &str) -> Result<String> {
-    let plural = format!("{}s", kind.to_lowercase());
-    let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
-    let versions = json!([{"name": "v1", "served": true, "storage": true, "schema": schema}]);
-    let spec = json!({"group": "stress.example.com", "scope": "Namespaced", "names": {"kind": kind, "plural": plural}, "versions": versions});
-    let name = format!("{plural}.stress.example.com");
-    let crd = json!({"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": {"name": name}, "spec": spec});
-    plane.apply(&crd.to_string()).await?;
-    Ok(plural)
+    plane.apply(&crds::schemaless(API_VERSION, kind, "Namespaced").to_string()).await?;
+    Ok(crds::plural(kind))
 }
