@@ -107,6 +107,18 @@ fn a_wildcard_needs_conditions_as_well_as_a_namespace_selector() {
 }
 
 #[test]
+fn a_stub_that_is_never_called_gets_only_notes() {
+    let terms =
+        ["Exists", "DoesNotExist"].map(|operator| json!({"key": "a", "operator": operator}));
+    for (terms, severity) in [(&terms[..], Info), (&terms[..1], Error)] {
+        let mut facts =
+            cluster(&[hook("stub", json!({"objectSelector": {"matchExpressions": terms}}))]);
+        facts.services.values_mut().for_each(|service| *service = Ok(None));
+        assert_eq!(found(&facts), [(ServiceMissing, severity)]);
+    }
+}
+
+#[test]
 fn conditions_see_the_namespace_the_user_and_the_real_pod() {
     let with = |expression| {
         found(&cluster(&[hook("own", json!({"matchConditions": conditions(expression)}))]))
