@@ -4,6 +4,10 @@ use std::error::Error;
 
 use doorward_cluster::Throttle;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference};
+use serde_json::json;
+
+use crate::api::{Api, Mode};
+use crate::names::MANAGED_BY;
 
 /// Where Doorward keeps its own objects, and what they are deleted with.
 #[derive(Clone)]
@@ -19,11 +23,22 @@ impl Home {
         metadata.name = Some(name.to_owned());
         metadata.namespace = Some(self.namespace.clone());
         let labels = metadata.labels.get_or_insert_default();
-        labels.insert("app.kubernetes.io/managed-by".to_owned(), "doorward".to_owned());
+        labels.insert(MANAGED_BY.0.to_owned(), MANAGED_BY.1.to_owned());
         if let Some(owner) = &self.owner {
             metadata.owner_references = Some(vec![owner.clone()]);
         }
         metadata
+    }
+}
+
+/// Spares a first run by hand a step. If it fails, the Lease's errors say that the namespace is missing.
+pub(crate) async fn create_namespace(api: Api, name: String) {
+    const NAMESPACES: &str = "/api/v1/namespaces";
+    if let Ok(None) = api.find(&format!("{NAMESPACES}/{name}")).await {
+        let namespace = json!({"metadata": {"name": name, "labels": {MANAGED_BY.0: MANAGED_BY.1}}});
+        if api.write(NAMESPACES, &namespace, Mode::Store).await.is_ok() {
+            tracing::info!(name, "created Doorward's namespace");
+        }
     }
 }
 

@@ -23,5 +23,6 @@ mod register;
 mod replica;
 
 pub use api::{ApiError, pruned};
+pub use names::DEFAULT_NAMESPACE;
 pub use register::{Registration, Target, survey};
 pub use replica::{Replica, Wiring};

@@ -4,6 +4,9 @@ use std::fmt::Write;
 
 use ring::digest::{SHA256, digest};
 
+/// Where Doorward keeps its own objects, unless a flag or its Service names another.
+pub const DEFAULT_NAMESPACE: &str = "doorward";
+
 /// Both webhook configurations.
 pub const CONFIGURATION: &str = "doorward";
 
@@ -18,6 +21,9 @@ pub(crate) const PAUSED_LABEL: &str = "doorward.dev/paused";
 
 /// The label of everything that Doorward creates.
 pub(crate) const MANAGED_BY: (&str, &str) = ("app.kubernetes.io/managed-by", "doorward");
+
+/// The entry that is called during probation.
+pub(crate) const CANARY: &str = "canary.doorward.dev";
 
 /// The ConfigMap that is created, as a dry run, to call the canary.
 pub(crate) const PROBE: &str = "doorward-canary";

@@ -11,7 +11,7 @@ use crate::certificates::{CaBundle, Registered};
 use crate::follow::{Collection, Copy, follow};
 use crate::metrics::Metrics;
 use crate::names::ADMISSION_GROUP;
-use crate::register::{Configuration, Which};
+use crate::register::{Configuration, Target, Which};
 
 /// What the configurations say, each on a channel of its own.
 #[derive(Clone, Default)]
@@ -22,12 +22,14 @@ pub(crate) struct Observer {
     pub(crate) policies: watch::Sender<BTreeSet<PolicyId>>,
     /// Whether a leader has been at them, or the way out is in use.
     pub(crate) are_written: watch::Sender<bool>,
+    /// Whether the real entries have yet to replace the canary.
+    pub(crate) is_on_probation: watch::Sender<bool>,
     /// Any change at all.
     pub(crate) changes: watch::Sender<()>,
 }
 
 impl Observer {
-    pub(crate) async fn run(self, api: Api, metrics: Metrics) {
+    pub(crate) async fn run(self, api: Api, target: Target, metrics: Metrics) {
         let mut copies = Which::ALL.map(|which| {
             let group_version = format!("/apis/{ADMISSION_GROUP}/v1");
             let (resource, name) = (which.resource(), Some(which.name()));
@@ -39,18 +41,23 @@ impl Observer {
                 return;
             }
             if let Some(stored) = read(&mut copies) {
-                self.publish(&stored, &metrics);
+                self.publish(&stored, &target, &metrics);
             }
         }
     }
 
-    fn publish(&self, stored: &[Configuration], metrics: &Metrics) {
-        let has_proof = stored.iter().any(Configuration::has_proof);
+    fn publish(&self, stored: &[Configuration], target: &Target, metrics: &Metrics) {
+        let has_proof = stored.iter().any(|configuration| configuration.has_proof(target));
         let is_paused = stored.iter().any(Configuration::is_paused);
         metrics.probation.set((!has_proof).into());
         metrics.paused.set(is_paused.into());
-        let bundle = CaBundle::common(stored.iter().flat_map(Configuration::bundles));
-        let are_written = bundle.is_some() || has_proof || is_paused;
+        // Beside a canary, any other entry calls an earlier address.
+        let canary = stored.iter().find_map(Configuration::canary_bundle);
+        self.is_on_probation.send_replace(!is_paused && (canary.is_some() || !has_proof));
+        let bundle =
+            canary.or_else(|| CaBundle::common(stored.iter().flat_map(Configuration::bundles)));
+        let are_written =
+            bundle.is_some() || is_paused || stored.iter().any(Configuration::has_any_proof);
         self.bundle.send_replace(bundle.map_or(Registered::Nothing, Registered::Bundle));
         self.are_written.send_replace(are_written);
         let members = stored.iter().flat_map(Configuration::routes).flat_map(|route| route.members);

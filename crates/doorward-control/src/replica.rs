@@ -15,11 +15,12 @@ use tokio::task::JoinSet;
 use crate::api::Api;
 use crate::certificates::{Audience, CaBundle, SharedCa};
 use crate::follow::{Collection, follow};
+use crate::home;
 use crate::lease::{Campaign, Leadership};
 use crate::metrics::Metrics;
 use crate::observer::Observer;
 use crate::policies::{Loaded, Loader};
-use crate::register::{Inputs, Registrar, Registration};
+use crate::register::{Inputs, Registrar, Registration, Target};
 
 /// A replica that registers itself. Its tasks end when it is dropped.
 pub struct Replica {
@@ -59,7 +60,12 @@ impl Replica {
         let (api, metrics, observer) =
             (Api(client), Metrics::register(registry), Observer::default());
         let mut tasks = JoinSet::new();
-        tasks.spawn(observer.clone().run(api.clone(), metrics.clone()));
+        tasks.spawn(home::create_namespace(api.clone(), registration.namespace.clone()));
+        tasks.spawn(observer.clone().run(
+            api.clone(),
+            registration.target.clone(),
+            metrics.clone(),
+        ));
         Self {
             api,
             registration,
@@ -109,16 +115,22 @@ impl Replica {
     }
 
     /// Ends once the policies are loaded, their caches are warm or have failed, and the configurations
-    /// have been written. Probation is not awaited: the canary's call needs a ready endpoint.
+    /// have been written. Behind a Service, probation is not awaited: the canary's call needs a ready
+    /// endpoint.
     pub fn prepared(&self) -> impl Future<Output = ()> + use<> {
         let (mut loaded, mut written) =
             (self.loaded.subscribe(), self.observer.are_written.subscribe());
+        let probation = matches!(self.registration.target, Target::Url(_))
+            .then(|| self.observer.is_on_probation.subscribe());
         async move {
             let loaded = loaded.wait_for(Option::is_some).await.ok().and_then(|it| it.clone());
             if let Some(view) = loaded.map(|loaded| Arc::clone(&loaded.view)) {
                 view.settled().await;
             }
             drop(written.wait_for(|written| *written).await);
+            if let Some(probation) = probation {
+                sit_out(probation).await;
+            }
         }
     }
 
@@ -126,6 +138,19 @@ impl Replica {
     pub async fn step_down(&mut self) {
         if let Some(leadership) = self.leadership.take() {
             leadership.release().await;
+        }
+    }
+}
+
+/// Waits for probation to end, but not for long: a load balancer may need a ready replica too.
+async fn sit_out(mut is_on_probation: watch::Receiver<bool>) {
+    const PATIENCE: Duration = Duration::from_secs(8);
+    // The API server reloads its admission policies once a second.
+    const UPTAKE: Duration = Duration::from_millis(1500);
+    if *is_on_probation.borrow() {
+        let end = async { drop(is_on_probation.wait_for(|is_on| !is_on).await) };
+        if tokio::time::timeout(PATIENCE, end).await.is_ok() {
+            tokio::time::sleep(UPTAKE).await;
         }
     }
 }

@@ -33,4 +33,4 @@ pub use policy_set::{BoundPolicy, PolicySet};
 pub use review::{
     OfflineError, OfflineRequest, Operation, Request, Resource, Review, ReviewError, User,
 };
-pub use sources::Sources;
+pub use sources::{Sources, is_policy};

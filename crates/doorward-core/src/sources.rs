@@ -149,6 +149,11 @@ fn assumption(manifest: &Manifest, role: Role) -> Option<String> {
     is_absent.then(|| format!("{}: a cluster requires `{key}`; {default} is assumed", place()))
 }
 
+/// Whether a manifest is one of the kinds of policy that Doorward runs.
+pub fn is_policy(manifest: &Manifest) -> bool {
+    matches!(role(manifest), Ok(Role::Policy(_)))
+}
+
 fn role(manifest: &Manifest) -> Result<Role, Diagnostic> {
     let text =
         |key| manifest.value().get(key).and_then(serde_json::Value::as_str).unwrap_or_default();

@@ -1,6 +1,6 @@
 //! Reads request bodies within bounds on their size, their time, and the memory that all take together.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use http::StatusCode;
@@ -111,6 +111,19 @@ impl Room {
     }
 }
 
+/// Drops the rest of a refused body as it comes. Closing on a client that is still sending resets the
+/// connection, and it would see that in place of the status.
+pub(crate) async fn discard(mut body: impl Body<Data = Bytes> + Unpin) {
+    const MAX_BYTES: usize = 256 << 20;
+    const MAX_TIME: Duration = Duration::from_secs(5);
+    let (mut bytes, until) = (0, Instant::now() + MAX_TIME);
+    while bytes < MAX_BYTES
+        && let Ok(Some(Ok(frame))) = timeout_at(until.into(), body.frame()).await
+    {
+        bytes += frame.data_ref().map_or(0, Bytes::len);
+    }
+}
+
 struct Pool {
     bytes: Semaphore,
     waiting: Semaphore,
@@ -130,8 +143,6 @@ impl Pool {
 
 #[cfg(test)]
 mod tests {
-    use std::time::Duration;
-
     use futures::{poll, stream};
     use http_body_util::{Full, StreamBody};
     use hyper::body::Frame;

@@ -7,12 +7,13 @@ use doorward_cluster::{Panicked, Throttle, heavy_work};
 use doorward_core::spec::FailurePolicy;
 use doorward_core::{Decision, Details, Effort, Review, ReviewError, Status};
 use futures::future::BoxFuture;
-use http::{Method, Request, StatusCode, header};
+use http::request::Parts;
+use http::{Method, Request, StatusCode, Version, header};
 use hyper::body::Incoming;
 use prometheus_client::registry::Registry;
 use tokio::net::TcpListener;
 
-use crate::body::{BodyError, Room};
+use crate::body::{self, BodyError, Room};
 use crate::connections::{self, Handler};
 use crate::metrics::Metrics;
 use crate::reply::{self, Reply};
@@ -87,9 +88,8 @@ impl Webhook {
         Box::pin(connections::serve(socket, Some(tls), lifecycle, self))
     }
 
-    async fn admit(&self, request: Request<Incoming>) -> Result<Vec<u8>, Rejection> {
+    async fn admit(&self, head: Parts, body: &mut Incoming) -> Result<Vec<u8>, Rejection> {
         let arrived = Instant::now();
-        let (head, body) = request.into_parts();
         let deadline = arrived + deadline::budget(head.uri.query());
         let target = match head.uri.path() {
             CANARY_PATH => None,
@@ -164,9 +164,15 @@ fn canary_answer() -> Status {
 
 impl Handler for Webhook {
     async fn handle(&self, request: Request<Incoming>) -> Reply {
-        match self.admit(request).await {
+        let (head, mut body) = request.into_parts();
+        // HTTP/2 can stop a sender without losing the reply.
+        let is_http1 = head.version < Version::HTTP_2;
+        match self.admit(head, &mut body).await {
             Ok(review) => reply::ok("application/json", review),
             Err(rejection) => {
+                if is_http1 && !matches!(rejection, Rejection::Body(BodyError::TooSlow)) {
+                    tokio::spawn(body::discard(body));
+                }
                 let reply = rejection.reply();
                 self.metrics.rejected(reply.status());
                 reply

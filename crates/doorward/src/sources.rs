@@ -76,6 +76,11 @@ impl SourceArgs {
     }
 }
 
+/// Lets a command without inputs of its own take `--policies *.yaml`.
+pub fn take_several_paths(flag: clap::Arg) -> clap::Arg {
+    if matches!(flag.get_id().as_str(), "policies" | "state") { flag.num_args(1..) } else { flag }
+}
+
 /// What is loaded, yet has no effect.
 pub fn warnings(sources: &Sources, has_cluster: bool) -> Vec<String> {
     let unused_state = (has_cluster && !sources.state.is_empty()).then(|| "lookups read the cluster, so objects in the policy files that are not policies are ignored".to_owned());

@@ -76,9 +76,17 @@ pub fn report(error: &anyhow::Error) {
         {
             return;
         }
-        None => format!("{}: {}", paint(BAD, "error"), plain(format_args!("{error:#}"))),
+        None => format!("{}: {}", paint(BAD, "error"), plain(causes(error))),
     };
     drop(writeln!(anstream::stderr(), "{text}"));
+}
+
+/// An error and its causes, each once, though some libraries' errors quote theirs.
+fn causes(error: &anyhow::Error) -> String {
+    let causes = error.chain().skip(1).map(ToString::to_string);
+    causes.fold(error.to_string(), |text, cause| {
+        if text.ends_with(&cause) { text } else { format!("{text}: {cause}") }
+    })
 }
 
 pub fn warn(message: impl Display) {

@@ -68,7 +68,8 @@ fn syntax_error(source: &str, error: &ParseError) -> CompileError {
     let detail = error.msg.strip_prefix("Syntax error: ").unwrap_or(&error.msg);
     // The list of every token that could follow helps nobody.
     let detail = detail.split(" expecting {").next().unwrap_or(detail);
-    let detail = crate::value::text::clipped(detail).replace("'<EOF>'", "at the end");
+    let detail = crate::value::text::clipped(detail).replace("at '<EOF>'", "'<EOF>'");
+    let detail = detail.replace("'<EOF>'", "at the end");
     CompileError::new(format!("syntax error: {detail}"), character_at(source, error.pos))
 }
 

@@ -54,6 +54,7 @@ fn a_mistake_has_a_message_a_span_and_help() {
         ),
         ("JSONPatch{paht: ''}", "undefined field 'paht'", "JSONPatch", "did you mean `path`?"),
         ("1 + 'a'", "found no matching overload for '_+_' applied to '(int, string)'", "+", ""),
+        ("(1 + 2", "syntax error: missing ')' at the end", "2", ""),
         ("'é' &&\n 'é' ) 1", "syntax error: mismatched input ')'", ")", ""),
         ("'a'.matches('a(')", "error parsing regexp: missing closing ): `a(`", "'a('", ""),
         ("[1].all(x.y, true)", "argument must be a simple name", "y", ""),

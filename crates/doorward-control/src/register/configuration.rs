@@ -7,6 +7,7 @@ use doorward_core::Phase;
 use doorward_server::Route;
 use serde_json::{Value, json};
 
+use super::Target;
 use crate::api::{Api, ApiError, Mode, at, items, pruned, set, text};
 use crate::certificates::CaBundle;
 use crate::names::{self, ADMISSION_GROUP, MANAGED_BY, PAUSED_LABEL, SWITCH_LABEL};
@@ -85,8 +86,19 @@ impl Configuration {
         at(&self.object, "/metadata/labels").get(PAUSED_LABEL).is_some()
     }
 
-    pub(crate) fn has_proof(&self) -> bool {
+    /// Whether a call to this address has arrived. One to an earlier address proves nothing.
+    pub(crate) fn has_proof(&self, target: &Target) -> bool {
+        let reached = self.annotation(REACHED).and_then(|proof| proof.rsplit_once(", at "));
+        reached.is_some_and(|(address, _)| address == target.to_string())
+    }
+
+    pub(crate) fn has_any_proof(&self) -> bool {
         self.annotation(REACHED).is_some()
+    }
+
+    /// The bundle in the canary's entry, while there is one.
+    pub(crate) fn canary_bundle(&self) -> Option<CaBundle> {
+        self.webhooks().iter().find(|webhook| is_canary(webhook)).map(bundle_in)
     }
 
     pub(crate) fn routes(&self) -> impl Iterator<Item = Route> {
@@ -98,10 +110,7 @@ impl Configuration {
     }
 
     pub(crate) fn bundles(&self) -> impl Iterator<Item = CaBundle> {
-        self.webhooks().iter().map(|webhook| {
-            let pem = BASE64_STANDARD.decode(text(webhook, "/clientConfig/caBundle"));
-            CaBundle::from_pem(&pem.unwrap_or_default())
-        })
+        self.webhooks().iter().map(bundle_in)
     }
 
     /// What makes an object be collected with this one.
@@ -128,11 +137,23 @@ impl Configuration {
         next
     }
 
-    pub(super) fn with_proof(mut self, target: &super::Target) -> Self {
-        if !self.has_proof() {
+    pub(super) fn with_proof(mut self, target: &Target) -> Self {
+        if !self.has_proof(target) {
             self.annotate(REACHED, format!("{target}, at {}", super::now()));
         }
         self
+    }
+
+    /// The same object with the canary first. Entries for an earlier address stay in force meanwhile.
+    pub(super) fn with_canary(&self, canary: Value) -> Self {
+        let mut next = self.with_webhooks(&[canary]);
+        let earlier = self.webhooks().iter().filter(|webhook| !is_canary(webhook));
+        let webhooks = next.webhooks().iter().chain(earlier).cloned().collect();
+        let mut own = self.own_terms();
+        own.append(&mut next.own_terms());
+        set(&mut next.object, &["webhooks"], webhooks);
+        next.annotate(OWN_TERMS, json!(own).to_string());
+        next
     }
 
     /// The same object with these entries, and the selector terms that others have added to them.
@@ -162,10 +183,14 @@ impl Configuration {
         next
     }
 
+    fn own_terms(&self) -> BTreeMap<String, Vec<Value>> {
+        let own = self.annotation(OWN_TERMS).and_then(|own| serde_json::from_str(own).ok());
+        own.unwrap_or_default()
+    }
+
     /// By entry, the terms that Doorward did not write.
     fn added_terms(&self) -> BTreeMap<&str, Vec<&Value>> {
-        let own = self.annotation(OWN_TERMS).and_then(|own| serde_json::from_str(own).ok());
-        let own: BTreeMap<String, Vec<Value>> = own.unwrap_or_default();
+        let own = self.own_terms();
         let added = self.webhooks().iter().filter_map(|webhook| {
             let name = text(webhook, "/name");
             let own = own.get(name)?;
@@ -193,4 +218,13 @@ impl Configuration {
             result => result.map(|_| true),
         }
     }
+}
+
+fn is_canary(webhook: &Value) -> bool {
+    text(webhook, "/name") == names::CANARY
+}
+
+fn bundle_in(webhook: &Value) -> CaBundle {
+    let pem = BASE64_STANDARD.decode(text(webhook, "/clientConfig/caBundle"));
+    CaBundle::from_pem(&pem.unwrap_or_default())
 }

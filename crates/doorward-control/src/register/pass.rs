@@ -101,7 +101,8 @@ impl<'r> Term<'r> {
         let validating = read(Which::Entries(Phase::Validate)).await?;
         let mut switch = read(Which::Switch).await?;
         switch.update(api, switch.as_switch()).await?;
-        let is_proven = mutating.has_proof() || validating.has_proof();
+        let target = &self.registrar.registration.target;
+        let is_proven = mutating.has_proof(target) || validating.has_proof(target);
         let probation = if is_proven { None } else { self.probe(&mut mutating, bundle).await? };
 
         let context = Context { site, bundle, switch, probation };
@@ -132,7 +133,7 @@ impl<'r> Term<'r> {
         Ok(site)
     }
 
-    /// Registers the canary alone and calls it. The result is why probation goes on, if it does.
+    /// Registers the canary and calls it. The result is why probation goes on, if it does.
     async fn probe(
         &self,
         mutating: &mut Configuration,
@@ -143,13 +144,20 @@ impl<'r> Term<'r> {
         if mutating.is_paused() {
             return Ok(Some(Aspect::paused().message));
         }
+        let has_moved = mutating.has_any_proof();
         let canary = probation::canary(target.client_config(CANARY_PATH, bundle), namespace);
-        mutating.update(api, mutating.with_webhooks(&[canary])).await?;
-        let Err(problem) = probation::prove(api, namespace, target).await else {
+        mutating.update(api, mutating.with_canary(canary)).await?;
+        let Err(cause) = probation::prove(api, namespace, target).await else {
             mutating.update(api, mutating.clone().with_proof(target)).await?;
             tracing::info!("probation is over: a call from the API server has arrived");
             return Ok(None);
         };
+        let state = if has_moved {
+            "the entries still call the earlier address"
+        } else {
+            "nothing is enforced by webhook"
+        };
+        let problem = format!("{state}: {cause}. `doorward doctor --probe` can tell more");
         self.complaints.warn("on probation", &std::io::Error::other(problem.clone()));
         Ok(Some(problem))
     }

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::Target;
 use crate::api::{Api, Mode};
-use crate::names::PROBE;
+use crate::names::{CANARY, PROBE};
 
 const CANARY_TIMEOUT: Duration = Duration::from_secs(2);
 const PROBE_LABEL: &str = "doorward.dev/canary";
@@ -19,7 +19,7 @@ pub(super) fn canary(client_config: Value, namespace: &str) -> Value {
     let in_namespace =
         json!({"key": NAMESPACE_NAME_LABEL, "operator": "In", "values": [namespace]});
     json!({
-        "name": "canary.doorward.dev",
+        "name": CANARY,
         "clientConfig": client_config,
         "admissionReviewVersions": ["v1"],
         "sideEffects": "None",
@@ -71,11 +71,15 @@ pub(super) async fn prove(api: &Api, namespace: &str, target: &Target) -> Result
              allow the control plane to reach the pods' port, not the Service's, in the firewall or \
              security group and in any NetworkPolicy"
         ),
+        Ok(_) if matches!(target, Target::Url(_)) => format!(
+            "the API server's call to {target} did not arrive. Check that the host and port lead to \
+             --listen from where the API server runs, and the certificate and --client-ca"
+        ),
         Ok(_) => format!(
             "the API server's call to {target} did not arrive. That is usual for a few seconds, until a \
              replica is a ready endpoint. If it lasts, check the address and port, the certificate and \
              --client-ca; with an overlay network on EKS, set hostNetwork: true in the chart"
         ),
     };
-    Err(format!("nothing is enforced by webhook: {cause}. `doorward doctor --probe` can tell more"))
+    Err(cause)
 }

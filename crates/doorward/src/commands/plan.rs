@@ -21,10 +21,13 @@ use crate::terminal::{self, GOOD, NOTE, paint, plain};
 /// Nothing is written. With --kubeconfig the plan is for what that cluster serves; without it, for a
 /// cluster that has every feature. When it registers, Doorward also checks each placement by a dry run.
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  doorward plan --policies policies/ --pack hnc")]
+#[command(
+    after_help = "Example:\n  doorward plan --policies policies/ --pack hnc",
+    mut_args = sources::take_several_paths
+)]
 pub struct Args {
     /// The namespace that Doorward would run in
-    #[arg(long, value_name = "NAMESPACE", default_value = "doorward")]
+    #[arg(long, value_name = "NAMESPACE", default_value = doorward_control::DEFAULT_NAMESPACE)]
     namespace: String,
 
     /// `json` has the whole of each entry and generated policy

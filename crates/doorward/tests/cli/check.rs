@@ -48,6 +48,16 @@ fn the_nulls_of_a_template_are_hidden_from_policies_and_kept_in_the_output() {
 }
 
 #[test]
+fn a_policy_that_a_glob_made_an_input_is_pointed_out() {
+    let desk = Desk::new().with("more.yaml", showing("1")).with("pod.yaml", pod("web", "a:1"));
+    let ran =
+        desk.run("doorward check --policies policy.yaml more.yaml --state state.yaml pod.yaml");
+    assert!(ran.err.contains("more.yaml is checked as an input, and not run"), "{}", ran.err);
+    let plan = desk.run("doorward plan --policies policy.yaml more.yaml");
+    assert!(plan.out.contains("show") && plan.out.contains("pods"), "{}", plan.err);
+}
+
+#[test]
 fn a_mutation_is_a_diff() {
     let desk = Desk::new().with("pod.yaml", pod("web", "a:1").replace("shop", "other"));
     let expected = "pod.yaml:1: mutated: Pod default/web: by pods

@@ -60,7 +60,7 @@ fn state_and_outages_last_for_one_case() {
     let cases = format!(
         "name: out\n{state}\nunavailable: [ConfigMap]\n{request}expect: {{allowed: false, code: 503}}\n---\n\
          name: there\n{state}\n{request}expect: {{allowed: true}}\n---\n\
-         name: gone\n{request}expect: {{allowed: false, code: 422}}\n"
+         name: gone\n{request}expect: {{code: 422}}\n"
     );
     test(&cases).1.printed(0, "3 cases: 3 passed, 0 failed\n");
 }
@@ -71,6 +71,7 @@ fn nothing_passes_by_accident() {
     for (cases, parts) in [
         ("# nothing\n---\n".to_owned(), &["no case was found"][..]),
         (case("expect: {allowed: false, mesage: a}"), &["cases.yaml:4", "did you mean `message`?"]),
+        (case("expect: {message: ''}"), &["nothing is expected"]),
         (case("expect: {}"), &["cases.yaml:4", "`allowed`"]),
         (case(""), &["`expect`"]),
         (case("expect: {allowed: true, code: 422}"), &["an allowed request has no `code`"]),

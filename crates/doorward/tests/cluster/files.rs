@@ -20,9 +20,7 @@ pub fn serve(
     called_port: u16,
 ) -> Result<Process> {
     let mut command = Command::new(DOORWARD);
-    command
-        .args(["serve", "--namespace=doorward", &format!("--listen=127.0.0.1:{port}")])
-        .args(TIMINGS);
+    command.args(["serve", &format!("--listen=127.0.0.1:{port}")]).args(TIMINGS);
     command.arg(format!("--register-url=https://127.0.0.1:{called_port}"));
     Process::spawn(
         command.arg("--policies").arg(policies).arg("--kubeconfig").arg(plane.kubeconfig()),
@@ -50,6 +48,37 @@ fn kubernetes_kinds() -> String {
         object("ValidatingAdmissionPolicy", policy),
         object("ValidatingAdmissionPolicyBinding", binding),
     ])
+}
+
+#[tokio::test]
+async fn entries_follow_a_new_address_only_once_it_is_reached() -> Result<()> {
+    let plane = ControlPlane::start().await?;
+    let (client, policies) = (&Client::new(&plane)?, &folder(&plane, "policies")?);
+    fs::write(policies.join("a.json"), forbid("called", "Webhook").to_string())?;
+    let [old, wrong, new] = [free_port()?, free_port()?, free_port()?];
+    let calls = async |port: u16| {
+        let entries = client.webhooks("validating").await?;
+        let url = entries[0]["clientConfig"]["url"].to_string();
+        ensure!(url.contains(&format!(":{port}/")), "{url}");
+        Ok(())
+    };
+
+    // Nobody has made Doorward's namespace, and `default` is not taken for it.
+    let first = serve(&plane, policies, old, old)?;
+    client.until_refused("called", 422, "no called here").await?;
+    first.signal(Signal::INT)?;
+    first.wait().await?;
+
+    let mistyped = serve(&plane, policies, old, wrong)?;
+    mistyped.wait_for_log("the entries still call the earlier address").await?;
+    calls(old).await?;
+    client.until_refused("called", 422, "no called here").await?;
+    mistyped.signal(Signal::INT)?;
+    mistyped.wait().await?;
+
+    let _moved = serve(&plane, policies, new, new)?;
+    eventually("the entries to move", || calls(new)).await?;
+    client.until_refused("called", 422, "no called here").await
 }
 
 #[tokio::test]

@@ -98,6 +98,18 @@ async fn forty_mebibytes_are_taken_and_one_byte_more_is_refused_unread() -> Resu
 }
 
 #[tokio::test]
+async fn a_client_that_reads_only_after_sending_sees_its_refusal() -> Result<()> {
+    const LENGTH: usize = 41 << 20;
+    let (webhook, body) = (start(&[]).await?, "x".repeat(LENGTH));
+    for (path, status) in [("/validate", "HTTP/1.1 413"), ("/other", "HTTP/1.1 404")] {
+        let head = format!("POST {path} HTTP/1.1\r\nconnection: close\r\ncontent-length: {LENGTH}");
+        let reply = until_closed(&webhook, &format!("{head}\r\n\r\n{body}")).await?;
+        assert!(reply.starts_with(status), "{reply}");
+    }
+    Ok(())
+}
+
+#[tokio::test]
 async fn slow_clients_are_dropped_at_every_stage() -> Result<()> {
     let webhook = start(&[]).await?;
     let no_handshake =

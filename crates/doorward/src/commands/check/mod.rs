@@ -77,7 +77,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
 
     let mut requests = Requests::new(&args, sources.state.catalog().clone(), cluster).await?;
     let mut out = BufWriter::new(anstream::stdout());
-    let (mut tally, mut exit) = (Tally::default(), Exit::Fine);
+    let (mut tally, mut exit, mut saw_policy) = (Tally::default(), Exit::Fine, false);
     for input in files::objects(&args.inputs) {
         let review = match &input {
             Ok(input) => requests.review(input).await,
@@ -85,6 +85,12 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         };
         match (input, review) {
             (Ok(input), Ok(review)) => {
+                if doorward_core::is_policy(&input) && !std::mem::replace(&mut saw_policy, true) {
+                    terminal::warn(format_args!(
+                        "{} is checked as an input, and not run; to run it, give it a --policies of its own",
+                        input.file()
+                    ));
+                }
                 let admitted = admit(&engine, review).await?;
                 exit =
                     exit.max(if admitted.refusal.is_some() { Exit::Refused } else { Exit::Fine });

@@ -34,7 +34,8 @@ use crate::sources::{self, SourceArgs};
 /// the cluster without a --register-* flag.
 #[derive(clap::Args)]
 #[command(
-    after_help = "Example:\n  doorward serve --policies policies/ --tls-cert tls.crt --tls-key tls.key --metrics-listen 127.0.0.1:9090"
+    after_help = "Example:\n  doorward serve --policies policies/ --tls-cert tls.crt --tls-key tls.key --metrics-listen 127.0.0.1:9090",
+    mut_args = sources::take_several_paths
 )]
 pub struct Args {
     /// Where to serve admission

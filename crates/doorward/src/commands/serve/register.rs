@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use doorward_control::{Registration, Replica, Target};
+use doorward_control::{DEFAULT_NAMESPACE, Registration, Replica, Target};
 use prometheus_client::registry::Registry;
 
 #[derive(clap::Args)]
@@ -16,7 +16,7 @@ pub struct RegisterArgs {
     #[arg(long, group = "register", value_name = "URL", value_parser = Target::url)]
     register_url: Option<Target>,
 
-    /// Where the Secret and the Lease are kept. Policies leave it out [default: the Service's, else the kubeconfig's]
+    /// Where the Secret and the Lease are kept. Policies leave it out [default: the Service's, else doorward]
     #[arg(long, value_name = "NAMESPACE", value_parser = namespace)]
     namespace: Option<String>,
 
@@ -35,7 +35,8 @@ impl RegisterArgs {
         let target = self.register_service.clone().or_else(|| self.register_url.clone())?;
         let namespace = match (&self.namespace, &target) {
             (Some(namespace), _) | (None, Target::Service { namespace, .. }) => namespace.clone(),
-            (None, Target::Url(_)) => client.default_namespace().to_owned(),
+            // Not the kubeconfig's: that is where its user works, and policies would leave it out.
+            (None, Target::Url(_)) => DEFAULT_NAMESPACE.to_owned(),
         };
         let registration = Registration { target, namespace, handover_delay: self.handover_delay };
         Some(Replica::join(client.clone(), registration, self.lease_duration, registry))

@@ -49,9 +49,7 @@ pub fn prepare(
     cluster: Option<&Arc<Connection>>,
 ) -> Result<Prepared, Diagnostic> {
     let Case { name, state, unavailable, request, expect } = manifest.deserialize()?;
-    expect
-        .contradiction()
-        .map_or(Ok(()), |mistake| Err(manifest.error_at(&"expect".into(), mistake)))?;
+    expect.flaw().map_or(Ok(()), |mistake| Err(manifest.error_at(&"expect".into(), mistake)))?;
     let mut sources = sources.clone();
     let listed = (0..state.len())
         .filter_map(|index| manifest.child(&FieldPath::root().key("state").index(index)));

@@ -16,8 +16,8 @@ use crate::terminal::{self, plain};
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Expectation {
-    /// Whether the request goes through.
-    allowed: bool,
+    /// Whether the request goes through. If it is left out, it follows from the other keys.
+    allowed: Option<bool>,
     /// The HTTP code of the refusal.
     code: Option<u16>,
     /// The field of the refusal's first cause.
@@ -31,10 +31,30 @@ pub struct Expectation {
 }
 
 impl Expectation {
-    /// Why no answer could meet it.
-    pub fn contradiction(&self) -> Option<&'static str> {
-        (self.allowed && (self.field.is_some() || self.code.is_some_and(|code| code != 200)))
-            .then_some("an allowed request has no `code` or `field`")
+    /// Why no answer could meet it, or every answer would.
+    pub fn flaw(&self) -> Option<&'static str> {
+        match self.allowed() {
+            Some(true) if self.describes_refusal() => {
+                Some("an allowed request has no `code` or `field`")
+            }
+            None if self.message.as_ref().is_none_or(String::is_empty) => {
+                Some("nothing is expected; give `allowed`")
+            }
+            _ => None,
+        }
+    }
+
+    fn describes_refusal(&self) -> bool {
+        self.field.is_some() || self.code.is_some_and(|code| code != 200)
+    }
+
+    /// A refusal has an object and warnings too, but a case that names only those does not mean one.
+    fn allowed(&self) -> Option<bool> {
+        let describes_admission =
+            self.code.is_some() || self.object.is_some() || self.warnings.is_some();
+        self.allowed
+            .or(self.describes_refusal().then_some(false))
+            .or(describes_admission.then_some(true))
     }
 
     pub fn differences(&self, admitted: &Admitted, catalog: &Catalog) -> Result<Vec<String>> {
@@ -43,7 +63,7 @@ impl Expectation {
             status.map_or_else(|| admitted.warnings.join("; "), |status| status.message.clone());
         let field = status.and_then(|status| status.details.causes.first()?.field.as_deref());
         let mut lines = Vec::new();
-        compare(&mut lines, "allowed", Some(self.allowed), status.is_none());
+        compare(&mut lines, "allowed", self.allowed(), status.is_none());
         compare(&mut lines, "code", self.code, status.map_or(200, |status| status.code));
         compare(&mut lines, "field", self.field.as_deref(), field.unwrap_or_default());
         compare(&mut lines, "warnings", self.warnings, admitted.warnings.len());
