@@ -98,20 +98,20 @@ impl Merger<'_> {
             .filter_map(|(position, item)| Some((key(item)?, position)))
             .collect();
         let mut partners = vec![None; wanted.len()];
-        let roles: Vec<_> = live
-            .items_at(&[])
-            .map(|item| {
-                let position = key(item).and_then(|key| positions.get(&key).copied());
-                match position.and_then(|position| Some((position, partners.get_mut(position)?))) {
-                    None => Role::Untouched(item),
-                    Some((position, Some(_))) => Role::Repeat(item, position),
-                    Some((position, partner)) => {
-                        *partner = Some(item);
-                        Role::Partner(position)
-                    }
+        let mut roles: Vec<_> = live.items_at(&[]).map(Role::Untouched).collect();
+        // From the end: a partner only moves back, so of items with one key the last stays the last.
+        for role in roles.iter_mut().rev() {
+            let Role::Untouched(item) = *role else { continue };
+            let position = key(item).and_then(|key| positions.get(&key).copied());
+            match position.and_then(|position| Some((position, partners.get_mut(position)?))) {
+                None => {}
+                Some((position, Some(_))) => *role = Role::Repeat(item, position),
+                Some((position, partner)) => {
+                    *partner = Some(item);
+                    *role = Role::Partner(position);
                 }
-            })
-            .collect();
+            }
+        }
 
         let merge = |live: Json<'a>, wanted: Json<'a>| self.value(list.item(), live, wanted);
         let mut shared = partners
@@ -154,6 +154,6 @@ fn is_empty_list(value: &Draft<'_>) -> bool {
 enum Role<'a> {
     Untouched(Json<'a>),
     Partner(usize),
-    /// A further item with a partner's key. It is merged where it stands.
+    /// An earlier item with a partner's key. It is merged where it stands.
     Repeat(Json<'a>, usize),
 }

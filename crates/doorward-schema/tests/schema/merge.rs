@@ -90,6 +90,18 @@ fn a_repeated_key_in_the_object_fails_only_the_exact_merge() {
 }
 
 #[test]
+fn items_with_one_key_keep_their_order_however_often_they_are_merged() {
+    let (first, last) = (json!({"name": "A", "value": "1"}), json!({"name": "A", "value": "2"}));
+    let other = json!({"name": "B"});
+    let wanted = document(&container(json!({"env": [other, {"name": "A"}]})));
+    let mut object = document(&container(json!({"env": [first, last, other]})));
+    for _ in 0..2 {
+        object = pods().apply_tolerantly(object.root(), wanted.root()).unwrap().freeze().unwrap();
+        assert_eq!(object.root().to_value(), container(json!({"env": [first, other, last]})));
+    }
+}
+
+#[test]
 fn what_is_not_configured_stays_shared() {
     let live =
         document(&json!({"kind": "Pod", "future": {"a": [null]}, "spec": {"hostname": "h"}}));
