@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::node::{Node, Tag};
-use crate::{Document, Json, Kept, Projection, View};
+use crate::{Document, Json, Kept, Projection, View, vocabulary};
 
 /// How deeply arrays and objects may nest. Large CRD schemas stay under 100.
 pub const MAX_DEPTH: usize = 200;
@@ -234,7 +234,10 @@ impl Builder {
                         Kept::Part(inner) => Some(inner),
                         Kept::LeftOut => continue,
                     };
-                    self.string(key)?;
+                    match vocabulary::node(key) {
+                        Some(word) => self.open.push(word),
+                        None => self.string(key)?,
+                    }
                     self.copy(value, inner)?;
                 }
                 self.end_sorted_object(opened);
@@ -244,8 +247,8 @@ impl Builder {
     }
 
     pub(crate) fn finish(mut self) -> Document {
-        let root = self.open.pop().unwrap_or(Node::NULL);
-        Document { nodes: self.nodes, text: self.text, root }
+        self.nodes.extend(self.open.pop());
+        Document { nodes: self.nodes, text: self.text }
     }
 
     /// For a document that may be kept for long. Unlike a shrunk vector, a clone holds no spare room.

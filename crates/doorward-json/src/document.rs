@@ -11,16 +11,16 @@ use crate::{Json, Projection};
 /// An immutable JSON value in two allocations: eight bytes for each key and value, and their text.
 #[derive(Clone)]
 pub struct Document {
+    /// The last one is the root.
     pub(crate) nodes: Vec<Node>,
     pub(crate) text: String,
-    pub(crate) root: Node,
 }
 
 impl Document {
     /// The value, for reading.
     #[inline]
     pub fn root(&self) -> Json<'_> {
-        Json { document: self, node: self.root }
+        Json { document: self, node: self.nodes.last().copied().unwrap_or(Node::NULL) }
     }
 
     /// Copies a value out of another document.
@@ -30,7 +30,7 @@ impl Document {
 
     /// Like [`copy_of`](Self::copy_of), but a whole document is cloned, and so keeps its lineage.
     pub fn of(value: Json<'_>) -> Self {
-        if value.node == value.document.root {
+        if value.node == value.document.root().node {
             value.document.clone()
         } else {
             Self::copy_of(value)

@@ -16,6 +16,7 @@ mod patch;
 mod projection;
 mod text;
 mod view;
+mod vocabulary;
 
 pub use builder::{LimitError, MAX_DEPTH, MAX_VALUES};
 pub use diff::{Change, diff};

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use crate::vocabulary;
+
 /// A tag in the low bits, and above it either the value or where the document keeps it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Node(pub(crate) u64);
@@ -16,7 +18,7 @@ pub(crate) enum Tag {
     WideInt,
     WideUint,
     Float,
-    /// A range of the document's text.
+    /// A range of the document's text, or a word of the [`vocabulary`].
     String,
     /// A range of nodes.
     Array,
@@ -104,6 +106,6 @@ impl Node {
     /// The bytes of a string node.
     #[inline]
     pub(crate) fn bytes(self, text: &str) -> &[u8] {
-        text.as_bytes().get(self.range()).unwrap_or_default()
+        text.as_bytes().get(self.range()).unwrap_or_else(|| vocabulary::word(self).as_bytes())
     }
 }

@@ -6,9 +6,9 @@ use std::sync::LazyLock;
 
 use serde::{Serialize, Serializer};
 
-use crate::Document;
 use crate::node::{Node, Tag};
 use crate::text::same_bytes;
+use crate::{Document, vocabulary};
 
 /// Up to this many members, comparing key lengths in turn beats a binary search.
 const SCAN_LIMIT: usize = 24;
@@ -139,7 +139,7 @@ impl<'a> Json<'a> {
 
     #[inline]
     fn text(self) -> &'a str {
-        self.document.text.get(self.node.range()).unwrap_or_default()
+        self.document.text.get(self.node.range()).unwrap_or_else(|| vocabulary::word(self.node))
     }
 
     #[inline]
@@ -205,16 +205,16 @@ impl<'a> Object<'a> {
     /// The member called `key`, in logarithmic time.
     #[inline]
     pub fn get(self, key: &str) -> Option<Json<'a>> {
-        let (members, text, key) =
-            (self.members(), self.0.document.text.as_bytes(), key.as_bytes());
+        let (members, text, key) = (self.members(), &*self.0.document.text, key.as_bytes());
         if members.len() > SCAN_LIMIT {
             return self.search(key);
         }
         let is_it = |name: &Node| {
             name.is_string_of(key.len())
-                && text
-                    .get(name.start()..name.start() + key.len())
-                    .is_some_and(|name| same_bytes(name, key))
+                && match text.as_bytes().get(name.start()..name.start() + key.len()) {
+                    Some(name) => same_bytes(name, key),
+                    None => vocabulary::is(*name, key),
+                }
         };
         members.iter().find(|[name, _]| is_it(name)).map(|&[_, value]| self.0.sibling(value))
     }

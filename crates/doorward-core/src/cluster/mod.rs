@@ -10,6 +10,7 @@ mod query;
 mod rbac;
 mod shape;
 mod store;
+mod table;
 
 use std::sync::Arc;
 

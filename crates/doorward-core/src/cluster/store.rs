@@ -7,6 +7,7 @@ use std::sync::Arc;
 use doorward_json::Document;
 use foldhash::{HashMap, HashSet};
 
+use super::table::Table;
 use super::{Index, LookupError, Objects, Query, Scope, Select};
 
 /// An object's namespace and name.
@@ -58,12 +59,7 @@ impl Eq for Named {}
 impl Store {
     /// An empty store that will keep these indexes.
     pub fn new(indexes: &[Arc<Index>]) -> Self {
-        let table = |index: &Arc<Index>| Table {
-            index: Arc::clone(index),
-            keys: HashMap::default(),
-            broken: HashMap::default(),
-        };
-        Self { tables: indexes.iter().map(table).collect(), ..Self::default() }
+        Self { tables: indexes.iter().map(Table::new).collect(), ..Self::default() }
     }
 
     /// The number of objects.
@@ -136,9 +132,7 @@ impl Store {
             (Select::Labels(_), Ok(namespace)) => {
                 self.namespaces.get(namespace).map_or(0, HashSet::len)
             }
-            (Select::Key(index, key), _) => {
-                self.table(index).and_then(|table| table.keys.get(&**key)).map_or(0, Bucket::len)
-            }
+            (Select::Key(index, key), _) => self.table(index).map_or(0, |table| table.count(key)),
         }
     }
 
@@ -209,92 +203,4 @@ pub(crate) fn sort(objects: &mut Objects) {
         keyed.sort_by_key(|(identity, _)| *identity);
         *objects = keyed.into_iter().map(|(_, object)| Arc::clone(object)).collect();
     }
-}
-
-/// One index over the objects. Keys are computed again on removal, not stored with each object.
-struct Table {
-    index: Arc<Index>,
-    keys: HashMap<Box<str>, Bucket>,
-    /// The objects on which the expression is at fault, by address.
-    broken: HashMap<usize, LookupError>,
-}
-
-impl Table {
-    fn add(&mut self, object: &Arc<Document>) {
-        match self.index.keys(object) {
-            Ok(keys) => {
-                for key in keys {
-                    self.keys
-                        .entry(key)
-                        .and_modify(|bucket| bucket.add(object))
-                        .or_insert_with(|| Bucket::One(Arc::clone(object)));
-                }
-            }
-            Err(error) => drop(self.broken.insert(address(object), error)),
-        }
-    }
-
-    fn remove(&mut self, object: &Arc<Document>) {
-        self.broken.remove(&address(object));
-        for key in self.index.keys(object).unwrap_or_default() {
-            if self.keys.get_mut(&key).is_some_and(|bucket| bucket.remove(object) == 0) {
-                self.keys.remove(&key);
-            }
-        }
-    }
-
-    fn find(&self, key: &str) -> Result<Objects, LookupError> {
-        match self.broken.values().next() {
-            Some(error) => Err(error.clone()),
-            None => Ok(self.keys.get(key).map(Bucket::objects).unwrap_or_default()),
-        }
-    }
-}
-
-/// The objects under one key. Most keys belong to one object, and some to a whole kind.
-enum Bucket {
-    One(Arc<Document>),
-    /// By address, so that removing one does not search through all.
-    Many(Box<HashMap<usize, Arc<Document>>>),
-}
-
-impl Bucket {
-    fn len(&self) -> usize {
-        match self {
-            Self::One(_) => 1,
-            Self::Many(objects) => objects.len(),
-        }
-    }
-
-    fn objects(&self) -> Objects {
-        match self {
-            Self::One(object) => vec![Arc::clone(object)],
-            Self::Many(objects) => objects.values().cloned().collect(),
-        }
-    }
-
-    fn add(&mut self, object: &Arc<Document>) {
-        let entry = |object| (address(object), Arc::clone(object));
-        match self {
-            Self::One(first) => {
-                *self = Self::Many(Box::new([entry(first), entry(object)].into_iter().collect()));
-            }
-            Self::Many(objects) => objects.extend([entry(object)]),
-        }
-    }
-
-    /// Returns how many other objects there are.
-    fn remove(&mut self, object: &Arc<Document>) -> usize {
-        match self {
-            Self::One(only) => usize::from(!Arc::ptr_eq(only, object)),
-            Self::Many(objects) => {
-                objects.remove(&address(object));
-                objects.len()
-            }
-        }
-    }
-}
-
-fn address(object: &Arc<Document>) -> usize {
-    Arc::as_ptr(object).addr()
 }

@@ -1,0 +1,92 @@
+//! The objects of a store under the keys of one index.
+
+use std::hash::{BuildHasher, RandomState};
+use std::sync::Arc;
+
+use doorward_json::Document;
+use foldhash::HashMap;
+
+use super::{Index, LookupError, Objects};
+
+/// Stands for a key in less memory than its text. It is 128 bits of SipHash under a secret, so no
+/// two keys have the same by chance or by design.
+type Digest = [u64; 2];
+
+/// An object's keys are computed again on removal, not stored with it.
+pub(super) struct Table {
+    pub(super) index: Arc<Index>,
+    secret: RandomState,
+    /// Most keys belong to one object.
+    unique: HashMap<Digest, Arc<Document>>,
+    /// Some belong to a whole kind, so their objects are found by address.
+    shared: HashMap<Digest, HashMap<usize, Arc<Document>>>,
+    /// The objects on which the expression is at fault, by address.
+    broken: HashMap<usize, LookupError>,
+}
+
+impl Table {
+    pub(super) fn new(index: &Arc<Index>) -> Self {
+        Self {
+            index: Arc::clone(index),
+            secret: RandomState::new(),
+            unique: HashMap::default(),
+            shared: HashMap::default(),
+            broken: HashMap::default(),
+        }
+    }
+
+    pub(super) fn add(&mut self, object: &Arc<Document>) {
+        let keys = match self.index.keys(object) {
+            Ok(keys) => keys,
+            Err(error) => return drop(self.broken.insert(address(object), error)),
+        };
+        for key in keys {
+            let (key, object) = (self.digest(&key), Arc::clone(object));
+            if let Some(others) = self.shared.get_mut(&key) {
+                others.insert(address(&object), object);
+            } else if let Some(first) = self.unique.remove(&key) {
+                let both = [first, object].map(|object| (address(&object), object));
+                self.shared.insert(key, both.into_iter().collect());
+            } else {
+                self.unique.insert(key, object);
+            }
+        }
+    }
+
+    /// For an object that was added.
+    pub(super) fn remove(&mut self, object: &Arc<Document>) {
+        self.broken.remove(&address(object));
+        for key in self.index.keys(object).unwrap_or_default() {
+            let key = self.digest(&key);
+            self.unique.remove(&key);
+            if let Some(others) = self.shared.get_mut(&key) {
+                others.remove(&address(object));
+                if others.is_empty() {
+                    self.shared.remove(&key);
+                }
+            }
+        }
+    }
+
+    pub(super) fn count(&self, key: &str) -> usize {
+        let key = self.digest(key);
+        self.shared.get(&key).map_or_else(|| self.unique.contains_key(&key).into(), HashMap::len)
+    }
+
+    pub(super) fn find(&self, key: &str) -> Result<Objects, LookupError> {
+        if let Some(error) = self.broken.values().next() {
+            return Err(error.clone());
+        }
+        let key = self.digest(key);
+        let shared = self.shared.get(&key).into_iter().flat_map(HashMap::values);
+        Ok(shared.chain(self.unique.get(&key)).cloned().collect())
+    }
+
+    fn digest(&self, key: &str) -> Digest {
+        [0_u8, 1].map(|half| self.secret.hash_one((half, key)))
+    }
+}
+
+fn address(object: &Arc<Document>) -> usize {
+    Arc::as_ptr(object).addr()
+}
