@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use crate::node::{Node, Tag};
+use crate::sorter::Sorter;
 use crate::{Document, Json, Kept, Projection, View, vocabulary};
 
 /// How deeply arrays and objects may nest. Large CRD schemas stay under 100.
@@ -28,8 +29,7 @@ pub(crate) struct Builder {
     text: String,
     /// The children of every container that is still open. They move to `nodes` side by side.
     open: Vec<Node>,
-    /// The members of the object that is being closed, each after the first bytes of its key.
-    sorting: Vec<(u64, [Node; 2])>,
+    sorter: Sorter,
     depth: usize,
 }
 
@@ -55,7 +55,7 @@ impl Builder {
             nodes: Vec::with_capacity(nodes.len() + more_nodes),
             text: String::with_capacity(text.len() + 1024),
             open: Vec::with_capacity(128),
-            sorting: Vec::with_capacity(32),
+            sorter: Sorter::with_capacity(32),
             depth: 0,
         };
         builder.nodes.extend_from_slice(nodes);
@@ -172,38 +172,26 @@ impl Builder {
     /// Closes an object whose keys came in any order. The last of a repeated key wins, as in Go.
     pub(crate) fn end_object(&mut self, opened: Opened) {
         let (members, _) = self.open.get(opened.0..).unwrap_or_default().as_chunks::<2>();
-        if members.len() > 1 {
-            let (text, sorting) = (self.text.as_str(), &mut self.sorting);
-            sorting.clear();
-            sorting.extend(members.iter().map(|&[key, value]| (key.prefix(text), [key, value])));
-            let mut repeats = false;
-            let order = |(a, [left, _]): &(u64, [Node; 2]), (b, [right, _]): &(u64, [Node; 2])| {
-                a.cmp(b).then_with(|| left.bytes(text).cmp(right.bytes(text)))
-            };
-            sorting.sort_by(|left, right| {
-                let order = order(left, right);
-                repeats |= order.is_eq();
-                order
-            });
-            if repeats {
-                sorting.reverse();
-                sorting.dedup_by(|left, right| order(left, right).is_eq());
-                sorting.reverse();
-            }
-            self.open.truncate(opened.0 + 2 * sorting.len());
-            let (places, _) = self.open.get_mut(opened.0..).unwrap_or_default().as_chunks_mut();
-            places.iter_mut().zip(sorting).for_each(|(place, (_, member))| *place = *member);
+        let start = self.nodes.len();
+        match members {
+            [member] => self.nodes.extend_from_slice(member),
+            _ => self.sorter.append(members, &self.text, &mut self.nodes),
         }
-        self.end(Tag::Object, opened);
+        self.close(Tag::Object, opened, start);
     }
 
     #[inline]
-    fn end(&mut self, tag: Tag, Opened(first): Opened) {
-        let children = self.open.get(first..).unwrap_or_default();
-        let container = Node::pointing(tag, self.nodes.len(), children.len());
-        self.nodes.extend_from_slice(children);
+    fn end(&mut self, tag: Tag, opened: Opened) {
+        let start = self.nodes.len();
+        self.nodes.extend_from_slice(self.open.get(opened.0..).unwrap_or_default());
+        self.close(tag, opened, start);
+    }
+
+    /// Puts a container in the place of its children, which `nodes` now has from `start` on.
+    #[inline]
+    fn close(&mut self, tag: Tag, Opened(first): Opened, start: usize) {
         self.open.truncate(first);
-        self.open.push(container);
+        self.open.push(Node::pointing(tag, start, self.nodes.len() - start));
         self.depth -= 1;
     }
 

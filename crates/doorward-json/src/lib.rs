@@ -14,6 +14,7 @@ mod node;
 mod parse;
 mod patch;
 mod projection;
+mod sorter;
 mod text;
 mod view;
 mod vocabulary;

@@ -226,12 +226,6 @@ impl<'a> Object<'a> {
         members.get(index).map(|&[_, value]| self.0.sibling(value))
     }
 
-    /// The member at `index` in key order, in constant time.
-    #[inline]
-    pub fn entry(self, index: usize) -> Option<(&'a str, Json<'a>)> {
-        self.members().get(index).map(|member| self.read(member))
-    }
-
     /// The members in key order.
     #[inline]
     pub fn iter(self) -> impl ExactSizeIterator<Item = (&'a str, Json<'a>)> + Clone {
