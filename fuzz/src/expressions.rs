@@ -24,7 +24,7 @@ fn evaluate(program: &Program, data: &Document) -> Option<Document> {
     result.and_then(Value::to_draft).ok()?.freeze().ok()
 }
 
-/// Knowing `params` when compiling changes no result.
+/// Folding `params`, when compiling or afterwards, changes no result.
 pub fn cel(source: &str) {
     static DATA: LazyLock<Arc<Document>> = LazyLock::new(|| {
         let data =
@@ -34,13 +34,11 @@ pub fn cel(source: &str) {
     let results = doorward_cel::with_compiler_stack(|| {
         let plain = Program::compile(source, &scope()).ok()?;
         let folded = Program::compile(source, &Scope { params: Some(&DATA), ..scope() }).ok()?;
-        Some((plain, folded))
+        Some([plain.specialized(&DATA, &[]), plain, folded])
     });
-    if let Some((plain, folded)) = results.unwrap()
-        && let (Some(plain), Some(folded)) = (evaluate(&plain, &DATA), evaluate(&folded, &DATA))
-    {
-        assert_eq!(plain, folded);
-    }
+    let Some(programs) = results.unwrap() else { return };
+    let results: Vec<_> = programs.iter().filter_map(|program| evaluate(program, &DATA)).collect();
+    assert!(results.windows(2).all(|pair| pair[0] == pair[1]), "{results:?}");
 }
 
 /// Laws about the strings `object.a` and `object.b`. Each may be an error, but never false.

@@ -9,6 +9,7 @@ mod error;
 mod eval;
 mod host;
 mod inline;
+mod layout;
 mod library;
 mod node;
 mod program;

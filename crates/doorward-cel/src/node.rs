@@ -2,77 +2,84 @@
 
 use std::sync::Arc;
 
+use compact_str::CompactString;
 use doorward_json::Document;
 use regex::Regex;
 
+use crate::layout::{Operands, Series};
 use crate::library::Function;
 use crate::{Global, Timestamp, Value};
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 #[repr(u8)] // A plain tag is quicker to dispatch on than one packed into a field's spare values.
 pub(crate) enum Node {
-    /// A literal or a folded expression, with what computing it would have cost.
-    Constant(Constant, u64),
+    /// A literal or a folded expression, after what computing it would have cost.
+    Constant(u32, Constant),
     Local(usize),
     Global(Global),
     Variable(usize),
-    Select(Box<Node>, Vec<Field>),
-    Has(Box<Node>, Box<str>),
+    /// An operand, and then a [`Field`](Self::Field) for each step from it.
+    Select(Series),
+    /// Only a part of a `Select`.
+    Field {
+        optional: bool,
+        name: CompactString,
+    },
+    Has(Operands<1>, CompactString),
     Index {
-        operands: Box<[Node; 2]>,
+        operands: Operands<2>,
         optional: bool,
     },
-    Not(Box<Node>),
+    Not(Operands<1>),
     /// A chain of `||` (decided by true) or of `&&` (decided by false).
     Logic {
-        terms: Vec<Node>,
+        terms: Series,
         decided_by: bool,
     },
-    Conditional(Box<[Node; 3]>),
+    Conditional(Operands<3>),
     Binary {
         operator: Operator,
-        operands: Box<[Node; 2]>,
+        operands: Operands<2>,
         pricing: Pricing,
     },
-    Call(Box<Call>),
+    /// The receiver, if there is one, is the first argument.
+    Call(Series, Box<Call>),
     List(Vec<Element>),
-    /// A map literal, or a struct literal if it has a type name.
-    Map {
-        type_name: Option<Box<str>>,
-        entries: Box<[(Node, Element)]>,
-    },
-    Loop(Box<Loop>),
+    Map(Box<MapLiteral>),
+    Loop(Loop),
     /// `cel.bind`: the value, then the body.
     Bind {
         slot: usize,
-        operands: Box<[Node; 2]>,
+        operands: Operands<2>,
     },
     /// `follow`: the first name, then the way from one name to the next.
     Follow {
         slot: usize,
-        operands: Box<[Node; 2]>,
+        operands: Operands<2>,
     },
     /// `or`, or with `unwrap`, `orValue`.
     OptionalOr {
-        operands: Box<[Node; 2]>,
+        operands: Operands<2>,
         unwrap: bool,
     },
     /// `optFlatMap`, or with `wrap`, `optMap`.
     OptionalMap {
         slot: usize,
-        operands: Box<[Node; 2]>,
+        operands: Operands<2>,
         wrap: bool,
     },
     Lookup {
-        lookup: usize,
+        lookup: u32,
+        args: Series,
         method: LookupMethod,
-        args: Box<[Node]>,
     },
     /// `authorizer`, or `authorizer.requestResource`.
     Authorizer {
         request_resource: bool,
     },
 }
+
+const _: () = assert!(size_of::<Node>() <= 32, "two nodes share a cache line");
 
 /// A value that a program owns.
 #[derive(Clone, Debug)]
@@ -88,6 +95,8 @@ pub(crate) enum Constant {
     Duration(i64),
     Timestamp(Timestamp),
     Type(Box<str>),
+    /// The commonest list, which needs no document.
+    EmptyList,
     Json(Arc<Document>),
 }
 
@@ -105,19 +114,21 @@ impl Constant {
             Self::Duration(value) => Value::Duration(*value),
             Self::Timestamp(value) => Value::Timestamp(*value),
             Self::Type(name) => Value::Type(name),
+            Self::EmptyList => Value::List(&[]),
             Self::Json(document) => Value::from_json(document.root()),
         }
     }
 }
 
-#[derive(Debug)]
-pub(crate) struct Field {
-    pub name: Box<str>,
-    pub optional: bool,
+/// A map literal, or a struct literal if it has a type name.
+#[derive(Clone, Debug)]
+pub(crate) struct MapLiteral {
+    pub type_name: Option<Box<str>>,
+    pub entries: Vec<(Node, Element)>,
 }
 
 /// A member of a literal; `optional` is the `?` before it.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Element {
     pub value: Node,
     pub optional: bool,
@@ -147,13 +158,11 @@ pub(crate) enum Pricing {
     BySize,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Call {
     pub name: &'static str,
     /// The functions that the arguments' static types allow, to be tried in order.
     pub candidates: Vec<&'static Function>,
-    /// The receiver, if there is one, comes first.
-    pub args: Vec<Node>,
     /// The one type that a conversion takes, if its argument's static type settled that. The
     /// checker can be wrong about it, as with `orValue` on a dyn, and then Kubernetes fails.
     pub converts_from: Option<&'static str>,
@@ -162,15 +171,15 @@ pub(crate) struct Call {
 }
 
 /// A comprehension macro.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Loop {
     pub kind: LoopKind,
-    pub range: Node,
+    /// The range, then the body.
+    pub operands: Operands<2>,
     /// The first variable's slot. A second variable has the next.
     pub slot: usize,
     pub two_variables: bool,
-    pub filter: Option<Node>,
-    pub body: Node,
+    pub filter: Option<Operands<1>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

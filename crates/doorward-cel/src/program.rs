@@ -11,14 +11,16 @@ use crate::{CompileError, Global, Scope, compile};
 
 /// A compiled expression. Cloning it is cheap.
 #[derive(Clone, Debug)]
-pub struct Program(pub(crate) Arc<Compiled>);
-
-#[derive(Debug)]
-#[repr(C)] // Keeps the two fields that evaluation reads side by side.
-pub(crate) struct Compiled {
+pub struct Program {
+    pub(crate) nodes: Arc<[Node]>,
     /// How many local names are alive at once, at most.
-    pub slots: usize,
-    pub root: Node,
+    pub(crate) slots: usize,
+    pub(crate) about: Arc<About>,
+}
+
+/// What evaluation does not read.
+#[derive(Debug)]
+pub(crate) struct About {
     pub source: Box<str>,
     pub result: Type,
     pub facts: Facts,
@@ -54,38 +56,38 @@ impl Program {
     /// Compiles `source`. Wrap many calls in [`with_compiler_stack`](crate::with_compiler_stack)
     /// to save starting a thread for each.
     pub fn compile(source: &str, scope: &Scope<'_>) -> Result<Self, CompileError> {
-        compile::compile(source, scope).map(|compiled| Self(Arc::new(compiled)))
+        compile::compile(source, scope)
     }
 
     /// The text that was compiled.
     pub fn source(&self) -> &str {
-        &self.0.source
+        &self.about.source
     }
 
     /// Whether kube-apiserver 1.34 would accept this, and the variables that it reads, in a new
     /// policy and give the same result. In doubt, false.
     pub fn is_portable(&self) -> bool {
-        !self.0.facts.unportable
+        !self.about.facts.unportable
     }
 
     /// Whether the expression names this global, itself or through variables.
     pub fn reads(&self, global: Global) -> bool {
-        self.0.facts.globals & (1 << global as u8) != 0
+        self.about.facts.globals & (1 << global as u8) != 0
     }
 
     /// Whether it calls a lookup, itself or through variables.
     pub fn uses_lookups(&self) -> bool {
-        self.0.facts.lookups
+        self.about.facts.lookups
     }
 
     /// Whether it names `authorizer`, itself or through variables.
     pub fn uses_authorizer(&self) -> bool {
-        self.0.facts.authorizer
+        self.about.facts.authorizer
     }
 
     /// Whether it reads a variable.
     pub fn uses_variables(&self) -> bool {
-        self.0.facts.variables
+        self.about.facts.variables
     }
 
     /// The source with every read of `params` replaced by a literal.
@@ -93,6 +95,6 @@ impl Program {
     /// The result can be too long for kube-apiserver, or hold a literal that it refuses, such as
     /// a bad regular expression: compile it and ask [`is_portable`](Self::is_portable).
     pub fn source_with_params(&self, params: Json<'_>) -> String {
-        inline::replace_params(&self.0.source, &self.0.params_reads, params)
+        inline::replace_params(&self.about.source, &self.about.params_reads, params)
     }
 }

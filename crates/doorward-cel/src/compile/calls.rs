@@ -79,11 +79,9 @@ impl<'s> Compiler<'s> {
         self.unportable_if(types.contains(&Type::Free));
         let converts_from = Self::converts_from(name, &types);
         let regex = self.constant_pattern(&candidates, &args);
-        let args = args.into_iter().map(|arg| arg.node).collect();
-        Ok(Typed::new(
-            Node::Call(Box::new(Call { name: first, candidates, args, converts_from, regex })),
-            ty,
-        ))
+        let args = self.layout.series(args.into_iter().map(|arg| arg.node));
+        let call = Box::new(Call { name: first, candidates, converts_from, regex });
+        Ok(Typed::new(Node::Call(args, call), ty))
     }
 
     fn converts_from(name: &str, types: &[Type]) -> Option<&'static str> {

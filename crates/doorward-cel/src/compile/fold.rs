@@ -1,14 +1,15 @@
 //! Constant folding: a subexpression that reads nothing from outside is evaluated now.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use bumpalo::Bump;
 use doorward_json::Document;
 use serde_json::Value as JsonValue;
 
-use super::Compiler;
+use crate::layout::{Layout, Mark, Nodes};
 use crate::node::{Constant, Node};
-use crate::{Dialect, Evaluator, NoHost, Value};
+use crate::{Evaluator, List, NoHost, Program, Value};
 
 /// The cost that folding may spend on one expression, in all.
 const FUEL: u64 = 20_000;
@@ -27,67 +28,93 @@ pub(super) enum Reach {
     Nothing,
 }
 
+/// Follows the building of one program, subexpression by subexpression.
 pub(super) struct Folding {
     reach: Reach,
     fuel: u64,
     room: usize,
+    /// kube-apiserver's mutations treat a computed list or map otherwise than one read from JSON.
+    shows_origin: bool,
+    /// Kubernetes converts literals when it loads a policy, and refuses it if that fails.
+    pub conversion_failed: bool,
 }
 
-impl Default for Folding {
-    fn default() -> Self {
-        Self { reach: Reach::Nothing, fuel: FUEL, room: ROOM }
-    }
-}
+/// How things stood when a subexpression began.
+pub(super) struct Entered(Reach, Mark);
 
 impl Folding {
-    /// Starts a subexpression, and returns what to hand to `Compiler::fold` after it.
-    pub fn enter(&mut self) -> Reach {
-        std::mem::replace(&mut self.reach, Reach::Nothing)
+    pub fn new(shows_origin: bool) -> Self {
+        Self {
+            reach: Reach::Nothing,
+            fuel: FUEL,
+            room: ROOM,
+            shows_origin,
+            conversion_failed: false,
+        }
+    }
+
+    pub fn enter(&mut self, layout: &Layout) -> Entered {
+        Entered(std::mem::replace(&mut self.reach, Reach::Nothing), layout.mark())
     }
 
     pub fn reads(&mut self, reach: Reach) {
         self.reach = self.reach.min(reach);
     }
-}
 
-impl Compiler<'_> {
-    pub(super) fn fold(&mut self, node: &mut Node, outer: Reach) {
-        if matches!(node, Node::Constant(..)) {
-            self.folding.reach = Reach::Nothing;
-        } else if self.folding.reach >= Reach::Local(self.locals.len())
-            && let Some(folded) = self.evaluate(node)
+    /// A read of the variable that `program` computes.
+    pub fn variable(&mut self, index: usize, program: &Program) -> Node {
+        if let [Node::Constant(_, constant)] = &*program.nodes {
+            return Node::Constant(2, constant.clone());
+        }
+        self.reads(Reach::Host);
+        Node::Variable(index)
+    }
+
+    /// Ends a subexpression, and folds it if it reads no local names but its own, which are `own`.
+    pub fn leave(
+        &mut self,
+        entered: Entered,
+        layout: &mut Layout,
+        node: &mut Node,
+        own: Range<usize>,
+    ) {
+        if self.reach >= Reach::Local(own.start)
+            && !matches!(node, Node::Constant(..))
+            && let Some(folded) = self.evaluate(layout.nodes(), node, own.end)
         {
             *node = folded;
         }
-        self.folding.reads(outer);
+        let Entered(outer, mark) = entered;
+        if matches!(node, Node::Constant(..)) {
+            self.reach = Reach::Nothing;
+            layout.roll_back(mark);
+        }
+        self.reads(outer);
     }
 
-    fn evaluate(&mut self, node: &Node) -> Option<Node> {
+    fn evaluate(&mut self, nodes: Nodes<'_>, node: &Node, slots: usize) -> Option<Node> {
         let arena = Bump::new();
-        let mut evaluator = Evaluator::new(&arena, &NoHost, &[], self.folding.fuel);
-        let result = evaluator.run(node, self.slots);
-        let free = is_free_in_kubernetes(node);
+        let mut evaluator = Evaluator::new(&arena, &NoHost, &[], self.fuel);
+        let result = evaluator.run(nodes, node, slots);
+        let free = is_free_in_kubernetes(nodes, node);
         if !free {
-            self.folding.fuel = self.folding.fuel.saturating_sub(evaluator.cost());
+            self.fuel = self.fuel.saturating_sub(evaluator.cost());
         }
-        // Kubernetes converts literals when it loads a policy, and refuses it if that fails.
-        self.unportable_if(result.is_err() && is_conversion(node));
         if result.is_err() {
+            self.conversion_failed |= is_conversion(nodes, node);
             // What encloses it may still fold, but trying at every level would be quadratic.
-            self.folding.fuel = self.folding.fuel.saturating_sub(FUEL / 100);
+            self.fuel = self.fuel.saturating_sub(FUEL / 100);
         }
-        let constant = constant(result.ok()?, &mut self.folding.room)?;
-        // kube-apiserver's mutations treat a computed list or map otherwise than one read from JSON.
-        let shows_origin = self.scope.mutation && self.scope.dialect == Dialect::Kubernetes;
-        if shows_origin && matches!(constant, Constant::Json(_)) {
+        let constant = constant(result.ok()?, &mut self.room)?;
+        if self.shows_origin && matches!(constant, Constant::Json(_) | Constant::EmptyList) {
             return None;
         }
-        Some(Node::Constant(constant, if free { 0 } else { evaluator.cost() }))
+        Some(Node::Constant(if free { 0 } else { evaluator.cost().try_into().ok()? }, constant))
     }
 }
 
 /// Whether `node` converts a constant.
-fn is_conversion(node: &Node) -> bool {
+fn is_conversion(nodes: Nodes<'_>, node: &Node) -> bool {
     const CONVERSIONS: [&str; 10] = [
         "bool",
         "bytes",
@@ -101,18 +128,21 @@ fn is_conversion(node: &Node) -> bool {
         "uint",
     ];
     let constant = |arg: &Node| matches!(arg, Node::Constant(..));
-    matches!(node, Node::Call(call) if CONVERSIONS.contains(&call.name) && call.args.iter().all(constant))
+    matches!(node, Node::Call(args, call)
+        if CONVERSIONS.contains(&call.name) && nodes.series(*args).iter().all(constant))
 }
 
 /// Kubernetes folds only collections and conversions of literals. The rest keeps its cost.
-fn is_free_in_kubernetes(node: &Node) -> bool {
-    let literal = |node: &Node| matches!(node, Node::Constant(_, 0));
+fn is_free_in_kubernetes(nodes: Nodes<'_>, node: &Node) -> bool {
+    let literal = |node: &Node| matches!(node, Node::Constant(0, _));
     match node {
         Node::List(elements) => elements.iter().all(|element| literal(&element.value)),
-        Node::Map { type_name: None, entries } => {
-            entries.iter().all(|(key, element)| literal(key) && literal(&element.value))
+        Node::Map(map) if map.type_name.is_none() => {
+            map.entries.iter().all(|(key, element)| literal(key) && literal(&element.value))
         }
-        Node::Call(call) => is_conversion(node) && call.args.iter().all(literal),
+        Node::Call(args, _) => {
+            is_conversion(nodes, node) && nodes.series(*args).iter().all(literal)
+        }
         _ => false,
     }
 }
@@ -131,6 +161,7 @@ fn constant(value: Value<'_>, room: &mut usize) -> Option<Constant> {
         Value::Duration(nanos) => Constant::Duration(nanos),
         Value::Timestamp(time) => Constant::Timestamp(time),
         Value::Type(name) => Constant::Type(name.into()),
+        _ if value.as_list().is_some_and(List::is_empty) => Constant::EmptyList,
         _ => Constant::Json(Arc::new(Document::from_value(&json(value, 0, room)?).ok()?)),
     })
 }

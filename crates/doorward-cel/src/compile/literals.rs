@@ -3,7 +3,7 @@
 use cel::common::ast::{EntryExpr, IdedExpr, ListExpr, LiteralValue, MapExpr, StructExpr};
 
 use super::{Compiler, Compiling, Typed};
-use crate::node::{Constant, Element, Node};
+use crate::node::{Constant, Element, MapLiteral, Node};
 use crate::types::Type;
 
 pub(super) fn scalar(literal: &LiteralValue) -> Typed {
@@ -75,7 +75,7 @@ impl<'s> Compiler<'s> {
             entries.push((key.node, element));
         }
         let ty = Type::map(keys.unwrap_or(Type::Free), values.unwrap_or(Type::Free));
-        Ok(Typed::new(Node::Map { type_name: None, entries: entries.into() }, ty))
+        Ok(Typed::new(Node::Map(Box::new(MapLiteral { type_name: None, entries })), ty))
     }
 
     pub(super) fn structure(&mut self, expr: &IdedExpr, literal: &'s StructExpr) -> Compiling {
@@ -93,9 +93,9 @@ impl<'s> Compiler<'s> {
             let (element, ty) = self.element(&field.value, field.optional)?;
             self.check_field(expr, name, &field.field, &ty)?;
             entries
-                .push((Node::Constant(Constant::String(field.field.as_str().into()), 0), element));
+                .push((Node::Constant(0, Constant::String(field.field.as_str().into())), element));
         }
-        let node = Node::Map { type_name: Some(name.into()), entries: entries.into() };
+        let node = Node::Map(Box::new(MapLiteral { type_name: Some(name.into()), entries }));
         Ok(Typed::new(node, Type::named(name)))
     }
 

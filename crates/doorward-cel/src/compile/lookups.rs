@@ -53,11 +53,12 @@ impl<'s> Compiler<'s> {
         };
         let args = args.iter().zip([Type::String, second]);
         let args = args.map(|(arg, wanted)| Ok(self.expr_of(arg, &wanted)?.node));
-        let args = args.collect::<Compiling<_>>()?;
+        let args = args.collect::<Compiling<Vec<_>>>()?;
+        let args = self.layout.series(args);
         self.facts.lookups = true;
         self.facts.unportable = true;
         self.folding.reads(Reach::Host);
-        Ok(Typed::new(Node::Lookup { lookup, method, args }, ty))
+        Ok(Typed::new(Node::Lookup { lookup: lookup as u32, method, args }, ty))
     }
 
     fn lookup_index(&mut self, expr: &'s IdedExpr, lookup: &LookupSignature) -> Compiling<usize> {

@@ -3,8 +3,8 @@
 use cel::common::ast::{CallExpr, Expr, IdedExpr};
 
 use super::names::Access;
-use super::{Compiler, Compiling, Typed};
-use crate::node::{Constant, Element, Loop, LoopKind, Node};
+use super::{Compiler, Compiling, Typed, shortcuts};
+use crate::node::{Element, Loop, LoopKind, Node};
 use crate::types::Type;
 
 /// Each macro's name, and how it is written.
@@ -143,15 +143,16 @@ impl<'s> Compiler<'s> {
             LoopKind::Entries => body.ty,
             LoopKind::SortBy => range.ty,
         };
-        let spec = Loop {
-            kind: written.kind,
-            range: range.node,
-            slot,
-            two_variables: written.names.len() == 2,
-            filter: filter.map(|filter| filter.node),
-            body: body.node,
-        };
-        Ok(Typed::new(over_nothing(&spec).unwrap_or_else(|| Node::Loop(Box::new(spec))), ty))
+        let node = shortcuts::over_nothing(written.kind, &range.node).unwrap_or_else(|| {
+            Node::Loop(Loop {
+                kind: written.kind,
+                slot,
+                two_variables: written.names.len() == 2,
+                filter: filter.map(|filter| self.layout.operands([filter.node])),
+                operands: self.layout.operands([range.node, body.node]),
+            })
+        });
+        Ok(Typed::new(node, ty))
     }
 
     /// Declares a loop's variables. Returns the type of the keys, and that of a lone variable.
@@ -196,7 +197,10 @@ impl<'s> Compiler<'s> {
         let slot = self.declare(name, value.ty)?;
         let body = self.expr(body)?;
         self.locals.truncate(slot);
-        Ok(Typed::new(Node::Bind { slot, operands: Box::new([value.node, body.node]) }, body.ty))
+        Ok(Typed::new(
+            Node::Bind { slot, operands: self.layout.operands([value.node, body.node]) },
+            body.ty,
+        ))
     }
 
     fn follow(
@@ -211,7 +215,7 @@ impl<'s> Compiler<'s> {
         let slot = self.declare(name, Type::String)?;
         let next = self.expr(next)?;
         self.locals.truncate(slot);
-        let operands = Box::new([first.node, next.node]);
+        let operands = self.layout.operands([first.node, next.node]);
         Ok(Typed::new(Node::Follow { slot, operands }, Type::list(Type::String)))
     }
 
@@ -245,7 +249,10 @@ impl<'s> Compiler<'s> {
         };
         let content = self.join(&content, &other);
         let ty = if unwrap { content } else { Type::optional(content) };
-        Ok(Typed::new(Node::OptionalOr { operands: Box::new([target, fallback]), unwrap }, ty))
+        Ok(Typed::new(
+            Node::OptionalOr { operands: self.layout.operands([target, fallback]), unwrap },
+            ty,
+        ))
     }
 
     fn optional_map(
@@ -262,21 +269,8 @@ impl<'s> Compiler<'s> {
         self.locals.truncate(slot);
         let ty = if wrap { Type::optional(body.ty) } else { body.ty };
         Ok(Typed::new(
-            Node::OptionalMap { slot, operands: Box::new([target, body.node]), wrap },
+            Node::OptionalMap { slot, operands: self.layout.operands([target, body.node]), wrap },
             ty,
         ))
     }
-}
-
-/// The result of a loop over a constant that is empty, as unused `params` often are.
-fn over_nothing(spec: &Loop) -> Option<Node> {
-    let Node::Constant(range, cost) = &spec.range else { return None };
-    range.value().as_list().filter(|list| list.is_empty())?;
-    let result = match spec.kind {
-        LoopKind::All => Constant::Bool(true),
-        LoopKind::Exists | LoopKind::ExistsOne => Constant::Bool(false),
-        LoopKind::List | LoopKind::SortBy => range.clone(),
-        LoopKind::Map | LoopKind::Entries => return None,
-    };
-    Some(Node::Constant(result, cost + 1))
 }

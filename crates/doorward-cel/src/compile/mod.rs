@@ -7,20 +7,24 @@ mod lookups;
 mod macros;
 mod names;
 mod operators;
+mod shortcuts;
+mod specialize;
 mod syntax;
 
 use std::collections::HashMap;
 use std::ops::Range;
+use std::sync::Arc;
 
 use cel::common::ast::{Expr, IdedExpr, SourceInfo};
 
 pub use syntax::with_compiler_stack;
 
 use crate::inline::ParamsRead;
+use crate::layout::Layout;
 use crate::node::{Constant, Node};
-use crate::program::{Compiled, Facts};
+use crate::program::{About, Facts};
 use crate::types::Type;
-use crate::{CompileError, Dialect, Expected, Scope};
+use crate::{CompileError, Dialect, Expected, Program, Scope};
 
 /// The deepest tree that the evaluator is handed. The parser's own limit leaves some nodes out.
 const MAX_DEPTH: usize = 300;
@@ -42,16 +46,16 @@ impl Typed {
     }
 
     fn constant(constant: Constant, ty: Type) -> Self {
-        Self::new(Node::Constant(constant, 0), ty)
+        Self::new(Node::Constant(0, constant), ty)
     }
 
     fn as_constant_str(&self) -> Option<&str> {
-        if let Node::Constant(Constant::String(text), _) = &self.node { Some(text) } else { None }
+        if let Node::Constant(_, Constant::String(text)) = &self.node { Some(text) } else { None }
     }
 
     /// Whether kube-apiserver would also have its value ready, at no cost.
     fn is_literal(&self) -> bool {
-        matches!(self.node, Node::Constant(_, 0))
+        matches!(self.node, Node::Constant(0, _))
     }
 }
 
@@ -62,6 +66,7 @@ struct Compiler<'s> {
     /// The local names in scope; a name's position is its slot.
     locals: Vec<(&'s str, Type)>,
     slots: usize,
+    layout: Layout,
     depth: usize,
     /// How many calls of `format` enclose this point. Their literals may mix types.
     format_calls: usize,
@@ -72,13 +77,13 @@ struct Compiler<'s> {
     folding: fold::Folding,
 }
 
-pub(crate) fn compile(source: &str, scope: &Scope<'_>) -> Compiling<Compiled> {
+pub(crate) fn compile(source: &str, scope: &Scope<'_>) -> Compiling<Program> {
     with_compiler_stack(|| compile_here(source, scope)).unwrap_or_else(|error| {
         Err(CompileError::new(format!("cannot start the compiler's thread: {error}"), 0..0))
     })
 }
 
-fn compile_here(source: &str, scope: &Scope<'_>) -> Compiling<Compiled> {
+fn compile_here(source: &str, scope: &Scope<'_>) -> Compiling<Program> {
     let (tree, positions) = syntax::parse(source)?;
     let mut compiler = Compiler {
         source,
@@ -86,18 +91,21 @@ fn compile_here(source: &str, scope: &Scope<'_>) -> Compiling<Compiled> {
         scope,
         locals: Vec::new(),
         slots: 0,
+        layout: Layout::default(),
         depth: 0,
         format_calls: 0,
         format_types: HashMap::new(),
         facts: Facts::default(),
         params_reads: Vec::new(),
-        folding: fold::Folding::default(),
+        folding: fold::Folding::new(scope.mutation && scope.dialect == Dialect::Kubernetes),
     };
     let Typed { node: root, ty: result } = compiler.expr(&tree)?;
     compiler.check_result(&result)?;
-    let Compiler { slots, facts, mut params_reads, .. } = compiler;
+    compiler.unportable_if(compiler.folding.conversion_failed);
+    let Compiler { slots, layout, facts, mut params_reads, .. } = compiler;
     params_reads.sort_by_key(|read| read.span.start);
-    Ok(Compiled { source: source.into(), root, slots, result, facts, params_reads })
+    let about = Arc::new(About { source: source.into(), result, facts, params_reads });
+    Ok(Program { nodes: layout.finish(root).into(), slots, about })
 }
 
 impl<'s> Compiler<'s> {
@@ -109,7 +117,7 @@ impl<'s> Compiler<'s> {
         }
         self.depth += 1;
         self.unportable_if(self.depth > MAX_PORTABLE_DEPTH);
-        let outer = self.folding.enter();
+        let entered = self.folding.enter(&self.layout);
         let mut typed = match &expr.expr {
             Expr::Literal(literal) => Ok(literals::scalar(literal)),
             Expr::Ident(name) => self.identifier(expr, name),
@@ -120,8 +128,13 @@ impl<'s> Compiler<'s> {
             Expr::Struct(literal) => self.structure(expr, literal),
             Expr::Comprehension(_) | Expr::Unspecified => Err(self.error(expr, "syntax error")),
         }?;
-        self.unportable_if(typed.ty.is_fragile_optional() && !matches!(typed.node, Node::Call(_)));
-        self.fold(&mut typed.node, outer);
+        self.unportable_if(typed.ty.is_fragile_optional() && !matches!(typed.node, Node::Call(..)));
+        self.folding.leave(
+            entered,
+            &mut self.layout,
+            &mut typed.node,
+            self.locals.len()..self.slots,
+        );
         if typed.ty.is_too_large() {
             typed.ty = self.unportable_dyn();
         }

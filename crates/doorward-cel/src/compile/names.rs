@@ -3,9 +3,9 @@
 use cel::common::ast::{Expr, IdedExpr, SelectExpr};
 
 use super::fold::Reach;
-use super::{Compiler, Compiling, Typed};
+use super::{Compiler, Compiling, Typed, shortcuts};
 use crate::inline::{ParamsRead, Step};
-use crate::node::{Constant, Field, Node};
+use crate::node::{Constant, Node};
 use crate::types::Type;
 use crate::{CompileError, Global};
 
@@ -79,7 +79,7 @@ impl<'s> Compiler<'s> {
         if global == Global::Params {
             self.params_reads.push(ParamsRead { span: self.span(expr), steps: Vec::new() });
             if let Some(params) = self.scope.params {
-                return Typed::new(Node::Constant(Constant::Json(params.clone()), 1), Type::Dyn);
+                return Typed::new(shortcuts::params(params), Type::Dyn);
             }
         }
         self.folding.reads(Reach::Host);
@@ -138,16 +138,19 @@ impl<'s> Compiler<'s> {
         };
         let ty = self.field_type(expr, container, name)?;
         if access == Access::Has {
-            return Ok(Typed::new(Node::Has(Box::new(node), name.into()), Type::Bool));
+            return Ok(Typed::new(
+                Node::Has(self.layout.operands([node]), name.into()),
+                Type::Bool,
+            ));
         }
         let optional = access == Access::Optional;
-        let (operand, mut path) = match node {
-            Node::Select(operand, path) => (operand, path),
-            other => (Box::new(other), Vec::new()),
+        let mut path = match node {
+            Node::Select(path) => self.layout.take_back(path),
+            operand => vec![operand],
         };
-        path.push(Field { name: name.into(), optional });
+        path.push(Node::Field { name: name.into(), optional });
         let ty = if optional || chained { Type::optional(ty) } else { ty };
-        Ok(Typed::new(Node::Select(operand, path), ty))
+        Ok(Typed::new(Node::Select(self.layout.series(path)), ty))
     }
 
     fn field_type(&mut self, expr: &IdedExpr, container: &Type, name: &str) -> Compiling<Type> {
@@ -200,15 +203,10 @@ impl<'s> Compiler<'s> {
                 error.suggest(name, variables.iter().map(|variable| variable.name.as_str()))
             );
         };
-        let program = &variable.program.0;
-        self.facts.read_variable(program.facts);
-        let node = if let Node::Constant(constant, _) = &program.root {
-            Node::Constant(constant.clone(), 2)
-        } else {
-            self.folding.reads(Reach::Host);
-            Node::Variable(index)
-        };
-        let value = Typed::new(node, program.result.as_variable());
+        let program = &variable.program;
+        self.facts.read_variable(program.about.facts);
+        let node = self.folding.variable(index, program);
+        let value = Typed::new(node, program.about.result.as_variable());
         if access == Access::Plain {
             return Ok(value);
         }

@@ -3,7 +3,7 @@
 use cel::common::ast::{CallExpr, Expr, IdedExpr, LiteralValue, operators as symbol};
 
 use super::names::Access;
-use super::{Compiler, Compiling, Typed};
+use super::{Compiler, Compiling, Typed, shortcuts};
 use crate::node::{Constant, Node, Operator, Pricing};
 use crate::types::Type;
 
@@ -28,9 +28,9 @@ impl<'s> Compiler<'s> {
         Some(match (call.func_name.as_str(), call.args.as_slice()) {
             (symbol::LOGICAL_AND, terms) => self.logic(terms, false),
             (symbol::LOGICAL_OR, terms) => self.logic(terms, true),
-            (symbol::LOGICAL_NOT, [operand]) => self
-                .expr_of(operand, &Type::Bool)
-                .map(|operand| Typed::new(Node::Not(Box::new(operand.node)), Type::Bool)),
+            (symbol::LOGICAL_NOT, [operand]) => self.expr_of(operand, &Type::Bool).map(|operand| {
+                Typed::new(Node::Not(self.layout.operands([operand.node])), Type::Bool)
+            }),
             (symbol::CONDITIONAL, [condition, then, otherwise]) => {
                 self.conditional(condition, then, otherwise)
             }
@@ -53,17 +53,12 @@ impl<'s> Compiler<'s> {
         for operand in operands {
             match self.expr_of(operand, &Type::Bool)?.node {
                 Node::Logic { terms: inner, decided_by: by } if by == decided_by => {
-                    terms.extend(inner);
+                    terms.extend(self.layout.take_back(inner));
                 }
                 term => terms.push(term),
             }
         }
-        let node = match terms.first() {
-            Some(Node::Constant(Constant::Bool(value), cost)) if *value == decided_by => {
-                Node::Constant(Constant::Bool(decided_by), *cost)
-            }
-            _ => Node::Logic { terms, decided_by },
-        };
+        let node = shortcuts::logic(&mut self.layout, terms, decided_by);
         Ok(Typed::new(node, Type::Bool))
     }
 
@@ -76,13 +71,7 @@ impl<'s> Compiler<'s> {
         let condition = self.expr_of(condition, &Type::Bool)?.node;
         let (then, otherwise) = (self.expr(then)?, self.expr(otherwise)?);
         let ty = self.join(&then.ty, &otherwise.ty);
-        let node = match (&condition, then.node, otherwise.node) {
-            (Node::Constant(Constant::Bool(true), tested), Node::Constant(value, cost), _)
-            | (Node::Constant(Constant::Bool(false), tested), _, Node::Constant(value, cost)) => {
-                Node::Constant(value, tested + cost)
-            }
-            (_, then, otherwise) => Node::Conditional(Box::new([condition, then, otherwise])),
-        };
+        let node = shortcuts::conditional(&mut self.layout, [condition, then.node, otherwise.node]);
         Ok(Typed::new(node, ty))
     }
 
@@ -111,7 +100,7 @@ impl<'s> Compiler<'s> {
         // Kubernetes refuses a constant key of any other type when it loads the policy.
         let usable =
             matches!(key.ty, Type::Bool | Type::Int | Type::Uint | Type::Double | Type::String);
-        let unusable_constant = matches!(&key.node, Node::Constant(key, _)
+        let unusable_constant = matches!(&key.node, Node::Constant(_, key)
             if !matches!(key.value().key_rank(), Some(..5)));
         self.unportable_if(unusable_constant || !(usable || key.ty.is_open()));
         let ty = match key.ty {
@@ -122,7 +111,10 @@ impl<'s> Compiler<'s> {
             _ if chained => Type::optional(Type::Free),
             _ => Type::Dyn,
         };
-        Ok(Typed::new(Node::Index { operands: Box::new([container.node, key.node]), optional }, ty))
+        Ok(Typed::new(
+            Node::Index { operands: self.layout.operands([container.node, key.node]), optional },
+            ty,
+        ))
     }
 
     fn binary(
@@ -157,12 +149,16 @@ impl<'s> Compiler<'s> {
         };
         // Kubernetes answers `x in []` without evaluating `x`.
         if pricing == Pricing::Free
-            && matches!(&right.node, Node::Constant(list, _) if list.value().size() == Some(0))
+            && matches!(&right.node, Node::Constant(_, list) if list.value().size() == Some(0))
         {
             return Ok(Typed::constant(Constant::Bool(false), Type::Bool));
         }
         Ok(Typed::new(
-            Node::Binary { operator, operands: Box::new([left.node, right.node]), pricing },
+            Node::Binary {
+                operator,
+                operands: self.layout.operands([left.node, right.node]),
+                pricing,
+            },
             ty,
         ))
     }

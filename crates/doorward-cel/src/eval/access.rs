@@ -3,13 +3,15 @@
 use doorward_json::Object;
 
 use super::{Context, Evaluator};
-use crate::error::Outcome;
-use crate::node::{Field, Node};
+use crate::error::{NO_OVERLOAD, Outcome};
+use crate::layout::{Operands, Series};
+use crate::node::Node;
 use crate::{Error, Value};
 
 impl<'a> Evaluator<'a, '_> {
     #[inline(never)]
-    pub(super) fn select(&mut self, operand: &'a Node, path: &'a [Field]) -> Outcome<'a> {
+    pub(super) fn select(&mut self, path: Series) -> Outcome<'a> {
+        let (operand, path) = self.nodes.series(path).split_first().ok_or(NO_OVERLOAD)?;
         let object = match self.held_object(operand) {
             Some(object) => object,
             None => match &self.value(operand) {
@@ -19,15 +21,16 @@ impl<'a> Evaluator<'a, '_> {
         };
         // Most paths stay within JSON, and then nothing on the way need become a value.
         let (mut json, mut optional, mut rest) = (object.json(), false, path);
-        while let [field, after @ ..] = rest {
-            let Some(child) = json.get(&field.name) else { break };
-            (json, optional, rest) = (child, optional || field.optional, after);
+        while let [Node::Field { name, optional: asked }, after @ ..] = rest {
+            optional |= asked;
+            let Some(child) = json.get(name) else { break };
+            (json, rest) = (child, after);
         }
         self.cx.tally((path.len() - rest.len()) as u64);
         match rest {
             [] if !optional => Ok(Value::from_json(json)),
             [] => Ok(self.cx.optional(Some(Value::from_json(json)))),
-            [missing, ..] if optional || missing.optional => Ok(Value::Optional(None)),
+            _ if optional => Ok(Value::Optional(None)),
             _ => self.cx.follow_path(Value::from_json(json), rest),
         }
     }
@@ -46,7 +49,8 @@ impl<'a> Evaluator<'a, '_> {
     }
 
     #[inline(never)]
-    pub(super) fn has(&mut self, operand: &'a Node, field: &'a str) -> Outcome<'a, bool> {
+    pub(super) fn has(&mut self, operand: Operands<1>, field: &'a str) -> Outcome<'a, bool> {
+        let operand = self.nodes.operand(operand);
         if let Some(object) = self.held_object(operand) {
             return Ok(object.get(field).is_some());
         }
@@ -60,8 +64,8 @@ impl<'a> Evaluator<'a, '_> {
     }
 
     #[inline(never)]
-    pub(super) fn index(&mut self, operands: &'a [Node; 2], optional: bool) -> Outcome<'a> {
-        let [container, key] = operands;
+    pub(super) fn index(&mut self, operands: Operands<2>, optional: bool) -> Outcome<'a> {
+        let [container, key] = self.nodes.operands(operands);
         let container = match self.value(container) {
             Ok(none @ Value::Optional(None)) => return Ok(none),
             Ok(container) => container,
@@ -72,8 +76,8 @@ impl<'a> Evaluator<'a, '_> {
     }
 
     #[inline(never)]
-    pub(super) fn optional_or(&mut self, operands: &'a [Node; 2], unwrap: bool) -> Outcome<'a> {
-        let [optional, fallback] = operands;
+    pub(super) fn optional_or(&mut self, operands: Operands<2>, unwrap: bool) -> Outcome<'a> {
+        let [optional, fallback] = self.nodes.operands(operands);
         match self.value(optional)? {
             Value::Optional(Some(value)) if unwrap => Ok(*value),
             Value::Optional(None) => self.value(fallback),
@@ -86,9 +90,10 @@ impl<'a> Evaluator<'a, '_> {
     pub(super) fn optional_map(
         &mut self,
         slot: usize,
-        [optional, body]: &'a [Node; 2],
+        operands: Operands<2>,
         wrap: bool,
     ) -> Outcome<'a> {
+        let [optional, body] = self.nodes.operands(operands);
         let content = match self.value(optional)? {
             Value::Optional(content) => content,
             other => return Err(self.cx.no_overload("hasValue", &[other])),
@@ -103,9 +108,10 @@ impl<'a> Evaluator<'a, '_> {
 
 impl<'a> Context<'a, '_> {
     #[inline(never)]
-    fn follow_path(&mut self, start: Value<'a>, path: &'a [Field]) -> Outcome<'a> {
-        path.iter().try_fold(start, |value, field| {
-            self.qualify(value, Value::String(&field.name), field.optional)
+    fn follow_path(&mut self, start: Value<'a>, path: &'a [Node]) -> Outcome<'a> {
+        path.iter().try_fold(start, |value, step| match step {
+            Node::Field { name, optional } => self.qualify(value, Value::String(name), *optional),
+            _ => Err(NO_OVERLOAD),
         })
     }
 

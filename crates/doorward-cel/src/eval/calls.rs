@@ -2,8 +2,9 @@
 
 use super::{Context, Evaluator};
 use crate::error::{NO_OVERLOAD, Outcome};
+use crate::layout::Series;
 use crate::library::MAX_ARITY;
-use crate::node::{Call, LookupMethod, Node};
+use crate::node::{Call, LookupMethod};
 use crate::{Error, LookupCall, Partial, Value};
 
 /// What a lookup costs, beside one unit for each object that it finds.
@@ -13,9 +14,10 @@ impl<'a> Evaluator<'a, '_> {
     #[inline]
     fn arguments<'b>(
         &mut self,
-        nodes: &'a [Node],
+        args: Series,
         buffer: &'b mut [Value<'a>; MAX_ARITY],
     ) -> Outcome<'a, &'b [Value<'a>]> {
+        let nodes = self.nodes.series(args);
         let mut rest = nodes.iter();
         for slot in buffer.iter_mut() {
             let Some(node) = rest.next() else { break };
@@ -28,9 +30,9 @@ impl<'a> Evaluator<'a, '_> {
     }
 
     #[inline(never)]
-    pub(super) fn call(&mut self, call: &'a Call) -> Outcome<'a> {
+    pub(super) fn call(&mut self, call: &'a Call, args: Series) -> Outcome<'a> {
         let mut buffer = [Value::Null; MAX_ARITY];
-        let args = self.arguments(&call.args, &mut buffer)?;
+        let args = self.arguments(args, &mut buffer)?;
         if call.converts_from.is_some_and(|name| args.iter().any(|arg| arg.type_name() != name)) {
             return Err(self.cx.no_overload(call.name, args));
         }
@@ -48,7 +50,7 @@ impl<'a> Evaluator<'a, '_> {
         &mut self,
         lookup: usize,
         method: LookupMethod,
-        args: &'a [Node],
+        args: Series,
     ) -> Outcome<'a> {
         let mut buffer = [Value::Null; MAX_ARITY];
         let args = self.arguments(args, &mut buffer)?;

@@ -2,7 +2,7 @@
 
 use super::{Context, Evaluator};
 use crate::error::Outcome;
-use crate::node::{Element, Node};
+use crate::node::{Element, MapLiteral, Node};
 use crate::value::{Entry, key_order};
 use crate::{Struct, Value};
 
@@ -38,11 +38,7 @@ impl<'a> Evaluator<'a, '_> {
     }
 
     #[inline(never)]
-    pub(super) fn map(
-        &mut self,
-        type_name: Option<&'a str>,
-        entries: &'a [(Node, Element)],
-    ) -> Outcome<'a> {
+    pub(super) fn map(&mut self, MapLiteral { type_name, entries }: &'a MapLiteral) -> Outcome<'a> {
         self.cx.charge(if type_name.is_some() { STRUCT_COST } else { MAP_COST })?;
         let mut pairs = self.cx.vec(entries.len())?;
         let mut rest = entries.iter();

@@ -2,6 +2,7 @@
 
 use super::{Doubt, Evaluator};
 use crate::error::{NO_OVERLOAD, Outcome};
+use crate::layout::Operands;
 use crate::library::list_extensions::sort_by_keys;
 use crate::node::{Loop, LoopKind, Node};
 use crate::value::{Entry, key_order};
@@ -26,7 +27,8 @@ impl Items<'_> {
 impl<'a> Evaluator<'a, '_> {
     #[inline(never)]
     pub(super) fn comprehension(&mut self, spec: &'a Loop) -> Outcome<'a> {
-        let range = self.value(&spec.range);
+        let [range, _] = self.nodes.operands(spec.operands);
+        let range = self.value(range);
         let range = range.as_ref().map_err(|error| *error)?;
         let items = match range.as_list() {
             Some(list) => Items::List(list),
@@ -52,7 +54,8 @@ impl<'a> Evaluator<'a, '_> {
 
     /// A repeated name ends the path and is kept, so that the expression can see the loop.
     #[inline(never)]
-    pub(super) fn follow(&mut self, slot: usize, [first, next]: &'a [Node; 2]) -> Outcome<'a> {
+    pub(super) fn follow(&mut self, slot: usize, operands: Operands<2>) -> Outcome<'a> {
+        let [first, next] = self.nodes.operands(operands);
         let (mut path, mut seen) = (self.cx.vec(4)?, foldhash::HashSet::default());
         let mut name = self.value(first)?.as_str().ok_or(NO_OVERLOAD)?;
         while !name.is_empty() {
@@ -70,6 +73,12 @@ impl<'a> Evaluator<'a, '_> {
             };
         }
         Ok(Value::List(path.into_bump_slice()))
+    }
+
+    #[inline]
+    fn body(&self, spec: &Loop) -> &'a Node {
+        let [_, body] = self.nodes.operands(spec.operands);
+        body
     }
 
     fn entries(&mut self, range: Value<'a>) -> Outcome<'a, &'a [Entry<'a>]> {
@@ -115,7 +124,7 @@ impl<'a> Evaluator<'a, '_> {
         for index in 0..items.len() {
             self.cx.tally(3 + u64::from(decided_by));
             self.enter(spec, items, index)?;
-            match self.test(&spec.body) {
+            match self.test(self.body(spec)) {
                 Ok(value) if value == decided_by => return Ok(Value::Bool(value)),
                 Ok(_) => {}
                 Err(error) => doubt.absorb(error)?,
@@ -133,10 +142,11 @@ impl<'a> Evaluator<'a, '_> {
         items: Items<'a>,
         mut turn: impl FnMut(&mut Self, Value<'a>) -> Outcome<'a, ()>,
     ) -> Outcome<'a, ()> {
+        let filter = spec.filter.map(|filter| self.nodes.operand(filter));
         let mut doubt = Doubt::default();
         for index in 0..items.len() {
             let key = self.enter(spec, items, index)?;
-            let wanted = spec.filter.as_ref().map_or(Ok(true), |filter| self.test(filter));
+            let wanted = filter.map_or(Ok(true), |filter| self.test(filter));
             let result = match wanted {
                 Ok(true) => turn(self, key),
                 other => other.map(drop),
@@ -153,7 +163,7 @@ impl<'a> Evaluator<'a, '_> {
     fn exists_one(&mut self, spec: &'a Loop, items: Items<'a>) -> Outcome<'a> {
         let mut count = 0_u64;
         self.each(spec, items, |this, _| {
-            count += u64::from(this.test(&spec.body)?);
+            count += u64::from(this.test(this.body(spec))?);
             Ok(())
         })?;
         self.cx.charge(2 * count + 1)?;
@@ -166,7 +176,7 @@ impl<'a> Evaluator<'a, '_> {
         let mut values = self.cx.vec(capacity)?;
         self.each(spec, items, |this, _| {
             this.cx.tally(12);
-            let value = this.value(&spec.body)?;
+            let value = this.value(this.body(spec))?;
             this.cx.push(&mut values, value)
         })?;
         Ok(values.into_bump_slice())
@@ -176,7 +186,7 @@ impl<'a> Evaluator<'a, '_> {
         let mut entries = self.cx.vec(items.len())?;
         self.each(spec, items, |this, key| {
             this.cx.tally(2);
-            let value = this.value(&spec.body)?;
+            let value = this.value(this.body(spec))?;
             if spec.kind == LoopKind::Map {
                 return this.cx.push(&mut entries, (key, value));
             }

@@ -17,6 +17,7 @@ pub(crate) use operators::arithmetic;
 use bumpalo::Bump;
 
 use crate::error::{NO_OVERLOAD, Outcome};
+use crate::layout::{Nodes, Operands, Series};
 use crate::library::authorizer;
 use crate::node::{Constant, Node};
 use crate::{Error, Host, Program, Value, Variable};
@@ -31,7 +32,9 @@ pub struct Evaluator<'a, 'h> {
     variables: &'a [Variable],
     /// The variables' results so far. Empty until one is read.
     memo: &'a mut [Option<Outcome<'a>>],
-    /// The current program's loop variables and bindings.
+    /// The current program.
+    nodes: Nodes<'a>,
+    /// Its loop variables and bindings.
     locals: &'a mut [Outcome<'a>],
     stack_start: usize,
 }
@@ -45,13 +48,20 @@ impl<'a, 'h> Evaluator<'a, 'h> {
         budget: u64,
     ) -> Self {
         let cx = Context::new(arena, host, budget);
-        Self { cx, variables, memo: &mut [], locals: &mut [], stack_start: 0 }
+        Self {
+            cx,
+            variables,
+            memo: &mut [],
+            nodes: Nodes::default(),
+            locals: &mut [],
+            stack_start: 0,
+        }
     }
 
     /// Evaluates a program that was compiled with this evaluator's variables, or a prefix of them.
     pub fn eval(&mut self, program: &'a Program) -> Result<Value<'a>, Error<'a>> {
         self.stack_start = stack_position();
-        self.run(&program.0.root, program.0.slots)
+        self.run_program(program)
     }
 
     /// Forgets the variables' values, for when a global has changed.
@@ -64,16 +74,25 @@ impl<'a, 'h> Evaluator<'a, 'h> {
         self.cx.cost
     }
 
+    #[inline(always)]
+    fn run_program(&mut self, program: &'a Program) -> Outcome<'a> {
+        let nodes = Nodes(&program.nodes);
+        nodes.prefetch();
+        self.run(nodes, nodes.root(), program.slots)
+    }
+
     /// Evaluates a tree with locals and a cost limit of its own.
     #[inline(always)]
-    pub(crate) fn run(&mut self, root: &'a Node, slots: usize) -> Outcome<'a> {
+    pub(crate) fn run(&mut self, nodes: Nodes<'a>, root: &'a Node, slots: usize) -> Outcome<'a> {
         let (start, outer_limit) = (self.cx.cost, self.cx.limit);
         self.cx.set_limit(start.saturating_add(EXPRESSION_COST_LIMIT));
         let outer_locals = (slots > 0).then(|| {
             let locals = self.cx.arena.alloc_slice_fill_copy(slots, Ok(Value::Null));
             std::mem::replace(&mut self.locals, locals)
         });
+        let outer_nodes = std::mem::replace(&mut self.nodes, nodes);
         let mut result = self.value(root);
+        self.nodes = outer_nodes;
         if let Err(error) = self.cx.charge(0) {
             result = Err(error);
         }
@@ -94,10 +113,10 @@ impl<'a, 'h> Evaluator<'a, 'h> {
                 self.locals.get(*slot).copied().unwrap_or(Ok(Value::Null))
             }
             Node::Variable(index) => self.variable(*index),
-            Node::Select(operand, path) => self.select(operand, path),
-            Node::Constant(constant, cost) => self.constant(constant, *cost),
+            Node::Select(path) => self.select(*path),
+            Node::Constant(cost, constant) => self.constant(constant, *cost),
             Node::Binary { operator, operands, pricing } => {
-                self.binary(*operator, operands, *pricing)
+                self.binary(*operator, *operands, *pricing)
             }
             _ => self.branch(node),
         }
@@ -112,29 +131,32 @@ impl<'a, 'h> Evaluator<'a, 'h> {
             | Node::Select(..)
             | Node::Constant(..)
             | Node::Binary { .. } => self.value(node),
+            Node::Field { .. } => Err(NO_OVERLOAD),
             Node::Global(global) => {
                 self.cx.tally(1);
                 self.cx.host.global(*global)
             }
-            Node::Index { operands, optional } => self.index(operands, *optional),
+            Node::Index { operands, optional } => self.index(*operands, *optional),
             Node::Has(..) | Node::Not(_) | Node::Logic { .. } => self.truth(node),
-            Node::Conditional(operands) => self.conditional(operands),
-            Node::Call(call) => self.call(call),
+            Node::Conditional(operands) => self.conditional(*operands),
+            Node::Call(args, call) => self.call(call, *args),
             Node::List(elements) => self.list(elements),
-            Node::Map { type_name, entries } => self.map(type_name.as_deref(), entries),
+            Node::Map(literal) => self.map(literal),
             Node::Loop(comprehension) => self.comprehension(comprehension),
-            Node::Bind { slot, operands } => self.bind(*slot, operands),
-            Node::Follow { slot, operands } => self.follow(*slot, operands),
-            Node::OptionalOr { operands, unwrap } => self.optional_or(operands, *unwrap),
-            Node::OptionalMap { slot, operands, wrap } => self.optional_map(*slot, operands, *wrap),
-            Node::Lookup { lookup, method, args } => self.lookup(*lookup, *method, args),
+            Node::Bind { slot, operands } => self.bind(*slot, *operands),
+            Node::Follow { slot, operands } => self.follow(*slot, *operands),
+            Node::OptionalOr { operands, unwrap } => self.optional_or(*operands, *unwrap),
+            Node::OptionalMap { slot, operands, wrap } => {
+                self.optional_map(*slot, *operands, *wrap)
+            }
+            Node::Lookup { lookup, method, args } => self.lookup(*lookup as usize, *method, *args),
             Node::Authorizer { request_resource } => self.authorizer(*request_resource),
         }
     }
 
     #[inline(never)]
-    fn constant(&mut self, constant: &'a Constant, cost: u64) -> Outcome<'a> {
-        self.cx.tally(cost);
+    fn constant(&mut self, constant: &'a Constant, cost: u32) -> Outcome<'a> {
+        self.cx.tally(cost.into());
         Ok(constant.value())
     }
 
@@ -153,9 +175,9 @@ impl<'a, 'h> Evaluator<'a, 'h> {
     #[inline]
     fn test(&mut self, node: &'a Node) -> Outcome<'a, bool> {
         match node {
-            Node::Has(operand, field) => self.has(operand, field),
-            Node::Not(operand) => self.not(operand),
-            Node::Logic { terms, decided_by } => self.logic(terms, *decided_by),
+            Node::Has(operand, field) => self.has(*operand, field),
+            Node::Not(operand) => self.not(*operand),
+            Node::Logic { terms, decided_by } => self.logic(*terms, *decided_by),
             _ => match &self.value(node) {
                 Ok(Value::Bool(value)) => Ok(*value),
                 other => Err(other.err().unwrap_or(NO_OVERLOAD)),
@@ -164,15 +186,15 @@ impl<'a, 'h> Evaluator<'a, 'h> {
     }
 
     #[inline(never)]
-    fn not(&mut self, operand: &'a Node) -> Outcome<'a, bool> {
+    fn not(&mut self, operand: Operands<1>) -> Outcome<'a, bool> {
         self.cx.tally(1);
-        self.test(operand).map(|value| !value)
+        self.test(self.nodes.operand(operand)).map(|value| !value)
     }
 
     #[inline(never)]
-    fn logic(&mut self, terms: &'a [Node], decided_by: bool) -> Outcome<'a, bool> {
+    fn logic(&mut self, terms: Series, decided_by: bool) -> Outcome<'a, bool> {
         let mut doubt = Doubt::default();
-        for term in terms {
+        for term in self.nodes.series(terms) {
             match self.test(term) {
                 Ok(value) if value == decided_by => return Ok(value),
                 Ok(_) => {}
@@ -183,7 +205,8 @@ impl<'a, 'h> Evaluator<'a, 'h> {
     }
 
     #[inline(never)]
-    fn conditional(&mut self, [condition, then, otherwise]: &'a [Node; 3]) -> Outcome<'a> {
+    fn conditional(&mut self, operands: Operands<3>) -> Outcome<'a> {
+        let [condition, then, otherwise] = self.nodes.operands(operands);
         let chosen = if self.test(condition)? { then } else { otherwise };
         self.value(chosen)
     }
@@ -217,7 +240,7 @@ impl<'a, 'h> Evaluator<'a, 'h> {
         if self.memo.is_empty() {
             self.memo = self.cx.arena.alloc_slice_fill_copy(self.variables.len(), None);
         }
-        let result = match self.run(&variable.program.0.root, variable.program.0.slots) {
+        let result = match self.run_program(&variable.program) {
             Err(Error::Runtime(fault)) => Err(self.cx.error(format_args!(
                 "composited variable {:?} fails to evaluate: {fault}",
                 variable.name
@@ -238,7 +261,8 @@ impl<'a, 'h> Evaluator<'a, 'h> {
     }
 
     #[inline(never)]
-    fn bind(&mut self, slot: usize, [value, body]: &'a [Node; 2]) -> Outcome<'a> {
+    fn bind(&mut self, slot: usize, operands: Operands<2>) -> Outcome<'a> {
+        let [value, body] = self.nodes.operands(operands);
         match self.value(value) {
             Err(error) if error.is_fatal() => return Err(error),
             // An error matters only if the body reads the name.

@@ -4,7 +4,8 @@ use std::cmp::Ordering;
 
 use super::{Context, Evaluator, traversal};
 use crate::error::{NO_OVERLOAD, Outcome};
-use crate::node::{Node, Operator, Pricing};
+use crate::layout::Operands;
+use crate::node::{Operator, Pricing};
 use crate::value::Equality;
 use crate::{Error, Value};
 
@@ -16,9 +17,10 @@ impl<'a> Evaluator<'a, '_> {
     pub(super) fn binary(
         &mut self,
         operator: Operator,
-        [left, right]: &'a [Node; 2],
+        operands: Operands<2>,
         pricing: Pricing,
     ) -> Outcome<'a> {
+        let [left, right] = self.nodes.operands(operands);
         match &self.value(left) {
             Ok(a) => match &self.value(right) {
                 Ok(b) => self.cx.apply(operator, pricing, a, b),

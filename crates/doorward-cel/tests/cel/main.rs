@@ -15,4 +15,5 @@ mod limits;
 mod lookups;
 mod properties;
 mod recorded;
+mod specializing;
 mod support;

@@ -87,7 +87,7 @@ impl State {
         let objects = self
             .objects
             .get(&(kind.group().to_owned(), kind.kind().to_owned()))
-            .map_or(&[][..], Vec::as_slice);
+            .map_or(&[][..], Objects::as_slice);
         let known = self
             .catalog
             .kind(kind.group(), kind.version(), kind.kind())

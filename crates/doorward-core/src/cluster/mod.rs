@@ -25,8 +25,8 @@ pub use store::{Candidates, Store, identity};
 
 use crate::KindRef;
 
-/// Objects sorted by namespace and name.
-pub type Objects = Vec<Arc<Document>>;
+/// Objects sorted by namespace and name. Most queries find one.
+pub type Objects = smallvec::SmallVec<[Arc<Document>; 1]>;
 
 /// What a [`Cluster`] can say without waiting.
 #[derive(Debug)]

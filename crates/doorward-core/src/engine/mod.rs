@@ -68,7 +68,6 @@ pub enum Effort {
 
 /// How far [`Admission::step`] came.
 #[derive(Debug)]
-#[expect(clippy::large_enum_variant, reason = "the large one is the usual one")]
 pub enum Step {
     /// To the end.
     Decided(Decision),

@@ -106,9 +106,9 @@ impl<'p> Pass<'p> {
                     binding,
                     Found::only(failure, self.reads).unless_in_doubt(applies, self.reads),
                 );
-                Vec::new()
+                &[]
             });
-            for params in params {
+            for params in params.iter().map(|params| params.root()) {
                 let metadata = |key| params.text_at(&["metadata", key]);
                 let invocation = || [&*binding.name, metadata("namespace"), metadata("name")];
                 if turn.only.as_ref().is_some_and(|only| !only.contains(&invocation())) {

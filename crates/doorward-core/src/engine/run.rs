@@ -3,10 +3,12 @@
 use std::borrow::Cow;
 use std::cell::Cell;
 use std::fmt::Display;
+use std::slice;
+use std::sync::{Arc, LazyLock};
 
 use bumpalo::Bump;
 use doorward_cel::{Error, Evaluator, Program, Unknown, Value};
-use doorward_json::Json;
+use doorward_json::{Document, Json};
 
 use super::Pass;
 use super::host::PolicyHost;
@@ -49,8 +51,7 @@ impl From<bool> for Applies {
     }
 }
 
-/// The values of `params` for which a binding runs its policy.
-pub(super) type Params<'p> = Vec<Json<'p>>;
+static NO_PARAMS: LazyLock<Arc<Document>> = LazyLock::new(Arc::default);
 
 impl<'p> Pass<'p> {
     /// Whether the rules and selectors of the policy and the binding match.
@@ -98,19 +99,20 @@ impl<'p> Pass<'p> {
             .into()
     }
 
-    /// Finds the binding's parameters. It is here that a policy that begins too late is stopped.
+    /// The values of `params` for which a binding runs its policy. It is here that a policy that
+    /// begins too late is stopped.
     pub(super) fn params(
         &self,
         policy: &'p Policy,
         binding: &Binding,
-    ) -> Result<Params<'p>, Failure> {
+    ) -> Result<&'p [Arc<Document>], Failure> {
         if self.clock.is_up() {
             return Err(out_of_time());
         }
         let (Some(kind), Some(ParamRef { namespace, select, not_found })) =
             (&policy.param_kind, &binding.param_ref)
         else {
-            return Ok(vec![policy.params.as_ref().map_or(Json::null(), |params| params.root())]);
+            return Ok(slice::from_ref(policy.params.as_ref().unwrap_or(&NO_PARAMS)));
         };
         let (namespace, assumes) = match (namespace.as_str(), self.request.namespace) {
             ("", "") => ("", Some(Scope::Cluster)),
@@ -131,7 +133,7 @@ impl<'p> Pass<'p> {
             Ok([]) if *not_found == NotFoundAction::Deny => Err(misconfigured(
                 &"no params found for policy binding with `Deny` parameterNotFoundAction",
             )),
-            Ok(objects) => Ok(objects.iter().map(|object| object.root()).collect()),
+            Ok(objects) => Ok(objects),
             Err(unknown) => Err(match self.reads.obstructed_by(unknown) {
                 Obstacle::Failed(_, LookupError::WrongScope(Scope::Namespaced)) => misconfigured(
                     &"cannot use namespaced paramRef in policy binding that matches cluster-scoped resources",

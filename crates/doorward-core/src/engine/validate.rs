@@ -1,7 +1,7 @@
 //! The validating phase.
 
 use bumpalo::Bump;
-use doorward_cel::{Error, Evaluator, Value};
+use doorward_cel::{Error, Evaluator, Value, Variable};
 
 use super::Pass;
 use super::host::PolicyHost;
@@ -43,15 +43,20 @@ impl<'p> Pass<'p> {
                     binding,
                     Found::only(failure, self.reads).unless_in_doubt(applies, self.reads),
                 );
-                Vec::new()
+                &[]
             });
             for params in params {
                 recycle(arena);
-                let host = self.host(arena, policy, &request, params);
+                let specialized = policy.specialized(params);
+                let (variables, validations) = match specialized.as_deref() {
+                    Some(specialized) => (&specialized.variables, &specialized.validations),
+                    None => (&policy.variables, &policy.validations),
+                };
+                let host = self.host(arena, policy, &request, params.root());
                 let (applies, found) = match host.conditions(applies) {
                     (Applies::No, _) => continue,
                     (applies, Some(failure)) => (applies, Found::only(failure, self.reads)),
-                    (applies, None) => (applies, host.validate()),
+                    (applies, None) => (applies, host.validate(variables, validations)),
                 };
                 self.report.add(policy, binding, found.unless_in_doubt(applies, self.reads));
             }
@@ -69,11 +74,11 @@ struct Validator<'a, 'h> {
 /// There is no point in evaluating more of the policy.
 struct Stop;
 
-impl PolicyHost<'_> {
-    fn validate(&self) -> Found {
-        let evaluator = Evaluator::new(self.arena, self, &self.policy.variables, POLICY_BUDGET);
+impl<'a> PolicyHost<'a> {
+    fn validate(&self, variables: &'a [Variable], validations: &'a [Validation]) -> Found {
+        let evaluator = Evaluator::new(self.arena, self, variables, POLICY_BUDGET);
         let mut validator = Validator { host: self, evaluator, found: Found::default() };
-        let mut validations = self.policy.validations.iter().enumerate();
+        let mut validations = validations.iter().enumerate();
         if validations
             .try_for_each(|(index, validation)| validator.validation(index, validation))
             .is_ok()

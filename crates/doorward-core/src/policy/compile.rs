@@ -9,7 +9,7 @@ use doorward_json::Document;
 use doorward_manifest::{Diagnostic, Manifest};
 
 use super::rules::Checker;
-use super::{Check, FieldTemplate, Policy, PolicyKind, Validation};
+use super::{Check, FieldTemplate, Policy, PolicyKind, Specializations, Validation};
 use crate::KindRef;
 use crate::spec::{CheckSpec, Envelope, MutationSpec, PatchType, PolicySpec, ValidationSpec};
 
@@ -85,6 +85,7 @@ impl Policy {
             validations,
             annotations,
             mutations,
+            specializations: Specializations::default(),
             spec,
         })
     }

@@ -5,6 +5,7 @@ use doorward_cel::{CompileError, Error, Evaluator, Program, Scope, Value};
 /// Longer than any label key, and short enough that a huge value cannot bloat the reply.
 const MAX_HOLE_CHARS: usize = 512;
 
+#[derive(Clone)]
 pub(crate) struct FieldTemplate {
     /// Each expression with the text before it.
     holes: Vec<(String, Program)>,

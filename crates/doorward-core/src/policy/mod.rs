@@ -7,6 +7,7 @@ mod kinds_from;
 mod kubernetes;
 mod lookup;
 mod rules;
+mod specialized;
 
 use std::fmt;
 use std::sync::Arc;
@@ -18,6 +19,7 @@ use doorward_json::Document;
 pub(crate) use field_path::FieldTemplate;
 pub(crate) use lookup::{LookedUpKind, Lookup, namespace_labels};
 
+use self::specialized::Specializations;
 use crate::cluster::Shape;
 use crate::spec::{PatchType, PolicySpec, Reason};
 use crate::{KindRef, Phase};
@@ -56,8 +58,10 @@ pub struct Policy {
     pub(crate) validations: Vec<Validation>,
     pub(crate) annotations: Vec<(String, Program)>,
     pub(crate) mutations: Vec<(PatchType, Program)>,
+    specializations: Specializations,
 }
 
+#[derive(Clone)]
 pub(crate) struct Validation {
     pub(crate) for_each: Option<Program>,
     /// A plain validation has one.
@@ -65,6 +69,7 @@ pub(crate) struct Validation {
     pub(crate) reason: Reason,
 }
 
+#[derive(Clone)]
 pub(crate) struct Check {
     pub(crate) rule: Program,
     pub(crate) field: Option<FieldTemplate>,

@@ -5,4 +5,5 @@ mod answers;
 mod harness;
 mod kinds_from;
 mod lookups;
+mod params;
 mod properties;

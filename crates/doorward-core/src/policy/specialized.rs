@@ -1,0 +1,61 @@
+//! A Kubernetes policy's validations, with an object of its `paramKind` folded into them.
+
+use std::sync::Arc;
+
+use arc_swap::{ArcSwapOption, Guard};
+use doorward_cel::Variable;
+use doorward_json::Document;
+
+use super::{Policy, Validation};
+use crate::cluster::identity;
+
+/// A policy is specialized for the first few objects that it meets. It runs as compiled for others.
+const MAX_OBJECTS: usize = 8;
+
+/// Folding copies the parts that it reads, and it runs while a request waits.
+const MAX_OBJECT_BYTES: usize = 64 << 10;
+
+pub(crate) struct Specialized {
+    params: Arc<Document>,
+    pub(crate) variables: Vec<Variable>,
+    pub(crate) validations: Vec<Validation>,
+}
+
+/// For each object, the version that was used last.
+#[derive(Default)]
+pub(super) struct Specializations([ArcSwapOption<Specialized>; MAX_OBJECTS]);
+
+impl Policy {
+    /// The validations for this very version of `params`, if it pays to have them.
+    pub(crate) fn specialized(&self, params: &Arc<Document>) -> Guard<Option<Arc<Specialized>>> {
+        if self.param_kind.is_none() || params.heap_size() > MAX_OBJECT_BYTES {
+            return Guard::default();
+        }
+        for slot in &self.specializations.0 {
+            let held = slot.load();
+            match held.as_deref() {
+                Some(held_for) if Arc::ptr_eq(&held_for.params, params) => return held,
+                Some(held_for) if identity(&held_for.params) != identity(params) => {}
+                _ => {
+                    let new = Some(Arc::new(self.specialize(params)));
+                    slot.store(new.clone());
+                    return Guard::from_inner(new);
+                }
+            }
+        }
+        Guard::default()
+    }
+
+    fn specialize(&self, params: &Arc<Document>) -> Specialized {
+        let mut variables = Vec::with_capacity(self.variables.len());
+        for Variable { name, program } in &self.variables {
+            let program = program.specialized(params, &variables);
+            variables.push(Variable { name: name.clone(), program });
+        }
+        let mut validations = self.validations.clone();
+        for check in validations.iter_mut().flat_map(|validation| &mut validation.checks) {
+            check.rule = check.rule.specialized(params, &variables);
+        }
+        Specialized { params: Arc::clone(params), variables, validations }
+    }
+}
