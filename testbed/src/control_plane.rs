@@ -17,12 +17,17 @@ use crate::{Authority, Binaries, Certificate, Process, Relay, Signal, Version, f
 
 const START_ATTEMPTS: usize = 5;
 
+/// Values of `GOGC`. Collecting garbage less often than Go's default makes a start cheaper.
+const RARE_COLLECTION: u32 = 300;
+const USUAL_COLLECTION: u32 = 100;
+
 /// The choices to make before a [`ControlPlane`] starts.
 #[derive(Debug, Clone)]
 #[must_use]
 pub struct Builder {
     version: Version,
     flags: Vec<String>,
+    gogc: u32,
     pub(crate) ip: IpAddr,
 }
 
@@ -36,6 +41,12 @@ impl Builder {
     /// Passes one more flag to kube-apiserver, such as `--request-timeout=5s`.
     pub fn flag(mut self, flag: impl Into<String>) -> Self {
         self.flags.push(flag.into());
+        self
+    }
+
+    /// Lets kube-apiserver collect garbage as often as in a real cluster, for measuring its speed.
+    pub fn untuned(mut self) -> Self {
+        self.gogc = USUAL_COLLECTION;
         self
     }
 
@@ -64,6 +75,7 @@ impl Builder {
             authority,
             binaries: binaries.clone(),
             flags: self.flags.clone(),
+            gogc: self.gogc,
             scratch,
         };
         plane.write_credentials()?;
@@ -82,6 +94,7 @@ pub struct ControlPlane {
     address: SocketAddr,
     certificate: Certificate,
     flags: Vec<String>,
+    gogc: u32,
     pub(crate) admin_token: String,
     pub(crate) authority: Authority,
     pub(crate) binaries: Binaries,
@@ -96,7 +109,12 @@ impl ControlPlane {
 
     /// Prepares a control plane with another release or more flags.
     pub fn builder() -> Builder {
-        Builder { version: Version::default(), flags: Vec::new(), ip: Ipv4Addr::LOCALHOST.into() }
+        Builder {
+            version: Version::default(),
+            flags: Vec::new(),
+            gogc: RARE_COLLECTION,
+            ip: Ipv4Addr::LOCALHOST.into(),
+        }
     }
 
     /// Where the API server listens.
@@ -217,8 +235,7 @@ impl ControlPlane {
 
     fn api_server_command(&self) -> Command {
         let mut command = Command::new(self.binaries.path("kube-apiserver"));
-        // Collecting garbage less often makes the start cheaper.
-        command.current_dir(self.dir()).env("GOGC", "300");
+        command.current_dir(self.dir()).env("GOGC", self.gogc.to_string());
         command.env_remove("HTTPS_PROXY").env_remove("https_proxy");
         command.args([
             &format!("--etcd-servers={}", self.etcd.url()),

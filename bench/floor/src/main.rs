@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use bytes::Bytes;
 use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
@@ -58,6 +58,7 @@ async fn main() -> Result<()> {
 }
 
 async fn allow(request: Request<Incoming>) -> Result<Response<Full<Bytes>>> {
+    ensure!(request.uri().path() == "/validate", "no such path");
     let review: sonic_rs::Value =
         sonic_rs::from_slice(&request.into_body().collect().await?.to_bytes())?;
     let uid = review

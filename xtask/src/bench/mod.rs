@@ -102,17 +102,18 @@ pub async fn run(args: Args) -> Result<()> {
 enum Target {
     AtMost(f64),
     AtLeast(f64),
+    /// The figure is there to explain another.
+    None,
 }
 
 fn report(measure: &str, result: f64, unit: &str, target: Target, from: &str) {
+    let answer = |met| if met { "yes" } else { "no" };
     let (target, met) = match target {
-        Target::AtMost(limit) => (format!("≤ {limit}{unit}"), result <= limit),
-        Target::AtLeast(limit) => (format!("≥ {limit}{unit}"), result >= limit),
+        Target::AtMost(limit) => (format!("≤ {limit}{unit}"), answer(result <= limit)),
+        Target::AtLeast(limit) => (format!("≥ {limit}{unit}"), answer(result >= limit)),
+        Target::None => (String::new(), ""),
     };
-    println!(
-        "| {measure} | {result:.2}{unit} | {target} | {} | {from} |",
-        if met { "yes" } else { "no" }
-    );
+    println!("| {measure} | {result:.2}{unit} | {target} | {met} | {from} |");
 }
 
 impl Bench {

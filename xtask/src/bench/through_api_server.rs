@@ -3,10 +3,10 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use doorward_testbed::{ControlPlane, eventually};
+use doorward_testbed::{ControlPlane, Webhook, eventually};
 use serde_json::{Value, json};
 
-use super::Target::AtLeast;
+use super::Target::{self, AtLeast};
 use super::load::report_ratio;
 use super::{Bench, json_lines, read_objects};
 
@@ -20,7 +20,7 @@ pub async fn creations(bench: &Bench) -> Result<()> {
         );
         return Ok(());
     };
-    let plane = ControlPlane::start().await?;
+    let plane = ControlPlane::builder().untuned().start().await?;
     let (crds, objects): (Vec<_>, Vec<_>) =
         read_objects(Path::new(&state))?.into_iter().partition(|object| {
             object.get("kind").is_some_and(|kind| kind == "CustomResourceDefinition")
@@ -46,13 +46,15 @@ pub async fn creations(bench: &Bench) -> Result<()> {
         .kubectl(&["config", "view", "--raw", "-ojsonpath={.users[0].user.token}"])
         .await?
         .ok()?;
-    let rate = async || {
+    let load = async || {
         let options = ["-c8", "-H", &format!("Authorization: Bearer {token}")];
-        let run = bench
-            .load
-            .post(&format!("https://{}{path}", plane.address()), &options, &pod, "\"kind\":\"Pod\"")
-            .await?;
-        anyhow::Ok(run.requests / run.micros * 1e6)
+        let url = format!("https://{}{path}", plane.address());
+        bench.load.post(&url, &options, &pod, "\"kind\":\"Pod\"").await
+    };
+    let rate = async || {
+        // For seconds after a change, the API server compiles, type-checks and collects garbage.
+        eventually("the API server to settle", || async { load().await }).await?;
+        load().await.map(|run| run.requests / run.micros * 1e6)
     };
     let refused_by = async |judge: Option<&str>| {
         eventually("the change of judge", || async {
@@ -71,22 +73,30 @@ pub async fn creations(bench: &Bench) -> Result<()> {
         .await
     };
 
-    let mut turns = Vec::new();
-    for _ in 0..bench.load.turns {
+    let rate_by = async |webhook: &Webhook, judge| {
         let rule = json!({"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods"]});
-        doorward.register(&plane, "doorward", &json!({"rules": [rule]})).await?;
-        plane.kubectl(&["delete", "mutatingwebhookconfiguration", "doorward"]).await?.ok()?;
-        refused_by(Some(WEBHOOK)).await?;
-        let by_webhook = rate().await?;
-        plane.kubectl(&["delete", "validatingwebhookconfiguration", "doorward"]).await?.ok()?;
+        webhook.register(&plane, "bench", &json!({"rules": [rule]})).await?;
+        plane.kubectl(&["delete", "mutatingwebhookconfiguration", "bench"]).await?.ok()?;
+        refused_by(judge).await?;
+        let rate = rate().await?;
+        plane.kubectl(&["delete", "validatingwebhookconfiguration", "bench"]).await?.ok()?;
+        anyhow::Ok(rate)
+    };
+
+    let floor = bench.floor().await?;
+    let (mut to_in_tree, mut to_floor) = (Vec::new(), Vec::new());
+    for _ in 0..bench.load.turns {
+        let by_floor = rate_by(&floor, None).await?;
+        let by_doorward = rate_by(&doorward, Some(WEBHOOK)).await?;
         plane.kubectl(&["apply", "-f", &policies]).await?.ok()?;
         refused_by(Some(IN_TREE)).await?;
-        // Policies come into force one by one, and are first compiled and type-checked.
-        eventually("every policy to be in force", || async { rate().await }).await?;
-        turns.push([by_webhook, rate().await?]);
+        to_in_tree.push([by_doorward, rate().await?]);
+        to_floor.push([by_doorward, by_floor]);
         plane.kubectl(&["delete", "-f", &policies]).await?.ok()?;
         refused_by(None).await?;
     }
-    report_ratio("Pod creations a second, webhook to in-tree", &turns, "a second", AtLeast(4.0));
+    let unit = "a second";
+    report_ratio("Pod creations a second, webhook to in-tree", &to_in_tree, unit, AtLeast(4.0));
+    report_ratio("The same, to the floor as the webhook", &to_floor, unit, Target::None);
     Ok(())
 }
