@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::node::{Node, Tag};
-use crate::sorter::Sorter;
+use crate::order::{Order, append_sorted};
 use crate::{Document, Json, Kept, Projection, View, vocabulary};
 
 /// How deeply arrays and objects may nest. Large CRD schemas stay under 100.
@@ -29,7 +29,6 @@ pub(crate) struct Builder {
     text: String,
     /// The children of every container that is still open. They move to `nodes` side by side.
     open: Vec<Node>,
-    sorter: Sorter,
     depth: usize,
 }
 
@@ -55,7 +54,6 @@ impl Builder {
             nodes: Vec::with_capacity(nodes.len() + more_nodes),
             text: String::with_capacity(text.len() + 1024),
             open: Vec::with_capacity(128),
-            sorter: Sorter::with_capacity(32),
             depth: 0,
         };
         builder.nodes.extend_from_slice(nodes);
@@ -94,7 +92,7 @@ impl Builder {
     pub(crate) fn int(&mut self, value: i64) {
         match Node::small_int(value) {
             Some(node) => self.open.push(node),
-            None => self.wide(Tag::WideInt, value.cast_unsigned()),
+            None => self.wide(Tag::WideInt, &[Node(value.cast_unsigned()), Node::TRUE]),
         }
     }
 
@@ -102,17 +100,17 @@ impl Builder {
     pub(crate) fn uint(&mut self, value: u64) {
         match i64::try_from(value) {
             Ok(value) => self.int(value),
-            Err(_) => self.wide(Tag::WideUint, value),
+            Err(_) => self.wide(Tag::WideInt, &[Node(value), Node::FALSE]),
         }
     }
 
     pub(crate) fn float(&mut self, value: f64) {
-        self.wide(Tag::Float, value.to_bits());
+        self.wide(Tag::Float, &[Node(value.to_bits())]);
     }
 
-    fn wide(&mut self, tag: Tag, bits: u64) {
-        self.open.push(Node::pointing(tag, self.nodes.len(), 1));
-        self.nodes.push(Node(bits));
+    fn wide(&mut self, tag: Tag, parts: &[Node]) {
+        self.open.push(Node::pointing(tag, self.nodes.len(), parts.len()));
+        self.nodes.extend_from_slice(parts);
     }
 
     /// Adds a string value, or the key of the member whose value comes next.
@@ -169,15 +167,19 @@ impl Builder {
         self.end(Tag::Object, opened);
     }
 
-    /// Closes an object whose keys came in any order. The last of a repeated key wins, as in Go.
+    /// Closes an object whose keys came in any order.
+    #[inline]
     pub(crate) fn end_object(&mut self, opened: Opened) {
         let (members, _) = self.open.get(opened.0..).unwrap_or_default().as_chunks::<2>();
-        let start = self.nodes.len();
-        match members {
-            [member] => self.nodes.extend_from_slice(member),
-            _ => self.sorter.append(members, &self.text, &mut self.nodes),
+        match members.len() {
+            0 | 1 => self.end(Tag::Object, opened),
+            2..=Order::MAX_MEMBERS => self.end(Tag::UnsortedObject, opened),
+            _ => {
+                let start = self.nodes.len();
+                append_sorted(members, &self.text, &mut self.nodes);
+                self.close(Tag::Object, opened, start);
+            }
         }
-        self.close(Tag::Object, opened, start);
     }
 
     #[inline]

@@ -36,9 +36,9 @@ impl<'a> Lineage<'a> {
                         && old.iter().zip(new.iter()).all(|(old, new)| self.equal(old, new))
                 }
                 (View::Object(old), View::Object(new)) => {
-                    let mut pairs = old.iter().zip(new.iter());
+                    let (old, new) = (old.iter(), new.iter());
                     old.len() == new.len()
-                        && pairs.all(|(old, new)| old.0 == new.0 && self.equal(old.1, new.1))
+                        && old.zip(new).all(|(old, new)| old.0 == new.0 && self.equal(old.1, new.1))
                 }
                 _ => old == new,
             }

@@ -14,9 +14,9 @@ pub(crate) enum Tag {
     Literal,
     /// An integer that fits beside the tag.
     SmallInt,
-    /// The three wide numbers point at a node that holds their raw bits.
+    /// Points at a node that holds its raw bits, and at one that says whether they are signed.
     WideInt,
-    WideUint,
+    /// Points at a node that holds its raw bits.
     Float,
     /// A range of the document's text, or a word of the [`vocabulary`].
     String,
@@ -24,6 +24,8 @@ pub(crate) enum Tag {
     Array,
     /// A range of nodes in which keys and values alternate, sorted by key.
     Object,
+    /// The same with a few members as they were written, for which see [`Order`](crate::order::Order).
+    UnsortedObject,
 }
 
 const TAG_BITS: u32 = 3;
@@ -54,11 +56,11 @@ impl Node {
             0 => Tag::Literal,
             1 => Tag::SmallInt,
             2 => Tag::WideInt,
-            3 => Tag::WideUint,
-            4 => Tag::Float,
-            5 => Tag::String,
-            6 => Tag::Array,
-            _ => Tag::Object,
+            3 => Tag::Float,
+            4 => Tag::String,
+            5 => Tag::Array,
+            6 => Tag::Object,
+            _ => Tag::UnsortedObject,
         }
     }
 

@@ -7,11 +7,13 @@ use std::sync::LazyLock;
 use serde::{Serialize, Serializer};
 
 use crate::node::{Node, Tag};
+use crate::order::{Member, Order};
 use crate::text::same_bytes;
 use crate::{Document, vocabulary};
 
 /// Up to this many members, comparing key lengths in turn beats a binary search.
 const SCAN_LIMIT: usize = 24;
+const _: () = assert!(Order::MAX_MEMBERS <= SCAN_LIMIT, "an unsorted object must be scanned");
 
 /// A value inside a [`Document`].
 #[derive(Clone, Copy)]
@@ -45,7 +47,7 @@ pub enum View<'a> {
 #[derive(Clone, Copy, Debug)]
 pub struct Array<'a>(Json<'a>);
 
-/// A [`Json`] value known to be an object. Its members are sorted by key.
+/// A [`Json`] value known to be an object. Its members come in the order of their keys.
 #[derive(Clone, Copy, Debug)]
 pub struct Object<'a>(Json<'a>);
 
@@ -63,12 +65,11 @@ impl<'a> Json<'a> {
             Tag::Literal if self.node == Node::NULL => View::Null,
             Tag::Literal => View::Bool(self.node == Node::TRUE),
             Tag::SmallInt => View::Int(self.node.as_small_int()),
-            Tag::WideInt => View::Int(self.wide_bits().cast_signed()),
-            Tag::WideUint => View::Uint(self.wide_bits()),
+            Tag::WideInt => self.wide_int(),
             Tag::Float => View::Float(f64::from_bits(self.wide_bits())),
             Tag::String => View::String(self.text()),
             Tag::Array => View::Array(Array(self)),
-            Tag::Object => View::Object(Object(self)),
+            Tag::Object | Tag::UnsortedObject => View::Object(Object(self)),
         }
     }
 
@@ -105,7 +106,7 @@ impl<'a> Json<'a> {
     /// The object, if this is one.
     #[inline]
     pub fn as_object(self) -> Option<Object<'a>> {
-        (self.node.tag() == Tag::Object).then_some(Object(self))
+        matches!(self.node.tag(), Tag::Object | Tag::UnsortedObject).then_some(Object(self))
     }
 
     /// The member called `key`, if this is an object that has one.
@@ -145,6 +146,14 @@ impl<'a> Json<'a> {
     #[inline]
     fn children(self) -> &'a [Node] {
         self.document.nodes.get(self.node.range()).unwrap_or_default()
+    }
+
+    #[cold]
+    fn wide_int(self) -> View<'a> {
+        match self.children() {
+            [_, Node::TRUE] => View::Int(self.wide_bits().cast_signed()),
+            _ => View::Uint(self.wide_bits()),
+        }
     }
 
     fn wide_bits(self) -> u64 {
@@ -193,13 +202,13 @@ impl<'a> Object<'a> {
     /// The number of members.
     #[inline]
     pub fn len(self) -> usize {
-        self.members().len()
+        self.iter().len()
     }
 
     /// Whether there are no members.
     #[inline]
     pub fn is_empty(self) -> bool {
-        self.len() == 0
+        self.members().is_empty()
     }
 
     /// The member called `key`, in logarithmic time.
@@ -216,7 +225,8 @@ impl<'a> Object<'a> {
                     None => vocabulary::is(*name, key),
                 }
         };
-        members.iter().find(|[name, _]| is_it(name)).map(|&[_, value]| self.0.sibling(value))
+        // From the end, since the last of a repeated key wins.
+        members.iter().rfind(|[name, _]| is_it(name)).map(|&[_, value]| self.0.sibling(value))
     }
 
     #[inline(never)]
@@ -229,7 +239,14 @@ impl<'a> Object<'a> {
     /// The members in key order.
     #[inline]
     pub fn iter(self) -> impl ExactSizeIterator<Item = (&'a str, Json<'a>)> + Clone {
-        self.members().iter().map(move |member| self.read(member))
+        let members = self.members();
+        let order = (self.0.node.tag() == Tag::UnsortedObject)
+            .then(|| Order::of(members, &self.0.document.text));
+        (0..order.map_or(members.len(), Order::len)).map(move |index| {
+            let position = order.map_or(index, |order| order.position(index));
+            let &[key, value] = members.get(position).unwrap_or(&[Node::NULL; 2]);
+            (self.0.sibling(key).text(), self.0.sibling(value))
+        })
     }
 
     /// The object as a value.
@@ -239,13 +256,8 @@ impl<'a> Object<'a> {
     }
 
     #[inline]
-    fn members(self) -> &'a [[Node; 2]] {
+    fn members(self) -> &'a [Member] {
         self.0.children().as_chunks().0
-    }
-
-    #[inline]
-    fn read(self, &[key, value]: &[Node; 2]) -> (&'a str, Json<'a>) {
-        (self.0.sibling(key).text(), self.0.sibling(value))
     }
 }
 
@@ -276,7 +288,8 @@ impl PartialEq for Json<'_> {
                 left.len() == right.len() && left.iter().eq(right.iter())
             }
             (View::Object(left), View::Object(right)) => {
-                left.len() == right.len() && left.iter().eq(right.iter())
+                let (left, right) = (left.iter(), right.iter());
+                left.len() == right.len() && left.eq(right)
             }
             (left, right) => left.integer().is_some_and(|left| Some(left) == right.integer()),
         }

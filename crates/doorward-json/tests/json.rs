@@ -104,7 +104,7 @@ proptest! {
 
 #[test]
 fn keys_are_found_in_small_and_large_objects_and_the_last_repeat_wins() {
-    for size in [3, 300] {
+    for size in [1, 3, 8, 9, 12, 13, 300] {
         let members: Vec<String> =
             (0..size).rev().map(|n| format!(r#""k{n}":0,"k{n}":{n}"#)).collect();
         let parsed = Document::parse(format!("{{{}}}", members.join(",")).as_bytes()).unwrap();
@@ -113,6 +113,8 @@ fn keys_are_found_in_small_and_large_objects_and_the_last_repeat_wins() {
             assert_eq!(parsed.root().get(&format!("k{n}")).unwrap().as_i64(), Some(n as i64));
         }
         assert_eq!(parsed.root().get("k"), None);
+        let clean = document(&(0..size).map(|n| (format!("k{n}"), n)).collect());
+        assert_eq!((&parsed, parsed.root().to_string()), (&clean, clean.root().to_string()));
     }
 }
 
