@@ -57,10 +57,17 @@ struct Contents {
 }
 
 impl Files {
-    /// The CA is of use only to a replica that registers.
-    fn load(&self, needs_ca: bool) -> Result<Contents, FileError> {
+    /// The CA is of use only to a replica that registers. Checking a key takes milliseconds, so the
+    /// pair that was `checked` before is not checked again.
+    fn load(
+        &self,
+        needs_ca: bool,
+        checked: Option<&ServingCertificate>,
+    ) -> Result<Contents, FileError> {
         let pair = ServingCertificate { chain: read(&self.certificate)?, key: read(&self.key)? };
-        pair.check().map_err(|error| self.unusable(error))?;
+        if checked != Some(&pair) {
+            pair.check().map_err(|error| self.unusable(error))?;
+        }
         let beside = || {
             let path = self.certificate.with_file_name("ca.crt");
             // cert-manager leaves it empty when the issuer does not tell its CA.
@@ -114,7 +121,7 @@ pub(super) struct Follower {
 
 impl Follower {
     pub(super) fn start(files: Files, presenter: Presenter) -> Result<Self, FileError> {
-        let good = files.load(presenter.has_audience())?;
+        let good = files.load(presenter.has_audience(), None)?;
         let (previous, changed) = (CaBundle::default(), Instant::now());
         let mut follower = Self { files, presenter, good, previous, changed, has_inherited: false };
         follower.present()?;
@@ -126,7 +133,9 @@ impl Follower {
         loop {
             self.presenter.rest(POLL.min(self.presenter.timing.poll)).await;
             let (files, needs_ca) = (self.files.clone(), self.presenter.has_audience());
-            let Ok(loaded) = spawn_blocking(move || files.load(needs_ca)).await else { return };
+            let checked = self.good.pair.clone();
+            let load = move || files.load(needs_ca, Some(&checked));
+            let Ok(loaded) = spawn_blocking(load).await else { return };
             let reloaded = loaded.map(|contents| self.adopt(steady.confirm(contents)));
             if let Err(error) = self.present().and(reloaded) {
                 self.presenter
