@@ -33,13 +33,21 @@ impl DecisionCounters {
     }
 }
 
+/// The series of one phase, found once like those of the policies.
+struct PhaseMetrics {
+    allowed: Counter,
+    denied: Counter,
+    unavailable: Counter,
+    fault: Counter,
+    latency: Histogram,
+}
+
 pub(crate) struct Metrics {
-    reviews: Family<[(&'static str, &'static str); 2], Counter>,
+    mutate: PhaseMetrics,
+    validate: PhaseMetrics,
     decisions: Family<ByPolicy, Counter>,
     rejected: Family<[(&'static str, u16); 1], Counter>,
     unknown_policy_calls: Counter,
-    mutate_latency: Histogram,
-    validate_latency: Histogram,
 }
 
 impl Metrics {
@@ -47,33 +55,30 @@ impl Metrics {
         let latency = Family::<[(&str, &str); 1], Histogram>::new_with_constructor(|| {
             Histogram::new(LATENCY_BUCKETS)
         });
-        let of = |phase: Phase| latency.get_or_create_owned(&[("phase", phase.as_str())]);
+        let reviews = Family::<[(&str, &str); 2], Counter>::default();
+        let of = |phase: Phase| {
+            let phase = ("phase", phase.as_str());
+            let ending = |verdict| reviews.get_or_create_owned(&[phase, ("verdict", verdict)]);
+            PhaseMetrics {
+                allowed: ending("allowed"),
+                denied: ending("denied"),
+                unavailable: ending("unavailable"),
+                fault: ending("fault"),
+                latency: latency.get_or_create_owned(&[phase]),
+            }
+        };
         let metrics = Self {
-            reviews: Family::default(),
+            mutate: of(Phase::Mutate),
+            validate: of(Phase::Validate),
             decisions: Family::default(),
             rejected: Family::default(),
             unknown_policy_calls: Counter::default(),
-            mutate_latency: of(Phase::Mutate),
-            validate_latency: of(Phase::Validate),
         };
         // A series that begins at 1 shows Prometheus no increase, and so raises no alert.
         for code in REJECTIONS {
             drop(metrics.rejected.get_or_create(&[("code", code)]));
         }
-        for phase in [Phase::Mutate, Phase::Validate] {
-            for verdict in ["allowed", "denied", "unavailable", "fault"] {
-                drop(
-                    metrics
-                        .reviews
-                        .get_or_create(&[("phase", phase.as_str()), ("verdict", verdict)]),
-                );
-            }
-        }
-        registry.register(
-            "reviews",
-            "Reviews answered, by phase and verdict",
-            metrics.reviews.clone(),
-        );
+        registry.register("reviews", "Reviews answered, by phase and verdict", reviews);
         registry.register(
             "decisions",
             "How each policy that applied came out",
@@ -101,13 +106,15 @@ impl Metrics {
     pub(crate) fn decided(&self, target: &Target, decision: &Decision, latency: Duration) {
         let Target { phase, engine, counters, .. } = target;
         let (phase, policies) = (*phase, engine.policies.policies());
-        let verdict = match decision.verdict {
-            Verdict::Allowed => "allowed",
-            Verdict::Denied(_) => "denied",
-            Verdict::Unavailable(_) => "unavailable",
-            Verdict::Faulted(_) => "fault",
+        let series = self.of(phase);
+        let reviews = match decision.verdict {
+            Verdict::Allowed => &series.allowed,
+            Verdict::Denied(_) => &series.denied,
+            Verdict::Unavailable(_) => &series.unavailable,
+            Verdict::Faulted(_) => &series.fault,
         };
-        self.reviews.get_or_create(&[("phase", phase.as_str()), ("verdict", verdict)]).inc();
+        reviews.inc();
+        series.latency.observe(latency.as_secs_f64());
         for &(position, outcome) in &decision.outcomes {
             let counter = counters.0.get(position).and_then(|all| all.get(outcome as usize));
             let Some((counter, bound)) = counter.zip(policies.get(position)) else { continue };
@@ -118,8 +125,6 @@ impl Metrics {
             };
             counter.get_or_init(|| self.decisions.get_or_create_owned(&labels())).inc();
         }
-        if phase == Phase::Mutate { &self.mutate_latency } else { &self.validate_latency }
-            .observe(latency.as_secs_f64());
     }
 
     pub(crate) fn lacked_policy(&self) {
@@ -127,10 +132,17 @@ impl Metrics {
     }
 
     pub(crate) fn unavailable(&self, phase: Phase) {
-        self.reviews.get_or_create(&[("phase", phase.as_str()), ("verdict", "unavailable")]).inc();
+        self.of(phase).unavailable.inc();
     }
 
     pub(crate) fn rejected(&self, code: StatusCode) {
         self.rejected.get_or_create(&[("code", code.as_u16())]).inc();
+    }
+
+    fn of(&self, phase: Phase) -> &PhaseMetrics {
+        match phase {
+            Phase::Mutate => &self.mutate,
+            Phase::Validate => &self.validate,
+        }
     }
 }
