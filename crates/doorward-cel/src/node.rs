@@ -168,6 +168,8 @@ pub(crate) struct Call {
     pub converts_from: Option<&'static str>,
     /// The second argument, compiled, if it is a constant pattern.
     pub regex: Option<Arc<Regex>>,
+    /// Whether that pattern was written as a literal. Kubernetes then names no types in its error.
+    pub has_literal_pattern: bool,
 }
 
 /// A comprehension macro.

@@ -79,8 +79,11 @@ impl<'s> Compiler<'s> {
         self.unportable_if(types.contains(&Type::Free));
         let converts_from = Self::converts_from(name, &types);
         let regex = self.constant_pattern(&candidates, &args);
+        let has_literal_pattern = regex.is_some()
+            && matches!(&expr.expr, Expr::Call(call) if literal_argument(call, 1).is_some());
         let args = self.layout.series(args.into_iter().map(|arg| arg.node));
-        let call = Box::new(Call { name: first, candidates, converts_from, regex });
+        let call =
+            Box::new(Call { name: first, candidates, converts_from, regex, has_literal_pattern });
         Ok(Typed::new(Node::Call(args, call), ty))
     }
 
@@ -150,11 +153,7 @@ impl<'s> Compiler<'s> {
 
     /// Refuses a literal that could only ever fail, as Kubernetes does.
     fn check_literal_arguments(&mut self, call: &CallExpr) -> Compiling<()> {
-        let args: Vec<_> = call.target.as_deref().into_iter().chain(&call.args).collect();
-        let text = |index: usize| match args.get(index).map(|arg| (*arg, &arg.expr)) {
-            Some((arg, Expr::Literal(LiteralValue::String(text)))) => Some((arg, text.inner())),
-            _ => None,
-        };
+        let text = |index| literal_argument(call, index);
         // Kubernetes checks the first argument of the function form as if it were the pattern.
         if let ("matches", None, Some((_, subject))) =
             (call.func_name.as_str(), &call.target, text(0))
@@ -218,4 +217,11 @@ fn usage(name: &str) -> String {
     let functions = library::overloads(name).iter().map(Overload::text);
     let forms: Vec<_> = macros.chain(functions).take(4).map(|form| format!("`{form}`")).collect();
     format!("it is called as {}", forms.join(" or "))
+}
+
+/// An argument and its text, if it is a string literal. A method's target counts as the first.
+fn literal_argument(call: &CallExpr, index: usize) -> Option<(&IdedExpr, &str)> {
+    let arg = call.target.as_deref().into_iter().chain(&call.args).nth(index)?;
+    let Expr::Literal(LiteralValue::String(text)) = &arg.expr else { return None };
+    Some((arg, text.inner()))
 }

@@ -30,7 +30,8 @@ impl<'a> Evaluator<'a, '_> {
         match rest {
             [] if !optional => Ok(Value::from_json(json)),
             [] => Ok(self.cx.optional(Some(Value::from_json(json)))),
-            _ if optional => Ok(Value::Optional(None)),
+            // A field of a list is an error, and not merely absent.
+            _ if optional && json.as_array().is_none() => Ok(Value::Optional(None)),
             _ => self.cx.follow_path(Value::from_json(json), rest),
         }
     }

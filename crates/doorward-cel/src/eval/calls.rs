@@ -38,7 +38,7 @@ impl<'a> Evaluator<'a, '_> {
         }
         for function in &call.candidates {
             match function.invoke(&mut self.cx, args, call.regex.as_deref()) {
-                Err(error) if error.is_no_overload() && call.regex.is_none() => {}
+                Err(error) if error.is_no_overload() && !call.has_literal_pattern => {}
                 result => return result,
             }
         }

@@ -34,6 +34,22 @@ fn the_extensions_work() {
 }
 
 #[test]
+fn shortcuts_change_no_error() {
+    let not_an_index = "error: unsupported index type 'string' in list";
+    for (source, expected) in [
+        ("object.spec.ports.?k.orValue(1)", not_an_index),
+        ("object.?spec.ports.k.orValue(1)", not_an_index),
+        ("'a'.findAll('a', dyn(false))", "error: no such overload"),
+        (
+            "'a'.findAll('a' + '', dyn(false))",
+            "error: no such overload: findAll(string, string, bool)",
+        ),
+    ] {
+        assert_eq!(World::default().eval(source), expected, "{source}");
+    }
+}
+
+#[test]
 fn values_become_json() {
     for (source, expected) in [
         (

@@ -71,6 +71,12 @@ fn disagreement(source: &str, theirs: &Answer) -> Option<String> {
     let agree = match (theirs, &ours) {
         (Answer::Rejected(_), _) => !portable,
         _ if is_known_difference(source, theirs, portable) => true,
+        // To Go, a zone's name is a path among the machine's files.
+        (_, Answer::Error(error))
+            if error.starts_with("unknown time zone") && error.contains("//") =>
+        {
+            true
+        }
         (Answer::Error(a), Answer::Error(b)) => a == b || !(is_common(a) || is_common(b)),
         _ => *theirs == ours,
     };
