@@ -83,22 +83,21 @@ async fn an_upgrade_keeps_the_registration(cluster: &Installation) -> Result<()>
 
 async fn a_policy_that_denies_everything_can_be_deleted(cluster: &Installation) -> Result<()> {
     let client = &cluster.client;
-    for (placement, include_lifelines) in [("Webhook", true), ("Auto", false), ("Auto", true)] {
-        client
-            .post(POLICIES, &deny_all("nothing", placement, include_lifelines))
-            .await?
-            .admitted()?;
-        client.until_refused("good", 422, "nothing is allowed").await?;
+    // Each has its own name: for a second, the API server may still run the copy of the one before.
+    for (name, placement, include_lifelines) in [
+        ("all-by-webhook", "Webhook", true),
+        ("all-but-lifelines", "Auto", false),
+        ("all-in-place", "Auto", true),
+    ] {
+        client.post(POLICIES, &deny_all(name, placement, include_lifelines)).await?.admitted()?;
+        client.until_refused("good", 422, name).await?;
         if include_lifelines {
             let system = json!({"metadata": {"name": "a"}});
-            client
-                .try_create("kube-system", "configmaps", &system)
-                .await?
-                .refused(422, "nothing")?;
+            client.try_create("kube-system", "configmaps", &system).await?.refused(422, name)?;
         } else {
             use_lifelines(client).await?;
         }
-        client.delete(&format!("{POLICIES}/nothing")).await?.admitted()?;
+        client.delete(&format!("{POLICIES}/{name}")).await?.admitted()?;
         client.until_admitted("good").await?;
     }
     Ok(())
