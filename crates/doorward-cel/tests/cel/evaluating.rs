@@ -50,6 +50,15 @@ fn shortcuts_change_no_error() {
 }
 
 #[test]
+fn a_script_is_known_only_by_its_exact_name() {
+    let search = |name| World::default().eval(&format!(r"'α'.matches(r'\p{{{name}}}' + '')"));
+    assert_eq!(["Greek", "Old_Italic", "Thai"].map(search), ["true", "false", "false"]);
+    for name in ["Grek", "greek", "GReek", "OldItalic", "Unknown"] {
+        assert!(search(name).contains("invalid character class range"), "{name}");
+    }
+}
+
+#[test]
 fn values_become_json() {
     for (source, expected) in [
         (

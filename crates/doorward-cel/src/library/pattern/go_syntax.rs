@@ -363,11 +363,9 @@ fn unicode_members(name: &str) -> Option<String> {
             Some(format!(r"\p{{gc={name}}}"))
         }
         _ => {
-            let capitalised = name.starts_with(|c: char| c.is_ascii_uppercase())
-                && name.ends_with(|c: char| c.is_ascii_lowercase())
-                && name.bytes().all(|byte| byte == b'_' || byte.is_ascii_alphabetic());
+            unicode_script::Script::from_full_name(name)?;
             let script = format!(r"\p{{sc={name}}}");
-            (capitalised && regex_syntax::parse(&script).is_ok()).then_some(script)
+            regex_syntax::parse(&script).is_ok().then_some(script)
         }
     }
 }
