@@ -173,7 +173,7 @@ impl Builder {
         let (members, _) = self.open.get(opened.0..).unwrap_or_default().as_chunks::<2>();
         match members.len() {
             0 | 1 => self.end(Tag::Object, opened),
-            2..=Order::MAX_MEMBERS => self.end(Tag::UnsortedObject, opened),
+            _ if Order::can_wait(members) => self.end(Tag::UnsortedObject, opened),
             _ => {
                 let start = self.nodes.len();
                 append_sorted(members, &self.text, &mut self.nodes);

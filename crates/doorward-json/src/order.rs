@@ -18,6 +18,16 @@ pub(crate) struct Order {
 impl Order {
     pub(crate) const MAX_MEMBERS: usize = 16;
 
+    /// The longest key of a label or an annotation.
+    const MAX_KEY_BYTES: usize = 317;
+
+    /// Whether sorting these members is cheap enough to repeat for every walk and every count.
+    #[inline]
+    pub(crate) fn can_wait(members: &[Member]) -> bool {
+        members.len() <= Self::MAX_MEMBERS
+            && members.iter().all(|[key, _]| key.len() <= Self::MAX_KEY_BYTES)
+    }
+
     pub(crate) fn of(members: &[Member], text: &str) -> Self {
         let (mut ranks, mut order) = ([0; Self::MAX_MEMBERS], Self::default());
         in_order(members, text, ranks.get_mut(..members.len()).unwrap_or_default(), |position| {
@@ -66,5 +76,22 @@ fn in_order(members: &[Member], text: &str, ranks: &mut [u64], mut visit: impl F
         alike.sort_by_key(key);
         let repeats = alike.chunk_by(|left, right| key(left) == key(right));
         repeats.filter_map(<[u64]>::last).map(position).for_each(&mut visit);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::Document;
+    use crate::node::Tag;
+
+    #[test]
+    fn long_keys_are_sorted_once() {
+        for (key_bytes, tag) in [(317, Tag::UnsortedObject), (318, Tag::Object)] {
+            let prefix = "k".repeat(key_bytes - 1);
+            let text = format!(r#"{{"{prefix}b":2,"{prefix}a":1}}"#);
+            let parsed = Document::parse(text.as_bytes()).unwrap();
+            assert_eq!(parsed.root().node.tag(), tag);
+            assert_eq!(parsed.root().to_string(), format!(r#"{{"{prefix}a":1,"{prefix}b":2}}"#));
+        }
     }
 }
