@@ -9,18 +9,11 @@ fn pair(input: &str) -> Option<(Document, Document)> {
     Document::parse(first.as_bytes()).ok().zip(Document::parse(second.as_bytes()).ok())
 }
 
-/// The parser takes what `serde_json` takes, and what it writes reads back the same.
+/// The parser takes the syntax that `serde_json` takes, and what it writes reads back the same.
 pub fn json(input: &str) {
-    let (ours, theirs) =
-        (Document::parse(input.as_bytes()), serde_json::from_str::<serde_json::Value>(input));
-    // The two differ in how deep they go, and in rounding at the edge of a float's range.
-    let is_comparable = |error: &serde_json::Error| {
-        !error.to_string().starts_with("recursion limit")
-            && !error.to_string().starts_with("number out of range")
-    };
-    if theirs.as_ref().err().is_none_or(is_comparable) {
-        assert_eq!(ours.is_ok(), theirs.is_ok());
-    }
+    let ours = Document::parse(input.as_bytes());
+    // A raw value is checked for its syntax alone, as in Go.
+    assert_eq!(ours.is_ok(), serde_json::from_str::<&serde_json::value::RawValue>(input).is_ok());
     if let Ok(ours) = ours {
         assert_eq!(Document::parse(ours.root().to_string().as_bytes()).unwrap(), ours);
     }
@@ -30,7 +23,7 @@ pub fn json(input: &str) {
 pub fn merge(input: &str) {
     let Some((object, configuration)) = pair(input) else { return };
     for schema in [Catalog::builtin().schema("", "v1", "Pod").unwrap(), Schema::untyped()] {
-        drop(schema.check_change(object.root(), configuration.root()));
+        drop(schema.check_stored(object.root(), configuration.root()));
         for apply in [Schema::apply, Schema::apply_tolerantly] {
             let merge = |object: &Document| {
                 apply(&schema, object.root(), configuration.root()).ok()?.freeze().ok()

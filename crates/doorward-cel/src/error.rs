@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use bumpalo::Bump;
 
-use crate::Value;
+use crate::{Value, Variable};
 
 /// A mistake in an expression's source.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -67,6 +67,9 @@ pub enum Error<'a> {
 pub(crate) type Outcome<'a, T = Value<'a>> = Result<T, Error<'a>>;
 
 /// An ordinary CEL error. It costs next to nothing until it is displayed.
+///
+/// Its message may quote values, and its [summary](Error::summary) cannot: that is put together only
+/// from `&'static str`, the names of types, and what the policy's author wrote.
 #[derive(Clone, Copy, Debug)]
 pub struct Fault<'a>(Cause<'a>);
 
@@ -74,36 +77,104 @@ pub struct Fault<'a>(Cause<'a>);
 #[derive(Clone, Copy, Debug)]
 enum Cause<'a> {
     NoOverload,
-    NoSuchKey(&'a Value<'a>),
-    /// A field that a lookup does not keep, or `None` for the whole of a partly kept object.
-    NotKept(Option<&'a Value<'a>>),
-    Text(&'a &'a str),
+    NoSuchKey(Origin, &'a Value<'a>),
+    /// A field that a lookup does not keep.
+    NotKept(Origin, &'a Value<'a>),
+    /// The whole of a partly kept object.
+    NotKeptWhole,
+    Text(&'static &'static str),
+    Detailed(&'a Detailed<'a>),
+}
+
+/// Where a key comes from.
+#[derive(Clone, Copy, Debug)]
+enum Origin {
+    Source,
+    Data,
+}
+
+#[derive(Debug)]
+struct Detailed<'a> {
+    summary: &'a str,
+    message: &'a str,
 }
 
 pub(crate) const NO_OVERLOAD: Error<'static> = Error::Runtime(Fault(Cause::NoOverload));
 
 impl<'a> Error<'a> {
-    /// An ordinary error with this message.
-    pub fn runtime(arena: &'a Bump, message: impl fmt::Display) -> Self {
-        Self::text(arena.alloc(&*arena.alloc_str(&message.to_string())))
+    /// An ordinary error. `summary` stands in for `message` where no value may be shown.
+    pub(crate) fn runtime(
+        arena: &'a Bump,
+        summary: &'static str,
+        message: impl fmt::Display,
+    ) -> Self {
+        Self::detailed(arena, summary, arena.alloc_str(&message.to_string()))
     }
 
-    pub(crate) const fn text(message: &'a &'a str) -> Self {
+    /// The error for an expression whose result has the wrong type.
+    pub fn wrong_result(arena: &'a Bump, expected: &'static str, found: Value<'_>) -> Self {
+        let found = found.type_name();
+        let text = arena.alloc_str(&format!("the result must be a {expected}, and is a {found}"));
+        Self::detailed(arena, text, text)
+    }
+
+    /// "No such overload", with the function and the types of any arguments given.
+    pub(crate) fn no_overload(arena: &'a Bump, name: &'static str, args: &[Value<'_>]) -> Self {
+        let types: Vec<_> = args.iter().map(|arg| arg.type_name()).collect();
+        let types = if args.is_empty() { String::new() } else { format!("({})", types.join(", ")) };
+        let text = arena.alloc_str(&format!("no such overload: {name}{types}"));
+        Self::detailed(arena, text, text)
+    }
+
+    pub(crate) fn in_variable(arena: &'a Bump, variable: &Variable, fault: Fault<'a>) -> Self {
+        let within = |cause: &dyn fmt::Display| {
+            let name = &variable.name;
+            &*arena.alloc_str(&format!("composited variable {name:?} fails to evaluate: {cause}"))
+        };
+        Self::detailed(arena, within(&fault.summary()), within(&fault))
+    }
+
+    fn detailed(arena: &'a Bump, summary: &'a str, message: &'a str) -> Self {
+        Self::Runtime(Fault(Cause::Detailed(arena.alloc(Detailed { summary, message }))))
+    }
+
+    pub(crate) const fn text(message: &'static &'static str) -> Self {
         Self::Runtime(Fault(Cause::Text(message)))
     }
 
     pub(crate) fn no_such_key(arena: &'a Bump, key: Value<'a>) -> Self {
-        Self::Runtime(Fault(Cause::NoSuchKey(arena.alloc(key))))
+        Self::Runtime(Fault(Cause::NoSuchKey(Origin::Data, arena.alloc(key))))
     }
 
     pub(crate) const fn not_kept(field: Option<&'a Value<'a>>) -> Self {
-        Self::Runtime(Fault(Cause::NotKept(field)))
+        Self::Runtime(Fault(match field {
+            Some(field) => Cause::NotKept(Origin::Data, field),
+            None => Cause::NotKeptWhole,
+        }))
     }
 
-    /// Whether the expression failed on this data, and may work on other data. One that reads what a
-    /// lookup does not keep, or that was cut short, did not.
-    pub fn depends_on_data(self) -> bool {
-        matches!(self, Self::Runtime(Fault(cause)) if !matches!(cause, Cause::NotKept(_)))
+    /// For the error of one access whose key is written in the expression, and so is no secret.
+    #[cold]
+    pub(crate) fn with_written_key(self) -> Self {
+        let Self::Runtime(Fault(cause)) = self else { return self };
+        Self::Runtime(Fault(match cause {
+            Cause::NoSuchKey(_, key) => Cause::NoSuchKey(Origin::Source, key),
+            Cause::NotKept(_, field) => Cause::NotKept(Origin::Source, field),
+            other => other,
+        }))
+    }
+
+    /// The kind of error, with no value that the expression read.
+    pub fn summary(self) -> String {
+        match self {
+            Self::Runtime(fault) => fault.summary(),
+            _ => self.to_string(),
+        }
+    }
+
+    /// Whether the expression read what a lookup does not keep, for which no object is to blame.
+    pub fn is_not_kept(self) -> bool {
+        matches!(self, Self::Runtime(Fault(Cause::NotKept(..) | Cause::NotKeptWhole)))
     }
 
     pub(crate) fn is_no_overload(self) -> bool {
@@ -122,23 +193,41 @@ impl From<Unknown> for Error<'_> {
     }
 }
 
+impl Fault<'_> {
+    fn summary(self) -> String {
+        match self.0 {
+            Cause::NoSuchKey(Origin::Data, _) => "no such key".to_owned(),
+            Cause::NotKept(Origin::Data, _) => {
+                "a field is not kept: add it to the lookup's `fields`".to_owned()
+            }
+            Cause::Detailed(detailed) => detailed.summary.to_owned(),
+            Cause::NoSuchKey(Origin::Source, _)
+            | Cause::NotKept(Origin::Source, _)
+            | Cause::NoOverload
+            | Cause::NotKeptWhole
+            | Cause::Text(_) => self.to_string(),
+        }
+    }
+}
+
 impl fmt::Display for Fault<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.0 {
             Cause::NoOverload => f.write_str("no such overload"),
-            Cause::NoSuchKey(key) => write!(f, "no such key: {}", key.brief()),
-            Cause::NotKept(Some(field)) => {
+            Cause::NoSuchKey(_, key) => write!(f, "no such key: {}", key.brief()),
+            Cause::NotKept(_, field) => {
                 write!(
                     f,
                     "the field `{}` is not kept: add it to the lookup's `fields`",
                     field.brief()
                 )
             }
-            Cause::NotKept(None) => f.write_str(
+            Cause::NotKeptWhole => f.write_str(
                 "only part of this object is kept, so it cannot be used as a whole: \
                  add all of it to the lookup's `fields`",
             ),
             Cause::Text(text) => f.write_str(text),
+            Cause::Detailed(detailed) => f.write_str(detailed.message),
         }
     }
 }

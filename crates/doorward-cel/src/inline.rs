@@ -5,11 +5,29 @@ use std::ops::Range;
 
 use doorward_json::{Json, View};
 
-/// One mention of `params` in the source, with the selections that follow it.
+use crate::Global;
+
+/// One mention of `params` or `request` in the source, with the selections that follow it.
 #[derive(Debug)]
-pub(crate) struct ParamsRead {
+pub(crate) struct GlobalRead {
+    pub global: Global,
     pub span: Range<usize>,
     pub steps: Vec<Step>,
+}
+
+impl GlobalRead {
+    pub fn is_request_name(&self) -> bool {
+        self.global == Global::Request && self.steps.first().is_some_and(|it| it.field == "name")
+    }
+}
+
+/// What to write into an expression's source.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Substitutions<'s> {
+    /// The value of `params`.
+    pub params: Option<Json<'s>>,
+    /// An expression, in parentheses, to select `name` from in place of `request`.
+    pub holder_of_name: Option<&'s str>,
 }
 
 #[derive(Debug)]
@@ -37,14 +55,21 @@ pub fn string_literal(text: &str) -> String {
     out
 }
 
-pub(crate) fn replace_params(source: &str, reads: &[ParamsRead], params: Json<'_>) -> String {
+pub(crate) fn substitute(source: &str, reads: &[GlobalRead], with: Substitutions<'_>) -> String {
     let mut out = String::new();
     let mut copied = 0;
     for read in reads {
+        let (text, end) = match (with.params, with.holder_of_name) {
+            (Some(params), _) if read.global == Global::Params => {
+                let (literal, end) = replacement(source, read, params);
+                // `params` is dyn, and so must its stand-in be for the rest to type-check as before.
+                (format!("dyn({literal})"), end)
+            }
+            (_, Some(holder)) if read.is_request_name() => (holder.to_owned(), read.span.end),
+            _ => continue,
+        };
         out.push_str(source.get(copied..read.span.start).unwrap_or_default());
-        let (literal, end) = replacement(source, read, params);
-        // `params` is dyn, and so must its stand-in be for the rest to type-check as before.
-        out.push_str(&format!("dyn({literal})"));
+        out.push_str(&text);
         copied = end;
     }
     out.push_str(source.get(copied..).unwrap_or_default());
@@ -52,7 +77,7 @@ pub(crate) fn replace_params(source: &str, reads: &[ParamsRead], params: Json<'_
 }
 
 /// The smallest literal that can stand for a read, and where the text that it replaces ends.
-fn replacement(source: &str, read: &ParamsRead, mut value: Json<'_>) -> (String, usize) {
+fn replacement(source: &str, read: &GlobalRead, mut value: Json<'_>) -> (String, usize) {
     let mut end = read.span.end;
     for step in &read.steps {
         let View::Object(object) = value.view() else { break };
@@ -76,6 +101,7 @@ fn literal(json: Json<'_>) -> String {
         View::Uint(value) => format!("{:?}", value as f64),
         View::Float(value) => format!("{value:?}"),
         View::String(text) => string_literal(text),
+        View::Unparsed(json) => json.to_owned(),
         View::Array(array) => format!("[{}]", members(array.iter().collect()).join(", ")),
         View::Object(object) => {
             let values = members(object.iter().map(|(_, value)| value).collect());

@@ -12,6 +12,7 @@ mod inline;
 mod layout;
 mod library;
 mod node;
+mod outline;
 mod program;
 mod scope;
 mod types;
@@ -24,8 +25,11 @@ pub use host::{
     AccessCheck, AccessDecision, AccessTarget, Host, LookupCall, NoHost, Principal,
     ResourceAttributes,
 };
-pub use inline::string_literal;
+pub use inline::{Substitutions, string_literal};
+pub use library::formats::violates_format;
+pub use library::pattern::compile as compile_pattern;
 pub use library::signatures;
+pub use outline::Outline;
 pub use program::Program;
 pub use scope::{Dialect, Expected, Global, LookupSignature, Scope, Variable};
 pub use value::{List, Map, Opaque, Partial, Struct, Timestamp, Value};

@@ -2,9 +2,7 @@
 
 use std::sync::Arc;
 
-use doorward_json::Json;
-
-use crate::inline::{self, ParamsRead};
+use crate::inline::{self, GlobalRead, Substitutions};
 use crate::node::Node;
 use crate::types::Type;
 use crate::{CompileError, Global, Scope, compile};
@@ -24,7 +22,7 @@ pub(crate) struct About {
     pub source: Box<str>,
     pub result: Type,
     pub facts: Facts,
-    pub params_reads: Vec<ParamsRead>,
+    pub global_reads: Vec<GlobalRead>,
 }
 
 /// What an expression uses, itself or through variables.
@@ -36,6 +34,8 @@ pub(crate) struct Facts {
     pub variables: bool,
     /// Something that kube-apiserver would refuse, or might answer differently.
     pub unportable: bool,
+    /// Something that kube-apiserver can fail on with an error that quotes a value.
+    pub quotes_values: bool,
 }
 
 impl Facts {
@@ -49,6 +49,7 @@ impl Facts {
         self.lookups |= variable.lookups;
         self.authorizer |= variable.authorizer;
         self.unportable |= variable.unportable;
+        self.quotes_values |= variable.quotes_values;
     }
 }
 
@@ -90,11 +91,22 @@ impl Program {
         self.about.facts.variables
     }
 
-    /// The source with every read of `params` replaced by a literal.
+    /// Whether an error of kube-apiserver's evaluator may quote a value of this global. In doubt, true.
+    pub fn may_quote_in_kubernetes(&self, global: Global) -> bool {
+        self.about.facts.quotes_values && self.reads(global)
+    }
+
+    /// Whether its own source uses `request` other than by selecting a field.
+    pub fn reads_whole_request(&self) -> bool {
+        let mut reads = self.about.global_reads.iter();
+        reads.any(|read| read.global == Global::Request && read.steps.is_empty())
+    }
+
+    /// The source with the substitutions made.
     ///
     /// The result can be too long for kube-apiserver, or hold a literal that it refuses, such as
     /// a bad regular expression: compile it and ask [`is_portable`](Self::is_portable).
-    pub fn source_with_params(&self, params: Json<'_>) -> String {
-        inline::replace_params(&self.about.source, &self.about.params_reads, params)
+    pub fn source_with(&self, substitutions: Substitutions<'_>) -> String {
+        inline::substitute(&self.about.source, &self.about.global_reads, substitutions)
     }
 }

@@ -42,9 +42,10 @@ pub(crate) async fn review(api: Api, review: AccessReview) -> Result<Access, Loo
         .filter(|error| !error.is_empty());
     match error {
         // An authorizer that is down has not said no.
-        Some(error) if !allowed => Err(LookupError::Unreachable(
-            format!("the cluster's authorizer failed: {error}").into(),
-        )),
+        Some(error) if !allowed => Err(LookupError::Failed {
+            summary: "the cluster's authorizer failed".into(),
+            message: error.into(),
+        }),
         _ => Ok(Access {
             allowed,
             reason: reply.root().text_at(&["status", "reason"]).to_owned(),

@@ -6,8 +6,8 @@ use std::path::Path;
 use bytes::Bytes;
 use doorward_core::cluster::LookupError;
 use doorward_json::Document;
-use http::{Request, StatusCode, header};
-use http_body_util::{BodyExt, Limited};
+use http::{HeaderValue, Request, Response, StatusCode, header};
+use http_body_util::{BodyExt, LengthLimitError, Limited};
 use kube::client::Body;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Client, Config};
@@ -63,8 +63,12 @@ pub(crate) enum ApiError {
         /// The object that the status is about, if it is about one.
         name: String,
     },
+    #[error("discovery does not list the kind")]
+    NotServed,
     #[error("the API server's reply cannot be read: {0}")]
     Garbled(String),
+    #[error("the API server's reply is too large")]
+    TooLarge,
     #[error("the cluster's history has gone back, as when etcd is restored")]
     Rewound,
 }
@@ -97,8 +101,8 @@ impl ApiError {
         }
     }
 
-    pub(crate) fn code(&self) -> Option<StatusCode> {
-        if let Self::Refused { code, .. } = self { Some(*code) } else { None }
+    pub(crate) fn is_not_found(&self) -> bool {
+        matches!(self, Self::Refused { code: StatusCode::NOT_FOUND, .. })
     }
 
     /// Whether a watch's version is too old or too new. Any other 504 means overload, which a new list
@@ -107,7 +111,7 @@ impl ApiError {
         match self {
             Self::Rewound | Self::Refused { code: StatusCode::GONE, .. } => true,
             Self::Refused { message, .. } => message.contains("Too large resource version"),
-            Self::Transport(_) | Self::Garbled(_) => false,
+            Self::Transport(_) | Self::Garbled(_) | Self::TooLarge | Self::NotServed => false,
         }
     }
 
@@ -120,10 +124,14 @@ impl ApiError {
 impl From<ApiError> for LookupError {
     fn from(error: ApiError) -> Self {
         match error {
-            ApiError::Refused { code: StatusCode::NOT_FOUND, .. } => Self::NotServed,
+            ApiError::NotServed => Self::NotServed,
             ApiError::Refused { code: StatusCode::FORBIDDEN, message, .. } => {
                 Self::Forbidden(message.into())
             }
+            ApiError::Refused { code, message, .. } => Self::Failed {
+                summary: format!("the API server answered {code}").into(),
+                message: message.into(),
+            },
             other => Self::Unreachable(other.to_string().into()),
         }
     }
@@ -134,11 +142,30 @@ pub(crate) struct Api(pub(crate) Client);
 
 impl Api {
     pub(crate) async fn get(&self, path: &str, accept: &str) -> Result<Bytes, ApiError> {
-        read(self.open(path, accept, None).await?).await
+        read(self.open(path, accept).await?, MAX_REPLY_BYTES).await
     }
 
     pub(crate) async fn get_json(&self, path: &str) -> Result<Document, ApiError> {
         Document::parse(&self.get(path, JSON).await?).map_err(ApiError::garbled)
+    }
+
+    /// The body with its ETag, or `None` if it still has the one given.
+    pub(crate) async fn get_if_changed(
+        &self,
+        path: &str,
+        etag: Option<&HeaderValue>,
+    ) -> Result<Option<(Bytes, Option<HeaderValue>)>, ApiError> {
+        let request = || {
+            let request = Request::get(path).header(header::ACCEPT, JSON);
+            etag.into_iter().fold(request, |it, etag| it.header(header::IF_NONE_MATCH, etag))
+        };
+        match self.send(request, Bytes::new()).await {
+            Err(ApiError::Refused { code: StatusCode::NOT_MODIFIED, .. }) => Ok(None),
+            response => {
+                let (mut head, body) = response?.into_parts();
+                Ok(Some((read(body, MAX_REPLY_BYTES).await?, head.headers.remove(header::ETAG))))
+            }
+        }
     }
 
     /// Posts a review, which stores nothing and so may be repeated.
@@ -147,26 +174,25 @@ impl Api {
         path: &str,
         review: &serde_json::Value,
     ) -> Result<Document, ApiError> {
-        let reply = read(self.open(path, JSON, Some(review.to_string().into())).await?).await?;
-        Document::parse(&reply).map_err(ApiError::garbled)
+        let request =
+            || Request::post(path).header(header::CONTENT_TYPE, JSON).header(header::ACCEPT, JSON);
+        let reply = self.send(request, review.to_string().into()).await?.into_body();
+        Document::parse(&read(reply, MAX_REPLY_BYTES).await?).map_err(ApiError::garbled)
     }
 
     /// The body of a successful reply, as it arrives.
-    pub(crate) async fn open(
+    pub(crate) async fn open(&self, path: &str, accept: &str) -> Result<Body, ApiError> {
+        let request = || Request::get(path).header(header::ACCEPT, accept);
+        Ok(self.send(request, Bytes::new()).await?.into_body())
+    }
+
+    async fn send(
         &self,
-        path: &str,
-        accept: &str,
-        body: Option<Bytes>,
-    ) -> Result<Body, ApiError> {
+        request: impl Fn() -> http::request::Builder,
+        body: Bytes,
+    ) -> Result<Response<Body>, ApiError> {
         let send = || async {
-            let request = if body.is_some() {
-                Request::post(path).header(header::CONTENT_TYPE, JSON)
-            } else {
-                Request::get(path)
-            };
-            let request = request
-                .header(header::ACCEPT, accept)
-                .body(Body::from(body.clone().unwrap_or_default()));
+            let request = request().body(Body::from(body.clone()));
             self.0
                 .send(request.map_err(|error| ApiError::transport(&error))?)
                 .await
@@ -179,16 +205,19 @@ impl Api {
         };
         let code = response.status();
         if code.is_success() {
-            Ok(response.into_body())
+            Ok(response)
         } else {
-            Err(ApiError::refused(code, &read(response.into_body()).await?))
+            Err(ApiError::refused(code, &read(response.into_body(), MAX_REPLY_BYTES).await?))
         }
     }
 }
 
-async fn read(body: Body) -> Result<Bytes, ApiError> {
-    let collected = Limited::new(body, MAX_REPLY_BYTES).collect().await;
-    Ok(collected.map_err(|error| ApiError::transport(&*error))?.to_bytes())
+pub(crate) async fn read(body: Body, max_bytes: usize) -> Result<Bytes, ApiError> {
+    match Limited::new(body, max_bytes).collect().await {
+        Ok(collected) => Ok(collected.to_bytes()),
+        Err(error) if error.is::<LengthLimitError>() => Err(ApiError::TooLarge),
+        Err(error) => Err(ApiError::transport(&*error)),
+    }
 }
 
 #[cfg(test)]

@@ -4,10 +4,11 @@ use std::mem::discriminant;
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
-use doorward_core::KindRef;
 use doorward_core::cluster::{
-    Access, AccessReview, Cluster, Fetched, LookupError, Need, Objects, Query, Reading, Shape,
+    Access, AccessReview, Cluster, Fetched, LookupError, Need, Objects, Origin, Query, Reading,
+    Select, Shape,
 };
+use doorward_core::{KindRef, PolicySet};
 use doorward_schema::{Catalog, Schema};
 use foldhash::HashMap;
 use futures::future::join_all;
@@ -15,8 +16,10 @@ use futures::stream::{self, StreamExt};
 use parking_lot::Mutex;
 use prometheus_client::registry::Registry;
 use tokio::sync::Semaphore;
+use tokio_util::task::AbortOnDropHandle;
 
 use crate::api::Api;
+use crate::confirmation::Demand;
 use crate::endpoint::api_path;
 use crate::flights::{Flights, MAX_IN_FLIGHT};
 use crate::meter::Meter;
@@ -50,7 +53,7 @@ impl Connection {
     pub fn new(client: kube::Client, max_staleness: Option<Duration>) -> Arc<Self> {
         let (api, metrics) = (Api(client), Metrics::default());
         Arc::new(Self {
-            schemas: Schemas::new(api.clone()),
+            schemas: Schemas::new(api.clone(), max_staleness),
             api,
             max_staleness,
             readers: Mutex::default(),
@@ -69,8 +72,8 @@ impl Connection {
         self.metrics.register(registry, Arc::downgrade(self));
     }
 
-    /// A view for policies that need these shapes. Until a new cache is warm, its lookups go live.
-    pub fn view(self: &Arc<Self>, shapes: Vec<Shape>) -> View {
+    /// A view for these policies. Until a new cache is warm, its lookups go live.
+    pub fn view(self: &Arc<Self>, policies: &PolicySet) -> View {
         let existing = self.readers();
         let reader = |shape: Shape| {
             let reader =
@@ -88,7 +91,15 @@ impl Connection {
                 );
             (reader.shape.kind.clone(), reader)
         };
-        View { connection: Arc::clone(self), readers: shapes.into_iter().map(reader).collect() }
+        let is_watching = self.max_staleness.is_some_and(|bound| !bound.is_zero());
+        let mutated = policies.mutated_resources().into_iter().filter(|_| is_watching);
+        View {
+            connection: Arc::clone(self),
+            readers: policies.shapes().into_iter().map(reader).collect(),
+            _schema_pollers: mutated
+                .filter_map(|resource| self.schemas.keep_fresh(resource))
+                .collect(),
+        }
     }
 
     /// Teaches `catalog` the resources that the cluster serves under an `apiVersion`, if any.
@@ -100,10 +111,10 @@ impl Connection {
         if !api_version.split('/').all(doorward_core::names::is_subdomain) {
             return Ok(());
         }
-        match self.api.get_json(&api_path(api_version)).await.map_err(LookupError::from) {
+        match self.api.get_json(&api_path(api_version)).await {
             Ok(resources) => catalog.add_discovery(resources.root()),
-            Err(LookupError::NotServed) => {}
-            Err(error) => return Err(error),
+            Err(error) if error.is_not_found() => {}
+            Err(error) => return Err(error.into()),
         }
         Ok(())
     }
@@ -126,6 +137,7 @@ impl std::fmt::Debug for Connection {
 pub struct View {
     connection: Arc<Connection>,
     readers: HashMap<KindRef, Arc<Reader>>,
+    _schema_pollers: Vec<AbortOnDropHandle<()>>,
 }
 
 impl View {
@@ -139,14 +151,15 @@ impl View {
         self.readers.get(kind)?.problem()
     }
 
-    /// Makes the reads side by side. Each has its result, or its failure, by `until`.
-    pub(crate) async fn fetch(&self, needs: Vec<Need>, until: Instant) -> Vec<Fetched> {
+    /// Makes the reads side by side. Each sees the writes from before the span, and has its result or its
+    /// failure by the end of it.
+    pub(crate) async fn fetch(&self, needs: Vec<Need>, span: Span) -> Vec<Fetched> {
         let mut by_kind: HashMap<Option<KindRef>, Vec<Need>> = HashMap::default();
         for need in needs {
             let kind = if let Need::Objects(query) = &need { Some(&*query.kind) } else { None };
             by_kind.entry(kind.cloned()).or_default().push(need);
         }
-        let kinds = by_kind.into_iter().map(|(kind, needs)| self.fetch_kind(kind, needs, until));
+        let kinds = by_kind.into_iter().map(|(kind, needs)| self.fetch_kind(kind, needs, span));
         join_all(kinds).await.into_iter().flatten().collect()
     }
 
@@ -154,19 +167,32 @@ impl View {
         &self,
         kind: Option<KindRef>,
         needs: Vec<Need>,
-        until: Instant,
+        span @ Span { arrived, until }: Span,
     ) -> Vec<Fetched> {
         let reader = kind.and_then(|kind| self.readers.get(&kind));
         let place = reader.map_or(&self.connection.waiting, |reader| &reader.waiting).try_acquire();
         let may_wait = place.is_ok();
+        let is_list = |need: &Need| matches!(need, Need::Objects(it) if !matches!(it.select, Select::Name(_)));
+        let demand = Demand {
+            reads: needs.len(),
+            lists: needs.iter().any(is_list),
+            time_left: until.saturating_duration_since(Instant::now()),
+        };
+        let by_check = reader.is_some_and(|reader| reader.prefers_a_check(demand));
+        if by_check {
+            // There is no time for a second check after this one.
+            self.readers.values().for_each(|reader| reader.check_ahead(arrived));
+        }
         let fetch = |need: Need| async move {
             let fetched = if !may_wait {
                 Err(LookupError::Overloaded)
             } else if Instant::now() >= until {
                 Err(LookupError::TimedOut)
             } else {
-                let read =
-                    tokio::time::timeout_at(until.into(), self.fetch_one(need.clone(), until));
+                let read = tokio::time::timeout_at(
+                    until.into(),
+                    self.fetch_one(need.clone(), span, by_check),
+                );
                 read.await.map_err(|_| LookupError::TimedOut)
             };
             let fetched = fetched.unwrap_or_else(|error| need.clone().failed(error));
@@ -177,13 +203,19 @@ impl View {
         stream::iter(needs).map(fetch).buffer_unordered(MAX_IN_FLIGHT).collect().await
     }
 
-    async fn fetch_one(&self, need: Need, until: Instant) -> Fetched {
+    async fn fetch_one(
+        &self,
+        need: Need,
+        Span { arrived, until }: Span,
+        by_check: bool,
+    ) -> Fetched {
         let Connection { api, reviews, schemas, .. } = &*self.connection;
         match need {
             Need::Objects(query) => {
                 let result = match self.readers.get(&*query.kind) {
+                    Some(reader) if by_check => reader.fetch_checked(&query, arrived, until).await,
                     Some(reader) => reader.fetch(&query, until).await,
-                    None => Err(LookupError::NotServed),
+                    None => Err(LookupError::Unreachable("the kind has no reader".into())),
                 };
                 Fetched::Objects(query, result)
             }
@@ -194,7 +226,7 @@ impl View {
                 Fetched::Access(review, result)
             }
             Need::Schema(kind) => {
-                let result = schemas.fetch(&kind).await;
+                let result = schemas.fetch(&kind, until).await;
                 Fetched::Schema(kind, result)
             }
         }
@@ -221,21 +253,34 @@ impl View {
         if let Some(suppressed) =
             self.connection.throttle.admit(&format!("{subject} {:?}", discriminant(error)))
         {
-            tracing::warn!(lookup = %need, %error, suppressed, "a lookup failed");
+            tracing::warn!(
+                lookup = need.summary(),
+                error = error.summary(),
+                suppressed,
+                "a lookup failed"
+            );
         }
     }
+}
+
+/// The time in which a request's reads are made.
+#[derive(Clone, Copy)]
+pub(crate) struct Span {
+    pub(crate) arrived: Instant,
+    pub(crate) until: Instant,
 }
 
 /// A view, for one step of one request.
 pub(crate) struct Visit<'v> {
     pub(crate) view: &'v View,
     pub(crate) meter: Meter,
+    pub(crate) arrived: Instant,
 }
 
 impl Cluster for Visit<'_> {
     fn objects(&self, query: &Query<'_>) -> Reading<Objects> {
         let reader = self.view.readers.get(&*query.kind);
-        reader.map_or(Reading::MustFetch, |reader| reader.read(query, &self.meter))
+        reader.map_or(Reading::MustFetch, |reader| reader.read(query, &self.meter, self.arrived))
     }
 
     fn access(&self, _: &AccessReview) -> Reading<Access> {
@@ -243,10 +288,14 @@ impl Cluster for Visit<'_> {
     }
 
     fn schema(&self, kind: &KindRef) -> Reading<Schema> {
-        self.view.connection.schemas.get(kind).map_or(Reading::MustFetch, Reading::Cached)
+        self.view.connection.schemas.read(kind)
     }
 
     fn catalog(&self) -> &Catalog {
         &self.view.connection.catalog
+    }
+
+    fn origin(&self) -> Origin {
+        Origin::ApiServer
     }
 }

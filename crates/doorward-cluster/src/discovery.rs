@@ -3,7 +3,6 @@
 use doorward_core::cluster::ServedResource;
 use doorward_json::{Document, Json};
 use futures::future::try_join_all;
-use http::StatusCode;
 
 use crate::api::{Api, ApiError};
 use crate::endpoint::api_path;
@@ -46,7 +45,7 @@ pub(crate) async fn served_resources(api: &Api) -> Result<Vec<Document>, ApiErro
 async fn resources_of(api: &Api, api_version: &str) -> Result<Vec<Document>, ApiError> {
     let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
     let list = match api.get_json(&api_path(api_version)).await {
-        Err(error) if error.code() == Some(StatusCode::NOT_FOUND) => return Ok(Vec::new()),
+        Err(error) if error.is_not_found() => return Ok(Vec::new()),
         list => list?,
     };
     let resources = list

@@ -3,22 +3,26 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+use bytes::Bytes;
+use doorward_core::KindRef;
 use doorward_core::cluster::{Scope, Shape};
-use doorward_json::Document;
+use doorward_json::{Document, Json, decode_text};
 use doorward_schema::Catalog;
-use http::StatusCode;
 use kube::client::Body;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use crate::api::{Api, ApiError, JSON};
+use crate::api::{self, Api, ApiError, JSON, MAX_REPLY_BYTES};
 
 /// Lists are paged, so that a large kind is never in memory twice. An object can take megabytes, so
 /// the first page is short, and each later one is sized by the one before.
 const FIRST_PAGE_OBJECTS: usize = 50;
 const MAX_PAGE_OBJECTS: usize = 500;
 const PAGE_BYTES: usize = 4 << 20;
+
+/// Large objects can follow small ones. A page that passes this is asked for again, shorter.
+const MAX_PAGE_BYTES: usize = 64 << 20;
 
 const METADATA: &str =
     "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
@@ -38,6 +42,20 @@ pub(crate) fn api_path(api_version: &str) -> String {
     } else {
         format!("/api/{api_version}")
     }
+}
+
+/// The plural and the scope of a kind, from the cluster's discovery.
+async fn served(api: &Api, kind: &KindRef) -> Result<(String, Scope), ApiError> {
+    let served = match api.get_json(&api_path(kind.api_version())).await {
+        Err(error) if error.is_not_found() => return Err(ApiError::NotServed),
+        served => served?,
+    };
+    let found = served.root().items_at(&["resources"]).find(|resource| {
+        resource.text_at(&["kind"]) == kind.kind() && !resource.text_at(&["name"]).contains('/')
+    });
+    let found = found.ok_or(ApiError::NotServed)?;
+    let namespaced = found.get("namespaced").and_then(Json::as_bool) == Some(true);
+    Ok((found.text_at(&["name"]).to_owned(), Scope::of(namespaced)))
 }
 
 /// A kind that the cluster serves.
@@ -66,27 +84,33 @@ struct Page<'a> {
 impl Endpoint {
     pub(crate) async fn discover(api: &Api, shape: &Arc<Shape>) -> Result<Self, ApiError> {
         let kind = &shape.kind;
-        let endpoint = |plural: &str, namespaced| Self {
+        let (plural, scope) =
+            match Catalog::builtin().kind(kind.group(), kind.version(), kind.kind()) {
+                Some(known) => (known.plural.clone(), Scope::of(known.namespaced)),
+                None => served(api, kind).await?,
+            };
+        Ok(Self {
             api: api.clone(),
             shape: Arc::clone(shape),
-            plural: escape(plural).to_string(),
+            plural: escape(&plural).to_string(),
             page_objects: AtomicUsize::new(FIRST_PAGE_OBJECTS),
-            scope: Scope::of(namespaced),
-        };
-        if let Some(known) = Catalog::builtin().kind(kind.group(), kind.version(), kind.kind()) {
-            return Ok(endpoint(&known.plural, known.namespaced));
+            scope,
+        })
+    }
+
+    /// A 404 can come from a proxy too, so only discovery shows that the kind is gone.
+    async fn explain(&self, error: ApiError) -> ApiError {
+        if !error.is_not_found() {
+            return error;
         }
-        let served = api.get_json(&api_path(kind.api_version())).await?;
-        let mut resources = served.root().items_at(&["resources"]);
-        let found = resources.find(|resource| {
-            resource.text_at(&["kind"]) == kind.kind() && !resource.text_at(&["name"]).contains('/')
-        });
-        let found =
-            found.ok_or_else(|| ApiError::refused(StatusCode::NOT_FOUND, b"no such kind"))?;
-        Ok(endpoint(
-            found.text_at(&["name"]),
-            found.get("namespaced").and_then(|flag| flag.as_bool()) == Some(true),
-        ))
+        served(&self.api, &self.shape.kind).await.err().unwrap_or(error)
+    }
+
+    async fn open(&self, path: &str, accept: &str) -> Result<Body, ApiError> {
+        match self.api.open(path, accept).await {
+            Err(error) => Err(self.explain(error).await),
+            body => body,
+        }
     }
 
     fn collection(&self, namespace: &str) -> String {
@@ -107,38 +131,35 @@ impl Endpoint {
         namespace: &str,
         name: &str,
     ) -> Result<Option<Document>, ApiError> {
-        match self
-            .api
-            .get(&format!("{}/{}", self.collection(namespace), escape(name)), self.accept(METADATA))
-            .await
-        {
-            Ok(body) => Ok(Some(
-                self.shape.keep(parse(str::from_utf8(&body).map_err(ApiError::garbled)?)?.root()),
-            )),
+        let path = format!("{}/{}", self.collection(namespace), escape(name));
+        match self.api.get(&path, self.accept(METADATA)).await {
+            Ok(body) => Ok(Some(self.shape.keep(parse(&body)?.root()))),
             Err(error) if error.says_absent(name) => Ok(None),
-            Err(error) => Err(error),
+            Err(error) => Err(self.explain(error).await),
         }
     }
 
     /// Folds every object of a consistent list into `state`, and returns that with the list's version.
+    /// `add` also gets the size of each as it was sent.
     pub(crate) async fn list<S: Send + 'static>(
         &self,
         namespace: &str,
         selector: &str,
         mut state: S,
-        add: fn(&mut S, Document),
+        add: fn(&mut S, Document, usize),
     ) -> Result<(S, String), ApiError> {
         let list = format!("{}?labelSelector={}", self.collection(namespace), escape(selector));
         let mut resume = String::new();
         loop {
-            let path = format!("{list}&limit={}{resume}", self.page_objects.load(Relaxed));
             let (body, shape) =
-                (self.api.get(&path, self.accept(METADATA_LIST)).await?, Arc::clone(&self.shape));
+                (self.page(&format!("{list}{resume}")).await?, Arc::clone(&self.shape));
             let read_page = move || {
-                let page: Page<'_> = serde_json::from_slice(&body).map_err(unreadable)?;
+                let text = decode_text(&body);
+                let page: Page<'_> = serde_json::from_str(&text).map_err(unreadable)?;
                 let items = page.items.unwrap_or_default();
                 for item in &items {
-                    add(&mut state, shape.keep(parse(item.get())?.root()));
+                    let item = item.get().as_bytes();
+                    add(&mut state, shape.keep(parse(item)?.root()), item.len());
                 }
                 Ok::<_, ApiError>((
                     state,
@@ -157,10 +178,29 @@ impl Endpoint {
         }
     }
 
-    /// The newest version, by a read that must go through to etcd.
+    async fn page(&self, list: &str) -> Result<Bytes, ApiError> {
+        loop {
+            let objects = self.page_objects.load(Relaxed);
+            let body =
+                self.open(&format!("{list}&limit={objects}"), self.accept(METADATA_LIST)).await?;
+            match api::read(body, if objects > 1 { MAX_PAGE_BYTES } else { MAX_REPLY_BYTES }).await
+            {
+                Err(ApiError::TooLarge) if objects > 1 => {
+                    self.page_objects.store(objects.div_ceil(16), Relaxed)
+                }
+                page => return page,
+            }
+        }
+    }
+
+    /// The newest version, by a read that must go through to etcd. It asks for one name, so that its
+    /// cost does not depend on how many objects there are, or on their size.
     pub(crate) async fn newest_version(&self) -> Result<String, ApiError> {
-        let body = self.api.get(&format!("{}?limit=1", self.collection("")), METADATA_LIST).await?;
-        Ok(serde_json::from_slice::<Page<'_>>(&body).map_err(unreadable)?.metadata.resource_version)
+        let collection =
+            self.collection(if self.scope == Scope::Namespaced { "default" } else { "" });
+        let path = format!("{collection}?limit=1&fieldSelector=metadata.name%3Ddoorward-heartbeat");
+        let list = api::read(self.open(&path, METADATA_LIST).await?, MAX_REPLY_BYTES).await?;
+        Ok(parse(&list)?.root().text_at(&["metadata", "resourceVersion"]).to_owned())
     }
 
     pub(crate) async fn watch(&self, version: &str, seconds: u64) -> Result<Body, ApiError> {
@@ -168,9 +208,7 @@ impl Endpoint {
             "watch=true&allowWatchBookmarks=true&timeoutSeconds={seconds}&resourceVersion={}",
             escape(version)
         );
-        self.api
-            .open(&format!("{}?{parameters}", self.collection("")), self.accept(METADATA), None)
-            .await
+        self.open(&format!("{}?{parameters}", self.collection("")), self.accept(METADATA)).await
     }
 }
 
@@ -178,8 +216,8 @@ fn next_page_objects(objects: usize, bytes: usize) -> usize {
     PAGE_BYTES.checked_div(bytes / objects.max(1)).unwrap_or(usize::MAX).clamp(1, MAX_PAGE_OBJECTS)
 }
 
-pub(crate) fn parse(object: &str) -> Result<Document, ApiError> {
-    Document::parse_pruned(object).map_err(ApiError::garbled)
+pub(crate) fn parse(object: &[u8]) -> Result<Document, ApiError> {
+    Document::parse(object).map_err(ApiError::garbled)
 }
 
 /// serde's own message may quote the reply.

@@ -6,7 +6,7 @@ use std::time::Instant;
 use doorward_core::cluster::{Cluster, Fetched, LookupError, MemoryCluster};
 use doorward_core::{Admission, Decision, Effort, Phase, PolicySet, Review, Step};
 
-use crate::connection::Visit;
+use crate::connection::{Span, Visit};
 use crate::heavy::{on_own_thread, turn};
 use crate::meter::{BRIEF_OBJECTS, Meter};
 use crate::{Panicked, View};
@@ -22,16 +22,12 @@ pub enum Backend {
 
 impl Backend {
     /// Takes a step against this cluster. One that looks at many objects is not brief.
-    fn step(
-        &self,
-        effort: Effort,
-        deadline: Instant,
-        step: impl FnOnce(&dyn Cluster) -> Step,
-    ) -> Step {
+    fn step(&self, effort: Effort, span: Span, step: impl FnOnce(&dyn Cluster) -> Step) -> Step {
         match self {
             Self::Files(files) => step(&**files),
             Self::Live(view) => {
-                let visit = Visit { view, meter: Meter::new(effort, deadline) };
+                let visit =
+                    Visit { view, meter: Meter::new(effort, span.until), arrived: span.arrived };
                 let step = step(&visit);
                 if visit.meter.is_too_heavy() { Step::TooHeavy } else { step }
             }
@@ -58,15 +54,17 @@ impl Engine {
         deadline: Instant,
         mut effort: Effort,
     ) -> Result<(Review, Decision), Panicked> {
+        let arrived = Instant::now();
         // The answer has yet to be written and sent.
-        let deadline = deadline - deadline.saturating_duration_since(Instant::now()) / 20;
+        let deadline = deadline - deadline.saturating_duration_since(arrived) / 20;
+        let span = Span { arrived, until: deadline };
         let mut admission =
             Admission::new(Arc::clone(&self.policies), review, phase, Some(deadline));
         let mut stop_waiting = None;
         loop {
             let step = match effort {
                 Effort::Brief => {
-                    self.backend.step(effort, deadline, |cluster| admission.step(cluster, effort))
+                    self.backend.step(effort, span, |cluster| admission.step(cluster, effort))
                 }
                 Effort::Full => match turn(deadline).await {
                     Some(turn) => {
@@ -74,14 +72,14 @@ impl Engine {
                         let step;
                         (step, admission) = on_own_thread(turn, move || {
                             let step = |cluster: &dyn Cluster| admission.step(cluster, effort);
-                            (backend.step(effort, deadline, step), admission)
+                            (backend.step(effort, span, step), admission)
                         })
                         .await?;
                         step
                     }
-                    None => self.backend.step(effort, deadline, |cluster| {
-                        Step::Decided(admission.give_up(cluster))
-                    }),
+                    None => self
+                        .backend
+                        .step(effort, span, |cluster| Step::Decided(admission.give_up(cluster))),
                 },
             };
             match (step, &self.backend) {
@@ -92,7 +90,7 @@ impl Engine {
                     let until = *stop_waiting.get_or_insert_with(|| {
                         deadline - deadline.saturating_duration_since(Instant::now()) / 10
                     });
-                    for fetched in Box::pin(view.fetch(needs, until)).await {
+                    for fetched in Box::pin(view.fetch(needs, Span { arrived, until })).await {
                         if matches!(&fetched, Fetched::Objects(_, Ok(found)) if found.len() > BRIEF_OBJECTS)
                         {
                             effort = Effort::Full;

@@ -12,6 +12,7 @@
 mod access;
 mod api;
 mod cache;
+mod confirmation;
 mod connection;
 mod discovery;
 mod endpoint;
@@ -25,6 +26,7 @@ mod reader;
 mod schemas;
 mod throttle;
 mod watcher;
+mod watches;
 
 pub use api::{ConnectError, connect};
 pub use connection::{Connection, View};

@@ -1,11 +1,11 @@
-//! What shows that a cache is current.
+//! The freshness check of a watch cache.
 //!
 //! A quiet watch proves nothing: the link may be dead. Nor does one that ends cleanly: an API server
 //! that has lost etcd still ends its watches, and one with a backlog ends them with events unsent. So
-//! halfway through each short watch goes a heartbeat, a consistent read. The cache is current when
+//! beside the short watches go heartbeats, which are consistent reads. The cache is current when
 //!
 //! - it has reached the version that a heartbeat saw, or
-//! - the heartbeat succeeded, and the watch ran its length and was silent before it ended.
+//! - a heartbeat succeeded, and then a watch ran its length and was silent before it ended.
 //!
 //! It is then current as of the moment at which the heartbeat was *sent*, so a slow link makes the
 //! cache older and never younger.
@@ -13,9 +13,10 @@
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
-/// A watch lasts a third of the bound, so older heartbeats than these could prove nothing of use.
-const REMEMBERED: usize = 3;
+/// More heartbeats than fit into a few watches could prove nothing of use.
+const REMEMBERED: usize = 64;
 
+/// A consistent read that succeeded.
 #[derive(Clone, Copy)]
 pub(crate) struct Heartbeat {
     pub(crate) sent: Instant,
@@ -48,31 +49,53 @@ impl Watch {
         self.ended - self.opened >= self.length * 3 / 4
             && self.ended - self.last_change >= self.length / 4
     }
+
+    /// A write that finished later may not have had the time to be sent.
+    fn covers_writes_until(&self) -> Instant {
+        self.asked + self.length * 2 / 3
+    }
 }
 
-/// The heartbeats that have proved nothing so far, oldest first.
-#[derive(Default)]
-pub(crate) struct Proof(VecDeque<Heartbeat>);
+/// Each method takes one observation, and returns the moment as of which the cache is current, if
+/// that is news.
+pub(crate) struct Proof {
+    /// The version that the cache has reached.
+    version: Option<u64>,
+    /// The heartbeats that have proved nothing so far, oldest first.
+    pending: VecDeque<Heartbeat>,
+}
 
 impl Proof {
-    /// When the cache, which this watch has brought to `version`, was current, if that is news.
-    pub(crate) fn current_as_of(
-        &mut self,
-        watch: &Watch,
-        heartbeat: Heartbeat,
-        version: Option<u64>,
-    ) -> Option<Instant> {
-        if watch.fell_silent() {
-            self.0.clear();
-            return Some(heartbeat.sent.min(watch.asked + watch.length / 2));
+    pub(crate) fn new(version: Option<u64>) -> Self {
+        Self { version, pending: VecDeque::new() }
+    }
+
+    pub(crate) fn version(&self) -> Option<u64> {
+        self.version
+    }
+
+    pub(crate) fn heartbeat_answered(&mut self, heartbeat: Heartbeat) -> Option<Instant> {
+        if self.pending.len() == REMEMBERED {
+            self.pending.pop_front();
         }
-        if self.0.len() == REMEMBERED {
-            self.0.pop_front();
-        }
-        self.0.push_back(heartbeat);
-        let is_reached = |beat: &Heartbeat| beat.newest.is_some() && version >= beat.newest;
-        let last_reached = self.0.iter().rposition(is_reached)?;
-        self.0.drain(..=last_reached).next_back().map(|heartbeat| heartbeat.sent)
+        self.pending.push_back(heartbeat);
+        self.version_reached(self.version)
+    }
+
+    pub(crate) fn version_reached(&mut self, version: Option<u64>) -> Option<Instant> {
+        self.version = version;
+        self.take_through(|heartbeat| heartbeat.newest.is_some() && version >= heartbeat.newest)
+    }
+
+    pub(crate) fn watch_ended(&mut self, watch: &Watch) -> Option<Instant> {
+        self.take_through(|heartbeat| {
+            watch.fell_silent() && heartbeat.sent <= watch.covers_writes_until()
+        })
+    }
+
+    fn take_through(&mut self, is_proved: impl Fn(&Heartbeat) -> bool) -> Option<Instant> {
+        let last = self.pending.iter().rposition(is_proved)?;
+        self.pending.drain(..=last).next_back().map(|heartbeat| heartbeat.sent)
     }
 }
 
@@ -80,48 +103,74 @@ impl Proof {
 mod tests {
     use super::*;
 
-    /// The milliseconds at which a 3 s watch was asked for, opened, last changed and ended; the
-    /// version that its heartbeat saw; and the version that it reached.
-    type Round = ([u64; 4], u64, u64);
+    enum Seen {
+        /// The millisecond at which it was sent, and the version that it saw.
+        Heartbeat(u64, u64),
+        Version(u64),
+        /// The milliseconds at which a 3 s watch was asked for, opened, last changed and ended.
+        End([u64; 4]),
+    }
+    use Seen::{End, Heartbeat as Beat, Version};
 
-    /// The millisecond as of which each round shows the cache to be current.
-    fn proves(rounds: &[Round]) -> Vec<Option<u128>> {
-        let (start, mut proof) = (Instant::now(), Proof::default());
-        let prove = |&(times, newest, version): &Round| {
-            let [asked, opened, last_change, ended] =
-                times.map(|millis| start + Duration::from_millis(millis));
-            let watch = Watch { length: Duration::from_secs(3), asked, opened, last_change, ended };
-            let heartbeat = Heartbeat { sent: asked + watch.length / 2, newest: Some(newest) };
-            Some((proof.current_as_of(&watch, heartbeat, Some(version))? - start).as_millis())
+    /// The millisecond as of which each observation shows a cache at version 10 to be current.
+    fn proves<const N: usize>(observations: [Seen; N]) -> [Option<u128>; N] {
+        let (start, mut proof) = (Instant::now(), Proof::new(Some(10)));
+        let at = |millis| start + Duration::from_millis(millis);
+        let prove = |seen| match seen {
+            Beat(sent, newest) => {
+                proof.heartbeat_answered(Heartbeat { sent: at(sent), newest: Some(newest) })
+            }
+            Version(version) => proof.version_reached(Some(version)),
+            End(times) => {
+                let ([asked, opened, last_change, ended], length) =
+                    (times.map(at), Duration::from_secs(3));
+                proof.watch_ended(&Watch { length, asked, opened, last_change, ended })
+            }
         };
-        rounds.iter().map(prove).collect()
+        observations.map(prove).map(|as_of| Some((as_of? - start).as_millis()))
     }
 
     #[test]
     fn silence_or_the_heartbeats_version_is_proof() {
-        assert_eq!(proves(&[([0, 5, 1400, 3005], 90, 10)]), [Some(1500)]);
-        assert_eq!(proves(&[([0, 5, 3000, 3005], 90, 95)]), [Some(1500)]);
+        assert_eq!(proves([Beat(1500, 90), End([0, 5, 1400, 3005])]), [None, Some(1500)]);
+        assert_eq!(proves([Beat(1500, 90), Version(89), Version(95)]), [None, None, Some(1500)]);
+        assert_eq!(proves([Beat(1500, 10)]), [Some(1500)]);
+    }
+
+    #[test]
+    fn silence_without_a_heartbeat_is_no_proof() {
+        assert_eq!(proves([End([0, 5, 5, 3005])]), [None]);
+    }
+
+    #[test]
+    fn a_heartbeat_late_in_a_watch_waits_for_the_next() {
+        let seen =
+            [Beat(1900, 90), Beat(2100, 91), End([0, 5, 5, 3005]), End([3005, 3010, 3010, 6010])];
+        assert_eq!(proves(seen), [None, None, Some(1900), Some(2100)]);
     }
 
     #[test]
     fn a_slow_link_makes_the_cache_older() {
-        assert_eq!(proves(&[([0, 4000, 4000, 7000], 90, 10)]), [Some(1500)]);
+        let seen = [Beat(1500, 90), Beat(4500, 91), End([0, 4000, 4000, 7000])];
+        assert_eq!(proves(seen), [None, None, Some(1500)]);
     }
 
     #[test]
     fn a_backlog_after_a_stall_is_no_proof() {
-        assert_eq!(proves(&[([0, 5, 6000, 6001], 90, 50)]), [None]);
+        assert_eq!(proves([Beat(1500, 90), Version(50), End([0, 5, 6000, 6001])]), [None; 3]);
     }
 
     #[test]
     fn a_watch_that_was_cut_short_is_no_proof_however_late_it_arrives() {
-        assert_eq!(proves(&[([0, 3000, 3000, 4000], 90, 10)]), [None]);
+        assert_eq!(proves([Beat(1500, 90), End([0, 3000, 3000, 4000])]), [None; 2]);
     }
 
     #[test]
     fn a_busy_watch_that_lags_is_current_as_of_an_earlier_heartbeat() {
-        let rounds = [([0, 5, 3000, 3000], 90, 80), ([3000, 3005, 6000, 6000], 190, 180)];
-        assert_eq!(proves(&rounds), [None, Some(1500)]);
+        assert_eq!(
+            proves([Beat(1500, 90), Beat(4500, 190), Version(180)]),
+            [None, None, Some(1500)]
+        );
     }
 
     #[test]

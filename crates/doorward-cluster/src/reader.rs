@@ -3,18 +3,16 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use doorward_core::cluster::{
-    LookupError, Objects, Query, Reading, Scope, Select, Shape, Store, identity,
-};
+use doorward_core::cluster::{LookupError, Objects, Query, Reading, Scope, Select, Shape, Store};
 use doorward_core::spec::Consistency;
 use doorward_json::Document;
-use futures::stream::{self, StreamExt, TryStreamExt};
 use parking_lot::Mutex;
 use tokio::sync::{Semaphore, watch};
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::api::Api;
+use crate::api::{Api, ApiError};
 use crate::cache::{Cache, Extent, Statistics};
+use crate::confirmation::Demand;
 use crate::connection::MAX_WAITING;
 use crate::endpoint::Endpoint;
 use crate::flights::Flights;
@@ -22,15 +20,6 @@ use crate::meter::{BRIEF_OBJECTS, Meter};
 use crate::metrics::{LookupCounters, Metrics};
 use crate::watcher::{Health, Watcher};
 use crate::{discovery, heavy_work};
-
-/// Up to this many objects, a denial that read a whole kind is confirmed by listing the whole kind.
-const SMALL_KIND: usize = 5000;
-
-/// Past this many objects, reading each again costs more than one list.
-const MAX_REREAD: usize = 500;
-
-/// How many of those one lookup reads at once.
-const REREADS_AT_ONCE: usize = 8;
 
 /// What a live read found.
 type Found = (Arc<Store>, Scope);
@@ -41,7 +30,7 @@ pub(crate) struct Reader {
     watched: Option<Watched>,
     endpoint: Arc<Mutex<Option<Arc<Endpoint>>>>,
     flights: Flights<LiveRead, Found>,
-    /// Lists that are known to pass over more than a small kind. They go one at a time.
+    /// Lists that are known to be long. They go one at a time.
     sweeps: Flights<LiveRead, Found>,
     /// Places for the requests that wait for this kind, so that one which hangs holds up no other.
     pub(crate) waiting: Semaphore,
@@ -124,15 +113,59 @@ impl Reader {
         Some(&self.watched.as_ref().filter(|_| query.consistency == Consistency::Cached)?.cache)
     }
 
-    pub(crate) fn read(&self, query: &Query<'_>, meter: &Meter) -> Reading<Objects> {
+    /// A cache that was current after the request `arrived` is as good as a live read.
+    pub(crate) fn read(
+        &self,
+        query: &Query<'_>,
+        meter: &Meter,
+        arrived: Instant,
+    ) -> Reading<Objects> {
         let select = |cache: &Arc<Cache>| cache.select(query, |breadth| meter.affords(breadth));
-        let Some(objects) = self.cache_for(query).and_then(select) else {
+        let Some((objects, as_of)) = self.cache_for(query).and_then(select) else {
             return Reading::MustFetch;
         };
         self.counters.cached.inc();
-        objects.map_or_else(|error| Reading::Exact(Err(error)), Reading::Cached)
+        match objects {
+            Ok(objects) if as_of < arrived => Reading::Cached(objects),
+            exact => Reading::Exact(exact),
+        }
     }
 
+    /// The cache, if its watch is working.
+    fn watching(&self) -> Option<&Cache> {
+        Some(&self.watched.as_ref().filter(|it| *it.health.borrow() == Health::Watching)?.cache)
+    }
+
+    /// Whether a freshness check serves a demand better than live reads.
+    pub(crate) fn prefers_a_check(&self, demand: Demand) -> bool {
+        self.watching().is_some_and(|cache| {
+            let is_fresh = cache.statistics().age.is_some_and(|age| age < cache.max_staleness());
+            demand.prefers_a_check(cache.extent(), is_fresh)
+        })
+    }
+
+    /// Begins a freshness check that the request may come to need.
+    pub(crate) fn check_ahead(&self, arrived: Instant) {
+        self.watching().filter(|cache| !cache.extent().is_small()).inspect(|it| it.want(arrived));
+    }
+
+    /// Answers from the cache, once that has every write from before the request `arrived`.
+    pub(crate) async fn fetch_checked(
+        &self,
+        query: &Query<'static>,
+        arrived: Instant,
+        until: Instant,
+    ) -> Result<Objects, LookupError> {
+        let Some(cache) = self.cache_for(query).cloned() else {
+            return self.fetch(query, until).await;
+        };
+        cache.catch_up(arrived).await;
+        let (breadth, query) = (cache.breadth(query), query.clone());
+        let selected = look_at(breadth, until, move || cache.select(&query, |_| true)).await?;
+        selected.map_or(Err(LookupError::TimedOut), |(objects, _)| objects)
+    }
+
+    /// Answers from the API server.
     pub(crate) async fn fetch(
         &self,
         query: &Query<'static>,
@@ -147,43 +180,13 @@ impl Reader {
             }
             Select::Key(..) => LiveRead::Indexed,
         };
-        let Extent { population, breadth } =
-            self.watched.as_ref().map(|watched| watched.cache.extent(query)).unwrap_or_default();
-        let is_sweep = (if read == LiveRead::Indexed { population } else { breadth }) > SMALL_KIND;
-        let owned = query.clone();
-        if is_sweep
-            && query.namespace.is_empty()
-            && let Some(cache) = self.cache_for(query).cloned()
-            && let Some(Ok(cached)) =
-                look_at(breadth, until, move || cache.select(&owned, |_| true)).await?
-            && cached.len() <= MAX_REREAD
-        {
-            return self.reread(query, cached, until).await;
-        }
+        let is_sweep = self.watched.as_ref().is_some_and(|Watched { cache, .. }| match read {
+            LiveRead::Indexed => !cache.extent().is_listable(),
+            _ => !Extent { population: cache.breadth(query), large_bytes: 0 }.is_listable(),
+        });
         let flights = if is_sweep { &self.sweeps } else { &self.flights };
         let ((store, scope), query) = (self.live(flights, read, until).await?, query.clone());
         look_at(store.breadth(&query, scope), until, move || store.select(&query, scope)).await?
-    }
-
-    /// Those of the cached objects that still match the query.
-    async fn reread(
-        &self,
-        query: &Query<'_>,
-        cached: Objects,
-        until: Instant,
-    ) -> Result<Objects, LookupError> {
-        let get = |object: Arc<Document>| {
-            let (namespace, name) = identity(&object);
-            let read = LiveRead::Get { namespace: namespace.to_owned(), name: name.to_owned() };
-            self.live(&self.flights, read, until)
-        };
-        let mut reads = stream::iter(cached).map(get).buffer_unordered(REREADS_AT_ONCE);
-        let (mut current, mut scope) = (Store::new(&self.shape.indexes), None);
-        while let Some((found, found_in)) = reads.try_next().await? {
-            found.iter().for_each(|object| drop(current.insert(Arc::clone(object))));
-            scope = Some(found_in);
-        }
-        scope.map_or(Ok(Objects::new()), |scope| current.select(query, scope))
     }
 
     async fn live(
@@ -204,10 +207,13 @@ impl Reader {
                 counter.inc();
                 let result = Box::pin(read.perform(&api, &shape, &known)).await;
                 // The kind may come back under another plural or scope.
-                if matches!(result, Err(LookupError::NotServed)) {
+                if result
+                    .as_ref()
+                    .is_err_and(|it| matches!(it, ApiError::NotServed) || it.is_not_found())
+                {
                     *known.lock() = None;
                 }
-                result.map(|(store, scope)| (Arc::new(store), scope))
+                Ok(result.map(|(store, scope)| (Arc::new(store), scope))?)
             })
             .await
     }
@@ -234,14 +240,14 @@ impl LiveRead {
         api: &Api,
         shape: &Arc<Shape>,
         known: &Mutex<Option<Arc<Endpoint>>>,
-    ) -> Result<(Store, Scope), LookupError> {
-        let add = |store: &mut Store, object: Document| drop(store.insert(Arc::new(object)));
+    ) -> Result<(Store, Scope), ApiError> {
+        let add = |store: &mut Store, object: Document, _| drop(store.insert(Arc::new(object)));
         let mut store = Store::new(if self == Self::Indexed { &shape.indexes } else { &[] });
         if shape.kind.is_discovery() {
             discovery::served_resources(api)
                 .await?
                 .into_iter()
-                .for_each(|resource| add(&mut store, resource));
+                .for_each(|resource| add(&mut store, resource, 0));
             return Ok((store, Scope::Cluster));
         }
         let remembered = known.lock().clone();
@@ -259,7 +265,7 @@ impl LiveRead {
                 .get(within(namespace), name)
                 .await?
                 .into_iter()
-                .for_each(|object| add(&mut store, object)),
+                .for_each(|object| add(&mut store, object, 0)),
             Self::List { namespace, selector } => {
                 (store, _) = endpoint.list(within(namespace), selector, store, add).await?
             }

@@ -1,88 +1,213 @@
-//! How a cluster's kinds merge, from its OpenAPI documents.
+//! The schemas of a cluster's kinds, from its OpenAPI documents.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use doorward_core::KindRef;
-use doorward_core::cluster::LookupError;
+use doorward_core::cluster::{LookupError, Reading};
+use doorward_core::names::is_subdomain;
 use doorward_json::Document;
 use doorward_schema::{Catalog, Schema};
 use foldhash::HashMap;
+use http::HeaderValue;
 use parking_lot::Mutex;
+use tokio::time::{sleep, timeout, timeout_at};
+use tokio_util::task::AbortOnDropHandle;
 
-use crate::api::{Api, ApiError, JSON};
+use crate::api::{Api, ApiError};
 use crate::endpoint::api_path;
 use crate::flights::Flights;
 
-/// A schema is read again, behind the requests that use it, once it is this old.
-const REFRESH_AFTER: Duration = Duration::from_secs(30);
+/// How long a read that no request waits for may take.
+const READ_TIMEOUT: Duration = Duration::from_secs(30);
 
-/// How long a request waits for the cluster's schema of a kind that is also in the built-in table.
-const BUILT_IN_PATIENCE: Duration = Duration::from_secs(1);
+/// Built-in kinds change only with the API server's binary, so theirs are read this seldom.
+const BUILT_IN_REFRESH: Duration = Duration::from_secs(10);
+
+/// The API server publishes a new CRD's schema about a second after it serves the kind.
+const PUBLICATION_POLL: Duration = Duration::from_millis(100);
+
+/// A kind that has had no schema for this long is taken to have none.
+const PUBLICATION_TIME: Duration = Duration::from_secs(10);
 
 pub(crate) struct Schemas {
     api: Api,
-    known: Mutex<HashMap<KindRef, (Schema, Instant)>>,
-    flights: Flights<KindRef, Schema>,
+    max_staleness: Duration,
+    known: Mutex<HashMap<KindRef, Known>>,
+    flights: Flights<KindRef, Published>,
+}
+
+struct Known {
+    published: Published,
+    etag: Option<HeaderValue>,
+    /// When the read that showed this was sent.
+    as_of: Instant,
+    /// When a refresh last began.
+    refreshed: Instant,
+    is_built_in: bool,
+}
+
+#[derive(Clone)]
+enum Published {
+    Yes(Schema),
+    NotSince(Instant),
 }
 
 impl Schemas {
-    pub(crate) fn new(api: Api) -> Arc<Self> {
-        Arc::new(Self { api, known: Mutex::default(), flights: Flights::default() })
+    /// Without `max_staleness`, a schema is still kept for a moment, as a command reviews many objects.
+    pub(crate) fn new(api: Api, max_staleness: Option<Duration>) -> Arc<Self> {
+        let max_staleness = max_staleness.unwrap_or(BUILT_IN_REFRESH);
+        Arc::new(Self { api, max_staleness, known: Mutex::default(), flights: Flights::default() })
     }
 
-    /// The schema that was last read. An outage does not take it away.
-    pub(crate) fn get(self: &Arc<Self>, kind: &KindRef) -> Option<Schema> {
-        let mut known = self.known.lock();
-        let (schema, read_at) = known.get_mut(kind)?;
-        if read_at.elapsed() > REFRESH_AFTER {
-            *read_at = Instant::now();
+    /// Reads a custom resource's schema again and again, so that no request waits for it, and a short
+    /// outage passes as it does for a cached lookup.
+    pub(crate) fn keep_fresh(
+        self: &Arc<Self>,
+        [group, version, plural]: [&str; 3],
+    ) -> Option<AbortOnDropHandle<()>> {
+        let is_custom = Catalog::builtin().resource(group, version, plural).is_none();
+        if !(is_custom && is_subdomain(group) && is_subdomain(version)) {
+            return None;
+        }
+        let (schemas, api_version, plural) =
+            (Arc::clone(self), format!("{group}/{version}"), plural.to_owned());
+        Some(AbortOnDropHandle::new(tokio::spawn(async move {
+            loop {
+                if let Ok(Some(kind)) =
+                    timeout(READ_TIMEOUT, schemas.kind_of(&api_version, &plural)).await
+                {
+                    while matches!(schemas.refresh(&kind).await, Ok(Ok(Published::Yes(_)))) {
+                        sleep(schemas.max_staleness / 3).await;
+                    }
+                }
+                sleep(schemas.max_staleness / 3).await;
+            }
+        })))
+    }
+
+    async fn kind_of(&self, api_version: &str, plural: &str) -> Option<KindRef> {
+        let served = self.api.get_json(&api_path(api_version)).await.ok()?;
+        let found =
+            served.root().items_at(&["resources"]).find(|it| it.text_at(&["name"]) == plural)?;
+        Some(KindRef::new(api_version, found.text_at(&["kind"])))
+    }
+
+    /// A custom kind's schema is used only within the bound. Requests that use an old one refresh it.
+    pub(crate) fn read(self: &Arc<Self>, kind: &KindRef) -> Reading<Schema> {
+        let (mut known, now) = (self.known.lock(), Instant::now());
+        let Some(known) = known.get_mut(kind) else { return Reading::MustFetch };
+        if !known.is_built_in && now - known.as_of >= self.max_staleness {
+            return Reading::MustFetch;
+        }
+        let interval = if known.is_built_in { BUILT_IN_REFRESH } else { self.max_staleness / 2 };
+        if now - known.refreshed > interval {
+            known.refreshed = now;
             self.refresh(kind);
         }
-        Some(schema.clone())
+        match &known.published {
+            Published::Yes(schema) => Reading::Cached(schema.clone()),
+            Published::NotSince(since) if now - *since < PUBLICATION_TIME => Reading::MustFetch,
+            Published::NotSince(_) => Reading::Exact(Err(LookupError::NoSchema)),
+        }
     }
 
-    pub(crate) async fn fetch(self: &Arc<Self>, kind: &KindRef) -> Result<Schema, LookupError> {
-        let Some(built_in) = Catalog::builtin().schema(kind.group(), kind.version(), kind.kind())
-        else {
-            return Arc::clone(self).download(kind.clone()).await;
+    pub(crate) async fn fetch(
+        self: &Arc<Self>,
+        kind: &KindRef,
+        until: Instant,
+    ) -> Result<Schema, LookupError> {
+        let left = until.saturating_duration_since(Instant::now());
+        if let Some(table) = built_in(kind) {
+            // An outage of OpenAPI must not stop pods from being created.
+            drop(timeout_at((until - left / 2).into(), self.refresh(kind)).await);
+            let mut known = self.known.lock();
+            let known = known
+                .entry(kind.clone())
+                .or_insert_with(|| Known::new(Published::Yes(table.clone()), kind));
+            return Ok(known.published.schema().unwrap_or(table));
+        }
+        loop {
+            // As a task, a slow read still serves the client's next attempt.
+            match self.refresh(kind).await.map_err(ApiError::garbled)?? {
+                Published::Yes(schema) => return Ok(schema),
+                Published::NotSince(since) if since.elapsed() >= PUBLICATION_TIME => {
+                    return Err(LookupError::NoSchema);
+                }
+                Published::NotSince(_) if Instant::now() < until - left / 4 => {
+                    sleep(PUBLICATION_POLL).await
+                }
+                Published::NotSince(_) => {
+                    return Err(LookupError::Unreachable(
+                        "the API server has not published it yet".into(),
+                    ));
+                }
+            }
+        }
+    }
+
+    fn refresh(
+        self: &Arc<Self>,
+        kind: &KindRef,
+    ) -> tokio::task::JoinHandle<Result<Published, LookupError>> {
+        let (schemas, kind) = (Arc::clone(self), kind.clone());
+        tokio::spawn(async move {
+            let download = Arc::clone(&schemas).download(kind.clone());
+            let shared = schemas.flights.share(kind, Instant::now() + READ_TIMEOUT, download);
+            timeout(READ_TIMEOUT, shared).await.unwrap_or(Err(LookupError::TimedOut))
+        })
+    }
+
+    async fn download(self: Arc<Self>, kind: KindRef) -> Result<Published, LookupError> {
+        let sent = Instant::now();
+        let last = self.known.lock().get(&kind).map(|it| (it.published.clone(), it.etag.clone()));
+        let (last, last_etag) = last.unwrap_or((Published::NotSince(sent), None));
+        let path = format!("/openapi/v3{}", api_path(kind.api_version()));
+        let (schema, etag) = match self.api.get_if_changed(&path, last_etag.as_ref()).await {
+            Ok(Some((body, etag))) => {
+                let kind = kind.clone();
+                let extract = move || {
+                    let document = Document::parse(&body).map_err(ApiError::garbled)?;
+                    Ok::<_, ApiError>(Schema::from_openapi(
+                        document.root(),
+                        kind.group(),
+                        kind.version(),
+                        kind.kind(),
+                    ))
+                };
+                (tokio::task::spawn_blocking(extract).await.map_err(ApiError::garbled)??, etag)
+            }
+            Ok(None) => (last.schema(), last_etag),
+            Err(error) if error.is_not_found() => (None, None),
+            Err(error) => return Err(error.into()),
         };
-        drop(tokio::time::timeout(BUILT_IN_PATIENCE, self.refresh(kind)).await);
-        Ok(self.known.lock().entry(kind.clone()).or_insert((built_in, Instant::now())).0.clone())
-    }
-
-    fn refresh(self: &Arc<Self>, kind: &KindRef) -> tokio::task::JoinHandle<()> {
-        let download = tokio::time::timeout(REFRESH_AFTER, Arc::clone(self).download(kind.clone()));
-        tokio::spawn(async { drop(download.await) })
-    }
-
-    async fn download(self: Arc<Self>, kind: KindRef) -> Result<Schema, LookupError> {
-        let until = Instant::now() + REFRESH_AFTER;
-        let schema =
-            self.flights.share(kind.clone(), until, read(self.api.clone(), kind.clone())).await?;
-        self.known.lock().insert(kind, (schema.clone(), Instant::now()));
-        Ok(schema)
+        let published = match (schema.or_else(|| built_in(&kind)), last) {
+            (Some(schema), _) => Published::Yes(schema),
+            (None, Published::Yes(_)) => Published::NotSince(sent),
+            (None, unpublished) => unpublished,
+        };
+        let mut known = self.known.lock();
+        if known.get(&kind).is_none_or(|other| other.is_built_in || other.as_of <= sent) {
+            let new = Known { etag, as_of: sent, ..Known::new(published.clone(), &kind) };
+            known.insert(kind, new);
+        }
+        Ok(published)
     }
 }
 
-async fn read(api: Api, kind: KindRef) -> Result<Schema, LookupError> {
-    let unpublished = || LookupError::Unreachable("the API server has not published it yet".into());
-    let body = match api
-        .get(&format!("/openapi/v3{}", api_path(kind.api_version())), JSON)
-        .await
-        .map_err(LookupError::from)
-    {
-        Err(LookupError::NotServed) => return Err(unpublished()),
-        body => body?,
-    };
-    let extract = move || {
-        Document::parse(&body).map(|document| {
-            Schema::from_openapi(document.root(), kind.group(), kind.version(), kind.kind())
-        })
-    };
-    tokio::task::spawn_blocking(extract)
-        .await
-        .map_err(ApiError::garbled)?
-        .map_err(ApiError::garbled)?
-        .ok_or_else(unpublished)
+impl Known {
+    fn new(published: Published, kind: &KindRef) -> Self {
+        let (now, is_built_in) = (Instant::now(), built_in(kind).is_some());
+        Self { published, etag: None, as_of: now, refreshed: now, is_built_in }
+    }
+}
+
+impl Published {
+    fn schema(&self) -> Option<Schema> {
+        if let Self::Yes(schema) = self { Some(schema.clone()) } else { None }
+    }
+}
+
+fn built_in(kind: &KindRef) -> Option<Schema> {
+    Catalog::builtin().schema(kind.group(), kind.version(), kind.kind())
 }

@@ -1,8 +1,11 @@
 //! Calls to the API server. Objects stay untyped, so fields of newer versions survive an update.
 
 use std::error::Error;
+use std::pin::pin;
 use std::time::Duration;
 
+use doorward_json::Document;
+use futures::AsyncReadExt;
 use http::{Method, Request, header};
 use serde_json::Value;
 
@@ -126,10 +129,17 @@ impl Api {
             .header(header::CONTENT_TYPE, content_type)
             .body(if body.is_null() { Vec::new() } else { body.to_string().into_bytes() })
             .map_err(|error| ApiError::unanswered(action(), error))?;
-        tokio::time::timeout(TIMEOUT, self.0.request(request))
-            .await
-            .map_err(|_| ApiError::unanswered(action(), "the API server did not answer in time"))?
-            .map_err(|error| ApiError::new(action(), &error))
+        let exchange = async {
+            let reply = self.0.request_stream(request).await;
+            let mut reply = pin!(reply.map_err(|error| ApiError::new(action(), &error))?);
+            let mut body = Vec::new();
+            reply.read_to_end(&mut body).await.map_err(|it| ApiError::unanswered(action(), it))?;
+            // The API server serves bytes and depths that serde_json's parser refuses.
+            Document::parse(&body).map_err(|error| ApiError::unanswered(action(), error))
+        };
+        let reply = tokio::time::timeout(TIMEOUT, exchange).await;
+        let late = |_| ApiError::unanswered(action(), "the API server did not answer in time");
+        Ok(reply.map_err(late)??.root().to_value())
     }
 }
 

@@ -21,16 +21,18 @@ mod review;
 mod selector;
 mod sources;
 pub mod spec;
+pub mod storage;
 
 pub use answer::{
     Cause, Decision, Details, Fault, FaultKind, Finding, Outcome, Status, Unavailable, Verdict,
     Violation,
 };
-pub use engine::{Admission, Effort, ObjectHost, Phase, Step};
+pub use engine::{Admission, Effort, ObjectHost, Phase, Step, TEMPLATE_COPIES, TemplateCopy};
 pub use kind::KindRef;
 pub use policy::{Binding, Policy, PolicyKind};
 pub use policy_set::{BoundPolicy, PolicySet};
 pub use review::{
-    OfflineError, OfflineRequest, Operation, Request, Resource, Review, ReviewError, User,
+    CONFIDENTIAL_RESOURCES, OfflineError, OfflineRequest, Operation, Request, Resource, Review,
+    ReviewError, User,
 };
 pub use sources::{Sources, is_policy};

@@ -1,7 +1,7 @@
 //! The policies in force, indexed by the resources that they match.
 
-use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use doorward_json::same_text;
@@ -9,7 +9,7 @@ use foldhash::HashMap;
 
 use crate::cluster::Shape;
 use crate::names::NAMESPACE_NAME_LABEL;
-use crate::policy::namespace_labels;
+use crate::policy::{namespace_deletion, namespace_labels};
 use crate::review::{Operation, Request};
 use crate::spec::ResourceRule;
 use crate::{Binding, Phase, Policy};
@@ -109,13 +109,36 @@ impl PolicySet {
     /// What the policies read of the cluster, with one shape for each kind.
     pub fn shapes(&self) -> Vec<Shape> {
         let mut shapes = BTreeMap::new();
-        for shape in self.policies.iter().flat_map(BoundPolicy::shapes) {
+        let can_hold_a_namespace = self.policies.iter().any(|BoundPolicy { policy, .. }| {
+            policy.matches_deletions()
+                && (!policy.lookups.is_empty() || policy.param_kind.is_some())
+        });
+        let declared = self.policies.iter().flat_map(BoundPolicy::shapes);
+        for shape in declared.chain(can_hold_a_namespace.then(namespace_deletion)) {
             match shapes.entry(shape.kind.clone()) {
                 Entry::Vacant(entry) => drop(entry.insert(shape)),
                 Entry::Occupied(entry) => entry.into_mut().merge(shape),
             }
         }
         shapes.into_values().collect()
+    }
+
+    /// The group, version and plural of each resource that a mutation's rules name without a wildcard.
+    pub fn mutated_resources(&self) -> BTreeSet<[&str; 3]> {
+        let mutators = self.policies.iter().filter(|bound| bound.policy.acts_in(Phase::Mutate));
+        let mut named = BTreeSet::new();
+        for rule in mutators.flat_map(|bound| &bound.policy.spec.match_constraints.resource_rules) {
+            for (group, version) in rule
+                .api_groups
+                .iter()
+                .flat_map(|group| rule.api_versions.iter().map(move |it| (group, it)))
+            {
+                let plurals = rule.resources.iter().filter_map(|pattern| pattern.split('/').next());
+                named.extend(plurals.map(|plural| [group, version, plural]));
+            }
+        }
+        named.retain(|resource| !resource.contains(&"*"));
+        named
     }
 
     /// The policies with a rule for the request's operation and resource, each with its position.

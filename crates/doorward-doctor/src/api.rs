@@ -98,7 +98,11 @@ impl Api {
     /// The object at `path`, or `None` if nothing is there.
     pub async fn find<T: DeserializeOwned>(&self, path: &str) -> Seen<Option<T>> {
         let Some(body) = self.bytes(path).await? else { return Ok(None) };
-        serde_json::from_slice(&body).map_err(|error| format!("cannot decode {path}: {error}"))
+        let undecodable = |error: &dyn std::fmt::Display| format!("cannot decode {path}: {error}");
+        // The API server serves bytes and depths that serde_json's parser refuses.
+        let document =
+            doorward_json::Document::parse(&body).map_err(|error| undecodable(&error))?;
+        serde_json::from_value(document.root().to_value()).map_err(|error| undecodable(&error))
     }
 
     pub async fn get<T: DeserializeOwned>(&self, path: &str) -> Seen<T> {

@@ -92,7 +92,7 @@ impl Builder {
     pub(crate) fn int(&mut self, value: i64) {
         match Node::small_int(value) {
             Some(node) => self.open.push(node),
-            None => self.wide(Tag::WideInt, &[Node(value.cast_unsigned()), Node::TRUE]),
+            None => self.wide(Tag::Rare, &[Node(value.cast_unsigned()), Node::TRUE]),
         }
     }
 
@@ -100,12 +100,28 @@ impl Builder {
     pub(crate) fn uint(&mut self, value: u64) {
         match i64::try_from(value) {
             Ok(value) => self.int(value),
-            Err(_) => self.wide(Tag::WideInt, &[Node(value), Node::FALSE]),
+            Err(_) => self.wide(Tag::Rare, &[Node(value), Node::FALSE]),
         }
     }
 
     pub(crate) fn float(&mut self, value: f64) {
         self.wide(Tag::Float, &[Node(value.to_bits())]);
+    }
+
+    /// Adds JSON that lies in the text already, and is to stay text.
+    pub(crate) fn unparsed_in_text(&mut self, range: Range<usize>) {
+        let text = Node::pointing(Tag::String, range.start, range.len());
+        self.wide(Tag::Rare, &[text, Node::NULL]);
+    }
+
+    pub(crate) fn unparsed(&mut self, json: &str) -> Result<(), LimitError> {
+        let start = self.text.len();
+        if start + json.len() > Node::MAX_LEN {
+            return Err(LimitError::TooLarge);
+        }
+        self.text.push_str(json);
+        self.unparsed_in_text(start..self.text.len());
+        Ok(())
     }
 
     fn wide(&mut self, tag: Tag, parts: &[Node]) {
@@ -153,9 +169,8 @@ impl Builder {
     }
 
     #[inline]
-    pub(crate) fn empty_object(&mut self) -> Result<(), LimitError> {
+    pub(crate) fn empty_object(&mut self) {
         self.open.push(Node::pointing(Tag::Object, 0, 0));
-        if self.depth < MAX_DEPTH { Ok(()) } else { Err(LimitError::TooDeep) }
     }
 
     pub(crate) fn end_array(&mut self, opened: Opened) {
@@ -211,6 +226,7 @@ impl Builder {
             View::Uint(value) => self.uint(value),
             View::Float(value) => self.float(value),
             View::String(value) => self.string(value)?,
+            View::Unparsed(json) => self.unparsed(json)?,
             View::Array(items) => {
                 let opened = self.begin()?;
                 items.iter().try_for_each(|item| self.copy(item, projection))?;

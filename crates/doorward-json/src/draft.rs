@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::ptr;
 
 use crate::builder::Builder;
@@ -34,10 +35,11 @@ pub enum Draft<'a> {
 }
 
 impl<'a> Draft<'a> {
-    /// Replaces [`Draft::Shared`] by the variant of its type, one level deep.
+    /// Replaces [`Draft::Shared`] by the variant of its type, one level deep. An unparsed value has none.
     pub fn open(&mut self) -> &mut Self {
         if let Self::Shared(value) = *self {
             *self = match value.view() {
+                View::Unparsed(_) => return self,
                 View::Null => Self::Null,
                 View::Bool(value) => Self::Bool(value),
                 View::Int(value) => Self::Int(value),
@@ -56,6 +58,41 @@ impl<'a> Draft<'a> {
     /// The members, if this is an object.
     pub fn members(&mut self) -> Option<&mut BTreeMap<Cow<'a, str>, Self>> {
         if let Self::Object(members) = self.open() { Some(members) } else { None }
+    }
+
+    /// Makes the member at a path of keys what `source` has there, or removes it if that has none.
+    pub fn copy_member(&mut self, keys: &[&'a str], source: Json<'a>) {
+        let (Some((&key, rest)), Some(members)) = (keys.split_first(), self.members()) else {
+            return;
+        };
+        match (source.get(key), rest) {
+            (Some(value), []) => drop(members.insert(key.into(), value.into())),
+            (None, []) => drop(members.remove(key)),
+            (Some(value), _) => {
+                let member = members.entry(key.into()).or_insert(Self::Object(BTreeMap::new()));
+                member.copy_member(rest, value);
+            }
+            (None, _) => {
+                members.get_mut(key).into_iter().for_each(|it| it.copy_member(rest, Json::null()))
+            }
+        }
+    }
+
+    /// Makes an integer of each whole double, as Go does when it writes one. It cannot read `3.0`
+    /// into an integer field.
+    pub fn narrow_whole_numbers(&mut self) {
+        const INT64: Range<f64> = i64::MIN as f64..i64::MAX as f64;
+        if matches!(self, Self::Shared(value) if !has_float(*value)) {
+            return;
+        }
+        match self.open() {
+            &mut Self::Float(value) if value.fract() == 0.0 && INT64.contains(&value) => {
+                *self = Self::Int(value as i64)
+            }
+            Self::Array(items) => items.iter_mut().for_each(Self::narrow_whole_numbers),
+            Self::Object(members) => members.values_mut().for_each(Self::narrow_whole_numbers),
+            _ => {}
+        }
     }
 
     /// Writes the tree out as a document of its own.
@@ -109,6 +146,15 @@ impl<'a> Draft<'a> {
             }
         }
         Ok(())
+    }
+}
+
+fn has_float(value: Json<'_>) -> bool {
+    match value.view() {
+        View::Float(_) => true,
+        View::Array(items) => items.iter().any(has_float),
+        View::Object(members) => members.iter().any(|(_, member)| has_float(member)),
+        _ => false,
     }
 }
 

@@ -14,8 +14,9 @@ pub(crate) enum Tag {
     Literal,
     /// An integer that fits beside the tag.
     SmallInt,
-    /// Points at a node that holds its raw bits, and at one that says whether they are signed.
-    WideInt,
+    /// Points at two nodes: the raw bits of a wide integer and whether they are signed, or the text
+    /// of an unparsed value and `null`.
+    Rare,
     /// Points at a node that holds its raw bits.
     Float,
     /// A range of the document's text, or a word of the [`vocabulary`].
@@ -55,7 +56,7 @@ impl Node {
         match self.0 & ((1 << TAG_BITS) - 1) {
             0 => Tag::Literal,
             1 => Tag::SmallInt,
-            2 => Tag::WideInt,
+            2 => Tag::Rare,
             3 => Tag::Float,
             4 => Tag::String,
             5 => Tag::Array,

@@ -4,42 +4,40 @@
 //! what a serde parser cannot do for us: through sonic-rs, a pod took half as long again. Unusual escapes and
 //! numbers are left to `serde_json`.
 
-use serde::de::{DeserializeSeed, IgnoredAny};
+use std::borrow::Cow;
+use std::fmt;
+
+use serde::de::{Deserializer, IgnoredAny, Visitor};
 
 use crate::builder::Builder;
-use crate::{Document, LimitError};
-
-/// What is nested deeper than this in a cached object is more than any policy could read.
-const PRUNE_DEPTH: usize = 120;
+use crate::{Document, LimitError, MAX_DEPTH};
 
 /// Input is not JSON, or is past a limit. The message never quotes the input.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
 pub struct ParseError(pub(crate) String);
 
-impl Document {
-    /// Parses JSON text.
-    pub fn parse(json: &[u8]) -> Result<Self, ParseError> {
-        parse(str::from_utf8(json).map_err(|error| ParseError(error.to_string()))?, None)
-    }
-
-    /// Parses JSON text, with `null` in place of whatever nests very deeply. A cluster stores far deeper
-    /// objects than [`Self::parse`] takes, and one of them must not make its whole kind unreadable.
-    pub fn parse_pruned(json: &str) -> Result<Self, ParseError> {
-        parse(json, Some(PRUNE_DEPTH))
-    }
+/// Bytes from an API server as text. It stores some fields without looking at their bytes, and Go
+/// reads those that are not UTF-8 as U+FFFD.
+pub fn decode_text(bytes: &[u8]) -> Cow<'_, str> {
+    encoding_rs::UTF_8.decode_without_bom_handling(bytes).0
 }
 
-fn parse(json: &str, prune_depth: Option<usize>) -> Result<Document, ParseError> {
-    let read = || {
-        let mut parser = Parser { json, builder: Builder::over_text(json)?, prune_depth };
-        let end = parser.value(0)?;
-        match parser.token(end) {
-            Ok((_, at)) => Err(Stop::Unexpected(at)),
-            Err(_) => Ok(parser.builder.finish()),
-        }
-    };
-    read().map_err(|stop| stop.explain(json))
+impl Document {
+    /// Parses any JSON that Go takes. A container below [`MAX_DEPTH`], or a number past the range of
+    /// a double, stays [unparsed](crate::View::Unparsed), so that the rest can still be read.
+    pub fn parse(json: &[u8]) -> Result<Self, ParseError> {
+        let json = &*decode_text(json);
+        let read = || {
+            let mut parser = Parser { json, builder: Builder::over_text(json)? };
+            let end = parser.value(0)?;
+            match parser.token(end) {
+                Ok((_, at)) => Err(Stop::Unexpected(at)),
+                Err(_) => Ok(parser.builder.finish()),
+            }
+        };
+        read().map_err(|stop| stop.explain(json))
+    }
 }
 
 enum Stop {
@@ -73,7 +71,6 @@ impl Stop {
 struct Parser<'j> {
     json: &'j str,
     builder: Builder,
-    prune_depth: Option<usize>,
 }
 
 impl<'j> Parser<'j> {
@@ -108,7 +105,7 @@ impl<'j> Parser<'j> {
         self.builder.check_size()?;
         match self.token(at)? {
             (b'"', at) => self.string(at),
-            (b'{' | b'[', at) if self.prune_depth == Some(self.builder.depth()) => self.prune(at),
+            (b'{' | b'[', at) if self.builder.depth() == MAX_DEPTH => self.unparsed(at),
             (b'{', at) => self.object(at),
             (b'[', at) => self.array(at),
             (_, at) => self.word(at),
@@ -119,7 +116,10 @@ impl<'j> Parser<'j> {
     fn object(&mut self, at: usize) -> Result<usize, Stop> {
         match self.token(at + 1)? {
             // Half of all objects are the empty leaves of `managedFields`.
-            (b'}', end) => Ok(self.builder.empty_object().map(|()| end + 1)?),
+            (b'}', end) => {
+                self.builder.empty_object();
+                Ok(end + 1)
+            }
             _ => self.members(at),
         }
     }
@@ -181,8 +181,9 @@ impl<'j> Parser<'j> {
             return Ok(self.builder.string_without(content, '\\').map(|()| end + 1)?);
         }
         let literal = self.json.get(quote..=end).unwrap_or_default();
-        let added = self.builder.deserialize(&mut serde_json::Deserializer::from_str(literal));
-        added.map(|()| end + 1).map_err(|_| Stop::Unexpected(quote))
+        let content = serde_json::Deserializer::from_str(literal).deserialize_bytes(Unescaped);
+        self.builder.string(&content.map_err(|_| Stop::Unexpected(quote))?)?;
+        Ok(end + 1)
     }
 
     /// A number, `true`, `false` or `null`.
@@ -195,7 +196,8 @@ impl<'j> Parser<'j> {
             "null" => self.builder.null(),
             "true" => self.builder.bool(true),
             "false" => self.builder.bool(false),
-            _ => self.number(word).ok_or(Stop::Unexpected(at))?,
+            _ if self.number(word).is_some() => {}
+            _ => return self.unparsed(at),
         }
         Ok(at + word.len())
     }
@@ -215,12 +217,33 @@ impl<'j> Parser<'j> {
     }
 
     #[cold]
-    fn prune(&mut self, at: usize) -> Result<usize, Stop> {
-        // `serde_json` skips a value of any depth.
+    fn unparsed(&mut self, at: usize) -> Result<usize, Stop> {
+        // `serde_json` skips a value of any depth, and a number of any size.
         let mut values = serde_json::Deserializer::from_str(self.rest(at)).into_iter();
         let Some(Ok(IgnoredAny)) = values.next() else { return Err(Stop::Unexpected(at)) };
-        self.builder.null();
-        Ok(at + values.byte_offset())
+        let end = at + values.byte_offset();
+        self.builder.unparsed_in_text(at..end);
+        Ok(end)
+    }
+}
+
+/// Reads a string literal as bytes, since `serde_json` refuses half a surrogate pair in text.
+struct Unescaped;
+
+impl Visitor<'_> for Unescaped {
+    type Value = String;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("a string")
+    }
+
+    fn visit_bytes<E>(self, bytes: &[u8]) -> Result<String, E> {
+        // Such a half comes as three bytes, of which this is the first. In Go it is one U+FFFD.
+        const SURROGATE: &[u8] = &[0xED];
+        let pieces = bytes.utf8_chunks().flat_map(|chunk| {
+            [chunk.valid(), if chunk.invalid() == SURROGATE { "\u{fffd}" } else { "" }]
+        });
+        Ok(str::from_utf8(bytes).map_or_else(|_| pieces.collect(), str::to_owned))
     }
 }
 

@@ -51,6 +51,19 @@ pub enum PatchError {
     Limit(#[from] LimitError),
 }
 
+impl PatchError {
+    /// The kind of error, without the path.
+    pub fn summary(&self) -> &'static str {
+        match self {
+            Self::TestFailed(_) => "a test failed",
+            Self::MissingParent(_) => "a parent of the path is missing",
+            Self::MissingKey(_) => "there is nothing to remove at the path",
+            Self::BadIndex(_) => "the path has an invalid index",
+            Self::TooLarge | Self::Limit(_) => "the patch or its result is too large or too deep",
+        }
+    }
+}
+
 /// Writes a key as one step of a JSON Pointer.
 pub fn escape_pointer_token(key: &str) -> Cow<'_, str> {
     if key.contains(['~', '/']) {
@@ -60,7 +73,8 @@ pub fn escape_pointer_token(key: &str) -> Cow<'_, str> {
     }
 }
 
-fn unescape(token: &str) -> Cow<'_, str> {
+/// Reads one step of a JSON Pointer.
+pub fn unescape_pointer_token(token: &str) -> Cow<'_, str> {
     if token.contains('~') {
         token.replace("~1", "/").replace("~0", "~").into()
     } else {
@@ -125,7 +139,7 @@ impl<'d, 'p, 'a> Slot<'d, 'p, 'a> {
         let missing = || PatchError::MissingParent(pointer.to_owned());
         let (above, last) = pointer.rsplit_once('/').ok_or_else(missing)?;
         let mut parent = root;
-        for (depth, step) in above.split('/').skip(1).map(unescape).enumerate() {
+        for (depth, step) in above.split('/').skip(1).map(unescape_pointer_token).enumerate() {
             if depth >= MAX_DEPTH {
                 return Err(LimitError::TooDeep.into());
             }
@@ -140,7 +154,7 @@ impl<'d, 'p, 'a> Slot<'d, 'p, 'a> {
         }
         match parent.open() {
             Draft::Object(_) | Draft::Array(_) => {
-                Ok(Self { parent, step: unescape(last), pointer })
+                Ok(Self { parent, step: unescape_pointer_token(last), pointer })
             }
             _ => Err(missing()),
         }

@@ -4,7 +4,8 @@ use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::LazyLock;
 
-use serde::{Serialize, Serializer};
+use serde::{Serialize, Serializer, ser};
+use serde_json::value::RawValue;
 
 use crate::node::{Node, Tag};
 use crate::order::{Member, Order};
@@ -41,6 +42,9 @@ pub enum View<'a> {
     Array(Array<'a>),
     /// An object.
     Object(Object<'a>),
+    /// The text of a container that lies too deep, or of a number too large for a double. It is
+    /// copied, compared and written as it is.
+    Unparsed(&'a str),
 }
 
 /// A [`Json`] value known to be an array.
@@ -65,7 +69,7 @@ impl<'a> Json<'a> {
             Tag::Literal if self.node == Node::NULL => View::Null,
             Tag::Literal => View::Bool(self.node == Node::TRUE),
             Tag::SmallInt => View::Int(self.node.as_small_int()),
-            Tag::WideInt => self.wide_int(),
+            Tag::Rare => self.rare(),
             Tag::Float => View::Float(f64::from_bits(self.wide_bits())),
             Tag::String => View::String(self.text()),
             Tag::Array => View::Array(Array(self)),
@@ -77,6 +81,12 @@ impl<'a> Json<'a> {
     #[inline]
     pub fn is_null(self) -> bool {
         self.node == Node::NULL
+    }
+
+    /// Whether this is [unparsed](View::Unparsed).
+    #[inline]
+    pub fn is_unparsed(self) -> bool {
+        self.node.tag() == Tag::Rare && matches!(self.rare(), View::Unparsed(_))
     }
 
     /// The boolean, if this is one.
@@ -132,10 +142,18 @@ impl<'a> Json<'a> {
         self.at(keys).and_then(Self::as_array).into_iter().flat_map(Array::iter)
     }
 
-    /// Copies the value into a `serde_json` tree.
+    /// Copies the value into a `serde_json` tree, in which what is [unparsed](View::Unparsed) is null.
     pub fn to_value(self) -> serde_json::Value {
-        // Only a key that is not a string can fail.
-        serde_json::to_value(self).unwrap_or_default()
+        match self.view() {
+            View::Null | View::Unparsed(_) => serde_json::Value::Null,
+            View::Bool(value) => value.into(),
+            View::Int(value) => value.into(),
+            View::Uint(value) => value.into(),
+            View::Float(value) => value.into(),
+            View::String(value) => value.into(),
+            View::Array(items) => items.iter().map(Self::to_value).collect(),
+            View::Object(members) => members.iter().map(|(key, it)| (key, it.to_value())).collect(),
+        }
     }
 
     #[inline]
@@ -149,8 +167,9 @@ impl<'a> Json<'a> {
     }
 
     #[cold]
-    fn wide_int(self) -> View<'a> {
+    fn rare(self) -> View<'a> {
         match self.children() {
+            &[text, Node::NULL] => View::Unparsed(self.sibling(text).text()),
             [_, Node::TRUE] => View::Int(self.wide_bits().cast_signed()),
             _ => View::Uint(self.wide_bits()),
         }
@@ -284,6 +303,7 @@ impl PartialEq for Json<'_> {
             (View::Bool(left), View::Bool(right)) => left == right,
             (View::Float(left), View::Float(right)) => left == right,
             (View::String(left), View::String(right)) => crate::same_text(left, right),
+            (View::Unparsed(left), View::Unparsed(right)) => left == right,
             (View::Array(left), View::Array(right)) => {
                 left.len() == right.len() && left.iter().eq(right.iter())
             }
@@ -304,7 +324,7 @@ impl Hash for Json<'_> {
         match self.view() {
             View::Null => state.write_u8(0),
             View::Bool(value) => value.hash(state),
-            View::String(value) => value.hash(state),
+            View::String(text) | View::Unparsed(text) => text.hash(state),
             View::Array(items) => items.iter().for_each(|item| item.hash(state)),
             View::Object(members) => members.iter().for_each(|member| member.hash(state)),
             View::Float(value) if whole(value).is_none() => value.to_bits().hash(state),
@@ -324,6 +344,10 @@ impl Serialize for Json<'_> {
             View::String(value) => serializer.serialize_str(value),
             View::Array(items) => serializer.collect_seq(items.iter()),
             View::Object(members) => serializer.collect_map(members.iter()),
+            View::Unparsed(json) => {
+                let raw: &RawValue = serde_json::from_str(json).map_err(ser::Error::custom)?;
+                raw.serialize(serializer)
+            }
         }
     }
 }

@@ -67,7 +67,9 @@ proptest! {
         }
         let text = text.concat();
         let (ours, theirs) = (Document::parse(text.as_bytes()), serde_json::from_str::<Value>(&text));
-        prop_assert_eq!(ours.is_ok(), theirs.is_ok(), "{}", text);
+        // A raw value is checked for its syntax alone, as in Go.
+        let is_json = serde_json::from_str::<&serde_json::value::RawValue>(&text).is_ok();
+        prop_assert_eq!(ours.is_ok(), is_json, "{}", text);
         if let (Ok(ours), Ok(theirs)) = (ours, theirs) {
             prop_assert_eq!(rounded(&ours.root().to_value()), rounded(&theirs));
         }
@@ -124,7 +126,7 @@ fn numbers_are_read_as_go_reads_them() {
     assert_eq!(read("[-0, 2.2250738585072011e-308]"), Some(json!([0, 2.225073858507201e-308])));
     assert_eq!(read("18446744073709551616"), Some(json!(18446744073709551616.0)));
     for refused in
-        ["01", "+1", "1.", ".5", "1e999", "inf", "NaN", "-", "truer", "[1,]", "{\"a\":1,}", ""]
+        ["01", "+1", "1.", ".5", "1e999x", "inf", "NaN", "-", "truer", "[1,]", "{\"a\":1,}", ""]
     {
         assert_eq!(read(refused), None, "{refused}");
     }
@@ -138,23 +140,56 @@ fn an_edit_cannot_nest_a_shared_value_past_the_limit() {
 }
 
 #[test]
-fn limits_are_refused_by_name() {
-    let nested =
-        |depth| Document::parse(["[".repeat(depth), "]".repeat(depth)].concat().as_bytes());
-    assert!(nested(MAX_DEPTH).is_ok());
-    for depth in [MAX_DEPTH + 1, 1_000_000] {
-        assert!(
-            nested(depth).unwrap_err().to_string().starts_with("nested more than 200 levels deep")
-        );
-    }
+fn too_many_values_are_refused_by_name() {
     let wide = Draft::Array(vec![Draft::Null; MAX_VALUES + 2]);
     assert!(wide.freeze().unwrap_err().to_string().starts_with("too large"));
 }
 
 #[test]
-fn pruning_keeps_the_rest_of_a_bottomless_object() {
-    let json = format!(r#"{{"deep":{}{},"name":"a"}}"#, "[".repeat(10_000), "]".repeat(10_000));
-    assert_eq!(Document::parse_pruned(&json).unwrap().root().text_at(&["name"]), "a");
+fn what_cannot_be_read_is_kept_as_text_beside_the_rest() {
+    let nested = |depth: usize, core: &str| [&"[".repeat(depth), core, &"]".repeat(depth)].concat();
+    let parse = |odd: &str| Document::parse(format!(r#"{{"a":{odd},"b":1}}"#).as_bytes()).unwrap();
+    let innermost = |document: &Document| {
+        let first = document.root().get("a");
+        std::iter::successors(first, |it| it.as_array()?.get(0)).last().unwrap().is_unparsed()
+    };
+    assert!(!innermost(&parse(&nested(MAX_DEPTH - 1, "1"))));
+    for (odd, other) in [
+        (nested(MAX_DEPTH, "1"), nested(MAX_DEPTH, "2")),
+        (nested(MAX_DEPTH - 1, "{}"), nested(MAX_DEPTH - 1, "[]")),
+        (nested(10_000, r#""\ud800""#), nested(10_000, "1e999")),
+        ("1e999".to_owned(), "-1e999".to_owned()),
+    ] {
+        let document = parse(&odd);
+        assert!(innermost(&document));
+        assert_eq!(document.root().get("b").unwrap().as_i64(), Some(1));
+        let copy = Document::copy_of(document.root());
+        assert_eq!(copy.root().to_string(), format!(r#"{{"a":{odd},"b":1}}"#));
+        assert_eq!(copy, document);
+        assert_ne!(parse(&other), document);
+    }
+    assert!(Document::parse(nested(MAX_DEPTH + 1, "oops").as_bytes()).is_err());
+}
+
+#[test]
+fn text_is_read_as_go_reads_it() {
+    for (json, text) in [
+        (&b"\"caf\xe9\""[..], "caf\u{fffd}"),
+        (br#""a\ud800b""#, "a\u{fffd}b"),
+        (br#""\udc00\ud800\u0041\n""#, "\u{fffd}\u{fffd}A\n"),
+        (br#""\ud83d\ude00\ud7ff""#, "\u{1f600}\u{d7ff}"),
+    ] {
+        assert_eq!(Document::parse(json).unwrap().root().as_str(), Some(text));
+    }
+    assert!(Document::parse(br#""\ud80x""#).is_err());
+}
+
+#[test]
+fn whole_doubles_become_integers() {
+    let shared = Document::parse(b"[3.0, {\"a\": -0.0}, 2.5, 1e19]").unwrap();
+    let mut draft = Draft::Array(vec![Draft::Float(1e3), shared.root().into()]);
+    draft.narrow_whole_numbers();
+    assert_eq!(draft.freeze().unwrap().root().to_string(), r#"[1000,[3,{"a":0},2.5,1e+19]]"#);
 }
 
 #[test]
@@ -162,7 +197,7 @@ fn a_syntax_error_gives_its_place_and_not_the_input() {
     let message = Document::parse(br#"{"password": "hunter2" oops}"#).unwrap_err().to_string();
     assert!(message.contains("line 1") && !message.contains("hunter2"), "{message}");
     assert!(Document::parse(b"{} {}").is_err());
-    assert!(Document::parse(b"\"\xff\"").is_err());
+    assert!(Document::parse(b"[\xff]").is_err());
 }
 
 #[test]

@@ -20,29 +20,34 @@ pub(crate) static CATALOG: LazyLock<Catalog> = LazyLock::new(|| {
 });
 
 pub(crate) static TYPES: LazyLock<Types> = LazyLock::new(|| {
-    let table = parse(include_str!("../builtin/types.json"));
+    let mut by_kind = HashMap::new();
+    // OpenAPI leaves out the options of `pods/exec` and its like, so that table is kept by hand.
+    add_table(include_str!("../builtin/connect-options.json"), &mut by_kind);
+    Types { definitions: add_table(include_str!("../builtin/types.json"), &mut by_kind), by_kind }
+});
+
+/// The groups and versions that have a kind of each name.
+type ByKind = HashMap<String, Vec<(String, String, Schema)>>;
+
+fn add_table(table: &str, by_kind: &mut ByKind) -> Arc<Definitions> {
+    let table = parse(table);
     let schemas = || openapi::named_schemas(table.root());
     let definitions =
         Arc::new(openapi::definitions(table.root(), schemas().map(|(name, _)| name).collect()));
-    let mut by_kind = HashMap::<_, Vec<_>>::new();
     for (name, schema) in schemas() {
         for [group, version, kind] in openapi::kinds_of(schema) {
             let root = Type::Named { name: name.into(), atomic: None };
-            let schema = Schema::new(root, Arc::clone(&definitions), Some(kind));
-            by_kind.entry(kind.to_owned()).or_default().push((
-                group.to_owned(),
-                version.to_owned(),
-                schema,
-            ));
+            let schema = Schema::go_struct(root, Arc::clone(&definitions), kind);
+            let versions = by_kind.entry(kind.to_owned()).or_default();
+            versions.push((group.to_owned(), version.to_owned(), schema));
         }
     }
-    Types { definitions, by_kind }
-});
+    definitions
+}
 
 pub(crate) struct Types {
     pub definitions: Arc<Definitions>,
-    /// The groups and versions that have a kind of each name.
-    by_kind: HashMap<String, Vec<(String, String, Schema)>>,
+    by_kind: ByKind,
 }
 
 impl Types {
@@ -54,7 +59,7 @@ impl Types {
     }
 }
 
-#[expect(clippy::expect_used, reason = "the tables are compiled in, and the tests read both")]
+#[expect(clippy::expect_used, reason = "the tables are compiled in, and the tests read each")]
 fn parse(table: &str) -> Document {
     Document::parse(table.as_bytes()).expect("a built-in table is JSON")
 }

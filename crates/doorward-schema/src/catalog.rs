@@ -194,9 +194,8 @@ fn crd_entries(crd: Json<'_>) -> Result<Vec<Entry>, CrdError> {
                 .map(|(subresource, takes)| Subresource::new(subresource, takes))
                 .collect(),
         };
-        let schema = version
-            .at(&["schema", "openAPIV3Schema"])
-            .map_or_else(Schema::untyped, Schema::custom_resource);
+        let schema = version.at(&["schema", "openAPIV3Schema"]).unwrap_or(Json::null());
+        let schema = Schema::custom_resource(schema, kind.subresource("status").is_some());
         Entry { kind, schema: Some(schema) }
     });
     Ok(entries.collect())

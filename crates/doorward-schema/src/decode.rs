@@ -1,178 +1,115 @@
 //! Whether an object would decode into the API server's Go struct for its kind.
 
-use std::collections::HashSet;
-
 use doorward_json::{Json, Lineage, View};
 
-use crate::merge::is_type_meta;
-use crate::types::{Definitions, Shape, Type, type_name};
+use crate::field_error::{Finding, Step};
+use crate::types::{Definitions, Shape, Type};
+use crate::{FieldError, Location, Problem};
 
 /// Why kube-apiserver could not decode an object, in nearly its words. It never quotes a value.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum DecodeError {
-    /// Fails any patch. It is reported before any unknown field.
-    #[error("json: cannot unmarshal {found} into Go struct field {kind}.{path} of type {expected}")]
-    WrongType {
-        /// The kind of the object.
-        kind: String,
-        /// Such as `spec.containers[0].image`.
-        path: String,
-        /// The type that the field has.
-        expected: &'static str,
-        /// The JSON type of the value.
-        found: &'static str,
-    },
-    /// Fails a MutatingAdmissionPolicy's patch. From a webhook's, the field is dropped.
-    #[error("strict decoding error: unknown field \"{path}\"")]
-    UnknownField {
-        /// Such as `spec.containers[0].imgae`.
-        path: String,
-    },
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct DecodeError {
+    pub(crate) kind: Box<str>,
+    /// The field at fault.
+    pub cause: FieldError,
 }
 
 impl DecodeError {
-    /// The field at fault.
-    pub fn path(&self) -> &str {
-        let (Self::WrongType { path, .. } | Self::UnknownField { path }) = self;
-        path
-    }
-}
-
-pub(crate) fn check_change(
-    definitions: &Definitions,
-    root: &Type,
-    kind: &str,
-    before: Json<'_>,
-    after: Json<'_>,
-) -> Result<(), DecodeError> {
-    let faults = Finder::faults(definitions, root, before, after);
-    if faults.is_empty() {
-        return Ok(());
-    }
-    let old = Finder::faults(definitions, root, Json::null(), before);
-    let excused: HashSet<_> = old.iter().map(Fault::identity).collect();
-    let new = faults.iter().filter(|fault| !excused.contains(&fault.identity()));
-    new.min_by_key(|fault| fault.wrong.is_none()).map_or(Ok(()), |fault| Err(fault.error(kind)))
-}
-
-pub(crate) fn check_configuration(
-    definitions: &Definitions,
-    root: &Type,
-    kind: &str,
-    configuration: Json<'_>,
-) -> Result<(), DecodeError> {
-    let faults = Finder::faults(definitions, root, Json::null(), configuration);
-    let is_merged = |fault: &&Fault<'_>| !matches!(fault.path.first(), Some(Step::Key(key)) if is_type_meta(key));
-    faults.iter().find(is_merged).map_or(Ok(()), |fault| Err(fault.error(kind)))
-}
-
-#[derive(Clone, Copy)]
-enum Step<'a> {
-    Key(&'a str),
-    Index(usize),
-}
-
-struct Fault<'a> {
-    path: Vec<Step<'a>>,
-    /// The value and the type that it should have, unless the field is unknown.
-    wrong: Option<(Json<'a>, &'static str)>,
-}
-
-impl<'a> Fault<'a> {
-    /// Leaves out positions in lists, which a patch may shift.
-    fn identity(&self) -> (Vec<&'a str>, Option<Json<'a>>) {
-        let keys = self
-            .path
-            .iter()
-            .filter_map(|step| if let Step::Key(key) = step { Some(*key) } else { None });
-        (keys.collect(), self.wrong.map(|(value, _)| value))
+    /// The error without any key that the schema does not name.
+    pub fn summary(&self) -> String {
+        self.message(&self.cause.location.summary)
     }
 
-    fn error(&self, kind: &str) -> DecodeError {
-        let spell = |(position, step): (usize, &Step<'_>)| match step {
-            Step::Key(key) if position == 0 => (*key).to_owned(),
-            Step::Key(key) => format!(".{key}"),
-            Step::Index(index) => format!("[{index}]"),
-        };
-        let path = self.path.iter().enumerate().map(spell).collect();
-        match self.wrong {
-            Some((value, expected)) => DecodeError::WrongType {
-                kind: kind.into(),
-                path,
-                expected,
-                found: type_name(value),
-            },
-            None => DecodeError::UnknownField { path },
+    fn message(&self, path: &str) -> String {
+        match self.cause.problem {
+            Problem::WrongType { expected, found } => format!(
+                "json: cannot unmarshal {found} into Go struct field {}.{path} of type {expected}",
+                self.kind
+            ),
+            _ => format!("strict decoding error: unknown field \"{path}\""),
         }
     }
 }
 
-struct Finder<'a> {
-    definitions: &'a Definitions,
-    lineage: Lineage<'a>,
-    path: Vec<Step<'a>>,
-    faults: Vec<Fault<'a>>,
+impl std::fmt::Display for DecodeError {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let Location { path, .. } = &self.cause.location;
+        formatter.write_str(&self.message(path))
+    }
 }
 
-impl<'a> Finder<'a> {
-    /// The faults of `value`. Those in parts of `old` that are known to be untouched may be left out.
-    fn faults(
-        definitions: &'a Definitions,
-        ty: &Type,
-        old: Json<'a>,
-        value: Json<'a>,
-    ) -> Vec<Fault<'a>> {
+impl std::error::Error for DecodeError {}
+
+/// Finds what Go would not decode, or would decode as something else.
+pub(crate) struct Decoder<'a> {
+    definitions: &'a Definitions,
+    lineage: Lineage<'a>,
+    pub(crate) path: Vec<Step<'a>>,
+    pub(crate) findings: Vec<Finding<'a>>,
+}
+
+impl<'a> Decoder<'a> {
+    /// Skips the parts of `value` that are known to be untouched parts of `old`.
+    pub(crate) fn new(definitions: &'a Definitions, old: Json<'a>, value: Json<'a>) -> Self {
         let lineage = Lineage::between(old, value);
-        let mut finder = Self { definitions, lineage, path: Vec::new(), faults: Vec::new() };
-        finder.value(ty, Some(old), value);
-        finder.faults
+        Self { definitions, lineage, path: Vec::with_capacity(8), findings: Vec::new() }
     }
 
-    fn value(&mut self, ty: &Type, old: Option<Json<'a>>, value: Json<'a>) {
+    pub(crate) fn is_untouched(&self, old: Option<Json<'_>>, value: Json<'_>) -> bool {
+        old.is_some_and(|old| self.lineage.shares(old, value))
+    }
+
+    pub(crate) fn report(&mut self, value: Json<'a>, problem: Problem) {
+        self.findings.push(Finding { path: self.path.clone(), value, problem });
+    }
+
+    pub(crate) fn value(&mut self, ty: &Type, old: Option<Json<'a>>, value: Json<'a>) {
         let expected = match (self.definitions.shape(ty, value), value.view()) {
-            (_, View::Null) => None,
+            // In a struct it means "not set". In a list or a map, Go makes it a zero.
+            (_, View::Null) => {
+                let is_field = matches!(self.path.last(), None | Some(Step::Field(_)));
+                if !(is_field || matches!(ty, Type::Any(_))) {
+                    self.report(value, Problem::Null);
+                }
+                None
+            }
+            (_, View::Unparsed(_)) => None,
             (Shape::Scalar(scalar), _) => scalar.decoder_expects(value),
             (Shape::List(list), View::Array(items)) => {
-                items.iter().enumerate().for_each(|(index, item)| {
+                for (index, item) in items.iter().enumerate() {
                     let old = old.and_then(|old| old.as_array()?.get(index));
-                    self.step(Step::Index(index), || Some(list.item()), old, item);
-                });
+                    if !self.is_untouched(old, item) {
+                        self.step(Step::Index(index), Some(list.item()), old, item);
+                    }
+                }
                 None
             }
             (Shape::List(_), _) => Some("list"),
             (Shape::Map { map, .. }, View::Object(members)) => {
-                members.iter().for_each(|(key, member)| {
-                    self.step(
-                        Step::Key(key),
-                        || map.member(key),
-                        old.and_then(|old| old.get(key)),
-                        member,
-                    );
-                });
+                for (key, member) in members.iter() {
+                    let old = old.and_then(|old| old.get(key));
+                    if self.is_untouched(old, member) {
+                        continue;
+                    }
+                    match map.fields.get(key) {
+                        Some(field) => self.step(Step::Field(key), Some(&field.ty), old, member),
+                        None => self.step(Step::Key(key), map.other_member(), old, member),
+                    }
+                }
                 None
             }
             (Shape::Map { .. }, _) => Some("map"),
         };
-        self.faults.extend(
-            expected
-                .map(|expected| Fault { path: self.path.clone(), wrong: Some((value, expected)) }),
-        );
+        if let Some(expected) = expected {
+            self.report(value, Problem::wrong_type(expected, value));
+        }
     }
 
-    fn step<'t>(
-        &mut self,
-        step: Step<'a>,
-        ty: impl FnOnce() -> Option<&'t Type>,
-        old: Option<Json<'a>>,
-        value: Json<'a>,
-    ) {
-        if old.is_some_and(|old| self.lineage.shares(old, value)) {
-            return;
-        }
+    fn step(&mut self, step: Step<'a>, ty: Option<&Type>, old: Option<Json<'a>>, value: Json<'a>) {
         self.path.push(step);
-        match ty() {
+        match ty {
             Some(ty) => self.value(ty, old, value),
-            None => self.faults.push(Fault { path: self.path.clone(), wrong: None }),
+            None => self.report(value, Problem::Unknown),
         }
         self.path.pop();
     }

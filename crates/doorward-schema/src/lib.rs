@@ -1,7 +1,8 @@
 //! What kinds a cluster serves, and how apply configurations merge into them.
 //!
 //! A [`Catalog`] knows each [`Kind`]'s plural, scope and subresources. A [`Schema`] knows the types of
-//! its fields and the keys of its lists, which is what a structured merge needs.
+//! its fields and the keys of its lists, which is what a structured merge needs, and what the
+//! API server would not store.
 //!
 //! ```
 //! use doorward_json::Document;
@@ -19,7 +20,9 @@
 
 mod builtin;
 mod catalog;
+mod constraints;
 mod decode;
+mod field_error;
 mod keys;
 mod kind;
 mod merge;
@@ -29,10 +32,13 @@ mod quantity;
 mod scalar;
 mod schema;
 mod settle;
+mod structural;
 mod types;
 mod validate;
 
 pub use catalog::{Catalog, CrdError};
 pub use decode::DecodeError;
+pub use field_error::{FieldError, Location, Problem};
 pub use kind::{Kind, Subresource, guess_plural};
 pub use schema::{MergeError, Schema};
+pub use validate::Mismatch;

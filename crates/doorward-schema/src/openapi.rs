@@ -21,6 +21,16 @@ pub(crate) fn kinds_of(schema: Json<'_>) -> impl Iterator<Item = [&str; 3]> {
     kinds.map(|kind| ["group", "version", "kind"].map(|part| kind.text_at(&[part])))
 }
 
+/// Whether the document has a path for the `status` subresource of a kind.
+pub(crate) fn serves_status(document: Json<'_>, kind: [&str; 3]) -> bool {
+    let paths =
+        document.get("paths").and_then(Json::as_object).into_iter().flat_map(|it| it.iter());
+    paths.filter(|(path, _)| path.ends_with("/status")).any(|(_, operations)| {
+        let named = |part| operations.text_at(&["put", "x-kubernetes-group-version-kind", part]);
+        ["group", "version", "kind"].map(named) == kind
+    })
+}
+
 /// The definitions called `roots`, and all that they refer to.
 pub(crate) fn definitions<'d>(document: Json<'d>, roots: Vec<&'d str>) -> Definitions {
     let mut reader = Reader { referenced: roots, in_crd: false };
@@ -50,6 +60,9 @@ fn go_type(name: &str) -> Option<Type> {
     }
     if name.ends_with("util.intstr.IntOrString") {
         return Some(Type::Scalar(Scalar::IntOrString));
+    }
+    if name.ends_with("meta.v1.MicroTime") {
+        return Some(Type::Scalar(Scalar::MicroTime));
     }
     name.ends_with("pkg.runtime.RawExtension")
         .then(|| Type::Any(Map { atomic: true, ..Map::free() }))
@@ -135,7 +148,7 @@ fn add_object_fields(map: &mut Map) {
 }
 
 /// OpenAPI 3 wraps a reference in `allOf` when anything stands beside it.
-fn reference(schema: Json<'_>) -> Option<&str> {
+pub(crate) fn reference(schema: Json<'_>) -> Option<&str> {
     let reference =
         schema.get("$ref").or_else(|| schema.items_at(&["allOf"]).next()?.get("$ref"))?;
     reference.as_str()?.rsplit('/').next()
@@ -169,6 +182,6 @@ fn is_atomic(schema: Json<'_>) -> Option<bool> {
     Some(schema.get("x-kubernetes-map-type")?.as_str()? == "atomic")
 }
 
-fn flag(schema: Json<'_>, name: &str) -> bool {
+pub(crate) fn flag(schema: Json<'_>, name: &str) -> bool {
     schema.get(name).and_then(Json::as_bool) == Some(true)
 }

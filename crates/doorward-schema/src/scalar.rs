@@ -15,6 +15,7 @@ pub(crate) enum Scalar {
     String,
     Bytes,
     Time,
+    MicroTime,
     IntOrString,
     Quantity,
     Any,
@@ -28,7 +29,7 @@ impl Scalar {
             Self::Bool => (value.as_bool().is_some(), "boolean"),
             Self::Int32 | Self::Int64 | Self::Number => (is_number, "numeric (int or float)"),
             Self::String | Self::Bytes => (value.as_str().is_some(), "string"),
-            Self::Time | Self::IntOrString | Self::Quantity | Self::Any => {
+            Self::Time | Self::MicroTime | Self::IntOrString | Self::Quantity | Self::Any => {
                 (is_number || value.as_bool().is_some() || value.as_str().is_some(), "any scalar")
             }
         };
@@ -47,6 +48,9 @@ impl Scalar {
             Self::String => (text.is_some(), "string"),
             Self::Bytes => (is_bytes(value), "[]byte (base64)"),
             Self::Time => (text.is_some_and(is_time), "Time (RFC 3339)"),
+            Self::MicroTime => {
+                (text.is_some_and(is_micro_time), "MicroTime (RFC 3339, with microseconds)")
+            }
             Self::IntOrString => (text.is_some() || is_integer::<i32>(value), "IntOrString"),
             Self::Quantity => (is_number || text.is_some_and(quantity::is_valid), "Quantity"),
             Self::Any => return None,
@@ -81,4 +85,9 @@ fn is_time(text: &str) -> bool {
     [(4, b'-'), (10, b'T'), (16, b':')].iter().all(|(at, mark)| bytes.get(*at) == Some(mark))
         && matches!(bytes, [.., b'Z'] | [.., b'+' | b'-', _, _, b':', _, _])
         && text.parse::<jiff::Timestamp>().is_ok()
+}
+
+fn is_micro_time(text: &str) -> bool {
+    let fraction = text.split_once('.').map_or("", |(_, rest)| rest);
+    is_time(text) && fraction.bytes().take_while(u8::is_ascii_digit).count() == 6
 }

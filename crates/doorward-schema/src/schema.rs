@@ -3,13 +3,15 @@
 use std::fmt;
 use std::sync::{Arc, LazyLock};
 
-use doorward_json::{Draft, Json};
+use doorward_json::{Document, Draft, Json};
 
-use crate::merge::Merger;
+use crate::decode::Decoder;
+use crate::field_error::{Finding, Step, gravest_new};
+use crate::merge::{Merger, is_type_meta};
 use crate::settle::Settler;
 use crate::types::{Definitions, Type};
 use crate::validate::{Side, Validator};
-use crate::{DecodeError, builtin, decode, nulls, openapi};
+use crate::{DecodeError, FieldError, Mismatch, Problem, builtin, nulls, openapi, structural};
 
 /// The fields of a kind, their types, and how they merge. Clones are cheap.
 #[derive(Clone)]
@@ -18,8 +20,15 @@ pub struct Schema(Arc<Inner>);
 struct Inner {
     root: Type,
     definitions: Arc<Definitions>,
-    /// The Go struct that the API server decodes objects into. Custom resources have none.
-    go_struct: Option<Box<str>>,
+    storage: Storage,
+}
+
+/// How the API server holds the objects of a kind.
+enum Storage {
+    /// Decoded into the Go struct of this name.
+    Go(Box<str>),
+    /// As JSON, which it prunes and validates by this OpenAPI schema.
+    Json { schema: Document, has_status_subresource: bool },
 }
 
 /// Why an apply configuration was not merged, in nearly the API server's words. It answers 403 to each.
@@ -27,7 +36,7 @@ struct Inner {
 pub enum MergeError {
     /// The configuration has an unknown field, a wrong type, a null or a repeated key.
     #[error("error applying patch: failed to convert patch object to typed object: {0}")]
-    Configuration(String),
+    Configuration(Mismatch),
     /// The configuration sets these fields, which could only be replaced as a whole.
     #[error(
         "error applying patch: invalid ApplyConfiguration: may not mutate atomic arrays, maps or structs: {}",
@@ -36,19 +45,39 @@ pub enum MergeError {
     Atomic(Vec<String>),
     /// The object has a wrong type or a repeated key, even if the configuration does not touch it.
     #[error("error applying patch: failed to convert original object to typed object: {0}")]
-    Object(String),
+    Object(Mismatch),
     /// A value of the configuration would not decode, such as a quantity that is none.
     #[error("unable to convert unstructured object: {0}")]
     Result(DecodeError),
 }
 
+impl MergeError {
+    /// The error without the keys of maps and of list items, which are data.
+    pub fn summary(&self) -> String {
+        match self {
+            Self::Configuration(mismatch) => {
+                format!("the apply configuration does not fit: {}", mismatch.summary)
+            }
+            Self::Object(mismatch) => {
+                format!("the object does not fit its schema: {}", mismatch.summary)
+            }
+            Self::Atomic(_) => self.to_string(),
+            Self::Result(error) => error.summary(),
+        }
+    }
+}
+
 impl Schema {
-    pub(crate) fn new(root: Type, definitions: Arc<Definitions>, go_struct: Option<&str>) -> Self {
-        Self(Arc::new(Inner { root, definitions, go_struct: go_struct.map(Box::from) }))
+    pub(crate) fn go_struct(root: Type, definitions: Arc<Definitions>, name: &str) -> Self {
+        Self(Arc::new(Inner { root, definitions, storage: Storage::Go(name.into()) }))
     }
 
-    pub(crate) fn custom_resource(schema: Json<'_>) -> Self {
-        Self::new(openapi::custom_resource(schema), Arc::clone(&builtin::TYPES.definitions), None)
+    pub(crate) fn custom_resource(schema: Json<'_>, has_status_subresource: bool) -> Self {
+        Self(Arc::new(Inner {
+            root: openapi::custom_resource(schema),
+            definitions: Arc::clone(&builtin::TYPES.definitions),
+            storage: Storage::Json { schema: Document::copy_of(schema), has_status_subresource },
+        }))
     }
 
     /// The schema of a kind in the document of `/openapi/v3/api/v1` or `/openapi/v3/apis/GROUP/VERSION`.
@@ -60,22 +89,29 @@ impl Schema {
         version: &str,
         kind: &str,
     ) -> Option<Self> {
-        let (name, _) = openapi::named_schemas(document).find(|(_, schema)| {
+        let (name, schema) = openapi::named_schemas(document).find(|(_, schema)| {
             openapi::kinds_of(*schema).any(|described| described == [group, version, kind])
         })?;
+        let has_status_subresource = openapi::serves_status(document, [group, version, kind]);
+        // A CRD that has no structural schema is published as a bare object.
+        if schema.get("properties").is_none() {
+            return Some(Self::custom_resource(Json::null(), has_status_subresource));
+        }
         // Go types are named after their package, custom resources after their group.
-        let is_go_struct = name.starts_with("io.k8s.api.") || name.contains(".pkg.apis.");
+        let storage = if name.starts_with("io.k8s.api.") || name.contains(".pkg.apis.") {
+            Storage::Go(kind.into())
+        } else {
+            Storage::Json { schema: Document::copy_of(schema), has_status_subresource }
+        };
         let definitions = Arc::new(openapi::definitions(document, vec![name]));
-        Some(Self::new(
-            Type::Named { name: name.into(), atomic: None },
-            definitions,
-            is_go_struct.then_some(kind),
-        ))
+        let root = Type::Named { name: name.into(), atomic: None };
+        Some(Self(Arc::new(Inner { root, definitions, storage })))
     }
 
     /// For a kind of which only the metadata is known: maps merge, and lists are replaced.
     pub fn untyped() -> Self {
-        static UNTYPED: LazyLock<Schema> = LazyLock::new(|| Schema::custom_resource(Json::null()));
+        static UNTYPED: LazyLock<Schema> =
+            LazyLock::new(|| Schema::custom_resource(Json::null(), false));
         UNTYPED.clone()
     }
 
@@ -89,20 +125,22 @@ impl Schema {
     ) -> Result<Draft<'a>, MergeError> {
         self.accept(configuration)?;
         self.validate(Side::Object, object).map_err(MergeError::Object)?;
-        self.merge(object, configuration, true)
+        self.decode_configuration(configuration).map_err(MergeError::Result)?;
+        Ok(self.merge(object, configuration, true))
     }
 
     /// Like [`apply`](Self::apply), but never fails because of `object`. A pod may repeat an
     /// environment variable, for one, and kube-apiserver then cannot merge anything into it. Here each
     /// item with the configured key is merged, and the rest are left alone. And an empty list
-    /// reaches a custom resource as such, where kube-apiserver makes it null.
+    /// reaches a custom resource as such, where kube-apiserver makes it null. Whether the result
+    /// decodes is left to [`check_stored`](Self::check_stored).
     pub fn apply_tolerantly<'a>(
         &self,
         object: Json<'a>,
         configuration: Json<'a>,
     ) -> Result<Draft<'a>, MergeError> {
         self.accept(configuration)?;
-        self.merge(object, configuration, false)
+        Ok(self.merge(object, configuration, false))
     }
 
     /// Whether kube-apiserver could strictly decode `object`. It takes any custom resource at this
@@ -114,23 +152,61 @@ impl Schema {
     /// Like [`check`](Self::check), but excuses what was already so in `before`, such as a field
     /// from a later version of Kubernetes.
     pub fn check_change(&self, before: Json<'_>, after: Json<'_>) -> Result<(), DecodeError> {
-        let Inner { root, definitions, go_struct } = &*self.0;
-        go_struct
-            .as_ref()
-            .map_or(Ok(()), |name| decode::check_change(definitions, root, name, before, after))
+        let Storage::Go(kind) = &self.0.storage else { return Ok(()) };
+        let walk = |old, value| {
+            let mut findings = self.findings(old, value);
+            findings.retain(|finding| finding.problem != Problem::Null);
+            findings
+        };
+        gravest_new(before, after, walk).map_err(|cause| DecodeError { kind: kind.clone(), cause })
+    }
+
+    /// Whether the API server would store what `after` has in place of `before` as it is written, as
+    /// far as the schema tells. What was wrong in `before` already is excused.
+    pub fn check_stored(&self, before: Json<'_>, after: Json<'_>) -> Result<(), FieldError> {
+        gravest_new(before, after, |old, value| self.findings(old, value))
+    }
+
+    /// Whether the API server decodes the kind into a Go struct. It does not for a custom resource.
+    pub fn is_go_struct(&self) -> bool {
+        matches!(self.0.storage, Storage::Go(_))
+    }
+
+    /// Whether this is a custom resource with a `status` subresource. A [`Kind`](crate::Kind) tells for others.
+    pub fn has_status_subresource(&self) -> bool {
+        matches!(self.0.storage, Storage::Json { has_status_subresource: true, .. })
     }
 
     /// What kube-apiserver makes of the parts in which `after` differs from `before`. They get the
     /// defaults that the schema has. In a built-in kind they also pass through its Go types, which drop
     /// empty values, write out structs and rewrite quantities; only the built-in table knows how.
     pub fn settle<'a>(&'a self, before: Json<'a>, after: Json<'a>) -> Draft<'a> {
-        let Inner { root, definitions, go_struct } = &*self.0;
-        Settler { definitions, is_go: go_struct.is_some() }.value(root, before, after)
+        let Inner { root, definitions, .. } = &*self.0;
+        Settler { definitions, is_go: self.is_go_struct() }.value(root, before, after)
     }
 
     pub(crate) fn without_nulls<'a>(&self, object: Json<'a>) -> Draft<'a> {
-        let Inner { root, definitions, go_struct } = &*self.0;
-        nulls::without_nulls(definitions, go_struct.is_some(), root, object)
+        nulls::without_nulls(&self.0.definitions, self.is_go_struct(), &self.0.root, object)
+    }
+
+    fn findings<'a>(&'a self, old: Json<'a>, value: Json<'a>) -> Vec<Finding<'a>> {
+        let Inner { root, definitions, storage } = &*self.0;
+        if let Storage::Json { schema, .. } = storage {
+            return structural::findings(schema.root(), old, value);
+        }
+        let mut decoder = Decoder::new(definitions, old, value);
+        decoder.value(root, Some(old), value);
+        decoder.findings
+    }
+
+    fn decode_configuration(&self, configuration: Json<'_>) -> Result<(), DecodeError> {
+        let Storage::Go(kind) = &self.0.storage else { return Ok(()) };
+        let is_merged = |finding: &Finding<'_>| {
+            finding.problem != Problem::Null
+                && !matches!(finding.path.first(), Some(Step::Field(key)) if is_type_meta(key))
+        };
+        let first = self.findings(Json::null(), configuration).into_iter().find(is_merged);
+        first.map_or(Ok(()), |it| Err(DecodeError { kind: kind.clone(), cause: it.into_error() }))
     }
 
     fn accept(&self, configuration: Json<'_>) -> Result<(), MergeError> {
@@ -139,7 +215,7 @@ impl Schema {
         if atomic.is_empty() { Ok(()) } else { Err(MergeError::Atomic(atomic)) }
     }
 
-    fn validate(&self, side: Side, value: Json<'_>) -> Result<Vec<String>, String> {
+    fn validate(&self, side: Side, value: Json<'_>) -> Result<Vec<String>, Mismatch> {
         Validator::new(&self.0.definitions, side).run(&self.0.root, value)
     }
 
@@ -148,22 +224,15 @@ impl Schema {
         object: Json<'a>,
         configuration: Json<'a>,
         nulls_empty_lists: bool,
-    ) -> Result<Draft<'a>, MergeError> {
-        let Inner { root, definitions, go_struct } = &*self.0;
-        if let Some(name) = go_struct {
-            decode::check_configuration(definitions, root, name, configuration)
-                .map_err(MergeError::Result)?;
-        }
-        Ok(Merger { definitions, omits_empty: go_struct.is_some(), nulls_empty_lists }.root(
-            root,
-            object,
-            configuration,
-        ))
+    ) -> Draft<'a> {
+        let Inner { root, definitions, .. } = &*self.0;
+        let merger = Merger { definitions, omits_empty: self.is_go_struct(), nulls_empty_lists };
+        merger.root(root, object, configuration)
     }
 }
 
 impl fmt::Debug for Schema {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Schema").field("go_struct", &self.0.go_struct).finish_non_exhaustive()
+        f.debug_struct("Schema").field("is_go_struct", &self.is_go_struct()).finish_non_exhaustive()
     }
 }

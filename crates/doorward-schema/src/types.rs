@@ -87,11 +87,16 @@ impl Map {
 
     /// The type under `key`, unless the key is unknown.
     pub(crate) fn member(&self, key: &str) -> Option<&Type> {
-        self.fields.get(key).map(|field| &field.ty).or(match &self.others {
+        self.fields.get(key).map(|field| &field.ty).or(self.other_member())
+    }
+
+    /// The type under the keys that are not among its fields, unless those are unknown.
+    pub(crate) fn other_member(&self) -> Option<&Type> {
+        match &self.others {
             Others::Unknown => None,
             Others::Free => Some(&FREE),
             Others::Typed(ty) => Some(ty),
-        })
+        }
     }
 }
 
@@ -130,5 +135,6 @@ pub(crate) fn type_name(value: Json<'_>) -> &'static str {
         View::String(_) => "string",
         View::Array(_) => "array",
         View::Object(_) => "object",
+        View::Unparsed(_) => "a value past the limits",
     }
 }

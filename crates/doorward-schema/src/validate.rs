@@ -19,6 +19,15 @@ pub(crate) enum Side {
     Configuration,
 }
 
+/// Why one side of a merge does not fit the schema.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
+pub struct Mismatch {
+    message: String,
+    /// The same without the keys of maps and of list items, which are data.
+    pub(crate) summary: String,
+}
+
 pub(crate) struct Validator<'a> {
     definitions: &'a Definitions,
     side: Side,
@@ -37,13 +46,13 @@ impl<'a> Validator<'a> {
     }
 
     /// The atomic fields that a configuration sets, or the first fault.
-    pub(crate) fn run(mut self, ty: &'a Type, value: Json<'a>) -> Result<Vec<String>, String> {
+    pub(crate) fn run(mut self, ty: &'a Type, value: Json<'a>) -> Result<Vec<String>, Mismatch> {
         self.value(ty, value).map(|()| self.atomic)
     }
 
-    fn value(&mut self, ty: &'a Type, value: Json<'a>) -> Result<(), String> {
+    fn value(&mut self, ty: &'a Type, value: Json<'a>) -> Result<(), Mismatch> {
         let expected = match (self.definitions.shape(ty, value), value.view()) {
-            (_, View::Null) if self.side == Side::Object => None,
+            (_, View::Null | View::Unparsed(_)) if self.side == Side::Object => None,
             // OpenAPI 3 gives it no type, so only decoding finds fault with these.
             (Shape::Scalar(Scalar::IntOrString), View::Object(_)) => None,
             (Shape::Scalar(Scalar::IntOrString), View::Array(items)) => {
@@ -62,15 +71,15 @@ impl<'a> Validator<'a> {
         })
     }
 
-    fn map(&mut self, map: &'a Map, atomic: bool, members: Object<'a>) -> Result<(), String> {
+    fn map(&mut self, map: &'a Map, atomic: bool, members: Object<'a>) -> Result<(), Mismatch> {
         if atomic {
             self.note_atomic();
         }
         let is_root = self.path.is_empty();
         for (name, value) in members.iter().filter(|(name, _)| !(is_root && is_type_meta(name))) {
-            let declared = self.side == Side::Configuration && map.fields.contains_key(name);
-            self.path.push(Step::Field { name, declared });
-            match map.member(name) {
+            let field = map.fields.get(name);
+            self.path.push(Step::Field { name, declared: field.is_some() });
+            match field.map(|field| &field.ty).or(map.other_member()) {
                 Some(ty) => self.value(ty, value)?,
                 None if self.side == Side::Object => {}
                 None => return Err(self.fault("field not declared in schema")),
@@ -80,7 +89,7 @@ impl<'a> Validator<'a> {
         Ok(())
     }
 
-    fn list(&mut self, list: &'a List, items: Array<'a>) -> Result<(), String> {
+    fn list(&mut self, list: &'a List, items: Array<'a>) -> Result<(), Mismatch> {
         let is_atomic = matches!(list.identity, Identity::Atomic);
         if is_atomic {
             self.note_atomic();
@@ -92,7 +101,11 @@ impl<'a> Validator<'a> {
             if let Some(key) =
                 key.as_ref().filter(|&key| items.len() > 1 && !seen.insert(key.clone()))
             {
-                return Err(self.fault(&format!("duplicate entries for key {key}")));
+                let summary = self.fault("duplicate entries for a key").summary;
+                return Err(Mismatch {
+                    summary,
+                    ..self.fault(&format!("duplicate entries for key {key}"))
+                });
             }
             self.path.push(Step::Item { index, key });
             self.value(list.item(), item)?;
@@ -112,18 +125,19 @@ impl<'a> Validator<'a> {
         }
     }
 
-    fn fault(&self, what: &str) -> String {
-        if self.path.is_empty() {
-            what.to_owned()
-        } else {
-            format!("{}: {what}", self.spell_path(true))
-        }
+    fn fault(&self, what: &str) -> Mismatch {
+        let at = |shows_data| match self.spell_path(shows_data) {
+            path if path.is_empty() => what.to_owned(),
+            path => format!("{path}: {what}"),
+        };
+        Mismatch { message: at(true), summary: at(false) }
     }
 
-    fn spell_path(&self, with_keys: bool) -> String {
+    fn spell_path(&self, shows_data: bool) -> String {
         let spell = |step: &Step<'_>| match step {
+            Step::Field { declared: false, .. } if !shows_data => ".*".to_owned(),
             Step::Field { name, .. } => format!(".{name}"),
-            Step::Item { key: Some(key), .. } if with_keys => key.to_string(),
+            Step::Item { key: Some(key), .. } if shows_data => key.to_string(),
             Step::Item { index, .. } => format!("[{index}]"),
         };
         self.path.iter().map(spell).collect()

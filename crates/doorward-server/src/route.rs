@@ -19,6 +19,8 @@ pub const CANARY_PATH: &str = "/canary";
 /// What the canary answers, and so the proof that a call arrived.
 pub const CANARY_ANSWER: &str = "the canary's call reached Doorward";
 
+const ONLY_UNNAMED: &str = "-unnamed";
+
 /// One policy with one binding, in whichever version.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct PolicyId {
@@ -44,6 +46,8 @@ pub struct Route {
     pub phase: Phase,
     /// What becomes of a request if a member is not known.
     pub failure_policy: FailurePolicy,
+    /// Whether it is only for objects whose names are yet to be generated.
+    pub only_unnamed: bool,
     /// The policies to run.
     pub members: Vec<Member>,
 }
@@ -54,7 +58,9 @@ impl Route {
         let mut segments = path.strip_prefix('/')?.split('/');
         let phase = segments.next()?;
         let phase = [Phase::Mutate, Phase::Validate].into_iter().find(|it| it.as_str() == phase)?;
-        let failure_policy = match segments.next()? {
+        let treatment = segments.next()?;
+        let only_unnamed = treatment.ends_with(ONLY_UNNAMED);
+        let failure_policy = match treatment.strip_suffix(ONLY_UNNAMED).unwrap_or(treatment) {
             "fail" => FailurePolicy::Fail,
             "ignore" => FailurePolicy::Ignore,
             _ => return None,
@@ -66,7 +72,7 @@ impl Route {
             let id = PolicyId { name: name.into(), origin: origin.into() };
             members.push(Member { id, generation: generation.parse().ok()? });
         }
-        (!members.is_empty()).then_some(Self { phase, failure_policy, members })
+        (!members.is_empty()).then_some(Self { phase, failure_policy, only_unnamed, members })
     }
 }
 
@@ -76,7 +82,8 @@ impl fmt::Display for Route {
             FailurePolicy::Fail => "fail",
             FailurePolicy::Ignore => "ignore",
         };
-        write!(formatter, "/{}/{failure_policy}", self.phase.as_str())?;
+        let only_unnamed = if self.only_unnamed { ONLY_UNNAMED } else { "" };
+        write!(formatter, "/{}/{failure_policy}{only_unnamed}", self.phase.as_str())?;
         self.members.iter().try_for_each(|member| write!(formatter, "/{member}"))
     }
 }
@@ -94,7 +101,11 @@ mod tests {
 
     #[test]
     fn a_path_survives_being_read_and_written() {
-        for path in ["/validate/fail/a.b/file/c/5f1c09ae.3", "/mutate/ignore/a/map-0011aabb"] {
+        for path in [
+            "/validate/fail/a.b/file/c/5f1c09ae.3",
+            "/mutate/ignore/a/map-0011aabb",
+            "/mutate/fail-unnamed/a/file",
+        ] {
             assert_eq!(Route::parse(path).unwrap().to_string(), path);
         }
     }

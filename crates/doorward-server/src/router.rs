@@ -48,12 +48,20 @@ pub(crate) struct Target {
     pub(crate) phase: Phase,
     pub(crate) engine: Engine,
     pub(crate) lacking: Option<Lacking>,
+    /// See [`Route::only_unnamed`].
+    pub(crate) only_unnamed: bool,
     pub(crate) counters: DecisionCounters,
 }
 
 impl Target {
     fn new(phase: Phase, engine: Engine, lacking: Option<Lacking>) -> Self {
-        Self { phase, counters: DecisionCounters::of(&engine.policies), engine, lacking }
+        Self {
+            phase,
+            counters: DecisionCounters::of(&engine.policies),
+            engine,
+            lacking,
+            only_unnamed: false,
+        }
     }
 }
 
@@ -123,7 +131,7 @@ impl Table {
         Some(target)
     }
 
-    fn resolve(&self, Route { phase, failure_policy, members }: Route) -> Target {
+    fn resolve(&self, Route { phase, failure_policy, only_unnamed, members }: Route) -> Target {
         let (mut policies, mut lacking) = (Vec::new(), None);
         for member in members {
             match self.known.get(&member.id).filter(|known| known.generation >= member.generation) {
@@ -133,6 +141,6 @@ impl Table {
         }
         let backend = self.validate.engine.backend.clone();
         let engine = Engine { policies: Arc::new(PolicySet::new(policies)), backend };
-        Target::new(phase, engine, lacking)
+        Target { only_unnamed, ..Target::new(phase, engine, lacking) }
     }
 }

@@ -109,6 +109,9 @@ impl Webhook {
         let Some(target @ Target { phase, engine, lacking, .. }) = target.as_deref() else {
             return Ok(review.refuse(canary_answer()));
         };
+        if target.only_unnamed && !review.request().name.is_empty() {
+            return Ok(review.reply(&Decision::default()));
+        }
         let (review, mut decision) = engine.decide(*phase, review, deadline, effort).await?;
         self.log_faults(&decision);
         if let Some(status) = lacking.as_ref().and_then(|lacking| self.lack(lacking, &mut decision))

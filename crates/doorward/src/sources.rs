@@ -11,7 +11,7 @@ use doorward_manifest::Diagnostic;
 
 use crate::files;
 use crate::packs::{self, PackArg};
-use crate::terminal::Mistakes;
+use crate::terminal::{self, Mistakes};
 
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Sources")]
@@ -88,18 +88,25 @@ pub fn warnings(sources: &Sources, has_cluster: bool) -> Vec<String> {
 }
 
 /// An engine for the sources' policies. Its lookups read the cluster if there is one, else the state,
-/// in which the kinds `unavailable` cannot be read.
+/// which `prepare` may adjust.
 pub fn engine(
     sources: &Sources,
     cluster: Option<&Arc<Connection>>,
-    unavailable: Vec<String>,
+    prepare: impl FnOnce(MemoryCluster) -> MemoryCluster,
 ) -> Engine {
     let policies = Arc::new(sources.policy_set());
     let backend = match cluster {
-        Some(cluster) => Backend::Live(Arc::new(cluster.view(policies.shapes()))),
-        None => Backend::Files(Arc::new(
-            MemoryCluster::new(&sources.state, &policies.shapes()).with_unavailable(unavailable),
-        )),
+        Some(cluster) => Backend::Live(Arc::new(cluster.view(&policies))),
+        None => Backend::Files(Arc::new(prepare(MemoryCluster::new(
+            &sources.state,
+            &policies.shapes(),
+        )))),
     };
     Engine { policies, backend }
+}
+
+/// For a user at a terminal: errors show the values in the files, and what an index leaves out is said.
+pub fn for_terminal(files: MemoryCluster) -> MemoryCluster {
+    files.unindexed().iter().for_each(terminal::warn);
+    files.showing_values()
 }

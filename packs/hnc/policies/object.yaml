@@ -14,7 +14,7 @@ spec:
     - kindsFrom: params.propagatedKinds
       operations: [CREATE, UPDATE, DELETE]
       scope: Namespaced
-  timeoutSeconds: 2
+  timeoutSeconds: 3
   matchConditions:
   - name: not-the-controller  # EX-1
     expression: >-

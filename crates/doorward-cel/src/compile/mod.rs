@@ -7,6 +7,7 @@ mod lookups;
 mod macros;
 mod names;
 mod operators;
+mod quoting;
 mod shortcuts;
 mod specialize;
 mod syntax;
@@ -19,8 +20,8 @@ use cel::common::ast::{Expr, IdedExpr, SourceInfo};
 
 pub use syntax::with_compiler_stack;
 
-use crate::inline::ParamsRead;
-use crate::layout::Layout;
+use crate::inline::GlobalRead;
+use crate::layout::{Layout, Nodes};
 use crate::node::{Constant, Node};
 use crate::program::{About, Facts};
 use crate::types::Type;
@@ -73,7 +74,7 @@ struct Compiler<'s> {
     /// The types of the expressions within those calls, by their ids.
     format_types: HashMap<u64, Type>,
     facts: Facts,
-    params_reads: Vec<ParamsRead>,
+    global_reads: Vec<GlobalRead>,
     folding: fold::Folding,
 }
 
@@ -96,16 +97,18 @@ fn compile_here(source: &str, scope: &Scope<'_>) -> Compiling<Program> {
         format_calls: 0,
         format_types: HashMap::new(),
         facts: Facts::default(),
-        params_reads: Vec::new(),
+        global_reads: Vec::new(),
         folding: fold::Folding::new(scope.mutation && scope.dialect == Dialect::Kubernetes),
     };
     let Typed { node: root, ty: result } = compiler.expr(&tree)?;
     compiler.check_result(&result)?;
     compiler.unportable_if(compiler.folding.conversion_failed);
-    let Compiler { slots, layout, facts, mut params_reads, .. } = compiler;
-    params_reads.sort_by_key(|read| read.span.start);
-    let about = Arc::new(About { source: source.into(), result, facts, params_reads });
-    Ok(Program { nodes: layout.finish(root).into(), slots, about })
+    let Compiler { slots, layout, mut facts, mut global_reads, .. } = compiler;
+    let nodes = layout.finish(root);
+    facts.quotes_values |= nodes.iter().any(|node| quoting::may_quote(Nodes(&nodes), node));
+    global_reads.sort_by_key(|read| read.span.start);
+    let about = Arc::new(About { source: source.into(), result, facts, global_reads });
+    Ok(Program { nodes: nodes.into(), slots, about })
 }
 
 impl<'s> Compiler<'s> {

@@ -4,7 +4,7 @@ use cel::common::ast::{Expr, IdedExpr, SelectExpr};
 
 use super::fold::Reach;
 use super::{Compiler, Compiling, Typed, shortcuts};
-use crate::inline::{ParamsRead, Step};
+use crate::inline::{GlobalRead, Step};
 use crate::node::{Constant, Node};
 use crate::types::Type;
 use crate::{CompileError, Global};
@@ -76,11 +76,11 @@ impl<'s> Compiler<'s> {
     fn global(&mut self, expr: &IdedExpr, global: Global) -> Typed {
         self.facts.read(global);
         self.unportable_if(matches!(global, Global::Item | Global::Index));
-        if global == Global::Params {
-            self.params_reads.push(ParamsRead { span: self.span(expr), steps: Vec::new() });
-            if let Some(params) = self.scope.params {
-                return Typed::new(shortcuts::params(params), Type::Dyn);
-            }
+        if matches!(global, Global::Params | Global::Request) {
+            self.global_reads.push(GlobalRead { global, span: self.span(expr), steps: Vec::new() });
+        }
+        if let (Global::Params, Some(params)) = (global, self.scope.params) {
+            return Typed::new(shortcuts::params(params), Type::Dyn);
         }
         self.folding.reads(Reach::Host);
         let ty = match global {
@@ -131,7 +131,7 @@ impl<'s> Compiler<'s> {
             return self.variable(expr, name, access);
         }
         let Typed { node, ty } = self.expr(operand)?;
-        self.note_params_step(operand, name, access);
+        self.note_step(operand, name, access);
         let (container, chained) = match &ty {
             Type::Optional(content) => (&**content, true),
             other => (other, false),
@@ -179,13 +179,13 @@ impl<'s> Compiler<'s> {
         }
     }
 
-    /// Extends the latest read of `params`, if `operand` is that read and plain selections of it.
-    fn note_params_step(&mut self, mut operand: &IdedExpr, field: &str, access: Access) {
+    /// Extends the latest read of a global, if `operand` is that read and plain selections of it.
+    fn note_step(&mut self, mut operand: &IdedExpr, field: &str, access: Access) {
         while let Expr::Select(select) = &operand.expr {
             operand = &select.operand;
         }
-        if self.is_root(operand, "params")
-            && let Some(read) = self.params_reads.last_mut()
+        if (self.is_root(operand, "params") || self.is_root(operand, "request"))
+            && let Some(read) = self.global_reads.last_mut()
         {
             read.steps
                 .push(Step { field: field.to_owned(), tests_presence: access != Access::Plain });

@@ -6,6 +6,7 @@ use super::{Context, Evaluator};
 use crate::error::{NO_OVERLOAD, Outcome};
 use crate::layout::{Operands, Series};
 use crate::node::Node;
+use crate::value::UNPARSED;
 use crate::{Error, Value};
 
 impl<'a> Evaluator<'a, '_> {
@@ -31,7 +32,9 @@ impl<'a> Evaluator<'a, '_> {
             [] if !optional => Ok(Value::from_json(json)),
             [] => Ok(self.cx.optional(Some(Value::from_json(json)))),
             // A field of a list is an error, and not merely absent.
-            _ if optional && json.as_array().is_none() => Ok(Value::Optional(None)),
+            _ if optional && json.as_array().is_none() && !json.is_unparsed() => {
+                Ok(Value::Optional(None))
+            }
             _ => self.cx.follow_path(Value::from_json(json), rest),
         }
     }
@@ -61,7 +64,11 @@ impl<'a> Evaluator<'a, '_> {
             Ok(Value::Optional(Some(value))) => **value,
             other => (*other)?,
         };
-        Ok(self.cx.find(container, Value::String(field))?.is_some())
+        Ok(self
+            .cx
+            .find(container, Value::String(field))
+            .map_err(Error::with_written_key)?
+            .is_some())
     }
 
     #[inline(never)]
@@ -72,8 +79,12 @@ impl<'a> Evaluator<'a, '_> {
             Ok(container) => container,
             Err(error) => return Err(self.explore(error, [key])),
         };
-        let key = self.value(key)?;
-        self.cx.qualify(container, key, optional)
+        let value = self.value(key)?;
+        // A constant that has a cost was folded, perhaps from an object of the `paramKind`.
+        self.cx.qualify(container, value, optional).map_err(|error| match key {
+            Node::Constant(0, _) => error.with_written_key(),
+            _ => error,
+        })
     }
 
     #[inline(never)]
@@ -111,7 +122,9 @@ impl<'a> Context<'a, '_> {
     #[inline(never)]
     fn follow_path(&mut self, start: Value<'a>, path: &'a [Node]) -> Outcome<'a> {
         path.iter().try_fold(start, |value, step| match step {
-            Node::Field { name, optional } => self.qualify(value, Value::String(name), *optional),
+            Node::Field { name, optional } => {
+                self.qualify(value, Value::String(name), *optional).map_err(Error::with_written_key)
+            }
             _ => Err(NO_OVERLOAD),
         })
     }
@@ -128,9 +141,10 @@ impl<'a> Context<'a, '_> {
         match found {
             found if optional => Ok(self.optional(found)),
             Some(value) => Ok(value),
-            None if container.as_list().is_some() => {
-                Err(self.error(format_args!("index out of bounds: {}", key.brief())))
-            }
+            None if container.as_list().is_some() => Err(self.error(
+                "index out of bounds",
+                format_args!("index out of bounds: {}", key.brief()),
+            )),
             None => Err(Error::no_such_key(self.arena, key)),
         }
     }
@@ -142,7 +156,8 @@ impl<'a> Context<'a, '_> {
         key: Value<'a>,
     ) -> Outcome<'a, Option<Value<'a>>> {
         if !matches!(key, Value::String(_)) && !matches!(key.key_rank(), Some(..4)) {
-            return Err(self.error(format_args!("invalid qualifier type: {}", key.go_type_name())));
+            let summary = "invalid qualifier type";
+            return Err(self.error(summary, format_args!("{summary}: {}", key.go_type_name())));
         }
         if let Some(map) = container.as_map() {
             return Ok(map.get(key));
@@ -151,16 +166,18 @@ impl<'a> Context<'a, '_> {
             self.reserve(0)?;
             return partial.get(self.arena, field);
         }
-        let Some(list) = container.as_list() else { return Ok(None) };
+        let Some(list) = container.as_list() else {
+            return if matches!(container, Value::Unparsed) { Err(UNPARSED) } else { Ok(None) };
+        };
+        let summary = "unsupported index in list";
         match key.as_whole_number().and_then(|index| i64::try_from(index).ok()) {
             Some(index) => Ok(usize::try_from(index).ok().and_then(|index| list.get(index))),
-            None if matches!(key, Value::Double(_) | Value::Uint(_)) => {
-                Err(self.error(format_args!("unsupported index value {} in list", key.brief())))
-            }
-            None => {
-                Err(self
-                    .error(format_args!("unsupported index type '{}' in list", key.type_name())))
-            }
+            None if matches!(key, Value::Double(_) | Value::Uint(_)) => Err(self
+                .error(summary, format_args!("unsupported index value {} in list", key.brief()))),
+            None => Err(self.error(
+                summary,
+                format_args!("unsupported index type '{}' in list", key.type_name()),
+            )),
         }
     }
 }

@@ -5,6 +5,7 @@ use crate::error::{NO_OVERLOAD, Outcome};
 use crate::layout::Series;
 use crate::library::MAX_ARITY;
 use crate::node::{Call, LookupMethod};
+use crate::value::UNPARSED;
 use crate::{Error, LookupCall, Partial, Value};
 
 /// What a lookup costs, beside one unit for each object that it finds.
@@ -22,6 +23,7 @@ impl<'a> Evaluator<'a, '_> {
         for slot in buffer.iter_mut() {
             let Some(node) = rest.next() else { break };
             match self.value(node) {
+                Ok(Value::Unparsed) => return Err(UNPARSED),
                 Ok(value) => *slot = value,
                 Err(error) => return Err(self.explore(error, rest)),
             }
@@ -67,7 +69,7 @@ impl<'a> Evaluator<'a, '_> {
 
 impl<'a> Context<'a, '_> {
     #[cold]
-    pub(super) fn no_overload(&mut self, name: &str, args: &[Value<'a>]) -> Error<'a> {
+    pub(super) fn no_overload(&mut self, name: &'static str, args: &[Value<'a>]) -> Error<'a> {
         if args.iter().any(|arg| matches!(arg, Value::Partial(_))) {
             return Partial::WHOLE;
         }
@@ -75,11 +77,10 @@ impl<'a> Context<'a, '_> {
         match (name, args) {
             ("contains" | "startsWith" | "endsWith", _) | ("-_", [Value::Bool(_)]) => NO_OVERLOAD,
             ("size" | "matches" | "-_", [first, ..]) if first.receives_calls() => NO_OVERLOAD,
-            ("size" | "matches" | "-_", _) => self.error(format_args!("no such overload: {name}")),
-            _ => {
-                let types: Vec<_> = args.iter().map(|arg| arg.type_name()).collect();
-                self.error(format_args!("no such overload: {name}({})", types.join(", ")))
+            ("size" | "matches" | "-_", _) => {
+                self.allocate_error(|arena| Error::no_overload(arena, name, &[]))
             }
+            _ => self.allocate_error(|arena| Error::no_overload(arena, name, args)),
         }
     }
 

@@ -160,9 +160,16 @@ impl<'a, 'h> Context<'a, 'h> {
         Value::optional(self.arena, value)
     }
 
+    /// An error whose `message` may quote values. `summary` is shown where they are confidential.
     #[cold]
-    pub fn error(&mut self, message: impl fmt::Display) -> Error<'a> {
-        self.reserve(0).err().unwrap_or_else(|| Error::runtime(self.arena, message))
+    pub fn error(&mut self, summary: &'static str, message: impl fmt::Display) -> Error<'a> {
+        self.allocate_error(|arena| Error::runtime(arena, summary, message))
+    }
+
+    /// Errors take memory too, and a loop can make millions.
+    #[cold]
+    pub fn allocate_error(&mut self, make: impl FnOnce(&'a Bump) -> Error<'a>) -> Error<'a> {
+        self.reserve(0).err().unwrap_or_else(|| make(self.arena))
     }
 }
 

@@ -16,10 +16,10 @@ impl<'a> Evaluator<'a, '_> {
         match self.value(&element.value)? {
             value if !element.optional => Ok(Some(value)),
             Value::Optional(content) => Ok(content.copied()),
-            other => Err(self.cx.error(format_args!(
-                "cannot initialize optional list element from non-optional value {}",
-                other.brief()
-            ))),
+            other => {
+                let summary = "cannot initialize optional list element from non-optional value";
+                Err(self.cx.error(summary, format_args!("{summary} {}", other.brief())))
+            }
         }
     }
 
@@ -74,7 +74,10 @@ impl<'a> Context<'a, '_> {
     fn map_key(&mut self, key: Value<'a>) -> Outcome<'a> {
         match key.key_rank() {
             Some(_) => Ok(key),
-            None => Err(self.error(format_args!("unsupported map key type: {}", key.type_name()))),
+            None => {
+                let summary = "unsupported map key type";
+                Err(self.error(summary, format_args!("{summary}: {}", key.type_name())))
+            }
         }
     }
 

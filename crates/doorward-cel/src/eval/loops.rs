@@ -85,14 +85,16 @@ impl<'a> Evaluator<'a, '_> {
         match (range, range.as_map()) {
             (Value::Map(entries), _) => Ok(entries),
             (Value::Partial(_), _) => Err(Partial::WHOLE),
+            (Value::Unparsed, _) => Err(crate::value::UNPARSED),
             (Value::JsonMap(_), Some(map)) => {
                 let mut entries = self.cx.vec(map.len())?;
                 entries.extend(map.iter());
                 Ok(entries.into_bump_slice())
             }
-            _ => Err(self
-                .cx
-                .error(format_args!("got '{}', expected iterable type", range.go_type_name()))),
+            _ => Err(self.cx.error(
+                "expected iterable type",
+                format_args!("got '{}', expected iterable type", range.go_type_name()),
+            )),
         }
     }
 
@@ -198,7 +200,10 @@ impl<'a> Evaluator<'a, '_> {
         let mut neighbours = entries.iter().zip(entries.iter().skip(1));
         if let Some((entry, _)) = neighbours.find(|(a, b)| key_order(&a.0, &b.0).is_eq()) {
             let key = entry.0.brief();
-            return Err(self.cx.error(format_args!("insert failed: key {key} already exists")));
+            return Err(self.cx.error(
+                "insert failed: key already exists",
+                format_args!("insert failed: key {key} already exists"),
+            ));
         }
         Ok(Value::Map(entries.into_bump_slice()))
     }

@@ -241,10 +241,9 @@ impl<'a, 'h> Evaluator<'a, 'h> {
             self.memo = self.cx.arena.alloc_slice_fill_copy(self.variables.len(), None);
         }
         let result = match self.run_program(&variable.program) {
-            Err(Error::Runtime(fault)) => Err(self.cx.error(format_args!(
-                "composited variable {:?} fails to evaluate: {fault}",
-                variable.name
-            ))),
+            Err(Error::Runtime(fault)) => {
+                Err(self.cx.allocate_error(|arena| Error::in_variable(arena, variable, fault)))
+            }
             result => result,
         };
         if let Some(memo) = self.memo.get_mut(index) {

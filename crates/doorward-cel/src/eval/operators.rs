@@ -63,12 +63,17 @@ impl<'a> Context<'a, '_> {
     }
 
     #[inline(never)]
-    fn order(&mut self, a: &Value<'a>, b: &Value<'a>, symbol: &str) -> Outcome<'a, Ordering> {
+    fn order(
+        &mut self,
+        a: &Value<'a>,
+        b: &Value<'a>,
+        symbol: &'static str,
+    ) -> Outcome<'a, Ordering> {
         a.compare(*b).map_err(|error| {
             if a.is_ordered() {
                 error
             } else {
-                self.error(format_args!("no such overload: {symbol}"))
+                self.allocate_error(|arena| Error::no_overload(arena, symbol, &[]))
             }
         })
     }

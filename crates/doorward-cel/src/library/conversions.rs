@@ -139,7 +139,10 @@ pub(super) const FUNCTIONS: &[Function] = &[
 pub(super) const OVERFLOW: Error<'static> = Error::text(&"integer overflow");
 
 fn unreadable<'a>(cx: &mut Context<'a, '_>, target: &str) -> Error<'a> {
-    cx.error(format_args!("type conversion error from 'string' to '{target}'"))
+    cx.error(
+        "type conversion error",
+        format_args!("type conversion error from 'string' to '{target}'"),
+    )
 }
 
 fn int<'a>(cx: &mut Context<'a, '_>, args: &[Value<'a>]) -> Outcome<'a, i64> {

@@ -51,6 +51,11 @@ formats! {
     "datetime", 71, |text| unless(is_datetime(text).is_some(), "invalid datetime");
 }
 
+/// Whether `text` fails the check that `format.named(name)` gives. An unknown format takes any text.
+pub fn violates_format(name: &str, text: &str) -> bool {
+    FORMATS.iter().any(|format| format.name == name && !(format.problems)(text).is_empty())
+}
+
 fn name_in<'a>(parts: &[Value<'a>]) -> Option<&'a str> {
     parts.first()?.as_str()
 }

@@ -20,7 +20,7 @@ static SELECTOR: OpaqueType = OpaqueType {
 pub(super) const FUNCTIONS: &[Function] = &[
     Function::new(&["labelSelector(string) -> LabelSelector"], |cx, args| {
         arguments!(args => [Value::String(text)]);
-        parse(text).map_err(|problem| cx.error(problem))?;
+        parse(text).map_err(|problem| cx.error("invalid label selector", problem))?;
         Ok(SELECTOR.wrap(cx.arena, args))
     })
     .costing(Cost::Passes(PARSING_PASSES)),
@@ -106,7 +106,7 @@ fn text_in<'a>(parts: &[Value<'a>]) -> Option<&'a str> {
 fn load<'a>(cx: &mut Context<'a, '_>, selector: Value<'a>) -> Outcome<'a, Vec<Requirement<'a>>> {
     let text = text_in(SELECTOR.parts(&selector)?).ok_or(NO_OVERLOAD)?;
     cx.charge(traversal(PARSING_PASSES * text.len()))?;
-    parse(text).map_err(|problem| cx.error(problem))
+    parse(text).map_err(|problem| cx.error("invalid label selector", problem))
 }
 
 fn tokens(mut rest: &str) -> impl Iterator<Item = &str> {

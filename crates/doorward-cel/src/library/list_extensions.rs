@@ -5,7 +5,7 @@ use bumpalo::collections::Vec as ArenaVec;
 use super::{Function, arguments};
 use crate::error::{NO_OVERLOAD, Outcome};
 use crate::eval::Context;
-use crate::value::{MAX_DEPTH, TOO_DEEP, key_order};
+use crate::value::{MAX_DEPTH, TOO_DEEP, UNPARSED, key_order};
 use crate::{Error, List, Value};
 
 pub(super) const FUNCTIONS: &[Function] = &[
@@ -62,7 +62,10 @@ fn slice<'a>(cx: &mut Context<'a, '_>, args: &[Value<'a>]) -> Outcome<'a> {
         }
         _ => "negative indexes not supported".to_owned(),
     };
-    Err(cx.error(format_args!("cannot slice({start}, {end}), {problem}")))
+    Err(cx.error(
+        "cannot slice: invalid range",
+        format_args!("cannot slice({start}, {end}), {problem}"),
+    ))
 }
 
 fn distinct<'a>(cx: &mut Context<'a, '_>, args: &[Value<'a>]) -> Outcome<'a> {
@@ -98,6 +101,7 @@ fn flatten<'a>(
                 cx.charge(inner.len() as u64)?;
                 flatten(cx, inner, levels - 1, depth + 1, flat)?;
             }
+            None if levels > 0 && matches!(item, Value::Unparsed) => return Err(UNPARSED),
             None => cx.push(flat, item)?,
         }
     }

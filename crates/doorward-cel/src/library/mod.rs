@@ -6,7 +6,7 @@
 pub(crate) mod authorizer;
 mod conversions;
 mod encoding;
-mod formats;
+pub(crate) mod formats;
 mod label_selector;
 pub(crate) mod list_extensions;
 mod lists;

@@ -155,7 +155,7 @@ fn parse_cidr(text: &str) -> Result<Range, String> {
 
 fn parsed<'a>(cx: &mut Context<'a, '_>, args: &[Value<'a>], parse: Parser) -> Outcome<'a, Range> {
     arguments!(args => [Value::String(text)]);
-    parse(text).map_err(|problem| cx.error(problem))
+    parse(text).map_err(|problem| cx.error("invalid IP address or CIDR range", problem))
 }
 
 fn parses(args: &[Value<'_>], parse: Parser) -> Outcome<'static> {

@@ -72,6 +72,7 @@ pub(crate) fn accepts(verb: char, ty: &Type) -> bool {
 }
 
 fn format<'a>(cx: &mut Context<'a, '_>, args: &[Value<'a>]) -> Outcome<'a> {
+    const SUMMARY: &str = "error during formatting";
     arguments!(args => [Value::String(template), values]);
     let values = values.as_list().ok_or(NO_OVERLOAD)?;
     let mut template = template.chars().peekable();
@@ -84,11 +85,11 @@ fn format<'a>(cx: &mut Context<'a, '_>, args: &[Value<'a>]) -> Outcome<'a> {
         }
         let value = values
             .get(used)
-            .ok_or_else(|| printer.cx.error(format_args!("index {used} out of range")))?;
-        let clause = clause(&mut template).map_err(|message| printer.cx.error(message))?;
+            .ok_or_else(|| printer.cx.error(SUMMARY, format_args!("index {used} out of range")))?;
+        let clause = clause(&mut template).map_err(|message| printer.cx.error(SUMMARY, message))?;
         printer.clause(clause, value).map_err(|error| match error {
             Error::Runtime(fault) => {
-                printer.cx.error(format_args!("error during formatting: {fault}"))
+                printer.cx.error(SUMMARY, format_args!("error during formatting: {fault}"))
             }
             other => other,
         })?;
@@ -140,7 +141,7 @@ impl<'a> Printer<'_, 'a, '_> {
             'o' => "octal clause can only be used on integers",
             _ => "only integers, byte buffers, and strings can be formatted as hex",
         };
-        self.cx.error(format_args!("{rule}, was given {}", value.type_name()))
+        self.cx.error(rule, format_args!("{rule}, was given {}", value.type_name()))
     }
 
     /// `%s`.

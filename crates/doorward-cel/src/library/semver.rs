@@ -18,7 +18,8 @@ static SEMVER: OpaqueType = OpaqueType {
 
 pub(super) const FUNCTIONS: &[Function] = &[
     Function::new(&["semver(string) -> Semver", "semver(string, bool) -> Semver"], |cx, args| {
-        let text = checked(args)?.map_err(|problem| cx.error(problem))?;
+        let text =
+            checked(args)?.map_err(|problem| cx.error("invalid semantic version", problem))?;
         let text = cx.string(&text)?;
         Ok(SEMVER.wrap(cx.arena, &[text]))
     })

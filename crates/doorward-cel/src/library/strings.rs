@@ -93,9 +93,10 @@ pub(super) const FUNCTIONS: &[Function] = &[
         &["string.substring(int) -> string", "string.substring(int, int) -> string"],
         |cx, args| match *args {
             [Text(text), Int(start)] => Ok(Text(split_at(cx, text, start)?.1)),
-            [Text(_), Int(start), Int(end)] if start > end => {
-                Err(cx.error(format_args!("invalid substring range. start: {start}, end: {end}")))
-            }
+            [Text(_), Int(start), Int(end)] if start > end => Err(cx.error(
+                "invalid substring range",
+                format_args!("invalid substring range. start: {start}, end: {end}"),
+            )),
             [Text(text), Int(start), Int(end)] => {
                 let skipped = split_at(cx, text, start)?.0.len();
                 Ok(Text(split_at(cx, text, end)?.0.get(skipped..).unwrap_or_default()))
@@ -139,8 +140,7 @@ fn split_at<'a>(
     text: &'a str,
     index: i64,
 ) -> Outcome<'a, (&'a str, &'a str)> {
-    try_split_at(text, limit(index))
-        .ok_or_else(|| cx.error(format_args!("index out of range: {index}")))
+    try_split_at(text, limit(index)).ok_or_else(|| out_of_range(cx, index))
 }
 
 /// The index of the code point at a byte offset, or -1.
@@ -155,8 +155,7 @@ fn search_start<'a>(
     from: i64,
 ) -> Outcome<'a, Option<usize>> {
     cx.charge(text.len() as u64 / 10)?;
-    let from =
-        usize::try_from(from).map_err(|_| cx.error(format_args!("index out of range: {from}")))?;
+    let from = usize::try_from(from).map_err(|_| out_of_range(cx, from))?;
     Ok(text.char_indices().nth(from).map(|(at, _)| at))
 }
 
@@ -220,7 +219,10 @@ fn join<'a>(cx: &mut Context<'a, '_>, list: Value<'a>, separator: &str) -> Outco
     match list.iter().enumerate().find(|(_, item)| item.as_str().is_none()) {
         Some((0, _)) => return Err(NO_OVERLOAD),
         Some((_, item)) => {
-            return Err(cx.error(format_args!("join: invalid input: {}", item.brief())));
+            return Err(cx.error(
+                "join: invalid input",
+                format_args!("join: invalid input: {}", item.brief()),
+            ));
         }
         None => {}
     }
@@ -228,4 +230,8 @@ fn join<'a>(cx: &mut Context<'a, '_>, list: Value<'a>, separator: &str) -> Outco
         .concat(list.iter().filter_map(Value::as_str).flat_map(|item| [separator, item]).skip(1))?;
     cx.charge(traversal(2 * joined.size().unwrap_or(0)))?;
     Ok(joined)
+}
+
+fn out_of_range<'a>(cx: &mut Context<'a, '_>, index: i64) -> crate::Error<'a> {
+    cx.error("index out of range", format_args!("index out of range: {index}"))
 }

@@ -92,7 +92,7 @@ fn local_time<'a>(cx: &mut Context<'a, '_>, args: &[Value<'a>]) -> Outcome<'a, (
         [Value::Timestamp(time)] => Ok(time.civil(0)),
         [Value::Timestamp(time), Value::String(zone)] => match zone_offset(zone, time) {
             Ok(offset) => Ok(time.civil(offset)),
-            Err(message) => Err(cx.error(message)),
+            Err(message) => Err(cx.error("invalid time zone", message)),
         },
         _ => Err(NO_OVERLOAD),
     }

@@ -52,7 +52,10 @@ fn url<'a>(cx: &mut Context<'a, '_>, args: &[Value<'a>]) -> Outcome<'a> {
     arguments!(args => [Value::String(text)]);
     let url =
         check_request_uri(text).and_then(|()| Url::with_fragment(text)).map_err(|problem| {
-            cx.error(format_args!("URL parse error during conversion from string: {problem}"))
+            cx.error(
+                "invalid URL",
+                format_args!("URL parse error during conversion from string: {problem}"),
+            )
         })?;
     let parts =
         [&url.scheme, &url.host, &url.path, url.query.unwrap_or_default(), &url.normal_form()];

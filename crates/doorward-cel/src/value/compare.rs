@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use doorward_json::same_text;
 
-use super::{List, MAX_DEPTH, Map, Partial, TOO_DEEP, Value};
+use super::{List, MAX_DEPTH, Map, Partial, TOO_DEEP, UNPARSED, Value};
 use crate::Error;
 use crate::error::{NO_OVERLOAD, Outcome};
 use crate::eval::Context;
@@ -91,6 +91,7 @@ impl<'a> Context<'a, '_> {
         }
         self.work(1)?;
         Ok(match (a, b) {
+            (Value::Unparsed, _) | (_, Value::Unparsed) => return Err(UNPARSED),
             (Value::Null, other) | (other, Value::Null) => other.is_null().into(),
             (Value::Partial(_), other) | (other, Value::Partial(_))
                 if other.type_name() == "map" =>

@@ -4,7 +4,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use doorward_json::Draft;
 
-use super::{MAX_DEPTH, Partial, TOO_DEEP, Value, text};
+use super::{MAX_DEPTH, Partial, TOO_DEEP, UNPARSED, Value, text};
 use crate::Error;
 use crate::error::Outcome;
 
@@ -50,6 +50,7 @@ impl<'a> Value<'a> {
                 Draft::Object(members.collect::<Outcome<'a, _>>()?)
             }
             Self::Partial(_) => return Err(Partial::WHOLE),
+            Self::Unparsed => return Err(UNPARSED),
             Self::Opaque(value) => {
                 let text = (value.kind.text)(value.parts);
                 Draft::String(text.ok_or(Error::text(&"the value has no JSON form"))?.into())

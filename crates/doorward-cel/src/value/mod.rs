@@ -19,6 +19,10 @@ use crate::error::Outcome;
 pub(crate) const MAX_DEPTH: usize = 300;
 pub(crate) const TOO_DEEP: Error<'static> = Error::text(&"the value nests too deeply");
 
+/// What comes of any use of a [`Value::Unparsed`].
+pub(crate) const UNPARSED: Error<'static> =
+    Error::text(&"the value cannot be read: it nests too deeply, or is too large a number");
+
 /// A CEL value.
 #[derive(Clone, Copy, Debug)]
 #[repr(u64)] // A whole word, so that values move as three aligned words.
@@ -59,6 +63,8 @@ pub enum Value<'a> {
     Struct(&'a Struct<'a>),
     /// A value of a library's type, such as a quantity.
     Opaque(&'a Opaque<'a>),
+    /// JSON that was [left unparsed](View::Unparsed). It is present, and using it is an error.
+    Unparsed,
 }
 
 /// An instant, with the offset from UTC that it was written in.
@@ -126,6 +132,7 @@ impl<'a> Value<'a> {
             View::String(value) => Self::String(value),
             View::Array(value) => Self::JsonList(value),
             View::Object(value) => Self::JsonMap(value),
+            View::Unparsed(_) => Self::Unparsed,
         }
     }
 
@@ -200,6 +207,7 @@ impl<'a> Value<'a> {
             Self::Map(_) | Self::JsonMap(_) | Self::Partial(_) => "map",
             Self::Struct(value) => value.type_name,
             Self::Opaque(value) => value.kind.name,
+            Self::Unparsed => "unreadable value",
         }
     }
 

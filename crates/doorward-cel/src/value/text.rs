@@ -89,7 +89,7 @@ impl Value<'_> {
             Self::Optional(_) => "*types.Optional",
             Self::List(_) | Self::JsonList(_) => "*types.baseList",
             Self::Map(_) | Self::JsonMap(_) | Self::Partial(_) => "*types.baseMap",
-            Self::Type(_) | Self::Struct(_) | Self::Opaque(_) => "ref.Val",
+            Self::Type(_) | Self::Struct(_) | Self::Opaque(_) | Self::Unparsed => "ref.Val",
         }
     }
 

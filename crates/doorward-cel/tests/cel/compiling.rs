@@ -131,7 +131,9 @@ fn params_are_inlined_as_small_literals_with_the_same_meaning() {
         ("[1].map(params, params)", "[1].map(params, params)"),
     ] {
         let program = compile(source, &kubernetes());
-        assert_eq!(program.source_with_params(params.root()), inlined);
+        let with_params =
+            doorward_cel::Substitutions { params: Some(params.root()), holder_of_name: None };
+        assert_eq!(program.source_with(with_params), inlined);
         let expected = world.run(&program, &[]);
         let rewritten = compile(inlined, &Scope::default());
         assert!(rewritten.is_portable(), "{inlined}");

@@ -1,10 +1,13 @@
 //! Writes CEL for the API server. It keeps to what Kubernetes 1.28 has, so no optionals.
 
 use doorward_cel::string_literal;
+use doorward_core::PolicyKind;
 use doorward_core::spec::{NamedExpression, ResourceRule, RuleOperation, RuleScope};
 
 use super::lifelines;
-use super::rules::{covers_updates, is_wildcard, meets, split};
+use super::rules::{
+    covers_deletions, covers_updates, intersection, is_wildcard, meets, rule, split,
+};
 
 // The API server leaves an empty field out of `request`.
 const NAME: &str = r#"(has(request.name) ? request.name : "")"#;
@@ -13,12 +16,19 @@ const SUBRESOURCE: &str = r#"(has(request.subResource) ? request.subResource : "
 const IS_NAMESPACE: &str =
     r#"request.resource.group == "" && request.resource.resource == "namespaces""#;
 
+/// What has the name of the request's object. The deletion of a collection has none of its own.
+pub(super) const HOLDER_OF_NAME: &str = r#"(!has(request.name) && request.operation == "DELETE" && has(oldObject.metadata) ? dyn(oldObject.metadata) : dyn(request))"#;
+
 /// The engine's own rule for an update that only takes finalizers off a terminating object. A
 /// Namespace has finalizers in `spec` too.
+///
+/// The sizes keep it far below the cost limit, past which the API server would skip an entry that
+/// fails open. A larger object is left to the handler.
 const ONLY_REMOVES_FINALIZERS: &str = r#"request.operation == "UPDATE"
 && has(oldObject.metadata) && has(oldObject.metadata.deletionTimestamp)
 && [request.resource.group == "" && request.resource.resource == "namespaces" ? ["metadata", "spec"] : ["metadata"]].all(parts,
-  parts.exists(p, has(oldObject[p].finalizers)
+  [object, oldObject].all(o, size(o) <= 100 && parts.all(p, !has(o[p].finalizers) || size(o[p].finalizers) <= 100))
+  && parts.exists(p, has(oldObject[p].finalizers)
     && oldObject[p].finalizers.exists(f, !(has(object[p].finalizers) && f in object[p].finalizers)))
   && parts.all(p, !has(object[p].finalizers)
     || has(oldObject[p].finalizers) && object[p].finalizers.all(f, f in oldObject[p].finalizers))
@@ -29,6 +39,39 @@ const ONLY_REMOVES_FINALIZERS: &str = r#"request.operation == "UPDATE"
 
 /// The name of the condition that no entry may be registered without.
 pub(super) const LIFELINES: &str = "doorward.dev/not-a-lifeline";
+
+/// Which name `resourceNames` go by when a collection is deleted.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Naming {
+    /// None, as in Kubernetes.
+    AsSent,
+    /// That of each object.
+    ByObject,
+}
+
+impl Naming {
+    pub(super) fn of(kind: PolicyKind) -> Self {
+        if kind == PolicyKind::Doorward { Self::ByObject } else { Self::AsSent }
+    }
+
+    /// Whether the API server would match the rule differently.
+    pub(super) fn matters_for(self, rule: &ResourceRule) -> bool {
+        self == Self::ByObject && !rule.resource_names.is_empty() && covers_deletions(rule)
+    }
+}
+
+/// True for the creation of an object whose name is yet to be generated.
+pub(super) fn unnamed() -> NamedExpression {
+    named(LIFELINES, format!(r#"{NAME} == """#))
+}
+
+/// False in the namespaces with these names, and for those namespaces themselves.
+pub(super) fn outside_namespaces(names: &[String]) -> NamedExpression {
+    named(
+        LIFELINES,
+        format!("!({})", one_of(&format!("({IS_NAMESPACE} ? {NAME} : {NAMESPACE})"), names)),
+    )
+}
 
 pub(super) fn named(name: &str, expression: String) -> NamedExpression {
     NamedExpression { name: name.to_owned(), expression }
@@ -42,7 +85,10 @@ pub(super) fn finalizers(rules: &[ResourceRule]) -> Option<NamedExpression> {
 
 /// Leaves out Doorward's own writes, if `rules` could match them.
 pub(super) fn own_writes(rules: &[ResourceRule], namespace: &str) -> Option<NamedExpression> {
-    let writes = matches_any(lifelines::own_writes().iter().filter(|write| meets(write, rules)))?;
+    let writes = matches_any(
+        lifelines::own_writes().iter().filter(|write| meets(write, rules)),
+        Naming::AsSent,
+    )?;
     let expression = format!("!({NAMESPACE} == {} && ({writes}))", string_literal(namespace));
     Some(named("doorward.dev/not-own-write", expression))
 }
@@ -52,17 +98,19 @@ pub(super) fn none_of(
     name: &str,
     excluded: &[ResourceRule],
     rules: &[ResourceRule],
+    naming: Naming,
 ) -> Option<NamedExpression> {
-    let excluded = matches_any(excluded.iter().filter(|rule| meets(rule, rules)))?;
+    let excluded = matches_any(excluded.iter().filter(|rule| meets(rule, rules)), naming)?;
     Some(named(name, format!("!({excluded})")))
 }
 
 /// True for what `rules` match in any version, as `Equivalent` may convert it.
-pub(super) fn any_of(rules: &[ResourceRule]) -> String {
-    let in_any_version = |rule: &ResourceRule| {
-        matches(&ResourceRule { api_versions: vec!["*".to_owned()], ..rule.clone() })
+pub(super) fn any_of(rules: &[ResourceRule], naming: Naming) -> String {
+    let in_any_version = |rule: ResourceRule| {
+        matches(&ResourceRule { api_versions: vec!["*".to_owned()], ..rule }, naming)
     };
-    join(rules.iter().map(in_any_version), "||").unwrap_or_else(|| "false".to_owned())
+    let rules = rules.iter().cloned().chain(rules.iter().filter_map(for_all_events));
+    join(rules.map(in_any_version), "||").unwrap_or_else(|| "false".to_owned())
 }
 
 /// Joins expressions with `&&` or `||`.
@@ -81,11 +129,27 @@ pub(super) fn enclose(expression: &str) -> String {
     format!("({}{line_break})", expression.trim())
 }
 
-fn matches_any<'r>(rules: impl Iterator<Item = &'r ResourceRule>) -> Option<String> {
-    join(rules.map(matches), "||")
+fn matches_any<'r>(
+    rules: impl Iterator<Item = &'r ResourceRule>,
+    naming: Naming,
+) -> Option<String> {
+    join(rules.map(|rule| matches(rule, naming)), "||")
 }
 
-fn matches(rule: &ResourceRule) -> String {
+/// Two groups serve the same Events. This is the rule's part that is for them, in both groups.
+fn for_all_events(ours: &ResourceRule) -> Option<ResourceRule> {
+    let api_groups = vec![String::new(), "events.k8s.io".to_owned()];
+    let events = ResourceRule { api_groups: api_groups.clone(), ..rule("", &["events"]) };
+    let met = intersection(ours, &events).filter(|met| met.api_groups != api_groups)?;
+    Some(ResourceRule { api_groups, ..met })
+}
+
+fn matches(rule: &ResourceRule, naming: Naming) -> String {
+    let name = if naming.matters_for(rule) {
+        format!(r#"(has({HOLDER_OF_NAME}.name) ? {HOLDER_OF_NAME}.name : "")"#)
+    } else {
+        NAME.to_owned()
+    };
     let listed = |field, list: &[String]| (!is_wildcard(list)).then(|| one_of(field, list));
     let operations: Vec<String> =
         rule.operations.iter().map(|operation| format!("{operation:?}").to_uppercase()).collect();
@@ -96,7 +160,7 @@ fn matches(rule: &ResourceRule) -> String {
         resources(&rule.resources),
         (!rule.operations.contains(&RuleOperation::All))
             .then(|| one_of("request.operation", &operations)),
-        (!rule.resource_names.is_empty()).then(|| one_of(NAME, &rule.resource_names)),
+        (!rule.resource_names.is_empty()).then(|| one_of(&name, &rule.resource_names)),
         match rule.scope {
             RuleScope::All => None,
             RuleScope::Namespaced => Some(is_namespaced),

@@ -7,17 +7,19 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
+use doorward_core::names::NAMESPACE_NAME_LABEL;
 use doorward_core::spec::{
     DEFAULT_TIMEOUT_SECONDS, FailurePolicy, LabelSelector, MatchPolicy, NamedExpression,
-    ReinvocationPolicy, ResourceRule, SelectorTerm,
+    ReinvocationPolicy, ResourceRule, SelectorOperator, SelectorTerm,
 };
 use doorward_core::{Phase, PolicyKind};
 use doorward_schema::Catalog;
 use doorward_server::{MAX_PATH_BYTES, Route};
 use serde_json::{Value, json};
 
-use super::conditions::{self, LIFELINES, any_of, join, named};
-use super::rules::{intersection, meets, split};
+use super::conditions::{self, LIFELINES, Naming, any_of, join, named};
+use super::lifelines::Forgeable;
+use super::rules::{intersection, meets, nameless, split};
 use super::{Filter, Part, Site, lifelines};
 
 /// The API server's limit for one entry.
@@ -55,6 +57,9 @@ struct Treatment {
     object_selector: LabelSelector,
     match_policy: MatchPolicy,
     reinvocation_policy: Option<ReinvocationPolicy>,
+    /// An object can push a condition that reads it past the cost limit. The API server then skips an
+    /// entry that fails open, so no other policy may be in it.
+    skipping_conditions: Vec<String>,
 }
 
 impl Entry {
@@ -93,6 +98,32 @@ impl Entry {
     pub(crate) fn drop_conditions(&mut self, is_refused: impl Fn(&str) -> bool) {
         self.conditions.retain(|it| it.name == LIFELINES || !is_refused(&it.expression));
     }
+
+    /// The entry for the new namespaces that pose as one which this entry's selector leaves out.
+    fn for_unnamed_namespaces(&self, site: &Site) -> Option<Self> {
+        let forgeable = lifelines::forgeable(&self.rules, &self.treatment.namespace_terms);
+        let Forgeable { rules, names, other_terms } =
+            forgeable.filter(|_| self.route.phase == Phase::Mutate)?;
+        let key = NAMESPACE_NAME_LABEL.to_owned();
+        let posing = SelectorTerm { key, operator: SelectorOperator::In, values: names };
+        let (failure_policy, conditions) = match site.filter {
+            Filter::Conditions => {
+                let others = self.conditions.iter().filter(|it| it.name != LIFELINES).cloned();
+                let all = [conditions::unnamed()].into_iter().chain(others).take(MAX_CONDITIONS);
+                (self.route.failure_policy, all.collect())
+            }
+            // The real ones match too, and must not wait on Doorward.
+            Filter::Rules(_) => (FailurePolicy::Ignore, Vec::new()),
+        };
+        let namespace_terms = [posing].into_iter().chain(other_terms).collect();
+        Some(Self {
+            name: format!("unnamed.{}", self.name),
+            route: Route { only_unnamed: true, failure_policy, ..self.route.clone() },
+            rules,
+            conditions,
+            treatment: Treatment { failure_policy, namespace_terms, ..self.treatment.clone() },
+        })
+    }
 }
 
 /// The entries of one phase, in the order in which the API server is to call them.
@@ -117,7 +148,11 @@ pub fn entries<'p>(
         let number = if *count > 1 { format!(".{count}") } else { String::new() };
         group.into_entry(format!("{subject}{number}.{}.doorward.dev", phase.as_str()), phase, site)
     };
-    groups.into_iter().map(entry).collect()
+    let with_unnamed = |entry: Entry| {
+        let unnamed = entry.for_unnamed_namespaces(site);
+        [entry].into_iter().chain(unnamed)
+    };
+    groups.into_iter().map(entry).flat_map(with_unnamed).collect()
 }
 
 /// Mutations run in name order, so one may join only the last entry that its requests pass.
@@ -148,6 +183,7 @@ struct Group<'p> {
 impl<'p> Group<'p> {
     fn of(part: &'p Part, site: &Site) -> Option<Self> {
         let (spec, rules) = (part.policy.spec(), part.rules(site));
+        let fails_open = part.failure_policy() == FailurePolicy::Ignore;
         let treatment = Treatment {
             failure_policy: part.failure_policy(),
             timeout_seconds: spec.timeout_seconds.unwrap_or(DEFAULT_TIMEOUT_SECONDS),
@@ -156,9 +192,11 @@ impl<'p> Group<'p> {
             object_selector: part.object_selector().clone(),
             match_policy: spec.match_constraints.match_policy,
             reinvocation_policy: (part.phase == Phase::Mutate).then_some(spec.reinvocation_policy),
+            skipping_conditions: (part.conditions.iter())
+                .filter(|it| it.reads_objects && fails_open && site.filter == Filter::Conditions)
+                .map(|it| it.condition.expression.clone())
+                .collect(),
         };
-        let nameless =
-            |rule: &ResourceRule| ResourceRule { resource_names: vec![], ..rule.clone() };
         (!rules.is_empty()).then(|| Self {
             treatment,
             rules: rules.iter().map(nameless).collect(),
@@ -173,7 +211,7 @@ impl<'p> Group<'p> {
 
     /// One call carries the object in one version, so policies that want two cannot share it.
     fn can_absorb(&self, other: &Self) -> bool {
-        const PREFIX_BYTES: usize = "/validate/ignore".len();
+        const PREFIX_BYTES: usize = "/mutate/ignore-unnamed".len();
         let agree = |ours: &ResourceRule, theirs: &ResourceRule| {
             ours.api_versions == theirs.api_versions
                 || intersection(ours, theirs)
@@ -208,7 +246,12 @@ impl<'p> Group<'p> {
             conditions.truncate(MAX_CONDITIONS);
         }
         let members = self.members.iter().map(|(part, _)| part.member.clone()).collect();
-        let route = Route { phase, failure_policy: self.treatment.failure_policy, members };
+        let route = Route {
+            phase,
+            failure_policy: self.treatment.failure_policy,
+            only_unnamed: false,
+            members,
+        };
         Entry { name, route, rules, conditions, treatment: self.treatment }
     }
 
@@ -216,7 +259,7 @@ impl<'p> Group<'p> {
         let included = self.treatment.includes_lifelines;
         let are_ours = self.members.iter().all(|(it, _)| it.policy.kind() == PolicyKind::Doorward);
         let exemptions = [
-            conditions::none_of(LIFELINES, &lifelines::resources(included), rules),
+            conditions::none_of(LIFELINES, &lifelines::resources(included), rules, Naming::AsSent),
             conditions::own_writes(rules, &site.namespace).filter(|_| included),
             conditions::finalizers(rules).filter(|_| are_ours),
         ];
@@ -233,16 +276,16 @@ impl<'p> Group<'p> {
         let mut shared = each.first().cloned().unwrap_or_default();
         shared.retain(|condition| each.iter().all(|list| is_in(list, condition)));
         let (mut alternatives, mut unconditional) = (BTreeSet::new(), BTreeSet::new());
-        for ((_, rules), list) in self.members.iter().zip(each) {
+        for ((part, rules), list) in self.members.iter().zip(each) {
             let own = list.into_iter().filter(|it| !is_in(&shared, it)).map(|it| it.expression);
             match join(own, "&&") {
                 // A condition may fail on another member's resource, so its own rules guard it.
-                Some(own) => alternatives.extend(join([any_of(rules), own], "&&")),
+                Some(own) => alternatives.extend(join([any_of(rules, part.naming()), own], "&&")),
                 None => unconditional.extend(rules.iter().cloned()),
             }
         }
         if !self.rules.is_subset(&unconditional) && !alternatives.is_empty() {
-            let always = unconditional.into_iter().map(|rule| any_of(&[rule]));
+            let always = unconditional.into_iter().map(|rule| any_of(&[rule], Naming::AsSent));
             let any = join(always.chain(alternatives), "||");
             shared.extend(any.map(|any| named("doorward.dev/some-policy-applies", any)));
         }
@@ -253,15 +296,8 @@ impl<'p> Group<'p> {
 fn conditions_of(part: &Part, rules: &[ResourceRule]) -> Vec<NamedExpression> {
     let has_names = rules.iter().any(|rule| !rule.resource_names.is_empty());
     let derived = [
-        has_names.then(|| named("doorward.dev/resource-names", any_of(rules))),
-        conditions::none_of("doorward.dev/not-excluded", &part.excluded(), rules),
+        has_names.then(|| named("doorward.dev/resource-names", any_of(rules, part.naming()))),
+        conditions::none_of("doorward.dev/not-excluded", &part.excluded(), rules, part.naming()),
     ];
-    // A policy's own name for a condition could be one of those above.
-    let own = part.conditions.iter().enumerate().map(|(index, it)| match &it.name {
-        name if name.starts_with("doorward.dev/") => {
-            named(&format!("doorward.dev/condition-{index}"), it.expression.clone())
-        }
-        _ => it.clone(),
-    });
-    derived.into_iter().flatten().chain(own).collect()
+    derived.into_iter().flatten().chain(part.own_conditions()).collect()
 }

@@ -1,10 +1,14 @@
 //! What a cluster needs to stay up, and so must never wait on Doorward.
 
+use std::collections::BTreeSet;
+
 use doorward_core::names::NAMESPACE_NAME_LABEL;
-use doorward_core::spec::{GROUP, ResourceRule, SelectorOperator, SelectorTerm};
+use doorward_core::spec::{
+    GROUP, ResourceRule, RuleOperation, RuleScope, SelectorOperator, SelectorTerm,
+};
 use doorward_schema::Catalog;
 
-use super::rules::{covers, is_wildcard, meets, normalised, rule, split};
+use super::rules::{covers, intersection, is_wildcard, meets, normalised, rule, split};
 use super::{Filter, Site};
 use crate::names::{ADMISSION_GROUP, PROBE};
 
@@ -53,6 +57,38 @@ pub(super) fn namespaces(site: &Site) -> SelectorTerm {
     values.sort();
     values.dedup();
     SelectorTerm { key: NAMESPACE_NAME_LABEL.to_owned(), operator: SelectorOperator::NotIn, values }
+}
+
+/// What selectors leave out by a namespace's name, and a user can pose as.
+///
+/// A Namespace with `generateName` reaches mutation with whichever name label its author wrote.
+pub(super) struct Forgeable {
+    /// The creations of namespaces among the rules.
+    pub(super) rules: Vec<ResourceRule>,
+    /// The names that the terms leave out.
+    pub(super) names: Vec<String>,
+    /// The remaining terms.
+    pub(super) other_terms: Vec<SelectorTerm>,
+}
+
+pub(super) fn forgeable(rules: &[ResourceRule], terms: &[SelectorTerm]) -> Option<Forgeable> {
+    let creations = ResourceRule {
+        operations: vec![RuleOperation::Create],
+        scope: RuleScope::Cluster,
+        ..rule("", &["namespaces"])
+    };
+    let mut rules: Vec<_> =
+        rules.iter().filter_map(|rule| intersection(rule, &creations)).collect();
+    rules.dedup();
+    let (by_name, other_terms): (Vec<_>, _) = terms.iter().cloned().partition(|term| {
+        term.key == NAMESPACE_NAME_LABEL && term.operator == SelectorOperator::NotIn
+    });
+    let names: BTreeSet<String> = by_name.into_iter().flat_map(|term| term.values).collect();
+    (!(rules.is_empty() || names.is_empty())).then(|| Forgeable {
+        rules,
+        names: names.into_iter().collect(),
+        other_terms,
+    })
 }
 
 /// Takes the `lifelines` out of a rule. Where conditions can do the rest, a wildcard is kept, so that

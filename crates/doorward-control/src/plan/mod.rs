@@ -8,6 +8,7 @@
 mod conditions;
 mod entries;
 mod lifelines;
+mod mutations;
 mod part;
 mod placed;
 mod portable;

@@ -10,6 +10,7 @@ use doorward_core::{Binding, BoundPolicy, Phase, Policy, PolicyKind, PolicySet};
 use doorward_server::{Member, PolicyId};
 use serde_json::{Map, Value};
 
+use super::conditions::{Naming, named};
 use super::{Site, lifelines, portable, rules};
 use crate::names::short_digest;
 
@@ -92,7 +93,7 @@ pub struct Part {
     pub(super) binding: Arc<Binding>,
     /// What both the policy and the binding match, lifelines still included.
     rules: Vec<ResourceRule>,
-    pub(super) conditions: Vec<NamedExpression>,
+    pub(super) conditions: Vec<portable::Condition>,
     pub(super) body: Result<Map<String, Value>, String>,
 }
 
@@ -106,20 +107,38 @@ impl Part {
         };
         let in_phase =
             |rule| if phase == Phase::Mutate { rules::mutable(rule) } else { Some(rule) };
+        let rules: Vec<_> = ours.flat_map(narrow).filter_map(in_phase).collect();
         Self {
             member: member.clone(),
             phase,
             policy: Arc::clone(policy),
             binding: Arc::clone(binding),
-            rules: ours.flat_map(narrow).filter_map(in_phase).collect(),
-            conditions: portable::conditions(policy),
-            body: portable::body(policy, phase),
+            conditions: portable::conditions(policy, &rules),
+            body: portable::body(policy, phase, &rules),
+            rules,
         }
     }
 
     /// Whether no request is left for it once lifelines are taken out.
     pub fn matches_nothing(&self, site: &Site) -> bool {
         self.rules(site).is_empty()
+    }
+
+    pub(super) fn naming(&self) -> Naming {
+        Naming::of(self.policy.kind())
+    }
+
+    /// The policy's conditions that the API server can evaluate.
+    pub(super) fn own_conditions(&self) -> impl Iterator<Item = NamedExpression> {
+        // A policy's own name for a condition could be one of Doorward's.
+        self.conditions.iter().map(|it| &it.condition).enumerate().map(|(index, it)| {
+            match &it.name {
+                name if name.starts_with("doorward.dev/") => {
+                    named(&format!("doorward.dev/condition-{index}"), it.expression.clone())
+                }
+                _ => it.clone(),
+            }
+        })
     }
 
     pub(super) fn includes_lifelines(&self) -> bool {

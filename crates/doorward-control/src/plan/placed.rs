@@ -1,10 +1,10 @@
 //! A part of a policy as a Kubernetes admission policy and its binding.
 
 use doorward_core::Phase;
-use doorward_core::spec::ResourceRule;
+use doorward_core::spec::{NamedExpression, ResourceRule};
 use serde_json::{Value, json};
 
-use super::rules::{is_wildcard, meets};
+use super::rules::{is_wildcard, meets, nameless};
 use super::{Part, Site, conditions, kind_prefix, lifelines};
 use crate::names::{self, ADMISSION_GROUP, MANAGED_BY, PAUSED_LABEL, SWITCH_LABEL};
 
@@ -52,17 +52,18 @@ impl Part {
         if rules.iter().any(names_reviews) {
             return Err("the API server does not show reviews to its own policies".to_owned());
         }
+        let (constraints, matching) = self.constraints(&rules, site);
         let own_writes = conditions::own_writes(&rules, &site.namespace);
         let exemptions = own_writes.filter(|_| self.includes_lifelines()).into_iter();
         let exemptions = exemptions.chain(conditions::finalizers(&rules));
-        let all: Vec<_> = exemptions.chain(self.conditions.iter().cloned()).collect();
+        let all: Vec<_> = exemptions.chain(matching).chain(self.own_conditions()).collect();
         let switch = json!({
             "apiVersion": format!("{ADMISSION_GROUP}/v1"), "kind": "ValidatingWebhookConfiguration",
         });
         spec.extend(
             [
                 ("failurePolicy", json!(self.policy.spec().failure_policy)),
-                ("matchConstraints", self.constraints(&rules, site)),
+                ("matchConstraints", constraints),
                 ("matchConditions", json!(all)),
                 ("paramKind", switch),
             ]
@@ -73,18 +74,39 @@ impl Part {
         Ok(Placed::new(name, self.phase, version, spec.into(), binding))
     }
 
-    fn constraints(&self, rules: &[ResourceRule], site: &Site) -> Value {
+    /// The `matchConstraints`, and conditions for what those would match differently than the engine.
+    fn constraints(&self, rules: &[ResourceRule], site: &Site) -> (Value, Vec<NamedExpression>) {
+        let (naming, mut extra) = (self.naming(), Vec::new());
         let mut excluded = lifelines::resources(self.includes_lifelines());
         excluded.push(lifelines::admission_configuration());
         excluded.extend(self.excluded());
         excluded.retain(|rule| meets(rule, rules));
-        json!({
-            "resourceRules": rules,
+        let by_name: Vec<_> =
+            excluded.iter().filter(|it| naming.matters_for(it)).cloned().collect();
+        extra.extend(conditions::none_of("doorward.dev/not-excluded", &by_name, rules, naming));
+        let mut matched = rules.to_vec();
+        if rules.iter().any(|rule| naming.matters_for(rule)) {
+            extra.push(conditions::named(
+                "doorward.dev/resource-names",
+                conditions::any_of(rules, naming),
+            ));
+            matched = rules.iter().map(nameless).collect();
+        }
+        let mut terms = self.namespace_terms(site);
+        if let Some(forgeable) =
+            lifelines::forgeable(rules, &terms).filter(|_| self.phase == Phase::Mutate)
+        {
+            extra.push(conditions::outside_namespaces(&forgeable.names));
+            terms = forgeable.other_terms;
+        }
+        let constraints = json!({
+            "resourceRules": matched,
             "excludeResourceRules": excluded,
-            "namespaceSelector": {"matchExpressions": self.namespace_terms(site)},
+            "namespaceSelector": {"matchExpressions": terms},
             "objectSelector": self.object_selector(),
             "matchPolicy": self.policy.spec().match_constraints.match_policy,
-        })
+        });
+        (constraints, extra)
     }
 
     /// No expression reads the parameter. It is there so that the policy stops applying once the

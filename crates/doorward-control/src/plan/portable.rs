@@ -2,44 +2,60 @@
 
 use std::collections::HashMap;
 
-use doorward_cel::{Expected, Global, Program, Scope, Variable};
+use doorward_cel::{Expected, Global, Program, Scope, Substitutions, Variable};
 use doorward_core::spec::{
     CheckSpec, FailurePolicy, MutationSpec, NamedExpression, PatchType, Placement, PolicySpec,
-    Reason, ValidationAction, ValidationSpec,
+    Reason, ResourceRule, ValidationAction, ValidationSpec,
 };
-use doorward_core::{Phase, Policy, PolicyKind};
+use doorward_core::{CONFIDENTIAL_RESOURCES, Phase, Policy, PolicyKind};
 use serde_json::{Map, Value, json};
 
-use super::conditions::{enclose, named};
+use super::conditions::{HOLDER_OF_NAME, enclose, named};
+use super::rules::{covers_deletions, meets, rule};
+use super::{lifelines, mutations};
 
 const GLOBALS: [Global; 4] =
     [Global::Object, Global::OldObject, Global::Request, Global::NamespaceObject];
 
+/// One of a policy's `matchConditions`, as the API server gets it.
+pub(super) struct Condition {
+    pub(super) condition: NamedExpression,
+    pub(super) reads_objects: bool,
+}
+
 /// The `matchConditions` that the API server can evaluate. The others are left to the handler.
-pub(super) fn conditions(policy: &Policy) -> Vec<NamedExpression> {
+pub(super) fn conditions(policy: &Policy, rules: &[ResourceRule]) -> Vec<Condition> {
     // A binding whose parameters are missing refuses before any condition is looked at.
     if policy.spec().param_kind.is_some() {
         return Vec::new();
     }
-    let translator = Translator::new(policy, false);
+    let translator = Translator::new(policy, rules, false);
     let globals = [Global::Object, Global::OldObject, Global::Request];
     let scope = Scope { globals: &globals, ..translator.scope(Expected::Bool) };
     let translate = |NamedExpression { name, expression }: &NamedExpression| {
-        Some(named(name, translator.compile(expression, &scope)?.source().to_owned()))
+        let program =
+            translator.compile(expression, &scope).filter(|it| !translator.may_leak(it))?;
+        let reads_objects = program.reads(Global::Object) || program.reads(Global::OldObject);
+        Some(Condition { condition: named(name, program.source().to_owned()), reads_objects })
     };
     policy.spec().match_conditions.iter().filter_map(translate).collect()
 }
 
 /// What the policy does in a phase, as fields of a Kubernetes policy's spec, or why it stays in the webhook.
-pub(super) fn body(policy: &Policy, phase: Phase) -> Result<Map<String, Value>, String> {
+pub(super) fn body(
+    policy: &Policy,
+    phase: Phase,
+    rules: &[ResourceRule],
+) -> Result<Map<String, Value>, String> {
     let spec = policy.spec();
-    obstacle(policy).map_or(Ok(()), |obstacle| Err(obstacle.to_owned()))?;
-    let mut translator = Translator::new(policy, phase == Phase::Mutate);
+    obstacle(policy, rules).map_or(Ok(()), |obstacle| Err(obstacle.to_owned()))?;
+    let mut translator = Translator::new(policy, rules, phase == Phase::Mutate);
     let mut body = Map::from_iter([("variables".to_owned(), translator.variables(spec))]);
     let mut set = |key: &str, value| drop(body.insert(key.to_owned(), value));
     if phase == Phase::Mutate {
         set("reinvocationPolicy", json!(spec.reinvocation_policy));
         set("mutations", each("mutations", &spec.mutations, |it| translator.mutation(it))?.into());
+        each("mutations", policy.mutations(), |it| mutations::check(policy, it, rules))?;
         return Ok(body);
     }
     let validations = each("validations", &spec.validations, |it| translator.validation(it))?;
@@ -52,7 +68,7 @@ pub(super) fn body(policy: &Policy, phase: Phase) -> Result<Map<String, Value>, 
     Ok(body)
 }
 
-fn obstacle(policy: &Policy) -> Option<&'static str> {
+fn obstacle(policy: &Policy, rules: &[ResourceRule]) -> Option<&'static str> {
     let spec = policy.spec();
     if policy.kind() != PolicyKind::Doorward {
         Some("it is of one of Kubernetes' own kinds, which can be applied to a cluster directly")
@@ -60,8 +76,10 @@ fn obstacle(policy: &Policy) -> Option<&'static str> {
         Some("its placement is Webhook")
     } else if !spec.lookups.is_empty() {
         Some("it has lookups")
-    } else if conditions(policy).len() < spec.match_conditions.len() {
-        Some("a matchCondition uses CEL that the API server lacks, or might evaluate differently")
+    } else if conditions(policy, rules).len() < spec.match_conditions.len() {
+        Some(
+            "a matchCondition uses CEL that the API server lacks, might evaluate differently, or might quote a Secret in",
+        )
     } else {
         None
     }
@@ -82,12 +100,28 @@ struct Translator<'p> {
     programs: HashMap<&'p str, &'p Program>,
     variables: Vec<Variable>,
     mutation: bool,
+    /// Whether `request.name` must stand for the old object's when a collection is deleted.
+    renames: bool,
+    /// Whether the objects can hold credentials.
+    is_confidential: bool,
 }
 
 impl<'p> Translator<'p> {
-    fn new(policy: &'p Policy, mutation: bool) -> Self {
+    fn new(policy: &'p Policy, rules: &[ResourceRule], mutation: bool) -> Self {
         let programs = policy.programs().map(|program| (program.source(), program)).collect();
-        Self { policy, programs, variables: Vec::new(), mutation }
+        let renames = policy.kind() == PolicyKind::Doorward && rules.iter().any(covers_deletions);
+        let lifelines = lifelines::resources(policy.spec().include_lifelines);
+        let confidential = CONFIDENTIAL_RESOURCES.map(|(group, resource)| rule(group, &[resource]));
+        let is_confidential =
+            confidential.iter().any(|it| meets(it, rules) && !meets(it, &lifelines));
+        Self { policy, programs, variables: Vec::new(), mutation, renames, is_confidential }
+    }
+
+    /// Doorward cannot take the values out of the API server's own errors.
+    fn may_leak(&self, program: &Program) -> bool {
+        let quotes = |global| program.may_quote_in_kubernetes(global);
+        quotes(Global::NamespaceObject)
+            || self.is_confidential && (quotes(Global::Object) || quotes(Global::OldObject))
     }
 
     fn scope(&self, expected: Expected) -> Scope<'_> {
@@ -103,10 +137,12 @@ impl<'p> Translator<'p> {
 
     /// Compiles an expression of the policy as the API server would, with `params` written in.
     fn compile(&self, source: &str, scope: &Scope<'_>) -> Option<Program> {
-        let source = match self.policy.params() {
-            Some(params) => self.programs.get(source)?.source_with_params(params.root()),
-            None => source.to_owned(),
-        };
+        let program =
+            self.programs.get(source).filter(|it| !(self.renames && it.reads_whole_request()))?;
+        let source = program.source_with(Substitutions {
+            params: self.policy.params().map(|params| params.root()),
+            holder_of_name: self.renames.then_some(HOLDER_OF_NAME),
+        });
         let compile =
             |source: &str| Program::compile(source, scope).ok().filter(Program::is_portable);
         // The API server wants the result's type known beforehand. These fail on any other type.
@@ -118,10 +154,15 @@ impl<'p> Translator<'p> {
     }
 
     fn translate(&self, source: &str, expected: Expected) -> Result<String, &'static str> {
-        let program = self.compile(source, &self.scope(expected));
-        program.map(|program| program.source().to_owned()).ok_or(
+        let program = self.compile(source, &self.scope(expected)).ok_or(
             "uses CEL that the API server lacks or might evaluate differently, itself or through a variable",
-        )
+        )?;
+        if self.may_leak(&program) {
+            return Err(
+                "can fail with an error in which the API server would quote a Secret or a Namespace",
+            );
+        }
+        Ok(program.source().to_owned())
     }
 
     /// A variable that cannot be translated is left out, which only stops what reads it.

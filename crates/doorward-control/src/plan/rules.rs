@@ -93,6 +93,15 @@ pub(super) fn covers_updates(rule: &ResourceRule) -> bool {
     rule.operations.iter().any(|it| matches!(it, RuleOperation::All | RuleOperation::Update))
 }
 
+pub(super) fn covers_deletions(rule: &ResourceRule) -> bool {
+    rule.operations.iter().any(|it| matches!(it, RuleOperation::All | RuleOperation::Delete))
+}
+
+/// The rule without the `resourceNames` that a webhook's cannot have.
+pub(super) fn nameless(rule: &ResourceRule) -> ResourceRule {
+    ResourceRule { resource_names: Vec::new(), ..rule.clone() }
+}
+
 fn narrower<T: PartialEq>(a: T, b: T, wildcard: T) -> Option<T> {
     if a == wildcard { Some(b) } else { (b == wildcard || a == b).then_some(a) }
 }

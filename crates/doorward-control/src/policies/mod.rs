@@ -109,7 +109,7 @@ impl Loader {
         });
         let known: Vec<(PolicyId, Known)> = current.chain(gone).collect();
         let callable = known.iter().filter_map(|(_, known)| known.policy.clone()).collect();
-        let view = Arc::new(self.connection.view(PolicySet::new(callable).shapes()));
+        let view = Arc::new(self.connection.view(&PolicySet::new(callable)));
         let policies = Arc::new(PolicySet::new(in_force.iter().map(|it| it.bound()).collect()));
         self.router.replace(Engine { policies, backend: Backend::Live(Arc::clone(&view)) }, known);
         view

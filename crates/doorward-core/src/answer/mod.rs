@@ -89,7 +89,7 @@ pub struct Fault {
     pub kind: FaultKind,
     /// Where in the spec, such as `validations[0]`.
     pub place: String,
-    /// What went wrong. It may quote the object, so it is for the user and not for logs.
+    /// What went wrong. It may quote the request, so it is for the user and not for logs.
     pub message: String,
 }
 

@@ -7,9 +7,17 @@ use super::Scope;
 /// A failed lookup.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum LookupError {
-    /// The API server could not be reached, or answered with an error.
+    /// No usable answer came. The text repeats nothing of the question.
     #[error("{0}")]
     Unreachable(Arc<str>),
+    /// The cluster answered with an error.
+    #[error("{summary}: {message}")]
+    Failed {
+        /// Who failed, and with which code.
+        summary: Arc<str>,
+        /// The cluster's own words, which may repeat the question.
+        message: Arc<str>,
+    },
     /// The API server did not answer before the request's deadline.
     #[error("the API server did not answer in time")]
     TimedOut,
@@ -19,6 +27,9 @@ pub enum LookupError {
     /// The cluster has no such kind, perhaps not yet.
     #[error("the cluster does not serve this kind; is its CustomResourceDefinition installed?")]
     NotServed,
+    /// The cluster serves the kind, and has no OpenAPI schema for it.
+    #[error("the API server publishes none for this kind")]
+    NoSchema,
     /// Doorward's own account may not make the read.
     #[error("Doorward lacks the RBAC permission: {0}")]
     Forbidden(Arc<str>),
@@ -28,7 +39,7 @@ pub enum LookupError {
         Scope::Cluster => "the kind is cluster-scoped, and a namespace was given",
     })]
     WrongScope(Scope),
-    /// An index cannot be trusted, since its expression is at fault on some object.
+    /// An index cannot be trusted, since its expression reads what the lookup does not keep.
     #[error("{0}")]
     BrokenIndex(Arc<str>),
     /// One request needs more live reads than it may make.
@@ -42,11 +53,32 @@ pub enum LookupError {
 }
 
 impl LookupError {
+    /// Like its `Display`, but without the cluster's own words.
+    pub fn summary(&self) -> String {
+        match self {
+            Self::Failed { summary, .. } => summary.to_string(),
+            Self::Forbidden(_) => "Doorward lacks the RBAC permission".to_owned(),
+            Self::Unreachable(_)
+            | Self::TimedOut
+            | Self::Overloaded
+            | Self::NotServed
+            | Self::NoSchema
+            | Self::WrongScope(_)
+            | Self::BrokenIndex(_)
+            | Self::TooMany { .. } => self.to_string(),
+        }
+    }
+
     /// Whether trying again can help. If not, the policy or its installation is at fault.
     pub fn is_outage(&self) -> bool {
         match self {
-            Self::Unreachable(_) | Self::TimedOut | Self::Overloaded | Self::NotServed => true,
-            Self::Forbidden(_)
+            Self::Unreachable(_)
+            | Self::Failed { .. }
+            | Self::TimedOut
+            | Self::Overloaded
+            | Self::NotServed => true,
+            Self::NoSchema
+            | Self::Forbidden(_)
             | Self::WrongScope(_)
             | Self::BrokenIndex(_)
             | Self::TooMany { .. } => false,

@@ -10,8 +10,8 @@ use foldhash::HashMap;
 
 use super::rbac::Rbac;
 use super::{
-    Access, AccessReview, Cluster, LookupError, Objects, Query, Reading, Scope, ServedResource,
-    Shape, Store, identity,
+    Access, AccessReview, Cluster, LookupError, Objects, Origin, Query, Reading, Scope,
+    ServedResource, Shape, Store, identity,
 };
 use crate::KindRef;
 use crate::kind::split_api_version;
@@ -162,6 +162,7 @@ pub struct MemoryCluster {
     rbac: Rbac,
     catalog: Catalog,
     unavailable: Vec<String>,
+    origin: Origin,
 }
 
 impl MemoryCluster {
@@ -181,6 +182,7 @@ impl MemoryCluster {
             }),
             catalog: state.catalog.clone(),
             unavailable: Vec::new(),
+            origin: Origin::ServedFiles,
         }
     }
 
@@ -188,6 +190,22 @@ impl MemoryCluster {
     #[must_use]
     pub fn with_unavailable(self, kinds: Vec<String>) -> Self {
         Self { unavailable: kinds, ..self }
+    }
+
+    /// Lets errors quote values, since the files are those of the user who gets the answers.
+    #[must_use]
+    pub fn showing_values(self) -> Self {
+        Self { origin: Origin::OwnFiles, ..self }
+    }
+
+    /// See [`Store::unindexed`].
+    pub fn unindexed(&self) -> Vec<String> {
+        let describe = |(kind, (store, _)): (&KindRef, &(Store, _))| {
+            store.unindexed().map(|it| format!("{kind}: {it}")).collect::<Vec<_>>()
+        };
+        let mut all: Vec<String> = self.stores.iter().flat_map(describe).collect();
+        all.sort();
+        all
     }
 
     fn reach(&self, kind: &str) -> Result<(), LookupError> {
@@ -223,5 +241,9 @@ impl Cluster for MemoryCluster {
 
     fn catalog(&self) -> &Catalog {
         &self.catalog
+    }
+
+    fn origin(&self) -> Origin {
+        self.origin
     }
 }

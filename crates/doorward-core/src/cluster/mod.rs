@@ -52,6 +52,20 @@ pub trait Cluster {
 
     /// The kinds that are known without asking.
     fn catalog(&self) -> &Catalog;
+
+    /// Where its objects come from.
+    fn origin(&self) -> Origin;
+}
+
+/// Where the objects of a [`Cluster`] come from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Origin {
+    /// An API server.
+    ApiServer,
+    /// Files that whoever gets the answers may not be able to read.
+    ServedFiles,
+    /// Files of the user who gets the answers. Only then may an error quote their values.
+    OwnFiles,
 }
 
 /// A live read that a decision waits for.
@@ -77,6 +91,15 @@ pub enum Fetched {
 }
 
 impl Need {
+    /// Like its `Display`, but without the names that an expression chose.
+    pub fn summary(&self) -> String {
+        match self {
+            Self::Objects(query) => format!("look up {}", query.summary()),
+            Self::Access(_) => "review access".to_owned(),
+            Self::Schema(_) => self.to_string(),
+        }
+    }
+
     /// The answer that this read failed.
     pub fn failed(self, error: LookupError) -> Fetched {
         match self {

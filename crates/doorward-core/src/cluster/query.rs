@@ -85,6 +85,16 @@ impl Query<'_> {
             }
     }
 
+    /// What is asked for, in the policy's own words alone.
+    pub(crate) fn summary(&self) -> String {
+        match &self.select {
+            Select::Name(_) => format!("{} by name", self.kind),
+            Select::Labels(selector) if selector.is_empty() => format!("{} objects", self.kind),
+            Select::Labels(_) => format!("{} objects by label", self.kind),
+            Select::Key(index, _) => format!("{} objects by {}", self.kind, index.name()),
+        }
+    }
+
     pub(crate) fn to_static(&self) -> Query<'static> {
         fn own<T: ToOwned + ?Sized>(value: &T) -> Cow<'static, T> {
             Cow::Owned(value.to_owned())
@@ -103,15 +113,11 @@ impl Query<'_> {
     }
 }
 
-/// Leaves an index's key out: it is part of some object, and this text is logged.
 impl fmt::Display for Query<'_> {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "{}", self.kind)?;
         match &self.select {
-            Select::Name(name) => write!(formatter, " {name:?}")?,
-            Select::Labels(selector) if selector.is_empty() => write!(formatter, " objects")?,
-            Select::Labels(_) => write!(formatter, " objects by label")?,
-            Select::Key(index, _) => write!(formatter, " objects by {}", index.name())?,
+            Select::Name(name) => write!(formatter, "{} {name:?}", self.kind)?,
+            _ => formatter.write_str(&self.summary())?,
         }
         if self.namespace.is_empty() {
             Ok(())

@@ -5,10 +5,9 @@ use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use bumpalo::Bump;
-use doorward_cel::{EXPRESSION_COST_LIMIT, Evaluator, Global, Program, Value};
+use doorward_cel::{EXPRESSION_COST_LIMIT, Error, Evaluator, Global, Program, Value};
 use doorward_json::{Document, Draft, Json, Kept, Projection};
 
-use super::{LookupError, identity};
 use crate::KindRef;
 use crate::engine::ObjectHost;
 
@@ -79,6 +78,14 @@ pub struct Index {
     definition: String,
 }
 
+/// Why an index gives an object no keys, where that is not the ordinary lack of a field.
+pub(super) enum IndexError {
+    /// The expression reads what the lookup leaves out, so it works for no object.
+    NotKept(String),
+    /// It is too costly for this object, or gives it no list.
+    Unindexed(String),
+}
+
 impl Index {
     pub(crate) fn new(
         name: &str,
@@ -96,15 +103,8 @@ impl Index {
         &self.name
     }
 
-    /// An object that lacks what the expression reads has no keys, so one odd object cannot stop
-    /// every request. An expression that could never work is an error instead of an empty index.
-    pub(super) fn keys(&self, object: &Document) -> Result<Vec<Box<str>>, LookupError> {
-        let broken = |problem: &dyn fmt::Display| {
-            let (namespace, name) = identity(object);
-            LookupError::BrokenIndex(
-                format!("the index {:?} fails on {namespace}/{name}: {problem}", self.name).into(),
-            )
-        };
+    /// An object on which the expression fails has no keys, so one odd object cannot stop every request.
+    pub(super) fn keys(&self, object: &Document) -> Result<Vec<Box<str>>, IndexError> {
         let arena = Bump::new();
         let host = ObjectHost {
             object: self.fields.as_ref().map_or(Value::from_json(object.root()), |fields| {
@@ -115,15 +115,16 @@ impl Index {
                 .as_ref()
                 .map_or(Value::Null, |params| Value::from_json(params.root())),
         };
-        let keys =
-            match Evaluator::new(&arena, &host, &[], EXPRESSION_COST_LIMIT).eval(&self.program) {
-                Ok(keys) => keys,
-                Err(error) if error.depends_on_data() => {
-                    return Ok(Vec::new());
-                }
-                Err(error) => return Err(broken(&error)),
-            };
-        let keys = keys.as_list().ok_or_else(|| broken(&"it must give a list of strings"))?;
+        let keys = match Evaluator::new(&arena, &host, &[], EXPRESSION_COST_LIMIT)
+            .eval(&self.program)
+        {
+            Ok(keys) => keys,
+            Err(error) if error.is_not_kept() => return Err(IndexError::NotKept(error.summary())),
+            Err(Error::Runtime(_)) => return Ok(Vec::new()),
+            Err(error) => return Err(IndexError::Unindexed(error.summary())),
+        };
+        let not_a_list = || IndexError::Unindexed("it must give a list of strings".to_owned());
+        let keys = keys.as_list().ok_or_else(not_a_list)?;
         let mut keys: Vec<Box<str>> =
             keys.iter().filter_map(|key| key.as_str().map(Box::from)).collect();
         keys.sort_unstable();

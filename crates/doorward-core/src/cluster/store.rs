@@ -77,6 +77,11 @@ impl Store {
         self.bytes
     }
 
+    /// A line for each index that is too costly for some objects, or gives them no list.
+    pub fn unindexed(&self) -> impl Iterator<Item = String> {
+        self.tables.iter().filter_map(Table::unindexed)
+    }
+
     /// The object with this namespace and name.
     pub fn get(&self, namespace: &str, name: &str) -> Option<&Arc<Document>> {
         Some(&self.namespaces.get(shelf(namespace))?.get(name)?.0)

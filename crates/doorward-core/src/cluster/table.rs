@@ -6,7 +6,8 @@ use std::sync::Arc;
 use doorward_json::Document;
 use foldhash::HashMap;
 
-use super::{Index, LookupError, Objects};
+use super::shape::IndexError;
+use super::{Index, LookupError, Objects, identity};
 
 /// Stands for a key in less memory than its text. It is 128 bits of SipHash under a secret, so no
 /// two keys have the same by chance or by design.
@@ -20,8 +21,10 @@ pub(super) struct Table {
     unique: HashMap<Digest, Arc<Document>>,
     /// Some belong to a whole kind, so their objects are found by address.
     shared: HashMap<Digest, HashMap<usize, Arc<Document>>>,
-    /// The objects on which the expression is at fault, by address.
-    broken: HashMap<usize, LookupError>,
+    /// Why the expression is at fault, by the address of each object that showed it.
+    broken: HashMap<usize, String>,
+    /// The objects that the operator should know to have no keys, with the reason.
+    unindexed: HashMap<usize, (Arc<Document>, String)>,
 }
 
 impl Table {
@@ -32,13 +35,17 @@ impl Table {
             unique: HashMap::default(),
             shared: HashMap::default(),
             broken: HashMap::default(),
+            unindexed: HashMap::default(),
         }
     }
 
     pub(super) fn add(&mut self, object: &Arc<Document>) {
         let keys = match self.index.keys(object) {
             Ok(keys) => keys,
-            Err(error) => return drop(self.broken.insert(address(object), error)),
+            Err(IndexError::NotKept(why)) => return drop(self.broken.insert(address(object), why)),
+            Err(IndexError::Unindexed(why)) => {
+                return drop(self.unindexed.insert(address(object), (Arc::clone(object), why)));
+            }
         };
         for key in keys {
             let (key, object) = (self.digest(&key), Arc::clone(object));
@@ -56,6 +63,7 @@ impl Table {
     /// For an object that was added.
     pub(super) fn remove(&mut self, object: &Arc<Document>) {
         self.broken.remove(&address(object));
+        self.unindexed.remove(&address(object));
         for key in self.index.keys(object).unwrap_or_default() {
             let key = self.digest(&key);
             self.unique.remove(&key);
@@ -74,12 +82,22 @@ impl Table {
     }
 
     pub(super) fn find(&self, key: &str) -> Result<Objects, LookupError> {
-        if let Some(error) = self.broken.values().next() {
-            return Err(error.clone());
+        if let Some(why) = self.broken.values().next() {
+            let message = format!("the index {:?} fails: {why}", self.index.name());
+            return Err(LookupError::BrokenIndex(message.into()));
         }
         let key = self.digest(key);
         let shared = self.shared.get(&key).into_iter().flat_map(HashMap::values);
         Ok(shared.chain(self.unique.get(&key)).cloned().collect())
+    }
+
+    pub(super) fn unindexed(&self) -> Option<String> {
+        let (object, why) = self.unindexed.values().min_by_key(|(object, _)| identity(object))?;
+        let ((namespace, name), count) = (identity(object), self.unindexed.len());
+        let index = self.index.name();
+        Some(format!(
+            "the index {index:?} gives no keys to {count} of the objects, such as {namespace}/{name}: {why}"
+        ))
     }
 
     fn digest(&self, key: &str) -> Digest {

@@ -13,7 +13,7 @@ use doorward_json::Json;
 
 use super::clock::Clock;
 use super::reads::Reads;
-use crate::cluster::{AccessReview, Query, Scope, Select, Target, identity};
+use crate::cluster::{Access, AccessReview, Query, Scope, Select, Target, identity};
 use crate::names::NAMESPACE_NAME_LABEL;
 use crate::policy::LookedUpKind;
 use crate::review::Request;
@@ -74,19 +74,11 @@ impl<'a> Host<'a> for PolicyHost<'a> {
     }
 
     fn authorize(&self, check: &AccessCheck<'a>) -> Result<AccessDecision<'a>, Unknown> {
-        let User { username, uid, groups, extra } = match check.principal {
+        let user = match check.principal {
             Principal::Requester => self.request.user(),
             Principal::ServiceAccount { namespace, name } => User::service_account(namespace, name),
         };
-        let review = AccessReview {
-            user: username,
-            uid,
-            groups,
-            extra,
-            verb: check.verb.to_owned(),
-            target: self.target(check.target),
-        };
-        let access = self.reads.access(review)?;
+        let access = self.review_access(user, check.verb, self.target(check.target))?;
         let text = |text: &str| &*self.arena.alloc_str(text);
         Ok(AccessDecision {
             allowed: access.allowed,
@@ -106,6 +98,7 @@ impl<'a> PolicyHost<'a> {
             return Ok(Value::Null);
         }
         let name = self.request.namespace;
+        self.reads.mark_confidential();
         Ok(Value::from_json(self.reads.namespace(name)?.unwrap_or_else(|| {
             // A cluster made of files need not list every namespace.
             let bare = serde_json::json!({"metadata": {"name": name, "labels": {NAMESPACE_NAME_LABEL: name}}});
@@ -113,8 +106,25 @@ impl<'a> PolicyHost<'a> {
         })))
     }
 
+    pub(super) fn review_access(
+        &self,
+        user: User,
+        verb: &str,
+        target: Target,
+    ) -> Result<Access, Unknown> {
+        let User { username, uid, groups, extra } = user;
+        self.reads.access(AccessReview {
+            user: username,
+            uid,
+            groups,
+            extra,
+            verb: verb.to_owned(),
+            target,
+        })
+    }
+
     fn target(&self, target: AccessTarget<'_>) -> Target {
-        let Request { requested, subresource, namespace, name, .. } = *self.request;
+        let Request { requested, subresource, namespace, requested_name: name, .. } = *self.request;
         let (given, [group, resource, subresource, namespace, name]) = match target {
             AccessTarget::Path(path) => return Target::Path(path.to_owned()),
             AccessTarget::Resource(given) => (given, [""; 5]),

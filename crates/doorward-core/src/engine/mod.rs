@@ -4,7 +4,9 @@
 //! if the answer depends on it the caller is asked to fetch it. The policies then run again from the
 //! start. So a request that the cache can answer pays nothing for being able to wait.
 
+mod annotations;
 mod clock;
+mod controlled;
 mod host;
 mod literals;
 mod mutate;
@@ -12,11 +14,14 @@ mod patch;
 mod reads;
 mod report;
 mod run;
+mod stored;
+mod subresources;
 mod validate;
 
 use std::sync::Arc;
 use std::time::Instant;
 
+pub use controlled::{TEMPLATE_COPIES, TemplateCopy};
 use foldhash::HashSet;
 pub use host::ObjectHost;
 
@@ -53,7 +58,7 @@ pub struct Admission {
     phase: Phase,
     deadline: Option<Instant>,
     answers: Answers,
-    /// The positions of the policies that refused on cached data, and now read live.
+    /// The positions of the policies that failed on cached data, and now read live.
     confirming: HashSet<usize>,
 }
 
@@ -80,6 +85,9 @@ pub enum Step {
 /// One evaluation of the policies.
 struct Pass<'p> {
     request: Request<'p>,
+    /// The request as an `AdmissionPolicy` sees it, if that differs: with a name for each object of a
+    /// collection that is deleted.
+    named: Option<Request<'p>>,
     reads: &'p Reads<'p>,
     clock: &'p Clock,
     confirming: &'p mut HashSet<usize>,
@@ -121,10 +129,12 @@ impl Admission {
         if candidates.is_empty() {
             return Step::Decided(Decision::default());
         }
-        let (reads, clock) =
-            (Reads::new(cluster, &self.answers), Clock::new(self.deadline, effort));
+        let reads = Reads::new(cluster, &self.answers, &request);
+        let clock = Clock::new(self.deadline, effort);
+        let named = request.json_with_deleted_name().map(|json| reads.hold(json));
         let pass = Pass {
             request,
+            named: named.map(|json| Request { json, name: json.text_at(&["name"]), ..request }),
             reads: &reads,
             clock: &clock,
             confirming: &mut self.confirming,
@@ -166,14 +176,14 @@ impl Admission {
 }
 
 impl Pass<'_> {
-    /// Runs a policy. If it refuses after reading the cache, it runs again on live reads, and only that
-    /// result counts: the cache may lack an object that was created a moment ago.
+    /// Runs a policy. If it refuses or is at fault after reading the cache, it runs again on exact reads,
+    /// and only that result counts: the cache may lack an object that was created a moment ago.
     fn confirmed<T>(&mut self, position: usize, mut run: impl FnMut(&mut Self) -> T) -> T {
         let live = !self.confirming.is_empty() && self.confirming.contains(&position);
         self.reads.begin_policy(live);
         let checkpoint = self.report.begin(position);
         let result = run(self);
-        if !self.report.refused_on_cached_data_since(checkpoint) {
+        if !self.report.failed_on_cached_data_since(checkpoint) {
             return result;
         }
         self.report.roll_back(checkpoint);

@@ -5,13 +5,14 @@ use std::collections::BTreeSet;
 use bumpalo::Bump;
 use doorward_json::{Document, Json};
 
-use super::Pass;
 use super::host::PolicyHost;
-use super::report::Found;
-use super::run::{Applies, recycle};
+use super::patch::{Doubt, Patched};
+use super::report::{Failure, Found};
+use super::run::{Applies, fault, recycle};
+use super::{Pass, subresources};
 use crate::review::Request;
 use crate::spec::{FailurePolicy, ReinvocationPolicy};
-use crate::{BoundPolicy, Decision, PolicyKind};
+use crate::{BoundPolicy, Decision, FaultKind, PolicyKind};
 
 /// One run of a policy: the binding's name, and the namespace and name of its parameters.
 type Invocation<'p> = [&'p str; 3];
@@ -129,6 +130,7 @@ impl<'p> Pass<'p> {
                 let changed = object.is_some();
                 self.report.add(policy, binding, Found { changed, ..found });
                 if let Some(object) = object {
+                    self.reads.object_changed();
                     request.object = self.reads.hold(object);
                     effect.changed = Some(request.object);
                 }
@@ -138,28 +140,80 @@ impl<'p> Pass<'p> {
     }
 }
 
+const MAY_BE_NEWER: &str = "set a field that Kubernetes 1.34 does not have; in a cluster that lacks it too, that is a fault";
+
 impl PolicyHost<'_> {
     /// Makes the mutations in turn. One that fails has no effect at all.
     fn mutate(&self) -> Found {
-        let (mut found, mut latest) = (Found::default(), None);
+        let (mut found, mut latest, mut first_invalid) = (Found::default(), None, None);
         for (index, (patch_type, program)) in self.policy.mutations.iter().enumerate() {
             if let Some(object) = latest.take() {
                 self.object.set(self.reads.hold(object));
             }
             match self.patched(index, *patch_type, program) {
-                Ok(object) => latest = object,
+                Ok(None) => {}
+                Ok(Some(Patched { object, doubt })) => {
+                    latest = Some(object);
+                    match doubt {
+                        Some(Doubt::Invalid) => first_invalid = first_invalid.or(Some(index)),
+                        Some(Doubt::UnknownField) => found.warnings.push(MAY_BE_NEWER),
+                        None => {}
+                    }
+                }
                 Err(failure) => {
                     found.failures.push((failure, self.reads.read_cache()));
                     if self.policy.spec.failure_policy == FailurePolicy::Fail {
-                        break;
+                        return found;
                     }
                 }
             }
         }
-        let object = latest.as_ref().map_or(self.object.get(), Document::root);
-        if object.differs_from(self.request.object) {
-            found.object = Some(latest.unwrap_or_else(|| Document::of(self.object.get())));
+        if latest
+            .as_ref()
+            .map_or(self.object.get(), Document::root)
+            .differs_from(self.request.object)
+        {
+            let object = latest.unwrap_or_else(|| Document::of(self.object.get()));
+            match self.finish(object, first_invalid, &mut found.warnings) {
+                Ok(object) => found.object = object,
+                Err(failure) => found.failures.push((failure, self.reads.read_cache())),
+            }
         }
         found
+    }
+
+    /// What is sent of all that the mutations made, if anything.
+    fn finish(
+        &self,
+        object: Document,
+        first_invalid: Option<usize>,
+        warnings: &mut Vec<&'static str>,
+    ) -> Result<Option<Document>, Failure> {
+        let (original, unavailable) = (self.request.object, |unknown| self.reads.failure(unknown));
+        let kept = match self.with_controlled_template(object.root()).map_err(unavailable)? {
+            None if self.policy.kind == PolicyKind::Doorward => {
+                self.without_unstored(object.root()).map(|kept| (kept, subresources::WARNING))
+            }
+            restored => restored,
+        };
+        let object = match kept.map(|(kept, warning)| (kept.freeze(), warning)) {
+            None => object,
+            Some((Err(error), _)) => {
+                return Err(fault(FaultKind::Evaluation, "mutations", error.to_string()));
+            }
+            Some((Ok(kept), warning)) => {
+                warnings.push(warning);
+                if kept.root() == original {
+                    return Ok(None);
+                }
+                kept
+            }
+        };
+        if let Some(index) = first_invalid
+            && let Some(error) = self.unstorable(original, object.root()).map_err(unavailable)?
+        {
+            return Err(self.storage_fault(index, &error));
+        }
+        Ok(Some(object))
     }
 }

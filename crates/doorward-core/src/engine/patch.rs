@@ -5,15 +5,28 @@ use std::fmt::Display;
 
 use doorward_cel::{Evaluator, Program, Value};
 use doorward_json::{Document, Draft, Operation, PatchError, apply_patch};
-use doorward_schema::DecodeError;
+use doorward_schema::{DecodeError, FieldError, Problem, Schema};
 
 use super::host::PolicyHost;
 use super::literals::{check_configuration, check_operand};
 use super::report::Failure;
 use super::run::{POLICY_BUDGET, fault};
-use crate::kind::join_api_version;
 use crate::spec::PatchType;
-use crate::{FaultKind, KindRef, PolicyKind};
+use crate::{FaultKind, PolicyKind};
+
+/// What one mutation made.
+pub(super) struct Patched {
+    pub(super) object: Document,
+    /// What is amiss in it, but not for certain yet.
+    pub(super) doubt: Option<Doubt>,
+}
+
+pub(super) enum Doubt {
+    /// It is invalid, which a later mutation of the policy may mend.
+    Invalid,
+    /// It has a field that only a newer Kubernetes could know.
+    UnknownField,
+}
 
 impl<'a> PolicyHost<'a> {
     /// The object after mutation number `index`, unless that has nothing to do.
@@ -22,7 +35,7 @@ impl<'a> PolicyHost<'a> {
         index: usize,
         patch_type: PatchType,
         program: &'a Program,
-    ) -> Result<Option<Document>, Failure> {
+    ) -> Result<Option<Patched>, Failure> {
         // Each mutation evaluates the variables anew, as they may read the object.
         let mut evaluator = Evaluator::new(self.arena, self, &self.policy.variables, POLICY_BUDGET);
         let value = evaluator
@@ -33,7 +46,15 @@ impl<'a> PolicyHost<'a> {
             PatchType::JsonPatch => mutation.json_patch(value)?,
             PatchType::ApplyConfiguration => Some(mutation.apply_configuration(value)?),
         };
-        object.map(|object| mutation.settle(object)).transpose()
+        let finish = if mutation.is_doorward() { Mutation::check_stored } else { Mutation::settle };
+        object.map(|object| finish(&mutation, object)).transpose()
+    }
+
+    /// The fault of a mutation whose result the API server would not store.
+    pub(super) fn storage_fault(&self, index: usize, error: &FieldError) -> Failure {
+        let error = self.reads.describe(error, error.summary());
+        Mutation { host: self, index }
+            .undecodable(format_args!("the API server would not store the result: {error}"))
     }
 }
 
@@ -64,10 +85,13 @@ impl<'a> Mutation<'a, '_> {
             Ok(()) => {}
             // A `test` is a condition: when it fails, the mutation is not for this object.
             Err(PatchError::TestFailed(_)) => return Ok(None),
-            Err(error) => return Err(self.fault(format_args!("JSON Patch: {error}"))),
+            Err(error) => {
+                let error = self.describe(&error, error.summary());
+                return Err(self.fault(format_args!("JSON Patch: {error}")));
+            }
         }
         let object = self.freeze(&object)?;
-        self.prove(&object)?;
+        self.check_decodes(&object)?;
         Ok(Some(object))
     }
 
@@ -80,7 +104,8 @@ impl<'a> Mutation<'a, '_> {
         // kube-apiserver skips whatever comes before the first slash, and so changes another field.
         let pointer = |key| match text(key) {
             path if self.is_doorward() && !(path.is_empty() || path.starts_with('/')) => {
-                Err(self.fault(format_args!("the {key} {path:?} must begin with a slash")))
+                let path = self.describe(format_args!("{key} {path:?}"), key);
+                Err(self.fault(format_args!("the {path} must begin with a slash")))
             }
             path => Ok(Cow::Borrowed(path)),
         };
@@ -96,7 +121,10 @@ impl<'a> Mutation<'a, '_> {
             "move" => Operation::Move { from: pointer("from")?, path },
             "copy" => Operation::Copy { from: pointer("from")?, path },
             "test" => Operation::Test { path, value: operand()? },
-            other => return Err(self.fault(format_args!("JSON Patch: Unexpected kind: {other}"))),
+            other => {
+                let other = self.describe(other, "not one of RFC 6902");
+                return Err(self.fault(format_args!("JSON Patch: Unexpected kind: {other}")));
+            }
         })
     }
 
@@ -106,16 +134,18 @@ impl<'a> Mutation<'a, '_> {
         value: Value<'a>,
         check: fn(Value<'_>) -> Result<(), String>,
     ) -> Result<Draft<'a>, Failure> {
-        let draft = value.to_draft().map_err(|error| self.fault(error))?;
+        let mut draft =
+            value.to_draft().map_err(|error| self.fault(self.describe(error, error.summary())))?;
+        draft.narrow_whole_numbers();
         if !self.is_doorward() {
-            check(value).map_err(|error| self.fault(error))?;
+            let summary = "a value has a type that cannot be written to an object here";
+            check(value).map_err(|error| self.fault(self.describe(error, summary)))?;
         }
         Ok(draft)
     }
 
-    /// The API server answers a patch whose result it cannot decode with a 500 that names nobody, even
-    /// under `Ignore`.
-    fn prove(&self, object: &Document) -> Result<(), Failure> {
+    /// What kube-apiserver demands of the result of its own JSON Patch.
+    fn check_decodes(&self, object: &Document) -> Result<(), Failure> {
         let (before, after) = (self.host.object.get(), object.root());
         if after.as_object().is_none()
             || ["apiVersion", "kind"].iter().any(|key| before.get(key) != after.get(key))
@@ -124,19 +154,40 @@ impl<'a> Mutation<'a, '_> {
                 self.undecodable("a mutation may not change the object's apiVersion or kind")
             );
         }
-        let (group, version, kind) = self.host.request.kind();
-        let Some(schema) = self.host.reads.catalog().schema(group, version, kind) else {
+        if self.is_doorward() {
             return Ok(());
+        }
+        let undecodable =
+            |error: DecodeError| self.undecodable(self.describe(&error, error.summary()));
+        let Some(schema) = self.host.built_in_schema() else {
+            // kube-apiserver lets this through, and then drops every label along with the bad one.
+            return match Schema::untyped().check_stored(before, after) {
+                Err(error) if is_ill_typed_metadata(&error) => {
+                    Err(self.host.storage_fault(self.index, &error))
+                }
+                _ => Ok(()),
+            };
         };
         match schema.check_change(before, after) {
-            Ok(()) => Ok(()),
-            // The API server drops an unknown field from a webhook's patch, and it may know this one.
-            Err(DecodeError::UnknownField { .. }) if self.is_doorward() => Ok(()),
-            Err(DecodeError::UnknownField { .. }) => {
-                self.schema()?.check_change(before, after).map_err(|error| self.undecodable(error))
+            // The cluster may be newer than the table.
+            Err(error) if error.cause.problem == Problem::Unknown => {
+                self.schema()?.check_change(before, after).map_err(undecodable)
             }
-            Err(error) => Err(self.undecodable(error)),
+            result => result.map_err(undecodable),
         }
+    }
+
+    /// The API server drops what it does not know from a webhook's patch, and answers what it cannot
+    /// decode with a 500 that names nobody, even under `Ignore`.
+    fn check_stored(&self, object: Document) -> Result<Patched, Failure> {
+        let error = self.host.unstorable(self.host.object.get(), object.root());
+        let doubt = match error.map_err(|unknown| self.host.reads.failure(unknown))? {
+            None => None,
+            Some(FieldError { problem: Problem::Invalid(_), .. }) => Some(Doubt::Invalid),
+            Some(error) if self.host.may_be_newer(&error) => Some(Doubt::UnknownField),
+            Some(error) => return Err(self.host.storage_fault(self.index, &error)),
+        };
+        Ok(Patched { object, doubt })
     }
 
     fn apply_configuration(&self, value: Value<'a>) -> Result<Document, Failure> {
@@ -153,31 +204,27 @@ impl<'a> Mutation<'a, '_> {
         } else {
             schema.apply(object, configuration.root())
         };
-        self.freeze(&merged.map_err(|error| self.fault(error))?)
+        self.freeze(&merged.map_err(|error| self.fault(self.describe(&error, error.summary())))?)
     }
 
     /// kube-apiserver decodes and defaults the object after each mutation of its own kind. An
     /// `AdmissionPolicy` changes only what it says.
-    fn settle(&self, object: Document) -> Result<Document, Failure> {
-        if self.is_doorward() {
-            return Ok(object);
-        }
-        let (group, version, kind) = self.host.request.kind();
-        let known = self.host.reads.catalog().schema(group, version, kind);
-        let schema = known.map_or_else(|| self.schema(), Ok)?;
-        self.freeze(&schema.settle(self.host.object.get(), object.root()))
+    fn settle(&self, object: Document) -> Result<Patched, Failure> {
+        let schema = self.host.known_schema().map_or_else(|| self.schema(), Ok)?;
+        let object = self.freeze(&schema.settle(self.host.object.get(), object.root()))?;
+        Ok(Patched { object, doubt: None })
     }
 
     fn freeze(&self, edited: &Draft<'_>) -> Result<Document, Failure> {
         edited.freeze_over(self.host.object.get()).map_err(|error| self.fault(error))
     }
 
-    fn schema(&self) -> Result<doorward_schema::Schema, Failure> {
-        let (group, version, kind) = self.host.request.kind();
-        let reads = self.host.reads;
-        reads
-            .schema(KindRef::new(&join_api_version(group, version), kind))
-            .map_err(|unknown| reads.failure(unknown))
+    fn schema(&self) -> Result<Schema, Failure> {
+        self.host.cluster_schema().map_err(|unknown| self.host.reads.failure(unknown))
+    }
+
+    fn describe(&self, full: impl Display, summary: impl Display) -> String {
+        self.host.reads.describe(full, summary)
     }
 
     fn is_doorward(&self) -> bool {
@@ -191,4 +238,9 @@ impl<'a> Mutation<'a, '_> {
     fn undecodable(&self, message: impl Display) -> Failure {
         fault(FaultKind::Undecodable, &format!("mutations[{}]", self.index), message.to_string())
     }
+}
+
+fn is_ill_typed_metadata(error: &FieldError) -> bool {
+    matches!(error.problem, Problem::WrongType { .. } | Problem::Null)
+        && error.location.summary.starts_with("metadata")
 }

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::cell::{Cell, RefCell};
+use std::fmt::Display;
 use std::sync::Arc;
 
 use doorward_cel::Unknown;
@@ -12,9 +13,11 @@ use typed_arena::Arena;
 
 use crate::KindRef;
 use crate::cluster::{
-    Access, AccessReview, Cluster, Fetched, LookupError, Need, Objects, Query, Reading, Select,
+    Access, AccessReview, Cluster, Fetched, LookupError, Need, Objects, Origin, Query, Reading,
+    Select,
 };
 use crate::kind::NAMESPACE;
+use crate::review::{Operation, Request};
 use crate::spec::Consistency;
 
 /// The most live reads for one request.
@@ -52,7 +55,7 @@ pub(super) enum Obstacle {
     /// A read that has not been made yet.
     Pending,
     /// What could not be done, and why.
-    Failed(String, LookupError),
+    Failed(Box<Need>, LookupError),
 }
 
 pub(super) struct Reads<'r> {
@@ -67,10 +70,20 @@ pub(super) struct Reads<'r> {
     obstructed: Cell<bool>,
     live: Cell<bool>,
     read_cache: Cell<bool>,
+    /// Whether the running policy has had data that the user may not see.
+    confidential: Cell<bool>,
+    /// Whether the object has such data, so that every policy begins with it.
+    confidential_object: Cell<bool>,
+    /// The namespace in which, or of which, the request is a deletion.
+    deleting_in: Option<&'r str>,
 }
 
 impl<'r> Reads<'r> {
-    pub(super) fn new(cluster: &'r dyn Cluster, answers: &'r Answers) -> Self {
+    pub(super) fn new(
+        cluster: &'r dyn Cluster,
+        answers: &'r Answers,
+        request: &Request<'r>,
+    ) -> Self {
         Self {
             cluster,
             answers,
@@ -80,6 +93,10 @@ impl<'r> Reads<'r> {
             obstructed: Cell::new(false),
             live: Cell::new(false),
             read_cache: Cell::new(false),
+            confidential: Cell::new(false),
+            confidential_object: Cell::new(request.is_confidential()),
+            deleting_in: Some(request.namespace)
+                .filter(|name| request.operation == Operation::Delete && !name.is_empty()),
         }
     }
 
@@ -87,6 +104,31 @@ impl<'r> Reads<'r> {
     pub(super) fn begin_policy(&self, live: bool) {
         self.live.set(live);
         self.read_cache.set(false);
+        self.confidential.set(self.confidential_object.get());
+    }
+
+    /// From now on the running policy's errors quote no value.
+    pub(super) fn mark_confidential(&self) {
+        self.confidential.set(true);
+    }
+
+    /// The running policy changed the object, and may have put what it read into it.
+    pub(super) fn object_changed(&self) {
+        self.confidential_object.set(self.confidential.get());
+    }
+
+    /// An error in full, or else its summary if it might quote what the user may not see. Every error
+    /// that depends on data is put into words here.
+    pub(super) fn describe(&self, full: impl Display, summary: impl Display) -> String {
+        if self.confidential.get() && self.origin() != Origin::OwnFiles {
+            summary.to_string()
+        } else {
+            full.to_string()
+        }
+    }
+
+    pub(super) fn origin(&self) -> Origin {
+        self.cluster.origin()
     }
 
     /// Whether the running policy has read the cache so far.
@@ -103,23 +145,50 @@ impl<'r> Reads<'r> {
         self.held.alloc(Arc::new(document)).root()
     }
 
+    /// Objects for expressions to read.
     pub(super) fn objects(&self, query: &Query<'_>) -> Result<&[Arc<Document>], Unknown> {
-        self.objects_if(query, |_| true)
+        let objects = match self.objects_if(query, |_| true) {
+            // A CRD is often removed before the namespaces that a guard on it would then hold for ever.
+            Err(unknown) if self.is_not_served(unknown) && self.is_emptying_a_namespace()? => &[],
+            result => result?,
+        };
+        if !objects.is_empty() {
+            self.mark_confidential();
+        }
+        Ok(objects)
     }
 
     /// A Namespace that the cache lacks is asked for, as the request shows that it exists.
     pub(super) fn namespace(&self, name: &str) -> Result<Option<Json<'_>>, Unknown> {
+        self.namespace_with(name, Consistency::Cached)
+    }
+
+    fn namespace_with(
+        &self,
+        name: &str,
+        consistency: Consistency,
+    ) -> Result<Option<Json<'_>>, Unknown> {
         let query = Query {
             kind: Cow::Borrowed(&NAMESPACE),
             namespace: "".into(),
             select: Select::Name(name.into()),
             assumes: None,
-            consistency: Consistency::Cached,
+            consistency,
         };
         Ok(self
             .objects_if(&query, |cached| !cached.is_empty())?
             .first()
             .map(|namespace| namespace.root()))
+    }
+
+    fn is_not_served(&self, unknown: Unknown) -> bool {
+        matches!(self.obstacle(unknown), Obstacle::Failed(_, LookupError::NotServed))
+    }
+
+    fn is_emptying_a_namespace(&self) -> Result<bool, Unknown> {
+        let Some(name) = self.deleting_in else { return Ok(false) };
+        let namespace = self.namespace_with(name, Consistency::Strong)?;
+        Ok(namespace.is_some_and(|it| !it.text_at(&["metadata", "deletionTimestamp"]).is_empty()))
     }
 
     fn objects_if(
@@ -154,13 +223,16 @@ impl<'r> Reads<'r> {
         self.settle(reading, || Need::Access(review))
     }
 
+    /// The cluster's own schema of a kind.
     pub(super) fn schema(&self, kind: KindRef) -> Result<Schema, Unknown> {
-        let reading = self
-            .answers
-            .schemas
-            .get(&kind)
-            .cloned()
-            .map_or_else(|| self.cluster.schema(&kind), Reading::Exact);
+        let reading = match self.answers.schemas.get(&kind) {
+            Some(result) => Reading::Exact(result.clone()),
+            None => match self.cluster.schema(&kind) {
+                Reading::Cached(_) if self.live.get() => Reading::MustFetch,
+                reading => reading,
+            },
+        };
+        self.read_cache.set(self.read_cache() || matches!(reading, Reading::Cached(_)));
         self.settle(reading, || Need::Schema(kind))
     }
 
@@ -182,7 +254,7 @@ impl<'r> Reads<'r> {
         let too_many = LookupError::TooMany { reads: MAX_READS, rounds: MAX_ROUNDS };
         let token = Unknown(u32::try_from(obstacles.len()).unwrap_or(u32::MAX));
         obstacles.push(match error.or(exhausted.then_some(too_many)) {
-            Some(error) => Obstacle::Failed(need.to_string(), error),
+            Some(error) => Obstacle::Failed(Box::new(need.clone()), error),
             None => Obstacle::Pending,
         });
         tokens.insert(need, token);
@@ -192,6 +264,10 @@ impl<'r> Reads<'r> {
     /// Notes that a result depends on `unknown`, and tells what it stands for.
     pub(super) fn obstructed_by(&self, unknown: Unknown) -> Obstacle {
         self.obstructed.set(true);
+        self.obstacle(unknown)
+    }
+
+    pub(super) fn obstacle(&self, unknown: Unknown) -> Obstacle {
         self.obstacles.borrow().get(unknown.0 as usize).cloned().unwrap_or(Obstacle::Pending)
     }
 

@@ -1,12 +1,10 @@
 //! From what each policy found to one decision: the Answers table.
 
-use std::collections::BTreeMap;
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
 
 use doorward_json::Document;
-use serde_json::json;
 
+use super::annotations::{Annotations, clip};
 use super::reads::Reads;
 use super::run::Applies;
 use crate::spec::{FailurePolicy, ValidationAction};
@@ -14,9 +12,6 @@ use crate::{
     Binding, Decision, Fault, FaultKind, Finding, Outcome, Phase, Policy, PolicyKind, Unavailable,
     Verdict, Violation,
 };
-
-/// Kubernetes' limit on the value of an audit annotation.
-const MAX_ANNOTATION_BYTES: usize = 10 * 1024;
 
 /// The API server drops all warnings past 4 KiB, so one need not be longer.
 const MAX_WARNING_BYTES: usize = 1024;
@@ -33,6 +28,8 @@ pub(super) struct Found {
     /// Each with whether the cache had been read by then.
     pub(super) failures: Vec<(Failure, bool)>,
     pub(super) annotations: Vec<(String, String)>,
+    /// What the run left undone, each to follow the policy's name.
+    pub(super) warnings: Vec<&'static str>,
     /// The object, if the run changed it.
     pub(super) object: Option<Document>,
     /// Stays set once `object` has been taken.
@@ -50,6 +47,11 @@ impl Found {
             self.failures.is_empty() && self.annotations.is_empty() && self.object.is_none();
         match applies {
             Applies::Perhaps(unknown) if !is_empty => Self::only(reads.failure(unknown), reads),
+            Applies::Perhaps(unknown) if !self.warnings.is_empty() => {
+                // A warning is worth a read, but not a refusal if that fails.
+                reads.obstructed_by(unknown);
+                Self::default()
+            }
             _ => self,
         }
     }
@@ -139,24 +141,30 @@ impl<'p> Report<'p> {
     }
 
     pub(super) fn refuses(&self) -> bool {
-        self.refusals(0).next().is_some()
+        self.refusals().next().is_some()
     }
 
-    pub(super) fn refused_on_cached_data_since(&self, checkpoint: usize) -> bool {
-        self.refusals(checkpoint)
-            .any(|(_, (failure, read_cache))| *read_cache && is_certain(failure))
+    /// Whether the user or a policy is about to be blamed, though the cache may be behind.
+    pub(super) fn failed_on_cached_data_since(&self, checkpoint: usize) -> bool {
+        self.failures(checkpoint).any(|(run, (failure, read_cache))| {
+            let blames = matches!(failure, Failure::Fault(_)) || run.refuses(failure, self.phase);
+            *read_cache && is_certain(failure) && blames
+        })
     }
 
-    fn refusals(&self, checkpoint: usize) -> impl Iterator<Item = (&Run<'p>, &(Failure, bool))> {
+    fn failures(&self, checkpoint: usize) -> impl Iterator<Item = (&Run<'p>, &(Failure, bool))> {
         let runs = self.runs.get(checkpoint..).unwrap_or_default().iter();
         runs.flat_map(|run| run.found.failures.iter().map(move |failure| (run, failure)))
-            .filter(|(run, (failure, _))| run.refuses(failure, self.phase))
+    }
+
+    fn refusals(&self) -> impl Iterator<Item = (&Run<'p>, &(Failure, bool))> {
+        self.failures(0).filter(|(run, (failure, _))| run.refuses(failure, self.phase))
     }
 
     /// The first refusal that no failed lookup had a part in stands. Of the others a fault comes
     /// before an outage, since trying again would not help.
     fn verdict(&self) -> Verdict {
-        let refusals = || self.refusals(0).map(|(run, (failure, _))| (run, failure));
+        let refusals = || self.refusals().map(|(run, (failure, _))| (run, failure));
         let rank = |(_, failure): &(&Run<'_>, &Failure)| {
             (!is_certain(failure), matches!(failure, Failure::Unavailable(_)))
         };
@@ -193,18 +201,12 @@ impl<'p> Report<'p> {
                 _ => outcomes.push((run.position, outcome)),
             }
         }
-        let Notes { warnings, annotations, audited, faults } = notes;
-        let join = |(key, values): (String, Vec<String>)| {
-            (key, clip(values.join(", "), MAX_ANNOTATION_BYTES))
-        };
-        let audited = (!audited.is_empty())
-            .then(|| ("validation_failure".to_owned(), json!(audited).to_string()));
-        let audit_annotations = annotations.into_iter().map(join).chain(audited).collect();
+        let Notes { warnings, annotations, faults } = notes;
         Decision {
             object: object.filter(|_| verdict.is_allowed()),
             verdict,
             warnings,
-            audit_annotations,
+            audit_annotations: annotations.finish(),
             outcomes,
             faults,
         }
@@ -223,15 +225,17 @@ fn is_certain(failure: &Failure) -> bool {
 #[derive(Default)]
 struct Notes {
     warnings: Vec<String>,
-    annotations: BTreeMap<String, Vec<String>>,
-    audited: Vec<serde_json::Value>,
+    annotations: Annotations,
     faults: Vec<Finding<Fault>>,
 }
 
 impl Notes {
     fn take(&mut self, run: &Run<'_>, phase: Phase) -> Outcome {
         for (key, value) in &run.found.annotations {
-            self.annotate(annotation_key(&run.policy.name, key), value);
+            self.annotations.add_of_policy(run.policy, key, value);
+        }
+        for warning in &run.found.warnings {
+            self.warn(run, &format!("{} {warning}", run.finding(&()).author()));
         }
         let unchanged = if run.found.changed { Outcome::Mutated } else { Outcome::Allowed };
         run.found
@@ -256,7 +260,7 @@ impl Notes {
             (Effect::Act, Some(violation), _) => self.act(run, &violation, refused),
             (Effect::FailOpen, _, Some(description)) => {
                 self.warn(run, &format!("not enforced: {description}"));
-                self.annotate("failed-open".to_owned(), &description);
+                self.annotations.add("failed-open".to_owned(), &description);
                 Outcome::FailedOpen
             }
             (Effect::Skip, ..) => Outcome::FailedOpen,
@@ -272,13 +276,7 @@ impl Notes {
                 Outcome::Warned
             }
             ValidationAction::Audit => {
-                self.audited.push(json!({
-                    "message": violation.message,
-                    "policy": run.policy.name,
-                    "binding": run.binding.name,
-                    "expressionIndex": violation.validation,
-                    "validationActions": run.binding.actions,
-                }));
+                self.annotations.audit(run.policy, run.binding, violation);
                 Outcome::Audited
             }
         };
@@ -299,13 +297,6 @@ impl Notes {
             self.warnings.push(warning);
         }
     }
-
-    fn annotate(&mut self, key: String, value: &str) {
-        let values = self.annotations.entry(key).or_default();
-        if !values.iter().any(|other| other == value) {
-            values.push(value.to_owned());
-        }
-    }
 }
 
 impl Fault {
@@ -323,19 +314,4 @@ impl Fault {
             message: self.message.clone(),
         }
     }
-}
-
-/// `POLICY.KEY`. The API server puts the webhook's name in front, and drops a key over 63 bytes.
-fn annotation_key(policy: &str, key: &str) -> String {
-    let key = format!("{policy}.{key}");
-    if key.len() <= 63 {
-        return key;
-    }
-    let digest = BuildHasherDefault::<DefaultHasher>::default().hash_one(&key) as u32;
-    format!("{}-{digest:08x}", clip(key, 54))
-}
-
-fn clip(mut text: String, bytes: usize) -> String {
-    text.truncate(text.floor_char_boundary(bytes));
-    text
 }

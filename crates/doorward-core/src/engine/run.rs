@@ -71,32 +71,37 @@ impl<'p> Pass<'p> {
                 && ours.admits(request, self.reads.catalog())
                 && theirs.admits(request, self.reads.catalog()),
         )
-        .and(|| self.selects_namespace(&ours.namespace_selector, request))
-        .and(|| self.selects_namespace(&theirs.namespace_selector, request))
+        .and(|| self.selects_namespace(policy.kind, &ours.namespace_selector, request))
+        .and(|| self.selects_namespace(policy.kind, &theirs.namespace_selector, request))
     }
 
-    fn selects_namespace(&self, selector: &LabelSelector, request: &Request<'_>) -> Applies {
+    fn selects_namespace(
+        &self,
+        kind: PolicyKind,
+        selector: &LabelSelector,
+        request: &Request<'_>,
+    ) -> Applies {
         if selector.is_empty() || !(request.is_namespaced() || request.is_about_a_namespace()) {
             return Applies::Yes;
         }
         let (name, namespace) = if request.is_about_a_namespace() {
             // Only a write to the Namespace itself is matched on its new labels.
             let is_new = request.subresource.is_empty() && !request.object.is_null();
-            (request.display_name(), Some(if is_new { request.object } else { request.old_object }))
+            (request.object_name(), Some(if is_new { request.object } else { request.old_object }))
         } else if selector.keys().all(|key| key == NAMESPACE_NAME_LABEL) {
-            (request.namespace, None)
+            (Some(request.namespace), None)
         } else {
             match self.reads.namespace(request.namespace) {
-                Ok(namespace) => (request.namespace, namespace),
+                Ok(namespace) => (Some(request.namespace), namespace),
                 Err(unknown) => return Applies::Perhaps(unknown),
             }
         };
         let labels = namespace.and_then(|namespace| namespace.at(&["metadata", "labels"]));
-        selector
-            .matches(|key| {
-                if key == NAMESPACE_NAME_LABEL { Some(name) } else { labels?.get(key)?.as_str() }
-            })
-            .into()
+        // Until a name is generated, the label for it is whatever the user wrote. kube-apiserver believes it.
+        let is_name = |key: &str| {
+            key == NAMESPACE_NAME_LABEL && (name.is_some() || kind == PolicyKind::Doorward)
+        };
+        selector.matches(|key| if is_name(key) { name } else { labels?.get(key)?.as_str() }).into()
     }
 
     /// The values of `params` for which a binding runs its policy. It is here that a policy that
@@ -208,11 +213,8 @@ impl<'a> PolicyHost<'a> {
         value.as_bool().ok_or_else(|| self.wrong_type(value, "bool"))
     }
 
-    pub(super) fn wrong_type(&self, value: Value<'_>, expected: &str) -> Error<'a> {
-        Error::runtime(
-            self.arena,
-            format_args!("the result must be a {expected}, and is a {}", value.type_name()),
-        )
+    pub(super) fn wrong_type(&self, value: Value<'_>, expected: &'static str) -> Error<'a> {
+        Error::wrong_result(self.arena, expected, value)
     }
 
     /// What it means that entry `index` of the spec's list `list` gave no value.
@@ -228,6 +230,7 @@ impl<'a> PolicyHost<'a> {
             Error::Interrupted => return out_of_time(),
             Error::BudgetExhausted => error.to_string(),
             Error::Runtime(_) | Error::CostLimit => {
+                let error = self.reads.describe(error, error.summary());
                 format!("expression '{}' resulted in error: {error}", program.source())
             }
         };
@@ -240,15 +243,18 @@ impl<'a> PolicyHost<'a> {
 impl Reads<'_> {
     /// What it means that a result depends on `unknown`. It never means that an object is absent.
     pub(super) fn failure(&self, unknown: Unknown) -> Failure {
-        match self.obstructed_by(unknown) {
-            Obstacle::Failed(need, error) if error.is_outage() => {
-                Failure::Unavailable(Unavailable { message: format!("could not {need}: {error}") })
-            }
-            Obstacle::Failed(need, error) => {
-                fault(FaultKind::Lookup, "lookups", format!("could not {need}: {error}"))
-            }
+        let Obstacle::Failed(need, error) = self.obstructed_by(unknown) else {
             // Nobody sees this: the pass is run again once the read is made.
-            Obstacle::Pending => Failure::Unavailable(Unavailable { message: String::new() }),
+            return Failure::Unavailable(Unavailable { message: String::new() });
+        };
+        let message = self.describe(
+            format_args!("could not {need}: {error}"),
+            format_args!("could not {}: {}", need.summary(), error.summary()),
+        );
+        if error.is_outage() {
+            Failure::Unavailable(Unavailable { message })
+        } else {
+            fault(FaultKind::Lookup, "lookups", message)
         }
     }
 }

@@ -31,7 +31,10 @@ impl<'p> Pass<'p> {
         BoundPolicy { policy, bindings }: &'p BoundPolicy,
         arena: &mut Bump,
     ) {
-        let request = self.request;
+        let request = match self.named {
+            Some(named) if policy.kind == PolicyKind::Doorward => named,
+            _ => self.request,
+        };
         for binding in bindings {
             let applies = self.selects(policy, binding, &request);
             if matches!(applies, Applies::No) {

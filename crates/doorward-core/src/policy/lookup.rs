@@ -152,6 +152,11 @@ pub(crate) fn namespace_labels() -> Shape {
     namespaces(metadata(&["name", "labels"]))
 }
 
+/// What tells whether a namespace is being deleted. It is read seldom, and then live.
+pub(crate) fn namespace_deletion() -> Shape {
+    Shape { cached: false, ..namespaces(metadata(&["name", "deletionTimestamp"])) }
+}
+
 /// The fields that kube-apiserver gives `namespaceObject`.
 pub(super) fn namespace_object() -> Shape {
     let mut fields = metadata(&[

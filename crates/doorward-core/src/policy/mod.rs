@@ -17,12 +17,12 @@ pub(crate) use binding::ParamRef;
 use doorward_cel::{Global, Program, Variable};
 use doorward_json::Document;
 pub(crate) use field_path::FieldTemplate;
-pub(crate) use lookup::{LookedUpKind, Lookup, namespace_labels};
+pub(crate) use lookup::{LookedUpKind, Lookup, namespace_deletion, namespace_labels};
 
 use self::specialized::Specializations;
 use crate::cluster::Shape;
 use crate::spec::{PatchType, PolicySpec, Reason};
-use crate::{KindRef, Phase};
+use crate::{KindRef, Operation, Phase};
 
 /// What a policy was written as. The kinds differ in how they answer, not in how they are evaluated.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -107,6 +107,22 @@ impl Policy {
             Phase::Mutate => !self.mutations.is_empty(),
             Phase::Validate => !(self.validations.is_empty() && self.annotations.is_empty()),
         }
+    }
+
+    /// Whether one of its rules is for deletions.
+    pub fn matches_deletions(&self) -> bool {
+        let rules = &self.spec.match_constraints.resource_rules;
+        rules.iter().any(|rule| rule.covers_operation(Operation::Delete))
+    }
+
+    /// The variables, in the order of the spec.
+    pub fn variables(&self) -> &[Variable] {
+        &self.variables
+    }
+
+    /// The mutations, in the order of the spec.
+    pub fn mutations(&self) -> &[(PatchType, Program)] {
+        &self.mutations
     }
 
     /// The constant that expressions read as `params`.

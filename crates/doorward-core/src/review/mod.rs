@@ -8,6 +8,10 @@ pub use offline::{OfflineError, OfflineRequest, User};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+/// The groups and resources whose objects no error may quote.
+pub const CONFIDENTIAL_RESOURCES: [(&str, &str); 2] =
+    [("", "secrets"), ("authentication.k8s.io", "tokenreviews")];
+
 /// An `AdmissionReview` with a request. It is parsed once and never decoded into types.
 #[derive(Clone)]
 pub struct Review {
@@ -111,7 +115,7 @@ impl Review {
     /// The request.
     pub fn request(&self) -> Request<'_> {
         let json = member(self.document.root(), "request");
-        let resource = Resource::read(member(json, "resource"));
+        let (resource, name) = (Resource::read(member(json, "resource")), json.text_at(&["name"]));
         Request {
             json,
             operation: self.operation,
@@ -122,7 +126,8 @@ impl Review {
                 .map_or(resource, Resource::read),
             subresource: json.text_at(&["subResource"]),
             namespace: json.text_at(&["namespace"]),
-            name: json.text_at(&["name"]),
+            name,
+            requested_name: name,
             object: member(json, "object"),
             old_object: member(json, "oldObject"),
         }
@@ -140,7 +145,7 @@ impl Review {
     }
 }
 
-fn member<'a>(object: Json<'a>, key: &str) -> Json<'a> {
+pub(crate) fn member<'a>(object: Json<'a>, key: &str) -> Json<'a> {
     object.get(key).unwrap_or_else(|| Json::null())
 }
 
@@ -161,6 +166,8 @@ pub struct Request<'a> {
     pub namespace: &'a str,
     /// The object's name.
     pub name: &'a str,
+    /// The name that the client gave, and so was authorized for.
+    pub requested_name: &'a str,
     /// The new object, or null.
     pub object: Json<'a>,
     /// The stored object, or null.
@@ -174,14 +181,31 @@ impl<'a> Request<'a> {
         (kind.text_at(&["group"]), kind.text_at(&["version"]), kind.text_at(&["kind"]))
     }
 
+    /// The object's name, unless that is yet to be generated.
+    pub fn object_name(&self) -> Option<&'a str> {
+        let of = |object: Json<'a>| object.text_at(&["metadata", "name"]);
+        [self.name, of(self.object), of(self.old_object)].into_iter().find(|name| !name.is_empty())
+    }
+
     /// The object's name, or the prefix from which it is yet to be generated.
     pub fn display_name(&self) -> &'a str {
-        let names = [
-            self.name,
-            self.object.text_at(&["metadata", "name"]),
-            self.object.text_at(&["metadata", "generateName"]),
-        ];
-        names.into_iter().find(|name| !name.is_empty()).unwrap_or_default()
+        self.object_name().unwrap_or_else(|| self.object.text_at(&["metadata", "generateName"]))
+    }
+
+    /// When a collection is deleted, each object is reviewed with no `name`. This is such a request's
+    /// JSON with the name put in.
+    pub(crate) fn json_with_deleted_name(&self) -> Option<Document> {
+        if self.operation != Operation::Delete || !self.name.is_empty() {
+            return None;
+        }
+        let mut json = Draft::from(self.json);
+        json.members()?.insert("name".into(), Draft::String(self.object_name()?.into()));
+        json.freeze().ok()
+    }
+
+    /// Whether the objects hold credentials.
+    pub(crate) fn is_confidential(&self) -> bool {
+        CONFIDENTIAL_RESOURCES.contains(&(self.resource.group, self.resource.resource))
     }
 
     pub(crate) fn user(&self) -> User {

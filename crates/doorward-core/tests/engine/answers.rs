@@ -224,7 +224,10 @@ fn a_patch_that_would_not_apply_or_decode_never_leaves() {
         yaml("{apiVersion: v1, kind: Pod, metadata: {name: p}, spec: {containers: [{name: c}]}}");
     for (operation, problem) in [
         ("op: 'add', path: '/metadata/labels/a', value: 'b'", "doc is missing path"),
-        ("op: 'add', path: '/spec/hostNetwork', value: 'yes'", "cannot unmarshal string"),
+        (
+            "op: 'add', path: '/spec/hostNetwork', value: 'yes'",
+            "spec.hostNetwork: expected bool, got string",
+        ),
         ("op: 'add', path: 'spec/hostNetwork', value: true", "must begin with a slash"),
     ] {
         let decide = |failure_policy| {

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use doorward_core::cluster::{
-    Access, AccessReview, Cluster, Fetched, LookupError, MemoryCluster, Need, Objects, Query,
-    Reading,
+    Access, AccessReview, Cluster, Fetched, LookupError, MemoryCluster, Need, Objects, Origin,
+    Query, Reading,
 };
 use doorward_core::spec::Consistency;
 use doorward_core::{
@@ -186,6 +186,10 @@ impl Cluster for World {
 
     fn catalog(&self) -> &Catalog {
         self.live.catalog()
+    }
+
+    fn origin(&self) -> Origin {
+        Origin::ApiServer
     }
 }
 

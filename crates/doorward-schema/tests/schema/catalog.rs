@@ -32,6 +32,9 @@ fn every_built_in_kind_has_a_schema() {
         .collect();
     assert_eq!(missing, Vec::<&Kind>::new());
     assert!(catalog.iter().count() > 80);
+    for taken in catalog.iter().flat_map(|kind| &kind.subresources) {
+        assert!(catalog.schema(&taken.group, &taken.version, &taken.kind).is_some(), "{taken:?}");
+    }
 }
 
 #[test]

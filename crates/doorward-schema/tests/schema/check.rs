@@ -64,7 +64,10 @@ fn what_was_already_there_is_excused_even_when_it_moves() {
         pod(json!([{"name": "new"}, {"name": "app", "image": "i", "future": 2, "tty": "yes"}]));
     assert_eq!(check_pod(&before, &moved), Ok(()));
     let worse = pod(json!([{"name": "app", "future": 1, "tty": "no"}]));
-    assert_eq!(check_pod(&before, &worse).unwrap_err().path(), "spec.containers[0].tty");
+    assert_eq!(
+        check_pod(&before, &worse).unwrap_err().cause.location.path,
+        "spec.containers[0].tty"
+    );
 }
 
 #[test]

@@ -180,21 +180,20 @@ fn sorted_parts(message: &str) -> Vec<String> {
     parts
 }
 
-fn expected_refusal(error: &MergeError) -> (&'static str, Vec<&str>) {
-    fn path(fault: &str) -> &str {
-        fault.split_once(": ").unwrap().0
-    }
+fn expected_refusal(error: &MergeError) -> (&'static str, Vec<String>) {
+    let words = |text: &str| vec![text.to_owned()];
     match error {
         MergeError::Configuration(_) => {
-            ("bad configuration", vec!["failed to convert patch object"])
+            ("bad configuration", words("failed to convert patch object"))
         }
         MergeError::Object(fault) => {
-            ("bad object", vec!["failed to convert original object", path(fault)])
+            let path = words(fault.to_string().split_once(": ").unwrap().0);
+            ("bad object", [words("failed to convert original object"), path].concat())
         }
         MergeError::Atomic(paths) => {
-            ("atomic", paths.iter().map(String::as_str).chain(["may not mutate atomic"]).collect())
+            ("atomic", [paths.clone(), words("may not mutate atomic")].concat())
         }
-        MergeError::Result(_) => ("undecodable", vec!["unable to convert unstructured object"]),
+        MergeError::Result(_) => ("undecodable", words("unable to convert unstructured object")),
     }
 }
 

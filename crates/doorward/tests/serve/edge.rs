@@ -59,7 +59,7 @@ async fn what_is_not_a_review_gets_its_status_and_cause() -> Result<()> {
             400,
             "`request.object` must be an object or null",
         ),
-        ("POST", "/validate", "[".repeat(100_000), 400, "nested more than 200 levels deep"),
+        ("POST", "/validate", "[".repeat(100_000), 400, "a syntax error at line 1"),
         ("GET", "/validate", String::new(), 405, "POST"),
         ("POST", "/metrics", String::new(), 404, "/validate"),
     ] {

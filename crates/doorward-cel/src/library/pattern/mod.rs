@@ -87,7 +87,7 @@ pub(super) fn cost(text: &str, pattern: &str) -> u64 {
 }
 
 /// Compiles a pattern in Go's syntax. The error is Go's message.
-pub(crate) fn compile(source: &str) -> Result<Arc<Regex>, String> {
+pub fn compile(source: &str) -> Result<Arc<Regex>, String> {
     cached_or_built(source).0
 }
 
@@ -95,7 +95,7 @@ pub(crate) fn compile(source: &str) -> Result<Arc<Regex>, String> {
 pub(super) fn compile_now<'a>(cx: &mut Context<'a, '_>, source: &str) -> Outcome<'a, Arc<Regex>> {
     let (regex, work) = cached_or_built(source);
     cx.work(work)?;
-    regex.map_err(|message| cx.error(message))
+    regex.map_err(|message| cx.error("invalid regular expression", message))
 }
 
 fn cached_or_built(source: &str) -> (Result<Arc<Regex>, String>, usize) {

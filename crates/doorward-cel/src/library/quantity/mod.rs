@@ -70,7 +70,8 @@ pub(super) const FUNCTIONS: &[Function] = &[
 ];
 
 fn store<'a>(cx: &mut Context<'a, '_>, amount: Result<Amount, &str>, is_sum: bool) -> Outcome<'a> {
-    let Amount { digits, exponent, is_compact } = amount.map_err(|problem| cx.error(problem))?;
+    let Amount { digits, exponent, is_compact } =
+        amount.map_err(|problem| cx.error("invalid quantity", problem))?;
     let digits = digits.to_signed_bytes_le();
     cx.reserve(digits.len())?;
     let digits = Value::Bytes(cx.arena.alloc_slice_copy(&digits));

@@ -69,7 +69,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     let sources = args.sources.load()?;
     let cluster = args.sources.named_cluster().await?;
     sources::warnings(&sources, cluster.is_some()).iter().for_each(terminal::warn);
-    let engine = sources::engine(&sources, cluster.as_ref(), Vec::new());
+    let engine = sources::engine(&sources, cluster.as_ref(), sources::for_terminal);
     ensure!(
         sources.has_policies(),
         "no policy is loaded, so everything would pass; give --policies"

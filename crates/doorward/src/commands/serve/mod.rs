@@ -4,6 +4,7 @@ mod register;
 mod reload;
 mod tls;
 
+use std::convert::identity;
 use std::net::SocketAddr;
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -84,7 +85,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     let mut replica = client.and_then(|client| args.register.join(&client, &mut registry));
     let registering = replica.as_ref().map(Replica::certificate_inputs);
     let (tls, certificates) = args.tls.start(args.listen, registering, &mut registry)?;
-    let engine = sources::engine(&sources, cluster.as_ref(), Vec::new());
+    let engine = sources::engine(&sources, cluster.as_ref(), identity);
     let operations_address = operations_socket.as_ref().map(TcpListener::local_addr).transpose()?;
     let policies = engine.policies.policies().len();
     tracing::info!(listen = %socket.local_addr()?, metrics_listen = operations_address.map(tracing::field::display), policies, "listening");
@@ -129,7 +130,7 @@ async fn client(sources: &SourceArgs) -> Result<Option<kube::Client>> {
 fn serve_directly(router: &Arc<Router>, cluster: Option<Arc<Connection>>) -> Apply {
     let router = Arc::clone(router);
     Box::new(move |sources| {
-        router.replace(sources::engine(sources, cluster.as_ref(), Vec::new()), [])
+        router.replace(sources::engine(sources, cluster.as_ref(), identity), [])
     })
 }
 

@@ -62,7 +62,9 @@ pub fn prepare(
             "with --kubeconfig, a case can add no objects and make none unavailable",
         ));
     }
-    let engine = sources::engine(&sources, cluster, unavailable.clone());
+    let engine = sources::engine(&sources, cluster, |files| {
+        sources::for_terminal(files).with_unavailable(unavailable.clone())
+    });
     let shapes = engine.policies.shapes();
     let looked_up = || shapes.iter().map(|shape| shape.kind.kind());
     let is_unknown =

@@ -1,0 +1,103 @@
+//! A controller finds the objects that it made by comparing them with its template. If a mutation
+//! changes one, the controller makes another, and so on without end.
+
+use doorward_cel::Unknown;
+use doorward_json::{Draft, Json};
+
+use super::host::PolicyHost;
+use crate::cluster::{Origin, Target};
+
+/// A resource of the group `apps` that holds a copy of its owner's template.
+pub struct TemplateCopy {
+    /// Such as `replicasets`.
+    pub resource: &'static str,
+    owners: &'static [&'static str],
+    /// The copy, and what must agree with it.
+    fields: &'static [&'static [&'static str]],
+    warning: &'static str,
+}
+
+/// The resources whose templates no mutation may change.
+pub const TEMPLATE_COPIES: [TemplateCopy; 2] = [
+    TemplateCopy {
+        resource: "replicasets",
+        owners: &["Deployment"],
+        fields: &[&["spec", "template"], &["spec", "selector"]],
+        warning: "left the pod template of this ReplicaSet alone, or its Deployment would make new \
+            ones without end; mutate the Deployment or its pods",
+    },
+    TemplateCopy {
+        resource: "controllerrevisions",
+        owners: &["DaemonSet", "StatefulSet"],
+        fields: &[&["data"]],
+        warning: "left the data of this ControllerRevision alone, or its owner would make new ones \
+            without end; mutate the owner or its pods",
+    },
+];
+
+/// The names that kube-controller-manager has for these writes.
+const CONTROLLERS: [&str; 4] = [
+    "system:kube-controller-manager",
+    "system:serviceaccount:kube-system:daemon-set-controller",
+    "system:serviceaccount:kube-system:deployment-controller",
+    "system:serviceaccount:kube-system:statefulset-controller",
+];
+
+impl PolicyHost<'_> {
+    /// `mutated` with the template that it came with, and a warning, if a controller owns that.
+    pub(super) fn with_controlled_template<'a>(
+        &'a self,
+        mutated: Json<'a>,
+    ) -> Result<Option<(Draft<'a>, &'static str)>, Unknown> {
+        let (resource, original) = (self.request.resource, self.request.object);
+        let is_it =
+            |copy: &&TemplateCopy| copy.resource == resource.resource && resource.group == "apps";
+        let Some(copy) = TEMPLATE_COPIES.iter().find(is_it) else { return Ok(None) };
+        if !(copy.is_controlled(original)
+            && copy.differs(original, mutated)
+            && self.is_genuine(copy)?)
+        {
+            return Ok(None);
+        }
+        let mut restored = Draft::from(mutated);
+        copy.fields.iter().for_each(|path| restored.copy_member(path, original));
+        Ok(Some((restored, copy.warning)))
+    }
+
+    /// Anybody can write an owner reference, so it must not take a tenant's template out of a rule.
+    fn is_genuine(&self, copy: &TemplateCopy) -> Result<bool, Unknown> {
+        let (user, old) = (self.request.user(), self.request.old_object);
+        if self.reads.origin() != Origin::ApiServer
+            || CONTROLLERS.contains(&&*user.username)
+            || user.groups.iter().any(|group| group == "system:masters")
+            || !old.is_null() && !copy.differs(old, self.request.object)
+        {
+            return Ok(true);
+        }
+        // A controller under another name may write these in every namespace.
+        let everywhere = Target::Resource {
+            group: "apps".to_owned(),
+            resource: copy.resource.to_owned(),
+            subresource: String::new(),
+            namespace: String::new(),
+            name: String::new(),
+            field_selector: String::new(),
+            label_selector: String::new(),
+        };
+        Ok(self.review_access(user, "create", everywhere)?.allowed)
+    }
+}
+
+impl TemplateCopy {
+    fn is_controlled(&self, object: Json<'_>) -> bool {
+        object.items_at(&["metadata", "ownerReferences"]).any(|owner| {
+            owner.get("controller").and_then(Json::as_bool) == Some(true)
+                && owner.text_at(&["apiVersion"]).starts_with("apps/")
+                && self.owners.contains(&owner.text_at(&["kind"]))
+        })
+    }
+
+    fn differs(&self, one: Json<'_>, other: Json<'_>) -> bool {
+        self.fields.iter().any(|path| one.at(path) != other.at(path))
+    }
+}

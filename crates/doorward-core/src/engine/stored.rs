@@ -1,0 +1,73 @@
+//! Which schema a mutation is merged by, and checked against.
+
+use doorward_cel::Unknown;
+use doorward_json::{Json, Lineage};
+use doorward_schema::{FieldError, Problem, Schema};
+
+use super::host::PolicyHost;
+use super::reads::Obstacle;
+use crate::cluster::{LookupError, Origin};
+use crate::kind::join_api_version;
+use crate::storage::{Write, ignores_status};
+use crate::{KindRef, Operation};
+
+impl PolicyHost<'_> {
+    /// The schema that is known without asking the cluster.
+    pub(super) fn known_schema(&self) -> Option<Schema> {
+        let (group, version, kind) = self.request.kind();
+        self.reads.catalog().schema(group, version, kind)
+    }
+
+    pub(super) fn built_in_schema(&self) -> Option<Schema> {
+        self.known_schema().filter(Schema::is_go_struct)
+    }
+
+    pub(super) fn cluster_schema(&self) -> Result<Schema, Unknown> {
+        let (group, version, kind) = self.request.kind();
+        self.reads.schema(KindRef::new(&join_api_version(group, version), kind))
+    }
+
+    /// Why the API server would not store `after` as it is written, given that it would `before`.
+    pub(super) fn unstorable(
+        &self,
+        before: Json<'_>,
+        after: Json<'_>,
+    ) -> Result<Option<FieldError>, Unknown> {
+        let schema = self.schema_for_change(before, after)?;
+        let is_update = self.request.operation == Operation::Update;
+        let has_status = || before.get("status").or(after.get("status")).is_some();
+        let ignores_status = self.request.subresource.is_empty()
+            && has_status()
+            && (schema.has_status_subresource()
+                || ignores_status(self.reads.catalog(), self.request.kind(), is_update));
+        Ok(Write { schema: &schema, is_update, ignores_status }.check(before, after).err())
+    }
+
+    /// With no cluster to ask, a field that the built-in table lacks may be a newer one.
+    pub(super) fn may_be_newer(&self, error: &FieldError) -> bool {
+        error.problem == Problem::Unknown
+            && self.reads.origin() != Origin::ApiServer
+            && self.built_in_schema().is_some()
+    }
+
+    /// Metadata has the same types in every kind, so a change to it alone waits for no read.
+    fn schema_for_change(&self, before: Json<'_>, after: Json<'_>) -> Result<Schema, Unknown> {
+        let fallback = || self.known_schema().unwrap_or_else(Schema::untyped);
+        if differ_only_in_metadata(before, after) {
+            return Ok(fallback());
+        }
+        self.cluster_schema().or_else(|unknown| match self.reads.obstacle(unknown) {
+            Obstacle::Failed(_, LookupError::NoSchema) => Ok(fallback()),
+            _ => Err(unknown),
+        })
+    }
+}
+
+fn differ_only_in_metadata(before: Json<'_>, after: Json<'_>) -> bool {
+    let (Some(old), Some(new)) = (before.as_object(), after.as_object()) else { return false };
+    let lineage = Lineage::between(before, after);
+    old.len() == new.len()
+        && old.iter().zip(new.iter()).all(|((key, old), (other, new))| {
+            key == other && (key == "metadata" || lineage.equal(old, new))
+        })
+}

@@ -1,0 +1,137 @@
+//! Whether the API server would store a change to an object as it is written.
+
+use doorward_json::{Json, Lineage};
+use doorward_schema::{Catalog, FieldError, Location, Problem, Schema};
+
+use crate::names::{is_label_key, is_label_value};
+use crate::review::member;
+
+/// The API server overwrites these, or refuses a change to them.
+const SET_BY_THE_SERVER: [&str; 8] = [
+    "creationTimestamp",
+    "deletionGracePeriodSeconds",
+    "deletionTimestamp",
+    "generation",
+    "namespace",
+    "resourceVersion",
+    "selfLink",
+    "uid",
+];
+
+const MAX_ANNOTATIONS_BYTES: usize = 256 << 10;
+
+/// A write of an object of one kind.
+#[derive(Clone, Copy)]
+pub struct Write<'w> {
+    /// The kind's schema.
+    pub schema: &'w Schema,
+    /// Whether the object exists already, and so has its name for good.
+    pub is_update: bool,
+    /// Whether `status` is left to a subresource.
+    pub ignores_status: bool,
+}
+
+impl Write<'_> {
+    /// The gravest reason why the API server would not store what `after` has in place of `before`.
+    pub fn check(&self, before: Json<'_>, after: Json<'_>) -> Result<(), FieldError> {
+        let lineage = Lineage::between(before, after);
+        let changed = |key: &str| match (before.get(key), after.get(key)) {
+            (Some(old), Some(new)) => !lineage.equal(old, new),
+            (old, new) => old.or(new).is_some_and(|value| !value.is_null()),
+        };
+        let by_schema = self.schema.check_stored(before, after).err();
+        let in_status = (self.ignores_status && changed("status")).then(|| read_only("status"));
+        let in_metadata = changed("metadata")
+            .then(|| self.metadata(member(before, "metadata"), member(after, "metadata")))
+            .flatten();
+        let errors = [by_schema, in_status, in_metadata].into_iter().flatten();
+        errors.min_by(|left, right| left.problem.cmp(&right.problem)).map_or(Ok(()), Err)
+    }
+
+    fn metadata(&self, before: Json<'_>, after: Json<'_>) -> Option<FieldError> {
+        let mut fixed = SET_BY_THE_SERVER.into_iter().chain(self.is_update.then_some("name"));
+        if let Some(key) = fixed.find(|key| member(before, key) != member(after, key)) {
+            return Some(read_only(&format!("metadata.{key}")));
+        }
+        let part = |key| (member(before, key), member(after, key));
+        labels(part("labels"))
+            .or_else(|| annotations(part("annotations")))
+            .or_else(|| finalizers(part("finalizers")))
+            .or_else(|| owners(part("ownerReferences")))
+    }
+}
+
+/// Whether a write of a kind's main resource leaves its `status` alone. A new Node keeps the one that it has.
+pub fn ignores_status(
+    catalog: &Catalog,
+    (group, version, kind): (&str, &str, &str),
+    is_update: bool,
+) -> bool {
+    let known = catalog.kind(group, version, kind);
+    known.is_some_and(|known| known.subresource("status").is_some())
+        && (is_update || (group, kind) != ("", "Node"))
+}
+
+/// One value before and after a change.
+type Change<'a> = (Json<'a>, Json<'a>);
+
+fn labels(change: Change<'_>) -> Option<FieldError> {
+    new_entries(change).find_map(|(key, value)| {
+        let why = match value.as_str() {
+            _ if !is_label_key(key) => "is not a valid key for a label",
+            Some(value) if !is_label_value(value) => "is not a valid value for a label",
+            _ => return None,
+        };
+        Some(invalid(Location::entry("metadata.labels", key), why))
+    })
+}
+
+fn annotations(change @ (before, after): Change<'_>) -> Option<FieldError> {
+    const PATH: &str = "metadata.annotations";
+    if let Some((key, _)) = new_entries(change).find(|(key, _)| !is_label_key(&key.to_lowercase()))
+    {
+        return Some(invalid(Location::entry(PATH, key), "is not a valid key for an annotation"));
+    }
+    let is_too_large = |annotations| {
+        let sizes = entries(annotations).map(|(key, value)| key.len() + value.text_at(&[]).len());
+        sizes.sum::<usize>() > MAX_ANNOTATIONS_BYTES
+    };
+    (is_too_large(after) && !is_too_large(before))
+        .then(|| invalid(Location::field(PATH), "may have at most 256 KiB"))
+}
+
+fn finalizers(change: Change<'_>) -> Option<FieldError> {
+    let is_invalid = |name: Json<'_>| name.as_str().is_some_and(|name| !is_label_key(name));
+    has_new_item(change, is_invalid)
+        .then(|| invalid(Location::field("metadata.finalizers"), "must be qualified names"))
+}
+
+fn owners(change: Change<'_>) -> Option<FieldError> {
+    let is_incomplete = |owner: Json<'_>| {
+        ["apiVersion", "kind", "name", "uid"].iter().any(|key| owner.text_at(&[key]).is_empty())
+    };
+    let why = "each needs an apiVersion, a kind, a name and a uid";
+    has_new_item(change, is_incomplete)
+        .then(|| invalid(Location::field("metadata.ownerReferences"), why))
+}
+
+fn has_new_item((before, after): Change<'_>, is_wrong: impl Fn(Json<'_>) -> bool) -> bool {
+    let count = |list: Json<'_>| list.items_at(&[]).filter(|item| is_wrong(*item)).count();
+    count(after) > count(before)
+}
+
+fn new_entries<'a>((before, after): Change<'a>) -> impl Iterator<Item = (&'a str, Json<'a>)> {
+    entries(after).filter(move |(key, value)| before.get(key) != Some(*value))
+}
+
+fn entries(map: Json<'_>) -> impl Iterator<Item = (&str, Json<'_>)> {
+    map.as_object().into_iter().flat_map(|map| map.iter())
+}
+
+fn read_only(path: &str) -> FieldError {
+    FieldError { location: Location::field(path), problem: Problem::ReadOnly }
+}
+
+fn invalid(location: Location, why: &'static str) -> FieldError {
+    FieldError { location, problem: Problem::Invalid(why.into()) }
+}
