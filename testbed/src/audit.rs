@@ -30,6 +30,13 @@ impl AuditLog {
         Ok((Self(dir), builder))
     }
 
+    /// The annotations of every event so far.
+    pub fn annotations(&self) -> Result<Vec<Value>> {
+        let log = std::fs::read_to_string(self.0.path().join("log"))?;
+        let events = log.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
+        Ok(events.filter_map(|mut event| Some(event.get_mut("annotations")?.take())).collect())
+    }
+
     /// The last event of each request with one of these names, in their order.
     pub async fn events(&self, ids: &[String]) -> Result<Vec<Value>> {
         eventually("the audit events", || async {

@@ -1,4 +1,4 @@
-//! etcd and kube-apiserver, with no controllers and no kubelet.
+//! etcd and kube-apiserver, with no kubelet.
 
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::path::Path;

@@ -35,6 +35,13 @@ impl Request {
         self.query.split('&').any(|pair| matches!(pair, "watch=true" | "watch=1"))
     }
 
+    /// Whether this lists a resource. A later page does not count, nor does a list of one name.
+    pub fn begins_a_list_of(&self, plural: &str) -> bool {
+        let is_partial =
+            ["continue=", "fieldSelector=metadata.name"].map(|it| self.query.contains(it));
+        self.path.rsplit('/').next() == Some(plural) && !self.is_watch() && is_partial == [false; 2]
+    }
+
     fn starting(bytes: &[u8]) -> Option<Self> {
         let line = str::from_utf8(bytes.split(|&byte| byte == b'\r').next()?).ok()?;
         let (method, target) = line.strip_suffix(" HTTP/1.1")?.split_once(' ')?;

@@ -1,12 +1,12 @@
-//! kubectl and Helm, pointed at a control plane and at nothing of the user's.
+//! kubectl, Helm and the controllers, pointed at a control plane and at nothing of the user's.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, ensure};
 use serde_json::Value;
 
-use crate::{Binaries, ControlPlane, Output, eventually, run};
+use crate::{Binaries, ControlPlane, Output, Process, eventually, run, skip};
 
 impl ControlPlane {
     /// Runs kubectl as the admin.
@@ -32,6 +32,21 @@ impl ControlPlane {
     /// Runs Helm as the admin.
     pub async fn helm(&self, args: &[&str]) -> Result<Output> {
         run(self.tool(Binaries::helm().await?, &self.kubeconfig(), args), "").await
+    }
+
+    /// Runs some of kube-controller-manager's controllers, each under its own account. `None` means that
+    /// the binaries lack it, and that the test was said to be skipped.
+    pub fn start_controllers(&self, controllers: &[&str]) -> Result<Option<Process>> {
+        let program = self.binaries.path("kube-controller-manager");
+        if !program.is_file() {
+            skip(&anyhow!("there is no {}; conda-forge has one", program.display()))?;
+            return Ok(None);
+        }
+        let flags =
+            ["--leader-elect=false", "--secure-port=0", "--use-service-account-credentials"];
+        let mut command = self.tool(program, &self.kubeconfig(), &flags);
+        command.arg(format!("--controllers={}", controllers.join(",")));
+        Process::spawn(command.arg("--kubeconfig").arg(self.kubeconfig())).map(Some)
     }
 
     /// Applies YAML or JSON documents, and waits until any CRDs among them are served.

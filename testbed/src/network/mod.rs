@@ -58,10 +58,7 @@ impl Network {
         }
         let test = std::thread::current().name().context("not a test's thread")?.to_owned();
         if let Err(error) = check_namespaces() {
-            ensure!(!env::var("CI").is_ok_and(|ci| ci == "true"), "{error:#}");
-            // Unlike `eprintln!`, this is not swallowed by the test harness.
-            let notice = format!("\nSKIPPED {test}: {error:#}\n");
-            std::io::Write::write_all(&mut std::io::stderr(), notice.as_bytes())?;
+            crate::skip(&error)?;
             return Ok(None);
         }
         let mut command = rerun(version).await?;

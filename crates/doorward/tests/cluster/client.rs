@@ -12,7 +12,8 @@ pub const POLICIES: &str = "/apis/doorward.dev/v1alpha1/admissionpolicies";
 #[derive(Clone)]
 pub struct Client {
     inner: kube::Client,
-    user: Option<&'static str>,
+    /// The user and the group to impersonate.
+    identity: Option<[&'static str; 2]>,
 }
 
 #[derive(Debug)]
@@ -45,31 +46,40 @@ impl Answer {
 
 impl Client {
     pub fn new(plane: &ControlPlane) -> Result<Self> {
-        Ok(Self { inner: plane.client()?, user: None })
+        Ok(Self { inner: plane.client()?, identity: None })
     }
 
     /// The same rights under another name.
     pub fn named(&self, user: &'static str) -> Self {
-        Self { user: Some(user), ..self.clone() }
+        Self { identity: Some([user, "system:masters"]), ..self.clone() }
+    }
+
+    /// A user who has only the rights that RBAC gives them.
+    pub fn ordinary(&self, user: &'static str) -> Self {
+        Self { identity: Some([user, "system:authenticated"]), ..self.clone() }
     }
 
     pub async fn send(&self, method: &str, path: &str, body: &Value) -> Result<Answer> {
+        let body = if body.is_null() { Vec::new() } else { body.to_string().into_bytes() };
+        self.send_bytes(method, path, body).await
+    }
+
+    /// A reply that is nested too deeply for serde_json has a null body.
+    pub async fn send_bytes(&self, method: &str, path: &str, body: Vec<u8>) -> Result<Answer> {
         let kind =
             if method == "PATCH" { "application/merge-patch+json" } else { "application/json" };
         let mut request =
             http::Request::builder().method(method).uri(path).header("content-type", kind);
-        if let Some(user) = self.user {
-            request = request
-                .header("impersonate-user", user)
-                .header("impersonate-group", "system:masters");
+        if let Some([user, group]) = self.identity {
+            request = request.header("impersonate-user", user).header("impersonate-group", group);
         }
-        let body = if body.is_null() { Vec::new() } else { body.to_string().into_bytes() };
         let (head, body) = self.inner.send(request.body(body.into())?).await?.into_parts();
         let warnings = head.headers.get_all("warning").iter();
         Ok(Answer {
             code: head.status.as_u16(),
             warnings: warnings.map(|it| String::from_utf8_lossy(it.as_bytes()).into()).collect(),
-            body: serde_json::from_slice(&body.collect().await?.to_bytes())?,
+            body: serde_json::from_str(&String::from_utf8_lossy(&body.collect().await?.to_bytes()))
+                .unwrap_or_default(),
         })
     }
 

@@ -19,12 +19,20 @@ pub fn serve(
     port: u16,
     called_port: u16,
 ) -> Result<Process> {
+    Process::spawn(&mut serve_command(plane, policies, port, called_port))
+}
+
+pub fn serve_command(
+    plane: &ControlPlane,
+    policies: &Path,
+    port: u16,
+    called_port: u16,
+) -> Command {
     let mut command = Command::new(DOORWARD);
     command.args(["serve", &format!("--listen=127.0.0.1:{port}")]).args(TIMINGS);
     command.arg(format!("--register-url=https://127.0.0.1:{called_port}"));
-    Process::spawn(
-        command.arg("--policies").arg(policies).arg("--kubeconfig").arg(plane.kubeconfig()),
-    )
+    command.arg("--policies").arg(policies).arg("--kubeconfig").arg(plane.kubeconfig());
+    command
 }
 
 pub fn folder(plane: &ControlPlane, name: &str) -> Result<PathBuf> {

@@ -16,4 +16,5 @@ mod outage;
 mod placement;
 mod plans;
 mod rollout;
+mod safety;
 mod traffic;

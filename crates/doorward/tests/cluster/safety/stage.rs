@@ -1,0 +1,137 @@
+//! A control plane with a tenant, and a registered Doorward that has some policies in force.
+
+use anyhow::{Result, ensure};
+use doorward_testbed::{ControlPlane, Process, eventually, free_port};
+use serde_json::{Value, json};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpStream;
+
+use crate::client::{Client, POLICIES, labelled};
+use crate::files::{folder, serve_command};
+use crate::fixtures::{forbid, list, policy};
+use crate::installation::CHART;
+
+/// The namespace in which the tenant may do anything.
+pub const SHOP: &str = "shop";
+
+pub struct Stage {
+    pub plane: ControlPlane,
+    pub admin: Client,
+    pub tenant: Client,
+    pub doorward: Process,
+    metrics_port: u16,
+}
+
+impl Stage {
+    /// Policies of Kubernetes' own kinds are given as files, and the others as objects.
+    pub async fn new(plane: ControlPlane, policies: &[Value]) -> Result<Self> {
+        let admin = Client::new(&plane)?;
+        plane
+            .apply(&std::fs::read_to_string(format!("{CHART}/crds/admissionpolicies.yaml"))?)
+            .await?;
+        add_tenant(&admin, SHOP).await?;
+        let (objects, files): (Vec<_>, Vec<_>) =
+            policies.iter().cloned().partition(|policy| policy["kind"] == "AdmissionPolicy");
+        for object in &objects {
+            admin.post(POLICIES, object).await?.admitted()?;
+        }
+        let (folder, port, metrics_port) =
+            (folder(&plane, "policies")?, free_port()?, free_port()?);
+        std::fs::write(folder.join("policies.json"), list(&files))?;
+        let mut command = serve_command(&plane, &folder, port, port);
+        command.args([&format!("--metrics-listen=127.0.0.1:{metrics_port}"), "--log-level=debug"]);
+        let doorward = Process::spawn(&mut command)?;
+        let all_enforced = || async {
+            for object in admin.get(POLICIES).await?["items"].as_array().unwrap() {
+                let mut conditions =
+                    object["status"]["conditions"].as_array().into_iter().flatten();
+                let is_enforced =
+                    conditions.any(|it| it["type"] == "Enforced" && it["status"] == "True");
+                ensure!(is_enforced, "{}: {:#}", object["metadata"]["name"], object["status"]);
+            }
+            Ok(())
+        };
+        doorward.wait_until("the policies to be enforced", all_enforced).await?;
+        let stage = Self { tenant: admin.ordinary("tenant"), plane, admin, doorward, metrics_port };
+        stage.until_entries_are_loaded().await?;
+        Ok(stage)
+    }
+
+    /// The API server loads a configuration whole. So once it obeys a later entry, it has the others.
+    async fn until_entries_are_loaded(&self) -> Result<()> {
+        let mut last = forbid("last", "Webhook");
+        last["spec"]["matchConstraints"]["objectSelector"] =
+            json!({"matchExpressions": [{"key": "last", "operator": "Exists"}]});
+        last["spec"]["mutations"] = json!([json_patch(
+            "[JSONPatch{op: 'add', path: '/metadata/labels/last', value: 'seen'}]"
+        )]);
+        last["spec"]["validations"] =
+            json!([{"expression": "false", "messageExpression": "object.metadata.labels.last"}]);
+        self.admin.post(POLICIES, &last).await?.admitted()?;
+        self.admin.until_refused("last", 422, "seen (policy last)").await
+    }
+
+    pub async fn placement(&self, policy: &str) -> Result<Value> {
+        Ok(self.admin.get(&format!("{POLICIES}/{policy}")).await?["status"]["placement"].take())
+    }
+
+    pub async fn metrics(&self) -> Result<String> {
+        let mut stream = TcpStream::connect(("127.0.0.1", self.metrics_port)).await?;
+        stream.write_all(b"GET /metrics HTTP/1.0\r\n\r\n").await?;
+        let mut reply = String::new();
+        stream.read_to_string(&mut reply).await?;
+        Ok(reply)
+    }
+}
+
+/// Makes a namespace in which the user `tenant` may do anything.
+pub async fn add_tenant(admin: &Client, namespace: &str) -> Result<()> {
+    admin.post("/api/v1/namespaces", &labelled(namespace, "any")).await?.admitted()?;
+    let path = format!("/apis/rbac.authorization.k8s.io/v1/namespaces/{namespace}/rolebindings");
+    admin.post(&path, &binding("tenant", "cluster-admin")).await?.admitted()?;
+    let tenant = admin.ordinary("tenant");
+    let path = format!("/api/v1/namespaces/{namespace}/configmaps");
+    eventually("the tenant to have rights", || tenant.get(&path)).await.map(drop)
+}
+
+pub fn binding(user: &str, cluster_role: &str) -> Value {
+    json!({
+        "metadata": {"name": user},
+        "subjects": [{"kind": "User", "name": user}],
+        "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": cluster_role},
+    })
+}
+
+/// An `AdmissionPolicy` with these rules, for the tenant's namespace unless `spec` has a selector.
+pub fn policy_on(name: &str, rules: &[Value], mut spec: Value) -> Value {
+    let constraints = &mut spec["matchConstraints"];
+    constraints["resourceRules"] = json!(rules);
+    if constraints["namespaceSelector"].is_null() {
+        constraints["namespaceSelector"] = in_namespace(SHOP);
+    }
+    // The tests share two cores with the API server, and are not about speed.
+    spec["timeoutSeconds"] = 30.into();
+    policy(name, spec)
+}
+
+pub fn in_namespace(name: &str) -> Value {
+    json!({"matchLabels": {"kubernetes.io/metadata.name": name}})
+}
+
+pub fn json_patch(expression: &str) -> Value {
+    json!({"patchType": "JSONPatch", "jsonPatch": {"expression": expression}})
+}
+
+pub fn apply_configuration(expression: &str) -> Value {
+    json!({"patchType": "ApplyConfiguration", "applyConfiguration": {"expression": expression}})
+}
+
+/// Fails with every scene that failed, so that one does not hide the next.
+pub fn all_of<const N: usize>(scenes: [(&str, Result<()>); N]) -> Result<()> {
+    let failed: Vec<String> = scenes
+        .into_iter()
+        .filter_map(|(name, result)| Some(format!("{name}: {:#}", result.err()?)))
+        .collect();
+    ensure!(failed.is_empty(), "{}", failed.join("\n"));
+    Ok(())
+}
