@@ -33,6 +33,8 @@ enum Scenario {
     Hanging,
     /// A flood of denials against a kind with 100,000 objects
     Denials,
+    /// Single denials among 100,000 objects and among 200 of 1 MB, right after writes
+    Confirmation,
     /// Many 40 MiB bodies at once
     Bodies,
     /// More idle connections and stalled handshakes than the server may hold
@@ -67,6 +69,7 @@ impl Scenario {
         match self {
             Self::Hanging => scenarios::hanging(run, &ControlPlane::start().await?).await,
             Self::Denials => scenarios::denials(run, &ControlPlane::start().await?).await,
+            Self::Confirmation => scenarios::confirmation(run, &ControlPlane::start().await?).await,
             Self::Bodies => scenarios::bodies(run).await,
             Self::Connections => scenarios::connections(run).await,
             Self::Burners => scenarios::burners(run).await,

@@ -20,6 +20,7 @@ async fn lookups_keep_their_promises_under_floods_and_faults() -> Result<()> {
     let (run, plane) = (quick(), ControlPlane::start().await?);
     scenarios::hanging(&run, &plane).await.context("hanging")?;
     scenarios::denials(&run, &plane).await.context("denials")?;
+    scenarios::confirmation(&run, &plane).await.context("confirmation")?;
     scenarios::soak(&run, &plane, Duration::from_secs(9)).await.context("soak")
 }
 

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use doorward_testbed::{ControlPlane, Relay, Request, eventually_within};
+use doorward_testbed::{ControlPlane, Relay};
 use serde_json::{Value, json};
 
 use super::calls::{Answer, Line, count, expect_codes, flood, review};
@@ -46,23 +46,18 @@ pub async fn denials(run: &Run, plane: &ControlPlane) -> Result<()> {
     let link = plane.relay()?;
     let cluster = Cluster::Behind { plane, link: &link, max_staleness: MAX_STALENESS };
     let server = Server::start(run, cluster, &policies).await?;
-    eventually_within(MAX_STALENESS / 2, "the cache to be warm", || async {
-        let age = server.webhook.metric("doorward_cache_age_seconds", &["Route"]).await?;
-        ensure!(age.is_finite());
-        Ok(())
-    })
-    .await?;
+    server.until_cache_age_is_below(f64::INFINITY).await?;
 
     let target = Target { server: &server, plane, link: &link, objects };
     let stress = async {
         for (policy, lines, each) in
-            [("by-index", run.size(8, 64), run.size(10, 100)), ("by-label", run.size(4, 32), 2)]
+            [("by-index", run.size(8, 640), run.size(2, 10)), ("by-label", run.size(4, 32), 2)]
         {
             let (answers, load) = target.flood(run, policy, lines, each).await?;
             expect_codes(&answers, &[409])?;
-            ensure!(load.lists == 0 && load.gets <= answers.len(), "{policy} cost {load:?}");
+            ensure!(load.lists == 0 && load.gets == 0, "{policy} cost {load:?}");
         }
-        // An exact answer takes a list, which all who wait share.
+        // A `Strong` lookup takes a list, which all who wait share.
         let (answers, load) = target.flood(run, "strong", run.size(24, 200), 1).await?;
         expect_codes(&answers, &[409, 503])?;
         ensure!(load.lists <= answers.len() / 4, "Strong cost {load:?}");
@@ -103,16 +98,9 @@ impl Target<'_> {
         let (took, cpu) = (began.elapsed(), self.plane.api_server_usage()?.cpu - cpu);
 
         let requests = self.link.requests().split_off(seen);
-        let begins_a_list = |request: &&Request| {
-            let Request { path, query, .. } = request;
-            path.ends_with("/routes")
-                && !request.is_watch()
-                && query != "limit=1"
-                && !query.contains("continue=")
-        };
         let load = Load {
             gets: requests.iter().filter(|request| request.path.contains("/routes/")).count(),
-            lists: requests.iter().filter(begins_a_list).count(),
+            lists: requests.iter().filter(|request| request.begins_a_list_of("routes")).count(),
         };
         run.in_time(
             policy,

@@ -2,6 +2,7 @@
 //! crates/doorward/tests/stress run them small and untimed.
 
 mod calls;
+mod confirmation;
 mod denials;
 mod edge;
 mod hanging;
@@ -16,6 +17,7 @@ use anyhow::{Result, ensure};
 use doorward_testbed::{ControlPlane, crds};
 use serde_json::{Value, json};
 
+pub use self::confirmation::confirmation;
 pub use self::denials::denials;
 pub use self::edge::{bodies, burners, connections};
 pub use self::hanging::hanging;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use doorward_testbed::{ControlPlane, Identity, Relay, Webhook};
+use doorward_testbed::{ControlPlane, Identity, Relay, Webhook, eventually_within};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -66,6 +66,15 @@ impl Server {
         let webhook = Webhook::spawn(command).await?;
         webhook.ready().await?;
         Ok(Self { webhook: Arc::new(webhook), folder })
+    }
+
+    /// Waits until the server's one cache is warm, and younger than this many seconds.
+    pub async fn until_cache_age_is_below(&self, seconds: f64) -> Result<()> {
+        eventually_within(Duration::from_secs(450), "the cache to be warm", || async {
+            ensure!(self.webhook.metric("doorward_cache_age_seconds", &[]).await? < seconds);
+            Ok(())
+        })
+        .await
     }
 
     pub fn edit(&self, policies: &[Value]) -> Result<()> {
