@@ -22,12 +22,12 @@ pub(super) const HOLDER_OF_NAME: &str = r#"(!has(request.name) && request.operat
 /// The engine's own rule for an update that only takes finalizers off a terminating object. A
 /// Namespace has finalizers in `spec` too.
 ///
-/// The sizes keep it far below the cost limit, past which the API server would skip an entry that
+/// The sizes keep it below the cost limit, past which the API server would skip an entry that
 /// fails open. A larger object is left to the handler.
 const ONLY_REMOVES_FINALIZERS: &str = r#"request.operation == "UPDATE"
 && has(oldObject.metadata) && has(oldObject.metadata.deletionTimestamp)
 && [request.resource.group == "" && request.resource.resource == "namespaces" ? ["metadata", "spec"] : ["metadata"]].all(parts,
-  [object, oldObject].all(o, size(o) <= 100 && parts.all(p, !has(o[p].finalizers) || size(o[p].finalizers) <= 100))
+  [object, oldObject].all(o, size(o) <= 2000 && parts.all(p, !has(o[p].finalizers) || size(o[p].finalizers) <= 2000))
   && parts.exists(p, has(oldObject[p].finalizers)
     && oldObject[p].finalizers.exists(f, !(has(object[p].finalizers) && f in object[p].finalizers)))
   && parts.all(p, !has(object[p].finalizers)

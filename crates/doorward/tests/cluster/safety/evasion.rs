@@ -71,7 +71,7 @@ fn policies(place: &str, placement: &str) -> Vec<Value> {
                 "object.metadata.finalizers.all(a, object.metadata.finalizers.all(b, a != '' && b != ''))",
             ),
         ),
-        make("cheap", &writes, lenient("bad", "has(object.template)")),
+        make("cheap", &writes, lenient("bad", "size(object) > 0")),
         make("versions", &[scaling], json!({"validations": guarded})),
         make(
             "everything",
@@ -225,9 +225,8 @@ async fn a_collection_is_deleted_name_by_name(tenant: &Client, place: &str) -> R
 /// Both policies on PodTemplates fail open, so a condition that fails would let the write past.
 async fn only_a_pure_removal_of_finalizers_is_exempt(tenant: &Client, place: &str) -> Result<()> {
     let path = format!("/api/v1/namespaces/{place}/podtemplates");
-    for count in [2, 2000] {
-        let finalizers: Vec<_> =
-            (0..count).map(|number| format!("example.com/f{number}")).collect();
+    for count in [2, 2001] {
+        let finalizers: Vec<_> = (0..count).map(|number| format!("a.b/{number}")).collect();
         let template = |label: &str| {
             let mut template = labelled(&format!("held-{count}"), label);
             template["metadata"]["finalizers"] = json!(finalizers);
@@ -243,7 +242,7 @@ async fn only_a_pure_removal_of_finalizers_is_exempt(tenant: &Client, place: &st
         let path = format!("{path}/held-{count}");
         tenant.delete(&path).await?.admitted()?;
         let removal =
-            json!({"metadata": {"finalizers": finalizers[..count - 1], "labels": {"bad": "yes"}}});
+            json!({"metadata": {"finalizers": finalizers[1..], "labels": {"bad": "yes"}}});
         tenant
             .patch(&path, &removal)
             .await?

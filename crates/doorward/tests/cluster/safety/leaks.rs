@@ -254,15 +254,14 @@ async fn no_error_quotes_a_secret() -> Result<()> {
         ("serviceaccounts", "namespace"),
         ("serviceaccounts", "params"),
     ];
-    let (mut said, mut faults) = (Vec::new(), 0);
+    let (mut said, mut passed) = (Vec::new(), Vec::new());
     for (resource, name) in both.chain(singles) {
         let mut object = json!({"metadata": {"name": name}});
         if resource == "secrets" {
             object = annotated(json!({"metadata": {"name": name}, "data": secret("")["data"]}));
         }
         let answer = stage.tenant.try_create(SHOP, resource, &object).await?;
-        ensure!(is_faulted(&answer) || name.starts_with("case-"), "{resource} {name} did not fail");
-        faults += usize::from(is_faulted(&answer));
+        passed.extend((!is_faulted(&answer)).then_some(name));
         said.extend(
             (!answer.is_admitted())
                 .then(|| answer.body.to_string())
@@ -279,10 +278,13 @@ async fn no_error_quotes_a_secret() -> Result<()> {
     {
         said.extend(text.lines().map(str::to_owned));
     }
+    let faults = 2 * names.len() + singles.len() - passed.len();
     let leaks: Vec<_> = said.iter().filter(|line| has_marker(line)).collect();
     println!("{} expressions, {faults} faults, {} leaks", expressions.len(), leaks.len());
     ensure!(leaks.is_empty(), "{} leaks, such as {:#?}", leaks.len(), &leaks[..leaks.len().min(5)]);
+    // Many functions cannot fail on arguments of the right types, but nearly all do on wrong ones.
     ensure!(faults > expressions.len(), "only {faults} faults");
+    ensure!(passed.iter().all(|name| name.starts_with("case-")), "{passed:?}");
     values_are_shown_offline(stage, &policies[0], &names).await
 }
 
