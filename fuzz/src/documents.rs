@@ -23,7 +23,7 @@ pub fn json(input: &str) {
 pub fn merge(input: &str) {
     let Some((object, configuration)) = pair(input) else { return };
     for schema in [Catalog::builtin().schema("", "v1", "Pod").unwrap(), Schema::untyped()] {
-        drop(schema.check_stored(object.root(), configuration.root()));
+        drop(schema.check_stored(doorward_json::Edit::new(object.root(), configuration.root())));
         for apply in [Schema::apply, Schema::apply_tolerantly] {
             let merge = |object: &Document| {
                 apply(&schema, object.root(), configuration.root()).ok()?.freeze().ok()

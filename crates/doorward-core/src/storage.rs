@@ -1,6 +1,6 @@
 //! Whether the API server would store a change to an object as it is written.
 
-use doorward_json::{Json, Lineage};
+use doorward_json::{Edit, Json, Lineage};
 use doorward_schema::{Catalog, FieldError, Location, Problem, Schema};
 
 use crate::names::{is_label_key, is_label_value};
@@ -32,32 +32,36 @@ pub struct Write<'w> {
 }
 
 impl Write<'_> {
-    /// The gravest reason why the API server would not store what `after` has in place of `before`.
-    pub fn check(&self, before: Json<'_>, after: Json<'_>) -> Result<(), FieldError> {
-        let lineage = Lineage::between(before, after);
-        let changed = |key: &str| match (before.get(key), after.get(key)) {
-            (Some(old), Some(new)) => !lineage.equal(old, new),
-            (old, new) => old.or(new).is_some_and(|value| !value.is_null()),
+    /// The gravest reason why the API server would not store an edit as it is written.
+    pub fn check(&self, edit: Edit<'_>) -> Result<(), FieldError> {
+        let Edit { before, after, lineage } = edit;
+        let by_schema = self.schema.check_stored(edit).err();
+        let in_status =
+            (self.ignores_status && edit.changes("status")).then(|| read_only("status"));
+        let (before, after) = (member(before, "metadata"), member(after, "metadata"));
+        let in_metadata = if lineage.shares(before, after) {
+            None
+        } else {
+            self.metadata(lineage, before, after)
         };
-        let by_schema = self.schema.check_stored(before, after).err();
-        let in_status = (self.ignores_status && changed("status")).then(|| read_only("status"));
-        let in_metadata = changed("metadata")
-            .then(|| self.metadata(member(before, "metadata"), member(after, "metadata")))
-            .flatten();
         let errors = [by_schema, in_status, in_metadata].into_iter().flatten();
         errors.min_by(|left, right| left.problem.cmp(&right.problem)).map_or(Ok(()), Err)
     }
 
-    fn metadata(&self, before: Json<'_>, after: Json<'_>) -> Option<FieldError> {
+    fn metadata(
+        &self,
+        lineage: Lineage<'_>,
+        before: Json<'_>,
+        after: Json<'_>,
+    ) -> Option<FieldError> {
         let mut fixed = SET_BY_THE_SERVER.into_iter().chain(self.is_update.then_some("name"));
         if let Some(key) = fixed.find(|key| member(before, key) != member(after, key)) {
             return Some(read_only(&format!("metadata.{key}")));
         }
-        let part = |key| (member(before, key), member(after, key));
-        labels(part("labels"))
-            .or_else(|| annotations(part("annotations")))
-            .or_else(|| finalizers(part("finalizers")))
-            .or_else(|| owners(part("ownerReferences")))
+        SYNTAX_CHECKS.into_iter().find_map(|(key, check)| {
+            let (old, new) = (member(before, key), member(after, key));
+            if lineage.shares(old, new) { None } else { check((old, new)) }
+        })
     }
 }
 
@@ -74,6 +78,15 @@ pub fn ignores_status(
 
 /// One value before and after a change.
 type Change<'a> = (Json<'a>, Json<'a>);
+
+type SyntaxCheck = fn(Change<'_>) -> Option<FieldError>;
+
+const SYNTAX_CHECKS: [(&str, SyntaxCheck); 4] = [
+    ("labels", labels),
+    ("annotations", annotations),
+    ("finalizers", finalizers),
+    ("ownerReferences", owners),
+];
 
 fn labels(change: Change<'_>) -> Option<FieldError> {
     new_entries(change).find_map(|(key, value)| {

@@ -23,7 +23,7 @@ pub use builder::{LimitError, MAX_DEPTH, MAX_VALUES};
 pub use diff::{Change, diff};
 pub use document::Document;
 pub use draft::Draft;
-pub use lineage::Lineage;
+pub use lineage::{Edit, Lineage};
 pub use parse::{ParseError, decode_text};
 pub use patch::{Operation, PatchError, apply_patch, escape_pointer_token, unescape_pointer_token};
 pub use projection::{Kept, Projection};

@@ -36,12 +36,47 @@ impl<'a> Lineage<'a> {
                         && old.iter().zip(new.iter()).all(|(old, new)| self.equal(old, new))
                 }
                 (View::Object(old), View::Object(new)) => {
-                    let (old, new) = (old.iter(), new.iter());
-                    old.len() == new.len()
-                        && old.zip(new).all(|(old, new)| old.0 == new.0 && self.equal(old.1, new.1))
+                    // Counting the old members would sort them, so that waits until no other differs.
+                    new.iter()
+                        .all(|(key, new)| old.get(key).is_some_and(|old| self.equal(old, new)))
+                        && old.len() == new.len()
                 }
                 _ => old == new,
             }
+    }
+}
+
+/// A value before and after an edit, with what the two have in common.
+#[derive(Clone, Copy)]
+pub struct Edit<'a> {
+    /// The value as it was, which is null for one that is all new.
+    pub before: Json<'a>,
+    /// The value as it is.
+    pub after: Json<'a>,
+    /// Of those two.
+    pub lineage: Lineage<'a>,
+}
+
+impl<'a> Edit<'a> {
+    /// It takes one pass over the memory of `before`.
+    pub fn new(before: Json<'a>, after: Json<'a>) -> Self {
+        Self { before, after, lineage: Lineage::between(before, after) }
+    }
+
+    /// Whether a member differs. A null one is like a missing one.
+    pub fn changes(self, key: &str) -> bool {
+        let member = |object: Json<'a>| object.get(key).unwrap_or(Json::null());
+        !self.lineage.equal(member(self.before), member(self.after))
+    }
+
+    /// Whether both are objects, and all their other members are the same.
+    pub fn changes_only(self, key: &str) -> bool {
+        let (Some(old), Some(new)) = (self.before.as_object(), self.after.as_object()) else {
+            return false;
+        };
+        let is_same = |key, new| old.get(key).is_some_and(|old| self.lineage.equal(old, new));
+        new.iter().all(|(other, new)| other == key || is_same(other, new))
+            && old.iter().all(|(other, _)| other == key || new.get(other).is_some())
     }
 }
 

@@ -49,9 +49,8 @@ pub(crate) struct Decoder<'a> {
 }
 
 impl<'a> Decoder<'a> {
-    /// Skips the parts of `value` that are known to be untouched parts of `old`.
-    pub(crate) fn new(definitions: &'a Definitions, old: Json<'a>, value: Json<'a>) -> Self {
-        let lineage = Lineage::between(old, value);
+    /// It skips what `lineage` knows to be untouched.
+    pub(crate) fn new(definitions: &'a Definitions, lineage: Lineage<'a>) -> Self {
         Self { definitions, lineage, path: Vec::with_capacity(8), findings: Vec::new() }
     }
 

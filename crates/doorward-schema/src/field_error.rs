@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::HashSet;
 use std::fmt::{self, Write};
 
-use doorward_json::Json;
+use doorward_json::{Edit, Json};
 
 use crate::types::type_name;
 
@@ -133,18 +133,17 @@ impl<'a> Finding<'a> {
     }
 }
 
-/// The gravest finding in `after` that `before` does not have too. `walk` takes an object that it
-/// may skip the shared parts of, and the object to look at.
+/// The gravest finding that an edit brought in. `walk` may skip what an edit left untouched.
 pub(crate) fn gravest_new<'a>(
-    before: Json<'a>,
-    after: Json<'a>,
-    walk: impl Fn(Json<'a>, Json<'a>) -> Vec<Finding<'a>>,
+    edit: Edit<'a>,
+    walk: impl Fn(Edit<'a>) -> Vec<Finding<'a>>,
 ) -> Result<(), FieldError> {
-    let mut findings = walk(before, after);
+    let mut findings = walk(edit);
     if findings.is_empty() {
         return Ok(());
     }
-    let excused: HashSet<_> = walk(Json::null(), before).iter().map(Finding::identity).collect();
+    let excused: HashSet<_> =
+        walk(Edit::new(Json::null(), edit.before)).iter().map(Finding::identity).collect();
     findings.retain(|finding| !excused.contains(&finding.identity()));
     let gravest = findings.into_iter().min_by(|left, right| left.problem.cmp(&right.problem));
     gravest.map_or(Ok(()), |finding| Err(finding.into_error()))

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::{Arc, LazyLock};
 
-use doorward_json::{Document, Draft, Json};
+use doorward_json::{Document, Draft, Edit, Json};
 
 use crate::decode::Decoder;
 use crate::field_error::{Finding, Step, gravest_new};
@@ -153,18 +153,19 @@ impl Schema {
     /// from a later version of Kubernetes.
     pub fn check_change(&self, before: Json<'_>, after: Json<'_>) -> Result<(), DecodeError> {
         let Storage::Go(kind) = &self.0.storage else { return Ok(()) };
-        let walk = |old, value| {
-            let mut findings = self.findings(old, value);
+        let walk = |edit| {
+            let mut findings = self.findings(edit);
             findings.retain(|finding| finding.problem != Problem::Null);
             findings
         };
-        gravest_new(before, after, walk).map_err(|cause| DecodeError { kind: kind.clone(), cause })
+        gravest_new(Edit::new(before, after), walk)
+            .map_err(|cause| DecodeError { kind: kind.clone(), cause })
     }
 
-    /// Whether the API server would store what `after` has in place of `before` as it is written, as
-    /// far as the schema tells. What was wrong in `before` already is excused.
-    pub fn check_stored(&self, before: Json<'_>, after: Json<'_>) -> Result<(), FieldError> {
-        gravest_new(before, after, |old, value| self.findings(old, value))
+    /// Whether the API server would store an edit as it is written, as far as the schema tells. What was
+    /// wrong before it is excused.
+    pub fn check_stored(&self, edit: Edit<'_>) -> Result<(), FieldError> {
+        gravest_new(edit, |edit| self.findings(edit))
     }
 
     /// Whether the API server decodes the kind into a Go struct. It does not for a custom resource.
@@ -189,13 +190,13 @@ impl Schema {
         nulls::without_nulls(&self.0.definitions, self.is_go_struct(), &self.0.root, object)
     }
 
-    fn findings<'a>(&'a self, old: Json<'a>, value: Json<'a>) -> Vec<Finding<'a>> {
+    fn findings<'a>(&'a self, edit: Edit<'a>) -> Vec<Finding<'a>> {
         let Inner { root, definitions, storage } = &*self.0;
         if let Storage::Json { schema, .. } = storage {
-            return structural::findings(schema.root(), old, value);
+            return structural::findings(schema.root(), edit);
         }
-        let mut decoder = Decoder::new(definitions, old, value);
-        decoder.value(root, Some(old), value);
+        let mut decoder = Decoder::new(definitions, edit.lineage);
+        decoder.value(root, Some(edit.before), edit.after);
         decoder.findings
     }
 
@@ -205,7 +206,8 @@ impl Schema {
             finding.problem != Problem::Null
                 && !matches!(finding.path.first(), Some(Step::Field(key)) if is_type_meta(key))
         };
-        let first = self.findings(Json::null(), configuration).into_iter().find(is_merged);
+        let first =
+            self.findings(Edit::new(Json::null(), configuration)).into_iter().find(is_merged);
         first.map_or(Ok(()), |it| Err(DecodeError { kind: kind.clone(), cause: it.into_error() }))
     }
 

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use doorward_json::{Json, Object, View};
+use doorward_json::{Edit, Json, Object, View};
 
 use crate::builtin::{OBJECT_META, TYPES};
 use crate::decode::Decoder;
@@ -48,9 +48,10 @@ impl<'a> Node<'a> {
     }
 }
 
-/// The findings in `value`, less those in untouched parts of `old`. A null `schema` knows only the metadata.
-pub(crate) fn findings<'a>(schema: Json<'a>, old: Json<'a>, value: Json<'a>) -> Vec<Finding<'a>> {
-    let mut walker = Walker(Decoder::new(&TYPES.definitions, old, value));
+/// The findings in what an edit touched. A null `schema` knows only the metadata.
+pub(crate) fn findings<'a>(schema: Json<'a>, edit: Edit<'a>) -> Vec<Finding<'a>> {
+    let Edit { before: old, after: value, lineage } = edit;
+    let mut walker = Walker(Decoder::new(&TYPES.definitions, lineage));
     if !value.is_null() {
         walker.value(
             Node { is_resource: true, ..Node::new(schema, schema.is_null()) },

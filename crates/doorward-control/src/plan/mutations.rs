@@ -7,7 +7,7 @@ use doorward_cel::{Global, Outline, Program};
 use doorward_core::spec::{PatchType, Placement, ResourceRule};
 use doorward_core::storage::Write;
 use doorward_core::{Policy, TEMPLATE_COPIES};
-use doorward_json::{Document, unescape_pointer_token};
+use doorward_json::{Document, Edit, Json, unescape_pointer_token};
 use doorward_schema::{Catalog, Schema};
 use serde_json::{Map, Value, json};
 
@@ -113,7 +113,7 @@ impl Checker {
         }
         let written = Document::from_value(written).map_err(|_| NOT_STORED)?;
         let write = Write { schema: &self.schema, is_update: true, ignores_status: true };
-        write.check(Document::default().root(), written.root()).map_err(|_| NOT_STORED)
+        write.check(Edit::new(Json::null(), written.root())).map_err(|_| NOT_STORED)
     }
 
     fn value(&self, outline: &Outline) -> Result<Value, &'static str> {

@@ -78,7 +78,9 @@ impl Status {
 
     /// kube-apiserver words all its policies' refusals as "forbidden", and names the resource.
     fn as_kubernetes(request: &Request<'_>, reason: Reason, causes: Vec<Cause>) -> Self {
-        let (resource, name) = (request.requested, request.display_name());
+        let is_collection = request.name.is_empty() && request.object.is_null();
+        let name = if is_collection { "Unknown" } else { request.display_name() };
+        let resource = request.requested;
         let first = causes.first().map_or("", |cause| &cause.message);
         let message = format!(
             "{} {name:?} is forbidden: {first}",

@@ -46,8 +46,10 @@ impl<'p> Pass<'p> {
         if !again.is_empty() {
             self.round(again.into_iter());
         }
-        let object = self.request.object;
-        self.report.decide(object.differs_from(original).then(|| Document::of(object)))
+        // Only a second change can undo the first.
+        let (object, changes) = (self.request.object, self.report.changes());
+        let differs = changes == 1 || changes > 1 && object.differs_from(original);
+        self.report.decide(differs.then(|| Document::of(object)))
     }
 
     /// Runs the policies in order, and returns those that are to run once more.

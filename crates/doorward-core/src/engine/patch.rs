@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::fmt::Display;
 
 use doorward_cel::{Evaluator, Program, Value};
-use doorward_json::{Document, Draft, Operation, PatchError, apply_patch};
+use doorward_json::{Document, Draft, Edit, Operation, PatchError, apply_patch};
 use doorward_schema::{DecodeError, FieldError, Problem, Schema};
 
 use super::host::PolicyHost;
@@ -161,7 +161,7 @@ impl<'a> Mutation<'a, '_> {
             |error: DecodeError| self.undecodable(self.describe(&error, error.summary()));
         let Some(schema) = self.host.built_in_schema() else {
             // kube-apiserver lets this through, and then drops every label along with the bad one.
-            return match Schema::untyped().check_stored(before, after) {
+            return match Schema::untyped().check_stored(Edit::new(before, after)) {
                 Err(error) if is_ill_typed_metadata(&error) => {
                     Err(self.host.storage_fault(self.index, &error))
                 }

@@ -140,6 +140,11 @@ impl<'p> Report<'p> {
         self.runs.truncate(checkpoint);
     }
 
+    /// How many runs changed the object.
+    pub(super) fn changes(&self) -> usize {
+        self.runs.iter().filter(|run| run.found.changed).count()
+    }
+
     pub(super) fn refuses(&self) -> bool {
         self.refusals().next().is_some()
     }

@@ -1,7 +1,7 @@
 //! Which schema a mutation is merged by, and checked against.
 
 use doorward_cel::Unknown;
-use doorward_json::{Json, Lineage};
+use doorward_json::{Edit, Json};
 use doorward_schema::{FieldError, Problem, Schema};
 
 use super::host::PolicyHost;
@@ -33,14 +33,14 @@ impl PolicyHost<'_> {
         before: Json<'_>,
         after: Json<'_>,
     ) -> Result<Option<FieldError>, Unknown> {
-        let schema = self.schema_for_change(before, after)?;
+        let edit = Edit::new(before, after);
+        let schema = self.schema_for(edit)?;
         let is_update = self.request.operation == Operation::Update;
-        let has_status = || before.get("status").or(after.get("status")).is_some();
         let ignores_status = self.request.subresource.is_empty()
-            && has_status()
+            && edit.changes("status")
             && (schema.has_status_subresource()
                 || ignores_status(self.reads.catalog(), self.request.kind(), is_update));
-        Ok(Write { schema: &schema, is_update, ignores_status }.check(before, after).err())
+        Ok(Write { schema: &schema, is_update, ignores_status }.check(edit).err())
     }
 
     /// With no cluster to ask, a field that the built-in table lacks may be a newer one.
@@ -51,9 +51,9 @@ impl PolicyHost<'_> {
     }
 
     /// Metadata has the same types in every kind, so a change to it alone waits for no read.
-    fn schema_for_change(&self, before: Json<'_>, after: Json<'_>) -> Result<Schema, Unknown> {
+    fn schema_for(&self, edit: Edit<'_>) -> Result<Schema, Unknown> {
         let fallback = || self.known_schema().unwrap_or_else(Schema::untyped);
-        if differ_only_in_metadata(before, after) {
+        if edit.changes_only("metadata") {
             return Ok(fallback());
         }
         self.cluster_schema().or_else(|unknown| match self.reads.obstacle(unknown) {
@@ -61,13 +61,4 @@ impl PolicyHost<'_> {
             _ => Err(unknown),
         })
     }
-}
-
-fn differ_only_in_metadata(before: Json<'_>, after: Json<'_>) -> bool {
-    let (Some(old), Some(new)) = (before.as_object(), after.as_object()) else { return false };
-    let lineage = Lineage::between(before, after);
-    old.len() == new.len()
-        && old.iter().zip(new.iter()).all(|((key, old), (other, new))| {
-            key == other && (key == "metadata" || lineage.equal(old, new))
-        })
 }
