@@ -81,7 +81,7 @@ impl<'w> Watches<'w> {
             self.next_heartbeat.send_replace(Some(halfway));
             let watch = tokio::select! {
                 watch = within(length + PATIENCE, self.follow(version, length)) => watch?,
-                _ = wanted.changed(), if length > SHORTEST_WATCH => continue,
+                () = self.new_watch_is_quicker(&mut wanted, length) => continue,
             };
             self.observe(|proof| proof.watch_ended(&watch));
             if self.cache.is_current_as_of(began) {
@@ -89,6 +89,22 @@ impl<'w> Watches<'w> {
             }
             // A server that ends every watch at once must not be asked in a tight loop.
             sleep_until(halfway.into()).await;
+        }
+    }
+
+    /// Ends when a request waits that the running watch would serve late, and none that it would serve soon.
+    async fn new_watch_is_quicker(
+        &self,
+        wanted: &mut watch::Receiver<Option<Instant>>,
+        length: Duration,
+    ) {
+        let (began, mut earlier) = (Instant::now(), *wanted.borrow());
+        while wanted.changed().await.is_ok() {
+            let is_awaited = earlier.is_some_and(|moment| !self.cache.is_current_as_of(moment));
+            if length > SHORTEST_WATCH || began.elapsed() > length * 3 / 5 && !is_awaited {
+                return;
+            }
+            earlier = *wanted.borrow();
         }
     }
 

@@ -11,6 +11,7 @@ use super::host::PolicyHost;
 use super::literals::{check_configuration, check_operand};
 use super::report::Failure;
 use super::run::{POLICY_BUDGET, fault};
+use super::stored::ClusterSchema;
 use crate::spec::PatchType;
 use crate::{FaultKind, PolicyKind};
 
@@ -171,7 +172,7 @@ impl<'a> Mutation<'a, '_> {
         match schema.check_change(before, after) {
             // The cluster may be newer than the table.
             Err(error) if error.cause.problem == Problem::Unknown => {
-                self.schema()?.check_change(before, after).map_err(undecodable)
+                self.with_schema(|schema| schema.check_change(before, after).map_err(undecodable))
             }
             result => result.map_err(undecodable),
         }
@@ -198,19 +199,18 @@ impl<'a> Mutation<'a, '_> {
         }
         let configuration =
             self.draft(value, check_configuration)?.freeze().map_err(|error| self.fault(error))?;
-        let (schema, object) = (self.schema()?, self.host.object.get());
-        let merged = if self.is_doorward() {
-            schema.apply_tolerantly(object, configuration.root())
-        } else {
-            schema.apply(object, configuration.root())
-        };
-        self.freeze(&merged.map_err(|error| self.fault(self.describe(&error, error.summary())))?)
+        let merge = if self.is_doorward() { Schema::apply_tolerantly } else { Schema::apply };
+        self.freeze(&self.with_schema(|schema| {
+            let merged = merge(schema, self.host.object.get(), configuration.root());
+            merged.map_err(|error| self.fault(self.describe(&error, error.summary())))
+        })?)
     }
 
     /// kube-apiserver decodes and defaults the object after each mutation of its own kind. An
     /// `AdmissionPolicy` changes only what it says.
     fn settle(&self, object: Document) -> Result<Patched, Failure> {
-        let schema = self.host.known_schema().map_or_else(|| self.schema(), Ok)?;
+        let schema =
+            self.host.known_schema().map_or_else(|| self.with_schema(|it| Ok(it.clone())), Ok)?;
         let object = self.freeze(&schema.settle(self.host.object.get(), object.root()))?;
         Ok(Patched { object, doubt: None })
     }
@@ -219,8 +219,14 @@ impl<'a> Mutation<'a, '_> {
         edited.freeze_over(self.host.object.get()).map_err(|error| self.fault(error))
     }
 
-    fn schema(&self) -> Result<Schema, Failure> {
-        self.host.cluster_schema().map_err(|unknown| self.host.reads.failure(unknown))
+    /// What fails on a stand-in for the cluster's schema is put down to the outage.
+    fn with_schema<T>(
+        &self,
+        work: impl FnOnce(&Schema) -> Result<T, Failure>,
+    ) -> Result<T, Failure> {
+        let outage = |unknown| self.host.reads.failure(unknown);
+        let ClusterSchema { schema, failed_read } = self.host.cluster_schema().map_err(outage)?;
+        work(&schema).map_err(|failure| failed_read.map_or(failure, outage))
     }
 
     fn describe(&self, full: impl Display, summary: impl Display) -> String {

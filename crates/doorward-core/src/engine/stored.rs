@@ -11,6 +11,13 @@ use crate::kind::join_api_version;
 use crate::storage::{Write, ignores_status};
 use crate::{KindRef, Operation};
 
+/// The schema that a cluster has for a kind.
+pub(super) struct ClusterSchema {
+    pub(super) schema: Schema,
+    /// Set if this is only a stand-in, which may lack fields. No policy is then blamed for one.
+    pub(super) failed_read: Option<Unknown>,
+}
+
 impl PolicyHost<'_> {
     /// The schema that is known without asking the cluster.
     pub(super) fn known_schema(&self) -> Option<Schema> {
@@ -22,9 +29,20 @@ impl PolicyHost<'_> {
         self.known_schema().filter(Schema::is_go_struct)
     }
 
-    pub(super) fn cluster_schema(&self) -> Result<Schema, Unknown> {
+    /// An outage of OpenAPI must not stop pods from being created, so the built-in table stands in.
+    pub(super) fn cluster_schema(&self) -> Result<ClusterSchema, Unknown> {
         let (group, version, kind) = self.request.kind();
-        self.reads.schema(KindRef::new(&join_api_version(group, version), kind))
+        let unknown = match self.reads.schema(KindRef::new(&join_api_version(group, version), kind))
+        {
+            Ok(schema) => return Ok(ClusterSchema { schema, failed_read: None }),
+            Err(unknown) => unknown,
+        };
+        match (self.reads.obstacle(unknown), self.built_in_schema()) {
+            (Obstacle::Failed(..), Some(schema)) => {
+                Ok(ClusterSchema { schema, failed_read: Some(unknown) })
+            }
+            _ => Err(unknown),
+        }
     }
 
     /// Why the API server would not store `after` as it is written, given that it would `before`.
@@ -34,13 +52,17 @@ impl PolicyHost<'_> {
         after: Json<'_>,
     ) -> Result<Option<FieldError>, Unknown> {
         let edit = Edit::new(before, after);
-        let schema = self.schema_for(edit)?;
+        let ClusterSchema { schema, failed_read } = self.schema_for(edit)?;
         let is_update = self.request.operation == Operation::Update;
         let ignores_status = self.request.subresource.is_empty()
             && edit.changes("status")
             && (schema.has_status_subresource()
                 || ignores_status(self.reads.catalog(), self.request.kind(), is_update));
-        Ok(Write { schema: &schema, is_update, ignores_status }.check(edit).err())
+        match (Write { schema: &schema, is_update, ignores_status }.check(edit).err(), failed_read)
+        {
+            (Some(FieldError { problem: Problem::Unknown, .. }), Some(unknown)) => Err(unknown),
+            (error, _) => Ok(error),
+        }
     }
 
     /// With no cluster to ask, a field that the built-in table lacks may be a newer one.
@@ -51,8 +73,11 @@ impl PolicyHost<'_> {
     }
 
     /// Metadata has the same types in every kind, so a change to it alone waits for no read.
-    fn schema_for(&self, edit: Edit<'_>) -> Result<Schema, Unknown> {
-        let fallback = || self.known_schema().unwrap_or_else(Schema::untyped);
+    fn schema_for(&self, edit: Edit<'_>) -> Result<ClusterSchema, Unknown> {
+        let fallback = || ClusterSchema {
+            schema: self.known_schema().unwrap_or_else(Schema::untyped),
+            failed_read: None,
+        };
         if edit.changes_only("metadata") {
             return Ok(fallback());
         }

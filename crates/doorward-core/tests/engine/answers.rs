@@ -275,3 +275,23 @@ fn heavy_work_is_handed_back_and_lack_of_time_is_unavailable() {
             .ends_with("actual cost limit exceeded")
     );
 }
+
+#[test]
+fn without_the_clusters_schema_a_pod_is_mutated_and_no_policy_is_blamed_for_a_newer_field() {
+    let code = |field: &str, value: &str| {
+        let pod = yaml("{apiVersion: v1, kind: Pod, metadata: {name: p}, spec: {}}");
+        let rule =
+            yaml("{apiGroups: [''], apiVersions: [v1], operations: [CREATE], resources: [pods]}");
+        let mutations = [
+            json!({"patchType": "JSONPatch", "jsonPatch": {"expression": format!("[JSONPatch{{op: 'add', path: '/spec/{field}', value: {value}}}]")}}),
+            json!({"patchType": "ApplyConfiguration", "applyConfiguration": {"expression": format!("Object{{spec: Object.spec{{{field}: {value}}}}}")}}),
+        ];
+        mutations.map(|mutation| {
+            let spec =
+                json!({"matchConstraints": {"resourceRules": [rule]}, "mutations": [mutation]});
+            let world = World::new(&[policy("p", &spec.to_string())], &[]);
+            world.decide(Phase::Mutate, creation(pod.clone()), outage).code()
+        })
+    };
+    assert_eq!([code("hostname", "'a'"), code("newer", "'a'")], [[200; 2], [503; 2]]);
+}

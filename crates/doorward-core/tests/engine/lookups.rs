@@ -1,5 +1,6 @@
 //! What lookups find, and when the cache is not believed.
 
+use doorward_core::cluster::LookupError;
 use serde_json::{Value, json};
 
 use crate::harness::{World, object, outage, part, policy, yaml};
@@ -165,5 +166,33 @@ fn a_namespaced_kind_needs_a_namespace() {
     assert!(
         answer.code() == 500
             && answer.message().ends_with("the kind is namespaced, and no namespace was given")
+    );
+}
+
+#[test]
+fn an_object_that_an_index_cannot_read_harms_no_other_key() {
+    let lookup =
+        "{name: parts, apiVersion: example.com/v1, kind: Part, indexes: {tag: object.spec.tags}}";
+    let tagged = |name, tags: Value| object("Part", name, json!({"tags": tags}));
+    let state = [tagged("odd", json!("a")), tagged("sound", json!(["a"]))];
+    let policy =
+        requiring("lookups.parts.by('tag', 'a').map(it, it.metadata.name) == ['sound']", lookup);
+    assert_eq!(World::new(&[policy], &state).validate(json!({})).code(), 200);
+}
+
+#[test]
+fn a_failed_lookup_is_named_only_until_the_policy_has_read_an_object() {
+    let message = |name: &str| {
+        let policy = requiring(&format!("lookups.parts.get('shop', {name}).hasValue()"), "");
+        let echo = |read: &str| {
+            let error = LookupError::Failed { summary: "it failed".into(), message: read.into() };
+            read.contains("red").then_some(error)
+        };
+        World::new(&[policy], &[part("bolt")]).validate_while(json!({}), echo).message().to_owned()
+    };
+    assert!(message("'red'").contains("Part \"red\" in namespace \"shop\": it failed: "));
+    assert_eq!(
+        message("lookups.parts.get('shop', 'bolt').value().spec.colour"),
+        "policy p could not look up example.com/v1 Part by name: it failed",
     );
 }

@@ -1,4 +1,5 @@
-use doorward_schema::DecodeError;
+use doorward_json::Edit;
+use doorward_schema::{DecodeError, Schema};
 use serde_json::{Value, json};
 
 use crate::{catalog, document};
@@ -67,6 +68,25 @@ fn what_was_already_there_is_excused_even_when_it_moves() {
     assert_eq!(
         check_pod(&before, &worse).unwrap_err().cause.location.path,
         "spec.containers[0].tty"
+    );
+}
+
+#[test]
+fn a_stored_change_is_described_with_and_without_its_keys() {
+    let error = |schema: Schema, after: Value| {
+        let before = document(&json!({"metadata": {"labels": {"old": 1}}}));
+        let error =
+            schema.check_stored(Edit::new(before.root(), document(&after).root())).unwrap_err();
+        [error.to_string(), error.summary()]
+    };
+    let labels = |value: Value| json!({"metadata": {"labels": {"old": 1, "key": value}}});
+    assert_eq!(
+        error(Schema::untyped(), labels(json!(2))),
+        ["key", "*"].map(|key| format!("metadata.labels.{key}: expected string, got number")),
+    );
+    assert_eq!(
+        error(catalog().schema("", "v1", "Pod").unwrap(), labels(Value::Null)),
+        ["key", "*"].map(|key| format!("metadata.labels.{key}: may not be null")),
     );
 }
 

@@ -9,7 +9,7 @@ use doorward_testbed::{ControlPlane, Process, Signal, eventually, free_port};
 use serde_json::json;
 
 use crate::client::{Client, labelled};
-use crate::fixtures::{forbid, forbidding, list, policy, rule};
+use crate::fixtures::{forbid, forbidding, kubernetes_policy, list, policy, rule};
 use crate::installation::{DOORWARD, TIMINGS};
 
 /// Runs a replica that listens on `port`, and registers `called_port`.
@@ -42,20 +42,13 @@ pub fn folder(plane: &ControlPlane, name: &str) -> Result<PathBuf> {
 }
 
 fn kubernetes_kinds() -> String {
-    let object = |kind: &str, spec| json!({"apiVersion": "admissionregistration.k8s.io/v1", "kind": kind, "metadata": {"name": "native"}, "spec": spec});
-    let policy = json!({"matchConstraints": {"resourceRules": [rule("", "*", &["*"])]}, "validations": forbidding("native")});
-    let binding = json!({
-        "policyName": "native",
-        "validationActions": ["Deny"],
-        "matchResources": {
-            "resourceRules": [rule("", "secrets", &["CREATE"])],
-            "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": "default"}},
-        },
+    let spec = json!({"matchConstraints": {"resourceRules": [rule("", "*", &["*"])]}, "validations": forbidding("native")});
+    let [policy, mut binding] = kubernetes_policy("native", spec, serde_json::Value::Null);
+    binding["spec"]["matchResources"] = json!({
+        "resourceRules": [rule("", "secrets", &["CREATE"])],
+        "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": "default"}},
     });
-    list(&[
-        object("ValidatingAdmissionPolicy", policy),
-        object("ValidatingAdmissionPolicyBinding", binding),
-    ])
+    list(&[policy, binding])
 }
 
 #[tokio::test]

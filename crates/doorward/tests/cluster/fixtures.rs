@@ -17,6 +17,14 @@ pub fn policy(name: &str, mut spec: Value) -> Value {
     json!({"apiVersion": "doorward.dev/v1alpha1", "kind": "AdmissionPolicy", "metadata": {"name": name}, "spec": spec})
 }
 
+/// A ValidatingAdmissionPolicy, and a binding that denies by it.
+pub fn kubernetes_policy(name: &str, spec: Value, param_ref: Value) -> [Value; 2] {
+    let binding = json!({"policyName": name, "validationActions": ["Deny"], "paramRef": param_ref});
+    [("ValidatingAdmissionPolicy", spec), ("ValidatingAdmissionPolicyBinding", binding)].map(|(kind, spec)| {
+        json!({"apiVersion": "admissionregistration.k8s.io/v1", "kind": kind, "metadata": {"name": name}, "spec": spec})
+    })
+}
+
 /// The validations that refuse a label.
 pub fn forbidding(label: &str) -> Value {
     let expression =

@@ -160,3 +160,55 @@ fn a_policy_stays_in_the_webhook_for_a_stated_reason() {
         ""
     );
 }
+
+#[test]
+fn a_mutation_is_placed_only_if_its_source_shows_that_it_is_stored_whole() {
+    let why = |rule: &Value, placement: &str, operation: &str| {
+        let patch = json!({"expression": format!("[JSONPatch{{{operation}}}]")});
+        let mutations = json!([{"patchType": "JSONPatch", "jsonPatch": patch}]);
+        let spec =
+            on(std::slice::from_ref(rule), json!({"placement": placement, "mutations": mutations}));
+        load(&[spec])[0].parts()[0].placed(&site()).err().unwrap_or_default()
+    };
+    let add = |path: &str, value: &str| format!("op: 'add', path: '{path}', value: {value}");
+    let (pods, widgets) = (&creating("pods"), &rule("example.com", "widgets", &["CREATE"]));
+    let (label, user) = ("/metadata/labels/a", "request.userInfo.username");
+    for (rule, placement, operation, reason) in [
+        (pods, "Auto", add("/spec/hostname", "'a'"), ""),
+        (pods, "Auto", add("/spec/hostname", "oldObject.spec.hostname"), ""),
+        (pods, "Auto", "op: 'remove', path: '/spec/hostname'".to_owned(), ""),
+        (widgets, "Auto", add(label, "has(object.spec) ? 'a' : 'b'"), ""),
+        (widgets, "Auto", add("/metadata/annotations/a", user), ""),
+        (widgets, "APIServer", add(label, user), ""),
+        (widgets, "Auto", add(label, user), "would not store"),
+        (widgets, "APIServer", add(label, "1"), "would not store"),
+        (pods, "Auto", add("/spec/hostnam", "'a'"), "would not store"),
+        (pods, "Auto", add("/status/phase", "'a'"), "would not store"),
+        (widgets, "APIServer", add(label, "object.spec.replicas"), "computes what it writes"),
+        (widgets, "Auto", add("/spec/a", "1"), "more than metadata"),
+        (
+            &rule("apps", "replicasets", &["CREATE"]),
+            "Auto",
+            add("/spec/replicas", "1"),
+            "more than metadata",
+        ),
+        (&creating("pods/*"), "Auto", add(label, "'a'"), "for a subresource"),
+    ] {
+        let actual = why(rule, placement, &operation);
+        assert!(
+            actual.contains(reason) && actual.is_empty() == reason.is_empty(),
+            "{operation}: {actual}"
+        );
+    }
+}
+
+#[test]
+fn what_could_quote_a_secret_is_not_left_to_the_api_server() {
+    let is_placed = |resource: &str, expression: &str| {
+        let spec = on(&[creating(resource)], json!({"validations": [{"expression": expression}]}));
+        load(&[spec])[0].parts()[0].placed(&site()).is_ok()
+    };
+    let (quiet, quoting) = ("size(object.data.a) > 8", "url(object.data.a).getHost() != ''");
+    assert!(is_placed("secrets", quiet) && is_placed("configmaps", quoting));
+    assert!(!is_placed("secrets", quoting) && !is_placed("*", quoting));
+}

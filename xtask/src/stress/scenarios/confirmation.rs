@@ -47,8 +47,14 @@ async fn among(
     }
     let indexes = json!({"host": "[object.spec.host]"});
     let lookup = json!({"name": "all", "apiVersion": API_VERSION, "kind": kind, "fields": ["spec.host"], "indexes": indexes});
-    let policies = [("is-free", "=="), ("exists", "!=")].map(|(name, operator)| {
-        let expression = format!("lookups.all.by('host', object.spec.host).size() {operator} 0");
+    let found = "lookups.all.by('host', object.spec.host).size()";
+    let many_names = "lists.range(1500).map(n, lookups.all.get('default', string(n)))";
+    let policies = [
+        ("is-free", format!("{found} == 0")),
+        ("exists", format!("{found} != 0")),
+        ("any-exists", format!("{many_names}.exists(it, it.hasValue())")),
+    ];
+    let policies = policies.map(|(name, expression)| {
         policy(name, json!({"lookups": [lookup], "validations": [{"expression": expression}]}))
     });
     let link = plane.relay()?;
@@ -102,6 +108,8 @@ async fn rounds(
         sleep(Duration::from_millis(round * 137 % 1000)).await;
         denials.push(ask("is-free", "old-0", 422).await?);
     }
+    // It needs more objects than one request may read live.
+    denials.push(ask("any-exists", "", 422).await?);
     run.in_time("denials", denials, TIMEOUT)?;
     run.in_time("objects seen just after their creation", created, TIMEOUT)?;
     run.in_time("objects missed just after their deletion", deleted, TIMEOUT)

@@ -7,9 +7,9 @@ use serde_json::{Value, json};
 use super::stage::{
     Stage, add_tenant, all_of, apply_configuration, binding, in_namespace, policy_on,
 };
-use crate::client::{Client, labelled};
+use crate::client::{Answer, Client, labelled};
 use crate::files::{folder, serve};
-use crate::fixtures::{forbidding, rule};
+use crate::fixtures::{forbidding, kubernetes_policy, list, rule};
 
 const PLACES: [(&str, &str); 2] = [("called", "Webhook"), ("placed", "APIServer")];
 const LIFELINES: [&str; 3] = ["kube-system", "kube-node-lease", "doorward"];
@@ -91,7 +91,7 @@ async fn no_write_of_a_tenant_gets_round_a_rule() -> Result<()> {
     let creator = &namespace_creator(&admin).await?;
     let all: Vec<_> =
         PLACES.iter().flat_map(|(place, placement)| policies(place, placement)).collect();
-    let stage = &Stage::new(plane, &all).await?;
+    let stage = &Stage::new(plane, &[&all[..], &kubernetes_guard()].concat()).await?;
     for policy in &all {
         let name = policy["metadata"]["name"].as_str().unwrap();
         ensure!(stage.placement(name).await? == policy["spec"]["placement"], "{name}");
@@ -107,7 +107,11 @@ async fn no_write_of_a_tenant_gets_round_a_rule() -> Result<()> {
         ]);
         results.push((place, scenes));
     }
-    all_of(<[_; 2]>::try_from(results).ok().unwrap())
+    results.push((
+        "Kubernetes' kinds",
+        kubernetes_kinds_see_a_collection_as_the_api_server_does(stage).await,
+    ));
+    all_of(results)
 }
 
 #[tokio::test]
@@ -271,4 +275,32 @@ async fn nothing_passes_for_a_lifeline(tenant: &Client, place: &str) -> Result<(
     let autoscaler = json!({"metadata": {"name": "a"}, "spec": {"maxReplicas": 1, "scaleTargetRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": "d"}}});
     let older_version = format!("/apis/autoscaling/v1/namespaces/{place}/horizontalpodautoscalers");
     tenant.post(&older_version, &autoscaler).await?.refused(422, "guarded")
+}
+
+/// A ValidatingAdmissionPolicy sees no name there, and the API server's own copy of it is the oracle.
+async fn kubernetes_kinds_see_a_collection_as_the_api_server_does(stage: &Stage) -> Result<()> {
+    let path = "/api/v1/namespaces/default/limitranges";
+    stage.admin.post(path, &labelled("a", "any")).await?.admitted()?;
+    let delete = async || stage.admin.delete(&format!("{path}?dryRun=All")).await;
+    let message = |answer: Answer| answer.body["message"].as_str().unwrap_or_default().to_owned();
+    let ours = message(delete().await?);
+    stage.plane.apply(&list(&kubernetes_guard())).await?;
+    let theirs = eventually("the API server's own policy", || async {
+        Some(message(delete().await?))
+            .filter(|it| !it.starts_with("admission webhook"))
+            .context("not yet")
+    });
+    let theirs = theirs.await?;
+    ensure!(theirs.contains("nameless") && ours.ends_with(&theirs), "{ours:?}, {theirs:?}");
+    Ok(())
+}
+
+fn kubernetes_guard() -> [Value; 2] {
+    let rules = json!({"resourceRules": [rule("", "limitranges", &["DELETE"])]});
+    let validations = json!([{"expression": "has(request.name)", "message": "nameless"}]);
+    kubernetes_policy(
+        "guard",
+        json!({"matchConstraints": rules, "validations": validations}),
+        Value::Null,
+    )
 }

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::stage::{SHOP, Stage, apply_configuration, json_patch, policy_on};
 use crate::client::{Answer, Client, POLICIES};
-use crate::fixtures::{list, rule};
+use crate::fixtures::{kubernetes_policy, list, rule};
 use crate::installation::DOORWARD;
 
 const TEXT: &str = "HUNTER2%zz(";
@@ -175,8 +175,14 @@ fn policies(expressions: &[String]) -> Vec<Value> {
     let [config_maps, secrets] =
         ["configmaps", "secrets"].map(|resource| [rule("", resource, &["CREATE"])]);
     let asked = |name: &str, expression: &str| json!([{"expression": format!("request.name != '{name}' || {expression}")}]);
-    let kubernetes = |kind: &str, spec| json!({"apiVersion": "admissionregistration.k8s.io/v1", "kind": kind, "metadata": {"name": "params"}, "spec": spec});
     let accounts = [rule("", "serviceaccounts", &["CREATE"])];
+    let spec = json!({
+        "paramKind": {"apiVersion": "v1", "kind": "Secret"}, "matchConstraints": {"resourceRules": accounts},
+        "validations": asked("params", "object.metadata[params.metadata.annotations.text] == ''"),
+    });
+    let param_ref =
+        json!({"namespace": "default", "name": "db", "parameterNotFoundAction": "Deny"});
+    let [with_params, binding] = kubernetes_policy("params", spec, param_ref);
     vec![
         policy_on(
             "looks-up",
@@ -204,19 +210,8 @@ fn policies(expressions: &[String]) -> Vec<Value> {
             &accounts,
             json!({"validations": asked("namespace", "ip(namespaceObject.metadata.annotations.text).family() == 4")}),
         ),
-        kubernetes(
-            "ValidatingAdmissionPolicy",
-            json!({
-                "paramKind": {"apiVersion": "v1", "kind": "Secret"}, "matchConstraints": {"resourceRules": accounts},
-                "validations": asked("params", "object.metadata[params.metadata.annotations.text] == ''"),
-            }),
-        ),
-        kubernetes(
-            "ValidatingAdmissionPolicyBinding",
-            json!({
-                "policyName": "params", "validationActions": ["Deny"], "paramRef": {"namespace": "default", "name": "db", "parameterNotFoundAction": "Deny"},
-            }),
-        ),
+        with_params,
+        binding,
     ]
 }
 

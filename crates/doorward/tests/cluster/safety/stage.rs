@@ -127,7 +127,7 @@ pub fn apply_configuration(expression: &str) -> Value {
 }
 
 /// Fails with every scene that failed, so that one does not hide the next.
-pub fn all_of<const N: usize>(scenes: [(&str, Result<()>); N]) -> Result<()> {
+pub fn all_of<'s>(scenes: impl IntoIterator<Item = (&'s str, Result<()>)>) -> Result<()> {
     let failed: Vec<String> = scenes
         .into_iter()
         .filter_map(|(name, result)| Some(format!("{name}: {:#}", result.err()?)))
