@@ -44,20 +44,18 @@ fn range(schema: Json<'_>, number: f64) -> Option<String> {
         ("minimum", "exclusiveMinimum", 1.0, ["at least", "above"]),
         ("maximum", "exclusiveMaximum", -1.0, ["at most", "below"]),
     ];
-    let outside = ends.into_iter().find_map(|(key, exclusive, sign, [closed, open])| {
+    ends.into_iter().find_map(|(key, exclusive, sign, [closed, open])| {
         let (limit, is_open) = (limit(key)?, flag(schema, exclusive));
         let margin = (number - limit) * sign;
         (margin < 0.0 || is_open && margin == 0.0)
             .then(|| format!("must be {} {limit}", if is_open { open } else { closed }))
-    });
-    let int32 = f64::from(i32::MIN)..=f64::from(i32::MAX);
-    let overflows = schema.text_at(&["format"]) == "int32" && !int32.contains(&number);
-    outside.or_else(|| overflows.then(|| "must fit an int32".to_owned()))
+    })
 }
 
 fn form(schema: Json<'_>, text: &str) -> Option<String> {
     let format = schema.text_at(&["format"]);
-    if violates_format(&format.replace('-', ""), text) {
+    let is_checked = matches!(format, "byte" | "date" | "date-time" | "datetime" | "uri" | "uuid");
+    if is_checked && violates_format(&format.replace('-', ""), text) {
         return Some(format!("must have the format {format}"));
     }
     let pattern = schema.get("pattern")?.as_str()?;

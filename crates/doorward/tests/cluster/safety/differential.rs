@@ -198,14 +198,14 @@ impl<'s> Case<'s> {
         let (ours, intended) = (self.create(stage, SHOP, &self.input()).await?, self.intended());
         let direct = self.create(stage, "default", &intended).await?;
         if !ours.is_admitted() {
-            // A merge also refuses to replace an atomic list. An empty status is stored only by chance, and
+            // A merge also refuses to replace an atomic list. The server's own fields are stored only by chance, and
             // a list in place of a string with a format only because the API server forgets to check.
             let is_plainly_fine = direct.is_admitted()
                 && direct.body.pointer(self.path) == Some(&self.value)
                 && self.policy != "merge";
             ensure!(
                 !is_plainly_fine
-                    || self.path == "/status"
+                    || matches!(self.path, "/status" | "/metadata/generation")
                     || self.path == "/spec/since" && self.value.is_array(),
                 "refused what the API server stores: {}",
                 ours.body["message"]
