@@ -146,12 +146,15 @@ async fn a_cold_cache_blames_nobody(scene: &Scene) -> Result<()> {
 async fn a_cut_link_neither_denies_nor_allows_on_old_data(scene: &Scene) -> Result<()> {
     scene.create("zoo", &cluster("lima")).await?;
     assert_eq!(scene.try_delete("zoo", &cluster("lima")).await?.code, 200);
+    let mut joining = worker_slice("lima");
+    joining["spec"] = scene.try_create("zoo", &joining).await?.body["spec"].take();
+    assert_eq!(joining["spec"]["sliceGatewayProvider"]["sliceGatewayType"], "OpenVPN");
     scene.link.cut().await;
 
     scene.create_project("farm").await?;
     assert_outage(&scene.try_create("farm", &cluster("pune")).await?, "Namespace");
-    let joined = scene.create("zoo", &worker_slice("lima")).await?;
-    assert_eq!(joined["spec"]["sliceGatewayProvider"]["sliceGatewayType"], "OpenVPN");
+    // It has its defaults, so it needs no mutation, and no schema that the outage makes too old.
+    scene.create("zoo", &joining).await?;
     assert_outage(&scene.try_delete("zoo", &cluster("lima")).await?, "WorkerSliceConfig");
     eventually("the cache to be too old to allow anything", || async {
         ensure!(scene.try_create("zoo", &cluster("pune")).await?.code == 503);
