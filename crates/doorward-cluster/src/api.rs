@@ -105,6 +105,11 @@ impl ApiError {
         matches!(self, Self::Refused { code: StatusCode::NOT_FOUND, .. })
     }
 
+    /// Whether the kind may be gone, or be served under another plural or scope by now.
+    pub(crate) fn calls_for_discovery(&self) -> bool {
+        matches!(self, Self::NotServed) || self.is_not_found()
+    }
+
     /// Whether a watch's version is too old or too new. Any other 504 means overload, which a new list
     /// would only make worse.
     pub(crate) fn calls_for_a_list(&self) -> bool {

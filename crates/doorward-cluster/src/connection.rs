@@ -20,13 +20,12 @@ use tokio_util::task::AbortOnDropHandle;
 
 use crate::api::Api;
 use crate::confirmation::Demand;
-use crate::endpoint::api_path;
 use crate::flights::{Flights, MAX_IN_FLIGHT};
 use crate::meter::Meter;
 use crate::metrics::{LookupCounters, Metrics};
 use crate::reader::Reader;
 use crate::schemas::Schemas;
-use crate::{Throttle, access};
+use crate::{Throttle, access, discovery};
 
 /// The most requests that wait for live reads of one kind. The rest are unavailable at once.
 pub(crate) const MAX_WAITING: usize = 1024;
@@ -111,12 +110,7 @@ impl Connection {
         if !api_version.split('/').all(doorward_core::names::is_subdomain) {
             return Ok(());
         }
-        match self.api.get_json(&api_path(api_version)).await {
-            Ok(resources) => catalog.add_discovery(resources.root()),
-            Err(error) if error.is_not_found() => {}
-            Err(error) => return Err(error.into()),
-        }
-        Ok(())
+        Ok(discovery::discover(&self.api, api_version, catalog).await?)
     }
 
     pub(crate) fn readers(&self) -> Vec<Arc<Reader>> {

@@ -2,6 +2,7 @@
 
 use doorward_core::cluster::ServedResource;
 use doorward_json::{Document, Json};
+use doorward_schema::Catalog;
 use futures::future::try_join_all;
 
 use crate::api::{Api, ApiError};
@@ -40,6 +41,20 @@ pub(crate) async fn served_resources(api: &Api) -> Result<Vec<Document>, ApiErro
         try_join_all(versions.into_iter().rev().map(|version| resources_of(api, version))).await?;
     resources.extend(listed.into_iter().flatten());
     Ok(resources)
+}
+
+/// Teaches `catalog` the resources that the cluster serves under an `apiVersion`, if any.
+pub(crate) async fn discover(
+    api: &Api,
+    api_version: &str,
+    catalog: &mut Catalog,
+) -> Result<(), ApiError> {
+    match api.get_json(&api_path(api_version)).await {
+        Ok(resources) => catalog.add_discovery(resources.root()),
+        Err(error) if error.is_not_found() => {}
+        Err(error) => return Err(error),
+    }
+    Ok(())
 }
 
 async fn resources_of(api: &Api, api_version: &str) -> Result<Vec<Document>, ApiError> {

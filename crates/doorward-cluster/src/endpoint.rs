@@ -6,14 +6,15 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use bytes::Bytes;
 use doorward_core::KindRef;
 use doorward_core::cluster::{Scope, Shape};
-use doorward_json::{Document, Json, decode_text};
-use doorward_schema::Catalog;
+use doorward_json::{Document, decode_text};
+use doorward_schema::{Catalog, Kind};
 use kube::client::Body;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use crate::api::{self, Api, ApiError, JSON, MAX_REPLY_BYTES};
+use crate::discovery;
 
 /// Lists are paged, so that a large kind is never in memory twice. An object can take megabytes, so
 /// the first page is short, and each later one is sized by the one before.
@@ -44,18 +45,11 @@ pub(crate) fn api_path(api_version: &str) -> String {
     }
 }
 
-/// The plural and the scope of a kind, from the cluster's discovery.
-async fn served(api: &Api, kind: &KindRef) -> Result<(String, Scope), ApiError> {
-    let served = match api.get_json(&api_path(kind.api_version())).await {
-        Err(error) if error.is_not_found() => return Err(ApiError::NotServed),
-        served => served?,
-    };
-    let found = served.root().items_at(&["resources"]).find(|resource| {
-        resource.text_at(&["kind"]) == kind.kind() && !resource.text_at(&["name"]).contains('/')
-    });
-    let found = found.ok_or(ApiError::NotServed)?;
-    let namespaced = found.get("namespaced").and_then(Json::as_bool) == Some(true);
-    Ok((found.text_at(&["name"]).to_owned(), Scope::of(namespaced)))
+/// A kind as the cluster's discovery lists it.
+async fn served(api: &Api, kind: &KindRef) -> Result<Kind, ApiError> {
+    let mut catalog = Catalog::default();
+    discovery::discover(api, kind.api_version(), &mut catalog).await?;
+    catalog.kind(kind.group(), kind.version(), kind.kind()).cloned().ok_or(ApiError::NotServed)
 }
 
 /// A kind that the cluster serves.
@@ -84,9 +78,9 @@ struct Page<'a> {
 impl Endpoint {
     pub(crate) async fn discover(api: &Api, shape: &Arc<Shape>) -> Result<Self, ApiError> {
         let kind = &shape.kind;
-        let (plural, scope) =
+        let Kind { plural, namespaced, .. } =
             match Catalog::builtin().kind(kind.group(), kind.version(), kind.kind()) {
-                Some(known) => (known.plural.clone(), Scope::of(known.namespaced)),
+                Some(known) => known.clone(),
                 None => served(api, kind).await?,
             };
         Ok(Self {
@@ -94,7 +88,7 @@ impl Endpoint {
             shape: Arc::clone(shape),
             plural: escape(&plural).to_string(),
             page_objects: AtomicUsize::new(FIRST_PAGE_OBJECTS),
-            scope,
+            scope: Scope::of(namespaced),
         })
     }
 
@@ -133,7 +127,7 @@ impl Endpoint {
     ) -> Result<Option<Document>, ApiError> {
         let path = format!("{}/{}", self.collection(namespace), escape(name));
         match self.api.get(&path, self.accept(METADATA)).await {
-            Ok(body) => Ok(Some(self.shape.keep(parse(&body)?.root()))),
+            Ok(body) => Ok(Some(self.shape.keep(parse(&decode_text(&body))?.root()))),
             Err(error) if error.says_absent(name) => Ok(None),
             Err(error) => Err(self.explain(error).await),
         }
@@ -158,7 +152,7 @@ impl Endpoint {
                 let page: Page<'_> = serde_json::from_str(&text).map_err(unreadable)?;
                 let items = page.items.unwrap_or_default();
                 for item in &items {
-                    let item = item.get().as_bytes();
+                    let item = item.get();
                     add(&mut state, shape.keep(parse(item)?.root()), item.len());
                 }
                 Ok::<_, ApiError>((
@@ -200,7 +194,7 @@ impl Endpoint {
             self.collection(if self.scope == Scope::Namespaced { "default" } else { "" });
         let path = format!("{collection}?limit=1&fieldSelector=metadata.name%3Ddoorward-heartbeat");
         let list = api::read(self.open(&path, METADATA_LIST).await?, MAX_REPLY_BYTES).await?;
-        Ok(parse(&list)?.root().text_at(&["metadata", "resourceVersion"]).to_owned())
+        Ok(parse(&decode_text(&list))?.root().text_at(&["metadata", "resourceVersion"]).to_owned())
     }
 
     pub(crate) async fn watch(&self, version: &str, seconds: u64) -> Result<Body, ApiError> {
@@ -216,8 +210,8 @@ fn next_page_objects(objects: usize, bytes: usize) -> usize {
     PAGE_BYTES.checked_div(bytes / objects.max(1)).unwrap_or(usize::MAX).clamp(1, MAX_PAGE_OBJECTS)
 }
 
-pub(crate) fn parse(object: &[u8]) -> Result<Document, ApiError> {
-    Document::parse(object).map_err(ApiError::garbled)
+pub(crate) fn parse(object: &str) -> Result<Document, ApiError> {
+    Document::parse_text(object).map_err(ApiError::garbled)
 }
 
 /// serde's own message may quote the reply.

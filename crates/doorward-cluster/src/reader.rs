@@ -206,11 +206,7 @@ impl Reader {
             .share(key, until, async move {
                 counter.inc();
                 let result = Box::pin(read.perform(&api, &shape, &known)).await;
-                // The kind may come back under another plural or scope.
-                if result
-                    .as_ref()
-                    .is_err_and(|it| matches!(it, ApiError::NotServed) || it.is_not_found())
-                {
+                if result.as_ref().is_err_and(ApiError::calls_for_discovery) {
                     *known.lock() = None;
                 }
                 Ok(result.map(|(store, scope)| (Arc::new(store), scope))?)

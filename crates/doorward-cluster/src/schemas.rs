@@ -15,6 +15,7 @@ use tokio::time::{sleep, timeout, timeout_at};
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::api::{Api, ApiError};
+use crate::discovery;
 use crate::endpoint::api_path;
 use crate::flights::Flights;
 
@@ -87,10 +88,10 @@ impl Schemas {
     }
 
     async fn kind_of(&self, api_version: &str, plural: &str) -> Option<KindRef> {
-        let served = self.api.get_json(&api_path(api_version)).await.ok()?;
-        let found =
-            served.root().items_at(&["resources"]).find(|it| it.text_at(&["name"]) == plural)?;
-        Some(KindRef::new(api_version, found.text_at(&["kind"])))
+        let mut catalog = Catalog::default();
+        discovery::discover(&self.api, api_version, &mut catalog).await.ok()?;
+        let found = catalog.iter().find(|kind| kind.plural == plural)?;
+        Some(KindRef::new(api_version, &found.kind))
     }
 
     /// A custom kind's schema is used only within the bound. Requests that use an old one refresh it.

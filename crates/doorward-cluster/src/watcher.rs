@@ -60,9 +60,7 @@ impl Watcher {
             if error.calls_for_a_list() && position.take().is_some() {
                 tracing::info!(kind = %self.shape.kind, %error, "the watch cannot resume, so the kind is listed again");
             } else {
-                if matches!(error, ApiError::Garbled(_) | ApiError::NotServed)
-                    || error.is_not_found()
-                {
+                if matches!(error, ApiError::Garbled(_)) || error.calls_for_discovery() {
                     position = None;
                     *self.cache.write() = Contents::new(&self.shape);
                 }

@@ -170,7 +170,7 @@ impl<'w> Watches<'w> {
     fn apply(&self, line: &[u8], version: &mut String) -> Result<bool, ApiError> {
         let line = decode_text(line);
         let event: Event<'_> = serde_json::from_str(&line).map_err(unreadable)?;
-        let sent = event.object.get().as_bytes();
+        let sent = event.object.get();
         let object = parse(sent)?;
         match event.r#type {
             "ADDED" | "MODIFIED" => {
@@ -184,7 +184,7 @@ impl<'w> Watches<'w> {
                     .root()
                     .get("code")
                     .and_then(|code| StatusCode::from_u16(code.as_i64()?.try_into().ok()?).ok());
-                return Err(ApiError::refused(code.unwrap_or(StatusCode::GONE), sent));
+                return Err(ApiError::refused(code.unwrap_or(StatusCode::GONE), sent.as_bytes()));
             }
         }
         object.root().text_at(&["metadata", "resourceVersion"]).clone_into(version);

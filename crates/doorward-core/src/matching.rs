@@ -34,7 +34,8 @@ impl ResourceRule {
             && self.covers_api(request, policy, catalog)
     }
 
-    pub(crate) fn covers_operation(&self, operation: Operation) -> bool {
+    /// Whether the rule lists this operation, or `*`.
+    pub fn covers_operation(&self, operation: Operation) -> bool {
         self.operations.iter().any(|listed| listed.covers(operation))
     }
 

@@ -27,7 +27,11 @@ impl Document {
     /// Parses any JSON that Go takes. A container below [`MAX_DEPTH`], or a number past the range of
     /// a double, stays [unparsed](crate::View::Unparsed), so that the rest can still be read.
     pub fn parse(json: &[u8]) -> Result<Self, ParseError> {
-        let json = &*decode_text(json);
+        Self::parse_text(&decode_text(json))
+    }
+
+    /// Like [`parse`](Self::parse), for what is [decoded](decode_text) already.
+    pub fn parse_text(json: &str) -> Result<Self, ParseError> {
         let read = || {
             let mut parser = Parser { json, builder: Builder::over_text(json)? };
             let end = parser.value(0)?;

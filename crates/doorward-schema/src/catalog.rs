@@ -8,7 +8,7 @@ use doorward_json::{Draft, Json};
 use crate::{Kind, Schema, Subresource, builtin};
 
 /// Events are the one resource that two groups serve from the same storage.
-const EVENT_GROUPS: [&str; 2] = ["", "events.k8s.io"];
+pub const EVENT_GROUPS: [&str; 2] = ["", "events.k8s.io"];
 
 /// Kinds by name and by resource. A clone shares everything until one of them is added to.
 #[derive(Clone, Debug, Default)]

@@ -1,13 +1,12 @@
 //! Writes CEL for the API server. It keeps to what Kubernetes 1.28 has, so no optionals.
 
 use doorward_cel::string_literal;
-use doorward_core::PolicyKind;
 use doorward_core::spec::{NamedExpression, ResourceRule, RuleOperation, RuleScope};
+use doorward_core::{Operation, PolicyKind};
+use doorward_schema::EVENT_GROUPS;
 
 use super::lifelines;
-use super::rules::{
-    covers_deletions, covers_updates, intersection, is_wildcard, meets, rule, split,
-};
+use super::rules::{intersection, is_wildcard, meets, rule, split};
 
 // The API server leaves an empty field out of `request`.
 const NAME: &str = r#"(has(request.name) ? request.name : "")"#;
@@ -56,7 +55,9 @@ impl Naming {
 
     /// Whether the API server would match the rule differently.
     pub(super) fn matters_for(self, rule: &ResourceRule) -> bool {
-        self == Self::ByObject && !rule.resource_names.is_empty() && covers_deletions(rule)
+        self == Self::ByObject
+            && !rule.resource_names.is_empty()
+            && rule.covers_operation(Operation::Delete)
     }
 }
 
@@ -80,7 +81,10 @@ pub(super) fn named(name: &str, expression: String) -> NamedExpression {
 /// Lets a deletion finish, if `rules` could stand in its way.
 pub(super) fn finalizers(rules: &[ResourceRule]) -> Option<NamedExpression> {
     let expression = format!("!({ONLY_REMOVES_FINALIZERS})");
-    rules.iter().any(covers_updates).then(|| named("doorward.dev/not-only-finalizers", expression))
+    rules
+        .iter()
+        .any(|rule| rule.covers_operation(Operation::Update))
+        .then(|| named("doorward.dev/not-only-finalizers", expression))
 }
 
 /// Leaves out Doorward's own writes, if `rules` could match them.
@@ -138,7 +142,7 @@ fn matches_any<'r>(
 
 /// Two groups serve the same Events. This is the rule's part that is for them, in both groups.
 fn for_all_events(ours: &ResourceRule) -> Option<ResourceRule> {
-    let api_groups = vec![String::new(), "events.k8s.io".to_owned()];
+    let api_groups = EVENT_GROUPS.map(str::to_owned).to_vec();
     let events = ResourceRule { api_groups: api_groups.clone(), ..rule("", &["events"]) };
     let met = intersection(ours, &events).filter(|met| met.api_groups != api_groups)?;
     Some(ResourceRule { api_groups, ..met })

@@ -7,11 +7,11 @@ use doorward_core::spec::{
     CheckSpec, FailurePolicy, MutationSpec, NamedExpression, PatchType, Placement, PolicySpec,
     Reason, ResourceRule, ValidationAction, ValidationSpec,
 };
-use doorward_core::{CONFIDENTIAL_RESOURCES, Phase, Policy, PolicyKind};
+use doorward_core::{CONFIDENTIAL_RESOURCES, Operation, Phase, Policy, PolicyKind};
 use serde_json::{Map, Value, json};
 
 use super::conditions::{HOLDER_OF_NAME, enclose, named};
-use super::rules::{covers_deletions, meets, rule};
+use super::rules::{meets, rule};
 use super::{lifelines, mutations};
 
 const GLOBALS: [Global; 4] =
@@ -109,7 +109,8 @@ struct Translator<'p> {
 impl<'p> Translator<'p> {
     fn new(policy: &'p Policy, rules: &[ResourceRule], mutation: bool) -> Self {
         let programs = policy.programs().map(|program| (program.source(), program)).collect();
-        let renames = policy.kind() == PolicyKind::Doorward && rules.iter().any(covers_deletions);
+        let renames = policy.kind() == PolicyKind::Doorward
+            && rules.iter().any(|rule| rule.covers_operation(Operation::Delete));
         let lifelines = lifelines::resources(policy.spec().include_lifelines);
         let confidential = CONFIDENTIAL_RESOURCES.map(|(group, resource)| rule(group, &[resource]));
         let is_confidential =

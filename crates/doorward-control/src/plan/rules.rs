@@ -89,14 +89,6 @@ pub(super) fn mutable(rule: ResourceRule) -> Option<ResourceRule> {
     Some(ResourceRule { operations, ..rule })
 }
 
-pub(super) fn covers_updates(rule: &ResourceRule) -> bool {
-    rule.operations.iter().any(|it| matches!(it, RuleOperation::All | RuleOperation::Update))
-}
-
-pub(super) fn covers_deletions(rule: &ResourceRule) -> bool {
-    rule.operations.iter().any(|it| matches!(it, RuleOperation::All | RuleOperation::Delete))
-}
-
 /// The rule without the `resourceNames` that a webhook's cannot have.
 pub(super) fn nameless(rule: &ResourceRule) -> ResourceRule {
     ResourceRule { resource_names: Vec::new(), ..rule.clone() }

@@ -203,6 +203,7 @@ impl PolicyHost<'_> {
             Some((Err(error), _)) => {
                 return Err(fault(FaultKind::Evaluation, "mutations", error.to_string()));
             }
+            Some((Ok(kept), _)) if kept.root() == object.root() => object,
             Some((Ok(kept), warning)) => {
                 warnings.push(warning);
                 if kept.root() == original {

@@ -7,7 +7,7 @@ use super::host::PolicyHost;
 pub(super) const WARNING: &str = "left out changes that this subresource does not store";
 
 impl PolicyHost<'_> {
-    /// `mutated` without the changes that the request's subresource would drop, if it has any.
+    /// `mutated` without the changes that the request's subresource would drop, if it drops any part.
     pub(super) fn without_unstored<'a>(&'a self, mutated: Json<'a>) -> Option<Draft<'a>> {
         let stored: &[&[&str]] = match self.request.subresource {
             "status" if self.built_in_schema().is_some() => &[&["status"], &["metadata"]],
@@ -19,6 +19,6 @@ impl PolicyHost<'_> {
         };
         let mut kept = Draft::from(self.request.object);
         stored.iter().for_each(|path| kept.copy_member(path, mutated));
-        (kept.freeze().ok()?.root() != mutated).then_some(kept)
+        Some(kept)
     }
 }

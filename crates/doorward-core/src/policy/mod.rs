@@ -110,7 +110,7 @@ impl Policy {
     }
 
     /// Whether one of its rules is for deletions.
-    pub fn matches_deletions(&self) -> bool {
+    pub(crate) fn matches_deletions(&self) -> bool {
         let rules = &self.spec.match_constraints.resource_rules;
         rules.iter().any(|rule| rule.covers_operation(Operation::Delete))
     }

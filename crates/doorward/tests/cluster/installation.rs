@@ -1,5 +1,6 @@
 //! The chart installed with Helm, and replicas run as its Deployment says, each in a network of its own.
 
+use std::net::IpAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -97,17 +98,22 @@ impl Installation {
     }
 }
 
+/// Gets a path of a replica's health and metrics port.
+pub async fn get(address: (IpAddr, u16), path: &str) -> Result<String> {
+    let exchange = async {
+        let mut stream = TcpStream::connect(address).await?;
+        stream.write_all(format!("GET {path} HTTP/1.0\r\n\r\n").as_bytes()).await?;
+        let mut reply = String::new();
+        stream.read_to_string(&mut reply).await.map(|_| reply)
+    };
+    let reply = tokio::time::timeout(Duration::from_secs(10), exchange).await??;
+    ensure!(reply.contains(" 200 OK"), "{reply}");
+    Ok(reply)
+}
+
 impl Replica {
     async fn get(&self, path: &str) -> Result<String> {
-        let exchange = async {
-            let mut stream = TcpStream::connect((self.pod.ip(), METRICS_PORT)).await?;
-            stream.write_all(format!("GET {path} HTTP/1.0\r\n\r\n").as_bytes()).await?;
-            let mut reply = String::new();
-            stream.read_to_string(&mut reply).await.map(|_| reply)
-        };
-        let reply = tokio::time::timeout(Duration::from_secs(10), exchange).await??;
-        ensure!(reply.contains(" 200 OK"), "{reply}");
-        Ok(reply)
+        get((self.pod.ip().into(), METRICS_PORT), path).await
     }
 
     /// The value of one series.

@@ -1,15 +1,15 @@
 //! A control plane with a tenant, and a registered Doorward that has some policies in force.
 
+use std::net::Ipv4Addr;
+
 use anyhow::{Result, ensure};
 use doorward_testbed::{ControlPlane, Process, eventually, free_port};
 use serde_json::{Value, json};
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::TcpStream;
 
 use crate::client::{Client, POLICIES, labelled};
 use crate::files::{folder, serve_command};
 use crate::fixtures::{forbid, list, policy};
-use crate::installation::CHART;
+use crate::installation::{CHART, get};
 
 /// The namespace in which the tenant may do anything.
 pub const SHOP: &str = "shop";
@@ -76,11 +76,7 @@ impl Stage {
     }
 
     pub async fn metrics(&self) -> Result<String> {
-        let mut stream = TcpStream::connect(("127.0.0.1", self.metrics_port)).await?;
-        stream.write_all(b"GET /metrics HTTP/1.0\r\n\r\n").await?;
-        let mut reply = String::new();
-        stream.read_to_string(&mut reply).await?;
-        Ok(reply)
+        get((Ipv4Addr::LOCALHOST.into(), self.metrics_port), "/metrics").await
     }
 }
 
