@@ -21,17 +21,24 @@ mod access;
 mod audit;
 mod binaries;
 mod certificates;
+mod client;
 mod control_plane;
 pub mod crds;
 mod etcd;
+pub mod fixtures;
+#[cfg(target_os = "linux")]
+mod installation;
 #[cfg(target_os = "linux")]
 mod network;
+mod policies;
 mod ports;
 mod process;
 mod relay;
+mod server;
 mod skip;
 mod stub;
 mod tools;
+mod traffic;
 mod usage;
 mod wait;
 mod webhook;
@@ -40,14 +47,23 @@ pub use access::Identity;
 pub use audit::AuditLog;
 pub use binaries::{Binaries, Version};
 pub use certificates::{Authority, Certificate};
+pub use client::{Answer, Client};
 pub use control_plane::{Builder, ControlPlane};
 #[cfg(target_os = "linux")]
+pub use installation::{Installation, Replica};
+#[cfg(target_os = "linux")]
 pub use network::{Network, Pod, Service};
+pub use policies::{ADMISSION, ADMITTED, Expected, POLICIES, UNREACHABLE};
 pub use ports::free_port;
 pub use process::{Output, Process, Signal, run};
 pub use relay::{Relay, Request};
+pub use server::Server;
 use skip::skip;
 pub use stub::{Call, Reply, Stub};
+pub use traffic::Traffic;
 pub use usage::Usage;
-pub use wait::{PATIENCE, eventually, eventually_within};
+pub use wait::{WAIT_LIMIT, eventually, eventually_within};
 pub use webhook::{Caller, Webhook, creation_review};
+
+/// The folder of the Helm chart.
+pub const CHART: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../chart");

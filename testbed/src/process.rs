@@ -13,7 +13,7 @@ use rustix::process::{Pid, kill_process};
 use tempfile::TempDir;
 use tokio::io::AsyncWriteExt;
 
-use crate::wait::{PATIENCE, eventually};
+use crate::wait::{WAIT_LIMIT, eventually};
 
 /// A signal for [`Process::signal`]: `TERM`, `KILL`, `STOP`, `CONT` and so on.
 pub type Signal = rustix::process::Signal;
@@ -210,6 +210,32 @@ pub struct Output {
 }
 
 impl Output {
+    /// Runs a quick command to its end, outside of any async runtime.
+    pub fn of(command: &mut Command) -> Result<Self> {
+        let std::process::Output { status, stdout, stderr } = command.output()?;
+        let (stdout, stderr) = (String::from_utf8(stdout)?, String::from_utf8(stderr)?);
+        Ok(Self { code: status.code(), stdout, stderr })
+    }
+
+    /// Asserts the exit code and all of standard output, with nothing on standard error.
+    #[track_caller]
+    pub fn printed(&self, code: i32, stdout: &str) {
+        assert_eq!((self.code, &*self.stdout, &*self.stderr), (Some(code), stdout, ""));
+    }
+
+    /// Asserts the exit code, and that standard error has each of `parts`.
+    #[track_caller]
+    pub fn complained(&self, code: i32, parts: &[&str]) {
+        let has_all = parts.iter().all(|part| self.stderr.contains(part));
+        assert!(self.code == Some(code) && has_all, "no {parts:?} in exit {:?}: {self}", self.code);
+    }
+
+    /// Each line of standard output as JSON. Standard error must be empty.
+    pub fn json_lines(&self) -> Result<Vec<serde_json::Value>> {
+        ensure!(self.stderr.is_empty(), "{}", self.stderr);
+        self.stdout.lines().map(|line| Ok(serde_json::from_str(line)?)).collect()
+    }
+
     /// Whether the exit code was 0.
     pub fn success(&self) -> bool {
         self.code == Some(0)
@@ -242,7 +268,7 @@ pub async fn run(mut command: Command, stdin: &str) -> Result<Output> {
     // A program may exit without reading its input; its exit code tells the story then.
     let feed = async move { pipe.write_all(stdin.as_bytes()).await.ok() };
     let finished = async { tokio::join!(feed, child.wait_with_output()).1 };
-    let output = tokio::time::timeout(PATIENCE, finished)
+    let output = tokio::time::timeout(WAIT_LIMIT, finished)
         .await
         .with_context(|| format!("{name} did not end"))??;
     Ok(Output {

@@ -6,16 +6,16 @@ use anyhow::{Result, anyhow};
 use tokio::time::{Instant, sleep, timeout_at};
 
 /// How long the testbed waits for anything. Generous, since CI machines are slow and shared.
-pub const PATIENCE: Duration = Duration::from_secs(120);
+pub const WAIT_LIMIT: Duration = Duration::from_secs(120);
 
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
-/// Repeats `attempt` until it succeeds. After [`PATIENCE`] it fails with `what` and the last error.
+/// Repeats `attempt` until it succeeds. After [`WAIT_LIMIT`] it fails with `what` and the last error.
 pub async fn eventually<T, F>(what: &str, attempt: impl FnMut() -> F) -> Result<T>
 where
     F: Future<Output = Result<T>>,
 {
-    eventually_within(PATIENCE, what, attempt).await
+    eventually_within(WAIT_LIMIT, what, attempt).await
 }
 
 /// [`eventually`] with a limit of the caller's choice.

@@ -1,7 +1,6 @@
-//! Runs `doorward serve`, and calls it directly or through an API server.
+//! Calls `doorward serve`, directly or through an API server.
 
 use std::fs;
-use std::net::SocketAddr;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
@@ -17,23 +16,40 @@ use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 use tokio_rustls::client::TlsStream;
 
-use crate::{Authority, ControlPlane, Process, eventually};
+use crate::{Authority, ControlPlane, Identity, Relay, Server, eventually};
 
-/// A running `doorward serve` on loopback.
+/// A [`Server`] with a certificate that the test made, so that it can be called directly.
 pub struct Webhook {
-    /// The process, for its logs and signals.
-    pub process: Process,
-    /// Where it serves admission.
-    pub address: SocketAddr,
-    /// Where it serves health and metrics.
-    pub metrics_address: SocketAddr,
+    server: Server,
     /// A client that trusts its certificate.
     pub connector: TlsConnector,
     bundle: String,
     _certificates: TempDir,
 }
 
+impl std::ops::Deref for Webhook {
+    type Target = Server;
+
+    fn deref(&self) -> &Server {
+        &self.server
+    }
+}
+
 impl Webhook {
+    /// Starts `program serve ARGS`, with lookups that go through `link` as `identity`. It listens, and
+    /// may not be ready yet.
+    pub async fn behind(
+        (plane, link): (&ControlPlane, &Relay),
+        identity: &Identity<'_>,
+        program: &str,
+        args: &[&str],
+    ) -> Result<Self> {
+        let mut command = std::process::Command::new(program);
+        command.arg("serve").args(args).arg("--kubeconfig");
+        command.arg(plane.kubeconfig_via(link, identity).await?);
+        Self::spawn(command).await
+    }
+
     /// Starts `program serve ARGS` on free ports with a certificate, and waits until it is ready.
     pub async fn start(program: impl AsRef<Path>, args: &[&str]) -> Result<Self> {
         let mut command = std::process::Command::new(program.as_ref());
@@ -54,42 +70,12 @@ impl Webhook {
             command.arg(flag).arg(certificates.path().join(name));
         }
         fs::write(certificates.path().join("ca.crt"), authority.pem())?;
-        let process = Process::spawn(command.args([
-            "--listen",
-            "127.0.0.1:0",
-            "--metrics-listen",
-            "127.0.0.1:0",
-        ]))?;
-        let listening = || async {
-            let logs = process.logs();
-            let mut lines =
-                logs.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
-            let line = lines
-                .find(|line| line.get("message").is_some_and(|message| message == "listening"))
-                .context("not yet")?;
-            let address =
-                |key| anyhow::Ok(line.get(key).and_then(Value::as_str).context(key)?.parse()?);
-            Ok((address("listen")?, address("metrics_listen")?))
-        };
-        let (address, metrics_address) =
-            process.wait_until("the webhook to listen", listening).await?;
         Ok(Self {
-            process,
-            address,
-            metrics_address,
+            server: Server::spawn(command.args(["--listen", "127.0.0.1:0"])).await?,
             connector: authority.connector()?,
             bundle: authority.bundle(),
             _certificates: certificates,
         })
-    }
-
-    /// Waits until `/readyz` succeeds.
-    pub async fn ready(&self) -> Result<()> {
-        let ready = || async {
-            ensure!(self.get("/readyz").await?.status().is_success(), "not ready");
-            Ok(())
-        };
-        self.process.wait_until("the webhook to be ready", ready).await
     }
 
     /// Writes a mutating and a validating configuration called `name`, and waits until the API server
@@ -159,35 +145,15 @@ impl Webhook {
     pub async fn review(&self, path: &str, review: &Value) -> Result<Value> {
         self.connect().await?.review(path, review.to_string()).await
     }
-
-    /// Gets a path of the health and metrics port.
-    pub async fn get(&self, path: &str) -> Result<Response<String>> {
-        Caller::over(TcpStream::connect(self.metrics_address).await?)
-            .await?
-            .send("GET", path, Bytes::new())
-            .await
-    }
-
-    /// The sum of a metric's series whose lines hold all of `labels`.
-    pub async fn metric(&self, name: &str, labels: &[&str]) -> Result<f64> {
-        let metrics = self.get("/metrics").await?.into_body();
-        let is_wanted = |line: &&str| {
-            line.strip_prefix(name).is_some_and(|rest| rest.starts_with(['{', ' ']))
-                && labels.iter().all(|label| line.contains(label))
-        };
-        metrics
-            .lines()
-            .filter(is_wanted)
-            .map(|line| Ok(line.rsplit(' ').next().unwrap_or_default().parse::<f64>()?))
-            .sum()
-    }
 }
 
 /// One kept-alive HTTP/1.1 connection.
 pub struct Caller(SendRequest<Full<Bytes>>);
 
 impl Caller {
-    async fn over(stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static) -> Result<Self> {
+    pub(crate) async fn over(
+        stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+    ) -> Result<Self> {
         let (sender, connection) = handshake(TokioIo::new(stream)).await?;
         tokio::spawn(connection);
         Ok(Self(sender))

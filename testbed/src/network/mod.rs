@@ -63,7 +63,7 @@ impl Network {
         }
         let mut command = rerun(version).await?;
         let inner = Process::spawn(command.args(["--exact", &test, "--nocapture"]))?;
-        let limit = 5 * crate::PATIENCE;
+        let limit = 5 * crate::WAIT_LIMIT;
         let ended = || async { inner.exit_status().context("it still runs") };
         let status = crate::eventually_within(limit, &test, ended).await;
         let logs = inner.logs();

@@ -4,13 +4,13 @@ use std::convert::Infallible;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
+use doorward_testbed::crds::{plural, schemaless};
 use doorward_testbed::{ControlPlane, Webhook, creation_review, eventually_within};
 use serde_json::{Value, json};
 
 use super::Target::AtMost;
 use super::load::{Side, report_ratio};
 use super::{Bench, MIB, json_lines, read_objects, report};
-use doorward_testbed::crds::{plural, schemaless};
 
 const SMALL: usize = 1000;
 const LARGE: usize = 100_000;

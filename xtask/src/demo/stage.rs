@@ -4,11 +4,10 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Result, ensure};
+use doorward_testbed::crds::schemaless;
 use doorward_testbed::{
     ControlPlane, Identity, Output, Process, Relay, eventually, free_port, run,
 };
-
-use doorward_testbed::crds::schemaless;
 
 const KINDS: [(&str, &str, &[&str]); 5] = [
     ("elbv2.k8s.aws/v1beta1", "Namespaced", &["TargetGroupBinding"]),

@@ -2,12 +2,12 @@
 
 use serde_json::json;
 
-use crate::{Desk, POLICY, Ran, pod};
+use crate::{POLICY, WorkDir, pod};
 
 const CHECK: &str = "doorward check --policies policy.yaml --state state.yaml";
 
-fn check(desk: &Desk, rest: &str) -> Ran {
-    desk.run(&format!("{CHECK} {rest}"))
+fn check(dir: &WorkDir, rest: &str) -> doorward_testbed::Output {
+    dir.run(&format!("{CHECK} {rest}"))
 }
 
 /// A policy that denies every request with the value of `expression`.
@@ -22,9 +22,9 @@ fn showing(expression: &str) -> String {
 
 #[test]
 fn a_denial_names_its_file_line_field_and_policy() {
-    let desk =
-        Desk::new().with("pods.yaml", pod("good", "a:1") + "---\n" + &pod("bad", "a:latest"));
-    check(&desk, "pods.yaml").printed(
+    let dir =
+        WorkDir::new().with("pods.yaml", pod("good", "a:1") + "---\n" + &pod("bad", "a:latest"));
+    check(&dir, "pods.yaml").printed(
         1,
         "pods.yaml:19: denied: Pod default/bad: spec.containers[0].image: a:latest is not pinned (policy pods)\n\
          2 objects: 1 allowed, 1 refused, 0 mutated\n",
@@ -37,9 +37,9 @@ fn the_nulls_of_a_template_are_hidden_from_policies_and_kept_in_the_output() {
     let metadata = json!({"name": "a", "labels": null});
     let pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": {"containers": [container]}});
     let keys = "(object.metadata.map(k, k) + object.spec.containers[0].map(k, k)).join(' ')";
-    let desk = Desk::new().with("policy.yaml", showing(keys)).with("pod.json", pod.to_string());
+    let dir = WorkDir::new().with("policy.yaml", showing(keys)).with("pod.json", pod.to_string());
     let line: serde_json::Value =
-        serde_json::from_str(&check(&desk, "-ojson pod.json").out).unwrap();
+        serde_json::from_str(&check(&dir, "-ojson pod.json").stdout).unwrap();
     assert_eq!(
         line["status"]["details"]["causes"][0]["message"],
         "name namespace future name (policy show)"
@@ -49,17 +49,17 @@ fn the_nulls_of_a_template_are_hidden_from_policies_and_kept_in_the_output() {
 
 #[test]
 fn a_policy_that_a_glob_made_an_input_is_pointed_out() {
-    let desk = Desk::new().with("more.yaml", showing("1")).with("pod.yaml", pod("web", "a:1"));
+    let dir = WorkDir::new().with("more.yaml", showing("1")).with("pod.yaml", pod("web", "a:1"));
     let ran =
-        desk.run("doorward check --policies policy.yaml more.yaml --state state.yaml pod.yaml");
-    assert!(ran.err.contains("more.yaml is checked as an input, and not run"), "{}", ran.err);
-    let plan = desk.run("doorward plan --policies policy.yaml more.yaml");
-    assert!(plan.out.contains("show") && plan.out.contains("pods"), "{}", plan.err);
+        dir.run("doorward check --policies policy.yaml more.yaml --state state.yaml pod.yaml");
+    assert!(ran.stderr.contains("more.yaml is checked as an input, and not run"), "{}", ran.stderr);
+    let plan = dir.run("doorward plan --policies policy.yaml more.yaml");
+    assert!(plan.stdout.contains("show") && plan.stdout.contains("pods"), "{}", plan.stderr);
 }
 
 #[test]
 fn a_mutation_is_a_diff() {
-    let desk = Desk::new().with("pod.yaml", pod("web", "a:1").replace("shop", "other"));
+    let dir = WorkDir::new().with("pod.yaml", pod("web", "a:1").replace("shop", "other"));
     let expected = "pod.yaml:1: mutated: Pod default/web: by pods
     @@ -2,7 +2,7 @@
      kind: Pod
@@ -72,20 +72,20 @@ fn a_mutation_is_a_diff() {
      spec:
 1 object: 1 allowed, 0 refused, 1 mutated
 ";
-    check(&desk, "pod.yaml").printed(0, expected);
+    check(&dir, "pod.yaml").printed(0, expected);
 }
 
 #[test]
 fn a_warning_and_a_fault_are_told_from_a_denial() {
     let warns = POLICY.to_owned() + "  validationActions: [Warn]\n";
-    let desk = Desk::new().with("policy.yaml", warns).with("pod.yaml", pod("web", "a:1"));
-    check(&desk, "-n empty pod.yaml").printed(
+    let dir = WorkDir::new().with("policy.yaml", warns).with("pod.yaml", pod("web", "a:1"));
+    check(&dir, "-n empty pod.yaml").printed(
         0,
         "pod.yaml:1: warning: Pod empty/web: the namespace has no settings (policy pods)\n\
          1 object: 1 allowed, 0 refused, 0 mutated\n",
     );
-    let desk = Desk::new().with("pod.yaml", pod("web", "a:1").replace("image", "other"));
-    check(&desk, "pod.yaml").printed(
+    let dir = WorkDir::new().with("pod.yaml", pod("web", "a:1").replace("image", "other"));
+    check(&dir, "pod.yaml").printed(
         1,
         "pod.yaml:1: error: Pod default/web: policy pods is at fault, in validations[0]: \
          expression '!item.image.endsWith(':latest')' resulted in error: no such key: image\n\
@@ -96,8 +96,8 @@ fn a_warning_and_a_fault_are_told_from_a_denial() {
 #[test]
 fn json_is_one_line_for_each_input() {
     let unlabelled = pod("good", "a:1").replace("  labels: {team: shop}\n", "");
-    let desk = Desk::new().with("pods.yaml", unlabelled + "---\n" + &pod("bad", "a:latest"));
-    let lines = check(&desk, "-o json - < pods.yaml").lines();
+    let dir = WorkDir::new().with("pods.yaml", unlabelled + "---\n" + &pod("bad", "a:latest"));
+    let lines = check(&dir, "-o json - < pods.yaml").json_lines().unwrap();
     let object = json!({
         "apiVersion": "v1",
         "kind": "Pod",
@@ -112,7 +112,7 @@ fn json_is_one_line_for_each_input() {
 
 #[test]
 fn a_folder_is_read_in_name_order_without_its_other_files() {
-    let desk = Desk::new()
+    let dir = WorkDir::new()
         .with("app/b/pod.yml", pod("second", "a:1"))
         .with(
             "app/a.YAML",
@@ -120,7 +120,7 @@ fn a_folder_is_read_in_name_order_without_its_other_files() {
         )
         .with("app/README.md", "# {")
         .with("app/.git/x.yaml", "{");
-    let lines = check(&desk, "-o json app").lines();
+    let lines = check(&dir, "-o json app").json_lines().unwrap();
     let names: Vec<_> = lines.iter().map(|line| &line["object"]["metadata"]["name"]).collect();
     assert_eq!(names, ["first", "second"]);
 }
@@ -130,7 +130,7 @@ fn flags_shape_the_request() {
     let shown = "[request.operation, request.userInfo.username, request.userInfo.groups.join('+'), \
         object == null ? 'none' : string(object.spec.containers[0].image), \
         oldObject == null ? 'none' : string(oldObject.spec.containers[0].image)].join(' ')";
-    let desk = Desk::new()
+    let dir = WorkDir::new()
         .with("policy.yaml", showing(shown))
         .with("pod.yaml", pod("web", "new"))
         .with("old.yaml", pod("other", "no") + "---\n" + &pod("web", "old"));
@@ -145,16 +145,16 @@ fn flags_shape_the_request() {
             "CREATE system:serviceaccount:x:y system:serviceaccounts+system:serviceaccounts:x+system:authenticated new none",
         ),
     ] {
-        let line = &check(&desk, &format!("-o json {flags} pod.yaml")).lines()[0];
+        let line = &check(&dir, &format!("-o json {flags} pod.yaml")).json_lines().unwrap()[0];
         assert_eq!(
             line["status"]["details"]["causes"][0]["message"],
             format!("{expected} (policy show)")
         );
     }
-    check(&desk, "--operation UPDATE pod.yaml").complained(2, &["in --old", "pod.yaml:1"]);
-    check(&desk, "--operation DELETE --old old.yaml pod.yaml")
+    check(&dir, "--operation UPDATE pod.yaml").complained(2, &["in --old", "pod.yaml:1"]);
+    check(&dir, "--operation DELETE --old old.yaml pod.yaml")
         .complained(2, &["--old is for an UPDATE"]);
-    check(&desk, "--operation PATCH pod.yaml")
+    check(&dir, "--operation PATCH pod.yaml")
         .complained(2, &["CREATE, UPDATE, DELETE and CONNECT"]);
 }
 
@@ -174,11 +174,16 @@ request:
       containers:
       - image: a:latest
 ";
-    let desk =
-        Desk::new().with("review.yaml", review).with("bad.yaml", review.replace("CREATE", "PUT"));
-    let ran = check(&desk, "review.yaml");
-    assert!(ran.out.starts_with("review.yaml:13: denied: Pod default/web: spec."), "{}", ran.out);
-    check(&desk, "bad.yaml").complained(2, &["`request.operation` must be", "bad.yaml:1"]);
+    let dir = WorkDir::new()
+        .with("review.yaml", review)
+        .with("bad.yaml", review.replace("CREATE", "PUT"));
+    let ran = check(&dir, "review.yaml");
+    assert!(
+        ran.stdout.starts_with("review.yaml:13: denied: Pod default/web: spec."),
+        "{}",
+        ran.stdout
+    );
+    check(&dir, "bad.yaml").complained(2, &["`request.operation` must be", "bad.yaml:1"]);
 }
 
 #[test]
@@ -190,24 +195,26 @@ spec: {group: example.com, scope: Cluster, names: {kind: Mouse, plural: mice}, v
 ---
 {apiVersion: example.com/v1, kind: Mouse, metadata: {name: a}}
 ";
-    let desk = Desk::new()
+    let dir = WorkDir::new()
         .with("policy.yaml", showing("request.resource.resource"))
         .with("in.yaml", input);
-    assert!(check(&desk, "in.yaml").out.contains("in.yaml:6: denied: Mouse a: mice (policy show)"));
+    assert!(
+        check(&dir, "in.yaml").stdout.contains("in.yaml:6: denied: Mouse a: mice (policy show)")
+    );
 }
 
 #[test]
 fn bad_input_is_exit_2_and_hides_nothing_after_it() {
-    let desk = Desk::new()
+    let dir = WorkDir::new()
         .with("pods.yaml", format!("a: [\n---\n{}", pod("bad", "a:latest")))
         .with("mac.yaml", (pod("a", "a:1") + "---\n" + &pod("b", "a:1")).replace('\n', "\r"));
-    let ran = check(&desk, "pods.yaml missing.yaml");
+    let ran = check(&dir, "pods.yaml missing.yaml");
     ran.complained(2, &["pods.yaml:1", "cannot be read", "missing.yaml"]);
-    assert!(ran.out.contains("pods.yaml:11: denied"), "{}", ran.out);
-    check(&desk, "mac.yaml").complained(2, &["mac.yaml:1", "bare CR"]);
-    check(&desk, "- < /dev/null").complained(2, &["the input holds no object"]);
-    desk.run("doorward check state.yaml").complained(2, &["no policy is loaded"]);
-    desk.run("doorward check --policies policy.yaml --kubeconfig none state.yaml")
+    assert!(ran.stdout.contains("pods.yaml:11: denied"), "{}", ran.stdout);
+    check(&dir, "mac.yaml").complained(2, &["mac.yaml:1", "bare CR"]);
+    check(&dir, "- < /dev/null").complained(2, &["the input holds no object"]);
+    dir.run("doorward check state.yaml").complained(2, &["no policy is loaded"]);
+    dir.run("doorward check --policies policy.yaml --kubeconfig none state.yaml")
         .complained(2, &["kubeconfig"]);
 }
 
@@ -215,23 +222,23 @@ fn bad_input_is_exit_2_and_hides_nothing_after_it() {
 fn an_alias_bomb_is_refused() {
     let levels = (1..12)
         .map(|level| format!("l{level}: &l{level} [{}]\n", format!("*l{},", level - 1).repeat(10)));
-    let desk =
-        Desk::new().with("bomb.yaml", "l0: &l0 text\n".to_owned() + &levels.collect::<String>());
-    check(&desk, "bomb.yaml").complained(2, &["bomb.yaml:", "aliases"]);
+    let dir =
+        WorkDir::new().with("bomb.yaml", "l0: &l0 text\n".to_owned() + &levels.collect::<String>());
+    check(&dir, "bomb.yaml").complained(2, &["bomb.yaml:", "aliases"]);
 }
 
 #[test]
 fn only_doorward_steers_the_terminal() {
-    let desk = Desk::new().with(
+    let dir = WorkDir::new().with(
         "pod\u{1b}.yaml",
         pod(r#""\e[2J""#, r#""\e]0;\x9b:latest""#).replace("shop", r#""\e""#),
     );
     for format in ["text", "json"] {
-        let ran = check(&desk, &format!("-o {format} pod*.yaml"));
-        assert_eq!(ran.code, 1, "{}", ran.err);
-        assert!(!ran.out.contains(|c: char| c.is_control() && c != '\n'), "{:?}", ran.out);
+        let ran = check(&dir, &format!("-o {format} pod*.yaml"));
+        assert_eq!(ran.code, Some(1), "{}", ran.stderr);
+        assert!(!ran.stdout.contains(|c: char| c.is_control() && c != '\n'), "{:?}", ran.stdout);
     }
-    let coloured = desk.run(&format!("CLICOLOR_FORCE=1 {CHECK} pod*.yaml")).out;
+    let coloured = dir.run(&format!("CLICOLOR_FORCE=1 {CHECK} pod*.yaml")).stdout;
     assert!(
         coloured.contains("\u{1b}[31mdenied\u{1b}[0m") && !coloured.contains("\u{1b}[2J"),
         "{coloured:?}"

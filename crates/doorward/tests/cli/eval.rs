@@ -1,10 +1,10 @@
 //! `doorward eval`.
 
-use crate::{Desk, Ran, pod};
+use crate::{WorkDir, pod};
 
-fn eval(expression: &str, rest: &str) -> Ran {
-    let desk = Desk::new().with("expression", expression).with("pod.yaml", pod("web", "a:1"));
-    desk.run(&format!(r#"doorward eval "$(< expression)" {rest}"#))
+fn eval(expression: &str, rest: &str) -> doorward_testbed::Output {
+    let dir = WorkDir::new().with("expression", expression).with("pod.yaml", pod("web", "a:1"));
+    dir.run(&format!(r#"doorward eval "$(< expression)" {rest}"#))
 }
 
 #[test]

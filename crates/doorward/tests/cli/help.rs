@@ -1,11 +1,11 @@
 //! `--help`, and its examples.
 
-use crate::{Desk, POLICY, STATE, pod};
+use crate::{POLICY, STATE, WorkDir, pod};
 
 #[test]
 fn every_command_has_an_example() {
-    let desk = Desk::new();
-    let help = desk.run("doorward --help").out;
+    let dir = WorkDir::new();
+    let help = dir.run("doorward --help").stdout;
     let listed =
         help.split("Commands:\n").nth(1).unwrap().lines().take_while(|line| !line.is_empty());
     let commands: Vec<_> = listed
@@ -14,7 +14,7 @@ fn every_command_has_an_example() {
         .collect();
     assert!(commands.contains(&"check"), "{help}");
     for command in commands {
-        let help = desk.run(&format!("doorward {command} --help")).out;
+        let help = dir.run(&format!("doorward {command} --help")).stdout;
         let example = help.split("Example").nth(1).unwrap_or_default();
         assert!(example.contains(&format!("doorward {command}")), "{help}");
     }
@@ -24,22 +24,27 @@ fn every_command_has_an_example() {
 fn the_examples_of_the_offline_commands_work() {
     let case =
         "name: a\nrequest: {object: {apiVersion: v1, kind: Secret}}\nexpect: {allowed: true}\n";
-    let desk = Desk::new()
+    let dir = WorkDir::new()
         .with("policies/pods.yaml", POLICY)
         .with("cluster.yaml", STATE)
         .with("cases/a.yaml", case)
         .with("pod.yaml", pod("web", "a:1"));
     for command in ["check", "test", "eval", "schema", "completions"] {
-        let help = desk.run(&format!("doorward {command} --help")).out;
+        let help = dir.run(&format!("doorward {command} --help")).stdout;
         let example = help.split("Example:\n").nth(1).unwrap();
-        let ran = desk.run(&format!("helm() {{ cat pod.yaml; }}\n{example}"));
-        assert_eq!((ran.code, &*ran.err), (0, ""), "{example}");
+        let ran = dir.run(&format!("helm() {{ cat pod.yaml; }}\n{example}"));
+        assert_eq!((ran.code, &*ran.stderr), (Some(0), ""), "{example}");
     }
 }
 
 #[test]
 fn completions_know_the_flags() {
     for shell in ["bash", "zsh", "fish", "powershell", "elvish"] {
-        assert!(Desk::new().run(&format!("doorward completions {shell}")).out.contains("as-group"));
+        assert!(
+            WorkDir::new()
+                .run(&format!("doorward completions {shell}"))
+                .stdout
+                .contains("as-group")
+        );
     }
 }

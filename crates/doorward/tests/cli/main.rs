@@ -8,9 +8,9 @@
 )]
 
 mod check;
+mod errors;
 mod eval;
 mod help;
-mod mistakes;
 mod schemas;
 mod test;
 
@@ -18,7 +18,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use serde_json::Value;
+use doorward_testbed::Output;
 use tempfile::TempDir;
 
 const POLICY: &str = r#"apiVersion: doorward.dev/v1alpha1
@@ -56,15 +56,9 @@ fn project() -> PathBuf {
 }
 
 /// A working directory, which begins with `policy.yaml` and `state.yaml`.
-struct Desk(TempDir);
+struct WorkDir(TempDir);
 
-struct Ran {
-    code: i32,
-    out: String,
-    err: String,
-}
-
-impl Desk {
+impl WorkDir {
     fn new() -> Self {
         Self(TempDir::new().unwrap()).with("policy.yaml", POLICY).with("state.yaml", STATE)
     }
@@ -77,35 +71,11 @@ impl Desk {
     }
 
     /// Runs a line of bash, in which `doorward` is the program under test.
-    fn run(&self, line: &str) -> Ran {
+    fn run(&self, line: &str) -> Output {
         let programs = Path::new(env!("CARGO_BIN_EXE_doorward")).parent().unwrap().display();
-        let output = Command::new("bash")
-            .args(["-c", line])
-            .current_dir(self.0.path())
-            .env_clear()
-            .env("PATH", format!("{programs}:{}", std::env::var("PATH").unwrap()))
-            .output()
-            .unwrap();
-        let [out, err] =
-            [output.stdout, output.stderr].map(|text| String::from_utf8(text).unwrap());
-        Ran { code: output.status.code().unwrap(), out, err }
-    }
-}
-
-impl Ran {
-    #[track_caller]
-    fn printed(&self, code: i32, out: &str) {
-        assert_eq!((self.code, &*self.out, &*self.err), (code, out, ""));
-    }
-
-    #[track_caller]
-    fn complained(&self, code: i32, parts: &[&str]) {
-        let has_all = parts.iter().all(|part| self.err.contains(part));
-        assert!(self.code == code && has_all, "no {parts:?} in exit {}: {}", self.code, self.err);
-    }
-
-    fn lines(&self) -> Vec<Value> {
-        assert_eq!(self.err, "");
-        self.out.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+        let mut bash = Command::new("bash");
+        bash.args(["-c", line]).current_dir(self.0.path()).env_clear();
+        bash.env("PATH", format!("{programs}:{}", std::env::var("PATH").unwrap()));
+        Output::of(&mut bash).unwrap()
     }
 }

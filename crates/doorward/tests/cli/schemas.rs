@@ -6,7 +6,7 @@ use doorward_manifest::{Source, documents};
 use serde_json::{Value, json};
 use walkdir::WalkDir;
 
-use crate::{Desk, project};
+use crate::{WorkDir, project};
 
 fn committed(format: &str) -> String {
     fs::read_to_string(project().join(format!("schemas/{format}.schema.json"))).unwrap()
@@ -16,7 +16,7 @@ fn committed(format: &str) -> String {
 fn the_committed_schemas_are_current() {
     for format in ["policy", "case"] {
         let command = format!("doorward schema {format}");
-        let is_current = Desk::new().run(&command).out == committed(format);
+        let is_current = WorkDir::new().run(&command).stdout == committed(format);
         assert!(is_current, "run `{command} > schemas/{format}.schema.json`");
     }
 }

@@ -2,21 +2,21 @@
 
 use std::fs;
 
-use crate::{Desk, Ran, project};
+use crate::{WorkDir, project};
 
 const REQUEST: &str = "request:
   object: {apiVersion: v1, kind: Pod, metadata: {name: web}, spec: {containers: [{name: app, image: 'a:latest'}]}}
 ";
 
-fn test(cases: &str) -> (Desk, Ran) {
-    let desk = Desk::new().with("cases.yaml", cases.replace("REQUEST\n", REQUEST));
-    let ran = desk.run("doorward test --policies policy.yaml --junit report.xml cases.yaml");
-    (desk, ran)
+fn test(cases: &str) -> (WorkDir, doorward_testbed::Output) {
+    let dir = WorkDir::new().with("cases.yaml", cases.replace("REQUEST\n", REQUEST));
+    let ran = dir.run("doorward test --policies policy.yaml --junit report.xml cases.yaml");
+    (dir, ran)
 }
 
 #[test]
 fn a_failure_shows_expected_beside_actual_and_reaches_junit() {
-    let (desk, ran) = test(
+    let (dir, ran) = test(
         "name: passes
 REQUEST
 expect: {allowed: false, code: 422, field: 'spec.containers[0].image', message: not pinned, warnings: 0}
@@ -45,7 +45,7 @@ expect: {allowed: false, code: 403, field: spec, warnings: 1, object: {apiVersio
 2 cases: 1 passed, 1 failed
 "#;
     ran.printed(1, expected);
-    let junit = fs::read_to_string(desk.0.path().join("report.xml")).unwrap();
+    let junit = fs::read_to_string(dir.0.path().join("report.xml")).unwrap();
     for part in
         [r#"tests="2""#, r#"failures="1""#, "fails &lt;&amp;&gt;", "403, actual 422\nfield:"]
     {
@@ -87,14 +87,14 @@ fn nothing_passes_by_accident() {
     ] {
         test(&cases).1.complained(2, parts);
     }
-    let (desk, _) = test(&case("expect: {allowed: true}"));
-    desk.run("doorward test cases.yaml").complained(0, &["cases.yaml:1: no policy is in force"]);
+    let (dir, _) = test(&case("expect: {allowed: true}"));
+    dir.run("doorward test cases.yaml").complained(0, &["cases.yaml:1: no policy is in force"]);
 }
 
 #[test]
 fn a_folder_may_hold_policies_beside_cases() {
-    let (desk, _) = test("name: a\nREQUEST\nexpect: {allowed: false}\n");
-    let ran = desk.run("doorward test --policies policy.yaml --state state.yaml .");
+    let (dir, _) = test("name: a\nREQUEST\nexpect: {allowed: false}\n");
+    let ran = dir.run("doorward test --policies policy.yaml --state state.yaml .");
     ran.printed(0, "1 case: 1 passed, 0 failed\n");
 }
 
@@ -102,12 +102,12 @@ fn a_folder_may_hold_policies_beside_cases() {
 #[test]
 fn recorded_results_hold() {
     let suites = fs::read_dir(project().join("crates/doorward/tests/cli/semantics")).unwrap();
-    let (desk, mut cases) = (Desk::new(), 0);
+    let (dir, mut cases) = (WorkDir::new(), 0);
     for suite in suites.map(|suite| suite.unwrap().path().display().to_string()) {
-        let ran = desk
+        let ran = dir
             .run(&format!("doorward test --policies '{suite}/policies.yaml' '{suite}/cases.yaml'"));
-        assert_eq!(ran.code, 0, "{}{}", ran.out, ran.err);
-        cases += ran.out.split(' ').next().unwrap().parse::<usize>().unwrap();
+        assert_eq!(ran.code, Some(0), "{}{}", ran.stdout, ran.stderr);
+        cases += ran.stdout.split(' ').next().unwrap().parse::<usize>().unwrap();
     }
     assert_eq!(cases, 149);
 }

@@ -1,18 +1,16 @@
 //! Policies that change, break and move while Doorward runs.
 
 use anyhow::{Result, ensure};
-use doorward_testbed::{Network, Signal, eventually};
+use doorward_testbed::fixtures::{forbid, forbidding, labelled, list, policy};
+use doorward_testbed::{
+    ADMISSION, Installation, Network, POLICIES, Replica, Signal, Traffic, UNREACHABLE, eventually,
+};
 use serde_json::{Value, json};
-
-use crate::client::{ADMISSION, POLICIES, labelled};
-use crate::fixtures::{forbid, forbidding, list, policy};
-use crate::installation::{Installation, Replica};
-use crate::traffic::Traffic;
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 async fn policies_change_without_a_gap() -> Result<()> {
     let Some(network) = Network::enter().await? else { return Ok(()) };
-    let cluster = Installation::new(network).await?;
+    let cluster = Installation::new(network, crate::DOORWARD).await?;
     cluster.plane.apply(&list(&[forbid("bad", "Webhook"), forbid("other", "Webhook")])).await?;
     let replica = cluster.start("doorward-0").await?;
     cluster.client.enforced(&[("bad", "Webhook"), ("other", "Webhook")]).await?;
@@ -23,7 +21,7 @@ async fn policies_change_without_a_gap() -> Result<()> {
     a_policy_moves_there_and_back(&cluster).await?;
     a_platforms_selector_term_is_kept(&cluster).await?;
     traffic.finish(500).await?;
-    the_status_names_the_missing_right(&cluster).await?;
+    the_status_names_the_missing_permission(&cluster).await?;
     the_largest_object_is_reviewed(&cluster).await?;
     a_broken_policy_keeps_its_last_good_version(&cluster, replica).await
 }
@@ -45,7 +43,7 @@ async fn a_policy_moves_there_and_back(cluster: &Installation) -> Result<()> {
         } else {
             "admission webhook"
         };
-        client.until_refused("bad", 422, author).await?;
+        client.until("bad", (422, author), &[(422, "no bad here")]).await?;
     }
     Ok(())
 }
@@ -60,7 +58,7 @@ async fn a_platforms_selector_term_is_kept(cluster: &Installation) -> Result<()>
     cluster.plane.kubectl(&patch).await?.ok()?;
     let edited = client.get(&path).await?;
 
-    // By the time that this policy is in force, several passes have seen the term.
+    // By the time that this policy is in force, several reconciles have seen the term.
     client.post(POLICIES, &forbid("placed", "Auto")).await?.admitted()?;
     client.condition("placed", "Enforced", "Pending").await?;
     let placed = format!("{ADMISSION}/validatingadmissionpolicies/doorward-placed");
@@ -85,7 +83,7 @@ async fn a_platforms_selector_term_is_kept(cluster: &Installation) -> Result<()>
     Ok(())
 }
 
-async fn the_status_names_the_missing_right(cluster: &Installation) -> Result<()> {
+async fn the_status_names_the_missing_permission(cluster: &Installation) -> Result<()> {
     let client = &cluster.client;
     let spec = json!({
         "matchConditions": [{"name": "refers", "expression": "has(object.metadata.labels) && 'refers' in object.metadata.labels"}],
@@ -149,7 +147,7 @@ async fn a_broken_policy_keeps_its_last_good_version(
     let replica = cluster.start("doorward-1").await?;
     replica.until_metric(r#"doorward_policy_mistakes{source="cluster"}"#, 2.0).await?;
     replica.until_metric(r#"doorward_policies{placement="Webhook"}"#, 2.0).await?;
-    client.until_refused("bad", 422, "no bad here").await?;
+    client.until("bad", (422, "no bad here"), &[UNREACHABLE]).await?;
     client.try_config_map("other").await?.refused(422, "no other here")?;
     client.try_config_map("good").await?.admitted()?;
     client.enforced(&[("other", "Webhook")]).await

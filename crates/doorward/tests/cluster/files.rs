@@ -2,38 +2,13 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use anyhow::{Result, ensure};
-use doorward_testbed::{ControlPlane, Process, Signal, eventually, free_port};
+use doorward_testbed::fixtures::{
+    forbid, forbidding, kubernetes_policy, labelled, list, policy, rule,
+};
+use doorward_testbed::{Client, ControlPlane, Server, Signal, UNREACHABLE, eventually, free_port};
 use serde_json::json;
-
-use crate::client::{Client, labelled};
-use crate::fixtures::{forbid, forbidding, kubernetes_policy, list, policy, rule};
-use crate::installation::{DOORWARD, TIMINGS};
-
-/// Runs a replica that listens on `port`, and registers `called_port`.
-pub fn serve(
-    plane: &ControlPlane,
-    policies: &Path,
-    port: u16,
-    called_port: u16,
-) -> Result<Process> {
-    Process::spawn(&mut serve_command(plane, policies, port, called_port))
-}
-
-pub fn serve_command(
-    plane: &ControlPlane,
-    policies: &Path,
-    port: u16,
-    called_port: u16,
-) -> Command {
-    let mut command = Command::new(DOORWARD);
-    command.args(["serve", &format!("--listen=127.0.0.1:{port}")]).args(TIMINGS);
-    command.arg(format!("--register-url=https://127.0.0.1:{called_port}"));
-    command.arg("--policies").arg(policies).arg("--kubeconfig").arg(plane.kubeconfig());
-    command
-}
 
 pub fn folder(plane: &ControlPlane, name: &str) -> Result<PathBuf> {
     let path = plane.dir().join(name);
@@ -65,21 +40,21 @@ async fn entries_follow_a_new_address_only_once_it_is_reached() -> Result<()> {
     };
 
     // Nobody has made Doorward's namespace, and `default` is not taken for it.
-    let first = serve(&plane, policies, old, old)?;
+    let first = Server::registering(crate::DOORWARD, &plane, policies, [old, old]).await?;
     client.until_refused("called", 422, "no called here").await?;
-    first.signal(Signal::INT)?;
-    first.wait().await?;
+    first.process.signal(Signal::INT)?;
+    first.process.wait().await?;
 
-    let mistyped = serve(&plane, policies, old, wrong)?;
-    mistyped.wait_for_log("the entries still call the earlier address").await?;
+    let mistyped = Server::registering(crate::DOORWARD, &plane, policies, [old, wrong]).await?;
+    mistyped.process.wait_for_log("the entries still call the earlier address").await?;
     calls(old).await?;
-    client.until_refused("called", 422, "no called here").await?;
-    mistyped.signal(Signal::INT)?;
-    mistyped.wait().await?;
+    client.until("called", (422, "no called here"), &[UNREACHABLE]).await?;
+    mistyped.process.signal(Signal::INT)?;
+    mistyped.process.wait().await?;
 
-    let _moved = serve(&plane, policies, new, new)?;
+    let _moved = Server::registering(crate::DOORWARD, &plane, policies, [new, new]).await?;
     eventually("the entries to move", || calls(new)).await?;
-    client.until_refused("called", 422, "no called here").await
+    client.until("called", (422, "no called here"), &[UNREACHABLE]).await
 }
 
 #[tokio::test]
@@ -97,9 +72,11 @@ async fn a_replica_that_lacks_a_policy_never_allows_in_its_name() -> Result<()> 
 
     // The leader is never called, and the replica that is called never leads.
     let called_port = free_port()?;
-    let leader = serve(&plane, &ahead, free_port()?, called_port)?;
-    leader.wait_for_log("became the leader").await?;
-    let called = serve(&plane, &behind, called_port, called_port)?;
+    let leader =
+        Server::registering(crate::DOORWARD, &plane, &ahead, [free_port()?, called_port]).await?;
+    leader.process.wait_for_log("became the leader").await?;
+    let called =
+        Server::registering(crate::DOORWARD, &plane, &behind, [called_port, called_port]).await?;
     client.until_refused("old", 422, "no old here").await?;
     bindings_narrow_the_registration(client).await?;
 
@@ -120,12 +97,12 @@ async fn a_replica_that_lacks_a_policy_never_allows_in_its_name() -> Result<()> 
     client.try_create("default", "secrets", &labelled("a", "good")).await?.admitted()?;
 
     fs::write(behind.join("new.json"), &added)?;
-    client.until_refused("new", 422, "no new here").await?;
+    client.until("new", (422, "no new here"), &[(503, "has not reached")]).await?;
 
     // A replica that loses a file first goes on with it for as long as it is registered.
     fs::remove_file(behind.join("old.json"))?;
     let reloaded = || async {
-        ensure!(called.logs().matches("reloaded the policy files").count() == 2);
+        ensure!(called.process.logs().matches("reloaded the policy files").count() == 2);
         Ok(())
     };
     eventually("the second reload", reloaded).await?;
@@ -135,7 +112,7 @@ async fn a_replica_that_lacks_a_policy_never_allows_in_its_name() -> Result<()> 
     client.until_admitted("old").await?;
 
     a_mutation_is_not_placed_where_it_would_be_ignored(client, [&ahead, &behind], &leader).await?;
-    leader.signal(Signal::KILL)
+    leader.process.signal(Signal::KILL)
 }
 
 async fn bindings_narrow_the_registration(client: &Client) -> Result<()> {
@@ -151,7 +128,7 @@ async fn bindings_narrow_the_registration(client: &Client) -> Result<()> {
 async fn a_mutation_is_not_placed_where_it_would_be_ignored(
     client: &Client,
     folders: [&Path; 2],
-    leader: &Process,
+    leader: &Server,
 ) -> Result<()> {
     let patch = json!({"expression": "[JSONPatch{op: 'add', path: '/metadata/labels/seen', value: 'yes'}]"});
     let stamp =
@@ -159,7 +136,7 @@ async fn a_mutation_is_not_placed_where_it_would_be_ignored(
     for folder in folders {
         fs::write(folder.join("stamp.json"), stamp.to_string())?;
     }
-    leader.wait_for_log("stores admission policies but does not run them").await?;
+    leader.process.wait_for_log("stores admission policies but does not run them").await?;
     eventually("the webhook to mutate", || async {
         ensure!(
             client.try_config_map("good").await?.admitted()?["metadata"]["labels"]["seen"] == "yes"

@@ -3,29 +3,33 @@
 use std::process::Command;
 
 use anyhow::{Result, ensure};
-use doorward_testbed::{Network, Signal, eventually, run};
+use doorward_testbed::fixtures::{deny_all, forbid, list, use_lifelines};
+use doorward_testbed::{
+    ADMISSION, ADMITTED, CHART, Installation, Network, POLICIES, Replica, Signal, UNREACHABLE,
+    eventually, run,
+};
 use serde_json::{Value, json};
 
-use crate::client::{ADMISSION, POLICIES};
-use crate::fixtures::{deny_all, forbid, list, use_lifelines};
-use crate::installation::{CHART, DOORWARD, Installation, PORT, Replica};
+use crate::DOORWARD;
+
+const DENIED_BY_ALL: (u16, &str) = (422, "nothing is allowed");
 
 #[tokio::test]
 async fn an_installation_never_leaves_the_cluster_stuck() -> Result<()> {
     let Some(network) = Network::enter().await? else { return Ok(()) };
-    let cluster = Installation::new(network).await?;
+    let cluster = Installation::new(network, DOORWARD).await?;
     cluster.plane.apply(&list(&[forbid("called", "Webhook"), forbid("placed", "Auto")])).await?;
     let replica = unreachable_from_the_start(&cluster).await?;
     the_doctor_finds_nothing(&cluster).await?;
     an_upgrade_keeps_the_registration(&cluster).await?;
     a_policy_that_denies_everything_can_be_deleted(&cluster).await?;
-    let replica = the_way_out_works_with_no_replica(&cluster, replica).await?;
+    let replica = break_glass_works_with_no_replica(&cluster, replica).await?;
     uninstalling_leaves_nothing_in_force(&cluster, &replica).await
 }
 
 async fn unreachable_from_the_start(cluster: &Installation) -> Result<Replica> {
     let (client, pod) = (&cluster.client, cluster.pod("doorward-0").await?);
-    pod.drop_port(PORT)?;
+    pod.drop_port(Installation::PORT)?;
     let replica = cluster.run(pod, &[])?;
     cluster.publish(&[&replica]).await?;
     let explained = || async {
@@ -37,7 +41,7 @@ async fn unreachable_from_the_start(cluster: &Installation) -> Result<Replica> {
     };
     eventually("the status to name the cause", explained).await?;
     replica.process.wait_for_log("nothing is enforced by webhook").await?;
-    assert_eq!(replica.metric("doorward_probation").await?, 1.0);
+    assert_eq!(replica.series("doorward_probation").await?, 1.0);
     assert_eq!(client.webhooks("validating").await?, [] as [Value; 0]);
     client.try_config_map("called").await?.admitted()?;
     client.until_refused("placed", 422, "no placed here").await?;
@@ -103,7 +107,7 @@ async fn a_policy_that_denies_everything_can_be_deleted(cluster: &Installation) 
     Ok(())
 }
 
-async fn the_way_out_works_with_no_replica(
+async fn break_glass_works_with_no_replica(
     cluster: &Installation,
     replica: Replica,
 ) -> Result<Replica> {
@@ -111,14 +115,14 @@ async fn the_way_out_works_with_no_replica(
     let both = [deny_all("nothing", "Auto", true), deny_all("nothing-at-all", "Webhook", true)];
     cluster.plane.apply(&list(&both)).await?;
     client.condition("nothing-at-all", "Enforced", "Registered").await?;
-    client.until_refused("good", 422, "ValidatingAdmissionPolicy").await?;
+    client.until("good", (422, "ValidatingAdmissionPolicy"), &[ADMITTED, DENIED_BY_ALL]).await?;
     replica.process.signal(Signal::INT)?;
     replica.process.wait().await?;
     cluster.run_documented("kubectl patch").await?;
-    client.until_admitted("placed").await?;
+    client.until("placed", ADMITTED, &[(422, "ValidatingAdmissionPolicy"), UNREACHABLE]).await?;
 
     // It stays out of the path, though a replica that cannot be reached comes up.
-    replica.pod.drop_port(PORT)?;
+    replica.pod.drop_port(Installation::PORT)?;
     let replica = cluster.run(replica.pod, &[])?;
     for policy in ["called", "placed"] {
         client.condition(policy, "Enforced", "Paused").await?;
@@ -129,11 +133,11 @@ async fn the_way_out_works_with_no_replica(
         client.delete(&format!("{POLICIES}/{policy}")).await?.admitted()?;
     }
 
-    // The proof has outlived the restart and the way out, so the policy fails closed.
+    // The proof has outlived the restart and the break-glass commands, so the policy fails closed.
     cluster.run_documented("kubectl label").await?;
-    client.until_refused("good", 500, "failed calling webhook").await?;
+    client.until("good", UNREACHABLE, &[ADMITTED, DENIED_BY_ALL]).await?;
     replica.pod.restore()?;
-    client.until_refused("called", 422, "no called here").await?;
+    client.until("called", (422, "no called here"), &[UNREACHABLE]).await?;
     client.until_refused("placed", 422, "no placed here").await?;
     Ok(replica)
 }
@@ -146,7 +150,7 @@ async fn uninstalling_leaves_nothing_in_force(
     let switch = format!("{ADMISSION}/validatingwebhookconfigurations/doorward-placement");
     let switch = client.get(&switch).await?;
     cluster.plane.helm(&["uninstall", "doorward", "--namespace=doorward"]).await?.ok()?;
-    client.until_admitted("called").await?;
+    client.until("called", ADMITTED, &[(422, "no called here"), UNREACHABLE]).await?;
     client.until_admitted("placed").await?;
     replica.process.wait_for_log("cannot read or write the Lease").await?;
     for phase in ["mutating", "validating"] {

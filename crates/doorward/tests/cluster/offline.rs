@@ -4,12 +4,12 @@ use std::fs;
 use std::process::Command;
 
 use anyhow::{Result, ensure};
-use doorward_testbed::{Webhook, creation_review, eventually, run};
+use doorward_testbed::fixtures::{forbid, forbidding, list, policy};
+use doorward_testbed::{CHART, Webhook, creation_review, eventually, run};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::fixtures::{forbid, forbidding, list, policy};
-use crate::installation::{CHART, DOORWARD};
+use crate::DOORWARD;
 
 async fn doorward(args: &[&str], stdin: &str) -> Result<String> {
     let mut command = Command::new(DOORWARD);

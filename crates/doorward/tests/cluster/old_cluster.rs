@@ -1,16 +1,14 @@
 //! Kubernetes 1.24, which has no `matchConditions` and no admission policies.
 
 use anyhow::{Result, ensure};
-use doorward_testbed::{Network, Signal, Version};
+use doorward_testbed::fixtures::{forbid, forbidding, list, policy, rule, use_lifelines};
+use doorward_testbed::{Installation, Network, Signal, Version};
 use serde_json::json;
-
-use crate::fixtures::{forbid, forbidding, list, policy, rule, use_lifelines};
-use crate::installation::Installation;
 
 #[tokio::test]
 async fn everything_is_served_by_webhook_and_lifelines_still_never_wait() -> Result<()> {
     let Some(network) = Network::enter_with(Version::V1_24).await? else { return Ok(()) };
-    let cluster = Installation::new(network).await?;
+    let cluster = Installation::new(network, crate::DOORWARD).await?;
     let client = &cluster.client;
     let everything = json!({
         "matchConstraints": {"resourceRules": [rule("*", "*/*", &["CREATE", "UPDATE"])]},
@@ -32,7 +30,7 @@ async fn everything_is_served_by_webhook_and_lifelines_still_never_wait() -> Res
     client.until_refused("simple", 422, "no simple here").await?;
     client.try_config_map("bad").await?.refused(422, "no bad here")?;
     client.named("exempt").try_config_map("bad").await?.admitted()?;
-    let role = crate::client::labelled("role", "bad");
+    let role = doorward_testbed::fixtures::labelled("role", "bad");
     client
         .post("/apis/rbac.authorization.k8s.io/v1/clusterroles", &role)
         .await?
@@ -43,5 +41,5 @@ async fn everything_is_served_by_webhook_and_lifelines_still_never_wait() -> Res
     use_lifelines(client).await?;
     client.try_config_map("good").await?.refused(500, "failed calling webhook")?;
     cluster.run_documented("kubectl patch").await?;
-    client.until_admitted("bad").await.map(drop)
+    client.until("bad", doorward_testbed::ADMITTED, &[doorward_testbed::UNREACHABLE]).await
 }

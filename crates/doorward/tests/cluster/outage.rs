@@ -2,12 +2,9 @@
 //! admitted cannot have waited for Doorward.
 
 use anyhow::{Result, ensure};
-use doorward_testbed::{Network, Signal};
+use doorward_testbed::fixtures::{forbidding, labelled, list, policy, rule, use_lifelines};
+use doorward_testbed::{Client, Installation, Network, Signal};
 use serde_json::{Value, json};
-
-use crate::client::{Client, labelled};
-use crate::fixtures::{forbidding, list, policy, rule, use_lifelines};
-use crate::installation::Installation;
 
 const CONTROLLER: &str = "system:serviceaccount:operators:controller";
 const NAMESPACES: &str = "/api/v1/namespaces?dryRun=All";
@@ -73,7 +70,7 @@ fn policies() -> Vec<Value> {
 #[tokio::test]
 async fn the_cluster_lives_on_without_any_replica() -> Result<()> {
     let Some(network) = Network::enter().await? else { return Ok(()) };
-    let cluster = Installation::new(network).await?;
+    let cluster = Installation::new(network, crate::DOORWARD).await?;
     let client = &cluster.client;
     let held = json!({"metadata": {"name": "held", "finalizers": ["example.com/hold"]}});
     client.post("/api/v1/namespaces/default/configmaps", &held).await?.admitted()?;

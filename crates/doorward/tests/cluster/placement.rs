@@ -1,13 +1,11 @@
 //! The same policies in the webhook and in the API server give the same answers.
 
 use anyhow::{Result, ensure};
-use doorward_testbed::{ControlPlane, eventually, free_port};
+use doorward_testbed::fixtures::{forbidding, labelled, list, pod, policy, rule};
+use doorward_testbed::{CHART, Client, ControlPlane, POLICIES, Server, eventually, free_port};
 use serde_json::{Value, json};
 
-use crate::client::{Client, POLICIES, labelled};
-use crate::files::{folder, serve};
-use crate::fixtures::{forbidding, list, pod, policy, rule};
-use crate::installation::CHART;
+use crate::files::folder;
 
 const PLACES: [(&str, &str); 2] = [("called", "Webhook"), ("placed", "APIServer")];
 
@@ -61,7 +59,9 @@ async fn a_placed_policy_gives_the_webhooks_verdict_and_code() -> Result<()> {
     }
     plane.apply(&list(&all)).await?;
     let port = free_port()?;
-    let _doorward = serve(&plane, &folder(&plane, "none")?, port, port)?;
+    let _doorward =
+        Server::registering(crate::DOORWARD, &plane, &folder(&plane, "none")?, [port, port])
+            .await?;
     for policy in &all {
         let [name, place] =
             ["/metadata/name", "/spec/placement"].map(|it| policy.pointer(it).unwrap());

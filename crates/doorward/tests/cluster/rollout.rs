@@ -2,18 +2,16 @@
 
 use anyhow::{Result, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use doorward_testbed::{Network, Signal, eventually};
+use doorward_testbed::fixtures::forbid;
+use doorward_testbed::{
+    Client, Installation, Network, Replica, Signal, Traffic, UNREACHABLE, eventually,
+};
 use serde_json::json;
-
-use crate::client::Client;
-use crate::fixtures::forbid;
-use crate::installation::{Installation, Replica};
-use crate::traffic::Traffic;
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 async fn no_request_fails_while_replicas_and_certificates_change() -> Result<()> {
     let Some(network) = Network::enter().await? else { return Ok(()) };
-    let cluster = Installation::new(network).await?;
+    let cluster = Installation::new(network, crate::DOORWARD).await?;
     let client = &cluster.client;
     cluster.plane.apply(&forbid("bad", "Webhook").to_string()).await?;
     let (first, second) = (cluster.pod("old-0").await?, cluster.pod("old-1").await?);
@@ -39,7 +37,7 @@ async fn no_request_fails_while_replicas_and_certificates_change() -> Result<()>
     traffic.finish(2000).await?;
     for replica in &replicas {
         let denied = r#"doorward_reviews_total{phase="validate",verdict="denied"}"#;
-        ensure!(replica.metric(denied).await? > 0.0);
+        ensure!(replica.series(denied).await? > 0.0);
     }
     the_leader_dies_in_mid_rotation(&cluster, replicas, &rotated).await
 }
@@ -50,7 +48,7 @@ async fn the_leader_dies_in_mid_rotation(
     before: &[String],
 ) -> Result<()> {
     let client = &cluster.client;
-    let leads = first.metric("doorward_leader").await? == 1.0;
+    let leads = first.series("doorward_leader").await? == 1.0;
     let (leader, survivor) = if leads { (first, second) } else { (second, first) };
     ask_for_rotation(client).await?;
     let has_begun = || async {
@@ -66,8 +64,8 @@ async fn the_leader_dies_in_mid_rotation(
     // Each is made the only endpoint, and has to be trusted on connections that are new.
     for (only, other) in [(&survivor, &successor), (&successor, &survivor)] {
         cluster.publish(&[only]).await?;
-        other.pod.drop_port(crate::installation::PORT)?;
-        client.until_refused("bad", 422, "no bad here").await?;
+        other.pod.drop_port(Installation::PORT)?;
+        client.until("bad", (422, "no bad here"), &[UNREACHABLE]).await?;
         other.pod.restore()?;
     }
     Ok(())

@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use doorward_testbed::ControlPlane;
+use doorward_testbed::{Client, ControlPlane};
 use serde_json::{Value, json};
 
-use crate::live::{self, send};
+use crate::live;
 
 const PODS: &str = "/api/v1/namespaces/default/pods";
 const SERVICES: &str = "/api/v1/namespaces/default/services";
@@ -34,8 +34,8 @@ fn binding(name: &str) -> Value {
 }
 
 /// The spec that the API server stored.
-async fn write(client: &kube::Client, method: &str, path: &str, body: &Value) -> Result<Value> {
-    let mut reply = send(client, method, path, body).await?;
+async fn write(client: &Client, method: &str, path: &str, body: &Value) -> Result<Value> {
+    let mut reply = client.send(method, path, body).await?;
     ensure!(reply.code < 300, "{reply:?}");
     Ok(reply.body["spec"].take())
 }
@@ -43,7 +43,7 @@ async fn write(client: &kube::Client, method: &str, path: &str, body: &Value) ->
 #[tokio::test(flavor = "multi_thread")]
 async fn through_the_api_server() -> Result<()> {
     let plane = ControlPlane::start().await?;
-    let client = plane.client()?;
+    let client = Client::new(&plane)?;
     live::install(&plane, "aws-lbc").await?;
     let opt_in =
         json!({"metadata": {"labels": {"elbv2.k8s.aws/pod-readiness-gate-inject": "enabled"}}});
@@ -63,7 +63,7 @@ async fn through_the_api_server() -> Result<()> {
     a_name_that_is_too_long_gives_a_warning(&plane, &client).await
 }
 
-async fn a_service_gets_its_class_and_keeps_it(client: &kube::Client) -> Result<()> {
+async fn a_service_gets_its_class_and_keeps_it(client: &Client) -> Result<()> {
     let spec =
         json!({"type": "LoadBalancer", "selector": {"app": "cart"}, "ports": [{"port": 80}]});
     let service = json!({"metadata": {"name": "cart"}, "spec": spec});
@@ -75,7 +75,7 @@ async fn a_service_gets_its_class_and_keeps_it(client: &kube::Client) -> Result<
 }
 
 async fn a_pod_gains_its_gates_and_loses_nothing(
-    client: &kube::Client,
+    client: &Client,
     mut expected: Value,
 ) -> Result<()> {
     assert_eq!(expected["containers"][0]["livenessProbe"]["grpc"]["port"], 9000);
@@ -98,7 +98,7 @@ async fn a_pod_gains_its_gates_and_loses_nothing(
 
 async fn a_name_that_is_too_long_gives_a_warning(
     plane: &ControlPlane,
-    client: &kube::Client,
+    client: &Client,
 ) -> Result<()> {
     for length in [63, 64] {
         write(client, "POST", BINDINGS, &binding(&"n".repeat(length))).await?;

@@ -2,11 +2,12 @@
 
 use std::fs;
 
+use doorward_testbed::Output;
 use serde_json::{Value, json};
 
-use crate::{Ran, doorward};
+use crate::doorward;
 
-fn check(validation: &Value) -> Ran {
+fn check(validation: &Value) -> Output {
     let rule = json!({"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["configmaps"]});
     let policy = json!({
         "apiVersion": "doorward.dev/v1alpha1",
@@ -31,7 +32,7 @@ fn each_entry_reports_its_first_broken_check() {
         {"expression": "item != ''", "fieldPath": "{index}.empty"},
         {"expression": "size(item) == 1", "fieldPath": "{index}.size"},
     ]}));
-    let answer: Value = serde_json::from_str(ran.text.lines().next().unwrap()).unwrap();
+    let answer: Value = serde_json::from_str(ran.to_string().lines().next().unwrap()).unwrap();
     let causes = answer["status"]["details"]["causes"].as_array().unwrap();
     let fields: Vec<_> = causes.iter().map(|cause| &cause["field"]).collect();
     assert_eq!(fields, ["a.size", "b.empty"]);
@@ -44,7 +45,7 @@ fn a_validation_has_an_expression_or_else_checks() {
         (json!({"message": "no", "checks": [{"expression": "true"}]}), "belong to each check"),
     ] {
         let ran = check(&validation);
-        assert_eq!(ran.code, Some(2), "{}", ran.text);
-        assert!(ran.text.contains(mistake), "{}", ran.text);
+        assert_eq!(ran.code, Some(2), "{}", ran);
+        assert!(ran.to_string().contains(mistake), "{}", ran);
     }
 }

@@ -13,15 +13,8 @@ mod pod_security;
 
 use std::process::Command;
 
-/// What a run of the binary left behind.
-struct Ran {
-    code: Option<i32>,
-    /// Standard output, then standard error.
-    text: String,
-}
+use doorward_testbed::Output;
 
-fn doorward(args: &[&str]) -> Ran {
-    let output = Command::new(env!("CARGO_BIN_EXE_doorward")).args(args).output().unwrap();
-    let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
-    Ran { code: output.status.code(), text }
+fn doorward(args: &[&str]) -> Output {
+    Output::of(Command::new(env!("CARGO_BIN_EXE_doorward")).args(args)).unwrap()
 }

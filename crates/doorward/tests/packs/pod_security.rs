@@ -5,12 +5,10 @@ use std::fs;
 
 use anyhow::{Result, ensure};
 use doorward_manifest::{Source, documents};
-use doorward_testbed::{ControlPlane, Webhook};
+use doorward_testbed::{Client, ControlPlane, Webhook};
 use fastrand::Rng;
 use serde::Deserialize;
 use serde_json::{Value, json};
-
-use crate::live::send;
 
 const MIXED_PODS: usize = 120;
 
@@ -59,7 +57,7 @@ fn pod<'c>(name: &str, changes: impl IntoIterator<Item = &'c (&'static str, Valu
 
 /// Two namespaces at one level: the API server guards the first, and Doorward the second.
 struct Judges {
-    client: kube::Client,
+    client: Client,
     namespaces: [String; 2],
     _webhook: Webhook,
 }
@@ -67,11 +65,11 @@ struct Judges {
 impl Judges {
     async fn start(plane: &ControlPlane, level: &str) -> Result<Self> {
         let (client, namespaces) =
-            (plane.client()?, ["theirs", "ours"].map(|it| format!("{it}-{level}")));
+            (Client::new(plane)?, ["theirs", "ours"].map(|it| format!("{it}-{level}")));
         let labels = [json!({"pod-security.kubernetes.io/enforce": level}), json!({"ours": level})];
         for (name, labels) in namespaces.iter().zip(labels) {
             let namespace = json!({"metadata": {"name": name, "labels": labels}});
-            send(&client, "POST", "/api/v1/namespaces", &namespace).await?;
+            client.send("POST", "/api/v1/namespaces", &namespace).await?;
         }
         let params = plane.dir().join(format!("{level}.yaml"));
         fs::write(&params, format!("level: {level}"))?;
@@ -92,8 +90,8 @@ impl Judges {
         let [theirs, ours] =
             self.namespaces.each_ref().map(|name| format!("/api/v1/namespaces/{name}/pods{path}"));
         let (theirs, ours) = tokio::try_join!(
-            send(&self.client, method, &theirs, body),
-            send(&self.client, method, &ours, body)
+            self.client.send(method, &theirs, body),
+            self.client.send(method, &ours, body)
         )?;
         ensure!(
             theirs.code == ours.code,

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
-use crate::rig::{DOORWARD, EXAMPLES, export};
+use crate::examples::{DOORWARD, EXAMPLES, export};
 
 async fn start(more: &[&str]) -> Result<Webhook> {
     let (policies, state) = (format!("{EXAMPLES}/policies"), format!("{EXAMPLES}/state.yaml"));
@@ -121,7 +121,7 @@ async fn slow_clients_are_dropped_at_every_stage() -> Result<()> {
     );
     let all = async { tokio::try_join!(no_handshake, half_a_head, half_a_body) };
     let (greeting, after_head, after_body) =
-        tokio::time::timeout(doorward_testbed::PATIENCE, all).await??;
+        tokio::time::timeout(doorward_testbed::WAIT_LIMIT, all).await??;
     assert_eq!((greeting, after_head.as_str()), (0, ""));
     assert!(after_body.starts_with("HTTP/1.1 408"), "{after_body}");
     Ok(())

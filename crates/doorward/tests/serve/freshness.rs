@@ -6,50 +6,54 @@ use anyhow::{Result, ensure};
 use doorward_testbed::{ControlPlane, Identity, creation_review, eventually};
 use serde_json::{Value, json};
 
-use crate::rig::{Rig, control_plane, export, slice};
+use crate::examples::{Examples, control_plane, export, slice};
 
 const BOUND: Duration = Duration::from_secs(3);
 
 #[tokio::test(flavor = "multi_thread")]
 async fn the_cache_keeps_its_bound_and_recovers() -> Result<()> {
     let plane = control_plane().await?;
-    let rig = Rig::start(&plane, &Identity::Admin, None, "3s").await?;
+    let examples = Examples::start(&plane, &Identity::Admin, None, "3s").await?;
 
     plane.apply(&slice("frozen")).await?;
-    rig.cache_has("frozen").await?;
-    rig.link.freeze();
-    no_approval_outlives_the_bound(&rig, "frozen").await?;
-    rig.link.restore()?;
+    examples.cache_has("frozen").await?;
+    examples.link.freeze();
+    no_approval_outlives_the_bound(&examples, "frozen").await?;
+    examples.link.restore()?;
 
     // An API server without etcd still ends its watches cleanly.
-    rig.cache_has("frozen").await?;
+    examples.cache_has("frozen").await?;
     plane.freeze_etcd()?;
-    no_approval_outlives_the_bound(&rig, "frozen").await?;
+    no_approval_outlives_the_bound(&examples, "frozen").await?;
     plane.thaw_etcd()?;
-    rig.cache_has("frozen").await?;
+    examples.cache_has("frozen").await?;
 
     plane.restart_api_server().await?;
     plane.apply(&slice("restarted")).await?;
-    rig.cache_has("restarted").await?;
+    examples.cache_has("restarted").await?;
 
-    rig.link.cut().await;
+    examples.link.cut().await;
     plane.kubectl(&["delete", "slice", "frozen"]).await?.ok()?;
     plane.apply(&slice("unseen")).await?;
     plane.expire_watches().await?;
-    rig.link.restore()?;
-    rig.cache_has("unseen").await?;
-    assert!(rig.webhook.process.logs().contains("answered 410"), "{}", rig.webhook.process.logs());
-    assert_eq!(rig.ask("frozen").await?.0, 422);
-    assert_eq!(rig.webhook.metric("doorward_cache_objects", &["Slice"]).await?, 2.0);
+    examples.link.restore()?;
+    examples.cache_has("unseen").await?;
+    assert!(
+        examples.webhook.process.logs().contains("answered 410"),
+        "{}",
+        examples.webhook.process.logs()
+    );
+    assert_eq!(examples.ask("frozen").await?.0, 422);
+    assert_eq!(examples.webhook.metric("doorward_cache_objects", &["Slice"]).await?, 2.0);
     Ok(())
 }
 
 /// Asks until the answer is "unavailable". No call that began past the bound may be approved.
-async fn no_approval_outlives_the_bound(rig: &Rig, slice: &str) -> Result<()> {
+async fn no_approval_outlives_the_bound(examples: &Examples, slice: &str) -> Result<()> {
     let fault_began = Instant::now();
     loop {
         let asked_after = fault_began.elapsed();
-        match rig.ask(slice).await? {
+        match examples.ask(slice).await? {
             (200, _) => {
                 ensure!(asked_after < BOUND, "approved from a cache that was {asked_after:?} old")
             }
@@ -108,11 +112,12 @@ async fn live_reads_and_the_cache_agree(plane: &ControlPlane) -> Result<()> {
                 "lookups.l.list().size() == 1",
             ),
         ];
-        let rig =
-            Rig::start(plane, &Identity::Admin, Some(&policies.join("\n")), max_staleness).await?;
-        assert_eq!(rig.ask_about(&export("roles", "")).await?, (200, String::new()));
-        assert_eq!(rig.live_reads().await? > 0.0, is_live);
-        assert_eq!(rig.ask_about(&export("deep", "")).await?, (200, String::new()));
+        let examples =
+            Examples::start(plane, &Identity::Admin, Some(&policies.join("\n")), max_staleness)
+                .await?;
+        assert_eq!(examples.ask_about(&export("roles", "")).await?, (200, String::new()));
+        assert_eq!(examples.live_reads().await? > 0.0, is_live);
+        assert_eq!(examples.ask_about(&export("deep", "")).await?, (200, String::new()));
     }
     Ok(())
 }
@@ -139,11 +144,12 @@ async fn a_missing_or_forbidden_kind_affects_only_its_policies(plane: &ControlPl
         looking_up("late", "example.com/v1", "Gadget"),
         looking_up("forbidden", "v1", "ConfigMap"),
     ];
-    let rig = Rig::start(plane, &Identity::User("doorward", &[]), Some(&policies.join("\n")), "3s")
-        .await?;
+    let examples =
+        Examples::start(plane, &Identity::User("doorward", &[]), Some(&policies.join("\n")), "3s")
+            .await?;
     let admits = |name: &'static str| {
         eventually("the policy to admit", || async {
-            let response = rig
+            let response = examples
                 .webhook
                 .review("/validate", &creation_review("exports", &export(name, "")))
                 .await?;
@@ -152,12 +158,12 @@ async fn a_missing_or_forbidden_kind_affects_only_its_policies(plane: &ControlPl
         })
     };
     admits("sound").await?;
-    let (code, message) = rig.ask_about(&export("late", "")).await?;
+    let (code, message) = examples.ask_about(&export("late", "")).await?;
     assert!(
         code == 503 && message.ends_with("is its CustomResourceDefinition installed?"),
         "{message}"
     );
-    let (code, message) = rig.ask_about(&export("forbidden", "")).await?;
+    let (code, message) = examples.ask_about(&export("forbidden", "")).await?;
     assert!(
         code == 500
             && message.contains("lacks the RBAC permission")
@@ -166,7 +172,7 @@ async fn a_missing_or_forbidden_kind_affects_only_its_policies(plane: &ControlPl
     );
 
     grant("second", "configmaps").await?;
-    let crds = std::fs::read_to_string(format!("{}/crds.yaml", crate::rig::EXAMPLES))?;
+    let crds = std::fs::read_to_string(format!("{}/crds.yaml", crate::examples::EXAMPLES))?;
     plane.apply(&crds.replace("slices", "gadgets").replace("Slice", "Gadget")).await?;
     admits("late").await?;
     admits("forbidden").await?;
@@ -174,7 +180,7 @@ async fn a_missing_or_forbidden_kind_affects_only_its_policies(plane: &ControlPl
     // Once the kind is gone again, its objects are not merely absent.
     plane.kubectl(&["delete", "crd", "gadgets.example.com"]).await?.ok()?;
     eventually("the policy to notice", || async {
-        ensure!(rig.ask_about(&export("late", "")).await?.0 == 503);
+        ensure!(examples.ask_about(&export("late", "")).await?.0 == 503);
         Ok(())
     })
     .await

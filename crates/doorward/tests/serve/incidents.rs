@@ -6,14 +6,15 @@ use anyhow::{Result, ensure};
 use doorward_testbed::{ControlPlane, Identity, eventually};
 use serde_json::{Value, json};
 
-use crate::rig::{Rig, control_plane, export, slice};
+use crate::examples::{Examples, control_plane, export, slice};
 
 #[tokio::test(flavor = "multi_thread")]
 async fn through_the_api_server() -> Result<()> {
     let plane = control_plane().await?;
-    let rig = Rig::start(&plane, &Identity::Admin, None, "2s").await?;
+    let examples = Examples::start(&plane, &Identity::Admin, None, "2s").await?;
     let rule = |group, resource| json!({"apiGroups": [group], "apiVersions": ["v1"], "operations": ["CREATE", "UPDATE"], "resources": [resource]});
-    rig.webhook
+    examples
+        .webhook
         .register(
             &plane,
             "doorward",
@@ -23,9 +24,9 @@ async fn through_the_api_server() -> Result<()> {
     plane.apply(&slice("red")).await?;
 
     a_pod_gains_a_gate_and_loses_nothing(&plane).await?;
-    a_missing_referent_is_refused_and_a_new_one_is_seen(&plane, &rig).await?;
+    a_missing_referent_is_refused_and_a_new_one_is_seen(&plane, &examples).await?;
     a_finalizer_comes_off_after_its_referent_is_gone(&plane).await?;
-    an_outage_is_named_and_a_short_one_goes_unnoticed(&plane, &rig).await
+    an_outage_is_named_and_a_short_one_goes_unnoticed(&plane, &examples).await
 }
 
 fn pod(app: &str) -> String {
@@ -62,7 +63,7 @@ async fn a_pod_gains_a_gate_and_loses_nothing(plane: &ControlPlane) -> Result<()
 
 async fn a_missing_referent_is_refused_and_a_new_one_is_seen(
     plane: &ControlPlane,
-    rig: &Rig,
+    examples: &Examples,
 ) -> Result<()> {
     let refused =
         plane.kubectl_with_stdin(&["create", "-f-"], &export("db", "blue").to_string()).await?;
@@ -71,8 +72,8 @@ async fn a_missing_referent_is_refused_and_a_new_one_is_seen(
         "The Export \"db\" is invalid: spec.slice: no Slice is called blue (policy export-refers-to-slice)"
     );
 
-    rig.cache_has("red").await?;
-    rig.link.delay_watches(Duration::from_secs(3));
+    examples.cache_has("red").await?;
+    examples.link.delay_watches(Duration::from_secs(3));
     plane
         .kubectl_with_stdin(
             &["create", "-f-"],
@@ -80,7 +81,7 @@ async fn a_missing_referent_is_refused_and_a_new_one_is_seen(
         )
         .await?
         .ok()?;
-    rig.link.restore()
+    examples.link.restore()
 }
 
 async fn a_finalizer_comes_off_after_its_referent_is_gone(plane: &ControlPlane) -> Result<()> {
@@ -102,18 +103,18 @@ async fn a_finalizer_comes_off_after_its_referent_is_gone(plane: &ControlPlane) 
 
 async fn an_outage_is_named_and_a_short_one_goes_unnoticed(
     plane: &ControlPlane,
-    rig: &Rig,
+    examples: &Examples,
 ) -> Result<()> {
-    rig.link.cut().await;
+    examples.link.cut().await;
     plane.apply(&slice("green")).await?;
-    let (code, message) = rig.ask("green").await?;
+    let (code, message) = examples.ask("green").await?;
     assert!(
         code == 503
             && message.contains("Slice \"green\"")
             && message.contains("Connection refused"),
         "{message}"
     );
-    rig.webhook.process.wait_for_log("a lookup failed").await?;
+    examples.webhook.process.wait_for_log("a lookup failed").await?;
 
     // The gates' policy is under `Ignore`.
     eventually("a pod to be admitted with a warning", || async {
@@ -130,12 +131,14 @@ async fn an_outage_is_named_and_a_short_one_goes_unnoticed(
     })
     .await?;
     assert!(
-        rig.webhook.metric("doorward_decisions_total", &["outcome=\"failed_open\""]).await? >= 1.0
+        examples.webhook.metric("doorward_decisions_total", &["outcome=\"failed_open\""]).await?
+            >= 1.0
     );
-    assert_eq!(rig.webhook.get("/readyz").await?.status(), 200);
+    assert_eq!(examples.webhook.get("/readyz").await?.status(), 200);
 
-    let refusals =
-        async || rig.webhook.metric("doorward_reviews_total", &["verdict=\"unavailable\""]).await;
+    let refusals = async || {
+        examples.webhook.metric("doorward_reviews_total", &["verdict=\"unavailable\""]).await
+    };
     let (before, manifest) = (refusals().await?, export("cache", "green").to_string());
     let restore_after_three_tries = async {
         eventually("kubectl to try three times", || async {
@@ -143,7 +146,7 @@ async fn an_outage_is_named_and_a_short_one_goes_unnoticed(
             Ok(())
         })
         .await?;
-        rig.link.restore()
+        examples.link.restore()
     };
     let (applied, ()) = tokio::try_join!(
         plane.kubectl_with_stdin(&["apply", "-f-"], &manifest),

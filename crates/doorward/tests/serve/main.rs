@@ -2,6 +2,6 @@
 #![expect(clippy::unwrap_used, clippy::indexing_slicing, reason = "a panic is how a test fails")]
 
 mod edge;
+mod examples;
 mod freshness;
 mod incidents;
-mod rig;

@@ -1,12 +1,11 @@
 //! Kubernetes' own controllers finish their work.
 
 use anyhow::{Result, ensure};
-use doorward_testbed::{ControlPlane, eventually};
+use doorward_testbed::fixtures::{in_namespace, json_patch, labelled, pod, rule};
+use doorward_testbed::{Client, ControlPlane, eventually};
 use serde_json::{Value, json};
 
-use super::stage::{SHOP, Stage, add_tenant, all_of, in_namespace, json_patch, policy_on};
-use crate::client::{Client, labelled};
-use crate::fixtures::{pod, rule};
+use super::tenant::{SHOP, TenantCluster, add_tenant, all_of, policy_on};
 
 /// The namespaces that are deleted.
 const DOOMED: [&str; 3] = ["by-name-called", "by-name-placed", "by-lookup"];
@@ -67,16 +66,16 @@ async fn namespaces_go_and_deployments_settle() -> Result<()> {
             .await?
             .admitted()?;
     }
-    let stage = &Stage::new(plane, &policies()).await?;
-    ensure!(stage.placement(DOOMED[1]).await? == "APIServer");
-    let [called, placed, by_lookup] = DOOMED.map(|namespace| a_namespace_goes(stage, namespace));
-    let outside = a_missing_kind_is_an_outage_in_a_living_namespace(stage).await;
+    let cluster = &TenantCluster::new(plane, &policies()).await?;
+    ensure!(cluster.placement(DOOMED[1]).await? == "APIServer");
+    let [called, placed, by_lookup] = DOOMED.map(|namespace| a_namespace_goes(cluster, namespace));
+    let outside = a_missing_kind_is_an_outage_in_a_living_namespace(cluster).await;
     let (called, placed, by_lookup, deployment, stateful_set) = tokio::join!(
         called,
         placed,
         by_lookup,
-        a_deployment_settles(stage),
-        a_stateful_set_settles(stage)
+        a_deployment_settles(cluster),
+        a_stateful_set_settles(cluster)
     );
     all_of([
         ("a living namespace", outside),
@@ -85,20 +84,20 @@ async fn namespaces_go_and_deployments_settle() -> Result<()> {
         ("a guard on a removed kind", by_lookup),
         ("a Deployment", deployment),
         ("a StatefulSet", stateful_set),
-        ("owner references", only_a_real_owner_spares_a_template(stage).await),
+        ("owner references", only_a_real_owner_spares_a_template(cluster).await),
     ])
 }
 
-async fn a_missing_kind_is_an_outage_in_a_living_namespace(stage: &Stage) -> Result<()> {
+async fn a_missing_kind_is_an_outage_in_a_living_namespace(cluster: &TenantCluster) -> Result<()> {
     let path = format!("/api/v1/namespaces/{}/configmaps/any", DOOMED[2]);
-    stage.tenant.delete(&path).await?.refused(503, "does not serve this kind")
+    cluster.tenant.delete(&path).await?.refused(503, "does not serve this kind")
 }
 
-async fn a_namespace_goes(stage: &Stage, namespace: &str) -> Result<()> {
+async fn a_namespace_goes(cluster: &TenantCluster, namespace: &str) -> Result<()> {
     let path = format!("/api/v1/namespaces/{namespace}");
-    stage.admin.delete(&path).await?.admitted()?;
+    cluster.admin.delete(&path).await?.admitted()?;
     eventually("the namespace to go", || async {
-        stage.admin.send("GET", &path, &Value::Null).await?.refused(404, "not found")
+        cluster.admin.send("GET", &path, &Value::Null).await?.refused(404, "not found")
     })
     .await
 }
@@ -117,19 +116,19 @@ fn apps(plural: &str) -> String {
 
 /// Creates a workload, and gives the one copy of its template that its controller makes.
 async fn settled(
-    stage: &Stage,
+    cluster: &TenantCluster,
     plural: &str,
     copies: &str,
     is_done: fn(&Value) -> bool,
 ) -> Result<Value> {
-    stage.tenant.post(&apps(plural), &workload("web")).await?.admitted()?;
+    cluster.tenant.post(&apps(plural), &workload("web")).await?.admitted()?;
     let status = eventually("the controller to finish", || async {
-        let status = stage.admin.get(&format!("{}/web", apps(plural))).await?["status"].take();
+        let status = cluster.admin.get(&format!("{}/web", apps(plural))).await?["status"].take();
         ensure!(is_done(&status) || status["collisionCount"].as_u64() > Some(0), "{status}");
         Ok(status)
     });
     let (status, mut copies) =
-        (status.await?, stage.admin.get(&apps(copies)).await?["items"].take());
+        (status.await?, cluster.admin.get(&apps(copies)).await?["items"].take());
     ensure!(
         status["collisionCount"].as_u64() <= Some(0) && copies.as_array().unwrap().len() == 1,
         "{status}"
@@ -138,14 +137,14 @@ async fn settled(
     Ok(copies[0].take())
 }
 
-async fn a_deployment_settles(stage: &Stage) -> Result<()> {
+async fn a_deployment_settles(cluster: &TenantCluster) -> Result<()> {
     let is_done = |status: &Value| status.to_string().contains("NewReplicaSetAvailable");
-    let replica_set = settled(stage, "deployments", "replicasets", is_done).await?;
+    let replica_set = settled(cluster, "deployments", "replicasets", is_done).await?;
     ensure!(replica_set["metadata"]["labels"]["seen"] == "yes", "{replica_set}");
     let path =
         format!("{}/{}", apps("replicasets"), replica_set["metadata"]["name"].as_str().unwrap());
     let relabelled =
-        stage.tenant.patch(&path, &json!({"metadata": {"labels": {"more": "yes"}}})).await?;
+        cluster.tenant.patch(&path, &json!({"metadata": {"labels": {"more": "yes"}}})).await?;
     ensure!(
         relabelled.warnings.concat().contains("policy inject left the pod template"),
         "{relabelled:?}"
@@ -154,22 +153,22 @@ async fn a_deployment_settles(stage: &Stage) -> Result<()> {
     Ok(())
 }
 
-async fn a_stateful_set_settles(stage: &Stage) -> Result<()> {
-    settled(stage, "statefulsets", "controllerrevisions", |status| {
+async fn a_stateful_set_settles(cluster: &TenantCluster) -> Result<()> {
+    settled(cluster, "statefulsets", "controllerrevisions", |status| {
         status["observedGeneration"] == 1
     })
     .await
     .map(drop)
 }
 
-async fn only_a_real_owner_spares_a_template(stage: &Stage) -> Result<()> {
+async fn only_a_real_owner_spares_a_template(cluster: &TenantCluster) -> Result<()> {
     let mut owned = workload("forged");
     owned["metadata"]["ownerReferences"] = json!([{"apiVersion": "apps/v1", "kind": "Deployment", "name": "web", "uid": "made-up", "controller": true}]);
     let path = format!("{}?dryRun=All", apps("replicasets"));
     for (client, object, is_mutated) in [
-        (&stage.tenant, &owned, true),
-        (&stage.admin, &workload("bare"), true),
-        (&stage.admin, &owned, false),
+        (&cluster.tenant, &owned, true),
+        (&cluster.admin, &workload("bare"), true),
+        (&cluster.admin, &owned, false),
     ] {
         let stored = client.post(&path, object).await?.admitted()?;
         ensure!(stored["spec"].to_string().contains("injected") == is_mutated, "{stored}");

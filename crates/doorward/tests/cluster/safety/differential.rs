@@ -3,13 +3,12 @@
 //! The oracle is the same API server, given the intended object directly where no policy applies.
 
 use anyhow::{Context, Result, ensure};
-use doorward_testbed::{ControlPlane, crds};
+use doorward_testbed::fixtures::{apply_configuration, json_patch, list, rule};
+use doorward_testbed::{Answer, ControlPlane, crds};
 use fastrand::Rng;
 use serde_json::{Value, json};
 
-use super::stage::{SHOP, Stage, apply_configuration, json_patch, policy_on};
-use crate::client::Answer;
-use crate::fixtures::{list, rule};
+use super::tenant::{SHOP, TenantCluster, policy_on};
 
 /// How many cases go through the policies that read them from `params`.
 const CASES: usize = 600;
@@ -184,19 +183,24 @@ impl<'s> Case<'s> {
         object
     }
 
-    async fn create(&self, stage: &Stage, namespace: &str, object: &Value) -> Result<Answer> {
+    async fn create(
+        &self,
+        cluster: &TenantCluster,
+        namespace: &str,
+        object: &Value,
+    ) -> Result<Answer> {
         let Subject { group, plural, .. } = self.subject;
         let api = if group.is_empty() { "/api".to_owned() } else { format!("/apis/{group}") };
-        stage
+        cluster
             .admin
             .post(&format!("{api}/v1/namespaces/{namespace}/{plural}?dryRun=All"), object)
             .await
     }
 
     /// Whether the policy's change was stored.
-    async fn judge(&self, stage: &Stage) -> Result<bool> {
-        let (ours, intended) = (self.create(stage, SHOP, &self.input()).await?, self.intended());
-        let direct = self.create(stage, "default", &intended).await?;
+    async fn judge(&self, cluster: &TenantCluster) -> Result<bool> {
+        let (ours, intended) = (self.create(cluster, SHOP, &self.input()).await?, self.intended());
+        let direct = self.create(cluster, "default", &intended).await?;
         if !ours.is_admitted() {
             // A merge also refuses to replace an atomic list. The server's own fields are stored only by chance, and
             // a list in place of a string with a format only because the API server forgets to check.
@@ -302,18 +306,18 @@ async fn a_mutation_is_stored_whole_or_its_policy_is_named() -> Result<()> {
     plane
         .apply(&list(&[widget_crd(), crds::schemaless("example.com/v1", "Gadget", "Namespaced")]))
         .await?;
-    let stage = &Stage::new(plane, &policies(&subjects, &cases)).await?;
+    let cluster = &TenantCluster::new(plane, &policies(&subjects, &cases)).await?;
 
     let (mut stored, mut placed, mut wrong) = (0, 0, Vec::new());
     for case in &cases {
         let what =
             || format!("{} {} = {} by {}", case.subject.plural, case.path, case.value, case.policy);
-        match case.judge(stage).await.with_context(what) {
+        match case.judge(cluster).await.with_context(what) {
             Ok(is_stored) => stored += usize::from(is_stored),
             Err(error) => wrong.push(format!("{error:#}")),
         }
         placed += usize::from(
-            case.policy == case.name && stage.placement(&case.name).await? == "APIServer",
+            case.policy == case.name && cluster.placement(&case.name).await? == "APIServer",
         );
     }
     println!("{} cases: {stored} stored, {placed} placed, {} wrong", cases.len(), wrong.len());

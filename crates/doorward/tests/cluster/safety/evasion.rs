@@ -1,15 +1,14 @@
 //! Nothing that a user writes takes a request out of a rule, wherever the rule runs.
 
 use anyhow::{Context, Result, ensure};
-use doorward_testbed::{ControlPlane, Version, eventually, free_port};
+use doorward_testbed::fixtures::{
+    apply_configuration, binding, forbidding, in_namespace, kubernetes_policy, labelled, list, rule,
+};
+use doorward_testbed::{Answer, Client, ControlPlane, Server, Version, eventually, free_port};
 use serde_json::{Value, json};
 
-use super::stage::{
-    Stage, add_tenant, all_of, apply_configuration, binding, in_namespace, policy_on,
-};
-use crate::client::{Answer, Client, labelled};
-use crate::files::{folder, serve};
-use crate::fixtures::{forbidding, kubernetes_policy, list, rule};
+use super::tenant::{TenantCluster, add_tenant, all_of, policy_on};
+use crate::files::folder;
 
 const PLACES: [(&str, &str); 2] = [("called", "Webhook"), ("placed", "APIServer")];
 const LIFELINES: [&str; 3] = ["kube-system", "kube-node-lease", "doorward"];
@@ -91,25 +90,28 @@ async fn no_write_of_a_tenant_gets_round_a_rule() -> Result<()> {
     let creator = &namespace_creator(&admin).await?;
     let all: Vec<_> =
         PLACES.iter().flat_map(|(place, placement)| policies(place, placement)).collect();
-    let stage = &Stage::new(plane, &[&all[..], &kubernetes_guard()].concat()).await?;
+    let cluster = &TenantCluster::new(plane, &[&all[..], &kubernetes_guard()].concat()).await?;
     for policy in &all {
         let name = policy["metadata"]["name"].as_str().unwrap();
-        ensure!(stage.placement(name).await? == policy["spec"]["placement"], "{name}");
+        ensure!(cluster.placement(name).await? == policy["spec"]["placement"], "{name}");
     }
     let mut results = Vec::new();
     for (place, _) in PLACES {
-        let scenes = all_of([
+        let scenarios = all_of([
             ("namespaces", no_namespace_poses_as_another(creator, place).await),
-            ("lifelines", real_lifelines_are_left_alone(stage, place).await),
-            ("collections", a_collection_is_deleted_name_by_name(&stage.tenant, place).await),
-            ("finalizers", only_a_pure_removal_of_finalizers_is_exempt(&stage.tenant, place).await),
-            ("look-alikes", nothing_passes_for_a_lifeline(&stage.tenant, place).await),
+            ("lifelines", real_lifelines_are_left_alone(cluster, place).await),
+            ("collections", a_collection_is_deleted_name_by_name(&cluster.tenant, place).await),
+            (
+                "finalizers",
+                only_a_pure_removal_of_finalizers_is_exempt(&cluster.tenant, place).await,
+            ),
+            ("look-alikes", nothing_passes_for_a_lifeline(&cluster.tenant, place).await),
         ]);
-        results.push((place, scenes));
+        results.push((place, scenarios));
     }
     results.push((
         "Kubernetes' kinds",
-        kubernetes_kinds_see_a_collection_as_the_api_server_does(stage).await,
+        kubernetes_kinds_see_a_collection_as_the_api_server_does(cluster).await,
     ));
     all_of(results)
 }
@@ -120,7 +122,7 @@ async fn no_namespace_poses_as_a_lifeline_without_match_conditions() -> Result<(
     let (admin, policies, port) = (Client::new(&plane)?, folder(&plane, "policies")?, free_port()?);
     let creator = namespace_creator(&admin).await?;
     std::fs::write(policies.join("policy.json"), namespace_policy("called", "Auto").to_string())?;
-    let _doorward = serve(&plane, &policies, port, port)?;
+    let _doorward = Server::registering(crate::DOORWARD, &plane, &policies, [port, port]).await?;
     eventually("the policy to be in force", || async {
         let mut namespace = labelled("trial", "bad-called");
         creator
@@ -184,18 +186,18 @@ async fn no_namespace_poses_as_another(creator: &Client, place: &str) -> Result<
     Ok(())
 }
 
-async fn real_lifelines_are_left_alone(stage: &Stage, place: &str) -> Result<()> {
+async fn real_lifelines_are_left_alone(cluster: &TenantCluster, place: &str) -> Result<()> {
     let relabel =
         |name: &str| json!({"metadata": {"labels": {NAME_LABEL: name, place: "privileged"}}});
     for name in LIFELINES {
-        let stored = stage
+        let stored = cluster
             .admin
             .patch(&format!("/api/v1/namespaces/{name}?dryRun=All"), &relabel(name))
             .await?
             .admitted()?;
         ensure!(stored["metadata"]["labels"][place] == "privileged", "{stored}");
     }
-    let stored = stage
+    let stored = cluster
         .tenant
         .patch(&format!("/api/v1/namespaces/{place}?dryRun=All"), &relabel("kube-system"))
         .await?
@@ -234,7 +236,7 @@ async fn only_a_pure_removal_of_finalizers_is_exempt(tenant: &Client, place: &st
         let template = |label: &str| {
             let mut template = labelled(&format!("held-{count}"), label);
             template["metadata"]["finalizers"] = json!(finalizers);
-            template["template"] = json!({"spec": crate::fixtures::pod("p")["spec"]});
+            template["template"] = json!({"spec": doorward_testbed::fixtures::pod("p")["spec"]});
             template
         };
         tenant
@@ -278,13 +280,15 @@ async fn nothing_passes_for_a_lifeline(tenant: &Client, place: &str) -> Result<(
 }
 
 /// A ValidatingAdmissionPolicy sees no name there, and the API server's own copy of it is the oracle.
-async fn kubernetes_kinds_see_a_collection_as_the_api_server_does(stage: &Stage) -> Result<()> {
+async fn kubernetes_kinds_see_a_collection_as_the_api_server_does(
+    cluster: &TenantCluster,
+) -> Result<()> {
     let path = "/api/v1/namespaces/default/limitranges";
-    stage.admin.post(path, &labelled("a", "any")).await?.admitted()?;
-    let delete = async || stage.admin.delete(&format!("{path}?dryRun=All")).await;
+    cluster.admin.post(path, &labelled("a", "any")).await?.admitted()?;
+    let delete = async || cluster.admin.delete(&format!("{path}?dryRun=All")).await;
     let message = |answer: Answer| answer.body["message"].as_str().unwrap_or_default().to_owned();
     let ours = message(delete().await?);
-    stage.plane.apply(&list(&kubernetes_guard())).await?;
+    cluster.plane.apply(&list(&kubernetes_guard())).await?;
     let theirs = eventually("the API server's own policy", || async {
         Some(message(delete().await?))
             .filter(|it| !it.starts_with("admission webhook"))

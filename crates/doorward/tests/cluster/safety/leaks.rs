@@ -3,13 +3,12 @@
 use anyhow::{Result, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use doorward_cel::{Dialect, Global, Program, Scope, signatures};
-use doorward_testbed::{AuditLog, ControlPlane};
+use doorward_testbed::fixtures::{apply_configuration, json_patch, kubernetes_policy, list, rule};
+use doorward_testbed::{Answer, AuditLog, Client, ControlPlane, POLICIES};
 use serde_json::{Value, json};
 
-use super::stage::{SHOP, Stage, apply_configuration, json_patch, policy_on};
-use crate::client::{Answer, Client, POLICIES};
-use crate::fixtures::{kubernetes_policy, list, rule};
-use crate::installation::DOORWARD;
+use super::tenant::{SHOP, TenantCluster, policy_on};
+use crate::DOORWARD;
 
 const TEXT: &str = "HUNTER2%zz(";
 const NUMBER: &str = "73519264";
@@ -234,8 +233,8 @@ async fn no_error_quotes_a_secret() -> Result<()> {
         .admitted()?;
     let expressions = expressions();
     let policies = policies(&expressions);
-    let stage = &Stage::new(plane, &policies).await?;
-    stage.admin.patch("/api/v1/namespaces/shop", &annotated(json!({}))).await?.admitted()?;
+    let cluster = &TenantCluster::new(plane, &policies).await?;
+    cluster.admin.patch("/api/v1/namespaces/shop", &annotated(json!({}))).await?.admitted()?;
 
     let numbered =
         |prefix: &'static str, count| (0..count).map(move |number| format!("{prefix}-{number}"));
@@ -255,7 +254,7 @@ async fn no_error_quotes_a_secret() -> Result<()> {
         if resource == "secrets" {
             object = annotated(json!({"metadata": {"name": name}, "data": secret("")["data"]}));
         }
-        let answer = stage.tenant.try_create(SHOP, resource, &object).await?;
+        let answer = cluster.tenant.try_create(SHOP, resource, &object).await?;
         passed.extend((!is_faulted(&answer)).then_some(name));
         said.extend(
             (!answer.is_admitted())
@@ -267,10 +266,13 @@ async fn no_error_quotes_a_secret() -> Result<()> {
     let annotations = audit.annotations()?;
     ensure!(json!(annotations).to_string().contains("failed-open"));
     said.extend(annotations.iter().map(Value::to_string));
-    let statuses = stage.admin.get(POLICIES).await?.to_string();
-    for text in
-        [statuses, stage.metrics().await?, stage.doorward.logs(), stage.plane.api_server_logs()]
-    {
+    let statuses = cluster.admin.get(POLICIES).await?.to_string();
+    for text in [
+        statuses,
+        cluster.metrics().await?,
+        cluster.doorward.process.logs(),
+        cluster.plane.api_server_logs(),
+    ] {
         said.extend(text.lines().map(str::to_owned));
     }
     let faults = 2 * names.len() + singles.len() - passed.len();
@@ -280,12 +282,16 @@ async fn no_error_quotes_a_secret() -> Result<()> {
     // Many functions cannot fail on arguments of the right types, but nearly all do on wrong ones.
     ensure!(faults > expressions.len(), "only {faults} faults");
     ensure!(passed.iter().all(|name| name.starts_with("case-")), "{passed:?}");
-    values_are_shown_offline(stage, &policies[0], &names).await
+    values_are_shown_offline(cluster, &policies[0], &names).await
 }
 
 /// This also shows that the expressions fail on the marker itself.
-async fn values_are_shown_offline(stage: &Stage, policy: &Value, names: &[String]) -> Result<()> {
-    let file = stage.plane.dir().join("offline.json");
+async fn values_are_shown_offline(
+    cluster: &TenantCluster,
+    policy: &Value,
+    names: &[String],
+) -> Result<()> {
+    let file = cluster.plane.dir().join("offline.json");
     std::fs::write(&file, list(&[policy.clone(), secret("db")]))?;
     let config_map = |name| json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name, "namespace": SHOP}});
     let mut check = std::process::Command::new(DOORWARD);

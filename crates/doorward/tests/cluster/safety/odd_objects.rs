@@ -1,12 +1,11 @@
 //! Whatever the API server stores gets a verdict, can be cached, and can be deleted.
 
 use anyhow::{Context, Result, ensure};
+use doorward_testbed::fixtures::{forbidding, json_patch, labelled, rule};
 use doorward_testbed::{ControlPlane, crds, eventually};
 use serde_json::{Value, json};
 
-use super::stage::{SHOP, Stage, all_of, json_patch, policy_on};
-use crate::client::labelled;
-use crate::fixtures::{forbidding, rule};
+use super::tenant::{SHOP, TenantCluster, all_of, policy_on};
 
 const SERVICES: &str = "/api/v1/namespaces/shop/services";
 const GADGETS: &str = "/apis/example.com/v1/namespaces/shop/gadgets";
@@ -75,7 +74,7 @@ async fn odd_objects_get_verdicts_and_harm_no_lookup() -> Result<()> {
     let plane = ControlPlane::start().await?;
     plane.apply(&crds::schemaless("example.com/v1", "Gadget", "Namespaced").to_string()).await?;
     // These are there before Doorward lists the kind. Later ones reach it by its watch.
-    let admin = crate::client::Client::new(&plane)?;
+    let admin = doorward_testbed::Client::new(&plane)?;
     for (name, fields) in odd_fields() {
         let early = service(&format!("early-{name}"), "any", &fields);
         admin
@@ -84,42 +83,45 @@ async fn odd_objects_get_verdicts_and_harm_no_lookup() -> Result<()> {
             .admitted()
             .context(name)?;
     }
-    let stage = &Stage::new(plane, &policies()).await?;
+    let cluster = &TenantCluster::new(plane, &policies()).await?;
     all_of([
-        ("listed", stored_objects_are_looked_up(stage, "early").await),
-        ("reviewed", reviews_get_their_verdicts(stage).await),
-        ("watched", stored_objects_are_looked_up(stage, "late").await),
-        ("deleted", odd_objects_can_be_repaired_and_deleted(stage).await),
-        ("custom", custom_resources_of_any_depth_and_size(stage).await),
+        ("listed", stored_objects_are_looked_up(cluster, "early").await),
+        ("reviewed", reviews_get_their_verdicts(cluster).await),
+        ("watched", stored_objects_are_looked_up(cluster, "late").await),
+        ("deleted", odd_objects_can_be_repaired_and_deleted(cluster).await),
+        ("custom", custom_resources_of_any_depth_and_size(cluster).await),
     ])
 }
 
-async fn try_name(stage: &Stage, name: &str) -> Result<crate::client::Answer> {
-    stage.tenant.try_create(SHOP, "configmaps", &labelled(name, "any")).await
+async fn try_name(cluster: &TenantCluster, name: &str) -> Result<doorward_testbed::Answer> {
+    cluster.tenant.try_create(SHOP, "configmaps", &labelled(name, "any")).await
 }
 
-async fn stored_objects_are_looked_up(stage: &Stage, prefix: &str) -> Result<()> {
-    try_name(stage, "free").await?.admitted()?;
+async fn stored_objects_are_looked_up(cluster: &TenantCluster, prefix: &str) -> Result<()> {
+    try_name(cluster, "free").await?.admitted()?;
     let stored = format!(
         "doorward_cache_objects{{kind=\"v1 Service\"}} {}",
         if prefix == "early" { 6 } else { 11 }
     );
     eventually("the cache to hold them", || async {
-        ensure!(stage.metrics().await?.contains(&stored));
+        ensure!(cluster.metrics().await?.contains(&stored));
         Ok(())
     })
     .await?;
     for (name, _) in odd_fields() {
-        try_name(stage, &format!("{prefix}-{name}")).await?.refused(422, "taken").context(name)?;
+        try_name(cluster, &format!("{prefix}-{name}"))
+            .await?
+            .refused(422, "taken")
+            .context(name)?;
     }
-    ensure!(!stage.doorward.logs().contains("cannot watch"));
+    ensure!(!cluster.doorward.process.logs().contains("cannot watch"));
     Ok(())
 }
 
-async fn reviews_get_their_verdicts(stage: &Stage) -> Result<()> {
+async fn reviews_get_their_verdicts(cluster: &TenantCluster) -> Result<()> {
     for (name, fields) in odd_fields() {
         let create = |label| {
-            stage.tenant.send_bytes(
+            cluster.tenant.send_bytes(
                 "POST",
                 SERVICES,
                 service(&format!("late-{name}"), label, &fields),
@@ -128,28 +130,31 @@ async fn reviews_get_their_verdicts(stage: &Stage) -> Result<()> {
         create("bad").await?.refused(422, "no bad here").context(name)?;
         create("good").await?.admitted().context(name)?;
     }
-    let stamped =
-        stage.plane.kubectl(&["get", "services", "-nshop", "-lstamp=yes", "-oname"]).await?.ok()?;
+    let stamped = cluster
+        .plane
+        .kubectl(&["get", "services", "-nshop", "-lstamp=yes", "-oname"])
+        .await?
+        .ok()?;
     ensure!(stamped.lines().count() == odd_fields().len(), "{stamped}");
     Ok(())
 }
 
-async fn odd_objects_can_be_repaired_and_deleted(stage: &Stage) -> Result<()> {
+async fn odd_objects_can_be_repaired_and_deleted(cluster: &TenantCluster) -> Result<()> {
     for (name, _) in odd_fields() {
         let path = format!("{SERVICES}/late-{name}");
-        stage
+        cluster
             .tenant
             .patch(&path, &json!({"metadata": {"labels": {"new": "yes"}}}))
             .await?
             .admitted()
             .context(name)?;
-        stage.tenant.delete(&path).await?.admitted().context(name)?;
-        try_name(stage, &format!("late-{name}")).await?.admitted().context(name)?;
+        cluster.tenant.delete(&path).await?.admitted().context(name)?;
+        try_name(cluster, &format!("late-{name}")).await?.admitted().context(name)?;
     }
     Ok(())
 }
 
-async fn custom_resources_of_any_depth_and_size(stage: &Stage) -> Result<()> {
+async fn custom_resources_of_any_depth_and_size(cluster: &TenantCluster) -> Result<()> {
     let gadget = |name: &str, label: &str, spec: &str| {
         let metadata = &labelled(name, label)["metadata"];
         format!(r#"{{"apiVersion": "example.com/v1", "kind": "Gadget", "metadata": {metadata}, "spec": {spec}}}"#).into_bytes()
@@ -161,23 +166,23 @@ async fn custom_resources_of_any_depth_and_size(stage: &Stage) -> Result<()> {
     let plain = json!({"keys": ["a"]}).to_string();
     let specs = [("deep", &deep), ("wide", &wide), ("costly", &costly), ("plain", &plain)];
     for (name, spec) in specs {
-        stage
+        cluster
             .tenant
             .send_bytes("POST", GADGETS, gadget(name, "any", spec))
             .await?
             .admitted()
             .context(name)?;
     }
-    let digging = stage.tenant.send_bytes("POST", GADGETS, gadget("dug", "dig", &deep)).await?;
+    let digging = cluster.tenant.send_bytes("POST", GADGETS, gadget("dug", "dig", &deep)).await?;
     digging.refused(500, "policy digs is at fault")?;
-    stage.doorward.wait_for_log("an index leaves objects out").await?;
+    cluster.doorward.process.wait_for_log("an index leaves objects out").await?;
     eventually("the index to find the last", || async {
-        try_name(stage, "aa").await?.refused(422, "taken")
+        try_name(cluster, "aa").await?.refused(422, "taken")
     })
     .await?;
-    try_name(stage, "free").await?.admitted()?;
+    try_name(cluster, "free").await?.admitted()?;
     for (name, _) in specs {
-        stage.tenant.delete(&format!("{GADGETS}/{name}")).await?.admitted().context(name)?;
+        cluster.tenant.delete(&format!("{GADGETS}/{name}")).await?.admitted().context(name)?;
     }
     Ok(())
 }

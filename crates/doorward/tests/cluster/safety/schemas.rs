@@ -1,12 +1,11 @@
 //! Mutations of kinds whose schemas change, are missing, or are stored only in part.
 
 use anyhow::{Result, ensure};
-use doorward_testbed::{AuditLog, ControlPlane, crds, eventually};
+use doorward_testbed::fixtures::{apply_configuration, json_patch, labelled, pod, rule};
+use doorward_testbed::{Answer, AuditLog, ControlPlane, crds, eventually};
 use serde_json::{Value, json};
 
-use super::stage::{SHOP, Stage, all_of, apply_configuration, json_patch, policy_on};
-use crate::client::{Answer, labelled};
-use crate::fixtures::{pod, rule};
+use super::tenant::{SHOP, TenantCluster, all_of, policy_on};
 
 const WIDGETS: &str = "/apis/example.com/v1/namespaces/shop/widgets";
 
@@ -94,15 +93,15 @@ async fn a_patch_is_checked_against_what_the_cluster_stores_now() -> Result<()> 
     let (audit, builder) = AuditLog::attach(ControlPlane::builder())?;
     let plane = builder.start().await?;
     plane.apply(&widget_crd(&["replicas"])).await?;
-    let stage = &Stage::new(plane, &policies()).await?;
+    let cluster = &TenantCluster::new(plane, &policies()).await?;
     all_of([
-        ("a number among labels", number_label(stage).await),
-        ("a whole double", whole_double(stage).await),
-        ("a field that is added", a_new_field_is_set_at_once(stage).await),
-        ("a field that is removed", a_removed_field_is_noticed(stage).await),
-        ("a subresource", a_subresource_gets_only_its_part(stage).await),
-        ("exec", exec_options_have_a_schema(stage).await),
-        ("audit", audited_failures_fit_their_annotation(stage, &audit).await),
+        ("a number among labels", number_label(cluster).await),
+        ("a whole double", whole_double(cluster).await),
+        ("a field that is added", a_new_field_is_set_at_once(cluster).await),
+        ("a field that is removed", a_removed_field_is_noticed(cluster).await),
+        ("a subresource", a_subresource_gets_only_its_part(cluster).await),
+        ("exec", exec_options_have_a_schema(cluster).await),
+        ("audit", audited_failures_fit_their_annotation(cluster, &audit).await),
     ])
 }
 
@@ -110,20 +109,20 @@ fn widget(label: &str) -> Value {
     json!({"apiVersion": "example.com/v1", "kind": "Widget", "metadata": labelled("w", label)["metadata"], "spec": {"replicas": 3}})
 }
 
-async fn try_widget(stage: &Stage, label: &str) -> Result<Answer> {
-    stage.tenant.post(&format!("{WIDGETS}?dryRun=All"), &widget(label)).await
+async fn try_widget(cluster: &TenantCluster, label: &str) -> Result<Answer> {
+    cluster.tenant.post(&format!("{WIDGETS}?dryRun=All"), &widget(label)).await
 }
 
-async fn number_label(stage: &Stage) -> Result<()> {
-    try_widget(stage, "number-label").await?.refused(500, "policy number-label is at fault")
+async fn number_label(cluster: &TenantCluster) -> Result<()> {
+    try_widget(cluster, "number-label").await?.refused(500, "policy number-label is at fault")
 }
 
-async fn whole_double(stage: &Stage) -> Result<()> {
+async fn whole_double(cluster: &TenantCluster) -> Result<()> {
     let template = json!({"metadata": {"labels": {"a": "b"}}, "spec": pod("p")["spec"]});
     let mut deployment = labelled("d", "headroom");
     deployment["spec"] =
         json!({"replicas": 2, "selector": {"matchLabels": {"a": "b"}}, "template": template});
-    let stored = stage
+    let stored = cluster
         .tenant
         .post("/apis/apps/v1/namespaces/shop/deployments", &deployment)
         .await?
@@ -133,14 +132,14 @@ async fn whole_double(stage: &Stage) -> Result<()> {
 }
 
 /// Changes the CRD, and waits until the API server both goes by it and publishes it.
-async fn define(stage: &Stage, fields: &[&str]) -> Result<()> {
-    stage.plane.apply(&widget_crd(fields)).await?;
+async fn define(cluster: &TenantCluster, fields: &[&str]) -> Result<()> {
+    cluster.plane.apply(&widget_crd(fields)).await?;
     eventually("the new schema", || async {
         let mut direct = widget("none");
         direct["spec"]["added"] = 1.into();
         let stored =
-            stage.tenant.post(&format!("{WIDGETS}?dryRun=All"), &direct).await?.admitted()?;
-        let published = stage.admin.get("/openapi/v3/apis/example.com/v1").await?.to_string();
+            cluster.tenant.post(&format!("{WIDGETS}?dryRun=All"), &direct).await?.admitted()?;
+        let published = cluster.admin.get("/openapi/v3/apis/example.com/v1").await?.to_string();
         ensure!(
             [stored["spec"]["added"] == 1, published.contains("\"added\"")]
                 == [fields.contains(&"added"); 2]
@@ -150,23 +149,23 @@ async fn define(stage: &Stage, fields: &[&str]) -> Result<()> {
     .await
 }
 
-async fn a_new_field_is_set_at_once(stage: &Stage) -> Result<()> {
-    let before = try_widget(stage, "merged").await?;
+async fn a_new_field_is_set_at_once(cluster: &TenantCluster) -> Result<()> {
+    let before = try_widget(cluster, "merged").await?;
     ensure!(before.warnings.concat().contains("not declared in schema"), "{before:?}");
-    define(stage, &["replicas", "added"]).await?;
+    define(cluster, &["replicas", "added"]).await?;
     for label in ["merged", "patched"] {
-        let after = try_widget(stage, label).await?;
+        let after = try_widget(cluster, label).await?;
         ensure!(after.body["spec"]["added"] == 1, "{after:?}");
     }
     Ok(())
 }
 
-async fn a_removed_field_is_noticed(stage: &Stage) -> Result<()> {
-    define(stage, &["replicas"]).await?;
+async fn a_removed_field_is_noticed(cluster: &TenantCluster) -> Result<()> {
+    define(cluster, &["replicas"]).await?;
     let bound = std::time::Instant::now() + std::time::Duration::from_secs(10);
     loop {
         let is_past_the_bound = std::time::Instant::now() > bound;
-        let answer = try_widget(stage, "patched").await?;
+        let answer = try_widget(cluster, "patched").await?;
         if is_past_the_bound || !answer.is_admitted() {
             return answer.refused(500, "spec.added: field not declared in schema");
         }
@@ -174,9 +173,9 @@ async fn a_removed_field_is_noticed(stage: &Stage) -> Result<()> {
     }
 }
 
-async fn a_subresource_gets_only_its_part(stage: &Stage) -> Result<()> {
-    stage.tenant.post(WIDGETS, &widget("both")).await?.admitted()?;
-    let answer = stage
+async fn a_subresource_gets_only_its_part(cluster: &TenantCluster) -> Result<()> {
+    cluster.tenant.post(WIDGETS, &widget("both")).await?.admitted()?;
+    let answer = cluster
         .tenant
         .patch(&format!("{WIDGETS}/w/status"), &json!({"status": {"replicas": 1}}))
         .await?;
@@ -188,21 +187,24 @@ async fn a_subresource_gets_only_its_part(stage: &Stage) -> Result<()> {
     Ok(())
 }
 
-async fn exec_options_have_a_schema(stage: &Stage) -> Result<()> {
-    stage.tenant.post("/api/v1/namespaces/shop/pods", &pod("p")).await?.admitted()?;
+async fn exec_options_have_a_schema(cluster: &TenantCluster) -> Result<()> {
+    cluster.tenant.post("/api/v1/namespaces/shop/pods", &pod("p")).await?.admitted()?;
     let exec = async |container: &str| {
         let path = format!(
             "/api/v1/namespaces/shop/pods/p/exec?command=true&stdout=true&container={container}"
         );
-        stage.tenant.post(&path, &Value::Null).await
+        cluster.tenant.post(&path, &Value::Null).await
     };
     exec("labelled").await?.refused(500, "policy exec-label is at fault")?;
     exec("main").await?.refused(422, "it has a terminal")
 }
 
-async fn audited_failures_fit_their_annotation(stage: &Stage, audit: &AuditLog) -> Result<()> {
+async fn audited_failures_fit_their_annotation(
+    cluster: &TenantCluster,
+    audit: &AuditLog,
+) -> Result<()> {
     let config_map = json!({"metadata": {"name": "long"}, "data": {"text": "\"é".repeat(1500)}});
-    stage.tenant.try_create(SHOP, "configmaps", &config_map).await?.admitted()?;
+    cluster.tenant.try_create(SHOP, "configmaps", &config_map).await?.admitted()?;
     let annotation = |key: &'static str| {
         eventually(key, move || async move {
             let all = audit.annotations()?;

@@ -173,7 +173,7 @@ impl Cluster {
         let call = "object.texts.map(text, isLabelSelector(text))";
         let ran = crate::doorward(&["eval", call, "--object", file.to_str().unwrap()]);
         let (ours, client): (Vec<bool>, _) =
-            (serde_json::from_str(&ran.text)?, self.plane.client()?);
+            (serde_json::from_str(&ran.to_string())?, self.plane.client()?);
         for (text, ours) in texts.iter().zip(ours) {
             let list = kube::core::Request::new("/api/v1/limitranges")
                 .list(&kube::api::ListParams::default().labels(text))?;

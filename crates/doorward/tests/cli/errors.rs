@@ -1,6 +1,6 @@
 //! A mistake in a policy is shown where it stands.
 
-use crate::{Desk, POLICY, pod};
+use crate::{POLICY, WorkDir, pod};
 
 const KUBERNETES: &str = "apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -35,11 +35,13 @@ fn assert_shown(policy: &str, mistakes: &[(&str, &str, &str)]) {
             before.split('\n').count(),
             before.rsplit('\n').next().unwrap().len() + 1
         );
-        let ran = Desk::new()
+        let ran = WorkDir::new()
             .with("policy.yaml", marked.replace('»', ""))
             .run("doorward check --policies policy.yaml state.yaml");
-        if ran.code != 2 || ![&place, *message, "^"].iter().all(|part| ran.err.contains(part)) {
-            wrong.push(format!("expected {message:?} at {place}{}", ran.err));
+        if ran.code != Some(2)
+            || ![&place, *message, "^"].iter().all(|part| ran.stderr.contains(part))
+        {
+            wrong.push(format!("expected {message:?} at {place}{}", ran.stderr));
         }
     }
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
@@ -121,15 +123,15 @@ fn in_kubernetes_kinds() {
 
 #[test]
 fn a_policy_without_effect_is_a_warning() {
-    let desk = Desk::new()
+    let dir = WorkDir::new()
         .with("policy.yaml", KUBERNETES.replace("policyName: theirs", "policyName: other"));
-    desk.run("doorward check --policies policy.yaml state.yaml")
+    dir.run("doorward check --policies policy.yaml state.yaml")
         .complained(0, &["has no binding", "which is not loaded"]);
 }
 
 #[test]
 fn two_policies_of_one_name_are_a_mistake() {
-    let ran = Desk::new()
+    let ran = WorkDir::new()
         .with("again.yaml", POLICY)
         .run("doorward check --policies policy.yaml --policies again.yaml state.yaml");
     ran.complained(2, &["again.yaml:3", "has this name"]);
@@ -143,9 +145,9 @@ fn every_version_of_kubernetes_kinds_loads() {
         .replace("validations:\n  - expression: 'false'", MUTATIONS);
     for version in ["io/v1\n", "io/v1beta1\n", "io/v1alpha1\n"] {
         let both = format!("{KUBERNETES}---\n{mutating}").replace("io/v1\n", version);
-        let desk = Desk::new().with("policy.yaml", both).with("pod.yaml", pod("web", "a:1"));
-        let ran = desk.run("doorward check --policies policy.yaml pod.yaml");
+        let dir = WorkDir::new().with("policy.yaml", both).with("pod.yaml", pod("web", "a:1"));
+        let ran = dir.run("doorward check --policies policy.yaml pod.yaml");
         ran.complained(1, &["policy.yaml:18: a cluster requires `reinvocationPolicy`"]);
-        assert!(ran.out.ends_with("0 allowed, 1 refused, 1 mutated\n"), "{}", ran.out);
+        assert!(ran.stdout.ends_with("0 allowed, 1 refused, 1 mutated\n"), "{}", ran.stdout);
     }
 }

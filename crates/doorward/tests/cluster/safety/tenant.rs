@@ -1,28 +1,25 @@
 //! A control plane with a tenant, and a registered Doorward that has some policies in force.
 
-use std::net::Ipv4Addr;
-
 use anyhow::{Result, ensure};
-use doorward_testbed::{ControlPlane, Process, eventually, free_port};
+use doorward_testbed::fixtures::{
+    binding, forbid, in_namespace, json_patch, labelled, list, policy,
+};
+use doorward_testbed::{CHART, Client, ControlPlane, POLICIES, Server, eventually, free_port};
 use serde_json::{Value, json};
 
-use crate::client::{Client, POLICIES, labelled};
-use crate::files::{folder, serve_command};
-use crate::fixtures::{forbid, list, policy};
-use crate::installation::{CHART, get};
+use crate::files::folder;
 
 /// The namespace in which the tenant may do anything.
 pub const SHOP: &str = "shop";
 
-pub struct Stage {
+pub struct TenantCluster {
     pub plane: ControlPlane,
     pub admin: Client,
     pub tenant: Client,
-    pub doorward: Process,
-    metrics_port: u16,
+    pub doorward: Server,
 }
 
-impl Stage {
+impl TenantCluster {
     /// Policies of Kubernetes' own kinds are given as files, and the others as objects.
     pub async fn new(plane: ControlPlane, policies: &[Value]) -> Result<Self> {
         let admin = Client::new(&plane)?;
@@ -35,12 +32,9 @@ impl Stage {
         for object in &objects {
             admin.post(POLICIES, object).await?.admitted()?;
         }
-        let (folder, port, metrics_port) =
-            (folder(&plane, "policies")?, free_port()?, free_port()?);
+        let (folder, port) = (folder(&plane, "policies")?, free_port()?);
         std::fs::write(folder.join("policies.json"), list(&files))?;
-        let mut command = serve_command(&plane, &folder, port, port);
-        command.args([&format!("--metrics-listen=127.0.0.1:{metrics_port}"), "--log-level=debug"]);
-        let doorward = Process::spawn(&mut command)?;
+        let doorward = Server::registering(crate::DOORWARD, &plane, &folder, [port; 2]).await?;
         let all_enforced = || async {
             for object in admin.get(POLICIES).await?["items"].as_array().unwrap() {
                 let mut conditions =
@@ -51,10 +45,10 @@ impl Stage {
             }
             Ok(())
         };
-        doorward.wait_until("the policies to be enforced", all_enforced).await?;
-        let stage = Self { tenant: admin.ordinary("tenant"), plane, admin, doorward, metrics_port };
-        stage.until_entries_are_loaded().await?;
-        Ok(stage)
+        doorward.process.wait_until("the policies to be enforced", all_enforced).await?;
+        let cluster = Self { tenant: admin.ordinary("tenant"), plane, admin, doorward };
+        cluster.until_entries_are_loaded().await?;
+        Ok(cluster)
     }
 
     /// The API server loads a configuration whole. So once it obeys a later entry, it has the others.
@@ -68,7 +62,10 @@ impl Stage {
         last["spec"]["validations"] =
             json!([{"expression": "false", "messageExpression": "object.metadata.labels.last"}]);
         self.admin.post(POLICIES, &last).await?.admitted()?;
-        self.admin.until_refused("last", 422, "seen (policy last)").await
+        let unmutated = (422, "yes (policy last)");
+        self.admin
+            .until("last", (422, "seen (policy last)"), &[doorward_testbed::ADMITTED, unmutated])
+            .await
     }
 
     pub async fn placement(&self, policy: &str) -> Result<Value> {
@@ -76,7 +73,7 @@ impl Stage {
     }
 
     pub async fn metrics(&self) -> Result<String> {
-        get((Ipv4Addr::LOCALHOST.into(), self.metrics_port), "/metrics").await
+        Ok(self.doorward.get("/metrics").await?.into_body())
     }
 }
 
@@ -87,15 +84,7 @@ pub async fn add_tenant(admin: &Client, namespace: &str) -> Result<()> {
     admin.post(&path, &binding("tenant", "cluster-admin")).await?.admitted()?;
     let tenant = admin.ordinary("tenant");
     let path = format!("/api/v1/namespaces/{namespace}/configmaps");
-    eventually("the tenant to have rights", || tenant.get(&path)).await.map(drop)
-}
-
-pub fn binding(user: &str, cluster_role: &str) -> Value {
-    json!({
-        "metadata": {"name": user},
-        "subjects": [{"kind": "User", "name": user}],
-        "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": cluster_role},
-    })
+    eventually("the tenant to have permissions", || tenant.get(&path)).await.map(drop)
 }
 
 /// An `AdmissionPolicy` with these rules, for the tenant's namespace unless `spec` has a selector.
@@ -110,21 +99,9 @@ pub fn policy_on(name: &str, rules: &[Value], mut spec: Value) -> Value {
     policy(name, spec)
 }
 
-pub fn in_namespace(name: &str) -> Value {
-    json!({"matchLabels": {"kubernetes.io/metadata.name": name}})
-}
-
-pub fn json_patch(expression: &str) -> Value {
-    json!({"patchType": "JSONPatch", "jsonPatch": {"expression": expression}})
-}
-
-pub fn apply_configuration(expression: &str) -> Value {
-    json!({"patchType": "ApplyConfiguration", "applyConfiguration": {"expression": expression}})
-}
-
-/// Fails with every scene that failed, so that one does not hide the next.
-pub fn all_of<'s>(scenes: impl IntoIterator<Item = (&'s str, Result<()>)>) -> Result<()> {
-    let failed: Vec<String> = scenes
+/// Fails with every scenario that failed, so that one does not hide the next.
+pub fn all_of<'s>(scenarios: impl IntoIterator<Item = (&'s str, Result<()>)>) -> Result<()> {
+    let failed: Vec<String> = scenarios
         .into_iter()
         .filter_map(|(name, result)| Some(format!("{name}: {:#}", result.err()?)))
         .collect();

@@ -1,15 +1,16 @@
 //! Steady writes, with a count of how they were answered.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use doorward_testbed::eventually;
 use tokio::task::JoinSet;
 
-use crate::client::Client;
+use crate::{Client, eventually};
 
+/// Writers that never retry.
 pub struct Traffic {
     sent: Arc<AtomicUsize>,
     stop: Arc<AtomicBool>,

@@ -16,13 +16,13 @@ pub async fn control_plane() -> Result<ControlPlane> {
     Ok(plane)
 }
 
-pub struct Rig {
+pub struct Examples {
     pub webhook: Webhook,
     pub link: Relay,
     _policies: TempDir,
 }
 
-impl Rig {
+impl Examples {
     /// Serves the example policies, or else those in `policies`.
     pub async fn start(
         plane: &ControlPlane,
@@ -31,22 +31,16 @@ impl Rig {
         max_staleness: &str,
     ) -> Result<Self> {
         let (link, folder) = (plane.relay()?, TempDir::new()?);
-        let kubeconfig = plane.kubeconfig_via(&link, identity).await?;
         fs::write(folder.path().join("policies.yaml"), policies.unwrap_or_default())?;
         let policies = if policies.is_some() {
             folder.path().display().to_string()
         } else {
             format!("{EXAMPLES}/policies")
         };
-        let args = [
-            "--policies",
-            &policies,
-            "--kubeconfig",
-            kubeconfig.to_str().unwrap(),
-            "--max-staleness",
-            max_staleness,
-        ];
-        Ok(Self { webhook: Webhook::start(DOORWARD, &args).await?, link, _policies: folder })
+        let args = ["--policies", &policies, "--max-staleness", max_staleness];
+        let webhook = Webhook::behind((plane, &link), identity, DOORWARD, &args).await?;
+        webhook.ready().await?;
+        Ok(Self { webhook, link, _policies: folder })
     }
 
     /// The code and message that creating an Export on this slice gets, straight from the webhook.

@@ -3,8 +3,9 @@
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
-use crate::client::{Client, labelled};
+use crate::{Client, POLICIES};
 
+/// A rule for one resource at `v1`, or in every version if the group is `*`.
 pub fn rule(group: &str, resource: &str, operations: &[&str]) -> Value {
     let version = if group == "*" { "*" } else { "v1" };
     json!({"apiGroups": [group], "apiVersions": [version], "operations": operations, "resources": [resource]})
@@ -13,7 +14,7 @@ pub fn rule(group: &str, resource: &str, operations: &[&str]) -> Value {
 /// An `AdmissionPolicy` on ConfigMaps, unless `spec` says otherwise.
 pub fn policy(name: &str, mut spec: Value) -> Value {
     let rules = json!({"resourceRules": [rule("", "configmaps", &["CREATE", "UPDATE"])]});
-    spec.as_object_mut().unwrap().entry("matchConstraints").or_insert(rules);
+    spec.as_object_mut().map(|spec| spec.entry("matchConstraints").or_insert(rules));
     json!({"apiVersion": "doorward.dev/v1alpha1", "kind": "AdmissionPolicy", "metadata": {"name": name}, "spec": spec})
 }
 
@@ -48,10 +49,41 @@ pub fn deny_all(name: &str, placement: &str, include_lifelines: bool) -> Value {
     policy(name, spec)
 }
 
+/// A `List` of the objects, as JSON.
 pub fn list(objects: &[Value]) -> String {
     json!({"apiVersion": "v1", "kind": "List", "items": objects}).to_string()
 }
 
+/// An object with a name and one label.
+pub fn labelled(name: &str, label: &str) -> Value {
+    json!({"metadata": {"name": name, "labels": {label: "yes"}}})
+}
+
+/// A RoleBinding of a ClusterRole to a user.
+pub fn binding(user: &str, cluster_role: &str) -> Value {
+    json!({
+        "metadata": {"name": user},
+        "subjects": [{"kind": "User", "name": user}],
+        "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": cluster_role},
+    })
+}
+
+/// A selector for one namespace.
+pub fn in_namespace(name: &str) -> Value {
+    json!({"matchLabels": {"kubernetes.io/metadata.name": name}})
+}
+
+/// A mutation by JSON Patch.
+pub fn json_patch(expression: &str) -> Value {
+    json!({"patchType": "JSONPatch", "jsonPatch": {"expression": expression}})
+}
+
+/// A mutation by apply configuration.
+pub fn apply_configuration(expression: &str) -> Value {
+    json!({"patchType": "ApplyConfiguration", "applyConfiguration": {"expression": expression}})
+}
+
+/// The smallest valid pod.
 pub fn pod(name: &str) -> Value {
     json!({"metadata": {"name": name}, "spec": {"containers": [{"name": "main", "image": "main"}]}})
 }
@@ -72,7 +104,7 @@ pub async fn use_lifelines(client: &Client) -> Result<()> {
         ("/api/v1/namespaces/doorward/pods", &pod("replacement")),
         ("/apis/authentication.k8s.io/v1/tokenreviews", &json!({"spec": {"token": "a"}})),
         ("/apis/authorization.k8s.io/v1/subjectaccessreviews", &access),
-        (crate::client::POLICIES, &forbid("repair", "Auto")),
+        (POLICIES, &forbid("repair", "Auto")),
     ] {
         client.post(&format!("{path}?dryRun=All"), object).await?.admitted().context(path)?;
     }
