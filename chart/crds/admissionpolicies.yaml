@@ -426,6 +426,9 @@ spec:
                     messageExpression:
                       description: A CEL expression for what to tell the user. If it fails, `message` is used.
                       type: string
+                    name:
+                      description: What results and logs call this rule. It is unique in the policy. The default is the rule's position, from 0.
+                      type: string
                     reason:
                       description: "The reason, and so the HTTP code, of the denial. The default is Invalid. BadRequest: 400. Unauthorized: 401. Forbidden: 403. Conflict: 409. RequestEntityTooLarge: 413. Invalid: 422."
                       enum:

@@ -2,42 +2,35 @@
 
 use crate::{Error, Global, Unknown, Value};
 
-/// Supplies globals, lookups and access reviews to an [`Evaluator`](crate::Evaluator).
+/// Supplies globals, lookups and access reviews to an [`Evaluator`](crate::Evaluator). By default every
+/// global is null, and every answer unknown.
 pub trait Host<'a> {
     /// The value of a global that the program's scope declared.
-    fn global(&self, global: Global) -> Result<Value<'a>, Error<'a>>;
-
-    /// The objects that a call finds. `lookup` is a position in [`Scope::lookups`](crate::Scope).
-    fn lookup(&self, lookup: usize, call: LookupCall<'a>) -> Result<&'a [Value<'a>], Unknown>;
-
-    /// The answer to `authorizer…check(verb)`.
-    fn authorize(&self, check: &AccessCheck<'a>) -> Result<AccessDecision<'a>, Unknown>;
-
-    /// Whether to give up. Polled about once in a thousand units of cost or of uncharged work.
-    fn interrupted(&self, cost_so_far: u64) -> bool;
-}
-
-/// A host for expressions that stand alone: every global is null, and every question unknown.
-#[derive(Clone, Copy, Debug)]
-pub struct NoHost;
-
-impl<'a> Host<'a> for NoHost {
     fn global(&self, _: Global) -> Result<Value<'a>, Error<'a>> {
         Ok(Value::Null)
     }
 
+    /// The objects that a call finds. The number is a position in [`Scope::lookups`](crate::Scope).
     fn lookup(&self, _: usize, _: LookupCall<'a>) -> Result<&'a [Value<'a>], Unknown> {
         Err(Unknown(0))
     }
 
+    /// The answer to `authorizer…check(verb)`.
     fn authorize(&self, _: &AccessCheck<'a>) -> Result<AccessDecision<'a>, Unknown> {
         Err(Unknown(0))
     }
 
-    fn interrupted(&self, _: u64) -> bool {
+    /// Whether to give up. Polled about once in a thousand units of cost or of uncharged work.
+    fn interrupted(&self, _cost_so_far: u64) -> bool {
         false
     }
 }
+
+/// A host for expressions that stand alone.
+#[derive(Clone, Copy, Debug)]
+pub struct NoHost;
+
+impl Host<'_> for NoHost {}
 
 /// A call on `lookups.NAME`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use doorward_core::cluster::{
-    Candidates, LookupError, Objects, Query, Scope, Shape, Store, identity,
+    CacheSpec, Candidates, LookupError, Objects, Query, Scope, Store, identity,
 };
 use doorward_json::Document;
 use foldhash::HashMap;
@@ -58,9 +58,9 @@ pub(crate) struct Statistics {
 }
 
 impl Contents {
-    pub(crate) fn new(shape: &Shape) -> Self {
+    pub(crate) fn new(spec: &CacheSpec) -> Self {
         Self {
-            store: Store::new(&shape.indexes),
+            store: Store::new(&spec.indexes),
             current: None,
             large: HashMap::default(),
             large_bytes: 0,
@@ -90,9 +90,9 @@ impl Contents {
 }
 
 impl Cache {
-    pub(crate) fn new(shape: &Shape, max_staleness: Duration) -> Self {
+    pub(crate) fn new(spec: &CacheSpec, max_staleness: Duration) -> Self {
         Self {
-            contents: RwLock::new(Contents::new(shape)),
+            contents: RwLock::new(Contents::new(spec)),
             max_staleness,
             wanted: watch::Sender::new(None),
             advanced: Notify::new(),

@@ -5,8 +5,8 @@ use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use doorward_core::cluster::{
-    Access, AccessReview, Cluster, Fetched, LookupError, Need, Objects, Origin, Query, Reading,
-    Select, Shape,
+    Access, AccessReview, CacheSpec, Cluster, Fetched, LookupError, Need, Objects, Origin, Query,
+    Reading, Select,
 };
 use doorward_core::{KindRef, PolicySet};
 use doorward_schema::{Catalog, Schema};
@@ -74,27 +74,21 @@ impl Connection {
     /// A view for these policies. Until a new cache is warm, its lookups go live.
     pub fn view(self: &Arc<Self>, policies: &PolicySet) -> View {
         let existing = self.readers();
-        let reader = |shape: Shape| {
+        let reader = |spec: CacheSpec| {
             let reader =
-                existing.iter().find(|reader| *reader.shape == shape).cloned().unwrap_or_else(
-                    || {
-                        let reader = Arc::new(Reader::start(
-                            &self.api,
-                            shape,
-                            self.max_staleness,
-                            &self.metrics,
-                        ));
-                        self.readers.lock().push(Arc::downgrade(&reader));
-                        reader
-                    },
-                );
-            (reader.shape.kind.clone(), reader)
+                existing.iter().find(|reader| *reader.spec == spec).cloned().unwrap_or_else(|| {
+                    let reader =
+                        Arc::new(Reader::start(&self.api, spec, self.max_staleness, &self.metrics));
+                    self.readers.lock().push(Arc::downgrade(&reader));
+                    reader
+                });
+            (reader.spec.kind.clone(), reader)
         };
         let is_watching = self.max_staleness.is_some_and(|bound| !bound.is_zero());
         let mutated = policies.mutated_resources().into_iter().filter(|_| is_watching);
         View {
             connection: Arc::clone(self),
-            readers: policies.shapes().into_iter().map(reader).collect(),
+            readers: policies.cache_specs().into_iter().map(reader).collect(),
             _schema_pollers: mutated
                 .filter_map(|resource| self.schemas.keep_fresh(resource))
                 .collect(),

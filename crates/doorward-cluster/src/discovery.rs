@@ -1,8 +1,8 @@
 //! The resources that a cluster serves.
 
-use doorward_core::cluster::ServedResource;
+use doorward_core::cluster::api_resource;
 use doorward_json::{Document, Json};
-use doorward_schema::Catalog;
+use doorward_schema::{Catalog, Kind};
 use futures::future::try_join_all;
 
 use crate::api::{Api, ApiError};
@@ -20,15 +20,18 @@ pub(crate) async fn served_resources(api: &Api) -> Result<Vec<Document>, ApiErro
         let versions: Vec<Json<'_>> = group.items_at(&["versions"]).collect();
         for version in versions.into_iter().rev() {
             resources.extend(version.items_at(&["resources"]).map(|resource| {
-                ServedResource {
-                    group: group.text_at(&["metadata", "name"]),
-                    version: version.text_at(&["version"]),
-                    kind: resource.text_at(&["responseKind", "kind"]),
-                    plural: resource.text_at(&["resource"]),
-                    singular: resource.text_at(&["singularResource"]),
+                let kind = resource.text_at(&["responseKind", "kind"]);
+                let singular =
+                    Some(resource.text_at(&["singularResource"])).filter(|it| !it.is_empty());
+                api_resource(&Kind {
+                    group: group.text_at(&["metadata", "name"]).into(),
+                    version: version.text_at(&["version"]).into(),
+                    kind: kind.into(),
+                    plural: resource.text_at(&["resource"]).into(),
+                    singular: singular.map_or_else(|| kind.to_lowercase(), Into::into),
                     namespaced: resource.text_at(&["scope"]) == "Namespaced",
-                }
-                .to_object()
+                    subresources: Vec::new(),
+                })
             }));
         }
     }
@@ -58,23 +61,7 @@ pub(crate) async fn discover(
 }
 
 async fn resources_of(api: &Api, api_version: &str) -> Result<Vec<Document>, ApiError> {
-    let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
-    let list = match api.get_json(&api_path(api_version)).await {
-        Err(error) if error.is_not_found() => return Ok(Vec::new()),
-        list => list?,
-    };
-    let resources = list
-        .root()
-        .items_at(&["resources"])
-        .filter(|resource| !resource.text_at(&["name"]).contains('/'));
-    let object = |resource: Json<'_>| {
-        let namespaced = resource.get("namespaced").and_then(Json::as_bool) == Some(true);
-        let (kind, plural, singular) = (
-            resource.text_at(&["kind"]),
-            resource.text_at(&["name"]),
-            resource.text_at(&["singularName"]),
-        );
-        ServedResource { group, version, kind, plural, singular, namespaced }.to_object()
-    };
-    Ok(resources.map(object).collect())
+    let mut catalog = Catalog::default();
+    discover(api, api_version, &mut catalog).await?;
+    Ok(catalog.iter().map(api_resource).collect())
 }

@@ -1,11 +1,12 @@
 //! The URLs of one kind, and the objects that they give.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 use bytes::Bytes;
 use doorward_core::KindRef;
-use doorward_core::cluster::{Scope, Shape};
+use doorward_core::cluster::{CacheSpec, Scope};
 use doorward_json::{Document, decode_text};
 use doorward_schema::{Catalog, Kind};
 use kube::client::Body;
@@ -55,7 +56,7 @@ async fn served(api: &Api, kind: &KindRef) -> Result<Kind, ApiError> {
 /// A kind that the cluster serves.
 pub(crate) struct Endpoint {
     api: Api,
-    shape: Arc<Shape>,
+    spec: Arc<CacheSpec>,
     plural: String,
     page_objects: AtomicUsize,
     pub(crate) scope: Scope,
@@ -76,8 +77,8 @@ struct Page<'a> {
 }
 
 impl Endpoint {
-    pub(crate) async fn discover(api: &Api, shape: &Arc<Shape>) -> Result<Self, ApiError> {
-        let kind = &shape.kind;
+    pub(crate) async fn discover(api: &Api, spec: &Arc<CacheSpec>) -> Result<Self, ApiError> {
+        let kind = &spec.kind;
         let Kind { plural, namespaced, .. } =
             match Catalog::builtin().kind(kind.group(), kind.version(), kind.kind()) {
                 Some(known) => known.clone(),
@@ -85,7 +86,7 @@ impl Endpoint {
             };
         Ok(Self {
             api: api.clone(),
-            shape: Arc::clone(shape),
+            spec: Arc::clone(spec),
             plural: escape(&plural).to_string(),
             page_objects: AtomicUsize::new(FIRST_PAGE_OBJECTS),
             scope: Scope::of(namespaced),
@@ -97,7 +98,7 @@ impl Endpoint {
         if !error.is_not_found() {
             return error;
         }
-        served(&self.api, &self.shape.kind).await.err().unwrap_or(error)
+        served(&self.api, &self.spec.kind).await.err().unwrap_or(error)
     }
 
     async fn open(&self, path: &str, accept: &str) -> Result<Body, ApiError> {
@@ -108,7 +109,7 @@ impl Endpoint {
     }
 
     fn collection(&self, namespace: &str) -> String {
-        let (api, plural) = (api_path(self.shape.kind.api_version()), &self.plural);
+        let (api, plural) = (api_path(self.spec.kind.api_version()), &self.plural);
         if namespace.is_empty() {
             format!("{api}/{plural}")
         } else {
@@ -117,7 +118,7 @@ impl Endpoint {
     }
 
     fn accept(&self, metadata: &'static str) -> &'static str {
-        if self.shape.is_metadata_only() { metadata } else { JSON }
+        if self.spec.is_metadata_only() { metadata } else { JSON }
     }
 
     pub(crate) async fn get(
@@ -127,7 +128,7 @@ impl Endpoint {
     ) -> Result<Option<Document>, ApiError> {
         let path = format!("{}/{}", self.collection(namespace), escape(name));
         match self.api.get(&path, self.accept(METADATA)).await {
-            Ok(body) => Ok(Some(self.shape.keep(parse(&decode_text(&body))?.root()))),
+            Ok(body) => Ok(Some(self.spec.keep(parse(&decode_text(&body))?.root()))),
             Err(error) if error.says_absent(name) => Ok(None),
             Err(error) => Err(self.explain(error).await),
         }
@@ -145,15 +146,15 @@ impl Endpoint {
         let list = format!("{}?labelSelector={}", self.collection(namespace), escape(selector));
         let mut resume = String::new();
         loop {
-            let (body, shape) =
-                (self.page(&format!("{list}{resume}")).await?, Arc::clone(&self.shape));
+            let (body, spec) =
+                (self.page(&format!("{list}{resume}")).await?, Arc::clone(&self.spec));
             let read_page = move || {
                 let text = decode_text(&body);
                 let page: Page<'_> = serde_json::from_str(&text).map_err(unreadable)?;
                 let items = page.items.unwrap_or_default();
                 for item in &items {
                     let item = item.get();
-                    add(&mut state, shape.keep(parse(item)?.root()), item.len());
+                    add(&mut state, spec.keep(parse(item)?.root()), item.len());
                 }
                 Ok::<_, ApiError>((
                     state,

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use doorward_core::cluster::{Cluster, Fetched, LookupError, MemoryCluster};
-use doorward_core::{Admission, Decision, Effort, Phase, PolicySet, Review, Step};
+use doorward_core::{Admission, Decision, Detail, Effort, Phase, PolicySet, Review, Step};
 
 use crate::connection::{Span, Visit};
 use crate::heavy::{on_own_thread, turn};
@@ -40,7 +40,7 @@ impl Backend {
 pub struct Engine {
     /// The policies.
     pub policies: Arc<PolicySet>,
-    /// Must have been prepared for the shapes of these policies, or of a set that holds them.
+    /// Must have been prepared for the specs of these policies, or of a set that holds them.
     pub backend: Backend,
 }
 
@@ -53,13 +53,14 @@ impl Engine {
         review: Review,
         deadline: Instant,
         mut effort: Effort,
+        detail: Detail,
     ) -> Result<(Review, Decision), Panicked> {
         let arrived = Instant::now();
         // The answer has yet to be written and sent.
         let deadline = deadline - deadline.saturating_duration_since(arrived) / 20;
         let span = Span { arrived, until: deadline };
         let mut admission =
-            Admission::new(Arc::clone(&self.policies), review, phase, Some(deadline));
+            Admission::new(Arc::clone(&self.policies), review, phase, detail, Some(deadline));
         let mut stop_waiting = None;
         loop {
             let step = match effort {

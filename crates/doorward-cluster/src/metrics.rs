@@ -84,7 +84,7 @@ impl Collector for Caches {
         // While policies reload, a kind may have two caches. The newer is listed later.
         let caches: std::collections::BTreeMap<String, Statistics> = readers
             .iter()
-            .filter_map(|reader| Some((reader.shape.kind.to_string(), reader.statistics()?)))
+            .filter_map(|reader| Some((reader.spec.kind.to_string(), reader.statistics()?)))
             .collect();
         for (name, help, value) in GAUGES {
             let mut family = encoder.encode_descriptor(name, help, None, MetricType::Gauge)?;

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use doorward_core::cluster::{LookupError, Objects, Query, Reading, Scope, Select, Shape, Store};
+use doorward_core::cluster::{
+    CacheSpec, LookupError, Objects, Query, Reading, Scope, Select, Store,
+};
 use doorward_core::spec::Consistency;
 use doorward_json::Document;
 use parking_lot::Mutex;
@@ -26,7 +28,7 @@ type Found = (Arc<Store>, Scope);
 
 pub(crate) struct Reader {
     api: Api,
-    pub(crate) shape: Arc<Shape>,
+    pub(crate) spec: Arc<CacheSpec>,
     watched: Option<Watched>,
     endpoint: Arc<Mutex<Option<Arc<Endpoint>>>>,
     flights: Flights<LiveRead, Found>,
@@ -52,21 +54,21 @@ enum LiveRead {
 }
 
 impl Reader {
-    /// Starts watching, if the shape allows a cache and there is a `max_staleness`.
+    /// Starts watching, if the spec allows a cache and there is a `max_staleness`.
     pub(crate) fn start(
         api: &Api,
-        shape: Shape,
+        spec: CacheSpec,
         max_staleness: Option<Duration>,
         metrics: &Metrics,
     ) -> Self {
-        let shape = Arc::new(shape);
+        let spec = Arc::new(spec);
         let watched =
-            max_staleness.filter(|bound| shape.cached && !bound.is_zero()).map(|max_staleness| {
-                let cache = Arc::new(Cache::new(&shape, max_staleness));
+            max_staleness.filter(|bound| spec.cached && !bound.is_zero()).map(|max_staleness| {
+                let cache = Arc::new(Cache::new(&spec, max_staleness));
                 let (sender, health) = watch::channel(Health::Starting);
                 let watcher = Watcher {
                     api: api.clone(),
-                    shape: Arc::clone(&shape),
+                    spec: Arc::clone(&spec),
                     cache: Arc::clone(&cache),
                     health: sender,
                 };
@@ -76,10 +78,10 @@ impl Reader {
                     _watcher: AbortOnDropHandle::new(tokio::spawn(watcher.run())),
                 }
             });
-        let counters = metrics.counters(&shape.kind.to_string());
+        let counters = metrics.counters(&spec.kind.to_string());
         Self {
             api: api.clone(),
-            shape,
+            spec,
             watched,
             endpoint: Arc::default(),
             flights: Flights::default(),
@@ -173,7 +175,7 @@ impl Reader {
     ) -> Result<Objects, LookupError> {
         let namespace = query.namespace.to_string();
         let read = match &query.select {
-            _ if self.shape.kind.is_discovery() => LiveRead::Indexed,
+            _ if self.spec.kind.is_discovery() => LiveRead::Indexed,
             Select::Name(name) => LiveRead::Get { namespace, name: name.to_string() },
             Select::Labels(selector) => {
                 LiveRead::List { namespace, selector: selector.to_string() }
@@ -195,9 +197,9 @@ impl Reader {
         read: LiveRead,
         until: Instant,
     ) -> Result<Found, LookupError> {
-        let (api, shape, known, counter) = (
+        let (api, spec, known, counter) = (
             self.api.clone(),
-            Arc::clone(&self.shape),
+            Arc::clone(&self.spec),
             Arc::clone(&self.endpoint),
             self.counters.reads.clone(),
         );
@@ -205,7 +207,7 @@ impl Reader {
         flights
             .share(key, until, async move {
                 counter.inc();
-                let result = Box::pin(read.perform(&api, &shape, &known)).await;
+                let result = Box::pin(read.perform(&api, &spec, &known)).await;
                 if result.as_ref().is_err_and(ApiError::calls_for_discovery) {
                     *known.lock() = None;
                 }
@@ -234,12 +236,12 @@ impl LiveRead {
     async fn perform(
         self,
         api: &Api,
-        shape: &Arc<Shape>,
+        spec: &Arc<CacheSpec>,
         known: &Mutex<Option<Arc<Endpoint>>>,
     ) -> Result<(Store, Scope), ApiError> {
         let add = |store: &mut Store, object: Document, _| drop(store.insert(Arc::new(object)));
-        let mut store = Store::new(if self == Self::Indexed { &shape.indexes } else { &[] });
-        if shape.kind.is_discovery() {
+        let mut store = Store::new(if self == Self::Indexed { &spec.indexes } else { &[] });
+        if spec.kind.is_discovery() {
             discovery::served_resources(api)
                 .await?
                 .into_iter()
@@ -249,7 +251,7 @@ impl LiveRead {
         let remembered = known.lock().clone();
         let endpoint = match remembered {
             Some(endpoint) => endpoint,
-            None => Arc::new(Endpoint::discover(api, shape).await?),
+            None => Arc::new(Endpoint::discover(api, spec).await?),
         };
         *known.lock() = Some(Arc::clone(&endpoint));
         let within = |namespace| if endpoint.scope == Scope::Namespaced { namespace } else { "" };

@@ -4,7 +4,7 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use doorward_core::cluster::{LookupError, Shape};
+use doorward_core::cluster::{CacheSpec, LookupError};
 use doorward_json::Document;
 use foldhash::HashSet;
 use tokio::sync::{Mutex, OwnedMutexGuard, watch};
@@ -32,7 +32,7 @@ pub(crate) enum Health {
 
 pub(crate) struct Watcher {
     pub(crate) api: Api,
-    pub(crate) shape: Arc<Shape>,
+    pub(crate) spec: Arc<CacheSpec>,
     pub(crate) cache: Arc<Cache>,
     pub(crate) health: watch::Sender<Health>,
 }
@@ -58,11 +58,11 @@ impl Watcher {
             };
             let Err(error) = self.list_and_watch(&mut position, &listed, succeeded).await;
             if error.calls_for_a_list() && position.take().is_some() {
-                tracing::info!(kind = %self.shape.kind, %error, "the watch cannot resume, so the kind is listed again");
+                tracing::info!(kind = %self.spec.kind, %error, "the watch cannot resume, so the kind is listed again");
             } else {
                 if matches!(error, ApiError::Garbled(_)) || error.calls_for_discovery() {
                     position = None;
-                    *self.cache.write() = Contents::new(&self.shape);
+                    *self.cache.write() = Contents::new(&self.spec);
                 }
                 self.report(error.into(), &throttle);
             }
@@ -85,11 +85,11 @@ impl Watcher {
                 position
             }
         };
-        Watches::new(endpoint, &self.shape, &self.cache, version).run(version, succeeded).await
+        Watches::new(endpoint, &self.spec, &self.cache, version).run(version, succeeded).await
     }
 
     fn report_success(&self, throttle: &Throttle) {
-        let kind = &self.shape.kind;
+        let kind = &self.spec.kind;
         if self.health.send_replace(Health::Watching) != Health::Watching {
             tracing::info!(%kind, objects = self.cache.statistics().objects, "the cache is warm");
         }
@@ -101,14 +101,14 @@ impl Watcher {
 
     fn report(&self, error: LookupError, throttle: &Throttle) {
         if let Some(suppressed) = throttle.admit("failing") {
-            tracing::warn!(kind = %self.shape.kind, %error, suppressed, "cannot watch; lookups of this kind go live once its cache is stale");
+            tracing::warn!(kind = %self.spec.kind, %error, suppressed, "cannot watch; lookups of this kind go live once its cache is stale");
         }
         self.health.send_replace(Health::Failing(error));
     }
 
     /// Updates the store in place, so a relist neither empties the cache nor doubles its memory.
     async fn list(&self, listed: &Listed) -> Result<Position, ApiError> {
-        let endpoint = within(PATIENCE, Endpoint::discover(&self.api, &self.shape)).await?;
+        let endpoint = within(PATIENCE, Endpoint::discover(&self.api, &self.spec)).await?;
         // On a dead link this fails in seconds, where the list would hang for minutes.
         within(PATIENCE, endpoint.newest_version()).await?;
         let mut listed = Arc::clone(listed).lock_owned().await;

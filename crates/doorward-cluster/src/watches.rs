@@ -3,7 +3,7 @@
 use std::convert::Infallible;
 use std::time::{Duration, Instant};
 
-use doorward_core::cluster::Shape;
+use doorward_core::cluster::CacheSpec;
 use doorward_json::decode_text;
 use http::StatusCode;
 use http_body_util::BodyExt;
@@ -37,7 +37,7 @@ struct Event<'a> {
 
 pub(crate) struct Watches<'w> {
     endpoint: &'w Endpoint,
-    shape: &'w Shape,
+    spec: &'w CacheSpec,
     cache: &'w Cache,
     proof: Mutex<Proof>,
     /// When the running watch's own heartbeat is due.
@@ -47,12 +47,12 @@ pub(crate) struct Watches<'w> {
 impl<'w> Watches<'w> {
     pub(crate) fn new(
         endpoint: &'w Endpoint,
-        shape: &'w Shape,
+        spec: &'w CacheSpec,
         cache: &'w Cache,
         version: &str,
     ) -> Self {
         let proof = Mutex::new(Proof::new(version.parse().ok()));
-        Self { endpoint, shape, cache, proof, next_heartbeat: watch::Sender::new(None) }
+        Self { endpoint, spec, cache, proof, next_heartbeat: watch::Sender::new(None) }
     }
 
     /// Advances `version` until something fails. It calls `succeeded` when a watch has proved anything.
@@ -174,7 +174,7 @@ impl<'w> Watches<'w> {
         let object = parse(sent)?;
         match event.r#type {
             "ADDED" | "MODIFIED" => {
-                let kept = self.shape.keep(object.root());
+                let kept = self.spec.keep(object.root());
                 self.cache.write().insert(kept, sent.len());
             }
             "DELETED" => self.cache.write().remove(&object),

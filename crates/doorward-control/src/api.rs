@@ -166,20 +166,3 @@ pub(crate) fn set(value: &mut Value, keys: &[&str], member: Value) {
         set(object.entry(*key).or_insert(Value::Null), rest, member);
     }
 }
-
-/// The value without its null and empty members, which the API server adds and drops as it likes.
-pub fn pruned(value: &Value) -> Value {
-    let is_empty = |value: &Value| {
-        value.is_null()
-            || value.as_array().is_some_and(Vec::is_empty)
-            || value.as_object().is_some_and(serde_json::Map::is_empty)
-    };
-    match value {
-        Value::Array(items) => items.iter().map(pruned).collect(),
-        Value::Object(members) => {
-            let members = members.iter().map(|(key, member)| (key.clone(), pruned(member)));
-            members.filter(|(_, member)| !is_empty(member)).collect()
-        }
-        scalar => scalar.clone(),
-    }
-}

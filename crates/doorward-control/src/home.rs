@@ -3,11 +3,11 @@
 use std::error::Error;
 
 use doorward_cluster::Throttle;
+use doorward_plan::names::MANAGED_BY;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference};
 use serde_json::json;
 
 use crate::api::{Api, Mode};
-use crate::names::MANAGED_BY;
 
 /// Where Doorward keeps its own objects, and what they are deleted with.
 #[derive(Clone)]

@@ -15,14 +15,11 @@ mod follow;
 mod home;
 pub mod lease;
 mod metrics;
-mod names;
 mod observer;
-pub mod plan;
 mod policies;
 mod register;
 mod replica;
 
-pub use api::{ApiError, pruned};
-pub use names::DEFAULT_NAMESPACE;
+pub use api::ApiError;
 pub use register::{Registration, Target, survey};
 pub use replica::{Replica, Wiring};

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use doorward_server::PolicyId;
+use doorward_plan::PolicyId;
+use doorward_plan::names::ADMISSION_GROUP;
 use futures::future::select_all;
 use tokio::sync::watch;
 
@@ -10,7 +11,6 @@ use crate::api::Api;
 use crate::certificates::{CaBundle, Registered};
 use crate::follow::{Collection, Copy, follow};
 use crate::metrics::Metrics;
-use crate::names::ADMISSION_GROUP;
 use crate::register::{Configuration, Target, Which};
 
 /// What the configurations say, each on a channel of its own.

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use doorward_json::same_text;
 use foldhash::HashMap;
 
-use crate::cluster::Shape;
+use crate::cluster::CacheSpec;
 use crate::names::NAMESPACE_NAME_LABEL;
 use crate::policy::{namespace_deletion, namespace_labels};
 use crate::review::{Operation, Request};
@@ -24,22 +24,13 @@ pub struct BoundPolicy {
 }
 
 impl BoundPolicy {
-    /// An `AdmissionPolicy`, which needs no binding.
-    pub fn standalone(policy: Arc<Policy>) -> Self {
-        Self { bindings: vec![Arc::new(Binding::implied_by(&policy))], policy }
-    }
-
     /// What the policy reads of the cluster. A kind may come more than once.
-    pub fn shapes(&self) -> impl Iterator<Item = Shape> {
-        let resources = self
-            .bindings
-            .iter()
-            .map(|binding| &binding.resources)
-            .chain([&self.policy.spec.match_constraints]);
+    pub fn cache_specs(&self) -> impl Iterator<Item = CacheSpec> {
+        let resources =
+            self.bindings.iter().map(|it| &it.resources).chain([&self.policy.constraints]);
         let mut labels = resources.flat_map(|resources| resources.namespace_selector.keys());
-        self.policy
-            .shapes()
-            .chain(labels.any(|key| key != NAMESPACE_NAME_LABEL).then(namespace_labels))
+        let reads_labels = labels.any(|key| key != NAMESPACE_NAME_LABEL);
+        self.policy.cache_specs().chain(reads_labels.then(namespace_labels))
     }
 }
 
@@ -80,18 +71,13 @@ impl<T: Default> Branch<T> {
 impl PolicySet {
     /// Orders and indexes the policies.
     pub fn new(mut policies: Vec<BoundPolicy>) -> Self {
-        policies.sort_by(|left, right| {
-            (&left.policy.name, left.policy.kind).cmp(&(&right.policy.name, right.policy.kind))
-        });
+        policies.sort_by(|left, right| left.policy.order().cmp(&right.policy.order()));
         let mut index: HashMap<_, ByResource> = HashMap::default();
         for (position, BoundPolicy { policy, .. }) in policies.iter().enumerate() {
-            for phase in
-                [Phase::Mutate, Phase::Validate].into_iter().filter(|&phase| policy.acts_in(phase))
-            {
-                for rule in &policy.spec.match_constraints.resource_rules {
-                    for operation in Operation::ALL
-                        .into_iter()
-                        .filter(|&operation| rule.covers_operation(operation))
+            for phase in Phase::ALL.into_iter().filter(|&phase| policy.acts_in(phase)) {
+                for rule in &policy.constraints.resource_rules {
+                    for operation in
+                        Operation::ALL.into_iter().filter(|&it| rule.covers_operation(it))
                     {
                         add_rule(index.entry((phase, operation)).or_default(), rule, position);
                     }
@@ -106,28 +92,32 @@ impl PolicySet {
         &self.policies
     }
 
-    /// What the policies read of the cluster, with one shape for each kind.
-    pub fn shapes(&self) -> Vec<Shape> {
-        let mut shapes = BTreeMap::new();
+    /// What the policies read of the cluster, with one cache spec for each kind.
+    pub fn cache_specs(&self) -> Vec<CacheSpec> {
+        let mut specs = BTreeMap::new();
         let can_hold_a_namespace = self.policies.iter().any(|BoundPolicy { policy, .. }| {
-            policy.matches_deletions()
+            policy
+                .constraints
+                .resource_rules
+                .iter()
+                .any(|it| it.covers_operation(Operation::Delete))
                 && (!policy.lookups.is_empty() || policy.param_kind.is_some())
         });
-        let declared = self.policies.iter().flat_map(BoundPolicy::shapes);
-        for shape in declared.chain(can_hold_a_namespace.then(namespace_deletion)) {
-            match shapes.entry(shape.kind.clone()) {
-                Entry::Vacant(entry) => drop(entry.insert(shape)),
-                Entry::Occupied(entry) => entry.into_mut().merge(shape),
+        let declared = self.policies.iter().flat_map(BoundPolicy::cache_specs);
+        for spec in declared.chain(can_hold_a_namespace.then(namespace_deletion)) {
+            match specs.entry(spec.kind.clone()) {
+                Entry::Vacant(entry) => drop(entry.insert(spec)),
+                Entry::Occupied(entry) => entry.into_mut().merge(spec),
             }
         }
-        shapes.into_values().collect()
+        specs.into_values().collect()
     }
 
     /// The group, version and plural of each resource that a mutation's rules name without a wildcard.
     pub fn mutated_resources(&self) -> BTreeSet<[&str; 3]> {
         let mutators = self.policies.iter().filter(|bound| bound.policy.acts_in(Phase::Mutate));
         let mut named = BTreeSet::new();
-        for rule in mutators.flat_map(|bound| &bound.policy.spec.match_constraints.resource_rules) {
+        for rule in mutators.flat_map(|bound| &bound.policy.constraints.resource_rules) {
             for (group, version) in rule
                 .api_groups
                 .iter()

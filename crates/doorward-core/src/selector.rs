@@ -35,7 +35,7 @@ impl LabelSelector {
     }
 
     /// Why the API server would refuse the selector.
-    pub(crate) fn mistake(&self) -> Option<String> {
+    pub(crate) fn error(&self) -> Option<String> {
         let terms = &self.match_expressions;
         let mut values =
             self.match_labels.values().chain(terms.iter().flat_map(|term| &term.values));

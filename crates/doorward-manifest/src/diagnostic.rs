@@ -91,6 +91,13 @@ impl Diagnostic {
         self
     }
 
+    /// Suggests the `known` word that `given` may be a misspelling of.
+    #[must_use]
+    pub fn suggesting<'k>(self, given: &str, known: impl IntoIterator<Item = &'k str>) -> Self {
+        let nearest = crate::nearest(given, known).map(|word| format!("did you mean `{word}`?"));
+        nearest.into_iter().fold(self, Self::with_help)
+    }
+
     /// The name of the file, or of the object that has none.
     pub fn file(&self) -> &str {
         &self.0.file

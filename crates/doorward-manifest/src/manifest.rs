@@ -45,6 +45,11 @@ impl Manifest {
         &self.value
     }
 
+    /// The string at a JSON pointer, which is empty if there is none.
+    pub fn text(&self, pointer: &str) -> &str {
+        self.value.pointer(pointer).and_then(Value::as_str).unwrap_or_default()
+    }
+
     /// The value, copied only if this manifest has clones.
     pub fn into_value(self) -> Value {
         Arc::unwrap_or_clone(self.value)

@@ -3,7 +3,7 @@
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use doorward_core::{Decision, Outcome, Phase, PolicySet, Verdict};
+use doorward_core::{Decision, Outcome, Phase, PolicySet};
 use http::StatusCode;
 use prometheus_client::encoding::EncodeLabelSet;
 use prometheus_client::metrics::counter::Counter;
@@ -107,11 +107,11 @@ impl Metrics {
         let Target { phase, engine, counters, .. } = target;
         let (phase, policies) = (*phase, engine.policies.policies());
         let series = self.of(phase);
-        let reviews = match decision.verdict {
-            Verdict::Allowed => &series.allowed,
-            Verdict::Denied(_) => &series.denied,
-            Verdict::Unavailable(_) => &series.unavailable,
-            Verdict::Faulted(_) => &series.fault,
+        let reviews = match decision.verdict() {
+            Outcome::Denied => &series.denied,
+            Outcome::Unavailable => &series.unavailable,
+            Outcome::Fault => &series.fault,
+            _ => &series.allowed,
         };
         reviews.inc();
         series.latency.observe(latency.as_secs_f64());
@@ -119,7 +119,7 @@ impl Metrics {
             let counter = counters.0.get(position).and_then(|all| all.get(outcome as usize));
             let Some((counter, bound)) = counter.zip(policies.get(position)) else { continue };
             let labels = || ByPolicy {
-                policy: Arc::clone(bound.policy.name()),
+                policy: Arc::clone(&bound.policy.name),
                 phase: phase.as_str(),
                 outcome: outcome.as_str(),
             };

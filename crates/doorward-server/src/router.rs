@@ -8,18 +8,15 @@ use arc_swap::ArcSwap;
 use doorward_cluster::Engine;
 use doorward_core::spec::FailurePolicy;
 use doorward_core::{BoundPolicy, Phase, PolicySet};
+use doorward_plan::{MAX_PATH_BYTES, PolicyId, Route};
 use foldhash::HashMap;
 use parking_lot::RwLock;
 use tokio::sync::Notify;
 
 use crate::metrics::DecisionCounters;
-use crate::{PolicyId, Route};
 
 /// Anybody who can connect can make paths up, so only so many are remembered.
 const MAX_REMEMBERED: usize = 1024;
-
-/// No entry's path is longer than this.
-pub const MAX_PATH_BYTES: usize = 8 << 10;
 
 /// What a replica knows of one policy.
 #[derive(Clone)]

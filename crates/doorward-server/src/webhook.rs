@@ -5,7 +5,8 @@ use std::time::{Duration, Instant};
 
 use doorward_cluster::{Panicked, Throttle, heavy_work};
 use doorward_core::spec::FailurePolicy;
-use doorward_core::{Decision, Details, Effort, Review, ReviewError, Status};
+use doorward_core::{Decision, Detail, Details, Effort, Response, Review, ReviewError, Status};
+use doorward_plan::{CANARY_ANSWER, CANARY_PATH};
 use futures::future::BoxFuture;
 use http::request::Parts;
 use http::{Method, Request, StatusCode, Version, header};
@@ -18,7 +19,7 @@ use crate::connections::{self, Handler};
 use crate::metrics::Metrics;
 use crate::reply::{self, Reply};
 use crate::router::{Lacking, Target};
-use crate::{CANARY_ANSWER, CANARY_PATH, Lifecycle, Router, Tls, deadline};
+use crate::{Lifecycle, Router, Tls, deadline};
 
 /// Parsing more than this takes a millisecond, so it is done away from the threads that serve sockets.
 const HEAVY_BODY_BYTES: usize = 512 << 10;
@@ -107,19 +108,24 @@ impl Webhook {
                 .ok_or(BodyError::NoRoom)??,
         };
         let Some(target @ Target { phase, engine, lacking, .. }) = target.as_deref() else {
-            return Ok(review.refuse(canary_answer()));
+            return Ok(review
+                .reply(&Response { status: Some(canary_answer()), ..Response::default() }, None));
         };
         if target.only_unnamed && !review.request().name.is_empty() {
-            return Ok(review.reply(&Decision::default()));
+            return Ok(review.reply(&Response::default(), None));
         }
-        let (review, mut decision) = engine.decide(*phase, review, deadline, effort).await?;
+        let (review, decision) =
+            engine.decide(*phase, review, deadline, effort, Detail::Failures).await?;
+        let mut response = decision.response(&review);
         self.log_faults(&decision);
-        if let Some(status) = lacking.as_ref().and_then(|lacking| self.lack(lacking, &mut decision))
+        if let Some(status) = lacking.as_ref().and_then(|lacking| self.lack(lacking, &mut response))
         {
             self.metrics.unavailable(*phase);
-            return Ok(review.refuse(status));
+            return Ok(
+                review.reply(&Response { status: Some(status), ..Response::default() }, None)
+            );
         }
-        let reply = review.reply(&decision);
+        let reply = review.reply(&response, decision.object.as_ref());
         self.metrics.decided(target, &decision, arrived.elapsed());
         Ok(reply)
     }
@@ -134,7 +140,7 @@ impl Webhook {
     }
 
     /// A policy that this replica lacks is unavailable. Another policy's refusal stands.
-    fn lack(&self, lacking: &Lacking, decision: &mut Decision) -> Option<Status> {
+    fn lack(&self, lacking: &Lacking, response: &mut Response) -> Option<Status> {
         let Lacking { policy, failure_policy } = lacking;
         self.metrics.lacked_policy();
         if let Some(suppressed) = self.throttle.admit("lacking a policy") {
@@ -142,18 +148,20 @@ impl Webhook {
         }
         let message = format!("policy {policy} has not reached this replica of Doorward yet");
         if *failure_policy == FailurePolicy::Fail {
-            return decision.verdict.is_allowed().then(|| Status::unavailable(message));
+            return response.status.is_none().then(|| Status::unavailable(message));
         }
-        decision.audit_annotations.entry("failed-open".to_owned()).or_insert(message.clone());
-        decision.warnings.push(message);
+        response.audit_annotations.entry("failed-open".to_owned()).or_insert(message.clone());
+        response.warnings.push(message);
         None
     }
 
     /// A fault's message may quote the object, so only its place is logged.
     fn log_faults(&self, decision: &Decision) {
-        for fault in &decision.faults {
-            if let Some(suppressed) = self.throttle.admit(fault.policy.name()) {
-                tracing::warn!(policy = %fault.policy.name(), place = fault.what.place, kind = ?fault.what.kind, suppressed, "a policy is at fault");
+        for (policy, fault) in
+            decision.results.iter().filter_map(|it| Some((&it.policy.name, it.fault()?)))
+        {
+            if let Some(suppressed) = self.throttle.admit(policy) {
+                tracing::warn!(%policy, place = fault.place, kind = ?fault.kind, suppressed, "a policy is at fault");
             }
         }
     }

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use doorward_cluster::Engine;
-use doorward_core::{Effort, Phase, Review, Status};
+use doorward_core::{Detail, Effort, Outcome, Phase, Response, Review, Status};
 use doorward_json::{Document, Json};
 
 /// The longest that an API server would wait for a webhook.
@@ -46,29 +46,22 @@ impl Admitted {
 }
 
 pub async fn admit(engine: &Engine, review: Review) -> Result<Admitted> {
-    let decide =
-        |phase, review| engine.decide(phase, review, Instant::now() + TIMEOUT, Effort::Brief);
-    let (review, mutation) = decide(Phase::Mutate, review).await?;
-    let mutators =
-        mutation.outcomes.iter().filter(|(_, outcome)| *outcome == doorward_core::Outcome::Mutated);
-    let mut admitted = Admitted {
-        refusal: mutation.verdict.status(&review.request()),
-        mutators: mutators
-            .filter_map(|&(position, _)| {
-                Some(engine.policies.policies().get(position)?.policy.name().to_string())
-            })
-            .collect(),
-        mutated: mutation.object,
-        warnings: mutation.warnings,
-        review,
+    let decide = |phase, review| {
+        engine.decide(phase, review, Instant::now() + TIMEOUT, Effort::Brief, Detail::Failures)
     };
+    let (review, mutation) = decide(Phase::Mutate, review).await?;
+    let Response { status: refusal, warnings, .. } = mutation.response(&review);
+    let mutators = mutation.outcomes.iter().filter(|(_, outcome)| *outcome == Outcome::Mutated);
+    let mutators = mutators.filter_map(|&(position, _)| engine.policies.policies().get(position));
+    let mutators = mutators.map(|bound| bound.policy.name.to_string()).collect();
+    let mut admitted = Admitted { review, mutated: mutation.object, mutators, refusal, warnings };
     if admitted.refusal.is_none() {
         let (review, validation) =
             decide(Phase::Validate, admitted.review.with_object(admitted.object())?).await?;
-        admitted.refusal = validation.verdict.status(&review.request());
-        let new =
-            validation.warnings.into_iter().filter(|warning| !admitted.warnings.contains(warning));
-        admitted.warnings.extend(new.collect::<Vec<_>>());
+        let Response { status, mut warnings, .. } = validation.response(&review);
+        warnings.retain(|warning| !admitted.warnings.contains(warning));
+        admitted.refusal = status;
+        admitted.warnings.extend(warnings);
     }
     Ok(admitted)
 }

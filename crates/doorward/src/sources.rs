@@ -84,7 +84,7 @@ pub fn take_several_paths(flag: clap::Arg) -> clap::Arg {
 /// What is loaded, yet has no effect.
 pub fn warnings(sources: &Sources, has_cluster: bool) -> Vec<String> {
     let unused_state = (has_cluster && !sources.state.is_empty()).then(|| "lookups read the cluster, so objects in the policy files that are not policies are ignored".to_owned());
-    sources.idle().into_iter().chain(unused_state).collect()
+    sources.warnings().into_iter().chain(unused_state).collect()
 }
 
 /// An engine for the sources' policies. Its lookups read the cluster if there is one, else the state,
@@ -99,7 +99,7 @@ pub fn engine(
         Some(cluster) => Backend::Live(Arc::new(cluster.view(&policies))),
         None => Backend::Files(Arc::new(prepare(MemoryCluster::new(
             &sources.state,
-            &policies.shapes(),
+            &policies.cache_specs(),
         )))),
     };
     Engine { policies, backend }

@@ -17,7 +17,6 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use cel::common::ast::{Expr, IdedExpr, SourceInfo};
-
 pub use syntax::with_compiler_stack;
 
 use crate::inline::GlobalRead;

@@ -10,11 +10,10 @@ mod literals;
 mod loops;
 mod operators;
 
+use bumpalo::Bump;
 pub use context::{ARENA_LIMIT, EXPRESSION_COST_LIMIT};
 pub(crate) use context::{Context, traversal};
 pub(crate) use operators::arithmetic;
-
-use bumpalo::Bump;
 
 use crate::error::{NO_OVERLOAD, Outcome};
 use crate::layout::{Nodes, Operands, Series};

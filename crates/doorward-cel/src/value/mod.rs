@@ -6,11 +6,10 @@ mod draft;
 pub(crate) mod text;
 
 use bumpalo::Bump;
-use doorward_json::{Array, Json, Kept, Object, Projection, View};
-
 pub(crate) use collections::{Entry, key_order};
 pub use collections::{List, Map};
 pub(crate) use compare::Equality;
+use doorward_json::{Array, Json, Kept, Object, Projection, View};
 
 use crate::Error;
 use crate::error::Outcome;

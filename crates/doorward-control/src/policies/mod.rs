@@ -7,29 +7,29 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use doorward_cluster::{Backend, Connection, Engine, View};
-use doorward_core::{BoundPolicy, PolicyKind, PolicySet};
-use doorward_server::{Known, PolicyId, Router};
+use doorward_core::{BoundPolicy, PolicySet};
+use doorward_plan::{ActivePolicy, PolicyId};
+use doorward_server::{Known, Router};
 use prometheus_client::metrics::gauge::Gauge;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep};
 
 pub(crate) use self::objects::PolicyObject;
 use crate::follow::Copy;
-use crate::plan::InForce;
 
 /// How long an API server may still call an entry that has been removed.
 const LAST_CALLS: Duration = Duration::from_secs(30);
 
 /// Everything that is loaded at one moment.
 pub(crate) struct Loaded {
-    pub(crate) in_force: Vec<Arc<InForce>>,
+    pub(crate) in_force: Vec<Arc<ActivePolicy>>,
     pub(crate) objects: BTreeMap<String, PolicyObject>,
     pub(crate) view: Arc<View>,
 }
 
 /// A policy that is no longer in force, while an entry may still name it.
 struct Retired {
-    policy: Arc<InForce>,
+    policy: Arc<ActivePolicy>,
     last_named: Instant,
 }
 
@@ -47,7 +47,7 @@ pub(crate) struct Loader {
 
 impl Loader {
     pub(crate) async fn run(mut self) {
-        let mut from_files = InForce::from_files(&self.files.borrow_and_update());
+        let mut from_files = ActivePolicy::from_files(&self.files.borrow_and_update());
         let (mut objects, mut in_force) = (BTreeMap::new(), Vec::new());
         let mut retired = BTreeMap::new();
         loop {
@@ -66,7 +66,7 @@ impl Loader {
             }
             tokio::select! {
                 Ok(()) = self.files.changed() => {
-                    from_files = InForce::from_files(&self.files.borrow_and_update());
+                    from_files = ActivePolicy::from_files(&self.files.borrow_and_update());
                 }
                 Ok(()) = self.objects.changed() => {}
                 () = sleep(LAST_CALLS / 3), if !retired.is_empty() => {}
@@ -78,8 +78,8 @@ impl Loader {
     fn retire(
         &self,
         retired: &mut BTreeMap<PolicyId, Retired>,
-        before: Vec<Arc<InForce>>,
-        now: &[Arc<InForce>],
+        before: Vec<Arc<ActivePolicy>>,
+        now: &[Arc<ActivePolicy>],
     ) {
         let last_named = Instant::now();
         retired.extend(
@@ -97,7 +97,11 @@ impl Loader {
 
     /// Hands the policies to the server. Caches that still fit are kept, and a new one's lookups go
     /// live until it is warm, so nothing waits.
-    fn serve(&self, in_force: &[Arc<InForce>], retired: &BTreeMap<PolicyId, Retired>) -> Arc<View> {
+    fn serve(
+        &self,
+        in_force: &[Arc<ActivePolicy>],
+        retired: &BTreeMap<PolicyId, Retired>,
+    ) -> Arc<View> {
         let current = in_force.iter().map(|it| {
             (
                 it.member.id.clone(),
@@ -118,15 +122,17 @@ impl Loader {
 
 /// What runs when an entry still names a retired policy. A deleted object is gone at once. A file's
 /// policy holds until the leader has lost it too, as its successor may not be registered before then.
-fn stand_in(retired: &InForce, in_force: &[Arc<InForce>]) -> Option<BoundPolicy> {
-    let is_ours = |it: &InForce| it.policy.kind() == PolicyKind::Doorward;
+fn stand_in(retired: &ActivePolicy, in_force: &[Arc<ActivePolicy>]) -> Option<BoundPolicy> {
+    let is_ours = |it: &ActivePolicy| it.member.id.is_standalone();
     // Only the entry keeps lifelines from a policy, so it must be one that the namesake could have.
-    let sees_lifelines = |it: &InForce| it.policy.spec().include_lifelines;
+    let sees_lifelines = |it: &ActivePolicy| it.policy.include_lifelines;
     let namesake = in_force
         .iter()
-        .find(|it| is_ours(it) && is_ours(retired) && it.policy.name() == retired.policy.name())
+        .find(|it| is_ours(it) && is_ours(retired) && it.policy.name == retired.policy.name)
         .filter(|it| sees_lifelines(it) || !sees_lifelines(retired));
-    namesake.map(|it| it.bound()).or_else(|| retired.is_from_file().then(|| retired.bound()))
+    namesake
+        .map(|it| it.bound())
+        .or_else(|| (retired.member.generation == 0).then(|| retired.bound()))
 }
 
 async fn compile(
@@ -149,9 +155,12 @@ async fn compile(
 }
 
 /// A file's policy hides an object of the same name.
-fn merge(files: &[Arc<InForce>], objects: &BTreeMap<String, PolicyObject>) -> Vec<Arc<InForce>> {
-    let ours = files.iter().filter(|it| it.policy.kind() == PolicyKind::Doorward);
-    let taken: BTreeSet<&str> = ours.map(|it| &**it.policy.name()).collect();
+fn merge(
+    files: &[Arc<ActivePolicy>],
+    objects: &BTreeMap<String, PolicyObject>,
+) -> Vec<Arc<ActivePolicy>> {
+    let ours = files.iter().filter(|it| it.member.id.is_standalone());
+    let taken: BTreeSet<&str> = ours.map(|it| &*it.policy.name).collect();
     let visible = objects.values().filter(|object| !taken.contains(&*object.name));
     let from_objects = visible.filter_map(|object| Some(&object.good.as_ref()?.policy));
     files.iter().chain(from_objects).cloned().collect()

@@ -2,15 +2,15 @@
 
 use std::sync::Arc;
 
+use doorward_core::formats::admission_policy;
 use doorward_core::spec::API_VERSION;
-use doorward_core::{Policy, PolicyKind};
 use doorward_manifest::Manifest;
+use doorward_plan::ActivePolicy;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::api::{at, text};
 use crate::crd::{LastGood, PolicyStatus};
-use crate::plan::InForce;
 
 /// One object, as last seen.
 #[derive(Clone)]
@@ -28,7 +28,7 @@ pub(crate) struct PolicyObject {
 
 #[derive(Clone)]
 pub(crate) struct Good {
-    pub(crate) policy: Arc<InForce>,
+    pub(crate) policy: Arc<ActivePolicy>,
     pub(crate) record: Arc<LastGood>,
 }
 
@@ -70,13 +70,12 @@ impl PolicyObject {
             "metadata": {"name": self.name},
             "spec": record.spec,
         });
-        let policy =
-            Policy::compile(&Manifest::from_value(&self.name, object), PolicyKind::Doorward);
+        let policy = admission_policy::lower(&Manifest::from_value(&self.name, object));
         let policy = policy.map_err(|mistake| match mistake.help() {
             Some(help) => format!("{mistake} ({help})"),
             None => mistake.to_string(),
         })?;
-        let policy = InForce::from_object(policy, &self.uid, record.generation);
+        let policy = ActivePolicy::from_object(&policy, &self.uid, record.generation);
         self.good = policy.map(|policy| Good { policy, record: Arc::new(record) });
         Ok(())
     }

@@ -4,17 +4,17 @@ use std::collections::{BTreeSet, HashMap};
 
 use doorward_cluster::{Connection, View};
 use doorward_core::BoundPolicy;
+use doorward_plan::{Permission, permissions};
 use doorward_schema::Catalog;
 use serde_json::json;
 
 use super::status::Aspect;
 use crate::api::{Api, ApiError, Mode, at};
-use crate::plan::{Right, rights};
 
 /// The answers so far.
 pub(super) struct Access {
     catalog: Catalog,
-    allowed: HashMap<Right, bool>,
+    allowed: HashMap<Permission, bool>,
     discovered: BTreeSet<String>,
 }
 
@@ -25,7 +25,8 @@ impl Access {
 
     /// Makes the next check ask again about whatever was amiss.
     pub(super) fn forget_problems(&mut self, view: &View) {
-        self.allowed.retain(|right, allowed| *allowed && view.problem(&right.kind).is_none());
+        self.allowed
+            .retain(|permission, allowed| *allowed && view.problem(&permission.kind).is_none());
         self.discovered.clear();
     }
 
@@ -37,25 +38,30 @@ impl Access {
         view: &View,
     ) -> Result<Aspect, ApiError> {
         let policy = [policy];
-        for right in rights(&policy, &self.catalog).iter().filter(|right| !right.is_known) {
-            if self.discovered.insert(right.kind.api_version().to_owned()) {
-                let discovery = connection.discover(right.kind.api_version(), &mut self.catalog);
-                let action = || format!("discover {}", right.kind);
+        for permission in
+            permissions(&policy, &self.catalog).iter().filter(|permission| !permission.is_known)
+        {
+            if self.discovered.insert(permission.kind.api_version().to_owned()) {
+                let discovery =
+                    connection.discover(permission.kind.api_version(), &mut self.catalog);
+                let action = || format!("discover {}", permission.kind);
                 tokio::time::timeout(crate::api::TIMEOUT, discovery)
                     .await
                     .map_err(|error| ApiError::unanswered(action(), error))?
                     .map_err(|error| ApiError::unanswered(action(), error))?;
             }
         }
-        let rights = rights(&policy, &self.catalog);
-        if let Some(Right { kind, .. }) = rights.iter().find(|right| !right.is_known) {
+        let permissions = permissions(&policy, &self.catalog);
+        if let Some(Permission { kind, .. }) =
+            permissions.iter().find(|permission| !permission.is_known)
+        {
             let message = format!("the cluster does not serve {kind}; is its CRD installed?");
             return Ok(Aspect::no("KindNotServed", message));
         }
         let mut lacking = Vec::new();
-        for right in &rights {
-            if !self.is_allowed(api, right).await? {
-                lacking.push(right.to_string());
+        for permission in &permissions {
+            if !self.is_allowed(api, permission).await? {
+                lacking.push(permission.to_string());
             }
         }
         if !lacking.is_empty() {
@@ -63,27 +69,26 @@ impl Access {
                 format!("Doorward's account needs the RBAC rule {}", lacking.join(" and "));
             return Ok(Aspect::no("Forbidden", message));
         }
-        let problem = rights.iter().find_map(|it| Some((&it.kind, view.problem(&it.kind)?)));
+        let problem = permissions.iter().find_map(|it| Some((&it.kind, view.problem(&it.kind)?)));
         Ok(match problem {
             Some((kind, error)) => Aspect::no("Failing", format!("cannot watch {kind}: {error}")),
             None => Aspect::yes("Allowed", "Doorward may read all that the policy needs"),
         })
     }
 
-    async fn is_allowed(&mut self, api: &Api, right: &Right) -> Result<bool, ApiError> {
-        if let Some(&allowed) = self.allowed.get(right) {
+    async fn is_allowed(&mut self, api: &Api, permission: &Permission) -> Result<bool, ApiError> {
+        if let Some(&allowed) = self.allowed.get(permission) {
             return Ok(allowed);
         }
         let mut allowed = true;
-        for verb in right.verbs {
-            let attributes =
-                json!({"group": right.kind.group(), "resource": right.resource, "verb": verb});
+        for verb in permission.verbs {
+            let attributes = json!({"group": permission.kind.group(), "resource": permission.resource, "verb": verb});
             let review = json!({"spec": {"resourceAttributes": attributes}});
             let reviews = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews";
             allowed &=
                 *at(&api.write(reviews, &review, Mode::Store).await?, "/status/allowed") == true;
         }
-        self.allowed.insert(right.clone(), allowed);
+        self.allowed.insert(permission.clone(), allowed);
         Ok(allowed)
     }
 }

@@ -4,14 +4,13 @@ use std::collections::BTreeMap;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use doorward_core::Phase;
-use doorward_server::Route;
+use doorward_plan::names::{self, ADMISSION_GROUP, MANAGED_BY, PAUSED_LABEL, SWITCH_LABEL};
+use doorward_plan::{Route, kind_prefix, pruned};
 use serde_json::{Value, json};
 
 use super::Target;
-use crate::api::{Api, ApiError, Mode, at, items, pruned, set, text};
+use crate::api::{Api, ApiError, Mode, at, items, set, text};
 use crate::certificates::CaBundle;
-use crate::names::{self, ADMISSION_GROUP, MANAGED_BY, PAUSED_LABEL, SWITCH_LABEL};
-use crate::plan::kind_prefix;
 
 /// The annotation that holds the proof that ended probation.
 const REACHED: &str = "doorward.dev/reached";

@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use doorward_core::Phase;
+use doorward_plan::names::{ADMISSION_GROUP, MANAGED_BY};
+use doorward_plan::{Placed, kind_prefix, pruned};
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
 use super::probation::{probe_rule, probe_selector, send_probe};
-use crate::api::{Api, ApiError, Mode, at, items, pruned, set, text};
-use crate::names::{ADMISSION_GROUP, MANAGED_BY};
-use crate::plan::{Placed, kind_prefix};
+use crate::api::{Api, ApiError, Mode, at, items, set, text};
 
 /// The name of the policy that shows whether the API server runs policies at all.
 const CANARY: &str = "doorward.canary";

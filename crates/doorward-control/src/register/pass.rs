@@ -5,7 +5,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use doorward_core::Phase;
-use doorward_server::{CANARY_PATH, PolicyId};
+use doorward_plan::{
+    self as plan, CANARY_PATH, Entry, Filter, PolicyId, PolicyPhase, TargetCluster,
+    WEAKER_PROTECTIONS,
+};
 use serde_json::Value;
 
 use super::access::Access;
@@ -17,7 +20,6 @@ use super::{Configuration, Registrar, Registration, Which, probation, survey};
 use crate::api::{ApiError, items};
 use crate::certificates::CaBundle;
 use crate::home::Complaints;
-use crate::plan::{self, Entry, Filter, Part, Site, WEAKER_PROTECTIONS};
 use crate::policies::Loaded;
 
 /// The time between passes when nothing is happening. It bounds how long drift lasts.
@@ -43,7 +45,7 @@ pub(super) struct Term<'r> {
 
 /// What is the same for both phases of a pass.
 struct Context<'c> {
-    site: Site,
+    cluster: TargetCluster,
     bundle: &'c CaBundle,
     switch: Configuration,
     /// Why nothing may depend on the webhook yet.
@@ -95,7 +97,7 @@ impl<'r> Term<'r> {
     ) -> Result<(Standings, Duration), ApiError> {
         let api = &self.registrar.api;
         let read = |which| Configuration::read_or_create(api, which);
-        let site = self.survey().await?;
+        let cluster = self.survey().await?;
         translate(loaded).await;
         let mut mutating = read(Which::Entries(Phase::Mutate)).await?;
         let validating = read(Which::Entries(Phase::Validate)).await?;
@@ -105,7 +107,7 @@ impl<'r> Term<'r> {
         let is_proven = mutating.has_proof(target) || validating.has_proof(target);
         let probation = if is_proven { None } else { self.probe(&mut mutating, bundle).await? };
 
-        let context = Context { site, bundle, switch, probation };
+        let context = Context { cluster, bundle, switch, probation };
         let mut outcomes = BTreeMap::<PolicyId, Vec<Outcome>>::new();
         for (phase, configuration) in [(Phase::Validate, validating), (Phase::Mutate, mutating)] {
             for (id, outcome) in self.converge_phase(phase, configuration, loaded, &context).await?
@@ -115,22 +117,22 @@ impl<'r> Term<'r> {
         }
         let is_waiting =
             context.probation.is_some() || self.mutating.is_moving() || self.validating.is_moving();
-        let standings = self.standings(loaded, &outcomes, &context.site).await?;
+        let standings = self.standings(loaded, &outcomes, &context.cluster).await?;
         Ok((standings, if is_waiting { SOON } else { RESYNC }))
     }
 
-    async fn survey(&mut self) -> Result<Site, ApiError> {
+    async fn survey(&mut self) -> Result<TargetCluster, ApiError> {
         let Registrar { api, registration, .. } = self.registrar;
-        let mut site = survey(&api.0, &registration.namespace).await?;
+        let mut cluster = survey(&api.0, &registration.namespace).await?;
         if self.drops_conditions {
-            site.filter = survey::by_rules(api).await?;
+            cluster.filter = survey::by_rules(api).await?;
         }
-        if site.filter != Filter::Conditions
+        if cluster.filter != Filter::Conditions
             && !std::mem::replace(&mut self.has_warned_of_age, true)
         {
             tracing::warn!("some protections are weaker: {WEAKER_PROTECTIONS}");
         }
-        Ok(site)
+        Ok(cluster)
     }
 
     /// Registers the canary and calls it. The result is why probation goes on, if it does.
@@ -173,10 +175,10 @@ impl<'r> Term<'r> {
         loaded: &Loaded,
         context: &Context<'_>,
     ) -> Result<Vec<(PolicyId, Outcome)>, ApiError> {
-        let Context { site, switch, .. } = context;
-        let parts = loaded.in_force.iter().flat_map(|policy| policy.parts());
-        let parts: Vec<&Part> = parts.filter(|part| part.phase == phase).collect();
-        let installer = match site.policy_version(phase) {
+        let Context { cluster, switch, .. } = context;
+        let parts = loaded.in_force.iter().flat_map(|policy| policy.phases());
+        let parts: Vec<&PolicyPhase> = parts.filter(|part| part.phase == phase).collect();
+        let installer = match cluster.policy_version(phase) {
             None => Err(String::new()),
             Some(version) => match Installer::list(&self.registrar.api, phase, version).await {
                 Err(error) if error.is_forbidden() => {
@@ -187,11 +189,11 @@ impl<'r> Term<'r> {
         };
         let placement = self.placement(phase);
         placement.observe(&configuration);
-        let places = placement.place(&parts, site, installer.as_ref(), switch).await?;
-        let parts: Vec<(&Part, Place)> = parts.into_iter().zip(places).collect();
+        let places = placement.place(&parts, cluster, installer.as_ref(), switch).await?;
+        let parts: Vec<(&PolicyPhase, Place)> = parts.into_iter().zip(places).collect();
 
         let called = parts.iter().filter(|(part, place)| placement.needs_entry(part, place));
-        let entries = plan::entries(called.map(|(part, _)| *part), phase, site);
+        let entries = plan::entries(called.map(|(part, _)| *part), phase, cluster);
         if configuration.is_paused() {
             configuration.update(&self.registrar.api, configuration.with_webhooks(&[])).await?;
         } else if context.probation.is_none() {
@@ -203,7 +205,7 @@ impl<'r> Term<'r> {
         if let Ok(installer) = &installer {
             placement.sweep(&parts, installer).await?;
         }
-        let outcome = |(part, place): (&Part, Place)| {
+        let outcome = |(part, place): (&PolicyPhase, Place)| {
             let enforced = context.enforcement(&place, &configuration);
             (part.member.id.clone(), Outcome { phase, place, enforced })
         };
@@ -278,14 +280,14 @@ impl<'r> Term<'r> {
         &mut self,
         loaded: &Loaded,
         outcomes: &BTreeMap<PolicyId, Vec<Outcome>>,
-        site: &Site,
+        cluster: &TargetCluster,
     ) -> Result<Standings, ApiError> {
         let Registrar { api, connection, .. } = self.registrar;
         self.access.forget_problems(&loaded.view);
         let mut standings = Standings::new();
         for policy in &loaded.in_force {
             let outcomes = outcomes.get(&policy.member.id).map_or(&[][..], Vec::as_slice);
-            let mut standing = Standing::of(outcomes, policy.policy.spec().placement, site);
+            let mut standing = Standing::of(outcomes, policy.policy.placement, cluster);
             if outcomes.iter().any(|outcome| matches!(outcome.place, Place::Webhook(_))) {
                 let lookups =
                     self.access.check(policy.bound(), api, connection, &loaded.view).await;
@@ -317,6 +319,6 @@ impl Context<'_> {
 /// Compiles the policies' expressions for the API server, away from the threads that serve sockets.
 async fn translate(loaded: &Arc<Loaded>) {
     let loaded = Arc::clone(loaded);
-    let translate = move || loaded.in_force.iter().for_each(|policy| _ = policy.parts());
+    let translate = move || loaded.in_force.iter().for_each(|policy| _ = policy.phases());
     drop(tokio::task::spawn_blocking(|| doorward_cel::with_compiler_stack(translate)).await);
 }

@@ -7,14 +7,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
+use doorward_plan::{Location, Placed, PolicyPhase, TargetCluster, names};
 use serde_json::Value;
 use tokio::time::Instant;
 
 use super::configuration::Configuration;
 use super::installer::Installer;
 use crate::api::ApiError;
-use crate::names;
-use crate::plan::{Part, Placed, Site, is_admission_policy};
 
 /// How long a refusal is believed before the API server is asked again.
 const REFUSAL_KEPT: Duration = Duration::from_secs(300);
@@ -73,8 +72,8 @@ impl Placement {
     /// Installs the parts that can run in the API server. `installer` is the reason if none can.
     pub(super) async fn place(
         &mut self,
-        parts: &[&Part],
-        site: &Site,
+        parts: &[&PolicyPhase],
+        cluster: &TargetCluster,
         installer: Result<&Installer<'_>, &String>,
         switch: &Configuration,
     ) -> Result<Vec<Place>, ApiError> {
@@ -83,12 +82,12 @@ impl Placement {
             self.obeyed.filter(|&(is_obeyed, at)| is_obeyed || at.elapsed() < REFUSAL_KEPT);
         let (mut places, mut installed) = (Vec::new(), BTreeSet::new());
         for part in parts {
-            let place = match (part.placed(site), installer) {
-                _ if part.matches_nothing(site) => Place::Nowhere,
-                (Err(reason), _) => Place::Webhook(reason),
-                (Ok(_), Err(reason)) => Place::Webhook(reason.clone()),
-                (Ok(placed), Ok(installer)) => {
-                    self.install(part, &placed, site, installer, &switch.as_owner()).await?
+            let place = match (part.location(cluster), installer) {
+                (Location::Nowhere, _) => Place::Nowhere,
+                (Location::Webhook(reason), _) => Place::Webhook(reason),
+                (Location::ApiServer(_), Err(reason)) => Place::Webhook(reason.clone()),
+                (Location::ApiServer(placed), Ok(installer)) => {
+                    self.install(part, &placed, cluster, installer, &switch.as_owner()).await?
                 }
             };
             if matches!(place, Place::ApiServer { .. }) && !switch.is_paused() {
@@ -103,9 +102,9 @@ impl Placement {
 
     async fn install(
         &mut self,
-        part: &Part,
+        part: &PolicyPhase,
         placed: &Placed,
-        site: &Site,
+        cluster: &TargetCluster,
         installer: &Installer<'_>,
         owner: &Value,
     ) -> Result<Place, ApiError> {
@@ -113,7 +112,7 @@ impl Placement {
         {
             return Ok(Place::Webhook(known.reason.clone()));
         }
-        let wrote = match self.is_obeyed(site, installer, owner).await {
+        let wrote = match self.is_obeyed(cluster, installer, owner).await {
             Ok(true) => installer.install(placed, owner).await,
             Ok(false) => return Ok(Place::Webhook(NOT_OBEYED.to_owned())),
             Err(error) => Err(error),
@@ -140,7 +139,7 @@ impl Placement {
 
     async fn is_obeyed(
         &mut self,
-        site: &Site,
+        cluster: &TargetCluster,
         installer: &Installer<'_>,
         owner: &Value,
     ) -> Result<bool, ApiError> {
@@ -148,7 +147,7 @@ impl Placement {
             return Ok(is_obeyed);
         }
         let is_obeyed =
-            installer.is_in_use() || installer.is_obeyed(&site.namespace, owner).await?;
+            installer.is_in_use() || installer.is_obeyed(&cluster.namespace, owner).await?;
         self.obeyed = Some((is_obeyed, Instant::now()));
         Ok(is_obeyed)
     }
@@ -156,7 +155,7 @@ impl Placement {
     /// Takes note of the policies that the webhook's entries name.
     pub(super) fn observe(&mut self, configuration: &Configuration) {
         let members = configuration.routes().flat_map(|route| route.members);
-        let ours = members.filter(|member| is_admission_policy(&member.id));
+        let ours = members.filter(|member| member.id.is_standalone());
         let since = |name: Arc<str>| {
             let since = self.registered.get(&name).copied().unwrap_or_else(Instant::now);
             (name, since)
@@ -165,7 +164,7 @@ impl Placement {
     }
 
     /// Whether the part needs an entry: to run there, or until the API server has taken over.
-    pub(super) fn needs_entry(&self, part: &Part, place: &Place) -> bool {
+    pub(super) fn needs_entry(&self, part: &PolicyPhase, place: &Place) -> bool {
         let name = &part.member.id.name;
         let has_settled =
             self.installed.get(name).is_some_and(|it| it.since.elapsed() >= self.delay);
@@ -179,10 +178,10 @@ impl Placement {
     /// Removes the admission policies that nothing relies on any more.
     pub(super) async fn sweep(
         &mut self,
-        parts: &[(&Part, Place)],
+        parts: &[(&PolicyPhase, Place)],
         installer: &Installer<'_>,
     ) -> Result<(), ApiError> {
-        let ours = parts.iter().filter(|(part, _)| is_admission_policy(&part.member.id));
+        let ours = parts.iter().filter(|(part, _)| part.member.id.is_standalone());
         let by_name: BTreeMap<String, _> =
             ours.map(|(it, place)| (names::placed(&it.member.id.name), (it, place))).collect();
         let is_any_fresh = parts.iter().any(|it| it.1 == Place::ApiServer { is_fresh: true });

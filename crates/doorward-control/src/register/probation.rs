@@ -3,12 +3,12 @@
 use std::time::{Duration, Instant};
 
 use doorward_core::names::NAMESPACE_NAME_LABEL;
-use doorward_server::CANARY_ANSWER;
+use doorward_plan::CANARY_ANSWER;
+use doorward_plan::names::{CANARY, PROBE};
 use serde_json::{Value, json};
 
 use super::Target;
 use crate::api::{Api, Mode};
-use crate::names::{CANARY, PROBE};
 
 const CANARY_TIMEOUT: Duration = Duration::from_secs(2);
 const PROBE_LABEL: &str = "doorward.dev/canary";

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use doorward_core::spec::API_VERSION;
-use doorward_server::PolicyId;
+use doorward_plan::PolicyId;
 use serde_json::json;
 
 use super::status::{Aspect, Standing, compiled};

@@ -2,10 +2,10 @@
 
 use doorward_core::Phase;
 use doorward_core::spec::Placement;
+use doorward_plan::{Filter, MATCHES_NOTHING, TargetCluster, WEAKER_PROTECTIONS};
 
 use super::placement::Place;
 use crate::crd::{Condition, PolicyStatus};
-use crate::plan::{Filter, MATCHES_NOTHING, Site, WEAKER_PROTECTIONS};
 use crate::policies::PolicyObject;
 
 /// The API server's limit for a condition's message is 32 KiB.
@@ -57,7 +57,7 @@ pub(super) struct Standing {
 impl Standing {
     pub(super) const PLACEMENTS: [&str; 4] = ["Webhook", "APIServer", "Both", "None"];
 
-    pub(super) fn of(outcomes: &[Outcome], asked: Placement, site: &Site) -> Self {
+    pub(super) fn of(outcomes: &[Outcome], asked: Placement, cluster: &TargetCluster) -> Self {
         let any = |test: fn(&Place) -> bool| outcomes.iter().any(|outcome| test(&outcome.place));
         let in_webhook = any(|place| matches!(place, Place::Webhook(_)));
         let placement = match (in_webhook, any(|place| matches!(place, Place::ApiServer { .. }))) {
@@ -78,7 +78,7 @@ impl Standing {
             (why, Placement::ApiServer) => Aspect::no("CannotBePlaced", why),
             (why, _) => Aspect::no("Webhook", why),
         };
-        let safeguarded = match site.filter {
+        let safeguarded = match cluster.filter {
             Filter::Conditions => {
                 Aspect::yes("MatchConditions", "exempt requests never leave the API server")
             }

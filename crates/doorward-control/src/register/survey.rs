@@ -1,21 +1,21 @@
 //! Finds out what a cluster can do.
 
 use doorward_core::Phase;
+use doorward_plan::names::ADMISSION_GROUP;
+use doorward_plan::{Filter, TargetCluster, kind_prefix};
 
 use crate::api::{Api, ApiError, items, text};
-use crate::names::ADMISSION_GROUP;
-use crate::plan::{Filter, Site, kind_prefix};
 
 /// From this release on, webhooks have `matchConditions` unless a feature gate is turned off.
 const CONDITIONS_SINCE: u32 = 28;
 
 /// What the cluster serves. It only reads.
-pub async fn survey(client: &kube::Client, namespace: &str) -> Result<Site, ApiError> {
+pub async fn survey(client: &kube::Client, namespace: &str) -> Result<TargetCluster, ApiError> {
     let api = &Api(client.clone());
     let version = api.get("/version").await?;
     // Managed clusters say `28+`.
     let minor = text(&version, "/minor").trim_end_matches('+').parse().unwrap_or(0);
-    Ok(Site {
+    Ok(TargetCluster {
         namespace: namespace.to_owned(),
         filter: if minor >= CONDITIONS_SINCE { Filter::Conditions } else { by_rules(api).await? },
         validating_policies: serving(api, Phase::Validate, &["v1"]).await?,

@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use doorward_control::lease::{Campaign, Leadership};
-use doorward_testbed::{Identity, PATIENCE};
+use doorward_testbed::{Identity, WAIT_LIMIT};
 use futures::future::{join_all, select_all};
 use kube::Client;
 use prometheus_client::registry::Registry;
@@ -31,7 +31,7 @@ async fn one_of_many_leads_and_a_released_lease_passes_on_at_once() -> Result<()
     let (plane, path) =
         (plane_with("race").await?, "/apis/coordination.k8s.io/v1/namespaces/race/leases/doorward");
     // A Lease that outlasts the test's patience, so that only a release can pass it on.
-    let start = || campaign(plane.client().unwrap(), "race", PATIENCE * 100);
+    let start = || campaign(plane.client().unwrap(), "race", WAIT_LIMIT * 100);
     let mut candidates: Vec<_> = (0..5).map(|_| start()).collect();
     let leader = winner(&mut candidates).await?;
     let lease = plane.get(path).await?;

@@ -8,7 +8,7 @@ mod replica;
 mod shared_ca;
 
 use anyhow::{Context, Result};
-use doorward_testbed::{ControlPlane, PATIENCE};
+use doorward_testbed::{ControlPlane, WAIT_LIMIT};
 use tokio::sync::{OnceCell, watch};
 
 /// The control plane that all tests share, with a new namespace in it.
@@ -25,6 +25,6 @@ async fn until<T: Clone>(
     holds: impl FnMut(&T) -> bool,
 ) -> Result<T> {
     let mut channel = channel.clone();
-    let value = tokio::time::timeout(PATIENCE, channel.wait_for(holds)).await;
+    let value = tokio::time::timeout(WAIT_LIMIT, channel.wait_for(holds)).await;
     Ok(value.with_context(|| format!("waiting for {what}"))??.clone())
 }

@@ -5,16 +5,16 @@ use std::sync::Arc;
 
 use doorward_json::{Document, Draft};
 use doorward_manifest::{Diagnostic, FieldPath, Manifest};
-use doorward_schema::{Catalog, Schema};
+use doorward_schema::{Catalog, Kind, Schema};
 use foldhash::HashMap;
 
 use super::rbac::Rbac;
 use super::{
-    Access, AccessReview, Cluster, LookupError, Objects, Origin, Query, Reading, Scope,
-    ServedResource, Shape, Store, identity,
+    Access, AccessReview, CacheSpec, Cluster, LookupError, Objects, Origin, Query, Reading, Scope,
+    Store, identity,
 };
 use crate::KindRef;
-use crate::kind::split_api_version;
+use crate::kind::{qualified, split_api_version};
 use crate::names::NAMESPACE_NAME_LABEL;
 
 const RBAC: &str = "rbac.authorization.k8s.io";
@@ -108,20 +108,22 @@ impl State {
         kinds.sort_by_key(|kind| {
             (!kind.version.contains("alpha"), !kind.version.contains("beta"), &kind.version)
         });
-        kinds.into_iter().map(|kind| {
-            let (group, version, plural, singular) =
-                (&kind.group, &kind.version, &kind.plural, &kind.singular);
-            ServedResource {
-                group,
-                version,
-                kind: &kind.kind,
-                plural,
-                singular,
-                namespaced: kind.namespaced,
-            }
-            .to_object()
-        })
+        kinds.into_iter().map(api_resource)
     }
+}
+
+/// The object that a lookup of `meta.k8s.io/v1` `APIResource` finds. It is named as a CRD would be.
+pub fn api_resource(kind: &Kind) -> Document {
+    let object = serde_json::json!({
+        "metadata": {"name": qualified(&kind.plural, &kind.group)},
+        "group": kind.group,
+        "version": kind.version,
+        "kind": kind.kind,
+        "name": kind.plural,
+        "singularName": kind.singular,
+        "namespaced": kind.namespaced,
+    });
+    Document::from_value(&object).unwrap_or_default()
 }
 
 /// The object after `kubectl apply`: in the default namespace or in none, and a Namespace with its
@@ -169,12 +171,12 @@ impl MemoryCluster {
     /// The kind to call unavailable for access reviews to fail.
     pub const ACCESS_REVIEW: &str = "SubjectAccessReview";
 
-    /// Prepares the state for policies that need these shapes.
-    pub fn new(state: &State, shapes: &[Shape]) -> Self {
+    /// Prepares the state for policies with these cache specs.
+    pub fn new(state: &State, specs: &[CacheSpec]) -> Self {
         Self {
-            stores: shapes
+            stores: specs
                 .iter()
-                .map(|shape| (shape.kind.clone(), state.store(&shape.kind, &shape.indexes)))
+                .map(|spec| (spec.kind.clone(), state.store(&spec.kind, &spec.indexes)))
                 .collect(),
             rbac: Rbac::new(|kind| {
                 let (store, _) = state.store(&KindRef::new(&format!("{RBAC}/v1"), kind), &[]);

@@ -3,24 +3,22 @@
 //! The engine never waits. It asks a [`Cluster`] what can be said at once, and hands anything else
 //! back to its caller as a [`Need`].
 
-mod discovery;
 mod error;
 mod memory;
 mod query;
 mod rbac;
-mod shape;
+mod spec;
 mod store;
 mod table;
 
 use std::sync::Arc;
 
-pub use discovery::ServedResource;
 use doorward_json::Document;
 use doorward_schema::{Catalog, Schema};
 pub use error::LookupError;
-pub use memory::{MemoryCluster, State};
+pub use memory::{MemoryCluster, State, api_resource};
 pub use query::{Access, AccessReview, Query, Scope, Select, Target};
-pub use shape::{Index, Shape};
+pub use spec::{CacheSpec, Index};
 pub use store::{Candidates, Store, identity};
 
 use crate::KindRef;

@@ -80,7 +80,7 @@ impl Query<'_> {
         !(self.namespace.is_empty() || is_path_segment(&self.namespace))
             || match &self.select {
                 Select::Name(name) => !is_path_segment(name),
-                Select::Labels(selector) => selector.mistake().is_some(),
+                Select::Labels(selector) => selector.error().is_some(),
                 Select::Key(..) => false,
             }
     }

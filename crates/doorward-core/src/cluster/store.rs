@@ -29,7 +29,7 @@ pub struct Store {
 }
 
 /// A namespace's key in a store. The empty string is [slow to compare](doorward_json::same_text).
-fn shelf(namespace: &str) -> &str {
+fn namespace_key(namespace: &str) -> &str {
     if namespace.is_empty() { "/" } else { namespace }
 }
 
@@ -84,7 +84,7 @@ impl Store {
 
     /// The object with this namespace and name.
     pub fn get(&self, namespace: &str, name: &str) -> Option<&Arc<Document>> {
-        Some(&self.namespaces.get(shelf(namespace))?.get(name)?.0)
+        Some(&self.namespaces.get(namespace_key(namespace))?.get(name)?.0)
     }
 
     /// Every object, in no order.
@@ -104,7 +104,7 @@ impl Store {
         self.len += 1;
         self.bytes += object.heap_size();
         self.namespaces
-            .entry(shelf(namespace).into())
+            .entry(namespace_key(namespace).into())
             .or_default()
             .insert(Named(Arc::clone(&object)));
         object
@@ -112,10 +112,10 @@ impl Store {
 
     /// Removes an object, if it is there.
     pub fn remove(&mut self, namespace: &str, name: &str) {
-        let Some(objects) = self.namespaces.get_mut(shelf(namespace)) else { return };
+        let Some(objects) = self.namespaces.get_mut(namespace_key(namespace)) else { return };
         let Some(Named(object)) = objects.take(name) else { return };
         if objects.is_empty() {
-            self.namespaces.remove(shelf(namespace));
+            self.namespaces.remove(namespace_key(namespace));
         }
         self.tables.iter_mut().for_each(|table| table.remove(&object));
         self.len -= 1;

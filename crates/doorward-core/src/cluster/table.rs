@@ -6,7 +6,7 @@ use std::sync::Arc;
 use doorward_json::Document;
 use foldhash::HashMap;
 
-use super::shape::IndexError;
+use super::spec::IndexError;
 use super::{Index, LookupError, Objects, identity};
 
 /// Stands for a key in less memory than its text. It is 128 bits of SipHash under a secret, so no

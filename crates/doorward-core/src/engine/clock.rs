@@ -6,7 +6,7 @@ use std::time::Instant;
 use super::Effort;
 
 /// The clock is asked once for each policy, and once in about a thousand units of CEL cost. This
-/// many times is a millisecond or two. Counting, unlike timing, does not mistake a busy machine for
+/// many times is a millisecond or two. Counting, unlike timing, does not error a busy machine for
 /// a heavy request.
 const BRIEF_TICKS: u32 = 100;
 

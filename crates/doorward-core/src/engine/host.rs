@@ -194,16 +194,4 @@ impl<'a> Host<'a> for ObjectHost<'a> {
             _ => Value::Null,
         })
     }
-
-    fn lookup(&self, _: usize, _: LookupCall<'a>) -> Result<&'a [Value<'a>], Unknown> {
-        Err(Unknown(0))
-    }
-
-    fn authorize(&self, _: &AccessCheck<'a>) -> Result<AccessDecision<'a>, Unknown> {
-        Err(Unknown(0))
-    }
-
-    fn interrupted(&self, _: u64) -> bool {
-        false
-    }
 }

@@ -1,4 +1,4 @@
-//! Which values kube-apiserver can take from a mutation. An `AdmissionPolicy` is not held to this.
+//! Which values kube-apiserver can take from a mutation.
 
 use doorward_cel::Value;
 

@@ -4,7 +4,6 @@
 //! if the answer depends on it the caller is asked to fetch it. The policies then run again from the
 //! start. So a request that the cache can answer pays nothing for being able to wait.
 
-mod annotations;
 mod clock;
 mod controlled;
 mod host;
@@ -30,7 +29,7 @@ use self::reads::{Answers, Reads};
 use self::report::Report;
 use crate::cluster::{Cluster, Fetched, LookupError, Need};
 use crate::review::Request;
-use crate::{Decision, PolicySet, Review};
+use crate::{Decision, Detail, PolicySet, Review};
 
 /// The two calls that the API server makes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -42,6 +41,9 @@ pub enum Phase {
 }
 
 impl Phase {
+    /// Both, in the order in which they run.
+    pub const ALL: [Self; 2] = [Self::Mutate, Self::Validate];
+
     /// `mutate` or `validate`, as in routes and metrics.
     pub fn as_str(self) -> &'static str {
         match self {
@@ -56,6 +58,7 @@ pub struct Admission {
     policies: Arc<PolicySet>,
     review: Review,
     phase: Phase,
+    detail: Detail,
     deadline: Option<Instant>,
     answers: Answers,
     /// The positions of the policies that failed on cached data, and now read live.
@@ -82,16 +85,15 @@ pub enum Step {
     TooHeavy,
 }
 
-/// One evaluation of the policies.
-struct Pass<'p> {
+/// One evaluation of the policies, with what is known so far.
+struct Evaluation<'p> {
     request: Request<'p>,
-    /// The request as an `AdmissionPolicy` sees it, if that differs: with a name for each object of a
-    /// collection that is deleted.
+    /// If a collection is deleted, the request with the name of this object in it.
     named: Option<Request<'p>>,
     reads: &'p Reads<'p>,
     clock: &'p Clock,
     confirming: &'p mut HashSet<usize>,
-    report: Report<'p>,
+    report: Report,
 }
 
 impl Admission {
@@ -100,21 +102,11 @@ impl Admission {
         policies: Arc<PolicySet>,
         review: Review,
         phase: Phase,
+        detail: Detail,
         deadline: Option<Instant>,
     ) -> Self {
-        Self {
-            policies,
-            review,
-            phase,
-            deadline,
-            answers: Answers::default(),
-            confirming: HashSet::default(),
-        }
-    }
-
-    /// The review that is being decided.
-    pub fn review(&self) -> &Review {
-        &self.review
+        let (answers, confirming) = Default::default();
+        Self { policies, review, phase, detail, deadline, answers, confirming }
     }
 
     /// Gives the review back.
@@ -132,17 +124,17 @@ impl Admission {
         let reads = Reads::new(cluster, &self.answers, &request);
         let clock = Clock::new(self.deadline, effort);
         let named = request.json_with_deleted_name().map(|json| reads.hold(json));
-        let pass = Pass {
+        let evaluation = Evaluation {
             request,
             named: named.map(|json| Request { json, name: json.text_at(&["name"]), ..request }),
             reads: &reads,
             clock: &clock,
             confirming: &mut self.confirming,
-            report: Report::new(self.phase, candidates.len()),
+            report: Report::new(self.phase, self.detail, candidates.len()),
         };
         let decision = match self.phase {
-            Phase::Mutate => pass.mutate(&candidates),
-            Phase::Validate => pass.validate(&candidates),
+            Phase::Mutate => evaluation.mutate(&candidates),
+            Phase::Validate => evaluation.validate(&candidates),
         };
         if clock.is_too_heavy() {
             return Step::TooHeavy;
@@ -175,7 +167,7 @@ impl Admission {
     }
 }
 
-impl Pass<'_> {
+impl Evaluation<'_> {
     /// Runs a policy. If it refuses or is at fault after reading the cache, it runs again on exact reads,
     /// and only that result counts: the cache may lack an object that was created a moment ago.
     fn confirmed<T>(&mut self, position: usize, mut run: impl FnMut(&mut Self) -> T) -> T {
@@ -183,7 +175,7 @@ impl Pass<'_> {
         self.reads.begin_policy(live);
         let checkpoint = self.report.begin(position);
         let result = run(self);
-        if !self.report.failed_on_cached_data_since(checkpoint) {
+        if !self.report.failed_on_cached_data {
             return result;
         }
         self.report.roll_back(checkpoint);

@@ -9,11 +9,11 @@ use doorward_schema::{DecodeError, FieldError, Problem, Schema};
 
 use super::host::PolicyHost;
 use super::literals::{check_configuration, check_operand};
-use super::report::Failure;
 use super::run::{POLICY_BUDGET, fault};
 use super::stored::ClusterSchema;
+use crate::policy::Patching;
 use crate::spec::PatchType;
-use crate::{FaultKind, PolicyKind};
+use crate::{Failure, FaultKind};
 
 /// What one mutation made.
 pub(super) struct Patched {
@@ -47,7 +47,8 @@ impl<'a> PolicyHost<'a> {
             PatchType::JsonPatch => mutation.json_patch(value)?,
             PatchType::ApplyConfiguration => Some(mutation.apply_configuration(value)?),
         };
-        let finish = if mutation.is_doorward() { Mutation::check_stored } else { Mutation::settle };
+        let finish =
+            if mutation.is_as_written() { Mutation::check_stored } else { Mutation::settle };
         object.map(|object| finish(&mutation, object)).transpose()
     }
 
@@ -76,7 +77,7 @@ impl<'a> Mutation<'a, '_> {
             list.iter().map(|operation| self.operation(operation)).collect::<Result<_, _>>()?;
         // In kube-apiserver a test for null always fails.
         let is_doomed = |operation: &Operation<'_>| {
-            !self.is_doorward() && matches!(operation, Operation::Test { value: Draft::Null, .. })
+            !self.is_as_written() && matches!(operation, Operation::Test { value: Draft::Null, .. })
         };
         let doomed = operations.iter().position(is_doomed);
         operations.truncate(doomed.map_or(usize::MAX, |position| position + 1));
@@ -99,12 +100,12 @@ impl<'a> Mutation<'a, '_> {
     fn operation(&self, value: Value<'a>) -> Result<Operation<'a>, Failure> {
         let fields = value
             .as_map()
-            .filter(|_| value.struct_type() == Some("JSONPatch") || self.is_doorward());
+            .filter(|_| value.struct_type() == Some("JSONPatch") || self.is_as_written());
         let fields = fields.ok_or_else(|| self.fault(self.host.wrong_type(value, "JSONPatch")))?;
         let text = |key| fields.get(Value::String(key)).and_then(Value::as_str).unwrap_or_default();
         // kube-apiserver skips whatever comes before the first slash, and so changes another field.
         let pointer = |key| match text(key) {
-            path if self.is_doorward() && !(path.is_empty() || path.starts_with('/')) => {
+            path if self.is_as_written() && !(path.is_empty() || path.starts_with('/')) => {
                 let path = self.describe(format_args!("{key} {path:?}"), key);
                 Err(self.fault(format_args!("the {path} must begin with a slash")))
             }
@@ -129,7 +130,7 @@ impl<'a> Mutation<'a, '_> {
         })
     }
 
-    /// The value as JSON. In Kubernetes' kind it must also pass `check`.
+    /// The value as JSON. For the API server's patching it must also pass `check`.
     fn draft(
         &self,
         value: Value<'a>,
@@ -138,7 +139,7 @@ impl<'a> Mutation<'a, '_> {
         let mut draft =
             value.to_draft().map_err(|error| self.fault(self.describe(error, error.summary())))?;
         draft.narrow_whole_numbers();
-        if !self.is_doorward() {
+        if !self.is_as_written() {
             let summary = "a value has a type that cannot be written to an object here";
             check(value).map_err(|error| self.fault(self.describe(error, summary)))?;
         }
@@ -155,7 +156,7 @@ impl<'a> Mutation<'a, '_> {
                 self.undecodable("a mutation may not change the object's apiVersion or kind")
             );
         }
-        if self.is_doorward() {
+        if self.is_as_written() {
             return Ok(());
         }
         let undecodable =
@@ -193,21 +194,20 @@ impl<'a> Mutation<'a, '_> {
 
     fn apply_configuration(&self, value: Value<'a>) -> Result<Document, Failure> {
         if value.struct_type() != Some("Object")
-            && !(self.is_doorward() && value.as_map().is_some())
+            && !(self.is_as_written() && value.as_map().is_some())
         {
             return Err(self.fault(self.host.wrong_type(value, "value of type Object")));
         }
         let configuration =
             self.draft(value, check_configuration)?.freeze().map_err(|error| self.fault(error))?;
-        let merge = if self.is_doorward() { Schema::apply_tolerantly } else { Schema::apply };
+        let merge = if self.is_as_written() { Schema::apply_tolerantly } else { Schema::apply };
         self.freeze(&self.with_schema(|schema| {
             let merged = merge(schema, self.host.object.get(), configuration.root());
             merged.map_err(|error| self.fault(self.describe(&error, error.summary())))
         })?)
     }
 
-    /// kube-apiserver decodes and defaults the object after each mutation of its own kind. An
-    /// `AdmissionPolicy` changes only what it says.
+    /// kube-apiserver decodes and defaults the object after each of its own mutations.
     fn settle(&self, object: Document) -> Result<Patched, Failure> {
         let schema =
             self.host.known_schema().map_or_else(|| self.with_schema(|it| Ok(it.clone())), Ok)?;
@@ -233,8 +233,8 @@ impl<'a> Mutation<'a, '_> {
         self.host.reads.describe(full, summary)
     }
 
-    fn is_doorward(&self) -> bool {
-        self.host.policy.kind == PolicyKind::Doorward
+    fn is_as_written(&self) -> bool {
+        self.host.policy.semantics.patching == Patching::AsWritten
     }
 
     fn fault(&self, message: impl Display) -> Failure {

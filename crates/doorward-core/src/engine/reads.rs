@@ -1,4 +1,4 @@
-//! Where one pass gets its objects: from this request's live reads, else from the cluster's cache.
+//! Where one evaluation gets its objects: from this request's live reads, else from the cluster's cache.
 
 use std::borrow::Cow;
 use std::cell::{Cell, RefCell};
@@ -140,7 +140,7 @@ impl<'r> Reads<'r> {
         self.cluster.catalog()
     }
 
-    /// Keeps a document for the rest of the pass.
+    /// Keeps a document for the rest of the evaluation.
     pub(super) fn hold(&self, document: Document) -> Json<'_> {
         self.held.alloc(Arc::new(document)).root()
     }
@@ -271,7 +271,7 @@ impl<'r> Reads<'r> {
         self.obstacles.borrow().get(unknown.0 as usize).cloned().unwrap_or(Obstacle::Pending)
     }
 
-    /// The reads to make before the next pass. If there are none, this pass is the last.
+    /// The reads to make before the next evaluation. If there are none, this evaluation is the last.
     pub(super) fn into_needs(self) -> Vec<Need> {
         if !self.obstructed.get() {
             return Vec::new();

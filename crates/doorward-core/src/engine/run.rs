@@ -7,19 +7,19 @@ use std::slice;
 use std::sync::{Arc, LazyLock};
 
 use bumpalo::Bump;
-use doorward_cel::{Error, Evaluator, Program, Unknown, Value};
+use doorward_cel::{Error, Evaluator, Program, Unknown, Value, Variable};
 use doorward_json::{Document, Json};
 
-use super::Pass;
+use super::Evaluation;
 use super::host::PolicyHost;
 use super::reads::{Obstacle, Reads};
-use super::report::Failure;
+use super::report::Found;
 use crate::cluster::{LookupError, Query, Scope};
 use crate::names::NAMESPACE_NAME_LABEL;
-use crate::policy::ParamRef;
+use crate::policy::{ErrorHandling, NotFoundAction, ParamRef};
 use crate::review::Request;
-use crate::spec::{Consistency, LabelSelector, NotFoundAction};
-use crate::{Binding, Fault, FaultKind, Policy, PolicyKind, Unavailable};
+use crate::spec::{Consistency, LabelSelector};
+use crate::{Binding, Failure, Fault, FaultKind, Policy};
 
 /// Kubernetes' cost budgets: for a policy's `matchConditions`, and for the rest of it.
 const CONDITIONS_BUDGET: u64 = 2_500_000;
@@ -29,60 +29,87 @@ pub(super) const POLICY_BUDGET: u64 = 10_000_000;
 #[derive(Clone, Copy)]
 pub(super) enum Applies {
     Yes,
-    No,
     /// A lookup would tell. If the policy has no objection anyway, nobody needs to know.
     Perhaps(Unknown),
 }
 
-impl Applies {
-    fn and(self, other: impl FnOnce() -> Self) -> Self {
-        match self {
-            Self::No => Self::No,
-            Self::Yes => other(),
-            Self::Perhaps(_) if matches!(other(), Self::No) => Self::No,
-            Self::Perhaps(_) => self,
-        }
-    }
+/// Why a policy does not apply.
+#[derive(Clone, Copy)]
+pub(super) enum Mismatch {
+    Exempt,
+    Resources,
+    NamespaceSelector,
+    /// The condition at this position is false.
+    Condition(usize),
 }
 
-impl From<bool> for Applies {
-    fn from(applies: bool) -> Self {
-        if applies { Self::Yes } else { Self::No }
+impl Mismatch {
+    pub(super) fn describe(self, policy: &Policy) -> String {
+        match self {
+            Self::Exempt => "the request is exempt from it".to_owned(),
+            Self::Resources => "its rules or its objectSelector do not match".to_owned(),
+            Self::NamespaceSelector => "its namespaceSelector does not match".to_owned(),
+            Self::Condition(index) => {
+                let name = policy.conditions.get(index).map_or("", |condition| &condition.name);
+                format!("its matchCondition {name} is false")
+            }
+        }
     }
 }
 
 static NO_PARAMS: LazyLock<Arc<Document>> = LazyLock::new(Arc::default);
 
-impl<'p> Pass<'p> {
+impl<'p> Evaluation<'p> {
+    /// Whether a binding applies, and the values of `params` for which it runs its policy. If there
+    /// are none, the reason has been reported.
+    pub(super) fn bind(
+        &mut self,
+        policy: &'p Arc<Policy>,
+        binding: &Arc<Binding>,
+        request: &Request<'_>,
+    ) -> (Applies, &'p [Arc<Document>]) {
+        match self.selects(policy, binding, request).map(|it| (it, self.params(policy, binding))) {
+            Ok((applies, Ok(params))) => return (applies, params),
+            Ok((applies, Err(failure))) => {
+                let found = Found::only(failure, self.reads).unless_in_doubt(applies, self.reads);
+                self.report.add(policy, binding, found);
+            }
+            Err(mismatch) => self.report.unmatched(policy, mismatch),
+        }
+        (Applies::Yes, &[])
+    }
+
     /// Whether the rules and selectors of the policy and the binding match.
-    pub(super) fn selects(
+    fn selects(
         &self,
         policy: &Policy,
         binding: &Binding,
         request: &Request<'_>,
-    ) -> Applies {
-        let (ours, theirs) = (&policy.spec.match_constraints, &binding.resources);
-        let exempt = match policy.kind {
-            PolicyKind::Doorward => request.only_removes_finalizers(),
-            _ => is_hidden_from_kubernetes_policies(request),
-        };
-        Applies::from(
-            !exempt
-                && ours.admits(request, self.reads.catalog())
-                && theirs.admits(request, self.reads.catalog()),
-        )
-        .and(|| self.selects_namespace(policy.kind, &ours.namespace_selector, request))
-        .and(|| self.selects_namespace(policy.kind, &theirs.namespace_selector, request))
+    ) -> Result<Applies, Mismatch> {
+        let (ours, theirs, semantics) = (&policy.constraints, &binding.resources, policy.semantics);
+        if semantics.exempts_finalizer_removal && request.only_removes_finalizers()
+            || semantics.exempts_policies_and_reviews && is_policy_or_review(request)
+        {
+            return Err(Mismatch::Exempt);
+        }
+        if !(ours.admits(request, self.reads.catalog())
+            && theirs.admits(request, self.reads.catalog()))
+        {
+            return Err(Mismatch::Resources);
+        }
+        let first = self.selects_namespace(policy, &ours.namespace_selector, request)?;
+        let second = self.selects_namespace(policy, &theirs.namespace_selector, request)?;
+        Ok(if matches!(first, Applies::Yes) { second } else { first })
     }
 
     fn selects_namespace(
         &self,
-        kind: PolicyKind,
+        policy: &Policy,
         selector: &LabelSelector,
         request: &Request<'_>,
-    ) -> Applies {
+    ) -> Result<Applies, Mismatch> {
         if selector.is_empty() || !(request.is_namespaced() || request.is_about_a_namespace()) {
-            return Applies::Yes;
+            return Ok(Applies::Yes);
         }
         let (name, namespace) = if request.is_about_a_namespace() {
             // Only a write to the Namespace itself is matched on its new labels.
@@ -93,20 +120,20 @@ impl<'p> Pass<'p> {
         } else {
             match self.reads.namespace(request.namespace) {
                 Ok(namespace) => (Some(request.namespace), namespace),
-                Err(unknown) => return Applies::Perhaps(unknown),
+                Err(unknown) => return Ok(Applies::Perhaps(unknown)),
             }
         };
         let labels = namespace.and_then(|namespace| namespace.at(&["metadata", "labels"]));
-        // Until a name is generated, the label for it is whatever the user wrote. kube-apiserver believes it.
+        // Until a name is generated, the label for it is whatever the user wrote.
         let is_name = |key: &str| {
-            key == NAMESPACE_NAME_LABEL && (name.is_some() || kind == PolicyKind::Doorward)
+            key == NAMESPACE_NAME_LABEL && (name.is_some() || !policy.semantics.trusts_name_label)
         };
-        selector.matches(|key| if is_name(key) { name } else { labels?.get(key)?.as_str() }).into()
+        let value_of = |key: &str| if is_name(key) { name } else { labels?.get(key)?.as_str() };
+        selector.matches(value_of).then_some(Applies::Yes).ok_or(Mismatch::NamespaceSelector)
     }
 
-    /// The values of `params` for which a binding runs its policy. It is here that a policy that
-    /// begins too late is stopped.
-    pub(super) fn params(
+    /// A policy that would begin after the deadline is stopped here.
+    fn params(
         &self,
         policy: &'p Policy,
         binding: &Binding,
@@ -177,30 +204,34 @@ impl<'p> Pass<'p> {
 }
 
 impl<'a> PolicyHost<'a> {
-    /// Narrows `applies` by the `matchConditions`. A false one wins over the errors of the others.
-    pub(super) fn conditions(&self, applies: Applies) -> (Applies, Option<Failure>) {
-        if self.policy.conditions.is_empty() {
-            return (applies, None);
-        }
-        self.in_conditions.set(true);
-        let mut evaluator = Evaluator::new(self.arena, self, &[], CONDITIONS_BUDGET);
-        let (mut applies, mut failures) = (applies, Vec::new());
-        for (index, condition) in self.policy.conditions.iter().enumerate() {
-            match self.test(&mut evaluator, condition) {
-                Ok(true) => {}
-                Ok(false) => return (Applies::No, None),
-                Err(Error::Unknown(unknown)) => applies = Applies::Perhaps(unknown),
-                Err(error) => {
-                    failures.push(self.failure(error, condition, "matchConditions", index))
+    /// Runs `body` if the `matchConditions` hold. A false one wins over the errors of the others.
+    pub(super) fn run(
+        &self,
+        mut applies: Applies,
+        body: impl FnOnce() -> Found,
+    ) -> Result<Found, Mismatch> {
+        let mut failures = Vec::new();
+        if !self.policy.conditions.is_empty() {
+            self.in_conditions.set(true);
+            let mut evaluator = Evaluator::new(self.arena, self, &[], CONDITIONS_BUDGET);
+            for (index, Variable { program, .. }) in self.policy.conditions.iter().enumerate() {
+                match self.test(&mut evaluator, program) {
+                    Ok(true) => {}
+                    Ok(false) => return Err(Mismatch::Condition(index)),
+                    Err(Error::Unknown(unknown)) => applies = Applies::Perhaps(unknown),
+                    Err(error) => {
+                        failures.push(self.failure(error, program, "matchConditions", index))
+                    }
                 }
             }
+            self.in_conditions.set(false);
         }
-        self.in_conditions.set(false);
-        let failure = match self.policy.kind {
-            PolicyKind::Doorward => failures.into_iter().next(),
-            _ => joined(failures),
+        let failure = match self.policy.semantics.errors {
+            ErrorHandling::FirstIsFault => failures.into_iter().next(),
+            ErrorHandling::EachIsViolation => joined(failures),
         };
-        (applies, failure)
+        let found = failure.map_or_else(body, |failure| Found::only(failure, self.reads));
+        Ok(found.unless_in_doubt(applies, self.reads))
     }
 
     /// Evaluates an expression that must be true or false.
@@ -244,15 +275,15 @@ impl Reads<'_> {
     /// What it means that a result depends on `unknown`. It never means that an object is absent.
     pub(super) fn failure(&self, unknown: Unknown) -> Failure {
         let Obstacle::Failed(need, error) = self.obstructed_by(unknown) else {
-            // Nobody sees this: the pass is run again once the read is made.
-            return Failure::Unavailable(Unavailable { message: String::new() });
+            // Nobody sees this: the evaluation is run again once the read is made.
+            return Failure::Unavailable(String::new());
         };
         let message = self.describe(
             format_args!("could not {need}: {error}"),
             format_args!("could not {}: {}", need.summary(), error.summary()),
         );
         if error.is_outage() {
-            Failure::Unavailable(Unavailable { message })
+            Failure::Unavailable(message)
         } else {
             fault(FaultKind::Lookup, "lookups", message)
         }
@@ -283,13 +314,11 @@ fn joined(failures: Vec<Failure>) -> Option<Failure> {
 }
 
 fn out_of_time() -> Failure {
-    Failure::Unavailable(Unavailable {
-        message: "could not be evaluated before the request's deadline".to_owned(),
-    })
+    Failure::Unavailable("could not be evaluated before the request's deadline".to_owned())
 }
 
 /// kube-apiserver never shows its policies the policies themselves, nor the reviews.
-fn is_hidden_from_kubernetes_policies(request: &Request<'_>) -> bool {
+fn is_policy_or_review(request: &Request<'_>) -> bool {
     match request.resource.group {
         "admissionregistration.k8s.io" => request.resource.resource.contains("admissionpolic"),
         "authentication.k8s.io" | "authorization.k8s.io" => {

@@ -1,15 +1,15 @@
 //! The validating phase.
 
 use bumpalo::Bump;
-use doorward_cel::{Error, Evaluator, Value, Variable};
+use doorward_cel::{Error, Evaluator, Program, Value, Variable};
 
-use super::Pass;
+use super::Evaluation;
 use super::host::PolicyHost;
-use super::report::{Failure, Found};
-use super::run::{Applies, POLICY_BUDGET, recycle};
-use crate::policy::{Check, Validation};
+use super::report::{Failed, Found};
+use super::run::{POLICY_BUDGET, recycle};
+use crate::policy::{Check, ErrorHandling, Validation};
 use crate::spec::Reason;
-use crate::{BoundPolicy, Decision, PolicyKind, Violation};
+use crate::{BoundPolicy, Decision, Detail, Failure, Violation};
 
 /// A policy stops after this many failures: more would not help the user.
 const MAX_FAILURES: usize = 100;
@@ -17,13 +17,13 @@ const MAX_FAILURES: usize = 100;
 /// Kubernetes' limit on the result of a `messageExpression`.
 const MAX_MESSAGE_BYTES: usize = 5 * 1024;
 
-impl<'p> Pass<'p> {
+impl<'p> Evaluation<'p> {
     pub(super) fn validate(mut self, candidates: &[(usize, &'p BoundPolicy)]) -> Decision {
         let mut arena = Bump::with_capacity(4096);
         for &(position, bound) in candidates {
-            self.confirmed(position, |pass| pass.validate_with(bound, &mut arena));
+            self.confirmed(position, |evaluation| evaluation.validate_with(bound, &mut arena));
         }
-        self.report.decide(None)
+        self.report.finish(None)
     }
 
     fn validate_with(
@@ -31,23 +31,10 @@ impl<'p> Pass<'p> {
         BoundPolicy { policy, bindings }: &'p BoundPolicy,
         arena: &mut Bump,
     ) {
-        let request = match self.named {
-            Some(named) if policy.kind == PolicyKind::Doorward => named,
-            _ => self.request,
-        };
+        let named = self.named.filter(|_| policy.semantics.names_deleted_objects);
+        let (request, detail) = (named.unwrap_or(self.request), self.report.detail);
         for binding in bindings {
-            let applies = self.selects(policy, binding, &request);
-            if matches!(applies, Applies::No) {
-                continue;
-            }
-            let params = self.params(policy, binding).unwrap_or_else(|failure| {
-                self.report.add(
-                    policy,
-                    binding,
-                    Found::only(failure, self.reads).unless_in_doubt(applies, self.reads),
-                );
-                &[]
-            });
+            let (applies, params) = self.bind(policy, binding, &request);
             for params in params {
                 recycle(arena);
                 let specialized = policy.specialized(params);
@@ -56,12 +43,10 @@ impl<'p> Pass<'p> {
                     None => (&policy.variables, &policy.validations),
                 };
                 let host = self.host(arena, policy, &request, params.root());
-                let (applies, found) = match host.conditions(applies) {
-                    (Applies::No, _) => continue,
-                    (applies, Some(failure)) => (applies, Found::only(failure, self.reads)),
-                    (applies, None) => (applies, host.validate(variables, validations)),
-                };
-                self.report.add(policy, binding, found.unless_in_doubt(applies, self.reads));
+                match host.run(applies, || host.validate(variables, validations, detail)) {
+                    Ok(found) => drop(self.report.add(policy, binding, found)),
+                    Err(mismatch) => self.report.unmatched(policy, mismatch),
+                }
             }
         }
     }
@@ -72,22 +57,32 @@ struct Validator<'a, 'h> {
     host: &'h PolicyHost<'a>,
     evaluator: Evaluator<'a, 'h>,
     found: Found,
+    /// Whether the running validation has failed, even if that is not reported.
+    has_failed: bool,
 }
 
 /// There is no point in evaluating more of the policy.
 struct Stop;
 
 impl<'a> PolicyHost<'a> {
-    fn validate(&self, variables: &'a [Variable], validations: &'a [Validation]) -> Found {
+    fn validate(
+        &self,
+        variables: &'a [Variable],
+        validations: &'a [Validation],
+        detail: Detail,
+    ) -> Found {
         let evaluator = Evaluator::new(self.arena, self, variables, POLICY_BUDGET);
-        let mut validator = Validator { host: self, evaluator, found: Found::default() };
-        let mut validations = validations.iter().enumerate();
-        if validations
-            .try_for_each(|(index, validation)| validator.validation(index, validation))
-            .is_ok()
-        {
-            validator.annotations();
+        let mut validator =
+            Validator { host: self, evaluator, found: Found::default(), has_failed: false };
+        for (index, validation) in validations.iter().enumerate() {
+            if validator.validation(index, validation).is_err() {
+                return validator.found;
+            }
+            if detail == Detail::Full && !std::mem::take(&mut validator.has_failed) {
+                validator.found.passed.push(index);
+            }
         }
+        let _ = validator.annotations();
         validator.found
     }
 }
@@ -110,49 +105,53 @@ impl<'a> Validator<'a, '_> {
                     self.check(index, validation)
                 })
             }
-            Err(error) => {
-                self.fail(error, self.host.failure(error, for_each, "validations", index))
-            }
+            Err(error) => self.fail(error, for_each, "validations", index),
         }
     }
 
     /// Reports the first check that is broken. One that cannot tell does not hide a later one.
     fn check(&mut self, index: usize, validation: &'a Validation) -> Result<(), Stop> {
         for check in &validation.checks {
-            match self.host.test(&mut self.evaluator, &check.rule) {
+            match self.host.test(&mut self.evaluator, &check.expression) {
                 Ok(true) => {}
                 Ok(false) => {
                     // What the message reads has no bearing on the verdict.
                     let read_cache = self.host.reads.read_cache();
-                    let violation = self.violation(index, check, validation.reason);
-                    self.found.failures.push((Failure::Violation(violation), read_cache));
-                    return if self.found.failures.len() < MAX_FAILURES {
-                        Ok(())
-                    } else {
-                        Err(Stop)
-                    };
+                    let failure = Failure::Violation(self.violation(check, validation.reason));
+                    self.found.failures.push(Failed {
+                        failure,
+                        validation: Some(index),
+                        read_cache,
+                    });
+                    self.has_failed = true;
+                    return (self.found.failures.len() < MAX_FAILURES).then_some(()).ok_or(Stop);
                 }
-                Err(error) => {
-                    self.fail(error, self.host.failure(error, &check.rule, "validations", index))?;
-                }
+                Err(error) => self.fail(error, &check.expression, "validations", index)?,
             }
         }
         Ok(())
     }
 
-    fn fail(&mut self, error: Error<'_>, failure: Failure) -> Result<(), Stop> {
-        // A later rule often takes an earlier one for granted, so its error is only an echo.
-        let failures = &mut self.found.failures;
-        let is_echo = match (self.host.policy.kind, &failure) {
-            (PolicyKind::Doorward, _) | (_, Failure::Unavailable(_)) => !failures.is_empty(),
-            _ => failures.len() >= MAX_FAILURES,
-        };
+    /// Reports that entry `index` of the spec's list `list` gave no value.
+    fn fail(
+        &mut self,
+        error: Error<'_>,
+        program: &Program,
+        list: &str,
+        index: usize,
+    ) -> Result<(), Stop> {
+        let failed = Failed::new(self.host.failure(error, program, list, index), self.host.reads);
+        let failed = Failed { validation: (list == "validations").then_some(index), ..failed };
+        let reports_each = self.host.policy.semantics.errors == ErrorHandling::EachIsViolation;
+        // A later rule often takes an earlier one for granted, so its error would only repeat that.
+        let is_reported = reports_each && !matches!(failed.failure, Failure::Unavailable(_));
+        let limit = if is_reported { MAX_FAILURES } else { 1 };
+        self.has_failed = true;
         // kube-apiserver forgets what it had found when the budget runs out.
-        if self.host.policy.kind != PolicyKind::Doorward && matches!(error, Error::BudgetExhausted)
-        {
-            *failures = vec![(failure, self.host.reads.read_cache())];
-        } else if !is_echo {
-            failures.push((failure, self.host.reads.read_cache()));
+        if reports_each && matches!(error, Error::BudgetExhausted) {
+            self.found.failures = vec![failed];
+        } else if self.found.failures.len() < limit {
+            self.found.failures.push(failed);
         }
         if matches!(error, Error::BudgetExhausted | Error::Interrupted) {
             Err(Stop)
@@ -161,7 +160,7 @@ impl<'a> Validator<'a, '_> {
         }
     }
 
-    fn violation(&mut self, index: usize, check: &'a Check, reason: Reason) -> Violation {
+    fn violation(&mut self, check: &'a Check, reason: Reason) -> Violation {
         let reads = self.host.reads;
         // A lookup that is only pending is worth waiting for, for the sake of a good message.
         let note = |error: Error<'_>| {
@@ -169,32 +168,24 @@ impl<'a> Validator<'a, '_> {
                 reads.obstructed_by(unknown);
             }
         };
-        let message = check
-            .message
-            .as_ref()
-            // In kube-apiserver a message cannot reach the authorizer, even through a variable.
-            .filter(|message| {
-                self.host.policy.kind == PolicyKind::Doorward || !message.uses_authorizer()
-            })
-            .and_then(|message| self.evaluator.eval(message).map_err(note).ok()?.as_str());
+        let message = check.message.as_ref();
+        let message = message.and_then(|it| self.evaluator.eval(it).map_err(note).ok()?.as_str());
         let is_usable = |message: &&str| {
             !message.is_empty() && message.len() <= MAX_MESSAGE_BYTES && !message.contains('\n')
         };
         Violation {
-            validation: index,
             reason,
             message: message.map(str::trim).filter(is_usable).unwrap_or(&check.fallback).to_owned(),
             field: check.field.as_ref().map(|field| field.fill(&mut self.evaluator, note)),
         }
     }
 
-    fn annotations(&mut self) {
+    fn annotations(&mut self) -> Result<(), Stop> {
         let PolicyHost { arena, policy, .. } = *self.host;
-        // kube-apiserver gives them a budget of their own.
-        if policy.kind != PolicyKind::Doorward && !policy.annotations.is_empty() {
+        if policy.semantics.separate_annotation_budget && !policy.annotations.is_empty() {
             self.evaluator = Evaluator::new(arena, self.host, &policy.variables, POLICY_BUDGET);
         }
-        for (index, (key, program)) in self.host.policy.annotations.iter().enumerate() {
+        for (index, Variable { name: key, program }) in policy.annotations.iter().enumerate() {
             let value = self.evaluator.eval(program).and_then(|value| match value {
                 Value::Null => Ok(""),
                 Value::String(text) => Ok(text.trim()),
@@ -203,15 +194,9 @@ impl<'a> Validator<'a, '_> {
             match value {
                 Ok("") => {}
                 Ok(value) => self.found.annotations.push((key.clone(), value.to_owned())),
-                Err(error) => {
-                    if self
-                        .fail(error, self.host.failure(error, program, "auditAnnotations", index))
-                        .is_err()
-                    {
-                        return;
-                    }
-                }
+                Err(error) => self.fail(error, program, "auditAnnotations", index)?,
             }
         }
+        Ok(())
     }
 }

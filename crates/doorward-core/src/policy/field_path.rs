@@ -5,15 +5,16 @@ use doorward_cel::{CompileError, Error, Evaluator, Program, Scope, Value};
 /// Longer than any label key, and short enough that a huge value cannot bloat the reply.
 const MAX_HOLE_CHARS: usize = 512;
 
+/// A compiled `fieldPath`.
 #[derive(Clone)]
-pub(crate) struct FieldTemplate {
+pub struct FieldTemplate {
     /// Each expression with the text before it.
     holes: Vec<(String, Program)>,
     tail: String,
 }
 
 impl FieldTemplate {
-    pub(super) fn compile(template: &str, scope: &Scope<'_>) -> Result<Self, CompileError> {
+    pub(crate) fn compile(template: &str, scope: &Scope<'_>) -> Result<Self, CompileError> {
         let (mut holes, mut rest) = (Vec::new(), template);
         while let Some((text, after)) = rest.split_once('{') {
             let start = template.len() - after.len();

@@ -23,7 +23,7 @@ pub(crate) struct Specialized {
 
 /// For each object, the version that was used last.
 #[derive(Default)]
-pub(super) struct Specializations([ArcSwapOption<Specialized>; MAX_OBJECTS]);
+pub(crate) struct Specializations([ArcSwapOption<Specialized>; MAX_OBJECTS]);
 
 impl Policy {
     /// The validations for this very version of `params`, if it pays to have them.
@@ -54,7 +54,7 @@ impl Policy {
         }
         let mut validations = self.validations.clone();
         for check in validations.iter_mut().flat_map(|validation| &mut validation.checks) {
-            check.rule = check.rule.specialized(params, &variables);
+            check.expression = check.expression.specialized(params, &variables);
         }
         Specialized { params: Arc::clone(params), variables, validations }
     }

@@ -2,20 +2,17 @@
 //!
 //! The doc comments here become the CRD's descriptions, so they speak to policy authors.
 
-mod binding;
 mod lookup;
 mod matching;
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
-
-pub(crate) use binding::{BindingSpec, NotFoundAction};
 pub use lookup::{Consistency, KindSpec, LookupSpec};
 pub use matching::{
     LabelSelector, MatchPolicy, MatchResources, ResourceRule, RuleOperation, RuleScope,
     SelectorOperator, SelectorTerm,
 };
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 /// The API group of Doorward's own kind.
 pub const GROUP: &str = "doorward.dev";
@@ -25,23 +22,6 @@ pub const API_VERSION: &str = "doorward.dev/v1alpha1";
 
 /// The time that a policy asks the API server to wait for it, unless it says otherwise.
 pub const DEFAULT_TIMEOUT_SECONDS: u8 = 3;
-
-/// What every policy and binding looks like from outside.
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields, rename_all = "camelCase")]
-#[expect(dead_code, reason = "the other keys are named so that a misspelt one is refused")]
-pub(crate) struct Envelope<Spec> {
-    api_version: String,
-    kind: String,
-    pub(crate) metadata: Metadata,
-    pub(crate) spec: Spec,
-    status: Option<Map<String, Value>>,
-}
-
-#[derive(Deserialize)]
-pub(crate) struct Metadata {
-    pub(crate) name: String,
-}
 
 /// A rule for admitting objects, which may depend on other objects.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -112,6 +92,10 @@ pub struct NamedExpression {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct ValidationSpec {
+    /// What results and logs call this rule. It is unique in the policy. The default is the rule's
+    /// position, from 0.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
     /// A CEL expression that is true for a valid object.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub expression: String,

@@ -1,7 +1,7 @@
 //! The three outcomes, word for word.
 
 use doorward_core::cluster::LookupError;
-use doorward_core::{Effort, Phase, Step, Verdict};
+use doorward_core::{Effort, Outcome, Phase, Step};
 use serde_json::{Value, json};
 
 use crate::harness::{World, creation, object, outage, part, policy, request, yaml};
@@ -265,9 +265,9 @@ fn heavy_work_is_handed_back_and_lack_of_time_is_unavailable() {
         .admission(Phase::Validate, creation(object("Widget", "w", json!({"n": vec![0; 300]}))));
     assert!(matches!(admission.step(&world, Effort::Brief), Step::TooHeavy));
     assert!(
-        matches!(admission.step(&world, Effort::Full), Step::Decided(decision) if decision.verdict.is_allowed())
+        matches!(admission.step(&world, Effort::Full), Step::Decided(decision) if decision.refusal().is_none())
     );
-    assert!(matches!(admission.give_up(&world).verdict, Verdict::Unavailable(_)));
+    assert_eq!(admission.give_up(&world).verdict(), Outcome::Unavailable);
     assert!(
         world
             .validate(json!({"n": vec![0; 3000]}))

@@ -8,7 +8,8 @@ use doorward_core::cluster::{
 };
 use doorward_core::spec::Consistency;
 use doorward_core::{
-    Admission, Effort, KindRef, OfflineRequest, Phase, PolicySet, Review, Sources, Step,
+    Admission, Detail, Effort, KindRef, OfflineRequest, Phase, Policy, PolicySet, Review, Sources,
+    Step,
 };
 use doorward_manifest::{Manifest, Source, documents};
 use doorward_schema::{Catalog, Schema};
@@ -43,6 +44,13 @@ pub fn part(name: &str) -> Value {
     object("Part", name, json!({"colour": "red", "weight": 1}))
 }
 
+/// An `AdmissionPolicy`, or the error in any manifest.
+pub fn compile(manifest: Value) -> Result<Arc<Policy>, String> {
+    let mut sources = Sources::default();
+    sources.add(&Manifest::from_value("test", manifest)).map_err(|error| error.to_string())?;
+    Ok(Arc::clone(&sources.policy_set().policies()[0].policy))
+}
+
 fn load(manifests: &[Value]) -> Sources {
     let mut sources = Sources::default();
     manifests
@@ -64,7 +72,7 @@ pub fn request(request: Value) -> Review {
 
 /// A cluster whose cache may differ from what a live read finds.
 pub struct World {
-    policies: Arc<PolicySet>,
+    pub policies: Arc<PolicySet>,
     cache: Option<MemoryCluster>,
     live: MemoryCluster,
 }
@@ -72,6 +80,8 @@ pub struct World {
 /// The `response` of the reply, and the live reads that it took, round by round.
 pub struct Answer {
     pub response: Value,
+    pub results: Value,
+    pub unmatched: Vec<String>,
     pub rounds: Vec<Vec<String>>,
 }
 
@@ -91,14 +101,14 @@ impl World {
         let policies = Arc::new(load(policies).policy_set());
         Self {
             cache: None,
-            live: MemoryCluster::new(&load(live).state, &policies.shapes()),
+            live: MemoryCluster::new(&load(live).state, &policies.cache_specs()),
             policies,
         }
     }
 
     pub fn with_cache(self, cached: &[Value]) -> Self {
         Self {
-            cache: Some(MemoryCluster::new(&load(cached).state, &self.policies.shapes())),
+            cache: Some(MemoryCluster::new(&load(cached).state, &self.policies.cache_specs())),
             ..self
         }
     }
@@ -117,7 +127,7 @@ impl World {
     }
 
     pub fn admission(&self, phase: Phase, review: Review) -> Admission {
-        Admission::new(Arc::clone(&self.policies), review, phase, None)
+        Admission::new(Arc::clone(&self.policies), review, phase, Detail::Full, None)
     }
 
     pub fn decide(
@@ -132,9 +142,12 @@ impl World {
                 Step::Fetch(needs) => needs,
                 Step::TooHeavy => continue,
                 Step::Decided(decision) => {
-                    let reply: Value =
-                        serde_json::from_slice(&admission.review().reply(&decision)).unwrap();
-                    return Answer { response: reply["response"].clone(), rounds };
+                    let review = admission.into_review();
+                    let reply = review.reply(&decision.response(&review), decision.object.as_ref());
+                    let reply: Value = serde_json::from_slice(&reply).unwrap();
+                    let unmatched = decision.unmatched.into_iter().map(|(_, why)| why).collect();
+                    let (response, results) = (reply["response"].clone(), json!(decision.results));
+                    return Answer { response, results, unmatched, rounds };
                 }
             };
             let mut round: Vec<String> = needs.iter().map(Need::to_string).collect();

@@ -1,10 +1,8 @@
 //! Rules and lookups whose kinds come from `params`.
 
-use doorward_core::{Policy, PolicyKind};
-use doorward_manifest::Manifest;
 use serde_json::{Value, json};
 
-use crate::harness::{World, part, policy, yaml};
+use crate::harness::{World, compile, part, policy, yaml};
 
 fn with_kinds(kinds: &str) -> Value {
     let spec = "
@@ -12,12 +10,6 @@ fn with_kinds(kinds: &str) -> Value {
         lookups: [{name: all, kinds: [{apiVersion: example.com/v1, kind: Part}], kindsFrom: params.kinds}]
         validations: [{expression: 'size(lookups.all.list()) == 1'}]";
     policy("p", &format!("{spec}\n        params: {{kinds: {kinds}}}"))
-}
-
-fn compile(policy: Value, kind: PolicyKind) -> Result<Value, String> {
-    Policy::compile(&Manifest::from_value("test", policy), kind)
-        .map(|policy| json!(policy.spec()))
-        .map_err(|mistake| mistake.to_string())
 }
 
 #[test]
@@ -32,7 +24,7 @@ fn the_kinds_are_matched_and_looked_up_once_each() {
 }
 
 #[test]
-fn the_spec_shows_each_kind_under_its_plural() {
+fn the_compiled_policy_has_each_kind_under_its_plural() {
     for (kind, resources) in [
         ("apiVersion: v1, kind: Endpoints", "[endpoints]"),
         ("apiVersion: example.com/v1, kind: Widget", "[widgets]"),
@@ -40,10 +32,11 @@ fn the_spec_shows_each_kind_under_its_plural() {
         ("apiVersion: example.com/v1, kind: Mesh", "[meshes, meshs]"),
         ("apiVersion: example.com/v1, kind: Mouse, resource: mice", "[mice]"),
     ] {
-        let spec = compile(with_kinds(&format!("[{{{kind}}}]")), PolicyKind::Doorward).unwrap();
-        assert_eq!(spec["matchConstraints"]["resourceRules"][0]["resources"], yaml(resources));
-        assert_eq!(spec["lookups"][0]["kinds"].as_array().unwrap().len(), 2);
-        assert!(!spec.to_string().contains("kindsFrom"), "{spec}");
+        let policy = compile(with_kinds(&format!("[{{{kind}}}]"))).unwrap();
+        let constraints = json!(policy.constraints);
+        assert_eq!(constraints["resourceRules"][0]["resources"], yaml(resources));
+        assert_eq!(policy.lookups[0].kinds.len(), 2);
+        assert!(!constraints.to_string().contains("kindsFrom"), "{constraints}");
     }
 }
 
@@ -56,8 +49,8 @@ fn what_is_no_list_of_kinds_is_refused() {
         ("[{apiVersion: v1, kind: ../x}]", "is not an `apiVersion` and a `kind`"),
         ("[{apiVersion: v1, kind: Secret, resource: '*'}]", "not the name of a resource"),
     ] {
-        let mistake = compile(with_kinds(kinds), PolicyKind::Doorward).unwrap_err();
-        assert!(mistake.contains(message), "{kinds}: {mistake}");
+        let error = compile(with_kinds(kinds)).unwrap_err();
+        assert!(error.contains(message), "{kinds}: {error}");
     }
 }
 
@@ -65,14 +58,12 @@ fn what_is_no_list_of_kinds_is_refused() {
 fn a_rule_has_one_source_of_kinds_and_only_in_doorwards_own_kind() {
     let mut both = with_kinds("[{apiVersion: v1, kind: Secret}]");
     both["spec"]["matchConstraints"]["resourceRules"][0]["resources"] = json!(["pods"]);
-    assert!(compile(both, PolicyKind::Doorward).unwrap_err().contains("takes the place of"));
+    assert!(compile(both).unwrap_err().contains("takes the place of"));
 
     let native = yaml(
         "{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicy, metadata: {name: p},
           spec: {matchConstraints: {resourceRules: [{kindsFrom: '[]', operations: [CREATE]}]},
                  validations: [{expression: 'true'}]}}",
     );
-    assert!(
-        compile(native, PolicyKind::Validating).unwrap_err().contains("only an AdmissionPolicy")
-    );
+    assert!(compile(native).unwrap_err().contains("only an AdmissionPolicy"));
 }

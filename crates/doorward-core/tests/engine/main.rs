@@ -7,3 +7,4 @@ mod kinds_from;
 mod lookups;
 mod params;
 mod properties;
+mod results;

@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use doorward_cel::with_compiler_stack;
-use doorward_core::{Policy, PolicyKind};
+use doorward_core::Policy;
+use doorward_core::formats::admission_policy::lower;
 use doorward_manifest::{Source, documents};
 use doorward_packs::{PACKS, Pack};
 use serde_json::{Value, json};
@@ -41,12 +42,10 @@ fn read(file: &Path) -> Arc<Source> {
 
 impl Suite {
     /// Each policy's manifest, and what it compiles to.
-    fn policies(&self) -> Vec<(Value, Policy)> {
+    fn policies(&self) -> Vec<(Value, Arc<Policy>)> {
         let compile = || {
             let manifests = self.pack.manifests(self.params.as_deref().map(read).as_ref()).unwrap();
-            (manifests.iter())
-                .map(|it| (it.value().clone(), Policy::compile(it, PolicyKind::Doorward).unwrap()))
-                .collect()
+            (manifests.iter()).map(|it| (it.value().clone(), lower(it).unwrap().policy)).collect()
         };
         with_compiler_stack(compile).unwrap()
     }
@@ -67,7 +66,7 @@ fn every_pack_passes_its_cases() {
         let params = params.map(|file| format!("={}", file.display())).unwrap_or_default();
         let pack = format!("{}{params}", pack.name());
         let ran = doorward(&["test", "--pack", &pack, folder.to_str().unwrap()]);
-        assert_eq!(ran.code, Some(0), "--pack {pack}:\n{}", ran.text);
+        assert_eq!(ran.code, Some(0), "--pack {pack}:\n{}", ran);
     }
 }
 
@@ -77,14 +76,13 @@ fn every_lookup_has_a_case_in_which_it_is_unavailable() {
     for suite in suites() {
         let cases = suite.cases();
         for (manifest, policy) in suite.policies() {
-            let name = policy.name();
+            let name = &policy.name;
             assert!(
                 name.starts_with(&format!("{}-", suite.pack.name())),
                 "{name} lacks its prefix"
             );
-            for lookup in &policy.spec().lookups {
-                let several = lookup.kinds.iter().flatten().map(|kind| &kind.kind);
-                let mut kinds = lookup.kind.iter().chain(several);
+            for lookup in &policy.lookups {
+                let mut kinds = lookup.kinds.iter().map(|it| it.kind.kind());
                 let covered = covered.entry(format!("{name}: {}", lookup.name)).or_default();
                 *covered = *covered || kinds.any(|kind| meets_outage(&manifest, kind, &cases));
             }
@@ -116,5 +114,5 @@ fn meets_outage(policy: &Value, kind: &str, cases: &[Value]) -> bool {
             },
         );
     let ran = doorward(&["test", "--policies", &policy, &outages]);
-    ran.text.contains(" passed, ") && !ran.text.contains(": 0 passed")
+    ran.to_string().contains(" passed, ") && !ran.to_string().contains(": 0 passed")
 }

@@ -85,7 +85,9 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         };
         match (input, review) {
             (Ok(input), Ok(review)) => {
-                if doorward_core::is_policy(&input) && !std::mem::replace(&mut saw_policy, true) {
+                if doorward_core::formats::is_policy(&input)
+                    && !std::mem::replace(&mut saw_policy, true)
+                {
                     terminal::warn(format_args!(
                         "{} is checked as an input, and not run; to run it, give it a --policies of its own",
                         input.file()

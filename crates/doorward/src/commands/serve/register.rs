@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use doorward_control::{DEFAULT_NAMESPACE, Registration, Replica, Target};
+use doorward_control::{Registration, Replica, Target};
+use doorward_plan::names::DEFAULT_NAMESPACE;
 use prometheus_client::registry::Registry;
 
 #[derive(clap::Args)]

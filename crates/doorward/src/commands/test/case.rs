@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use doorward_cluster::{Connection, Engine};
 use doorward_core::{OfflineRequest, Review, Sources};
-use doorward_manifest::{Diagnostic, FieldPath, Manifest, nearest};
+use doorward_manifest::{Diagnostic, FieldPath, Manifest};
 use doorward_schema::Catalog;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -65,8 +65,8 @@ pub fn prepare(
     let engine = sources::engine(&sources, cluster, |files| {
         sources::for_terminal(files).with_unavailable(unavailable.clone())
     });
-    let shapes = engine.policies.shapes();
-    let looked_up = || shapes.iter().map(|shape| shape.kind.kind());
+    let specs = engine.policies.cache_specs();
+    let looked_up = || specs.iter().map(|spec| spec.kind.kind());
     let is_unknown =
         |kind: &str| !sources.state.knows_kind(kind) && looked_up().all(|known| known != kind);
     if let Some((index, kind)) = unavailable.iter().enumerate().find(|(_, kind)| is_unknown(kind)) {
@@ -74,10 +74,7 @@ pub fn prepare(
             &FieldPath::root().key("unavailable").index(index),
             format!("no policy looks up a kind called {kind:?}"),
         );
-        return Err(nearest(kind, looked_up())
-            .map(|known| format!("did you mean `{known}`?"))
-            .into_iter()
-            .fold(mistake, Diagnostic::with_help));
+        return Err(mistake.suggesting(kind, looked_up()));
     }
     let review = request
         .into_review(sources.state.catalog())

@@ -1,0 +1,154 @@
+//! What to keep of a kind's objects, and under which keys.
+
+use std::fmt;
+use std::hash::{Hash, Hasher};
+use std::sync::Arc;
+
+use bumpalo::Bump;
+use doorward_cel::{EXPRESSION_COST_LIMIT, Error, Evaluator, Global, Program, Value};
+use doorward_json::{Document, Draft, Json, Kept, Projection};
+
+use crate::KindRef;
+use crate::engine::ObjectHost;
+
+/// All that the loaded policies need of one kind. Equal cache specs can share a cache.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct CacheSpec {
+    /// The kind.
+    pub kind: KindRef,
+    /// The fields to keep, or `None` for all.
+    pub fields: Option<Projection>,
+    /// The indexes to keep.
+    pub indexes: Vec<Arc<Index>>,
+    /// Whether any lookup may be answered from a cache.
+    pub cached: bool,
+}
+
+impl CacheSpec {
+    /// Grows to serve the lookups of `other` too.
+    pub(crate) fn merge(&mut self, other: Self) {
+        match (&mut self.fields, other.fields) {
+            (Some(ours), Some(theirs)) => ours.merge(&theirs),
+            _ => self.fields = None,
+        }
+        self.indexes.extend(other.indexes);
+        self.indexes.sort_by(|left, right| left.definition.cmp(&right.definition));
+        self.indexes.dedup();
+        self.cached |= other.cached;
+    }
+
+    /// Whether the API server need only send metadata.
+    pub fn is_metadata_only(&self) -> bool {
+        self.fields
+            .as_ref()
+            .is_some_and(|fields| fields.keeps_only(&["apiVersion", "kind", "metadata"]))
+    }
+
+    /// What is kept of an object from the API server, whose lists leave out or replace the type.
+    pub fn keep(&self, object: Json<'_>) -> Document {
+        let copy = |object| match &self.fields {
+            Some(fields) => Document::project(object, fields),
+            None => Document::copy_of(object),
+        };
+        let keeps =
+            |key| self.fields.as_ref().is_none_or(|fields| fields.child(key) != Kept::LeftOut);
+        if object.text_at(&["kind"]) == self.kind.kind() || !(keeps("kind") || keeps("apiVersion"))
+        {
+            return copy(object);
+        }
+        let mut typed = Draft::from(object);
+        if let Some(members) = typed.members() {
+            members.insert("apiVersion".into(), Draft::String(self.kind.api_version().into()));
+            members.insert("kind".into(), Draft::String(self.kind.kind().into()));
+        }
+        match typed.freeze() {
+            Ok(typed) => self.keep(typed.root()),
+            Err(_) => copy(object),
+        }
+    }
+}
+
+/// An expression that gives the keys under which `by` finds an object.
+pub struct Index {
+    name: String,
+    program: Program,
+    fields: Option<Projection>,
+    params: Option<Arc<Document>>,
+    /// Everything that the keys depend on, so that a reloaded policy keeps its warm cache.
+    definition: String,
+}
+
+/// Why an index gives an object no keys, where that is not the ordinary lack of a field.
+pub(super) enum IndexError {
+    /// The expression reads what the lookup leaves out, so it works for no object.
+    NotKept(String),
+    /// It is too costly for this object, or gives it no list.
+    Unindexed(String),
+}
+
+impl Index {
+    pub(crate) fn new(
+        name: &str,
+        program: Program,
+        fields: Option<Projection>,
+        params: Option<&Arc<Document>>,
+    ) -> Self {
+        let params = params.filter(|_| program.reads(Global::Params)).cloned();
+        let definition = format!("{:?}", (name, program.source(), &fields, &params));
+        Self { name: name.to_owned(), program, fields, params, definition }
+    }
+
+    /// The name that the policy gave it.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// An object on which the expression fails has no keys, so one odd object cannot stop every request.
+    pub(super) fn keys(&self, object: &Document) -> Result<Vec<Box<str>>, IndexError> {
+        let arena = Bump::new();
+        let host = ObjectHost {
+            object: self.fields.as_ref().map_or(Value::from_json(object.root()), |fields| {
+                Value::projected(&arena, object.root(), fields)
+            }),
+            params: self
+                .params
+                .as_ref()
+                .map_or(Value::Null, |params| Value::from_json(params.root())),
+        };
+        let keys = match Evaluator::new(&arena, &host, &[], EXPRESSION_COST_LIMIT)
+            .eval(&self.program)
+        {
+            Ok(keys) => keys,
+            Err(error) if error.is_not_kept() => return Err(IndexError::NotKept(error.summary())),
+            Err(Error::Runtime(_)) => return Ok(Vec::new()),
+            Err(error) => return Err(IndexError::Unindexed(error.summary())),
+        };
+        let not_a_list = || IndexError::Unindexed("it must give a list of strings".to_owned());
+        let keys = keys.as_list().ok_or_else(not_a_list)?;
+        let mut keys: Vec<Box<str>> =
+            keys.iter().filter_map(|key| key.as_str().map(Box::from)).collect();
+        keys.sort_unstable();
+        keys.dedup();
+        Ok(keys)
+    }
+}
+
+impl PartialEq for Index {
+    fn eq(&self, other: &Self) -> bool {
+        self.definition == other.definition
+    }
+}
+
+impl Eq for Index {}
+
+impl Hash for Index {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.name.hash(state);
+    }
+}
+
+impl fmt::Debug for Index {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_tuple("Index").field(&self.name).finish()
+    }
+}

@@ -1,0 +1,189 @@
+//! How one rule of one policy came out. A broken rule, an outage and a faulty policy are three
+//! variants, so that one cannot be reported as another.
+
+use std::sync::Arc;
+
+use serde::{Serialize, Serializer};
+use serde_json::json;
+
+use super::Outcome;
+use crate::spec::{Reason, ValidationAction};
+use crate::{Binding, Policy};
+
+/// How one rule of one policy came out for one object.
+#[derive(Clone, Debug)]
+pub struct RuleResult {
+    /// The policy.
+    pub policy: Arc<Policy>,
+    /// The binding under which it ran.
+    pub binding: Arc<Binding>,
+    /// The position of the validation, unless the result is of another part of the policy.
+    pub validation: Option<usize>,
+    /// What was found.
+    pub finding: Finding,
+    pub(crate) effect: Effect,
+}
+
+/// What running a rule found.
+#[derive(Clone, Debug)]
+pub enum Finding {
+    /// The object meets the rule.
+    Pass,
+    /// A mutation ran, and the client is told this of it.
+    Notice(&'static str),
+    /// The rule was not decided, since something before it failed.
+    Skip,
+    /// The object breaks the rule, or that cannot be told.
+    Failure(Failure),
+}
+
+/// Why a rule did not pass.
+#[derive(Clone, Debug)]
+pub enum Failure {
+    /// The object breaks it.
+    Violation(Violation),
+    /// A needed lookup failed, or time ran out. The text follows the policy's name.
+    Unavailable(String),
+    /// The policy is at fault.
+    Fault(Fault),
+}
+
+/// What a finding leads to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Effect {
+    Refuse,
+    /// Whatever the binding's `validationActions` say.
+    Act,
+    /// The request goes on, with a warning.
+    Warn,
+    /// The request goes on in silence.
+    None,
+}
+
+/// The object breaks a rule.
+#[derive(Clone, Debug)]
+pub struct Violation {
+    /// The reason, and so the code.
+    pub reason: Reason,
+    /// The field to blame.
+    pub field: Option<String>,
+    /// What to tell the user.
+    pub message: String,
+}
+
+/// The policy is at fault.
+#[derive(Clone, Debug)]
+pub struct Fault {
+    /// What sort of fault it is.
+    pub kind: FaultKind,
+    /// Where in the spec, such as `validations[0]`.
+    pub place: String,
+    /// What went wrong. It may quote the request, so it is for the user and not for logs.
+    pub message: String,
+}
+
+/// The sorts of [`Fault`]. kube-apiserver answers each differently for its own kinds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FaultKind {
+    /// An expression failed, or a patch does not apply.
+    Evaluation,
+    /// An audit annotation's expression failed.
+    Annotation,
+    /// A binding's parameters are missing or misplaced.
+    Binding,
+    /// A mutation made an object that the API server could not decode.
+    Undecodable,
+    /// A lookup cannot work as things are set up, for lack of RBAC above all.
+    Lookup,
+}
+
+impl RuleResult {
+    /// The validation's name or position, or else the part of the policy that is at fault.
+    pub fn rule(&self) -> Option<&str> {
+        let validation = self.validation.and_then(|index| self.policy.validations.get(index));
+        validation.map(|it| &*it.name).or(self.fault().map(|fault| &*fault.place))
+    }
+
+    /// `pass`, `fail`, `skip` or `error`. A broken rule is `fail` whatever its actions.
+    pub fn result(&self) -> &'static str {
+        match self.finding {
+            Finding::Pass | Finding::Notice(_) => "pass",
+            Finding::Skip => "skip",
+            Finding::Failure(Failure::Violation(_)) => "fail",
+            Finding::Failure(_) => "error",
+        }
+    }
+
+    /// What is done about it.
+    pub fn actions(&self) -> &[ValidationAction] {
+        match self.effect {
+            Effect::Refuse => &[ValidationAction::Deny],
+            Effect::Act => &self.binding.actions,
+            Effect::Warn => &[ValidationAction::Warn],
+            Effect::None => &[],
+        }
+    }
+
+    /// The broken rule, if that is what was found.
+    pub fn violation(&self) -> Option<&Violation> {
+        if let Finding::Failure(Failure::Violation(it)) = &self.finding { Some(it) } else { None }
+    }
+
+    /// The policy's fault, if that is what was found.
+    pub fn fault(&self) -> Option<&Fault> {
+        if let Finding::Failure(Failure::Fault(it)) = &self.finding { Some(it) } else { None }
+    }
+
+    /// What to tell the user. It may quote the request, so it is not for logs.
+    pub fn message(&self) -> Option<String> {
+        let title = &self.binding.title;
+        Some(match &self.finding {
+            Finding::Pass | Finding::Skip => return None,
+            Finding::Notice(text) => format!("{title} {text}"),
+            Finding::Failure(Failure::Violation(violation)) => violation.message.clone(),
+            Finding::Failure(Failure::Unavailable(text)) => format!("{title} {text}"),
+            Finding::Failure(Failure::Fault(Fault { place, message, .. })) => {
+                format!("{title} is at fault, in {place}: {message}")
+            }
+        })
+    }
+
+    pub(crate) fn outcome(&self) -> Outcome {
+        let refused = match self.finding {
+            Finding::Failure(Failure::Violation(_)) => Outcome::Denied,
+            Finding::Failure(Failure::Unavailable(_)) => Outcome::Unavailable,
+            Finding::Failure(Failure::Fault(_)) => Outcome::Fault,
+            _ => return Outcome::Allowed,
+        };
+        match self.effect {
+            _ if self.refuses() => refused,
+            Effect::Act if self.actions().contains(&ValidationAction::Warn) => Outcome::Warned,
+            Effect::Act => Outcome::Audited,
+            _ => Outcome::FailedOpen,
+        }
+    }
+
+    pub(crate) fn refuses(&self) -> bool {
+        self.actions().contains(&ValidationAction::Deny)
+    }
+
+    pub(crate) fn depends_on_a_failed_lookup(&self) -> bool {
+        matches!(self.finding, Finding::Failure(Failure::Unavailable(_)))
+            || self.fault().is_some_and(|fault| fault.kind == FaultKind::Lookup)
+    }
+}
+
+impl Serialize for RuleResult {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let members = [
+            ("policy", json!(self.policy.name)),
+            ("binding", json!(Some(&self.binding.name).filter(|name| !name.is_empty()))),
+            ("rule", json!(self.rule())),
+            ("result", json!(self.result())),
+            ("actions", json!(self.actions())),
+            ("field", json!(self.violation().map(|violation| &violation.field))),
+            ("message", json!(self.message())),
+        ];
+        serializer.collect_map(members.into_iter().filter(|(_, value)| !value.is_null()))
+    }
+}

@@ -1,0 +1,86 @@
+//! Kubernetes' `Status`.
+
+use std::fmt;
+
+use serde::Serialize;
+
+/// Why a request is refused, in the form that the API server passes on to its client.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Status {
+    /// Always `Failure`.
+    pub status: &'static str,
+    /// All that is wrong, in one line.
+    pub message: String,
+    /// A word for programs.
+    pub reason: &'static str,
+    /// The HTTP code.
+    pub code: u16,
+    /// The causes, or when to try again.
+    pub details: Details,
+}
+
+/// The `details` of a [`Status`].
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Details {
+    /// The object's name.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub name: String,
+    /// The object's API group.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub group: String,
+    /// The object's kind.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub kind: String,
+    /// One for each broken rule.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub causes: Vec<Cause>,
+    /// Makes kubectl, Helm and client-go try again by themselves.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub retry_after_seconds: Option<u32>,
+}
+
+/// One broken rule.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Cause {
+    /// A word for programs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<&'static str>,
+    /// What is wrong. It names the policy, since kubectl prints a 422's causes and hides its message.
+    pub message: String,
+    /// The field to blame.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub field: Option<String>,
+}
+
+impl Status {
+    /// The answer to an outage, which clients retry.
+    pub fn unavailable(message: String) -> Self {
+        let details = Details { retry_after_seconds: Some(1), ..Details::default() };
+        Self::new(("ServiceUnavailable", 503), message, details)
+    }
+
+    /// The answer to a fault, which clients do not retry.
+    pub fn internal_error(message: String) -> Self {
+        Self::new(("InternalError", 500), message, Details::default())
+    }
+
+    /// A failure with this reason and code.
+    pub fn new((reason, code): (&'static str, u16), message: String, details: Details) -> Self {
+        Self { status: "Failure", message, reason, code, details }
+    }
+}
+
+impl Details {
+    pub(crate) fn of(name_group_kind: [&str; 3], causes: Vec<Cause>) -> Self {
+        let [name, group, kind] = name_group_kind.map(str::to_owned);
+        Self { name, group, kind, causes, retry_after_seconds: None }
+    }
+}
+
+impl fmt::Display for Cause {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.field.iter().try_for_each(|field| write!(formatter, "{field}: "))?;
+        formatter.write_str(&self.message)
+    }
+}

@@ -1,0 +1,119 @@
+//! `kindsFrom`: kinds that a policy takes from its `params`.
+//!
+//! They are written out into the spec at load, so a compiled policy has none.
+
+use std::collections::BTreeSet;
+
+use bumpalo::Bump;
+use doorward_cel::{EXPRESSION_COST_LIMIT, Evaluator, Expected, Global, Scope, Value};
+use doorward_manifest::Diagnostic;
+use doorward_schema::{Catalog, guess_plural};
+use serde::Deserialize;
+
+use crate::formats::common::{Checker, Compiler};
+use crate::names::is_subdomain;
+use crate::spec::{KindSpec, LookupSpec, PolicySpec, ResourceRule};
+use crate::{KindRef, ObjectHost};
+
+/// One item of what a `kindsFrom` yields.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+struct NamedKind {
+    api_version: String,
+    kind: String,
+    resource: Option<String>,
+}
+
+impl Compiler<'_> {
+    pub(super) fn expand_kinds(&self, spec: &mut PolicySpec) -> Result<(), Diagnostic> {
+        let constraints = &mut spec.match_constraints;
+        self.expand_rules(&mut constraints.resource_rules, "resourceRules")?;
+        self.expand_rules(&mut constraints.exclude_resource_rules, "excludeResourceRules")?;
+        Checker(self.manifest).require(
+            !constraints.resource_rules.is_empty(),
+            "spec.matchConstraints.resourceRules",
+            "`kindsFrom` yields no kind, so the policy matches nothing",
+        )?;
+        (spec.lookups.iter_mut().enumerate())
+            .try_for_each(|(index, lookup)| self.expand_lookup(lookup, index))
+    }
+
+    fn expand_rules(&self, rules: &mut Vec<ResourceRule>, key: &str) -> Result<(), Diagnostic> {
+        for (index, mut rule) in std::mem::take(rules).into_iter().enumerate() {
+            let Some(source) = rule.kinds_from.take() else {
+                rules.push(rule);
+                continue;
+            };
+            let path = format!("spec.matchConstraints.{key}[{index}].kindsFrom");
+            rules.extend(self.kinds(&source, &path)?.iter().map(|named| ResourceRule {
+                api_groups: vec![named.kind_ref().group().to_owned()],
+                api_versions: vec![named.kind_ref().version().to_owned()],
+                resources: named.resources(),
+                ..rule.clone()
+            }));
+        }
+        Ok(())
+    }
+
+    fn expand_lookup(&self, lookup: &mut LookupSpec, index: usize) -> Result<(), Diagnostic> {
+        let Some(source) = lookup.kinds_from.take() else { return Ok(()) };
+        let kinds = lookup.kinds.get_or_insert_default();
+        for named in self.kinds(&source, &format!("spec.lookups[{index}].kindsFrom"))? {
+            let kind = KindSpec { api_version: named.api_version, kind: named.kind };
+            if !kinds.contains(&kind) {
+                kinds.push(kind);
+            }
+        }
+        Ok(())
+    }
+
+    fn kinds(&self, source: &str, path: &str) -> Result<Vec<NamedKind>, Diagnostic> {
+        let scope =
+            Scope { globals: &[Global::Params], authorizer: false, ..self.scope(Expected::List) };
+        let program = self.program(path, source, scope)?;
+        let invalid = |problem: String| {
+            self.manifest
+                .error_at(&path.into(), format!("`kindsFrom` gives no kinds: {problem}"))
+                .with_help("it must yield a list such as [{apiVersion: v1, kind: Secret}]")
+        };
+        let params = self.params.as_ref().map_or(Value::Null, |it| Value::from_json(it.root()));
+        let (arena, host) = (Bump::new(), ObjectHost { object: Value::Null, params });
+        let list = Evaluator::new(&arena, &host, &[], EXPRESSION_COST_LIMIT)
+            .eval(&program)
+            .and_then(Value::to_draft)
+            .map_err(|error| invalid(error.to_string()))?
+            .freeze()
+            .map_err(|error| invalid(error.to_string()))?;
+        let kinds: Vec<NamedKind> = serde_json::from_value(list.root().to_value())
+            .map_err(|error| invalid(error.to_string()))?;
+        for named in &kinds {
+            Checker(self.manifest).kind(&named.kind_ref(), path)?;
+            if let Some(resource) = named.resource.as_ref().filter(|name| !is_subdomain(name)) {
+                return Err(invalid(format!("{resource:?} is not the name of a resource")));
+            }
+        }
+        Ok(kinds)
+    }
+}
+
+impl NamedKind {
+    fn kind_ref(&self) -> KindRef {
+        KindRef::new(&self.api_version, &self.kind)
+    }
+
+    /// Without `resource`, a custom kind gets each regular plural: a rule for one that is not served
+    /// does no harm, and Kubernetes' own guess alone would miss `meshes`.
+    fn resources(&self) -> Vec<String> {
+        let (kind, catalog) = (self.kind_ref(), Catalog::builtin());
+        let built_in = catalog.kind(kind.group(), kind.version(), kind.kind());
+        match self.resource.clone().or_else(|| built_in.map(|known| known.plural.to_string())) {
+            Some(known) => vec![known],
+            None => {
+                let singular = self.kind.to_lowercase();
+                let ends_in = |endings: &[&str]| endings.iter().any(|end| singular.ends_with(end));
+                let suffix = if ends_in(&["s", "x", "z", "ch", "sh"]) { "es" } else { "s" };
+                Vec::from_iter(BTreeSet::from([guess_plural(&self.kind), singular + suffix]))
+            }
+        }
+    }
+}

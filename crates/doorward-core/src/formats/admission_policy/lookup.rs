@@ -1,0 +1,97 @@
+//! Compiles `lookups`.
+
+use std::sync::Arc;
+
+use doorward_cel::{Expected, Global, Scope};
+use doorward_json::Projection;
+use doorward_manifest::{Diagnostic, FieldPath, Segment};
+
+use crate::KindRef;
+use crate::cluster::Index;
+use crate::formats::common::{Checker, Compiler};
+use crate::policy::{LookedUpKind, Lookup, metadata};
+use crate::spec::LookupSpec;
+
+impl Compiler<'_> {
+    pub(super) fn lookup(&self, spec: &LookupSpec, path: &str) -> Result<Lookup, Diagnostic> {
+        let kinds = match (&spec.api_version, &spec.kind, &spec.kinds) {
+            (Some(api_version), Some(kind), None) => vec![KindRef::new(api_version, kind)],
+            (None, None, Some(kinds)) => {
+                kinds.iter().map(|kind| KindRef::new(&kind.api_version, &kind.kind)).collect()
+            }
+            _ => {
+                return Err(self.manifest.error_at(
+                    &path.into(),
+                    "a lookup has `apiVersion` and `kind`, or else `kinds` or `kindsFrom`",
+                ));
+            }
+        };
+        let named = spec
+            .fields
+            .as_deref()
+            .map(|fields| self.projection(fields, path, spec.kinds.is_some()))
+            .transpose()?;
+        let looked_up = |kind: KindRef| {
+            Checker(self.manifest).kind(&kind, path)?;
+            let fields = named.clone().or_else(|| kind.is_secret().then(secret_without_data));
+            let index = |(name, source): (&String, &String)| {
+                let scope = Scope {
+                    globals: &[Global::Object, Global::Params],
+                    authorizer: false,
+                    ..self.scope(Expected::List)
+                };
+                let program = self.program(&format!("{path}.indexes[{name}]"), source, scope)?;
+                Ok(Arc::new(Index::new(name, program, fields.clone(), self.params.as_ref())))
+            };
+            let indexes = spec.indexes.iter().map(index).collect::<Result<_, Diagnostic>>()?;
+            Ok(LookedUpKind { kind, fields, indexes })
+        };
+        Ok(Lookup {
+            name: spec.name.clone(),
+            consistency: spec.consistency,
+            kinds: kinds.into_iter().map(looked_up).collect::<Result<_, Diagnostic>>()?,
+        })
+    }
+
+    fn projection(
+        &self,
+        fields: &[String],
+        path: &str,
+        several_kinds: bool,
+    ) -> Result<Projection, Diagnostic> {
+        let mut projection = metadata(&["name", "namespace", "uid", "labels"]);
+        if several_kinds {
+            projection.keep(&["apiVersion"]);
+            projection.keep(&["kind"]);
+        }
+        for (index, field) in fields.iter().enumerate() {
+            let steps = FieldPath::from(field.as_str());
+            let keys = steps.segments().iter().map(|segment| match segment {
+                Segment::Key(key) if !matches!(&**key, "" | "*") => Some(&**key),
+                _ => None,
+            });
+            let keys: Vec<&str> = keys.collect::<Option<_>>().unwrap_or_default();
+            let message = "a field is a path of keys, such as `spec.ports.name`; it passes through lists without `[]`";
+            Checker(self.manifest).require(
+                !keys.is_empty(),
+                &format!("{path}.fields[{index}]"),
+                message,
+            )?;
+            projection.keep(&keys);
+        }
+        Ok(projection)
+    }
+}
+
+fn secret_without_data() -> Projection {
+    let mut projection = Projection::everything();
+    projection.leave_out(&["data"]);
+    projection.leave_out(&["stringData"]);
+    // `kubectl apply` copies the data here.
+    projection.leave_out(&[
+        "metadata",
+        "annotations",
+        "kubectl.kubernetes.io/last-applied-configuration",
+    ]);
+    projection
+}

@@ -1,0 +1,158 @@
+//! Errors in a policy that are not in its CEL. The API server refuses the same ones.
+
+use doorward_manifest::{Diagnostic, FieldPath, Manifest};
+use foldhash::HashSet;
+
+use crate::KindRef;
+use crate::names::{is_identifier, is_label_key, is_short_name, is_subdomain};
+use crate::spec::{MatchResources, PolicySpec, ResourceRule, ValidationAction};
+
+/// The API server's limit, which a webhook's derived conditions are under too.
+const MAX_MATCH_CONDITIONS: usize = 64;
+
+const QUALIFIED: &str = "must be a qualified name, such as `my-name`";
+
+/// Checks the parts of one manifest.
+#[derive(Clone, Copy)]
+pub(crate) struct Checker<'m>(pub(crate) &'m Manifest);
+
+pub(crate) type Checked = Result<(), Diagnostic>;
+
+impl Checker<'_> {
+    pub(crate) fn require(self, holds: bool, path: &str, message: &str) -> Checked {
+        if holds { Ok(()) } else { Err(self.0.error_at(&path.into(), message)) }
+    }
+
+    pub(crate) fn policy(self, spec: &PolicySpec) -> Checked {
+        let PolicySpec { match_constraints, match_conditions, audit_annotations, .. } = spec;
+        self.require(
+            !match_constraints.resource_rules.is_empty(),
+            "spec.matchConstraints.resourceRules",
+            "a policy needs at least one of `resourceRules`",
+        )?;
+        self.resources(match_constraints, "spec.matchConstraints")?;
+        let acts = spec.validations.len() + spec.mutations.len() + audit_annotations.len() > 0;
+        let idle = "the policy does nothing: it needs validations, mutations or audit annotations";
+        self.require(acts, "spec", idle)?;
+        let are_few = match_conditions.len() <= MAX_MATCH_CONDITIONS;
+        self.require(are_few, "spec.matchConditions", "a policy may have 64 `matchConditions`")?;
+        self.identifiers("variables", spec.variables.iter().map(|it| &it.name))?;
+        let conditions = match_conditions.iter().map(|it| Some(&it.name));
+        self.names(["matchConditions", "name"], conditions.clone(), is_label_key, QUALIFIED)?;
+        self.unique(["matchConditions", "name"], conditions)?;
+        let keys = audit_annotations.iter().map(|it| Some(&it.key));
+        self.names(["auditAnnotations", "key"], keys.clone(), is_short_name, QUALIFIED)?;
+        self.unique(["auditAnnotations", "key"], keys)
+    }
+
+    /// All formats here are read into one type, so each refuses the others' keys under `path`.
+    pub(crate) fn absent(self, path: &str, keys: &[&str]) -> Checked {
+        let (path, kind) = (FieldPath::from(path), self.0.text("/kind"));
+        let is_written = |key: &&&str| self.0.child(&path.clone().key(key)).is_some();
+        keys.iter().find(is_written).map_or(Ok(()), |key| {
+            Err(self.0.error_at_key(&path.key(key), format!("unknown field `{key}` in {kind}")))
+        })
+    }
+
+    pub(crate) fn identifiers<'n>(
+        self,
+        list: &str,
+        names: impl Iterator<Item = &'n String>,
+    ) -> Checked {
+        let form = "must be a CEL identifier: letters, digits and `_`";
+        self.names([list, "name"], names.map(Some), is_identifier, form)
+    }
+
+    /// Checks the field `key` of each entry of the spec's `list`.
+    pub(crate) fn names<'n>(
+        self,
+        [list, key]: [&str; 2],
+        names: impl Iterator<Item = Option<&'n String>>,
+        mut is_valid: impl FnMut(&'n str) -> bool,
+        problem: &str,
+    ) -> Checked {
+        let mut given = names.enumerate().filter_map(|(index, name)| Some((index, name?)));
+        given.try_for_each(|(index, name)| {
+            let path = format!("spec.{list}[{index}].{key}");
+            self.require(is_valid(name), &path, &format!("{name:?} {problem}"))
+        })
+    }
+
+    pub(crate) fn unique<'n>(
+        self,
+        [list, key]: [&str; 2],
+        names: impl Iterator<Item = Option<&'n String>>,
+    ) -> Checked {
+        let mut seen = HashSet::default();
+        self.names([list, key], names, |name| seen.insert(name), &format!("is in `{list}` twice"))
+    }
+
+    pub(crate) fn actions(self, actions: &[ValidationAction]) -> Checked {
+        let (path, has) = ("spec.validationActions", |action| actions.contains(&action));
+        let none = "`validationActions` needs at least one of Deny, Warn and Audit";
+        self.require(!actions.is_empty(), path, none)?;
+        let both = "Deny and Warn cannot be used together, as the user would be told twice";
+        self.require(!(has(ValidationAction::Deny) && has(ValidationAction::Warn)), path, both)
+    }
+
+    /// The parts of a kind become a URL.
+    pub(crate) fn kind(self, kind: &KindRef, path: &str) -> Checked {
+        let is_valid = (!kind.api_version().contains('/') || is_subdomain(kind.group()))
+            && is_subdomain(kind.version())
+            && is_identifier(&kind.kind().replace('-', "_"));
+        let message = format!("{:?} is not an `apiVersion` and a `kind`", kind.to_string());
+        self.require(is_valid, path, &message)
+    }
+
+    pub(crate) fn resources(self, resources: &MatchResources, path: &str) -> Checked {
+        for (key, selector) in [
+            ("namespaceSelector", &resources.namespace_selector),
+            ("objectSelector", &resources.object_selector),
+        ] {
+            if let Some(error) = selector.error() {
+                return self.require(false, &format!("{path}.{key}"), &error);
+            }
+        }
+        self.each_rule(resources, path, Self::rule)
+    }
+
+    pub(crate) fn each_rule(
+        self,
+        resources: &MatchResources,
+        path: &str,
+        check: fn(Self, &ResourceRule, &str) -> Checked,
+    ) -> Checked {
+        let lists = [
+            ("resourceRules", &resources.resource_rules),
+            ("excludeResourceRules", &resources.exclude_resource_rules),
+        ];
+        lists.into_iter().try_for_each(|(key, rules)| {
+            let mut rules = rules.iter().enumerate();
+            rules.try_for_each(|(index, rule)| check(self, rule, &format!("{path}.{key}[{index}]")))
+        })
+    }
+
+    fn rule(self, rule: &ResourceRule, path: &str) -> Checked {
+        let ResourceRule { api_groups, api_versions, resources, .. } = rule;
+        let empty = |key| format!("a rule with empty `{key}` matches nothing");
+        if rule.kinds_from.is_some() {
+            self.require(
+                [api_groups, api_versions, resources].into_iter().all(Vec::is_empty),
+                path,
+                "`kindsFrom` takes the place of `apiGroups`, `apiVersions` and `resources`",
+            )?;
+            return self.require(!rule.operations.is_empty(), path, &empty("operations"));
+        }
+        let is_blank = |list: &[String]| list.is_empty() || list.iter().any(String::is_empty);
+        let lists = [
+            ("apiGroups", api_groups.is_empty()),
+            ("apiVersions", is_blank(api_versions)),
+            ("operations", rule.operations.is_empty()),
+            ("resources", is_blank(resources)),
+        ];
+        let check = |(key, is_empty): (_, bool)| {
+            self.require(!is_empty, &format!("{path}.{key}"), &empty(key))
+        };
+        lists.into_iter().try_for_each(check)
+    }
+}

@@ -1,0 +1,197 @@
+//! Writes CEL for the API server. It keeps to what Kubernetes 1.28 has, so no optionals.
+
+use doorward_cel::string_literal;
+use doorward_core::Operation;
+use doorward_core::spec::{NamedExpression, ResourceRule, RuleOperation, RuleScope};
+use doorward_schema::EVENT_GROUPS;
+
+use crate::lifelines;
+use crate::rules::{intersection, is_wildcard, meets, rule, split};
+
+// The API server leaves an empty field out of `request`.
+const NAME: &str = r#"(has(request.name) ? request.name : "")"#;
+const NAMESPACE: &str = r#"(has(request.namespace) ? request.namespace : "")"#;
+const SUBRESOURCE: &str = r#"(has(request.subResource) ? request.subResource : "")"#;
+const IS_NAMESPACE: &str =
+    r#"request.resource.group == "" && request.resource.resource == "namespaces""#;
+
+/// What has the name of the request's object. The deletion of a collection has none of its own.
+pub(crate) const HOLDER_OF_NAME: &str = r#"(!has(request.name) && request.operation == "DELETE" && has(oldObject.metadata) ? dyn(oldObject.metadata) : dyn(request))"#;
+
+/// The engine's own rule for an update that only takes finalizers off a terminating object. A
+/// Namespace has finalizers in `spec` too.
+///
+/// The sizes keep it below the cost limit, past which the API server would skip an entry that
+/// fails open. A larger object is left to the handler.
+const ONLY_REMOVES_FINALIZERS: &str = r#"request.operation == "UPDATE"
+&& has(oldObject.metadata) && has(oldObject.metadata.deletionTimestamp)
+&& [request.resource.group == "" && request.resource.resource == "namespaces" ? ["metadata", "spec"] : ["metadata"]].all(parts,
+  [object, oldObject].all(o, size(o) <= 2000 && parts.all(p, !has(o[p].finalizers) || size(o[p].finalizers) <= 2000))
+  && parts.exists(p, has(oldObject[p].finalizers)
+    && oldObject[p].finalizers.exists(f, !(has(object[p].finalizers) && f in object[p].finalizers)))
+  && parts.all(p, !has(object[p].finalizers)
+    || has(oldObject[p].finalizers) && object[p].finalizers.all(f, f in oldObject[p].finalizers))
+  && [[object, oldObject], [oldObject, object]].all(o,
+    o[0].all(k, k in parts || k in o[1] && o[0][k] == o[1][k])
+    && parts.all(p, o[0][p].all(k, k in ["finalizers", "generation", "managedFields", "resourceVersion"]
+      || k in o[1][p] && o[0][p][k] == o[1][p][k]))))"#;
+
+/// The name of the condition that no entry may be registered without.
+pub(crate) const LIFELINES: &str = "doorward.dev/not-a-lifeline";
+
+/// Which name `resourceNames` go by when a collection is deleted.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Naming {
+    /// None, as in Kubernetes.
+    AsSent,
+    /// That of each object.
+    ByObject,
+}
+
+impl Naming {
+    /// Whether the API server would match the rule differently.
+    pub(crate) fn matters_for(self, rule: &ResourceRule) -> bool {
+        self == Self::ByObject
+            && !rule.resource_names.is_empty()
+            && rule.covers_operation(Operation::Delete)
+    }
+}
+
+/// True for the creation of an object whose name is yet to be generated.
+pub(crate) fn unnamed() -> NamedExpression {
+    named(LIFELINES, format!(r#"{NAME} == """#))
+}
+
+/// False in the namespaces with these names, and for those namespaces themselves.
+pub(crate) fn outside_namespaces(names: &[String]) -> NamedExpression {
+    named(
+        LIFELINES,
+        format!("!({})", one_of(&format!("({IS_NAMESPACE} ? {NAME} : {NAMESPACE})"), names)),
+    )
+}
+
+pub(crate) fn named(name: &str, expression: String) -> NamedExpression {
+    NamedExpression { name: name.to_owned(), expression }
+}
+
+/// Lets a deletion finish, if `rules` could stand in its way.
+pub(crate) fn finalizers(rules: &[ResourceRule]) -> Option<NamedExpression> {
+    let expression = format!("!({ONLY_REMOVES_FINALIZERS})");
+    rules
+        .iter()
+        .any(|rule| rule.covers_operation(Operation::Update))
+        .then(|| named("doorward.dev/not-only-finalizers", expression))
+}
+
+/// Leaves out Doorward's own writes, if `rules` could match them.
+pub(crate) fn own_writes(rules: &[ResourceRule], namespace: &str) -> Option<NamedExpression> {
+    let writes = matches_any(
+        lifelines::own_writes().iter().filter(|write| meets(write, rules)),
+        Naming::AsSent,
+    )?;
+    let expression = format!("!({NAMESPACE} == {} && ({writes}))", string_literal(namespace));
+    Some(named("doorward.dev/not-own-write", expression))
+}
+
+/// False for what `excluded` matches, if `rules` could match any of that.
+pub(crate) fn none_of(
+    name: &str,
+    excluded: &[ResourceRule],
+    rules: &[ResourceRule],
+    naming: Naming,
+) -> Option<NamedExpression> {
+    let excluded = matches_any(excluded.iter().filter(|rule| meets(rule, rules)), naming)?;
+    Some(named(name, format!("!({excluded})")))
+}
+
+/// True for what `rules` match in any version, as `Equivalent` may convert it.
+pub(crate) fn any_of(rules: &[ResourceRule], naming: Naming) -> String {
+    let in_any_version = |rule: ResourceRule| {
+        matches(&ResourceRule { api_versions: vec!["*".to_owned()], ..rule }, naming)
+    };
+    let rules = rules.iter().cloned().chain(rules.iter().filter_map(for_all_events));
+    join(rules.map(in_any_version), "||").unwrap_or_else(|| "false".to_owned())
+}
+
+/// Joins expressions with `&&` or `||`.
+pub(crate) fn join(terms: impl IntoIterator<Item = String>, operator: &str) -> Option<String> {
+    let mut terms: Vec<String> = terms.into_iter().collect();
+    if terms.len() < 2 {
+        return terms.pop();
+    }
+    let enclosed: Vec<String> = terms.iter().map(|term| enclose(term)).collect();
+    Some(enclosed.join(&format!(" {operator} ")))
+}
+
+/// Puts an expression in parentheses, which a comment at its end cannot swallow.
+pub(crate) fn enclose(expression: &str) -> String {
+    let line_break = if expression.contains("//") { "\n" } else { "" };
+    format!("({}{line_break})", expression.trim())
+}
+
+fn matches_any<'r>(
+    rules: impl Iterator<Item = &'r ResourceRule>,
+    naming: Naming,
+) -> Option<String> {
+    join(rules.map(|rule| matches(rule, naming)), "||")
+}
+
+/// Two groups serve the same Events. This is the rule's part that is for them, in both groups.
+fn for_all_events(ours: &ResourceRule) -> Option<ResourceRule> {
+    let api_groups = EVENT_GROUPS.map(str::to_owned).to_vec();
+    let events = ResourceRule { api_groups: api_groups.clone(), ..rule("", &["events"]) };
+    let met = intersection(ours, &events).filter(|met| met.api_groups != api_groups)?;
+    Some(ResourceRule { api_groups, ..met })
+}
+
+fn matches(rule: &ResourceRule, naming: Naming) -> String {
+    let name = if naming.matters_for(rule) {
+        format!(r#"(has({HOLDER_OF_NAME}.name) ? {HOLDER_OF_NAME}.name : "")"#)
+    } else {
+        NAME.to_owned()
+    };
+    let listed = |field, list: &[String]| (!is_wildcard(list)).then(|| one_of(field, list));
+    let operations: Vec<String> =
+        rule.operations.iter().map(|operation| format!("{operation:?}").to_uppercase()).collect();
+    let is_namespaced = format!(r#"({NAMESPACE} != "" && !({IS_NAMESPACE}))"#);
+    let terms = [
+        listed("request.resource.group", &rule.api_groups),
+        listed("request.resource.version", &rule.api_versions),
+        resources(&rule.resources),
+        (!rule.operations.contains(&RuleOperation::All))
+            .then(|| one_of("request.operation", &operations)),
+        (!rule.resource_names.is_empty()).then(|| one_of(&name, &rule.resource_names)),
+        match rule.scope {
+            RuleScope::All => None,
+            RuleScope::Namespaced => Some(is_namespaced),
+            RuleScope::Cluster => Some(format!("!{is_namespaced}")),
+        },
+    ];
+    let terms: Vec<String> = terms.into_iter().flatten().collect();
+    if terms.is_empty() { "true".to_owned() } else { terms.join(" && ") }
+}
+
+fn resources(patterns: &[String]) -> Option<String> {
+    let mut by_subresource = std::collections::BTreeMap::<&str, Vec<String>>::new();
+    for (resource, subresource) in patterns.iter().map(|pattern| split(pattern)) {
+        by_subresource.entry(subresource).or_default().push(resource.to_owned());
+    }
+    let alternatives = by_subresource.into_iter().map(|(subresource, resources)| {
+        let terms = [
+            (!is_wildcard(&resources)).then(|| one_of("request.resource.resource", &resources)),
+            (subresource != "*").then(|| one_of(SUBRESOURCE, &[subresource.to_owned()])),
+        ];
+        terms.into_iter().flatten().reduce(|left, right| format!("{left} && {right}"))
+    });
+    let alternatives: Vec<String> = alternatives.collect::<Option<_>>()?;
+    let is_choice = alternatives.len() > 1;
+    join(alternatives, "||").map(|joined| if is_choice { format!("({joined})") } else { joined })
+}
+
+fn one_of(field: &str, values: &[String]) -> String {
+    let literals: Vec<String> = values.iter().map(|value| string_literal(value)).collect();
+    match &literals[..] {
+        [only] => format!("{field} == {only}"),
+        _ => format!("{field} in [{}]", literals.join(", ")),
+    }
+}

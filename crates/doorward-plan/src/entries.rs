@@ -1,0 +1,314 @@
+//! Groups the policies that run in the webhook into entries.
+//!
+//! Two policies share an entry if one request can match both and the API server is to treat them alike,
+//! so that request costs one call. Policies for unrelated resources stay apart, which costs nothing and
+//! keeps the trouble of one from the other.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::LazyLock;
+
+use doorward_core::Phase;
+use doorward_core::names::NAMESPACE_NAME_LABEL;
+use doorward_core::spec::{
+    FailurePolicy, LabelSelector, MatchPolicy, NamedExpression, ReinvocationPolicy, ResourceRule,
+    SelectorOperator, SelectorTerm,
+};
+use doorward_schema::Catalog;
+use serde_json::{Value, json};
+
+use crate::conditions::{self, LIFELINES, Naming, any_of, join, named};
+use crate::lifelines::Forgeable;
+use crate::rules::{intersection, meets, nameless, split};
+use crate::{Filter, MAX_PATH_BYTES, PolicyPhase, Route, TargetCluster, lifelines};
+
+/// The API server's limit for one entry.
+const MAX_CONDITIONS: usize = 64;
+
+/// The built-in API groups that have one version, in which nothing is ever converted.
+static SINGLE_VERSION: LazyLock<BTreeSet<String>> = LazyLock::new(|| {
+    let catalog = Catalog::builtin();
+    let is_single =
+        |group: &String| catalog.iter().all(|kind| kind.group != *group || kind.version == "v1");
+    catalog.iter().map(|kind| kind.group.clone()).filter(is_single).collect()
+});
+
+/// One entry of a webhook configuration.
+#[derive(Clone, Debug)]
+pub struct Entry {
+    /// The name that the API server puts before a refusal.
+    pub name: String,
+    /// The policies that it is for.
+    pub route: Route,
+    /// What it matches.
+    pub rules: Vec<ResourceRule>,
+    /// What must hold for a call to be made.
+    pub conditions: Vec<NamedExpression>,
+    settings: Settings,
+}
+
+/// All that the members of an entry must agree on.
+#[derive(Clone, Debug, PartialEq, Eq)]
+struct Settings {
+    failure_policy: FailurePolicy,
+    timeout_seconds: u8,
+    includes_lifelines: bool,
+    namespace_terms: Vec<SelectorTerm>,
+    object_selector: LabelSelector,
+    match_policy: MatchPolicy,
+    reinvocation_policy: Option<ReinvocationPolicy>,
+    /// An object can push a condition that reads it past the cost limit. The API server then skips an
+    /// entry that fails open, so no other policy may be in it.
+    skipping_conditions: Vec<String>,
+}
+
+impl Entry {
+    /// The entry as the API server stores it, with every default spelt out.
+    pub fn to_webhook(&self, client_config: Value) -> Value {
+        let settings = &self.settings;
+        json!({
+            "name": self.name,
+            "clientConfig": client_config,
+            "admissionReviewVersions": ["v1"],
+            "sideEffects": "None",
+            "rules": self.rules,
+            "matchConditions": self.conditions,
+            "namespaceSelector": {"matchExpressions": settings.namespace_terms},
+            "objectSelector": settings.object_selector,
+            "matchPolicy": settings.match_policy,
+            "failurePolicy": settings.failure_policy,
+            "timeoutSeconds": settings.timeout_seconds,
+            "reinvocationPolicy": settings.reinvocation_policy,
+        })
+    }
+
+    /// Its namespace selector and its object selector.
+    pub fn selectors(&self) -> [LabelSelector; 2] {
+        let match_expressions = self.settings.namespace_terms.clone();
+        let namespaces = LabelSelector { match_expressions, ..LabelSelector::default() };
+        [namespaces, self.settings.object_selector.clone()]
+    }
+
+    /// How long the API server waits for it.
+    pub fn timeout_seconds(&self) -> u8 {
+        self.settings.timeout_seconds
+    }
+
+    /// Leaves conditions to the handler. That only widens the entry, so lifelines are never left to it.
+    pub fn drop_conditions(&mut self, is_refused: impl Fn(&str) -> bool) {
+        self.conditions.retain(|it| it.name == LIFELINES || !is_refused(&it.expression));
+    }
+
+    /// The entry for the new namespaces that pose as one which this entry's selector leaves out.
+    fn for_unnamed_namespaces(&self, cluster: &TargetCluster) -> Option<Self> {
+        let forgeable = lifelines::forgeable(&self.rules, &self.settings.namespace_terms);
+        let Forgeable { rules, names, other_terms } =
+            forgeable.filter(|_| self.route.phase == Phase::Mutate)?;
+        let key = NAMESPACE_NAME_LABEL.to_owned();
+        let posing = SelectorTerm { key, operator: SelectorOperator::In, values: names };
+        let (failure_policy, conditions) = match cluster.filter {
+            Filter::Conditions => {
+                let others = self.conditions.iter().filter(|it| it.name != LIFELINES).cloned();
+                let all = [conditions::unnamed()].into_iter().chain(others).take(MAX_CONDITIONS);
+                (self.route.failure_policy, all.collect())
+            }
+            // The real ones match too, and must not wait on Doorward.
+            Filter::Rules(_) => (FailurePolicy::Ignore, Vec::new()),
+        };
+        let namespace_terms = [posing].into_iter().chain(other_terms).collect();
+        Some(Self {
+            name: format!("unnamed.{}", self.name),
+            route: Route { only_unnamed: true, failure_policy, ..self.route.clone() },
+            rules,
+            conditions,
+            settings: Settings { failure_policy, namespace_terms, ..self.settings.clone() },
+        })
+    }
+}
+
+/// The entries of one phase, in the order in which the API server is to call them.
+pub fn entries<'p>(
+    members: impl IntoIterator<Item = &'p PolicyPhase>,
+    phase: Phase,
+    cluster: &TargetCluster,
+) -> Vec<Entry> {
+    let mut members: Vec<&PolicyPhase> =
+        members.into_iter().filter(|member| member.phase == phase).collect();
+    members.sort_by_key(|member| (member.policy.order(), &member.binding.name));
+    let mut groups: Vec<Group<'_>> = Vec::new();
+    for new in members.into_iter().filter_map(|member| Group::of(member, cluster)) {
+        match phase {
+            Phase::Mutate => add_in_order(&mut groups, new),
+            Phase::Validate => add_anywhere(&mut groups, new),
+        }
+    }
+    let mut namesakes = BTreeMap::<String, usize>::new();
+    let entry = |group: Group<'_>| {
+        let subject = group.subject();
+        let count = namesakes.entry(subject.clone()).and_modify(|count| *count += 1).or_insert(1);
+        let number = if *count > 1 { format!(".{count}") } else { String::new() };
+        group.into_entry(
+            format!("{subject}{number}.{}.doorward.dev", phase.as_str()),
+            phase,
+            cluster,
+        )
+    };
+    let with_unnamed = |entry: Entry| {
+        let unnamed = entry.for_unnamed_namespaces(cluster);
+        [entry].into_iter().chain(unnamed)
+    };
+    groups.into_iter().map(entry).flat_map(with_unnamed).collect()
+}
+
+/// Mutations run in name order, so one may join only the last entry that its requests pass.
+fn add_in_order<'p>(groups: &mut Vec<Group<'p>>, new: Group<'p>) {
+    match groups.iter_mut().rfind(|group| group.overlaps(&new)) {
+        Some(last) if last.can_absorb(&new) => last.absorb(new),
+        _ => groups.push(new),
+    }
+}
+
+fn add_anywhere<'p>(groups: &mut Vec<Group<'p>>, mut new: Group<'p>) {
+    while let Some(index) = groups.iter().position(|it| it.can_absorb(&new) && it.overlaps(&new)) {
+        let mut older = groups.remove(index);
+        older.absorb(new);
+        new = older;
+    }
+    groups.push(new);
+}
+
+struct Group<'p> {
+    settings: Settings,
+    members: Vec<(&'p PolicyPhase, Vec<ResourceRule>)>,
+    /// The members' rules, without the `resourceNames` that a webhook's cannot have.
+    rules: BTreeSet<ResourceRule>,
+    path_bytes: usize,
+}
+
+impl<'p> Group<'p> {
+    fn of(member: &'p PolicyPhase, cluster: &TargetCluster) -> Option<Self> {
+        let (policy, rules) = (&member.policy, member.rules(cluster));
+        let fails_open = member.failure_policy() == FailurePolicy::Ignore;
+        let settings = Settings {
+            failure_policy: member.failure_policy(),
+            timeout_seconds: policy.timeout_seconds,
+            includes_lifelines: policy.include_lifelines,
+            namespace_terms: member.namespace_terms(cluster),
+            object_selector: member.object_selector().clone(),
+            match_policy: policy.constraints.match_policy,
+            reinvocation_policy: (member.phase == Phase::Mutate)
+                .then_some(policy.reinvocation_policy),
+            skipping_conditions: (member.conditions.iter())
+                .filter(|it| it.reads_objects && fails_open && cluster.filter == Filter::Conditions)
+                .map(|it| it.condition.expression.clone())
+                .collect(),
+        };
+        (!rules.is_empty()).then(|| Self {
+            settings,
+            rules: rules.iter().map(nameless).collect(),
+            members: vec![(member, rules)],
+            path_bytes: member.member.to_string().len() + 1,
+        })
+    }
+
+    fn overlaps(&self, other: &Self) -> bool {
+        self.rules.iter().any(|rule| meets(rule, &other.rules))
+    }
+
+    /// One call carries the object in one version, so policies that want two cannot share it.
+    fn can_absorb(&self, other: &Self) -> bool {
+        const PREFIX_BYTES: usize = "/mutate/ignore-unnamed".len();
+        let agree = |ours: &ResourceRule, theirs: &ResourceRule| {
+            ours.api_versions == theirs.api_versions
+                || intersection(ours, theirs)
+                    .is_none_or(|both| both.api_groups.iter().all(|it| SINGLE_VERSION.contains(it)))
+        };
+        self.settings == other.settings
+            && PREFIX_BYTES + self.path_bytes + other.path_bytes <= MAX_PATH_BYTES
+            && self.rules.iter().all(|ours| other.rules.iter().all(|theirs| agree(ours, theirs)))
+    }
+
+    fn absorb(&mut self, other: Self) {
+        self.members.extend(other.members);
+        self.rules.extend(other.rules);
+        self.path_bytes += other.path_bytes;
+    }
+
+    /// The resource that the entry is named after.
+    fn subject(&self) -> String {
+        let mut resources =
+            self.rules.iter().flat_map(|rule| &rule.resources).map(|it| split(it).0);
+        let first = resources.next().filter(|first| resources.all(|other| other == *first));
+        let is_label = |name: &&str| name.len() <= 63 && doorward_core::names::is_subdomain(name);
+        first.filter(is_label).unwrap_or("resources").to_owned()
+    }
+
+    fn into_entry(self, name: String, phase: Phase, cluster: &TargetCluster) -> Entry {
+        let rules: Vec<ResourceRule> = self.rules.iter().cloned().collect();
+        let mut conditions = Vec::new();
+        if cluster.filter == Filter::Conditions {
+            conditions.extend(self.exemptions(&rules, cluster));
+            conditions.extend(self.members_conditions());
+            conditions.truncate(MAX_CONDITIONS);
+        }
+        let members = self.members.iter().map(|(member, _)| member.member.clone()).collect();
+        let route = Route {
+            phase,
+            failure_policy: self.settings.failure_policy,
+            only_unnamed: false,
+            members,
+        };
+        Entry { name, route, rules, conditions, settings: self.settings }
+    }
+
+    fn exemptions(&self, rules: &[ResourceRule], cluster: &TargetCluster) -> Vec<NamedExpression> {
+        let included = self.settings.includes_lifelines;
+        let all_exempt =
+            self.members.iter().all(|(it, _)| it.policy.semantics.exempts_finalizer_removal);
+        let exemptions = [
+            conditions::none_of(LIFELINES, &lifelines::resources(included), rules, Naming::AsSent),
+            conditions::own_writes(rules, &cluster.namespace).filter(|_| included),
+            conditions::finalizers(rules).filter(|_| all_exempt),
+        ];
+        exemptions.into_iter().flatten().collect()
+    }
+
+    /// The conditions that all members have, and one more that any member's others satisfy.
+    fn members_conditions(&self) -> Vec<NamedExpression> {
+        let each: Vec<_> =
+            self.members.iter().map(|(it, rules)| conditions_of(it, rules)).collect();
+        let is_in = |list: &[NamedExpression], condition: &NamedExpression| {
+            list.iter().any(|other| other.expression == condition.expression)
+        };
+        let mut shared = each.first().cloned().unwrap_or_default();
+        shared.retain(|condition| each.iter().all(|list| is_in(list, condition)));
+        let (mut alternatives, mut unconditional) = (BTreeSet::new(), BTreeSet::new());
+        for ((member, rules), list) in self.members.iter().zip(each) {
+            let own = list.into_iter().filter(|it| !is_in(&shared, it)).map(|it| it.expression);
+            match join(own, "&&") {
+                // A condition may fail on another member's resource, so its own rules guard it.
+                Some(own) => alternatives.extend(join([any_of(rules, member.naming()), own], "&&")),
+                None => unconditional.extend(rules.iter().cloned()),
+            }
+        }
+        if !self.rules.is_subset(&unconditional) && !alternatives.is_empty() {
+            let always = unconditional.into_iter().map(|rule| any_of(&[rule], Naming::AsSent));
+            let any = join(always.chain(alternatives), "||");
+            shared.extend(any.map(|any| named("doorward.dev/some-policy-applies", any)));
+        }
+        shared
+    }
+}
+
+fn conditions_of(member: &PolicyPhase, rules: &[ResourceRule]) -> Vec<NamedExpression> {
+    let has_names = rules.iter().any(|rule| !rule.resource_names.is_empty());
+    let derived = [
+        has_names.then(|| named("doorward.dev/resource-names", any_of(rules, member.naming()))),
+        conditions::none_of(
+            "doorward.dev/not-excluded",
+            &member.excluded(),
+            rules,
+            member.naming(),
+        ),
+    ];
+    derived.into_iter().flatten().chain(member.own_conditions()).collect()
+}

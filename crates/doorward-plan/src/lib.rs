@@ -1,0 +1,90 @@
+//! From policies to what the API server should be told. Nothing here does I/O.
+//!
+//! ```text
+//! ActivePolicy ── PolicyPhase ── Location ──┬─ Placed: an admission policy and its binding
+//!                                           └─ Entry: a webhook, shared with policies like it
+//! ```
+
+mod active;
+mod conditions;
+mod entries;
+mod lifelines;
+mod mutations;
+pub mod names;
+mod permissions;
+mod phase;
+mod placed;
+mod portable;
+mod route;
+mod rules;
+mod summary;
+
+use doorward_core::Phase;
+
+pub use self::active::ActivePolicy;
+pub use self::entries::{Entry, entries};
+pub use self::permissions::{Permission, permissions};
+pub use self::phase::PolicyPhase;
+pub use self::placed::{Location, Placed};
+pub use self::route::{CANARY_ANSWER, CANARY_PATH, MAX_PATH_BYTES, Member, PolicyId, Route};
+pub use self::summary::{Plan, pruned};
+
+/// What is said of a cluster that has no `matchConditions`.
+pub const WEAKER_PROTECTIONS: &str = "this cluster has no webhook matchConditions (Kubernetes 1.28) \
+    and no admission policies (1.30), so every policy needs a running replica; exempt callers, \
+    excluded resources and the removal of finalizers wait on the webhook; so do Doorward's own \
+    writes under includeLifelines; and a wildcard covers a new API group only after some seconds";
+
+/// Why a policy can run nowhere.
+pub const MATCHES_NOTHING: &str = "no request is left for it: lifelines are left out unless \
+    includeLifelines is true, doorward.dev always is, and a DELETE cannot be mutated";
+
+/// The cluster that a plan is for.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct TargetCluster {
+    /// Doorward's namespace.
+    pub namespace: String,
+    /// How lifelines can be kept out of a wildcard.
+    pub filter: Filter,
+    /// The API version in which it serves ValidatingAdmissionPolicy.
+    pub validating_policies: Option<&'static str>,
+    /// The API version in which it serves MutatingAdmissionPolicy.
+    pub mutating_policies: Option<&'static str>,
+}
+
+/// How finely a webhook's requests can be chosen.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Filter {
+    /// By `matchConditions`.
+    Conditions,
+    /// By rules alone, so a wildcard is spelt out as these API groups.
+    Rules(Vec<String>),
+}
+
+impl TargetCluster {
+    /// A cluster that has every feature.
+    pub fn newest(namespace: String) -> Self {
+        Self {
+            namespace,
+            filter: Filter::Conditions,
+            validating_policies: Some("v1"),
+            mutating_policies: Some("v1beta1"),
+        }
+    }
+
+    /// The API version in which it serves the admission policies of a phase.
+    pub fn policy_version(&self, phase: Phase) -> Option<&'static str> {
+        match phase {
+            Phase::Mutate => self.mutating_policies,
+            Phase::Validate => self.validating_policies,
+        }
+    }
+}
+
+/// How the names of Kubernetes' kinds for a phase begin.
+pub fn kind_prefix(phase: Phase) -> &'static str {
+    match phase {
+        Phase::Mutate => "Mutating",
+        Phase::Validate => "Validating",
+    }
+}

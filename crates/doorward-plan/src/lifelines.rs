@@ -1,0 +1,138 @@
+//! What a cluster needs to stay up, and so must never wait on Doorward.
+
+use std::collections::BTreeSet;
+
+use doorward_core::names::NAMESPACE_NAME_LABEL;
+use doorward_core::spec::{
+    GROUP, ResourceRule, RuleOperation, RuleScope, SelectorOperator, SelectorTerm,
+};
+use doorward_schema::Catalog;
+
+use crate::names::{ADMISSION_GROUP, CA_SECRET, LEASE, PROBE};
+use crate::rules::{covers, intersection, is_wildcard, meets, normalised, rule, split};
+use crate::{Filter, TargetCluster};
+
+/// The resources that no entry and no placed policy may match.
+pub(crate) fn resources(include_lifelines: bool) -> Vec<ResourceRule> {
+    let mut rules = vec![rule(GROUP, &["*/*"])];
+    if !include_lifelines {
+        rules.push(rule("", &["events/*", "nodes/*"]));
+        rules.extend(
+            [
+                "authentication.k8s.io",
+                "authorization.k8s.io",
+                "coordination.k8s.io",
+                "events.k8s.io",
+            ]
+            .map(|group| rule(group, &["*/*"])),
+        );
+    }
+    rules
+}
+
+/// The API server shows these to no webhook. A placed policy must not see them either, or it could
+/// block the break-glass label.
+pub(crate) fn admission_configuration() -> ResourceRule {
+    rule(ADMISSION_GROUP, &["*/*"])
+}
+
+/// What Doorward writes in its own namespace. They are told by name and not by writer, so that
+/// Doorward's credentials exempt nothing else.
+pub(crate) fn own_writes() -> [ResourceRule; 3] {
+    let named = |group, resource, name: &str| ResourceRule {
+        resource_names: vec![name.to_owned()],
+        ..rule(group, &[resource])
+    };
+    [
+        named("coordination.k8s.io", "leases", LEASE),
+        named("", "secrets", CA_SECRET),
+        named("", "configmaps", PROBE),
+    ]
+}
+
+/// The selector term that leaves out the system's namespaces and Doorward's.
+pub(crate) fn namespaces(cluster: &TargetCluster) -> SelectorTerm {
+    let mut values =
+        ["kube-node-lease", "kube-system", &cluster.namespace].map(str::to_owned).to_vec();
+    values.sort();
+    values.dedup();
+    SelectorTerm { key: NAMESPACE_NAME_LABEL.to_owned(), operator: SelectorOperator::NotIn, values }
+}
+
+/// What selectors leave out by a namespace's name, and a user can pose as.
+///
+/// A Namespace with `generateName` reaches mutation with whichever name label its author wrote.
+pub(crate) struct Forgeable {
+    /// The creations of namespaces among the rules.
+    pub(crate) rules: Vec<ResourceRule>,
+    /// The names that the terms leave out.
+    pub(crate) names: Vec<String>,
+    /// The remaining terms.
+    pub(crate) other_terms: Vec<SelectorTerm>,
+}
+
+pub(crate) fn forgeable(rules: &[ResourceRule], terms: &[SelectorTerm]) -> Option<Forgeable> {
+    let creations = ResourceRule {
+        operations: vec![RuleOperation::Create],
+        scope: RuleScope::Cluster,
+        ..rule("", &["namespaces"])
+    };
+    let mut rules: Vec<_> =
+        rules.iter().filter_map(|rule| intersection(rule, &creations)).collect();
+    rules.dedup();
+    let (by_name, other_terms): (Vec<_>, _) = terms.iter().cloned().partition(|term| {
+        term.key == NAMESPACE_NAME_LABEL && term.operator == SelectorOperator::NotIn
+    });
+    let names: BTreeSet<String> = by_name.into_iter().flat_map(|term| term.values).collect();
+    (!(rules.is_empty() || names.is_empty())).then(|| Forgeable {
+        rules,
+        names: names.into_iter().collect(),
+        other_terms,
+    })
+}
+
+/// Takes the `lifelines` out of a rule. Where conditions can do the rest, a wildcard is kept, so that
+/// it goes on matching kinds that are added later.
+pub(crate) fn remove(
+    rule: &ResourceRule,
+    lifelines: &[ResourceRule],
+    filter: &Filter,
+) -> Vec<ResourceRule> {
+    if !meets(rule, lifelines) {
+        return vec![rule.clone()];
+    }
+    let groups = match filter {
+        Filter::Rules(served) if is_wildcard(&rule.api_groups) => served,
+        _ => &rule.api_groups,
+    };
+    let mut rules: Vec<ResourceRule> = Vec::new();
+    for group in groups {
+        let in_group = lifelines.iter().filter(|lifeline| lifeline.api_groups.contains(group));
+        let banned: Vec<&String> = in_group.flat_map(|lifeline| &lifeline.resources).collect();
+        let spell_out = group.is_empty() && !banned.is_empty() && *filter != Filter::Conditions;
+        let mut resources = if spell_out { core_resources(rule) } else { rule.resources.clone() };
+        resources.retain(|pattern| !banned.iter().any(|banned| covers(banned, pattern)));
+        match rules.iter_mut().find(|rule| rule.resources == resources) {
+            Some(alike) => alike.api_groups.push(group.clone()),
+            None if resources.is_empty() => {}
+            None => rules.push(ResourceRule {
+                api_groups: vec![group.clone()],
+                resources,
+                ..rule.clone()
+            }),
+        }
+    }
+    rules.into_iter().map(normalised).collect()
+}
+
+/// A rule's resources, with `*` replaced by those of the core group.
+fn core_resources(rule: &ResourceRule) -> Vec<String> {
+    let catalog = Catalog::builtin();
+    let core = || catalog.iter().filter(|kind| kind.group.is_empty()).map(|kind| &kind.plural);
+    let spell_out = |pattern: &String| match split(pattern) {
+        ("*", "") => core().cloned().collect(),
+        ("*", subresource) => core().map(|plural| format!("{plural}/{subresource}")).collect(),
+        _ => vec![pattern.clone()],
+    };
+    rule.resources.iter().flat_map(spell_out).collect()
+}

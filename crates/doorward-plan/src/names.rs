@@ -1,0 +1,53 @@
+//! The names and labels of what Doorward keeps in a cluster.
+
+use ring::digest::{SHA256, digest};
+
+/// Where Doorward keeps its own objects, unless a flag or its Service names another.
+pub const DEFAULT_NAMESPACE: &str = "doorward";
+
+/// Both webhook configurations.
+pub const CONFIGURATION: &str = "doorward";
+
+/// The configuration without webhooks on which placed policies depend.
+pub const SWITCH: &str = "doorward-placement";
+
+/// The Lease of the leader election.
+pub const LEASE: &str = "doorward";
+
+/// The Secret that holds the CA.
+pub const CA_SECRET: &str = "doorward-ca";
+
+/// The label by which placed policies find the switch.
+pub const SWITCH_LABEL: (&str, &str) = ("doorward.dev/switch", "placement");
+
+/// The label that turns Doorward off: the break-glass switch.
+pub const PAUSED_LABEL: &str = "doorward.dev/paused";
+
+/// The label of everything that Doorward creates.
+pub const MANAGED_BY: (&str, &str) = ("app.kubernetes.io/managed-by", "doorward");
+
+/// The entry that is called during probation.
+pub const CANARY: &str = "canary.doorward.dev";
+
+/// The ConfigMap that is created, as a dry run, to call the canary.
+pub const PROBE: &str = "doorward-canary";
+
+/// The API group of webhook configurations and admission policies.
+pub const ADMISSION_GROUP: &str = "admissionregistration.k8s.io";
+
+/// Eight hex digits that stand for `text`.
+pub(crate) fn short_digest(text: &str) -> String {
+    let digest = digest(&SHA256, text.as_bytes());
+    digest.as_ref().iter().take(4).map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// The name of the admission policy and binding that stand for a placed policy.
+pub fn placed(policy: &str) -> String {
+    const MAX_NAME_BYTES: usize = 253;
+    let name = format!("doorward-{policy}");
+    if name.len() <= MAX_NAME_BYTES {
+        return name;
+    }
+    let start: String = name.chars().take(MAX_NAME_BYTES - 9).collect();
+    format!("{}-{}", start.trim_end_matches('.'), short_digest(policy))
+}

@@ -1,0 +1,150 @@
+//! One phase of a policy as a Kubernetes admission policy and its binding.
+
+use doorward_core::Phase;
+use doorward_core::spec::{NamedExpression, ResourceRule};
+use serde_json::{Value, json};
+
+use crate::names::{self, ADMISSION_GROUP, MANAGED_BY, PAUSED_LABEL, SWITCH_LABEL};
+use crate::rules::{is_wildcard, meets, nameless};
+use crate::{PolicyPhase, TargetCluster, conditions, kind_prefix, lifelines};
+
+/// Where one phase of a policy runs.
+#[derive(Clone, Debug)]
+pub enum Location {
+    /// In the API server, as these objects.
+    ApiServer(Placed),
+    /// In the webhook, for this reason.
+    Webhook(String),
+    /// Nowhere, as [no request is left for it](crate::MATCHES_NOTHING).
+    Nowhere,
+}
+
+/// What to install in the API server.
+#[derive(Clone, Debug)]
+pub struct Placed {
+    /// The name of both objects.
+    pub name: String,
+    /// A ValidatingAdmissionPolicy or a MutatingAdmissionPolicy.
+    pub policy: Value,
+    /// Its binding.
+    pub binding: Value,
+}
+
+impl Placed {
+    /// Makes objects of two specs.
+    pub fn new(name: String, phase: Phase, version: &str, policy: Value, binding: Value) -> Self {
+        let object = |kind: &str, spec: Value| {
+            json!({
+                "apiVersion": format!("{ADMISSION_GROUP}/{version}"),
+                "kind": format!("{}{kind}", kind_prefix(phase)),
+                "metadata": {"name": name, "labels": {MANAGED_BY.0: MANAGED_BY.1}},
+                "spec": spec,
+            })
+        };
+        let policy = object("AdmissionPolicy", policy);
+        Self { policy, binding: object("AdmissionPolicyBinding", binding), name }
+    }
+}
+
+impl PolicyPhase {
+    /// Where it can run.
+    pub fn location(&self, cluster: &TargetCluster) -> Location {
+        match self.rules(cluster) {
+            rules if rules.is_empty() => Location::Nowhere,
+            rules => {
+                self.placed(&rules, cluster).map_or_else(Location::Webhook, Location::ApiServer)
+            }
+        }
+    }
+
+    fn placed(&self, rules: &[ResourceRule], cluster: &TargetCluster) -> Result<Placed, String> {
+        let mut spec = self.body.clone()?;
+        let kind = format!("{}AdmissionPolicy", kind_prefix(self.phase));
+        let version = cluster.policy_version(self.phase);
+        let version = version.ok_or_else(|| format!("the cluster does not run {kind}"))?;
+        if rules.iter().any(names_reviews) {
+            return Err("the API server does not show reviews to its own policies".to_owned());
+        }
+        let (constraints, matching) = self.constraints(rules, cluster);
+        let own_writes = conditions::own_writes(rules, &cluster.namespace);
+        let exemptions = own_writes.filter(|_| self.policy.include_lifelines).into_iter();
+        let finalizers = conditions::finalizers(rules);
+        let exemptions = exemptions
+            .chain(finalizers.filter(|_| self.policy.semantics.exempts_finalizer_removal));
+        let all: Vec<_> = exemptions.chain(matching).chain(self.own_conditions()).collect();
+        let switch = json!({
+            "apiVersion": format!("{ADMISSION_GROUP}/v1"), "kind": "ValidatingWebhookConfiguration",
+        });
+        spec.extend(
+            [
+                ("failurePolicy", json!(self.policy.failure_policy)),
+                ("matchConstraints", constraints),
+                ("matchConditions", json!(all)),
+                ("paramKind", switch),
+            ]
+            .map(|(key, value)| (key.to_owned(), value)),
+        );
+        let name = names::placed(&self.policy.name);
+        let binding = self.binding_spec(&name);
+        Ok(Placed::new(name, self.phase, version, spec.into(), binding))
+    }
+
+    /// The `matchConstraints`, and conditions for what those would match differently than the engine.
+    fn constraints(
+        &self,
+        rules: &[ResourceRule],
+        cluster: &TargetCluster,
+    ) -> (Value, Vec<NamedExpression>) {
+        let (naming, mut extra) = (self.naming(), Vec::new());
+        let mut excluded = lifelines::resources(self.policy.include_lifelines);
+        excluded.push(lifelines::admission_configuration());
+        excluded.extend(self.excluded());
+        excluded.retain(|rule| meets(rule, rules));
+        let by_name: Vec<_> =
+            excluded.iter().filter(|it| naming.matters_for(it)).cloned().collect();
+        extra.extend(conditions::none_of("doorward.dev/not-excluded", &by_name, rules, naming));
+        let mut matched = rules.to_vec();
+        if rules.iter().any(|rule| naming.matters_for(rule)) {
+            extra.push(conditions::named(
+                "doorward.dev/resource-names",
+                conditions::any_of(rules, naming),
+            ));
+            matched = rules.iter().map(nameless).collect();
+        }
+        let mut terms = self.namespace_terms(cluster);
+        if let Some(forgeable) =
+            lifelines::forgeable(rules, &terms).filter(|_| self.phase == Phase::Mutate)
+        {
+            extra.push(conditions::outside_namespaces(&forgeable.names));
+            terms = forgeable.other_terms;
+        }
+        let constraints = json!({
+            "resourceRules": matched,
+            "excludeResourceRules": excluded,
+            "namespaceSelector": {"matchExpressions": terms},
+            "objectSelector": self.object_selector(),
+            "matchPolicy": self.policy.constraints.match_policy,
+        });
+        (constraints, extra)
+    }
+
+    /// No expression reads the parameter. It is there so that the policy stops applying once the
+    /// switch is paused or deleted, with nothing of Doorward's running.
+    fn binding_spec(&self, name: &str) -> Value {
+        let selector = json!({
+            "matchLabels": {SWITCH_LABEL.0: SWITCH_LABEL.1},
+            "matchExpressions": [{"key": PAUSED_LABEL, "operator": "DoesNotExist"}],
+        });
+        json!({
+            "policyName": name,
+            "paramRef": {"selector": selector, "parameterNotFoundAction": "Allow"},
+            "validationActions": (self.phase == Phase::Validate).then_some(&self.binding.actions),
+        })
+    }
+}
+
+fn names_reviews(rule: &ResourceRule) -> bool {
+    let groups = ["authentication.k8s.io", "authorization.k8s.io"];
+    rule.api_groups.iter().any(|group| groups.contains(&group.as_str()))
+        || is_wildcard(&rule.api_groups) && rule.resources.iter().any(|it| it.ends_with("reviews"))
+}

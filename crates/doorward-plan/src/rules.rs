@@ -1,0 +1,113 @@
+//! Resource rules as sets of requests.
+
+use doorward_core::spec::{ResourceRule, RuleOperation, RuleScope};
+
+/// A rule for every operation on these resources.
+pub(crate) fn rule(group: &str, resources: &[&str]) -> ResourceRule {
+    ResourceRule {
+        api_groups: vec![group.to_owned()],
+        api_versions: vec!["*".to_owned()],
+        operations: vec![RuleOperation::All],
+        resources: resources.iter().map(|&resource| resource.to_owned()).collect(),
+        ..ResourceRule::default()
+    }
+}
+
+pub(crate) fn is_wildcard(list: &[String]) -> bool {
+    list.iter().any(|item| item == "*")
+}
+
+/// The resource and the subresource of a pattern.
+pub(crate) fn split(pattern: &str) -> (&str, &str) {
+    pattern.split_once('/').unwrap_or((pattern, ""))
+}
+
+/// Whether everything that `inner` matches is matched by `outer`.
+pub(crate) fn covers(outer: &str, inner: &str) -> bool {
+    let (outer, inner) = (split(outer), split(inner));
+    (outer.0 == "*" || outer.0 == inner.0) && (outer.1 == "*" || outer.1 == inner.1)
+}
+
+/// The same rule with nothing said twice. The API server refuses a wildcard beside what it covers,
+/// and one such rule would keep every policy from being registered.
+pub(crate) fn normalised(mut rule: ResourceRule) -> ResourceRule {
+    fn tidy<T: Ord>(list: &mut Vec<T>, wildcard: Option<T>) {
+        if let Some(wildcard) = wildcard.filter(|wildcard| list.contains(wildcard)) {
+            *list = vec![wildcard];
+        }
+        list.sort();
+        list.dedup();
+    }
+    tidy(&mut rule.api_groups, Some("*".to_owned()));
+    tidy(&mut rule.api_versions, Some("*".to_owned()));
+    tidy(&mut rule.operations, Some(RuleOperation::All));
+    tidy(&mut rule.resource_names, None);
+    rule.resources
+        .iter_mut()
+        .for_each(|pattern| pattern.truncate(pattern.trim_end_matches('/').len()));
+    tidy(&mut rule.resources, None);
+    let all = rule.resources.clone();
+    rule.resources.retain(|inner| !all.iter().any(|outer| outer != inner && covers(outer, inner)));
+    rule
+}
+
+/// What both rules match, in the versions of the first: under `Equivalent`, rules for two versions
+/// match the same requests.
+pub(crate) fn intersection(ours: &ResourceRule, theirs: &ResourceRule) -> Option<ResourceRule> {
+    let all = "*".to_owned();
+    let api_groups = common(&ours.api_groups, &theirs.api_groups, &all)?;
+    let pairs = ours.resources.iter().flat_map(|a| theirs.resources.iter().map(move |b| (a, b)));
+    let resources: Vec<String> = pairs.filter_map(|(a, b)| common_pattern(a, b)).collect();
+    let resource_names = match (&ours.resource_names[..], &theirs.resource_names[..]) {
+        ([], names) | (names, []) => names.to_vec(),
+        (ours, theirs) => common(ours, theirs, &String::new())?,
+    };
+    let rule = ResourceRule {
+        api_groups,
+        api_versions: ours.api_versions.clone(),
+        operations: common(&ours.operations, &theirs.operations, &RuleOperation::All)?,
+        resources,
+        resource_names,
+        kinds_from: None,
+        scope: narrower(ours.scope, theirs.scope, RuleScope::All)?,
+    };
+    (!rule.resources.is_empty()).then(|| normalised(rule))
+}
+
+/// Whether some request may match both `rule` and one of `others`.
+pub(crate) fn meets<'r>(
+    rule: &ResourceRule,
+    others: impl IntoIterator<Item = &'r ResourceRule>,
+) -> bool {
+    others.into_iter().any(|other| intersection(rule, other).is_some())
+}
+
+/// The rule without DELETE, on which there is nothing to mutate.
+pub(crate) fn mutable(rule: ResourceRule) -> Option<ResourceRule> {
+    let with_object = [RuleOperation::Create, RuleOperation::Update, RuleOperation::Connect];
+    let operations = common(&rule.operations, &with_object, &RuleOperation::All)?;
+    Some(ResourceRule { operations, ..rule })
+}
+
+/// The rule without the `resourceNames` that a webhook's cannot have.
+pub(crate) fn nameless(rule: &ResourceRule) -> ResourceRule {
+    ResourceRule { resource_names: Vec::new(), ..rule.clone() }
+}
+
+fn narrower<T: PartialEq>(a: T, b: T, wildcard: T) -> Option<T> {
+    if a == wildcard { Some(b) } else { (b == wildcard || a == b).then_some(a) }
+}
+
+fn common<T: Clone + PartialEq>(ours: &[T], theirs: &[T], wildcard: &T) -> Option<Vec<T>> {
+    let pairs = ours.iter().flat_map(|a| theirs.iter().map(move |b| (a, b)));
+    let both: Vec<T> = pairs.filter_map(|(a, b)| narrower(a, b, wildcard)).cloned().collect();
+    (!both.is_empty()).then_some(both)
+}
+
+fn common_pattern(a: &str, b: &str) -> Option<String> {
+    let (a, b) = (split(a), split(b));
+    Some(match (narrower(a.0, b.0, "*")?, narrower(a.1, b.1, "*")?) {
+        (resource, "") => resource.to_owned(),
+        (resource, subresource) => format!("{resource}/{subresource}"),
+    })
+}

@@ -1,0 +1,92 @@
+//! The whole plan for a set of policies, as `doorward plan` shows it.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use doorward_core::Phase;
+use doorward_schema::Catalog;
+use serde_json::{Value, json};
+
+use crate::{
+    ActivePolicy, Entry, Location, MATCHES_NOTHING, Permission, PolicyPhase, TargetCluster,
+    entries, permissions,
+};
+
+/// What would be registered for some policies, if the API server took every placement.
+pub struct Plan<'p> {
+    /// Where each phase of each policy would run.
+    pub locations: Vec<(&'p PolicyPhase, Location)>,
+    /// The entries of both webhook configurations.
+    pub entries: Vec<Entry>,
+    /// What the policies in the webhook need to read.
+    pub permissions: Vec<Permission>,
+}
+
+impl<'p> Plan<'p> {
+    /// Plans for a cluster. This compiles expressions, so it needs the compiler's stack.
+    pub fn new(
+        policies: &'p [Arc<ActivePolicy>],
+        cluster: &TargetCluster,
+        catalog: &Catalog,
+    ) -> Self {
+        let phases = policies.iter().flat_map(|policy| policy.phases());
+        let locations: Vec<_> = phases.map(|it| (it, it.location(cluster))).collect();
+        let called =
+            locations.iter().filter(|(_, location)| matches!(location, Location::Webhook(_)));
+        let called = called.map(|&(it, _)| it);
+        let entries = Phase::ALL.map(|phase| entries(called.clone(), phase, cluster)).concat();
+        let ids: BTreeSet<_> = called.map(|it| &it.member.id).collect();
+        let called = policies.iter().filter(|policy| ids.contains(&policy.member.id));
+        let bound: Vec<_> = called.map(|policy| policy.bound()).collect();
+        Self { entries, permissions: permissions(&bound, catalog), locations }
+    }
+
+    /// The output of `doorward plan --output json`.
+    pub fn to_json(&self) -> Value {
+        let placement = self.locations.iter().map(|(it, location)| {
+            let (runs_in, reason, objects) = match location {
+                Location::ApiServer(it) => ("APIServer", None, vec![&it.policy, &it.binding]),
+                Location::Webhook(reason) => ("Webhook", Some(reason.as_str()), vec![]),
+                Location::Nowhere => ("None", Some(MATCHES_NOTHING), vec![]),
+            };
+            pruned(&json!({
+                "policy": it.policy.name,
+                "binding": Some(&it.binding.name).filter(|name| !name.is_empty()),
+                "phase": it.phase.as_str(),
+                "runsIn": runs_in,
+                "reason": reason,
+                "objects": objects,
+            }))
+        });
+        let webhooks = |phase| -> Value {
+            let entries = self.entries.iter().filter(|entry| entry.route.phase == phase);
+            entries
+                .map(|it| pruned(&it.to_webhook(json!({"path": it.route.to_string()}))))
+                .collect()
+        };
+        let rule = |it: &Permission| json!({"apiGroups": [it.kind.group()], "resources": [it.resource], "verbs": it.verbs});
+        json!({
+            "placement": placement.collect::<Value>(),
+            "mutatingWebhooks": webhooks(Phase::Mutate),
+            "validatingWebhooks": webhooks(Phase::Validate),
+            "rbac": self.permissions.iter().map(rule).collect::<Value>(),
+        })
+    }
+}
+
+/// The value without its null and empty members, which the API server adds and drops as it likes.
+pub fn pruned(value: &Value) -> Value {
+    let is_empty = |value: &Value| {
+        value.is_null()
+            || value.as_array().is_some_and(Vec::is_empty)
+            || value.as_object().is_some_and(serde_json::Map::is_empty)
+    };
+    match value {
+        Value::Array(items) => items.iter().map(pruned).collect(),
+        Value::Object(members) => {
+            let members = members.iter().map(|(key, member)| (key.clone(), pruned(member)));
+            members.filter(|(_, member)| !is_empty(member)).collect()
+        }
+        scalar => scalar.clone(),
+    }
+}
