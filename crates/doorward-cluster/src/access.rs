@@ -2,11 +2,10 @@
 
 use doorward_core::cluster::{Access, AccessReview, LookupError, Target};
 use doorward_json::Json;
+use doorward_kube::Client;
 use serde_json::json;
 
-use crate::api::Api;
-
-pub(crate) async fn review(api: Api, review: AccessReview) -> Result<Access, LookupError> {
+pub(crate) async fn review(client: Client, review: AccessReview) -> Result<Access, LookupError> {
     let AccessReview { user, uid, groups, extra, verb, target } = review;
     let selector = |raw: String| (!raw.is_empty()).then(|| json!({"rawSelector": raw}));
     let (path, resource) = match target {
@@ -36,7 +35,8 @@ pub(crate) async fn review(api: Api, review: AccessReview) -> Result<Access, Loo
     };
     let spec = json!({"user": user, "uid": uid, "groups": groups, "extra": extra, "nonResourceAttributes": path, "resourceAttributes": resource});
     let question = json!({"apiVersion": "authorization.k8s.io/v1", "kind": "SubjectAccessReview", "spec": spec});
-    let reply = api.review("/apis/authorization.k8s.io/v1/subjectaccessreviews", &question).await?;
+    let reply =
+        client.review("/apis/authorization.k8s.io/v1/subjectaccessreviews", &question).await?;
     let allowed = reply.root().at(&["status", "allowed"]).and_then(Json::as_bool) == Some(true);
     let error = Some(reply.root().text_at(&["status", "evaluationError"]))
         .filter(|error| !error.is_empty());

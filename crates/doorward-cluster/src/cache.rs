@@ -8,25 +8,32 @@ use doorward_core::cluster::{
     CacheSpec, Candidates, LookupError, Objects, Query, Scope, Store, identity,
 };
 use doorward_json::Document;
-use foldhash::HashMap;
-use parking_lot::{RwLock, RwLockWriteGuard};
+use doorward_kube::{Client, Endpoint, Error, Reflector};
+use doorward_telemetry::ThrottledLogger;
+use foldhash::{HashMap, HashSet};
+use parking_lot::RwLock;
 use tokio::sync::{Notify, watch};
 
-use crate::meter::BRIEF_OBJECTS;
+use crate::budget::BRIEF_OBJECTS;
 
 /// The size of an object is remembered from this on. Below it, their number says enough.
 const LARGE_OBJECT_BYTES: usize = 4 << 10;
 
 /// A kind's objects, with the time at which they were last known to be current.
 pub(crate) struct Cache {
+    client: Client,
+    spec: Arc<CacheSpec>,
     contents: RwLock<Contents>,
-    max_staleness: Duration,
+    pub(crate) max_staleness: Duration,
     /// The latest moment as of which some request has needed the cache to be current.
     wanted: watch::Sender<Option<Instant>>,
     advanced: Notify,
+    /// `None` until the first list has worked or failed.
+    pub(crate) health: watch::Sender<Option<Result<(), LookupError>>>,
+    log: ThrottledLogger,
 }
 
-pub(crate) struct Contents {
+struct Contents {
     store: Store,
     /// `None` until the first list is complete.
     current: Option<Current>,
@@ -37,9 +44,9 @@ pub(crate) struct Contents {
 
 /// The store holds every write that finished before `as_of`.
 #[derive(Clone, Copy)]
-pub(crate) struct Current {
-    pub(crate) as_of: Instant,
-    pub(crate) scope: Scope,
+struct Current {
+    as_of: Instant,
+    scope: Scope,
 }
 
 /// How much a list would carry, by a cache of any age.
@@ -58,25 +65,9 @@ pub(crate) struct Statistics {
 }
 
 impl Contents {
-    pub(crate) fn new(spec: &CacheSpec) -> Self {
-        Self {
-            store: Store::new(&spec.indexes),
-            current: None,
-            large: HashMap::default(),
-            large_bytes: 0,
-        }
-    }
-
-    /// See [`Store::insert`].
-    pub(crate) fn insert(&mut self, object: Document, sent_bytes: usize) -> Arc<Document> {
-        self.record_size(identity(&object), sent_bytes);
-        self.store.insert(Arc::new(object))
-    }
-
-    pub(crate) fn remove(&mut self, object: &Document) {
-        let (namespace, name) = identity(object);
-        self.record_size((namespace, name), 0);
-        self.store.remove(namespace, name);
+    fn new(spec: &CacheSpec) -> Self {
+        let store = Store::new(&spec.indexes);
+        Self { store, current: None, large: HashMap::default(), large_bytes: 0 }
     }
 
     fn record_size(&mut self, identity: (&str, &str), bytes: usize) {
@@ -90,17 +81,22 @@ impl Contents {
 }
 
 impl Cache {
-    pub(crate) fn new(spec: &CacheSpec, max_staleness: Duration) -> Self {
-        Self {
-            contents: RwLock::new(Contents::new(spec)),
-            max_staleness,
-            wanted: watch::Sender::new(None),
-            advanced: Notify::new(),
+    /// An empty cache, and the reflector that fills it.
+    pub(crate) fn reflector(
+        client: Client,
+        spec: Arc<CacheSpec>,
+        max_staleness: Duration,
+    ) -> Reflector<Self> {
+        let (wanted, advanced, health, log) = Default::default();
+        let contents = RwLock::new(Contents::new(&spec));
+        let cache = Self { client, spec, contents, max_staleness, wanted, advanced, health, log };
+        let watch_length = Duration::from_secs((max_staleness.as_secs() / 3).clamp(1, 30));
+        Reflector {
+            wanted: cache.wanted.clone(),
+            store: Arc::new(cache),
+            watch_length,
+            resync: None,
         }
-    }
-
-    pub(crate) fn max_staleness(&self) -> Duration {
-        self.max_staleness
     }
 
     /// The answer, and the moment as of which it is current. There is one only within the bound, and if
@@ -117,7 +113,7 @@ impl Cache {
             breadth if !affords(breadth) => return None,
             ..=BRIEF_OBJECTS => contents.store.select(query, scope),
             _ => {
-                // The watcher waits for this lock, and every other reader waits for the watcher.
+                // The reflector waits for this lock, and every other request waits for the reflector.
                 let candidates = contents.store.candidates(query, scope);
                 drop(contents);
                 candidates.map(Candidates::select)
@@ -137,16 +133,7 @@ impl Cache {
         Extent { population: contents.store.len(), large_bytes: contents.large_bytes }
     }
 
-    pub(crate) fn write(&self) -> RwLockWriteGuard<'_, Contents> {
-        self.contents.write()
-    }
-
-    pub(crate) fn set_current(&self, current: Current) {
-        self.contents.write().current = Some(current);
-        self.advanced.notify_waiters();
-    }
-
-    /// Asks the watcher for a freshness check that begins after `moment`.
+    /// Asks the reflector for a freshness check that begins after `moment`.
     pub(crate) fn want(&self, moment: Instant) {
         self.wanted.send_if_modified(|wanted| {
             let is_later = Some(moment) > *wanted;
@@ -155,35 +142,16 @@ impl Cache {
         });
     }
 
-    pub(crate) fn wanted(&self) -> watch::Receiver<Option<Instant>> {
-        self.wanted.subscribe()
-    }
-
-    /// Whether the cache holds every write that finished before `moment`.
-    pub(crate) fn is_current_as_of(&self, moment: Instant) -> bool {
-        self.contents.read().current.is_some_and(|current| current.as_of >= moment)
-    }
-
-    /// Waits until it does.
+    /// Waits until the cache holds every write that finished before `moment`.
     pub(crate) async fn catch_up(&self, moment: Instant) {
         self.want(moment);
         loop {
             let advanced = self.advanced.notified();
-            if self.is_current_as_of(moment) {
+            if doorward_kube::Store::is_current_as_of(self, moment) {
                 return;
             }
             advanced.await;
         }
-    }
-
-    /// The objects for which `is_stale` holds.
-    pub(crate) fn find(&self, is_stale: impl Fn(&Arc<Document>) -> bool) -> Objects {
-        self.contents.read().store.iter().filter(|object| is_stale(object)).cloned().collect()
-    }
-
-    /// See [`Store::unindexed`].
-    pub(crate) fn unindexed(&self) -> Vec<String> {
-        self.contents.read().store.unindexed().collect()
     }
 
     pub(crate) fn statistics(&self) -> Statistics {
@@ -193,5 +161,58 @@ impl Cache {
             bytes: contents.store.bytes(),
             age: contents.current.map(|current| current.as_of.elapsed()),
         }
+    }
+}
+
+impl doorward_kube::Store for Cache {
+    async fn endpoint(&self) -> Result<Endpoint, Error> {
+        Endpoint::discover(&self.client, &self.spec.kind, self.spec.is_metadata_only()).await
+    }
+
+    fn insert(&self, object: Document, sent_bytes: usize) -> usize {
+        let (kept, mut contents) = (self.spec.keep(object.root()), self.contents.write());
+        contents.record_size(identity(&kept), sent_bytes);
+        Arc::as_ptr(&contents.store.insert(Arc::new(kept))).addr()
+    }
+
+    fn remove(&self, object: &Document) {
+        let ((namespace, name), mut contents) = (identity(object), self.contents.write());
+        contents.record_size((namespace, name), 0);
+        contents.store.remove(namespace, name);
+    }
+
+    fn retain(&self, listed: &HashSet<usize>) {
+        let is_gone = |object: &&Arc<Document>| !listed.contains(&Arc::as_ptr(object).addr());
+        let gone: Objects = self.contents.read().store.iter().filter(is_gone).cloned().collect();
+        gone.iter().for_each(|object| self.remove(object));
+    }
+
+    fn set_current(&self, as_of: Instant, scope: Scope) {
+        self.contents.write().current = Some(Current { as_of, scope });
+        self.advanced.notify_waiters();
+    }
+
+    fn is_current_as_of(&self, moment: Instant) -> bool {
+        self.contents.read().current.is_some_and(|current| current.as_of >= moment)
+    }
+
+    fn report(&self, result: Result<(), Error>) {
+        if result.as_ref().is_err_and(Error::invalidates_cache) {
+            *self.contents.write() = Contents::new(&self.spec);
+        }
+        let (kind, result) = (&self.spec.kind, result.map_err(LookupError::from));
+        let was_watching = *self.health.borrow() == Some(Ok(()));
+        let unindexed: Vec<_> = self.contents.read().store.unindexed().collect();
+        if let Err(error) = &result
+            && let Some(suppressed) = self.log.admit("failing")
+        {
+            tracing::warn!(%kind, %error, suppressed, "cannot watch; lookups of this kind go live once its cache is stale");
+        } else if result.is_ok() && !was_watching {
+            tracing::info!(%kind, objects = self.statistics().objects, "the cache is warm");
+        }
+        if result.is_ok() && !unindexed.is_empty() && self.log.admit("unindexed").is_some() {
+            tracing::warn!(%kind, error = unindexed.join("; "), "an index leaves objects out");
+        }
+        self.health.send_replace(Some(result));
     }
 }

@@ -9,7 +9,9 @@ use doorward_core::cluster::{
     Reading, Select,
 };
 use doorward_core::{KindRef, PolicySet};
+use doorward_kube::Client;
 use doorward_schema::{Catalog, Schema};
+use doorward_telemetry::ThrottledLogger;
 use foldhash::HashMap;
 use futures::future::join_all;
 use futures::stream::{self, StreamExt};
@@ -18,51 +20,51 @@ use prometheus_client::registry::Registry;
 use tokio::sync::Semaphore;
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::api::Api;
+use crate::access;
+use crate::batcher::{MAX_IN_FLIGHT, ReadBatcher};
+use crate::budget::ScanBudget;
 use crate::confirmation::Demand;
-use crate::flights::{Flights, MAX_IN_FLIGHT};
-use crate::meter::Meter;
+use crate::informer::Informer;
 use crate::metrics::{LookupCounters, Metrics};
-use crate::reader::Reader;
 use crate::schemas::Schemas;
-use crate::{Throttle, access, discovery};
 
 /// The most requests that wait for live reads of one kind. The rest are unavailable at once.
 pub(crate) const MAX_WAITING: usize = 1024;
 
 /// A cluster that lookups read. Nothing here writes to it.
 pub struct Connection {
-    api: Api,
+    /// For reads that are no lookups.
+    pub client: Client,
     max_staleness: Option<Duration>,
-    /// A reader lives as long as some view uses it, so a reload keeps the caches that still fit.
-    readers: Mutex<Vec<Weak<Reader>>>,
-    reviews: Flights<AccessReview, Access>,
+    /// An informer lives as long as some view uses it, so a reload keeps the caches that still fit.
+    informers: Mutex<Vec<Weak<Informer>>>,
+    reviews: ReadBatcher<AccessReview, Access>,
     schemas: Arc<Schemas>,
     catalog: Catalog,
-    /// Places for the requests that wait for access reviews and schemas.
+    /// Limits the requests that wait for access reviews and schemas.
     waiting: Semaphore,
     metrics: Metrics,
     review_counters: LookupCounters,
     schema_counters: LookupCounters,
-    throttle: Throttle,
+    log: ThrottledLogger,
 }
 
 impl Connection {
     /// Without `max_staleness` nothing is watched, and every lookup is a live read.
-    pub fn new(client: kube::Client, max_staleness: Option<Duration>) -> Arc<Self> {
-        let (api, metrics) = (Api(client), Metrics::default());
+    pub fn new(client: Client, max_staleness: Option<Duration>) -> Arc<Self> {
+        let metrics = Metrics::default();
         Arc::new(Self {
-            schemas: Schemas::new(api.clone(), max_staleness),
-            api,
+            schemas: Schemas::new(client.clone(), max_staleness),
+            client,
             max_staleness,
-            readers: Mutex::default(),
-            reviews: Flights::default(),
+            informers: Mutex::default(),
+            reviews: ReadBatcher::default(),
             catalog: Catalog::builtin(),
             waiting: Semaphore::new(MAX_WAITING),
             review_counters: metrics.counters("authorization.k8s.io/v1 SubjectAccessReview"),
             schema_counters: metrics.counters("OpenAPI"),
             metrics,
-            throttle: Throttle::default(),
+            log: ThrottledLogger::default(),
         })
     }
 
@@ -73,44 +75,32 @@ impl Connection {
 
     /// A view for these policies. Until a new cache is warm, its lookups go live.
     pub fn view(self: &Arc<Self>, policies: &PolicySet) -> View {
-        let existing = self.readers();
-        let reader = |spec: CacheSpec| {
-            let reader =
-                existing.iter().find(|reader| *reader.spec == spec).cloned().unwrap_or_else(|| {
-                    let reader =
-                        Arc::new(Reader::start(&self.api, spec, self.max_staleness, &self.metrics));
-                    self.readers.lock().push(Arc::downgrade(&reader));
-                    reader
-                });
-            (reader.spec.kind.clone(), reader)
+        let existing = self.informers();
+        let informer = |spec: CacheSpec| {
+            let found = existing.iter().find(|informer| *informer.spec == spec).cloned();
+            let informer = found.unwrap_or_else(|| {
+                let new = Informer::start(&self.client, spec, self.max_staleness, &self.metrics);
+                let new = Arc::new(new);
+                self.informers.lock().push(Arc::downgrade(&new));
+                new
+            });
+            (informer.spec.kind.clone(), informer)
         };
         let is_watching = self.max_staleness.is_some_and(|bound| !bound.is_zero());
         let mutated = policies.mutated_resources().into_iter().filter(|_| is_watching);
         View {
             connection: Arc::clone(self),
-            readers: policies.cache_specs().into_iter().map(reader).collect(),
+            informers: policies.cache_specs().into_iter().map(informer).collect(),
             _schema_pollers: mutated
                 .filter_map(|resource| self.schemas.keep_fresh(resource))
                 .collect(),
         }
     }
 
-    /// Teaches `catalog` the resources that the cluster serves under an `apiVersion`, if any.
-    pub async fn discover(
-        &self,
-        api_version: &str,
-        catalog: &mut Catalog,
-    ) -> Result<(), LookupError> {
-        if !api_version.split('/').all(doorward_core::names::is_subdomain) {
-            return Ok(());
-        }
-        Ok(discovery::discover(&self.api, api_version, catalog).await?)
-    }
-
-    pub(crate) fn readers(&self) -> Vec<Arc<Reader>> {
-        let mut readers = self.readers.lock();
-        readers.retain(|reader| reader.strong_count() > 0);
-        readers.iter().filter_map(Weak::upgrade).collect()
+    pub(crate) fn informers(&self) -> Vec<Arc<Informer>> {
+        let mut informers = self.informers.lock();
+        informers.retain(|informer| informer.strong_count() > 0);
+        informers.iter().filter_map(Weak::upgrade).collect()
     }
 }
 
@@ -124,30 +114,30 @@ impl std::fmt::Debug for Connection {
 /// cache that lacks a field which its policies need.
 pub struct View {
     connection: Arc<Connection>,
-    readers: HashMap<KindRef, Arc<Reader>>,
+    informers: HashMap<KindRef, Arc<Informer>>,
     _schema_pollers: Vec<AbortOnDropHandle<()>>,
 }
 
 impl View {
     /// Waits until every cache is warm, or the reason why not has been logged.
     pub async fn settled(&self) {
-        join_all(self.readers.values().map(|reader| reader.settled())).await;
+        join_all(self.informers.values().map(|informer| informer.settled())).await;
     }
 
     /// Why a kind cannot be watched at the moment.
     pub fn problem(&self, kind: &KindRef) -> Option<LookupError> {
-        self.readers.get(kind)?.problem()
+        self.informers.get(kind)?.problem()
     }
 
-    /// Makes the reads side by side. Each sees the writes from before the span, and has its result or its
+    /// Makes the reads side by side. Each sees the writes from before the range, and has its result or its
     /// failure by the end of it.
-    pub(crate) async fn fetch(&self, needs: Vec<Need>, span: Span) -> Vec<Fetched> {
+    pub(crate) async fn fetch(&self, needs: Vec<Need>, range: TimeRange) -> Vec<Fetched> {
         let mut by_kind: HashMap<Option<KindRef>, Vec<Need>> = HashMap::default();
         for need in needs {
             let kind = if let Need::Objects(query) = &need { Some(&*query.kind) } else { None };
             by_kind.entry(kind.cloned()).or_default().push(need);
         }
-        let kinds = by_kind.into_iter().map(|(kind, needs)| self.fetch_kind(kind, needs, span));
+        let kinds = by_kind.into_iter().map(|(kind, needs)| self.fetch_kind(kind, needs, range));
         join_all(kinds).await.into_iter().flatten().collect()
     }
 
@@ -155,21 +145,22 @@ impl View {
         &self,
         kind: Option<KindRef>,
         needs: Vec<Need>,
-        span @ Span { arrived, until }: Span,
+        range @ TimeRange { arrived, until }: TimeRange,
     ) -> Vec<Fetched> {
-        let reader = kind.and_then(|kind| self.readers.get(&kind));
-        let place = reader.map_or(&self.connection.waiting, |reader| &reader.waiting).try_acquire();
-        let may_wait = place.is_ok();
+        let informer = kind.and_then(|kind| self.informers.get(&kind));
+        let permit =
+            informer.map_or(&self.connection.waiting, |informer| &informer.waiting).try_acquire();
+        let may_wait = permit.is_ok();
         let is_list = |need: &Need| matches!(need, Need::Objects(it) if !matches!(it.select, Select::Name(_)));
         let demand = Demand {
             reads: needs.len(),
             lists: needs.iter().any(is_list),
             time_left: until.saturating_duration_since(Instant::now()),
         };
-        let by_check = reader.is_some_and(|reader| reader.prefers_a_check(demand));
+        let by_check = informer.is_some_and(|informer| informer.prefers_a_check(demand));
         if by_check {
             // There is no time for a second check after this one.
-            self.readers.values().for_each(|reader| reader.check_ahead(arrived));
+            self.informers.values().for_each(|informer| informer.check_ahead(arrived));
         }
         let fetch = |need: Need| async move {
             let fetched = if !may_wait {
@@ -179,7 +170,7 @@ impl View {
             } else {
                 let read = tokio::time::timeout_at(
                     until.into(),
-                    self.fetch_one(need.clone(), span, by_check),
+                    self.fetch_one(need.clone(), range, by_check),
                 );
                 read.await.map_err(|_| LookupError::TimedOut)
             };
@@ -194,22 +185,24 @@ impl View {
     async fn fetch_one(
         &self,
         need: Need,
-        Span { arrived, until }: Span,
+        TimeRange { arrived, until }: TimeRange,
         by_check: bool,
     ) -> Fetched {
-        let Connection { api, reviews, schemas, .. } = &*self.connection;
+        let Connection { client, reviews, schemas, .. } = &*self.connection;
         match need {
             Need::Objects(query) => {
-                let result = match self.readers.get(&*query.kind) {
-                    Some(reader) if by_check => reader.fetch_checked(&query, arrived, until).await,
-                    Some(reader) => reader.fetch(&query, until).await,
-                    None => Err(LookupError::Unreachable("the kind has no reader".into())),
+                let result = match self.informers.get(&*query.kind) {
+                    Some(informer) if by_check => {
+                        informer.fetch_checked(&query, arrived, until).await
+                    }
+                    Some(informer) => informer.fetch(&query, until).await,
+                    None => Err(LookupError::Unreachable("the kind has no informer".into())),
                 };
                 Fetched::Objects(query, result)
             }
             Need::Access(review) => {
                 let result = reviews
-                    .share(review.clone(), until, access::review(api.clone(), review.clone()))
+                    .share(review.clone(), until, access::review(client.clone(), review.clone()))
                     .await;
                 Fetched::Access(review, result)
             }
@@ -223,7 +216,7 @@ impl View {
     fn record(&self, need: &Need, fetched: &Fetched) {
         let (counters, subject, error) = match fetched {
             Fetched::Objects(query, result) => (
-                self.readers.get(&*query.kind).map(|reader| &reader.counters),
+                self.informers.get(&*query.kind).map(|informer| &informer.counters),
                 query.kind.kind(),
                 result.as_ref().err(),
             ),
@@ -237,9 +230,10 @@ impl View {
         if let Some(counters) = counters {
             if error.is_some() { &counters.failed } else { &counters.live }.inc();
         }
+        tracing::debug!(lookup = need.summary(), failed = error.is_some(), "asked the API server");
         let Some(error) = error else { return };
         if let Some(suppressed) =
-            self.connection.throttle.admit(&format!("{subject} {:?}", discriminant(error)))
+            self.connection.log.admit(&format!("{subject} {:?}", discriminant(error)))
         {
             tracing::warn!(
                 lookup = need.summary(),
@@ -253,22 +247,23 @@ impl View {
 
 /// The time in which a request's reads are made.
 #[derive(Clone, Copy)]
-pub(crate) struct Span {
+pub(crate) struct TimeRange {
     pub(crate) arrived: Instant,
     pub(crate) until: Instant,
 }
 
 /// A view, for one step of one request.
-pub(crate) struct Visit<'v> {
+pub(crate) struct StepView<'v> {
     pub(crate) view: &'v View,
-    pub(crate) meter: Meter,
+    pub(crate) budget: ScanBudget,
     pub(crate) arrived: Instant,
 }
 
-impl Cluster for Visit<'_> {
+impl Cluster for StepView<'_> {
     fn objects(&self, query: &Query<'_>) -> Reading<Objects> {
-        let reader = self.view.readers.get(&*query.kind);
-        reader.map_or(Reading::MustFetch, |reader| reader.read(query, &self.meter, self.arrived))
+        let informer = self.view.informers.get(&*query.kind);
+        informer
+            .map_or(Reading::MustFetch, |informer| informer.read(query, &self.budget, self.arrived))
     }
 
     fn access(&self, _: &AccessReview) -> Reading<Access> {

@@ -6,9 +6,9 @@ use std::time::Instant;
 use doorward_core::cluster::{Cluster, Fetched, LookupError, MemoryCluster};
 use doorward_core::{Admission, Decision, Detail, Effort, Phase, PolicySet, Review, Step};
 
-use crate::connection::{Span, Visit};
-use crate::heavy::{on_own_thread, turn};
-use crate::meter::{BRIEF_OBJECTS, Meter};
+use crate::budget::{BRIEF_OBJECTS, ScanBudget};
+use crate::connection::{StepView, TimeRange};
+use crate::heavy::{on_own_thread, permit};
 use crate::{Panicked, View};
 
 /// Where lookups go.
@@ -22,14 +22,22 @@ pub enum Backend {
 
 impl Backend {
     /// Takes a step against this cluster. One that looks at many objects is not brief.
-    fn step(&self, effort: Effort, span: Span, step: impl FnOnce(&dyn Cluster) -> Step) -> Step {
+    fn step(
+        &self,
+        effort: Effort,
+        range: TimeRange,
+        step: impl FnOnce(&dyn Cluster) -> Step,
+    ) -> Step {
         match self {
             Self::Files(files) => step(&**files),
             Self::Live(view) => {
-                let visit =
-                    Visit { view, meter: Meter::new(effort, span.until), arrived: span.arrived };
-                let step = step(&visit);
-                if visit.meter.is_too_heavy() { Step::TooHeavy } else { step }
+                let step_view = StepView {
+                    view,
+                    budget: ScanBudget::new(effort, range.until),
+                    arrived: range.arrived,
+                };
+                let step = step(&step_view);
+                if step_view.budget.is_too_heavy() { Step::TooHeavy } else { step }
             }
         }
     }
@@ -58,29 +66,29 @@ impl Engine {
         let arrived = Instant::now();
         // The answer has yet to be written and sent.
         let deadline = deadline - deadline.saturating_duration_since(arrived) / 20;
-        let span = Span { arrived, until: deadline };
+        let range = TimeRange { arrived, until: deadline };
         let mut admission =
             Admission::new(Arc::clone(&self.policies), review, phase, detail, Some(deadline));
         let mut stop_waiting = None;
         loop {
             let step = match effort {
                 Effort::Brief => {
-                    self.backend.step(effort, span, |cluster| admission.step(cluster, effort))
+                    self.backend.step(effort, range, |cluster| admission.step(cluster, effort))
                 }
-                Effort::Full => match turn(deadline).await {
-                    Some(turn) => {
+                Effort::Full => match permit(deadline).await {
+                    Some(permit) => {
                         let backend = self.backend.clone();
                         let step;
-                        (step, admission) = on_own_thread(turn, move || {
+                        (step, admission) = on_own_thread(permit, move || {
                             let step = |cluster: &dyn Cluster| admission.step(cluster, effort);
-                            (backend.step(effort, span, step), admission)
+                            (backend.step(effort, range, step), admission)
                         })
                         .await?;
                         step
                     }
                     None => self
                         .backend
-                        .step(effort, span, |cluster| Step::Decided(admission.give_up(cluster))),
+                        .step(effort, range, |cluster| Step::Decided(admission.give_up(cluster))),
                 },
             };
             match (step, &self.backend) {
@@ -91,7 +99,7 @@ impl Engine {
                     let until = *stop_waiting.get_or_insert_with(|| {
                         deadline - deadline.saturating_duration_since(Instant::now()) / 10
                     });
-                    for fetched in Box::pin(view.fetch(needs, Span { arrived, until })).await {
+                    for fetched in Box::pin(view.fetch(needs, TimeRange { arrived, until })).await {
                         if matches!(&fetched, Fetched::Objects(_, Ok(found)) if found.len() > BRIEF_OBJECTS)
                         {
                             effort = Effort::Full;

@@ -8,7 +8,7 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::timeout_at;
 
 /// One for each core, so that heavy requests queue among themselves and light ones pass them.
-static TURNS: LazyLock<Semaphore> =
+static PERMITS: LazyLock<Semaphore> =
     LazyLock::new(|| Semaphore::new(std::thread::available_parallelism().map_or(1, NonZero::get)));
 
 /// Work on another thread panicked. That costs its request, and nothing else.
@@ -21,20 +21,20 @@ pub async fn heavy_work<T: Send + 'static>(
     deadline: Instant,
     work: impl FnOnce() -> T + Send + 'static,
 ) -> Result<Option<T>, Panicked> {
-    let Some(turn) = turn(deadline).await else { return Ok(None) };
-    timeout_at(deadline.into(), on_own_thread(turn, work)).await.ok().transpose()
+    let Some(permit) = permit(deadline).await else { return Ok(None) };
+    timeout_at(deadline.into(), on_own_thread(permit, work)).await.ok().transpose()
 }
 
-pub(crate) async fn turn(deadline: Instant) -> Option<SemaphorePermit<'static>> {
-    timeout_at(deadline.into(), TURNS.acquire()).await.ok()?.ok()
+pub(crate) async fn permit(deadline: Instant) -> Option<SemaphorePermit<'static>> {
+    timeout_at(deadline.into(), PERMITS.acquire()).await.ok()?.ok()
 }
 
-/// The turn goes with the work, so a caller that hangs up does not free it early.
+/// The permit goes with the work, so a caller that hangs up does not free it early.
 pub(crate) async fn on_own_thread<T: Send + 'static>(
-    turn: SemaphorePermit<'static>,
+    permit: SemaphorePermit<'static>,
     work: impl FnOnce() -> T + Send + 'static,
 ) -> Result<T, Panicked> {
-    tokio::task::spawn_blocking(move || (work(), turn).0).await.map_err(|_| Panicked)
+    tokio::task::spawn_blocking(move || (work(), permit).0).await.map_err(|_| Panicked)
 }
 
 #[cfg(test)]

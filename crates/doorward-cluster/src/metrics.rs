@@ -33,32 +33,18 @@ pub(crate) struct LookupCounters {
 
 impl Metrics {
     pub(crate) fn counters(&self, kind: &str) -> LookupCounters {
-        let lookups = |result: &str| {
-            self.lookups.get_or_create_owned(&vec![
-                ("kind", kind.to_owned()),
-                ("result", result.to_owned()),
-            ])
-        };
-        let reads = self.reads.get_or_create_owned(&vec![("kind", kind.to_owned())]);
-        LookupCounters {
-            cached: lookups("cached"),
-            live: lookups("live"),
-            failed: lookups("failed"),
-            reads,
-        }
+        let kind = ("kind", kind.to_owned());
+        let [cached, live, failed] = ["cached", "live", "failed"].map(|it| {
+            self.lookups.get_or_create_owned(&vec![kind.clone(), ("result", it.to_owned())])
+        });
+        LookupCounters { cached, live, failed, reads: self.reads.get_or_create_owned(&vec![kind]) }
     }
 
     pub(crate) fn register(&self, registry: &mut Registry, connection: Weak<Connection>) {
-        registry.register(
-            "lookups",
-            "Lookups, by kind and by whether the cache or the API server answered",
-            self.lookups.clone(),
-        );
-        registry.register(
-            "live_reads",
-            "Reads sent to the API server for lookups",
-            self.reads.clone(),
-        );
+        let help = "Lookups, by kind and by whether the cache or the API server answered";
+        registry.register("lookups", help, self.lookups.clone());
+        let help = "Reads sent to the API server for lookups";
+        registry.register("live_reads", help, self.reads.clone());
         registry.register_collector(Box::new(Caches(connection)));
     }
 }
@@ -80,11 +66,12 @@ const GAUGES: [Gauge; 3] = [
 
 impl Collector for Caches {
     fn encode(&self, mut encoder: DescriptorEncoder<'_>) -> fmt::Result {
-        let readers = self.0.upgrade().map(|connection| connection.readers()).unwrap_or_default();
+        let informers =
+            self.0.upgrade().map(|connection| connection.informers()).unwrap_or_default();
         // While policies reload, a kind may have two caches. The newer is listed later.
-        let caches: std::collections::BTreeMap<String, Statistics> = readers
+        let caches: std::collections::BTreeMap<String, Statistics> = informers
             .iter()
-            .filter_map(|reader| Some((reader.spec.kind.to_string(), reader.statistics()?)))
+            .filter_map(|informer| Some((informer.spec.kind.to_string(), informer.statistics()?)))
             .collect();
         for (name, help, value) in GAUGES {
             let mut family = encoder.encode_descriptor(name, help, None, MetricType::Gauge)?;

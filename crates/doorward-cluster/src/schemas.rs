@@ -7,6 +7,7 @@ use doorward_core::KindRef;
 use doorward_core::cluster::{LookupError, Reading};
 use doorward_core::names::is_subdomain;
 use doorward_json::Document;
+use doorward_kube::{Client, Error};
 use doorward_schema::{Catalog, Schema};
 use foldhash::HashMap;
 use http::HeaderValue;
@@ -14,10 +15,7 @@ use parking_lot::Mutex;
 use tokio::time::{sleep, timeout, timeout_at};
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::api::{Api, ApiError};
-use crate::discovery;
-use crate::endpoint::api_path;
-use crate::flights::Flights;
+use crate::batcher::ReadBatcher;
 
 /// How long a read that no request waits for may take.
 const READ_TIMEOUT: Duration = Duration::from_secs(30);
@@ -32,10 +30,10 @@ const PUBLICATION_POLL: Duration = Duration::from_millis(100);
 const PUBLICATION_TIME: Duration = Duration::from_secs(10);
 
 pub(crate) struct Schemas {
-    api: Api,
+    client: Client,
     max_staleness: Duration,
     known: Mutex<HashMap<KindRef, Known>>,
-    flights: Flights<KindRef, Published>,
+    reads: ReadBatcher<KindRef, Published>,
 }
 
 struct Known {
@@ -56,9 +54,14 @@ enum Published {
 
 impl Schemas {
     /// Without `max_staleness`, a schema is still kept for a moment, as a command reviews many objects.
-    pub(crate) fn new(api: Api, max_staleness: Option<Duration>) -> Arc<Self> {
+    pub(crate) fn new(client: Client, max_staleness: Option<Duration>) -> Arc<Self> {
         let max_staleness = max_staleness.unwrap_or(BUILT_IN_REFRESH);
-        Arc::new(Self { api, max_staleness, known: Mutex::default(), flights: Flights::default() })
+        Arc::new(Self {
+            client,
+            max_staleness,
+            known: Mutex::default(),
+            reads: ReadBatcher::default(),
+        })
     }
 
     /// Reads a custom resource's schema again and again, so that no request waits for it, and a short
@@ -75,9 +78,7 @@ impl Schemas {
             (Arc::clone(self), format!("{group}/{version}"), plural.to_owned());
         Some(AbortOnDropHandle::new(tokio::spawn(async move {
             loop {
-                if let Ok(Some(kind)) =
-                    timeout(READ_TIMEOUT, schemas.kind_of(&api_version, &plural)).await
-                {
+                if let Some(kind) = schemas.kind_of(&api_version, &plural).await {
                     while matches!(schemas.refresh(&kind).await, Ok(Ok(Published::Yes(_)))) {
                         sleep(schemas.max_staleness / 3).await;
                     }
@@ -88,10 +89,8 @@ impl Schemas {
     }
 
     async fn kind_of(&self, api_version: &str, plural: &str) -> Option<KindRef> {
-        let mut catalog = Catalog::default();
-        discovery::discover(&self.api, api_version, &mut catalog).await.ok()?;
-        let found = catalog.iter().find(|kind| kind.plural == plural)?;
-        Some(KindRef::new(api_version, &found.kind))
+        let kinds = self.client.kinds(api_version, &[]).await.ok()?;
+        Some(KindRef::new(api_version, &kinds.iter().find(|kind| kind.plural == plural)?.kind))
     }
 
     /// A custom kind's schema is used only within the bound. Requests that use an old one refresh it.
@@ -124,13 +123,12 @@ impl Schemas {
             let read = timeout_at((until - left / 2).into(), self.refresh(kind)).await;
             let stand_in = || Known::new(Published::Yes(table.clone()), kind);
             self.known.lock().entry(kind.clone()).or_insert_with(stand_in);
-            let published =
-                read.map_err(|_| LookupError::TimedOut)?.map_err(ApiError::garbled)??;
+            let published = read.map_err(|_| LookupError::TimedOut)?.map_err(Error::decode)??;
             return Ok(published.schema().unwrap_or(table));
         }
         loop {
             // As a task, a slow read still serves the client's next attempt.
-            match self.refresh(kind).await.map_err(ApiError::garbled)?? {
+            match self.refresh(kind).await.map_err(Error::decode)?? {
                 Published::Yes(schema) => return Ok(schema),
                 Published::NotSince(since) if since.elapsed() >= PUBLICATION_TIME => {
                     return Err(LookupError::NoSchema);
@@ -154,7 +152,7 @@ impl Schemas {
         let (schemas, kind) = (Arc::clone(self), kind.clone());
         tokio::spawn(async move {
             let download = Arc::clone(&schemas).download(kind.clone());
-            let shared = schemas.flights.share(kind, Instant::now() + READ_TIMEOUT, download);
+            let shared = schemas.reads.share(kind, Instant::now() + READ_TIMEOUT, download);
             timeout(READ_TIMEOUT, shared).await.unwrap_or(Err(LookupError::TimedOut))
         })
     }
@@ -163,23 +161,24 @@ impl Schemas {
         let sent = Instant::now();
         let last = self.known.lock().get(&kind).map(|it| (it.published.clone(), it.etag.clone()));
         let (last, last_etag) = last.unwrap_or((Published::NotSince(sent), None));
-        let path = format!("/openapi/v3{}", api_path(kind.api_version()));
-        let (schema, etag) = match self.api.get_if_changed(&path, last_etag.as_ref()).await {
+        let (schema, etag) = match self.client.openapi(kind.api_version(), last_etag.as_ref()).await
+        {
             Ok(Some((body, etag))) => {
                 let kind = kind.clone();
                 let extract = move || {
-                    let document = Document::parse(&body).map_err(ApiError::garbled)?;
-                    Ok::<_, ApiError>(Schema::from_openapi(
+                    let document = Document::parse(&body).map_err(Error::decode)?;
+                    let (group, version) = (kind.group(), kind.version());
+                    Ok::<_, Error>(Schema::from_openapi(
                         document.root(),
-                        kind.group(),
-                        kind.version(),
+                        group,
+                        version,
                         kind.kind(),
                     ))
                 };
-                (tokio::task::spawn_blocking(extract).await.map_err(ApiError::garbled)??, etag)
+                (tokio::task::spawn_blocking(extract).await.map_err(Error::decode)??, etag)
             }
             Ok(None) => (last.schema(), last_etag),
-            Err(error) if error.is_not_found() => (None, None),
+            Err(error) if error.is(&[404]) => (None, None),
             Err(error) => return Err(error.into()),
         };
         let published = match (schema.or_else(|| built_in(&kind)), last) {

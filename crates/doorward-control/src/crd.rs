@@ -7,7 +7,7 @@ use schemars::{JsonSchema, Schema};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use crate::api::{at, items, text};
+use crate::json::{at, items, text};
 
 /// What Doorward has made of the policy.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -19,7 +19,7 @@ pub(crate) struct PolicyStatus {
     pub(crate) placement: String,
     /// Ready sums up Compiled, Enforced and LookupsReady. Placed says whether it runs in the API
     /// server, and if not, why. Safeguarded is false on a cluster too old for every protection.
-    pub(crate) conditions: Vec<Condition>,
+    pub(crate) conditions: Vec<StatusCondition>,
     /// The last version that compiled. It stays in force while the spec does not, across restarts too.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) last_good: Option<LastGood>,
@@ -37,7 +37,7 @@ pub(crate) struct LastGood {
 /// One aspect of the policy's state.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub(crate) struct Condition {
+pub(crate) struct StatusCondition {
     /// Which aspect.
     pub(crate) r#type: String,
     /// True, False or Unknown.

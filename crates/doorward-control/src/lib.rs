@@ -1,25 +1,27 @@
-//! What Doorward writes to a cluster: registration, placement, certificates and status.
+//! The reconcilers: registration, placement, certificates and status.
+//!
+//! `registration`, `placement` and `status` are pure: they turn desired state, observed state and the
+//! time into writes. `reconciler` does the reading and writing around them, on the leader.
 //!
 //! ```text
-//! files, AdmissionPolicy objects ─► policies ─► the server's Router              every replica
-//!                                      │
-//!                                      └─► plan (pure) ─► register ─► the cluster   the leader
-//!                     certificates ──── caBundle ────────────┘            │
-//!                           └──────────────── observer ◄──────────────────┘     every replica
+//! Policies ─► Reconciler ─► the cluster ─► Observer ─► certificates ─► caBundle ─► Reconciler
 //! ```
 
-mod api;
+mod capabilities;
 pub mod certificates;
 pub mod crd;
-mod follow;
-mod home;
-pub mod lease;
+mod json;
 mod metrics;
 mod observer;
+mod placement;
 mod policies;
-mod register;
-mod replica;
+mod reconciler;
+mod registration;
+mod status;
 
-pub use api::ApiError;
-pub use register::{Registration, Target, survey};
-pub use replica::{Replica, Wiring};
+pub use capabilities::capabilities;
+pub use metrics::Metrics;
+pub use observer::Observer;
+pub use policies::{Policies, PolicyObject};
+pub use reconciler::{Inputs, Reconciler, create_namespace};
+pub use registration::{Observed, Registration, Target};

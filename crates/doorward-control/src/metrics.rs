@@ -1,40 +1,33 @@
-//! Metrics of loading and registration.
+//! Metrics of registration.
 
+use doorward_telemetry::register;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
 
-#[derive(Clone, Default)]
-pub(crate) struct Metrics {
+/// What the observer and the reconciler report.
+#[derive(Clone)]
+pub struct Metrics {
+    pub(crate) leader: Gauge,
     pub(crate) probation: Gauge,
     pub(crate) paused: Gauge,
-    pub(crate) registration_failures: Counter,
-    policies: Family<[(&'static str, &'static str); 1], Gauge>,
+    pub(crate) failures: Counter,
+    pub(crate) policies: Family<[(&'static str, &'static str); 1], Gauge>,
 }
 
 impl Metrics {
-    pub(crate) fn register(registry: &mut Registry) -> Self {
-        let metrics = Self::default();
-        let Self { probation, paused, registration_failures, policies } = metrics.clone();
-        probation.set(1);
-        registry.register("probation", "1 until a call from the API server has arrived", probation);
-        registry.register("paused", "1 while the way out is in use", paused);
-        registry.register("policies", "Policies by where they run, on the leader", policies);
-        registry.register(
-            "registration_failures",
-            "Attempts to bring the cluster up to date that failed",
-            registration_failures,
-        );
+    /// Adds them to a registry.
+    pub fn register(registry: &mut Registry) -> Self {
+        let failures = "Attempts to bring the cluster up to date that failed";
+        let metrics = Self {
+            leader: register(registry, "leader", "1 on the replica that writes to the cluster"),
+            probation: register(registry, "probation", "1 until the API server's first call"),
+            paused: register(registry, "paused", "1 while break-glass is in use"),
+            failures: register(registry, "registration_failures", failures),
+            policies: register(registry, "policies", "Policies by where they run, on the leader"),
+        };
+        metrics.probation.set(1);
         metrics
-    }
-
-    pub(crate) fn placed(&self, placement: &'static str, policies: usize) {
-        let gauge = self.policies.get_or_create(&[("placement", placement)]);
-        gauge.set(policies.try_into().unwrap_or(i64::MAX));
-    }
-
-    pub(crate) fn no_longer_leading(&self) {
-        self.policies.clear();
     }
 }

@@ -1,7 +1,7 @@
 //! Whether rules and object selectors match a request. Nothing here needs a lookup.
 
 use doorward_json::{Json, same_text};
-use doorward_schema::Catalog;
+use doorward_schema::{Catalog, Kind};
 
 use crate::review::{Operation, Request, Resource};
 use crate::spec::{MatchPolicy, MatchResources, ResourceRule, RuleOperation, RuleScope};
@@ -28,10 +28,24 @@ impl ResourceRule {
     fn matches(&self, request: &Request<'_>, policy: MatchPolicy, catalog: &Catalog) -> bool {
         self.covers_operation(request.operation)
             && self.covers_resource(request.resource.resource, request.subresource)
-            && self.covers_scope(request)
+            && self.covers_scope(request.is_namespaced())
             && (self.resource_names.is_empty()
                 || self.resource_names.iter().any(|name| name == request.name))
             && self.covers_api(request, policy, catalog)
+    }
+
+    /// Whether the rule lists all of these, as under `matchPolicy: Exact`. Names are not looked at.
+    pub fn covers(
+        &self,
+        operation: Operation,
+        resource: Resource<'_>,
+        subresource: &str,
+        is_namespaced: bool,
+    ) -> bool {
+        self.covers_operation(operation)
+            && self.covers_resource(resource.resource, subresource)
+            && self.covers_scope(is_namespaced)
+            && self.covers_version(resource.group, resource.version)
     }
 
     /// Whether the rule lists this operation, or `*`.
@@ -47,33 +61,31 @@ impl ResourceRule {
         })
     }
 
-    fn covers_scope(&self, request: &Request<'_>) -> bool {
-        match self.scope {
-            RuleScope::All => true,
-            RuleScope::Cluster => !request.is_namespaced(),
-            RuleScope::Namespaced => request.is_namespaced(),
-        }
+    fn covers_scope(&self, is_namespaced: bool) -> bool {
+        self.scope == RuleScope::All || is_namespaced == (self.scope == RuleScope::Namespaced)
+    }
+
+    fn covers_version(&self, group: &str, version: &str) -> bool {
+        lists(&self.api_groups, group) && lists(&self.api_versions, version)
     }
 
     fn covers_api(&self, request: &Request<'_>, policy: MatchPolicy, catalog: &Catalog) -> bool {
-        let listed =
-            |patterns: &[String], value: &str| patterns.iter().any(|pattern| fits(pattern, value));
-        let covers = |group: &str, version: &str| {
-            listed(&self.api_groups, group) && listed(&self.api_versions, version)
-        };
         let Resource { group, version, resource } = request.resource;
         // Of a custom resource whose CRD is not at hand, any version that a rule names may be served.
         let may_be_served = || {
-            listed(&self.api_groups, group) && catalog.resource(group, version, resource).is_none()
+            lists(&self.api_groups, group) && catalog.resource(group, version, resource).is_none()
         };
-        covers(request.requested.group, request.requested.version)
+        let covers_kind = |other: &Kind| self.covers_version(&other.group, &other.version);
+        self.covers_version(request.requested.group, request.requested.version)
             || policy == MatchPolicy::Equivalent
-                && (covers(group, version)
+                && (self.covers_version(group, version)
                     || may_be_served()
-                    || catalog
-                        .equivalents(group, version, resource)
-                        .any(|other| covers(&other.group, &other.version)))
+                    || catalog.equivalents(group, version, resource).any(covers_kind))
     }
+}
+
+fn lists(patterns: &[String], value: &str) -> bool {
+    patterns.iter().any(|pattern| fits(pattern, value))
 }
 
 fn fits(pattern: &str, value: &str) -> bool {

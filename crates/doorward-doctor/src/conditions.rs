@@ -1,10 +1,7 @@
 //! A webhook's `matchConditions`, evaluated without the cluster.
 
 use bumpalo::Bump;
-use doorward_cel::{
-    AccessCheck, AccessDecision, Error, Evaluator, Expected, Global, Host, LookupCall, Program,
-    Scope, Unknown, Value,
-};
+use doorward_cel::{Error, Evaluator, Expected, Global, Host, Program, Scope, Value};
 use doorward_json::{Document, Json};
 
 use crate::matching::{Match, Request};
@@ -60,17 +57,5 @@ impl<'a> Host<'a> for Review<'a> {
     fn global(&self, global: Global) -> Result<Value<'a>, Error<'a>> {
         let json = if global == Global::Request { Some(self.0) } else { self.0.get(global.name()) };
         Ok(json.map_or(Value::Null, Value::from_json))
-    }
-
-    fn lookup(&self, _: usize, _: LookupCall<'a>) -> Result<&'a [Value<'a>], Unknown> {
-        Err(Unknown(0))
-    }
-
-    fn authorize(&self, _: &AccessCheck<'a>) -> Result<AccessDecision<'a>, Unknown> {
-        Err(Unknown(0))
-    }
-
-    fn interrupted(&self, _: u64) -> bool {
-        false
     }
 }

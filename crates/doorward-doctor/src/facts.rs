@@ -96,7 +96,7 @@ pub struct Endpoint {
 #[derive(Debug)]
 pub struct Probes {
     /// One for each webhook, in the same order.
-    pub visits: Vec<Visit>,
+    pub webhooks: Vec<WebhookProbe>,
     pub dry_runs: Vec<DryRun>,
     pub metrics_after: Seen<Metrics>,
     pub network: Network,
@@ -104,9 +104,9 @@ pub struct Probes {
 
 /// The direct calls to one webhook.
 #[derive(Debug)]
-pub struct Visit {
+pub struct WebhookProbe {
     pub replicas: Vec<Replica>,
-    pub interviews: Seen<Vec<Interview>>,
+    pub reviews: Seen<Vec<ReviewProbe>>,
 }
 
 /// One address at which a webhook should listen.
@@ -191,7 +191,7 @@ impl Dial {
 
 /// The reviews sent to one webhook about one kind of object.
 #[derive(Debug)]
-pub struct Interview {
+pub struct ReviewProbe {
     pub request: Request,
     /// Whether the object has the defaults that kube-apiserver would have filled in.
     pub defaulted: bool,
@@ -207,7 +207,7 @@ pub struct Interview {
 pub struct Exchange {
     pub sent: Value,
     pub outcome: Outcome,
-    /// Less the time that the way through the API server takes.
+    /// Less the time that the API server's proxy takes.
     pub latency: Duration,
 }
 

@@ -8,8 +8,6 @@
 //! A fact that could not be had is kept with the reason, so that a check can say "not checked"
 //! and is never tempted to say "healthy".
 
-mod api;
-mod certificate;
 mod checks;
 mod collect;
 mod conditions;
@@ -25,7 +23,8 @@ mod webhook;
 
 use std::path::PathBuf;
 
-use crate::api::Api;
+use doorward_kube::Client;
+
 pub use crate::report::{Finding, Health, Id, NotChecked, Report, Severity, WebhookSummary};
 pub use crate::webhook::Phase;
 
@@ -49,16 +48,15 @@ pub struct Error(String);
 ///
 /// `client` must not retry: a 503 from the API server's proxy is the answer that a probe is after.
 pub async fn examine(
-    client: kube::Client,
+    client: Client,
     options: &Options,
     progress: &(dyn Fn(&str) + Sync),
 ) -> Result<Report, Error> {
-    let api = Api::new(client);
     progress("reading the cluster");
-    let facts = collect::read(&api, options).await;
+    let facts = collect::read(&client, options).await;
     let mut facts = facts.map_err(|reason| Error(report::printable(&reason)))?;
     if options.probe {
-        facts.probes = Some(probe::run(&api, &facts, progress).await);
+        facts.probes = Some(probe::run(&client, &facts, progress).await);
     }
     Ok(checks::run(&facts))
 }

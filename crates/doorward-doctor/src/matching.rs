@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use k8s_openapi::api::admissionregistration::v1::RuleWithOperations;
+pub use doorward_core::Operation;
+use doorward_core::User;
+use doorward_core::names::NAMESPACE_NAME_LABEL;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::core::{Selector, SelectorExt};
 use serde_json::{Value, json};
@@ -12,8 +14,8 @@ use crate::webhook::Webhook;
 
 pub type Labels = BTreeMap<String, String>;
 
-/// The label that every namespace has.
-pub const NAME_LABEL: &str = "kubernetes.io/metadata.name";
+/// The operations that store or remove an object.
+pub const WRITES: [Operation; 3] = [Operation::Create, Operation::Update, Operation::Delete];
 
 /// An answer that may be open. The order makes `min` an "and".
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -71,7 +73,7 @@ pub struct Namespace {
 impl Namespace {
     /// A namespace that could not be read.
     pub fn named(name: &str) -> Self {
-        let labels = Labels::from([(NAME_LABEL.to_owned(), name.to_owned())]);
+        let labels = Labels::from([(NAMESPACE_NAME_LABEL.to_owned(), name.to_owned())]);
         Self { name: name.to_owned(), labels: KnownLabels { labels, partial: true } }
     }
 }
@@ -117,30 +119,11 @@ impl Resource {
 
     /// `/api/v1` or `/apis/GROUP/VERSION`.
     pub fn api_path(&self) -> String {
-        format!("/{}/{}", if self.group.is_empty() { "api" } else { "apis" }, self.api_version())
+        doorward_kube::api_path(&self.api_version())
     }
 
     fn split(&self) -> (&str, &str) {
         self.name.split_once('/').unwrap_or((&self.name, ""))
-    }
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Operation {
-    Create,
-    Update,
-    Delete,
-}
-
-impl Operation {
-    pub const ALL: [Self; 3] = [Self::Create, Self::Update, Self::Delete];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Create => "CREATE",
-            Self::Update => "UPDATE",
-            Self::Delete => "DELETE",
-        }
     }
 }
 
@@ -197,11 +180,13 @@ impl Request {
         let old_object = self.old_object.as_ref().unwrap_or(&self.object);
         let (object, old_object, options) = match self.operation {
             Operation::Create => (Some(&self.object), None, "CreateOptions"),
-            Operation::Update => (Some(&self.object), Some(old_object), "UpdateOptions"),
+            Operation::Update | Operation::Connect => {
+                (Some(&self.object), Some(old_object), "UpdateOptions")
+            }
             Operation::Delete => (None, Some(old_object), "DeleteOptions"),
         };
         let mut request = json!({
-            "uid": uid, "operation": self.operation.name(), "dryRun": false,
+            "uid": uid, "operation": self.operation.as_str(), "dryRun": false,
             "kind": kind, "requestKind": kind, "resource": resource, "requestResource": resource,
             "name": self.object.pointer("/metadata/name"),
             "userInfo": {"username": self.user, "groups": groups_of(&self.user)},
@@ -221,7 +206,7 @@ impl Request {
 
 impl fmt::Display for Request {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}", self.operation.name(), self.resource.name)?;
+        write!(f, "{} {}", self.operation.as_str(), self.resource.name)?;
         match &self.namespace {
             Some(namespace) if self.resource.namespaced => write!(f, " in {}", namespace.name),
             Some(namespace) => write!(f, "/{}", namespace.name),
@@ -231,16 +216,8 @@ impl fmt::Display for Request {
 }
 
 fn groups_of(user: &str) -> Vec<String> {
-    let account = user.strip_prefix("system:serviceaccount:").and_then(|rest| rest.split_once(':'));
-    let mut groups = match account {
-        Some((namespace, _)) => {
-            vec!["system:serviceaccounts".to_owned(), format!("system:serviceaccounts:{namespace}")]
-        }
-        None if user.starts_with("system:node:") => vec!["system:nodes".to_owned()],
-        None => Vec::new(),
-    };
-    groups.push("system:authenticated".to_owned());
-    groups
+    let nodes = user.starts_with("system:node:").then(|| "system:nodes".to_owned());
+    User::impersonated(user.to_owned(), nodes.into_iter().collect()).groups
 }
 
 /// Lays `overlay` over `base`: objects by key, lists by position.
@@ -290,23 +267,9 @@ impl Webhook {
     }
 
     pub fn has_rule_for(&self, operation: Operation, resource: &Resource) -> bool {
-        self.rules.iter().any(|rule| covers(rule, operation, resource))
+        let (Resource { group, version, namespaced, .. }, (resource, subresource)) =
+            (resource, resource.split());
+        let resource = doorward_core::Resource { group, version, resource };
+        self.rules.iter().any(|rule| rule.covers(operation, resource, subresource, *namespaced))
     }
-}
-
-fn covers(rule: &RuleWithOperations, operation: Operation, resource: &Resource) -> bool {
-    let fits = |pattern: &str, value: &str| pattern == "*" || pattern == value;
-    let lists = |patterns: &Option<Vec<String>>, value: &str| {
-        patterns.iter().flatten().any(|pattern| fits(pattern, value))
-    };
-    let (name, subresource) = resource.split();
-    let scope = if resource.namespaced { "Namespaced" } else { "Cluster" };
-    lists(&rule.operations, operation.name())
-        && lists(&rule.api_groups, &resource.group)
-        && lists(&rule.api_versions, &resource.version)
-        && fits(rule.scope.as_deref().unwrap_or("*"), scope)
-        && rule.resources.iter().flatten().any(|pattern| {
-            let (pattern, sub_pattern) = pattern.split_once('/').unwrap_or((pattern, ""));
-            fits(pattern, name) && fits(sub_pattern, subresource)
-        })
 }

@@ -5,12 +5,12 @@ use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use doorward_json::{Document, Draft, Json, Operation as Step, apply_patch};
+use doorward_schema::Schema;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::api::Answer;
 use crate::matching::{Operation, Request};
-use crate::sample::Shape;
+use crate::probe::Answer;
 use crate::webhook::Webhook;
 
 /// The longest reply that is read. A patched object past 3 MiB could not be stored anyway.
@@ -81,14 +81,14 @@ enum GoBytes {
 }
 
 /// A review that was sent, and all that is needed to judge the reply.
-pub struct Question<'a> {
+pub struct SentReview<'a> {
     pub webhook: &'a Webhook,
     pub request: &'a Request,
     pub uid: &'a str,
-    pub shape: Option<&'a Shape>,
+    pub schema: Option<&'a Schema>,
 }
 
-impl Question<'_> {
+impl SentReview<'_> {
     pub fn judge(&self, answer: &Answer) -> Outcome {
         let Some(body) = &answer.body else { return Outcome::Oversized };
         let status = answer.status;
@@ -175,8 +175,8 @@ impl Question<'_> {
         let steps = patch.items_at(&[]).map(step).collect::<Result<_, _>>()?;
         apply_patch(&mut draft, steps).map_err(|error| error.to_string())?;
         let patched = draft.freeze().map_err(|error| error.to_string())?.root().to_value();
-        match self.shape.and_then(|shape| shape.misfit(&patched)) {
-            Some(misfit) => Err(format!("the result does not decode: {misfit}")),
+        match self.schema.and_then(|schema| schema.wrong_type(&patched)) {
+            Some(wrong) => Err(format!("the result does not decode: {wrong}")),
             None => Ok(patched),
         }
     }

@@ -3,9 +3,13 @@
 use std::fmt;
 use std::time::Duration;
 
-use k8s_openapi::api::admissionregistration::v1::{MutatingWebhook, RuleWithOperations};
+use doorward_core::spec::ResourceRule;
+use k8s_openapi::api::admissionregistration::v1::{
+    MutatingWebhook, RuleWithOperations, ServiceReference,
+};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, ObjectMeta};
 use serde::{Deserialize, Serialize};
+use serde_json::from_value;
 
 use crate::conditions::Conditions;
 
@@ -70,7 +74,7 @@ pub struct Webhook {
     pub port: u16,
     pub path: String,
     pub ca_bundle: Vec<u8>,
-    pub rules: Vec<RuleWithOperations>,
+    pub rules: Vec<ResourceRule>,
     pub namespace_selector: LabelSelector,
     pub object_selector: LabelSelector,
     pub conditions: Conditions,
@@ -86,15 +90,11 @@ impl Webhook {
     fn new(phase: Phase, configuration: &str, position: usize, entry: MutatingWebhook) -> Self {
         let client = entry.client_config;
         let (service, host, port, path) = match client.service {
-            Some(reference) => (
-                Some(ServiceName {
-                    namespace: reference.namespace.clone(),
-                    name: reference.name.clone(),
-                }),
-                format!("{}.{}.svc", reference.name, reference.namespace),
-                reference.port.and_then(|port| port.try_into().ok()),
-                reference.path.unwrap_or_default(),
-            ),
+            Some(ServiceReference { namespace, name, port, path }) => {
+                let (host, port) =
+                    (format!("{name}.{namespace}.svc"), port.and_then(|it| it.try_into().ok()));
+                (Some(ServiceName { namespace, name }), host, port, path.unwrap_or_default())
+            }
             None => {
                 let url: http::Uri = client.url.unwrap_or_default().parse().unwrap_or_default();
                 let host = url.host().unwrap_or_default().trim_matches(['[', ']']);
@@ -116,7 +116,7 @@ impl Webhook {
             port: port.unwrap_or(443),
             path: if path.is_empty() { "/".to_owned() } else { path },
             ca_bundle: client.ca_bundle.map(|bundle| bundle.0).unwrap_or_default(),
-            rules: entry.rules.unwrap_or_default(),
+            rules: entry.rules.into_iter().flatten().map(resource_rule).collect(),
             namespace_selector: entry.namespace_selector.unwrap_or_default(),
             object_selector: entry.object_selector.unwrap_or_default(),
             conditions: Conditions::compile(conditions.map(|condition| condition.expression)),
@@ -139,6 +139,23 @@ impl Webhook {
 impl fmt::Display for Webhook {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}/{}", self.configuration, self.name)
+    }
+}
+
+/// An operation that a later Kubernetes adds is left out, since the doctor never sends it.
+fn resource_rule(rule: RuleWithOperations) -> ResourceRule {
+    ResourceRule {
+        api_groups: rule.api_groups.unwrap_or_default(),
+        api_versions: rule.api_versions.unwrap_or_default(),
+        operations: rule
+            .operations
+            .into_iter()
+            .flatten()
+            .flat_map(|it| from_value(it.into()))
+            .collect(),
+        resources: rule.resources.unwrap_or_default(),
+        scope: from_value(rule.scope.into()).unwrap_or_default(),
+        ..ResourceRule::default()
     }
 }
 

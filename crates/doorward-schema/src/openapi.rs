@@ -3,6 +3,7 @@
 use doorward_json::{Document, Json};
 
 use crate::builtin::OBJECT_META;
+use crate::sample::example;
 use crate::scalar::Scalar;
 use crate::types::{Definitions, Field, Identity, List, Map, Others, Type};
 
@@ -106,17 +107,15 @@ impl<'d> Reader<'d> {
     fn map(&mut self, schema: Json<'d>, preserving: bool, is_resource: bool) -> Map {
         let mut map =
             Map { others: Others::Unknown, atomic: is_atomic(schema) == Some(true), ..Map::free() };
-        for (name, property) in schema
-            .get("properties")
-            .and_then(Json::as_object)
-            .into_iter()
-            .flat_map(|all| all.iter())
-        {
+        let properties = schema.get("properties").and_then(Json::as_object);
+        for (name, property) in properties.into_iter().flat_map(|all| all.iter()) {
             let field = Field {
                 ty: self.read(property, preserving),
                 default: property.get("default").map(Document::copy_of),
                 unset: property.get("x-doorward-unset").map(Document::copy_of),
                 keeps_empty: flag(property, "x-doorward-keeps-zero") || flag(property, "nullable"),
+                is_required: schema.items_at(&["required"]).any(|it| it.as_str() == Some(name)),
+                example: example(property).map(Box::new),
             };
             map.fields.insert(name.into(), field);
         }
@@ -143,7 +142,8 @@ fn add_object_fields(map: &mut Map) {
         ("metadata", Type::Named { name: OBJECT_META.into(), atomic: None }),
     ];
     map.fields.extend(fields.map(|(name, ty)| {
-        (name.into(), Field { ty, default: None, unset: None, keeps_empty: false })
+        let (default, unset, keeps_empty, is_required, example) = Default::default();
+        (name.into(), Field { ty, default, unset, keeps_empty, is_required, example })
     }));
 }
 

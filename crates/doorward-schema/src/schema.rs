@@ -15,11 +15,11 @@ use crate::{DecodeError, FieldError, Mismatch, Problem, builtin, nulls, openapi,
 
 /// The fields of a kind, their types, and how they merge. Clones are cheap.
 #[derive(Clone)]
-pub struct Schema(Arc<Inner>);
+pub struct Schema(pub(crate) Arc<Inner>);
 
-struct Inner {
-    root: Type,
-    definitions: Arc<Definitions>,
+pub(crate) struct Inner {
+    pub(crate) root: Type,
+    pub(crate) definitions: Arc<Definitions>,
     storage: Storage,
 }
 

@@ -9,7 +9,6 @@ use doorward_json::{Array, Document, Draft, Json, View};
 
 use crate::builtin::OBJECT_META;
 use crate::keys::Key;
-use crate::quantity;
 use crate::scalar::Scalar;
 use crate::types::{Definitions, Field, Identity, List, Map, Others, Shape, Type};
 
@@ -125,7 +124,7 @@ fn rewritten(scalar: Scalar, value: Json<'_>) -> Draft<'_> {
         (Scalar::Quantity, View::Null) => Draft::String("0".into()),
         (Scalar::Quantity, _) => {
             let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-            quantity::canonical(&text)
+            doorward_cel::canonical_quantity(&text)
                 .map_or(Draft::Shared(value), |text| Draft::String(text.into()))
         }
         _ => Draft::Shared(value),

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use doorward_json::{Document, Json, View};
 use foldhash::HashMap;
+use serde_json::Value;
 
 use crate::scalar::Scalar;
 
@@ -55,6 +56,9 @@ pub(crate) struct Field {
     pub unset: Option<Document>,
     /// Whether an empty value is a value: zero in a Go pointer, or null in a nullable custom field.
     pub keeps_empty: bool,
+    pub is_required: bool,
+    /// A valid value for the scalar in it, where its type does not tell one.
+    pub example: Option<Box<Value>>,
 }
 
 /// What a [`Map`] makes of keys that are not among its fields.

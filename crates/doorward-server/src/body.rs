@@ -3,64 +3,40 @@
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use http::StatusCode;
 use http_body_util::BodyExt;
 use hyper::body::Body;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::timeout_at;
 
-/// The largest body. A review holds two objects, and escaping can make each six times its size.
-pub const MAX_BODY_BYTES: usize = 40 << 20;
+use crate::Rejection;
 
-/// A body up to this size never waits for room.
+/// The largest body. A review holds two objects, and escaping can make each six times its size.
+pub(crate) const MAX_BODY_BYTES: usize = 40 << 20;
+
+/// A body up to this size never waits for memory.
 const SMALL: usize = 64 << 10;
 const MEDIUM: usize = 1 << 20;
 
 /// The most calls in progress. HTTP/2 may not multiply what the limit on connections allows.
 const MAX_CALLS: usize = 10_000;
 
-/// The most bodies of one size that wait for room. What each has sent so far is in memory.
+/// The most bodies of one size that wait for memory. What each has sent so far is in memory.
 const MAX_WAITING: usize = 256;
 
-#[derive(Debug, thiserror::Error)]
-pub(crate) enum BodyError {
-    #[error("the body is larger than {} MiB", MAX_BODY_BYTES >> 20)]
-    TooLarge,
-    #[error("the body did not arrive in time")]
-    TooSlow,
-    #[error("too many large requests are in progress")]
-    NoRoom,
-    #[error("too many requests are in progress")]
-    TooMany,
-    #[error("the body cannot be read: {0}")]
-    Broken(hyper::Error),
-}
-
-impl BodyError {
-    pub(crate) fn code(&self) -> StatusCode {
-        match self {
-            Self::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
-            Self::TooSlow => StatusCode::REQUEST_TIMEOUT,
-            Self::NoRoom | Self::TooMany => StatusCode::SERVICE_UNAVAILABLE,
-            Self::Broken(_) => StatusCode::BAD_REQUEST,
-        }
-    }
-}
-
-/// Room for bodies. Huge ones have their own, so that they cannot crowd out the merely big.
-pub(crate) struct Room {
+/// Limits the memory of bodies. Large ones have their own pool, so they cannot starve medium ones.
+pub(crate) struct BodyLimiter {
     calls: Semaphore,
     medium: Pool,
     large: Pool,
 }
 
-/// Holds a body's room until its request is answered, as the parsed form takes the body's place.
+/// Is held until the request is answered, since the parsed review takes the body's place in memory.
 pub(crate) struct Reservation<'r> {
     _call: SemaphorePermit<'r>,
     _bytes: Option<SemaphorePermit<'r>>,
 }
 
-impl Default for Room {
+impl Default for BodyLimiter {
     fn default() -> Self {
         Self {
             calls: Semaphore::new(MAX_CALLS),
@@ -70,36 +46,37 @@ impl Default for Room {
     }
 }
 
-impl Room {
+impl BodyLimiter {
     pub(crate) async fn read(
         &self,
         mut body: impl Body<Data = Bytes, Error = hyper::Error> + Unpin,
         deadline: Instant,
-    ) -> Result<(Bytes, Reservation<'_>), BodyError> {
+    ) -> Result<(Bytes, Reservation<'_>), Rejection> {
         let declared =
             body.size_hint().exact().map(|length| usize::try_from(length).unwrap_or(usize::MAX));
         if declared.is_some_and(|length| length > MAX_BODY_BYTES) {
-            return Err(BodyError::TooLarge);
+            return Err(Rejection::TooLarge);
         }
-        let call = self.calls.try_acquire().map_err(|_| BodyError::TooMany)?;
-        let (mut bytes, mut reserved, mut room) = (Vec::new(), SMALL, None);
+        let call = self.calls.try_acquire().map_err(|_| Rejection::TooMany)?;
+        let (mut bytes, mut reserved, mut permit) = (Vec::new(), SMALL, None);
         while let Some(frame) =
-            timeout_at(deadline.into(), body.frame()).await.map_err(|_| BodyError::TooSlow)?
+            timeout_at(deadline.into(), body.frame()).await.map_err(|_| Rejection::TooSlow)?
         {
-            let Ok(data) = frame.map_err(BodyError::Broken)?.into_data() else { continue };
+            let Ok(data) = frame.map_err(Rejection::Broken)?.into_data() else { continue };
             let length = bytes.len() + data.len();
             if length > MAX_BODY_BYTES {
-                return Err(BodyError::TooLarge);
+                return Err(Rejection::TooLarge);
             }
             if length > reserved {
                 // All of it at once: bodies that each held a part could wait for each other.
                 reserved =
                     declared.unwrap_or(if length <= MEDIUM { MEDIUM } else { MAX_BODY_BYTES });
                 let pool = if reserved <= MEDIUM { &self.medium } else { &self.large };
-                room = Some(pool.reserve(reserved, deadline).await.ok_or(BodyError::NoRoom)?);
+                permit =
+                    Some(pool.reserve(reserved, deadline).await.ok_or(Rejection::TooManyLarge)?);
             }
             if declared == Some(data.len()) {
-                return Ok((data, Reservation { _call: call, _bytes: room }));
+                return Ok((data, Reservation { _call: call, _bytes: permit }));
             }
             // Once, since growing by doubling would take more than was reserved.
             bytes.reserve_exact(
@@ -107,7 +84,7 @@ impl Room {
             );
             bytes.extend_from_slice(&data);
         }
-        Ok((bytes.into(), Reservation { _call: call, _bytes: room }))
+        Ok((bytes.into(), Reservation { _call: call, _bytes: permit }))
     }
 }
 
@@ -135,9 +112,9 @@ impl Pool {
     }
 
     async fn reserve(&self, bytes: usize, deadline: Instant) -> Option<SemaphorePermit<'_>> {
-        let _place = self.waiting.try_acquire().ok()?;
-        let room = self.bytes.acquire_many(u32::try_from(bytes).ok()?);
-        timeout_at(deadline.into(), room).await.ok()?.ok()
+        let _queued = self.waiting.try_acquire().ok()?;
+        let permit = self.bytes.acquire_many(u32::try_from(bytes).ok()?);
+        timeout_at(deadline.into(), permit).await.ok()?.ok()
     }
 }
 
@@ -154,45 +131,46 @@ mod tests {
         Instant::now() + Duration::from_secs(3600)
     }
 
-    async fn read(room: &Room, body: Bytes) -> Result<Reservation<'_>, BodyError> {
+    async fn read(limiter: &BodyLimiter, body: Bytes) -> Result<Reservation<'_>, Rejection> {
         let body = Full::new(body).map_err(|never| match never {});
-        Ok(unconstrained(room.read(body, much_later())).await?.1)
+        Ok(unconstrained(limiter.read(body, much_later())).await?.1)
     }
 
     #[tokio::test]
     async fn huge_bodies_wait_in_a_bounded_queue_that_others_pass() {
-        let (room, huge) = (Room::default(), Bytes::from(vec![0; MAX_BODY_BYTES]));
-        let held = (read(&room, huge.clone()).await.unwrap(), read(&room, huge.clone()).await);
+        let (limiter, huge) = (BodyLimiter::default(), Bytes::from(vec![0; MAX_BODY_BYTES]));
+        let held =
+            (read(&limiter, huge.clone()).await.unwrap(), read(&limiter, huge.clone()).await);
         let mut queue = Vec::new();
         for _ in 0..MAX_WAITING {
-            assert!(poll!(queue.push_mut(Box::pin(read(&room, huge.clone())))).is_pending());
+            assert!(poll!(queue.push_mut(Box::pin(read(&limiter, huge.clone())))).is_pending());
         }
-        assert!(matches!(read(&room, huge.clone()).await, Err(BodyError::NoRoom)));
-        assert!(read(&room, huge.slice(..MEDIUM)).await.is_ok());
+        assert!(matches!(read(&limiter, huge.clone()).await, Err(Rejection::TooManyLarge)));
+        assert!(read(&limiter, huge.slice(..MEDIUM)).await.is_ok());
         drop(held);
         assert!(queue.remove(0).await.is_ok());
     }
 
     #[tokio::test]
     async fn calls_in_progress_are_bounded() {
-        let (room, mut calls) = (Room::default(), Vec::new());
+        let (limiter, mut calls) = (BodyLimiter::default(), Vec::new());
         for _ in 0..MAX_CALLS {
-            calls.push(read(&room, Bytes::new()).await.unwrap());
+            calls.push(read(&limiter, Bytes::new()).await.unwrap());
         }
-        assert!(matches!(read(&room, Bytes::new()).await, Err(BodyError::TooMany)));
+        assert!(matches!(read(&limiter, Bytes::new()).await, Err(Rejection::TooMany)));
         calls.pop();
-        assert!(read(&room, Bytes::new()).await.is_ok());
+        assert!(read(&limiter, Bytes::new()).await.is_ok());
     }
 
     #[tokio::test]
     async fn a_body_of_unstated_length_has_the_same_limit() {
-        let (room, piece) = (Room::default(), Bytes::from(vec![0; MEDIUM]));
+        let (limiter, piece) = (BodyLimiter::default(), Bytes::from(vec![0; MEDIUM]));
         let pieces = |count| {
             let frames =
                 std::iter::repeat_n(piece.clone(), count).map(|data| Ok(Frame::data(data)));
             StreamBody::new(stream::iter(frames))
         };
-        assert_eq!(room.read(pieces(40), much_later()).await.unwrap().0.len(), MAX_BODY_BYTES);
-        assert!(matches!(room.read(pieces(41), much_later()).await, Err(BodyError::TooLarge)));
+        assert_eq!(limiter.read(pieces(40), much_later()).await.unwrap().0.len(), MAX_BODY_BYTES);
+        assert!(matches!(limiter.read(pieces(41), much_later()).await, Err(Rejection::TooLarge)));
     }
 }

@@ -1,39 +1,40 @@
 //! Accepts connections, and sees each to its end.
 
 use std::convert::Infallible;
+use std::net::SocketAddr;
 use std::panic::AssertUnwindSafe;
 use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use doorward_cluster::{Panicked, Throttle};
+use doorward_telemetry::ThrottledLogger;
 use futures::FutureExt;
-use http::{Request, StatusCode, Version, header};
+use http::{Request, Version, header};
 use hyper::body::Incoming;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use hyper_util::server::conn::auto;
 use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::net::{TcpListener, TcpStream};
+use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::time::{sleep, timeout};
 use tokio_util::task::TaskTracker;
 
 use crate::lifecycle::Stage;
-use crate::places::Places;
+use crate::limiter::ConnectionLimiter;
 use crate::reply::{self, Reply};
-use crate::{Lifecycle, Tls};
+use crate::{Lifecycle, Rejection, Tls};
 
-/// How often a connection looks whether it has been idle. In a crowd, once is enough to close it.
+/// How often a connection is checked for being idle. Near the limit, once is enough to close it.
 const IDLE_CHECK: Duration = Duration::from_secs(2);
 
 /// The calls on one HTTP/2 connection, and what each may send ahead. The connection's window holds all
-/// of theirs, or bodies that wait for room would stall those that have it.
+/// of theirs, or bodies that wait for memory would stall those that have it.
 const HTTP2_STREAMS: u32 = 100;
 const HTTP2_STREAM_WINDOW: u32 = 64 << 10;
 
 /// The time for a handshake, and then for the first request's head.
-const GREETING_TIMEOUT: Duration = Duration::from_secs(10);
+const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Longer than the API server's own 90 s, so that it is the one to close: it would not repeat a call
 /// that met a closing connection.
@@ -43,16 +44,26 @@ const IDLE_TIMEOUT: Duration = Duration::from_secs(100);
 const CLOSING_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// What answers requests.
-pub(crate) trait Handler: Send + Sync + 'static {
-    fn handle(&self, request: Request<Incoming>) -> impl Future<Output = Reply> + Send;
+pub(crate) trait Service: Send + Sync + 'static {
+    fn call(&self, request: Request<Incoming>) -> impl Future<Output = Reply> + Send;
 }
 
-struct Listener<H> {
-    handler: H,
+struct Listener<S> {
+    service: S,
     tls: Option<Arc<Tls>>,
     lifecycle: Lifecycle,
-    places: Places,
-    throttle: Throttle,
+    limiter: ConnectionLimiter,
+    log: ThrottledLogger,
+}
+
+/// Binds a socket.
+pub fn listen(address: SocketAddr) -> std::io::Result<TcpListener> {
+    // The API server opens a connection for each call in a burst, and a dropped SYN costs it a second.
+    const BACKLOG: u32 = 4096;
+    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    socket.set_reuseaddr(true)?;
+    socket.bind(address)?;
+    socket.listen(BACKLOG)
 }
 
 /// Serves until the lifecycle stops and every connection has closed.
@@ -60,24 +71,20 @@ pub(crate) async fn serve(
     socket: TcpListener,
     tls: Option<Arc<Tls>>,
     lifecycle: Lifecycle,
-    handler: impl Handler,
+    service: impl Service,
 ) {
-    let listener = Arc::new(Listener {
-        handler,
-        tls,
-        lifecycle,
-        places: Places::new(),
-        throttle: Throttle::default(),
-    });
+    let (limiter, log) = (ConnectionLimiter::new(), ThrottledLogger::default());
+    let listener = Arc::new(Listener { service, tls, lifecycle, limiter, log });
     let connections = TaskTracker::new();
     let accept = async {
-        while let Some(place) = listener.places.take().await {
+        while let Some(permit) = listener.limiter.acquire().await {
             match socket.accept().await {
                 Ok((stream, _)) => drop(
-                    connections.spawn(Arc::clone(&listener).greet(stream).map(|()| drop(place))),
+                    connections
+                        .spawn(Arc::clone(&listener).handshake(stream).map(|()| drop(permit))),
                 ),
                 Err(error) => {
-                    listener.complain("cannot accept a connection", &error);
+                    listener.log.warn("cannot accept a connection", &error);
                     sleep(Duration::from_millis(50)).await;
                 }
             }
@@ -92,38 +99,38 @@ pub(crate) async fn serve(
     connections.wait().await;
 }
 
-impl<H: Handler> Listener<H> {
-    async fn greet(self: Arc<Self>, stream: TcpStream) {
+impl<S: Service> Listener<S> {
+    async fn handshake(self: Arc<Self>, stream: TcpStream) {
         drop(stream.set_nodelay(true));
-        let Some(tls) = &self.tls else { return Box::pin(self.converse(stream, false)).await };
+        let Some(tls) = &self.tls else { return Box::pin(self.serve_http(stream, false)).await };
         let handshake = tokio::select! {
-            handshake = timeout(GREETING_TIMEOUT, Box::pin(tls.accept(stream))) => handshake,
+            handshake = timeout(HANDSHAKE_TIMEOUT, Box::pin(tls.accept(stream))) => handshake,
             () = self.lifecycle.reached(Stage::Stopping) => return,
-            () = self.crowded_out() => return,
+            () = self.under_pressure() => return,
         };
         match handshake {
             Ok(Ok(stream)) => {
                 let is_http2 = stream.get_ref().1.alpn_protocol() == Some(b"h2");
-                Box::pin(self.converse(stream, is_http2)).await;
+                Box::pin(self.serve_http(stream, is_http2)).await;
             }
             // A TCP health check.
             Ok(Err(error)) if error.kind() == std::io::ErrorKind::UnexpectedEof => {}
-            Ok(Err(error)) => self.complain(
+            Ok(Err(error)) => self.log.warn(
                 "a TLS handshake failed; does the caBundle match the certificate, and the caller --client-ca?",
                 &error,
             ),
-            Err(error) => self.complain("a TLS handshake stalled", &error),
+            Err(error) => self.log.warn("a TLS handshake stalled", &error),
         }
     }
 
-    async fn crowded_out(&self) {
+    async fn under_pressure(&self) {
         sleep(IDLE_CHECK).await;
-        while !self.places.are_scarce() {
+        while !self.limiter.is_nearly_full() {
             sleep(IDLE_CHECK).await;
         }
     }
 
-    async fn converse(
+    async fn serve_http(
         self: Arc<Self>,
         stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
         is_http2: bool,
@@ -145,57 +152,49 @@ impl<H: Handler> Listener<H> {
         // HTTP/2 can say "no more calls" without a race. HTTP/1.1 says it with its next reply.
         let mut leaving =
             pin!(self.lifecycle.reached(if is_http2 { Stage::Draining } else { Stage::Stopping }));
-        let (mut patience, mut idle) = (GREETING_TIMEOUT, Duration::ZERO);
+        let (mut idle_limit, mut idle) = (HANDSHAKE_TIMEOUT, Duration::ZERO);
         loop {
             tokio::select! {
                 biased;
                 _ = &mut connection => return,
                 () = &mut leaving => break,
                 () = sleep(IDLE_CHECK) => match called.swap(false, Ordering::Relaxed) {
-                    true => (patience, idle) = (IDLE_TIMEOUT, Duration::ZERO),
-                    false if idle + IDLE_CHECK >= patience => return,
-                    false if self.places.are_scarce() => break,
+                    true => (idle_limit, idle) = (IDLE_TIMEOUT, Duration::ZERO),
+                    false if idle + IDLE_CHECK >= idle_limit => return,
+                    false if self.limiter.is_nearly_full() => break,
                     false => idle += IDLE_CHECK,
                 },
             }
         }
         connection.as_mut().graceful_shutdown();
-        let has_called = patience == IDLE_TIMEOUT || called.load(Ordering::Relaxed);
-        drop(
-            timeout(if has_called { CLOSING_TIMEOUT } else { Duration::from_secs(1) }, connection)
-                .await,
-        );
+        let has_called = idle_limit == IDLE_TIMEOUT || called.load(Ordering::Relaxed);
+        let limit = if has_called { CLOSING_TIMEOUT } else { Duration::from_secs(1) };
+        drop(timeout(limit, connection).await);
     }
 
     async fn respond(self: Arc<Self>, request: Request<Incoming>) -> Result<Reply, Infallible> {
         let is_http1 = request.version() < Version::HTTP_2;
-        let reply = AssertUnwindSafe(self.handler.handle(request)).catch_unwind().await;
-        let reply =
-            reply.unwrap_or_else(|_| reply::text(StatusCode::INTERNAL_SERVER_ERROR, Panicked));
+        let reply = AssertUnwindSafe(self.service.call(request)).catch_unwind().await;
+        let reply = reply.unwrap_or_else(|_| Rejection::Panicked.reply());
         Ok(if is_http1 && self.lifecycle.stage() >= Stage::Draining {
             reply::with_header(reply, header::CONNECTION, "close")
         } else {
             reply
         })
     }
-
-    fn complain(&self, problem: &str, error: &dyn std::error::Error) {
-        if let Some(suppressed) = self.throttle.admit(problem) {
-            tracing::warn!(%error, suppressed, "{problem}");
-        }
-    }
 }
 
 #[cfg(test)]
 mod tests {
+    use http::StatusCode;
     use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
     use super::*;
 
     struct Fragile;
 
-    impl Handler for Fragile {
-        async fn handle(&self, request: Request<Incoming>) -> Reply {
+    impl Service for Fragile {
+        async fn call(&self, request: Request<Incoming>) -> Reply {
             assert_ne!(request.uri().path(), "/panic");
             reply::text(StatusCode::OK, "fine")
         }

@@ -1,22 +1,34 @@
 //! How long a call may take.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 /// What the API server gives a webhook that sets no `timeoutSeconds`, and the most that one can set.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
 const LONGEST_TIMEOUT: Duration = Duration::from_secs(30);
 
+/// The time that a call has.
+#[derive(Clone, Copy)]
+pub struct Deadline {
+    /// When its head arrived.
+    pub arrived: Instant,
+    /// When its reply must be on its way.
+    pub due: Instant,
+}
+
+impl Deadline {
+    pub(crate) fn of(query: Option<&str>) -> Self {
+        let arrived = Instant::now();
+        Self { arrived, due: arrived + budget(query) }
+    }
+}
+
 /// The time in which to answer a call with this query string. The API server rounds `timeout` up by
 /// as much as a second, so that second may not exist.
-pub(crate) fn budget(query: Option<&str>) -> Duration {
-    let given = query
-        .unwrap_or_default()
-        .split('&')
-        .find_map(|parameter| parameter.strip_prefix("timeout="));
-    let timeout = given
-        .and_then(|timeout| humantime::parse_duration(timeout).ok())
-        .filter(|timeout| !timeout.is_zero());
-    let timeout = timeout.unwrap_or(DEFAULT_TIMEOUT).min(LONGEST_TIMEOUT);
+fn budget(query: Option<&str>) -> Duration {
+    let given = query.and_then(|query| query.split('&').find_map(|it| it.strip_prefix("timeout=")));
+    let timeout = given.and_then(|timeout| humantime::parse_duration(timeout).ok());
+    let timeout =
+        timeout.filter(|it| !it.is_zero()).unwrap_or(DEFAULT_TIMEOUT).min(LONGEST_TIMEOUT);
     timeout.saturating_sub(Duration::from_secs(1)).max(timeout / 2)
 }
 

@@ -1,20 +1,21 @@
-//! The HTTPS edge: limits, deadlines, draining and metrics.
+//! The HTTPS server: limits, deadlines, draining and health. It knows a [`Handler`], and nothing of
+//! clusters or policies.
 
 mod body;
 mod connections;
 mod deadline;
 mod lifecycle;
-mod metrics;
+mod limiter;
 mod operations;
-mod places;
+mod rejection;
 mod reply;
-mod router;
 mod tls;
 mod webhook;
 
-pub use body::MAX_BODY_BYTES;
+pub use connections::listen;
+pub use deadline::Deadline;
 pub use lifecycle::Lifecycle;
 pub use operations::Operations;
-pub use router::{Known, Router};
-pub use tls::{ServingCertificate, Tls, TlsError};
-pub use webhook::Webhook;
+pub use rejection::Rejection;
+pub use tls::Tls;
+pub use webhook::{Handler, Webhook};

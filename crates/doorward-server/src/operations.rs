@@ -7,7 +7,7 @@ use prometheus_client::registry::Registry;
 use tokio::net::TcpListener;
 
 use crate::Lifecycle;
-use crate::connections::{self, Handler};
+use crate::connections::{self, Service};
 use crate::lifecycle::Stage;
 use crate::reply::{self, Reply};
 
@@ -28,28 +28,20 @@ impl Operations {
     }
 }
 
-impl Handler for Operations {
-    async fn handle(&self, request: Request<Incoming>) -> Reply {
-        let path = request.uri().path();
-        if !matches!(path, "/livez" | "/readyz" | "/metrics") {
-            return reply::text(
-                StatusCode::NOT_FOUND,
-                "the paths are /livez, /readyz and /metrics",
-            );
-        }
-        if !matches!(*request.method(), Method::GET | Method::HEAD) {
-            return reply::with_header(
-                reply::text(StatusCode::METHOD_NOT_ALLOWED, "use GET"),
-                header::ALLOW,
-                "GET, HEAD",
-            );
-        }
-        match (path, self.lifecycle.stage()) {
-            ("/livez", _) | ("/readyz", Stage::Ready) => reply::text(StatusCode::OK, "ok"),
-            ("/readyz", Stage::Starting) => {
-                reply::text(StatusCode::SERVICE_UNAVAILABLE, "starting")
+impl Service for Operations {
+    async fn call(&self, request: Request<Incoming>) -> Reply {
+        let unavailable = |why| reply::text(StatusCode::SERVICE_UNAVAILABLE, why);
+        match (request.uri().path(), self.lifecycle.stage()) {
+            (path, _) if !matches!(path, "/livez" | "/readyz" | "/metrics") => {
+                reply::text(StatusCode::NOT_FOUND, "the paths are /livez, /readyz and /metrics")
             }
-            ("/readyz", _) => reply::text(StatusCode::SERVICE_UNAVAILABLE, "shutting down"),
+            _ if !matches!(*request.method(), Method::GET | Method::HEAD) => {
+                let reply = reply::text(StatusCode::METHOD_NOT_ALLOWED, "use GET");
+                reply::with_header(reply, header::ALLOW, "GET, HEAD")
+            }
+            ("/livez", _) | ("/readyz", Stage::Ready) => reply::text(StatusCode::OK, "ok"),
+            ("/readyz", Stage::Starting) => unavailable("starting"),
+            ("/readyz", _) => unavailable("shutting down"),
             _ => {
                 let mut metrics = String::new();
                 match encode(&mut metrics, &self.registry) {

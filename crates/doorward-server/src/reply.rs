@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use bytes::Bytes;
-use http::{HeaderValue, Response, StatusCode, header};
+use http::{HeaderName, HeaderValue, Response, StatusCode, header};
 use http_body_util::Full;
 
 pub(crate) type Reply = Response<Full<Bytes>>;
@@ -12,7 +12,6 @@ pub(crate) fn ok(content_type: &'static str, body: impl Into<Bytes>) -> Reply {
     with_header(Response::new(Full::new(body.into())), header::CONTENT_TYPE, content_type)
 }
 
-/// A reply that is not an AdmissionReview. The API server answers it by the webhook's `failurePolicy`.
 pub(crate) fn text(code: StatusCode, message: impl Display) -> Reply {
     let mut reply = ok("text/plain; charset=utf-8", format!("{message}\n"));
     *reply.status_mut() = code;
@@ -23,11 +22,7 @@ pub(crate) fn text(code: StatusCode, message: impl Display) -> Reply {
     }
 }
 
-pub(crate) fn with_header(
-    mut reply: Reply,
-    name: header::HeaderName,
-    value: &'static str,
-) -> Reply {
+pub(crate) fn with_header(mut reply: Reply, name: HeaderName, value: &'static str) -> Reply {
     reply.headers_mut().insert(name, HeaderValue::from_static(value));
     reply
 }

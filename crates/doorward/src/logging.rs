@@ -6,6 +6,8 @@ use tracing::level_filters::LevelFilter;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
+use crate::commands::Format;
+
 #[derive(clap::Args)]
 #[command(next_help_heading = "Logging")]
 pub struct LogArgs {
@@ -13,15 +15,9 @@ pub struct LogArgs {
     #[arg(long, value_name = "FORMAT")]
     log_format: Option<Format>,
 
-    /// The least severe lines to log: error, warn, info or debug
+    /// The least severe lines to log: error, warn, info, or debug, which says why each request was decided as it was
     #[arg(long, value_name = "LEVEL", default_value = "info")]
     log_level: LevelFilter,
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Format {
-    Text,
-    Json,
 }
 
 impl LogArgs {
@@ -30,13 +26,10 @@ impl LogArgs {
         let ours = Targets::new().with_target("doorward", self.log_level);
         let is_terminal = io::stderr().is_terminal();
         let layer = tracing_subscriber::fmt::layer().with_writer(io::stderr).with_target(false);
-        let layer = match self.log_format.unwrap_or(if is_terminal {
-            Format::Text
-        } else {
-            Format::Json
-        }) {
+        let usual = if is_terminal { Format::Text } else { Format::Json };
+        let layer = match self.log_format.unwrap_or(usual) {
             Format::Text => layer.with_ansi(is_terminal).boxed(),
-            Format::Json => layer.json().flatten_event(true).boxed(),
+            Format::Json => layer.json().flatten_event(true).with_span_list(false).boxed(),
         };
         tracing_subscriber::registry().with(layer.with_filter(ours)).init();
     }

@@ -1,10 +1,7 @@
-//! The `doorward` command: flags, wiring and terminal output.
+//! The `doorward` command: flags and terminal output.
 
-mod admit;
 mod commands;
-mod files;
 mod logging;
-mod packs;
 mod sources;
 mod terminal;
 

@@ -1,11 +1,14 @@
 //! Output for people. Colour reaches only a terminal, and users' text cannot steer one.
 
 use std::fmt::{self, Display};
+use std::io::ErrorKind::BrokenPipe;
 use std::io::{self, Write};
 
 use anstyle::{AnsiColor, Style};
 use doorward_json::Json;
 use doorward_manifest::{Diagnostic, printable, to_yaml};
+use doorward_runtime::Diagnostics;
+use doorward_telemetry::describe;
 use similar::{ChangeTag, TextDiff};
 
 pub const BAD: Style = AnsiColor::Red.on_default().bold();
@@ -36,57 +39,23 @@ pub fn json(value: &impl serde::Serialize) -> serde_json::Result<String> {
     Ok(line)
 }
 
-/// Mistakes in files, all of which are worth showing.
-#[derive(Debug)]
-pub struct Mistakes(pub Vec<Diagnostic>);
-
-impl Display for Mistakes {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter
-            .write_str(&self.0.iter().map(Diagnostic::to_string).collect::<Vec<_>>().join("; "))
-    }
-}
-
-impl std::error::Error for Mistakes {}
-
-/// Shows an error on standard error. A mistake in a file is shown in its line.
+/// Shows an error on standard error. One in a file is shown in its line.
 pub fn report(error: &anyhow::Error) {
-    // More than this is usually one mistake made many times.
+    // More than this is usually one error made many times.
     const MAX_SHOWN: usize = 20;
-    let mistakes = error.downcast_ref::<Mistakes>().map(|mistakes| mistakes.0.as_slice());
-    let text = match mistakes.or(error.downcast_ref::<Diagnostic>().map(std::slice::from_ref)) {
-        Some(mistakes) => {
-            let more = mistakes
-                .len()
-                .checked_sub(MAX_SHOWN)
-                .filter(|more| *more > 0)
-                .map(|more| format!("and {more} more"));
-            mistakes
-                .iter()
-                .take(MAX_SHOWN)
-                .map(|mistake| mistake.render(true))
-                .chain(more)
-                .collect::<Vec<_>>()
-                .join("\n\n")
+    let several = error.downcast_ref::<Diagnostics>().map(|all| all.0.as_slice());
+    let text = match several.or(error.downcast_ref::<Diagnostic>().map(std::slice::from_ref)) {
+        Some(all) => {
+            let more =
+                (all.len() > MAX_SHOWN).then(|| format!("and {} more", all.len() - MAX_SHOWN));
+            let shown = all.iter().take(MAX_SHOWN).map(|diagnostic| diagnostic.render(true));
+            shown.chain(more).collect::<Vec<_>>().join("\n\n")
         }
         // Whoever closed the pipe has read enough.
-        None if error
-            .downcast_ref::<io::Error>()
-            .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) =>
-        {
-            return;
-        }
-        None => format!("{}: {}", paint(BAD, "error"), plain(causes(error))),
+        None if error.downcast_ref().map(io::Error::kind) == Some(BrokenPipe) => return,
+        None => format!("{}: {}", paint(BAD, "error"), plain(describe(error.as_ref()))),
     };
     drop(writeln!(anstream::stderr(), "{text}"));
-}
-
-/// An error and its causes, each once, though some libraries' errors quote theirs.
-fn causes(error: &anyhow::Error) -> String {
-    let causes = error.chain().skip(1).map(ToString::to_string);
-    causes.fold(error.to_string(), |text, cause| {
-        if text.ends_with(&cause) { text } else { format!("{text}: {cause}") }
-    })
 }
 
 pub fn warn(message: impl Display) {

@@ -15,7 +15,7 @@ mod network;
 mod optionals;
 pub(crate) mod pattern;
 pub(crate) mod printf;
-mod quantity;
+pub(crate) mod quantity;
 mod semver;
 mod strings;
 pub(crate) mod time;

@@ -2,13 +2,11 @@
 
 use std::time::{Duration, SystemTime};
 
-use doorward_server::ServingCertificate;
+use doorward_x509::{CaBundle, ServingCertificate, certificates, parse};
 use rcgen::{
     BasicConstraints, CertificateParams, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer, KeyPair,
     KeyUsagePurpose, PublicKeyData,
 };
-
-use super::bundle::{self, CaBundle};
 
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 
@@ -41,9 +39,8 @@ impl Authority {
     /// `None` unless the certificate is a CA's and the key is its own.
     pub(super) fn from_pem(certificate: &[u8], key: &[u8]) -> Option<Self> {
         let (certificate, key) = (str::from_utf8(certificate).ok()?, str::from_utf8(key).ok()?);
-        let (der, pair) =
-            (bundle::certificates(certificate.as_bytes()), KeyPair::from_pem(key).ok()?);
-        let parsed = bundle::parse(der.first()?)?;
+        let (der, pair) = (certificates(certificate.as_bytes()), KeyPair::from_pem(key).ok()?);
+        let parsed = parse(der.first()?)?;
         let is_own_key = *parsed.public_key().subject_public_key.data == *pair.der_bytes();
         let can_sign = parsed.is_ca() && Issuer::from_ca_cert_pem(certificate, pair).is_ok();
         (is_own_key && can_sign).then(|| Self {
@@ -86,8 +83,9 @@ impl Authority {
 
 #[cfg(test)]
 mod tests {
+    use doorward_x509::TrustError;
+
     use super::*;
-    use crate::certificates::Distrust;
 
     #[test]
     fn a_certificate_is_trusted_only_by_its_ca_for_its_host_and_in_its_time() {
@@ -97,14 +95,15 @@ mod tests {
         for host in ["doorward.doorward.svc", "10.0.0.1", "::1"] {
             let chain = ca.issue(host).unwrap().chain;
             assert_eq!(ca.bundle().with(&other.bundle()).verify(&chain, host), Ok(()));
-            assert_eq!(other.bundle().verify(&chain, host), Err(Distrust::UnknownAuthority));
+            let unknown = other.bundle().verify(&chain, host);
+            assert!(matches!(unknown, Err(TrustError::UnknownAuthority(_))), "{unknown:?}");
             assert_eq!(
                 ca.bundle().verify(&chain, "a.svc"),
-                Err(Distrust::WrongName("a.svc".into()))
+                Err(TrustError::WrongName("a.svc".into()))
             );
         }
         let expired = old.issue("a.svc").unwrap().chain;
-        assert_eq!(old.bundle().verify(&expired, "a.svc"), Err(Distrust::OutOfDate));
+        assert_eq!(old.bundle().verify(&expired, "a.svc"), Err(TrustError::OutOfDate));
     }
 
     #[test]

@@ -5,16 +5,14 @@
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::time::Duration;
 
-use doorward_server::{ServingCertificate, Tls, TlsError};
+use doorward_telemetry::ThrottledLogger;
+use doorward_x509::{CaBundle, ServingCertificate, TlsError};
 use tokio::task::spawn_blocking;
 use tokio::time::{Instant, sleep};
 
-use super::bundle::CaBundle;
-use super::presenter::Presenter;
-use crate::home::Complaints;
+use super::resolver::Resolver;
 
 const POLL: Duration = Duration::from_millis(500);
 
@@ -66,7 +64,7 @@ impl Files {
     ) -> Result<Contents, FileError> {
         let pair = ServingCertificate { chain: read(&self.certificate)?, key: read(&self.key)? };
         if checked != Some(&pair) {
-            pair.check().map_err(|error| self.unusable(error))?;
+            pair.parse().map_err(|error| self.unusable(error))?;
         }
         let beside = || {
             let path = self.certificate.with_file_name("ca.crt");
@@ -100,18 +98,19 @@ fn read(path: &Path) -> Result<Vec<u8>, FileError> {
     read().map_err(|error| FileError::Read(path.to_owned(), error))
 }
 
-/// Lets a value through once two reads in a row agree, since a file in mid-write can look whole.
-struct Steady<T>(Option<T>);
+/// Lets a value through once two reads in a row agree, since a file in mid-write can observe whole.
+struct Debouncer<T>(Option<T>);
 
-impl<T: Clone + PartialEq> Steady<T> {
+impl<T: Clone + PartialEq> Debouncer<T> {
     fn confirm(&mut self, read: T) -> Option<T> {
         self.0.replace(read.clone()).filter(|last| *last == read)
     }
 }
 
-pub(super) struct Follower {
+/// Serves a certificate from files, and reloads them as they change.
+pub struct FileReloader {
     files: Files,
-    presenter: Presenter,
+    resolver: Resolver,
     good: Contents,
     /// CAs that other replicas may still serve under: each pod's files change at its own time.
     previous: CaBundle,
@@ -119,26 +118,28 @@ pub(super) struct Follower {
     has_inherited: bool,
 }
 
-impl Follower {
-    pub(super) fn start(files: Files, presenter: Presenter) -> Result<Self, FileError> {
-        let good = files.load(presenter.has_audience(), None)?;
+impl FileReloader {
+    /// The files must be usable now.
+    pub fn new(files: Files, resolver: Resolver) -> Result<Self, FileError> {
+        let good = files.load(resolver.registers(), None)?;
         let (previous, changed) = (CaBundle::default(), Instant::now());
-        let mut follower = Self { files, presenter, good, previous, changed, has_inherited: false };
-        follower.present()?;
-        Ok(follower)
+        let mut reloader = Self { files, resolver, good, previous, changed, has_inherited: false };
+        reloader.present()?;
+        Ok(reloader)
     }
 
-    pub(super) async fn follow(mut self) {
-        let mut steady = Steady(None);
+    /// Runs until it is dropped.
+    pub async fn run(&mut self) {
+        let mut debouncer = Debouncer(None);
         loop {
-            self.presenter.rest(POLL.min(self.presenter.timing.poll)).await;
-            let (files, needs_ca) = (self.files.clone(), self.presenter.has_audience());
+            self.resolver.wait(POLL.min(self.resolver.timing.poll)).await;
+            let (files, needs_ca) = (self.files.clone(), self.resolver.registers());
             let checked = self.good.pair.clone();
             let load = move || files.load(needs_ca, Some(&checked));
-            let Ok(loaded) = spawn_blocking(load).await else { return };
-            let reloaded = loaded.map(|contents| self.adopt(steady.confirm(contents)));
+            let Ok(loaded) = spawn_blocking(load).await else { continue };
+            let reloaded = loaded.map(|contents| self.adopt(debouncer.confirm(contents)));
             if let Err(error) = self.present().and(reloaded) {
-                self.presenter
+                self.resolver
                     .failed("cannot reload the certificate; keeping the last good one", &error);
             }
         }
@@ -146,58 +147,68 @@ impl Follower {
 
     fn adopt(&mut self, contents: Option<Contents>) {
         let Some(contents) = contents else { return };
-        if contents.ca != self.good.ca && self.presenter.has_audience() {
+        if contents.ca != self.good.ca && self.resolver.registers() {
             (self.previous, self.changed) = (self.previous.with(&self.good.ca), Instant::now());
         }
         self.good = contents;
     }
 
     fn present(&mut self) -> Result<(), FileError> {
-        self.presenter.look();
-        if let Some(registered) = self.presenter.registered_bundle().filter(|_| !self.has_inherited)
+        self.resolver.observe();
+        if let Some(registered) = self.resolver.registered_bundle().filter(|_| !self.has_inherited)
         {
             (self.previous, self.has_inherited) = (self.previous.with(registered), true);
         }
         let is_served =
-            self.presenter.offer(&self.good.pair).map_err(|error| self.files.unusable(error))?;
-        if !is_served || self.presenter.registered_for(&self.good.ca).is_none() {
+            self.resolver.offer(&self.good.pair).map_err(|error| self.files.unusable(error))?;
+        if !is_served || self.resolver.registered_for(&self.good.ca).is_none() {
             self.changed = Instant::now();
-        } else if self.changed.elapsed() >= self.presenter.timing.overlap {
+        } else if self.changed.elapsed() >= self.resolver.timing.overlap {
             self.previous = CaBundle::default();
         }
         let is_rotating = !self.good.ca.includes(&self.previous);
-        self.presenter.publish(self.good.ca.with(&self.previous), is_rotating);
+        self.resolver.publish(self.good.ca.with(&self.previous), is_rotating);
         Ok(())
     }
 }
 
-/// Admits only callers with a certificate from a CA in the file. The future reloads it as it changes.
-pub fn follow_client_ca(
+type RequireClients = Box<dyn Fn(&[u8]) -> Result<(), TlsError> + Send + Sync>;
+
+/// Keeps the server checking its callers against the CAs in a file.
+pub struct ClientCaReloader {
     path: PathBuf,
-    tls: Arc<Tls>,
-) -> Result<impl Future<Output = ()>, FileError> {
-    let mut applied = read(&path)?;
-    let apply = move |path: &Path, pem: &[u8]| {
-        tls.require_clients(pem).map_err(|error| FileError::ClientCa(path.to_owned(), error))
-    };
-    apply(&path, &applied)?;
-    Ok(async move {
-        let (mut steady, complaints) = (Steady(None), Complaints::default());
+    require: RequireClients,
+    applied: Vec<u8>,
+}
+
+impl ClientCaReloader {
+    /// `require` hands the CAs to the server. The file must be usable now.
+    pub fn new(path: PathBuf, require: RequireClients) -> Result<Self, FileError> {
+        let mut reloader = Self { path, require, applied: Vec::new() };
+        reloader.apply(read(&reloader.path)?).map(|()| reloader)
+    }
+
+    /// Runs until it is dropped.
+    pub async fn run(&mut self) {
+        let (mut debouncer, log) = (Debouncer(None), ThrottledLogger::default());
         loop {
             sleep(POLL).await;
-            let file = path.clone();
-            let Ok(pem) = spawn_blocking(move || read(&file)).await else { return };
-            let reloaded = pem.and_then(|pem| {
-                if let Some(pem) = steady.confirm(pem).filter(|pem| *pem != applied) {
-                    apply(&path, &pem)?;
-                    tracing::info!("reloaded the client CA");
-                    applied = pem;
+            let path = self.path.clone();
+            let Ok(pem) = spawn_blocking(move || read(&path)).await else { continue };
+            let changed = pem.map(|pem| debouncer.confirm(pem).filter(|pem| *pem != self.applied));
+            match changed.transpose().map(|pem| self.apply(pem?)) {
+                None => {}
+                Some(Ok(())) => tracing::info!("reloaded the client CA"),
+                Some(Err(error)) => {
+                    log.warn("cannot reload the client CA; keeping the last good one", &error)
                 }
-                Ok(())
-            });
-            if let Err(error) = reloaded {
-                complaints.warn("cannot reload the client CA; keeping the last good one", &error);
             }
         }
-    })
+    }
+
+    fn apply(&mut self, pem: Vec<u8>) -> Result<(), FileError> {
+        (self.require)(&pem).map_err(|error| FileError::ClientCa(self.path.clone(), error))?;
+        self.applied = pem;
+        Ok(())
+    }
 }

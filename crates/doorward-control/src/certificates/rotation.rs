@@ -8,9 +8,10 @@
 
 use std::time::{Duration, SystemTime};
 
+use doorward_x509::CaBundle;
+
 use super::Timing;
 use super::authority::Authority;
-use super::bundle::CaBundle;
 
 /// The CAs in the Secret.
 #[derive(Clone, PartialEq, Eq)]

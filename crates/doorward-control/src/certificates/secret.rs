@@ -1,17 +1,14 @@
 //! The Secret's layout: a stored format, which every later release must open. See docs/certificates.md.
 
+use doorward_x509::CaBundle;
 use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
 
 use super::authority::Authority;
-use super::bundle::CaBundle;
 use super::rotation::Authorities;
 
-/// The Secret's name.
-pub const NAME: &str = "doorward-ca";
-
 /// On the Secret, with any value, this asks for a rotation. It is removed when that begins.
-pub const ROTATE_ANNOTATION: &str = "doorward.dev/rotate";
+pub(super) const ROTATE_ANNOTATION: &str = "doorward.dev/rotate";
 
 const VERSION: u32 = 1;
 

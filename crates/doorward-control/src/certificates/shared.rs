@@ -1,20 +1,20 @@
-//! Keeps the replicas' CA in the Secret. Any replica makes or mends it; only the leader rotates it.
+//! Keeps the replicas' CA in the Secret. Any replica makes or repairs it; only the leader rotates it.
 
 use std::time::{Duration, SystemTime};
 
-use doorward_server::{ServingCertificate, TlsError};
+use doorward_kube::{Client, Mode, RequestError};
+use doorward_plan::names::{CA_SECRET, MANAGED_BY};
+use doorward_x509::{CaBundle, ServingCertificate, TlsError};
 use k8s_openapi::api::core::v1::Secret;
-use kube::api::PostParams;
-use kube::{Api, ResourceExt};
+use kube::ResourceExt;
+use serde_json::json;
 use tokio::sync::watch;
 use tokio::time::{Instant, timeout};
 
 use super::authority::Authority;
-use super::presenter::Presenter;
+use super::resolver::Resolver;
 use super::rotation::{Authorities, Situation, Step};
-use super::secret::{self, NAME, ROTATE_ANNOTATION};
-use super::{CaBundle, SharedCa};
-use crate::home::Home;
+use super::secret::{self, ROTATE_ANNOTATION};
 
 const CALL_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -23,10 +23,8 @@ const FIRST_RETRY: Duration = Duration::from_millis(500);
 
 #[derive(Debug, thiserror::Error)]
 enum Error {
-    #[error("cannot read it")]
-    Read(#[source] kube::Error),
-    #[error("cannot write it")]
-    Write(#[source] kube::Error),
+    #[error(transparent)]
+    Request(#[from] RequestError),
     #[error("the API server did not answer in time")]
     TimedOut,
     #[error("a later release wrote it, so this one leaves it as it is")]
@@ -37,12 +35,13 @@ enum Error {
     Serve(#[from] TlsError),
 }
 
-struct Keeper {
-    api: Api<Secret>,
-    home: Home,
+/// Serves under the CA in the Secret, and makes it if need be. Failures are logged and retried.
+pub struct SharedCa {
+    client: Client,
+    secrets: String,
     leader: watch::Receiver<bool>,
-    presenter: Presenter,
-    /// What the Secret last held, to mend it from.
+    resolver: Resolver,
+    /// What the Secret last held, to repair it from.
     known: Option<Authorities>,
     /// Since when that has been read without a change or a failure.
     known_since: Instant,
@@ -52,43 +51,45 @@ struct Keeper {
     served_under: CaBundle,
 }
 
-pub(super) async fn keep(ca: SharedCa, presenter: Presenter) {
-    let SharedCa { client, namespace, owner, leader } = ca;
-    let mut keeper = Keeper {
-        api: Api::namespaced(client, &namespace),
-        home: Home { namespace, owner },
-        leader,
-        presenter,
-        known: None,
-        known_since: Instant::now(),
-        issued: None,
-        served_under: CaBundle::default(),
-    };
-    loop {
-        let synced = timeout(CALL_TIMEOUT, keeper.sync()).await.unwrap_or(Err(Error::TimedOut));
-        let presented = keeper.present();
-        match synced.and(presented) {
-            Ok(()) => {}
-            // Another replica wrote first. The next read brings what it wrote.
-            Err(Error::Write(kube::Error::Api(status))) if status.code == 409 => {}
-            Err(error) => {
-                // The other replicas may be just as blind, so the time does not count as overlap.
-                keeper.known_since = Instant::now();
-                keeper.presenter.failed("cannot keep the CA in the Secret doorward-ca", &error);
-            }
-        }
-        let poll = keeper.presenter.timing.poll;
-        keeper
-            .presenter
-            .rest(if keeper.known.is_some() { poll } else { poll.min(FIRST_RETRY) })
-            .await;
+impl SharedCa {
+    /// `leader` tells whether this replica is the one that rotates.
+    pub fn new(
+        client: Client,
+        namespace: &str,
+        leader: watch::Receiver<bool>,
+        resolver: Resolver,
+    ) -> Self {
+        let (secrets, known_since) =
+            (format!("/api/v1/namespaces/{namespace}/secrets"), Instant::now());
+        let (known, issued, served_under) = Default::default();
+        Self { client, secrets, leader, resolver, known, known_since, issued, served_under }
     }
-}
 
-impl Keeper {
+    /// Runs until it is dropped.
+    pub async fn run(&mut self) {
+        loop {
+            let synced = timeout(CALL_TIMEOUT, self.sync()).await.unwrap_or(Err(Error::TimedOut));
+            match synced.and(self.present()) {
+                Ok(()) => {}
+                // Another replica wrote first. The next read brings what it wrote.
+                Err(Error::Request(error)) if error.cause.is(&[409]) => {}
+                Err(error) => {
+                    // The other replicas may be failing too, so the time does not count as overlap.
+                    self.known_since = Instant::now();
+                    self.resolver.failed("cannot keep the CA in the Secret doorward-ca", &error);
+                }
+            }
+            let poll = self.resolver.timing.poll;
+            self.resolver
+                .wait(if self.known.is_some() { poll } else { poll.min(FIRST_RETRY) })
+                .await;
+        }
+    }
+
     async fn sync(&mut self) -> Result<(), Error> {
-        let stored = self.api.get_opt(NAME).await.map_err(Error::Read)?.unwrap_or_default();
-        self.presenter.look();
+        let path = format!("{}/{CA_SECRET}", self.secrets);
+        let stored: Secret = self.client.get_opt(&path).await?.unwrap_or_default();
+        self.resolver.observe();
         let Some(mut found) = secret::read(&stored) else {
             let (authorities, what) = match &self.known {
                 Some(known) => {
@@ -100,9 +101,8 @@ impl Keeper {
         };
         if self.would_be_stranded(&found) && !secret::is_newer(&stored) {
             found.previous = found.previous.with(&self.served_under);
-            return self
-                .store(stored, found, "the CA was replaced; keeping the old one trusted")
-                .await;
+            let what = "the CA was replaced; keeping the old one trusted";
+            return self.store(stored, found, what).await;
         }
         self.learn(found.clone());
         if *self.leader.borrow() { self.rotate(stored, found).await } else { Ok(()) }
@@ -110,27 +110,27 @@ impl Keeper {
 
     /// Other replicas may be serving under whatever is registered.
     fn first_authorities(&self) -> Result<Authorities, Error> {
-        let previous = self.presenter.registered_bundle().cloned().unwrap_or_default();
+        let previous = self.resolver.registered_bundle().cloned().unwrap_or_default();
         Ok(Authorities { current: Authority::generate(SystemTime::now())?, next: None, previous })
     }
 
     /// Whether somebody swapped the CA, with no rotation, for one that the API server does not know.
     fn would_be_stranded(&self, found: &Authorities) -> bool {
         !found.bundle().includes(&self.served_under)
-            && self.presenter.registered_bundle().is_some_and(|registered| {
+            && self.resolver.registered_bundle().is_some_and(|registered| {
                 registered.includes(&self.served_under)
                     && !registered.includes(&found.current.bundle())
             })
     }
 
     async fn rotate(&mut self, mut stored: Secret, found: Authorities) -> Result<(), Error> {
-        let registered_for = self.presenter.registered_for(&found.bundle());
+        let registered_for = self.resolver.registered_for(&found.bundle());
         let situation = Situation {
             now: SystemTime::now(),
             is_requested: stored.annotations().contains_key(ROTATE_ANNOTATION),
             published_for: registered_for.map(|time| time.min(self.known_since.elapsed())),
         };
-        let Some(step) = found.step(&situation, &self.presenter.timing) else { return Ok(()) };
+        let Some(step) = found.step(&situation, &self.resolver.timing) else { return Ok(()) };
         let what = match step {
             Step::Introduce => {
                 stored.annotations_mut().remove(ROTATE_ANNOTATION);
@@ -155,12 +155,9 @@ impl Keeper {
             return Err(Error::Newer);
         }
         secret::write(&mut stored, &authorities);
-        stored.metadata = self.home.stamp(NAME, Some(stored.metadata));
-        let written = match stored.metadata.resource_version {
-            Some(_) => self.api.replace(NAME, &PostParams::default(), &stored).await,
-            None => self.api.create(&PostParams::default(), &stored).await,
-        };
-        written.map_err(Error::Write)?;
+        stored.metadata.name = Some(CA_SECRET.to_owned());
+        stored.labels_mut().insert(MANAGED_BY.0.to_owned(), MANAGED_BY.1.to_owned());
+        self.client.write(&self.secrets, &json!(stored), Mode::Store).await?;
         tracing::info!(authorities = ?authorities.bundle(), "{what}");
         self.learn(authorities);
         Ok(())
@@ -168,7 +165,7 @@ impl Keeper {
 
     fn learn(&mut self, authorities: Authorities) {
         if self.known.as_ref() != Some(&authorities) {
-            self.presenter.publish(authorities.bundle(), authorities.is_rotating());
+            self.resolver.publish(authorities.bundle(), authorities.is_rotating());
             (self.known, self.known_since) = (Some(authorities), Instant::now());
         }
     }
@@ -177,9 +174,9 @@ impl Keeper {
         let Some(Authorities { current, .. }) = &self.known else { return Ok(()) };
         let certificate = match &mut self.issued {
             Some((issuer, certificate)) if issuer == current => certificate,
-            issued => &issued.insert((current.clone(), current.issue(self.presenter.host())?)).1,
+            issued => &issued.insert((current.clone(), current.issue(self.resolver.host())?)).1,
         };
-        if self.presenter.offer(certificate)? {
+        if self.resolver.offer(certificate)? {
             self.served_under = current.bundle();
         }
         Ok(())

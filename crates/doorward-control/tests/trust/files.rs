@@ -2,8 +2,9 @@ use std::fs;
 use std::path::Path;
 
 use anyhow::Result;
-use doorward_control::certificates::{CaBundle, Certificates, Files};
+use doorward_control::certificates::{FileReloader, Files};
 use doorward_testbed::Authority;
+use doorward_x509::CaBundle;
 use tempfile::TempDir;
 
 use crate::replica::{HOST, QUICK, Registration, Replica, dawdle};
@@ -20,9 +21,9 @@ fn issue(dir: &Path, host: &str) -> Result<String> {
 
 async fn start(dir: &Path, registration: &Registration) -> Result<Replica> {
     let files = Files { certificate: dir.join("tls.crt"), key: dir.join("tls.key"), ca: None };
-    let audience = Some(registration.audience());
-    Replica::start(|tls, registry| {
-        Ok(Certificates::from_files(files, audience, QUICK, tls, registry)?)
+    Replica::start(registration, QUICK, |resolver| {
+        let mut reloader = FileReloader::new(files, resolver)?;
+        Ok(Box::pin(async move { reloader.run().await }))
     })
     .await
 }
@@ -63,9 +64,9 @@ async fn without_a_ca_the_chain_vouches_for_itself_but_only_for_its_host() -> Re
     assert_eq!(bundle, CaBundle::from_pem(&fs::read(dir.path().join("tls.crt"))?));
     registration.set(&bundle).await;
     dawdle().await;
-    assert!(!*replica.certificates.trusted.borrow());
+    assert!(!*replica.trusted.borrow());
 
     issue(dir.path(), HOST)?;
     registration.set(&replica.bundle_of(2).await?).await;
-    until("trust", &replica.certificates.trusted, |trusted| *trusted).await.map(drop)
+    until("trust", &replica.trusted, |trusted| *trusted).await.map(drop)
 }

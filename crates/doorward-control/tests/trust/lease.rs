@@ -1,24 +1,48 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use doorward_control::lease::{Campaign, Leadership};
+use doorward_kube::{Client, LeaderElector};
+use doorward_plan::names::{LEASE, MANAGED_BY};
 use doorward_testbed::{Identity, WAIT_LIMIT};
+use futures::FutureExt;
 use futures::future::{join_all, select_all};
-use kube::Client;
-use prometheus_client::registry::Registry;
+use tokio::sync::{oneshot, watch};
+use tokio::task::JoinHandle;
 
-use crate::{plane_with, until};
+use crate::{client, plane_with, until};
 
-fn campaign(client: Client, namespace: &str, duration: Duration) -> Leadership {
-    Leadership::start(
-        Campaign { duration, ..Campaign::new(client, namespace) },
-        &mut Registry::default(),
-    )
+struct Candidate {
+    elector: LeaderElector,
+    leave: oneshot::Sender<()>,
+    task: JoinHandle<()>,
+}
+
+impl Candidate {
+    fn start(client: Client, namespace: &str, duration: Duration) -> Self {
+        let elector = LeaderElector::new(client, (namespace, LEASE), MANAGED_BY, duration);
+        let (running, (leave, left)) = (elector.clone(), oneshot::channel());
+        let task = tokio::spawn(async move { running.run(left.map(drop)).await });
+        Self { elector, leave, task }
+    }
+
+    fn subscribe(&self) -> watch::Receiver<bool> {
+        self.elector.subscribe()
+    }
+
+    async fn release(self) {
+        self.leave.send(()).unwrap();
+        self.task.await.unwrap();
+    }
+
+    async fn kill(self) {
+        self.task.abort();
+        assert!(self.task.await.unwrap_err().is_cancelled());
+    }
 }
 
 /// Takes the first to lead out of the candidates.
-async fn winner(candidates: &mut Vec<Leadership>) -> Result<Leadership> {
-    let leads = |candidate: &Leadership| {
+async fn winner(candidates: &mut Vec<Candidate>) -> Result<Candidate> {
+    let leads = |candidate: &Candidate| {
         let leading = candidate.subscribe();
         Box::pin(async move { until("a leader", &leading, |leading| *leading).await })
     };
@@ -30,16 +54,17 @@ async fn winner(candidates: &mut Vec<Leadership>) -> Result<Leadership> {
 async fn one_of_many_leads_and_a_released_lease_passes_on_at_once() -> Result<()> {
     let (plane, path) =
         (plane_with("race").await?, "/apis/coordination.k8s.io/v1/namespaces/race/leases/doorward");
-    // A Lease that outlasts the test's patience, so that only a release can pass it on.
-    let start = || campaign(plane.client().unwrap(), "race", WAIT_LIMIT * 100);
+    // A Lease that outlasts the test's longest wait, so that only a release can pass it on.
+    let client = client(plane).await?;
+    let start = || Candidate::start(client.clone(), "race", WAIT_LIMIT * 100);
     let mut candidates: Vec<_> = (0..5).map(|_| start()).collect();
     let leader = winner(&mut candidates).await?;
     let lease = plane.get(path).await?;
-    assert_eq!(lease["spec"]["holderIdentity"], leader.identity());
+    assert_eq!(lease["spec"]["holderIdentity"], leader.elector.identity);
     assert_eq!(lease["metadata"]["labels"]["app.kubernetes.io/managed-by"], "doorward");
     assert!(candidates.iter().all(|candidate| !*candidate.subscribe().borrow()));
 
-    join_all(candidates.into_iter().map(Leadership::release)).await;
+    join_all(candidates.into_iter().map(Candidate::release)).await;
     assert_eq!(plane.get(path).await?, lease, "only the holder may release");
 
     let leading = leader.subscribe();
@@ -47,7 +72,7 @@ async fn one_of_many_leads_and_a_released_lease_passes_on_at_once() -> Result<()
     assert!(!*leading.borrow());
     let successor = winner(&mut vec![start()]).await?;
     let lease = plane.get(path).await?;
-    assert_eq!(lease["spec"]["holderIdentity"], successor.identity());
+    assert_eq!(lease["spec"]["holderIdentity"], successor.elector.identity);
     assert_eq!(lease["spec"]["leaseTransitions"], 1);
     Ok(())
 }
@@ -57,9 +82,9 @@ async fn a_leader_that_is_cut_off_steps_down_before_another_steps_up() -> Result
     let (plane, duration) = (plane_with("cut-off").await?, Duration::from_secs(3));
     let relay = plane.relay()?;
     let kubeconfig = plane.kubeconfig_via(&relay, &Identity::Admin).await?;
-    let client = doorward_cluster::connect(Some(&kubeconfig), None).await?;
-    let first = winner(&mut vec![campaign(client, "cut-off", duration)]).await?;
-    let second = campaign(plane.client()?, "cut-off", duration);
+    let client = Client::connect(Some(&kubeconfig), None).await?;
+    let first = winner(&mut vec![Candidate::start(client, "cut-off", duration)]).await?;
+    let second = Candidate::start(crate::client(plane).await?, "cut-off", duration);
 
     relay.freeze();
     let second = winner(&mut vec![second]).await?;
@@ -68,7 +93,7 @@ async fn a_leader_that_is_cut_off_steps_down_before_another_steps_up() -> Result
     // Killed, the second releases nothing.
     relay.restore()?;
     let leading = second.subscribe();
-    drop(second);
+    second.kill().await;
     assert!(!*leading.borrow());
     winner(&mut vec![first]).await.map(drop)
 }

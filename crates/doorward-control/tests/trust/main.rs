@@ -8,6 +8,7 @@ mod replica;
 mod shared_ca;
 
 use anyhow::{Context, Result};
+use doorward_kube::Client;
 use doorward_testbed::{ControlPlane, WAIT_LIMIT};
 use tokio::sync::{OnceCell, watch};
 
@@ -17,6 +18,10 @@ async fn plane_with(namespace: &str) -> Result<&'static ControlPlane> {
     let plane = PLANE.get_or_try_init(ControlPlane::start).await?;
     plane.kubectl(&["create", "namespace", namespace]).await?.ok()?;
     Ok(plane)
+}
+
+async fn client(plane: &ControlPlane) -> Result<Client> {
+    Ok(Client::connect(Some(&plane.kubeconfig()), None).await?)
 }
 
 async fn until<T: Clone>(

@@ -5,9 +5,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use doorward_control::certificates::{Audience, CaBundle, Certificates, Registered, Timing};
+use doorward_control::certificates::{ApiServer, Registered, Resolver, Timing};
 use doorward_server::Tls;
 use doorward_testbed::eventually;
+use doorward_x509::CaBundle;
+use futures::future::BoxFuture;
 use prometheus_client::registry::Registry;
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
@@ -33,18 +35,29 @@ pub async fn dawdle() {
 }
 
 pub struct Replica {
-    pub certificates: Certificates,
+    pub trusted: watch::Receiver<bool>,
+    bundle: watch::Receiver<Option<CaBundle>>,
     registry: Registry,
     address: SocketAddr,
-    _server: AbortOnDropHandle<()>,
+    _tasks: [AbortOnDropHandle<()>; 2],
 }
 
 impl Replica {
     pub async fn start(
-        supply: impl FnOnce(Arc<Tls>, &mut Registry) -> Result<Certificates>,
+        registration: &Registration,
+        timing: Timing,
+        supply: impl FnOnce(Resolver) -> Result<BoxFuture<'static, ()>>,
     ) -> Result<Self> {
         let (tls, mut registry) = (Arc::new(Tls::default()), Registry::default());
-        let certificates = supply(Arc::clone(&tls), &mut registry)?;
+        let served = Arc::clone(&tls);
+        let resolver = Resolver::new(
+            Box::new(move |it| served.present(it)),
+            Some(registration.api_server()),
+            timing,
+            &mut registry,
+        );
+        let (bundle, trusted) = (resolver.bundle.subscribe(), resolver.trusted.subscribe());
+        let certificates = tokio::spawn(supply(resolver)?);
         let listener = TcpListener::bind("127.0.0.1:0").await?;
         let address = listener.local_addr()?;
         let server = tokio::spawn(async move {
@@ -52,14 +65,20 @@ impl Replica {
                 drop(tls.accept(stream).await);
             }
         });
-        Ok(Self { certificates, registry, address, _server: AbortOnDropHandle::new(server) })
+        Ok(Self {
+            trusted,
+            bundle,
+            registry,
+            address,
+            _tasks: [server, certificates].map(AbortOnDropHandle::new),
+        })
     }
 
     /// Waits until it asks for a bundle of so many CAs.
     pub async fn bundle_of(&self, count: usize) -> Result<CaBundle> {
         let has_count =
             |bundle: &Option<CaBundle>| bundle.as_ref().is_some_and(|b| b.len() == count);
-        until("a bundle", &self.certificates.bundle, has_count).await?.context("no bundle")
+        until("a bundle", &self.bundle, has_count).await?.context("no bundle")
     }
 
     pub async fn serves_under(&self, bundle: &CaBundle) -> Result<()> {
@@ -92,8 +111,8 @@ pub struct Registration {
 }
 
 impl Registration {
-    pub fn audience(&self) -> Audience {
-        Audience { host: HOST.to_owned(), registered: self.registered.subscribe() }
+    pub fn api_server(&self) -> ApiServer {
+        ApiServer { host: HOST.to_owned(), registered: self.registered.subscribe() }
     }
 
     pub async fn set(&self, bundle: &CaBundle) {
@@ -125,12 +144,10 @@ impl Registration {
 async fn handshake(address: SocketAddr, bundle: &CaBundle) -> Result<()> {
     let mut roots = RootCertStore::empty();
     roots.add_parsable_certificates(CertificateDer::pem_slice_iter(&bundle.to_pem()).flatten());
-    #[expect(deprecated, reason = "ring has no post-quantum key exchange, which tests do not need")]
-    let config =
-        ClientConfig::builder_with_provider(rustls::crypto::ring::default_provider().into())
-            .with_safe_default_protocol_versions()?
-            .with_root_certificates(roots)
-            .with_no_client_auth();
+    let config = ClientConfig::builder_with_provider(doorward_x509::provider())
+        .with_safe_default_protocol_versions()?
+        .with_root_certificates(roots)
+        .with_no_client_auth();
     let stream = TcpStream::connect(address).await?;
     TlsConnector::from(Arc::new(config)).connect(HOST.try_into()?, stream).await?;
     Ok(())

@@ -2,8 +2,9 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use doorward_control::certificates::{CaBundle, Certificates, SharedCa, Timing};
+use doorward_control::certificates::{SharedCa, Timing};
 use doorward_testbed::{ControlPlane, eventually};
+use doorward_x509::CaBundle;
 use futures::future::try_join_all;
 use k8s_openapi::api::core::v1::Secret;
 use kube::Api;
@@ -12,7 +13,7 @@ use serde_json::{Value, json};
 use tokio::sync::watch;
 
 use crate::replica::{QUICK, Registration, Replica, dawdle};
-use crate::{plane_with, until};
+use crate::{client, plane_with, until};
 
 const STABLE: &[&str] = &["current.crt", "current.key", "format"];
 const INTRODUCED: &[&str] = &["current.crt", "current.key", "format", "next.crt", "next.key"];
@@ -39,11 +40,10 @@ impl Installation {
     }
 
     async fn replica(&self, leads: bool, timing: Timing) -> Result<Replica> {
-        let (client, leader) = (self.plane.client()?, watch::channel(leads).1);
-        let ca = SharedCa { client, namespace: self.namespace.into(), owner: None, leader };
-        let audience = self.registration.audience();
-        Replica::start(|tls, registry| {
-            Ok(Certificates::shared(ca, audience, timing, tls, registry))
+        let (client, leader) = (client(self.plane).await?, watch::channel(leads).1);
+        Replica::start(&self.registration, timing, |resolver| {
+            let mut ca = SharedCa::new(client, self.namespace, leader, resolver);
+            Ok(Box::pin(async move { ca.run().await }))
         })
         .await
     }
@@ -99,11 +99,11 @@ async fn replicas_that_start_at_once_serve_under_one_ca_and_are_trusted_only_onc
     for replica in &replicas {
         assert_eq!(replica.bundle_of(1).await?, stored);
         assert!(replica.is_under(&stored).await);
-        assert!(!*replica.certificates.trusted.borrow());
+        assert!(!*replica.trusted.borrow());
     }
     here.registration.set(&stored).await;
     for replica in &replicas {
-        until("trust", &replica.certificates.trusted, |trusted| *trusted).await?;
+        until("trust", &replica.trusted, |trusted| *trusted).await?;
     }
     Ok(())
 }

@@ -52,15 +52,20 @@ pub enum Operation {
 
 impl Operation {
     pub(crate) const ALL: [Self; 4] = [Self::Create, Self::Update, Self::Delete, Self::Connect];
+
+    /// Its name on the wire.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Create => "CREATE",
+            Self::Update => "UPDATE",
+            Self::Delete => "DELETE",
+            Self::Connect => "CONNECT",
+        }
+    }
+
     /// The operation with this name on the wire.
     pub fn named(name: &str) -> Option<Self> {
-        match name {
-            "CREATE" => Some(Self::Create),
-            "UPDATE" => Some(Self::Update),
-            "DELETE" => Some(Self::Delete),
-            "CONNECT" => Some(Self::Connect),
-            _ => None,
-        }
+        Self::ALL.into_iter().find(|operation| operation.as_str() == name)
     }
 }
 
@@ -108,7 +113,7 @@ impl Review {
     }
 
     /// What the answer must repeat.
-    pub(crate) fn uid(&self) -> &str {
+    pub fn uid(&self) -> &str {
         self.document.root().text_at(&["request", "uid"])
     }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::commands::Commands;
-use super::{Case, Notes};
+use super::{Findings, Subject};
 use crate::facts::Facts;
 use crate::matching::{Match, Namespace, Request};
 use crate::report::{Id, Severity};
@@ -101,21 +101,26 @@ fn distinct_namespaces(facts: &Facts) -> Vec<&Namespace> {
     by_selection.collect::<BTreeMap<Vec<_>, _>>().into_values().collect()
 }
 
-pub fn check(case: &Case<'_>, chains: &BTreeMap<usize, Chain<'_>>, notes: &mut Notes<'_>) {
-    let Some(chain) = chains.get(&case.index) else { return };
+pub fn check(
+    subject: &Subject<'_>,
+    chains: &BTreeMap<usize, Chain<'_>>,
+    findings: &mut Findings<'_>,
+) {
+    let Some(chain) = chains.get(&subject.index) else { return };
     let (total, request) = (chain.total(), &chain.request);
     let message = format!(
         "The timeouts on the way of {request} add up to {total:?}. \
          After {REQUEST_TIME:?} the write fails, even under Ignore."
     );
-    let finding = notes.raise(Id::TimeoutBudget, chain.severity(), message);
+    let finding = findings.raise(Id::TimeoutBudget, chain.severity(), message);
     let share = (30 / chain.links.len() as u64).clamp(1, 10);
     finding.advise(format!("Give each at most {share}s:"));
     for webhook in chain.webhooks() {
         let Webhook { timeout, phase, .. } = webhook;
         finding.seen(format!("{timeout:?}: {webhook} ({phase}, {})", webhook.failure_policy()));
         if timeout.as_secs() > share {
-            finding.run(Commands { webhook, ..case.commands }.set("timeoutSeconds", share.into()));
+            finding
+                .run(Commands { webhook, ..subject.commands }.set("timeoutSeconds", share.into()));
         }
     }
 }

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
+use doorward_core::names::NAMESPACE_NAME_LABEL;
 use serde_json::{Value, json};
 
-use crate::matching::NAME_LABEL;
 use crate::report::{Finding, json_argument, word};
 use crate::webhook::{ServiceName, Webhook};
 
@@ -57,7 +57,7 @@ impl Commands<'_> {
 
     /// Adds the way to leave namespaces out.
     pub fn exempt(&self, finding: &mut Finding, namespaces: &BTreeSet<&str>) {
-        let term = json!({"key": NAME_LABEL, "operator": "NotIn", "values": namespaces});
+        let term = json!({"key": NAMESPACE_NAME_LABEL, "operator": "NotIn", "values": namespaces});
         let names: Vec<_> = namespaces.iter().map(|name| word(name)).collect();
         finding.advise(format!("Leave out {}:", names.join(", ")));
         finding.run(match self.webhook.namespace_selector.match_expressions {

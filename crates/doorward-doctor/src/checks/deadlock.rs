@@ -4,67 +4,68 @@ use std::collections::{BTreeMap, VecDeque};
 
 use k8s_openapi::api::core::v1::Pod;
 
-use super::{Case, Notes};
+use super::{Findings, Subject};
 use crate::facts::{Backend, Facts};
 use crate::matching::{KnownLabels, Match, Operation, Request, Resource};
 use crate::report::{Id, Severity};
 use crate::webhook::{ServiceName, Webhook};
 
 /// While the fail-closed `webhook` is down, the pods of `service` cannot start.
-struct Blockade<'a> {
+struct BlockedService<'a> {
     index: usize,
     webhook: &'a Webhook,
     /// The webhook's own Service.
-    home: &'a ServiceName,
+    own_service: &'a ServiceName,
     service: &'a ServiceName,
     request: Request,
     certainty: Match,
 }
 
-impl Blockade<'_> {
+impl BlockedService<'_> {
     fn describe(&self) -> String {
         let Self { webhook, request, service, .. } = self;
         format!("the pods of Service {service} need {request}, on which {webhook} fails closed")
     }
 }
 
-pub struct Blockades<'a>(Vec<Blockade<'a>>);
+/// Which Services each webhook would keep from starting.
+pub struct BlastRadius<'a>(Vec<BlockedService<'a>>);
 
-impl<'a> Blockades<'a> {
+impl<'a> BlastRadius<'a> {
     pub fn find(facts: &'a Facts) -> Self {
-        let mut blockades = Vec::new();
+        let mut blocked = Vec::new();
         for (service, backend) in &facts.services {
             let Ok(Some(backend)) = backend else { continue };
             let requests = start_of_pods(facts, service, backend);
-            blockades.extend(facts.webhooks.iter().enumerate().filter_map(|(index, webhook)| {
-                let home = webhook.service.as_ref().filter(|_| webhook.fails_closed)?;
+            blocked.extend(facts.webhooks.iter().enumerate().filter_map(|(index, webhook)| {
+                let own_service = webhook.service.as_ref().filter(|_| webhook.fails_closed)?;
                 let matches =
                     requests.iter().rev().map(|request| (webhook.matches(request), request));
                 let (certainty, request) = matches.max_by_key(|&(certainty, _)| certainty)?;
                 let request = (certainty != Match::No).then(|| request.clone())?;
-                Some(Blockade { index, webhook, home, service, request, certainty })
+                Some(BlockedService { index, webhook, own_service, service, request, certainty })
             }));
         }
-        Self(blockades)
+        Self(blocked)
     }
 
-    pub fn check(&self, case: &Case<'_>, notes: &mut Notes<'_>) {
-        for blockade in self.0.iter().filter(|blockade| blockade.index == case.index) {
-            let service = blockade.service;
-            let (id, fault) = if service == blockade.home {
+    pub fn check(&self, subject: &Subject<'_>, findings: &mut Findings<'_>) {
+        for blocked in self.0.iter().filter(|blocked| blocked.index == subject.index) {
+            let service = blocked.service;
+            let (id, fault) = if service == blocked.own_service {
                 (Id::BlocksOwnPods, "Its own pods need its approval to start")
             } else {
                 (Id::BlocksEachOther, "It and other webhooks approve each other's pods")
             };
-            if let Some(cycle) = self.cycle_through(blockade, Match::Yes) {
+            if let Some(cycle) = self.cycle_through(blocked, Match::Yes) {
                 let message = format!("{fault}, so once all are down none can come back.");
-                notes
+                findings
                     .raise(id, Severity::Error, message)
                     .seen_all(cycle.iter().map(|b| b.describe()));
-                notes.exemptions.insert((id, service.namespace.clone()));
-            } else if self.cycle_through(blockade, Match::Maybe).is_some() {
-                let unknown = "labels or rights that are not known";
-                notes.skip("deadlocks", format!("the start of {service} depends on {unknown}"));
+                findings.exemptions.insert((id, service.namespace.clone()));
+            } else if self.cycle_through(blocked, Match::Maybe).is_some() {
+                let unknown = "labels or permissions that are not known";
+                findings.skip("deadlocks", format!("the start of {service} depends on {unknown}"));
             }
         }
     }
@@ -72,21 +73,23 @@ impl<'a> Blockades<'a> {
     /// The shortest chain by which the blocked Service in turn blocks the webhook's own.
     fn cycle_through<'s>(
         &'s self,
-        start: &'s Blockade<'a>,
+        start: &'s BlockedService<'a>,
         certainty: Match,
-    ) -> Option<Vec<&'s Blockade<'a>>> {
-        let mut ways = BTreeMap::from([(start.service, vec![start])]);
+    ) -> Option<Vec<&'s BlockedService<'a>>> {
+        let mut paths = BTreeMap::from([(start.service, vec![start])]);
         let mut queue =
             VecDeque::from_iter((start.certainty >= certainty).then_some(start.service));
         while let Some(service) = queue.pop_front() {
-            let way = ways.get(service)?.clone();
-            if service == start.home {
-                return Some(way);
+            let path = paths.get(service)?.clone();
+            if service == start.own_service {
+                return Some(path);
             }
-            for next in self.0.iter().filter(|b| b.home == service && b.certainty >= certainty) {
-                ways.entry(next.service).or_insert_with(|| {
+            for next in
+                self.0.iter().filter(|b| b.own_service == service && b.certainty >= certainty)
+            {
+                paths.entry(next.service).or_insert_with(|| {
                     queue.push_back(next.service);
-                    [&*way, &[next]].concat()
+                    [&*path, &[next]].concat()
                 });
             }
         }

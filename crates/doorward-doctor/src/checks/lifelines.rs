@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::json;
 
-use super::{Case, Notes, list_some};
+use super::{Findings, Subject, list_some};
 use crate::facts::Facts;
 use crate::matching::{Match, Operation, Request, Resource};
 use crate::report::{Finding, Id, Severity};
@@ -18,7 +18,7 @@ const REVIEWS_EXEMPT_FROM: u32 = 37;
 const MATCH_CONDITIONS_FROM: u32 = 28;
 
 /// What networking, DNS and the other parts in kube-system are made of.
-const SYSTEM_PARTS: [(&str, &str, &str); 12] = [
+const SYSTEM_RESOURCES: [(&str, &str, &str); 12] = [
     ("", "pods", "Pod"),
     ("", "configmaps", "ConfigMap"),
     ("", "secrets", "Secret"),
@@ -71,7 +71,7 @@ fn lifelines(facts: &Facts) -> [Lifeline; 5] {
         &system.name,
         SYSTEM_ACCOUNT,
     );
-    let parts = SYSTEM_PARTS.iter().flat_map(|(group, name, kind)| {
+    let parts = SYSTEM_RESOURCES.iter().flat_map(|(group, name, kind)| {
         writes(Resource::v1(group, name, kind), Some("kube-system"), SYSTEM_ACCOUNT)
     });
     let line = |purpose, vital, requests| Lifeline { purpose, vital, requests };
@@ -88,43 +88,43 @@ fn lifelines(facts: &Facts) -> [Lifeline; 5] {
     ]
 }
 
-pub fn check(case: &Case<'_>, notes: &mut Notes<'_>) {
+pub fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
     let mut cluster_scoped = BTreeSet::new();
-    for Lifeline { purpose, vital, requests } in lifelines(case.facts) {
+    for Lifeline { purpose, vital, requests } in lifelines(subject.facts) {
         let with =
-            |certainty| requests.iter().filter(move |r| case.webhook.matches(r) == certainty);
+            |certainty| requests.iter().filter(move |r| subject.webhook.matches(r) == certainty);
         let caught: Vec<_> = with(Match::Yes).collect();
         if caught.is_empty() {
             if let Some(request) = with(Match::Maybe).next() {
-                let unknown = "labels, contents or rights that are not known";
-                notes.skip(
+                let unknown = "labels, contents or permissions that are not known";
+                findings.skip(
                     "lifelines",
                     format!("whether it matches {request} depends on {unknown}"),
                 );
             }
             continue;
         }
-        let (severity, message) = gravity(case.webhook.fails_closed, vital);
+        let (severity, message) = impact(subject.webhook.fails_closed, vital);
         let names: Vec<_> = caught.iter().map(ToString::to_string).collect();
-        let finding = notes.raise(Id::InterceptsLifeline, severity, message);
+        let finding = findings.raise(Id::InterceptsLifeline, severity, message);
         finding.seen(format!("{purpose}: it matches {}", list_some(&names, 3)));
         for Request { namespace, resource, .. } in caught {
             match namespace {
                 Some(namespace) => {
-                    notes.exemptions.insert((Id::InterceptsLifeline, namespace.name.clone()))
+                    findings.exemptions.insert((Id::InterceptsLifeline, namespace.name.clone()))
                 }
                 None => cluster_scoped.insert(resource.name.trim_end_matches("/status").to_owned()),
             };
         }
     }
-    if let Some(finding) = notes.findings.get_mut(&Id::InterceptsLifeline)
+    if let Some(finding) = findings.by_id.get_mut(&Id::InterceptsLifeline)
         && !cluster_scoped.is_empty()
     {
-        leave_out(case, &Vec::from_iter(cluster_scoped), finding);
+        leave_out(subject, &Vec::from_iter(cluster_scoped), finding);
     }
 }
 
-fn gravity(fails_closed: bool, vital: bool) -> (Severity, &'static str) {
+fn impact(fails_closed: bool, vital: bool) -> (Severity, &'static str) {
     match (fails_closed, vital) {
         (true, true) => {
             (Severity::Error, "While it is down, writes that keep the cluster alive fail.")
@@ -138,16 +138,16 @@ fn gravity(fails_closed: bool, vital: bool) -> (Severity, &'static str) {
     }
 }
 
-fn leave_out(case: &Case<'_>, resources: &[String], finding: &mut Finding) {
+fn leave_out(subject: &Subject<'_>, resources: &[String], finding: &mut Finding) {
     finding
         .advise(format!("No namespaceSelector exempts {}. Leave them out:", resources.join(", ")));
     let expression = format!("!(request.resource.resource in {})", json!(resources));
     let condition = json!({"name": "not-lifelines", "expression": expression});
-    finding.run(match case.facts.minor_version() {
-        Some(..MATCH_CONDITIONS_FROM) => case.commands.on_configuration("edit"),
-        _ if case.webhook.conditions.is_empty() => {
-            case.commands.set("matchConditions", json!([condition]))
+    finding.run(match subject.facts.minor_version() {
+        Some(..MATCH_CONDITIONS_FROM) => subject.commands.on_configuration("edit"),
+        _ if subject.webhook.conditions.is_empty() => {
+            subject.commands.set("matchConditions", json!([condition]))
         }
-        _ => case.commands.set("matchConditions/-", condition),
+        _ => subject.commands.set("matchConditions/-", condition),
     });
 }

@@ -3,6 +3,7 @@
 mod budget;
 mod commands;
 mod deadlock;
+mod dry_runs;
 mod lifelines;
 mod mutations;
 mod reach;
@@ -10,7 +11,6 @@ mod replies;
 mod route;
 mod rules;
 mod service;
-mod testimony;
 #[cfg(test)]
 mod tests;
 mod tls;
@@ -20,65 +20,65 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use self::commands::Commands;
-use self::testimony::Testimony;
-use crate::facts::{Exchange, Facts, Interview, Replica, Visit};
+use self::dry_runs::DryRunEvidence;
+use crate::facts::{Exchange, Facts, Replica, ReviewProbe, WebhookProbe};
 use crate::report::{Finding, Health, Id, NotChecked, Report, Severity, WebhookSummary, printable};
 use crate::webhook::Webhook;
 
 pub fn run(facts: &Facts) -> Report {
-    let blockades = deadlock::Blockades::find(facts);
+    let blast_radius = deadlock::BlastRadius::find(facts);
     let chains = budget::overlong_chains(facts);
     let mut report = Report::default();
     for (index, webhook) in facts.webhooks.iter().enumerate() {
-        let case = Case {
+        let subject = Subject {
             facts,
             index,
             webhook,
-            visit: facts.probes.as_ref().and_then(|probes| probes.visits.get(index)),
-            testimony: Testimony::about(facts, index, webhook),
+            probe: facts.probes.as_ref().and_then(|probes| probes.webhooks.get(index)),
+            dry_runs: DryRunEvidence::about(facts, index, webhook),
             commands: Commands { kubectl: &facts.kubectl, webhook },
         };
         // The order matters: a later check keeps quiet about the effects of a cause already found.
-        let mut notes = Notes::new(webhook);
-        service::check(&case, &mut notes);
-        tls::check(&case, &mut notes);
-        reach::check(&case, &mut notes);
-        replies::check(&case, &mut notes);
-        mutations::check(&case, &mut notes);
-        traffic::check(&case, &mut notes);
-        blockades.check(&case, &mut notes);
-        lifelines::check(&case, &mut notes);
-        budget::check(&case, &chains, &mut notes);
-        rules::check(&case, &mut notes);
-        notes.file(&case, &mut report);
+        let mut findings = Findings::new(webhook);
+        service::check(&subject, &mut findings);
+        tls::check(&subject, &mut findings);
+        reach::check(&subject, &mut findings);
+        replies::check(&subject, &mut findings);
+        mutations::check(&subject, &mut findings);
+        traffic::check(&subject, &mut findings);
+        blast_radius.check(&subject, &mut findings);
+        lifelines::check(&subject, &mut findings);
+        budget::check(&subject, &chains, &mut findings);
+        rules::check(&subject, &mut findings);
+        findings.add_to(&subject, &mut report);
     }
     report.findings.sort_by_key(|finding| Reverse(finding.severity));
     report
 }
 
 /// One webhook, and what is known of it.
-struct Case<'a> {
+struct Subject<'a> {
     facts: &'a Facts,
     index: usize,
     webhook: &'a Webhook,
     /// `None` without `--probe`.
-    visit: Option<&'a Visit>,
-    testimony: Testimony<'a>,
+    probe: Option<&'a WebhookProbe>,
+    dry_runs: DryRunEvidence<'a>,
     commands: Commands<'a>,
 }
 
-impl<'a> Case<'a> {
+impl<'a> Subject<'a> {
     fn replicas(&self) -> &'a [Replica] {
-        self.visit.map(|visit| &*visit.replicas).unwrap_or_default()
+        self.probe.map(|probe| &*probe.replicas).unwrap_or_default()
     }
 
-    fn interviews(&self) -> &'a [Interview] {
-        self.visit.and_then(|visit| visit.interviews.as_deref().ok()).unwrap_or_default()
+    fn reviews(&self) -> &'a [ReviewProbe] {
+        self.probe.and_then(|probe| probe.reviews.as_deref().ok()).unwrap_or_default()
     }
 
     /// The direct calls about ordinary objects.
     fn exchanges(&self) -> impl Iterator<Item = &'a Exchange> + use<'a> {
-        self.interviews().iter().flat_map(|interview| &interview.plain)
+        self.reviews().iter().flat_map(|review| &review.plain)
     }
 
     /// `fault`, and what becomes of requests because of it.
@@ -92,25 +92,25 @@ impl<'a> Case<'a> {
 }
 
 /// What the checks have to say of one webhook.
-struct Notes<'a> {
+struct Findings<'a> {
     webhook: &'a Webhook,
-    findings: BTreeMap<Id, Finding>,
+    by_id: BTreeMap<Id, Finding>,
     gaps: Vec<NotChecked>,
     /// Namespaces that the webhook should leave out, and the findings that say so. They share one
     /// patch, since a second would overwrite the first.
     exemptions: BTreeSet<(Id, String)>,
 }
 
-impl<'a> Notes<'a> {
+impl<'a> Findings<'a> {
     fn new(webhook: &'a Webhook) -> Self {
-        Self { webhook, findings: BTreeMap::new(), gaps: Vec::new(), exemptions: BTreeSet::new() }
+        Self { webhook, by_id: BTreeMap::new(), gaps: Vec::new(), exemptions: BTreeSet::new() }
     }
 
-    /// Raises a finding, or adds to the one with this id. The gravest message stands.
+    /// Raises a finding, or adds to the one with this id. The most severe message stands.
     fn raise(&mut self, id: Id, severity: Severity, message: impl AsRef<str>) -> &mut Finding {
         let severity = if self.webhook.is_never_called() { Severity::Info } else { severity };
         let message = printable(message.as_ref());
-        let finding = self.findings.entry(id).or_insert_with(|| Finding {
+        let finding = self.by_id.entry(id).or_insert_with(|| Finding {
             id,
             severity,
             configuration: printable(&self.webhook.configuration),
@@ -126,7 +126,7 @@ impl<'a> Notes<'a> {
     }
 
     fn has_any(&self, ids: &[Id]) -> bool {
-        ids.iter().any(|id| self.findings.contains_key(id))
+        ids.iter().any(|id| self.by_id.contains_key(id))
     }
 
     /// Whether it is already known that calls cannot get through to the server.
@@ -146,14 +146,14 @@ impl<'a> Notes<'a> {
         }
     }
 
-    fn file(mut self, case: &Case<'_>, report: &mut Report) {
+    fn add_to(mut self, subject: &Subject<'_>, report: &mut Report) {
         let namespaces = self.exemptions.iter().map(|(_, namespace)| &**namespace).collect();
         for (id, _) in &self.exemptions {
-            if let Some(finding) = self.findings.get_mut(id) {
-                case.commands.exempt(finding, &namespaces);
+            if let Some(finding) = self.by_id.get_mut(id) {
+                subject.commands.exempt(finding, &namespaces);
             }
         }
-        let health = match self.findings.values().map(|finding| finding.severity).max() {
+        let health = match self.by_id.values().map(|finding| finding.severity).max() {
             Some(Severity::Error) => Health::Error,
             Some(Severity::Warning) => Health::Warning,
             _ if self.gaps.is_empty() => Health::Healthy,
@@ -165,9 +165,9 @@ impl<'a> Notes<'a> {
             phase: self.webhook.phase,
             failure_policy: self.webhook.failure_policy(),
             health,
-            if_down: printable(&rules::blast_radius(case)),
+            if_down: printable(&rules::if_down(subject)),
         });
-        report.findings.extend(self.findings.into_values());
+        report.findings.extend(self.by_id.into_values());
         report.not_checked.extend(self.gaps);
     }
 }

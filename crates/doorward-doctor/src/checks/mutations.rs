@@ -3,50 +3,57 @@
 use doorward_json::{Change, Document, diff};
 use serde_json::Value;
 
-use super::{Case, Notes, list_some};
-use crate::facts::{Exchange, Interview};
+use super::{Findings, Subject, list_some};
+use crate::facts::{Exchange, ReviewProbe};
 use crate::loss::Loss;
 use crate::matching::Request;
 use crate::reply::Outcome;
 use crate::report::{Finding, Id, Severity};
 
-pub fn check(case: &Case<'_>, notes: &mut Notes<'_>) {
-    if !case.webhook.mutates() {
+pub fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
+    if !subject.webhook.mutates() {
         return;
     }
-    for interview in case.interviews() {
-        let full = interview.full.as_deref().unwrap_or_default();
-        check_patch(case, interview, full, notes);
-        match loss_in(interview) {
-            Ok(loss) if loss.forgets_unknown => drops_fields(case, &interview.request, loss, notes),
+    for review in subject.reviews() {
+        let full = review.full.as_deref().unwrap_or_default();
+        check_patch(subject, review, full, findings);
+        match loss_in(review) {
+            Ok(loss) if loss.forgets_unknown => {
+                drops_fields(subject, &review.request, loss, findings)
+            }
             Ok(_) => {}
-            Err(reason) => notes.skip("field loss", reason),
+            Err(reason) => findings.skip("field loss", reason),
         }
-        for exchanges in [&*interview.plain, full] {
-            check_idempotence(case, &interview.request, exchanges, notes);
+        for exchanges in [&*review.plain, full] {
+            check_idempotence(subject, &review.request, exchanges, findings);
         }
     }
     // The API server does not say whose patch it was, so this needs a single suspect.
-    for (run, error) in case.testimony.refusals_as_sole_mutator(case.facts) {
+    for (run, error) in subject.dry_runs.refusals_as_sole_mutator(subject.facts) {
         let cause = error.strip_prefix("Internal error occurred: ").unwrap_or_default();
         let of_a_patch =
             cause.contains(" operation does not apply") || cause.contains("cannot unmarshal");
         if of_a_patch && !cause.starts_with("failed calling") {
-            bad_patch(case, Severity::Error, notes)
+            bad_patch(subject, Severity::Error, findings)
                 .seen(format!("dry run of {}: {cause}", run.request));
         }
     }
 }
 
-fn check_patch(case: &Case<'_>, interview: &Interview, full: &[Exchange], notes: &mut Notes<'_>) {
-    let request = &interview.request;
-    let (severity, object, error, patch) = match (interview.plain.first(), full.first()) {
+fn check_patch(
+    subject: &Subject<'_>,
+    review: &ReviewProbe,
+    full: &[Exchange],
+    findings: &mut Findings<'_>,
+) {
+    let request = &review.request;
+    let (severity, object, error, patch) = match (review.plain.first(), full.first()) {
         (Some(Exchange { outcome: Outcome::BadPatch { error, patch }, .. }), _) => {
             // A patch may count on a default that our object lacks. Metadata has no defaults.
-            let may_be_ours = !interview.defaulted || case.testimony.vouches_for(request);
+            let may_be_ours = !review.defaulted || subject.dry_runs.vouches_for(request);
             if may_be_ours && !error.contains("/metadata/") {
                 let reason = format!("its patch for {request} needs what the probe lacks: {error}");
-                return notes.skip("patches", reason);
+                return findings.skip("patches", reason);
             }
             (Severity::Error, "an ordinary object", error, patch)
         }
@@ -55,25 +62,29 @@ fn check_patch(case: &Case<'_>, interview: &Interview, full: &[Exchange], notes:
         }
         _ => return,
     };
-    bad_patch(case, severity, notes)
+    bad_patch(subject, severity, findings)
         .seen(format!("asked alone about {request}, with {object}: {error}"))
         .seen(format!("its patch: {patch}"));
 }
 
-fn bad_patch<'n>(case: &Case<'_>, severity: Severity, notes: &'n mut Notes<'_>) -> &'n mut Finding {
+fn bad_patch<'n>(
+    subject: &Subject<'_>,
+    severity: Severity,
+    findings: &'n mut Findings<'_>,
+) -> &'n mut Finding {
     let message = "Its patch does not apply. The write then fails, even under Ignore, \
                    with an error that does not name it.";
-    let finding = notes.raise(Id::BadPatch, severity, message);
+    let finding = findings.raise(Id::BadPatch, severity, message);
     finding.advise(
         "It must add a missing map or list before adding to it, and write / in keys as ~1.",
     );
-    case.commands.bypass(finding);
+    subject.commands.bypass(finding);
     finding
 }
 
-fn loss_in(interview: &Interview) -> Result<Loss, String> {
-    let kind = &interview.request.resource.kind;
-    let Some(Exchange { sent, outcome, .. }) = interview.full.as_ref()?.first() else {
+fn loss_in(review: &ReviewProbe) -> Result<Loss, String> {
+    let kind = &review.request.resource.kind;
+    let Some(Exchange { sent, outcome, .. }) = review.full.as_ref()?.first() else {
         return Ok(Loss::default());
     };
     match outcome {
@@ -83,7 +94,12 @@ fn loss_in(interview: &Interview) -> Result<Loss, String> {
     }
 }
 
-fn drops_fields(case: &Case<'_>, request: &Request, mut loss: Loss, notes: &mut Notes<'_>) {
+fn drops_fields(
+    subject: &Subject<'_>,
+    request: &Request,
+    mut loss: Loss,
+    findings: &mut Findings<'_>,
+) {
     // What a pod's own containers lose matters more than the same loss in the other lists.
     loss.fields.sort_by_key(|field| !field.contains(".containers[]"));
     let kind = &request.resource.kind;
@@ -96,7 +112,7 @@ fn drops_fields(case: &Case<'_>, request: &Request, mut loss: Loss, notes: &mut 
     } else {
         (Severity::Warning, format!("{forgets}, and so any that Kubernetes adds to {kind}."))
     };
-    let finding = notes.raise(Id::DropsFields, severity, message);
+    let finding = findings.raise(Id::DropsFields, severity, message);
     finding.seen(format!(
         "asked alone about {request}, it removed an invented field, as no policy would"
     ));
@@ -105,19 +121,19 @@ fn drops_fields(case: &Case<'_>, request: &Request, mut loss: Loss, notes: &mut 
     }
     finding.seen_all(loss.fields.iter().map(|field| format!("  {field}")));
     finding.advise("Upgrade it. It decodes objects into types and patches away what they lack.");
-    finding.advise("The cure is to patch only the paths that it means to change.");
+    finding.advise("The fix is to patch only the paths that it means to change.");
     if severity == Severity::Error {
-        case.commands.bypass(finding);
+        subject.commands.bypass(finding);
     } else {
-        finding.run(case.commands.on_configuration("describe"));
+        finding.run(subject.commands.on_configuration("describe"));
     }
 }
 
 fn check_idempotence(
-    case: &Case<'_>,
+    subject: &Subject<'_>,
     request: &Request,
     exchanges: &[Exchange],
-    notes: &mut Notes<'_>,
+    findings: &mut Findings<'_>,
 ) {
     let [_, Exchange { sent, outcome, .. }] = exchanges else { return };
     let seen = match outcome {
@@ -126,14 +142,14 @@ fn check_idempotence(
         }
         Outcome::BadPatch { error, .. } => format!("its patch did not apply: {error}"),
         Outcome::Admitted(_) | Outcome::Denied(_) => return,
-        _ => return notes.skip("idempotence", "it gave no usable reply to a second call"),
+        _ => return findings.skip("idempotence", "it gave no usable reply to a second call"),
     };
     let message = "It changes an object that it has already mutated, as it is asked to on a retry \
                    or a reinvocation.";
-    let finding = notes.raise(Id::NotIdempotent, Severity::Warning, message);
+    let finding = findings.raise(Id::NotIdempotent, Severity::Warning, message);
     finding.seen(format!("given its own result for {request}, {seen}"));
     finding.advise("It must look for its change before making it. This makes second calls rarer:");
-    finding.run(case.commands.set("reinvocationPolicy", "Never".into()));
+    finding.run(subject.commands.set("reinvocationPolicy", "Never".into()));
 }
 
 /// The JSON Pointers at which two objects differ.

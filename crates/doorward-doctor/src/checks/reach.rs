@@ -1,33 +1,33 @@
 //! `unreachable`: compares the API server's proxy, this machine's view and the dry run.
 
-use super::{Case, Notes, replies, route, tls};
+use super::{Findings, Subject, replies, route, tls};
 use crate::facts::{Dial, Replica, Seen};
 use crate::reply::Outcome;
 use crate::report::{Id, Severity};
 
 const CHECK: &str = "reachability";
 
-pub fn check(case: &Case<'_>, notes: &mut Notes<'_>) {
-    if case.visit.is_none() {
-        return not_probed(case, notes);
+pub fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
+    if subject.probe.is_none() {
+        return not_probed(subject, findings);
     }
-    if notes.is_cut_off() {
+    if findings.is_cut_off() {
         return;
     }
-    let testimony = &case.testimony;
-    let replicas = case.replicas();
+    let dry_runs = &subject.dry_runs;
+    let replicas = subject.replicas();
     let faulty: Vec<_> =
         replicas.iter().filter_map(|r| Some((r, fault(&r.from_api_server)?))).collect();
-    if faulty.len() == replicas.len() && !faulty.is_empty() && testimony.succeeded {
-        notes.skip(CHECK, "a dry run reached it, but the API server's proxy does not");
+    if faulty.len() == replicas.len() && !faulty.is_empty() && dry_runs.succeeded {
+        findings.skip(CHECK, "a dry run reached it, but the API server's proxy does not");
     } else if !faulty.is_empty() {
         for (replica, dial) in &faulty {
-            pod_fault(case, replica, dial, faulty.len(), notes);
+            pod_fault(subject, replica, dial, faulty.len(), findings);
         }
-    } else if let Some((_, error)) = testimony.failure {
-        call_failed(case, error, notes);
-    } else if !testimony.succeeded && !notes.has_any(&tls::FAULTS) {
-        without_the_api_servers_word(case, notes);
+    } else if let Some((_, error)) = dry_runs.failure {
+        call_failed(subject, error, findings);
+    } else if !dry_runs.succeeded && !findings.has_any(&tls::FAULTS) {
+        without_a_cause(subject, findings);
     }
 }
 
@@ -35,48 +35,48 @@ fn fault(dial: &Seen<Dial>) -> Option<&Dial> {
     dial.as_ref().ok().filter(|dial| **dial != Dial::Open)
 }
 
-fn pods_answer(case: &Case<'_>) -> bool {
-    case.replicas().iter().any(|replica| replica.from_api_server == Ok(Dial::Open))
+fn pods_answer(subject: &Subject<'_>) -> bool {
+    subject.replicas().iter().any(|replica| replica.from_api_server == Ok(Dial::Open))
 }
 
-fn not_probed(case: &Case<'_>, notes: &mut Notes<'_>) {
-    let traffic = case.facts.metrics.as_ref().map(|m| m.of(case.webhook)).unwrap_or_default();
+fn not_probed(subject: &Subject<'_>, findings: &mut Findings<'_>) {
+    let traffic = subject.facts.metrics.as_ref().map(|m| m.of(subject.webhook)).unwrap_or_default();
     let (failed, calls) = (traffic.failed_closed, traffic.calls);
     let mut reason = "these need calls to the webhook, which only --probe makes".to_owned();
     if failed > 0.0 {
         reason += &format!("; {failed} of the API server's {calls} calls have failed");
     }
-    notes.skip("reachability, certificate and replies", reason);
+    findings.skip("reachability, certificate and replies", reason);
 }
 
 /// The API server's proxy could not talk to a ready pod.
 fn pod_fault(
-    case: &Case<'_>,
+    subject: &Subject<'_>,
     replica: &Replica,
     dial: &Dial,
     faulty: usize,
-    notes: &mut Notes<'_>,
+    findings: &mut Findings<'_>,
 ) {
-    let all = case.replicas().len();
+    let all = subject.replicas().len();
     let (id, fault) = describe(dial, replica.port);
     let message = if faulty < all {
         format!("{fault} on {faulty} of {all} pods, so some calls fail.")
     } else {
-        case.broken(&fault)
+        subject.broken(&fault)
     };
-    let finding = notes.raise(id, Severity::Error, message);
+    let finding = findings.raise(id, Severity::Error, message);
     finding.seen(format!("{replica} is ready; from the API server: {dial}"));
-    finding.seen_all(case.testimony.lines());
-    match (dial, &case.webhook.service) {
-        (Dial::Dropped(_) | Dial::NoRoute(_), _) => route::explain(case, replica, dial, finding),
+    finding.seen_all(subject.dry_runs.lines());
+    match (dial, &subject.webhook.service) {
+        (Dial::Dropped(_) | Dial::NoRoute(_), _) => route::explain(subject, replica, dial, finding),
         (Dial::Refused(_), Some(service)) => {
             finding.advise("The route works. Make the targetPort the port that the server uses,");
             finding.advise("and make the server listen on every address, not on loopback alone:");
-            finding.run(case.commands.on_service("edit", service));
+            finding.run(subject.commands.on_service("edit", service));
         }
-        _ => case.commands.logs(finding.advise(advice(dial))),
+        _ => subject.commands.logs(finding.advise(advice(dial))),
     }
-    case.commands.stopgap(finding);
+    subject.commands.stopgap(finding);
 }
 
 fn describe(dial: &Dial, port: u16) -> (Id, String) {
@@ -107,14 +107,14 @@ fn advice(dial: &Dial) -> &'static str {
 }
 
 /// A dry run failed on this webhook, and the proxy had no fault to show.
-fn call_failed(case: &Case<'_>, error: &str, notes: &mut Notes<'_>) {
+fn call_failed(subject: &Subject<'_>, error: &str, findings: &mut Findings<'_>) {
     if tls::fault_in(error).is_some() || is_about_the_reply(error) {
         return;
     }
     match Dial::from_go_error(error) {
-        Some(dial) => report(case, &dial, notes),
-        None if is_timeout(error) => timed_out(case, notes),
-        None => report(case, &Dial::NoRoute(error.to_owned()), notes),
+        Some(dial) => report(subject, &dial, findings),
+        None if is_timeout(error) => timed_out(subject, findings),
+        None => report(subject, &Dial::NoRoute(error.to_owned()), findings),
     }
 }
 
@@ -128,61 +128,63 @@ pub fn is_about_the_reply(error: &str) -> bool {
 }
 
 /// Go words a lost packet and a slow handler alike. The direct calls tell them apart.
-fn timed_out(case: &Case<'_>, notes: &mut Notes<'_>) {
-    let is_mute = case.replicas().iter().any(|replica| replica.from_here == Ok(Dial::Mute));
-    let handler_is_slow = case.exchanges().any(|exchange| {
+fn timed_out(subject: &Subject<'_>, findings: &mut Findings<'_>) {
+    let is_mute = subject.replicas().iter().any(|replica| replica.from_here == Ok(Dial::Mute));
+    let handler_is_slow = subject.exchanges().any(|exchange| {
         matches!(exchange.outcome, Outcome::TimedOut(_) | Outcome::Oversized)
-            || exchange.latency > case.webhook.timeout / 2
+            || exchange.latency > subject.webhook.timeout / 2
     });
-    let answers_directly = case.exchanges().any(|exchange| exchange.outcome.is_verdict());
+    let answers_directly = subject.exchanges().any(|exchange| exchange.outcome.is_verdict());
     if is_mute {
-        report(case, &Dial::Mute, notes);
-    } else if handler_is_slow || (pods_answer(case) && !answers_directly) {
-        replies::slow(case, Severity::Error, notes);
+        report(subject, &Dial::Mute, findings);
+    } else if handler_is_slow || (pods_answer(subject) && !answers_directly) {
+        replies::slow(subject, Severity::Error, findings);
     } else {
-        report(case, &Dial::Dropped(case.webhook.timeout), notes);
+        report(subject, &Dial::Dropped(subject.webhook.timeout), findings);
     }
 }
 
 /// Under `Ignore`, or with no dry run, the API server names no cause.
-fn without_the_api_servers_word(case: &Case<'_>, notes: &mut Notes<'_>) {
-    let testimony = &case.testimony;
-    let replicas = case.replicas();
+fn without_a_cause(subject: &Subject<'_>, findings: &mut Findings<'_>) {
+    let dry_runs = &subject.dry_runs;
+    let replicas = subject.replicas();
     let from_here = replicas.iter().filter(|r| r.pod.is_none()).find_map(|r| fault(&r.from_here));
     match from_here {
-        Some(dial @ (Dial::Mute | Dial::NotTls(_))) => report(case, dial, notes),
-        Some(dial) if testimony.failed_open || testimony.stalled.is_some() => {
-            report(case, dial, notes);
+        Some(dial @ (Dial::Mute | Dial::NotTls(_))) => report(subject, dial, findings),
+        Some(dial) if dry_runs.failed_open || dry_runs.stalled.is_some() => {
+            report(subject, dial, findings);
         }
-        None if testimony.stalled.is_some() => timed_out(case, notes),
+        None if dry_runs.stalled.is_some() => timed_out(subject, findings),
         Some(dial) => {
-            let unknown = testimony.obstacle();
-            notes.skip(CHECK, format!("this machine cannot reach it ({dial}), and {unknown}"));
+            let unknown = dry_runs.obstacle();
+            findings.skip(CHECK, format!("this machine cannot reach it ({dial}), and {unknown}"));
         }
         None => {
             match replicas.iter().map(|replica| &replica.from_api_server).find(|d| d.is_err()) {
                 None if !replicas.is_empty() => {}
-                Some(Err(reason)) if case.webhook.service.is_some() => notes.skip(CHECK, reason),
-                _ => notes.skip(CHECK, testimony.obstacle()),
+                Some(Err(reason)) if subject.webhook.service.is_some() => {
+                    findings.skip(CHECK, reason)
+                }
+                _ => findings.skip(CHECK, dry_runs.obstacle()),
             }
         }
     }
 }
 
 /// Reports a fault of the webhook as a whole, not of one pod.
-fn report(case: &Case<'_>, dial: &Dial, notes: &mut Notes<'_>) {
-    let replicas = case.replicas();
-    let port = replicas.first().map_or(case.webhook.port, |replica| replica.port);
+fn report(subject: &Subject<'_>, dial: &Dial, findings: &mut Findings<'_>) {
+    let replicas = subject.replicas();
+    let port = replicas.first().map_or(subject.webhook.port, |replica| replica.port);
     let is_lost = matches!(dial, Dial::Dropped(_) | Dial::NoRoute(_));
-    let service_is_broken = pods_answer(case) && (is_lost || matches!(dial, Dial::Refused(_)));
+    let service_is_broken = pods_answer(subject) && (is_lost || matches!(dial, Dial::Refused(_)));
     let (id, mut fault) = describe(dial, port);
     if service_is_broken {
         fault = "The API server reaches its pods, but not through its Service".to_owned();
     } else if matches!(dial, Dial::Dropped(_)) {
         fault = format!("The API server gets no answer from its port {port}");
     }
-    let finding = notes.raise(id, Severity::Error, case.broken(&fault));
-    finding.seen_all(case.testimony.lines());
+    let finding = findings.raise(id, Severity::Error, subject.broken(&fault));
+    finding.seen_all(subject.dry_runs.lines());
     finding.seen_all(replicas.iter().map(|replica| {
         match (&replica.from_api_server, &replica.from_here) {
             (Ok(dial), _) => format!("{replica}, from the API server: {dial}"),
@@ -199,8 +201,8 @@ fn report(case: &Case<'_>, dial: &Dial, notes: &mut Notes<'_>) {
             );
             finding.advise("If it has HTTPS_PROXY set, its NO_PROXY must include .svc.");
         }
-        Some(replica) if is_lost => route::explain(case, replica, dial, finding),
-        _ => case.commands.logs(finding.advise(advice(dial))),
+        Some(replica) if is_lost => route::explain(subject, replica, dial, finding),
+        _ => subject.commands.logs(finding.advise(advice(dial))),
     }
-    case.commands.stopgap(finding);
+    subject.commands.stopgap(finding);
 }

@@ -9,7 +9,7 @@ use k8s_openapi::api::networking::v1::{
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use serde_json::json;
 
-use super::Case;
+use super::Subject;
 use crate::facts::{Dial, Network, Replica};
 use crate::matching::{KnownLabels, Match};
 use crate::report::{Finding, json_argument, word};
@@ -36,20 +36,20 @@ fn weight(clues: &[Clue]) -> i32 {
     clues.iter().map(|(weight, _)| weight).sum()
 }
 
-struct Scene<'a> {
-    case: &'a Case<'a>,
+struct Diagnosis<'a> {
+    subject: &'a Subject<'a>,
     network: &'a Network,
     replica: &'a Replica,
     pod: &'a Pod,
     dial: &'a Dial,
 }
 
-pub fn explain(case: &Case<'_>, replica: &Replica, dial: &Dial, finding: &mut Finding) {
-    let (Some(probes), Some(pod)) = (&case.facts.probes, &replica.pod) else { return };
+pub fn explain(subject: &Subject<'_>, replica: &Replica, dial: &Dial, finding: &mut Finding) {
+    let (Some(probes), Some(pod)) = (&subject.facts.probes, &replica.pod) else { return };
     if !finding.fix.is_empty() {
         return; // It was explained for another of its pods.
     }
-    let (service_port, port) = (case.webhook.port, replica.port);
+    let (service_port, port) = (subject.webhook.port, replica.port);
     if service_port != port {
         finding.seen(format!(
             "the Service's port is {service_port}, but firewalls see the pod's, {port}"
@@ -59,11 +59,11 @@ pub fn explain(case: &Case<'_>, replica: &Replica, dial: &Dial, finding: &mut Fi
     finding
         .seen(format!("a port-forward {works}: it goes through the kubelet, not over this route"));
 
-    let scene = Scene { case, network: &probes.network, replica, pod, dial };
+    let diagnosis = Diagnosis { subject, network: &probes.network, replica, pod, dial };
     let mut causes = [
-        (Cause::Firewall, "a security group or firewall", scene.firewall_clues()),
-        (Cause::Overlay, "an overlay network", scene.overlay_clues()),
-        (Cause::NetworkPolicy, "a NetworkPolicy", scene.policy_clues()),
+        (Cause::Firewall, "a security group or firewall", diagnosis.firewall_clues()),
+        (Cause::Overlay, "an overlay network", diagnosis.overlay_clues()),
+        (Cause::NetworkPolicy, "a NetworkPolicy", diagnosis.policy_clues()),
     ];
     causes.sort_by_key(|(_, _, clues)| Reverse(weight(clues)));
     finding.seen("possible causes, the likeliest first:");
@@ -73,12 +73,12 @@ pub fn explain(case: &Case<'_>, replica: &Replica, dial: &Dial, finding: &mut Fi
             if reasons.is_empty() { "no sign either way".to_owned() } else { reasons.join("; ") };
         finding.seen(format!("  {rank}. {name}: {reasons}"));
         if weight(&clues) >= 0 {
-            scene.advise(cause, finding);
+            diagnosis.advise(cause, finding);
         }
     }
 }
 
-impl Scene<'_> {
+impl Diagnosis<'_> {
     fn overlay_clues(&self) -> Vec<Clue> {
         if on_host_network(self.pod) {
             return ruled_out("the pod is on the host's network");
@@ -183,8 +183,8 @@ impl Scene<'_> {
 
     /// Any webhook's pod that the API server does reach, on the host's network or off it.
     fn reached_pod(&self, host_network: bool) -> Option<&Replica> {
-        let visits = self.case.facts.probes.iter().flat_map(|probes| &probes.visits);
-        visits.flat_map(|visit| &visit.replicas).find(|replica| {
+        let webhooks = self.subject.facts.probes.iter().flat_map(|probes| &probes.webhooks);
+        webhooks.flat_map(|probe| &probe.replicas).find(|replica| {
             replica.from_api_server == Ok(Dial::Open)
                 && replica.pod.as_ref().is_some_and(|pod| on_host_network(pod) == host_network)
         })
@@ -193,11 +193,11 @@ impl Scene<'_> {
     fn is_on(&self, version_mark: &str, provider: &str) -> bool {
         let mut ids =
             self.network.nodes.iter().filter_map(|n| n.spec.as_ref()?.provider_id.as_ref());
-        self.case.facts.version.contains(version_mark) || ids.any(|id| id.starts_with(provider))
+        self.subject.facts.version.contains(version_mark) || ids.any(|id| id.starts_with(provider))
     }
 
     fn advise(&self, cause: Cause, finding: &mut Finding) {
-        let Some(service) = &self.case.webhook.service else { return };
+        let Some(service) = &self.subject.webhook.service else { return };
         let port = self.replica.port;
         match cause {
             Cause::Firewall => {
@@ -213,7 +213,7 @@ impl Scene<'_> {
                 let patch = json_argument(&json!({"spec": {"template": {"spec": spec}}}));
                 if let Some((kind, name)) = workload_of(self.pod) {
                     let arguments = format!("patch {} {} -p {patch}", word(&kind), word(name));
-                    finding.run(self.case.commands.near(service, &arguments));
+                    finding.run(self.subject.commands.near(service, &arguments));
                 }
             }
             Cause::NetworkPolicy => {
@@ -224,7 +224,8 @@ impl Scene<'_> {
                 if self.network.policies.is_none() {
                     return;
                 }
-                let selector = self.case.facts.backend(self.case.webhook).map(|b| &b.spec.selector);
+                let selector =
+                    self.subject.facts.backend(self.subject.webhook).map(|b| &b.spec.selector);
                 let labels =
                     selector.and_then(Option::as_ref).or(self.pod.metadata.labels.as_ref());
                 let ingress = json!([{"ports": [{"port": port}]}]);
@@ -233,7 +234,7 @@ impl Scene<'_> {
                     "metadata": {"name": format!("{}-ingress", word(&service.name))},
                     "spec": {"podSelector": {"matchLabels": labels}, "ingress": ingress},
                 });
-                let create = self.case.commands.near(service, "create -f -");
+                let create = self.subject.commands.near(service, "create -f -");
                 finding.run(format!("printf %s {} | {create}", json_argument(&policy)));
             }
         }

@@ -2,10 +2,10 @@
 
 use std::net::Ipv4Addr;
 
+use doorward_x509::{CaBundle, Validity, Verdict};
 use jiff::SignedDuration;
 
-use super::{Case, Notes, list_some};
-use crate::certificate::{Bundle, Validity, Verdict};
+use super::{Findings, Subject, list_some};
 use crate::facts::{Dial, Replica};
 use crate::report::{Finding, Id, Severity, word};
 
@@ -15,27 +15,31 @@ const URGENT: SignedDuration = SignedDuration::from_hours(7 * 24);
 
 pub const FAULTS: [Id; 3] = [Id::TlsUntrusted, Id::TlsWrongName, Id::TlsExpired];
 
-pub fn check(case: &Case<'_>, notes: &mut Notes<'_>) {
-    let bundle = Bundle::parse(&case.webhook.ca_bundle);
-    check_bundle(case, &bundle, notes);
+pub fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
+    let bundle = CaBundle::from_pem(&subject.webhook.ca_bundle);
+    check_bundle(subject, &bundle, findings);
     let mut seen = 0;
-    for replica in case.replicas() {
-        let verdict = bundle.judge(&replica.chain, &case.webhook.host, case.facts.now);
-        if let Some(verdict) = verdict.filter(|verdict| is_the_webhooks(case, replica, verdict)) {
+    for replica in subject.replicas() {
+        let verdict = bundle.judge(&replica.chain, &subject.webhook.host, subject.facts.now);
+        if let Some(verdict) = verdict.filter(|verdict| is_the_webhooks(subject, replica, verdict))
+        {
             seen += 1;
-            check_served(case, replica, &verdict, notes);
+            check_served(subject, replica, &verdict, findings);
         }
     }
-    if let Some(id) = case.testimony.failure.and_then(|(_, error)| fault_in(error)) {
-        raise(case, id, notes).seen_all(case.testimony.lines());
+    if let Some(id) = subject.dry_runs.failure.and_then(|(_, error)| fault_in(error)) {
+        raise(subject, id, findings).seen_all(subject.dry_runs.lines());
     }
-    if case.visit.is_some() && seen < case.replicas().len().max(1) && !notes.has_any(&FAULTS) {
-        let reason = if case.testimony.succeeded {
+    if subject.probe.is_some()
+        && seen < subject.replicas().len().max(1)
+        && !findings.has_any(&FAULTS)
+    {
+        let reason = if subject.dry_runs.succeeded {
             "the API server accepts it today, but this machine cannot see when it expires"
         } else {
             "this machine cannot see it, by port-forward or directly"
         };
-        notes.skip(CHECK, reason);
+        findings.skip(CHECK, reason);
     }
 }
 
@@ -56,56 +60,62 @@ pub fn fault_in(error: &str) -> Option<Id> {
     }
 }
 
-fn check_bundle(case: &Case<'_>, bundle: &Bundle, notes: &mut Notes<'_>) {
-    let webhook = case.webhook;
-    if let Some(strongest) = bundle.strongest(case.facts.now) {
-        check_dates(case, &strongest, "the caBundle holds nothing that outlasts", notes);
+fn check_bundle(subject: &Subject<'_>, bundle: &CaBundle, findings: &mut Findings<'_>) {
+    let webhook = subject.webhook;
+    if let Some(strongest) = bundle.strongest(subject.facts.now) {
+        check_dates(subject, &strongest, "the caBundle holds nothing that outlasts", findings);
     } else if !webhook.ca_bundle.is_empty() {
-        raise(case, Id::TlsUntrusted, notes).seen("the caBundle holds no PEM certificate");
-    } else if webhook.service.is_some() && !case.testimony.succeeded && !notes.is_cut_off() {
+        raise(subject, Id::TlsUntrusted, findings).seen("the caBundle holds no PEM certificate");
+    } else if webhook.service.is_some() && !subject.dry_runs.succeeded && !findings.is_cut_off() {
         // Only a warning: the API server's machine might trust a private authority.
         let message = "It has no caBundle, and no public authority signs a Service's name.";
-        let finding = notes.raise(Id::TlsUntrusted, Severity::Warning, message);
-        advise(case, Id::TlsUntrusted, finding.seen("clientConfig.caBundle is empty"));
+        let finding = findings.raise(Id::TlsUntrusted, Severity::Warning, message);
+        advise(subject, Id::TlsUntrusted, finding.seen("clientConfig.caBundle is empty"));
     }
 }
 
 /// From this machine, an address may lead somewhere else than it does from the API server.
-fn is_the_webhooks(case: &Case<'_>, replica: &Replica, verdict: &Verdict) -> bool {
-    let testimony = &case.testimony;
-    let trusted = verdict.distrust.is_none();
+fn is_the_webhooks(subject: &Subject<'_>, replica: &Replica, verdict: &Verdict) -> bool {
+    let dry_runs = &subject.dry_runs;
+    let trusted = verdict.trust_error.is_none();
     if replica.pod.is_none() {
-        let sound = verdict.has_name && (trusted || case.webhook.ca_bundle.is_empty());
-        return sound || !testimony.succeeded;
+        let sound = verdict.has_name && (trusted || subject.webhook.ca_bundle.is_empty());
+        return sound || !dry_runs.succeeded;
     }
-    let fails_though_reachable = testimony.failed_open && replica.from_api_server == Ok(Dial::Open);
+    let fails_though_reachable = dry_runs.failed_open && replica.from_api_server == Ok(Dial::Open);
     replica.forwarded || verdict.has_name || trusted || fails_though_reachable
 }
 
-fn check_served(case: &Case<'_>, replica: &Replica, verdict: &Verdict, notes: &mut Notes<'_>) {
-    let testimony = &case.testimony;
+fn check_served(
+    subject: &Subject<'_>,
+    replica: &Replica,
+    verdict: &Verdict,
+    findings: &mut Findings<'_>,
+) {
+    let dry_runs = &subject.dry_runs;
     let source = format!("the certificate at {replica}");
     if !verdict.has_name {
         let names = list_some(&verdict.names, 5);
-        raise(case, Id::TlsWrongName, notes).seen(format!("{source} is for [{names}]"));
+        raise(subject, Id::TlsWrongName, findings).seen(format!("{source} is for [{names}]"));
     }
-    match &verdict.distrust {
-        Some(reason) if !case.webhook.ca_bundle.is_empty() => {
-            raise(case, Id::TlsUntrusted, notes).seen(format!("{source}: {reason}"));
+    match &verdict.trust_error {
+        Some(reason) if !subject.webhook.ca_bundle.is_empty() => {
+            raise(subject, Id::TlsUntrusted, findings).seen(format!("{source}: {reason}"));
         }
-        Some(_) if testimony.succeeded || testimony.failure.is_some() => {}
+        Some(_) if dry_runs.succeeded || dry_runs.failure.is_some() => {}
         Some(_)
-            if verdict.self_signed || (testimony.failed_open && is_private(&case.webhook.host)) =>
+            if verdict.self_signed
+                || (dry_runs.failed_open && is_private(&subject.webhook.host)) =>
         {
             let reason = "no public authority signed it, and there is no caBundle";
-            raise(case, Id::TlsUntrusted, notes).seen(format!("{source}: {reason}"));
+            raise(subject, Id::TlsUntrusted, findings).seen(format!("{source}: {reason}"));
         }
         Some(_) => {
-            notes.skip(CHECK, "without a caBundle, only the API server knows whom it trusts");
+            findings.skip(CHECK, "without a caBundle, only the API server knows whom it trusts");
         }
         None => {}
     }
-    check_dates(case, &verdict.weakest, &format!("{replica} depends on"), notes);
+    check_dates(subject, &verdict.weakest, &format!("{replica} depends on"), findings);
 }
 
 /// Whether no public authority would sign this name.
@@ -114,12 +124,17 @@ fn is_private(host: &str) -> bool {
     private_ip || host == "localhost" || host.ends_with(".svc")
 }
 
-fn check_dates(case: &Case<'_>, validity: &Validity, lead: &str, notes: &mut Notes<'_>) {
-    let Validity { subject, from, until } = validity;
-    let evidence = format!("{lead} \"{subject}\", valid from {from} until {until}");
-    let left = until.duration_since(case.facts.now);
-    if !validity.holds_at(case.facts.now) {
-        raise(case, Id::TlsExpired, notes).seen(evidence);
+fn check_dates(
+    subject: &Subject<'_>,
+    validity: &Validity,
+    lead: &str,
+    findings: &mut Findings<'_>,
+) {
+    let Validity { subject: name, from, until } = validity;
+    let evidence = format!("{lead} \"{name}\", valid from {from} until {until}");
+    let left = until.duration_since(subject.facts.now);
+    if !validity.holds_at(subject.facts.now) {
+        raise(subject, Id::TlsExpired, findings).seen(evidence);
     } else if left < NOTICE {
         // Whatever renews certificates has done so before the last quarter of their life.
         let overdue = left < until.duration_since(*from) / 4;
@@ -129,29 +144,29 @@ fn check_dates(case: &Case<'_>, validity: &Validity, lead: &str, notes: &mut Not
         let message =
             format!("Its certificate expires in {span}. Unless renewed, every call then fails.");
         advise(
-            case,
+            subject,
             Id::TlsExpiring,
-            notes.raise(Id::TlsExpiring, severity, message).seen(evidence),
+            findings.raise(Id::TlsExpiring, severity, message).seen(evidence),
         );
     }
 }
 
-fn raise<'n>(case: &Case<'_>, id: Id, notes: &'n mut Notes<'_>) -> &'n mut Finding {
+fn raise<'n>(subject: &Subject<'_>, id: Id, findings: &'n mut Findings<'_>) -> &'n mut Finding {
     let fault = match id {
-        Id::TlsWrongName => format!("Its certificate is not for {}", case.webhook.host),
+        Id::TlsWrongName => format!("Its certificate is not for {}", subject.webhook.host),
         Id::TlsExpired => "Its certificate has expired or is not valid yet".to_owned(),
         _ => "The API server does not trust its certificate".to_owned(),
     };
-    let finding = notes.raise(id, Severity::Error, case.broken(&fault));
-    advise(case, id, finding);
-    case.commands.stopgap(finding);
+    let finding = findings.raise(id, Severity::Error, subject.broken(&fault));
+    advise(subject, id, finding);
+    subject.commands.stopgap(finding);
     finding
 }
 
-fn advise(case: &Case<'_>, id: Id, finding: &mut Finding) {
+fn advise(subject: &Subject<'_>, id: Id, finding: &mut Finding) {
     match id {
         Id::TlsWrongName => {
-            let host = word(&case.webhook.host);
+            let host = word(&subject.webhook.host);
             finding.advise(format!("Reissue it with {host} among its subject alternative names."))
         }
         Id::TlsUntrusted => finding
@@ -159,11 +174,11 @@ fn advise(case: &Case<'_>, id: Id, finding: &mut Finding) {
             .advise("All replicas must use one authority, and any CA injector must be running."),
         _ => finding.advise("Renew it. If that was done, restart the server so that it loads it."),
     };
-    finding.run(match &case.webhook.service {
-        _ if id == Id::TlsUntrusted => case.commands.on_configuration("edit"),
+    finding.run(match &subject.webhook.service {
+        _ if id == Id::TlsUntrusted => subject.commands.on_configuration("edit"),
         Some(service) => {
-            case.commands.near(service, "get secrets --field-selector type=kubernetes.io/tls")
+            subject.commands.near(service, "get secrets --field-selector type=kubernetes.io/tls")
         }
-        None => case.commands.on_configuration("describe"),
+        None => subject.commands.on_configuration("describe"),
     });
 }

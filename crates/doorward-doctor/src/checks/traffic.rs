@@ -1,7 +1,7 @@
 //! `failing-open`, and `slow` as the API server has measured it.
 
-use super::testimony::has_namesake;
-use super::{Case, Notes, replies};
+use super::dry_runs::has_namesake;
+use super::{Findings, Subject, replies};
 use crate::metrics::Traffic;
 use crate::report::{Id, Severity};
 
@@ -11,26 +11,26 @@ const FEW: f64 = 3.0;
 /// Bypasses rarer than this are what a restart now and then causes.
 const RARE: f64 = 0.01;
 
-pub fn check(case: &Case<'_>, notes: &mut Notes<'_>) {
-    let before = match &case.facts.metrics {
-        Ok(metrics) => metrics.of(case.webhook),
-        Err(reason) => return notes.skip(CHECK, reason),
+pub fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
+    let before = match &subject.facts.metrics {
+        Ok(metrics) => metrics.of(subject.webhook),
+        Err(reason) => return findings.skip(CHECK, reason),
     };
-    let after = case.facts.probes.as_ref().and_then(|probes| probes.metrics_after.as_ref().ok());
-    let after = after.map(|metrics| metrics.of(case.webhook));
-    let latest = after.filter(|_| case.testimony.failed_open).unwrap_or(before);
+    let after = subject.facts.probes.as_ref().and_then(|probes| probes.metrics_after.as_ref().ok());
+    let after = after.map(|metrics| metrics.of(subject.webhook));
+    let latest = after.filter(|_| subject.dry_runs.failed_open).unwrap_or(before);
     // Calls that time out for want of a route are no sign of a slow handler.
-    let slowness = slowness(&before, case.testimony.succeeded).filter(|_| !notes.is_cut_off());
-    let bypassed = latest.failed_open > 0.0 && !case.webhook.fails_closed;
+    let slowness = slowness(&before, subject.dry_runs.succeeded).filter(|_| !findings.is_cut_off());
+    let bypassed = latest.failed_open > 0.0 && !subject.webhook.fails_closed;
 
-    if (slowness.is_some() || bypassed) && has_namesake(case.facts, case.webhook) {
-        return notes.skip(CHECK, "the metrics show trouble under a name that it shares");
+    if (slowness.is_some() || bypassed) && has_namesake(subject.facts, subject.webhook) {
+        return findings.skip(CHECK, "the metrics show trouble under a name that it shares");
     }
     if let Some(evidence) = slowness {
-        replies::slow(case, Severity::Warning, notes).seen(evidence);
+        replies::slow(subject, Severity::Warning, findings).seen(evidence);
     }
     if bypassed {
-        failing_open(case, &latest, notes);
+        failing_open(subject, &latest, findings);
     }
 }
 
@@ -49,22 +49,22 @@ fn slowness(traffic: &Traffic, answers_now: bool) -> Option<String> {
     })
 }
 
-fn failing_open(case: &Case<'_>, traffic: &Traffic, notes: &mut Notes<'_>) {
+fn failing_open(subject: &Subject<'_>, traffic: &Traffic, findings: &mut Findings<'_>) {
     let Traffic { calls, failed_open, .. } = *traffic;
-    let harmless = !case.testimony.failed_open && failed_open < calls * RARE;
+    let harmless = !subject.dry_runs.failed_open && failed_open < calls * RARE;
     let severity = if harmless { Severity::Info } else { Severity::Warning };
     let message = "Calls to it have failed, and Ignore let those requests through without a word.";
-    let kubectl = &case.facts.kubectl;
+    let kubectl = &subject.facts.kubectl;
     // The route works and the replies are good, which leaves little else.
-    let by_elimination = case.testimony.failed_open
-        && notes.findings.values().all(|finding| finding.severity < Severity::Error)
-        && case.exchanges().any(|exchange| exchange.outcome.is_verdict());
+    let by_elimination = subject.dry_runs.failed_open
+        && findings.by_id.values().all(|finding| finding.severity < Severity::Error)
+        && subject.exchanges().any(|exchange| exchange.outcome.is_verdict());
     let hint = "it answers calls that skip its Service and the certificate check: suspect those";
-    notes
+    findings
         .raise(Id::FailingOpen, severity, message)
         .seen(format!("since the API server started, {failed_open} of {calls} calls failed open"))
-        .seen_all(case.testimony.lines())
+        .seen_all(subject.dry_runs.lines())
         .seen_all(by_elimination.then(|| hint.to_owned()).into_iter())
-        .advise("It never saw the objects written then. Mend the cause, and alert on this count:")
+        .advise("It never saw the objects written then. Fix the cause, and alert on this count:")
         .run(format!("{kubectl} get --raw /metrics | grep admission_webhook_fail_open_count"));
 }

@@ -5,6 +5,8 @@ mod services;
 
 use std::collections::BTreeSet;
 
+use doorward_core::names::is_subdomain;
+use doorward_kube::{Client, Error, RequestError};
 use futures::{StreamExt, stream};
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1 as core;
@@ -13,7 +15,6 @@ use k8s_openapi::apimachinery::pkg::version::Info;
 use serde::Deserialize;
 
 use crate::Options;
-use crate::api::{Api, is_name};
 use crate::facts::{Facts, Network, Seen};
 use crate::matching::{KnownLabels, Namespace};
 use crate::metrics::Metrics;
@@ -23,21 +24,29 @@ use crate::webhook::{Configuration, Phase, Webhook};
 /// How many reads of one sort are under way at once.
 pub const PARALLEL_READS: usize = 16;
 
-pub async fn read(api: &Api, options: &Options) -> Seen<Facts> {
+/// As the number of objects to list.
+const ALL: usize = usize::MAX;
+
+/// The API server's refusals name the request themselves.
+fn reason(error: RequestError) -> String {
+    if let Error::Status { message, .. } = error.cause { message } else { error.to_string() }
+}
+
+pub async fn read(client: &Client, options: &Options) -> Seen<Facts> {
     let (mut webhooks, validating) =
-        tokio::try_join!(webhooks(api, Phase::Mutating), webhooks(api, Phase::Validating))?;
+        tokio::try_join!(webhooks(client, Phase::Mutating), webhooks(client, Phase::Validating))?;
     webhooks.extend(validating);
     let names: BTreeSet<_> = webhooks.iter().filter_map(|hook| hook.service.clone()).collect();
     let services = stream::iter(names).map(|name| async move {
-        let backend = services::read(api, &name).await;
+        let backend = services::read(client, &name).await;
         (name, backend)
     });
     let (version, namespaces, resources, services, metrics) = tokio::join!(
-        api.get::<Info>("/version"),
-        namespaces(api),
-        discovery::resources(api, &webhooks),
+        client.get::<Info>("/version"),
+        namespaces(client),
+        discovery::resources(client, &webhooks),
         services.buffer_unordered(PARALLEL_READS).collect(),
-        metrics(api),
+        metrics(client),
     );
     Ok(Facts {
         now: Timestamp::now(),
@@ -52,15 +61,16 @@ pub async fn read(api: &Api, options: &Options) -> Seen<Facts> {
     })
 }
 
-async fn webhooks(api: &Api, phase: Phase) -> Seen<Vec<Webhook>> {
+async fn webhooks(client: &Client, phase: Phase) -> Seen<Vec<Webhook>> {
     let path = format!("/apis/admissionregistration.k8s.io/v1/{phase}webhookconfigurations");
-    let configurations: Vec<Configuration> = api.list(&path, "").await?;
+    let configurations: Vec<Configuration> = client.list(&path, "", ALL).await.map_err(reason)?;
     Ok(configurations.into_iter().flat_map(|each| each.into_webhooks(phase)).collect())
 }
 
 /// The namespaces that objects can still be created in.
-async fn namespaces(api: &Api) -> Seen<Vec<Namespace>> {
-    let all: Vec<core::Namespace> = api.list("/api/v1/namespaces", "").await?;
+async fn namespaces(client: &Client) -> Seen<Vec<Namespace>> {
+    let all: Vec<core::Namespace> =
+        client.list("/api/v1/namespaces", "", ALL).await.map_err(reason)?;
     let active = all.into_iter().map(|n| n.metadata).filter(|m| m.deletion_timestamp.is_none());
     Ok(active
         .map(|metadata| Namespace {
@@ -70,23 +80,29 @@ async fn namespaces(api: &Api) -> Seen<Vec<Namespace>> {
         .collect())
 }
 
-pub async fn metrics(api: &Api) -> Seen<Metrics> {
-    let body = api.bytes("/metrics").await?.ok_or("the API server does not serve /metrics")?;
-    Ok(Metrics::parse(&String::from_utf8_lossy(&body)))
+pub async fn metrics(client: &Client) -> Seen<Metrics> {
+    Ok(Metrics::parse(&client.get_text("/metrics").await.map_err(reason)?))
 }
 
 /// Looks for clues to why pods in these namespaces cannot be reached.
-pub async fn network(api: &Api, namespaces: BTreeSet<&str>) -> Network {
+pub async fn network(client: &Client, namespaces: BTreeSet<&str>) -> Network {
     #[derive(Deserialize)]
     struct Named {
         metadata: ObjectMeta,
     }
-    let policies = namespaces.into_iter().filter(|name| is_name(name)).map(|name| async move {
-        api.list(&format!("/apis/networking.k8s.io/v1/namespaces/{name}/networkpolicies"), "").await
-    });
+    let policies =
+        namespaces.into_iter().filter(|name| is_subdomain(name)).map(|name| async move {
+            client
+                .list(
+                    &format!("/apis/networking.k8s.io/v1/namespaces/{name}/networkpolicies"),
+                    "",
+                    ALL,
+                )
+                .await
+        });
     let (nodes, daemon_sets, policies) = tokio::join!(
-        api.list_some("/api/v1/nodes", "", 1),
-        api.list::<Named>("/apis/apps/v1/daemonsets", ""),
+        client.list("/api/v1/nodes", "", 1),
+        client.list::<Named>("/apis/apps/v1/daemonsets", "", ALL),
         futures::future::try_join_all(policies),
     );
     Network {

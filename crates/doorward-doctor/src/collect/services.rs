@@ -2,42 +2,46 @@
 
 use std::collections::BTreeSet;
 
+use doorward_core::names::is_subdomain;
+use doorward_kube::Client;
 use k8s_openapi::api::core::v1::{Endpoints, ObjectReference, Pod, Service, ServiceSpec};
 use k8s_openapi::api::discovery::v1::EndpointSlice;
 use kube::core::Selector;
 
-use crate::api::{Api, is_name};
+use super::{ALL, reason};
 use crate::facts::{Backend, Endpoint, Seen};
 use crate::webhook::ServiceName;
 
 /// How many of a Service's pods are read one by one, when its selector does not find them.
 const MAX_UNSELECTED_PODS: usize = 10;
 
-pub async fn read(api: &Api, service: &ServiceName) -> Seen<Option<Backend>> {
+pub async fn read(client: &Client, service: &ServiceName) -> Seen<Option<Backend>> {
     let ServiceName { namespace, name } = service;
     // A configuration may name anything, but no Service can be called so.
-    if !is_name(namespace) || !is_name(name) {
+    if !is_subdomain(namespace) || !is_subdomain(name) {
         return Ok(None);
     }
     let path = format!("/api/v1/namespaces/{namespace}/services/{name}");
-    let Some(found) = api.find::<Service>(&path).await? else { return Ok(None) };
+    let Some(found) = client.get_opt::<Service>(&path).await.map_err(reason)? else {
+        return Ok(None);
+    };
     let spec = found.spec.unwrap_or_default();
-    let endpoints = endpoints(api, service).await;
-    let pods = pods(api, namespace, &spec, endpoints.as_deref().unwrap_or_default()).await;
+    let endpoints = endpoints(client, service).await;
+    let pods = pods(client, namespace, &spec, endpoints.as_deref().unwrap_or_default()).await;
     Ok(Some(Backend { spec, endpoints, pods }))
 }
 
-async fn endpoints(api: &Api, service: &ServiceName) -> Seen<Vec<Endpoint>> {
+async fn endpoints(client: &Client, service: &ServiceName) -> Seen<Vec<Endpoint>> {
     let ServiceName { namespace, name } = service;
     let path = format!("/apis/discovery.k8s.io/v1/namespaces/{namespace}/endpointslices");
-    let slices = api.list(&path, &format!("kubernetes.io/service-name={name}")).await;
+    let slices = client.list(&path, &format!("kubernetes.io/service-name={name}"), ALL).await;
+    let older = format!("/api/v1/namespaces/{namespace}/endpoints/{name}");
     match slices {
         Ok(slices) if !slices.is_empty() => Ok(slices.iter().flat_map(of_slice).collect()),
         // Older API servers route by the Endpoints, which need not have been mirrored.
-        slices => match api.find(&format!("/api/v1/namespaces/{namespace}/endpoints/{name}")).await
-        {
+        slices => match client.get_opt(&older).await {
             Ok(Some(endpoints)) => Ok(of_endpoints(endpoints)),
-            Ok(None) | Err(_) => slices.map(|_| Vec::new()),
+            Ok(None) | Err(_) => slices.map(|_| Vec::new()).map_err(reason),
         },
     }
 }
@@ -85,12 +89,12 @@ fn endpoint(
         port_name: port_name.unwrap_or_default().to_owned(),
         port: port.try_into().ok()?,
         ready,
-        pod: pod.and_then(|target| target.name.clone()).filter(|name| is_name(name)),
+        pod: pod.and_then(|target| target.name.clone()).filter(|name| is_subdomain(name)),
     })
 }
 
 async fn pods(
-    api: &Api,
+    client: &Client,
     namespace: &str,
     spec: &ServiceSpec,
     endpoints: &[Endpoint],
@@ -100,12 +104,12 @@ async fn pods(
     let mut pods: Vec<Pod> = if selector.selects_all() {
         Vec::new()
     } else {
-        api.list_some(&path, &selector.to_string(), 1).await?
+        client.list(&path, &selector.to_string(), 1).await.map_err(reason)?
     };
     let mut unselected: BTreeSet<_> = endpoints.iter().filter_map(|e| e.pod.as_ref()).collect();
     unselected.retain(|&name| pods.iter().all(|pod| pod.metadata.name.as_ref() != Some(name)));
     for name in unselected.into_iter().take(MAX_UNSELECTED_PODS) {
-        pods.extend(api.find(&format!("{path}/{name}")).await?);
+        pods.extend(client.get_opt(&format!("{path}/{name}")).await.map_err(reason)?);
     }
     Ok(pods)
 }

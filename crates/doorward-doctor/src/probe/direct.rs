@@ -5,13 +5,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
+use doorward_kube::Client;
+use doorward_telemetry::describe;
+use doorward_x509::provider;
 use http::header::{ACCEPT, CONTENT_TYPE, HOST, USER_AGENT};
 use http_body_util::Full;
 use hyper_util::rt::TokioIo;
 use k8s_openapi::api::core::v1::Pod;
 use parking_lot::Mutex;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
-use rustls::crypto::CryptoProvider;
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::{ClientConfig, DigitallySignedStruct, SignatureScheme};
 use tokio::io::{AsyncRead, AsyncWrite};
@@ -20,7 +22,7 @@ use tokio::time::timeout;
 use tokio_rustls::TlsConnector;
 use tokio_rustls::client::TlsStream;
 
-use crate::api::{Answer, Api, explain};
+use super::Answer;
 use crate::facts::{Dial, Seen};
 use crate::sample::NAME;
 use crate::webhook::{Webhook, authority};
@@ -31,29 +33,29 @@ const FORWARD_TIME: Duration = Duration::from_secs(5);
 const HANDSHAKE_TIME: Duration = Duration::from_secs(10);
 
 /// How far a connection came, and the certificates that it was shown.
-pub type Greeting = (Seen<Dial>, Vec<Vec<u8>>);
+pub type Handshake = (Seen<Dial>, Vec<Vec<u8>>);
 
-/// Shakes hands with whatever listens at `host` and `port`.
-pub async fn greet(webhook: &Webhook, host: &str, port: u16) -> Greeting {
+/// Makes a TLS handshake with whatever listens at `host` and `port`.
+pub async fn handshake(webhook: &Webhook, host: &str, port: u16) -> Handshake {
     match connect(host, port).await {
-        Ok(stream) => shake_hands(webhook, stream).await,
+        Ok(stream) => handshake_on(webhook, stream).await,
         Err(dial) => (Ok(dial), Vec::new()),
     }
 }
 
-/// Shakes hands with a pod through the kubelet, as `kubectl port-forward` would.
-pub async fn greet_forwarded(
-    api: &Api,
+/// Makes a TLS handshake with a pod through the kubelet, as `kubectl port-forward` would.
+pub async fn handshake_forwarded(
+    client: &Client,
     webhook: &Webhook,
     pod: &Pod,
     port: u16,
-) -> Option<Greeting> {
-    let pods = kube::Api::<Pod>::namespaced(api.client(), pod.metadata.namespace.as_deref()?);
+) -> Option<Handshake> {
+    let pods = kube::Api::<Pod>::namespaced(client.kube(), pod.metadata.namespace.as_deref()?);
     let attempt = async {
         let mut forward = pods.portforward(pod.metadata.name.as_deref()?, &[port]).await.ok()?;
-        let greeting = shake_hands(webhook, forward.take_stream(port)?).await;
+        let handshake = handshake_on(webhook, forward.take_stream(port)?).await;
         forward.abort();
-        Some(greeting).filter(|(_, chain)| !chain.is_empty())
+        Some(handshake).filter(|(_, chain)| !chain.is_empty())
     };
     timeout(FORWARD_TIME, attempt).await.ok()?
 }
@@ -61,7 +63,7 @@ pub async fn greet_forwarded(
 /// Opens a connection for one review.
 pub async fn open(webhook: &Webhook, host: &str, port: u16) -> Seen<TlsStream<TcpStream>> {
     let stream = connect(host, port).await.map_err(|_| "it took no second connection")?;
-    start_tls(webhook, stream, Arc::default()).await.map_err(|error| explain(&error))
+    start_tls(webhook, stream, Arc::default()).await.map_err(|error| describe(&error))
 }
 
 pub async fn post(
@@ -77,13 +79,13 @@ pub async fn post(
         .header(ACCEPT, "application/json, */*")
         .header(USER_AGENT, NAME)
         .body(Full::new(Bytes::from(body)))
-        .map_err(|error| explain(&error))?;
+        .map_err(|error| describe(&error))?;
     let handshake = hyper::client::conn::http1::Builder::new()
         .title_case_headers(true)
         .handshake(TokioIo::new(stream));
-    let (mut sender, connection) = handshake.await.map_err(|error| explain(&error))?;
+    let (mut sender, connection) = handshake.await.map_err(|error| describe(&error))?;
     let exchange = async move {
-        Answer::read(sender.send_request(request).await.map_err(|e| explain(&e))?, limit).await
+        Answer::read(sender.send_request(request).await.map_err(|e| describe(&e))?, limit).await
     };
     // The connection is driven here, so that it ends when the caller stops waiting.
     tokio::select! {
@@ -100,10 +102,10 @@ async fn connect(host: &str, port: u16) -> Result<TcpStream, Dial> {
     })
 }
 
-async fn shake_hands(webhook: &Webhook, stream: impl AsyncRead + AsyncWrite + Unpin) -> Greeting {
-    let witness = Arc::new(Witness::default());
-    let outcome = timeout(HANDSHAKE_TIME, start_tls(webhook, stream, Arc::clone(&witness))).await;
-    let chain = std::mem::take(&mut *witness.0.lock());
+async fn handshake_on(webhook: &Webhook, stream: impl AsyncRead + AsyncWrite + Unpin) -> Handshake {
+    let recorder = Arc::new(ChainRecorder::default());
+    let outcome = timeout(HANDSHAKE_TIME, start_tls(webhook, stream, Arc::clone(&recorder))).await;
+    let chain = std::mem::take(&mut *recorder.0.lock());
     let dial = match outcome {
         Ok(Ok(_)) => Ok(Dial::Open),
         Err(_) => Ok(Dial::Mute),
@@ -120,29 +122,24 @@ async fn shake_hands(webhook: &Webhook, stream: impl AsyncRead + AsyncWrite + Un
 async fn start_tls<S: AsyncRead + AsyncWrite + Unpin>(
     webhook: &Webhook,
     stream: S,
-    witness: Arc<Witness>,
+    recorder: Arc<ChainRecorder>,
 ) -> std::io::Result<TlsStream<S>> {
-    let config = ClientConfig::builder_with_provider(provider().into())
+    let config = ClientConfig::builder_with_provider(provider())
         .with_safe_default_protocol_versions()
         .map_err(std::io::Error::other)?
         .dangerous()
-        .with_custom_certificate_verifier(witness)
+        .with_custom_certificate_verifier(recorder)
         .with_no_client_auth();
     let name = ServerName::try_from(webhook.host.clone()).map_err(std::io::Error::other)?;
     TlsConnector::from(Arc::new(config)).connect(name, stream).await
 }
 
-#[expect(deprecated, reason = "ring lacks post-quantum key exchange, but probes hold no secret")]
-fn provider() -> CryptoProvider {
-    rustls::crypto::ring::default_provider()
-}
-
 /// Records the chain and accepts it: it is judged later, by Go's rules, and all that is ever sent
 /// over the connection is a made-up object.
 #[derive(Debug, Default)]
-struct Witness(Mutex<Vec<Vec<u8>>>);
+struct ChainRecorder(Mutex<Vec<Vec<u8>>>);
 
-impl ServerCertVerifier for Witness {
+impl ServerCertVerifier for ChainRecorder {
     fn verify_server_cert(
         &self,
         leaf: &CertificateDer<'_>,

@@ -6,7 +6,7 @@ use futures::{StreamExt, stream};
 use serde_json::Value;
 use tokio::time::{Instant, timeout};
 
-use super::{PARALLEL_VISITS, Session};
+use super::{Answer, PARALLEL_PROBES, Session};
 use crate::facts::{DryRun, DryRunEnd, Seen};
 use crate::matching::{Match, Operation, Request, Resource};
 use crate::sample::is_well_known;
@@ -19,19 +19,19 @@ type Matched = Vec<(usize, Match)>;
 
 /// Sends, for each webhook, the request that meets the fewest others on its way.
 pub async fn run_all(session: &Session<'_>, samples: &[Seen<Vec<Request>>]) -> Vec<DryRun> {
-    let flooding = session.flooding.lock().clone();
+    let oversized = session.oversized.lock().clone();
     let mut chosen: Vec<(Request, Matched)> = Vec::new();
     for requests in samples.iter().flatten() {
         let best = requests
             .iter()
             .filter(|request| request.operation == Operation::Create)
             .map(|request| (request.clone(), matched(session, request)))
-            .filter(|(_, matched)| matched.iter().all(|(index, _)| !flooding.contains(index)))
+            .filter(|(_, matched)| matched.iter().all(|(index, _)| !oversized.contains(index)))
             .min_by_key(|(request, matched)| (!is_well_known(&request.resource), matched.len()));
         chosen.extend(best.filter(|best| !chosen.contains(best)));
     }
     let runs = stream::iter(chosen).map(|(request, matched)| run(session, request, matched));
-    runs.buffered(PARALLEL_VISITS).collect::<Vec<_>>().await.into_iter().flatten().collect()
+    runs.buffered(PARALLEL_PROBES).collect::<Vec<_>>().await.into_iter().flatten().collect()
 }
 
 fn matched(session: &Session<'_>, request: &Request) -> Matched {
@@ -54,7 +54,7 @@ async fn run(session: &Session<'_>, request: Request, matched: Matched) -> Optio
         _ => String::new(),
     };
     let path = format!("{}{place}/{name}?dryRun=All", request.resource.api_path());
-    let create = session.api.send(&path, Some(request.object.to_string().into()), ANSWER_BYTES);
+    let create = Answer::to(session.client, &path, request.object.to_string().into(), ANSWER_BYTES);
     let started = Instant::now();
     let end = match timeout(DRY_RUN_TIME, create).await {
         Err(_) => DryRunEnd::Abandoned,
@@ -74,6 +74,6 @@ async fn honours_dry_run(session: &Session<'_>, resource: &Resource) -> bool {
         return true;
     }
     let path = format!("/apis/apiregistration.k8s.io/v1/apiservices/{version}.{group}");
-    let service = session.api.get::<Value>(&path).await;
+    let service = session.client.get::<Value>(&path).await;
     service.is_ok_and(|service| service.pointer("/spec/service").is_none_or(Value::is_null))
 }

@@ -5,32 +5,33 @@
 use std::pin::pin;
 use std::time::Duration;
 
+use doorward_kube::Client;
 use futures::future::maybe_done;
 use http::StatusCode;
 use k8s_openapi::api::core::v1::Pod;
 use tokio::time::{Instant, timeout, timeout_at};
 
-use crate::api::{Answer, Api};
+use super::Answer;
 use crate::facts::{Dial, Seen};
 use crate::sample::NAME;
 
 /// A little more than the 10 s after which the API server gives up on a TLS handshake, which tells
 /// a mute process from lost packets.
 const DIAL_TIME: Duration = Duration::from_secs(13);
-/// How long a dial may take before other ways of knocking are tried.
+/// How long a dial may take before plain HTTP and another port are tried.
 const PROMPT: Duration = Duration::from_secs(2);
 const OVERHEAD_TIME: Duration = Duration::from_secs(6);
 const STATUS_BYTES: usize = 64 << 10;
 
 /// One pod behind the API server's proxy.
 pub struct Proxy<'a> {
-    api: &'a Api,
+    client: &'a Client,
     pod: &'a Pod,
 }
 
 impl<'a> Proxy<'a> {
-    pub fn new(api: &'a Api, pod: &'a Pod) -> Self {
-        Self { api, pod }
+    pub fn new(client: &'a Client, pod: &'a Pod) -> Self {
+        Self { client, pod }
     }
 
     /// Times a proxy request for a pod that does not exist. It passes authorization and admission
@@ -38,9 +39,10 @@ impl<'a> Proxy<'a> {
     pub async fn overhead(&self) -> Seen<Duration> {
         let started = Instant::now();
         let path = self.path_to(&format!("{NAME}-absent"), "/");
-        let answer = timeout(OVERHEAD_TIME, self.api.send(&path, None, STATUS_BYTES))
-            .await
-            .map_err(|_| "the API server's proxy is itself too slow")??;
+        let answer =
+            timeout(OVERHEAD_TIME, Answer::to(self.client, &path, Vec::new(), STATUS_BYTES))
+                .await
+                .map_err(|_| "the API server's proxy is itself too slow")??;
         match answer.status {
             StatusCode::NOT_FOUND => Ok(started.elapsed()),
             status => {
@@ -56,19 +58,19 @@ impl<'a> Proxy<'a> {
             Ok(overhead) => Instant::now() + DIAL_TIME + overhead,
             Err(reason) => return (Err(reason), None),
         };
-        let mut secure = pin!(self.knock("https", port));
+        let mut secure = pin!(self.get("https", port));
         if let Ok(dial) = timeout(PROMPT, secure.as_mut()).await {
             return (dial, None);
         }
         // A TLS server turns plain HTTP away at once, however slow its handler is.
         let plain = async {
-            match self.knock("http", port).await {
+            match self.get("http", port).await {
                 Ok(Dial::Open) => Ok(Dial::Open),
                 _ => std::future::pending().await,
             }
         };
         let other_port = self.other_port(port);
-        let mut other = pin!(maybe_done(self.knock("http", other_port)));
+        let mut other = pin!(maybe_done(self.get("http", other_port)));
         let first = async {
             tokio::select! {
                 dial = secure => dial,
@@ -84,13 +86,13 @@ impl<'a> Proxy<'a> {
     /// Sends a review. An error of the proxy's own is not the webhook's answer.
     pub async fn post(&self, port: u16, path: &str, body: Vec<u8>, limit: usize) -> Seen<Answer> {
         let path = self.path_to(&self.address("https", port), path);
-        let answer = self.api.send(&path, Some(body), limit).await?;
+        let answer = Answer::to(self.client, &path, body, limit).await?;
         answer.failure().map_or(Ok(answer), Err)
     }
 
-    async fn knock(&self, scheme: &str, port: u16) -> Seen<Dial> {
+    async fn get(&self, scheme: &str, port: u16) -> Seen<Dial> {
         let path = self.path_to(&self.address(scheme, port), &format!("/{NAME}"));
-        let answer = self.api.send(&path, None, STATUS_BYTES).await?;
+        let answer = Answer::to(self.client, &path, Vec::new(), STATUS_BYTES).await?;
         match answer.failure() {
             // Some webhook stood in the way of the proxy request itself.
             Some(message) if message.contains("webhook \"") => Err(message),

@@ -5,7 +5,7 @@ mod text;
 
 use std::fmt;
 
-use serde::{Serialize, Serializer};
+use serde::Serialize;
 
 pub use self::safe::{json_argument, kubectl_for, printable, word};
 use crate::webhook::Phase;
@@ -14,7 +14,7 @@ use crate::webhook::Phase;
 #[derive(Debug, Clone, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Report {
-    /// The gravest first.
+    /// The most severe first.
     pub findings: Vec<Finding>,
     /// The checks that could not run.
     pub not_checked: Vec<NotChecked>,
@@ -138,7 +138,8 @@ pub enum Severity {
 }
 
 /// The kinds of finding. `docs/doctor.md` explains each.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "kebab-case")]
 #[expect(missing_docs, reason = "each is documented for users under its id")]
 pub enum Id {
     ServiceMissing,
@@ -162,35 +163,7 @@ pub enum Id {
     MissesSubresource,
 }
 
-impl Id {
-    /// The id as reports show it.
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::ServiceMissing => "service-missing",
-            Self::NoEndpoints => "no-endpoints",
-            Self::Unreachable => "unreachable",
-            Self::TlsUntrusted => "tls-untrusted",
-            Self::TlsWrongName => "tls-wrong-name",
-            Self::TlsExpired => "tls-expired",
-            Self::TlsExpiring => "tls-expiring",
-            Self::BlocksOwnPods => "blocks-own-pods",
-            Self::BlocksEachOther => "blocks-each-other",
-            Self::InterceptsLifeline => "intercepts-lifeline",
-            Self::TimeoutBudget => "timeout-budget",
-            Self::Slow => "slow",
-            Self::FailingOpen => "failing-open",
-            Self::DropsFields => "drops-fields",
-            Self::BadPatch => "bad-patch",
-            Self::BadResponse => "bad-response",
-            Self::NotIdempotent => "not-idempotent",
-            Self::MutatesPodUpdates => "mutates-pod-updates",
-            Self::MissesSubresource => "misses-subresource",
-        }
-    }
-}
-
-impl Serialize for Id {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(self.as_str())
-    }
+/// The name that a variant has in JSON.
+pub(crate) fn name_of(variant: impl Serialize) -> String {
+    serde_json::json!(variant).as_str().unwrap_or_default().to_owned()
 }

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use super::{Finding, Health, Report, Severity};
+use super::{Finding, Report, Severity, name_of};
 
 impl Display for Report {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
@@ -25,14 +25,9 @@ impl Report {
     fn write_table(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let mut rows = vec![["WEBHOOK", "TYPE", "HEALTH", "WHILE IT IS DOWN"].map(str::to_owned)];
         rows.extend(self.webhooks.iter().map(|each| {
-            let health = match each.health {
-                Health::Error => "error",
-                Health::Warning => "warning",
-                Health::NotChecked => "not checked",
-                Health::Healthy => "healthy",
-            };
+            let health = name_of(each.health).replace('-', " ");
             let name = format!("{}/{}", each.configuration, each.webhook);
-            [name, each.phase.to_string(), health.to_owned(), each.if_down.clone()]
+            [name, each.phase.to_string(), health, each.if_down.clone()]
         }));
         let name_width = rows.iter().map(|[name, ..]| name.len()).max().unwrap_or_default();
         let health_width =
@@ -63,13 +58,9 @@ impl Report {
 
 impl Display for Finding {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let severity = match self.severity {
-            Severity::Error => "error",
-            Severity::Warning => "warning",
-            Severity::Info => "info",
-        };
-        let Self { id, configuration, webhook, message, .. } = self;
-        writeln!(f, "{severity}[{}]: {configuration}/{webhook}\n  {message}", id.as_str())?;
+        let Self { id, severity, configuration, webhook, message, .. } = self;
+        let (id, severity) = (name_of(id), name_of(severity));
+        writeln!(f, "{severity}[{id}]: {configuration}/{webhook}\n  {message}")?;
         for (title, text) in [("Evidence", &self.evidence), ("Fix", &self.fix)] {
             writeln!(f, "  {title}:")?;
             text.lines().try_for_each(|line| writeln!(f, "    {line}"))?;

@@ -1,16 +1,15 @@
 //! Requests that a webhook's rules, selectors and conditions let through.
 
 mod objects;
-mod shape;
 
+use doorward_core::names::NAMESPACE_NAME_LABEL;
+use doorward_schema::{Fields, Schema};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use serde_json::Value;
 
 pub use self::objects::{WELL_KNOWN, finalizer_removal, is_well_known};
-pub use self::shape::{Definitions, Shape};
 use crate::facts::{Facts, Seen};
-use crate::matching::{
-    KnownLabels, Labels, Match, NAME_LABEL, Namespace, Operation, Request, Resource, merge,
-};
+use crate::matching::{KnownLabels, Labels, Match, Namespace, Request, Resource, WRITES, merge};
 use crate::webhook::Webhook;
 
 /// The name of every probe object, and of the user in direct calls.
@@ -28,7 +27,7 @@ pub fn choose(facts: &Facts, webhook: &Webhook) -> Seen<Vec<Request>> {
     let mut covered = facts
         .resources
         .iter()
-        .filter(|resource| Operation::ALL.iter().any(|&op| webhook.has_rule_for(op, resource)))
+        .filter(|resource| WRITES.iter().any(|&op| webhook.has_rule_for(op, resource)))
         .collect::<Vec<_>>();
     if covered.is_empty() {
         return Err("its rules name no stored resource that this cluster serves".to_owned());
@@ -53,6 +52,13 @@ pub fn choose(facts: &Facts, webhook: &Webhook) -> Seen<Vec<Request>> {
     }
 }
 
+/// `object` with the fields of a sample that it lacks.
+pub fn filled(object: &Value, schema: &Schema, fields: Fields) -> Value {
+    let mut sample = schema.sample(fields);
+    merge(&mut sample, object.clone());
+    sample
+}
+
 /// A few namespaces that the selector matches, the most ordinary first.
 fn namespaces_for(facts: &Facts, webhook: &Webhook) -> Vec<Namespace> {
     let fallback = [Namespace::named("default")];
@@ -75,14 +81,16 @@ fn candidates<'a>(
     let places: Vec<_> = if resource.is("", "namespaces") {
         // A Namespace is matched by its own labels.
         labels.extend(satisfying(&webhook.namespace_selector));
-        name.clone_from(labels.entry(NAME_LABEL.to_owned()).or_insert_with(|| NAME.to_owned()));
+        name.clone_from(
+            labels.entry(NAMESPACE_NAME_LABEL.to_owned()).or_insert_with(|| NAME.to_owned()),
+        );
         vec![Some(Namespace { name: name.clone(), labels: KnownLabels::exactly(labels.clone()) })]
     } else if resource.namespaced {
         namespaces.iter().cloned().map(Some).collect()
     } else {
         vec![None]
     };
-    let operations = Operation::ALL.into_iter().filter(|&op| webhook.has_rule_for(op, resource));
+    let operations = WRITES.into_iter().filter(|&op| webhook.has_rule_for(op, resource));
     let pairs = operations.flat_map(move |op| places.clone().into_iter().map(move |p| (op, p)));
     pairs.map(move |(operation, namespace)| {
         let mut request = Request::new(operation, resource.clone(), namespace, &name, NAME)

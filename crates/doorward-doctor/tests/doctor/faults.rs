@@ -12,97 +12,103 @@ use rcgen::{BasicConstraints, CertificateParams, IsCa, KeyPair};
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
 
+use crate::cluster::{Behaviour, Cluster};
 use crate::mutators;
-use crate::ward::{Behaviour, Ward};
 
 const DAY: Duration = Duration::from_secs(24 * 3600);
 
-pub async fn services(ward: &mut Ward) -> Result<()> {
-    ward.behind_service("sound", Reply::allow).await?;
-    ward.at_url("sound-url", Reply::allow).await?;
-    ward.at_url("denying", |request| {
-        Reply::Response(json!({"uid": request["uid"], "allowed": false}))
-    })
-    .await?;
-    ward.orphan("orphan")?.expect(ServiceMissing, Error);
+pub async fn services(cluster: &mut Cluster) -> Result<()> {
+    cluster.behind_service("sound", Reply::allow).await?;
+    cluster.at_url("sound-url", Reply::allow).await?;
+    cluster
+        .at_url("denying", |request| {
+            Reply::Response(json!({"uid": request["uid"], "allowed": false}))
+        })
+        .await?;
+    cluster.orphan("orphan")?.expect(ServiceMissing, Error);
     let hostile = json!({"namespace": "\u{1b}[2J$(touch hacked)", "name": "'; touch hacked; '\n"});
-    ward.orphan("hostile")?
+    cluster
+        .orphan("hostile")?
         .with(json!({"clientConfig": {"service": hostile}}))
         .expect(ServiceMissing, Error);
-    ward.vacant("unready", false).await?.expect(NoEndpoints, Error);
+    cluster.vacant("unready", false).await?.expect(NoEndpoints, Error);
     let wrong_port = json!({"clientConfig": {"service": {"port": 8443}}});
-    ward.behind_service("wrong-port", Reply::allow)
+    cluster
+        .behind_service("wrong-port", Reply::allow)
         .await?
         .with(wrong_port)
         .expect(NoEndpoints, Error);
     let nowhere = json!({"namespaceSelector": {"matchLabels": {"nobody": "has-this"}}});
-    ward.behind_service("unmatched", Reply::allow).await?.with(nowhere);
+    cluster.behind_service("unmatched", Reply::allow).await?.with(nowhere);
     Ok(())
 }
 
 /// Returns the listeners that take connections and never answer.
-pub async fn routes(ward: &mut Ward) -> Result<Vec<TcpListener>> {
-    let port = ward.behind_service("dropped", Reply::allow).await?.expect(Unreachable, Error).port;
-    ward.pod.drop_port(port)?;
-    let open = ward.behind_service("dropped-open", Reply::allow).await?.ignored();
+pub async fn routes(cluster: &mut Cluster) -> Result<Vec<TcpListener>> {
+    let port =
+        cluster.behind_service("dropped", Reply::allow).await?.expect(Unreachable, Error).port;
+    cluster.pod.drop_port(port)?;
+    let open = cluster.behind_service("dropped-open", Reply::allow).await?.ignored();
     let port = open.expect(Unreachable, Error).expect(FailingOpen, Warning).port;
-    ward.pod.drop_port(port)?;
+    cluster.pod.drop_port(port)?;
     let policy = json!({"metadata": {"name": "deny-all"}, "spec": {"podSelector": {}}});
-    ward.create("/apis/networking.k8s.io/v1/namespaces/dropped-open/networkpolicies", policy)
+    cluster
+        .create("/apis/networking.k8s.io/v1/namespaces/dropped-open/networkpolicies", policy)
         .await?;
 
-    ward.vacant("closed", true).await?.expect(Unreachable, Error);
-    ward.vacant_url("closed-url")?.expect(Unreachable, Error);
-    ward.vacant_url("closed-url-open")?
+    cluster.vacant("closed", true).await?.expect(Unreachable, Error);
+    cluster.vacant_url("closed-url")?.expect(Unreachable, Error);
+    cluster
+        .vacant_url("closed-url-open")?
         .ignored()
         .expect(Unreachable, Error)
         .expect(FailingOpen, Warning);
-    ward.vacant_url("on-delete")?.on(&["DELETE"], "", &["configmaps"]);
+    cluster.vacant_url("on-delete")?.on(&["DELETE"], "", &["configmaps"]);
 
-    let frozen = ward.vacant("frozen", true).await?.expect(Slow, Error).port;
-    let frozen_url = ward.vacant_url("frozen-url")?.expect(Slow, Error).port;
-    ward.behind_service("silent", |_| Reply::Never).await?.expect(Slow, Error);
+    let frozen = cluster.vacant("frozen", true).await?.expect(Slow, Error).port;
+    let frozen_url = cluster.vacant_url("frozen-url")?.expect(Slow, Error).port;
+    cluster.behind_service("silent", |_| Reply::Never).await?.expect(Slow, Error);
     let dawdle =
         |request: &Value| Reply::Late(Duration::from_secs(3), Reply::allow(request).into());
-    ward.at_url("dawdling", dawdle).await?.expect(Slow, Warning);
-    Ok(vec![ward.pod.listen(frozen)?, TcpListener::bind(("127.0.0.1", frozen_url)).await?])
+    cluster.at_url("dawdling", dawdle).await?.expect(Slow, Warning);
+    Ok(vec![cluster.pod.listen(frozen)?, TcpListener::bind(("127.0.0.1", frozen_url)).await?])
 }
 
-pub async fn certificates(ward: &mut Ward) -> Result<()> {
+pub async fn certificates(cluster: &mut Cluster) -> Result<()> {
     let faults = [("untrusted", TlsUntrusted), ("misnamed", TlsWrongName), ("expired", TlsExpired)];
     for (fault, id) in faults {
-        let certificate = faulty_certificate(ward, &format!("webhook.{fault}.svc"), id)?;
-        ward.presenting(fault, &certificate, Reply::allow).await?.expect(id, Error);
-        let certificate = faulty_certificate(ward, "127.0.0.1", id)?;
+        let certificate = faulty_certificate(cluster, &format!("webhook.{fault}.svc"), id)?;
+        cluster.presenting(fault, &certificate, Reply::allow).await?.expect(id, Error);
+        let certificate = faulty_certificate(cluster, "127.0.0.1", id)?;
         let open =
-            ward.presenting_at_url(&format!("{fault}-open"), &certificate, Reply::allow).await?;
+            cluster.presenting_at_url(&format!("{fault}-open"), &certificate, Reply::allow).await?;
         open.ignored().expect(id, Error).expect(FailingOpen, Warning);
     }
-    let certificate = faulty_certificate(ward, "webhook.expiring.svc", TlsExpiring)?;
-    ward.presenting("expiring", &certificate, Reply::allow).await?.expect(TlsExpiring, Warning);
+    let certificate = faulty_certificate(cluster, "webhook.expiring.svc", TlsExpiring)?;
+    cluster.presenting("expiring", &certificate, Reply::allow).await?.expect(TlsExpiring, Warning);
 
     let key = KeyPair::generate()?;
     let mut params = CertificateParams::new(["webhook.own-authority.svc".to_owned()])?;
     params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
     let own = Certificate { pem: params.self_signed(&key)?.pem(), key: key.serialize_pem() };
     let bundle = json!({"clientConfig": {"caBundle": BASE64_STANDARD.encode(&own.pem)}});
-    ward.presenting("own-authority", &own, Reply::allow).await?.with(bundle);
+    cluster.presenting("own-authority", &own, Reply::allow).await?.with(bundle);
     Ok(())
 }
 
-fn faulty_certificate(ward: &Ward, name: &str, fault: Id) -> Result<Certificate> {
+fn faulty_certificate(cluster: &Cluster, name: &str, fault: Id) -> Result<Certificate> {
     let mut params = CertificateParams::new([name.to_owned()])?;
     let now = std::time::SystemTime::now();
     match fault {
         TlsUntrusted => return Authority::new()?.sign(&params),
-        TlsWrongName => return ward.plane.authority().issue(&["elsewhere.example.com"]),
+        TlsWrongName => return cluster.plane.authority().issue(&["elsewhere.example.com"]),
         TlsExpired => params.not_after = (now - DAY).into(),
         _ => params.not_after = (now + 3 * DAY).into(),
     }
-    ward.plane.authority().sign(&params)
+    cluster.plane.authority().sign(&params)
 }
 
-pub async fn replies(ward: &mut Ward) -> Result<()> {
+pub async fn replies(cluster: &mut Cluster) -> Result<()> {
     let malformed: [(&str, Behaviour); 4] = [
         ("no-uid", |_| Reply::Response(json!({"allowed": true}))),
         ("crashing", |_| Reply::Raw(StatusCode::INTERNAL_SERVER_ERROR, "\u{1b}[31mpanic".into())),
@@ -112,13 +118,13 @@ pub async fn replies(ward: &mut Ward) -> Result<()> {
         ("flooding", |_| Reply::Flood(16)),
     ];
     for (name, behaviour) in malformed {
-        ward.behind_service(name, behaviour).await?.mutating().expect(BadResponse, Error);
+        cluster.behind_service(name, behaviour).await?.mutating().expect(BadResponse, Error);
     }
-    ward.at_url("patching-validator", mutators::annotating).await?.expect(BadResponse, Error);
+    cluster.at_url("patching-validator", mutators::annotating).await?.expect(BadResponse, Error);
     Ok(())
 }
 
-pub async fn mutations(ward: &mut Ward) -> Result<()> {
+pub async fn mutations(cluster: &mut Cluster) -> Result<()> {
     let cases: [(&str, Behaviour, _); 7] = [
         ("deliberate", mutators::deliberate, None),
         ("annotating", mutators::annotating, None),
@@ -129,23 +135,24 @@ pub async fn mutations(ward: &mut Ward) -> Result<()> {
         ("appending", mutators::always_appending, Some((NotIdempotent, Warning))),
     ];
     for (name, behaviour, expected) in cases {
-        let hook = ward.at_url(name, behaviour).await?.mutating();
+        let hook = cluster.at_url(name, behaviour).await?.mutating();
         expected.map(|(id, severity)| hook.expect(id, severity));
     }
-    ward.behind_service("old-types", mutators::with_old_types)
+    cluster
+        .behind_service("old-types", mutators::with_old_types)
         .await?
         .mutating()
         .expect(DropsFields, Error);
 
-    ward.plane.apply(WIDGETS).await?;
-    let widgets = ward.at_url("old-widget", mutators::with_an_old_widget).await?.mutating();
+    cluster.plane.apply(WIDGETS).await?;
+    let widgets = cluster.at_url("old-widget", mutators::with_an_old_widget).await?.mutating();
     widgets.on(&["CREATE"], "example.com", &["*"]).expect(DropsFields, Error);
 
     for (name, behaviour, severity) in [
         ("rescheduling", mutators::setting_the_scheduler as Behaviour, Warning),
         ("annotating-updates", mutators::annotating, Info),
     ] {
-        let hook = ward.at_url(name, behaviour).await?.mutating();
+        let hook = cluster.at_url(name, behaviour).await?.mutating();
         hook.on(&["CREATE", "UPDATE"], "", &["pods"]).expect(MutatesPodUpdates, severity);
     }
     Ok(())
@@ -172,35 +179,41 @@ spec:
             required: [size]
             properties: {size: {type: string}, colour: {type: string}}";
 
-pub async fn rules(ward: &mut Ward) -> Result<()> {
-    ward.behind_service("selfish", Reply::allow)
+pub async fn rules(cluster: &mut Cluster) -> Result<()> {
+    cluster
+        .behind_service("selfish", Reply::allow)
         .await?
         .only_in(&["selfish"])
         .expect(BlocksOwnPods, Error);
-    ward.behind_service("selfish-open", Reply::allow).await?.only_in(&["selfish-open"]).ignored();
+    cluster
+        .behind_service("selfish-open", Reply::allow)
+        .await?
+        .only_in(&["selfish-open"])
+        .ignored();
     for (name, other) in [("ping", "pong"), ("pong", "ping")] {
-        ward.behind_service(name, Reply::allow)
+        cluster
+            .behind_service(name, Reply::allow)
             .await?
             .only_in(&[other])
             .expect(BlocksEachOther, Error);
     }
-    ward.behind_service("one-way", Reply::allow).await?.only_in(&["sound"]);
+    cluster.behind_service("one-way", Reply::allow).await?.only_in(&["sound"]);
 
     let lifelines =
-        ward.at_url("lifelines", Reply::allow).await?.with(json!({"objectSelector": null}));
+        cluster.at_url("lifelines", Reply::allow).await?.with(json!({"objectSelector": null}));
     lifelines.on(&["UPDATE"], "*", &["leases", "nodes"]).expect(InterceptsLifeline, Error);
 
     for (name, seconds) in [("patient", 30), ("patient-too", 20), ("brisk", 14), ("brisk-too", 10)]
     {
         let group = name.trim_end_matches("-too");
         let selector = json!({"matchLabels": {"hook": group}});
-        let hook = ward.at_url(name, Reply::allow).await?.mutating();
+        let hook = cluster.at_url(name, Reply::allow).await?.mutating();
         hook.with(json!({"timeoutSeconds": seconds, "objectSelector": selector}));
         if name == "patient" {
             hook.expect(TimeoutBudget, Warning);
         }
     }
-    let side_door = ward.at_url("side-door", Reply::allow).await?;
+    let side_door = cluster.at_url("side-door", Reply::allow).await?;
     side_door.on(&["CREATE", "UPDATE"], "apps", &["deployments"]).expect(MissesSubresource, Info);
     Ok(())
 }

@@ -8,31 +8,32 @@ use doorward_doctor::{Health, Id, Report};
 use doorward_testbed::{Call, Identity, Network, Relay, Stub, eventually, run};
 use serde_json::json;
 
+use crate::cluster::{Cluster, doctor, finding, findings_of};
 use crate::faults;
-use crate::ward::{Ward, doctor, finding, findings_of};
 
 #[tokio::test(flavor = "multi_thread")]
 async fn every_fault_is_found_and_no_twin_is_blamed() -> Result<()> {
     let Some(network) = Network::enter().await? else { return Ok(()) };
-    let mut ward = Ward::new(&network, network.control_plane().start().await?, "webhook-0").await?;
-    faults::mutations(&mut ward).await?;
-    faults::services(&mut ward).await?;
-    let _frozen = faults::routes(&mut ward).await?;
-    faults::certificates(&mut ward).await?;
-    faults::replies(&mut ward).await?;
-    faults::rules(&mut ward).await?;
-    ward.plane.apply(include_str!("../../../../deploy/doctor-rbac.yaml")).await?;
-    ward.plane.apply(LISTER).await?;
-    ward.register().await?;
+    let mut cluster =
+        Cluster::new(&network, network.control_plane().start().await?, "webhook-0").await?;
+    faults::mutations(&mut cluster).await?;
+    faults::services(&mut cluster).await?;
+    let _frozen = faults::routes(&mut cluster).await?;
+    faults::certificates(&mut cluster).await?;
+    faults::replies(&mut cluster).await?;
+    faults::rules(&mut cluster).await?;
+    cluster.plane.apply(include_str!("../../../../deploy/doctor-rbac.yaml")).await?;
+    cluster.plane.apply(LISTER).await?;
+    cluster.register().await?;
 
-    alone_it_only_reads(&ward).await?;
-    without_rights_nothing_is_healthy(&ward).await?;
-    let report = probes_are_dry_runs_without_credentials(&ward).await?;
-    ward.assert_expected(&report);
+    alone_it_only_reads(&cluster).await?;
+    without_rights_nothing_is_healthy(&cluster).await?;
+    let report = probes_are_dry_runs_without_credentials(&cluster).await?;
+    cluster.assert_expected(&report);
     faults_are_told_apart(&report);
     what_could_not_be_checked_is_named(&report);
-    metrics_remember(&ward).await?;
-    pasted_fixes_mend(&ward).await
+    metrics_remember(&cluster).await?;
+    pasted_fixes_mend(&cluster).await
 }
 
 const LISTER: &str = "
@@ -42,34 +43,35 @@ metadata: {name: lister}
 rules: [{apiGroups: [admissionregistration.k8s.io], resources: ['*'], verbs: [list]}]";
 
 /// A kubeconfig for a new service account that has these ClusterRoles.
-async fn account(ward: &Ward, name: &str, roles: &[&str]) -> Result<(PathBuf, Relay)> {
+async fn account(cluster: &Cluster, name: &str, roles: &[&str]) -> Result<(PathBuf, Relay)> {
     let accounts = "/api/v1/namespaces/default/serviceaccounts";
-    ward.create(accounts, json!({"metadata": {"name": name}})).await?;
+    cluster.create(accounts, json!({"metadata": {"name": name}})).await?;
     for role in roles {
         let binding = json!({
             "metadata": {"name": format!("{name}-{role}")},
             "roleRef": {"kind": "ClusterRole", "name": role},
             "subjects": [{"kind": "ServiceAccount", "namespace": "default", "name": name}],
         });
-        ward.create("/apis/rbac.authorization.k8s.io/v1/clusterrolebindings", binding).await?;
+        cluster.create("/apis/rbac.authorization.k8s.io/v1/clusterrolebindings", binding).await?;
     }
-    let relay = ward.plane.relay()?;
+    let relay = cluster.plane.relay()?;
     let identity = Identity::ServiceAccount("default", name);
-    let kubeconfig = ward.plane.kubeconfig_for(&identity).await?;
+    let kubeconfig = cluster.plane.kubeconfig_for(&identity).await?;
     // The last role is bound last, and each lets it list.
     let last = if roles.len() > 1 {
         "/api/v1/nodes"
     } else {
         "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations"
     };
-    let read = || async { ward.plane.kubectl_as(&kubeconfig, &["get", "--raw", last]).await?.ok() };
+    let read =
+        || async { cluster.plane.kubectl_as(&kubeconfig, &["get", "--raw", last]).await?.ok() };
     eventually("the binding to be in force", read).await?;
-    Ok((ward.plane.kubeconfig_via(&relay, &identity).await?, relay))
+    Ok((cluster.plane.kubeconfig_via(&relay, &identity).await?, relay))
 }
 
 /// What the webhooks were sent, apart from the API server's renewals of its own Lease.
-fn calls(ward: &Ward) -> impl Iterator<Item = Call> {
-    let all = ward.stubs.iter().flat_map(Stub::calls);
+fn calls(cluster: &Cluster) -> impl Iterator<Item = Call> {
+    let all = cluster.stubs.iter().flat_map(Stub::calls);
     all.filter(|call| call.request["userInfo"]["username"] != "system:apiserver")
 }
 
@@ -77,8 +79,8 @@ fn assert_none_healthy(report: &Report) {
     assert!(report.webhooks.iter().all(|webhook| webhook.health != Health::Healthy), "{report}");
 }
 
-async fn alone_it_only_reads(ward: &Ward) -> Result<()> {
-    let (kubeconfig, relay) = account(ward, "reader", &["doorward-doctor"]).await?;
+async fn alone_it_only_reads(cluster: &Cluster) -> Result<()> {
+    let (kubeconfig, relay) = account(cluster, "reader", &["doorward-doctor"]).await?;
     let report = doctor(&kubeconfig, false).await?;
     finding(&report, "unready", Id::NoEndpoints);
     assert_none_healthy(&report);
@@ -86,12 +88,12 @@ async fn alone_it_only_reads(ward: &Ward) -> Result<()> {
     for request in relay.requests() {
         assert!(request.method == "GET" && !request.path.contains("/proxy"), "{request:?}");
     }
-    assert_eq!(calls(ward).count(), 0);
+    assert_eq!(calls(cluster).count(), 0);
     Ok(())
 }
 
-async fn without_rights_nothing_is_healthy(ward: &Ward) -> Result<()> {
-    let (kubeconfig, _relay) = account(ward, "stranger", &["lister"]).await?;
+async fn without_rights_nothing_is_healthy(cluster: &Cluster) -> Result<()> {
+    let (kubeconfig, _relay) = account(cluster, "stranger", &["lister"]).await?;
     let report = doctor(&kubeconfig, false).await?;
     assert_none_healthy(&report);
     assert_eq!(findings_of(&report, "orphan"), [].into());
@@ -102,20 +104,20 @@ async fn without_rights_nothing_is_healthy(ward: &Ward) -> Result<()> {
     Ok(())
 }
 
-async fn probes_are_dry_runs_without_credentials(ward: &Ward) -> Result<Report> {
+async fn probes_are_dry_runs_without_credentials(cluster: &Cluster) -> Result<Report> {
     let (kubeconfig, relay) =
-        account(ward, "prober", &["doorward-doctor", "doorward-doctor-probe"]).await?;
-    eventually("the CRD to be published", || ward.plane.get("/openapi/v3/apis/example.com/v1"))
+        account(cluster, "prober", &["doorward-doctor", "doorward-doctor-probe"]).await?;
+    eventually("the CRD to be published", || cluster.plane.get("/openapi/v3/apis/example.com/v1"))
         .await?;
     let report = doctor(&kubeconfig, true).await?;
     for request in relay.requests().iter().filter(|request| request.method != "GET") {
         assert!(request.query == "dryRun=All" || request.path.contains("/proxy/"), "{request:?}");
     }
-    for call in calls(ward) {
+    for call in calls(cluster) {
         assert!(!call.headers.contains_key("authorization"), "{call:?}");
         assert!(call.request.is_null() || call.request["dryRun"] == true, "{call:?}");
     }
-    assert_eq!(ward.plane.get("/api/v1/namespaces/default/pods").await?["items"], json!([]));
+    assert_eq!(cluster.plane.get("/api/v1/namespaces/default/pods").await?["items"], json!([]));
     Ok(report)
 }
 
@@ -155,19 +157,19 @@ fn what_could_not_be_checked_is_named(report: &Report) {
 }
 
 /// The dry runs have left their traces, which are enough without `--probe`.
-async fn metrics_remember(ward: &Ward) -> Result<()> {
-    let report = doctor(&ward.plane.kubeconfig(), false).await?;
+async fn metrics_remember(cluster: &Cluster) -> Result<()> {
+    let report = doctor(&cluster.plane.kubeconfig(), false).await?;
     assert!(finding(&report, "dawdling", Id::Slow).evidence.contains("on average"));
     assert!(finding(&report, "closed-url-open", Id::FailingOpen).evidence.contains("1 of 1"));
     Ok(())
 }
 
-async fn pasted_fixes_mend(ward: &Ward) -> Result<()> {
+async fn pasted_fixes_mend(cluster: &Cluster) -> Result<()> {
     let mendable =
         ["orphan", "hostile", "wrong-port", "selfish", "ping", "lifelines", "patient", "side-door"];
     let is_left =
         |report: &Report, name| findings_of(report, name).iter().any(|(id, _)| *id != Id::Slow);
-    let report = doctor(&ward.plane.kubeconfig(), false).await?;
+    let report = doctor(&cluster.plane.kubeconfig(), false).await?;
     assert!(mendable.iter().all(|name| is_left(&report, name)), "{report}");
 
     let findings = report
@@ -176,12 +178,12 @@ async fn pasted_fixes_mend(ward: &Ward) -> Result<()> {
         .filter(|f| f.id != Id::Slow && mendable.contains(&&*f.configuration));
     let script: Vec<_> = findings.map(|finding| &*finding.fix).collect();
     let mut shell = Command::new("/bin/sh");
-    shell.arg("-e").current_dir(ward.plane.dir()).env_clear();
-    shell.env("PATH", ward.plane.binaries().path("")).env("HOME", ward.plane.dir());
-    shell.env("KUBECONFIG", ward.plane.kubeconfig());
+    shell.arg("-e").current_dir(cluster.plane.dir()).env_clear();
+    shell.env("PATH", cluster.plane.binaries().path("")).env("HOME", cluster.plane.dir());
+    shell.env("KUBECONFIG", cluster.plane.kubeconfig());
     run(shell, &script.join("\n")).await?.ok()?;
 
-    let report = doctor(&ward.plane.kubeconfig(), false).await?;
+    let report = doctor(&cluster.plane.kubeconfig(), false).await?;
     for name in mendable.into_iter().chain(["pong"]) {
         ensure!(!is_left(&report, name), "{name} is not mended:\n{report}");
     }

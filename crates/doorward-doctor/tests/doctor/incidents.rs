@@ -8,16 +8,16 @@ use doorward_testbed::{Network, Reply, Stub, Version};
 use serde_json::json;
 use tokio::net::TcpListener;
 
-use crate::ward::{Ward, doctor, finding};
+use crate::cluster::{Cluster, doctor, finding};
 use crate::{kubelet, mutators};
 
 #[tokio::test(flavor = "multi_thread")]
 async fn both_incidents_are_explained() -> Result<()> {
     let Some(network) = Network::enter().await? else { return Ok(()) };
     let plane = network.control_plane().flag("--kubelet-preferred-address-types=ExternalIP");
-    let mut ward = Ward::new(&network, plane.start().await?, "tenancy-7d9c5-x2k4q").await?;
-    eks_with_calico(&mut ward).await?;
-    let report = two_mutators(&mut ward).await?;
+    let mut cluster = Cluster::new(&network, plane.start().await?, "tenancy-7d9c5-x2k4q").await?;
+    eks_with_calico(&mut cluster).await?;
+    let report = two_mutators(&mut cluster).await?;
 
     let unreachable = finding(&report, "tenancy", Unreachable).to_string();
     for words in [
@@ -37,44 +37,44 @@ async fn the_lost_field_is_found_on_1_24_with_openapi_v2() -> Result<()> {
     let plane = network.control_plane().flag("--feature-gates=OpenAPIV3=false");
     let plane = plane.flag("--enable-aggregator-routing=false").start().await?;
     assert!(plane.get("/openapi/v3/api/v1").await.is_err());
-    let mut ward = Ward::new(&network, plane, "webhook-0").await?;
-    services_resolved_by_cluster_ip(&mut ward).await?;
+    let mut cluster = Cluster::new(&network, plane, "webhook-0").await?;
+    services_resolved_by_cluster_ip(&mut cluster).await?;
     // These fill the first page of the list.
     let path = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations";
     for number in 0..260 {
-        ward.create(path, json!({"metadata": {"name": format!("a{number}")}})).await?;
+        cluster.create(path, json!({"metadata": {"name": format!("a{number}")}})).await?;
     }
-    let report = two_mutators(&mut ward).await?;
+    let report = two_mutators(&mut cluster).await?;
     assert!(finding(&report, "unrouted", Unreachable).message.contains("not through its Service"));
     Ok(())
 }
 
 /// Nothing routes cluster IPs here, so only an ExternalName leads anywhere.
-async fn services_resolved_by_cluster_ip(ward: &mut Ward) -> Result<()> {
-    ward.behind_service("unrouted", Reply::allow).await?.expect(Unreachable, Error);
+async fn services_resolved_by_cluster_ip(cluster: &mut Cluster) -> Result<()> {
+    cluster.behind_service("unrouted", Reply::allow).await?.expect(Unreachable, Error);
 
     let listener = TcpListener::bind("127.0.0.1:0").await?;
     let port = listener.local_addr()?.port();
-    let certificate = ward.plane.authority().issue(&["webhook.default.svc"])?;
-    ward.stubs.push(Stub::serve(listener, &certificate, mutators::with_old_types)?);
+    let certificate = cluster.plane.authority().issue(&["webhook.default.svc"])?;
+    cluster.stubs.push(Stub::serve(listener, &certificate, mutators::with_old_types)?);
     let spec = json!({"type": "ExternalName", "externalName": "localhost"});
     let service = json!({"metadata": {"name": "webhook"}, "spec": spec});
-    ward.create("/api/v1/namespaces/default/services", service).await?;
+    cluster.create("/api/v1/namespaces/default/services", service).await?;
     let reference = json!({"clientConfig": {"service": {"namespace": "default", "port": port}}});
-    ward.orphan("external")?.mutating().with(reference).expect(DropsFields, Error);
+    cluster.orphan("external")?.mutating().with(reference).expect(DropsFields, Error);
     Ok(())
 }
 
 /// Both see every pod of `default`, and only one round-trips it through old types.
-async fn two_mutators(ward: &mut Ward) -> Result<Report> {
-    let old = ward.at_url("load-balancer", mutators::with_old_types).await?;
+async fn two_mutators(cluster: &mut Cluster) -> Result<Report> {
+    let old = cluster.at_url("load-balancer", mutators::with_old_types).await?;
     old.mutating().only_in(&["default"]).expect(DropsFields, Error);
-    ward.at_url("mesh", mutators::deliberate).await?.mutating().only_in(&["default"]);
-    ward.register().await?;
+    cluster.at_url("mesh", mutators::deliberate).await?.mutating().only_in(&["default"]);
+    cluster.register().await?;
 
-    let report = doctor(&ward.plane.kubeconfig(), true).await?;
+    let report = doctor(&cluster.plane.kubeconfig(), true).await?;
     println!("{report}");
-    ward.assert_expected(&report);
+    cluster.assert_expected(&report);
     let evidence = &finding(&report, "load-balancer", DropsFields).evidence;
     let fields: Vec<_> = evidence.lines().filter_map(|line| line.strip_prefix("  ")).collect();
     assert!(fields.contains(&"spec.containers[].livenessProbe.grpc"), "{evidence}");
@@ -83,15 +83,15 @@ async fn two_mutators(ward: &mut Ward) -> Result<Report> {
 }
 
 /// A webhook on namespaces, whose ready pod only the kubelet can reach.
-async fn eks_with_calico(ward: &mut Ward) -> Result<()> {
+async fn eks_with_calico(cluster: &mut Cluster) -> Result<()> {
     let system = json!({"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": ["kube-system"]});
     let selectors =
         json!({"objectSelector": null, "namespaceSelector": {"matchExpressions": [system]}});
-    let hook = ward.behind_service("tenancy", Reply::allow).await?.with(selectors);
+    let hook = cluster.behind_service("tenancy", Reply::allow).await?.with(selectors);
     let port = hook.on(&["CREATE"], "", &["namespaces"]).expect(Unreachable, Error).port;
-    ward.pod.drop_packets()?;
+    cluster.pod.drop_packets()?;
 
-    let certificate = ward.plane.authority().issue(&["webhook.tenancy.svc"])?;
+    let certificate = cluster.plane.authority().issue(&["webhook.tenancy.svc"])?;
     let (kubelet, inside) =
         (TcpListener::bind("127.0.0.1:0").await?, TcpListener::bind("127.0.0.1:0").await?);
     let node = json!({
@@ -103,17 +103,18 @@ async fn eks_with_calico(ward: &mut Ward) -> Result<()> {
         },
     });
     tokio::spawn(kubelet::forward(kubelet, certificate.clone(), port, inside.local_addr()?.port()));
-    ward.stubs.push(Stub::serve(inside, &certificate, Reply::allow)?);
-    ward.create("/api/v1/nodes", node).await?;
+    cluster.stubs.push(Stub::serve(inside, &certificate, Reply::allow)?);
+    cluster.create("/api/v1/nodes", node).await?;
 
-    let pod = ward.pod.name();
+    let pod = cluster.pod.name();
     let binding = json!({"metadata": {"name": pod}, "target": {"name": "node"}});
-    ward.create("/api/v1/namespaces/tenancy/bindings", binding).await?;
+    cluster.create("/api/v1/namespaces/tenancy/bindings", binding).await?;
     let owner =
         json!({"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "tenancy-7d9c5", "uid": "1"});
     let patch =
         json!({"metadata": {"labels": {"pod-template-hash": "7d9c5"}, "ownerReferences": [owner]}});
-    ward.plane
+    cluster
+        .plane
         .kubectl(&["-n", "tenancy", "patch", "pod", pod, "-p", &patch.to_string()])
         .await?
         .ok()?;
@@ -124,5 +125,5 @@ async fn eks_with_calico(ward: &mut Ward) -> Result<()> {
         "metadata": {"name": "calico-node"},
         "spec": {"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}, "spec": spec}},
     });
-    ward.create("/apis/apps/v1/namespaces/kube-system/daemonsets", calico).await
+    cluster.create("/apis/apps/v1/namespaces/kube-system/daemonsets", calico).await
 }

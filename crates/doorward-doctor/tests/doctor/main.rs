@@ -7,9 +7,9 @@
     reason = "a panic is how a test fails"
 )]
 
+mod cluster;
 mod faults;
 mod findings;
 mod incidents;
 mod kubelet;
 mod mutators;
-mod ward;

@@ -6,8 +6,9 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use doorward_doctor::{Options, examine};
+use doorward_kube::Client;
 
-use super::Exit;
+use super::{Exit, Format};
 
 /// Find the admission webhooks that hurt a cluster, whoever made them
 #[derive(clap::Args)]
@@ -33,15 +34,9 @@ pub struct Args {
     output: Format,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Format {
-    Text,
-    Json,
-}
-
 pub async fn run(args: Args) -> Result<ExitCode> {
     let Args { kubeconfig, context, probe, output } = args;
-    let client = doorward_cluster::connect(kubeconfig.as_deref(), context.as_deref()).await?;
+    let client = Client::connect(kubeconfig.as_deref(), context.as_deref()).await?;
     let report = examine(client, &Options { kubeconfig, context, probe }, &show_progress).await;
     show_progress("");
     let report = report?;

@@ -1,18 +1,16 @@
 //! `doorward plan`.
 
-use std::collections::BTreeSet;
 use std::io::Write;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use doorward_cluster::Connection;
 use doorward_core::spec::ResourceRule;
 use doorward_plan::names::DEFAULT_NAMESPACE;
 use doorward_plan::{
-    ActivePolicy, Entry, Filter, Location, MATCHES_NOTHING, Plan, PolicyPhase, TargetCluster,
-    WEAKER_PROTECTIONS,
+    ActivePolicy, Entry, Filter, Location, MATCHES_NOTHING, Plan, PolicyPhase, WEAKER_PROTECTIONS,
 };
 
+use super::Format;
 use crate::sources::{self, SourceArgs};
 use crate::terminal::{self, GOOD, NOTE, paint, plain};
 
@@ -38,33 +36,15 @@ pub struct Args {
     sources: SourceArgs,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Format {
-    Text,
-    Json,
-}
-
 pub async fn run(args: Args) -> Result<ExitCode> {
-    let sources = args.sources.load()?;
-    let client = args.sources.named_client().await?;
-    let mut warnings = sources::warnings(&sources, client.is_some());
-    let cluster = match &client {
-        Some(client) => doorward_control::survey(client, &args.namespace).await?,
-        None => TargetCluster::newest(args.namespace),
-    };
-    if cluster.filter != Filter::Conditions {
-        warnings.push(WEAKER_PROTECTIONS.to_owned());
-    }
-    let (policies, mut catalog) = (sources.policy_set(), sources.state.catalog().clone());
-    if let Some(connection) = client.map(|client| Connection::new(client, None)) {
-        let specs = policies.cache_specs();
-        for version in specs.iter().map(|it| it.kind.api_version()).collect::<BTreeSet<_>>() {
-            connection.discover(version, &mut catalog).await?;
-        }
-    }
-    let policies = ActivePolicy::from_files(&policies);
+    let loaded = args.sources.load().await?;
+    let (cluster, catalog) = loaded.target(args.namespace).await?;
+    let policies = ActivePolicy::from_files(&loaded.sources.policy_set());
     let plan = doorward_cel::with_compiler_stack(|| Plan::new(&policies, &cluster, &catalog))?;
-    warnings.iter().for_each(terminal::warn);
+    loaded.warnings().iter().for_each(terminal::warn);
+    if cluster.filter != Filter::Conditions {
+        terminal::warn(WEAKER_PROTECTIONS);
+    }
     let mut out = anstream::stdout();
     match args.output {
         Format::Text => write_plan(&mut out, &plan)?,
@@ -87,12 +67,8 @@ fn write_plan(out: &mut impl Write, plan: &Plan<'_>) -> std::io::Result<()> {
     let none = |is_empty| if is_empty { "\n  none" } else { "" };
     writeln!(out, "\n{}{}", paint(NOTE, "Webhook entries"), none(plan.entries.is_empty()))?;
     plan.entries.iter().try_for_each(|entry| write_entry(out, entry))?;
-    writeln!(
-        out,
-        "\n{}{}",
-        paint(NOTE, "RBAC rules for lookups"),
-        none(plan.permissions.is_empty())
-    )?;
+    let heading = paint(NOTE, "RBAC rules for lookups");
+    writeln!(out, "\n{heading}{}", none(plan.permissions.is_empty()))?;
     plan.permissions.iter().try_for_each(|rule| {
         let guess = if rule.is_known { "" } else { "  # a guess: the kind's CRD was not found" };
         writeln!(out, "  - {rule}{guess}")

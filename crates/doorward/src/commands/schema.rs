@@ -5,11 +5,10 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use doorward_core::spec::{API_VERSION, PolicySpec};
+use doorward_runtime::case::Case;
+use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
-use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde_json::{Map, Value};
-
-use super::test::Case;
 
 /// Print the JSON Schema of a file format, for editors
 #[derive(clap::Args)]
@@ -31,21 +30,13 @@ enum Format {
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 #[expect(dead_code, reason = "only its schema is used")]
 struct AdmissionPolicy {
-    #[schemars(schema_with = "api_version")]
-    api_version: String,
-    #[schemars(schema_with = "kind")]
-    kind: String,
+    #[schemars(extend("const" = API_VERSION))]
+    api_version: Value,
+    #[schemars(extend("const" = "AdmissionPolicy"))]
+    kind: Value,
     metadata: Map<String, Value>,
     spec: PolicySpec,
     status: Option<Map<String, Value>>,
-}
-
-fn api_version(_: &mut SchemaGenerator) -> Schema {
-    json_schema!({"const": API_VERSION})
-}
-
-fn kind(_: &mut SchemaGenerator) -> Schema {
-    json_schema!({"const": "AdmissionPolicy"})
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {

@@ -66,7 +66,7 @@ fn every_pack_passes_its_cases() {
         let params = params.map(|file| format!("={}", file.display())).unwrap_or_default();
         let pack = format!("{}{params}", pack.name());
         let ran = doorward(&["test", "--pack", &pack, folder.to_str().unwrap()]);
-        assert_eq!(ran.code, Some(0), "--pack {pack}:\n{}", ran);
+        assert_eq!(ran.code, Some(0), "--pack {pack}:\n{ran}");
     }
 }
 

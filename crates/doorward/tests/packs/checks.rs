@@ -45,7 +45,7 @@ fn a_validation_has_an_expression_or_else_checks() {
         (json!({"message": "no", "checks": [{"expression": "true"}]}), "belong to each check"),
     ] {
         let ran = check(&validation);
-        assert_eq!(ran.code, Some(2), "{}", ran);
+        assert_eq!(ran.code, Some(2), "{ran}");
         assert!(ran.to_string().contains(mistake), "{}", ran);
     }
 }

@@ -18,7 +18,7 @@ fn check_with(params: &str) -> Output {
 fn a_file_that_sets_nothing_means_the_defaults() {
     for params in ["", "# nothing\n", "---\n", "{}", "\u{feff}excludedNamespaces:\r\n"] {
         let ran = check_with(params);
-        assert_eq!(ran.code, Some(0), "{params:?}: {}", ran);
+        assert_eq!(ran.code, Some(0), "{params:?}: {ran}");
     }
 }
 
@@ -47,9 +47,9 @@ fn a_mistake_is_shown_with_its_line_and_the_valid_parameters() {
         ),
     ] {
         let ran = check_with(&format!("# mine\n{params}\n"));
-        assert_eq!(ran.code, Some(2), "{params}: {}", ran);
+        assert_eq!(ran.code, Some(2), "{params}: {ran}");
         for part in [message, "mine.yaml:2:", "`controllerNamespace` (a string)"] {
-            assert!(ran.to_string().contains(part), "{params}: no {part:?} in {}", ran);
+            assert!(ran.to_string().contains(part), "{params}: no {part:?} in {ran}");
         }
     }
 }
@@ -58,7 +58,7 @@ fn a_mistake_is_shown_with_its_line_and_the_valid_parameters() {
 fn parameters_are_one_mapping() {
     for (params, message) in [("- a\n", "name: value"), ("{}\n---\na: 1\n", "one YAML document")] {
         let ran = check_with(params);
-        assert!(ran.code == Some(2) && ran.to_string().contains(message), "{params:?}: {}", ran);
+        assert!(ran.code == Some(2) && ran.to_string().contains(message), "{params:?}: {ran}");
     }
 }
 
@@ -71,6 +71,6 @@ fn a_wrong_pack_is_refused() {
         (&["--pack", "hnc", "--pack", "hnc"], "hnc is given twice"),
     ] {
         let ran = doorward(&[&["test", "../../packs/hnc/cases"], args].concat());
-        assert!(ran.code == Some(2) && ran.to_string().contains(message), "{args:?}: {}", ran);
+        assert!(ran.code == Some(2) && ran.to_string().contains(message), "{args:?}: {ran}");
     }
 }

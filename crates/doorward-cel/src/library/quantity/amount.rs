@@ -14,6 +14,11 @@ const MAX_DIGITS: u32 = 2_000;
 /// Quantities are rounded up to billionths.
 const NANO: i64 = -9;
 
+/// From 10⁻⁹ up, by factors of 1000.
+const DECIMAL: [&str; 10] = ["n", "u", "m", "", "k", "M", "G", "T", "P", "E"];
+/// From 1 up, by factors of 1024.
+const BINARY: [&str; 7] = ["", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];
+
 const MALFORMED: &str =
     "quantities must match the regular expression '^([+-]?[0-9.]+)([eEinumkKMGTP]*[-+]?[0-9]*)$'";
 const TOO_LONG: &str = "the quantity has too many digits";
@@ -33,14 +38,12 @@ enum Suffix {
 }
 
 fn suffix(text: &str) -> Result<Suffix, &'static str> {
-    const DECIMAL: [&str; 10] = ["n", "u", "m", "", "k", "M", "G", "T", "P", "E"];
-    const BINARY: [&str; 6] = ["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];
     let number = text.trim_start_matches(|c| "eEinumkKMGTP".contains(c));
     if !take_digits(number.strip_prefix(['+', '-']).unwrap_or(number)).1.is_empty() {
         return Err(MALFORMED);
     }
     let decimal = DECIMAL.into_iter().zip((NANO..).step_by(3)).find(|(name, _)| *name == text);
-    let binary = BINARY.into_iter().zip((10..).step_by(10)).find(|(name, _)| *name == text);
+    let binary = BINARY.into_iter().zip((0..).step_by(10)).find(|(name, _)| *name == text);
     let written = text.strip_prefix(['e', 'E']).and_then(|exponent| exponent.parse::<i64>().ok());
     match (decimal, binary, written) {
         (Some((_, exponent)), ..) => Ok(Suffix::PowerOfTen(exponent)),
@@ -179,22 +182,54 @@ impl Amount {
         let scale = if self.exponent < 0 { coarse / fine } else { coarse * fine };
         self.digits.to_f64().unwrap_or(f64::NAN) * scale
     }
+
+    /// The same amount, with trailing zeros moved into the exponent until that reaches `limit`.
+    fn reduced(mut self, limit: i64) -> Self {
+        while self.exponent < limit && (&self.digits % 10_u8).is_zero() && !self.digits.is_zero() {
+            (self.digits, self.exponent) = (self.digits / 10, self.exponent + 1);
+        }
+        self
+    }
+
+    /// With a power of 1000, as a letter if `use_letter` and there is one.
+    fn decimal(&self, use_letter: bool) -> String {
+        let (thousands, zeros) = (self.exponent.div_euclid(3), self.exponent.rem_euclid(3));
+        let digits = &self.digits * power_of_ten(zeros).unwrap_or_default();
+        match usize::try_from(thousands + 3).ok().and_then(|index| DECIMAL.get(index)) {
+            _ if digits.is_zero() => "0".to_owned(),
+            Some(suffix) if use_letter || thousands == 0 => format!("{digits}{suffix}"),
+            _ => format!("{digits}e{}", thousands * 3),
+        }
+    }
+
+    /// With a power of 1024, if it is a whole number that large.
+    fn binary(&self) -> Option<String> {
+        let whole = self.digits_at(0)?.to_i64().filter(|whole| whole.unsigned_abs() >= 1024)?;
+        let steps = whole.trailing_zeros() / 10;
+        Some(format!("{}{}", whole >> (10 * steps), BINARY.get(steps as usize)?))
+    }
 }
 
 /// A form that Kubernetes reads back as the same amount.
 impl fmt::Display for Amount {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (mut digits, mut exponent) = (self.digits.clone(), self.exponent);
-        while exponent < 0 && (&digits % 10_u8).is_zero() && !digits.is_zero() {
-            (digits, exponent) = (digits / 10, exponent + 1);
-        }
-        let (thousands, zeros) = (exponent.div_euclid(3), exponent.rem_euclid(3));
-        let digits = digits * power_of_ten(zeros).unwrap_or_default();
-        let suffixes = ["n", "u", "m", "", "k", "M", "G", "T", "P", "E"];
-        match usize::try_from(thousands + 3).ok().and_then(|index| suffixes.get(index)) {
-            _ if digits.is_zero() => f.write_str("0"),
-            Some(suffix) => write!(f, "{digits}{suffix}"),
-            None => write!(f, "{digits}e{}", thousands * 3),
-        }
+        f.write_str(&self.clone().reduced(0).decimal(true))
     }
+}
+
+/// The form in which Kubernetes stores a quantity: `500m` for `0.5`, and `1Gi` for `1024Mi`. `None` if
+/// it would not decode. One with an exponent beyond ±29 is left as it is written.
+pub fn canonical_quantity(text: &str) -> Option<String> {
+    let written = text.trim().trim_start_matches(|c: char| c.is_ascii_digit() || "+-.".contains(c));
+    let is_exponent = !DECIMAL.contains(&written) && !BINARY.contains(&written);
+    let amount = Amount::parse(text.trim()).ok()?.reduced(if is_exponent { i64::MAX } else { 18 });
+    if written
+        .get(1..)
+        .and_then(|it| it.parse::<i64>().ok())
+        .is_some_and(|it| it.unsigned_abs() > 29)
+    {
+        return Some(text.to_owned());
+    }
+    let binary = written.ends_with('i').then(|| amount.binary()).flatten();
+    Some(binary.unwrap_or_else(|| amount.decimal(!is_exponent)))
 }

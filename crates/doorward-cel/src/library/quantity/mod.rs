@@ -1,6 +1,6 @@
 //! Resource quantities, such as `500m` and `2Gi`.
 
-mod amount;
+pub(crate) mod amount;
 
 use std::cmp::Ordering;
 

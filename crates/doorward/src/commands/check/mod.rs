@@ -1,22 +1,20 @@
 //! `doorward check`.
 
 mod output;
-mod requests;
 
 use std::io::{BufWriter, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
-use doorward_core::Operation;
+use doorward_core::{Operation, User, formats};
 use doorward_manifest::Diagnostic;
+use doorward_runtime::{RequestOptions, Requests, admit, files};
 
-use self::output::{Format, Tally};
-use self::requests::Requests;
-use super::Exit;
-use crate::admit::admit;
+use self::output::Tally;
+use super::{Exit, Format};
 use crate::sources::{self, SourceArgs};
-use crate::{files, terminal};
+use crate::terminal;
 
 /// Run manifests through the policies, as a cluster would
 ///
@@ -66,49 +64,50 @@ fn operation(name: &str) -> Result<Operation, &'static str> {
 }
 
 pub async fn run(args: Args) -> Result<ExitCode> {
-    let sources = args.sources.load()?;
-    let cluster = args.sources.named_cluster().await?;
-    sources::warnings(&sources, cluster.is_some()).iter().for_each(terminal::warn);
-    let engine = sources::engine(&sources, cluster.as_ref(), sources::for_terminal);
+    let Args { inputs, operation, old, user, groups, namespace, output, sources } = args;
+    let loaded = sources.load().await?;
+    loaded.warnings().iter().for_each(terminal::warn);
+    let engine = loaded.engine(sources::for_terminal);
     ensure!(
-        sources.has_policies(),
+        loaded.sources.has_policies(),
         "no policy is loaded, so everything would pass; give --policies"
     );
 
-    let mut requests = Requests::new(&args, sources.state.catalog().clone(), cluster).await?;
+    let options =
+        RequestOptions { operation, old, user: User::impersonated(user, groups), namespace };
+    let mut requests = Requests::new(options, &loaded).await?;
     let mut out = BufWriter::new(anstream::stdout());
     let (mut tally, mut exit, mut saw_policy) = (Tally::default(), Exit::Fine, false);
-    for input in files::objects(&args.inputs) {
-        let review = match &input {
-            Ok(input) => requests.review(input).await,
-            Err(mistake) => Err(mistake.clone().into()),
+    for input in files::objects(&inputs) {
+        let request = async {
+            let input = input?;
+            anyhow::Ok((requests.review(&input).await?, input))
         };
-        match (input, review) {
-            (Ok(input), Ok(review)) => {
-                if doorward_core::formats::is_policy(&input)
-                    && !std::mem::replace(&mut saw_policy, true)
-                {
-                    terminal::warn(format_args!(
-                        "{} is checked as an input, and not run; to run it, give it a --policies of its own",
-                        input.file()
-                    ));
-                }
-                let admitted = admit(&engine, review).await?;
-                exit =
-                    exit.max(if admitted.refusal.is_some() { Exit::Refused } else { Exit::Fine });
-                tally.add(&admitted);
-                args.output.write(&mut out, &input, &admitted)?;
-            }
-            (_, Err(error)) if !error.is::<Diagnostic>() => return Err(error),
-            (_, review) => {
+        let (review, input) = match request.await {
+            Err(error) if error.is::<Diagnostic>() => {
                 out.flush()?;
-                review.err().iter().for_each(terminal::report);
+                terminal::report(&error);
                 exit = Exit::BadInput;
+                continue;
             }
+            request => request?,
+        };
+        if formats::is_policy(&input) && !std::mem::replace(&mut saw_policy, true) {
+            let hint = "to run it, give it a --policies of its own";
+            terminal::warn(format!("{} is checked as an input, and not run; {hint}", input.file()));
+        }
+        let admitted = admit(&engine, review).await?;
+        exit = exit.max(if admitted.refusal.is_some() { Exit::Refused } else { Exit::Fine });
+        tally.add(&admitted);
+        match output {
+            Format::Text => output::text(&mut out, &input, &admitted)?,
+            Format::Json => output::json(&mut out, &input, &admitted)?,
         }
     }
     ensure!(!tally.is_empty() || exit == Exit::BadInput, "the input holds no object");
-    args.output.summarize(&mut out, &tally)?;
+    if output == Format::Text && !tally.is_empty() {
+        tally.write(&mut out)?;
+    }
     out.flush()?;
     Ok(exit.into())
 }

@@ -4,20 +4,13 @@ use std::io::{self, Write};
 
 use anyhow::Result;
 use doorward_core::Status;
-use doorward_json::{Document, Draft, apply_patch, diff};
+use doorward_json::Document;
 use doorward_manifest::Manifest;
+use doorward_runtime::files::position;
+use doorward_runtime::{Admitted, is_review};
 use serde::Serialize;
 
-use super::requests::is_review;
-use crate::admit::Admitted;
-use crate::files::place;
 use crate::terminal::{self, BAD, CAUTION, GOOD, NOTE, count, paint, plain};
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-pub enum Format {
-    Text,
-    Json,
-}
 
 #[derive(Default)]
 pub struct Tally {
@@ -35,6 +28,13 @@ impl Tally {
     pub fn is_empty(&self) -> bool {
         self.allowed + self.refused == 0
     }
+
+    pub fn write(&self, out: &mut impl Write) -> io::Result<()> {
+        let Self { allowed, refused, mutated } = *self;
+        let all = count(allowed + refused, "object");
+        let summary = format!("{all}: {allowed} allowed, {refused} refused, {mutated} mutated");
+        writeln!(out, "{}", paint(if refused > 0 { BAD } else { GOOD }, summary))
+    }
 }
 
 #[derive(Serialize)]
@@ -46,85 +46,32 @@ struct Line<'a> {
     object: Document,
 }
 
-impl Format {
-    pub fn write(self, out: &mut impl Write, input: &Manifest, admitted: &Admitted) -> Result<()> {
-        match self {
-            Self::Text => Ok(text(out, input, admitted)?),
-            Self::Json => {
-                let status = admitted.refusal.as_ref();
-                let line = Line {
-                    allowed: status.is_none(),
-                    status,
-                    warnings: &admitted.warnings,
-                    object: as_written(input, admitted)?,
-                };
-                Ok(writeln!(out, "{}", terminal::json(&line)?)?)
-            }
-        }
-    }
-
-    pub fn summarize(
-        self,
-        out: &mut impl Write,
-        &Tally { allowed, refused, mutated }: &Tally,
-    ) -> io::Result<()> {
-        let summary = format!(
-            "{}: {allowed} allowed, {refused} refused, {mutated} mutated",
-            count(allowed + refused, "object")
-        );
-        match self {
-            Self::Text if allowed + refused > 0 => {
-                writeln!(out, "{}", paint(if refused > 0 { BAD } else { GOOD }, summary))
-            }
-            _ => Ok(()),
-        }
-    }
+pub fn json(out: &mut impl Write, input: &Manifest, admitted: &Admitted) -> Result<()> {
+    let (status, object) = (admitted.refusal.as_ref(), admitted.as_written(input)?);
+    let line = Line { allowed: status.is_none(), status, warnings: &admitted.warnings, object };
+    Ok(writeln!(out, "{}", terminal::json(&line)?)?)
 }
 
-/// The input with the mutations and nothing else: it gains no namespace, and keeps its nulls.
-fn as_written(input: &Manifest, admitted: &Admitted) -> Result<Document> {
-    if is_review(input) || admitted.object().is_null() {
-        return Ok(Document::copy_of(admitted.object()));
-    }
-    let written = Document::from_value(input.value())?;
-    let changes = diff(admitted.original(), admitted.object());
-    let mut object = Draft::from(written.root());
-    Ok(match apply_patch(&mut object, changes.into_iter().map(Into::into).collect()) {
-        Ok(()) => object.freeze()?,
-        // A mutation removed the namespace that the input never had, or made too many changes.
-        Err(_) => Document::copy_of(admitted.object()),
-    })
-}
-
-fn text(out: &mut impl Write, input: &Manifest, admitted: &Admitted) -> io::Result<()> {
+pub fn text(out: &mut impl Write, input: &Manifest, admitted: &Admitted) -> io::Result<()> {
     let prefix = if is_review(input) { "request.object." } else { "" };
     let subject = plain(admitted.subject());
     let mut line = |field: Option<&str>, style, word: &str, message: &str| {
-        let place =
-            place(input, &field.map(|field| format!("{prefix}{field}")).unwrap_or_default());
+        let at =
+            position(input, &field.map(|field| format!("{prefix}{field}")).unwrap_or_default());
         let field = field.map(|field| format!("{field}: ")).unwrap_or_default();
-        writeln!(
-            out,
-            "{}: {}: {subject}: {}{}",
-            plain(place),
-            paint(style, word),
-            plain(field),
-            plain(message)
-        )
+        let (at, word, message) = (plain(at), paint(style, word), plain(field + message));
+        writeln!(out, "{at}: {word}: {subject}: {message}")
     };
     admitted.warnings.iter().try_for_each(|warning| line(None, CAUTION, "warning", warning))?;
     match &admitted.refusal {
-        Some(status) if status.details.causes.is_empty() => line(
-            None,
-            BAD,
-            if status.code == 503 { "unavailable" } else { "error" },
-            &status.message,
-        )?,
-        Some(status) => status
-            .details
-            .causes
-            .iter()
-            .try_for_each(|cause| line(cause.field.as_deref(), BAD, "denied", &cause.message))?,
+        Some(Status { details, code, message, .. }) if details.causes.is_empty() => {
+            line(None, BAD, if *code == 503 { "unavailable" } else { "error" }, message)?;
+        }
+        Some(status) => {
+            for cause in &status.details.causes {
+                line(cause.field.as_deref(), BAD, "denied", &cause.message)?;
+            }
+        }
         None => {}
     }
     if admitted.mutated.is_some() {

@@ -2,9 +2,8 @@
 
 use std::time::Duration;
 
-use doorward_control::{Registration, Replica, Target};
+use doorward_control::{Registration, Target};
 use doorward_plan::names::DEFAULT_NAMESPACE;
-use prometheus_client::registry::Registry;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Registration", group = clap::ArgGroup::new("register").conflicts_with("state"))]
@@ -27,20 +26,18 @@ pub struct RegisterArgs {
 
     /// How long the other replicas wait before they take over from a silent leader
     #[arg(long, value_name = "DURATION", default_value = "15s", value_parser = lease_duration)]
-    lease_duration: Duration,
+    pub lease_duration: Duration,
 }
 
 impl RegisterArgs {
-    /// Joins the cluster's other replicas, if a flag says so.
-    pub fn join(&self, client: &kube::Client, registry: &mut Registry) -> Option<Replica> {
+    pub fn registration(&self) -> Option<Registration> {
         let target = self.register_service.clone().or_else(|| self.register_url.clone())?;
         let namespace = match (&self.namespace, &target) {
             (Some(namespace), _) | (None, Target::Service { namespace, .. }) => namespace.clone(),
             // Not the kubeconfig's: that is where its user works, and policies would leave it out.
             (None, Target::Url(_)) => DEFAULT_NAMESPACE.to_owned(),
         };
-        let registration = Registration { target, namespace, handover_delay: self.handover_delay };
-        Some(Replica::join(client.clone(), registration, self.lease_duration, registry))
+        Some(Registration { target, namespace, handover_delay: self.handover_delay })
     }
 }
 

@@ -1,14 +1,10 @@
 //! Where the served certificate comes from, and who may call.
 
-use std::net::SocketAddr;
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Result;
-use doorward_control::certificates::{self, Audience, Certificates, Files, SharedCa, Timing};
-use doorward_server::{ServingCertificate, Tls};
-use prometheus_client::registry::Registry;
+use doorward_control::certificates::{Files, Timing};
+use doorward_runtime::serve::TlsOptions;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Certificates")]
@@ -34,42 +30,9 @@ pub struct TlsArgs {
     ca_overlap: Duration,
 }
 
-impl TlsArgs {
-    /// Starts to supply certificates, for as long as the [`Certificates`] are kept.
-    /// `registering` is given with a --register-* flag.
-    pub fn start(
-        &self,
-        listen: SocketAddr,
-        registering: Option<(SharedCa, Audience)>,
-        registry: &mut Registry,
-    ) -> Result<(Arc<Tls>, Certificates)> {
-        let (tls, timing) = (Arc::new(Tls::default()), Timing::with_overlap(self.ca_overlap));
-        if let Some(path) = &self.client_ca {
-            tokio::spawn(certificates::follow_client_ca(path.clone(), Arc::clone(&tls))?);
-        }
-        let supplied = Arc::clone(&tls);
-        let certificates = match (self.files(), registering) {
-            (Some(files), registering) => {
-                let audience = registering.map(|(_, audience)| audience);
-                Certificates::from_files(files, audience, timing, supplied, registry)?
-            }
-            (None, Some((ca, audience))) => {
-                Certificates::shared(ca, audience, timing, supplied, registry)
-            }
-            (None, None) => Certificates::fixed(&self_signed(listen)?, supplied, registry)?,
-        };
-        Ok((tls, certificates))
+impl From<TlsArgs> for TlsOptions {
+    fn from(TlsArgs { tls_cert, tls_key, tls_ca: ca, client_ca, ca_overlap }: TlsArgs) -> Self {
+        let files = tls_cert.zip(tls_key).map(|(certificate, key)| Files { certificate, key, ca });
+        Self { files, client_ca, timing: Timing::with_overlap(ca_overlap) }
     }
-
-    fn files(&self) -> Option<Files> {
-        let (certificate, key) = self.tls_cert.clone().zip(self.tls_key.clone())?;
-        Some(Files { certificate, key, ca: self.tls_ca.clone() })
-    }
-}
-
-fn self_signed(listen: SocketAddr) -> Result<ServingCertificate> {
-    let names = ["localhost", "127.0.0.1", "::1", &listen.ip().to_string()].map(str::to_owned);
-    let made = ServingCertificate::self_signed(names.into())?;
-    tracing::info!(certificate = ?String::from_utf8_lossy(&made.chain), "made a self-signed certificate; use it as the caBundle");
-    Ok(made)
 }

@@ -1,0 +1,190 @@
+//! The certificate resolver: decides which certificate a replica serves, and when it changes.
+
+use std::error::Error;
+use std::time::Duration;
+
+use doorward_telemetry::{ThrottledLogger, register};
+use doorward_x509::{
+    CaBundle, ServingCertificate, TlsError, TrustError, Validity, certificates, parse,
+};
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::registry::{Registry, Unit};
+use tokio::sync::watch;
+use tokio::time::{Instant, sleep};
+
+use super::{ApiServer, Registered, Timing};
+
+type Install = Box<dyn Fn(&ServingCertificate) -> Result<(), TlsError> + Send + Sync>;
+
+/// Serves a new certificate only when that can fail no call.
+pub struct Resolver {
+    /// The `caBundle` to register, once it is known.
+    pub bundle: watch::Sender<Option<CaBundle>>,
+    /// Whether a certificate is served and the API server would accept it.
+    pub trusted: watch::Sender<bool>,
+    pub(super) timing: Timing,
+    install: Install,
+    api_server: Option<ApiServer>,
+    registered: Registered,
+    registered_since: Instant,
+    served: Option<ServingCertificate>,
+    metrics: Metrics,
+    log: ThrottledLogger,
+}
+
+impl Resolver {
+    /// `install` hands a certificate to the server. `api_server` is given if this replica registers.
+    pub fn new(
+        install: Install,
+        api_server: Option<ApiServer>,
+        timing: Timing,
+        registry: &mut Registry,
+    ) -> Self {
+        Self {
+            bundle: watch::Sender::new(None),
+            trusted: watch::Sender::new(false),
+            timing,
+            install,
+            registered: if api_server.is_some() {
+                Registered::Unknown
+            } else {
+                Registered::Nothing
+            },
+            api_server,
+            registered_since: Instant::now(),
+            served: None,
+            metrics: Metrics::register(registry),
+            log: ThrottledLogger::default(),
+        }
+    }
+
+    pub(super) fn registers(&self) -> bool {
+        self.api_server.is_some()
+    }
+
+    pub(super) fn host(&self) -> &str {
+        self.api_server.as_ref().map_or("localhost", |api_server| &api_server.host)
+    }
+
+    /// Takes note of what is registered.
+    pub(super) fn observe(&mut self) {
+        let Some(api_server) = &mut self.api_server else { return };
+        let registered = api_server.registered.borrow_and_update();
+        if *registered != self.registered {
+            (self.registered, self.registered_since) = (registered.clone(), Instant::now());
+        }
+    }
+
+    /// Waits, but not past a change in what is registered.
+    pub(super) async fn wait(&mut self, time: Duration) {
+        let changed = async {
+            let registered = &mut self.api_server.as_mut()?.registered;
+            registered.wait_for(|registered| *registered != self.registered).await.ok().map(drop)
+        };
+        tokio::select! {
+            () = sleep(time) => {}
+            Some(()) = changed => {}
+        }
+        self.observe();
+    }
+
+    pub(super) fn registered_bundle(&self) -> Option<&CaBundle> {
+        match &self.registered {
+            Registered::Bundle(bundle) => Some(bundle),
+            Registered::Unknown | Registered::Nothing => None,
+        }
+    }
+
+    /// For how long, at least, no call can have failed for want of these CAs.
+    pub(super) fn registered_for(&self, wanted: &CaBundle) -> Option<Duration> {
+        let is_registered = match &self.registered {
+            Registered::Unknown => false,
+            Registered::Nothing => true,
+            Registered::Bundle(bundle) => bundle.includes(wanted),
+        };
+        is_registered.then(|| self.registered_since.elapsed())
+    }
+
+    pub(super) fn publish(&self, bundle: CaBundle, is_rotating: bool) {
+        self.metrics.rotating.set(is_rotating.into());
+        self.bundle.send_if_modified(|was| was.replace(bundle.clone()) != Some(bundle));
+    }
+
+    /// Serves the certificate unless that could fail a call. Says whether it is being served.
+    pub fn offer(&mut self, certificate: &ServingCertificate) -> Result<bool, TlsError> {
+        if self.served.as_ref() != Some(certificate) && self.may_change_to(certificate) {
+            (self.install)(certificate)?;
+            let chain = certificates(&certificate.chain);
+            let expires = chain.first().and_then(|leaf| Some(Validity::of(&parse(leaf)?).until));
+            let expires = expires.unwrap_or_default();
+            self.metrics.expiry.set(expires.as_second());
+            tracing::info!(%expires, "serving a new certificate");
+            self.served = Some(certificate.clone());
+        }
+        self.assess();
+        Ok(self.served.as_ref() == Some(certificate))
+    }
+
+    pub(super) fn failed(&self, problem: &str, error: &(dyn Error + 'static)) {
+        self.metrics.errors.inc();
+        self.log.warn(problem, error);
+    }
+
+    fn may_change_to(&self, candidate: &ServingCertificate) -> bool {
+        let Some(served) = &self.served else { return true };
+        let Some(bundle) = self.registered_bundle() else {
+            return self.registered == Registered::Nothing;
+        };
+        if self.verdict(served).is_err() {
+            return true;
+        }
+        match bundle.verify(&candidate.chain, self.host()) {
+            // With a single CA registered, the one that is trusted already signed both.
+            Ok(()) => bundle.len() == 1 || self.registered_since.elapsed() >= self.timing.settle,
+            Err(error) => {
+                self.log.warn("not serving the new certificate yet", &error);
+                false
+            }
+        }
+    }
+
+    fn verdict(&self, certificate: &ServingCertificate) -> Result<(), TrustError> {
+        self.registered_bundle()
+            .map_or(Ok(()), |bundle| bundle.verify(&certificate.chain, self.host()))
+    }
+
+    fn assess(&self) {
+        let verdict = self.served.as_ref().map(|served| self.verdict(served));
+        if let Some(Err(error)) = &verdict {
+            self.log.warn("the API server would refuse this replica's certificate", error);
+        }
+        let trusted = verdict == Some(Ok(())) && self.registered != Registered::Unknown;
+        self.metrics.trusted.set(trusted.into());
+        self.trusted.send_if_modified(|was| std::mem::replace(was, trusted) != trusted);
+    }
+}
+
+struct Metrics {
+    expiry: Gauge,
+    trusted: Gauge,
+    rotating: Gauge,
+    errors: Counter,
+}
+
+impl Metrics {
+    fn register(registry: &mut Registry) -> Self {
+        let (registry, expiry) =
+            (registry.sub_registry_with_prefix("certificate"), Gauge::default());
+        let help = "When the served certificate expires; 0 until there is one";
+        registry.register_with_unit("expiry_timestamp", help, Unit::Seconds, expiry.clone());
+        let trusted = "1 if the registered caBundle vouches for the served certificate, or none is registered";
+        let errors = "Failures to keep the CA's Secret or to load the certificate's files";
+        Self {
+            expiry,
+            trusted: register(registry, "trusted", trusted),
+            rotating: register(registry, "rotating", "1 while one CA is taking over from another"),
+            errors: register(registry, "errors", errors),
+        }
+    }
+}

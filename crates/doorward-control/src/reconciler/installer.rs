@@ -1,0 +1,122 @@
+//! Reads, writes and removes the admission policies of one phase.
+
+use std::time::{Duration, Instant};
+
+use doorward_core::Phase;
+use doorward_kube::{Client, Mode, RequestError};
+use doorward_plan::names::{ADMISSION_GROUP, MANAGED_BY};
+use doorward_plan::{Placed, kind_prefix};
+use serde_json::{Value, json};
+use tokio::time::sleep;
+
+use super::probation::send_probe;
+use crate::json::{set, text};
+use crate::placement::{CANARY, Stored, Write};
+use crate::registration::canary::{probe_rule, probe_selector};
+
+/// An API server compiles new policies once a second.
+const CANARY_TIMEOUT: Duration = Duration::from_secs(15);
+
+const NOT_RUN: &str = "the API server stores admission policies but does not run them; is its \
+    feature gate or admission plugin off?";
+
+/// The outer error is a failure for now. The inner one is the reason why the API server said no.
+type Answer = Result<Result<(), String>, RequestError>;
+
+pub(super) struct Installer<'c> {
+    pub(super) client: &'c Client,
+    pub(super) phase: Phase,
+    pub(super) version: &'static str,
+}
+
+impl Installer<'_> {
+    /// The paths of the policies and of the bindings.
+    fn collections(&self) -> [String; 2] {
+        let (version, prefix) = (self.version, kind_prefix(self.phase).to_lowercase());
+        ["policies", "policybindings"]
+            .map(|it| format!("/apis/{ADMISSION_GROUP}/{version}/{prefix}admission{it}"))
+    }
+
+    pub(super) async fn list(&self) -> Result<Stored, RequestError> {
+        let ([policies, bindings], ours) =
+            (self.collections(), format!("{}={}", MANAGED_BY.0, MANAGED_BY.1));
+        let named = |object: Value| (text(&object, "/metadata/name").to_owned(), object);
+        let by_name = |objects: Vec<Value>| objects.into_iter().map(named).collect();
+        Ok(Stored {
+            policies: by_name(self.client.list(&policies, &ours, usize::MAX).await?),
+            bindings: by_name(self.client.list(&bindings, &ours, usize::MAX).await?),
+        })
+    }
+
+    /// Each object is tried in a dry run first. The binding's needs the policy to be stored, or else
+    /// only a cluster admin may write it.
+    pub(super) async fn write(&self, Write { policy, binding }: &Write) -> Answer {
+        for (collection, object) in self.collections().iter().zip([policy, binding]) {
+            let Some(object) = object else { continue };
+            for mode in [Mode::DryRun, Mode::Store] {
+                let Err(error) = self.client.write(collection, object, mode).await else {
+                    continue;
+                };
+                let message = error.cause.message();
+                let is_taken = error.cause.is(&[409]) && message.contains("already exists");
+                let is_refusal = is_taken || error.cause.is(&[400, 403, 413, 422]);
+                return if is_refusal {
+                    Ok(Err(format!("the API server refused it: {message}")))
+                } else {
+                    Err(error)
+                };
+            }
+        }
+        Ok(Ok(()))
+    }
+
+    pub(super) async fn remove(&self, name: &str) -> Result<(), RequestError> {
+        let [policies, bindings] = self.collections();
+        self.client.delete(&format!("{bindings}/{name}")).await?;
+        self.client.delete(&format!("{policies}/{name}")).await
+    }
+
+    /// Whether a policy that is stored also takes effect. A cluster can serve the API with its feature
+    /// gate or its admission plugin off, and a policy placed there would silently not hold.
+    pub(super) async fn try_canary(
+        &self,
+        stored: &Stored,
+        namespace: &str,
+        owner: &Value,
+    ) -> Answer {
+        if let Some(write) = stored.write_for(&self.canary(), owner)
+            && let Err(reason) = self.write(&write).await?
+        {
+            return Ok(Err(reason));
+        }
+        let (deadline, mut runs) = (Instant::now() + CANARY_TIMEOUT, false);
+        while !runs && Instant::now() < deadline {
+            sleep(Duration::from_millis(200)).await;
+            let refusal = send_probe(self.client, namespace, self.phase.as_str()).await.err();
+            // If something else refuses the probe first, the API is taken at its word.
+            runs = refusal.is_some_and(|it| {
+                it.cause.message().contains(CANARY) || it.cause.is(&[400, 403, 404, 422])
+            });
+        }
+        self.remove(CANARY).await?;
+        Ok(if runs { Ok(()) } else { Err(NOT_RUN.to_owned()) })
+    }
+
+    /// A policy that refuses the probe and nothing else.
+    fn canary(&self) -> Placed {
+        let constraints = json!({"resourceRules": [probe_rule()], "objectSelector": probe_selector(self.phase.as_str())});
+        let failing = json!({"patchType": "JSONPatch", "jsonPatch": {"expression": "[JSONPatch{op: 'remove', path: object.canary}]"}});
+        let (mut policy, mut binding) = match self.phase {
+            Phase::Mutate => {
+                (json!({"mutations": [failing], "reinvocationPolicy": "Never"}), json!({}))
+            }
+            Phase::Validate => (
+                json!({"validations": [{"expression": "false"}]}),
+                json!({"validationActions": ["Deny"]}),
+            ),
+        };
+        set(&mut policy, &["matchConstraints"], constraints);
+        set(&mut binding, &["policyName"], CANARY.into());
+        Placed::new(CANARY.to_owned(), self.phase, self.version, policy, binding)
+    }
+}

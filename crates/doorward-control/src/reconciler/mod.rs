@@ -1,0 +1,95 @@
+//! The leader's work: makes the cluster agree with the policies in force.
+
+mod access;
+mod installer;
+mod probation;
+mod reconcile;
+mod report;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use doorward_kube::{Client, Mode};
+use doorward_plan::names::MANAGED_BY;
+use doorward_x509::CaBundle;
+use serde_json::{Value, json};
+use tokio::sync::watch;
+use tokio::time::sleep;
+use tracing::{Instrument, debug_span};
+
+use self::reconcile::{RESYNC, State};
+use crate::{Metrics, Observed, Policies, Registration};
+
+/// Bounds the rate of writes, should something else keep undoing them.
+const MIN_INTERVAL: Duration = Duration::from_millis(50);
+
+/// Reconciles the webhook configurations, the placed policies and the statuses.
+#[derive(Clone)]
+pub struct Reconciler {
+    /// The cluster.
+    pub client: Client,
+    /// How to register.
+    pub registration: Registration,
+    /// Where to report.
+    pub metrics: Metrics,
+}
+
+/// What a reconcile is made from. A change to any of them calls for one.
+pub struct Inputs {
+    /// The desired state, once it is complete.
+    pub policies: watch::Receiver<Option<Arc<Policies>>>,
+    /// The `caBundle` to register, once it is known.
+    pub bundle: watch::Receiver<Option<CaBundle>>,
+    /// What is registered.
+    pub observed: watch::Receiver<Observed>,
+}
+
+impl Reconciler {
+    /// Works while this replica leads, and stops in mid-call when it no longer does.
+    pub async fn run(&self, leader: &mut watch::Receiver<bool>, inputs: &mut Inputs) {
+        loop {
+            self.metrics.leader.set(0);
+            self.metrics.policies.clear();
+            let Ok(()) = leader.wait_for(|leads| *leads).await.map(drop) else { return };
+            self.metrics.leader.set(1);
+            let deposed = async { drop(leader.wait_for(|leads| !leads).await) };
+            tokio::select! {
+                () = self.lead(inputs) => {}
+                () = deposed => {}
+            }
+        }
+    }
+
+    async fn lead(&self, inputs: &mut Inputs) {
+        let mut state = State::new(self);
+        loop {
+            inputs.observed.mark_unchanged();
+            let policies = inputs.policies.borrow_and_update().clone();
+            let bundle = inputs.bundle.borrow_and_update().clone();
+            let requeue_after = match policies.zip(bundle) {
+                Some((policies, bundle)) => {
+                    state.reconcile(&policies, &bundle).instrument(debug_span!("reconcile")).await
+                }
+                None => RESYNC,
+            };
+            sleep(MIN_INTERVAL).await;
+            tokio::select! {
+                Ok(()) = inputs.policies.changed() => {}
+                Ok(()) = inputs.bundle.changed() => {}
+                Ok(()) = inputs.observed.changed() => {}
+                () = sleep(requeue_after) => {}
+            }
+        }
+    }
+}
+
+/// Spares a first run by hand a step. If it fails, the Lease's errors say that the namespace is missing.
+pub async fn create_namespace(client: &Client, name: &str) {
+    const NAMESPACES: &str = "/api/v1/namespaces";
+    let namespace = json!({"metadata": {"name": name, "labels": {MANAGED_BY.0: MANAGED_BY.1}}});
+    if let Ok(None) = client.get_opt::<Value>(&format!("{NAMESPACES}/{name}")).await
+        && client.write(NAMESPACES, &namespace, Mode::Store).await.is_ok()
+    {
+        tracing::info!(name, "created Doorward's namespace");
+    }
+}

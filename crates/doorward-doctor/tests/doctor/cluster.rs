@@ -1,0 +1,216 @@
+//! A cluster to which tests add webhooks, and what the doctor is expected to say of each.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+use doorward_doctor::{Finding, Id, Options, Report, Severity, examine};
+use doorward_testbed::{
+    Certificate, ControlPlane, Network, Pod, Reply, Service, Stub, eventually, free_port,
+};
+use serde_json::{Value, json};
+use tokio::net::TcpListener;
+
+pub type Behaviour = fn(&Value) -> Reply;
+
+/// One configuration with one webhook. By default it sees only pods that carry its own label.
+pub struct Hook {
+    pub name: String,
+    pub port: u16,
+    kind: &'static str,
+    entry: Value,
+    expected: BTreeSet<(Id, Severity)>,
+}
+
+impl Hook {
+    pub fn mutating(&mut self) -> &mut Self {
+        self.kind = "MutatingWebhookConfiguration";
+        self.on(&["CREATE"], "", &["pods"])
+    }
+
+    /// Changes the webhook by a merge patch.
+    pub fn with(&mut self, fields: Value) -> &mut Self {
+        json_patch::merge(&mut self.entry, &fields);
+        self
+    }
+
+    pub fn on(&mut self, operations: &[&str], group: &str, resources: &[&str]) -> &mut Self {
+        let rule = json!({
+            "operations": operations, "apiGroups": [group], "apiVersions": ["v1"], "resources": resources,
+        });
+        self.with(json!({"rules": [rule]}))
+    }
+
+    pub fn ignored(&mut self) -> &mut Self {
+        self.with(json!({"failurePolicy": "Ignore"}))
+    }
+
+    /// Makes it see every object in these namespaces, and none elsewhere.
+    pub fn only_in(&mut self, namespaces: &[&str]) -> &mut Self {
+        let term =
+            json!({"key": "kubernetes.io/metadata.name", "operator": "In", "values": namespaces});
+        self.with(
+            json!({"objectSelector": null, "namespaceSelector": {"matchExpressions": [term]}}),
+        )
+    }
+
+    pub fn expect(&mut self, id: Id, severity: Severity) -> &mut Self {
+        self.expected.insert((id, severity));
+        self
+    }
+}
+
+pub struct Cluster {
+    pub plane: ControlPlane,
+    /// Every Service leads here, each to a port of its own.
+    pub pod: Pod,
+    pub stubs: Vec<Stub>,
+    hooks: Vec<Hook>,
+}
+
+impl Cluster {
+    pub async fn new(network: &Network, plane: ControlPlane, pod: &str) -> Result<Self> {
+        Ok(Self { plane, pod: network.pod(pod).await?, stubs: Vec::new(), hooks: Vec::new() })
+    }
+
+    /// A webhook whose Service `NAME/webhook` does not exist.
+    pub fn orphan(&mut self, name: &str) -> Result<&mut Hook> {
+        let entry = json!({
+            "name": format!("{name}.example.com"),
+            "admissionReviewVersions": ["v1"], "sideEffects": "None",
+            "objectSelector": {"matchLabels": {"hook": name}},
+            "clientConfig": {
+                "service": {"namespace": name, "name": "webhook", "path": "/review"},
+                "caBundle": self.plane.authority().bundle(),
+            },
+        });
+        let (name, kind) = (name.to_owned(), "ValidatingWebhookConfiguration");
+        let port = 9443 + u16::try_from(self.hooks.len())?;
+        let hook = self.hooks.push_mut(Hook { name, port, kind, entry, expected: BTreeSet::new() });
+        Ok(hook.on(&["CREATE", "UPDATE"], "", &["pods", "pods/ephemeralcontainers"]))
+    }
+
+    /// A webhook whose Service has a pod, on whose port nothing listens yet.
+    pub async fn vacant(&mut self, name: &str, ready: bool) -> Result<&mut Hook> {
+        let port = self.orphan(name)?.port;
+        self.create("/api/v1/namespaces", json!({"metadata": {"name": name}})).await?;
+        let service = Service::new(name, "webhook", port);
+        service.create(&self.plane).await?;
+        let pods = [&self.pod];
+        let (ready, unready) = pods.split_at(ready.into());
+        service.publish(&self.plane, ready, unready).await?;
+        Ok(self.hooks.last_mut().unwrap())
+    }
+
+    pub async fn behind_service(&mut self, name: &str, behaviour: Behaviour) -> Result<&mut Hook> {
+        let certificate = self.plane.authority().issue(&[&format!("webhook.{name}.svc")])?;
+        self.presenting(name, &certificate, behaviour).await
+    }
+
+    pub async fn presenting(
+        &mut self,
+        name: &str,
+        certificate: &Certificate,
+        behaviour: Behaviour,
+    ) -> Result<&mut Hook> {
+        let port = self.vacant(name, true).await?.port;
+        self.stubs.push(Stub::serve(self.pod.listen(port)?, certificate, behaviour)?);
+        Ok(self.hooks.last_mut().unwrap())
+    }
+
+    /// A webhook at a loopback URL where nothing listens yet.
+    pub fn vacant_url(&mut self, name: &str) -> Result<&mut Hook> {
+        let hook = self.orphan(name)?;
+        hook.port = free_port()?;
+        let url = format!("https://127.0.0.1:{}/review", hook.port);
+        Ok(hook.with(json!({"clientConfig": {"service": null, "url": url}})))
+    }
+
+    pub async fn at_url(&mut self, name: &str, behaviour: Behaviour) -> Result<&mut Hook> {
+        let certificate = self.plane.authority().issue(&["127.0.0.1"])?;
+        self.presenting_at_url(name, &certificate, behaviour).await
+    }
+
+    pub async fn presenting_at_url(
+        &mut self,
+        name: &str,
+        certificate: &Certificate,
+        behaviour: Behaviour,
+    ) -> Result<&mut Hook> {
+        let listener = TcpListener::bind(("127.0.0.1", self.vacant_url(name)?.port)).await?;
+        self.stubs.push(Stub::serve(listener, certificate, behaviour)?);
+        Ok(self.hooks.last_mut().unwrap())
+    }
+
+    pub async fn create(&self, path: &str, object: Value) -> Result<()> {
+        let request = http::Request::post(path).body(object.to_string().into_bytes())?;
+        self.plane.client()?.request_text(request).await?;
+        Ok(())
+    }
+
+    /// Registers the webhooks, and waits until the API server calls them.
+    pub async fn register(&self) -> Result<()> {
+        let api = "/apis/admissionregistration.k8s.io/v1";
+        for Hook { name, kind, entry, .. } in &self.hooks {
+            let configuration = json!({"metadata": {"name": name}, "webhooks": [entry]});
+            self.create(&format!("{api}/{}s", kind.to_lowercase()), configuration).await?;
+        }
+        // Each kind is loaded in order, so once a last one is in force the others are.
+        for kind in ["mutating", "validating"] {
+            let path = format!("{api}/{kind}webhookconfigurations");
+            let rule = json!({"operations": ["CREATE"], "apiGroups": [""], "apiVersions": ["v1"], "resources": ["podtemplates"]});
+            let entry = json!({
+                "name": format!("{kind}.example.com"), "admissionReviewVersions": ["v1"], "sideEffects": "None",
+                "clientConfig": {"url": "https://127.0.0.1:1"}, "rules": [rule],
+                "objectSelector": {"matchLabels": {"last": kind}},
+            });
+            self.create(&path, json!({"metadata": {"name": "last"}, "webhooks": [entry]})).await?;
+            let template = json!({
+                "metadata": {"name": "last", "labels": {"last": kind}},
+                "template": {"spec": {"containers": [{"name": "last", "image": "last"}]}},
+            });
+            eventually("the webhooks to be in force", || async {
+                let outcome = self
+                    .create("/api/v1/namespaces/default/podtemplates?dryRun=All", template.clone())
+                    .await;
+                ensure!(outcome.is_err_and(|error| error.to_string().contains("failed calling")));
+                Ok(())
+            })
+            .await?;
+            self.plane.kubectl(&["delete", "--raw", &format!("{path}/last")]).await?.ok()?;
+        }
+        Ok(())
+    }
+
+    /// Every webhook has the findings expected of it, and no others.
+    pub fn assert_expected(&self, report: &Report) {
+        let mut mismatches = Vec::new();
+        for Hook { name, expected, .. } in &self.hooks {
+            let mut found = findings_of(report, name);
+            // On a busy machine any webhook may truly be slow.
+            if !expected.contains(&(Id::Slow, Severity::Warning)) {
+                found.remove(&(Id::Slow, Severity::Warning));
+            }
+            if found != *expected {
+                mismatches.push(format!("{name}: expected {expected:?}, found {found:?}"));
+            }
+        }
+        assert!(mismatches.is_empty(), "{report}\n{}", mismatches.join("\n"));
+    }
+}
+
+pub async fn doctor(kubeconfig: &Path, probe: bool) -> Result<Report> {
+    let options = Options { probe, ..Options::default() };
+    Ok(examine(doorward_kube::Client::connect(Some(kubeconfig), None).await?, &options, &|_| {})
+        .await?)
+}
+
+pub fn findings_of(report: &Report, configuration: &str) -> BTreeSet<(Id, Severity)> {
+    let own = report.findings.iter().filter(|finding| finding.configuration == configuration);
+    own.map(|finding| (finding.id, finding.severity)).collect()
+}
+
+pub fn finding<'a>(report: &'a Report, configuration: &str, id: Id) -> &'a Finding {
+    let found = report.findings.iter().find(|f| f.configuration == configuration && f.id == id);
+    found.unwrap_or_else(|| panic!("{configuration} has no {id:?}:\n{report}"))
+}

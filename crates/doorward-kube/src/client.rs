@@ -1,0 +1,177 @@
+//! HTTP to the API server.
+
+use std::path::Path;
+use std::time::Duration;
+
+use bytes::Bytes;
+use doorward_json::Document;
+use futures::FutureExt;
+use http::{Method, Request, Response, header};
+use http_body_util::{BodyExt, LengthLimitError, Limited};
+use kube::Config;
+use kube::client::Body;
+use kube::client::retry::RetryPolicy;
+use kube::config::{KubeConfigOptions, Kubeconfig};
+use tower::retry::Retry;
+use tower::{BoxError, ServiceExt, service_fn};
+
+use crate::Error;
+
+/// The most that one reply, or one watch event, may hold.
+pub(crate) const MAX_REPLY_BYTES: usize = 512 << 20;
+
+pub(crate) const JSON: &str = "application/json";
+
+/// Why there is no client for a cluster.
+#[derive(Debug, thiserror::Error)]
+pub enum ConnectError {
+    /// The given file or context is unusable.
+    #[error("cannot use the kubeconfig")]
+    Kubeconfig(#[from] kube::config::KubeconfigError),
+    /// Neither a kubeconfig nor a pod's service account was found.
+    #[error("no cluster was found")]
+    NoCluster(#[from] kube::config::InferConfigError),
+    /// The credentials or certificates are unusable.
+    #[error("cannot make a client for the cluster")]
+    Client(#[from] kube::Error),
+}
+
+/// A connection to one cluster. Clones share it.
+#[derive(Clone)]
+pub struct Client {
+    inner: kube::Client,
+    retry: Option<RetryPolicy>,
+}
+
+impl Client {
+    /// A client for the cluster in `kubeconfig`, or else for the one that kubectl or a pod would find.
+    pub async fn connect(
+        kubeconfig: Option<&Path>,
+        context: Option<&str>,
+    ) -> Result<Self, ConnectError> {
+        let options =
+            KubeConfigOptions { context: context.map(str::to_owned), ..Default::default() };
+        let mut config = match (kubeconfig, context) {
+            (Some(path), _) => {
+                Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &options).await?
+            }
+            (None, Some(_)) => Config::from_kubeconfig(&options).await?,
+            (None, None) => Config::infer().await?,
+        };
+        // kube would wait out a 429 or a 503 in silence, and a review's deadline would hide the cause.
+        config.default_retry = false;
+        Ok(Self { inner: config.try_into()?, retry: None })
+    }
+
+    /// The same client for calls that no review waits on. After a 429, 503 or 504 it backs off, for as
+    /// long as `Retry-After` says, and tries up to three times more. A POST is never repeated so.
+    pub fn retrying(&self) -> Self {
+        let retry = RetryPolicy::new(Duration::from_millis(200), Duration::from_secs(2), 3, true);
+        Self { inner: self.inner.clone(), retry: retry.ok() }
+    }
+
+    /// kube's own client, for a port-forward.
+    pub fn kube(&self) -> kube::Client {
+        self.inner.clone()
+    }
+
+    /// Sends a request, and returns the answer whatever its code. The caller bounds the time.
+    pub async fn send(
+        &self,
+        method: Method,
+        path: &str,
+        accept: &str,
+        body: Bytes,
+    ) -> Result<Response<Body>, Error> {
+        self.send_with(
+            Request::builder().method(method).uri(path).header(header::ACCEPT, accept),
+            body,
+        )
+        .await
+    }
+
+    async fn send_with(
+        &self,
+        request: http::request::Builder,
+        body: Bytes,
+    ) -> Result<Response<Body>, Error> {
+        let request = match request.method_ref() {
+            Some(&Method::PATCH) => {
+                request.header(header::CONTENT_TYPE, "application/json-patch+json")
+            }
+            _ if body.is_empty() => request,
+            _ => request.header(header::CONTENT_TYPE, JSON),
+        };
+        let request = request.body(body.into()).map_err(|error| Error::transport(&error))?;
+        let client = self.inner.clone();
+        let send = move |request: Request<Body>| {
+            let client = client.clone();
+            async move { client.send(request).await.map_err(BoxError::from) }
+        };
+        let response = match self.retry.clone().filter(|_| request.method() != Method::POST) {
+            Some(policy) => Retry::new(policy, service_fn(send)).oneshot(request).boxed().await,
+            None => send(request).await,
+        };
+        response.map_err(|error| Error::transport(&*error))
+    }
+
+    /// Sends a request that stores nothing, and returns a successful answer as it arrives.
+    pub(crate) async fn open(
+        &self,
+        request: impl Fn() -> http::request::Builder,
+        body: Bytes,
+    ) -> Result<Response<Body>, Error> {
+        match self.send_with(request(), body.clone()).await {
+            Ok(response) => successful(response).await,
+            // A pooled connection may have died while it was idle.
+            Err(_) => successful(self.send_with(request(), body).await?).await,
+        }
+    }
+
+    pub(crate) async fn stream(&self, path: &str, accept: &str) -> Result<Body, Error> {
+        let request = || Request::get(path).header(header::ACCEPT, accept);
+        Ok(self.open(request, Bytes::new()).await?.into_body())
+    }
+
+    /// The body at a path, in the given media type.
+    pub async fn bytes(&self, path: &str, accept: &str) -> Result<Bytes, Error> {
+        read_body(self.stream(path, accept).await?, MAX_REPLY_BYTES).await
+    }
+
+    /// Posts a review, which stores nothing and so may be repeated.
+    pub async fn review(&self, path: &str, review: &serde_json::Value) -> Result<Document, Error> {
+        let request = || Request::post(path).header(header::ACCEPT, JSON);
+        document(self.open(request, review.to_string().into()).await?.into_body()).await
+    }
+}
+
+pub(crate) async fn successful(response: Response<Body>) -> Result<Response<Body>, Error> {
+    match response.status() {
+        code if code.is_success() => Ok(response),
+        code => Err(Error::status(code, &read_body(response.into_body(), MAX_REPLY_BYTES).await?)),
+    }
+}
+
+pub(crate) async fn document(body: Body) -> Result<Document, Error> {
+    Document::parse(&read_body(body, MAX_REPLY_BYTES).await?).map_err(Error::decode)
+}
+
+/// Reads a body that may have up to `max_bytes`.
+pub async fn read_body(
+    body: impl hyper::body::Body<Error: Into<BoxError>>,
+    max_bytes: usize,
+) -> Result<Bytes, Error> {
+    match Limited::new(body, max_bytes).collect().await {
+        Ok(collected) => Ok(collected.to_bytes()),
+        Err(error) if error.is::<LengthLimitError>() => Err(Error::TooLarge),
+        Err(error) => Err(Error::transport(&*error)),
+    }
+}
+
+pub(crate) async fn within<T>(
+    limit: Duration,
+    call: impl Future<Output = Result<T, Error>>,
+) -> Result<T, Error> {
+    let late = |_| Err(Error::Transport(format!("no answer in {} s", limit.as_secs())));
+    tokio::time::timeout(limit, call).await.unwrap_or_else(late)
+}

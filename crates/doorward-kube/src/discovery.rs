@@ -1,0 +1,126 @@
+//! What a cluster serves: its API groups, their kinds, and the kinds' OpenAPI schemas.
+
+use bytes::Bytes;
+use doorward_core::names::is_subdomain;
+use doorward_json::Document;
+use doorward_schema::{Catalog, Kind};
+use futures::future::try_join_all;
+use http::{HeaderValue, Request, header};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIGroupList;
+use kube::core::discovery::v2::APIGroupDiscoveryList;
+
+use crate::client::{JSON, MAX_REPLY_BYTES, document, read_body, within};
+use crate::objects::{TIMEOUT, decode};
+use crate::{Client, Error};
+
+const AGGREGATED: &str =
+    "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,application/json";
+
+/// `/api/v1` or `/apis/apps/v1`.
+pub fn api_path(api_version: &str) -> String {
+    format!("/{}/{api_version}", if api_version.contains('/') { "apis" } else { "api" })
+}
+
+impl Client {
+    /// The document at a path such as `/apis` or `/openapi/v2`, within the usual time limit.
+    pub async fn discovery(&self, path: &str, accept: &str) -> Result<Document, Error> {
+        within(TIMEOUT, async { document(self.stream(path, accept).await?).await }).await
+    }
+
+    /// Every `apiVersion` that is served: `v1`, and then each group's, the preferred one first.
+    pub async fn api_versions(&self) -> Result<Vec<String>, Error> {
+        api_versions_in(self.discovery("/apis", JSON).await?)
+    }
+
+    /// The `APIResourceList` of an `apiVersion`, which is empty if that is not served.
+    async fn resources(&self, api_version: &str) -> Result<Document, Error> {
+        if !api_version.split('/').all(is_subdomain) {
+            return Ok(Document::default());
+        }
+        let list = self.discovery(&api_path(api_version), JSON).await;
+        list.or_else(|error| if error.is(&[404]) { Ok(Document::default()) } else { Err(error) })
+    }
+
+    /// Teaches `catalog` the kinds that are served under an `apiVersion`, if any are.
+    pub async fn discover(&self, api_version: &str, catalog: &mut Catalog) -> Result<(), Error> {
+        self.resources(api_version).await.map(|list| catalog.add_discovery(list.root()))
+    }
+
+    /// The kinds that are served under an `apiVersion` with all of these verbs.
+    pub async fn kinds(&self, api_version: &str, verbs: &[&str]) -> Result<Vec<Kind>, Error> {
+        let (list, mut catalog) = (self.resources(api_version).await?, Catalog::default());
+        catalog.add_discovery(list.root());
+        let has = |kind: &Kind, verb: &str| {
+            let named = list
+                .root()
+                .items_at(&["resources"])
+                .filter(|it| it.text_at(&["name"]) == kind.plural);
+            named.flat_map(|it| it.items_at(&["verbs"])).any(|it| it.as_str() == Some(verb))
+        };
+        Ok(catalog
+            .iter()
+            .filter(|kind| verbs.iter().all(|verb| has(kind, verb)))
+            .cloned()
+            .collect())
+    }
+
+    /// Every kind in every version, with each group's preferred version last.
+    pub async fn all_kinds(&self) -> Result<Vec<Kind>, Error> {
+        let groups = self.discovery("/apis", AGGREGATED).await?;
+        // Before 1.30 the reply only names the versions, and each must be asked.
+        let (mut kinds, unlisted) = match groups.root().get("items") {
+            Some(_) => (aggregated_kinds(decode(groups)?), vec!["v1".to_owned()]),
+            None => (Vec::new(), api_versions_in(groups)?),
+        };
+        kinds.extend(
+            try_join_all(unlisted.iter().rev().map(|it| self.kinds(it, &[]))).await?.concat(),
+        );
+        Ok(kinds)
+    }
+
+    /// The OpenAPI 3 document of an `apiVersion` with its ETag, or `None` if it still has the one given.
+    pub async fn openapi(
+        &self,
+        api_version: &str,
+        etag: Option<&HeaderValue>,
+    ) -> Result<Option<(Bytes, Option<HeaderValue>)>, Error> {
+        let request = || {
+            let request = Request::get(format!("/openapi/v3{}", api_path(api_version)));
+            let request = request.header(header::ACCEPT, JSON);
+            etag.into_iter().fold(request, |it, etag| it.header(header::IF_NONE_MATCH, etag))
+        };
+        let (mut head, body) = match self.open(request, Bytes::new()).await {
+            Err(error) if error.is(&[304]) => return Ok(None),
+            response => response?.into_parts(),
+        };
+        Ok(Some((read_body(body, MAX_REPLY_BYTES).await?, head.headers.remove(header::ETAG))))
+    }
+}
+
+fn api_versions_in(list: Document) -> Result<Vec<String>, Error> {
+    let versions = decode::<APIGroupList>(list)?.groups.into_iter().flat_map(|it| it.versions);
+    Ok(["v1".to_owned()].into_iter().chain(versions.map(|it| it.group_version)).collect())
+}
+
+fn aggregated_kinds(list: APIGroupDiscoveryList) -> Vec<Kind> {
+    let mut kinds = Vec::new();
+    for group in list.items {
+        let name = group.metadata.and_then(|metadata| metadata.name).unwrap_or_default();
+        for version in group.versions.into_iter().rev() {
+            kinds.extend(version.resources.into_iter().map(|resource| {
+                let kind = resource.response_kind.and_then(|it| it.kind).unwrap_or_default();
+                let singular = resource.singular_resource.filter(|name| !name.is_empty());
+                Kind {
+                    group: name.clone(),
+                    version: version.version.clone().unwrap_or_default(),
+                    plural: resource.resource.unwrap_or_default(),
+                    singular: singular.unwrap_or_else(|| kind.to_lowercase()),
+                    namespaced: resource.scope.as_deref() == Some("Namespaced"),
+                    subresources: Vec::new(),
+                    kind,
+                }
+            }));
+        }
+    }
+    kinds
+}

@@ -1,0 +1,128 @@
+//! Why a call to the API server did not succeed.
+
+use doorward_core::cluster::LookupError;
+use doorward_json::Document;
+use http::StatusCode;
+
+/// A call that did not succeed.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Error {
+    /// No answer came.
+    #[error("the API server cannot be reached: {0}")]
+    Transport(String),
+    /// The answer is a failure.
+    #[error("the API server answered {code}: {message}")]
+    Status {
+        /// The HTTP code.
+        code: StatusCode,
+        /// The API server's own words.
+        message: String,
+        /// The object that the status is about, if it is about one.
+        name: String,
+    },
+    /// The cluster has no such kind.
+    #[error("discovery does not list the kind")]
+    NotServed,
+    /// The answer is not what was asked for.
+    #[error("the API server's reply cannot be read: {0}")]
+    Decode(String),
+    /// The answer is past the caller's limit.
+    #[error("the API server's reply is too large")]
+    TooLarge,
+    /// The newest resource version is older than one that was seen before.
+    #[error("the cluster's history has gone back, as when etcd is restored")]
+    Rewound,
+}
+
+/// An [`Error`] with the request that met it.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("cannot {action}: {}", .cause.message())]
+pub struct RequestError {
+    /// Such as `read /version`.
+    pub action: String,
+    /// What went wrong.
+    pub cause: Error,
+}
+
+impl Error {
+    /// The outer errors say only which layer failed; the real cause is at the bottom.
+    pub(crate) fn transport(error: &(dyn std::error::Error + 'static)) -> Self {
+        let causes = std::iter::successors(Some(error), |&error| error.source());
+        Self::Transport(causes.last().unwrap_or(error).to_string())
+    }
+
+    /// A reply that cannot be read, for this reason.
+    pub fn decode(error: impl ToString) -> Self {
+        Self::Decode(error.to_string())
+    }
+
+    /// Reads a `Status`, or whatever a proxy sent in place of one.
+    pub(crate) fn status(code: StatusCode, body: &[u8]) -> Self {
+        let status = Document::parse(body).unwrap_or_default();
+        let message = match status.root().text_at(&["message"]) {
+            "" => String::from_utf8_lossy(body).trim().chars().take(200).collect(),
+            message => message.to_owned(),
+        };
+        Self::Status { code, message, name: status.root().text_at(&["details", "name"]).to_owned() }
+    }
+
+    /// The API server's own words, or else what went wrong.
+    pub fn message(&self) -> String {
+        match self {
+            Self::Status { message, .. } | Self::Transport(message) => message.clone(),
+            other => other.to_string(),
+        }
+    }
+
+    /// Whether the API server answered with one of these HTTP codes.
+    pub fn is(&self, codes: &[u16]) -> bool {
+        matches!(self, Self::Status { code, .. } if codes.contains(&code.as_u16()))
+    }
+
+    /// Whether the kind may be gone, or be served under another plural or scope by now.
+    pub fn calls_for_discovery(&self) -> bool {
+        matches!(self, Self::NotServed) || self.is(&[404])
+    }
+
+    /// Whether what a watch has delivered so far can no longer be relied on.
+    pub fn invalidates_cache(&self) -> bool {
+        matches!(self, Self::Decode(_)) || self.calls_for_discovery()
+    }
+
+    /// Whether a watch's version is too old or too new. Any other 504 means overload, which a new list
+    /// would only make worse.
+    pub(crate) fn calls_for_a_list(&self) -> bool {
+        matches!(self, Self::Rewound)
+            || self.is(&[410])
+            || matches!(self, Self::Status { message, .. } if message.contains("Too large resource version"))
+    }
+}
+
+impl From<Error> for LookupError {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::NotServed => Self::NotServed,
+            Error::Status { code: StatusCode::FORBIDDEN, message, .. } => {
+                Self::Forbidden(message.into())
+            }
+            Error::Status { code, message, .. } => Self::Failed {
+                summary: format!("the API server answered {code}").into(),
+                message: message.into(),
+            },
+            other => Self::Unreachable(other.to_string().into()),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_overloaded_server_is_not_asked_for_a_list() {
+        let timeout = |body: &str| Error::status(StatusCode::GATEWAY_TIMEOUT, body.as_bytes());
+        assert!(!timeout("upstream request timeout").calls_for_a_list());
+        let too_new = r#"{"message": "Timeout: Too large resource version: 9, current: 7"}"#;
+        assert!(timeout(too_new).calls_for_a_list());
+    }
+}

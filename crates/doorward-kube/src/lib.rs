@@ -1,0 +1,20 @@
+//! The one Kubernetes client: requests, backoff, discovery, OpenAPI, list and watch, leader election.
+//!
+//! Replies are read with `doorward-json`, since the API server serves bytes and depths that serde_json's
+//! parser refuses. No failure is ever taken for "not found".
+
+mod client;
+mod discovery;
+mod endpoint;
+mod error;
+mod leader;
+mod objects;
+mod reflector;
+
+pub use client::{Client, ConnectError, read_body};
+pub use discovery::api_path;
+pub use endpoint::Endpoint;
+pub use error::{Error, RequestError};
+pub use leader::LeaderElector;
+pub use objects::Mode;
+pub use reflector::{Objects, Reflector, Store, reflect_objects};

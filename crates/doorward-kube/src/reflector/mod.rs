@@ -1,0 +1,162 @@
+//! Keeps a [`Store`] current: a list, and then short watches with heartbeats beside them. Unlike
+//! kube-runtime's watcher, it can tell as of when the store is current.
+
+mod freshness;
+mod objects;
+mod watches;
+
+use std::convert::Infallible;
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use doorward_core::cluster::Scope;
+use doorward_json::Document;
+use foldhash::HashSet;
+use futures::FutureExt;
+use tokio::sync::{Mutex, OwnedMutexGuard, watch};
+use tokio::time::{sleep, timeout};
+
+pub use self::objects::{Objects, reflect_objects};
+use self::watches::Watches;
+use crate::client::within;
+use crate::{Endpoint, Error};
+
+/// How long a call that should be quick may take before the link counts as dead.
+const CALL_TIMEOUT: Duration = Duration::from_secs(5);
+const LIST_TIMEOUT: Duration = Duration::from_secs(300);
+const FIRST_BACKOFF: Duration = Duration::from_millis(100);
+const LONGEST_BACKOFF: Duration = Duration::from_secs(2);
+
+/// Where a [`Reflector`] keeps the objects of one kind.
+pub trait Store: Send + Sync + 'static {
+    /// Finds the kind's URLs, before each list.
+    fn endpoint(&self) -> impl Future<Output = Result<Endpoint, Error>> + Send;
+
+    /// Adds or replaces an object that was sent in so many bytes, and returns the stored copy's address.
+    fn insert(&self, object: Document, sent_bytes: usize) -> usize;
+
+    /// Removes an object that was deleted.
+    fn remove(&self, object: &Document);
+
+    /// Ends a list, by removing each object whose address is not among those that it gave.
+    fn retain(&self, listed: &HashSet<usize>);
+
+    /// The store now holds every write that finished before `as_of`.
+    fn set_current(&self, _as_of: Instant, _scope: Scope) {}
+
+    /// Whether it was told that it holds every write that finished before `moment`.
+    fn is_current_as_of(&self, _moment: Instant) -> bool {
+        false
+    }
+
+    /// A list or a watch has worked, or has failed and will be tried again.
+    fn report(&self, result: Result<(), Error>);
+}
+
+/// Lists and watches one kind.
+pub struct Reflector<S> {
+    /// Where the objects go.
+    pub store: Arc<S>,
+    /// How long a watch lasts while nobody waits. A dead link looks like a quiet watch, so each is short.
+    pub watch_length: Duration,
+    /// If set, the kind is listed again this often, and after every error.
+    pub resync: Option<Duration>,
+    /// The latest moment as of which somebody needs the store to be current.
+    pub wanted: watch::Sender<Option<Instant>>,
+}
+
+/// Where the next watch resumes.
+struct Position {
+    endpoint: Endpoint,
+    version: String,
+}
+
+/// The addresses of the objects that a list has stored. Each page holds the lock while it is read, so
+/// one of an abandoned list cannot write over a later list.
+type Listed = Arc<Mutex<HashSet<usize>>>;
+
+impl<S: Store> Reflector<S> {
+    /// Runs until it is dropped.
+    pub async fn run(self) {
+        let (mut position, mut backoff, listed) = (None, FIRST_BACKOFF, Listed::default());
+        loop {
+            let succeeded = || {
+                backoff = FIRST_BACKOFF;
+                self.store.report(Ok(()));
+            };
+            let attempt = AssertUnwindSafe(self.list_and_watch(&mut position, &listed, succeeded));
+            let panicked = |_| Err(Error::decode("reading it met a bug in Doorward"));
+            let Err(error) = attempt.catch_unwind().await.unwrap_or_else(panicked);
+            if let Some(Position { endpoint, .. }) = position.take_if(|_| error.calls_for_a_list())
+            {
+                tracing::info!(kind = %endpoint.kind, %error, "the watch cannot resume, so the kind is listed again");
+            } else {
+                position.take_if(|_| error.invalidates_cache() || self.resync.is_some());
+                self.store.report(Err(error));
+            }
+            sleep(backoff).await;
+            backoff = (backoff * 2).min(LONGEST_BACKOFF);
+        }
+    }
+
+    async fn list_and_watch(
+        &self,
+        position: &mut Option<Position>,
+        listed: &Listed,
+        mut succeeded: impl FnMut(),
+    ) -> Result<Infallible, Error> {
+        loop {
+            let Position { endpoint, version } = match position {
+                Some(position) => position,
+                None => {
+                    let position = position.insert(self.list(listed).await?);
+                    succeeded();
+                    position
+                }
+            };
+            let watches = Watches::new(self, endpoint, version);
+            match timeout(
+                self.resync.unwrap_or(Duration::MAX),
+                watches.run(version, &mut succeeded),
+            )
+            .await
+            {
+                Ok(failed) => return failed,
+                Err(_) => *position = None,
+            }
+        }
+    }
+
+    /// Updates the store in place, so a relist neither empties it nor doubles its memory.
+    async fn list(&self, listed: &Listed) -> Result<Position, Error> {
+        let endpoint = within(CALL_TIMEOUT, self.store.endpoint()).await?;
+        // On a dead link this fails in seconds, where the list would hang for minutes.
+        within(CALL_TIMEOUT, endpoint.newest_version()).await?;
+        let mut listed = Arc::clone(listed).lock_owned().await;
+        listed.clear();
+        let (began, pages) = (Instant::now(), endpoint.retrying());
+        let add =
+            |(store, listed): &mut (Arc<S>, OwnedMutexGuard<HashSet<usize>>), object, bytes| {
+                listed.insert(store.insert(object, bytes));
+            };
+        let list = pages.list("", "", (Arc::clone(&self.store), listed), add);
+        let ((_, mut listed), version) = tokio::select! {
+            listed = within(LIST_TIMEOUT, list) => listed?,
+            error = link_fails(&endpoint) => return Err(error),
+        };
+        self.store.retain(&std::mem::take(&mut *listed));
+        self.store.set_current(began, endpoint.scope);
+        Ok(Position { endpoint, version })
+    }
+}
+
+/// Ends only if the link dies, which a long list would otherwise take minutes to notice.
+async fn link_fails(endpoint: &Endpoint) -> Error {
+    loop {
+        sleep(CALL_TIMEOUT).await;
+        if let Err(error) = within(2 * CALL_TIMEOUT, endpoint.newest_version()).await {
+            return error;
+        }
+    }
+}

@@ -1,0 +1,151 @@
+//! `doorward serve`: starts the tasks of a replica, and runs until a signal.
+//!
+//! ```text
+//! files ─► Reloader ─► (Loader, with the cluster's policies) ─► Router ◄─ Reviewer ◄─ the server
+//! ```
+
+mod loader;
+mod metrics;
+mod reload;
+mod replica;
+mod reviewer;
+mod router;
+mod supervisor;
+mod tls;
+
+use std::convert::identity;
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use doorward_cluster::Connection;
+use doorward_control::Registration;
+use doorward_kube::Client;
+use doorward_server::{Lifecycle, Operations};
+use futures::future::{OptionFuture, join, try_join};
+use futures::{FutureExt, TryFutureExt};
+use prometheus_client::registry::Registry;
+use tokio::net::TcpListener;
+use tokio::signal::unix::{SignalKind, signal};
+
+use self::metrics::PolicyErrors;
+use self::reload::{Apply, Fingerprint, Reloader};
+use self::replica::Replica;
+use self::reviewer::Reviewer;
+use self::router::Router;
+use self::supervisor::Supervisor;
+pub use self::tls::TlsOptions;
+use crate::SourcePaths;
+
+/// How to serve. `doorward serve --help` describes each.
+#[expect(missing_docs, reason = "each field is the flag of the same name")]
+pub struct Options {
+    pub listen: SocketAddr,
+    pub metrics_listen: Option<SocketAddr>,
+    pub sources: SourcePaths,
+    pub kubeconfig: Option<PathBuf>,
+    pub context: Option<String>,
+    pub max_staleness: Duration,
+    pub shutdown_delay: Duration,
+    pub registration: Option<Registration>,
+    pub lease_duration: Duration,
+    pub tls: TlsOptions,
+}
+
+/// Serves until SIGTERM or SIGINT, and then until the calls in progress are answered.
+pub async fn serve(options: Options) -> Result<()> {
+    let fingerprint = Fingerprint::take(&options.sources);
+    let mut loaded = options.sources.load()?;
+    loaded.cluster = connect(&options).await?;
+    loaded.warnings().iter().for_each(|warning| tracing::warn!("{warning}"));
+    let (socket, metrics_socket) =
+        (listen(options.listen)?, options.metrics_listen.map(listen).transpose()?);
+
+    let mut registry = Registry::with_prefix("doorward");
+    let (mut tasks, errors) =
+        (Supervisor::new(&mut registry), PolicyErrors::register(&mut registry));
+    loaded.cluster.iter().for_each(|cluster| cluster.register_metrics(&mut registry));
+    let replica =
+        loaded.cluster.clone().zip(options.registration).map(|(cluster, registration)| {
+            Replica::join(cluster, registration, options.lease_duration, &mut tasks, &mut registry)
+        });
+    let tls = options.tls.start(options.listen, replica.as_ref(), &mut tasks, &mut registry)?;
+
+    let engine = loaded.engine(identity);
+    let (policies, router) = (Arc::clone(&engine.policies), Arc::new(Router::new(engine)));
+    let metrics_listen = metrics_socket.as_ref().map(TcpListener::local_addr).transpose()?;
+    let (count, metrics_listen) =
+        (policies.policies().len(), metrics_listen.map(tracing::field::display));
+    tracing::info!(listen = %socket.local_addr()?, metrics_listen, policies = count, "listening");
+    let apply: Apply = match (&replica, Arc::clone(&router)) {
+        (Some(replica), router) => {
+            replica.start(policies, router, tls.bundle, errors.cluster, &mut tasks)
+        }
+        (None, router) => Box::new(move |loaded| router.replace(loaded.engine(identity), [])),
+    };
+    let reloader = Reloader::new(options.sources, loaded, fingerprint, errors.files, apply);
+    tasks.spawn("reloader", reloader, |it| it.run().boxed());
+
+    let lifecycle = Lifecycle::default();
+    let reviewer = Reviewer::new(Arc::clone(&router), &mut registry);
+    let webhook = reviewer.spawn(socket, tls.server, lifecycle.clone(), &mut registry);
+    if let Some(socket) = metrics_socket {
+        // Should this one end, the liveness probe fails and the kubelet restarts the pod.
+        tokio::spawn(Operations { registry, lifecycle: lifecycle.clone() }.serve(socket));
+    }
+    let mut trusted = tls.trusted;
+    let become_ready = async {
+        match &replica {
+            Some(replica) => replica.prepared(&router).await,
+            None => router.warm().await,
+        }
+        if trusted.wait_for(|trusted| *trusted).await.is_ok() {
+            lifecycle.ready();
+            tracing::info!("ready");
+        }
+        std::future::pending().await
+    };
+    let shut_down = shut_down_on_signal(&lifecycle, options.shutdown_delay, replica.as_ref());
+    tokio::select! {
+        never = become_ready => never,
+        ended = try_join(webhook.err_into(), shut_down) => ended.map(drop),
+    }
+}
+
+async fn connect(options: &Options) -> Result<Option<Arc<Connection>>> {
+    if !options.sources.state.is_empty() {
+        return Ok(None);
+    }
+    let client = Client::connect(options.kubeconfig.as_deref(), options.context.as_deref()).await;
+    let client = client.context("serve needs a cluster, or --state in place of one")?;
+    Ok(Some(Connection::new(client, Some(options.max_staleness))))
+}
+
+fn listen(address: SocketAddr) -> Result<TcpListener> {
+    doorward_server::listen(address).with_context(|| format!("cannot listen on {address}"))
+}
+
+/// Ctrl-C comes from a person, who should not have to wait.
+async fn shut_down_on_signal(
+    lifecycle: &Lifecycle,
+    delay: Duration,
+    replica: Option<&Replica>,
+) -> Result<()> {
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let delay = tokio::select! {
+        _ = terminate.recv() => delay,
+        _ = interrupt.recv() => Duration::ZERO,
+    };
+    tracing::info!(seconds = delay.as_secs_f64(), "draining");
+    lifecycle.drain();
+    let step_down = OptionFuture::from(replica.map(Replica::step_down));
+    tokio::select! {
+        _ = join(step_down, tokio::time::sleep(delay)) => {}
+        _ = interrupt.recv() => {}
+    }
+    lifecycle.stop();
+    Ok(())
+}

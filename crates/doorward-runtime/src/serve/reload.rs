@@ -1,0 +1,108 @@
+//! Loads the policy files again when they change.
+
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use doorward_core::cluster::State;
+use prometheus_client::metrics::gauge::Gauge;
+use tokio::task::{block_in_place, spawn_blocking};
+
+use crate::{Loaded, SourcePaths, files};
+
+/// Polling also sees a mounted ConfigMap change, which swaps a link above the files.
+const POLL: Duration = Duration::from_millis(500);
+
+/// Enough of each file to tell that it has changed.
+#[derive(Clone, PartialEq, Eq)]
+pub(super) struct Fingerprint(Vec<(PathBuf, Option<[i128; 4]>)>);
+
+impl Fingerprint {
+    /// `None` if a source is a pipe, which can be read only once.
+    pub(super) fn take(paths: &SourcePaths) -> Option<Self> {
+        let named = paths.all();
+        let is_pipe =
+            |path: &PathBuf| path == "-" || path.exists() && !path.is_file() && !path.is_dir();
+        let stamp = |path: PathBuf| {
+            let stamp = path.metadata().ok().map(|it| {
+                [it.ino().into(), it.size().into(), it.ctime().into(), it.ctime_nsec().into()]
+            });
+            (path, stamp)
+        };
+        let stamps = || files::expand(&named).map(|file| stamp(file.unwrap_or_default())).collect();
+        (!named.iter().any(is_pipe)).then(|| Self(stamps()))
+    }
+}
+
+/// Puts reloaded files in force.
+pub(super) type Apply = Box<dyn Fn(&Loaded) + Send>;
+
+pub(super) struct Reloader {
+    paths: SourcePaths,
+    /// The policies in force. The objects are let go, as they can be large.
+    last_good: Loaded,
+    /// The files as they were when they were last read.
+    loaded: Option<Fingerprint>,
+    errors: Gauge,
+    apply: Apply,
+}
+
+impl Reloader {
+    pub(super) fn new(
+        paths: SourcePaths,
+        mut last_good: Loaded,
+        loaded: Option<Fingerprint>,
+        errors: Gauge,
+        apply: Apply,
+    ) -> Self {
+        last_good.sources.state = State::default();
+        Self { paths, last_good, loaded, errors, apply }
+    }
+
+    /// Applies every change since `loaded` was taken.
+    pub(super) async fn run(&mut self) {
+        let mut seen = self.loaded.clone();
+        while self.loaded.is_some() {
+            tokio::time::sleep(POLL).await;
+            let paths = self.paths.clone();
+            let now = spawn_blocking(move || Fingerprint::take(&paths)).await.ok().flatten();
+            // A file that is half written may be valid, and lack policies. So it must hold still.
+            if now.is_some()
+                && now != self.loaded
+                && now == seen
+                && block_in_place(|| self.reload(&now))
+            {
+                self.loaded.clone_from(&now);
+            }
+            seen = now;
+        }
+    }
+
+    /// Returns false if the files changed again while they were read.
+    fn reload(&mut self, expected: &Option<Fingerprint>) -> bool {
+        let Ok((mut sources, errors)) = self.paths.read() else { return false };
+        if Fingerprint::take(&self.paths) != *expected {
+            return false;
+        }
+        self.errors.set(errors.len() as i64);
+        for error in &errors {
+            tracing::warn!(mistake = %error, "a file has an error; the last good version of what it holds stays in force");
+        }
+        let is_under =
+            |file: &str, paths: &[PathBuf]| paths.iter().any(|it| Path::new(file).starts_with(it));
+        // A lookup would take an object that could not be read for one that does not exist.
+        if errors.iter().any(|error| is_under(error.file(), &self.paths.state)) {
+            return true;
+        }
+        let broken: Vec<PathBuf> = errors.iter().map(|error| error.file().into()).collect();
+        let is_broken_pack = errors.iter().any(|it| !is_under(it.file(), &self.paths.policies));
+        sources.keep_last_good(&self.last_good.sources, |file| {
+            is_under(file, &broken) || is_broken_pack && !is_under(file, &self.paths.policies)
+        });
+        self.last_good.sources = sources;
+        (self.apply)(&self.last_good);
+        tracing::info!(mistakes = errors.len(), "reloaded the policy files");
+        self.last_good.sources.state = State::default();
+        true
+    }
+}
