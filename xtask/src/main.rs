@@ -9,6 +9,7 @@ mod dist;
 mod kinds;
 mod stress;
 mod test;
+mod upgrade;
 mod workspace;
 
 use anyhow::Result;
@@ -36,6 +37,8 @@ enum Task {
     Stress(stress::Args),
     /// Run every test, installing etcd and kube-apiserver if need be
     Test(test::Args),
+    /// Replace replicas of an earlier release by this build, under steady writes
+    Upgrade(upgrade::Args),
 }
 
 #[tokio::main]
@@ -50,5 +53,6 @@ async fn main() -> Result<()> {
         Task::Kinds => kinds::run().await,
         Task::Stress(args) => stress::run(args).await,
         Task::Test(args) => test::run(args).await,
+        Task::Upgrade(args) => upgrade::run(&args),
     }
 }
