@@ -63,14 +63,14 @@ fn operation(json: Json<'_>) -> Option<Operation<'_>> {
     })
 }
 
-/// What was read can be written and read back, and every mistake can be shown.
+/// What was read can be written and read back, and every error can be shown.
 pub fn yaml(input: &str) {
     let Ok(source) = Source::new("input", input.as_bytes()) else { return };
     for document in documents(&source) {
         let manifest = match document {
             Ok(manifest) => manifest,
-            Err(mistake) => {
-                mistake.render(false);
+            Err(error) => {
+                error.render(false);
                 continue;
             }
         };

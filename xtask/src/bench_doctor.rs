@@ -13,7 +13,7 @@ const WEBHOOKS: u16 = 50;
 /// Every fifth webhook is silent: by turns its packets are dropped, or its handler never returns.
 const SILENT_EVERY: u16 = 5;
 const PORT: u16 = 9443;
-const TARGET: Duration = Duration::from_secs(30);
+const LIMIT: Duration = Duration::from_secs(30);
 
 pub async fn run() -> Result<()> {
     let doorward = workspace::build_doorward(false)?;
@@ -60,7 +60,7 @@ pub async fn run() -> Result<()> {
     };
     ensure!(rows.iter().all(|row| silent(&row) == (row["health"] == "error")), "{}", output.stdout);
     ensure!(output.code == Some(1), "the exit code is {:?}", output.code);
-    ensure!(elapsed < TARGET, "the target is {TARGET:?}");
+    ensure!(elapsed < LIMIT, "the limit is {LIMIT:?}");
     Ok(())
 }
 

@@ -79,10 +79,10 @@ pub(crate) async fn serve(
     let accept = async {
         while let Some(permit) = listener.limiter.acquire().await {
             match socket.accept().await {
-                Ok((stream, _)) => drop(
-                    connections
-                        .spawn(Arc::clone(&listener).handshake(stream).map(|()| drop(permit))),
-                ),
+                Ok((stream, _)) => {
+                    let connection = Arc::clone(&listener).handshake(stream);
+                    connections.spawn(connection.map(|()| drop(permit)));
+                }
                 Err(error) => {
                     listener.log.warn("cannot accept a connection", &error);
                     sleep(Duration::from_millis(50)).await;
@@ -106,7 +106,7 @@ impl<S: Service> Listener<S> {
         let handshake = tokio::select! {
             handshake = timeout(HANDSHAKE_TIMEOUT, Box::pin(tls.accept(stream))) => handshake,
             () = self.lifecycle.reached(Stage::Stopping) => return,
-            () = self.under_pressure() => return,
+            () = self.limit_is_near() => return,
         };
         match handshake {
             Ok(Ok(stream)) => {
@@ -123,7 +123,7 @@ impl<S: Service> Listener<S> {
         }
     }
 
-    async fn under_pressure(&self) {
+    async fn limit_is_near(&self) {
         sleep(IDLE_CHECK).await;
         while !self.limiter.is_nearly_full() {
             sleep(IDLE_CHECK).await;

@@ -12,7 +12,7 @@ request:
     spec: {parent: a}
 expect: {allowed: false, code: 401}
 ---
-name: Deleting it with rights on the root (Q4)
+name: Deleting it with permissions on the root (Q4)
 state:
 - {apiVersion: v1, kind: Namespace, metadata: {name: a}}
 - {apiVersion: v1, kind: Namespace, metadata: {name: b}}
@@ -99,7 +99,7 @@ request:
     metadata: {name: b, annotations: {hnc.x-k8s.io/subnamespace-of: a, hnc.x-k8s.io/managed-by: other-tool}}
 expect: {allowed: false, code: 401}
 ---
-name: The annotation with rights on the parent (Q5)
+name: The annotation with permissions on the parent (Q5)
 state:
 - {apiVersion: v1, kind: Namespace, metadata: {name: a}}
 - {apiVersion: v1, kind: Namespace, metadata: {name: b}}

@@ -59,7 +59,7 @@ spec:
     apiVersion: hnc.x-k8s.io/v1alpha2
     kind: HierarchyConfiguration
     fields: [spec.parent]
-  # These two decide whether rights are reviewed at all, so they do not trust the cache.
+  # These two decide whether permissions are reviewed at all, so they do not trust the cache.
   - {name: liveNamespaces, apiVersion: v1, kind: Namespace, fields: [], consistency: Strong}
   - name: liveHierarchies
     apiVersion: hnc.x-k8s.io/v1alpha2
@@ -135,7 +135,7 @@ spec:
     expression: >-
       variables.moves && (variables.to == '' || variables.to in variables.present && !(variables.name in variables.new))
 
-  # Where the user needs rights. A parent that seems to be gone is asked for once more (HC-12), and if it
+  # Where the user needs permissions. A parent that seems to be gone is asked for once more (HC-12), and if it
   # is, the new one is still reviewed (Q3).
   - name: leavesATree
     expression: >-

@@ -104,7 +104,7 @@ impl Network {
     }
 }
 
-/// This program under `unshare`. Tools are installed first, as the namespace has no way out.
+/// This program under `unshare`. Tools are installed first, as the namespace has no route out.
 async fn rerun(version: Version) -> Result<Command> {
     Binaries::get(version).await?;
     if let Err(error) = Binaries::helm().await {

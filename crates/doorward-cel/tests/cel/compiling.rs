@@ -1,4 +1,4 @@
-//! Mistakes found at load, and the facts that placement relies on.
+//! Errors found at load, and the facts that placement relies on.
 
 use std::sync::Arc;
 
@@ -9,7 +9,7 @@ use serde_json::json;
 use crate::support::{World, compile, doorward, kubernetes, variables};
 
 #[test]
-fn a_mistake_has_a_message_a_span_and_help() {
+fn an_error_has_a_message_a_span_and_help() {
     let declared = variables([("replicas", "1")]);
     let scope = Scope { variables: &declared, ..doorward() };
     for (source, message, underlined, help) in [

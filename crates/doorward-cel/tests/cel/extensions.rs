@@ -34,11 +34,11 @@ fn a_selector_selects_as_in_kubernetes() {
 }
 
 #[test]
-fn a_selector_tells_its_operators_or_its_mistake() {
+fn a_selector_tells_its_operators_or_its_error() {
     let world = World::default();
     let operators = world.eval("labelSelector('a,!b,c==1,d notin (2),e>3').operators()");
     assert_eq!(operators, r#"["exists","!","==","notin",">"]"#);
-    for (selector, mistake) in [
+    for (selector, error) in [
         ("a,", "expected a label key, found the end"),
         ("a in (b", "expected `,` or `)`, found the end"),
         ("!a=b", r#"expected `,`, found "=""#),
@@ -46,12 +46,9 @@ fn a_selector_tells_its_operators_or_its_mistake() {
         ("a=-1", r#""-1" is not a valid label value"#),
         ("a>b", r#""a" is not compared with an integer"#),
     ] {
-        assert_eq!(
-            world.eval(&format!("labelSelector('{selector}')")),
-            format!("error: {mistake}")
-        );
+        assert_eq!(world.eval(&format!("labelSelector('{selector}')")), format!("error: {error}"));
         let told = world.eval(&format!("labelSelectorError('{selector}').value()"));
-        assert_eq!(told, serde_json::json!(mistake).to_string());
+        assert_eq!(told, serde_json::json!(error).to_string());
     }
 }
 

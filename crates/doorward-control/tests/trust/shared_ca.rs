@@ -163,7 +163,7 @@ async fn a_deleted_damaged_or_swapped_secret_fails_no_call() -> Result<()> {
         here.data_when("the Secret to be back", |data| *data == original).await?;
         for damage in [json!({"current.crt": "rubbish"}), json!({"current.key": key})] {
             here.store(damage).await?;
-            here.data_when("the Secret to be mended", |data| *data == original).await?;
+            here.data_when("the Secret to be fixed", |data| *data == original).await?;
         }
 
         here.store(json!({"current.crt": certificate, "current.key": key})).await?;

@@ -1,4 +1,4 @@
-//! Each fault beside its mended twin, with what the doctor must say of both.
+//! Each fault beside its fixed twin, with what the doctor must say of both.
 
 use std::time::Duration;
 

@@ -165,17 +165,15 @@ async fn metrics_remember(cluster: &Cluster) -> Result<()> {
 }
 
 async fn pasted_fixes_mend(cluster: &Cluster) -> Result<()> {
-    let mendable =
+    let fixable =
         ["orphan", "hostile", "wrong-port", "selfish", "ping", "lifelines", "patient", "side-door"];
     let is_left =
         |report: &Report, name| findings_of(report, name).iter().any(|(id, _)| *id != Id::Slow);
     let report = doctor(&cluster.plane.kubeconfig(), false).await?;
-    assert!(mendable.iter().all(|name| is_left(&report, name)), "{report}");
+    assert!(fixable.iter().all(|name| is_left(&report, name)), "{report}");
 
-    let findings = report
-        .findings
-        .iter()
-        .filter(|f| f.id != Id::Slow && mendable.contains(&&*f.configuration));
+    let findings =
+        report.findings.iter().filter(|f| f.id != Id::Slow && fixable.contains(&&*f.configuration));
     let script: Vec<_> = findings.map(|finding| &*finding.fix).collect();
     let mut shell = Command::new("/bin/sh");
     shell.arg("-e").current_dir(cluster.plane.dir()).env_clear();
@@ -184,8 +182,8 @@ async fn pasted_fixes_mend(cluster: &Cluster) -> Result<()> {
     run(shell, &script.join("\n")).await?.ok()?;
 
     let report = doctor(&cluster.plane.kubeconfig(), false).await?;
-    for name in mendable.into_iter().chain(["pong"]) {
-        ensure!(!is_left(&report, name), "{name} is not mended:\n{report}");
+    for name in fixable.into_iter().chain(["pong"]) {
+        ensure!(!is_left(&report, name), "{name} is not fixed:\n{report}");
     }
     Ok(())
 }

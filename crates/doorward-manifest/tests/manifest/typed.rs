@@ -37,7 +37,7 @@ fn a_null_field_counts_as_absent() {
 }
 
 #[test]
-fn mistakes_point_at_the_key_or_the_value() {
+fn errors_point_at_the_key_or_the_value() {
     for (text, error) in [
         ("rules:\n- expresion: a", "2:3: unknown key `expresion` (did you mean `expression`?)"),
         ("timeout: 1\nother:", "2:1: unknown key `other` (expected one of `rules`, `timeout`)"),

@@ -13,7 +13,7 @@ mod router;
 mod supervisor;
 mod tls;
 
-use std::convert::identity;
+use std::convert::{Infallible, identity};
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -29,6 +29,8 @@ use futures::{FutureExt, TryFutureExt};
 use prometheus_client::registry::Registry;
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::watch;
+use tracing::field::display;
 
 use self::metrics::PolicyErrors;
 use self::reload::{Apply, Fingerprint, Reloader};
@@ -39,7 +41,7 @@ use self::supervisor::Supervisor;
 pub use self::tls::TlsOptions;
 use crate::SourcePaths;
 
-/// How to serve. `doorward serve --help` describes each.
+/// How to serve.
 #[expect(missing_docs, reason = "each field is the flag of the same name")]
 pub struct Options {
     pub listen: SocketAddr,
@@ -60,29 +62,25 @@ pub async fn serve(options: Options) -> Result<()> {
     let mut loaded = options.sources.load()?;
     loaded.cluster = connect(&options).await?;
     loaded.warnings().iter().for_each(|warning| tracing::warn!("{warning}"));
-    let (socket, metrics_socket) =
-        (listen(options.listen)?, options.metrics_listen.map(listen).transpose()?);
+    let socket = listen(options.listen)?;
+    let metrics_socket = options.metrics_listen.map(listen).transpose()?;
 
     let mut registry = Registry::with_prefix("doorward");
-    let (mut tasks, errors) =
-        (Supervisor::new(&mut registry), PolicyErrors::register(&mut registry));
+    let mut tasks = Supervisor::new(&mut registry);
     loaded.cluster.iter().for_each(|cluster| cluster.register_metrics(&mut registry));
-    let replica =
-        loaded.cluster.clone().zip(options.registration).map(|(cluster, registration)| {
-            Replica::join(cluster, registration, options.lease_duration, &mut tasks, &mut registry)
-        });
+    let replica = loaded.cluster.clone().zip(options.registration).map(|(cluster, how)| {
+        Replica::join(cluster, how, options.lease_duration, &mut tasks, &mut registry)
+    });
     let tls = options.tls.start(options.listen, replica.as_ref(), &mut tasks, &mut registry)?;
 
     let engine = loaded.engine(identity);
-    let (policies, router) = (Arc::clone(&engine.policies), Arc::new(Router::new(engine)));
-    let metrics_listen = metrics_socket.as_ref().map(TcpListener::local_addr).transpose()?;
-    let (count, metrics_listen) =
-        (policies.policies().len(), metrics_listen.map(tracing::field::display));
-    tracing::info!(listen = %socket.local_addr()?, metrics_listen, policies = count, "listening");
+    let (files, router) = (Arc::clone(&engine.policies), Arc::new(Router::new(engine)));
+    let metrics_address = metrics_socket.as_ref().map(TcpListener::local_addr).transpose()?;
+    let (metrics_listen, policies) = (metrics_address.map(display), files.policies().len());
+    tracing::info!(listen = %socket.local_addr()?, metrics_listen, policies, "listening");
+    let errors = PolicyErrors::register(&mut registry);
     let apply: Apply = match (&replica, Arc::clone(&router)) {
-        (Some(replica), router) => {
-            replica.start(policies, router, tls.bundle, errors.cluster, &mut tasks)
-        }
+        (Some(it), router) => it.start(files, router, tls.bundle, errors.cluster, &mut tasks),
         (None, router) => Box::new(move |loaded| router.replace(loaded.engine(identity), [])),
     };
     let reloader = Reloader::new(options.sources, loaded, fingerprint, errors.files, apply);
@@ -95,23 +93,28 @@ pub async fn serve(options: Options) -> Result<()> {
         // Should this one end, the liveness probe fails and the kubelet restarts the pod.
         tokio::spawn(Operations { registry, lifecycle: lifecycle.clone() }.serve(socket));
     }
-    let mut trusted = tls.trusted;
-    let become_ready = async {
-        match &replica {
-            Some(replica) => replica.prepared(&router).await,
-            None => router.warm().await,
-        }
-        if trusted.wait_for(|trusted| *trusted).await.is_ok() {
-            lifecycle.ready();
-            tracing::info!("ready");
-        }
-        std::future::pending().await
-    };
     let shut_down = shut_down_on_signal(&lifecycle, options.shutdown_delay, replica.as_ref());
     tokio::select! {
-        never = become_ready => never,
+        never = become_ready(&lifecycle, &router, tls.trusted, replica.as_ref()) => match never {},
         ended = try_join(webhook.err_into(), shut_down) => ended.map(drop),
     }
+}
+
+async fn become_ready(
+    lifecycle: &Lifecycle,
+    router: &Router,
+    mut trusted: watch::Receiver<bool>,
+    replica: Option<&Replica>,
+) -> Infallible {
+    match replica {
+        Some(replica) => replica.prepared(router).await,
+        None => router.warm().await,
+    }
+    if trusted.wait_for(|trusted| *trusted).await.is_ok() {
+        lifecycle.ready();
+        tracing::info!("ready");
+    }
+    std::future::pending().await
 }
 
 async fn connect(options: &Options) -> Result<Option<Arc<Connection>>> {

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use bytes::Bytes;
 use doorward_cluster::heavy_work;
 use doorward_core::spec::FailurePolicy;
-use doorward_core::{Decision, Detail, Details, Effort, Response, Review, Status};
+use doorward_core::{Decision, Detail, Details, Effort, Request, Response, Review, Status};
 use doorward_plan::{CANARY_ANSWER, CANARY_PATH};
 use doorward_server::{Deadline, Handler, Lifecycle, Rejection, Tls, Webhook};
 use doorward_telemetry::ThrottledLogger;
@@ -71,8 +71,8 @@ impl Handler for Reviewer {
         let _entered = span.enter();
         self.log(&decision, detail);
         let mut response = decision.response(&review);
-        if let Some(status) = target.unknown.as_ref().and_then(|it| self.unknown(it, &mut response))
-        {
+        let unknown = target.unknown.as_ref();
+        if let Some(status) = unknown.and_then(|policy| self.unknown(policy, &mut response)) {
             self.metrics.unavailable(target.phase);
             return Ok(refusal(&review, status));
         }
@@ -117,9 +117,8 @@ impl Reviewer {
 
     /// A result's message and field may quote the object, so neither is logged.
     fn log(&self, decision: &Decision, detail: Detail) {
-        for (policy, fault) in
-            decision.results.iter().filter_map(|it| Some((&it.policy.name, it.fault()?)))
-        {
+        let faults = decision.results.iter().filter_map(|it| Some((&it.policy.name, it.fault()?)));
+        for (policy, fault) in faults {
             if let Some(suppressed) = self.log.admit(policy) {
                 tracing::warn!(%policy, place = fault.place, kind = ?fault.kind, suppressed, "a policy is at fault");
             }
@@ -145,10 +144,8 @@ async fn parse(body: Bytes, effort: Effort, deadline: Instant) -> Result<Review,
     if effort == Effort::Brief {
         return parse();
     }
-    heavy_work(deadline, parse)
-        .await
-        .or(Err(Rejection::Panicked))?
-        .ok_or(Rejection::TooManyLarge)?
+    let parsed = heavy_work(deadline, parse).await.or(Err(Rejection::Panicked))?;
+    parsed.ok_or(Rejection::TooManyLarge)?
 }
 
 /// Says which request the debug lines are about. Below that level it costs one comparison.
@@ -156,20 +153,10 @@ fn span(target: &Target, review: &Review) -> Span {
     if !tracing::enabled!(Level::DEBUG) {
         return Span::none();
     }
-    let (request, phase) = (review.request(), target.phase.as_str());
-    let (resource, subresource) = (request.resource.resource, request.subresource);
-    let (operation, namespace, name) =
-        (request.operation.as_str(), request.namespace, request.name);
-    debug_span!(
-        "review",
-        uid = review.uid(),
-        phase,
-        operation,
-        resource,
-        subresource,
-        namespace,
-        name
-    )
+    let (uid, phase, request) = (review.uid(), target.phase.as_str(), review.request());
+    let Request { subresource, namespace, name: object, .. } = request;
+    let (operation, resource) = (request.operation.as_str(), request.resource.resource);
+    debug_span!("review", uid, phase, operation, resource, subresource, namespace, object)
 }
 
 fn refusal(review: &Review, status: Status) -> Vec<u8> {

@@ -17,7 +17,7 @@ pub fn object(rng: &mut Rng, template: &Value) -> Value {
     draw(rng, template, Side::Object)
 }
 
-/// One in five has a mistake put into it.
+/// One in five has an error put into it.
 pub fn configuration(rng: &mut Rng, template: &Value) -> Value {
     let mut configuration = draw(rng, template, Side::Configuration);
     if rng.u8(..5) == 0 {

@@ -12,6 +12,7 @@ mod check;
 mod differential;
 mod generate;
 mod merge;
+mod sample;
 mod settle;
 mod subjects;
 

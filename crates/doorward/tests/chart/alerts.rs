@@ -9,7 +9,7 @@ fn alerts() -> Vec<Value> {
 }
 
 /// The one line of a file that takes Doorward out of the path.
-pub fn way_out(path: &str) -> String {
+pub fn break_glass_command(path: &str) -> String {
     let text = project_file(path);
     text.lines()
         .map(str::trim)
@@ -32,8 +32,12 @@ fn the_runbook_has_a_row_for_every_alert_and_no_other() {
 }
 
 #[test]
-fn the_way_out_is_the_same_wherever_it_is_told() {
+fn the_break_glass_command_is_the_same_wherever_it_is_told() {
     for path in ["docs/runbook.md", "chart/templates/NOTES.txt"] {
-        assert_eq!(way_out(path), way_out("docs/registration.md"), "{path}");
+        assert_eq!(
+            break_glass_command(path),
+            break_glass_command("docs/registration.md"),
+            "{path}"
+        );
     }
 }

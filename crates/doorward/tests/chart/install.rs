@@ -13,7 +13,7 @@ use tempfile::TempDir;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
-use crate::alerts::way_out;
+use crate::alerts::break_glass_command;
 use crate::{CHART, DOORWARD, documents, items, project_file, render, texts};
 
 const ACCOUNT: &str = "system:serviceaccount:gate:doorward";
@@ -153,12 +153,12 @@ async fn it_installs_enforces_upgrades_steps_aside_and_uninstalls() -> Result<()
         registered["metadata"]["generation"]
     );
 
-    let command = way_out("docs/runbook.md").replace('\'', "");
+    let command = break_glass_command("docs/runbook.md").replace('\'', "");
     let args: Vec<_> = command.split(' ').skip(1).collect();
     run(plane.kubectl_command(&plane.kubeconfig(), &args), "").await?.ok()?;
     install(&plane, &values).await?;
     for (what, _) in rules {
-        eventually("the way out", || answer(&plane, what, "created")).await?;
+        eventually("break-glass", || answer(&plane, what, "created")).await?;
     }
     assert_eq!(plane.get(path).await?["metadata"]["labels"]["doorward.dev/paused"], "true");
 

@@ -88,7 +88,7 @@ async fn every_option_reaches_the_pod() -> Result<()> {
 }
 
 #[tokio::test]
-async fn a_mistaken_value_is_refused_by_name() -> Result<()> {
+async fn a_wrong_value_is_refused_by_name() -> Result<()> {
     for (values, said) in [
         (json!({"replicaCount": 3}), "replicaCount"),
         (json!({"packs": {"hcn": {"enabled": true}}}), "hcn"),

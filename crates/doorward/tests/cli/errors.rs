@@ -1,4 +1,4 @@
-//! A mistake in a policy is shown where it stands.
+//! An error in a policy is shown where it stands.
 
 use crate::{POLICY, WorkDir, pod};
 
@@ -25,9 +25,9 @@ const MUTATIONS: &str = "mutations:
     applyConfiguration: {expression: 'Object{spec: Object.spec{hostPID: true}}'}";
 
 /// Each entry replaces a part of the policy. The error must point at the `»` in the replacement.
-fn assert_shown(policy: &str, mistakes: &[(&str, &str, &str)]) {
+fn assert_shown(policy: &str, errors: &[(&str, &str, &str)]) {
     let mut wrong = Vec::new();
-    for (old, new, message) in mistakes {
+    for (old, new, message) in errors {
         let marked = policy.replacen(old, new, 1);
         let before = marked.split_once('»').unwrap().0;
         let place = format!(
@@ -130,7 +130,7 @@ fn a_policy_without_effect_is_a_warning() {
 }
 
 #[test]
-fn two_policies_of_one_name_are_a_mistake() {
+fn two_policies_of_one_name_are_an_error() {
     let ran = WorkDir::new()
         .with("again.yaml", POLICY)
         .run("doorward check --policies policy.yaml --policies again.yaml state.yaml");

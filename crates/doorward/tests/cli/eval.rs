@@ -38,7 +38,7 @@ fn the_object_comes_from_a_file_or_a_pipe() {
 }
 
 #[test]
-fn an_evaluation_error_is_1_and_a_mistake_is_2() {
+fn an_evaluation_error_is_1_and_a_compile_error_is_2() {
     eval("object.none", "--object pod.yaml").complained(1, &["no such key: none"]);
     eval("1 + objct.a", "").complained(2, &["<expression>:1:5", "^^^^^", "did you mean `object`?"]);
     eval("1 +", "").complained(2, &["syntax error"]);

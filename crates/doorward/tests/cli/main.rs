@@ -8,6 +8,7 @@
 )]
 
 mod check;
+mod docs;
 mod errors;
 mod eval;
 mod help;

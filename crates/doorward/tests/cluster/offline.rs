@@ -77,11 +77,11 @@ async fn files_are_reloaded_and_a_broken_one_keeps_its_last_good_version() -> Re
         }
         anyhow::Ok(refused)
     };
-    let until = async |labels: &[&str], mistakes: f64| {
+    let until = async |labels: &[&str], errors: f64| {
         eventually("the files to be reloaded", || async {
             let actual =
                 (refused().await?, webhook.metric("doorward_policy_mistakes", &["files"]).await?);
-            ensure!(actual == (labels.to_vec(), mistakes), "{actual:?}");
+            ensure!(actual == (labels.to_vec(), errors), "{actual:?}");
             Ok(())
         })
         .await

@@ -40,12 +40,12 @@ fn each_entry_reports_its_first_broken_check() {
 
 #[test]
 fn a_validation_has_an_expression_or_else_checks() {
-    for (validation, mistake) in [
+    for (validation, error) in [
         (json!({"message": "no"}), "missing field `expression`"),
         (json!({"message": "no", "checks": [{"expression": "true"}]}), "belong to each check"),
     ] {
         let ran = check(&validation);
         assert_eq!(ran.code, Some(2), "{ran}");
-        assert!(ran.to_string().contains(mistake), "{}", ran);
+        assert!(ran.to_string().contains(error), "{}", ran);
     }
 }

@@ -23,7 +23,7 @@ fn a_file_that_sets_nothing_means_the_defaults() {
 }
 
 #[test]
-fn a_mistake_is_shown_with_its_line_and_the_valid_parameters() {
+fn an_error_is_shown_with_its_line_and_the_valid_parameters() {
     for (params, message) in [
         (
             "excludedNamespace: [a]",

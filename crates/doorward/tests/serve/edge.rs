@@ -195,7 +195,7 @@ async fn a_fault_is_logged_without_the_objects_contents() -> Result<()> {
 }
 
 #[tokio::test]
-async fn a_mistake_in_a_policy_is_fatal_at_start_up() -> Result<()> {
+async fn an_error_in_a_policy_is_fatal_at_start_up() -> Result<()> {
     let policy =
         std::fs::read_to_string(format!("{EXAMPLES}/policies/export-refers-to-slice.yaml"))?;
     for (right, wrong, place, help) in [

@@ -1,6 +1,7 @@
 //! `doorward serve` as a process: its edge, and its lookups in a real cluster.
 #![expect(clippy::unwrap_used, clippy::indexing_slicing, reason = "a panic is how a test fails")]
 
+mod debug_log;
 mod edge;
 mod examples;
 mod freshness;

@@ -55,7 +55,7 @@ pub async fn hanging(run: &Run, plane: &ControlPlane) -> Result<()> {
     link.freeze();
     let stress = async {
         let mut calls: FuturesUnordered<_> = lines.into_iter().enumerate().map(ask).collect();
-        // The first answer is that of a request which found every place taken.
+        // The first answer is that of a request which found the limit reached.
         let first = calls.try_next().await?.context("no answer")?;
         let (mut answers, other) =
             tokio::try_join!(calls.try_collect::<Vec<_>>(), ask_about_another_kind())?;
@@ -64,7 +64,8 @@ pub async fn hanging(run: &Run, plane: &ControlPlane) -> Result<()> {
         Ok(answers)
     };
     let answers = server.endure(run, 256, PROMPT, stress).await?;
-    ensure!(answers.iter().any(|answer| answer.message.contains(SHED)), "nothing was shed");
+    let shed = answers.iter().filter(|answer| answer.message.contains(SHED)).count();
+    ensure!(shed >= requests - MAY_WAIT, "{shed} of {requests} were shed, so too many waited");
     run.in_time(
         "answers",
         answers.iter().map(|answer| answer.took),

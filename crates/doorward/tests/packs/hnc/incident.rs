@@ -1,4 +1,4 @@
-//! HNC's incident: the API server cannot reach the webhook. Doorward runs with the chart's rights.
+//! HNC's incident: the API server cannot reach the webhook. Doorward runs with the chart's permissions.
 
 use std::process::Command;
 
@@ -91,7 +91,7 @@ impl Cluster {
         let bind =
             ["create", "clusterrolebinding", "tenant", "--clusterrole=tenant", "--user=alice"];
         self.plane.kubectl(&bind).await?.ok()?;
-        eventually("alice's rights", || async {
+        eventually("alice's permissions", || async {
             refused(
                 self.dry_run("alice", &subnamespace("sly", "org")).await?,
                 "alice may not update",

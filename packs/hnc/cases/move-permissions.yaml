@@ -1,4 +1,4 @@
-name: HC-11 joining a tree takes rights on the parent
+name: HC-11 joining a tree takes permissions on the parent
 state:
 - {apiVersion: v1, kind: Namespace, metadata: {name: a}}
 - {apiVersion: v1, kind: Namespace, metadata: {name: b}}
@@ -42,7 +42,7 @@ request:
     spec: {parent: a}
 expect: {allowed: true}
 ---
-name: HC-11 leaving takes rights on the root
+name: HC-11 leaving takes permissions on the root
 state:
 - {apiVersion: v1, kind: Namespace, metadata: {name: top}}
 - {apiVersion: v1, kind: Namespace, metadata: {name: a}}
@@ -285,7 +285,7 @@ request:
     spec: {parent: a}
 expect: {allowed: true}
 ---
-name: HC-11 leaving an excluded parent takes no rights
+name: HC-11 leaving an excluded parent takes no permissions
 state:
 - {apiVersion: v1, kind: Namespace, metadata: {name: kube-system}}
 - apiVersion: hnc.x-k8s.io/v1alpha2
@@ -334,7 +334,7 @@ request:
     spec: {parent: gone}
 expect: {allowed: true}
 ---
-name: HC-12 an orphan needs rights on its new parent (Q3)
+name: HC-12 an orphan needs permissions on its new parent (Q3)
 state:
 - {apiVersion: v1, kind: Namespace, metadata: {name: a}}
 - {apiVersion: v1, kind: Namespace, metadata: {name: b}}
