@@ -3,46 +3,47 @@ image:
   repository: doorward
   # Empty means the chart's appVersion.
   tag: ""
-  # Such as sha256:...; it wins over the tag.
+  # For example, sha256:... If set, it overrides the tag.
   digest: ""
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
 replicas: 2
 
-# Policy files, by name: text, or one object. They are reloaded without a restart.
+# Policy files, by name. Each value is YAML text or one object. Changes need no restart.
 #   helm upgrade ... --set-file policies.exports=exports.yaml
 policies: {}
 
-# Enabling a pack also grants the rights that it needs. Its README lists its params.
+# Enabling a pack also grants the permissions that it needs. Each pack's README lists its params.
 packs:
   aws-lbc: {enabled: false, params: {}}
-  # `stub` keeps the inert webhook without which HNC's controller stops propagating.
+  # `stub` installs a webhook that is never called. HNC's controller stops propagating without it.
   hnc: {enabled: false, params: {}, stub: true}
   kubeslice: {enabled: false, params: {}}
   pod-security: {enabled: false, params: {}}
 
 rbac:
-  # What your policies look up. Each entry is granted get, list and watch in all namespaces.
+  # The resources that your policies look up. Each entry is granted get, list and watch in all namespaces.
   #   - {apiGroups: [example.com], resources: [slices, exports]}
   lookups: []
-  # Lets Doorward write admission policies. Without it, every policy runs in the webhook.
+  # Lets Doorward write Kubernetes admission policies, so that policies can run in the API server.
+  # If false, every policy runs in the webhook.
   placement: true
 
-# For a control plane that cannot reach pod addresses, as on EKS with an overlay network.
-# Both ports must then be free on the nodes.
+# Set this if the control plane cannot reach pod addresses, as on EKS with an overlay network.
+# `port` and `metricsPort` must then be free on the nodes.
 hostNetwork: false
 # The API server must be able to reach this port.
 port: 9443
-# /livez, /readyz and /metrics, in plain HTTP.
+# Serves /livez, /readyz and /metrics over plain HTTP.
 metricsPort: 9444
-# "[::]" in an IPv6 cluster.
+# Use "[::]" in an IPv6 cluster.
 listenAddress: 0.0.0.0
 
 # Takes the certificate from cert-manager, in place of Doorward's own CA.
 certManager:
   enabled: false
-  # Empty makes a CA for Doorward alone.
+  # If empty, the chart has cert-manager create a CA for Doorward alone. To use your own issuer:
   #   {kind: ClusterIssuer, name: internal}
   issuerRef: {}
 
@@ -52,13 +53,15 @@ clientCA:
   configMap: ""
   key: ca.crt
 
-# How long after it was last known to be current a cache may answer.
+# How long a watch cache may answer lookups after it was last known to be current.
+# After that, lookups go to the API server.
 maxStaleness: 10s
-# How long a replica goes on answering after SIGTERM.
+# How long a replica keeps answering after SIGTERM.
 shutdownDelaySeconds: 5
+# error, warn, info or debug. debug shows why each request was decided as it was.
 logLevel: info
 
-# Both need the Prometheus Operator. The labels are those that your Prometheus selects by.
+# Both need the Prometheus Operator. Set `labels` to match your Prometheus's selectors.
 serviceMonitor:
   enabled: false
   interval: 30s
@@ -67,16 +70,16 @@ prometheusRule:
   enabled: false
   labels: {}
 
-# There is no limit, since memory grows with what your policies look up. Before you set one,
-# see doorward_cache_bytes.
+# No memory limit is set, because memory grows with what your policies look up. Before you set one,
+# check the metric doorward_cache_bytes.
 resources:
   requests: {cpu: 100m, memory: 128Mi}
 
 podDisruptionBudget:
   enabled: true
-# Empty uses the chart's own PriorityClass, the highest outside Kubernetes' system classes.
+# If empty, pods use the chart's own PriorityClass, the highest outside Kubernetes' system classes.
 priorityClassName: ""
-# Empty prefers different nodes and different zones.
+# If empty, replicas prefer different nodes and different zones.
 topologySpreadConstraints: []
 affinity: {}
 nodeSelector:

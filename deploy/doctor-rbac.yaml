@@ -1,4 +1,4 @@
-# The rights that `doorward doctor` uses. It runs with fewer, and says what it could not check.
+# The permissions that `doorward doctor` uses. With fewer, it reports what it could not check.
 #
 #   kubectl apply -f doctor-rbac.yaml
 #   kubectl create clusterrolebinding doorward-doctor --clusterrole=doorward-doctor --user=NAME
@@ -25,18 +25,18 @@ rules:
 - nonResourceURLs: [/metrics]
   verbs: [get]
 ---
-# Bind this one as well for --probe, and only to an administrator. RBAC cannot limit a create to
+# Bind this role as well for --probe, and only to an administrator. RBAC cannot limit a create to
 # dry runs, so whoever holds it can run pods in any namespace and connect to any pod.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: doorward-doctor-probe
 rules:
-# Calls to one webhook alone, and a look at its certificate.
+# To call one webhook directly, and to fetch its certificate.
 - apiGroups: [""]
   resources: [pods/proxy, pods/portforward]
   verbs: [get, create]
-# Dry runs. Add `create` on any other kind that your webhooks guard.
+# To send dry runs. Add `create` on any other kind that your webhooks match.
 - apiGroups: [""]
   resources: [pods, services, configmaps, namespaces]
   verbs: [create]
@@ -49,11 +49,11 @@ rules:
 - apiGroups: [networking.k8s.io]
   resources: [ingresses]
   verbs: [create]
-# No dry run goes to an aggregated API, which might not honour it.
+# To detect aggregated APIs. They get no dry run, because they might not honour it.
 - apiGroups: [apiregistration.k8s.io]
   resources: [apiservices]
   verbs: [get]
-# Clues to why packets are dropped.
+# To work out why packets are dropped.
 - apiGroups: [""]
   resources: [nodes]
   verbs: [list]

@@ -1,6 +1,6 @@
 # A Prometheus rule file. docs/runbook.md has a row for each alert.
-# It assumes that the job is called doorward. The apiserver_ metrics come from the API server.
-# `unless ... offset` catches a counter's first count, which `increase` cannot see.
+# It assumes that the scrape job is called doorward. The apiserver_ metrics come from the API server.
+# `unless ... offset` catches a counter's first increment, which `increase` cannot see.
 groups:
   - name: doorward
     rules:
@@ -9,7 +9,7 @@ groups:
         for: 2m
         labels: {severity: critical}
         annotations:
-          summary: "No replica answers. Writes that a fail-closed policy matches are refused."
+          summary: "No Doorward replica is up. Writes that a fail-closed policy matches are refused."
       - alert: DoorwardOneReplica
         expr: count(up{job="doorward"} == 1) == 1
         for: 15m
@@ -33,13 +33,13 @@ groups:
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: "No call from the API server has arrived, so nothing is enforced by webhook."
+          summary: "No call from the API server has reached Doorward, so the webhook enforces nothing."
       - alert: DoorwardPaused
         expr: max(doorward_paused) == 1
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: "The way out is in use, so policies are not enforced."
+          summary: "Break-glass is in use, so policies are not enforced."
       - alert: DoorwardNoLeader
         expr: max(doorward_leader) == 0
         for: 5m
@@ -51,7 +51,7 @@ groups:
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: "The webhook configurations, placed policies or statuses cannot be written."
+          summary: "Doorward cannot write its webhook configurations, admission policies or policy statuses."
       - alert: DoorwardPolicySetAside
         expr: max by (source) (doorward_policy_mistakes) > 0
         for: 5m
@@ -63,7 +63,7 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: "A replica is called for a policy that it does not have."
+          summary: "A replica is receiving admission requests for a policy that it has not loaded."
       - alert: DoorwardPolicyFault
         expr: |
           sum by (policy) (
@@ -81,19 +81,19 @@ groups:
           )
         labels: {severity: warning}
         annotations:
-          summary: "The policy {{ $labels.policy }} could not decide, and let writes through."
+          summary: "The policy {{ $labels.policy }} could not be evaluated, and admitted writes unchecked."
       - alert: DoorwardUnavailable
         expr: sum(rate(doorward_reviews_total{verdict="unavailable"}[2m])) > 0
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: "Writes are answered 503, as lookups fail or time runs out."
+          summary: "Writes are refused with 503 because lookups are failing or requests are timing out."
       - alert: DoorwardLookupsFailing
         expr: sum by (kind) (rate(doorward_lookups_total{result="failed"}[2m])) > 0
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: "Lookups of {{ $labels.kind }} fail."
+          summary: "Lookups of {{ $labels.kind }} are failing."
       - alert: DoorwardCacheStale
         expr: max by (kind) (doorward_cache_age_seconds) > 60
         for: 5m
@@ -111,7 +111,7 @@ groups:
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: "Calls are answered with HTTP {{ $labels.code }} instead of a review."
+          summary: "Calls are answered with HTTP {{ $labels.code }} instead of an admission response."
       - alert: DoorwardCertificateUntrusted
         expr: doorward_certificate_trusted == 0
         for: 5m
@@ -129,10 +129,10 @@ groups:
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.instance }} cannot keep the CA's Secret, or cannot reload its certificate."
+          summary: "{{ $labels.instance }} cannot read or write the CA's Secret, or cannot reload its certificate."
       - alert: DoorwardRotationStuck
         expr: max(doorward_certificate_rotating) == 1
         for: 6h
         labels: {severity: warning}
         annotations:
-          summary: "A rotation of the CA has not ended."
+          summary: "A rotation of the CA has not finished."

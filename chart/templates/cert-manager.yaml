@@ -24,7 +24,7 @@ spec:
   secretName: doorward-issuer
   commonName: doorward-issuer
   isCA: true
-  # Renewed a year early, so that no certificate of 90 days outlives the CA that signed it.
+  # Renewed a year early, so that no 90-day certificate outlives the CA that signed it.
   duration: 26280h0m0s
   renewBefore: 8760h0m0s
   privateKey: {algorithm: ECDSA, rotationPolicy: Always}

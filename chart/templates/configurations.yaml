@@ -1,6 +1,6 @@
 {{- /*
-Doorward fills these. They have no `webhooks` key, so neither an upgrade nor a GitOps sync undoes that,
-and they are the chart's, so uninstalling deletes them with no hook and no running replica.
+Doorward adds the webhook entries. The chart sets no `webhooks` key, so an upgrade or a GitOps sync does not
+revert them. These objects belong to the chart, so uninstalling deletes them with no hook and no running replica.
 */ -}}
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration

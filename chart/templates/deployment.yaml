@@ -10,12 +10,12 @@ kind: Deployment
 {{ include "doorward.metadata" (list $ "doorward") }}
 spec:
   replicas: {{ .Values.replicas }}
-  # Time for the API server to learn of a new replica before the next old one leaves.
+  # Gives the API server time to discover a new replica before the next old one stops.
   minReadySeconds: 5
   strategy:
     type: RollingUpdate
     {{- if .Values.hostNetwork }}
-    # An extra pod could wait for ever for a node on which the ports are free.
+    # No surge, because an extra pod could wait forever for a node on which the ports are free.
     rollingUpdate: {maxSurge: 0, maxUnavailable: 1}
     {{- else }}
     rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
@@ -39,7 +39,7 @@ spec:
     spec:
       serviceAccountName: doorward
       priorityClassName: {{ .Values.priorityClassName | default "doorward" | quote }}
-      # The delay, then the longest call that the API server makes, then the Lease's release.
+      # Covers the shutdown delay, the longest possible webhook call and releasing the Lease.
       terminationGracePeriodSeconds: {{ add .Values.shutdownDelaySeconds 35 }}
       enableServiceLinks: false
       {{- if .Values.hostNetwork }}
@@ -115,7 +115,7 @@ spec:
             periodSeconds: 2
             timeoutSeconds: 2
             failureThreshold: 3
-          # Slow to condemn: a restart under load would only add cold caches to the load.
+          # Deliberately tolerant: a restart under load empties the watch caches, which adds more load.
           livenessProbe:
             httpGet: {path: /livez, port: metrics}
             periodSeconds: 10

@@ -6,7 +6,7 @@ kind: ServiceAccount
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
     verbs: [get, list, watch]
-  # Not `create`: a replica that outlives the release must not bring them back.
+  # No `create`: a replica still running after an uninstall must not recreate the configurations.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
     resourceNames: [doorward, doorward-placement]
@@ -47,7 +47,7 @@ rules:
   - {apiGroups: [""], resources: [secrets], verbs: [create]}
   - {apiGroups: [""], resources: [secrets], resourceNames: [doorward-ca], verbs: [get, update]}
   {{- end }}
-  # For the dry run that ends probation.
+  # For the dry run that checks that the API server can reach Doorward (probation).
   - {apiGroups: [""], resources: [configmaps], verbs: [create]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

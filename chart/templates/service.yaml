@@ -5,6 +5,6 @@ spec:
   selector:
     {{- include "doorward.selector" . | nindent 4 }}
   ports:
-    # By name, so that old and new pods are both reached while a port changes.
+    # Target ports are named, so that both old and new pods are reached while a port number changes.
     - {name: https, port: 443, targetPort: https}
     - {name: metrics, port: {{ .Values.metricsPort }}, targetPort: metrics}

@@ -14,14 +14,14 @@
     verbs: [get, list, watch]
   {{- end }}
 
-{{- /* While HNC's own configuration has this name, it is left alone. */}}
+{{- /* If HNC's own configuration exists under this name, the chart leaves it alone. */}}
 {{- $name := "hnc-validating-webhook-configuration" }}
 {{- $found := lookup "admissionregistration.k8s.io/v1" "ValidatingWebhookConfiguration" "" $name }}
 {{- $isOurs := eq (dig "metadata" "labels" "app.kubernetes.io/name" "" $found) "doorward" }}
 {{- if and .Values.packs.hnc.stub (or (not $found) $isOurs) }}
 ---
 # HNC's controller propagates nothing unless this webhook exists. The controller writes its rules; the
-# selectors see to it that it is never called.
+# selectors match nothing, so it is never called.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
 {{ include "doorward.clusterMetadata" (list $ $name) }}

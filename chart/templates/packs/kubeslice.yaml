@@ -4,7 +4,7 @@
     resources: [clusters, sliceconfigs, sliceqosconfigs]
     verbs: [get, list, watch]
   - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}
-  # These are never cached.
+  # These resources are never cached, so they need no `watch`.
   - {apiGroups: [controller.kubeslice.io], resources: [serviceexportconfigs], verbs: [get, list]}
   - {apiGroups: [worker.kubeslice.io], resources: [workersliceconfigs], verbs: [get, list]}
   - {apiGroups: [""], resources: [serviceaccounts], verbs: [get, list]}
