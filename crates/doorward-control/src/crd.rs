@@ -38,7 +38,7 @@ pub(crate) struct LastGood {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct StatusCondition {
-    /// Which aspect.
+    /// ConfigurationId aspect.
     pub(crate) r#type: String,
     /// True, False or Unknown.
     pub(crate) status: String,

@@ -7,7 +7,7 @@ use futures::future::select_all;
 use tokio::sync::watch;
 
 use crate::certificates::Registered;
-use crate::registration::{Configuration, Which};
+use crate::registration::{Configuration, ConfigurationId};
 use crate::{Metrics, Observed, Target};
 
 /// Publishes what is registered.
@@ -22,10 +22,10 @@ pub struct Observer {
 impl Observer {
     /// Watches the configurations until it is dropped.
     pub async fn run(&self, client: &Client, target: &Target, metrics: &Metrics) {
-        let mut watches = Which::ALL.map(|which| {
-            let kind = KindRef::new(&format!("{ADMISSION_GROUP}/v1"), &which.kind());
-            let endpoint = Endpoint::presumed(client, kind, which.resource(), Some(which.name()));
-            (which, reflect_objects(endpoint))
+        let mut watches = ConfigurationId::ALL.map(|id| {
+            let kind = KindRef::new(&format!("{ADMISSION_GROUP}/v1"), &id.kind());
+            let endpoint = Endpoint::presumed(client, kind, id.resource(), Some(id.name()));
+            (id, reflect_objects(endpoint))
         });
         while select_all(watches.iter_mut().map(|it| Box::pin(it.1.changed()))).await.0.is_ok() {
             let Some(stored) = read(&mut watches) else { continue };
@@ -41,11 +41,11 @@ impl Observer {
 }
 
 /// The configurations that exist, once that is known of all.
-fn read(watches: &mut [(Which, watch::Receiver<Objects>)]) -> Option<Vec<Configuration>> {
+fn read(watches: &mut [(ConfigurationId, watch::Receiver<Objects>)]) -> Option<Vec<Configuration>> {
     let mut stored = Vec::new();
-    for (which, watch) in watches {
-        let object = watch.borrow_and_update().as_ref()?.get(which.name()).cloned();
-        stored.extend(object.map(|it| Configuration { which: *which, object: (*it).clone() }));
+    for (id, watch) in watches {
+        let object = watch.borrow_and_update().as_ref()?.get(id.name()).cloned();
+        stored.extend(object.map(|it| Configuration { id: *id, object: (*it).clone() }));
     }
     Some(stored)
 }

@@ -98,7 +98,7 @@ fn read(path: &Path) -> Result<Vec<u8>, FileError> {
     read().map_err(|error| FileError::Read(path.to_owned(), error))
 }
 
-/// Lets a value through once two reads in a row agree, since a file in mid-write can observe whole.
+/// Lets a value through once two reads in a row agree, since a file in mid-write can look complete.
 struct Debouncer<T>(Option<T>);
 
 impl<T: Clone + PartialEq> Debouncer<T> {

@@ -3,11 +3,12 @@
 use std::collections::{BTreeSet, HashMap};
 
 use doorward_core::BoundPolicy;
-use doorward_kube::{Client, Mode, RequestError};
+use doorward_kube::{Client, Mode};
 use doorward_plan::{Permission, permissions};
 use doorward_schema::Catalog;
 use serde_json::json;
 
+use super::Result;
 use crate::Policies;
 use crate::capabilities::discovering;
 use crate::json::at;
@@ -37,7 +38,7 @@ impl Access {
         client: &Client,
         policy: BoundPolicy,
         policies: &Policies,
-    ) -> Result<Condition, RequestError> {
+    ) -> Result<Condition> {
         let policy = [policy];
         for Permission { kind, is_known, .. } in permissions(&policy, &self.catalog) {
             if !is_known && self.discovered.insert(kind.api_version().to_owned()) {
@@ -72,11 +73,7 @@ impl Access {
         })
     }
 
-    async fn is_allowed(
-        &mut self,
-        client: &Client,
-        permission: &Permission,
-    ) -> Result<bool, RequestError> {
+    async fn is_allowed(&mut self, client: &Client, permission: &Permission) -> Result<bool> {
         const REVIEWS: &str = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews";
         if let Some(&allowed) = self.allowed.get(permission) {
             return Ok(allowed);

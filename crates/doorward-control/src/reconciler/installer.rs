@@ -3,15 +3,17 @@
 use std::time::{Duration, Instant};
 
 use doorward_core::Phase;
-use doorward_kube::{Client, Mode, RequestError};
+use doorward_kube::{Client, Mode};
 use doorward_plan::names::{ADMISSION_GROUP, MANAGED_BY};
-use doorward_plan::{Placed, kind_prefix};
+use doorward_plan::{Location, Placed, kind_prefix};
 use serde_json::{Value, json};
 use tokio::time::sleep;
 
+use super::Result;
 use super::probation::send_probe;
 use crate::json::{set, text};
-use crate::placement::{CANARY, Stored, Write};
+use crate::placement::{CANARY, Desired, Placement, Stored, Write};
+use crate::registration::Configuration;
 use crate::registration::canary::{probe_rule, probe_selector};
 
 /// An API server compiles new policies once a second.
@@ -21,7 +23,7 @@ const NOT_RUN: &str = "the API server stores admission policies but does not run
     feature gate or admission plugin off?";
 
 /// The outer error is a failure for now. The inner one is the reason why the API server said no.
-type Answer = Result<Result<(), String>, RequestError>;
+type Answer = Result<Result<(), String>>;
 
 pub(super) struct Installer<'c> {
     pub(super) client: &'c Client,
@@ -30,6 +32,38 @@ pub(super) struct Installer<'c> {
 }
 
 impl Installer<'_> {
+    /// Installs the policies that can run in the API server, and returns what was stored before.
+    pub(super) async fn place(
+        &self,
+        placement: &mut Placement,
+        desired: &mut [Desired<'_>],
+        namespace: &str,
+        switch: &Configuration,
+    ) -> Result<Stored> {
+        let stored = match self.list().await {
+            Err(error) if error.cause.is(&[403]) => {
+                let reason = format!("Doorward may not place it: {}", error.cause.message());
+                for (_, location) in
+                    desired.iter_mut().filter(|it| matches!(it.1, Location::ApiServer(_)))
+                {
+                    *location = Location::Webhook(reason.clone());
+                }
+                return Ok(Stored::default());
+            }
+            listed => listed?,
+        };
+        let owner = switch.as_owner();
+        placement.observe_stored(&stored, Instant::now());
+        if placement.needs_canary(desired) {
+            let answer = self.try_canary(&stored, namespace, &owner).await?;
+            placement.record_canary(answer, Instant::now());
+        }
+        for (placed, write) in placement.writes(desired, &stored, &owner) {
+            placement.record_write(placed, self.write(&write).await?, Instant::now());
+        }
+        Ok(stored)
+    }
+
     /// The paths of the policies and of the bindings.
     fn collections(&self) -> [String; 2] {
         let (version, prefix) = (self.version, kind_prefix(self.phase).to_lowercase());
@@ -37,7 +71,7 @@ impl Installer<'_> {
             .map(|it| format!("/apis/{ADMISSION_GROUP}/{version}/{prefix}admission{it}"))
     }
 
-    pub(super) async fn list(&self) -> Result<Stored, RequestError> {
+    async fn list(&self) -> Result<Stored> {
         let ([policies, bindings], ours) =
             (self.collections(), format!("{}={}", MANAGED_BY.0, MANAGED_BY.1));
         let named = |object: Value| (text(&object, "/metadata/name").to_owned(), object);
@@ -50,7 +84,7 @@ impl Installer<'_> {
 
     /// Each object is tried in a dry run first. The binding's needs the policy to be stored, or else
     /// only a cluster admin may write it.
-    pub(super) async fn write(&self, Write { policy, binding }: &Write) -> Answer {
+    async fn write(&self, Write { policy, binding }: &Write) -> Answer {
         for (collection, object) in self.collections().iter().zip([policy, binding]) {
             let Some(object) = object else { continue };
             for mode in [Mode::DryRun, Mode::Store] {
@@ -70,7 +104,7 @@ impl Installer<'_> {
         Ok(Ok(()))
     }
 
-    pub(super) async fn remove(&self, name: &str) -> Result<(), RequestError> {
+    pub(super) async fn remove(&self, name: &str) -> Result<()> {
         let [policies, bindings] = self.collections();
         self.client.delete(&format!("{bindings}/{name}")).await?;
         self.client.delete(&format!("{policies}/{name}")).await
@@ -78,12 +112,7 @@ impl Installer<'_> {
 
     /// Whether a policy that is stored also takes effect. A cluster can serve the API with its feature
     /// gate or its admission plugin off, and a policy placed there would silently not hold.
-    pub(super) async fn try_canary(
-        &self,
-        stored: &Stored,
-        namespace: &str,
-        owner: &Value,
-    ) -> Answer {
+    async fn try_canary(&self, stored: &Stored, namespace: &str, owner: &Value) -> Answer {
         if let Some(write) = stored.write_for(&self.canary(), owner)
             && let Err(reason) = self.write(&write).await?
         {

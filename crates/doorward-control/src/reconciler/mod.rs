@@ -5,11 +5,12 @@ mod installer;
 mod probation;
 mod reconcile;
 mod report;
+mod webhooks;
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use doorward_kube::{Client, Mode};
+use doorward_kube::{Client, Mode, RequestError};
 use doorward_plan::names::MANAGED_BY;
 use doorward_x509::CaBundle;
 use serde_json::{Value, json};
@@ -19,6 +20,8 @@ use tracing::{Instrument, debug_span};
 
 use self::reconcile::{RESYNC, State};
 use crate::{Metrics, Observed, Policies, Registration};
+
+type Result<T, E = RequestError> = std::result::Result<T, E>;
 
 /// Bounds the rate of writes, should something else keep undoing them.
 const MIN_INTERVAL: Duration = Duration::from_millis(50);

@@ -2,26 +2,23 @@
 
 use std::time::Instant;
 
-use doorward_kube::{Client, Mode, RequestError};
+use doorward_kube::{Client, Mode};
 use doorward_plan::CANARY_ANSWER;
 use serde_json::Value;
 
-use crate::Target;
+use super::Result;
 use crate::registration::canary;
+use crate::{Registration, Target};
 
 /// Sends the dry run that one canary matches.
-pub(super) async fn send_probe(
-    client: &Client,
-    namespace: &str,
-    name: &str,
-) -> Result<Value, RequestError> {
+pub(super) async fn send_probe(client: &Client, namespace: &str, name: &str) -> Result<Value> {
     let collection = format!("/api/v1/namespaces/{namespace}/configmaps");
     client.write(&collection, &canary::probe(name), Mode::DryRun).await
 }
 
 /// Succeeds if the canary's call arrived at some replica. Otherwise says why not, and what to try.
-pub(super) async fn prove(client: &Client, namespace: &str, target: &Target) -> Result<(), String> {
-    let sent = Instant::now();
+pub(super) async fn prove(client: &Client, registration: &Registration) -> Result<(), String> {
+    let (Registration { namespace, target, .. }, sent) = (registration, Instant::now());
     let cause = match send_probe(client, namespace, "webhook").await {
         Err(refusal) if refusal.cause.message().contains(CANARY_ANSWER) => return Ok(()),
         Err(error) => format!("the probe, a dry run, could not be sent: {error}"),

@@ -1,10 +1,11 @@
 //! Publishes the policies' statuses, in the log, the metrics and the objects, each only if it changed.
 
 use doorward_core::spec::API_VERSION;
-use doorward_kube::{Client, RequestError};
+use doorward_kube::Client;
 use jiff::Timestamp;
 use serde_json::json;
 
+use super::Result;
 use crate::status::{self, Condition, Status, Statuses};
 use crate::{Metrics, Policies};
 
@@ -27,11 +28,7 @@ pub(super) fn log(statuses: &Statuses, earlier: &Statuses, metrics: &Metrics) {
 }
 
 /// One object's failure does not keep the others from being written.
-pub(super) async fn write(
-    client: &Client,
-    policies: &Policies,
-    statuses: &Statuses,
-) -> Result<(), RequestError> {
+pub(super) async fn write(client: &Client, policies: &Policies, statuses: &Statuses) -> Result<()> {
     let mut result = Ok(());
     for (name, object) in &policies.objects {
         let Some(status) = status::write_for(object, statuses, Timestamp::now()) else { continue };

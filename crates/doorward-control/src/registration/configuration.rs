@@ -23,12 +23,12 @@ const TERMS: &str = "/namespaceSelector/matchExpressions";
 
 /// One of Doorward's three webhook configurations.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Which {
+pub(crate) enum ConfigurationId {
     Entries(Phase),
     Switch,
 }
 
-impl Which {
+impl ConfigurationId {
     pub(crate) const ALL: [Self; 3] =
         [Self::Entries(Phase::Mutate), Self::Entries(Phase::Validate), Self::Switch];
 
@@ -59,19 +59,19 @@ impl Which {
 /// A configuration as it is stored.
 #[derive(Clone)]
 pub(crate) struct Configuration {
-    pub(crate) which: Which,
+    pub(crate) id: ConfigurationId,
     pub(crate) object: Value,
 }
 
 impl Configuration {
     /// One that has not been stored yet.
-    pub(crate) fn empty(which: Which) -> Self {
+    pub(crate) fn empty(id: ConfigurationId) -> Self {
         let object = json!({
             "apiVersion": format!("{ADMISSION_GROUP}/v1"),
-            "kind": which.kind(),
-            "metadata": {"name": which.name(), "labels": {MANAGED_BY.0: MANAGED_BY.1}},
+            "kind": id.kind(),
+            "metadata": {"name": id.name(), "labels": {MANAGED_BY.0: MANAGED_BY.1}},
         });
-        Self { which, object }
+        Self { id, object }
     }
 
     pub(crate) fn webhooks(&self) -> &[Value] {
@@ -113,8 +113,8 @@ impl Configuration {
     pub(crate) fn as_owner(&self) -> Value {
         json!({
             "apiVersion": format!("{ADMISSION_GROUP}/v1"),
-            "kind": self.which.kind(),
-            "name": self.which.name(),
+            "kind": self.id.kind(),
+            "name": self.id.name(),
             "uid": text(&self.object, "/metadata/uid"),
         })
     }

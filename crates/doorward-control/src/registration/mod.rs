@@ -14,7 +14,7 @@ use doorward_x509::CaBundle;
 use jiff::Timestamp;
 use serde_json::Value;
 
-pub(crate) use self::configuration::{Configuration, Which};
+pub(crate) use self::configuration::{Configuration, ConfigurationId};
 pub use self::target::Target;
 
 /// How to register.

@@ -39,7 +39,7 @@ fn at(host: &str) -> Registration {
 }
 
 fn empty() -> Configuration {
-    Configuration::empty(Which::Entries(Phase::Validate))
+    Configuration::empty(ConfigurationId::Entries(Phase::Validate))
 }
 
 fn bundle() -> CaBundle {

@@ -88,7 +88,7 @@ impl PhaseStatus {
     }
 }
 
-/// Which of a phase's two configurations have the break-glass label.
+/// ConfigurationId of a phase's two configurations have the break-glass label.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Paused {
     pub(crate) switch: bool,
