@@ -34,22 +34,17 @@ pub(crate) async fn review(client: Client, review: AccessReview) -> Result<Acces
         }
     };
     let spec = json!({"user": user, "uid": uid, "groups": groups, "extra": extra, "nonResourceAttributes": path, "resourceAttributes": resource});
-    let question = json!({"apiVersion": "authorization.k8s.io/v1", "kind": "SubjectAccessReview", "spec": spec});
-    let reply =
-        client.review("/apis/authorization.k8s.io/v1/subjectaccessreviews", &question).await?;
+    let body = json!({"apiVersion": "authorization.k8s.io/v1", "kind": "SubjectAccessReview", "spec": spec});
+    let reply = client.review("/apis/authorization.k8s.io/v1/subjectaccessreviews", &body).await?;
+    let text = |key| reply.root().text_at(&["status", key]);
     let allowed = reply.root().at(&["status", "allowed"]).and_then(Json::as_bool) == Some(true);
-    let error = Some(reply.root().text_at(&["status", "evaluationError"]))
-        .filter(|error| !error.is_empty());
+    let error = Some(text("evaluationError")).filter(|error| !error.is_empty());
     match error {
-        // An authorizer that is down has not said no.
+        // A failed authorizer is an outage, not a denial.
         Some(error) if !allowed => Err(LookupError::Failed {
             summary: "the cluster's authorizer failed".into(),
             message: error.into(),
         }),
-        _ => Ok(Access {
-            allowed,
-            reason: reply.root().text_at(&["status", "reason"]).to_owned(),
-            error: error.map(str::to_owned),
-        }),
+        _ => Ok(Access { allowed, reason: text("reason").into(), error: error.map(Into::into) }),
     }
 }

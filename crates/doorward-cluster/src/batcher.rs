@@ -22,14 +22,13 @@ const QUEUE_TIMEOUT: Duration = Duration::from_secs(1);
 
 type SharedRead<V> = BoxFuture<'static, Result<V, LookupError>>;
 
-/// Unlike in single flight, callers share a read only while it has not begun, so each sees every write that finished before
-/// it asked. A read is cancelled when the last of its callers gives up.
+/// Callers share a read only until it begins, so each sees every write that finished before it
+/// asked. A read is cancelled when the last of its callers gives up.
 pub(crate) struct ReadBatcher<K, V> {
     queues: Arc<Mutex<HashMap<K, Queue<V>>>>,
     permits: Arc<Semaphore>,
 }
 
-/// The reads of one key.
 struct Queue<V> {
     joinable: Option<(WeakShared<SharedRead<V>>, HasBegun)>,
     locks: Arc<Locks>,
@@ -38,37 +37,31 @@ struct Queue<V> {
 
 type HasBegun = Arc<AtomicBool>;
 
-/// Only one read may pass a slow equal, which may be slow because it is a long list.
+/// Only one read may overtake a slow read of the same key, which may be a long list.
 #[derive(Default)]
 struct Locks {
-    usual: tokio::sync::Mutex<()>,
-    spare: tokio::sync::Mutex<()>,
+    primary: tokio::sync::Mutex<()>,
+    overflow: tokio::sync::Mutex<()>,
 }
 
 impl Locks {
     async fn take(&self) -> tokio::sync::MutexGuard<'_, ()> {
         tokio::select! {
             biased;
-            guard = self.usual.lock() => guard,
-            guard = async { sleep(QUEUE_TIMEOUT).await; self.spare.lock().await } => guard,
+            guard = self.primary.lock() => guard,
+            guard = async { sleep(QUEUE_TIMEOUT).await; self.overflow.lock().await } => guard,
         }
     }
 }
 
 /// Counts a read in its queue, which is removed with its last read.
-struct Membership<K: Hash + Eq, V> {
+struct QueueGuard<K: Hash + Eq, V> {
     queues: Arc<Mutex<HashMap<K, Queue<V>>>>,
     key: K,
 }
 
-impl<K, V> Default for ReadBatcher<K, V> {
-    fn default() -> Self {
-        Self::at_most(MAX_IN_FLIGHT)
-    }
-}
-
 impl<K, V> ReadBatcher<K, V> {
-    pub(crate) fn at_most(in_flight: usize) -> Self {
+    pub(crate) fn new(in_flight: usize) -> Self {
         Self { queues: Arc::default(), permits: Arc::new(Semaphore::new(in_flight)) }
     }
 }
@@ -113,11 +106,11 @@ impl<K: Clone + Hash + Eq + Send + Sync + 'static, V: Clone + Send + Sync + 'sta
             return (shared, Arc::clone(has_begun));
         }
         let (locks, permits) = (Arc::clone(&queue.locks), Arc::clone(&self.permits));
-        let membership = Membership { queues: Arc::clone(&self.queues), key };
+        let queue_guard = QueueGuard { queues: Arc::clone(&self.queues), key };
         let shared = async move {
             let _guard = locks.take().await;
             let _permit = permits.acquire().await;
-            membership.begin();
+            queue_guard.begin();
             read.await
         };
         let (shared, has_begun) = (shared.boxed().shared(), HasBegun::default());
@@ -127,7 +120,7 @@ impl<K: Clone + Hash + Eq + Send + Sync + 'static, V: Clone + Send + Sync + 'sta
     }
 }
 
-impl<K: Hash + Eq, V> Membership<K, V> {
+impl<K: Hash + Eq, V> QueueGuard<K, V> {
     fn begin(&self) {
         let joinable =
             self.queues.lock().get_mut(&self.key).and_then(|queue| queue.joinable.take());
@@ -137,7 +130,7 @@ impl<K: Hash + Eq, V> Membership<K, V> {
     }
 }
 
-impl<K: Hash + Eq, V> Drop for Membership<K, V> {
+impl<K: Hash + Eq, V> Drop for QueueGuard<K, V> {
     fn drop(&mut self) {
         let mut queues = self.queues.lock();
         let Some(queue) = queues.get_mut(&self.key) else { return };
@@ -168,7 +161,7 @@ mod tests {
 
     #[tokio::test]
     async fn late_callers_share_the_next_read_and_never_the_running_one() {
-        let (batcher, begun) = (ReadBatcher::default(), Arc::new(AtomicUsize::new(0)));
+        let (batcher, begun) = (ReadBatcher::new(MAX_IN_FLIGHT), Arc::new(AtomicUsize::new(0)));
         let gate = Arc::new(Semaphore::new(0));
         let call = || {
             let (begun, gate) = (Arc::clone(&begun), Arc::clone(&gate));
@@ -190,7 +183,7 @@ mod tests {
 
     #[tokio::test]
     async fn reads_in_flight_are_bounded_and_go_with_their_callers() {
-        let (batcher, begun) = (ReadBatcher::default(), Arc::new(AtomicUsize::new(0)));
+        let (batcher, begun) = (ReadBatcher::new(MAX_IN_FLIGHT), Arc::new(AtomicUsize::new(0)));
         let call = |key| {
             tokio::task::unconstrained(batcher.share(key, much_later(), hang(Arc::clone(&begun))))
         };
@@ -202,8 +195,8 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn only_one_read_passes_an_equal_that_hangs() {
-        let (batcher, begun) = (ReadBatcher::default(), Arc::new(AtomicUsize::new(0)));
+    async fn only_one_read_overtakes_one_that_hangs() {
+        let (batcher, begun) = (ReadBatcher::new(MAX_IN_FLIGHT), Arc::new(AtomicUsize::new(0)));
         let mut calls = Vec::new();
         for expected in [1, 2, 2] {
             let mut call = Box::pin(batcher.share("key", much_later(), hang(Arc::clone(&begun))));
@@ -219,7 +212,7 @@ mod tests {
 
     #[tokio::test]
     async fn a_read_that_has_no_time_to_finish_does_not_begin() {
-        let (batcher, begun) = (ReadBatcher::at_most(1), Arc::new(AtomicUsize::new(0)));
+        let (batcher, begun) = (ReadBatcher::new(1), Arc::new(AtomicUsize::new(0)));
         let soon = Instant::now() + Duration::from_millis(20);
         let mut first = Box::pin(batcher.share(1, soon, hang(Arc::clone(&begun))));
         assert!(poll!(&mut first).is_pending());

@@ -16,7 +16,7 @@ use tokio::sync::{Notify, watch};
 
 use crate::budget::BRIEF_OBJECTS;
 
-/// The size of an object is remembered from this on. Below it, their number says enough.
+/// Sizes are tracked only for objects this large. For smaller ones the count is enough.
 const LARGE_OBJECT_BYTES: usize = 4 << 10;
 
 /// A kind's objects, with the time at which they were last known to be current.
@@ -25,7 +25,7 @@ pub(crate) struct Cache {
     spec: Arc<CacheSpec>,
     contents: RwLock<Contents>,
     pub(crate) max_staleness: Duration,
-    /// The latest moment as of which some request has needed the cache to be current.
+    /// The latest time for which a request has asked for a freshness check.
     wanted: watch::Sender<Option<Instant>>,
     advanced: Notify,
     /// `None` until the first list has worked or failed.
@@ -49,12 +49,10 @@ struct Current {
     scope: Scope,
 }
 
-/// How much a list would carry, by a cache of any age.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Extent {
-    /// How many objects of the kind there are.
-    pub(crate) population: usize,
-    /// The bytes of the large ones among them.
+/// How large a list of the kind would be, even if the cache is stale.
+#[derive(Clone, Copy)]
+pub(crate) struct KindSize {
+    pub(crate) objects: usize,
     pub(crate) large_bytes: usize,
 }
 
@@ -91,26 +89,22 @@ impl Cache {
         let contents = RwLock::new(Contents::new(&spec));
         let cache = Self { client, spec, contents, max_staleness, wanted, advanced, health, log };
         let watch_length = Duration::from_secs((max_staleness.as_secs() / 3).clamp(1, 30));
-        Reflector {
-            wanted: cache.wanted.clone(),
-            store: Arc::new(cache),
-            watch_length,
-            resync: None,
-        }
+        let wanted = cache.wanted.clone();
+        Reflector { store: Arc::new(cache), wanted, watch_length, resync: None }
     }
 
     /// The answer, and the moment as of which it is current. There is one only within the bound, and if
-    /// `affords` agrees to the number of objects to look at.
+    /// `try_spend` accepts the number of objects to scan.
     pub(crate) fn select(
         &self,
         query: &Query<'_>,
-        affords: impl FnOnce(usize) -> bool,
+        try_spend: impl FnOnce(usize) -> bool,
     ) -> Option<(Result<Objects, LookupError>, Instant)> {
         let contents = self.contents.read();
         let Current { scope, as_of } =
             contents.current.filter(|current| current.as_of.elapsed() < self.max_staleness)?;
         let objects = match contents.store.breadth(query, scope) {
-            breadth if !affords(breadth) => return None,
+            breadth if !try_spend(breadth) => return None,
             ..=BRIEF_OBJECTS => contents.store.select(query, scope),
             _ => {
                 // The reflector waits for this lock, and every other request waits for the reflector.
@@ -122,19 +116,19 @@ impl Cache {
         Some((objects, as_of))
     }
 
-    /// How many objects a query looks at, by a cache of any age.
+    /// How many objects a query scans, even if the cache is stale.
     pub(crate) fn breadth(&self, query: &Query<'_>) -> usize {
         let Contents { store, current, .. } = &*self.contents.read();
         current.map_or(store.len(), |current| store.breadth(query, current.scope))
     }
 
-    pub(crate) fn extent(&self) -> Extent {
+    pub(crate) fn size(&self) -> KindSize {
         let contents = self.contents.read();
-        Extent { population: contents.store.len(), large_bytes: contents.large_bytes }
+        KindSize { objects: contents.store.len(), large_bytes: contents.large_bytes }
     }
 
     /// Asks the reflector for a freshness check that begins after `moment`.
-    pub(crate) fn want(&self, moment: Instant) {
+    pub(crate) fn request_check(&self, moment: Instant) {
         self.wanted.send_if_modified(|wanted| {
             let is_later = Some(moment) > *wanted;
             *wanted = Some(moment).max(*wanted);
@@ -144,7 +138,7 @@ impl Cache {
 
     /// Waits until the cache holds every write that finished before `moment`.
     pub(crate) async fn catch_up(&self, moment: Instant) {
-        self.want(moment);
+        self.request_check(moment);
         loop {
             let advanced = self.advanced.notified();
             if doorward_kube::Store::is_current_as_of(self, moment) {
@@ -155,12 +149,9 @@ impl Cache {
     }
 
     pub(crate) fn statistics(&self) -> Statistics {
-        let contents = self.contents.read();
-        Statistics {
-            objects: contents.store.len(),
-            bytes: contents.store.bytes(),
-            age: contents.current.map(|current| current.as_of.elapsed()),
-        }
+        let Contents { store, current, .. } = &*self.contents.read();
+        let age = current.map(|current| current.as_of.elapsed());
+        Statistics { objects: store.len(), bytes: store.bytes(), age }
     }
 }
 

@@ -18,12 +18,13 @@ use futures::stream::{self, StreamExt};
 use parking_lot::Mutex;
 use prometheus_client::registry::Registry;
 use tokio::sync::Semaphore;
+use tokio::time::timeout_at;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::access;
 use crate::batcher::{MAX_IN_FLIGHT, ReadBatcher};
 use crate::budget::ScanBudget;
-use crate::confirmation::Demand;
+use crate::confirmation::PendingReads;
 use crate::informer::Informer;
 use crate::metrics::{LookupCounters, Metrics};
 use crate::schemas::Schemas;
@@ -33,7 +34,7 @@ pub(crate) const MAX_WAITING: usize = 1024;
 
 /// A cluster that lookups read. Nothing here writes to it.
 pub struct Connection {
-    /// For reads that are no lookups.
+    /// For reads other than lookups.
     pub client: Client,
     max_staleness: Option<Duration>,
     /// An informer lives as long as some view uses it, so a reload keeps the caches that still fit.
@@ -56,9 +57,9 @@ impl Connection {
         Arc::new(Self {
             schemas: Schemas::new(client.clone(), max_staleness),
             client,
-            max_staleness,
+            max_staleness: max_staleness.filter(|bound| !bound.is_zero()),
             informers: Mutex::default(),
-            reviews: ReadBatcher::default(),
+            reviews: ReadBatcher::new(MAX_IN_FLIGHT),
             catalog: Catalog::builtin(),
             waiting: Semaphore::new(MAX_WAITING),
             review_counters: metrics.counters("authorization.k8s.io/v1 SubjectAccessReview"),
@@ -86,14 +87,12 @@ impl Connection {
             });
             (informer.spec.kind.clone(), informer)
         };
-        let is_watching = self.max_staleness.is_some_and(|bound| !bound.is_zero());
-        let mutated = policies.mutated_resources().into_iter().filter(|_| is_watching);
+        let mutated = policies.mutated_resources().into_iter();
+        let polled = mutated.filter(|_| self.max_staleness.is_some());
         View {
             connection: Arc::clone(self),
             informers: policies.cache_specs().into_iter().map(informer).collect(),
-            _schema_pollers: mutated
-                .filter_map(|resource| self.schemas.keep_fresh(resource))
-                .collect(),
+            _schema_pollers: polled.filter_map(|it| self.schemas.spawn_poller(it)).collect(),
         }
     }
 
@@ -101,12 +100,6 @@ impl Connection {
         let mut informers = self.informers.lock();
         informers.retain(|informer| informer.strong_count() > 0);
         informers.iter().filter_map(Weak::upgrade).collect()
-    }
-}
-
-impl std::fmt::Debug for Connection {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        formatter.debug_struct("Connection").finish_non_exhaustive()
     }
 }
 
@@ -121,16 +114,17 @@ pub struct View {
 impl View {
     /// Waits until every cache is warm, or the reason why not has been logged.
     pub async fn settled(&self) {
-        join_all(self.informers.values().map(|informer| informer.settled())).await;
+        for cache in self.informers.values().filter_map(|informer| informer.cache.as_ref()) {
+            drop(cache.health.subscribe().wait_for(Option::is_some).await);
+        }
     }
 
     /// Why a kind cannot be watched at the moment.
     pub fn problem(&self, kind: &KindRef) -> Option<LookupError> {
-        self.informers.get(kind)?.problem()
+        self.informers.get(kind)?.cache.as_ref()?.health.borrow().clone()?.err()
     }
 
-    /// Makes the reads side by side. Each sees the writes from before the range, and has its result or its
-    /// failure by the end of it.
+    /// Makes the reads concurrently. Each sees the writes from before `arrived`, and ends by `until`.
     pub(crate) async fn fetch(&self, needs: Vec<Need>, range: TimeRange) -> Vec<Fetched> {
         let mut by_kind: HashMap<Option<KindRef>, Vec<Need>> = HashMap::default();
         for need in needs {
@@ -152,15 +146,15 @@ impl View {
             informer.map_or(&self.connection.waiting, |informer| &informer.waiting).try_acquire();
         let may_wait = permit.is_ok();
         let is_list = |need: &Need| matches!(need, Need::Objects(it) if !matches!(it.select, Select::Name(_)));
-        let demand = Demand {
+        let pending = PendingReads {
             reads: needs.len(),
             lists: needs.iter().any(is_list),
             time_left: until.saturating_duration_since(Instant::now()),
         };
-        let by_check = informer.is_some_and(|informer| informer.prefers_a_check(demand));
+        let by_check = informer.is_some_and(|informer| informer.prefers_check(pending));
         if by_check {
             // There is no time for a second check after this one.
-            self.informers.values().for_each(|informer| informer.check_ahead(arrived));
+            self.informers.values().for_each(|informer| informer.start_check(arrived));
         }
         let fetch = |need: Need| async move {
             let fetched = if !may_wait {
@@ -168,11 +162,8 @@ impl View {
             } else if Instant::now() >= until {
                 Err(LookupError::TimedOut)
             } else {
-                let read = tokio::time::timeout_at(
-                    until.into(),
-                    self.fetch_one(need.clone(), range, by_check),
-                );
-                read.await.map_err(|_| LookupError::TimedOut)
+                let read = self.fetch_one(need.clone(), range, by_check);
+                timeout_at(until.into(), read).await.map_err(|_| LookupError::TimedOut)
             };
             let fetched = fetched.unwrap_or_else(|error| need.clone().failed(error));
             self.record(&need, &fetched);
@@ -201,9 +192,8 @@ impl View {
                 Fetched::Objects(query, result)
             }
             Need::Access(review) => {
-                let result = reviews
-                    .share(review.clone(), until, access::review(client.clone(), review.clone()))
-                    .await;
+                let read = access::review(client.clone(), review.clone());
+                let result = reviews.share(review.clone(), until, read).await;
                 Fetched::Access(review, result)
             }
             Need::Schema(kind) => {
@@ -214,33 +204,23 @@ impl View {
     }
 
     fn record(&self, need: &Need, fetched: &Fetched) {
+        let Connection { review_counters, schema_counters, log, .. } = &*self.connection;
         let (counters, subject, error) = match fetched {
-            Fetched::Objects(query, result) => (
-                self.informers.get(&*query.kind).map(|informer| &informer.counters),
-                query.kind.kind(),
-                result.as_ref().err(),
-            ),
-            Fetched::Access(_, result) => {
-                (Some(&self.connection.review_counters), "access", result.as_ref().err())
+            Fetched::Objects(query, result) => {
+                let counters = self.informers.get(&*query.kind).map(|informer| &informer.counters);
+                (counters, query.kind.kind(), result.as_ref().err())
             }
-            Fetched::Schema(_, result) => {
-                (Some(&self.connection.schema_counters), "schema", result.as_ref().err())
-            }
+            Fetched::Access(_, result) => (Some(review_counters), "access", result.as_ref().err()),
+            Fetched::Schema(_, result) => (Some(schema_counters), "schema", result.as_ref().err()),
         };
         if let Some(counters) = counters {
             if error.is_some() { &counters.failed } else { &counters.live }.inc();
         }
         tracing::debug!(lookup = need.summary(), failed = error.is_some(), "asked the API server");
         let Some(error) = error else { return };
-        if let Some(suppressed) =
-            self.connection.log.admit(&format!("{subject} {:?}", discriminant(error)))
-        {
-            tracing::warn!(
-                lookup = need.summary(),
-                error = error.summary(),
-                suppressed,
-                "a lookup failed"
-            );
+        if let Some(suppressed) = log.admit(&format!("{subject} {:?}", discriminant(error))) {
+            let (lookup, error) = (need.summary(), error.summary());
+            tracing::warn!(lookup, error, suppressed, "a lookup failed");
         }
     }
 }
@@ -262,8 +242,7 @@ pub(crate) struct StepView<'v> {
 impl Cluster for StepView<'_> {
     fn objects(&self, query: &Query<'_>) -> Reading<Objects> {
         let informer = self.view.informers.get(&*query.kind);
-        informer
-            .map_or(Reading::MustFetch, |informer| informer.read(query, &self.budget, self.arrived))
+        informer.map_or(Reading::MustFetch, |it| it.read(query, &self.budget, self.arrived))
     }
 
     fn access(&self, _: &AccessReview) -> Reading<Access> {

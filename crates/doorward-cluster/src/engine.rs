@@ -21,7 +21,7 @@ pub enum Backend {
 }
 
 impl Backend {
-    /// Takes a step against this cluster. One that looks at many objects is not brief.
+    /// Runs a step against this cluster. A brief one that scans many objects is too heavy.
     fn step(
         &self,
         effort: Effort,
@@ -31,11 +31,8 @@ impl Backend {
         match self {
             Self::Files(files) => step(&**files),
             Self::Live(view) => {
-                let step_view = StepView {
-                    view,
-                    budget: ScanBudget::new(effort, range.until),
-                    arrived: range.arrived,
-                };
+                let budget = ScanBudget::new(effort, range.until);
+                let step_view = StepView { view, budget, arrived: range.arrived };
                 let step = step(&step_view);
                 if step_view.budget.is_too_heavy() { Step::TooHeavy } else { step }
             }
@@ -53,8 +50,8 @@ pub struct Engine {
 }
 
 impl Engine {
-    /// Decides one phase of a request. `effort` is what to try first: [`Effort::Full`] for a review so
-    /// large that merely copying it would hold up others.
+    /// Decides one phase of a request, starting with `effort`. Pass [`Effort::Full`] for a review so
+    /// large that merely copying it would block other requests.
     pub async fn decide(
         &self,
         phase: Phase,

@@ -1,4 +1,4 @@
-//! Work that would hold up a thread that serves sockets.
+//! CPU-heavy work, which would block an async worker thread.
 
 use std::num::NonZero;
 use std::sync::LazyLock;
@@ -11,7 +11,7 @@ use tokio::time::timeout_at;
 static PERMITS: LazyLock<Semaphore> =
     LazyLock::new(|| Semaphore::new(std::thread::available_parallelism().map_or(1, NonZero::get)));
 
-/// Work on another thread panicked. That costs its request, and nothing else.
+/// Work on another thread panicked. Only its request fails.
 #[derive(Debug, thiserror::Error)]
 #[error("the request met a bug in Doorward")]
 pub struct Panicked;
@@ -29,7 +29,7 @@ pub(crate) async fn permit(deadline: Instant) -> Option<SemaphorePermit<'static>
     timeout_at(deadline.into(), PERMITS.acquire()).await.ok()?.ok()
 }
 
-/// The permit goes with the work, so a caller that hangs up does not free it early.
+/// The work owns the permit, so a cancelled caller does not free it early.
 pub(crate) async fn on_own_thread<T: Send + 'static>(
     permit: SemaphorePermit<'static>,
     work: impl FnOnce() -> T + Send + 'static,

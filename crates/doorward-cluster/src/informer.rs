@@ -1,4 +1,4 @@
-//! Everything that reads one kind: its cache, and the live reads behind that.
+//! Answers the lookups of one kind, from its watch cache or by live reads.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -14,36 +14,32 @@ use tokio::sync::Semaphore;
 use tokio_util::task::AbortOnDropHandle;
 use tracing::{Instrument, debug_span};
 
-use crate::batcher::ReadBatcher;
+use crate::batcher::{MAX_IN_FLIGHT, ReadBatcher};
 use crate::budget::{BRIEF_OBJECTS, ScanBudget};
-use crate::cache::{Cache, Extent, Statistics};
-use crate::confirmation::Demand;
+use crate::cache::{Cache, KindSize};
+use crate::confirmation::PendingReads;
 use crate::connection::MAX_WAITING;
 use crate::heavy_work;
 use crate::metrics::{LookupCounters, Metrics};
 
-/// What a live read found.
-type Found = (Arc<Store>, Scope);
+type LiveResult = (Arc<Store>, Scope);
 
 pub(crate) struct Informer {
     client: Client,
     pub(crate) spec: Arc<CacheSpec>,
-    watched: Option<Watched>,
+    /// `None` if the kind is not watched.
+    pub(crate) cache: Option<Arc<Cache>>,
+    _reflector: Option<AbortOnDropHandle<()>>,
     endpoint: Arc<Mutex<Option<Arc<Endpoint>>>>,
-    reads: ReadBatcher<LiveRead, Found>,
+    reads: ReadBatcher<LiveRead, LiveResult>,
     /// Lists that are known to be long. They go one at a time.
-    long_lists: ReadBatcher<LiveRead, Found>,
+    long_lists: ReadBatcher<LiveRead, LiveResult>,
     /// Limits the requests that wait for this kind, so that one which hangs holds up no other.
     pub(crate) waiting: Semaphore,
     pub(crate) counters: LookupCounters,
 }
 
-struct Watched {
-    cache: Arc<Cache>,
-    _reflector: AbortOnDropHandle<()>,
-}
-
-/// A call to the API server. Every `by` of a kind is the same one, whatever its key.
+/// A call to the API server. All `by` lookups of a kind share one `Indexed` list.
 #[derive(Clone, PartialEq, Eq, Hash)]
 enum LiveRead {
     Get { namespace: String, name: String },
@@ -60,44 +56,29 @@ impl Informer {
         metrics: &Metrics,
     ) -> Self {
         let spec = Arc::new(spec);
-        let watched = max_staleness.filter(|bound| spec.cached && !bound.is_zero()).map(|bound| {
+        let watch = |bound| {
             let reflector = Cache::reflector(client.clone(), Arc::clone(&spec), bound);
-            let (cache, span) =
-                (Arc::clone(&reflector.store), debug_span!("informer", kind = %spec.kind));
-            let _reflector = AbortOnDropHandle::new(tokio::spawn(reflector.run().instrument(span)));
-            Watched { cache, _reflector }
-        });
+            let cache = Arc::clone(&reflector.store);
+            let task = reflector.run().instrument(debug_span!("informer", kind = %spec.kind));
+            (cache, AbortOnDropHandle::new(tokio::spawn(task)))
+        };
+        let (cache, _reflector) = max_staleness.filter(|_| spec.cached).map(watch).unzip();
         let counters = metrics.counters(&spec.kind.to_string());
         Self {
             client: client.clone(),
             spec,
-            watched,
+            cache,
+            _reflector,
             endpoint: Arc::default(),
-            reads: ReadBatcher::default(),
-            long_lists: ReadBatcher::at_most(1),
+            reads: ReadBatcher::new(MAX_IN_FLIGHT),
+            long_lists: ReadBatcher::new(1),
             waiting: Semaphore::new(MAX_WAITING),
             counters,
         }
     }
 
-    /// Waits until the cache is warm, or the reason why not has been logged.
-    pub(crate) async fn settled(&self) {
-        if let Some(watched) = &self.watched {
-            drop(watched.cache.health.subscribe().wait_for(Option::is_some).await);
-        }
-    }
-
-    /// Why the kind cannot be watched.
-    pub(crate) fn problem(&self) -> Option<LookupError> {
-        self.watched.as_ref()?.cache.health.borrow().clone()?.err()
-    }
-
-    pub(crate) fn statistics(&self) -> Option<Statistics> {
-        Some(self.watched.as_ref()?.cache.statistics())
-    }
-
     fn cache_for(&self, query: &Query<'_>) -> Option<&Arc<Cache>> {
-        Some(&self.watched.as_ref().filter(|_| query.consistency == Consistency::Cached)?.cache)
+        self.cache.as_ref().filter(|_| query.consistency == Consistency::Cached)
     }
 
     /// A cache that was current after the request `arrived` is as good as a live read.
@@ -107,7 +88,7 @@ impl Informer {
         budget: &ScanBudget,
         arrived: Instant,
     ) -> Reading<Objects> {
-        let select = |cache: &Arc<Cache>| cache.select(query, |breadth| budget.affords(breadth));
+        let select = |cache: &Arc<Cache>| cache.select(query, |breadth| budget.try_spend(breadth));
         let Some((objects, as_of)) = self.cache_for(query).and_then(select) else {
             return Reading::MustFetch;
         };
@@ -120,20 +101,22 @@ impl Informer {
 
     /// The cache, if its watch is working.
     fn watching(&self) -> Option<&Cache> {
-        Some(&self.watched.as_ref().filter(|it| *it.cache.health.borrow() == Some(Ok(())))?.cache)
+        self.cache.as_deref().filter(|cache| *cache.health.borrow() == Some(Ok(())))
     }
 
-    /// Whether a freshness check serves a demand better than live reads.
-    pub(crate) fn prefers_a_check(&self, demand: Demand) -> bool {
+    /// Whether a freshness check is better than making these reads live.
+    pub(crate) fn prefers_check(&self, pending: PendingReads) -> bool {
         self.watching().is_some_and(|cache| {
             let is_fresh = cache.statistics().age.is_some_and(|age| age < cache.max_staleness);
-            demand.prefers_a_check(cache.extent(), is_fresh)
+            pending.prefers_check(cache.size(), is_fresh)
         })
     }
 
     /// Begins a freshness check that the request may come to need.
-    pub(crate) fn check_ahead(&self, arrived: Instant) {
-        self.watching().filter(|cache| !cache.extent().is_small()).inspect(|it| it.want(arrived));
+    pub(crate) fn start_check(&self, arrived: Instant) {
+        self.watching()
+            .filter(|cache| !cache.size().is_small())
+            .inspect(|it| it.request_check(arrived));
     }
 
     /// Answers from the cache, once that has every write from before the request `arrived`.
@@ -148,7 +131,7 @@ impl Informer {
         };
         cache.catch_up(arrived).await;
         let (breadth, query) = (cache.breadth(query), query.clone());
-        let selected = look_at(breadth, until, move || cache.select(&query, |_| true)).await?;
+        let selected = run_scan(breadth, until, move || cache.select(&query, |_| true)).await?;
         selected.map_or(Err(LookupError::TimedOut), |(objects, _)| objects)
     }
 
@@ -167,37 +150,28 @@ impl Informer {
             }
             Select::Key(..) => LiveRead::Indexed,
         };
-        let is_long = self.watched.as_ref().is_some_and(|Watched { cache, .. }| match read {
-            LiveRead::Indexed => !cache.extent().is_listable(),
-            _ => !Extent { population: cache.breadth(query), large_bytes: 0 }.is_listable(),
+        let is_long = self.cache.as_ref().is_some_and(|cache| match read {
+            LiveRead::Indexed => !cache.size().is_listable(),
+            _ => !KindSize { objects: cache.breadth(query), large_bytes: 0 }.is_listable(),
         });
         let reads = if is_long { &self.long_lists } else { &self.reads };
-        let ((store, scope), query) = (self.live(reads, read, until).await?, query.clone());
-        look_at(store.breadth(&query, scope), until, move || store.select(&query, scope)).await?
-    }
-
-    async fn live(
-        &self,
-        reads: &ReadBatcher<LiveRead, Found>,
-        read: LiveRead,
-        until: Instant,
-    ) -> Result<Found, LookupError> {
         let (client, spec) = (self.client.clone(), Arc::clone(&self.spec));
-        let (known, counter) = (Arc::clone(&self.endpoint), self.counters.reads.clone());
+        let (endpoint, counter) = (Arc::clone(&self.endpoint), self.counters.reads.clone());
         let shared = reads.share(read.clone(), until, async move {
             counter.inc();
-            let result = Box::pin(read.perform(&client, spec, &known)).await;
+            let result = Box::pin(read.perform(&client, spec, &endpoint)).await;
             if result.as_ref().is_err_and(Error::calls_for_discovery) {
-                *known.lock() = None;
+                *endpoint.lock() = None;
             }
             Ok(result.map(|(store, scope)| (Arc::new(store), scope))?)
         });
-        shared.await
+        let ((store, scope), query) = (shared.await?, query.clone());
+        run_scan(store.breadth(&query, scope), until, move || store.select(&query, scope)).await?
     }
 }
 
-/// Runs `work`, which looks at `breadth` objects: here if that is few, else as heavy work.
-async fn look_at<T: Send + 'static>(
+/// Runs `work`, which scans `breadth` objects: inline if they are few, else as heavy work.
+async fn run_scan<T: Send + 'static>(
     breadth: usize,
     until: Instant,
     work: impl FnOnce() -> T + Send + 'static,
@@ -241,11 +215,9 @@ impl LiveRead {
             Self::Get { namespace, .. }
                 if namespace.is_empty() && endpoint.scope == Scope::Namespaced => {}
             Self::Get { namespace, name } => {
-                endpoint
-                    .get(namespace, name)
-                    .await?
-                    .into_iter()
-                    .for_each(|it| add(&mut found, it, 0));
+                if let Some(object) = endpoint.get(namespace, name).await? {
+                    add(&mut found, object, 0);
+                }
             }
             Self::List { namespace, selector } => {
                 (found, _) = endpoint.list(namespace, selector, found, add).await?

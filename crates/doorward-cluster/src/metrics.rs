@@ -1,5 +1,6 @@
 //! Metrics of lookups and caches. Their labels come from policies, never from requests.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Weak;
 
@@ -66,12 +67,11 @@ const GAUGES: [Gauge; 3] = [
 
 impl Collector for Caches {
     fn encode(&self, mut encoder: DescriptorEncoder<'_>) -> fmt::Result {
-        let informers =
-            self.0.upgrade().map(|connection| connection.informers()).unwrap_or_default();
+        let informers = self.0.upgrade().map(|it| it.informers()).unwrap_or_default();
         // While policies reload, a kind may have two caches. The newer is listed later.
-        let caches: std::collections::BTreeMap<String, Statistics> = informers
+        let caches: BTreeMap<String, Statistics> = informers
             .iter()
-            .filter_map(|informer| Some((informer.spec.kind.to_string(), informer.statistics()?)))
+            .filter_map(|it| Some((it.spec.kind.to_string(), it.cache.as_ref()?.statistics())))
             .collect();
         for (name, help, value) in GAUGES {
             let mut family = encoder.encode_descriptor(name, help, None, MetricType::Gauge)?;

@@ -12,10 +12,11 @@ use doorward_schema::{Catalog, Schema};
 use foldhash::HashMap;
 use http::HeaderValue;
 use parking_lot::Mutex;
+use tokio::task::{JoinHandle, spawn_blocking};
 use tokio::time::{sleep, timeout, timeout_at};
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::batcher::ReadBatcher;
+use crate::batcher::{MAX_IN_FLIGHT, ReadBatcher};
 
 /// How long a read that no request waits for may take.
 const READ_TIMEOUT: Duration = Duration::from_secs(30);
@@ -32,14 +33,14 @@ const PUBLICATION_TIME: Duration = Duration::from_secs(10);
 pub(crate) struct Schemas {
     client: Client,
     max_staleness: Duration,
-    known: Mutex<HashMap<KindRef, Known>>,
+    known: Mutex<HashMap<KindRef, CachedSchema>>,
     reads: ReadBatcher<KindRef, Published>,
 }
 
-struct Known {
+struct CachedSchema {
     published: Published,
     etag: Option<HeaderValue>,
-    /// When the read that showed this was sent.
+    /// When the read that returned this was sent.
     as_of: Instant,
     /// When a refresh last began.
     refreshed: Instant,
@@ -56,17 +57,12 @@ impl Schemas {
     /// Without `max_staleness`, a schema is still kept for a moment, as a command reviews many objects.
     pub(crate) fn new(client: Client, max_staleness: Option<Duration>) -> Arc<Self> {
         let max_staleness = max_staleness.unwrap_or(BUILT_IN_REFRESH);
-        Arc::new(Self {
-            client,
-            max_staleness,
-            known: Mutex::default(),
-            reads: ReadBatcher::default(),
-        })
+        let (known, reads) = (Mutex::default(), ReadBatcher::new(MAX_IN_FLIGHT));
+        Arc::new(Self { client, max_staleness, known, reads })
     }
 
-    /// Reads a custom resource's schema again and again, so that no request waits for it, and a short
-    /// outage passes as it does for a cached lookup.
-    pub(crate) fn keep_fresh(
+    /// Polls a custom resource's schema, so that no request waits for it or notices a short outage.
+    pub(crate) fn spawn_poller(
         self: &Arc<Self>,
         [group, version, plural]: [&str; 3],
     ) -> Option<AbortOnDropHandle<()>> {
@@ -121,8 +117,8 @@ impl Schemas {
         if let Some(table) = built_in(kind) {
             // The engine can do without it, so it keeps half the time, and later requests do not wait.
             let read = timeout_at((until - left / 2).into(), self.refresh(kind)).await;
-            let stand_in = || Known::new(Published::Yes(table.clone()), kind);
-            self.known.lock().entry(kind.clone()).or_insert_with(stand_in);
+            let fallback = || CachedSchema::new(Published::Yes(table.clone()), kind);
+            self.known.lock().entry(kind.clone()).or_insert_with(fallback);
             let published = read.map_err(|_| LookupError::TimedOut)?.map_err(Error::decode)??;
             return Ok(published.schema().unwrap_or(table));
         }
@@ -137,18 +133,14 @@ impl Schemas {
                     sleep(PUBLICATION_POLL).await
                 }
                 Published::NotSince(_) => {
-                    return Err(LookupError::Unreachable(
-                        "the API server has not published it yet".into(),
-                    ));
+                    let reason = "the API server has not published it yet";
+                    return Err(LookupError::Unreachable(reason.into()));
                 }
             }
         }
     }
 
-    fn refresh(
-        self: &Arc<Self>,
-        kind: &KindRef,
-    ) -> tokio::task::JoinHandle<Result<Published, LookupError>> {
+    fn refresh(self: &Arc<Self>, kind: &KindRef) -> JoinHandle<Result<Published, LookupError>> {
         let (schemas, kind) = (Arc::clone(self), kind.clone());
         tokio::spawn(async move {
             let download = Arc::clone(&schemas).download(kind.clone());
@@ -161,21 +153,15 @@ impl Schemas {
         let sent = Instant::now();
         let last = self.known.lock().get(&kind).map(|it| (it.published.clone(), it.etag.clone()));
         let (last, last_etag) = last.unwrap_or((Published::NotSince(sent), None));
-        let (schema, etag) = match self.client.openapi(kind.api_version(), last_etag.as_ref()).await
-        {
+        let response = self.client.openapi(kind.api_version(), last_etag.as_ref()).await;
+        let (schema, etag) = match response {
             Ok(Some((body, etag))) => {
                 let kind = kind.clone();
-                let extract = move || {
-                    let document = Document::parse(&body).map_err(Error::decode)?;
-                    let (group, version) = (kind.group(), kind.version());
-                    Ok::<_, Error>(Schema::from_openapi(
-                        document.root(),
-                        group,
-                        version,
-                        kind.kind(),
-                    ))
+                let extract = move |document: Document| {
+                    Schema::from_openapi(document.root(), kind.group(), kind.version(), kind.kind())
                 };
-                (tokio::task::spawn_blocking(extract).await.map_err(Error::decode)??, etag)
+                let parsed = spawn_blocking(move || Document::parse(&body).map(extract)).await;
+                (parsed.map_err(Error::decode)?.map_err(Error::decode)?, etag)
             }
             Ok(None) => (last.schema(), last_etag),
             Err(error) if error.is(&[404]) => (None, None),
@@ -188,14 +174,15 @@ impl Schemas {
         };
         let mut known = self.known.lock();
         if known.get(&kind).is_none_or(|other| other.is_built_in || other.as_of <= sent) {
-            let new = Known { etag, as_of: sent, ..Known::new(published.clone(), &kind) };
+            let new =
+                CachedSchema { etag, as_of: sent, ..CachedSchema::new(published.clone(), &kind) };
             known.insert(kind, new);
         }
         Ok(published)
     }
 }
 
-impl Known {
+impl CachedSchema {
     fn new(published: Published, kind: &KindRef) -> Self {
         let (now, is_built_in) = (Instant::now(), built_in(kind).is_some());
         Self { published, etag: None, as_of: now, refreshed: now, is_built_in }

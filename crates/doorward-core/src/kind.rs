@@ -3,6 +3,8 @@
 use std::fmt;
 use std::sync::{Arc, LazyLock};
 
+use crate::spec::KindSpec;
+
 /// An `apiVersion` and a `kind`. Clones are cheap.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct KindRef {
@@ -48,13 +50,19 @@ impl KindRef {
     }
 }
 
+impl From<&KindSpec> for KindRef {
+    fn from(spec: &KindSpec) -> Self {
+        Self::new(&spec.api_version, &spec.kind)
+    }
+}
+
 impl fmt::Display for KindRef {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(formatter, "{} {}", self.api_version, self.kind)
     }
 }
 
-/// The group and the version of an `apiVersion`.
+/// The group and the version.
 pub(crate) fn split_api_version(api_version: &str) -> (&str, &str) {
     api_version.split_once('/').unwrap_or(("", api_version))
 }

@@ -50,7 +50,13 @@ impl ResourceRule {
 
     /// Whether the rule lists this operation, or `*`.
     pub fn covers_operation(&self, operation: Operation) -> bool {
-        self.operations.iter().any(|listed| listed.covers(operation))
+        let exact = match operation {
+            Operation::Create => RuleOperation::Create,
+            Operation::Update => RuleOperation::Update,
+            Operation::Delete => RuleOperation::Delete,
+            Operation::Connect => RuleOperation::Connect,
+        };
+        self.operations.iter().any(|&listed| listed == exact || listed == RuleOperation::All)
     }
 
     fn covers_resource(&self, resource: &str, subresource: &str) -> bool {
@@ -90,17 +96,4 @@ fn lists(patterns: &[String], value: &str) -> bool {
 
 fn fits(pattern: &str, value: &str) -> bool {
     same_text(pattern, value) || pattern == "*"
-}
-
-impl RuleOperation {
-    fn covers(self, operation: Operation) -> bool {
-        matches!(
-            (self, operation),
-            (Self::All, _)
-                | (Self::Create, Operation::Create)
-                | (Self::Update, Operation::Update)
-                | (Self::Delete, Operation::Delete)
-                | (Self::Connect, Operation::Connect)
-        )
-    }
 }

@@ -76,9 +76,9 @@ impl PolicySet {
         for (position, BoundPolicy { policy, .. }) in policies.iter().enumerate() {
             for phase in Phase::ALL.into_iter().filter(|&phase| policy.acts_in(phase)) {
                 for rule in &policy.constraints.resource_rules {
-                    for operation in
-                        Operation::ALL.into_iter().filter(|&it| rule.covers_operation(it))
-                    {
+                    let covered =
+                        Operation::ALL.into_iter().filter(|&it| rule.covers_operation(it));
+                    for operation in covered {
                         add_rule(index.entry((phase, operation)).or_default(), rule, position);
                     }
                 }
@@ -95,16 +95,13 @@ impl PolicySet {
     /// What the policies read of the cluster, with one cache spec for each kind.
     pub fn cache_specs(&self) -> Vec<CacheSpec> {
         let mut specs = BTreeMap::new();
-        let can_hold_a_namespace = self.policies.iter().any(|BoundPolicy { policy, .. }| {
-            policy
-                .constraints
-                .resource_rules
-                .iter()
-                .any(|it| it.covers_operation(Operation::Delete))
+        let can_block_deletion = self.policies.iter().any(|BoundPolicy { policy, .. }| {
+            let rules = &policy.constraints.resource_rules;
+            rules.iter().any(|rule| rule.covers_operation(Operation::Delete))
                 && (!policy.lookups.is_empty() || policy.param_kind.is_some())
         });
         let declared = self.policies.iter().flat_map(BoundPolicy::cache_specs);
-        for spec in declared.chain(can_hold_a_namespace.then(namespace_deletion)) {
+        for spec in declared.chain(can_block_deletion.then(namespace_deletion)) {
             match specs.entry(spec.kind.clone()) {
                 Entry::Vacant(entry) => drop(entry.insert(spec)),
                 Entry::Occupied(entry) => entry.into_mut().merge(spec),
@@ -118,13 +115,11 @@ impl PolicySet {
         let mutators = self.policies.iter().filter(|bound| bound.policy.acts_in(Phase::Mutate));
         let mut named = BTreeSet::new();
         for rule in mutators.flat_map(|bound| &bound.policy.constraints.resource_rules) {
-            for (group, version) in rule
-                .api_groups
-                .iter()
-                .flat_map(|group| rule.api_versions.iter().map(move |it| (group, it)))
-            {
-                let plurals = rule.resources.iter().filter_map(|pattern| pattern.split('/').next());
-                named.extend(plurals.map(|plural| [group, version, plural]));
+            let plurals = rule.resources.iter().filter_map(|pattern| pattern.split('/').next());
+            for group in &rule.api_groups {
+                for version in &rule.api_versions {
+                    named.extend(plurals.clone().map(|plural| [group, version, plural]));
+                }
             }
         }
         named.retain(|resource| !resource.contains(&"*"));

@@ -1,4 +1,4 @@
-//! Label selectors at work.
+//! Matches, checks and prints label selectors.
 
 use std::fmt;
 
@@ -28,10 +28,8 @@ impl LabelSelector {
     }
 
     pub(crate) fn keys(&self) -> impl Iterator<Item = &str> {
-        self.match_labels
-            .keys()
-            .chain(self.match_expressions.iter().map(|term| &term.key))
-            .map(String::as_str)
+        let terms = self.match_expressions.iter().map(|term| &term.key);
+        self.match_labels.keys().chain(terms).map(String::as_str)
     }
 
     /// Why the API server would refuse the selector.

@@ -27,13 +27,13 @@ impl Sources {
     /// Adds a policy, a binding or another object. Two policies or bindings of one name are an error.
     pub fn add(&mut self, manifest: &Manifest) -> Result<(), Diagnostic> {
         if self.put(manifest)? {
-            return Err(manifest
-                .error_at(&"metadata.name".into(), "another one of this kind has this name"));
+            let message = "another one of this kind has this name";
+            return Err(manifest.error_at(&"metadata.name".into(), message));
         }
         Ok(())
     }
 
-    /// Adds a manifest in place of any namesake, and tells whether a policy or binding was replaced.
+    /// Adds a manifest in place of any of the same name, and tells whether a policy or binding was replaced.
     pub fn put(&mut self, manifest: &Manifest) -> Result<bool, Diagnostic> {
         let Some(front_end) = front_end(manifest)? else {
             return self.state.add(manifest).map(|()| false);
@@ -44,17 +44,17 @@ impl Sources {
         Ok(self.lowered.insert(key, lowered).is_some())
     }
 
-    /// Takes over the policies and bindings that `earlier` had and these lack, if `is_in_doubt` holds
+    /// Takes over the policies and bindings that `earlier` had and these lack, if `has_error` holds
     /// for the file that they came from. An error in a file must not delete what was in it.
-    pub fn keep_last_good(&mut self, earlier: &Self, is_in_doubt: impl Fn(&str) -> bool) {
-        for (key, lowered) in earlier.lowered.iter().filter(|(_, (_, file))| is_in_doubt(file)) {
+    pub fn keep_last_good(&mut self, earlier: &Self, has_error: impl Fn(&str) -> bool) {
+        for (key, lowered) in earlier.lowered.iter().filter(|(_, (_, file))| has_error(file)) {
             self.lowered.entry(key.clone()).or_insert_with(|| lowered.clone());
         }
     }
 
     /// Whether any policy was loaded, in force or not.
     pub fn has_policies(&self) -> bool {
-        !self.bind().0.is_empty()
+        self.lowered.values().any(|(lowered, _)| matches!(lowered, Lowered::Policy(_)))
     }
 
     /// The policies that are in force.

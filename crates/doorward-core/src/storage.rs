@@ -4,7 +4,7 @@ use doorward_json::{Edit, Json, Lineage};
 use doorward_schema::{Catalog, FieldError, Location, Problem, Schema};
 
 use crate::names::{is_label_key, is_label_value};
-use crate::review::member;
+use crate::review::{entries, member};
 
 /// The API server overwrites these, or refuses a change to them.
 const SET_BY_THE_SERVER: [&str; 8] = [
@@ -25,25 +25,21 @@ const MAX_ANNOTATIONS_BYTES: usize = 256 << 10;
 pub struct Write<'w> {
     /// The kind's schema.
     pub schema: &'w Schema,
-    /// Whether the object exists already, and so has its name for good.
+    /// Whether the object exists already, so that its name is fixed.
     pub is_update: bool,
     /// Whether `status` is left to a subresource.
     pub ignores_status: bool,
 }
 
 impl Write<'_> {
-    /// The gravest reason why the API server would not store an edit as it is written.
+    /// The most severe reason why the API server would not store an edit as it is written.
     pub fn check(&self, edit: Edit<'_>) -> Result<(), FieldError> {
         let Edit { before, after, lineage } = edit;
         let by_schema = self.schema.check_stored(edit).err();
         let in_status =
             (self.ignores_status && edit.changes("status")).then(|| read_only("status"));
         let (before, after) = (member(before, "metadata"), member(after, "metadata"));
-        let in_metadata = if lineage.shares(before, after) {
-            None
-        } else {
-            self.metadata(lineage, before, after)
-        };
+        let in_metadata = self.metadata(lineage, before, after);
         let errors = [by_schema, in_status, in_metadata].into_iter().flatten();
         errors.min_by(|left, right| left.problem.cmp(&right.problem)).map_or(Ok(()), Err)
     }
@@ -54,6 +50,9 @@ impl Write<'_> {
         before: Json<'_>,
         after: Json<'_>,
     ) -> Option<FieldError> {
+        if lineage.shares(before, after) {
+            return None;
+        }
         let mut fixed = SET_BY_THE_SERVER.into_iter().chain(self.is_update.then_some("name"));
         if let Some(key) = fixed.find(|key| member(before, key) != member(after, key)) {
             return Some(read_only(&format!("metadata.{key}")));
@@ -135,10 +134,6 @@ fn has_new_item((before, after): Change<'_>, is_wrong: impl Fn(Json<'_>) -> bool
 
 fn new_entries<'a>((before, after): Change<'a>) -> impl Iterator<Item = (&'a str, Json<'a>)> {
     entries(after).filter(move |(key, value)| before.get(key) != Some(*value))
-}
-
-fn entries(map: Json<'_>) -> impl Iterator<Item = (&str, Json<'_>)> {
-    map.as_object().into_iter().flat_map(|map| map.iter())
 }
 
 fn read_only(path: &str) -> FieldError {

@@ -14,7 +14,6 @@ use crate::params::Params;
 pub static PACKS: &[Pack] = include!(concat!(env!("OUT_DIR"), "/packs.rs"));
 
 /// A set of policies that share their parameters.
-#[derive(Debug)]
 pub struct Pack {
     name: &'static str,
     defaults: File,
@@ -22,7 +21,6 @@ pub struct Pack {
     policies: &'static [File],
 }
 
-#[derive(Debug)]
 struct File {
     path: &'static str,
     text: &'static str,
@@ -51,7 +49,7 @@ impl Pack {
         let types = self.types.as_ref().map(File::source).transpose()?;
         let mut params = Params::new(self.name, &self.defaults.source()?, types.as_ref())?;
         given.map(|given| params.set(given)).transpose()?;
-        let params = params.into_value();
+        let params = Value::Object(params.values);
 
         let mut manifests = Vec::new();
         for file in self.policies {

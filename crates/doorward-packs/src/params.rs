@@ -11,7 +11,7 @@ use crate::types::Type;
 pub(crate) struct Params {
     pack: &'static str,
     types: BTreeMap<String, Type>,
-    values: Map<String, Value>,
+    pub(crate) values: Map<String, Value>,
 }
 
 impl Params {
@@ -48,17 +48,12 @@ impl Params {
         for (name, value) in entries(&file) {
             let expected = self.type_of(&file, name)?;
             if !value.is_null() {
-                expected
-                    .check(value, &FieldPath::root().key(name), &file)
-                    .map_err(|mistake| mistake.with_help(self.listing()))?;
+                let checked = expected.check(value, &FieldPath::root().key(name), &file);
+                checked.map_err(|error| error.with_help(self.listing()))?;
                 self.values.insert(name.clone(), value.clone());
             }
         }
         Ok(())
-    }
-
-    pub(crate) fn into_value(self) -> Value {
-        Value::Object(self.values)
     }
 
     fn type_of(&self, file: &Manifest, name: &str) -> Result<&Type, Diagnostic> {

@@ -62,6 +62,7 @@ impl Type {
         path: &FieldPath,
         file: &Manifest,
     ) -> Result<(), Diagnostic> {
+        let must_be = |detail: &str| format!("`{path}` must be {self}{detail}");
         match (self, value) {
             (Self::Boolean, Value::Bool(_)) | (Self::String, Value::String(_)) => Ok(()),
             (Self::Integer, Value::Number(number)) if number.is_i64() => Ok(()),
@@ -69,9 +70,8 @@ impl Type {
             (Self::Regex, Value::String(pattern)) => {
                 // CEL's own compiler, so that what passes here is what `matches` accepts.
                 let call = format!("''.matches({})", string_literal(pattern));
-                Program::compile(&call, &Scope::default()).map(drop).map_err(|error| {
-                    file.error_at(path, format!("`{path}` must be {self}: {}", error.message))
-                })
+                let compiled = Program::compile(&call, &Scope::default()).map(drop);
+                compiled.map_err(|it| file.error_at(path, must_be(&format!(": {}", it.message))))
             }
             (Self::List(item), Value::Array(items)) => (items.iter().enumerate())
                 .try_for_each(|(index, value)| item.check(value, &path.index(index), file)),
@@ -85,15 +85,13 @@ impl Type {
                     |key: &str| fields.iter().find(|(name, _)| name.trim_end_matches('?') == key);
                 entries.iter().try_for_each(|(key, value)| match field(key) {
                     Some((_, field)) => field.check(value, &path.key(key), file),
-                    None => {
-                        Err(file.error_at_key(&path.key(key), format!("`{path}` must be {self}")))
-                    }
+                    None => Err(file.error_at_key(&path.key(key), must_be(""))),
                 })
             }
             (Self::String | Self::Regex, Value::Bool(_) | Value::Number(_)) => {
-                Err(file.error_at(path, format!("`{path}` must be {self}: put it in quotes")))
+                Err(file.error_at(path, must_be(": put it in quotes")))
             }
-            _ => Err(file.error_at(path, format!("`{path}` must be {self}"))),
+            _ => Err(file.error_at(path, must_be(""))),
         }
     }
 }

@@ -6,7 +6,7 @@ use doorward_core::spec::{NamedExpression, ResourceRule, RuleOperation, RuleScop
 use doorward_schema::EVENT_GROUPS;
 
 use crate::lifelines;
-use crate::rules::{intersection, is_wildcard, meets, rule, split};
+use crate::rules::{intersection, is_wildcard, overlaps, rule, split};
 
 // The API server leaves an empty field out of `request`.
 const NAME: &str = r#"(has(request.name) ? request.name : "")"#;
@@ -15,7 +15,7 @@ const SUBRESOURCE: &str = r#"(has(request.subResource) ? request.subResource : "
 const IS_NAMESPACE: &str =
     r#"request.resource.group == "" && request.resource.resource == "namespaces""#;
 
-/// What has the name of the request's object. The deletion of a collection has none of its own.
+/// CEL for the map whose `name` is the object's. The deletion of a collection has none of its own.
 pub(crate) const HOLDER_OF_NAME: &str = r#"(!has(request.name) && request.operation == "DELETE" && has(oldObject.metadata) ? dyn(oldObject.metadata) : dyn(request))"#;
 
 /// The engine's own rule for an update that only takes finalizers off a terminating object. A
@@ -39,10 +39,10 @@ const ONLY_REMOVES_FINALIZERS: &str = r#"request.operation == "UPDATE"
 /// The name of the condition that no entry may be registered without.
 pub(crate) const LIFELINES: &str = "doorward.dev/not-a-lifeline";
 
-/// Which name `resourceNames` go by when a collection is deleted.
+/// Which name `resourceNames` are matched against when a collection is deleted.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Naming {
-    /// None, as in Kubernetes.
+    /// The request's, which is empty, as in Kubernetes.
     AsSent,
     /// That of each object.
     ByObject,
@@ -64,31 +64,24 @@ pub(crate) fn unnamed() -> NamedExpression {
 
 /// False in the namespaces with these names, and for those namespaces themselves.
 pub(crate) fn outside_namespaces(names: &[String]) -> NamedExpression {
-    named(
-        LIFELINES,
-        format!("!({})", one_of(&format!("({IS_NAMESPACE} ? {NAME} : {NAMESPACE})"), names)),
-    )
+    let namespace = format!("({IS_NAMESPACE} ? {NAME} : {NAMESPACE})");
+    named(LIFELINES, format!("!({})", one_of(&namespace, names)))
 }
 
 pub(crate) fn named(name: &str, expression: String) -> NamedExpression {
     NamedExpression { name: name.to_owned(), expression }
 }
 
-/// Lets a deletion finish, if `rules` could stand in its way.
+/// Lets a deletion finish, if `rules` could block it.
 pub(crate) fn finalizers(rules: &[ResourceRule]) -> Option<NamedExpression> {
+    let covers_updates = rules.iter().any(|rule| rule.covers_operation(Operation::Update));
     let expression = format!("!({ONLY_REMOVES_FINALIZERS})");
-    rules
-        .iter()
-        .any(|rule| rule.covers_operation(Operation::Update))
-        .then(|| named("doorward.dev/not-only-finalizers", expression))
+    covers_updates.then(|| named("doorward.dev/not-only-finalizers", expression))
 }
 
 /// Leaves out Doorward's own writes, if `rules` could match them.
 pub(crate) fn own_writes(rules: &[ResourceRule], namespace: &str) -> Option<NamedExpression> {
-    let writes = matches_any(
-        lifelines::own_writes().iter().filter(|write| meets(write, rules)),
-        Naming::AsSent,
-    )?;
+    let writes = overlapping(&lifelines::own_writes(), rules, Naming::AsSent)?;
     let expression = format!("!({NAMESPACE} == {} && ({writes}))", string_literal(namespace));
     Some(named("doorward.dev/not-own-write", expression))
 }
@@ -100,8 +93,7 @@ pub(crate) fn none_of(
     rules: &[ResourceRule],
     naming: Naming,
 ) -> Option<NamedExpression> {
-    let excluded = matches_any(excluded.iter().filter(|rule| meets(rule, rules)), naming)?;
-    Some(named(name, format!("!({excluded})")))
+    Some(named(name, format!("!({})", overlapping(excluded, rules, naming)?)))
 }
 
 /// True for what `rules` match in any version, as `Equivalent` may convert it.
@@ -129,11 +121,9 @@ pub(crate) fn enclose(expression: &str) -> String {
     format!("({}{line_break})", expression.trim())
 }
 
-fn matches_any<'r>(
-    rules: impl Iterator<Item = &'r ResourceRule>,
-    naming: Naming,
-) -> Option<String> {
-    join(rules.map(|rule| matches(rule, naming)), "||")
+/// True for what the `others` that overlap `rules` match, if there are any.
+fn overlapping(others: &[ResourceRule], rules: &[ResourceRule], naming: Naming) -> Option<String> {
+    join(others.iter().filter(|it| overlaps(it, rules)).map(|it| matches(it, naming)), "||")
 }
 
 /// Two groups serve the same Events. This is the rule's part that is for them, in both groups.
@@ -151,7 +141,7 @@ fn matches(rule: &ResourceRule, naming: Naming) -> String {
         NAME.to_owned()
     };
     let listed = |field, list: &[String]| (!is_wildcard(list)).then(|| one_of(field, list));
-    let operations: Vec<String> =
+    let operations: Vec<_> =
         rule.operations.iter().map(|operation| format!("{operation:?}").to_uppercase()).collect();
     let is_namespaced = format!(r#"({NAMESPACE} != "" && !({IS_NAMESPACE}))"#);
     let terms = [
@@ -167,8 +157,12 @@ fn matches(rule: &ResourceRule, naming: Naming) -> String {
             RuleScope::Cluster => Some(format!("!{is_namespaced}")),
         },
     ];
-    let terms: Vec<String> = terms.into_iter().flatten().collect();
-    if terms.is_empty() { "true".to_owned() } else { terms.join(" && ") }
+    all_of(terms).unwrap_or_else(|| "true".to_owned())
+}
+
+/// Joins terms that need no parentheses with `&&`.
+fn all_of(terms: impl IntoIterator<Item = Option<String>>) -> Option<String> {
+    terms.into_iter().flatten().reduce(|left, right| format!("{left} && {right}"))
 }
 
 fn resources(patterns: &[String]) -> Option<String> {
@@ -177,15 +171,14 @@ fn resources(patterns: &[String]) -> Option<String> {
         by_subresource.entry(subresource).or_default().push(resource.to_owned());
     }
     let alternatives = by_subresource.into_iter().map(|(subresource, resources)| {
-        let terms = [
+        all_of([
             (!is_wildcard(&resources)).then(|| one_of("request.resource.resource", &resources)),
             (subresource != "*").then(|| one_of(SUBRESOURCE, &[subresource.to_owned()])),
-        ];
-        terms.into_iter().flatten().reduce(|left, right| format!("{left} && {right}"))
+        ])
     });
     let alternatives: Vec<String> = alternatives.collect::<Option<_>>()?;
-    let is_choice = alternatives.len() > 1;
-    join(alternatives, "||").map(|joined| if is_choice { format!("({joined})") } else { joined })
+    let has_several = alternatives.len() > 1;
+    join(alternatives, "||").map(|joined| if has_several { format!("({joined})") } else { joined })
 }
 
 fn one_of(field: &str, values: &[String]) -> String {

@@ -2,7 +2,7 @@
 //!
 //! Two policies share an entry if one request can match both and the API server is to treat them alike,
 //! so that request costs one call. Policies for unrelated resources stay apart, which costs nothing and
-//! keeps the trouble of one from the other.
+//! isolates their failures.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
@@ -17,8 +17,8 @@ use doorward_schema::Catalog;
 use serde_json::{Value, json};
 
 use crate::conditions::{self, LIFELINES, Naming, any_of, join, named};
-use crate::lifelines::Forgeable;
-use crate::rules::{intersection, meets, nameless, split};
+use crate::lifelines::Spoofable;
+use crate::rules::{intersection, overlaps, split, without_names};
 use crate::{Filter, MAX_PATH_BYTES, PolicyPhase, Route, TargetCluster, lifelines};
 
 /// The API server's limit for one entry.
@@ -98,13 +98,13 @@ impl Entry {
         self.conditions.retain(|it| it.name == LIFELINES || !is_refused(&it.expression));
     }
 
-    /// The entry for the new namespaces that pose as one which this entry's selector leaves out.
+    /// The entry for the new namespaces that spoof the name label of one which this entry leaves out.
     fn for_unnamed_namespaces(&self, cluster: &TargetCluster) -> Option<Self> {
-        let forgeable = lifelines::forgeable(&self.rules, &self.settings.namespace_terms);
-        let Forgeable { rules, names, other_terms } =
-            forgeable.filter(|_| self.route.phase == Phase::Mutate)?;
+        let spoofable = lifelines::spoofable(&self.rules, &self.settings.namespace_terms);
+        let Spoofable { rules, names, other_terms } =
+            spoofable.filter(|_| self.route.phase == Phase::Mutate)?;
         let key = NAMESPACE_NAME_LABEL.to_owned();
-        let posing = SelectorTerm { key, operator: SelectorOperator::In, values: names };
+        let spoofed = SelectorTerm { key, operator: SelectorOperator::In, values: names };
         let (failure_policy, conditions) = match cluster.filter {
             Filter::Conditions => {
                 let others = self.conditions.iter().filter(|it| it.name != LIFELINES).cloned();
@@ -114,7 +114,7 @@ impl Entry {
             // The real ones match too, and must not wait on Doorward.
             Filter::Rules(_) => (FailurePolicy::Ignore, Vec::new()),
         };
-        let namespace_terms = [posing].into_iter().chain(other_terms).collect();
+        let namespace_terms = [spoofed].into_iter().chain(other_terms).collect();
         Some(Self {
             name: format!("unnamed.{}", self.name),
             route: Route { only_unnamed: true, failure_policy, ..self.route.clone() },
@@ -141,16 +141,13 @@ pub fn entries<'p>(
             Phase::Validate => add_anywhere(&mut groups, new),
         }
     }
-    let mut namesakes = BTreeMap::<String, usize>::new();
+    let mut name_counts = BTreeMap::<String, usize>::new();
     let entry = |group: Group<'_>| {
         let subject = group.subject();
-        let count = namesakes.entry(subject.clone()).and_modify(|count| *count += 1).or_insert(1);
+        let count = name_counts.entry(subject.clone()).and_modify(|count| *count += 1).or_insert(1);
         let number = if *count > 1 { format!(".{count}") } else { String::new() };
-        group.into_entry(
-            format!("{subject}{number}.{}.doorward.dev", phase.as_str()),
-            phase,
-            cluster,
-        )
+        let name = format!("{subject}{number}.{}.doorward.dev", phase.as_str());
+        group.into_entry(name, phase, cluster)
     };
     let with_unnamed = |entry: Entry| {
         let unnamed = entry.for_unnamed_namespaces(cluster);
@@ -159,18 +156,18 @@ pub fn entries<'p>(
     groups.into_iter().map(entry).flat_map(with_unnamed).collect()
 }
 
-/// Mutations run in name order, so one may join only the last entry that its requests pass.
+/// Mutations run in name order, so one may join only the last entry that overlaps it.
 fn add_in_order<'p>(groups: &mut Vec<Group<'p>>, new: Group<'p>) {
     match groups.iter_mut().rfind(|group| group.overlaps(&new)) {
-        Some(last) if last.can_absorb(&new) => last.absorb(new),
+        Some(last) if last.can_merge(&new) => last.merge(new),
         _ => groups.push(new),
     }
 }
 
 fn add_anywhere<'p>(groups: &mut Vec<Group<'p>>, mut new: Group<'p>) {
-    while let Some(index) = groups.iter().position(|it| it.can_absorb(&new) && it.overlaps(&new)) {
+    while let Some(index) = groups.iter().position(|it| it.can_merge(&new) && it.overlaps(&new)) {
         let mut older = groups.remove(index);
-        older.absorb(new);
+        older.merge(new);
         new = older;
     }
     groups.push(new);
@@ -204,18 +201,18 @@ impl<'p> Group<'p> {
         };
         (!rules.is_empty()).then(|| Self {
             settings,
-            rules: rules.iter().map(nameless).collect(),
+            rules: rules.iter().map(without_names).collect(),
             members: vec![(member, rules)],
             path_bytes: member.member.to_string().len() + 1,
         })
     }
 
     fn overlaps(&self, other: &Self) -> bool {
-        self.rules.iter().any(|rule| meets(rule, &other.rules))
+        self.rules.iter().any(|rule| overlaps(rule, &other.rules))
     }
 
     /// One call carries the object in one version, so policies that want two cannot share it.
-    fn can_absorb(&self, other: &Self) -> bool {
+    fn can_merge(&self, other: &Self) -> bool {
         const PREFIX_BYTES: usize = "/mutate/ignore-unnamed".len();
         let agree = |ours: &ResourceRule, theirs: &ResourceRule| {
             ours.api_versions == theirs.api_versions
@@ -227,7 +224,7 @@ impl<'p> Group<'p> {
             && self.rules.iter().all(|ours| other.rules.iter().all(|theirs| agree(ours, theirs)))
     }
 
-    fn absorb(&mut self, other: Self) {
+    fn merge(&mut self, other: Self) {
         self.members.extend(other.members);
         self.rules.extend(other.rules);
         self.path_bytes += other.path_bytes;
@@ -246,30 +243,22 @@ impl<'p> Group<'p> {
         let rules: Vec<ResourceRule> = self.rules.iter().cloned().collect();
         let mut conditions = Vec::new();
         if cluster.filter == Filter::Conditions {
-            conditions.extend(self.exemptions(&rules, cluster));
+            let included = self.settings.includes_lifelines;
+            let lifelines = lifelines::resources(included);
+            conditions.extend(conditions::none_of(LIFELINES, &lifelines, &rules, Naming::AsSent));
+            if included {
+                conditions.extend(conditions::own_writes(&rules, &cluster.namespace));
+            }
+            if self.members.iter().all(|(it, _)| it.policy.semantics.exempts_finalizer_removal) {
+                conditions.extend(conditions::finalizers(&rules));
+            }
             conditions.extend(self.members_conditions());
             conditions.truncate(MAX_CONDITIONS);
         }
         let members = self.members.iter().map(|(member, _)| member.member.clone()).collect();
-        let route = Route {
-            phase,
-            failure_policy: self.settings.failure_policy,
-            only_unnamed: false,
-            members,
-        };
+        let failure_policy = self.settings.failure_policy;
+        let route = Route { phase, failure_policy, only_unnamed: false, members };
         Entry { name, route, rules, conditions, settings: self.settings }
-    }
-
-    fn exemptions(&self, rules: &[ResourceRule], cluster: &TargetCluster) -> Vec<NamedExpression> {
-        let included = self.settings.includes_lifelines;
-        let all_exempt =
-            self.members.iter().all(|(it, _)| it.policy.semantics.exempts_finalizer_removal);
-        let exemptions = [
-            conditions::none_of(LIFELINES, &lifelines::resources(included), rules, Naming::AsSent),
-            conditions::own_writes(rules, &cluster.namespace).filter(|_| included),
-            conditions::finalizers(rules).filter(|_| all_exempt),
-        ];
-        exemptions.into_iter().flatten().collect()
     }
 
     /// The conditions that all members have, and one more that any member's others satisfy.
@@ -301,14 +290,8 @@ impl<'p> Group<'p> {
 
 fn conditions_of(member: &PolicyPhase, rules: &[ResourceRule]) -> Vec<NamedExpression> {
     let has_names = rules.iter().any(|rule| !rule.resource_names.is_empty());
-    let derived = [
-        has_names.then(|| named("doorward.dev/resource-names", any_of(rules, member.naming()))),
-        conditions::none_of(
-            "doorward.dev/not-excluded",
-            &member.excluded(),
-            rules,
-            member.naming(),
-        ),
-    ];
-    derived.into_iter().flatten().chain(member.own_conditions()).collect()
+    let (naming, excluded) = (member.naming(), member.excluded());
+    let names = has_names.then(|| named("doorward.dev/resource-names", any_of(rules, naming)));
+    let not_excluded = conditions::none_of("doorward.dev/not-excluded", &excluded, rules, naming);
+    names.into_iter().chain(not_excluded).chain(member.own_conditions()).collect()
 }

@@ -29,7 +29,7 @@ pub use self::placed::{Location, Placed};
 pub use self::route::{CANARY_ANSWER, CANARY_PATH, MAX_PATH_BYTES, Member, PolicyId, Route};
 pub use self::summary::{Plan, pruned};
 
-/// What is said of a cluster that has no `matchConditions`.
+/// The warning for a cluster that has no `matchConditions`.
 pub const WEAKER_PROTECTIONS: &str = "this cluster has no webhook matchConditions (Kubernetes 1.28) \
     and no admission policies (1.30), so every policy needs a running replica; exempt callers, \
     excluded resources and the removal of finalizers wait on the webhook; so do Doorward's own \
@@ -57,7 +57,7 @@ pub struct TargetCluster {
 pub enum Filter {
     /// By `matchConditions`.
     Conditions,
-    /// By rules alone, so a wildcard is spelt out as these API groups.
+    /// By rules alone, so a wildcard is expanded to these API groups.
     Rules(Vec<String>),
 }
 
@@ -81,7 +81,7 @@ impl TargetCluster {
     }
 }
 
-/// How the names of Kubernetes' kinds for a phase begin.
+/// `Mutating` or `Validating`, the prefix of Kubernetes' kinds for a phase.
 pub fn kind_prefix(phase: Phase) -> &'static str {
     match phase {
         Phase::Mutate => "Mutating",

@@ -8,35 +8,24 @@ use doorward_core::spec::{
 };
 use doorward_schema::Catalog;
 
-use crate::names::{ADMISSION_GROUP, CA_SECRET, LEASE, PROBE};
-use crate::rules::{covers, intersection, is_wildcard, meets, normalised, rule, split};
+use crate::names::{CA_SECRET, LEASE, PROBE};
+use crate::rules::{covers, intersection, is_wildcard, normalised, overlaps, rule, split};
 use crate::{Filter, TargetCluster};
+
+pub(crate) const REVIEW_GROUPS: [&str; 2] = ["authentication.k8s.io", "authorization.k8s.io"];
 
 /// The resources that no entry and no placed policy may match.
 pub(crate) fn resources(include_lifelines: bool) -> Vec<ResourceRule> {
     let mut rules = vec![rule(GROUP, &["*/*"])];
     if !include_lifelines {
         rules.push(rule("", &["events/*", "nodes/*"]));
-        rules.extend(
-            [
-                "authentication.k8s.io",
-                "authorization.k8s.io",
-                "coordination.k8s.io",
-                "events.k8s.io",
-            ]
-            .map(|group| rule(group, &["*/*"])),
-        );
+        rules.extend(REVIEW_GROUPS.map(|group| rule(group, &["*/*"])));
+        rules.extend(["coordination.k8s.io", "events.k8s.io"].map(|group| rule(group, &["*/*"])));
     }
     rules
 }
 
-/// The API server shows these to no webhook. A placed policy must not see them either, or it could
-/// block the break-glass label.
-pub(crate) fn admission_configuration() -> ResourceRule {
-    rule(ADMISSION_GROUP, &["*/*"])
-}
-
-/// What Doorward writes in its own namespace. They are told by name and not by writer, so that
+/// What Doorward writes in its own namespace. They are matched by name and not by writer, so that
 /// Doorward's credentials exempt nothing else.
 pub(crate) fn own_writes() -> [ResourceRule; 3] {
     let named = |group, resource, name: &str| ResourceRule {
@@ -59,19 +48,17 @@ pub(crate) fn namespaces(cluster: &TargetCluster) -> SelectorTerm {
     SelectorTerm { key: NAMESPACE_NAME_LABEL.to_owned(), operator: SelectorOperator::NotIn, values }
 }
 
-/// What selectors leave out by a namespace's name, and a user can pose as.
+/// The namespaces that selectors leave out by a name label which a user can spoof.
 ///
 /// A Namespace with `generateName` reaches mutation with whichever name label its author wrote.
-pub(crate) struct Forgeable {
+pub(crate) struct Spoofable {
     /// The creations of namespaces among the rules.
     pub(crate) rules: Vec<ResourceRule>,
-    /// The names that the terms leave out.
     pub(crate) names: Vec<String>,
-    /// The remaining terms.
     pub(crate) other_terms: Vec<SelectorTerm>,
 }
 
-pub(crate) fn forgeable(rules: &[ResourceRule], terms: &[SelectorTerm]) -> Option<Forgeable> {
+pub(crate) fn spoofable(rules: &[ResourceRule], terms: &[SelectorTerm]) -> Option<Spoofable> {
     let creations = ResourceRule {
         operations: vec![RuleOperation::Create],
         scope: RuleScope::Cluster,
@@ -84,11 +71,8 @@ pub(crate) fn forgeable(rules: &[ResourceRule], terms: &[SelectorTerm]) -> Optio
         term.key == NAMESPACE_NAME_LABEL && term.operator == SelectorOperator::NotIn
     });
     let names: BTreeSet<String> = by_name.into_iter().flat_map(|term| term.values).collect();
-    (!(rules.is_empty() || names.is_empty())).then(|| Forgeable {
-        rules,
-        names: names.into_iter().collect(),
-        other_terms,
-    })
+    let names = Vec::from_iter(names);
+    (!rules.is_empty() && !names.is_empty()).then_some(Spoofable { rules, names, other_terms })
 }
 
 /// Takes the `lifelines` out of a rule. Where conditions can do the rest, a wildcard is kept, so that
@@ -98,7 +82,7 @@ pub(crate) fn remove(
     lifelines: &[ResourceRule],
     filter: &Filter,
 ) -> Vec<ResourceRule> {
-    if !meets(rule, lifelines) {
+    if !overlaps(rule, lifelines) {
         return vec![rule.clone()];
     }
     let groups = match filter {
@@ -109,17 +93,16 @@ pub(crate) fn remove(
     for group in groups {
         let in_group = lifelines.iter().filter(|lifeline| lifeline.api_groups.contains(group));
         let banned: Vec<&String> = in_group.flat_map(|lifeline| &lifeline.resources).collect();
-        let spell_out = group.is_empty() && !banned.is_empty() && *filter != Filter::Conditions;
-        let mut resources = if spell_out { core_resources(rule) } else { rule.resources.clone() };
+        let expand = group.is_empty() && !banned.is_empty() && *filter != Filter::Conditions;
+        let mut resources = if expand { core_resources(rule) } else { rule.resources.clone() };
         resources.retain(|pattern| !banned.iter().any(|banned| covers(banned, pattern)));
         match rules.iter_mut().find(|rule| rule.resources == resources) {
             Some(alike) => alike.api_groups.push(group.clone()),
             None if resources.is_empty() => {}
-            None => rules.push(ResourceRule {
-                api_groups: vec![group.clone()],
-                resources,
-                ..rule.clone()
-            }),
+            None => {
+                let api_groups = vec![group.clone()];
+                rules.push(ResourceRule { api_groups, resources, ..rule.clone() });
+            }
         }
     }
     rules.into_iter().map(normalised).collect()
@@ -129,10 +112,10 @@ pub(crate) fn remove(
 fn core_resources(rule: &ResourceRule) -> Vec<String> {
     let catalog = Catalog::builtin();
     let core = || catalog.iter().filter(|kind| kind.group.is_empty()).map(|kind| &kind.plural);
-    let spell_out = |pattern: &String| match split(pattern) {
+    let expand = |pattern: &String| match split(pattern) {
         ("*", "") => core().cloned().collect(),
         ("*", subresource) => core().map(|plural| format!("{plural}/{subresource}")).collect(),
         _ => vec![pattern.clone()],
     };
-    rule.resources.iter().flat_map(spell_out).collect()
+    rule.resources.iter().flat_map(expand).collect()
 }

@@ -1,6 +1,6 @@
 //! Whether a mutation is safe to leave to the API server.
 //!
-//! There nothing checks its result. A value of the wrong type is a 500 that names nobody, or costs a
+//! There nothing checks its result. A value of the wrong type is a 500 that names no policy, or costs a
 //! custom resource all its labels. So a mutation is placed only if its source shows what it can write.
 
 use doorward_cel::{Global, Outline, Program};
@@ -27,7 +27,7 @@ pub(crate) fn check(
     rules: &[ResourceRule],
 ) -> Checked {
     let outlines = program.outlines(&policy.variables).ok_or(COMPUTED)?;
-    // A computed string may be no valid label. That loses nothing, so whoever asks for it may have it.
+    // A computed string may be no valid label. That loses no data, so `placement: APIServer` allows it.
     let text = if policy.placement == Placement::ApiServer { "a" } else { "?" };
     for schema in schemas(rules)? {
         let checker = Checker { schema, text };
@@ -50,10 +50,10 @@ fn schemas(rules: &[ResourceRule]) -> Result<Vec<Schema>, &'static str> {
         }
         for group in &rule.api_groups {
             let is_copy = TEMPLATE_COPIES.iter().any(|copy| copy.resource == resource);
+            let versions = &rule.api_versions;
             let kinds = catalog.iter().filter(|kind| {
                 (kind.group == *group && kind.plural == resource && !is_copy)
-                    && (is_wildcard(&rule.api_versions)
-                        || rule.api_versions.contains(&kind.version))
+                    && (is_wildcard(versions) || versions.contains(&kind.version))
             });
             let known: Vec<_> =
                 kinds.filter_map(|it| catalog.schema(group, &it.version, &it.kind)).collect();
@@ -65,7 +65,7 @@ fn schemas(rules: &[ResourceRule]) -> Result<Vec<Schema>, &'static str> {
 
 struct Checker {
     schema: Schema,
-    /// Stands in for a string that is computed.
+    /// The placeholder for a computed string.
     text: &'static str,
 }
 
@@ -134,28 +134,20 @@ impl Checker {
 /// Whether a field is a string in every request that has it.
 fn is_string(global: Global, path: &[String]) -> bool {
     let path: Vec<&str> = path.iter().map(String::as_str).collect();
-    match global {
-        Global::Request => {
-            matches!(
-                path[..],
-                ["name" | "namespace" | "operation"] | ["userInfo", "username" | "uid"]
-            )
+    match path[..] {
+        ["name" | "namespace" | "operation"] | ["userInfo", "username" | "uid"] => {
+            global == Global::Request
         }
-        _ => matches!(
-            path[..],
-            ["metadata", "name" | "namespace" | "generateName"]
-                | ["metadata", "labels" | "annotations", _]
-        ),
+        ["metadata", "name" | "namespace" | "generateName"]
+        | ["metadata", "labels" | "annotations", _] => global != Global::Request,
+        _ => false,
     }
 }
 
 /// The smallest object that has `value` at a path.
 fn nested(path: &[String], value: Value) -> Value {
     path.iter().rev().fold(value, |value, step| {
-        if step == "-" || step.parse::<usize>().is_ok() {
-            json!([value])
-        } else {
-            json!({step: value})
-        }
+        let is_index = step == "-" || step.parse::<usize>().is_ok();
+        if is_index { json!([value]) } else { json!({step: value}) }
     })
 }

@@ -9,7 +9,7 @@ use doorward_core::spec::{
 use doorward_core::{Binding, Phase, Policy};
 use serde_json::{Map, Value};
 
-use crate::conditions::{Naming, named};
+use crate::conditions::Naming;
 use crate::{ActivePolicy, Member, TargetCluster, lifelines, portable, rules};
 
 /// A policy's mutations, or its validations. Each is placed by itself.
@@ -28,10 +28,8 @@ pub struct PolicyPhase {
 }
 
 impl PolicyPhase {
-    pub(crate) fn new(
-        ActivePolicy { member, policy, binding, .. }: &ActivePolicy,
-        phase: Phase,
-    ) -> Self {
+    pub(crate) fn new(active: &ActivePolicy, phase: Phase) -> Self {
+        let ActivePolicy { member, policy, binding, .. } = active;
         let ours = policy.constraints.resource_rules.iter();
         let theirs = &binding.resources.resource_rules;
         let narrow = |rule: &ResourceRule| match &theirs[..] {
@@ -39,7 +37,7 @@ impl PolicyPhase {
             theirs => theirs.iter().filter_map(|other| rules::intersection(rule, other)).collect(),
         };
         let in_phase =
-            |rule| if phase == Phase::Mutate { rules::mutable(rule) } else { Some(rule) };
+            |rule| if phase == Phase::Mutate { rules::without_delete(rule) } else { Some(rule) };
         let rules: Vec<_> = ours.flat_map(narrow).filter_map(in_phase).collect();
         Self {
             member: member.clone(),
@@ -59,22 +57,19 @@ impl PolicyPhase {
     /// The policy's conditions that the API server can evaluate.
     pub(crate) fn own_conditions(&self) -> impl Iterator<Item = NamedExpression> {
         // A policy's own name for a condition could be one of Doorward's.
-        self.conditions.iter().map(|it| &it.condition).enumerate().map(|(index, it)| {
-            match &it.name {
-                name if name.starts_with("doorward.dev/") => {
-                    named(&format!("doorward.dev/condition-{index}"), it.expression.clone())
-                }
-                _ => it.clone(),
+        self.conditions.iter().enumerate().map(|(index, it)| {
+            let mut condition = it.condition.clone();
+            if condition.name.starts_with("doorward.dev/") {
+                condition.name = format!("doorward.dev/condition-{index}");
             }
+            condition
         })
     }
 
     pub(crate) fn rules(&self, cluster: &TargetCluster) -> Vec<ResourceRule> {
         let lifelines = lifelines::resources(self.policy.include_lifelines);
-        self.rules
-            .iter()
-            .flat_map(|it| lifelines::remove(it, &lifelines, &cluster.filter))
-            .collect()
+        let without_lifelines = |rule| lifelines::remove(rule, &lifelines, &cluster.filter);
+        self.rules.iter().flat_map(without_lifelines).collect()
     }
 
     pub(crate) fn excluded(&self) -> Vec<ResourceRule> {
@@ -99,7 +94,7 @@ impl PolicyPhase {
         if ours.is_empty() { &self.binding.resources.object_selector } else { ours }
     }
 
-    /// A policy that could not deny must not block when Doorward is away.
+    /// A policy that could not deny must not block when Doorward is down.
     pub(crate) fn failure_policy(&self) -> FailurePolicy {
         let denies = self.binding.actions.contains(&ValidationAction::Deny);
         if denies || self.phase == Phase::Mutate {

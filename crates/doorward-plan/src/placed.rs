@@ -5,7 +5,7 @@ use doorward_core::spec::{NamedExpression, ResourceRule};
 use serde_json::{Value, json};
 
 use crate::names::{self, ADMISSION_GROUP, MANAGED_BY, PAUSED_LABEL, SWITCH_LABEL};
-use crate::rules::{is_wildcard, meets, nameless};
+use crate::rules::{is_wildcard, overlaps, rule, without_names};
 use crate::{PolicyPhase, TargetCluster, conditions, kind_prefix, lifelines};
 
 /// Where one phase of a policy runs.
@@ -31,7 +31,7 @@ pub struct Placed {
 }
 
 impl Placed {
-    /// Makes objects of two specs.
+    /// Wraps the specs of a policy and its binding in objects.
     pub fn new(name: String, phase: Phase, version: &str, policy: Value, binding: Value) -> Self {
         let object = |kind: &str, spec: Value| {
             json!({
@@ -49,12 +49,11 @@ impl Placed {
 impl PolicyPhase {
     /// Where it can run.
     pub fn location(&self, cluster: &TargetCluster) -> Location {
-        match self.rules(cluster) {
-            rules if rules.is_empty() => Location::Nowhere,
-            rules => {
-                self.placed(&rules, cluster).map_or_else(Location::Webhook, Location::ApiServer)
-            }
+        let rules = self.rules(cluster);
+        if rules.is_empty() {
+            return Location::Nowhere;
         }
+        self.placed(&rules, cluster).map_or_else(Location::Webhook, Location::ApiServer)
     }
 
     fn placed(&self, rules: &[ResourceRule], cluster: &TargetCluster) -> Result<Placed, String> {
@@ -66,24 +65,21 @@ impl PolicyPhase {
             return Err("the API server does not show reviews to its own policies".to_owned());
         }
         let (constraints, matching) = self.constraints(rules, cluster);
-        let own_writes = conditions::own_writes(rules, &cluster.namespace);
-        let exemptions = own_writes.filter(|_| self.policy.include_lifelines).into_iter();
-        let finalizers = conditions::finalizers(rules);
-        let exemptions = exemptions
-            .chain(finalizers.filter(|_| self.policy.semantics.exempts_finalizer_removal));
-        let all: Vec<_> = exemptions.chain(matching).chain(self.own_conditions()).collect();
+        let mut all = Vec::new();
+        if self.policy.include_lifelines {
+            all.extend(conditions::own_writes(rules, &cluster.namespace));
+        }
+        if self.policy.semantics.exempts_finalizer_removal {
+            all.extend(conditions::finalizers(rules));
+        }
+        all.extend(matching.into_iter().chain(self.own_conditions()));
         let switch = json!({
             "apiVersion": format!("{ADMISSION_GROUP}/v1"), "kind": "ValidatingWebhookConfiguration",
         });
-        spec.extend(
-            [
-                ("failurePolicy", json!(self.policy.failure_policy)),
-                ("matchConstraints", constraints),
-                ("matchConditions", json!(all)),
-                ("paramKind", switch),
-            ]
-            .map(|(key, value)| (key.to_owned(), value)),
-        );
+        spec.insert("failurePolicy".into(), json!(self.policy.failure_policy));
+        spec.insert("matchConstraints".into(), constraints);
+        spec.insert("matchConditions".into(), json!(all));
+        spec.insert("paramKind".into(), switch);
         let name = names::placed(&self.policy.name);
         let binding = self.binding_spec(&name);
         Ok(Placed::new(name, self.phase, version, spec.into(), binding))
@@ -97,26 +93,25 @@ impl PolicyPhase {
     ) -> (Value, Vec<NamedExpression>) {
         let (naming, mut extra) = (self.naming(), Vec::new());
         let mut excluded = lifelines::resources(self.policy.include_lifelines);
-        excluded.push(lifelines::admission_configuration());
+        // No webhook sees these. A placed policy that did could block the break-glass label.
+        excluded.push(rule(ADMISSION_GROUP, &["*/*"]));
         excluded.extend(self.excluded());
-        excluded.retain(|rule| meets(rule, rules));
+        excluded.retain(|rule| overlaps(rule, rules));
         let by_name: Vec<_> =
             excluded.iter().filter(|it| naming.matters_for(it)).cloned().collect();
         extra.extend(conditions::none_of("doorward.dev/not-excluded", &by_name, rules, naming));
         let mut matched = rules.to_vec();
         if rules.iter().any(|rule| naming.matters_for(rule)) {
-            extra.push(conditions::named(
-                "doorward.dev/resource-names",
-                conditions::any_of(rules, naming),
-            ));
-            matched = rules.iter().map(nameless).collect();
+            let expression = conditions::any_of(rules, naming);
+            extra.push(conditions::named("doorward.dev/resource-names", expression));
+            matched = rules.iter().map(without_names).collect();
         }
         let mut terms = self.namespace_terms(cluster);
-        if let Some(forgeable) =
-            lifelines::forgeable(rules, &terms).filter(|_| self.phase == Phase::Mutate)
+        if self.phase == Phase::Mutate
+            && let Some(spoofable) = lifelines::spoofable(rules, &terms)
         {
-            extra.push(conditions::outside_namespaces(&forgeable.names));
-            terms = forgeable.other_terms;
+            extra.push(conditions::outside_namespaces(&spoofable.names));
+            terms = spoofable.other_terms;
         }
         let constraints = json!({
             "resourceRules": matched,
@@ -144,7 +139,6 @@ impl PolicyPhase {
 }
 
 fn names_reviews(rule: &ResourceRule) -> bool {
-    let groups = ["authentication.k8s.io", "authorization.k8s.io"];
-    rule.api_groups.iter().any(|group| groups.contains(&group.as_str()))
+    rule.api_groups.iter().any(|group| lifelines::REVIEW_GROUPS.contains(&group.as_str()))
         || is_wildcard(&rule.api_groups) && rule.resources.iter().any(|it| it.ends_with("reviews"))
 }

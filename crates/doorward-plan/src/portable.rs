@@ -8,7 +8,7 @@ use doorward_core::{Binding, CONFIDENTIAL_RESOURCES, Check, Operation, Phase, Po
 use serde_json::{Map, Value, json};
 
 use crate::conditions::{HOLDER_OF_NAME, enclose, named};
-use crate::rules::{meets, rule};
+use crate::rules::{overlaps, rule};
 use crate::{lifelines, mutations};
 
 const GLOBALS: [Global; 4] =
@@ -44,43 +44,37 @@ pub(crate) fn body(
     phase: Phase,
     rules: &[ResourceRule],
 ) -> Result<Map<String, Value>, String> {
-    obstacle(policy, rules).map_or(Ok(()), |obstacle| Err(obstacle.to_owned()))?;
+    require_placeable(policy, rules)?;
     let mut translator = Translator::new(policy, rules, phase == Phase::Mutate);
     let mut body = Map::from_iter([("variables".to_owned(), translator.variables())]);
-    let mut set = |key: &str, value| drop(body.insert(key.to_owned(), value));
     if phase == Phase::Mutate {
-        set("reinvocationPolicy", json!(policy.reinvocation_policy));
-        set(
-            "mutations",
-            each("mutations", &policy.mutations, |it| translator.mutation(it))?.into(),
-        );
+        let mutations = each("mutations", &policy.mutations, |it| translator.mutation(it))?;
         each("mutations", &policy.mutations, |it| mutations::check(policy, it, rules))?;
+        body.insert("reinvocationPolicy".into(), json!(policy.reinvocation_policy));
+        body.insert("mutations".into(), mutations.into());
         return Ok(body);
     }
     let validations =
         each("validations", &policy.validations, |it| translator.validation(it, binding))?;
-    set("validations", validations.concat().into());
-    let annotations =
-        each("auditAnnotations", &policy.annotations, |Variable { name, program }| {
-            let value = translator.translate(program, Expected::StringOrNull)?;
-            Ok(json!({"key": name, "valueExpression": value}))
-        });
-    set("auditAnnotations", annotations?.into());
+    let annotations = each("auditAnnotations", &policy.annotations, |it| {
+        let value = translator.translate(&it.program, Expected::StringOrNull)?;
+        Ok(json!({"key": it.name, "valueExpression": value}))
+    })?;
+    body.insert("validations".into(), validations.concat().into());
+    body.insert("auditAnnotations".into(), annotations.into());
     Ok(body)
 }
 
-fn obstacle(policy: &Policy, rules: &[ResourceRule]) -> Option<&'static str> {
-    if policy.semantics.webhook_only.is_some() {
-        policy.semantics.webhook_only
-    } else if policy.placement == Placement::Webhook {
-        Some("its placement is Webhook")
-    } else if !policy.lookups.is_empty() {
-        Some("it has lookups")
-    } else {
-        (conditions(policy, rules).len() < policy.conditions.len()).then_some(
-            "a matchCondition uses CEL that the API server lacks, might evaluate differently, or might quote a Secret in",
-        )
-    }
+fn require_placeable(policy: &Policy, rules: &[ResourceRule]) -> Result<(), &'static str> {
+    Err(match policy.semantics.webhook_only {
+        Some(reason) => reason,
+        _ if policy.placement == Placement::Webhook => "its placement is Webhook",
+        _ if !policy.lookups.is_empty() => "it has lookups",
+        _ if conditions(policy, rules).len() == policy.conditions.len() => return Ok(()),
+        _ => {
+            "a matchCondition uses CEL that the API server lacks, might evaluate differently, or might quote a Secret in"
+        }
+    })
 }
 
 fn each<T, U>(
@@ -110,7 +104,7 @@ impl<'p> Translator<'p> {
         let lifelines = lifelines::resources(policy.include_lifelines);
         let confidential = CONFIDENTIAL_RESOURCES.map(|(group, resource)| rule(group, &[resource]));
         let is_confidential =
-            confidential.iter().any(|it| meets(it, rules) && !meets(it, &lifelines));
+            confidential.iter().any(|it| overlaps(it, rules) && !overlaps(it, &lifelines));
         Self { policy, variables: Vec::new(), mutation, renames, is_confidential }
     }
 
@@ -214,8 +208,7 @@ impl<'p> Translator<'p> {
             PatchType::JsonPatch => ("jsonPatch", Expected::JsonPatch),
             PatchType::ApplyConfiguration => ("applyConfiguration", Expected::ApplyConfiguration),
         };
-        Ok(
-            json!({"patchType": patch_type, key: {"expression": self.translate(program, expected)?}}),
-        )
+        let expression = self.translate(program, expected)?;
+        Ok(json!({"patchType": patch_type, key: {"expression": expression}}))
     }
 }

@@ -29,7 +29,7 @@ const ONLY_UNNAMED: &str = "-unnamed";
 pub struct PolicyId {
     /// The policy's name.
     pub name: Arc<str>,
-    /// A DNS label that tells namesakes apart.
+    /// A DNS label that tells policies of the same name apart.
     pub origin: Arc<str>,
 }
 
@@ -49,7 +49,7 @@ pub struct Member {
     pub generation: u64,
 }
 
-/// What an entry asks for.
+/// The parsed path of an entry.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Route {
     /// The phase to run.

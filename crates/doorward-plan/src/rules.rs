@@ -28,24 +28,24 @@ pub(crate) fn covers(outer: &str, inner: &str) -> bool {
     (outer.0 == "*" || outer.0 == inner.0) && (outer.1 == "*" || outer.1 == inner.1)
 }
 
-/// The same rule with nothing said twice. The API server refuses a wildcard beside what it covers,
+/// The same rule without duplicates. The API server refuses a wildcard beside what it covers,
 /// and one such rule would keep every policy from being registered.
 pub(crate) fn normalised(mut rule: ResourceRule) -> ResourceRule {
-    fn tidy<T: Ord>(list: &mut Vec<T>, wildcard: Option<T>) {
+    fn deduplicate<T: Ord>(list: &mut Vec<T>, wildcard: Option<T>) {
         if let Some(wildcard) = wildcard.filter(|wildcard| list.contains(wildcard)) {
             *list = vec![wildcard];
         }
         list.sort();
         list.dedup();
     }
-    tidy(&mut rule.api_groups, Some("*".to_owned()));
-    tidy(&mut rule.api_versions, Some("*".to_owned()));
-    tidy(&mut rule.operations, Some(RuleOperation::All));
-    tidy(&mut rule.resource_names, None);
-    rule.resources
-        .iter_mut()
-        .for_each(|pattern| pattern.truncate(pattern.trim_end_matches('/').len()));
-    tidy(&mut rule.resources, None);
+    deduplicate(&mut rule.api_groups, Some("*".to_owned()));
+    deduplicate(&mut rule.api_versions, Some("*".to_owned()));
+    deduplicate(&mut rule.operations, Some(RuleOperation::All));
+    deduplicate(&mut rule.resource_names, None);
+    for pattern in &mut rule.resources {
+        pattern.truncate(pattern.trim_end_matches('/').len());
+    }
+    deduplicate(&mut rule.resources, None);
     let all = rule.resources.clone();
     rule.resources.retain(|inner| !all.iter().any(|outer| outer != inner && covers(outer, inner)));
     rule
@@ -75,7 +75,7 @@ pub(crate) fn intersection(ours: &ResourceRule, theirs: &ResourceRule) -> Option
 }
 
 /// Whether some request may match both `rule` and one of `others`.
-pub(crate) fn meets<'r>(
+pub(crate) fn overlaps<'r>(
     rule: &ResourceRule,
     others: impl IntoIterator<Item = &'r ResourceRule>,
 ) -> bool {
@@ -83,14 +83,14 @@ pub(crate) fn meets<'r>(
 }
 
 /// The rule without DELETE, on which there is nothing to mutate.
-pub(crate) fn mutable(rule: ResourceRule) -> Option<ResourceRule> {
+pub(crate) fn without_delete(rule: ResourceRule) -> Option<ResourceRule> {
     let with_object = [RuleOperation::Create, RuleOperation::Update, RuleOperation::Connect];
     let operations = common(&rule.operations, &with_object, &RuleOperation::All)?;
     Some(ResourceRule { operations, ..rule })
 }
 
 /// The rule without the `resourceNames` that a webhook's cannot have.
-pub(crate) fn nameless(rule: &ResourceRule) -> ResourceRule {
+pub(crate) fn without_names(rule: &ResourceRule) -> ResourceRule {
     ResourceRule { resource_names: Vec::new(), ..rule.clone() }
 }
 

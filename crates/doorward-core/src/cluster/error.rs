@@ -7,7 +7,7 @@ use super::Scope;
 /// A failed lookup.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum LookupError {
-    /// No usable answer came. The text repeats nothing of the question.
+    /// No usable answer came. The text repeats nothing of the query.
     #[error("{0}")]
     Unreachable(Arc<str>),
     /// The cluster answered with an error.
@@ -15,7 +15,7 @@ pub enum LookupError {
     Failed {
         /// Who failed, and with which code.
         summary: Arc<str>,
-        /// The cluster's own words, which may repeat the question.
+        /// The cluster's message, which may repeat the query.
         message: Arc<str>,
     },
     /// The API server did not answer before the request's deadline.
@@ -33,7 +33,7 @@ pub enum LookupError {
     /// Doorward's own account may not make the read.
     #[error("Doorward lacks the RBAC permission: {0}")]
     Forbidden(Arc<str>),
-    /// The query assumed the other scope than this one, which the kind has.
+    /// The kind has this scope, and the query assumed the other.
     #[error("{}", match .0 {
         Scope::Namespaced => "the kind is namespaced, and no namespace was given",
         Scope::Cluster => "the kind is cluster-scoped, and a namespace was given",
@@ -53,7 +53,7 @@ pub enum LookupError {
 }
 
 impl LookupError {
-    /// Like its `Display`, but without the cluster's own words.
+    /// Like its `Display`, but without the cluster's message.
     pub fn summary(&self) -> String {
         match self {
             Self::Failed { summary, .. } => summary.to_string(),

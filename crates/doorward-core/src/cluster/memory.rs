@@ -17,9 +17,9 @@ use crate::KindRef;
 use crate::kind::{qualified, split_api_version};
 use crate::names::NAMESPACE_NAME_LABEL;
 
-const RBAC: &str = "rbac.authorization.k8s.io";
+const RBAC: &str = "rbac.authorization.k8s.io/v1";
 
-/// Objects read from files. A later one replaces its namesake.
+/// Objects read from files. A later one replaces an earlier one of the same name.
 #[derive(Clone)]
 pub struct State {
     /// By group and kind: every version of a kind shows the same objects.
@@ -39,23 +39,17 @@ impl State {
         let object = Document::from_value(manifest.value())
             .map_err(|error| manifest.error_at(&FieldPath::root(), error.to_string()))?;
         let root = object.root();
-        let required = [
-            ("apiVersion", root.text_at(&["apiVersion"])),
-            ("kind", root.text_at(&["kind"])),
-            ("metadata.name", identity(&object).1),
-        ];
-        if let Some((field, _)) = required.iter().find(|(_, value)| value.is_empty()) {
-            return Err(manifest.error_at(
-                &FieldPath::from(*field),
-                format!("an object in the state needs `{field}`, as a string"),
-            ));
+        let (api_version, kind) = (root.text_at(&["apiVersion"]), root.text_at(&["kind"]));
+        let required =
+            [("apiVersion", api_version), ("kind", kind), ("metadata.name", identity(&object).1)];
+        if let Some(&(field, _)) = required.iter().find(|(_, value)| value.is_empty()) {
+            let message = format!("an object in the state needs `{field}`, as a string");
+            return Err(manifest.error_at(&field.into(), message));
         }
-        let (group, kind) =
-            (split_api_version(root.text_at(&["apiVersion"])).0, root.text_at(&["kind"]));
+        let (group, _) = split_api_version(api_version);
         if (group, kind) == ("apiextensions.k8s.io", "CustomResourceDefinition") {
-            self.catalog
-                .add_crd(root)
-                .map_err(|error| manifest.error_at(&"spec".into(), error.to_string()))?;
+            let added = self.catalog.add_crd(root);
+            added.map_err(|error| manifest.error_at(&"spec".into(), error.to_string()))?;
         }
         self.objects.entry((group.to_owned(), kind.to_owned())).or_default().push(Arc::new(object));
         Ok(())
@@ -84,16 +78,11 @@ impl State {
             self.served_resources().for_each(|resource| drop(store.insert(Arc::new(resource))));
             return (store, Some(Scope::Cluster));
         }
-        let objects = self
-            .objects
-            .get(&(kind.group().to_owned(), kind.kind().to_owned()))
-            .map_or(&[][..], Objects::as_slice);
-        let known = self
-            .catalog
-            .kind(kind.group(), kind.version(), kind.kind())
-            .map(|kind| kind.namespaced);
+        let key = (kind.group().to_owned(), kind.kind().to_owned());
+        let objects = self.objects.get(&key).map_or(&[][..], Objects::as_slice);
+        let known = self.catalog.kind(kind.group(), kind.version(), kind.kind());
         let seen = objects.iter().map(|object| !identity(object).0.is_empty()).max();
-        let scope = known.or(seen).map(Scope::of);
+        let scope = known.map(|kind| kind.namespaced).or(seen).map(Scope::of);
         for object in objects {
             let stored = self.catalog.without_nulls(object.root());
             let stored = as_stored(stored, object, scope == Some(Scope::Namespaced));
@@ -143,10 +132,8 @@ fn as_stored<'a>(
         metadata.insert("namespace".into(), Draft::String("default".into()));
     }
     if is_namespace {
-        let mut labels = metadata
-            .remove("labels")
-            .and_then(|mut labels| labels.members().cloned())
-            .unwrap_or_default();
+        let labels = metadata.get_mut("labels").and_then(Draft::members);
+        let mut labels = labels.cloned().unwrap_or_default();
         labels.insert(NAMESPACE_NAME_LABEL.into(), Draft::String(name.into()));
         metadata.insert("labels".into(), Draft::Object(labels));
         let only = |key: &'static str, value| Draft::Object([(key.into(), value)].into());
@@ -168,18 +155,13 @@ pub struct MemoryCluster {
 }
 
 impl MemoryCluster {
-    /// The kind to call unavailable for access reviews to fail.
-    pub const ACCESS_REVIEW: &str = "SubjectAccessReview";
-
     /// Prepares the state for policies with these cache specs.
     pub fn new(state: &State, specs: &[CacheSpec]) -> Self {
+        let store = |spec: &CacheSpec| (spec.kind.clone(), state.store(&spec.kind, &spec.indexes));
         Self {
-            stores: specs
-                .iter()
-                .map(|spec| (spec.kind.clone(), state.store(&spec.kind, &spec.indexes)))
-                .collect(),
+            stores: specs.iter().map(store).collect(),
             rbac: Rbac::new(|kind| {
-                let (store, _) = state.store(&KindRef::new(&format!("{RBAC}/v1"), kind), &[]);
+                let (store, _) = state.store(&KindRef::new(RBAC, kind), &[]);
                 store.iter().cloned().collect()
             }),
             catalog: state.catalog.clone(),
@@ -202,19 +184,18 @@ impl MemoryCluster {
 
     /// See [`Store::unindexed`].
     pub fn unindexed(&self) -> Vec<String> {
-        let describe = |(kind, (store, _)): (&KindRef, &(Store, _))| {
-            store.unindexed().map(|it| format!("{kind}: {it}")).collect::<Vec<_>>()
-        };
-        let mut all: Vec<String> = self.stores.iter().flat_map(describe).collect();
+        let mut all = Vec::new();
+        for (kind, (store, _)) in &self.stores {
+            all.extend(store.unindexed().map(|it| format!("{kind}: {it}")));
+        }
         all.sort();
         all
     }
 
-    fn reach(&self, kind: &str) -> Result<(), LookupError> {
+    fn check_available(&self, kind: &str) -> Result<(), LookupError> {
         if self.unavailable.iter().any(|unavailable| unavailable == kind) {
-            return Err(LookupError::Unreachable(
-                "the test case makes this kind unavailable".into(),
-            ));
+            let reason = "the test case makes this kind unavailable";
+            return Err(LookupError::Unreachable(reason.into()));
         }
         Ok(())
     }
@@ -222,7 +203,7 @@ impl MemoryCluster {
 
 impl Cluster for MemoryCluster {
     fn objects(&self, query: &Query<'_>) -> Reading<Objects> {
-        Reading::Exact(self.reach(query.kind.kind()).and_then(|()| {
+        Reading::Exact(self.check_available(query.kind.kind()).and_then(|()| {
             match self.stores.get(&*query.kind) {
                 Some((store, Some(scope))) => store.select(query, *scope),
                 _ => Ok(Objects::new()),
@@ -231,14 +212,14 @@ impl Cluster for MemoryCluster {
     }
 
     fn access(&self, review: &AccessReview) -> Reading<Access> {
-        Reading::Exact(self.reach(Self::ACCESS_REVIEW).map(|()| self.rbac.decide(review)))
+        Reading::Exact(
+            self.check_available("SubjectAccessReview").map(|()| self.rbac.decide(review)),
+        )
     }
 
     fn schema(&self, kind: &KindRef) -> Reading<Schema> {
-        Reading::Exact(Ok(self
-            .catalog
-            .schema(kind.group(), kind.version(), kind.kind())
-            .unwrap_or_else(Schema::untyped)))
+        let schema = self.catalog.schema(kind.group(), kind.version(), kind.kind());
+        Reading::Exact(Ok(schema.unwrap_or_else(Schema::untyped)))
     }
 
     fn catalog(&self) -> &Catalog {

@@ -1,6 +1,6 @@
 //! What the engine asks of a cluster, and a cluster made of files.
 //!
-//! The engine never waits. It asks a [`Cluster`] what can be said at once, and hands anything else
+//! The engine never waits. It takes what a [`Cluster`] can answer at once, and hands anything else
 //! back to its caller as a [`Need`].
 
 mod error;
@@ -11,6 +11,7 @@ mod spec;
 mod store;
 mod table;
 
+use std::fmt;
 use std::sync::Arc;
 
 use doorward_json::Document;
@@ -26,14 +27,14 @@ use crate::KindRef;
 /// Objects sorted by namespace and name. Most queries find one.
 pub type Objects = smallvec::SmallVec<[Arc<Document>; 1]>;
 
-/// What a [`Cluster`] can say without waiting.
+/// A [`Cluster`]'s immediate answer.
 #[derive(Debug)]
 pub enum Reading<T> {
     /// The answer, as good as a live read.
     Exact(Result<T, LookupError>),
     /// A recent answer: enough to allow a request, but not to deny one.
     Cached(T),
-    /// Only the API server knows.
+    /// It takes a live read.
     MustFetch,
 }
 
@@ -98,7 +99,7 @@ impl Need {
         }
     }
 
-    /// The answer that this read failed.
+    /// The result of this read if it fails with `error`.
     pub fn failed(self, error: LookupError) -> Fetched {
         match self {
             Self::Objects(query) => Fetched::Objects(query, Err(error)),
@@ -109,8 +110,8 @@ impl Need {
 }
 
 /// Completes the sentence "could not …".
-impl std::fmt::Display for Need {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+impl fmt::Display for Need {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Objects(query) => write!(formatter, "look up {query}"),
             Self::Access(review) => write!(formatter, "review the access of {:?}", review.user),

@@ -1,4 +1,4 @@
-//! The questions that policies ask.
+//! Object queries and access reviews.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -19,7 +19,7 @@ pub struct Query<'q> {
     pub namespace: Cow<'q, str>,
     /// Which objects.
     pub select: Select<'q>,
-    /// The scope that the kind must have for the question to make sense.
+    /// The scope that the kind must have for the query to be valid.
     pub assumes: Option<Scope>,
     /// Whether a recent answer will do.
     pub consistency: Consistency,
@@ -46,12 +46,12 @@ impl Select<'_> {
     }
 }
 
-/// Whether a kind's objects live in namespaces.
+/// Where a kind's objects live.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Scope {
-    /// They do.
+    /// In namespaces.
     Namespaced,
-    /// They do not.
+    /// Cluster-scoped.
     Cluster,
 }
 
@@ -64,7 +64,7 @@ impl Scope {
 
 impl Query<'_> {
     /// The namespace to read, given the kind's scope.
-    pub fn namespace_in(&self, scope: Scope) -> Result<&str, LookupError> {
+    pub(super) fn namespace_in(&self, scope: Scope) -> Result<&str, LookupError> {
         match scope {
             _ if self.assumes.is_some_and(|assumed| assumed != scope) => {
                 Err(LookupError::WrongScope(scope))
@@ -85,7 +85,7 @@ impl Query<'_> {
             }
     }
 
-    /// What is asked for, in the policy's own words alone.
+    /// Describes the query without the names and keys that an expression computed.
     pub(crate) fn summary(&self) -> String {
         match &self.select {
             Select::Name(_) => format!("{} by name", self.kind),
@@ -148,7 +148,7 @@ pub struct AccessReview {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[expect(missing_docs, reason = "the fields are those of a SubjectAccessReview")]
 pub enum Target {
-    /// A URL path that is no resource.
+    /// A non-resource URL path.
     Path(String),
     /// A resource.
     Resource {

@@ -8,13 +8,12 @@ use serde::Deserialize;
 use super::{Access, AccessReview, Objects, Target, identity};
 use crate::spec::LabelSelector;
 
-/// What every API server makes for itself, as `cargo xtask kinds` found it.
+/// The API server's default roles and bindings, recorded by `cargo xtask kinds`.
 static DEFAULTS: LazyLock<Objects> = LazyLock::new(|| {
     let table = Document::parse(include_bytes!("../../builtin/rbac.json")).unwrap_or_default();
     table.root().items_at(&[]).map(|object| Arc::new(Document::copy_of(object))).collect()
 });
 
-/// The RBAC objects of a cluster, by kind.
 pub(super) struct Rbac {
     roles: Objects,
     cluster_roles: Objects,
@@ -23,7 +22,7 @@ pub(super) struct Rbac {
 }
 
 impl Rbac {
-    /// The default objects, and those that `given` has of each kind, which replace their namesakes.
+    /// The default objects, and those that `given` has of each kind, which win over defaults of the same name.
     pub(super) fn new(given: impl Fn(&str) -> Objects) -> Self {
         let of_kind = |kind| {
             let mut objects = given(kind);
@@ -46,7 +45,10 @@ impl Rbac {
         if review.groups.iter().any(|group| group == "system:masters") {
             return Access { allowed: true, ..Access::default() };
         }
-        let in_scope = |binding: &&Arc<Document>| matches!(&review.target, Target::Resource { namespace, .. } if namespace == identity(binding).0);
+        let in_scope = |binding: &&Arc<Document>| match &review.target {
+            Target::Resource { namespace, .. } => namespace == identity(binding).0,
+            Target::Path(_) => false,
+        };
         let mut bindings =
             self.cluster_bindings.iter().chain(self.bindings.iter().filter(in_scope));
         let reason = bindings.find_map(|binding| self.grant(binding, review));
@@ -57,24 +59,18 @@ impl Rbac {
     fn grant(&self, binding: &Document, review: &AccessReview) -> Option<String> {
         let (namespace, name) = identity(binding);
         let binding = binding.root();
-        let (subject_kind, subject) = binding
-            .items_at(&["subjects"])
-            .find_map(|subject| names_user(subject, namespace, review))?;
-        let (role_kind, role) =
-            (binding.text_at(&["roleRef", "kind"]), binding.text_at(&["roleRef", "name"]));
-        let roles = match role_kind {
-            "Role" => self
-                .roles
-                .iter()
-                .filter(|other| identity(other) == (namespace, role))
-                .map(|role| role.root())
-                .collect(),
-            _ => self.with_aggregated(role),
+        let mut subjects = binding.items_at(&["subjects"]);
+        let (subject_kind, subject) =
+            subjects.find_map(|it| matching_subject(it, namespace, review))?;
+        let [role_kind, role] = ["kind", "name"].map(|key| binding.text_at(&["roleRef", key]));
+        let roles = if role_kind == "Role" {
+            let named = self.roles.iter().filter(|other| identity(other) == (namespace, role));
+            named.map(|role| role.root()).collect()
+        } else {
+            self.with_aggregated(role)
         };
-        let allowed = roles
-            .iter()
-            .flat_map(|role| role.items_at(&["rules"]))
-            .any(|rule| allows(rule, review));
+        let mut rules = roles.iter().flat_map(|role| role.items_at(&["rules"]));
+        let allowed = rules.any(|rule| allows(rule, review));
         let name =
             if namespace.is_empty() { name.to_owned() } else { format!("{name}/{namespace}") };
         let kind = binding.text_at(&["kind"]);
@@ -83,11 +79,9 @@ impl Rbac {
 
     /// A ClusterRole and all that a controller would aggregate into it.
     fn with_aggregated(&self, name: &str) -> Vec<Json<'_>> {
-        let (mut found, mut others): (Vec<_>, Vec<_>) = self
-            .cluster_roles
-            .iter()
-            .map(|role| role.root())
-            .partition(|role| role.text_at(&["metadata", "name"]) == name);
+        let roles = self.cluster_roles.iter().map(|role| role.root());
+        let (mut found, mut others): (Vec<_>, Vec<_>) =
+            roles.partition(|role| role.text_at(&["metadata", "name"]) == name);
         let mut next = 0;
         while let Some(&role) = found.get(next) {
             for selector in role.items_at(&["aggregationRule", "clusterRoleSelectors"]) {
@@ -102,7 +96,7 @@ impl Rbac {
 }
 
 /// The subject's kind and printed name, if it stands for the user.
-fn names_user<'a>(
+fn matching_subject<'a>(
     subject: Json<'a>,
     binding_namespace: &str,
     review: &AccessReview,
@@ -112,9 +106,8 @@ fn names_user<'a>(
         "User" => (review.user == name).then(|| (kind, name.to_owned())),
         "Group" => review.groups.iter().any(|group| group == name).then(|| (kind, name.to_owned())),
         "ServiceAccount" => {
-            let namespace = Some(subject.text_at(&["namespace"]))
-                .filter(|own| !own.is_empty())
-                .unwrap_or(binding_namespace);
+            let own = subject.text_at(&["namespace"]);
+            let namespace = if own.is_empty() { binding_namespace } else { own };
             (review.user == format!("system:serviceaccount:{namespace}:{name}"))
                 .then(|| (kind, format!("{name}/{namespace}")))
         }
@@ -135,9 +128,8 @@ fn allows(rule: Json<'_>, review: &AccessReview) -> bool {
                 let covers_resource = if subresource.is_empty() {
                     lists("resources", resource)
                 } else {
-                    [resource, "*"]
-                        .iter()
-                        .any(|parent| lists("resources", &format!("{parent}/{subresource}")))
+                    let covers = |parent| lists("resources", &format!("{parent}/{subresource}"));
+                    covers(resource.as_str()) || covers("*")
                 };
                 let covers_name = patterns("resourceNames").next().is_none()
                     || patterns("resourceNames").any(|listed| listed == name);

@@ -12,7 +12,7 @@ use crate::KindRef;
 use crate::engine::ObjectHost;
 
 /// All that the loaded policies need of one kind. Equal cache specs can share a cache.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct CacheSpec {
     /// The kind.
     pub kind: KindRef,
@@ -39,9 +39,7 @@ impl CacheSpec {
 
     /// Whether the API server need only send metadata.
     pub fn is_metadata_only(&self) -> bool {
-        self.fields
-            .as_ref()
-            .is_some_and(|fields| fields.keeps_only(&["apiVersion", "kind", "metadata"]))
+        self.fields.as_ref().is_some_and(|it| it.keeps_only(&["apiVersion", "kind", "metadata"]))
     }
 
     /// What is kept of an object from the API server, whose lists leave out or replace the type.
@@ -61,10 +59,7 @@ impl CacheSpec {
             members.insert("apiVersion".into(), Draft::String(self.kind.api_version().into()));
             members.insert("kind".into(), Draft::String(self.kind.kind().into()));
         }
-        match typed.freeze() {
-            Ok(typed) => self.keep(typed.root()),
-            Err(_) => copy(object),
-        }
+        typed.freeze().map_or_else(|_| copy(object), |typed| self.keep(typed.root()))
     }
 }
 
@@ -106,18 +101,14 @@ impl Index {
     /// An object on which the expression fails has no keys, so one odd object cannot stop every request.
     pub(super) fn keys(&self, object: &Document) -> Result<Vec<Box<str>>, IndexError> {
         let arena = Bump::new();
-        let host = ObjectHost {
-            object: self.fields.as_ref().map_or(Value::from_json(object.root()), |fields| {
-                Value::projected(&arena, object.root(), fields)
-            }),
-            params: self
-                .params
-                .as_ref()
-                .map_or(Value::Null, |params| Value::from_json(params.root())),
+        let object = match &self.fields {
+            Some(fields) => Value::projected(&arena, object.root(), fields),
+            None => Value::from_json(object.root()),
         };
-        let keys = match Evaluator::new(&arena, &host, &[], EXPRESSION_COST_LIMIT)
-            .eval(&self.program)
-        {
+        let params = self.params.as_ref().map_or(Value::Null, |it| Value::from_json(it.root()));
+        let host = ObjectHost { object, params };
+        let result = Evaluator::new(&arena, &host, &[], EXPRESSION_COST_LIMIT).eval(&self.program);
+        let keys = match result {
             Ok(keys) => keys,
             Err(error) if error.is_not_kept() => return Err(IndexError::NotKept(error.summary())),
             Err(Error::Runtime(_)) => return Ok(Vec::new()),
@@ -125,8 +116,7 @@ impl Index {
         };
         let not_a_list = || IndexError::Unindexed("it must give a list of strings".to_owned());
         let keys = keys.as_list().ok_or_else(not_a_list)?;
-        let mut keys: Vec<Box<str>> =
-            keys.iter().filter_map(|key| key.as_str().map(Box::from)).collect();
+        let mut keys: Vec<_> = keys.iter().filter_map(Value::as_str).map(Box::from).collect();
         keys.sort_unstable();
         keys.dedup();
         Ok(keys)

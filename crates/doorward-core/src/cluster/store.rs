@@ -92,8 +92,8 @@ impl Store {
         self.namespaces.values().flatten().map(|named| &named.0)
     }
 
-    /// Adds an object or replaces its namesake, and returns the one now stored: the old one if the
-    /// two are equal.
+    /// Adds an object or replaces the one of its name, and returns the one now stored: the old one
+    /// if the two are equal.
     pub fn insert(&mut self, object: Arc<Document>) -> Arc<Document> {
         let (namespace, name) = identity(&object);
         if let Some(same) = self.get(namespace, name).filter(|stored| **stored == object) {
@@ -103,10 +103,8 @@ impl Store {
         self.tables.iter_mut().for_each(|table| table.add(&object));
         self.len += 1;
         self.bytes += object.heap_size();
-        self.namespaces
-            .entry(namespace_key(namespace).into())
-            .or_default()
-            .insert(Named(Arc::clone(&object)));
+        let objects = self.namespaces.entry(namespace_key(namespace).into()).or_default();
+        objects.insert(Named(Arc::clone(&object)));
         object
     }
 
@@ -129,7 +127,7 @@ impl Store {
         Ok(objects)
     }
 
-    /// How many objects [`select`](Self::select) would look at.
+    /// How many objects [`select`](Self::select) would scan.
     pub fn breadth(&self, query: &Query<'_>, scope: Scope) -> usize {
         match (&query.select, query.namespace_in(scope)) {
             (Select::Name(_), _) | (_, Err(_)) => 1,
@@ -167,10 +165,10 @@ impl Store {
                 let objects = self.namespaces.get(namespace).into_iter().flatten();
                 objects.map(|named| &named.0).filter(wanted).cloned().collect()
             }
-            Select::Key(index, key) => self
-                .table(index)
-                .ok_or_else(|| LookupError::BrokenIndex("the index is not kept".into()))?
-                .find(key)?,
+            Select::Key(index, key) => match self.table(index) {
+                Some(table) => table.find(key)?,
+                None => return Err(LookupError::BrokenIndex("the index is not kept".into())),
+            },
         })
     }
 
@@ -179,7 +177,7 @@ impl Store {
     }
 }
 
-/// The objects that a query looks at, apart from their store.
+/// The objects that a query scans, detached from their store.
 pub struct Candidates<'q> {
     objects: Objects,
     query: &'q Query<'q>,
@@ -201,8 +199,8 @@ fn has_labels(query: &Query<'_>, object: &Document) -> bool {
     }
 }
 
-/// Puts objects in order of namespace and name. Namesakes keep their order.
-pub(crate) fn sort(objects: &mut Objects) {
+/// Puts objects in order of namespace and name. The sort is stable.
+fn sort(objects: &mut Objects) {
     if objects.len() > 1 {
         let mut keyed: Vec<_> = objects.iter().map(|object| (identity(object), object)).collect();
         keyed.sort_by_key(|(identity, _)| *identity);

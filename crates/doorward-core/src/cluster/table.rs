@@ -9,8 +9,8 @@ use foldhash::HashMap;
 use super::spec::IndexError;
 use super::{Index, LookupError, Objects, identity};
 
-/// Stands for a key in less memory than its text. It is 128 bits of SipHash under a secret, so no
-/// two keys have the same by chance or by design.
+/// A key's hash, which is smaller than its text. It is 128 bits of keyed SipHash, so keys collide
+/// neither by chance nor by design.
 type Digest = [u64; 2];
 
 /// An object's keys are computed again on removal, not stored with it.
@@ -21,22 +21,16 @@ pub(super) struct Table {
     unique: HashMap<Digest, Arc<Document>>,
     /// Some belong to a whole kind, so their objects are found by address.
     shared: HashMap<Digest, HashMap<usize, Arc<Document>>>,
-    /// Why the expression is at fault, by the address of each object that showed it.
+    /// Why the expression is at fault, by the address of each object on which it failed.
     broken: HashMap<usize, String>,
-    /// The objects that the operator should know to have no keys, with the reason.
+    /// The objects that have no keys for a reason worth logging.
     unindexed: HashMap<usize, (Arc<Document>, String)>,
 }
 
 impl Table {
     pub(super) fn new(index: &Arc<Index>) -> Self {
-        Self {
-            index: Arc::clone(index),
-            secret: RandomState::new(),
-            unique: HashMap::default(),
-            shared: HashMap::default(),
-            broken: HashMap::default(),
-            unindexed: HashMap::default(),
-        }
+        let (secret, unique, shared, broken, unindexed) = Default::default();
+        Self { index: Arc::clone(index), secret, unique, shared, broken, unindexed }
     }
 
     pub(super) fn add(&mut self, object: &Arc<Document>) {
@@ -60,7 +54,7 @@ impl Table {
         }
     }
 
-    /// For an object that was added.
+    /// `object` must have been added.
     pub(super) fn remove(&mut self, object: &Arc<Document>) {
         self.broken.remove(&address(object));
         self.unindexed.remove(&address(object));

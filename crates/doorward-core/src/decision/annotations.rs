@@ -58,10 +58,10 @@ impl Annotations {
             return annotations;
         }
         let total = self.audited.len();
-        let kept = within_the_limit(self.audited);
+        let kept = fit_to_limit(self.audited);
         if kept.len() < total {
-            annotations
-                .insert("validation_failure_omitted".into(), (total - kept.len()).to_string());
+            let omitted = total - kept.len();
+            annotations.insert("validation_failure_omitted".into(), omitted.to_string());
         }
         annotations.insert("validation_failure".into(), to_json(&kept));
         annotations
@@ -77,7 +77,7 @@ pub(crate) fn annotation_key(policy: &str, key: &str) -> String {
 
 /// The failures that fit as a JSON array. They are taken from each policy in turn, so that a flood
 /// from one hides no other.
-fn within_the_limit(failures: Vec<AuditedFailure>) -> Vec<AuditedFailure> {
+fn fit_to_limit(failures: Vec<AuditedFailure>) -> Vec<AuditedFailure> {
     if to_json(&failures).len() <= MAX_VALUE_BYTES {
         return failures;
     }

@@ -31,7 +31,7 @@ pub struct Decision {
     pub unmatched: Vec<(Arc<Policy>, String)>,
 }
 
-/// How much a [`Decision`] tells.
+/// How much a [`Decision`] records.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Detail {
     /// What a reply needs.
@@ -41,8 +41,8 @@ pub enum Detail {
 }
 
 impl Decision {
-    /// The result for which the request is refused. The first that no failed lookup had a part in
-    /// stands. Of the others a fault comes before an outage, since trying again would not help.
+    /// The result for which the request is refused. It is the first that does not depend on a failed
+    /// lookup. Failing that, a fault comes before an outage, since a retry would not help.
     pub fn refusal(&self) -> Option<&RuleResult> {
         let refusals = self.results.iter().filter(|result| result.refuses());
         refusals.min_by_key(|it| {
@@ -50,16 +50,16 @@ impl Decision {
         })
     }
 
-    /// `Allowed`, or else whose doing the refusal is: `Denied`, `Unavailable` or `Fault`.
+    /// `Allowed`, or else the cause of the refusal: `Denied`, `Unavailable` or `Fault`.
     pub fn verdict(&self) -> Outcome {
         self.refusal().map_or(Outcome::Allowed, RuleResult::outcome)
     }
 }
 
-/// How one policy came out, from the least to the most telling.
+/// How one policy came out, from the least to the most severe.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Outcome {
-    /// It had no objection.
+    /// No rule failed.
     Allowed,
     /// It changed the object.
     Mutated,
@@ -69,7 +69,7 @@ pub enum Outcome {
     Warned,
     /// It could not decide, and let the request through.
     FailedOpen,
-    /// It could not decide for an outage, and refused.
+    /// It could not decide because of an outage, and refused.
     Unavailable,
     /// It is at fault, and refused.
     Fault,

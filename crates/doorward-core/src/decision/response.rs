@@ -44,7 +44,8 @@ impl Decision {
     }
 
     fn status(&self, first: &RuleResult, request: &Request<'_>) -> Status {
-        let (wording, message) = (&first.policy.semantics.wording, first.message());
+        let (wording, message) =
+            (&first.policy.semantics.wording, first.message().unwrap_or_default());
         match &first.finding {
             Finding::Failure(Failure::Violation(violation)) => {
                 let causes = self.results.iter().filter(|it| it.refuses()).filter_map(|it| {
@@ -54,9 +55,9 @@ impl Decision {
             }
             Finding::Failure(Failure::Fault(fault)) => {
                 (wording.fault)(request, &first.binding.title, fault)
-                    .unwrap_or_else(|| Status::internal_error(message.unwrap_or_default()))
+                    .unwrap_or_else(|| Status::internal_error(message))
             }
-            _ => Status::unavailable(message.unwrap_or_default()),
+            _ => Status::unavailable(message),
         }
     }
 }
@@ -126,11 +127,8 @@ impl Review {
         let patch_type = patch.is_some().then_some("JSONPatch");
         let response =
             AdmissionResponse { uid: self.uid(), allowed, patch_type, patch, rest: response };
-        to_json(&AdmissionReview {
-            api_version: self.api_version(),
-            kind: "AdmissionReview",
-            response,
-        })
+        let api_version = self.api_version();
+        to_json(&AdmissionReview { api_version, kind: "AdmissionReview", response })
     }
 }
 

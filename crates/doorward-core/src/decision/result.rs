@@ -11,7 +11,7 @@ use crate::spec::{Reason, ValidationAction};
 use crate::{Binding, Policy};
 
 /// How one rule of one policy came out for one object.
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub struct RuleResult {
     /// The policy.
     pub policy: Arc<Policy>,
@@ -25,20 +25,20 @@ pub struct RuleResult {
 }
 
 /// What running a rule found.
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub enum Finding {
     /// The object meets the rule.
     Pass,
-    /// A mutation ran, and the client is told this of it.
+    /// A mutation ran, with this warning for the client.
     Notice(&'static str),
     /// The rule was not decided, since something before it failed.
     Skip,
-    /// The object breaks the rule, or that cannot be told.
+    /// The object breaks the rule, or it could not be evaluated.
     Failure(Failure),
 }
 
 /// Why a rule did not pass.
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub enum Failure {
     /// The object breaks it.
     Violation(Violation),
@@ -56,7 +56,7 @@ pub(crate) enum Effect {
     Act,
     /// The request goes on, with a warning.
     Warn,
-    /// The request goes on in silence.
+    /// The request goes on without a warning.
     None,
 }
 
@@ -65,14 +65,14 @@ pub(crate) enum Effect {
 pub struct Violation {
     /// The reason, and so the code.
     pub reason: Reason,
-    /// The field to blame.
+    /// The invalid field.
     pub field: Option<String>,
     /// What to tell the user.
     pub message: String,
 }
 
 /// The policy is at fault.
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub struct Fault {
     /// What sort of fault it is.
     pub kind: FaultKind,

@@ -5,13 +5,13 @@ use std::fmt;
 use serde::Serialize;
 
 /// Why a request is refused, in the form that the API server passes on to its client.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Debug, Serialize)]
 pub struct Status {
     /// Always `Failure`.
     pub status: &'static str,
     /// All that is wrong, in one line.
     pub message: String,
-    /// A word for programs.
+    /// The machine-readable reason.
     pub reason: &'static str,
     /// The HTTP code.
     pub code: u16,
@@ -19,19 +19,16 @@ pub struct Status {
     pub details: Details,
 }
 
-/// The `details` of a [`Status`].
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+/// The `details` of a [`Status`]: the object, and why it is refused.
+#[derive(Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Details {
-    /// The object's name.
     #[serde(skip_serializing_if = "String::is_empty")]
-    pub name: String,
-    /// The object's API group.
+    name: String,
     #[serde(skip_serializing_if = "String::is_empty")]
-    pub group: String,
-    /// The object's kind.
+    group: String,
     #[serde(skip_serializing_if = "String::is_empty")]
-    pub kind: String,
+    kind: String,
     /// One for each broken rule.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub causes: Vec<Cause>,
@@ -41,14 +38,14 @@ pub struct Details {
 }
 
 /// One broken rule.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Debug, Serialize)]
 pub struct Cause {
-    /// A word for programs.
+    /// The machine-readable reason.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<&'static str>,
     /// What is wrong. It names the policy, since kubectl prints a 422's causes and hides its message.
     pub message: String,
-    /// The field to blame.
+    /// The invalid field.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub field: Option<String>,
 }

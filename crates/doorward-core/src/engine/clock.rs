@@ -5,9 +5,9 @@ use std::time::Instant;
 
 use super::Effort;
 
-/// The clock is asked once for each policy, and once in about a thousand units of CEL cost. This
-/// many times is a millisecond or two. Counting, unlike timing, does not error a busy machine for
-/// a heavy request.
+/// The clock ticks once for each policy, and once in about a thousand units of CEL cost. This many
+/// ticks take a millisecond or two. Counting, unlike timing, does not take a busy machine for a
+/// heavy request.
 const BRIEF_TICKS: u32 = 100;
 
 pub(super) struct Clock {
@@ -22,8 +22,8 @@ impl Clock {
         Self { deadline, effort, ticks: Cell::new(0), is_late: Cell::new(false) }
     }
 
-    /// Whether evaluation must stop, for good or to start over elsewhere.
-    pub(super) fn is_up(&self) -> bool {
+    /// Whether evaluation must stop, at the deadline or to start over with full effort.
+    pub(super) fn should_stop(&self) -> bool {
         self.ticks.set(self.ticks.get().saturating_add(1));
         // A brief effort that began in time is over soon enough.
         if self.effort == Effort::Full || self.ticks.get() == 1 {

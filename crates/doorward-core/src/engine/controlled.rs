@@ -35,7 +35,7 @@ pub const TEMPLATE_COPIES: [TemplateCopy; 2] = [
     },
 ];
 
-/// The names that kube-controller-manager has for these writes.
+/// The user names under which kube-controller-manager makes these writes.
 const CONTROLLERS: [&str; 4] = [
     "system:kube-controller-manager",
     "system:serviceaccount:kube-system:daemon-set-controller",
@@ -50,13 +50,11 @@ impl PolicyHost<'_> {
         mutated: Json<'a>,
     ) -> Result<Option<(Draft<'a>, &'static str)>, Unknown> {
         let (resource, original) = (self.request.resource, self.request.object);
-        let is_it =
+        let is_requested =
             |copy: &&TemplateCopy| copy.resource == resource.resource && resource.group == "apps";
-        let Some(copy) = TEMPLATE_COPIES.iter().find(is_it) else { return Ok(None) };
-        if !(copy.is_controlled(original)
-            && copy.differs(original, mutated)
-            && self.is_genuine(copy)?)
-        {
+        let Some(copy) = TEMPLATE_COPIES.iter().find(is_requested) else { return Ok(None) };
+        let changes_copy = copy.is_controlled(original) && copy.differs(original, mutated);
+        if !(changes_copy && self.is_trusted(copy)?) {
             return Ok(None);
         }
         let mut restored = Draft::from(mutated);
@@ -64,10 +62,10 @@ impl PolicyHost<'_> {
         Ok(Some((restored, copy.warning)))
     }
 
-    /// Anybody can write an owner reference, so it must not take a tenant's template out of a rule.
-    fn is_genuine(&self, copy: &TemplateCopy) -> Result<bool, Unknown> {
+    /// Anybody can write an owner reference, so one alone must not exempt a tenant's template.
+    fn is_trusted(&self, copy: &TemplateCopy) -> Result<bool, Unknown> {
         let (user, old) = (self.request.user(), self.request.old_object);
-        if self.reads.origin() != Origin::ApiServer
+        if self.reads.cluster.origin() != Origin::ApiServer
             || CONTROLLERS.contains(&&*user.username)
             || user.groups.iter().any(|group| group == "system:masters")
             || !old.is_null() && !copy.differs(old, self.request.object)

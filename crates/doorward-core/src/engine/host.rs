@@ -20,7 +20,7 @@ use crate::review::Request;
 use crate::spec::{Consistency, LabelSelector};
 use crate::{Policy, User};
 
-/// The world of one policy, for one binding and one parameter object.
+/// The CEL environment of one policy, for one binding and one parameter object.
 pub(super) struct PolicyHost<'a> {
     pub(super) arena: &'a Bump,
     pub(super) policy: &'a Policy,
@@ -88,7 +88,7 @@ impl<'a> Host<'a> for PolicyHost<'a> {
     }
 
     fn interrupted(&self, _: u64) -> bool {
-        self.clock.is_up()
+        self.clock.should_stop()
     }
 }
 
@@ -99,7 +99,8 @@ impl<'a> PolicyHost<'a> {
         }
         let name = self.request.namespace;
         self.reads.mark_confidential();
-        Ok(Value::from_json(self.reads.namespace(name)?.unwrap_or_else(|| {
+        let found = self.reads.namespace(name, Consistency::Cached)?;
+        Ok(Value::from_json(found.unwrap_or_else(|| {
             // A cluster made of files need not list every namespace.
             let bare = serde_json::json!({"metadata": {"name": name, "labels": {NAMESPACE_NAME_LABEL: name}}});
             self.reads.hold(doorward_json::Document::from_value(&bare).unwrap_or_default())
@@ -112,15 +113,8 @@ impl<'a> PolicyHost<'a> {
         verb: &str,
         target: Target,
     ) -> Result<Access, Unknown> {
-        let User { username, uid, groups, extra } = user;
-        self.reads.access(AccessReview {
-            user: username,
-            uid,
-            groups,
-            extra,
-            verb: verb.to_owned(),
-            target,
-        })
+        let (User { username: user, uid, groups, extra }, verb) = (user, verb.to_owned());
+        self.reads.access(AccessReview { user, uid, groups, extra, verb, target })
     }
 
     fn target(&self, target: AccessTarget<'_>) -> Target {
@@ -156,29 +150,18 @@ fn query<'q>(
         LookupCall::List { namespace, labels } => {
             let match_labels =
                 labels.iter().map(|&(key, value)| (key.to_owned(), value.to_owned())).collect();
-            (
-                namespace,
-                Select::Labels(Cow::Owned(LabelSelector {
-                    match_labels,
-                    ..LabelSelector::default()
-                })),
-                None,
-            )
+            let selector = LabelSelector { match_labels, ..LabelSelector::default() };
+            (namespace, Select::Labels(Cow::Owned(selector)), None)
         }
         LookupCall::By { index, key } => {
             ("", Select::Key(Cow::Borrowed(kind.indexes.get(index)?), key.into()), None)
         }
     };
-    Some(Query {
-        kind: Cow::Borrowed(&kind.kind),
-        namespace: namespace.into(),
-        select,
-        assumes,
-        consistency,
-    })
+    let (kind, namespace) = (Cow::Borrowed(&kind.kind), namespace.into());
+    Some(Query { kind, namespace, select, assumes, consistency })
 }
 
-/// The world of an expression that sees one object and no cluster.
+/// The CEL environment of an expression that sees one object and no cluster.
 pub struct ObjectHost<'a> {
     /// `object`.
     pub object: Value<'a>,

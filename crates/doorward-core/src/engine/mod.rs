@@ -2,7 +2,7 @@
 //!
 //! Evaluation is synchronous and pure. A lookup that needs the network evaluates to "unknown", and
 //! if the answer depends on it the caller is asked to fetch it. The policies then run again from the
-//! start. So a request that the cache can answer pays nothing for being able to wait.
+//! start. So a request that the cache can answer has no async overhead.
 
 mod clock;
 mod controlled;
@@ -74,14 +74,14 @@ pub enum Effort {
     Full,
 }
 
-/// How far [`Admission::step`] came.
+/// The result of [`Admission::step`].
 #[derive(Debug)]
 pub enum Step {
-    /// To the end.
+    /// The decision is made.
     Decided(Decision),
-    /// To lookups that only the API server can answer. Each must be [provided](Admission::provide).
+    /// These live reads are needed. Each must be [provided](Admission::provide).
     Fetch(Vec<Need>),
-    /// To the end of a [brief](Effort::Brief) effort. The next step starts over.
+    /// A [brief](Effort::Brief) effort was not enough. The next step starts over.
     TooHeavy,
 }
 
@@ -158,9 +158,11 @@ impl Admission {
         loop {
             match self.step(cluster, Effort::Full) {
                 Step::Decided(decision) => return decision,
-                Step::Fetch(needs) => needs
-                    .into_iter()
-                    .for_each(|need| self.provide(need.failed(LookupError::TimedOut))),
+                Step::Fetch(needs) => {
+                    for need in needs {
+                        self.provide(need.failed(LookupError::TimedOut));
+                    }
+                }
                 Step::TooHeavy => {}
             }
         }

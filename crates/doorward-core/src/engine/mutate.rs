@@ -6,8 +6,8 @@ use bumpalo::Bump;
 use doorward_json::{Document, Json};
 
 use super::host::PolicyHost;
-use super::patch::{Doubt, Patched};
-use super::report::{Failed, Found};
+use super::patch::{Patched, SchemaIssue};
+use super::report::{Failed, RunResult};
 use super::run::{fault, recycle};
 use super::{Evaluation, subresources};
 use crate::policy::Patching;
@@ -18,7 +18,6 @@ use crate::{BoundPolicy, Decision, Failure, FaultKind};
 /// One run of a policy: the binding's name, and the namespace and name of its parameters.
 type Invocation<'p> = [&'p str; 3];
 
-/// A policy's place in a round.
 struct Scheduled<'p> {
     position: usize,
     bound: &'p BoundPolicy,
@@ -29,7 +28,7 @@ struct Scheduled<'p> {
 /// What one policy did to the object.
 #[derive(Default)]
 struct Mutated<'p> {
-    /// The runs that are willing to be repeated.
+    /// The runs whose `reinvocationPolicy` is `IfNeeded`.
     repeatable: BTreeSet<Invocation<'p>>,
     /// The object, if it changed.
     changed: Option<Json<'p>>,
@@ -57,7 +56,7 @@ impl<'p> Evaluation<'p> {
     fn round(&mut self, policies: impl Iterator<Item = Scheduled<'p>>) -> Vec<Scheduled<'p>> {
         let at_start = self.request;
         let mut arena = Bump::new();
-        let mut willing = Vec::new();
+        let mut reinvoke = Vec::new();
         let mut last_change = None;
         for scheduled in policies {
             if self.report.refuses() {
@@ -71,18 +70,18 @@ impl<'p> Evaluation<'p> {
                 last_change = Some(scheduled.position);
             }
             if !mutated.repeatable.is_empty() {
-                willing.push(Scheduled { only: Some(mutated.repeatable), ..scheduled });
+                reinvoke.push(Scheduled { only: Some(mutated.repeatable), ..scheduled });
             }
         }
-        let Some(last_change) = last_change.filter(|_| !willing.is_empty()) else {
+        let Some(last_change) = last_change.filter(|_| !reinvoke.is_empty()) else {
             return Vec::new();
         };
         let differs = self.request.object.differs_from(at_start.object);
-        willing.retain(|scheduled| {
+        reinvoke.retain(|scheduled| {
             scheduled.bound.policy.semantics.reinvoked_after_any_change
                 || differs && scheduled.position < last_change
         });
-        willing
+        reinvoke
     }
 
     fn mutate_with(
@@ -127,19 +126,19 @@ const MAY_BE_NEWER: &str = "set a field that Kubernetes 1.34 does not have; in a
 
 impl PolicyHost<'_> {
     /// Makes the mutations in order. One that fails has no effect at all.
-    fn mutate(&self) -> Found {
-        let (mut found, mut latest, mut first_invalid) = (Found::default(), None, None);
+    fn mutate(&self) -> RunResult {
+        let (mut found, mut latest, mut first_invalid) = (RunResult::default(), None, None);
         for (index, (patch_type, program)) in self.policy.mutations.iter().enumerate() {
             if let Some(object) = latest.take() {
                 self.object.set(self.reads.hold(object));
             }
             match self.patched(index, *patch_type, program) {
                 Ok(None) => {}
-                Ok(Some(Patched { object, doubt })) => {
+                Ok(Some(Patched { object, issue })) => {
                     latest = Some(object);
-                    match doubt {
-                        Some(Doubt::Invalid) => first_invalid = first_invalid.or(Some(index)),
-                        Some(Doubt::UnknownField) => found.notices.push(MAY_BE_NEWER),
+                    match issue {
+                        Some(SchemaIssue::Invalid) => first_invalid = first_invalid.or(Some(index)),
+                        Some(SchemaIssue::UnknownField) => found.notices.push(MAY_BE_NEWER),
                         None => {}
                     }
                 }
@@ -151,11 +150,8 @@ impl PolicyHost<'_> {
                 }
             }
         }
-        if latest
-            .as_ref()
-            .map_or(self.object.get(), Document::root)
-            .differs_from(self.request.object)
-        {
+        let result = latest.as_ref().map_or(self.object.get(), Document::root);
+        if result.differs_from(self.request.object) {
             let object = latest.unwrap_or_else(|| Document::of(self.object.get()));
             match self.finish(object, first_invalid, &mut found.notices) {
                 Ok(object) => found.object = object,
@@ -165,7 +161,7 @@ impl PolicyHost<'_> {
         found
     }
 
-    /// What is sent of all that the mutations made, if anything.
+    /// The mutated object without the changes that must not be sent, unless nothing is left.
     fn finish(
         &self,
         object: Document,

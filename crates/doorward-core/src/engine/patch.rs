@@ -15,15 +15,14 @@ use crate::policy::Patching;
 use crate::spec::PatchType;
 use crate::{Failure, FaultKind};
 
-/// What one mutation made.
 pub(super) struct Patched {
     pub(super) object: Document,
-    /// What is amiss in it, but not for certain yet.
-    pub(super) doubt: Option<Doubt>,
+    /// A schema error that is not a fault yet.
+    pub(super) issue: Option<SchemaIssue>,
 }
 
-pub(super) enum Doubt {
-    /// It is invalid, which a later mutation of the policy may mend.
+pub(super) enum SchemaIssue {
+    /// It is invalid, which a later mutation of the policy may fix.
     Invalid,
     /// It has a field that only a newer Kubernetes could know.
     UnknownField,
@@ -39,24 +38,23 @@ impl<'a> PolicyHost<'a> {
     ) -> Result<Option<Patched>, Failure> {
         // Each mutation evaluates the variables anew, as they may read the object.
         let mut evaluator = Evaluator::new(self.arena, self, &self.policy.variables, POLICY_BUDGET);
-        let value = evaluator
-            .eval(program)
-            .map_err(|error| self.failure(error, program, "mutations", index))?;
+        let value = evaluator.eval(program);
+        let value = value.map_err(|error| self.failure(error, program, "mutations", index))?;
         let mutation = Mutation { host: self, index };
         let object = match patch_type {
             PatchType::JsonPatch => mutation.json_patch(value)?,
             PatchType::ApplyConfiguration => Some(mutation.apply_configuration(value)?),
         };
         let finish =
-            if mutation.is_as_written() { Mutation::check_stored } else { Mutation::settle };
+            if mutation.is_as_written() { Mutation::check_stored } else { Mutation::with_defaults };
         object.map(|object| finish(&mutation, object)).transpose()
     }
 
     /// The fault of a mutation whose result the API server would not store.
     pub(super) fn storage_fault(&self, index: usize, error: &FieldError) -> Failure {
         let error = self.reads.describe(error, error.summary());
-        Mutation { host: self, index }
-            .undecodable(format_args!("the API server would not store the result: {error}"))
+        let message = format!("the API server would not store the result: {error}");
+        Mutation { host: self, index }.undecodable(message)
     }
 }
 
@@ -67,23 +65,21 @@ struct Mutation<'a, 'h> {
 
 impl<'a> Mutation<'a, '_> {
     fn json_patch(&self, value: Value<'a>) -> Result<Option<Document>, Failure> {
-        let list = value
-            .as_list()
-            .ok_or_else(|| self.fault(self.host.wrong_type(value, "list of JSONPatch")))?;
+        let list = value.as_list().ok_or_else(|| self.wrong_type(value, "list of JSONPatch"))?;
         if list.is_empty() {
             return Ok(None);
         }
         let mut operations: Vec<_> =
             list.iter().map(|operation| self.operation(operation)).collect::<Result<_, _>>()?;
         // In kube-apiserver a test for null always fails.
-        let is_doomed = |operation: &Operation<'_>| {
+        let is_null_test = |operation: &Operation<'_>| {
             !self.is_as_written() && matches!(operation, Operation::Test { value: Draft::Null, .. })
         };
-        let doomed = operations.iter().position(is_doomed);
-        operations.truncate(doomed.map_or(usize::MAX, |position| position + 1));
+        let null_test = operations.iter().position(is_null_test);
+        operations.truncate(null_test.map_or(usize::MAX, |position| position + 1));
         let mut object = Draft::from(self.host.object.get());
         match apply_patch(&mut object, operations) {
-            Ok(()) if doomed.is_some() => return Ok(None),
+            Ok(()) if null_test.is_some() => return Ok(None),
             Ok(()) => {}
             // A `test` is a condition: when it fails, the mutation is not for this object.
             Err(PatchError::TestFailed(_)) => return Ok(None),
@@ -98,10 +94,9 @@ impl<'a> Mutation<'a, '_> {
     }
 
     fn operation(&self, value: Value<'a>) -> Result<Operation<'a>, Failure> {
-        let fields = value
-            .as_map()
-            .filter(|_| value.struct_type() == Some("JSONPatch") || self.is_as_written());
-        let fields = fields.ok_or_else(|| self.fault(self.host.wrong_type(value, "JSONPatch")))?;
+        let is_typed = value.struct_type() == Some("JSONPatch");
+        let fields = value.as_map().filter(|_| is_typed || self.is_as_written());
+        let fields = fields.ok_or_else(|| self.wrong_type(value, "JSONPatch"))?;
         let text = |key| fields.get(Value::String(key)).and_then(Value::as_str).unwrap_or_default();
         // kube-apiserver skips whatever comes before the first slash, and so changes another field.
         let pointer = |key| match text(key) {
@@ -149,12 +144,10 @@ impl<'a> Mutation<'a, '_> {
     /// What kube-apiserver demands of the result of its own JSON Patch.
     fn check_decodes(&self, object: &Document) -> Result<(), Failure> {
         let (before, after) = (self.host.object.get(), object.root());
-        if after.as_object().is_none()
-            || ["apiVersion", "kind"].iter().any(|key| before.get(key) != after.get(key))
-        {
-            return Err(
-                self.undecodable("a mutation may not change the object's apiVersion or kind")
-            );
+        let keeps_type = ["apiVersion", "kind"].iter().all(|key| before.get(key) == after.get(key));
+        if after.as_object().is_none() || !keeps_type {
+            let message = "a mutation may not change the object's apiVersion or kind";
+            return Err(self.undecodable(message));
         }
         if self.is_as_written() {
             return Ok(());
@@ -180,23 +173,23 @@ impl<'a> Mutation<'a, '_> {
     }
 
     /// The API server drops what it does not know from a webhook's patch, and answers what it cannot
-    /// decode with a 500 that names nobody, even under `Ignore`.
+    /// decode with a 500 that names no policy, even under `Ignore`.
     fn check_stored(&self, object: Document) -> Result<Patched, Failure> {
         let error = self.host.unstorable(self.host.object.get(), object.root());
-        let doubt = match error.map_err(|unknown| self.host.reads.failure(unknown))? {
+        let issue = match error.map_err(|unknown| self.host.reads.failure(unknown))? {
             None => None,
-            Some(FieldError { problem: Problem::Invalid(_), .. }) => Some(Doubt::Invalid),
-            Some(error) if self.host.may_be_newer(&error) => Some(Doubt::UnknownField),
+            Some(FieldError { problem: Problem::Invalid(_), .. }) => Some(SchemaIssue::Invalid),
+            Some(error) if self.host.may_be_newer(&error) => Some(SchemaIssue::UnknownField),
             Some(error) => return Err(self.host.storage_fault(self.index, &error)),
         };
-        Ok(Patched { object, doubt })
+        Ok(Patched { object, issue })
     }
 
     fn apply_configuration(&self, value: Value<'a>) -> Result<Document, Failure> {
         if value.struct_type() != Some("Object")
             && !(self.is_as_written() && value.as_map().is_some())
         {
-            return Err(self.fault(self.host.wrong_type(value, "value of type Object")));
+            return Err(self.wrong_type(value, "value of type Object"));
         }
         let configuration =
             self.draft(value, check_configuration)?.freeze().map_err(|error| self.fault(error))?;
@@ -208,18 +201,18 @@ impl<'a> Mutation<'a, '_> {
     }
 
     /// kube-apiserver decodes and defaults the object after each of its own mutations.
-    fn settle(&self, object: Document) -> Result<Patched, Failure> {
+    fn with_defaults(&self, object: Document) -> Result<Patched, Failure> {
         let schema =
             self.host.known_schema().map_or_else(|| self.with_schema(|it| Ok(it.clone())), Ok)?;
         let object = self.freeze(&schema.settle(self.host.object.get(), object.root()))?;
-        Ok(Patched { object, doubt: None })
+        Ok(Patched { object, issue: None })
     }
 
     fn freeze(&self, edited: &Draft<'_>) -> Result<Document, Failure> {
         edited.freeze_over(self.host.object.get()).map_err(|error| self.fault(error))
     }
 
-    /// What fails on a stand-in for the cluster's schema is put down to the outage.
+    /// A failure on the fallback for the cluster's schema is reported as the outage.
     fn with_schema<T>(
         &self,
         work: impl FnOnce(&Schema) -> Result<T, Failure>,
@@ -239,6 +232,10 @@ impl<'a> Mutation<'a, '_> {
 
     fn fault(&self, message: impl Display) -> Failure {
         fault(FaultKind::Evaluation, &format!("mutations[{}]", self.index), message.to_string())
+    }
+
+    fn wrong_type(&self, value: Value<'_>, expected: &'static str) -> Failure {
+        self.fault(self.host.wrong_type(value, expected))
     }
 
     fn undecodable(&self, message: impl Display) -> Failure {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use doorward_cel::Unknown;
 use doorward_json::{Document, Json};
-use doorward_schema::{Catalog, Schema};
+use doorward_schema::Schema;
 use foldhash::HashMap;
 use typed_arena::Arena;
 
@@ -49,32 +49,32 @@ impl Answers {
     }
 }
 
-/// What an [`Unknown`] stands for.
+/// The state of the read behind an [`Unknown`].
 #[derive(Clone)]
-pub(super) enum Obstacle {
+pub(super) enum ReadState {
     /// A read that has not been made yet.
     Pending,
-    /// What could not be done, and why.
+    /// A read that failed, and why.
     Failed(Box<Need>, LookupError),
 }
 
 pub(super) struct Reads<'r> {
-    cluster: &'r dyn Cluster,
+    pub(super) cluster: &'r dyn Cluster,
     answers: &'r Answers,
     /// Keeps objects alive while expressions refer into them, whatever the cache does meanwhile.
     held: Arena<Arc<Document>>,
     /// An `Unknown` is a position in this list.
-    obstacles: RefCell<Vec<Obstacle>>,
+    states: RefCell<Vec<ReadState>>,
     tokens: RefCell<HashMap<Need, Unknown>>,
-    /// Whether some result depends on an obstacle. `true || …` does not, and waits for nothing.
-    obstructed: Cell<bool>,
+    /// Whether some result depends on an `Unknown`. `true || …` does not, and waits for nothing.
+    has_unknown: Cell<bool>,
     live: Cell<bool>,
     read_cache: Cell<bool>,
     /// Whether the running policy has had data that the user may not see.
     confidential: Cell<bool>,
     /// Whether the object has such data, so that every policy begins with it.
     confidential_object: Cell<bool>,
-    /// The namespace in which, or of which, the request is a deletion.
+    /// For a DELETE, the object's namespace, or the Namespace itself.
     deleting_in: Option<&'r str>,
 }
 
@@ -88,9 +88,9 @@ impl<'r> Reads<'r> {
             cluster,
             answers,
             held: Arena::with_capacity(16),
-            obstacles: RefCell::default(),
+            states: RefCell::default(),
             tokens: RefCell::default(),
-            obstructed: Cell::new(false),
+            has_unknown: Cell::new(false),
             live: Cell::new(false),
             read_cache: Cell::new(false),
             confidential: Cell::new(false),
@@ -118,26 +118,18 @@ impl<'r> Reads<'r> {
     }
 
     /// An error in full, or else its summary if it might quote what the user may not see. Every error
-    /// that depends on data is put into words here.
+    /// that depends on data is formatted here.
     pub(super) fn describe(&self, full: impl Display, summary: impl Display) -> String {
-        if self.confidential.get() && self.origin() != Origin::OwnFiles {
+        if self.confidential.get() && self.cluster.origin() != Origin::OwnFiles {
             summary.to_string()
         } else {
             full.to_string()
         }
     }
 
-    pub(super) fn origin(&self) -> Origin {
-        self.cluster.origin()
-    }
-
     /// Whether the running policy has read the cache so far.
     pub(super) fn read_cache(&self) -> bool {
         self.read_cache.get()
-    }
-
-    pub(super) fn catalog(&self) -> &Catalog {
-        self.cluster.catalog()
     }
 
     /// Keeps a document for the rest of the evaluation.
@@ -148,7 +140,7 @@ impl<'r> Reads<'r> {
     /// Objects for expressions to read.
     pub(super) fn objects(&self, query: &Query<'_>) -> Result<&[Arc<Document>], Unknown> {
         let objects = match self.objects_if(query, |_| true) {
-            // A CRD is often removed before the namespaces that a guard on it would then hold for ever.
+            // A CRD is often removed before a namespace, whose deletion a lookup would then block.
             Err(unknown) if self.is_not_served(unknown) && self.is_emptying_a_namespace()? => &[],
             result => result?,
         };
@@ -158,132 +150,105 @@ impl<'r> Reads<'r> {
         Ok(objects)
     }
 
-    /// A Namespace that the cache lacks is asked for, as the request shows that it exists.
-    pub(super) fn namespace(&self, name: &str) -> Result<Option<Json<'_>>, Unknown> {
-        self.namespace_with(name, Consistency::Cached)
-    }
-
-    fn namespace_with(
+    /// A Namespace that the cache lacks is read live, as the request shows that it exists.
+    pub(super) fn namespace(
         &self,
         name: &str,
         consistency: Consistency,
     ) -> Result<Option<Json<'_>>, Unknown> {
-        let query = Query {
-            kind: Cow::Borrowed(&NAMESPACE),
-            namespace: "".into(),
-            select: Select::Name(name.into()),
-            assumes: None,
-            consistency,
-        };
-        Ok(self
-            .objects_if(&query, |cached| !cached.is_empty())?
-            .first()
-            .map(|namespace| namespace.root()))
+        let (kind, select) = (Cow::Borrowed(&*NAMESPACE), Select::Name(name.into()));
+        let query = Query { kind, namespace: "".into(), select, assumes: None, consistency };
+        let found = self.objects_if(&query, |cached| !cached.is_empty())?;
+        Ok(found.first().map(|namespace| namespace.root()))
     }
 
     fn is_not_served(&self, unknown: Unknown) -> bool {
-        matches!(self.obstacle(unknown), Obstacle::Failed(_, LookupError::NotServed))
+        matches!(self.state(unknown), ReadState::Failed(_, LookupError::NotServed))
     }
 
     fn is_emptying_a_namespace(&self) -> Result<bool, Unknown> {
         let Some(name) = self.deleting_in else { return Ok(false) };
-        let namespace = self.namespace_with(name, Consistency::Strong)?;
+        let namespace = self.namespace(name, Consistency::Strong)?;
         Ok(namespace.is_some_and(|it| !it.text_at(&["metadata", "deletionTimestamp"]).is_empty()))
     }
 
     fn objects_if(
         &self,
         query: &Query<'_>,
-        believe: fn(&Objects) -> bool,
+        accept_cached: fn(&Objects) -> bool,
     ) -> Result<&[Arc<Document>], Unknown> {
         if query.is_impossible() {
             return Ok(&[]);
         }
-        let reading = match self.answers.objects.get(query) {
-            Some(result) => Reading::Exact(result.clone()),
-            None => match self.cluster.objects(query) {
-                Reading::Cached(objects) if self.live.get() || !believe(&objects) => {
-                    Reading::MustFetch
-                }
-                reading => reading,
-            },
+        let fetched = self.answers.objects.get(query).cloned();
+        let reading = match fetched.map_or_else(|| self.cluster.objects(query), Reading::Exact) {
+            Reading::Cached(objects) if !accept_cached(&objects) => Reading::MustFetch,
+            reading => reading,
         };
-        self.read_cache.set(self.read_cache() || matches!(reading, Reading::Cached(_)));
-        let objects = self.settle(reading, || Need::Objects(query.to_static()))?;
+        let objects = self.resolve(reading, || Need::Objects(query.to_static()))?;
         Ok(self.held.alloc_extend(objects))
     }
 
     pub(super) fn access(&self, review: AccessReview) -> Result<Access, Unknown> {
-        let reading = self
-            .answers
-            .access
-            .get(&review)
-            .cloned()
-            .map_or_else(|| self.cluster.access(&review), Reading::Exact);
-        self.settle(reading, || Need::Access(review))
+        let fetched = self.answers.access.get(&review).cloned();
+        let reading = fetched.map_or_else(|| self.cluster.access(&review), Reading::Exact);
+        self.resolve(reading, || Need::Access(review))
     }
 
     /// The cluster's own schema of a kind.
     pub(super) fn schema(&self, kind: KindRef) -> Result<Schema, Unknown> {
-        let reading = match self.answers.schemas.get(&kind) {
-            Some(result) => Reading::Exact(result.clone()),
-            None => match self.cluster.schema(&kind) {
-                Reading::Cached(_) if self.live.get() => Reading::MustFetch,
-                reading => reading,
-            },
-        };
-        self.read_cache.set(self.read_cache() || matches!(reading, Reading::Cached(_)));
-        self.settle(reading, || Need::Schema(kind))
+        let fetched = self.answers.schemas.get(&kind).cloned();
+        let reading = fetched.map_or_else(|| self.cluster.schema(&kind), Reading::Exact);
+        self.resolve(reading, || Need::Schema(kind))
     }
 
-    fn settle<T>(&self, reading: Reading<T>, need: impl FnOnce() -> Need) -> Result<T, Unknown> {
+    fn resolve<T>(&self, reading: Reading<T>, need: impl FnOnce() -> Need) -> Result<T, Unknown> {
         match reading {
-            Reading::Exact(Ok(answer)) | Reading::Cached(answer) => Ok(answer),
-            Reading::Exact(Err(error)) => Err(self.token(need(), Some(error))),
-            Reading::MustFetch => Err(self.token(need(), None)),
+            Reading::Exact(result) => result.map_err(|error| self.token(need(), Some(error))),
+            Reading::Cached(answer) if !self.live.get() => {
+                self.read_cache.set(true);
+                Ok(answer)
+            }
+            Reading::Cached(_) | Reading::MustFetch => Err(self.token(need(), None)),
         }
     }
 
     fn token(&self, need: Need, error: Option<LookupError>) -> Unknown {
-        let (mut tokens, mut obstacles) = (self.tokens.borrow_mut(), self.obstacles.borrow_mut());
+        let (mut tokens, mut states) = (self.tokens.borrow_mut(), self.states.borrow_mut());
         if let Some(&token) = tokens.get(&need) {
             return token;
         }
         let exhausted =
-            self.answers.len() + obstacles.len() >= MAX_READS || self.answers.rounds >= MAX_ROUNDS;
+            self.answers.len() + states.len() >= MAX_READS || self.answers.rounds >= MAX_ROUNDS;
         let too_many = LookupError::TooMany { reads: MAX_READS, rounds: MAX_ROUNDS };
-        let token = Unknown(u32::try_from(obstacles.len()).unwrap_or(u32::MAX));
-        obstacles.push(match error.or(exhausted.then_some(too_many)) {
-            Some(error) => Obstacle::Failed(Box::new(need.clone()), error),
-            None => Obstacle::Pending,
+        let token = Unknown(u32::try_from(states.len()).unwrap_or(u32::MAX));
+        states.push(match error.or(exhausted.then_some(too_many)) {
+            Some(error) => ReadState::Failed(Box::new(need.clone()), error),
+            None => ReadState::Pending,
         });
         tokens.insert(need, token);
         token
     }
 
-    /// Notes that a result depends on `unknown`, and tells what it stands for.
-    pub(super) fn obstructed_by(&self, unknown: Unknown) -> Obstacle {
-        self.obstructed.set(true);
-        self.obstacle(unknown)
+    /// Notes that a result depends on `unknown`, and returns the state of its read.
+    pub(super) fn depend_on(&self, unknown: Unknown) -> ReadState {
+        self.has_unknown.set(true);
+        self.state(unknown)
     }
 
-    pub(super) fn obstacle(&self, unknown: Unknown) -> Obstacle {
-        self.obstacles.borrow().get(unknown.0 as usize).cloned().unwrap_or(Obstacle::Pending)
+    pub(super) fn state(&self, unknown: Unknown) -> ReadState {
+        self.states.borrow().get(unknown.0 as usize).cloned().unwrap_or(ReadState::Pending)
     }
 
     /// The reads to make before the next evaluation. If there are none, this evaluation is the last.
     pub(super) fn into_needs(self) -> Vec<Need> {
-        if !self.obstructed.get() {
+        if !self.has_unknown.get() {
             return Vec::new();
         }
-        let obstacles = self.obstacles.into_inner();
+        let states = self.states.into_inner();
         let is_pending =
-            |token: &Unknown| matches!(obstacles.get(token.0 as usize), Some(Obstacle::Pending));
-        self.tokens
-            .into_inner()
-            .into_iter()
-            .filter(|(_, token)| is_pending(token))
-            .map(|(need, _)| need)
-            .collect()
+            |token: &Unknown| matches!(states.get(token.0 as usize), Some(ReadState::Pending));
+        let tokens = self.tokens.into_inner().into_iter();
+        tokens.filter(|(_, token)| is_pending(token)).map(|(need, _)| need).collect()
     }
 }

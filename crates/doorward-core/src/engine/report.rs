@@ -15,12 +15,12 @@ use crate::{
 
 /// What one run of a policy found.
 #[derive(Default)]
-pub(super) struct Found {
+pub(super) struct RunResult {
     pub(super) failures: Vec<Failed>,
     /// The positions of the validations that passed, if those were asked for.
     pub(super) passed: Vec<usize>,
     pub(super) annotations: Vec<(String, String)>,
-    /// What the run left undone, each to follow the policy's name.
+    /// Warnings for the client, each to follow the policy's name.
     pub(super) notices: Vec<&'static str>,
     /// The object, if the run changed it.
     pub(super) object: Option<Document>,
@@ -39,20 +39,20 @@ impl Failed {
     }
 }
 
-impl Found {
+impl RunResult {
     pub(super) fn only(failure: Failure, reads: &Reads<'_>) -> Self {
         Self { failures: vec![Failed::new(failure, reads)], ..Self::default() }
     }
 
     /// Nothing that a policy found counts while it is unknown whether the policy applies.
-    pub(super) fn unless_in_doubt(self, applies: Applies, reads: &Reads<'_>) -> Self {
+    pub(super) fn if_applicable(self, applies: Applies, reads: &Reads<'_>) -> Self {
         let is_empty =
             self.failures.is_empty() && self.annotations.is_empty() && self.object.is_none();
         match applies {
-            Applies::Perhaps(unknown) if !is_empty => Self::only(reads.failure(unknown), reads),
-            Applies::Perhaps(unknown) if !self.notices.is_empty() => {
+            Applies::Unknown(unknown) if !is_empty => Self::only(reads.failure(unknown), reads),
+            Applies::Unknown(unknown) if !self.notices.is_empty() => {
                 // A warning is worth a read, but not a refusal if that fails.
-                reads.obstructed_by(unknown);
+                reads.depend_on(unknown);
                 Self::default()
             }
             _ => self,
@@ -65,16 +65,16 @@ pub(super) struct Report {
     phase: Phase,
     pub(super) detail: Detail,
     decision: Decision,
-    /// Of the policy that is running.
+    /// The position of the running policy.
     position: usize,
-    /// Whether that is about to blame the user or itself, though the cache may be behind.
+    /// Whether it refused or was at fault after reading the cache, which may be stale.
     pub(super) failed_on_cached_data: bool,
     /// How many runs changed the object.
     pub(super) changes: usize,
 }
 
 /// The lengths of a report's lists, and its count of changes.
-pub(super) struct Checkpoint([usize; 5]);
+pub(super) struct Checkpoint([usize; 4], usize);
 
 impl Report {
     pub(super) fn new(phase: Phase, detail: Detail, policies: usize) -> Self {
@@ -86,17 +86,12 @@ impl Report {
     pub(super) fn begin(&mut self, position: usize) -> Checkpoint {
         (self.position, self.failed_on_cached_data) = (position, false);
         let Decision { results, annotations, outcomes, unmatched, .. } = &self.decision;
-        Checkpoint([
-            results.len(),
-            annotations.len(),
-            outcomes.len(),
-            unmatched.len(),
-            self.changes,
-        ])
+        let lengths = [results.len(), annotations.len(), outcomes.len(), unmatched.len()];
+        Checkpoint(lengths, self.changes)
     }
 
     pub(super) fn roll_back(&mut self, checkpoint: Checkpoint) {
-        let Checkpoint([results, annotations, outcomes, unmatched, changes]) = checkpoint;
+        let Checkpoint([results, annotations, outcomes, unmatched], changes) = checkpoint;
         self.decision.results.truncate(results);
         self.decision.annotations.truncate(annotations);
         self.decision.outcomes.truncate(outcomes);
@@ -110,12 +105,12 @@ impl Report {
         }
     }
 
-    /// Adds one run, and gives back the object if the run changed it.
+    /// Adds one run, and returns the object if the run changed it.
     pub(super) fn add(
         &mut self,
         policy: &Arc<Policy>,
         binding: &Arc<Binding>,
-        found: Found,
+        found: RunResult,
     ) -> Option<Document> {
         let Decision { results, annotations, outcomes, .. } = &mut self.decision;
         let result = |validation, finding, effect| {
@@ -133,9 +128,9 @@ impl Report {
         for Failed { failure, validation, read_cache } in found.failures {
             let effect = effect(&failure, policy, binding, self.phase);
             let result = result(validation, Finding::Failure(failure), effect);
-            let blames = result.fault().is_some() || result.refuses();
+            let is_severe = result.fault().is_some() || result.refuses();
             self.failed_on_cached_data |=
-                read_cache && blames && !result.depends_on_a_failed_lookup();
+                read_cache && is_severe && !result.depends_on_a_failed_lookup();
             outcome = outcome.max(result.outcome());
             results.push(result);
         }

@@ -2,7 +2,6 @@
 
 use std::borrow::Cow;
 use std::cell::Cell;
-use std::fmt::Display;
 use std::slice;
 use std::sync::{Arc, LazyLock};
 
@@ -12,12 +11,12 @@ use doorward_json::{Document, Json};
 
 use super::Evaluation;
 use super::host::PolicyHost;
-use super::reads::{Obstacle, Reads};
-use super::report::Found;
+use super::reads::{ReadState, Reads};
+use super::report::RunResult;
 use crate::cluster::{LookupError, Query, Scope};
 use crate::names::NAMESPACE_NAME_LABEL;
 use crate::policy::{ErrorHandling, NotFoundAction, ParamRef};
-use crate::review::Request;
+use crate::review::{Request, Resource};
 use crate::spec::{Consistency, LabelSelector};
 use crate::{Binding, Failure, Fault, FaultKind, Policy};
 
@@ -25,12 +24,11 @@ use crate::{Binding, Failure, Fault, FaultKind, Policy};
 const CONDITIONS_BUDGET: u64 = 2_500_000;
 pub(super) const POLICY_BUDGET: u64 = 10_000_000;
 
-/// Whether a policy applies.
 #[derive(Clone, Copy)]
 pub(super) enum Applies {
     Yes,
-    /// A lookup would tell. If the policy has no objection anyway, nobody needs to know.
-    Perhaps(Unknown),
+    /// It depends on a lookup, which is made only if the policy's result matters.
+    Unknown(Unknown),
 }
 
 /// Why a policy does not apply.
@@ -71,7 +69,7 @@ impl<'p> Evaluation<'p> {
         match self.selects(policy, binding, request).map(|it| (it, self.params(policy, binding))) {
             Ok((applies, Ok(params))) => return (applies, params),
             Ok((applies, Err(failure))) => {
-                let found = Found::only(failure, self.reads).unless_in_doubt(applies, self.reads);
+                let found = RunResult::only(failure, self.reads).if_applicable(applies, self.reads);
                 self.report.add(policy, binding, found);
             }
             Err(mismatch) => self.report.unmatched(policy, mismatch),
@@ -92,9 +90,8 @@ impl<'p> Evaluation<'p> {
         {
             return Err(Mismatch::Exempt);
         }
-        if !(ours.admits(request, self.reads.catalog())
-            && theirs.admits(request, self.reads.catalog()))
-        {
+        let catalog = self.reads.cluster.catalog();
+        if !(ours.admits(request, catalog) && theirs.admits(request, catalog)) {
             return Err(Mismatch::Resources);
         }
         let first = self.selects_namespace(policy, &ours.namespace_selector, request)?;
@@ -118,9 +115,9 @@ impl<'p> Evaluation<'p> {
         } else if selector.keys().all(|key| key == NAMESPACE_NAME_LABEL) {
             (Some(request.namespace), None)
         } else {
-            match self.reads.namespace(request.namespace) {
+            match self.reads.namespace(request.namespace, Consistency::Cached) {
                 Ok(namespace) => (Some(request.namespace), namespace),
-                Err(unknown) => return Ok(Applies::Perhaps(unknown)),
+                Err(unknown) => return Ok(Applies::Unknown(unknown)),
             }
         };
         let labels = namespace.and_then(|namespace| namespace.at(&["metadata", "labels"]));
@@ -138,7 +135,7 @@ impl<'p> Evaluation<'p> {
         policy: &'p Policy,
         binding: &Binding,
     ) -> Result<&'p [Arc<Document>], Failure> {
-        if self.clock.is_up() {
+        if self.clock.should_stop() {
             return Err(out_of_time());
         }
         let (Some(kind), Some(ParamRef { namespace, select, not_found })) =
@@ -158,20 +155,20 @@ impl<'p> Evaluation<'p> {
             assumes,
             consistency: Consistency::Cached,
         };
-        let misconfigured = |message: &dyn Display| {
+        let misconfigured = |message: &str| {
             fault(FaultKind::Binding, "paramRef", format!("failed to configure binding: {message}"))
         };
         match self.reads.objects(&query) {
             Ok([]) if *not_found == NotFoundAction::Deny => Err(misconfigured(
-                &"no params found for policy binding with `Deny` parameterNotFoundAction",
+                "no params found for policy binding with `Deny` parameterNotFoundAction",
             )),
             Ok(objects) => Ok(objects),
-            Err(unknown) => Err(match self.reads.obstructed_by(unknown) {
-                Obstacle::Failed(_, LookupError::WrongScope(Scope::Namespaced)) => misconfigured(
-                    &"cannot use namespaced paramRef in policy binding that matches cluster-scoped resources",
+            Err(unknown) => Err(match self.reads.depend_on(unknown) {
+                ReadState::Failed(_, LookupError::WrongScope(Scope::Namespaced)) => misconfigured(
+                    "cannot use namespaced paramRef in policy binding that matches cluster-scoped resources",
                 ),
-                Obstacle::Failed(_, LookupError::WrongScope(Scope::Cluster)) => misconfigured(
-                    &"paramRef.namespace must not be provided for a cluster-scoped `paramKind`",
+                ReadState::Failed(_, LookupError::WrongScope(Scope::Cluster)) => misconfigured(
+                    "paramRef.namespace must not be provided for a cluster-scoped `paramKind`",
                 ),
                 _ => self.reads.failure(unknown),
             }),
@@ -189,17 +186,8 @@ impl<'p> Evaluation<'p> {
         'p: 'a,
     {
         let (object, entry) = (Cell::new(request.object), Cell::new((Value::Null, Value::Null)));
-        PolicyHost {
-            arena,
-            policy,
-            request,
-            reads: self.reads,
-            clock: self.clock,
-            params,
-            object,
-            entry,
-            in_conditions: Cell::new(false),
-        }
+        let (reads, clock, in_conditions) = (self.reads, self.clock, Cell::new(false));
+        PolicyHost { arena, policy, request, reads, clock, params, object, entry, in_conditions }
     }
 }
 
@@ -208,8 +196,8 @@ impl<'a> PolicyHost<'a> {
     pub(super) fn run(
         &self,
         mut applies: Applies,
-        body: impl FnOnce() -> Found,
-    ) -> Result<Found, Mismatch> {
+        body: impl FnOnce() -> RunResult,
+    ) -> Result<RunResult, Mismatch> {
         let mut failures = Vec::new();
         if !self.policy.conditions.is_empty() {
             self.in_conditions.set(true);
@@ -218,7 +206,7 @@ impl<'a> PolicyHost<'a> {
                 match self.test(&mut evaluator, program) {
                     Ok(true) => {}
                     Ok(false) => return Err(Mismatch::Condition(index)),
-                    Err(Error::Unknown(unknown)) => applies = Applies::Perhaps(unknown),
+                    Err(Error::Unknown(unknown)) => applies = Applies::Unknown(unknown),
                     Err(error) => {
                         failures.push(self.failure(error, program, "matchConditions", index))
                     }
@@ -230,8 +218,8 @@ impl<'a> PolicyHost<'a> {
             ErrorHandling::FirstIsFault => failures.into_iter().next(),
             ErrorHandling::EachIsViolation => joined(failures),
         };
-        let found = failure.map_or_else(body, |failure| Found::only(failure, self.reads));
-        Ok(found.unless_in_doubt(applies, self.reads))
+        let found = failure.map_or_else(body, |failure| RunResult::only(failure, self.reads));
+        Ok(found.if_applicable(applies, self.reads))
     }
 
     /// Evaluates an expression that must be true or false.
@@ -248,7 +236,7 @@ impl<'a> PolicyHost<'a> {
         Error::wrong_result(self.arena, expected, value)
     }
 
-    /// What it means that entry `index` of the spec's list `list` gave no value.
+    /// The failure for an error in entry `index` of the spec's `list`.
     pub(super) fn failure(
         &self,
         error: Error<'_>,
@@ -272,9 +260,9 @@ impl<'a> PolicyHost<'a> {
 }
 
 impl Reads<'_> {
-    /// What it means that a result depends on `unknown`. It never means that an object is absent.
+    /// The failure of a result that depends on `unknown`. It never means that an object is absent.
     pub(super) fn failure(&self, unknown: Unknown) -> Failure {
-        let Obstacle::Failed(need, error) = self.obstructed_by(unknown) else {
+        let ReadState::Failed(need, error) = self.depend_on(unknown) else {
             // Nobody sees this: the evaluation is run again once the read is made.
             return Failure::Unavailable(String::new());
         };
@@ -301,9 +289,10 @@ fn joined(failures: Vec<Failure>) -> Option<Failure> {
     if let Failure::Fault(Fault { message, .. }) = &mut first {
         let mut all = vec![message.clone()];
         for failure in failures {
-            match failure {
-                Failure::Fault(fault) if !all.contains(&fault.message) => all.push(fault.message),
-                _ => {}
+            if let Failure::Fault(fault) = failure
+                && !all.contains(&fault.message)
+            {
+                all.push(fault.message);
             }
         }
         if all.len() > 1 {
@@ -319,16 +308,15 @@ fn out_of_time() -> Failure {
 
 /// kube-apiserver never shows its policies the policies themselves, nor the reviews.
 fn is_policy_or_review(request: &Request<'_>) -> bool {
-    match request.resource.group {
-        "admissionregistration.k8s.io" => request.resource.resource.contains("admissionpolic"),
-        "authentication.k8s.io" | "authorization.k8s.io" => {
-            request.resource.resource.ends_with("reviews")
-        }
+    let Resource { group, resource, .. } = request.resource;
+    match group {
+        "admissionregistration.k8s.io" => resource.contains("admissionpolic"),
+        "authentication.k8s.io" | "authorization.k8s.io" => resource.ends_with("reviews"),
         _ => false,
     }
 }
 
-/// An arena for one policy after another.
+/// Empties the arena for the next policy.
 pub(super) fn recycle(arena: &mut Bump) {
     // A reset keeps the last chunk, which would count against the next policy's memory limit.
     const KEPT_BYTES: usize = 1 << 20;

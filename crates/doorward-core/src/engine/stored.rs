@@ -5,7 +5,7 @@ use doorward_json::{Edit, Json};
 use doorward_schema::{FieldError, Problem, Schema};
 
 use super::host::PolicyHost;
-use super::reads::Obstacle;
+use super::reads::ReadState;
 use crate::cluster::{LookupError, Origin};
 use crate::kind::join_api_version;
 use crate::storage::{Write, ignores_status};
@@ -14,7 +14,7 @@ use crate::{KindRef, Operation};
 /// The schema that a cluster has for a kind.
 pub(super) struct ClusterSchema {
     pub(super) schema: Schema,
-    /// Set if this is only a stand-in, which may lack fields. No policy is then blamed for one.
+    /// Set if this is the built-in fallback, in which a missing field is not the policy's fault.
     pub(super) failed_read: Option<Unknown>,
 }
 
@@ -22,23 +22,23 @@ impl PolicyHost<'_> {
     /// The schema that is known without asking the cluster.
     pub(super) fn known_schema(&self) -> Option<Schema> {
         let (group, version, kind) = self.request.kind();
-        self.reads.catalog().schema(group, version, kind)
+        self.reads.cluster.catalog().schema(group, version, kind)
     }
 
     pub(super) fn built_in_schema(&self) -> Option<Schema> {
         self.known_schema().filter(Schema::is_go_struct)
     }
 
-    /// An outage of OpenAPI must not stop pods from being created, so the built-in table stands in.
+    /// An outage of OpenAPI must not stop pods from being created, so the built-in table is the fallback.
     pub(super) fn cluster_schema(&self) -> Result<ClusterSchema, Unknown> {
         let (group, version, kind) = self.request.kind();
-        let unknown = match self.reads.schema(KindRef::new(&join_api_version(group, version), kind))
-        {
+        let kind = KindRef::new(&join_api_version(group, version), kind);
+        let unknown = match self.reads.schema(kind) {
             Ok(schema) => return Ok(ClusterSchema { schema, failed_read: None }),
             Err(unknown) => unknown,
         };
-        match (self.reads.obstacle(unknown), self.built_in_schema()) {
-            (Obstacle::Failed(..), Some(schema)) => {
+        match (self.reads.state(unknown), self.built_in_schema()) {
+            (ReadState::Failed(..), Some(schema)) => {
                 Ok(ClusterSchema { schema, failed_read: Some(unknown) })
             }
             _ => Err(unknown),
@@ -57,9 +57,9 @@ impl PolicyHost<'_> {
         let ignores_status = self.request.subresource.is_empty()
             && edit.changes("status")
             && (schema.has_status_subresource()
-                || ignores_status(self.reads.catalog(), self.request.kind(), is_update));
-        match (Write { schema: &schema, is_update, ignores_status }.check(edit).err(), failed_read)
-        {
+                || ignores_status(self.reads.cluster.catalog(), self.request.kind(), is_update));
+        let write = Write { schema: &schema, is_update, ignores_status };
+        match (write.check(edit).err(), failed_read) {
             (Some(FieldError { problem: Problem::Unknown, .. }), Some(unknown)) => Err(unknown),
             (error, _) => Ok(error),
         }
@@ -68,7 +68,7 @@ impl PolicyHost<'_> {
     /// With no cluster to ask, a field that the built-in table lacks may be a newer one.
     pub(super) fn may_be_newer(&self, error: &FieldError) -> bool {
         error.problem == Problem::Unknown
-            && self.reads.origin() != Origin::ApiServer
+            && self.reads.cluster.origin() != Origin::ApiServer
             && self.built_in_schema().is_some()
     }
 
@@ -81,8 +81,8 @@ impl PolicyHost<'_> {
         if edit.changes_only("metadata") {
             return Ok(fallback());
         }
-        self.cluster_schema().or_else(|unknown| match self.reads.obstacle(unknown) {
-            Obstacle::Failed(_, LookupError::NoSchema) => Ok(fallback()),
+        self.cluster_schema().or_else(|unknown| match self.reads.state(unknown) {
+            ReadState::Failed(_, LookupError::NoSchema) => Ok(fallback()),
             _ => Err(unknown),
         })
     }

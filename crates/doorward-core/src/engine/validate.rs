@@ -5,7 +5,7 @@ use doorward_cel::{Error, Evaluator, Program, Value, Variable};
 
 use super::Evaluation;
 use super::host::PolicyHost;
-use super::report::{Failed, Found};
+use super::report::{Failed, RunResult};
 use super::run::{POLICY_BUDGET, recycle};
 use crate::policy::{Check, ErrorHandling, Validation};
 use crate::spec::Reason;
@@ -26,11 +26,8 @@ impl<'p> Evaluation<'p> {
         self.report.finish(None)
     }
 
-    fn validate_with(
-        &mut self,
-        BoundPolicy { policy, bindings }: &'p BoundPolicy,
-        arena: &mut Bump,
-    ) {
+    fn validate_with(&mut self, bound: &'p BoundPolicy, arena: &mut Bump) {
+        let BoundPolicy { policy, bindings } = bound;
         let named = self.named.filter(|_| policy.semantics.names_deleted_objects);
         let (request, detail) = (named.unwrap_or(self.request), self.report.detail);
         for binding in bindings {
@@ -56,7 +53,7 @@ impl<'p> Evaluation<'p> {
 struct Validator<'a, 'h> {
     host: &'h PolicyHost<'a>,
     evaluator: Evaluator<'a, 'h>,
-    found: Found,
+    found: RunResult,
     /// Whether the running validation has failed, even if that is not reported.
     has_failed: bool,
 }
@@ -70,10 +67,10 @@ impl<'a> PolicyHost<'a> {
         variables: &'a [Variable],
         validations: &'a [Validation],
         detail: Detail,
-    ) -> Found {
+    ) -> RunResult {
         let evaluator = Evaluator::new(self.arena, self, variables, POLICY_BUDGET);
         let mut validator =
-            Validator { host: self, evaluator, found: Found::default(), has_failed: false };
+            Validator { host: self, evaluator, found: RunResult::default(), has_failed: false };
         for (index, validation) in validations.iter().enumerate() {
             if validator.validation(index, validation).is_err() {
                 return validator.found;
@@ -90,26 +87,23 @@ impl<'a> PolicyHost<'a> {
 impl<'a> Validator<'a, '_> {
     fn validation(&mut self, index: usize, validation: &'a Validation) -> Result<(), Stop> {
         let Some(for_each) = &validation.for_each else { return self.check(index, validation) };
-        let entries = self.evaluator.eval(for_each).and_then(|entries| {
-            match (entries.as_list(), entries.as_map()) {
-                (None, None) => Err(self.host.wrong_type(entries, "list or a map")),
-                collection => Ok(collection),
-            }
-        });
-        match entries {
-            Ok((list, map)) => {
-                let numbered =
-                    list.into_iter().flat_map(|list| (0..).map(Value::Int).zip(list.iter()));
-                numbered.chain(map.into_iter().flat_map(|map| map.iter())).try_for_each(|entry| {
-                    self.host.entry.set(entry);
-                    self.check(index, validation)
-                })
-            }
-            Err(error) => self.fail(error, for_each, "validations", index),
+        let entries = match self.evaluator.eval(for_each) {
+            Ok(entries) => entries,
+            Err(error) => return self.fail(error, for_each, "validations", index),
+        };
+        let (list, map) = (entries.as_list(), entries.as_map());
+        if list.is_none() && map.is_none() {
+            let error = self.host.wrong_type(entries, "list or a map");
+            return self.fail(error, for_each, "validations", index);
         }
+        let numbered = list.into_iter().flat_map(|list| (0..).map(Value::Int).zip(list.iter()));
+        numbered.chain(map.into_iter().flat_map(|map| map.iter())).try_for_each(|entry| {
+            self.host.entry.set(entry);
+            self.check(index, validation)
+        })
     }
 
-    /// Reports the first check that is broken. One that cannot tell does not hide a later one.
+    /// Reports the first check that is broken. One that errors does not hide a later one.
     fn check(&mut self, index: usize, validation: &'a Validation) -> Result<(), Stop> {
         for check in &validation.checks {
             match self.host.test(&mut self.evaluator, &check.expression) {
@@ -118,11 +112,8 @@ impl<'a> Validator<'a, '_> {
                     // What the message reads has no bearing on the verdict.
                     let read_cache = self.host.reads.read_cache();
                     let failure = Failure::Violation(self.violation(check, validation.reason));
-                    self.found.failures.push(Failed {
-                        failure,
-                        validation: Some(index),
-                        read_cache,
-                    });
+                    let failed = Failed { failure, validation: Some(index), read_cache };
+                    self.found.failures.push(failed);
                     self.has_failed = true;
                     return (self.found.failures.len() < MAX_FAILURES).then_some(()).ok_or(Stop);
                 }
@@ -132,7 +123,6 @@ impl<'a> Validator<'a, '_> {
         Ok(())
     }
 
-    /// Reports that entry `index` of the spec's list `list` gave no value.
     fn fail(
         &mut self,
         error: Error<'_>,
@@ -153,10 +143,9 @@ impl<'a> Validator<'a, '_> {
         } else if self.found.failures.len() < limit {
             self.found.failures.push(failed);
         }
-        if matches!(error, Error::BudgetExhausted | Error::Interrupted) {
-            Err(Stop)
-        } else {
-            Ok(())
+        match error {
+            Error::BudgetExhausted | Error::Interrupted => Err(Stop),
+            _ => Ok(()),
         }
     }
 
@@ -165,7 +154,7 @@ impl<'a> Validator<'a, '_> {
         // A lookup that is only pending is worth waiting for, for the sake of a good message.
         let note = |error: Error<'_>| {
             if let Error::Unknown(unknown) = error {
-                reads.obstructed_by(unknown);
+                reads.depend_on(unknown);
             }
         };
         let message = check.message.as_ref();

@@ -33,7 +33,6 @@ pub(crate) struct FrontEnd {
     pub(crate) lower: fn(&Manifest) -> Result<Lowered, Diagnostic>,
 }
 
-/// What a front end makes of a manifest.
 #[derive(Clone)]
 pub(crate) enum Lowered {
     /// A policy, with the binding that it implies, if it does.

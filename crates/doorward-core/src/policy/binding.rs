@@ -1,4 +1,4 @@
-//! What puts a policy in force.
+//! Compiled policy bindings.
 
 use std::sync::Arc;
 
@@ -12,7 +12,7 @@ use crate::spec::{MatchResources, ValidationAction};
 pub struct Binding {
     /// The binding's name, which is empty if the policy implies it.
     pub name: Arc<str>,
-    /// Tells it from namesakes of other formats in a webhook's path, as `vap` does.
+    /// Tells bindings of different formats apart in a webhook's path, such as `vap`.
     pub tag: &'static str,
     /// How it narrows the policy's `matchConstraints`.
     pub resources: MatchResources,
@@ -31,7 +31,7 @@ pub(crate) struct ParamRef {
     pub(crate) not_found: NotFoundAction,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Default, PartialEq, Deserialize)]
 pub(crate) enum NotFoundAction {
     Allow,
     #[default]

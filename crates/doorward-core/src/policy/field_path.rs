@@ -3,19 +3,19 @@
 use doorward_cel::{CompileError, Error, Evaluator, Program, Scope, Value};
 
 /// Longer than any label key, and short enough that a huge value cannot bloat the reply.
-const MAX_HOLE_CHARS: usize = 512;
+const MAX_VALUE_CHARS: usize = 512;
 
 /// A compiled `fieldPath`.
 #[derive(Clone)]
 pub struct FieldTemplate {
     /// Each expression with the text before it.
-    holes: Vec<(String, Program)>,
+    parts: Vec<(String, Program)>,
     tail: String,
 }
 
 impl FieldTemplate {
     pub(crate) fn compile(template: &str, scope: &Scope<'_>) -> Result<Self, CompileError> {
-        let (mut holes, mut rest) = (Vec::new(), template);
+        let (mut parts, mut rest) = (Vec::new(), template);
         while let Some((text, after)) = rest.split_once('{') {
             let start = template.len() - after.len();
             let (source, tail) = after.split_once('}').ok_or_else(|| CompileError {
@@ -27,28 +27,28 @@ impl FieldTemplate {
                 span: start + error.span.start..start + error.span.end,
                 ..error
             };
-            holes.push((text.to_owned(), Program::compile(source, scope).map_err(in_template)?));
+            parts.push((text.to_owned(), Program::compile(source, scope).map_err(in_template)?));
             rest = tail;
         }
-        Ok(Self { holes, tail: rest.to_owned() })
+        Ok(Self { parts, tail: rest.to_owned() })
     }
 
     pub(super) fn programs(&self) -> impl Iterator<Item = &Program> {
-        self.holes.iter().map(|(_, program)| program)
+        self.parts.iter().map(|(_, program)| program)
     }
 
-    /// A hole that cannot be filled shows as `?`, since the denial stands without it.
+    /// An expression that fails shows as `?`, since the denial stands without it.
     pub(crate) fn fill<'a>(
         &'a self,
         evaluator: &mut Evaluator<'a, '_>,
         mut on_error: impl FnMut(Error<'a>),
     ) -> String {
         let mut path = String::new();
-        for (text, program) in &self.holes {
+        for (text, program) in &self.parts {
             path.push_str(text);
             match evaluator.eval(program).map_err(&mut on_error) {
                 Ok(Value::Int(number)) => path.push_str(&number.to_string()),
-                Ok(Value::String(text)) => path.extend(text.chars().take(MAX_HOLE_CHARS)),
+                Ok(Value::String(text)) => path.extend(text.chars().take(MAX_VALUE_CHARS)),
                 _ => path.push('?'),
             }
         }

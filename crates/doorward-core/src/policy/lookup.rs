@@ -54,7 +54,7 @@ pub(crate) fn namespace_labels() -> CacheSpec {
     namespaces(metadata(&["name", "labels"]))
 }
 
-/// What tells whether a namespace is being deleted. It is read seldom, and then live.
+/// The fields that show a namespace is being deleted. They are read seldom, and then live.
 pub(crate) fn namespace_deletion() -> CacheSpec {
     CacheSpec { cached: false, ..namespaces(metadata(&["name", "deletionTimestamp"])) }
 }

@@ -30,7 +30,7 @@ use crate::{KindRef, Phase};
 #[expect(missing_docs, reason = "the fields are those of `PolicySpec`, with defaults filled in")]
 pub struct Policy {
     pub name: Arc<str>,
-    /// The manifest's kind. It only tells namesakes apart.
+    /// The manifest's kind. It only tells policies of the same name apart.
     pub(crate) kind: &'static str,
     pub semantics: &'static Semantics,
     pub constraints: MatchResources,
@@ -68,7 +68,7 @@ pub struct Validation {
 pub struct Check {
     /// The expression.
     pub expression: Program,
-    /// The field to blame.
+    /// The `fieldPath`.
     pub field: Option<FieldTemplate>,
     /// The `messageExpression`.
     pub message: Option<Program>,

@@ -3,7 +3,7 @@
 use crate::spec::Reason;
 use crate::{Cause, Fault, Request, Status, Violation};
 
-/// How a policy is matched, evaluated and answered for.
+/// How a policy is matched, evaluated and reported.
 pub struct Semantics {
     /// Whether an update that only removes finalizers from a terminating object is exempt.
     pub exempts_finalizer_removal: bool,
@@ -13,7 +13,7 @@ pub struct Semantics {
     pub webhook_only: Option<&'static str>,
     /// Whether admission policies, their bindings, and token and access reviews are exempt.
     pub(crate) exempts_policies_and_reviews: bool,
-    /// Whether the name label of a Namespace whose name is yet to be generated is believed.
+    /// Whether the name label of a Namespace whose name is yet to be generated is trusted.
     pub(crate) trusts_name_label: bool,
     /// Whether selectors see the changes of the mutations that ran before.
     pub(crate) matches_mutated_object: bool,
@@ -42,7 +42,7 @@ pub(crate) enum Patching {
 pub(crate) enum ErrorHandling {
     /// The first is a fault of the policy. It refuses the request, or fails open with a warning.
     FirstIsFault,
-    /// Each counts as a failed validation under `Fail`, and is dropped in silence under `Ignore`.
+    /// Each counts as a failed validation under `Fail`, and is dropped silently under `Ignore`.
     EachIsViolation,
 }
 

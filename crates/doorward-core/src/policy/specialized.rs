@@ -22,8 +22,7 @@ pub(crate) struct Specialized {
 }
 
 /// For each object, the version that was used last.
-#[derive(Default)]
-pub(crate) struct Specializations([ArcSwapOption<Specialized>; MAX_OBJECTS]);
+pub(crate) type Specializations = [ArcSwapOption<Specialized>; MAX_OBJECTS];
 
 impl Policy {
     /// The validations for this very version of `params`, if it pays to have them.
@@ -31,11 +30,11 @@ impl Policy {
         if self.param_kind.is_none() || params.heap_size() > MAX_OBJECT_BYTES {
             return Guard::default();
         }
-        for slot in &self.specializations.0 {
+        for slot in &self.specializations {
             let held = slot.load();
             match held.as_deref() {
-                Some(held_for) if Arc::ptr_eq(&held_for.params, params) => return held,
-                Some(held_for) if identity(&held_for.params) != identity(params) => {}
+                Some(specialized) if Arc::ptr_eq(&specialized.params, params) => return held,
+                Some(specialized) if identity(&specialized.params) != identity(params) => {}
                 _ => {
                     let new = Some(Arc::new(self.specialize(params)));
                     slot.store(new.clone());

@@ -1,8 +1,9 @@
 //! Recognises the update that lets a deletion finish.
 
 use doorward_json::Json;
+use foldhash::HashSet;
 
-use super::{Operation, Request};
+use super::{Operation, Request, entries, member};
 
 /// The API server rewrites these on any update.
 const BOOKKEEPING: [&str; 3] = ["generation", "managedFields", "resourceVersion"];
@@ -17,36 +18,25 @@ impl Request<'_> {
             return false;
         }
         // A Namespace has finalizers of its own in `spec`.
-        let holders: &[&str] =
+        let parents: &[&str] =
             if self.is_about_a_namespace() { &["metadata", "spec"] } else { &["metadata"] };
         let mut removed = false;
-        for &holder in holders {
-            let (before, after) =
-                (old.items_at(&[holder, "finalizers"]), new.items_at(&[holder, "finalizers"]));
-            let before: foldhash::HashSet<Json<'_>> = before.collect();
-            let after: foldhash::HashSet<Json<'_>> = after.collect();
+        for &parent in parents {
+            let [before, after]: [HashSet<_>; 2] =
+                [old, new].map(|object| object.items_at(&[parent, "finalizers"]).collect());
             let skipped = |key: &str| key == "finalizers" || BOOKKEEPING.contains(&key);
-            if !after.is_subset(&before) || !same_but_for(old.get(holder), new.get(holder), skipped)
+            if !after.is_subset(&before)
+                || !equal_except(member(old, parent), member(new, parent), skipped)
             {
                 return false;
             }
             removed |= after.len() < before.len();
         }
-        removed && same_but_for(Some(old), Some(new), |key| holders.contains(&key))
+        removed && equal_except(old, new, |key| parents.contains(&key))
     }
 }
 
-fn same_but_for<'a>(
-    old: Option<Json<'a>>,
-    new: Option<Json<'a>>,
-    skipped: impl Fn(&str) -> bool,
-) -> bool {
-    let members = |object: Option<Json<'a>>| {
-        object
-            .and_then(Json::as_object)
-            .into_iter()
-            .flat_map(|object| object.iter())
-            .filter(|(key, _)| !skipped(key))
-    };
+fn equal_except<'a>(old: Json<'a>, new: Json<'a>, skipped: impl Fn(&str) -> bool) -> bool {
+    let members = |object| entries(object).filter(|(key, _)| !skipped(key));
     members(old).eq(members(new))
 }

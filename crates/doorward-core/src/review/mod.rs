@@ -1,4 +1,4 @@
-//! The question that the API server asks.
+//! The `AdmissionReview` that the API server sends.
 
 mod finalizers;
 mod offline;
@@ -82,28 +82,21 @@ impl Review {
         };
         let root = document.root();
         require(root.text_at(&["kind"]) == "AdmissionReview", "kind", "\"AdmissionReview\"")?;
-        let known_version = matches!(
-            root.text_at(&["apiVersion"]),
-            "admission.k8s.io/v1" | "admission.k8s.io/v1beta1"
-        );
+        let version = root.text_at(&["apiVersion"]);
+        let known_version = matches!(version, "admission.k8s.io/v1" | "admission.k8s.io/v1beta1");
         require(known_version, "apiVersion", "\"admission.k8s.io/v1\"")?;
         let request = member(root, "request");
         require(request.as_object().is_some(), "request", "an object")?;
         require(!request.text_at(&["uid"]).is_empty(), "request.uid", "a string")?;
-        require(
-            !request.text_at(&["resource", "resource"]).is_empty(),
-            "request.resource.resource",
-            "a string",
-        )?;
+        let resource = request.text_at(&["resource", "resource"]);
+        require(!resource.is_empty(), "request.resource.resource", "a string")?;
         for (key, field) in [("object", "request.object"), ("oldObject", "request.oldObject")] {
             let object = member(request, key);
             require(object.is_null() || object.as_object().is_some(), field, "an object or null")?;
         }
-        let operation =
-            Operation::named(request.text_at(&["operation"])).ok_or(ReviewError::Field {
-                field: "request.operation",
-                expected: "CREATE, UPDATE, DELETE or CONNECT",
-            })?;
+        let (field, expected) = ("request.operation", "CREATE, UPDATE, DELETE or CONNECT");
+        let operation = Operation::named(request.text_at(&["operation"]));
+        let operation = operation.ok_or(ReviewError::Field { field, expected })?;
         Ok(Self { document, operation })
     }
 
@@ -121,14 +114,12 @@ impl Review {
     pub fn request(&self) -> Request<'_> {
         let json = member(self.document.root(), "request");
         let (resource, name) = (Resource::read(member(json, "resource")), json.text_at(&["name"]));
+        let requested = json.get("requestResource").filter(|json| !json.is_null());
         Request {
             json,
             operation: self.operation,
             resource,
-            requested: json
-                .get("requestResource")
-                .filter(|json| !json.is_null())
-                .map_or(resource, Resource::read),
+            requested: requested.map_or(resource, Resource::read),
             subresource: json.text_at(&["subResource"]),
             namespace: json.text_at(&["namespace"]),
             name,
@@ -141,9 +132,7 @@ impl Review {
     /// The same review of another object, as validation sees it after mutation.
     pub fn with_object(&self, object: Json<'_>) -> Result<Self, LimitError> {
         let mut review = Draft::from(self.document.root());
-        if let Some(request) =
-            review.members().and_then(|review| review.get_mut("request")?.members())
-        {
+        if let Some(request) = review.members().and_then(|it| it.get_mut("request")?.members()) {
             request.insert("object".into(), object.into());
         }
         Ok(Self { document: review.freeze()?, operation: self.operation })
@@ -152,6 +141,10 @@ impl Review {
 
 pub(crate) fn member<'a>(object: Json<'a>, key: &str) -> Json<'a> {
     object.get(key).unwrap_or_else(|| Json::null())
+}
+
+pub(crate) fn entries(object: Json<'_>) -> impl Iterator<Item = (&str, Json<'_>)> {
+    object.as_object().into_iter().flat_map(|object| object.iter())
 }
 
 /// The parts of a [`Review`] that matching needs. An absent string is empty.
@@ -218,8 +211,7 @@ impl<'a> Request<'a> {
         let strings = |list: Json<'_>| {
             list.items_at(&[]).filter_map(Json::as_str).map(str::to_owned).collect()
         };
-        let extra =
-            user.get("extra").and_then(Json::as_object).into_iter().flat_map(|extra| extra.iter());
+        let extra = entries(member(user, "extra"));
         User {
             username: user.text_at(&["username"]).to_owned(),
             uid: user.text_at(&["uid"]).to_owned(),
@@ -251,10 +243,7 @@ pub struct Resource<'a> {
 
 impl<'a> Resource<'a> {
     fn read(json: Json<'a>) -> Self {
-        Self {
-            group: json.text_at(&["group"]),
-            version: json.text_at(&["version"]),
-            resource: json.text_at(&["resource"]),
-        }
+        let text = |key| json.text_at(&[key]);
+        Self { group: text("group"), version: text("version"), resource: text("resource") }
     }
 }

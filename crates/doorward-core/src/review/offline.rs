@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use doorward_json::{Document, Draft, LimitError};
-use doorward_schema::{Catalog, guess_plural};
+use doorward_schema::{Catalog, Kind, guess_plural};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
@@ -64,29 +64,24 @@ impl Default for User {
 
 impl User {
     pub(crate) fn service_account(namespace: &str, name: &str) -> Self {
-        Self {
-            username: format!("system:serviceaccount:{namespace}:{name}"),
-            uid: String::new(),
-            groups: vec![
-                "system:serviceaccounts".to_owned(),
-                format!("system:serviceaccounts:{namespace}"),
-            ],
-            extra: BTreeMap::new(),
-        }
+        let username = format!("system:serviceaccount:{namespace}:{name}");
+        let groups = vec![
+            "system:serviceaccounts".to_owned(),
+            format!("system:serviceaccounts:{namespace}"),
+        ];
+        Self { username, uid: String::new(), groups, extra: BTreeMap::new() }
     }
 
     /// The user that `kubectl --as` and `--as-group` give, with the groups that the API server adds.
     pub fn impersonated(username: String, mut groups: Vec<String>) -> Self {
-        let account = username
-            .strip_prefix("system:serviceaccount:")
-            .and_then(|account| account.split_once(':'));
+        let account = username.strip_prefix("system:serviceaccount:");
+        let account = account.and_then(|account| account.split_once(':'));
         if let Some((namespace, name)) = account.filter(|_| groups.is_empty()) {
             groups = Self::service_account(namespace, name).groups;
         }
-        let everyone = if username == "system:anonymous" {
-            "system:unauthenticated"
-        } else {
-            "system:authenticated"
+        let everyone = match username.as_str() {
+            "system:anonymous" => "system:unauthenticated",
+            _ => "system:authenticated",
         };
         if !groups.iter().any(|group| group == everyone) {
             groups.push(everyone.to_owned());
@@ -126,14 +121,6 @@ fn without_nulls(review: &Document, catalog: &Catalog) -> Result<Document, Limit
     draft.freeze()
 }
 
-/// The resource that a request goes to.
-struct Endpoint {
-    group: String,
-    version: String,
-    plural: String,
-    namespaced: bool,
-}
-
 impl OfflineRequest {
     /// Builds the review. As in a cluster, a namespaced object is put in a namespace, and null fields
     /// are dropped. Nothing is defaulted.
@@ -149,26 +136,24 @@ impl OfflineRequest {
         }
         let (name, namespace) = (metadata("name").or(self.name.clone()), metadata("namespace"));
         let (group, version) = split_api_version(&api_version);
-        let endpoint = self.endpoint(catalog, group, version, &kind)?.unwrap_or_else(|| Endpoint {
-            group: group.to_owned(),
-            version: version.to_owned(),
-            plural: guess_plural(&kind),
-            namespaced: namespace.is_some() || self.namespace.is_some(),
-        });
-        let namespace = endpoint
-            .namespaced
-            .then(|| namespace.or(self.namespace.take()).unwrap_or_else(|| "default".into()));
+        let known = self.resource_kind(catalog, group, version, &kind)?;
+        let (resource_group, resource_version, plural) = match known {
+            Some(known) => (&*known.group, &*known.version, known.plural.clone()),
+            None => (group, version, guess_plural(&kind)),
+        };
+        let namespace = namespace.or(self.namespace.take());
+        let is_namespaced = known.map_or(namespace.is_some(), |known| known.namespaced);
+        let namespace = is_namespaced.then(|| namespace.unwrap_or_else(|| "default".into()));
         for object in self.object.iter_mut().chain(&mut self.old_object) {
             if let Some(Value::Object(metadata)) = object.get_mut("metadata") {
                 metadata.remove("namespace");
-                metadata.extend(
-                    namespace.iter().map(|namespace| ("namespace".to_owned(), json!(namespace))),
-                );
+                metadata.extend(namespace.iter().map(|it| ("namespace".to_owned(), json!(it))));
             }
         }
-        let is_namespace = endpoint.group.is_empty() && endpoint.plural == "namespaces";
+        let is_namespace = resource_group.is_empty() && plural == "namespaces";
         let kind = json!({"group": group, "version": version, "kind": kind});
-        let resource = json!({"group": endpoint.group, "version": endpoint.version, "resource": endpoint.plural});
+        let resource =
+            json!({"group": resource_group, "version": resource_version, "resource": plural});
         let mut request = json!({
             "uid": "00000000-0000-0000-0000-000000000000",
             "kind": kind,
@@ -200,35 +185,31 @@ impl OfflineRequest {
 
     /// The object that names the request.
     fn subject(&self) -> Result<&Map<String, Value>, OfflineError> {
-        match (self.operation, &self.object, &self.old_object) {
-            (Operation::Create | Operation::Connect, Some(object), None)
-            | (Operation::Update, Some(object), Some(_))
-            | (Operation::Delete, None, Some(object)) => Ok(object),
-            (Operation::Create | Operation::Connect, ..) => {
-                Err(OfflineError::Objects("a CREATE or CONNECT has `object` and no `oldObject`"))
-            }
-            (Operation::Update, ..) => {
-                Err(OfflineError::Objects("an UPDATE has both `object` and `oldObject`"))
-            }
-            (Operation::Delete, ..) => {
-                Err(OfflineError::Objects("a DELETE has `oldObject` and no `object`"))
-            }
-        }
+        use Operation::{Connect, Create, Delete, Update};
+        let problem = match (self.operation, &self.object, &self.old_object) {
+            (Create | Connect, Some(object), None)
+            | (Update, Some(object), Some(_))
+            | (Delete, None, Some(object)) => return Ok(object),
+            (Create | Connect, ..) => "a CREATE or CONNECT has `object` and no `oldObject`",
+            (Update, ..) => "an UPDATE has both `object` and `oldObject`",
+            (Delete, ..) => "a DELETE has `oldObject` and no `object`",
+        };
+        Err(OfflineError::Objects(problem))
     }
 
-    fn endpoint(
+    /// The catalog's entry for the resource that the request goes to.
+    fn resource_kind<'c>(
         &self,
-        catalog: &Catalog,
+        catalog: &'c Catalog,
         group: &str,
         version: &str,
         kind: &str,
-    ) -> Result<Option<Endpoint>, OfflineError> {
+    ) -> Result<Option<&'c Kind>, OfflineError> {
         let own = catalog.kind(group, version, kind);
-        let found = match (&self.resource, self.sub_resource.as_deref()) {
+        Ok(match (&self.resource, self.sub_resource.as_deref()) {
             (Some(resource), _) => {
                 let (plural, group) = resource.split_once('.').unwrap_or((resource, ""));
-                let named =
-                    |other: &&doorward_schema::Kind| other.plural == plural && other.group == group;
+                let named = |other: &&Kind| other.plural == plural && other.group == group;
                 let found = own.filter(named).or_else(|| catalog.iter().find(named));
                 Some(found.ok_or_else(|| OfflineError::UnknownResource(resource.clone()))?)
             }
@@ -236,9 +217,8 @@ impl OfflineRequest {
                 if own.is_none_or(|own| own.subresource(subresource).is_none()) =>
             {
                 let mut parents = catalog.iter().filter(|parent| {
-                    parent
-                        .subresource(subresource)
-                        .is_some_and(|sub| sub.kind == kind && sub.group == group)
+                    let found = parent.subresource(subresource);
+                    found.is_some_and(|it| it.kind == kind && it.group == group)
                 });
                 match (parents.next(), parents.next()) {
                     (_, Some(_)) => return Err(OfflineError::AmbiguousResource),
@@ -246,13 +226,7 @@ impl OfflineRequest {
                 }
             }
             (None, _) => own,
-        };
-        Ok(found.map(|kind| Endpoint {
-            group: kind.group.to_string(),
-            version: kind.version.to_string(),
-            plural: kind.plural.to_string(),
-            namespaced: kind.namespaced,
-        }))
+        })
     }
 
     fn options(&self) -> Value {

@@ -6,29 +6,24 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// Objects that expressions read with `lookups.NAME.get`, `list` and `by`.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct LookupSpec {
     /// The name under `lookups`.
     pub name: String,
     /// The API version of the objects.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub api_version: Option<String>,
     /// The kind of the objects.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub kind: Option<String>,
     /// Several kinds to read as one, in place of `apiVersion` and `kind`.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub kinds: Option<Vec<KindSpec>>,
     /// A CEL expression over `params` for a list of `{apiVersion, kind}`, which is added to `kinds`.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub kinds_from: Option<String>,
     /// Whether the watch cache may answer. The default is Cached.
     #[serde(default)]
     pub consistency: Consistency,
     /// If given, only these fields are kept, with the name, namespace, uid and labels. Reading another
     /// is an error. A Secret's data is kept only if it is named here.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fields: Option<Vec<String>>,
     /// CEL expressions over `object` for lists of strings: the keys under which `by` finds the object.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
@@ -36,7 +31,7 @@ pub struct LookupSpec {
 }
 
 /// A kind of object.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct KindSpec {
     /// The API version, such as `v1` or `apps/v1`.

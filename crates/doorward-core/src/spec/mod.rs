@@ -24,7 +24,7 @@ pub const API_VERSION: &str = "doorward.dev/v1alpha1";
 pub const DEFAULT_TIMEOUT_SECONDS: u8 = 3;
 
 /// A rule for admitting objects, which may depend on other objects.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct PolicySpec {
     /// Which requests the policy applies to.
@@ -37,13 +37,11 @@ pub struct PolicySpec {
     #[serde(default)]
     pub failure_policy: FailurePolicy,
     /// What a failed validation leads to. The default is [Deny].
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub validation_actions: Option<Vec<ValidationAction>>,
     /// Where the policy runs. The default is Auto.
     #[serde(default)]
     pub placement: Placement,
     /// How long the API server waits for the webhook, from 1 to 30 seconds. The default is 3.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 1, max = 30))]
     pub timeout_seconds: Option<u8>,
     /// Whether the policy also applies to what a cluster needs to stay up: kube-system,
@@ -51,27 +49,25 @@ pub struct PolicySpec {
     #[serde(default)]
     pub include_lifelines: bool,
     /// Any JSON, which expressions read as `params`.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub params: Option<Value>,
     /// The kind of a Kubernetes policy's parameters. An `AdmissionPolicy` has none.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(skip)]
     pub param_kind: Option<KindSpec>,
     /// The other objects that expressions read, as `lookups.NAME`.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[serde(default)]
     pub lookups: Vec<LookupSpec>,
     /// Named expressions, read as `variables.NAME`. Each is evaluated when first needed, and may read
     /// those before it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub variables: Vec<NamedExpression>,
     /// What must be true of the final object.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[serde(default)]
     pub validations: Vec<ValidationSpec>,
     /// Values for the request's audit event.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[serde(default)]
     pub audit_annotations: Vec<AuditAnnotationSpec>,
     /// Changes to the object, made in order.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[serde(default)]
     pub mutations: Vec<MutationSpec>,
     /// Whether the mutations run once more after a later change to the object. The default is Never.
     #[serde(default)]
@@ -89,31 +85,26 @@ pub struct NamedExpression {
 }
 
 /// One thing that must be true.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct ValidationSpec {
     /// What results and logs call this rule. It is unique in the policy. The default is the rule's
     /// position, from 0.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
     /// A CEL expression that is true for a valid object.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub expression: String,
     /// Several rules in place of `expression`, each with its own field and message. They are tried in
     /// order, and only the first that is broken is reported; under `forEach`, the first for each entry.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[serde(default)]
     pub checks: Vec<CheckSpec>,
     /// A CEL list or map. The validation runs for each entry, with `item` and `index` bound.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub for_each: Option<String>,
     /// The field to blame. Braces hold a CEL expression, as in `spec.ports[{index}].name`.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub field_path: Option<String>,
     /// What to tell the user.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
     /// A CEL expression for what to tell the user. If it fails, `message` is used.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub message_expression: Option<String>,
     /// The reason, and so the HTTP code, of the denial. The default is Invalid.
     #[serde(default)]
@@ -121,24 +112,21 @@ pub struct ValidationSpec {
 }
 
 /// One of a validation's `checks`.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct CheckSpec {
     /// A CEL expression that is true for a valid object.
     pub expression: String,
     /// The field to blame. Braces hold a CEL expression.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub field_path: Option<String>,
     /// What to tell the user.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
     /// A CEL expression for what to tell the user. If it fails, `message` is used.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub message_expression: Option<String>,
 }
 
 /// A value for the audit event.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct AuditAnnotationSpec {
     /// The annotation's key, which is unique in the policy.
@@ -148,21 +136,19 @@ pub struct AuditAnnotationSpec {
 }
 
 /// One change to the object.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct MutationSpec {
     /// Which of the other two fields is set.
     pub patch_type: PatchType,
     /// A CEL list of `JSONPatch{}` operations.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub json_patch: Option<ExpressionSpec>,
     /// A CEL `Object{}` to merge in, as server-side apply would.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub apply_configuration: Option<ExpressionSpec>,
 }
 
 /// A CEL expression.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ExpressionSpec {
     /// The CEL expression.
@@ -180,20 +166,7 @@ pub enum PatchType {
 }
 
 /// What happens when a policy cannot decide.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    Default,
-    PartialEq,
-    Eq,
-    Hash,
-    PartialOrd,
-    Ord,
-    Serialize,
-    Deserialize,
-    JsonSchema,
-)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum FailurePolicy {
     /// The request is refused.
     #[default]
@@ -227,20 +200,7 @@ pub enum Placement {
 }
 
 /// Whether mutations run again.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    Default,
-    PartialEq,
-    Eq,
-    Hash,
-    PartialOrd,
-    Ord,
-    Serialize,
-    Deserialize,
-    JsonSchema,
-)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum ReinvocationPolicy {
     /// They run once.
     #[default]

@@ -3,6 +3,7 @@
 //! They are written out into the spec at load, so a compiled policy has none.
 
 use std::collections::BTreeSet;
+use std::fmt::Display;
 
 use bumpalo::Bump;
 use doorward_cel::{EXPRESSION_COST_LIMIT, Evaluator, Expected, Global, Scope, Value};
@@ -12,7 +13,7 @@ use serde::Deserialize;
 
 use crate::formats::common::{Checker, Compiler};
 use crate::names::is_subdomain;
-use crate::spec::{KindSpec, LookupSpec, PolicySpec, ResourceRule};
+use crate::spec::{KindSpec, PolicySpec, ResourceRule};
 use crate::{KindRef, ObjectHost};
 
 /// One item of what a `kindsFrom` yields.
@@ -34,8 +35,17 @@ impl Compiler<'_> {
             "spec.matchConstraints.resourceRules",
             "`kindsFrom` yields no kind, so the policy matches nothing",
         )?;
-        (spec.lookups.iter_mut().enumerate())
-            .try_for_each(|(index, lookup)| self.expand_lookup(lookup, index))
+        for (index, lookup) in spec.lookups.iter_mut().enumerate() {
+            let Some(source) = lookup.kinds_from.take() else { continue };
+            let kinds = lookup.kinds.get_or_insert_default();
+            for named in self.kinds(&source, &format!("spec.lookups[{index}].kindsFrom"))? {
+                let kind = KindSpec { api_version: named.api_version, kind: named.kind };
+                if !kinds.contains(&kind) {
+                    kinds.push(kind);
+                }
+            }
+        }
+        Ok(())
     }
 
     fn expand_rules(&self, rules: &mut Vec<ResourceRule>, key: &str) -> Result<(), Diagnostic> {
@@ -55,41 +65,26 @@ impl Compiler<'_> {
         Ok(())
     }
 
-    fn expand_lookup(&self, lookup: &mut LookupSpec, index: usize) -> Result<(), Diagnostic> {
-        let Some(source) = lookup.kinds_from.take() else { return Ok(()) };
-        let kinds = lookup.kinds.get_or_insert_default();
-        for named in self.kinds(&source, &format!("spec.lookups[{index}].kindsFrom"))? {
-            let kind = KindSpec { api_version: named.api_version, kind: named.kind };
-            if !kinds.contains(&kind) {
-                kinds.push(kind);
-            }
-        }
-        Ok(())
-    }
-
     fn kinds(&self, source: &str, path: &str) -> Result<Vec<NamedKind>, Diagnostic> {
         let scope =
             Scope { globals: &[Global::Params], authorizer: false, ..self.scope(Expected::List) };
         let program = self.program(path, source, scope)?;
-        let invalid = |problem: String| {
+        let invalid = |problem: &dyn Display| {
             self.manifest
                 .error_at(&path.into(), format!("`kindsFrom` gives no kinds: {problem}"))
                 .with_help("it must yield a list such as [{apiVersion: v1, kind: Secret}]")
         };
         let params = self.params.as_ref().map_or(Value::Null, |it| Value::from_json(it.root()));
         let (arena, host) = (Bump::new(), ObjectHost { object: Value::Null, params });
-        let list = Evaluator::new(&arena, &host, &[], EXPRESSION_COST_LIMIT)
-            .eval(&program)
-            .and_then(Value::to_draft)
-            .map_err(|error| invalid(error.to_string()))?
-            .freeze()
-            .map_err(|error| invalid(error.to_string()))?;
-        let kinds: Vec<NamedKind> = serde_json::from_value(list.root().to_value())
-            .map_err(|error| invalid(error.to_string()))?;
+        let list = Evaluator::new(&arena, &host, &[], EXPRESSION_COST_LIMIT).eval(&program);
+        let list = list.and_then(Value::to_draft).map_err(|error| invalid(&error))?;
+        let list = list.freeze().map_err(|error| invalid(&error))?.root().to_value();
+        let kinds: Vec<NamedKind> =
+            serde_json::from_value(list).map_err(|error| invalid(&error))?;
         for named in &kinds {
             Checker(self.manifest).kind(&named.kind_ref(), path)?;
             if let Some(resource) = named.resource.as_ref().filter(|name| !is_subdomain(name)) {
-                return Err(invalid(format!("{resource:?} is not the name of a resource")));
+                return Err(invalid(&format!("{resource:?} is not the name of a resource")));
             }
         }
         Ok(kinds)
@@ -106,14 +101,12 @@ impl NamedKind {
     fn resources(&self) -> Vec<String> {
         let (kind, catalog) = (self.kind_ref(), Catalog::builtin());
         let built_in = catalog.kind(kind.group(), kind.version(), kind.kind());
-        match self.resource.clone().or_else(|| built_in.map(|known| known.plural.to_string())) {
-            Some(known) => vec![known],
-            None => {
-                let singular = self.kind.to_lowercase();
-                let ends_in = |endings: &[&str]| endings.iter().any(|end| singular.ends_with(end));
-                let suffix = if ends_in(&["s", "x", "z", "ch", "sh"]) { "es" } else { "s" };
-                Vec::from_iter(BTreeSet::from([guess_plural(&self.kind), singular + suffix]))
-            }
+        if let Some(plural) = self.resource.as_ref().or(built_in.map(|known| &known.plural)) {
+            return vec![plural.clone()];
         }
+        let singular = self.kind.to_lowercase();
+        let takes_es = ["s", "x", "z", "ch", "sh"].iter().any(|end| singular.ends_with(end));
+        let regular = singular + if takes_es { "es" } else { "s" };
+        Vec::from_iter(BTreeSet::from([guess_plural(&self.kind), regular]))
     }
 }

@@ -16,41 +16,29 @@ impl Compiler<'_> {
     pub(super) fn lookup(&self, spec: &LookupSpec, path: &str) -> Result<Lookup, Diagnostic> {
         let kinds = match (&spec.api_version, &spec.kind, &spec.kinds) {
             (Some(api_version), Some(kind), None) => vec![KindRef::new(api_version, kind)],
-            (None, None, Some(kinds)) => {
-                kinds.iter().map(|kind| KindRef::new(&kind.api_version, &kind.kind)).collect()
-            }
+            (None, None, Some(kinds)) => kinds.iter().map(KindRef::from).collect(),
             _ => {
-                return Err(self.manifest.error_at(
-                    &path.into(),
-                    "a lookup has `apiVersion` and `kind`, or else `kinds` or `kindsFrom`",
-                ));
+                let message =
+                    "a lookup has `apiVersion` and `kind`, or else `kinds` or `kindsFrom`";
+                return Err(self.manifest.error_at(&path.into(), message));
             }
         };
-        let named = spec
-            .fields
-            .as_deref()
-            .map(|fields| self.projection(fields, path, spec.kinds.is_some()))
-            .transpose()?;
+        let named = spec.fields.as_ref().map(|it| self.projection(it, path, spec.kinds.is_some()));
+        let named = named.transpose()?;
+        let globals = &[Global::Object, Global::Params];
+        let scope = Scope { globals, authorizer: false, ..self.scope(Expected::List) };
         let looked_up = |kind: KindRef| {
             Checker(self.manifest).kind(&kind, path)?;
             let fields = named.clone().or_else(|| kind.is_secret().then(secret_without_data));
             let index = |(name, source): (&String, &String)| {
-                let scope = Scope {
-                    globals: &[Global::Object, Global::Params],
-                    authorizer: false,
-                    ..self.scope(Expected::List)
-                };
                 let program = self.program(&format!("{path}.indexes[{name}]"), source, scope)?;
                 Ok(Arc::new(Index::new(name, program, fields.clone(), self.params.as_ref())))
             };
             let indexes = spec.indexes.iter().map(index).collect::<Result<_, Diagnostic>>()?;
             Ok(LookedUpKind { kind, fields, indexes })
         };
-        Ok(Lookup {
-            name: spec.name.clone(),
-            consistency: spec.consistency,
-            kinds: kinds.into_iter().map(looked_up).collect::<Result<_, Diagnostic>>()?,
-        })
+        let kinds = kinds.into_iter().map(looked_up).collect::<Result<_, Diagnostic>>()?;
+        Ok(Lookup { name: spec.name.clone(), consistency: spec.consistency, kinds })
     }
 
     fn projection(
@@ -72,11 +60,8 @@ impl Compiler<'_> {
             });
             let keys: Vec<&str> = keys.collect::<Option<_>>().unwrap_or_default();
             let message = "a field is a path of keys, such as `spec.ports.name`; it passes through lists without `[]`";
-            Checker(self.manifest).require(
-                !keys.is_empty(),
-                &format!("{path}.fields[{index}]"),
-                message,
-            )?;
+            let path = format!("{path}.fields[{index}]");
+            Checker(self.manifest).require(!keys.is_empty(), &path, message)?;
             projection.keep(&keys);
         }
         Ok(projection)
@@ -88,10 +73,7 @@ fn secret_without_data() -> Projection {
     projection.leave_out(&["data"]);
     projection.leave_out(&["stringData"]);
     // `kubectl apply` copies the data here.
-    projection.leave_out(&[
-        "metadata",
-        "annotations",
-        "kubectl.kubernetes.io/last-applied-configuration",
-    ]);
+    let last_applied = "kubectl.kubernetes.io/last-applied-configuration";
+    projection.leave_out(&["metadata", "annotations", last_applied]);
     projection
 }

@@ -70,8 +70,8 @@ pub fn lower(manifest: &Manifest) -> Result<BoundPolicy, Diagnostic> {
 fn check(check: Checker<'_>, spec: &PolicySpec) -> Checked {
     check.absent("spec", &["paramKind"])?;
     check.policy(spec)?;
-    let is_timely = spec.timeout_seconds.is_none_or(|seconds| (1..=30).contains(&seconds));
-    check.require(is_timely, "spec.timeoutSeconds", "`timeoutSeconds` is from 1 to 30")?;
+    let is_in_range = spec.timeout_seconds.is_none_or(|seconds| (1..=30).contains(&seconds));
+    check.require(is_in_range, "spec.timeoutSeconds", "`timeoutSeconds` is from 1 to 30")?;
     spec.validation_actions.as_deref().map_or(Ok(()), |actions| check.actions(actions))?;
     check.unique(["variables", "name"], spec.variables.iter().map(|it| Some(&it.name)))?;
     check.identifiers("lookups", spec.lookups.iter().map(|it| &it.name))?;

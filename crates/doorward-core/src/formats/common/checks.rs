@@ -5,14 +5,13 @@ use foldhash::HashSet;
 
 use crate::KindRef;
 use crate::names::{is_identifier, is_label_key, is_short_name, is_subdomain};
-use crate::spec::{MatchResources, PolicySpec, ResourceRule, ValidationAction};
+use crate::spec::{LabelSelector, MatchResources, PolicySpec, ResourceRule, ValidationAction};
 
 /// The API server's limit, which a webhook's derived conditions are under too.
 const MAX_MATCH_CONDITIONS: usize = 64;
 
 const QUALIFIED: &str = "must be a qualified name, such as `my-name`";
 
-/// Checks the parts of one manifest.
 #[derive(Clone, Copy)]
 pub(crate) struct Checker<'m>(pub(crate) &'m Manifest);
 
@@ -32,10 +31,15 @@ impl Checker<'_> {
         )?;
         self.resources(match_constraints, "spec.matchConstraints")?;
         let acts = spec.validations.len() + spec.mutations.len() + audit_annotations.len() > 0;
-        let idle = "the policy does nothing: it needs validations, mutations or audit annotations";
-        self.require(acts, "spec", idle)?;
-        let are_few = match_conditions.len() <= MAX_MATCH_CONDITIONS;
-        self.require(are_few, "spec.matchConditions", "a policy may have 64 `matchConditions`")?;
+        let problem =
+            "the policy does nothing: it needs validations, mutations or audit annotations";
+        self.require(acts, "spec", problem)?;
+        let is_in_limit = match_conditions.len() <= MAX_MATCH_CONDITIONS;
+        self.require(
+            is_in_limit,
+            "spec.matchConditions",
+            "a policy may have 64 `matchConditions`",
+        )?;
         self.identifiers("variables", spec.variables.iter().map(|it| &it.name))?;
         let conditions = match_conditions.iter().map(|it| Some(&it.name));
         self.names(["matchConditions", "name"], conditions.clone(), is_label_key, QUALIFIED)?;
@@ -48,7 +52,7 @@ impl Checker<'_> {
     /// All formats here are read into one type, so each refuses the others' keys under `path`.
     pub(crate) fn absent(self, path: &str, keys: &[&str]) -> Checked {
         let (path, kind) = (FieldPath::from(path), self.0.text("/kind"));
-        let is_written = |key: &&&str| self.0.child(&path.clone().key(key)).is_some();
+        let is_written = |key: &&&str| self.0.child(&path.key(key)).is_some();
         keys.iter().find(is_written).map_or(Ok(()), |key| {
             Err(self.0.error_at_key(&path.key(key), format!("unknown field `{key}` in {kind}")))
         })
@@ -105,15 +109,13 @@ impl Checker<'_> {
     }
 
     pub(crate) fn resources(self, resources: &MatchResources, path: &str) -> Checked {
-        for (key, selector) in [
-            ("namespaceSelector", &resources.namespace_selector),
-            ("objectSelector", &resources.object_selector),
-        ] {
-            if let Some(error) = selector.error() {
-                return self.require(false, &format!("{path}.{key}"), &error);
-            }
-        }
+        self.selector(&resources.namespace_selector, &format!("{path}.namespaceSelector"))?;
+        self.selector(&resources.object_selector, &format!("{path}.objectSelector"))?;
         self.each_rule(resources, path, Self::rule)
+    }
+
+    pub(crate) fn selector(self, selector: &LabelSelector, path: &str) -> Checked {
+        selector.error().map_or(Ok(()), |error| self.require(false, path, &error))
     }
 
     pub(crate) fn each_rule(
@@ -122,14 +124,14 @@ impl Checker<'_> {
         path: &str,
         check: fn(Self, &ResourceRule, &str) -> Checked,
     ) -> Checked {
-        let lists = [
-            ("resourceRules", &resources.resource_rules),
-            ("excludeResourceRules", &resources.exclude_resource_rules),
-        ];
-        lists.into_iter().try_for_each(|(key, rules)| {
-            let mut rules = rules.iter().enumerate();
-            rules.try_for_each(|(index, rule)| check(self, rule, &format!("{path}.{key}[{index}]")))
-        })
+        let MatchResources { resource_rules: included, exclude_resource_rules: excluded, .. } =
+            resources;
+        for (key, rules) in [("resourceRules", included), ("excludeResourceRules", excluded)] {
+            for (index, rule) in rules.iter().enumerate() {
+                check(self, rule, &format!("{path}.{key}[{index}]"))?;
+            }
+        }
+        Ok(())
     }
 
     fn rule(self, rule: &ResourceRule, path: &str) -> Checked {
@@ -144,15 +146,10 @@ impl Checker<'_> {
             return self.require(!rule.operations.is_empty(), path, &empty("operations"));
         }
         let is_blank = |list: &[String]| list.is_empty() || list.iter().any(String::is_empty);
-        let lists = [
-            ("apiGroups", api_groups.is_empty()),
-            ("apiVersions", is_blank(api_versions)),
-            ("operations", rule.operations.is_empty()),
-            ("resources", is_blank(resources)),
-        ];
-        let check = |(key, is_empty): (_, bool)| {
-            self.require(!is_empty, &format!("{path}.{key}"), &empty(key))
-        };
-        lists.into_iter().try_for_each(check)
+        let require = |holds, key| self.require(holds, &format!("{path}.{key}"), &empty(key));
+        require(!api_groups.is_empty(), "apiGroups")?;
+        require(!is_blank(api_versions), "apiVersions")?;
+        require(!rule.operations.is_empty(), "operations")?;
+        require(!is_blank(resources), "resources")
     }
 }

@@ -34,11 +34,8 @@ pub(crate) fn each<T, U>(
     key: &str,
     mut compile: impl FnMut(&T, &str) -> Result<U, Diagnostic>,
 ) -> Result<Vec<U>, Diagnostic> {
-    entries
-        .iter()
-        .enumerate()
-        .map(|(index, entry)| compile(entry, &format!("spec.{key}[{index}]")))
-        .collect()
+    let entries = entries.iter().enumerate();
+    entries.map(|(index, entry)| compile(entry, &format!("spec.{key}[{index}]"))).collect()
 }
 
 impl<'m> Compiler<'m> {
@@ -84,7 +81,7 @@ impl<'m> Compiler<'m> {
             timeout_seconds: spec.timeout_seconds.unwrap_or(DEFAULT_TIMEOUT_SECONDS),
             include_lifelines: spec.include_lifelines,
             params: self.params,
-            param_kind: spec.param_kind.map(|it| KindRef::new(&it.api_version, &it.kind)),
+            param_kind: spec.param_kind.as_ref().map(KindRef::from),
             lookups: Vec::new(),
             conditions,
             variables: self.variables,
@@ -111,7 +108,7 @@ impl<'m> Compiler<'m> {
         source: &str,
         scope: Scope<'_>,
     ) -> Result<Program, Diagnostic> {
-        Program::compile(source, &scope).map_err(|error| self.point_into(path, error))
+        Program::compile(source, &scope).map_err(|error| self.diagnostic(path, error))
     }
 
     fn named(
@@ -124,7 +121,7 @@ impl<'m> Compiler<'m> {
         Ok(Variable { name: name.to_owned(), program: self.program(path, source, scope)? })
     }
 
-    fn point_into(&self, path: &str, error: CompileError) -> Diagnostic {
+    fn diagnostic(&self, path: &str, error: CompileError) -> Diagnostic {
         let diagnostic = self.manifest.error_in_string(&path.into(), error.span, error.message);
         error.help.into_iter().fold(diagnostic, Diagnostic::with_help)
     }
@@ -152,11 +149,8 @@ impl<'m> Compiler<'m> {
         } else {
             let message = "with `checks`, the expression, field and message belong to each check";
             require(own == CheckSpec::default(), message)?;
-            (spec.checks.iter().enumerate())
-                .map(|(index, check)| {
-                    self.check(check, &format!("{path}.checks[{index}]"), &globals)
-                })
-                .collect::<Result<_, _>>()?
+            let check = |(index, it)| self.check(it, &format!("{path}.checks[{index}]"), &globals);
+            spec.checks.iter().enumerate().map(check).collect::<Result<_, _>>()?
         };
         let name = spec.name.clone().unwrap_or_else(|| position.to_string());
         Ok(Validation { name, for_each, checks, reason: spec.reason })
@@ -164,29 +158,20 @@ impl<'m> Compiler<'m> {
 
     fn check(&self, spec: &CheckSpec, path: &str, globals: &[Global]) -> Result<Check, Diagnostic> {
         let inside = |expected| Scope { globals, ..self.scope(expected) };
-        let field = spec
-            .field_path
-            .as_deref()
-            .map(|template| FieldTemplate::compile(template, &inside(Expected::Any)));
-        let message = spec.message.as_deref().map(str::trim).filter(|message| !message.is_empty());
-        let expression_path = format!("{path}.expression");
+        let at = |key| format!("{path}.{key}");
         let expression =
-            self.program(&expression_path, &spec.expression, inside(Expected::Bool))?;
-        Ok(Check {
-            expression,
-            field: field
-                .transpose()
-                .map_err(|error| self.point_into(&format!("{path}.fieldPath"), error))?,
-            message: self.optional(
-                &format!("{path}.messageExpression"),
-                spec.message_expression.as_deref(),
-                Scope { authorizer: false, ..inside(Expected::String) },
-            )?,
-            fallback: message.map_or_else(
-                || format!("failed expression: {}", spec.expression.trim()),
-                str::to_owned,
-            ),
-        })
+            self.program(&at("expression"), &spec.expression, inside(Expected::Bool))?;
+        let field =
+            spec.field_path.as_ref().map(|it| FieldTemplate::compile(it, &inside(Expected::Any)));
+        let field = field.transpose().map_err(|error| self.diagnostic(&at("fieldPath"), error))?;
+        let scope = Scope { authorizer: false, ..inside(Expected::String) };
+        let message =
+            self.optional(&at("messageExpression"), spec.message_expression.as_deref(), scope)?;
+        let fallback = match spec.message.as_deref().map(str::trim) {
+            None | Some("") => format!("failed expression: {}", spec.expression.trim()),
+            Some(message) => message.to_owned(),
+        };
+        Ok(Check { expression, field, message, fallback })
     }
 
     /// As in Kubernetes, an empty optional expression is an absent one.
@@ -205,11 +190,8 @@ impl<'m> Compiler<'m> {
         spec: &MutationSpec,
         path: &str,
     ) -> Result<(PatchType, Program), Diagnostic> {
-        let (key, expression, expected) = match (
-            spec.patch_type,
-            &spec.json_patch,
-            &spec.apply_configuration,
-        ) {
+        let MutationSpec { patch_type, json_patch, apply_configuration } = spec;
+        let (key, source, expected) = match (patch_type, json_patch, apply_configuration) {
             (PatchType::JsonPatch, Some(patch), None) => ("jsonPatch", patch, Expected::JsonPatch),
             (PatchType::ApplyConfiguration, None, Some(configuration)) => {
                 ("applyConfiguration", configuration, Expected::ApplyConfiguration)
@@ -220,9 +202,7 @@ impl<'m> Compiler<'m> {
             }
         };
         let scope = Scope { mutation: true, ..self.scope(expected) };
-        Ok((
-            spec.patch_type,
-            self.program(&format!("{path}.{key}.expression"), &expression.expression, scope)?,
-        ))
+        let path = format!("{path}.{key}.expression");
+        Ok((*patch_type, self.program(&path, &source.expression, scope)?))
     }
 }

@@ -70,9 +70,7 @@ fn lower_param_ref(check: Checker<'_>, spec: ParamRefSpec) -> Result<ParamRef, D
     check.require(is_path_segment(&name), "spec.paramRef.name", "no object can have this name")?;
     let has_one = name.is_empty() == selector.is_some();
     check.require(has_one, "spec.paramRef", "`paramRef` has either `name` or `selector`")?;
-    if let Some(error) = selector.as_ref().and_then(LabelSelector::error) {
-        check.require(false, "spec.paramRef.selector", &error)?;
-    }
+    selector.iter().try_for_each(|it| check.selector(it, "spec.paramRef.selector"))?;
     let select = selector.map_or(Select::Name(name.into()), |it| Select::Labels(Cow::Owned(it)));
     Ok(ParamRef { namespace, select, not_found })
 }

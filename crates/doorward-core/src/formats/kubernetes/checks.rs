@@ -2,9 +2,9 @@
 
 use foldhash::HashSet;
 
+use crate::Phase;
 use crate::formats::common::{Checked, Checker};
 use crate::spec::{MatchResources, PolicySpec, Reason, ResourceRule, RuleOperation};
-use crate::{KindRef, Phase};
 
 const RESERVED_WORDS: &str = "as break const continue else false for function if import in let \
     loop namespace null package return true var void while";
@@ -13,13 +13,10 @@ impl Checker<'_> {
     pub(super) fn kubernetes_policy(self, phase: Phase, spec: &PolicySpec) -> Checked {
         self.absent("spec", &["validationActions", "placement", "timeoutSeconds"])?;
         self.absent("spec", &["includeLifelines", "params", "lookups"])?;
-        self.absent(
-            "spec",
-            match phase {
-                Phase::Mutate => &["validations", "auditAnnotations"],
-                Phase::Validate => &["mutations", "reinvocationPolicy"],
-            },
-        )?;
+        match phase {
+            Phase::Mutate => self.absent("spec", &["validations", "auditAnnotations"])?,
+            Phase::Validate => self.absent("spec", &["mutations", "reinvocationPolicy"])?,
+        }
         for (index, validation) in spec.validations.iter().enumerate() {
             let path = format!("spec.validations[{index}]");
             self.absent(&path, &["name", "forEach", "fieldPath", "checks"])?;
@@ -40,8 +37,7 @@ impl Checker<'_> {
             self.require(is_free, &path, "CEL reserves this word")?;
         }
         self.policy(spec)?;
-        let param_kind = spec.param_kind.as_ref().map(|it| KindRef::new(&it.api_version, &it.kind));
-        param_kind.map_or(Ok(()), |kind| self.kind(&kind, "spec.paramKind"))
+        spec.param_kind.as_ref().map_or(Ok(()), |kind| self.kind(&kind.into(), "spec.paramKind"))
     }
 
     pub(super) fn kubernetes_rules(
@@ -62,15 +58,13 @@ impl Checker<'_> {
 
     fn kubernetes_rule(self, rule: &ResourceRule, path: &str) -> Checked {
         self.require(rule.kinds_from.is_none(), path, "only an AdmissionPolicy has `kindsFrom`")?;
+        let ResourceRule { api_groups, api_versions, operations, resources, .. } = rule;
         let overlaps = |list: &[String]| list.len() > 1 && list.iter().any(|entry| entry == "*");
         for (key, overlaps) in [
-            ("apiGroups", overlaps(&rule.api_groups)),
-            ("apiVersions", overlaps(&rule.api_versions)),
-            (
-                "operations",
-                rule.operations.len() > 1 && rule.operations.contains(&RuleOperation::All),
-            ),
-            ("resources", resources_overlap(&rule.resources)),
+            ("apiGroups", overlaps(api_groups)),
+            ("apiVersions", overlaps(api_versions)),
+            ("operations", operations.len() > 1 && operations.contains(&RuleOperation::All)),
+            ("resources", resources_overlap(resources)),
         ] {
             let problem = "a wildcard here covers another entry";
             self.require(!overlaps, &format!("{path}.{key}"), problem)?;
