@@ -7,7 +7,7 @@ use bumpalo::Bump;
 
 use crate::{Value, Variable};
 
-/// A mistake in an expression's source.
+/// An error in an expression's source.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{message}")]
 pub struct CompileError {
@@ -36,10 +36,8 @@ impl CompileError {
             .map(|candidate| (strsim::osa_distance(&name, &candidate.to_lowercase()), candidate))
             .filter(|(distance, _)| *distance <= name.len().div_ceil(3))
             .min();
-        match nearest {
-            Some((_, candidate)) => self.with_help(format!("did you mean `{candidate}`?")),
-            None => self,
-        }
+        let Some((_, nearest)) = nearest else { return self };
+        self.with_help(format!("did you mean `{nearest}`?"))
     }
 }
 
@@ -55,7 +53,7 @@ pub enum Error<'a> {
     /// The result depends on something that the host could not answer.
     Unknown(Unknown),
     /// An ordinary CEL error.
-    Runtime(Fault<'a>),
+    Runtime(RuntimeError<'a>),
     /// One expression cost more than [`EXPRESSION_COST_LIMIT`](crate::EXPRESSION_COST_LIMIT).
     CostLimit,
     /// The expressions together cost more than the evaluator's budget.
@@ -71,7 +69,7 @@ pub(crate) type Outcome<'a, T = Value<'a>> = Result<T, Error<'a>>;
 /// Its message may quote values, and its [summary](Error::summary) cannot: that is put together only
 /// from `&'static str`, the names of types, and what the policy's author wrote.
 #[derive(Clone, Copy, Debug)]
-pub struct Fault<'a>(Cause<'a>);
+pub struct RuntimeError<'a>(Cause<'a>);
 
 // Thin references keep an `Outcome` as small as a `Value`.
 #[derive(Clone, Copy, Debug)]
@@ -99,9 +97,15 @@ struct Detailed<'a> {
     message: &'a str,
 }
 
-pub(crate) const NO_OVERLOAD: Error<'static> = Error::Runtime(Fault(Cause::NoOverload));
+pub(crate) const NO_OVERLOAD: Error<'static> = Error::of(Cause::NoOverload);
+pub(crate) const OVERFLOW: Error<'static> = Error::text(&"integer overflow");
+pub(crate) const UNSIGNED_OVERFLOW: Error<'static> = Error::text(&"unsigned integer overflow");
 
 impl<'a> Error<'a> {
+    const fn of(cause: Cause<'a>) -> Self {
+        Self::Runtime(RuntimeError(cause))
+    }
+
     /// An ordinary error. `summary` stands in for `message` where no value may be shown.
     pub(crate) fn runtime(
         arena: &'a Bump,
@@ -126,59 +130,63 @@ impl<'a> Error<'a> {
         Self::detailed(arena, text, text)
     }
 
-    pub(crate) fn in_variable(arena: &'a Bump, variable: &Variable, fault: Fault<'a>) -> Self {
+    pub(crate) fn in_variable(
+        arena: &'a Bump,
+        variable: &Variable,
+        error: RuntimeError<'a>,
+    ) -> Self {
         let within = |cause: &dyn fmt::Display| {
             let name = &variable.name;
             &*arena.alloc_str(&format!("composited variable {name:?} fails to evaluate: {cause}"))
         };
-        Self::detailed(arena, within(&fault.summary()), within(&fault))
+        Self::detailed(arena, within(&error.summary()), within(&error))
     }
 
     fn detailed(arena: &'a Bump, summary: &'a str, message: &'a str) -> Self {
-        Self::Runtime(Fault(Cause::Detailed(arena.alloc(Detailed { summary, message }))))
+        Self::of(Cause::Detailed(arena.alloc(Detailed { summary, message })))
     }
 
     pub(crate) const fn text(message: &'static &'static str) -> Self {
-        Self::Runtime(Fault(Cause::Text(message)))
+        Self::of(Cause::Text(message))
     }
 
     pub(crate) fn no_such_key(arena: &'a Bump, key: Value<'a>) -> Self {
-        Self::Runtime(Fault(Cause::NoSuchKey(Origin::Data, arena.alloc(key))))
+        Self::of(Cause::NoSuchKey(Origin::Data, arena.alloc(key)))
     }
 
     pub(crate) const fn not_kept(field: Option<&'a Value<'a>>) -> Self {
-        Self::Runtime(Fault(match field {
+        Self::of(match field {
             Some(field) => Cause::NotKept(Origin::Data, field),
             None => Cause::NotKeptWhole,
-        }))
+        })
     }
 
     /// For the error of one access whose key is written in the expression, and so is no secret.
     #[cold]
     pub(crate) fn with_written_key(self) -> Self {
-        let Self::Runtime(Fault(cause)) = self else { return self };
-        Self::Runtime(Fault(match cause {
+        let Self::Runtime(RuntimeError(cause)) = self else { return self };
+        Self::of(match cause {
             Cause::NoSuchKey(_, key) => Cause::NoSuchKey(Origin::Source, key),
             Cause::NotKept(_, field) => Cause::NotKept(Origin::Source, field),
             other => other,
-        }))
+        })
     }
 
     /// The kind of error, with no value that the expression read.
     pub fn summary(self) -> String {
         match self {
-            Self::Runtime(fault) => fault.summary(),
+            Self::Runtime(error) => error.summary(),
             _ => self.to_string(),
         }
     }
 
-    /// Whether the expression read what a lookup does not keep, for which no object is to blame.
+    /// Whether the expression read what a lookup does not keep, which is the policy's error.
     pub fn is_not_kept(self) -> bool {
-        matches!(self, Self::Runtime(Fault(Cause::NotKept(..) | Cause::NotKeptWhole)))
+        matches!(self, Self::Runtime(RuntimeError(Cause::NotKept(..) | Cause::NotKeptWhole)))
     }
 
     pub(crate) fn is_no_overload(self) -> bool {
-        matches!(self, Self::Runtime(Fault(Cause::NoOverload)))
+        matches!(self, Self::Runtime(RuntimeError(Cause::NoOverload)))
     }
 
     /// Whether the evaluation must end at once, whatever operator is waiting for the value.
@@ -193,7 +201,7 @@ impl From<Unknown> for Error<'_> {
     }
 }
 
-impl Fault<'_> {
+impl RuntimeError<'_> {
     fn summary(self) -> String {
         match self.0 {
             Cause::NoSuchKey(Origin::Data, _) => "no such key".to_owned(),
@@ -210,17 +218,14 @@ impl Fault<'_> {
     }
 }
 
-impl fmt::Display for Fault<'_> {
+impl fmt::Display for RuntimeError<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.0 {
             Cause::NoOverload => f.write_str("no such overload"),
             Cause::NoSuchKey(_, key) => write!(f, "no such key: {}", key.brief()),
             Cause::NotKept(_, field) => {
-                write!(
-                    f,
-                    "the field `{}` is not kept: add it to the lookup's `fields`",
-                    field.brief()
-                )
+                let field = field.brief();
+                write!(f, "the field `{field}` is not kept: add it to the lookup's `fields`")
             }
             Cause::NotKeptWhole => f.write_str(
                 "only part of this object is kept, so it cannot be used as a whole: \
@@ -235,7 +240,7 @@ impl fmt::Display for Fault<'_> {
 impl fmt::Display for Error<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
-            Self::Runtime(fault) => return fault.fmt(f),
+            Self::Runtime(error) => return error.fmt(f),
             Self::Unknown(_) => "a lookup or an access review has no answer",
             Self::CostLimit => "operation cancelled: actual cost limit exceeded",
             Self::BudgetExhausted => {

@@ -1,4 +1,4 @@
-//! What an evaluation asks of the world around it.
+//! The interface through which an evaluation reads globals, lookups and access reviews.
 
 use crate::{Error, Global, Unknown, Value};
 
@@ -58,7 +58,7 @@ pub enum LookupCall<'a> {
     },
 }
 
-/// The question "may this principal do this?".
+/// An authorization check, as in a SubjectAccessReview.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct AccessCheck<'a> {
     /// Who would act.
@@ -96,16 +96,13 @@ pub enum AccessTarget<'a> {
 
 /// The attributes that an expression set on a resource check.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[expect(missing_docs, reason = "the names are those of Kubernetes' ResourceAttributes")]
 pub struct ResourceAttributes<'a> {
-    /// The API group.
     pub group: Option<&'a str>,
-    /// The plural resource name.
+    /// The plural name.
     pub resource: Option<&'a str>,
-    /// The subresource.
     pub subresource: Option<&'a str>,
-    /// The namespace.
     pub namespace: Option<&'a str>,
-    /// The object's name.
     pub name: Option<&'a str>,
     /// A field selector, unparsed.
     pub field_selector: Option<&'a str>,

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use doorward_json::{Json, View};
 
-use crate::Global;
+use crate::{Global, Program};
 
 /// One mention of `params` or `request` in the source, with the selections that follow it.
 #[derive(Debug)]
@@ -39,8 +39,7 @@ pub(crate) struct Step {
 
 /// `text` as a CEL string literal, on one line.
 pub fn string_literal(text: &str) -> String {
-    let mut out = String::with_capacity(text.len() + 2);
-    out.push('"');
+    let mut out = String::from('"');
     for c in text.chars() {
         match c {
             '"' | '\\' => out.extend(['\\', c]),
@@ -51,29 +50,34 @@ pub fn string_literal(text: &str) -> String {
             c => out.push(c),
         }
     }
-    out.push('"');
-    out
+    out + "\""
 }
 
-pub(crate) fn substitute(source: &str, reads: &[GlobalRead], with: Substitutions<'_>) -> String {
-    let mut out = String::new();
-    let mut copied = 0;
-    for read in reads {
-        let (text, end) = match (with.params, with.holder_of_name) {
-            (Some(params), _) if read.global == Global::Params => {
-                let (literal, end) = replacement(source, read, params);
-                // `params` is dyn, and so must its stand-in be for the rest to type-check as before.
-                (format!("dyn({literal})"), end)
-            }
-            (_, Some(holder)) if read.is_request_name() => (holder.to_owned(), read.span.end),
-            _ => continue,
-        };
-        out.push_str(source.get(copied..read.span.start).unwrap_or_default());
-        out.push_str(&text);
-        copied = end;
+impl Program {
+    /// The source with the substitutions made.
+    ///
+    /// The result can be too long for kube-apiserver, or hold a literal that it refuses, such as
+    /// a bad regular expression: compile it and ask [`is_portable`](Self::is_portable).
+    pub fn source_with(&self, with: Substitutions<'_>) -> String {
+        let source = self.source();
+        let mut out = String::new();
+        let mut copied = 0;
+        for read in &self.info.global_reads {
+            let (text, end) = match (with.params, with.holder_of_name) {
+                (Some(params), _) if read.global == Global::Params => {
+                    let (literal, end) = replacement(source, read, params);
+                    // `params` is dyn, and its replacement must be too for the rest to type-check as before.
+                    (format!("dyn({literal})"), end)
+                }
+                (_, Some(holder)) if read.is_request_name() => (holder.to_owned(), read.span.end),
+                _ => continue,
+            };
+            out.push_str(source.get(copied..read.span.start).unwrap_or_default());
+            out.push_str(&text);
+            copied = end;
+        }
+        out + source.get(copied..).unwrap_or_default()
     }
-    out.push_str(source.get(copied..).unwrap_or_default());
-    out
 }
 
 /// The smallest literal that can stand for a read, and where the text that it replaces ends.

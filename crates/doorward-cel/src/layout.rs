@@ -1,4 +1,4 @@
-//! Where a node's operands are.
+//! The flat array that holds a program's nodes.
 //!
 //! All the nodes of a program lie in one slice, each after its operands. A review reads most nodes
 //! once and finds them gone from the processor's cache, so it pays to load them together.
@@ -84,8 +84,8 @@ impl Layout {
         Series { start, end: self.0.len() as u32 }
     }
 
-    /// Takes back the series that was placed last, to extend it.
-    pub fn take_back(&mut self, series: Series) -> Vec<Node> {
+    /// Removes the series that was added last, to extend it.
+    pub fn pop_series(&mut self, series: Series) -> Vec<Node> {
         debug_assert_eq!(series.end as usize, self.0.len());
         self.0.split_off(self.0.len().min(series.start as usize))
     }

@@ -19,8 +19,8 @@ mod types;
 mod value;
 
 pub use compile::with_compiler_stack;
-pub use error::{CompileError, Error, Fault, Unknown};
-pub use eval::{ARENA_LIMIT, EXPRESSION_COST_LIMIT, Evaluator};
+pub use error::{CompileError, Error, RuntimeError, Unknown};
+pub use eval::{EXPRESSION_COST_LIMIT, Evaluator};
 pub use host::{
     AccessCheck, AccessDecision, AccessTarget, Host, LookupCall, NoHost, Principal,
     ResourceAttributes,

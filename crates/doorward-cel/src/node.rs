@@ -13,7 +13,7 @@ use crate::{Global, Timestamp, Value};
 #[derive(Clone, Debug)]
 #[repr(u8)] // A plain tag is quicker to dispatch on than one packed into a field's spare values.
 pub(crate) enum Node {
-    /// A literal or a folded expression, after what computing it would have cost.
+    /// What evaluating it would have cost, and a literal or a folded expression.
     Constant(u32, Constant),
     Local(usize),
     Global(Global),
@@ -40,7 +40,7 @@ pub(crate) enum Node {
     Binary {
         operator: Operator,
         operands: Operands<2>,
-        pricing: Pricing,
+        cost: CostKind,
     },
     /// The receiver, if there is one, is the first argument.
     Call(Series, Box<Call>),
@@ -52,7 +52,7 @@ pub(crate) enum Node {
         slot: usize,
         operands: Operands<2>,
     },
-    /// `follow`: the first name, then the way from one name to the next.
+    /// `follow`: the first name, then the expression for the next name.
     Follow {
         slot: usize,
         operands: Operands<2>,
@@ -150,9 +150,9 @@ pub(crate) enum Operator {
     Remainder,
 }
 
-/// Kubernetes prices an operator by its operands' sizes only if their types settle its overload.
+/// Kubernetes charges an operator by its operands' sizes only if their types determine its overload.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Pricing {
+pub(crate) enum CostKind {
     Free,
     Flat,
     BySize,
@@ -163,7 +163,7 @@ pub(crate) struct Call {
     pub name: &'static str,
     /// The functions that the arguments' static types allow, to be tried in order.
     pub candidates: Vec<&'static Function>,
-    /// The one type that a conversion takes, if its argument's static type settled that. The
+    /// The one type that a conversion takes, if its argument's static type determines it. The
     /// checker can be wrong about it, as with `orValue` on a dyn, and then Kubernetes fails.
     pub converts_from: Option<&'static str>,
     /// The second argument, compiled, if it is a constant pattern.

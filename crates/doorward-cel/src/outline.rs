@@ -127,19 +127,19 @@ impl Outliner<'_> {
         nodes: Nodes<'_>,
         members: impl Iterator<Item = Option<&'n Node>>,
     ) -> Option<Vec<Vec<Outline>>> {
-        let mut picks = vec![Vec::new()];
+        let mut combinations = vec![Vec::new()];
         for member in members {
             let outlines = self.node(nodes, member?)?;
-            let extended = |pick: &Vec<Outline>| {
-                let with = |outline| [pick, std::slice::from_ref(outline)].concat();
+            let extended = |prefix: &Vec<Outline>| {
+                let with = |outline| [prefix, std::slice::from_ref(outline)].concat();
                 outlines.iter().map(with).collect::<Vec<_>>()
             };
-            picks = picks.iter().flat_map(extended).collect();
-            if picks.len() > MAX_OUTLINES {
+            combinations = combinations.iter().flat_map(extended).collect();
+            if combinations.len() > MAX_OUTLINES {
                 return None;
             }
         }
-        Some(picks)
+        Some(combinations)
     }
 }
 

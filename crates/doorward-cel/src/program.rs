@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use crate::inline::{self, GlobalRead, Substitutions};
+use crate::Global;
+use crate::inline::GlobalRead;
 use crate::node::Node;
 use crate::types::Type;
-use crate::{CompileError, Global, Scope, compile};
 
 /// A compiled expression. Cloning it is cheap.
 #[derive(Clone, Debug)]
@@ -13,21 +13,21 @@ pub struct Program {
     pub(crate) nodes: Arc<[Node]>,
     /// How many local names are alive at once, at most.
     pub(crate) slots: usize,
-    pub(crate) about: Arc<About>,
+    pub(crate) info: Arc<Info>,
 }
 
-/// What evaluation does not read.
+/// The part of a program that evaluation does not need.
 #[derive(Debug)]
-pub(crate) struct About {
+pub(crate) struct Info {
     pub source: Box<str>,
     pub result: Type,
-    pub facts: Facts,
+    pub usage: Usage,
     pub global_reads: Vec<GlobalRead>,
 }
 
 /// What an expression uses, itself or through variables.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Facts {
+pub(crate) struct Usage {
     globals: u8,
     pub lookups: bool,
     pub authorizer: bool,
@@ -38,7 +38,7 @@ pub(crate) struct Facts {
     pub quotes_values: bool,
 }
 
-impl Facts {
+impl Usage {
     pub fn read(&mut self, global: Global) {
         self.globals |= 1 << global as u8;
     }
@@ -54,59 +54,45 @@ impl Facts {
 }
 
 impl Program {
-    /// Compiles `source`. Wrap many calls in [`with_compiler_stack`](crate::with_compiler_stack)
-    /// to save starting a thread for each.
-    pub fn compile(source: &str, scope: &Scope<'_>) -> Result<Self, CompileError> {
-        compile::compile(source, scope)
-    }
-
     /// The text that was compiled.
     pub fn source(&self) -> &str {
-        &self.about.source
+        &self.info.source
     }
 
     /// Whether kube-apiserver 1.34 would accept this, and the variables that it reads, in a new
     /// policy and give the same result. In doubt, false.
     pub fn is_portable(&self) -> bool {
-        !self.about.facts.unportable
+        !self.info.usage.unportable
     }
 
     /// Whether the expression names this global, itself or through variables.
     pub fn reads(&self, global: Global) -> bool {
-        self.about.facts.globals & (1 << global as u8) != 0
+        self.info.usage.globals & (1 << global as u8) != 0
     }
 
     /// Whether it calls a lookup, itself or through variables.
     pub fn uses_lookups(&self) -> bool {
-        self.about.facts.lookups
+        self.info.usage.lookups
     }
 
     /// Whether it names `authorizer`, itself or through variables.
     pub fn uses_authorizer(&self) -> bool {
-        self.about.facts.authorizer
+        self.info.usage.authorizer
     }
 
     /// Whether it reads a variable.
     pub fn uses_variables(&self) -> bool {
-        self.about.facts.variables
+        self.info.usage.variables
     }
 
     /// Whether an error of kube-apiserver's evaluator may quote a value of this global. In doubt, true.
     pub fn may_quote_in_kubernetes(&self, global: Global) -> bool {
-        self.about.facts.quotes_values && self.reads(global)
+        self.info.usage.quotes_values && self.reads(global)
     }
 
     /// Whether its own source uses `request` other than by selecting a field.
     pub fn reads_whole_request(&self) -> bool {
-        let mut reads = self.about.global_reads.iter();
+        let mut reads = self.info.global_reads.iter();
         reads.any(|read| read.global == Global::Request && read.steps.is_empty())
-    }
-
-    /// The source with the substitutions made.
-    ///
-    /// The result can be too long for kube-apiserver, or hold a literal that it refuses, such as
-    /// a bad regular expression: compile it and ask [`is_portable`](Self::is_portable).
-    pub fn source_with(&self, substitutions: Substitutions<'_>) -> String {
-        inline::substitute(&self.about.source, &self.about.global_reads, substitutions)
     }
 }

@@ -18,16 +18,12 @@ pub enum Dialect {
 
 /// A name whose value the host supplies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[expect(missing_docs, reason = "the names are those in CEL")]
 pub enum Global {
-    /// `object`
     Object,
-    /// `oldObject`
     OldObject,
-    /// `request`
     Request,
-    /// `params`
     Params,
-    /// `namespaceObject`
     NamespaceObject,
     /// `item`, under `forEach`
     Item,
@@ -52,17 +48,13 @@ impl Global {
 
 /// The type that an expression must have. It is refused only if its type can never fit.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[expect(missing_docs, reason = "the names are those of CEL's types")]
 pub enum Expected {
-    /// Anything.
     #[default]
     Any,
-    /// A bool.
     Bool,
-    /// A string.
     String,
-    /// A string or null.
     StringOrNull,
-    /// A list of anything.
     List,
     /// A list of `JSONPatch{}`.
     JsonPatch,
@@ -88,7 +80,7 @@ pub struct LookupSignature {
     pub indexes: Vec<String>,
 }
 
-/// The surroundings of one expression.
+/// The environment that one expression is compiled in.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Scope<'s> {
     /// Which functions exist.

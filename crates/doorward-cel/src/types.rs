@@ -75,6 +75,11 @@ impl Type {
         }
     }
 
+    /// The content of an optional, or else this type; and whether it was an optional.
+    pub fn strip_optional(&self) -> (&Self, bool) {
+        if let Self::Optional(content) = self { (content, true) } else { (self, false) }
+    }
+
     /// Whether a value of this type could be anything.
     pub fn is_open(&self) -> bool {
         matches!(self, Self::Dyn | Self::Free)
@@ -119,7 +124,7 @@ impl Type {
         })
     }
 
-    /// The type of something that has either type, if the checker lets the two meet.
+    /// The common type of the two, if the checker allows one.
     pub fn join(&self, other: &Self) -> Option<Self> {
         Some(match (self, other) {
             (Self::Free, known) | (known, Self::Free) => known.clone(),
@@ -141,9 +146,9 @@ impl Type {
         }
     }
 
-    /// Whether kube-apiserver damages such an optional when it passes through a name, a selection
+    /// Whether kube-apiserver corrupts such an optional when it passes through a name, a selection
     /// or a conditional. It unwraps the content to a Go value, and cannot wrap that again.
-    pub fn is_fragile_optional(&self) -> bool {
+    pub fn is_lossy_optional(&self) -> bool {
         let Self::Optional(content) = self else { return false };
         match &**content {
             Self::Named(name) => Self::fields(name).is_none(),
@@ -252,7 +257,6 @@ impl fmt::Display for Type {
 }
 
 /// One overload's types, read from text such as `string.split(string, int) -> list<string>`.
-#[derive(Debug)]
 pub(crate) struct Signature {
     pub name: &'static str,
     pub is_method: bool,
@@ -262,7 +266,6 @@ pub(crate) struct Signature {
 }
 
 /// How well arguments suit a signature.
-#[derive(Debug)]
 pub(crate) enum Fit {
     /// The checker accepts them, and this is the result's type.
     Exact(Type),
@@ -327,7 +330,6 @@ impl Binder {
                 self.loose = true;
                 true
             }
-
             (Type::List(a), Type::List(b)) | (Type::Optional(a), Type::Optional(b)) => {
                 self.accept(a, b)
             }

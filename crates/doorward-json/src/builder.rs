@@ -1,10 +1,10 @@
-//! Assembles a document from values in the order that a parser or a copy meets them.
+//! Assembles a document from values in the order that they are parsed or copied.
 
 use std::ops::Range;
 
 use crate::node::{Node, Tag};
 use crate::order::{Order, append_sorted};
-use crate::{Document, Json, Kept, Projection, View, vocabulary};
+use crate::{Document, Json, Kept, Projection, View, common_keys};
 
 /// How deeply arrays and objects may nest. Large CRD schemas stay under 100.
 pub const MAX_DEPTH: usize = 200;
@@ -41,15 +41,15 @@ impl Builder {
         if json.len() > Node::MAX_LEN {
             return Err(LimitError::TooLarge);
         }
-        Ok(Self::beginning_with(&[], json, json.len().min(MAX_VALUES) / 8))
+        Ok(Self::with_prefix(&[], json, json.len().min(MAX_VALUES) / 8))
     }
 
     /// For a document that begins with all of `base`, and so may [reuse](Self::reuse) its values.
     pub(crate) fn over(base: &Document) -> Self {
-        Self::beginning_with(&base.nodes, &base.text, 256)
+        Self::with_prefix(&base.nodes, &base.text, 256)
     }
 
-    fn beginning_with(nodes: &[Node], text: &str, more_nodes: usize) -> Self {
+    fn with_prefix(nodes: &[Node], text: &str, more_nodes: usize) -> Self {
         let mut builder = Self {
             nodes: Vec::with_capacity(nodes.len() + more_nodes),
             text: String::with_capacity(text.len() + 1024),
@@ -75,7 +75,7 @@ impl Builder {
     /// Adds a string that lies in the text already.
     #[inline]
     pub(crate) fn string_in_text(&mut self, range: Range<usize>) {
-        self.open.push(Node::pointing(Tag::String, range.start, range.end - range.start));
+        self.open.push(Node::new(Tag::String, range.start, range.end - range.start));
     }
 
     #[inline]
@@ -92,7 +92,7 @@ impl Builder {
     pub(crate) fn int(&mut self, value: i64) {
         match Node::small_int(value) {
             Some(node) => self.open.push(node),
-            None => self.wide(Tag::Rare, &[Node(value.cast_unsigned()), Node::TRUE]),
+            None => self.wide(Tag::Extended, &[Node(value.cast_unsigned()), Node::TRUE]),
         }
     }
 
@@ -100,7 +100,7 @@ impl Builder {
     pub(crate) fn uint(&mut self, value: u64) {
         match i64::try_from(value) {
             Ok(value) => self.int(value),
-            Err(_) => self.wide(Tag::Rare, &[Node(value), Node::FALSE]),
+            Err(_) => self.wide(Tag::Extended, &[Node(value), Node::FALSE]),
         }
     }
 
@@ -108,10 +108,10 @@ impl Builder {
         self.wide(Tag::Float, &[Node(value.to_bits())]);
     }
 
-    /// Adds JSON that lies in the text already, and is to stay text.
+    /// Adds JSON that lies in the text already, without parsing it.
     pub(crate) fn unparsed_in_text(&mut self, range: Range<usize>) {
-        let text = Node::pointing(Tag::String, range.start, range.len());
-        self.wide(Tag::Rare, &[text, Node::NULL]);
+        let text = Node::new(Tag::String, range.start, range.len());
+        self.wide(Tag::Extended, &[text, Node::NULL]);
     }
 
     pub(crate) fn unparsed(&mut self, json: &str) -> Result<(), LimitError> {
@@ -125,7 +125,7 @@ impl Builder {
     }
 
     fn wide(&mut self, tag: Tag, parts: &[Node]) {
-        self.open.push(Node::pointing(tag, self.nodes.len(), parts.len()));
+        self.open.push(Node::new(tag, self.nodes.len(), parts.len()));
         self.nodes.extend_from_slice(parts);
     }
 
@@ -135,12 +135,12 @@ impl Builder {
         if self.text.len() + value.len() > Node::MAX_LEN {
             return Err(LimitError::TooLarge);
         }
-        self.open.push(Node::pointing(Tag::String, self.text.len(), value.len()));
+        self.open.push(Node::new(Tag::String, self.text.len(), value.len()));
         self.text.push_str(value);
         Ok(())
     }
 
-    /// Adds a string, less one character wherever that occurs.
+    /// Adds a string with every `unwanted` character removed.
     pub(crate) fn string_without(&mut self, value: &str, unwanted: char) -> Result<(), LimitError> {
         let start = self.text.len();
         if start + value.len() > Node::MAX_LEN {
@@ -170,7 +170,7 @@ impl Builder {
 
     #[inline]
     pub(crate) fn empty_object(&mut self) {
-        self.open.push(Node::pointing(Tag::Object, 0, 0));
+        self.open.push(Node::new(Tag::Object, 0, 0));
     }
 
     pub(crate) fn end_array(&mut self, opened: Opened) {
@@ -188,7 +188,7 @@ impl Builder {
         let (members, _) = self.open.get(opened.0..).unwrap_or_default().as_chunks::<2>();
         match members.len() {
             0 | 1 => self.end(Tag::Object, opened),
-            _ if Order::can_wait(members) => self.end(Tag::UnsortedObject, opened),
+            _ if Order::can_sort_lazily(members) => self.end(Tag::UnsortedObject, opened),
             _ => {
                 let start = self.nodes.len();
                 append_sorted(members, &self.text, &mut self.nodes);
@@ -208,7 +208,7 @@ impl Builder {
     #[inline]
     fn close(&mut self, tag: Tag, Opened(first): Opened, start: usize) {
         self.open.truncate(first);
-        self.open.push(Node::pointing(tag, start, self.nodes.len() - start));
+        self.open.push(Node::new(tag, start, self.nodes.len() - start));
         self.depth -= 1;
     }
 
@@ -240,8 +240,8 @@ impl Builder {
                         Kept::Part(inner) => Some(inner),
                         Kept::LeftOut => continue,
                     };
-                    match vocabulary::node(key) {
-                        Some(word) => self.open.push(word),
+                    match common_keys::node(key) {
+                        Some(node) => self.open.push(node),
                         None => self.string(key)?,
                     }
                     self.copy(value, inner)?;
@@ -257,7 +257,7 @@ impl Builder {
         Document { nodes: self.nodes, text: self.text }
     }
 
-    /// For a document that may be kept for long. Unlike a shrunk vector, a clone holds no spare room.
+    /// For a document that may be kept for long. Unlike a shrunk vector, a clone has no spare capacity.
     pub(crate) fn finish_compactly(self) -> Document {
         Document::clone(&self.finish())
     }

@@ -8,7 +8,7 @@ use similar::algorithms::{Capture, Replace, myers};
 
 use crate::{Array, Json, Lineage, Object, Operation, View, escape_pointer_token};
 
-/// Aligning two lists is quadratic at worst. Longer stretches are compared place by place.
+/// Aligning two lists is quadratic at worst. Longer ranges are compared index by index.
 const MAX_ALIGNED_ITEMS: usize = 1024;
 
 /// One operation of a strict RFC 6902 patch.
@@ -63,7 +63,7 @@ impl<'a> Differ<'a, '_> {
         self.changes.push(change);
     }
 
-    fn below(&mut self, step: impl fmt::Display, old: Option<Json<'_>>, new: Option<Json<'a>>) {
+    fn child(&mut self, step: impl fmt::Display, old: Option<Json<'_>>, new: Option<Json<'a>>) {
         let parent = self.path.len();
         // Writing to a `String` cannot fail.
         let _ = write!(self.path, "/{step}");
@@ -83,7 +83,7 @@ impl<'a> Differ<'a, '_> {
             let before = old.next_if(|_| order.is_le()).map(|(_, value)| value);
             let after = new.next_if(|_| order.is_ge()).map(|(_, value)| value);
             if before.zip(after).is_none_or(|(old, new)| !self.lineage.equal(old, new)) {
-                self.below(escape_pointer_token(key), before, after);
+                self.child(escape_pointer_token(key), before, after);
             }
         }
     }
@@ -96,26 +96,26 @@ impl<'a> Differ<'a, '_> {
         let old: Vec<Json<'_>> = old.iter().take(old.len() - end).skip(start).collect();
         let new: Vec<Json<'a>> = new.iter().take(new.len() - end).skip(start).collect();
         if old.len().max(new.len()) > MAX_ALIGNED_ITEMS || old.len().min(new.len()) == 0 {
-            return self.stretch(start, &old, &new);
+            return self.by_index(start, &old, &new);
         }
         let (before, after) = (identities(&old), identities(&new));
         if before == after {
-            return self.stretch(start, &old, &new);
+            return self.by_index(start, &old, &new);
         }
         let mut steps = Replace::new(Capture::new());
         let Ok(()) = myers::diff(&mut steps, &before, 0..before.len(), &after, 0..after.len());
         let mut index = start;
         for step in steps.into_inner().into_ops() {
             let (old, new) = (old.get(step.old_range()), new.get(step.new_range()));
-            self.stretch(index, old.unwrap_or_default(), new.unwrap_or_default());
+            self.by_index(index, old.unwrap_or_default(), new.unwrap_or_default());
             index += new.map_or(0, <[_]>::len);
         }
     }
 
-    /// Turns the items `old`, which stand at `start` by now, into `new`.
-    fn stretch(&mut self, start: usize, old: &[Json<'_>], new: &[Json<'a>]) {
+    /// Turns the items `old`, which are at index `start` by now, into `new`.
+    fn by_index(&mut self, start: usize, old: &[Json<'_>], new: &[Json<'a>]) {
         for offset in 0..old.len().max(new.len()) {
-            self.below(
+            self.child(
                 start + offset.min(new.len()),
                 old.get(offset).copied(),
                 new.get(offset).copied(),
@@ -124,7 +124,7 @@ impl<'a> Differ<'a, '_> {
     }
 }
 
-/// A container whose image changed is still the same container.
+/// Items are matched by `name` if they have one, so a container with a new image is not replaced.
 fn identities<'a>(items: &[Json<'a>]) -> Vec<Json<'a>> {
     items.iter().map(|&item| item.get("name").unwrap_or(item)).collect()
 }

@@ -1,4 +1,4 @@
-//! The owner of a JSON value.
+//! An owned JSON value.
 
 use std::fmt;
 

@@ -8,29 +8,23 @@ use std::ptr;
 use crate::builder::Builder;
 use crate::{Document, Json, LimitError, View};
 
-/// A document that is frozen over another holds all of that one too, so a large one is not built on.
+/// [`Draft::freeze_over`] copies all of the base document, so it does not reuse a larger one.
 const MAX_BASE_BYTES: usize = 256 << 10;
 
 /// A copy-on-write tree: only the containers on the way to an edit are ever copied.
 #[derive(Clone, Debug)]
+#[expect(missing_docs, reason = "the variants are JSON's types")]
 pub enum Draft<'a> {
     /// An untouched value of some document.
     Shared(Json<'a>),
-    /// `null`.
     Null,
-    /// `true` or `false`.
     Bool(bool),
-    /// A signed integer.
     Int(i64),
-    /// An unsigned integer.
     Uint(u64),
     /// A finite number.
     Float(f64),
-    /// A string.
     String(Cow<'a, str>),
-    /// An array.
     Array(Vec<Draft<'a>>),
-    /// An object.
     Object(BTreeMap<Cow<'a, str>, Draft<'a>>),
 }
 
@@ -60,7 +54,7 @@ impl<'a> Draft<'a> {
         if let Self::Object(members) = self.open() { Some(members) } else { None }
     }
 
-    /// Makes the member at a path of keys what `source` has there, or removes it if that has none.
+    /// Copies the member at a path of keys from `source`, or removes it if `source` has none.
     pub fn copy_member(&mut self, keys: &[&'a str], source: Json<'a>) {
         let (Some((&key, rest)), Some(members)) = (keys.split_first(), self.members()) else {
             return;

@@ -5,6 +5,7 @@
 //! same; [`diff`] turns the result back into the smallest JSON Patch.
 
 mod builder;
+mod common_keys;
 mod deserialize;
 mod diff;
 mod document;
@@ -17,7 +18,6 @@ mod patch;
 mod projection;
 mod text;
 mod view;
-mod vocabulary;
 
 pub use builder::{LimitError, MAX_DEPTH, MAX_VALUES};
 pub use diff::{Change, diff};

@@ -1,4 +1,4 @@
-//! Compares a document with an edited one in the time that the edit takes.
+//! Compares a document with an edited one in time proportional to the edit.
 
 use std::ptr;
 
@@ -12,12 +12,12 @@ use crate::{Document, Json, View};
 pub struct Lineage<'a>(Option<(&'a Document, &'a Document)>);
 
 impl<'a> Lineage<'a> {
-    /// Of the documents that hold these values. It takes one pass over the old one's memory.
+    /// Relates the documents that hold these values. It takes one pass over the old one's memory.
     pub fn between(old: Json<'a>, new: Json<'a>) -> Self {
         let (old, new) = (old.document, new.document);
-        let is_heir = ptr::eq(old, new)
+        let extends_old = ptr::eq(old, new)
             || new.text.starts_with(&*old.text) && new.nodes.starts_with(&old.nodes);
-        Self(is_heir.then_some((old, new)))
+        Self(extends_old.then_some((old, new)))
     }
 
     /// Whether `new` is `old`, untouched. If not, they may still be equal.
@@ -53,7 +53,7 @@ pub struct Edit<'a> {
     pub before: Json<'a>,
     /// The value as it is.
     pub after: Json<'a>,
-    /// Of those two.
+    /// What `before` and `after` share.
     pub lineage: Lineage<'a>,
 }
 

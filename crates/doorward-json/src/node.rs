@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::vocabulary;
+use crate::common_keys;
 
 /// A tag in the low bits, and above it either the value or where the document keeps it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -16,16 +16,16 @@ pub(crate) enum Tag {
     SmallInt,
     /// Points at two nodes: the raw bits of a wide integer and whether they are signed, or the text
     /// of an unparsed value and `null`.
-    Rare,
+    Extended,
     /// Points at a node that holds its raw bits.
     Float,
-    /// A range of the document's text, or a word of the [`vocabulary`].
+    /// A range of the document's text, or one of the [`common_keys`].
     String,
     /// A range of nodes.
     Array,
     /// A range of nodes in which keys and values alternate, sorted by key.
     Object,
-    /// The same with a few members as they were written, for which see [`Order`](crate::order::Order).
+    /// The same for a few members in source order. See [`Order`](crate::order::Order).
     UnsortedObject,
 }
 
@@ -47,7 +47,7 @@ impl Node {
 
     /// The builder's limits keep `start` and `len` within [`Self::MAX_LEN`].
     #[inline]
-    pub(crate) fn pointing(tag: Tag, start: usize, len: usize) -> Self {
+    pub(crate) fn new(tag: Tag, start: usize, len: usize) -> Self {
         Self((start as u64) << START_SHIFT | (len as u64) << TAG_BITS | tag as u64)
     }
 
@@ -56,7 +56,7 @@ impl Node {
         match self.0 & ((1 << TAG_BITS) - 1) {
             0 => Tag::Literal,
             1 => Tag::SmallInt,
-            2 => Tag::Rare,
+            2 => Tag::Extended,
             3 => Tag::Float,
             4 => Tag::String,
             5 => Tag::Array,
@@ -103,12 +103,12 @@ impl Node {
     /// Whether this is a string node of this length.
     #[inline]
     pub(crate) fn is_string_of(self, len: usize) -> bool {
-        self.0 as u32 == Self::pointing(Tag::String, 0, len).0 as u32
+        self.0 as u32 == Self::new(Tag::String, 0, len).0 as u32
     }
 
     /// The bytes of a string node.
     #[inline]
     pub(crate) fn bytes(self, text: &str) -> &[u8] {
-        text.as_bytes().get(self.range()).unwrap_or_else(|| vocabulary::word(self).as_bytes())
+        text.as_bytes().get(self.range()).unwrap_or_else(|| common_keys::text(self).as_bytes())
     }
 }

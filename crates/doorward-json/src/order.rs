@@ -7,7 +7,7 @@ pub(crate) type Member = [Node; 2];
 
 /// The order of a few members that were left as written.
 ///
-/// Most objects of a request are read by key or not at all, so sorting waits until one is walked.
+/// Most objects of a request are read by key or not at all, so they are only sorted when iterated.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Order {
     /// Four bits for each member, the first in the lowest.
@@ -21,9 +21,9 @@ impl Order {
     /// The longest key of a label or an annotation.
     const MAX_KEY_BYTES: usize = 317;
 
-    /// Whether sorting these members is cheap enough to repeat for every walk and every count.
+    /// Whether sorting these members is cheap enough to repeat for every `iter` and `len`.
     #[inline]
-    pub(crate) fn can_wait(members: &[Member]) -> bool {
+    pub(crate) fn can_sort_lazily(members: &[Member]) -> bool {
         members.len() <= Self::MAX_MEMBERS
             && members.iter().all(|[key, _]| key.len() <= Self::MAX_KEY_BYTES)
     }
@@ -56,8 +56,8 @@ pub(crate) fn append_sorted(members: &[Member], text: &str, sorted: &mut Vec<Nod
     });
 }
 
-/// Visits the members' positions. It sorts numbers in their place, for which `ranks` has room: each
-/// holds the first bytes of a key, and below them its position.
+/// Visits the members' positions in key order. `ranks` is scratch space for the sort keys: each holds
+/// the first bytes of a key, and in the low bits its position.
 #[inline]
 fn in_order(members: &[Member], text: &str, ranks: &mut [u64], mut visit: impl FnMut(usize)) {
     let position_bits = members.len().next_power_of_two() as u64 - 1;
@@ -68,13 +68,13 @@ fn in_order(members: &[Member], text: &str, ranks: &mut [u64], mut visit: impl F
         *rank = key.prefix(text) & !position_bits | position;
     }
     ranks.sort_unstable();
-    for alike in ranks.chunk_by_mut(|left, right| left ^ right <= position_bits) {
-        if let [only] = alike {
+    for same_prefix in ranks.chunk_by_mut(|left, right| left ^ right <= position_bits) {
+        if let [only] = same_prefix {
             visit(position(only));
             continue;
         }
-        alike.sort_by_key(key);
-        let repeats = alike.chunk_by(|left, right| key(left) == key(right));
+        same_prefix.sort_by_key(key);
+        let repeats = same_prefix.chunk_by(|left, right| key(left) == key(right));
         repeats.filter_map(<[u64]>::last).map(position).for_each(&mut visit);
     }
 }

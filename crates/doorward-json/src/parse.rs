@@ -1,8 +1,8 @@
 //! Builds documents from JSON text.
 //!
-//! The text becomes the document's own, so a plain string is only found and never copied. That is
-//! what a serde parser cannot do for us: through sonic-rs, a pod took half as long again. Unusual escapes and
-//! numbers are left to `serde_json`.
+//! The document keeps the whole text, so a string without escapes is a range of it and is not copied.
+//! A serde parser cannot do that: with sonic-rs, a pod took 50% longer. Unusual escapes and numbers
+//! are left to `serde_json`.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -36,28 +36,28 @@ impl Document {
             let mut parser = Parser { json, builder: Builder::over_text(json)? };
             let end = parser.value(0)?;
             match parser.token(end) {
-                Ok((_, at)) => Err(Stop::Unexpected(at)),
+                Ok((_, at)) => Err(Failure::Unexpected(at)),
                 Err(_) => Ok(parser.builder.finish()),
             }
         };
-        read().map_err(|stop| stop.explain(json))
+        read().map_err(|failure| failure.into_error(json))
     }
 }
 
-enum Stop {
+enum Failure {
     /// At this byte.
     Unexpected(usize),
     Limit(LimitError),
 }
 
-impl From<LimitError> for Stop {
+impl From<LimitError> for Failure {
     fn from(limit: LimitError) -> Self {
         Self::Limit(limit)
     }
 }
 
-impl Stop {
-    fn explain(self, json: &str) -> ParseError {
+impl Failure {
+    fn into_error(self, json: &str) -> ParseError {
         ParseError(match self {
             Self::Limit(limit) => limit.to_string(),
             Self::Unexpected(at) if at >= json.len() => "it ends before its value does".to_owned(),
@@ -80,10 +80,10 @@ struct Parser<'j> {
 impl<'j> Parser<'j> {
     /// The next byte that is not white space, and where it is.
     #[inline(always)]
-    fn token(&self, at: usize) -> Result<(u8, usize), Stop> {
+    fn token(&self, at: usize) -> Result<(u8, usize), Failure> {
         match self.json.as_bytes().get(at) {
             Some(&byte) if byte > b' ' => Ok((byte, at)),
-            _ => self.token_after_space(at).ok_or(Stop::Unexpected(self.json.len())),
+            _ => self.token_after_space(at).ok_or(Failure::Unexpected(self.json.len())),
         }
     }
 
@@ -95,9 +95,9 @@ impl<'j> Parser<'j> {
 
     /// Where the next token is, if it is this byte.
     #[inline(always)]
-    fn expect(&self, byte: u8, at: usize) -> Result<usize, Stop> {
+    fn expect(&self, byte: u8, at: usize) -> Result<usize, Failure> {
         let (found, at) = self.token(at)?;
-        if found == byte { Ok(at) } else { Err(Stop::Unexpected(at)) }
+        if found == byte { Ok(at) } else { Err(Failure::Unexpected(at)) }
     }
 
     fn rest(&self, at: usize) -> &'j str {
@@ -105,7 +105,7 @@ impl<'j> Parser<'j> {
     }
 
     #[inline(always)]
-    fn value(&mut self, at: usize) -> Result<usize, Stop> {
+    fn value(&mut self, at: usize) -> Result<usize, Failure> {
         self.builder.check_size()?;
         match self.token(at)? {
             (b'"', at) => self.string(at),
@@ -117,7 +117,7 @@ impl<'j> Parser<'j> {
     }
 
     #[inline(always)]
-    fn object(&mut self, at: usize) -> Result<usize, Stop> {
+    fn object(&mut self, at: usize) -> Result<usize, Failure> {
         match self.token(at + 1)? {
             // Half of all objects are the empty leaves of `managedFields`.
             (b'}', end) => {
@@ -128,7 +128,7 @@ impl<'j> Parser<'j> {
         }
     }
 
-    fn members(&mut self, mut separator: usize) -> Result<usize, Stop> {
+    fn members(&mut self, mut separator: usize) -> Result<usize, Failure> {
         let opened = self.builder.begin()?;
         loop {
             let key = self.expect(b'"', separator + 1)?;
@@ -140,12 +140,12 @@ impl<'j> Parser<'j> {
                     self.builder.end_object(opened);
                     return Ok(end + 1);
                 }
-                (_, at) => return Err(Stop::Unexpected(at)),
+                (_, at) => return Err(Failure::Unexpected(at)),
             }
         }
     }
 
-    fn array(&mut self, at: usize) -> Result<usize, Stop> {
+    fn array(&mut self, at: usize) -> Result<usize, Failure> {
         let opened = self.builder.begin()?;
         let mut next = match self.token(at + 1)? {
             end @ (b']', _) => end,
@@ -155,13 +155,13 @@ impl<'j> Parser<'j> {
             let end = self.value(comma + 1)?;
             next = self.token(end)?;
         }
-        let (b']', end) = next else { return Err(Stop::Unexpected(next.1)) };
+        let (b']', end) = next else { return Err(Failure::Unexpected(next.1)) };
         self.builder.end_array(opened);
         Ok(end + 1)
     }
 
     #[inline(always)]
-    fn string(&mut self, quote: usize) -> Result<usize, Stop> {
+    fn string(&mut self, quote: usize) -> Result<usize, Failure> {
         match special_byte(self.json.as_bytes(), quote + 1) {
             (b'"', end) => {
                 self.builder.string_in_text(quote + 1..end);
@@ -172,13 +172,13 @@ impl<'j> Parser<'j> {
     }
 
     #[inline(never)]
-    fn escaped_string(&mut self, quote: usize, mut special: (u8, usize)) -> Result<usize, Stop> {
+    fn escaped_string(&mut self, quote: usize, mut special: (u8, usize)) -> Result<usize, Failure> {
         let (bytes, mut only_quotes) = (self.json.as_bytes(), true);
         while let (b'\\', at) = special {
             only_quotes &= bytes.get(at + 1) == Some(&b'"');
             special = special_byte(bytes, at + 2);
         }
-        let (b'"', end) = special else { return Err(Stop::Unexpected(special.1)) };
+        let (b'"', end) = special else { return Err(Failure::Unexpected(special.1)) };
         // JSON inside JSON, as in the keys of `managedFields` and in annotations.
         if only_quotes {
             let content = self.json.get(quote + 1..end).unwrap_or_default();
@@ -186,13 +186,13 @@ impl<'j> Parser<'j> {
         }
         let literal = self.json.get(quote..=end).unwrap_or_default();
         let content = serde_json::Deserializer::from_str(literal).deserialize_bytes(Unescaped);
-        self.builder.string(&content.map_err(|_| Stop::Unexpected(quote))?)?;
+        self.builder.string(&content.map_err(|_| Failure::Unexpected(quote))?)?;
         Ok(end + 1)
     }
 
     /// A number, `true`, `false` or `null`.
     #[inline(never)]
-    fn word(&mut self, at: usize) -> Result<usize, Stop> {
+    fn word(&mut self, at: usize) -> Result<usize, Failure> {
         let rest = self.rest(at);
         let is_in_word = |byte: &u8| byte.is_ascii_alphanumeric() || b"+-.".contains(byte);
         let word = rest.get(..rest.bytes().take_while(is_in_word).count()).unwrap_or_default();
@@ -221,17 +221,17 @@ impl<'j> Parser<'j> {
     }
 
     #[cold]
-    fn unparsed(&mut self, at: usize) -> Result<usize, Stop> {
+    fn unparsed(&mut self, at: usize) -> Result<usize, Failure> {
         // `serde_json` skips a value of any depth, and a number of any size.
         let mut values = serde_json::Deserializer::from_str(self.rest(at)).into_iter();
-        let Some(Ok(IgnoredAny)) = values.next() else { return Err(Stop::Unexpected(at)) };
+        let Some(Ok(IgnoredAny)) = values.next() else { return Err(Failure::Unexpected(at)) };
         let end = at + values.byte_offset();
         self.builder.unparsed_in_text(at..end);
         Ok(end)
     }
 }
 
-/// Reads a string literal as bytes, since `serde_json` refuses half a surrogate pair in text.
+/// Reads a string literal as bytes, since `serde_json` refuses a lone surrogate in a string.
 struct Unescaped;
 
 impl Visitor<'_> for Unescaped {
@@ -242,7 +242,7 @@ impl Visitor<'_> for Unescaped {
     }
 
     fn visit_bytes<E>(self, bytes: &[u8]) -> Result<String, E> {
-        // Such a half comes as three bytes, of which this is the first. In Go it is one U+FFFD.
+        // A lone surrogate comes as three bytes, of which this is the first. In Go it is one U+FFFD.
         const SURROGATE: &[u8] = &[0xED];
         let pieces = bytes.utf8_chunks().flat_map(|chunk| {
             [chunk.valid(), if chunk.invalid() == SURROGATE { "\u{fffd}" } else { "" }]

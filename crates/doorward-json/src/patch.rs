@@ -1,18 +1,17 @@
 //! JSON Patch as kube-apiserver applies a policy's.
 //!
-//! That is RFC 6902 with three liberties: `replace` adds a missing key, a missing key reads as
+//! That is RFC 6902 with three deviations: `replace` adds a missing key, a missing key reads as
 //! `null`, and a negative index counts from the end.
 
 use std::borrow::Cow;
-use std::mem;
 
 use crate::{Draft, LimitError, MAX_DEPTH};
 
 /// The most operations in one patch, as for a user's PATCH request.
 const MAX_OPERATIONS: usize = 10_000;
 
-/// The most bytes that `copy` and `move` may carry in one patch: each `copy` can double an object.
-const MAX_CARRIED_BYTES: usize = 8 << 20;
+/// The most bytes that `copy` and `move` may copy in one patch: each `copy` can double an object.
+const MAX_COPIED_BYTES: usize = 8 << 20;
 
 /// One step of a patch. Paths are JSON Pointers.
 #[derive(Clone, Debug)]
@@ -43,7 +42,7 @@ pub enum PatchError {
     BadIndex(String),
     /// The patch has too many operations, or copies too much.
     #[error(
-        "a patch may hold {MAX_OPERATIONS} operations, and copy or move {MAX_CARRIED_BYTES} bytes"
+        "a patch may hold {MAX_OPERATIONS} operations, and copy or move {MAX_COPIED_BYTES} bytes"
     )]
     TooLarge,
     /// The result is past a limit on documents.
@@ -90,11 +89,11 @@ pub fn apply_patch<'a>(
     if patch.len() > MAX_OPERATIONS {
         return Err(PatchError::TooLarge);
     }
-    let mut carried = 0;
+    let mut copied = 0;
     // Freezing also refuses a value that has grown too deep, before it can be nested again.
-    let mut carry = |value: &Draft<'_>| {
-        carried += value.freeze()?.heap_size();
-        if carried > MAX_CARRIED_BYTES { Err(PatchError::TooLarge) } else { Ok(()) }
+    let mut check_size = |value: &Draft<'_>| {
+        copied += value.freeze()?.heap_size();
+        if copied > MAX_COPIED_BYTES { Err(PatchError::TooLarge) } else { Ok(()) }
     };
     for operation in patch {
         match operation {
@@ -104,19 +103,18 @@ pub fn apply_patch<'a>(
             Operation::Remove { path } => drop(Slot::find(target, &path)?.remove()?),
             Operation::Move { from, path } => {
                 let value = Slot::find(target, &from)?.remove()?;
-                carry(&value)?;
+                check_size(&value)?;
                 Slot::find(target, &path)?.add(value)?;
             }
             Operation::Copy { from, path } => {
                 let value = Slot::find(target, &from)?.read()?;
-                carry(&value)?;
+                check_size(&value)?;
                 Slot::find(target, &path)?.add(value)?;
             }
             Operation::Test { path, value } => {
-                let found = if path.is_empty() {
-                    target.clone()
-                } else {
-                    Slot::find(target, &path)?.read()?
+                let found = match &*path {
+                    "" => target.clone(),
+                    path => Slot::find(target, path)?.read()?,
                 };
                 if found.freeze()? != value.freeze()? {
                     return Err(PatchError::TestFailed(path.into_owned()));
@@ -152,27 +150,17 @@ impl<'d, 'p, 'a> Slot<'d, 'p, 'a> {
             };
             parent = child.ok_or_else(missing)?;
         }
-        match parent.open() {
-            Draft::Object(_) | Draft::Array(_) => {
-                Ok(Self { parent, step: unescape_pointer_token(last), pointer })
-            }
-            _ => Err(missing()),
-        }
-    }
-
-    fn index_among(&self, places: usize) -> Result<usize, PatchError> {
-        position(&self.step, places).ok_or_else(|| PatchError::BadIndex(self.pointer.to_owned()))
-    }
-
-    fn items(&self) -> Option<usize> {
-        if let Draft::Array(items) = &*self.parent { Some(items.len()) } else { None }
+        let (Draft::Object(_) | Draft::Array(_)) = parent.open() else { return Err(missing()) };
+        Ok(Self { parent, step: unescape_pointer_token(last), pointer })
     }
 
     /// The value in the slot. An array must have it; an object need not.
     fn value(&mut self) -> Result<Option<&mut Draft<'a>>, PatchError> {
-        let index = self.items().map(|len| self.index_among(len)).transpose()?;
         Ok(match &mut *self.parent {
-            Draft::Array(items) => index.and_then(|index| items.get_mut(index)),
+            Draft::Array(items) => {
+                let index = array_index(&self.step, items.len(), self.pointer)?;
+                items.get_mut(index)
+            }
             other => other.members().and_then(|members| members.get_mut(&*self.step)),
         })
     }
@@ -181,21 +169,20 @@ impl<'d, 'p, 'a> Slot<'d, 'p, 'a> {
         Ok(self.value()?.map_or(Draft::Null, |value| value.clone()))
     }
 
-    fn replace(mut self, mut value: Draft<'a>) -> Result<(), PatchError> {
+    fn replace(mut self, value: Draft<'a>) -> Result<(), PatchError> {
         match self.value()? {
-            Some(old) => mem::swap(old, &mut value),
+            Some(old) => *old = value,
             None => self.add(value)?,
         }
         Ok(())
     }
 
     fn add(self, value: Draft<'a>) -> Result<(), PatchError> {
-        let index = match self.items() {
-            Some(len) if self.step != "-" => self.index_among(len + 1)?,
-            len => len.unwrap_or_default(),
-        };
         match self.parent {
-            Draft::Array(items) => items.insert(index, value),
+            Draft::Array(items) if self.step == "-" => items.push(value),
+            Draft::Array(items) => {
+                items.insert(array_index(&self.step, items.len() + 1, self.pointer)?, value)
+            }
             Draft::Object(members) => drop(members.insert(self.step.into_owned().into(), value)),
             _ => {}
         }
@@ -203,18 +190,23 @@ impl<'d, 'p, 'a> Slot<'d, 'p, 'a> {
     }
 
     fn remove(self) -> Result<Draft<'a>, PatchError> {
-        let index = self.items().map(|len| self.index_among(len)).transpose()?;
         let removed = match self.parent {
-            Draft::Array(items) => index.map(|index| items.remove(index)),
+            Draft::Array(items) => {
+                Some(items.remove(array_index(&self.step, items.len(), self.pointer)?))
+            }
             other => other.members().and_then(|members| members.remove(&*self.step)),
         };
         removed.ok_or_else(|| PatchError::MissingKey(self.pointer.to_owned()))
     }
 }
 
-/// The index below `places` that a step names.
-fn position(step: &str, places: usize) -> Option<usize> {
+fn array_index(step: &str, len: usize, pointer: &str) -> Result<usize, PatchError> {
+    position(step, len).ok_or_else(|| PatchError::BadIndex(pointer.to_owned()))
+}
+
+/// The index below `len` that a step names.
+fn position(step: &str, len: usize) -> Option<usize> {
     let index: isize = step.parse().ok()?;
-    let index = if index < 0 { places.checked_add_signed(index)? } else { index.cast_unsigned() };
-    (index < places).then_some(index)
+    let index = if index < 0 { len.checked_add_signed(index)? } else { index.cast_unsigned() };
+    (index < len).then_some(index)
 }

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 pub struct Projection {
     /// `None` keeps all that is below the field.
     fields: BTreeMap<Box<str>, Option<Projection>>,
-    /// Turns the meaning of an unnamed field from left out to kept; an empty child is then left out.
+    /// Whether fields that are not listed are kept. A listed field with an empty child is left out.
     keeps_the_rest: bool,
 }
 
@@ -60,20 +60,16 @@ impl Projection {
         if rest.is_empty() {
             self.fields.insert(first.into(), Some(Self::default()));
         } else if self.child(first) != Kept::LeftOut {
-            self.fields
-                .entry(first.into())
-                .or_default()
-                .get_or_insert_with(Self::everything)
-                .leave_out(rest);
+            let child = self.fields.entry(first.into()).or_default();
+            child.get_or_insert_with(Self::everything).leave_out(rest);
         }
     }
 
     /// Also keeps all that `other` keeps.
     pub fn merge(&mut self, other: &Self) {
-        let keys: Vec<Box<str>> = self.fields.keys().chain(other.fields.keys()).cloned().collect();
         let mut merged = BTreeMap::new();
-        for key in keys {
-            let child = match (self.child(&key), other.child(&key)) {
+        for key in self.fields.keys().chain(other.fields.keys()) {
+            let child = match (self.child(key), other.child(key)) {
                 (Kept::Whole, _) | (_, Kept::Whole) => None,
                 (Kept::LeftOut, Kept::LeftOut) => Some(Self::default()),
                 (Kept::Part(only), Kept::LeftOut) | (Kept::LeftOut, Kept::Part(only)) => {
@@ -85,18 +81,15 @@ impl Projection {
                     Some(both)
                 }
             };
-            merged.insert(key, child);
+            merged.insert(key.clone(), child);
         }
-        *self =
-            Self { fields: merged, keeps_the_rest: self.keeps_the_rest || other.keeps_the_rest };
+        self.fields = merged;
+        self.keeps_the_rest |= other.keeps_the_rest;
     }
 
     /// Whether nothing at the top is kept but the given fields.
     pub fn keeps_only(&self, keys: &[&str]) -> bool {
-        !self.keeps_the_rest
-            && self
-                .fields
-                .keys()
-                .all(|key| keys.contains(&&**key) || self.child(key) == Kept::LeftOut)
+        let is_allowed = |key: &str| keys.contains(&key) || self.child(key) == Kept::LeftOut;
+        !self.keeps_the_rest && self.fields.keys().all(|key| is_allowed(key))
     }
 }

@@ -10,7 +10,7 @@ use serde_json::value::RawValue;
 use crate::node::{Node, Tag};
 use crate::order::{Member, Order};
 use crate::text::same_bytes;
-use crate::{Document, vocabulary};
+use crate::{Document, common_keys};
 
 /// Up to this many members, comparing key lengths in turn beats a binary search.
 const SCAN_LIMIT: usize = 24;
@@ -23,24 +23,19 @@ pub struct Json<'a> {
     pub(crate) node: Node,
 }
 
-/// A [`Json`] value told apart by type.
+/// A [`Json`] value, by type.
 #[derive(Clone, Copy, Debug)]
+#[expect(missing_docs, reason = "the variants are JSON's types")]
 pub enum View<'a> {
-    /// `null`.
     Null,
-    /// `true` or `false`.
     Bool(bool),
-    /// An integer.
     Int(i64),
     /// An integer above [`i64::MAX`].
     Uint(u64),
     /// Any other number.
     Float(f64),
-    /// A string.
     String(&'a str),
-    /// An array.
     Array(Array<'a>),
-    /// An object.
     Object(Object<'a>),
     /// The text of a container that lies too deep, or of a number too large for a double. It is
     /// copied, compared and written as it is.
@@ -69,7 +64,7 @@ impl<'a> Json<'a> {
             Tag::Literal if self.node == Node::NULL => View::Null,
             Tag::Literal => View::Bool(self.node == Node::TRUE),
             Tag::SmallInt => View::Int(self.node.as_small_int()),
-            Tag::Rare => self.rare(),
+            Tag::Extended => self.extended(),
             Tag::Float => View::Float(f64::from_bits(self.wide_bits())),
             Tag::String => View::String(self.text()),
             Tag::Array => View::Array(Array(self)),
@@ -86,7 +81,7 @@ impl<'a> Json<'a> {
     /// Whether this is [unparsed](View::Unparsed).
     #[inline]
     pub fn is_unparsed(self) -> bool {
-        self.node.tag() == Tag::Rare && matches!(self.rare(), View::Unparsed(_))
+        self.node.tag() == Tag::Extended && matches!(self.extended(), View::Unparsed(_))
     }
 
     /// The boolean, if this is one.
@@ -158,7 +153,7 @@ impl<'a> Json<'a> {
 
     #[inline]
     fn text(self) -> &'a str {
-        self.document.text.get(self.node.range()).unwrap_or_else(|| vocabulary::word(self.node))
+        self.document.text.get(self.node.range()).unwrap_or_else(|| common_keys::text(self.node))
     }
 
     #[inline]
@@ -167,7 +162,7 @@ impl<'a> Json<'a> {
     }
 
     #[cold]
-    fn rare(self) -> View<'a> {
+    fn extended(self) -> View<'a> {
         match self.children() {
             &[text, Node::NULL] => View::Unparsed(self.sibling(text).text()),
             [_, Node::TRUE] => View::Int(self.wide_bits().cast_signed()),
@@ -237,15 +232,15 @@ impl<'a> Object<'a> {
         if members.len() > SCAN_LIMIT {
             return self.search(key);
         }
-        let is_it = |name: &Node| {
+        let is_key = |name: &Node| {
             name.is_string_of(key.len())
                 && match text.as_bytes().get(name.start()..name.start() + key.len()) {
                     Some(name) => same_bytes(name, key),
-                    None => vocabulary::is(*name, key),
+                    None => common_keys::is(*name, key),
                 }
         };
         // From the end, since the last of a repeated key wins.
-        members.iter().rfind(|[name, _]| is_it(name)).map(|&[_, value]| self.0.sibling(value))
+        members.iter().rfind(|[name, _]| is_key(name)).map(|&[_, value]| self.0.sibling(value))
     }
 
     #[inline(never)]
@@ -280,7 +275,7 @@ impl<'a> Object<'a> {
     }
 }
 
-/// The integer that a float spells, since JSON does not tell `1.0` from `1`.
+/// The integer that a float equals, since JSON does not tell `1.0` from `1`.
 fn whole(value: f64) -> Option<i128> {
     (value.fract() == 0.0 && value.abs() <= u64::MAX as f64).then_some(value as i128)
 }

@@ -1,4 +1,4 @@
-//! Finds a part of a string's value in the scalar that spells it.
+//! Maps a range of a string's value back to the YAML scalar's source text.
 //!
 //! Folding, indentation and line endings change only white space. So the nth visible character of the
 //! value is the nth visible character or escape of the scalar, in every style.
@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use granit_parser::ScalarKind;
 
-/// The bytes of `raw` that spell `range` of `value`. A range of white space, or one at the end, becomes
+/// The bytes of `raw` that encode `range` of `value`. A range of white space, or one at the end, becomes
 /// the point just after the last visible character before it.
 pub(crate) fn locate(
     raw: &str,
@@ -20,11 +20,11 @@ pub(crate) fn locate(
     let is_visible_at =
         |at: usize| value.get(at..).is_some_and(|rest| rest.starts_with(|c| !is_blank(c)));
     let (first, past_last) = (visible_before(range.start), visible_before(range.end));
-    let nth = |n: usize| visible_spellings(raw, style).nth(n);
-    let end_of = |count: usize| count.checked_sub(1).and_then(nth).map(|spelling| spelling.end);
+    let nth = |n: usize| visible_tokens(raw, style).nth(n);
+    let end_of = |count: usize| count.checked_sub(1).and_then(nth).map(|token| token.end);
 
     let start = if first < past_last || is_visible_at(range.start) {
-        nth(first).map(|spelling| spelling.start)
+        nth(first).map(|token| token.start)
     } else {
         end_of(first)
     };
@@ -32,11 +32,11 @@ pub(crate) fn locate(
     start..end_of(past_last).unwrap_or(start).max(start)
 }
 
-fn visible_spellings(raw: &str, style: ScalarKind) -> impl Iterator<Item = Range<usize>> {
+fn visible_tokens(raw: &str, style: ScalarKind) -> impl Iterator<Item = Range<usize>> {
     let mut at = usize::from(matches!(style, ScalarKind::SingleQuoted | ScalarKind::DoubleQuoted));
     std::iter::from_fn(move || {
         loop {
-            let (length, visible) = spelling(raw.get(at..)?, style)?;
+            let (length, visible) = token(raw.get(at..)?, style)?;
             at += length;
             if visible {
                 return Some(at - length..at);
@@ -46,7 +46,7 @@ fn visible_spellings(raw: &str, style: ScalarKind) -> impl Iterator<Item = Range
 }
 
 /// The length of the character or escape that `rest` begins with, and whether it stands for a visible one.
-fn spelling(rest: &str, style: ScalarKind) -> Option<(usize, bool)> {
+fn token(rest: &str, style: ScalarKind) -> Option<(usize, bool)> {
     let mut chars = rest.chars();
     Some(match (style, chars.next()?) {
         (ScalarKind::SingleQuoted, '\'') => (2, true),

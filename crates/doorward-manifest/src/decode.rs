@@ -1,4 +1,4 @@
-//! Reads a value into a type, with errors that know their path and speak of YAML rather than Rust.
+//! Reads a value into a type, with errors that have a field path and use YAML's terms, not Rust's.
 
 use std::fmt;
 
@@ -13,22 +13,19 @@ use crate::{Diagnostic, FieldPath, Manifest, Segment};
 /// Characters quoted of a key or a value.
 const QUOTED_CHARS: usize = 60;
 
-pub(crate) fn from_manifest<'m, T: Deserialize<'m>>(
-    manifest: &'m Manifest,
-) -> Result<T, Diagnostic> {
-    T::deserialize(Decoder(manifest.value())).map_err(|Mistake { message, help, in_key, path }| {
-        let path: FieldPath = path.into_iter().rev().collect();
-        let error = if in_key {
-            manifest.error_at_key(&path, message)
-        } else {
-            manifest.error_at(&path, message)
-        };
-        help.into_iter().fold(error, Diagnostic::with_help)
-    })
+impl Manifest {
+    /// Reads the value into a type. As in Go, a struct's field that is null counts as absent.
+    pub fn deserialize<'m, T: Deserialize<'m>>(&'m self) -> Result<T, Diagnostic> {
+        T::deserialize(Decoder(self.value())).map_err(|Error { message, help, in_key, path }| {
+            let path: FieldPath = path.into_iter().rev().collect();
+            let locate = if in_key { Self::error_at_key } else { Self::error_at };
+            help.into_iter().fold(locate(self, &path, message), Diagnostic::with_help)
+        })
+    }
 }
 
 #[derive(Debug, Default)]
-struct Mistake {
+struct Error {
     message: String,
     help: Option<String>,
     in_key: bool,
@@ -36,7 +33,7 @@ struct Mistake {
     path: Vec<Segment>,
 }
 
-impl Mistake {
+impl Error {
     fn under(mut self, segment: Segment) -> Self {
         self.path.push(segment);
         self
@@ -45,44 +42,30 @@ impl Mistake {
     fn unknown(what: &str, name: &str, known: &[&str]) -> Self {
         let help = match nearest(name, known.iter().copied()) {
             Some(meant) => Some(format!("did you mean `{meant}`?")),
-            None => {
-                (!known.is_empty()).then(|| format!("expected one of `{}`", known.join("`, `")))
-            }
+            None if known.is_empty() => None,
+            None => Some(format!("expected one of `{}`", known.join("`, `"))),
         };
-        Self {
-            message: format!("unknown {what} `{}`", head(name, QUOTED_CHARS)),
-            help,
-            ..Self::default()
-        }
+        let message = format!("unknown {what} `{}`", head(name, QUOTED_CHARS));
+        Self { message, help, ..Self::default() }
     }
 }
 
-impl de::Error for Mistake {
+impl de::Error for Error {
     fn custom<T: fmt::Display>(message: T) -> Self {
         Self { message: message.to_string(), ..Self::default() }
     }
 
     fn invalid_type(found: Unexpected<'_>, expected: &dyn Expected) -> Self {
-        let is_scalar = matches!(
-            found,
-            Unexpected::Bool(_)
-                | Unexpected::Signed(_)
-                | Unexpected::Unsigned(_)
-                | Unexpected::Float(_)
-        );
+        use Unexpected::{Bool, Float, Signed, Unsigned};
+        let is_scalar = matches!(found, Bool(_) | Signed(_) | Unsigned(_) | Float(_));
         let wants_quotes = is_scalar && describe_expected(expected) == "a string";
-        Self {
-            help: wants_quotes.then(|| "put it in quotes".to_owned()),
-            ..Self::invalid_value(found, expected)
-        }
+        let help = wants_quotes.then(|| "put it in quotes".to_owned());
+        Self { help, ..Self::invalid_value(found, expected) }
     }
 
     fn invalid_value(found: Unexpected<'_>, expected: &dyn Expected) -> Self {
-        Self::custom(format!(
-            "expected {}, found {}",
-            describe_expected(expected),
-            describe_found(found)
-        ))
+        let (expected, found) = (describe_expected(expected), describe_found(found));
+        Self::custom(format!("expected {expected}, found {found}"))
     }
 
     fn unknown_variant(name: &str, known: &'static [&'static str]) -> Self {
@@ -98,13 +81,13 @@ impl de::Error for Mistake {
     }
 }
 
-impl fmt::Display for Mistake {
+impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.message)
     }
 }
 
-impl std::error::Error for Mistake {}
+impl std::error::Error for Error {}
 
 fn describe_expected(expected: &dyn Expected) -> String {
     let text = expected.to_string();
@@ -143,9 +126,9 @@ fn describe_found(found: Unexpected<'_>) -> String {
 struct Decoder<'m>(&'m Value);
 
 impl<'m> de::Deserializer<'m> for Decoder<'m> {
-    type Error = Mistake;
+    type Error = Error;
 
-    fn deserialize_any<V: Visitor<'m>>(self, visitor: V) -> Result<V::Value, Mistake> {
+    fn deserialize_any<V: Visitor<'m>>(self, visitor: V) -> Result<V::Value, Error> {
         match self.0 {
             Value::Null => visitor.visit_unit(),
             Value::Bool(flag) => visitor.visit_bool(*flag),
@@ -160,7 +143,7 @@ impl<'m> de::Deserializer<'m> for Decoder<'m> {
         }
     }
 
-    fn deserialize_option<V: Visitor<'m>>(self, visitor: V) -> Result<V::Value, Mistake> {
+    fn deserialize_option<V: Visitor<'m>>(self, visitor: V) -> Result<V::Value, Error> {
         if self.0.is_null() { visitor.visit_none() } else { visitor.visit_some(self) }
     }
 
@@ -168,7 +151,7 @@ impl<'m> de::Deserializer<'m> for Decoder<'m> {
         self,
         _: &'static str,
         visitor: V,
-    ) -> Result<V::Value, Mistake> {
+    ) -> Result<V::Value, Error> {
         visitor.visit_newtype_struct(self)
     }
 
@@ -177,7 +160,7 @@ impl<'m> de::Deserializer<'m> for Decoder<'m> {
         _: &'static str,
         known: &'static [&'static str],
         visitor: V,
-    ) -> Result<V::Value, Mistake> {
+    ) -> Result<V::Value, Error> {
         match self.0 {
             Value::Object(fields) => visitor.visit_map(Fields::new(fields, known)),
             // serde would take a list as the struct's fields in order.
@@ -191,7 +174,7 @@ impl<'m> de::Deserializer<'m> for Decoder<'m> {
         _: &'static str,
         _: &'static [&'static str],
         visitor: V,
-    ) -> Result<V::Value, Mistake> {
+    ) -> Result<V::Value, Error> {
         match self.0 {
             Value::String(name) => visitor.visit_enum(BorrowedStrDeserializer::new(name)),
             Value::Object(fields) if fields.len() == 1 => {
@@ -211,16 +194,16 @@ impl<'m> de::Deserializer<'m> for Decoder<'m> {
 struct Items<'m>(std::iter::Enumerate<std::slice::Iter<'m, Value>>);
 
 impl<'m> de::SeqAccess<'m> for Items<'m> {
-    type Error = Mistake;
+    type Error = Error;
 
     fn next_element_seed<S: DeserializeSeed<'m>>(
         &mut self,
         seed: S,
-    ) -> Result<Option<S::Value>, Mistake> {
+    ) -> Result<Option<S::Value>, Error> {
         let Some((index, item)) = self.0.next() else { return Ok(None) };
         seed.deserialize(Decoder(item))
             .map(Some)
-            .map_err(|mistake| mistake.under(Segment::Index(index)))
+            .map_err(|error| error.under(Segment::Index(index)))
     }
 }
 
@@ -237,28 +220,25 @@ impl<'m> Fields<'m> {
 }
 
 impl<'m> de::MapAccess<'m> for Fields<'m> {
-    type Error = Mistake;
+    type Error = Error;
 
     fn next_key_seed<S: DeserializeSeed<'m>>(
         &mut self,
         seed: S,
-    ) -> Result<Option<S::Value>, Mistake> {
+    ) -> Result<Option<S::Value>, Error> {
         self.current = self
             .entries
             .find(|(key, value)| !value.is_null() || !self.absent_if_null.contains(&key.as_str()));
         let Some((key, _)) = self.current else { return Ok(None) };
-        let name = seed.deserialize(BorrowedStrDeserializer::<Mistake>::new(key));
-        name.map(Some).map_err(|mistake| {
-            Mistake { in_key: true, ..mistake }.under(Segment::Key(key.as_str().into()))
-        })
+        let name = seed.deserialize(BorrowedStrDeserializer::<Error>::new(key));
+        let error_in_key = |error| Error { in_key: true, ..error }.under(Segment::key(key));
+        name.map(Some).map_err(error_in_key)
     }
 
-    fn next_value_seed<S: DeserializeSeed<'m>>(&mut self, seed: S) -> Result<S::Value, Mistake> {
-        let (key, value) = self
-            .current
-            .take()
-            .ok_or_else(|| de::Error::custom("a value was asked for before its key"))?;
-        seed.deserialize(Decoder(value))
-            .map_err(|mistake| mistake.under(Segment::Key(key.as_str().into())))
+    fn next_value_seed<S: DeserializeSeed<'m>>(&mut self, seed: S) -> Result<S::Value, Error> {
+        let Some((key, value)) = self.current.take() else {
+            return Err(de::Error::custom("a value was asked for before its key"));
+        };
+        seed.deserialize(Decoder(value)).map_err(|error| error.under(Segment::key(key)))
     }
 }

@@ -1,4 +1,4 @@
-//! A mistake in a file, and where it is.
+//! An error in a file, and where it is.
 
 use std::fmt;
 use std::ops::Range;
@@ -13,7 +13,7 @@ const EXCERPT_CHARS: usize = 70;
 /// Characters shown of a message, which may quote a value of any size.
 const MESSAGE_CHARS: usize = 1000;
 
-/// A mistake in a file. `Display` gives one line, and [`render`](Self::render) adds the source.
+/// An error in a file. `Display` gives one line, and [`render`](Self::render) adds the source.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Diagnostic(Box<Details>);
 
@@ -41,19 +41,13 @@ struct Excerpt {
 }
 
 impl Diagnostic {
-    /// A mistake that concerns a whole file.
+    /// An error that concerns a whole file.
     pub fn new(file: impl Into<String>, message: impl Into<String>) -> Self {
-        let message = head(&message.into(), MESSAGE_CHARS).into_owned();
-        Self(Box::new(Details {
-            file: file.into(),
-            place: Place::File,
-            excerpt: None,
-            message,
-            help: None,
-        }))
+        let (file, message) = (file.into(), head(&message.into(), MESSAGE_CHARS).into_owned());
+        Self(Box::new(Details { file, place: Place::File, excerpt: None, message, help: None }))
     }
 
-    /// A mistake in a range of bytes of [`Source::text`].
+    /// An error in a range of bytes of [`Source::text`].
     pub fn in_source(source: &Source, range: Range<usize>, message: impl Into<String>) -> Self {
         let start = source.text().floor_char_boundary(range.start);
         let (line, extent) = source.line_at(start);
@@ -74,7 +68,7 @@ impl Diagnostic {
     }
 
     /// Shows the line of `string` in which `range` begins.
-    pub(crate) fn quoting(mut self, string: &str, range: Range<usize>) -> Self {
+    pub(crate) fn with_excerpt(mut self, string: &str, range: Range<usize>) -> Self {
         let (before, after) = string.split_at(string.floor_char_boundary(range.start));
         let start = before.rfind('\n').map_or(0, |at| at + 1);
         let end = before.len() + after.find('\n').unwrap_or(after.len());
@@ -84,7 +78,7 @@ impl Diagnostic {
         self
     }
 
-    /// Adds what to do about the mistake.
+    /// Adds a hint on how to fix the error.
     #[must_use]
     pub fn with_help(mut self, help: impl Into<String>) -> Self {
         self.0.help = Some(head(&help.into(), MESSAGE_CHARS).into_owned());
@@ -103,12 +97,9 @@ impl Diagnostic {
         &self.0.file
     }
 
-    /// The line and the column in characters, both from 1, if the mistake is in a text.
+    /// The line and the column in characters, both from 1, if the error is in a text.
     pub fn position(&self) -> Option<(usize, usize)> {
-        match self.0.place {
-            Place::Text { line, column } => Some((line, column)),
-            Place::File | Place::Field(_) => None,
-        }
+        if let Place::Text { line, column } = self.0.place { Some((line, column)) } else { None }
     }
 
     /// What is wrong, unescaped.
@@ -121,7 +112,7 @@ impl Diagnostic {
         self.0.help.as_deref()
     }
 
-    /// The mistake as a compiler would show it, without a final line break.
+    /// The error as a compiler would show it, without a final line break.
     pub fn render(&self, colour: bool) -> String {
         let title = Level::ERROR.primary_title(printable(self.message()));
         let origin = self.origin();

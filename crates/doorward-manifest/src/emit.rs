@@ -47,14 +47,14 @@ fn write_field(out: &mut String, key: &str, value: &Value, indent: usize) {
     } else {
         out.push_str(&key);
     }
-    let own_lines_at = match value {
+    let block_indent = match value {
         Value::Array(items) if !items.is_empty() => Some(indent),
         Value::Object(fields) if !fields.is_empty() => Some(indent + 2),
         _ => None,
     };
-    out.push_str(if own_lines_at.is_some() { ":\n" } else { ": " });
-    pad(out, own_lines_at.unwrap_or_default());
-    write_value(out, value, own_lines_at.unwrap_or(indent + 2));
+    out.push_str(if block_indent.is_some() { ":\n" } else { ": " });
+    pad(out, block_indent.unwrap_or_default());
+    write_value(out, value, block_indent.unwrap_or(indent + 2));
 }
 
 fn pad(out: &mut String, width: usize) {
@@ -93,8 +93,8 @@ fn inline(text: &str) -> String {
 
 fn fits_plain(text: &str) -> bool {
     let is_flag = text.strip_prefix("--").is_some_and(|name| name.starts_with(char::is_alphabetic));
-    (is_flag
-        || text.starts_with(|c: char| c.is_alphanumeric() || matches!(c, '/' | '_' | '$' | '(')))
+    let is_safe_start = |c: char| c.is_alphanumeric() || matches!(c, '/' | '_' | '$' | '(');
+    (is_flag || text.starts_with(is_safe_start))
         && !text.ends_with([' ', ':'])
         && !text.contains(": ")
         && !text.contains(" #")

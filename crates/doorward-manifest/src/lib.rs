@@ -1,4 +1,4 @@
-//! Reads YAML and JSON as kubectl does, and remembers where everything stood.
+//! Reads YAML and JSON as kubectl does, and reports errors with source positions.
 //!
 //! Bytes become a [`Source`], and [`documents`] or [`objects`] yield its [`Manifest`]s one by one. A
 //! manifest holds only its value: positions are found by reading its document again, the first time

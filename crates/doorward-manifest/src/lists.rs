@@ -13,7 +13,6 @@ pub fn objects(source: &Arc<Source>) -> Objects {
 }
 
 /// The iterator of [`objects`] and [`Manifest::into_objects`].
-#[derive(Debug)]
 pub struct Objects {
     documents: Option<Documents>,
     /// Items of the lists being flattened, the next one last.
@@ -45,16 +44,15 @@ impl Objects {
     /// Returns an object, or queues the items of a list. To kubectl, whatever has `items` is a list,
     /// whichever kind it names; were it otherwise here, its items would go unchecked.
     fn flatten(&mut self, mut manifest: Manifest) -> Result<Option<Manifest>, Diagnostic> {
-        let api_version = required(&manifest, "apiVersion")?;
-        let kind = required(&manifest, "kind")?;
+        let required = |key| text(manifest.value(), key).ok_or_else(|| missing(&manifest, key));
+        let (api_version, kind) = (required("apiVersion")?.to_owned(), required("kind")?);
         let path = FieldPath::root().key("items");
         match manifest.value().get("items") {
             None => return Ok(Some(manifest)),
             Some(Value::Array(_) | Value::Null) => {}
             Some(_) => return Err(manifest.error_at(&path, "`items` must be a list of objects")),
         }
-        let (api_version, kind) =
-            (api_version.to_owned(), kind.strip_suffix("List").unwrap_or(kind).to_owned());
+        let kind = kind.strip_suffix("List").unwrap_or(kind).to_owned();
         for (index, mut item) in manifest.take_items().into_iter().enumerate().rev() {
             // The API server leaves both out of the items of a `PodList`.
             let is_untyped = text(&item, "apiVersion").is_none() && text(&item, "kind").is_none();
@@ -72,25 +70,19 @@ fn text<'v>(object: &'v Value, key: &str) -> Option<&'v str> {
     object.get(key)?.as_str().filter(|text| !text.is_empty())
 }
 
-fn required<'m>(manifest: &'m Manifest, key: &str) -> Result<&'m str, Diagnostic> {
-    text(manifest.value(), key).ok_or_else(|| {
-        let root = FieldPath::root();
-        let Some(fields) = manifest.value().as_object() else {
-            return manifest.error_at(
-                &root,
-                "expected a Kubernetes object: a mapping with `apiVersion` and `kind`",
-            );
-        };
-        if fields.contains_key(key) {
-            return manifest
-                .error_at(&root.key(key), format!("`{key}` must be a string that is not empty"));
-        }
-        let message = format!("this object has no `{key}`");
-        match nearest(key, fields.keys().map(String::as_str)) {
-            Some(typo) => manifest
-                .error_at_key(&root.key(typo), message)
-                .with_help(format!("did you mean `{key}`?")),
-            None => manifest.error_at(&root, message),
-        }
-    })
+fn missing(manifest: &Manifest, key: &str) -> Diagnostic {
+    let root = FieldPath::root();
+    let Some(fields) = manifest.value().as_object() else {
+        let message = "expected a Kubernetes object: a mapping with `apiVersion` and `kind`";
+        return manifest.error_at(&root, message);
+    };
+    if fields.contains_key(key) {
+        let message = format!("`{key}` must be a string that is not empty");
+        return manifest.error_at(&root.key(key), message);
+    }
+    let message = format!("this object has no `{key}`");
+    let Some(typo) = nearest(key, fields.keys().map(String::as_str)) else {
+        return manifest.error_at(&root, message);
+    };
+    manifest.error_at_key(&root.key(typo), message).with_help(format!("did you mean `{key}`?"))
 }

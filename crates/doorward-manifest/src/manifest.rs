@@ -1,18 +1,16 @@
-//! A value, and the way back to the text it came from.
+//! A value, and its position in the source text.
 
+use serde_json::Value;
 use std::fmt;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
-use serde::Deserialize;
-use serde_json::Value;
-
 use crate::tree::{Found, Node, Shape};
-use crate::{Diagnostic, FieldPath, Source, align, decode, yaml};
+use crate::{Diagnostic, FieldPath, Source, align, yaml};
 
 /// A document, or a part of one. Clones are cheap.
 ///
-/// Paths are relative to this manifest. One that is not there stands for its nearest ancestor.
+/// Paths are relative to this manifest. A missing one falls back to its nearest ancestor.
 #[derive(Clone)]
 pub struct Manifest {
     value: Arc<Value>,
@@ -55,7 +53,7 @@ impl Manifest {
         Arc::unwrap_or_clone(self.value)
     }
 
-    /// This manifest with its value changed. What the text lacks is located by its nearest ancestor.
+    /// This manifest with its value changed. An added field has its nearest ancestor's position.
     #[must_use]
     pub fn edited(mut self, edit: impl FnOnce(&mut Value)) -> Self {
         edit(Arc::make_mut(&mut self.value));
@@ -81,27 +79,22 @@ impl Manifest {
         Some(source.line_at(span.start).0)
     }
 
-    /// A copy of the value at exactly `path`, which still knows its place in the file.
+    /// A copy of the value at exactly `path`, which keeps its position in the file.
     pub fn child(&self, path: &FieldPath) -> Option<Self> {
         Some(self.nested(path, path.find(&self.value)?.clone()))
     }
 
-    /// Reads the value into a type. As in Go, a struct's field that is null counts as absent.
-    pub fn deserialize<'m, T: Deserialize<'m>>(&'m self) -> Result<T, Diagnostic> {
-        decode::from_manifest(self)
-    }
-
-    /// A mistake in the value at `path`.
+    /// An error in the value at `path`.
     pub fn error_at(&self, path: &FieldPath, message: impl Into<String>) -> Diagnostic {
         self.error(path, message, |_, found| found.value())
     }
 
-    /// A mistake in the last key of `path` itself.
+    /// An error in the last key of `path` itself.
     pub fn error_at_key(&self, path: &FieldPath, message: impl Into<String>) -> Diagnostic {
         self.error(path, message, |_, found| found.head())
     }
 
-    /// A mistake in a range of bytes of the string at `path`, however the file quotes or folds it.
+    /// An error in a range of bytes of the string at `path`, however the file quotes or folds it.
     pub fn error_in_string(
         &self,
         path: &FieldPath,
@@ -119,15 +112,12 @@ impl Manifest {
             }
             _ => found.head(),
         });
-        if error.position().is_some() { error } else { error.quoting(string, range) }
+        if error.position().is_some() { error } else { error.with_excerpt(string, range) }
     }
 
     pub(crate) fn nested(&self, path: &FieldPath, value: Value) -> Self {
-        Self {
-            value: Arc::new(value),
-            origin: Arc::clone(&self.origin),
-            prefix: self.prefix.join(path),
-        }
+        let origin = Arc::clone(&self.origin);
+        Self { value: Arc::new(value), origin, prefix: self.prefix.join(path) }
     }
 
     pub(crate) fn take_items(&mut self) -> Vec<Value> {
@@ -154,7 +144,7 @@ impl Manifest {
     ) -> Option<(&Source, Range<usize>)> {
         let Origin::Text { source, range, tree } = &*self.origin else { return None };
         let tree = tree.get_or_init(|| {
-            // This document's aliases were paid for when it was first read.
+            // This document's aliases were charged to the budget when it was first read.
             let mut alias_budget = usize::MAX;
             yaml::parse(source, range.clone(), &mut alias_budget).ok().flatten()
         });

@@ -1,8 +1,5 @@
-//! The way from a document's root to one of its fields.
-
-use std::convert::Infallible;
+//! Field paths.
 use std::fmt;
-use std::str::FromStr;
 use std::sync::Arc;
 
 use serde_json::Value;
@@ -20,6 +17,12 @@ pub enum Segment {
     Index(usize),
 }
 
+impl Segment {
+    pub(crate) fn key(key: &str) -> Self {
+        Self::Key(key.into())
+    }
+}
+
 impl FieldPath {
     /// The document itself.
     pub const fn root() -> Self {
@@ -29,7 +32,7 @@ impl FieldPath {
     /// This path, and then a key.
     #[must_use]
     pub fn key(&self, key: impl AsRef<str>) -> Self {
-        self.then(&[Segment::Key(key.as_ref().into())])
+        self.then(&[Segment::key(key.as_ref())])
     }
 
     /// This path, and then a position in a list.
@@ -67,36 +70,27 @@ impl FromIterator<Segment> for FieldPath {
     }
 }
 
-/// Any text is a path: what does not lead anywhere falls back to its nearest ancestor when used.
+/// Any text is a path: one that matches no field falls back to its nearest ancestor when used.
 impl From<&str> for FieldPath {
     fn from(mut text: &str) -> Self {
         let mut segments = Vec::new();
         while !text.is_empty() {
             if let Some(inner) = text.strip_prefix('[') {
                 let (step, rest) = inner.split_once(']').unwrap_or((inner, ""));
-                let unquoted = ['\'', '"']
-                    .into_iter()
-                    .find_map(|quote| step.strip_prefix(quote)?.strip_suffix(quote));
+                let unquote = |quote| step.strip_prefix(quote)?.strip_suffix(quote);
+                let unquoted = unquote('\'').or_else(|| unquote('"'));
                 segments.push(match step.parse::<usize>() {
                     Ok(index) if index.to_string() == step => Segment::Index(index),
-                    _ => Segment::Key(unquoted.unwrap_or(step).into()),
+                    _ => Segment::key(unquoted.unwrap_or(step)),
                 });
                 text = rest;
             } else {
                 let (key, rest) = text.split_at(text.find(['.', '[']).unwrap_or(text.len()));
-                segments.extend((!key.is_empty()).then(|| Segment::Key(key.into())));
+                segments.extend((!key.is_empty()).then(|| Segment::key(key)));
                 text = rest.strip_prefix('.').unwrap_or(rest);
             }
         }
         Self(segments)
-    }
-}
-
-impl FromStr for FieldPath {
-    type Err = Infallible;
-
-    fn from_str(text: &str) -> Result<Self, Infallible> {
-        Ok(text.into())
     }
 }
 

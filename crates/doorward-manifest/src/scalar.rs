@@ -4,7 +4,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::Value;
 
-/// A resolved scalar. Keys and values differ in what they make of it.
+/// A resolved scalar. It converts differently as a key and as a value.
 #[derive(Debug, PartialEq)]
 pub(crate) enum Scalar {
     Null,
@@ -96,9 +96,7 @@ fn underscores_separate_digits(text: &str) -> bool {
 
 fn integer(text: &str) -> Option<Scalar> {
     // Only after a bare `0b` may a sign follow the prefix.
-    if let Some(whole) =
-        text.strip_prefix("0b").and_then(|digits| i64::from_str_radix(digits, 2).ok())
-    {
+    if let Some(Ok(whole)) = text.strip_prefix("0b").map(|digits| i64::from_str_radix(digits, 2)) {
         return Some(Scalar::Int(whole));
     }
     let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
@@ -120,23 +118,19 @@ fn integer(text: &str) -> Option<Scalar> {
 /// Go's `%g` at single precision.
 fn float_key(float: f32) -> String {
     let scientific = format!("{float:e}");
-    match scientific
-        .split_once('e')
-        .and_then(|(digits, exponent)| Some((digits, exponent.parse::<i32>().ok()?)))
-    {
-        Some((_, -4..6)) => float.to_string(),
-        Some((digits, exponent)) => format!("{digits}e{exponent:+03}"),
-        None if float.is_nan() => ".nan".to_owned(),
-        None => scientific.replace("inf", ".inf"),
+    let (digits, exponent) = scientific.split_once('e').unwrap_or_default();
+    match exponent.parse::<i32>() {
+        Ok(-4..6) => float.to_string(),
+        Ok(exponent) => format!("{digits}e{exponent:+03}"),
+        Err(_) if float.is_nan() => ".nan".to_owned(),
+        Err(_) => scientific.replace("inf", ".inf"),
     }
 }
 
 /// Go's JSON encoder writes U+FFFD for every malformed byte, where Rust writes one for a sequence.
 fn replace_each_malformed_byte(bytes: &[u8]) -> String {
-    bytes
-        .utf8_chunks()
-        .flat_map(|chunk| {
-            chunk.valid().chars().chain(chunk.invalid().iter().map(|_| char::REPLACEMENT_CHARACTER))
-        })
-        .collect()
+    let chars = bytes.utf8_chunks().flat_map(|chunk| {
+        chunk.valid().chars().chain(chunk.invalid().iter().map(|_| char::REPLACEMENT_CHARACTER))
+    });
+    chars.collect()
 }

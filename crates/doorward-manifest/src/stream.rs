@@ -12,24 +12,17 @@ use crate::{Diagnostic, Manifest, Source, yaml};
 const ALIAS_BYTES: usize = 64 << 20;
 const ALIAS_BYTES_PER_BYTE: usize = 32;
 
-/// Each document of `source` that is not empty, as it is. A mistake in one YAML document does not
+/// Each document of `source` that is not empty, as it is. An error in one YAML document does not
 /// hide the documents after it.
 pub fn documents(source: &Arc<Source>) -> Documents {
     let text = source.text();
-    Documents {
-        source: Arc::clone(source),
-        offset: 0,
-        syntax: if text.trim_start().starts_with('{') {
-            Syntax::Json { read: 0 }
-        } else {
-            Syntax::Yaml
-        },
-        alias_budget: text.len().saturating_mul(ALIAS_BYTES_PER_BYTE).saturating_add(ALIAS_BYTES),
-    }
+    let is_json = text.trim_start().starts_with('{');
+    let syntax = if is_json { Syntax::Json { read: 0 } } else { Syntax::Yaml };
+    let alias_budget = text.len().saturating_mul(ALIAS_BYTES_PER_BYTE).saturating_add(ALIAS_BYTES);
+    Documents { source: Arc::clone(source), offset: 0, syntax, alias_budget }
 }
 
 /// The iterator of [`documents`].
-#[derive(Debug)]
 pub struct Documents {
     source: Arc<Source>,
     offset: usize,
@@ -37,7 +30,7 @@ pub struct Documents {
     alias_budget: usize,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy)]
 enum Syntax {
     /// Until two values have been read, the rest may still turn out to be YAML.
     Json {
@@ -97,21 +90,18 @@ impl Documents {
         let after_brace = self.rest().trim_start().strip_prefix('{');
         let meant_as_json = after_brace.is_some_and(|inner| inner.trim_start().starts_with('"'));
         let json_error = self.json_error(error);
-        if read < 2 {
-            self.syntax = Syntax::Yaml;
-            return self
-                .yaml()
-                .map_err(|yaml_error| if meant_as_json { json_error } else { yaml_error });
+        if read >= 2 {
+            self.finish();
+            return Err(json_error);
         }
-        self.finish();
-        Err(json_error)
+        self.syntax = Syntax::Yaml;
+        self.yaml().map_err(|yaml_error| if meant_as_json { json_error } else { yaml_error })
     }
 
     fn json_error(&self, error: &serde_json::Error) -> Diagnostic {
         let lines_before = self.rest().split_inclusive('\n').take(error.line().saturating_sub(1));
-        let at = self.offset
-            + lines_before.map(str::len).sum::<usize>()
-            + error.column().saturating_sub(1);
+        let line_start = self.offset + lines_before.map(str::len).sum::<usize>();
+        let at = line_start + error.column().saturating_sub(1);
         let text = error.to_string();
         let cause = text.rsplit_once(" at line ").map_or(text.as_str(), |(cause, _)| cause);
         let message = match cause {
@@ -124,9 +114,8 @@ impl Documents {
     fn yaml(&mut self) -> Step {
         let range = self.next_yaml_range()?;
         let error = |span, message| Diagnostic::in_source(&self.source, span, message);
-        if let Some((at, found)) =
-            self.source.slice(range.clone()).match_indices(is_forbidden_in_yaml).next()
-        {
+        let text = self.source.slice(range.clone());
+        if let Some((at, found)) = text.match_indices(is_forbidden_in_yaml).next() {
             let at = range.start + at;
             return Err(error(at..at + found.len(), "control characters are not allowed in YAML"));
         }
@@ -154,13 +143,13 @@ impl Documents {
         if is_separator {
             return Ok(self.offset..self.offset);
         }
-        let error = Diagnostic::in_source(
-            &self.source,
-            start..self.offset,
-            "only a comment may follow `---` on its line",
-        );
+        let span = start..self.offset;
         self.finish();
-        Err(error)
+        Err(Diagnostic::in_source(
+            &self.source,
+            span,
+            "only a comment may follow `---` on its line",
+        ))
     }
 
     fn manifest(&self, range: Range<usize>, value: Value) -> Option<Manifest> {

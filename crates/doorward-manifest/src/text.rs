@@ -1,4 +1,4 @@
-//! Showing users' text to users.
+//! Escaping, truncation and spelling suggestions for error messages.
 
 use std::borrow::Cow;
 

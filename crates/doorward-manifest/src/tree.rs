@@ -34,10 +34,10 @@ pub(crate) enum Entry {
     Merge(Node),
 }
 
-/// How far a path led.
+/// The node at a path, or its nearest ancestor.
 pub(crate) struct Found<'t> {
     pub node: &'t Node,
-    /// Where the node's key stands, if it is in a mapping.
+    /// Where the node's key is, if it is in a mapping.
     pub key_span: Option<Range<usize>>,
     /// False for an ancestor of what was asked for.
     pub exact: bool,
@@ -78,7 +78,7 @@ impl Node {
         Ok(())
     }
 
-    /// Follows `path` as far as it leads.
+    /// Follows `path` as far as it exists.
     pub(crate) fn find(&self, path: &[Segment]) -> Found<'_> {
         let mut found = Found { node: self, key_span: None, exact: true };
         for segment in path {
@@ -99,11 +99,10 @@ impl Node {
 
     fn field(&self, wanted: &str) -> Option<Found<'_>> {
         self.entries().iter().rev().find_map(|entry| match entry {
-            Entry::Field { key, key_span, value } => (key == wanted).then(|| Found {
-                node: value,
-                key_span: Some(key_span.clone()),
-                exact: true,
-            }),
+            Entry::Field { key, .. } if key != wanted => None,
+            Entry::Field { key_span, value, .. } => {
+                Some(Found { node: value, key_span: Some(key_span.clone()), exact: true })
+            }
             Entry::Merge(mapping) => mapping.field(wanted),
         })
     }
@@ -122,13 +121,10 @@ impl Found<'_> {
         self.key_span.clone().unwrap_or_else(|| self.node.span.clone())
     }
 
-    /// What best shows the value: a scalar itself, or else the key above a longer or missing one.
+    /// Where to point for the value: at a scalar itself, or at the key of a collection or a missing value.
     pub(crate) fn value(&self) -> Range<usize> {
+        let span = &self.node.span;
         let is_scalar = matches!(self.node.target().shape, Shape::Scalar(..));
-        if self.exact && is_scalar && !self.node.span.is_empty() {
-            self.node.span.clone()
-        } else {
-            self.head()
-        }
+        if self.exact && is_scalar && !span.is_empty() { span.clone() } else { self.head() }
     }
 }

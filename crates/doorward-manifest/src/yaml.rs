@@ -16,13 +16,15 @@ pub const MAX_DEPTH: usize = 127;
 /// About what a value costs in memory, besides its text.
 const NODE_BYTES: usize = 128;
 
+type Result<T, E = Diagnostic> = std::result::Result<T, E>;
+
 /// Parses the document in `range`. Aliases are not expanded, but what they would add, in bytes of
 /// memory, is taken from `alias_budget`.
 pub(crate) fn parse(
     source: &Source,
     range: Range<usize>,
     alias_budget: &mut usize,
-) -> Result<Option<Node>, Diagnostic> {
+) -> Result<Option<Node>> {
     let options =
         granit_parser::options! { emit_comments: false, block_scalar_indent_at_least_one: true };
     let mut builder = Builder {
@@ -31,7 +33,7 @@ pub(crate) fn parse(
         range,
         anchors: HashMap::new(),
         alias_budget: *alias_budget,
-        weight: 0,
+        bytes: 0,
         deepest: 0,
     };
     let root = builder.document()?;
@@ -46,21 +48,21 @@ struct Builder<'s> {
     anchors: HashMap<usize, Anchor>,
     alias_budget: usize,
     /// The memory that the nodes so far would take, expanded.
-    weight: usize,
+    bytes: usize,
     /// The greatest depth reached inside the node being built.
     deepest: usize,
 }
 
 struct Anchor {
     node: Arc<Node>,
-    weight: usize,
+    bytes: usize,
     height: usize,
 }
 
 type Spanned<'s> = (Event<'s>, Range<usize>);
 
 impl<'s> Builder<'s> {
-    fn document(&mut self) -> Result<Option<Node>, Diagnostic> {
+    fn document(&mut self) -> Result<Option<Node>> {
         let mut root = None;
         loop {
             match self.next()? {
@@ -82,49 +84,41 @@ impl<'s> Builder<'s> {
         }
     }
 
-    fn node(&mut self, (event, span): Spanned<'s>, depth: usize) -> Result<Node, Diagnostic> {
+    fn node(&mut self, (event, span): Spanned<'s>, depth: usize) -> Result<Node> {
         let anchor = event.anchor_id();
-        let weight_before = self.weight;
+        let bytes_before = self.bytes;
         let deepest_outside = std::mem::replace(&mut self.deepest, depth);
         let mut node = Node { shape: self.shape(event, &span, depth)?, span };
         if let Some(id) = anchor {
             let shared = Arc::new(node);
             node = Node { span: shared.span.clone(), shape: Shape::Anchored(Arc::clone(&shared)) };
-            let (weight, height) = (self.weight - weight_before, self.deepest - depth);
-            self.anchors.insert(id, Anchor { node: shared, weight, height });
+            let (bytes, height) = (self.bytes - bytes_before, self.deepest - depth);
+            self.anchors.insert(id, Anchor { node: shared, bytes, height });
         }
         self.deepest = self.deepest.max(deepest_outside);
         Ok(node)
     }
 
-    fn shape(
-        &mut self,
-        event: Event<'s>,
-        span: &Range<usize>,
-        depth: usize,
-    ) -> Result<Shape, Diagnostic> {
-        self.weight += NODE_BYTES;
+    fn shape(&mut self, event: Event<'s>, span: &Range<usize>, depth: usize) -> Result<Shape> {
+        self.bytes += NODE_BYTES;
         match event {
             Event::Scalar { value, style, tag, .. } => {
-                self.weight += value.len();
-                // The parser spells an omitted value `~`.
+                self.bytes += value.len();
+                // The parser reports an omitted value as `~`.
                 let text = if style.is_omitted() { "" } else { &value };
                 let scalar = resolve(text, style.kind(), tag.as_deref())
                     .map_err(|why| self.error(span.clone(), why))?;
                 Ok(Shape::Scalar(scalar, style.kind()))
             }
-            Event::SequenceStart { .. } => {
-                self.reach(depth + 1, span).and_then(|()| self.list(depth + 1))
-            }
-            Event::MappingStart { .. } => {
-                self.reach(depth + 1, span).and_then(|()| self.mapping(depth + 1))
-            }
+            Event::SequenceStart { .. } => self.list(span, depth + 1),
+            Event::MappingStart { .. } => self.mapping(span, depth + 1),
             Event::Alias { anchor_id, .. } => self.alias(anchor_id, span, depth),
             _ => Err(self.error(span.clone(), "expected a value")),
         }
     }
 
-    fn list(&mut self, depth: usize) -> Result<Shape, Diagnostic> {
+    fn list(&mut self, span: &Range<usize>, depth: usize) -> Result<Shape> {
+        self.check_depth(depth, span)?;
         let mut items = Vec::new();
         loop {
             match self.next()? {
@@ -134,7 +128,8 @@ impl<'s> Builder<'s> {
         }
     }
 
-    fn mapping(&mut self, depth: usize) -> Result<Shape, Diagnostic> {
+    fn mapping(&mut self, span: &Range<usize>, depth: usize) -> Result<Shape> {
+        self.check_depth(depth, span)?;
         let mut entries = Vec::new();
         loop {
             let key = match self.next()? {
@@ -152,22 +147,20 @@ impl<'s> Builder<'s> {
         }
     }
 
-    fn key_text(&self, key: &Node) -> Result<String, Diagnostic> {
-        let text = match &key.target().shape {
-            Shape::Scalar(scalar, _) => scalar.to_key(),
-            _ => None,
-        };
-        text.ok_or_else(|| {
-            let error =
-                self.error(key.span.clone(), "a key must be a string, a number or a boolean");
-            if self.source.slice(key.span.start.saturating_sub(1)..key.span.start + 1) == "{{" {
-                return error.with_help("this looks like a template: render it first");
-            }
-            error
-        })
+    fn key_text(&self, key: &Node) -> Result<String> {
+        if let Shape::Scalar(scalar, _) = &key.target().shape
+            && let Some(text) = scalar.to_key()
+        {
+            return Ok(text);
+        }
+        let error = self.error(key.span.clone(), "a key must be a string, a number or a boolean");
+        if self.source.slice(key.span.start.saturating_sub(1)..key.span.start + 1) == "{{" {
+            return Err(error.with_help("this looks like a template: render it first"));
+        }
+        Err(error)
     }
 
-    fn merge(&self, value: Node, entries: &mut Vec<Entry>) -> Result<(), Diagnostic> {
+    fn merge(&self, value: Node, entries: &mut Vec<Entry>) -> Result<()> {
         let mappings = match value.shape {
             Shape::List(items) => items,
             _ => vec![value],
@@ -182,26 +175,26 @@ impl<'s> Builder<'s> {
         Ok(())
     }
 
-    fn alias(&mut self, id: usize, span: &Range<usize>, depth: usize) -> Result<Shape, Diagnostic> {
-        let Some(Anchor { node, weight, height }) = self.anchors.get(&id) else {
+    fn alias(&mut self, id: usize, span: &Range<usize>, depth: usize) -> Result<Shape> {
+        let Some(Anchor { node, bytes, height }) = self.anchors.get(&id) else {
             return Err(self.error(span.clone(), "this alias is inside its own anchor"));
         };
-        let (node, weight, height) = (Arc::clone(node), *weight, *height);
-        self.alias_budget = self.alias_budget.checked_sub(weight).ok_or_else(|| {
+        let (node, bytes, height) = (Arc::clone(node), *bytes, *height);
+        self.alias_budget = self.alias_budget.checked_sub(bytes).ok_or_else(|| {
             self.error(span.clone(), "the aliases in this file expand to too much data")
                 .with_help("look for anchors that repeat other aliases many times")
         })?;
-        self.weight += weight;
-        self.reach(depth + height, span)?;
+        self.bytes += bytes;
+        self.check_depth(depth + height, span)?;
         Ok(Shape::Anchored(node))
     }
 
-    fn reach(&mut self, depth: usize, span: &Range<usize>) -> Result<(), Diagnostic> {
+    fn check_depth(&mut self, depth: usize, span: &Range<usize>) -> Result<()> {
         self.deepest = self.deepest.max(depth);
         if depth > MAX_DEPTH { Err(self.error(span.clone(), too_deep())) } else { Ok(()) }
     }
 
-    fn next(&mut self) -> Result<Spanned<'s>, Diagnostic> {
+    fn next(&mut self) -> Result<Spanned<'s>> {
         match self.parser.next_event() {
             Some(Ok((event, span))) => {
                 Ok((event, self.offset(&span.start)..self.offset(&span.end)))
@@ -241,12 +234,8 @@ fn resolve(text: &str, style: ScalarKind, tag: Option<&Tag>) -> Result<Scalar, S
 }
 
 fn is_merge_key(event: &Event<'_>) -> bool {
-    event.scalar().is_some_and(|(text, style)| {
-        text == "<<"
-            && event
-                .tag()
-                .map_or(style.kind() == ScalarKind::Plain, |tag| yaml_type(tag) == "merge")
-    })
+    let Some(("<<", style)) = event.scalar() else { return false };
+    event.tag().map_or(style.kind() == ScalarKind::Plain, |tag| yaml_type(tag) == "merge")
 }
 
 fn yaml_type(tag: &Tag) -> std::borrow::Cow<'_, str> {

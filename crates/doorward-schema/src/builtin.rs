@@ -6,6 +6,7 @@ use std::sync::{Arc, LazyLock};
 
 use doorward_json::Document;
 
+use crate::schema::Storage;
 use crate::types::{Definitions, Type};
 use crate::{Catalog, Schema, openapi};
 
@@ -36,8 +37,8 @@ fn add_table(table: &str, by_kind: &mut ByKind) -> Arc<Definitions> {
         Arc::new(openapi::definitions(table.root(), schemas().map(|(name, _)| name).collect()));
     for (name, schema) in schemas() {
         for [group, version, kind] in openapi::kinds_of(schema) {
-            let root = Type::Named { name: name.into(), atomic: None };
-            let schema = Schema::go_struct(root, Arc::clone(&definitions), kind);
+            let schema =
+                Schema::new(Type::named(name), definitions.clone(), Storage::Go(kind.into()));
             let versions = by_kind.entry(kind.to_owned()).or_default();
             versions.push((group.to_owned(), version.to_owned(), schema));
         }
@@ -52,10 +53,8 @@ pub(crate) struct Types {
 
 impl Types {
     pub(crate) fn schema(&self, group: &str, version: &str, kind: &str) -> Option<&Schema> {
-        self.by_kind
-            .get(kind)?
-            .iter()
-            .find_map(|(g, v, schema)| (g == group && v == version).then_some(schema))
+        let mut versions = self.by_kind.get(kind)?.iter();
+        versions.find_map(|(g, v, schema)| (g == group && v == version).then_some(schema))
     }
 }
 

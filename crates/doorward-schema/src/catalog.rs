@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use doorward_json::{Draft, Json};
 
-use crate::{Kind, Schema, Subresource, builtin};
+use crate::openapi::flag;
+use crate::{Kind, Schema, Subresource, builtin, nulls};
 
 /// Events are the one resource that two groups serve from the same storage.
 pub const EVENT_GROUPS: [&str; 2] = ["", "events.k8s.io"];
@@ -27,7 +28,7 @@ struct Entry {
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("a CustomResourceDefinition needs {expected} at {path}")]
 pub struct CrdError {
-    /// The field at fault, such as `spec.names.plural`.
+    /// The invalid field, such as `spec.names.plural`.
     pub path: String,
     expected: &'static str,
 }
@@ -51,17 +52,15 @@ impl Catalog {
 
     /// Adds the `APIResourceList` of `/api/v1` or `/apis/GROUP/VERSION`, in place of what that version had.
     pub fn add_discovery(&mut self, list: Json<'_>) {
-        let group_version = list.text_at(&["groupVersion"]);
-        let (group, version) = group_version.split_once('/').unwrap_or(("", group_version));
+        let (group, version) = split_api_version(list.text_at(&["groupVersion"]));
         let entries = self.group_mut(group);
         entries.retain(|entry| entry.kind.version != version);
-        let resources = list
-            .items_at(&["resources"])
-            .filter(|resource| !resource.text_at(&["name"]).contains('/'));
-        entries.extend(resources.map(|resource| Entry {
-            kind: discovered(list, resource, group, version),
-            schema: None,
-        }));
+        for resource in list.items_at(&["resources"]) {
+            if !resource.text_at(&["name"]).contains('/') {
+                entries
+                    .push(Entry { kind: discovered(list, resource, group, version), schema: None });
+            }
+        }
     }
 
     /// The kind of this name.
@@ -71,10 +70,8 @@ impl Catalog {
 
     /// The kind served under this plural.
     pub fn resource(&self, group: &str, version: &str, plural: &str) -> Option<&Kind> {
-        self.group(group)
-            .iter()
-            .map(|entry| &entry.kind)
-            .find(|kind| kind.plural == plural && kind.version == version)
+        let mut kinds = self.group(group).iter().map(|entry| &entry.kind);
+        kinds.find(|kind| kind.plural == plural && kind.version == version)
     }
 
     /// Every kind, by group.
@@ -106,16 +103,15 @@ impl Catalog {
     /// `object` without the null fields that the API server would drop before admission. Of an unknown
     /// kind, only the metadata is known.
     pub fn without_nulls<'a>(&self, object: Json<'a>) -> Draft<'a> {
-        let api_version = object.text_at(&["apiVersion"]);
-        let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
+        let (group, version) = split_api_version(object.text_at(&["apiVersion"]));
         let schema = self.schema(group, version, object.text_at(&["kind"]));
-        schema.unwrap_or_else(Schema::untyped).without_nulls(object)
+        let schema = schema.unwrap_or_else(Schema::untyped);
+        nulls::without_nulls(&schema, &schema.0.root, object)
     }
 
     fn entry(&self, group: &str, version: &str, kind: &str) -> Option<&Entry> {
-        self.group(group)
-            .iter()
-            .find(|entry| entry.kind.kind == kind && entry.kind.version == version)
+        let mut entries = self.group(group).iter();
+        entries.find(|entry| entry.kind.kind == kind && entry.kind.version == version)
     }
 
     fn group(&self, group: &str) -> &[Entry] {
@@ -125,6 +121,10 @@ impl Catalog {
     fn group_mut(&mut self, group: &str) -> &mut Vec<Entry> {
         Arc::make_mut(Arc::make_mut(&mut self.groups).entry(group.into()).or_default())
     }
+}
+
+fn split_api_version(api_version: &str) -> (&str, &str) {
+    api_version.split_once('/').unwrap_or(("", api_version))
 }
 
 fn discovered(list: Json<'_>, resource: Json<'_>, group: &str, version: &str) -> Kind {
@@ -143,7 +143,7 @@ fn discovered(list: Json<'_>, resource: Json<'_>, group: &str, version: &str) ->
         kind: kind.into(),
         plural: plural.into(),
         singular: singular(resource.text_at(&["singularName"]), kind),
-        namespaced: resource.get("namespaced").and_then(Json::as_bool) == Some(true),
+        namespaced: flag(resource, "namespaced"),
         subresources: subresources.collect(),
     }
 }
@@ -154,10 +154,9 @@ fn singular(given: &str, kind: &str) -> String {
 
 fn crd_entries(crd: Json<'_>) -> Result<Vec<Entry>, CrdError> {
     let error = |path: String, expected| CrdError { path, expected };
-    let required = |keys: &[&str]| {
-        Some(crd.text_at(keys))
-            .filter(|text| !text.is_empty())
-            .ok_or_else(|| error(keys.join("."), "a name"))
+    let required = |keys: &[&str]| match crd.text_at(keys) {
+        "" => Err(error(keys.join("."), "a name")),
+        text => Ok(text),
     };
     let group = required(&["spec", "group"])?;
     let (kind, plural) =
@@ -173,16 +172,14 @@ fn crd_entries(crd: Json<'_>) -> Result<Vec<Entry>, CrdError> {
     {
         return Err(error("spec.versions".into(), "a list of named versions"));
     }
-    let served =
-        versions.filter(|version| version.get("served").and_then(Json::as_bool) == Some(true));
-    let entries = served.map(|version| {
+    let entries = versions.filter(|version| flag(*version, "served")).map(|version| {
         let name = version.text_at(&["name"]);
-        let subresources =
-            [("status", [group, name, kind]), ("scale", ["autoscaling", "v1", "Scale"])]
-                .into_iter()
-                .filter(|(subresource, _)| {
-                    version.at(&["subresources", subresource]).is_some_and(|on| !on.is_null())
-                });
+        let subresource = |key, kind| {
+            version.at(&["subresources", key]).filter(|it| !it.is_null())?;
+            Some(Subresource::new(key, kind))
+        };
+        let status = subresource("status", [group, name, kind]);
+        let scale = subresource("scale", ["autoscaling", "v1", "Scale"]);
         let kind = Kind {
             group: group.into(),
             version: name.into(),
@@ -190,9 +187,7 @@ fn crd_entries(crd: Json<'_>) -> Result<Vec<Entry>, CrdError> {
             plural: plural.into(),
             singular: singular(crd.text_at(&["spec", "names", "singular"]), kind),
             namespaced,
-            subresources: subresources
-                .map(|(subresource, takes)| Subresource::new(subresource, takes))
-                .collect(),
+            subresources: status.into_iter().chain(scale).collect(),
         };
         let schema = version.at(&["schema", "openAPIV3Schema"]).unwrap_or(Json::null());
         let schema = Schema::custom_resource(schema, kind.subresource("status").is_some());

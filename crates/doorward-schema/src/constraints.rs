@@ -1,4 +1,4 @@
-//! The limits that an OpenAPI schema puts on one value of the right type.
+//! The constraints that an OpenAPI schema puts on one value of the right type.
 
 use std::collections::HashSet;
 
@@ -7,8 +7,8 @@ use doorward_json::{Array, Json, View};
 
 use crate::openapi::flag;
 
-/// The first limit that `value` breaks, in words that come from the schema alone.
-pub(crate) fn broken(schema: Json<'_>, value: Json<'_>) -> Option<String> {
+/// The first constraint that `value` violates. The message quotes only the schema.
+pub(crate) fn violation(schema: Json<'_>, value: Json<'_>) -> Option<String> {
     schema.as_object()?;
     if let Some(allowed) = schema.get("enum")
         && !allowed.items_at(&[]).any(|allowed| allowed == value)
@@ -25,7 +25,7 @@ pub(crate) fn broken(schema: Json<'_>, value: Json<'_>) -> Option<String> {
         View::Int(number) => range(schema, number as f64),
         View::Float(number) => range(schema, number),
         View::String(text) => size(["minLength", "maxLength"], text.chars().count(), "characters")
-            .or_else(|| form(schema, text)),
+            .or_else(|| format_or_pattern(schema, text)),
         View::Array(items) => size(["minItems", "maxItems"], items.len(), "items").or_else(|| {
             has_duplicates(schema, items).then(|| "may not have duplicates".to_owned())
         }),
@@ -52,7 +52,7 @@ fn range(schema: Json<'_>, number: f64) -> Option<String> {
     })
 }
 
-fn form(schema: Json<'_>, text: &str) -> Option<String> {
+fn format_or_pattern(schema: Json<'_>, text: &str) -> Option<String> {
     let format = schema.text_at(&["format"]);
     let is_checked = matches!(format, "byte" | "date" | "date-time" | "datetime" | "uri" | "uuid");
     if is_checked && violates_format(&format.replace('-', ""), text) {

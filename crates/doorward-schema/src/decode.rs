@@ -4,13 +4,14 @@ use doorward_json::{Json, Lineage, View};
 
 use crate::field_error::{Finding, Step};
 use crate::types::{Definitions, Shape, Type};
-use crate::{FieldError, Location, Problem};
+use crate::{FieldError, Problem};
 
 /// Why kube-apiserver could not decode an object, in nearly its words. It never quotes a value.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{}", self.message(&self.cause.location.path))]
 pub struct DecodeError {
     pub(crate) kind: Box<str>,
-    /// The field at fault.
+    /// The invalid field.
     pub cause: FieldError,
 }
 
@@ -30,15 +31,6 @@ impl DecodeError {
         }
     }
 }
-
-impl std::fmt::Display for DecodeError {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let Location { path, .. } = &self.cause.location;
-        formatter.write_str(&self.message(path))
-    }
-}
-
-impl std::error::Error for DecodeError {}
 
 /// Finds what Go would not decode, or would decode as something else.
 pub(crate) struct Decoder<'a> {

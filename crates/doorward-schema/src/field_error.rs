@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::HashSet;
 use std::fmt::{self, Write};
 
-use doorward_json::{Edit, Json};
+use doorward_json::{Edit, Json, View};
 
 use crate::types::type_name;
 
@@ -18,7 +18,7 @@ pub struct FieldError {
     pub problem: Problem,
 }
 
-/// The sorts of [`FieldError`], the gravest first.
+/// The kinds of [`FieldError`], the most severe first.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, thiserror::Error)]
 pub enum Problem {
     /// The API server cannot decode the value, or drops it with all its neighbours.
@@ -77,7 +77,7 @@ impl Location {
     }
 
     fn of(steps: &[Step<'_>]) -> Self {
-        let spell = |shows_keys: bool| {
+        let format = |shows_keys: bool| {
             let mut path = String::new();
             for step in steps {
                 let dot = if path.is_empty() { "" } else { "." };
@@ -90,7 +90,7 @@ impl Location {
             }
             path
         };
-        Self { path: spell(true), summary: spell(false) }
+        Self { path: format(true), summary: format(false) }
     }
 }
 
@@ -127,14 +127,14 @@ impl<'a> Finding<'a> {
             Step::Field(key) | Step::Key(key) => Some(key),
             Step::Index(_) => None,
         };
-        let is_scalar = self.value.as_object().is_none() && self.value.as_array().is_none();
+        let is_scalar = !matches!(self.value.view(), View::Object(_) | View::Array(_));
         let value = Some(self.value).filter(|_| is_scalar && self.problem != Problem::Unknown);
         (self.path.iter().filter_map(key).collect(), self.problem.clone(), value)
     }
 }
 
-/// The gravest finding that an edit brought in. `walk` may skip what an edit left untouched.
-pub(crate) fn gravest_new<'a>(
+/// The most severe finding that an edit introduced. `walk` may skip what an edit left untouched.
+pub(crate) fn worst_new_error<'a>(
     edit: Edit<'a>,
     walk: impl Fn(Edit<'a>) -> Vec<Finding<'a>>,
 ) -> Result<(), FieldError> {
@@ -142,9 +142,9 @@ pub(crate) fn gravest_new<'a>(
     if findings.is_empty() {
         return Ok(());
     }
-    let excused: HashSet<_> =
+    let existing: HashSet<_> =
         walk(Edit::new(Json::null(), edit.before)).iter().map(Finding::identity).collect();
-    findings.retain(|finding| !excused.contains(&finding.identity()));
-    let gravest = findings.into_iter().min_by(|left, right| left.problem.cmp(&right.problem));
-    gravest.map_or(Ok(()), |finding| Err(finding.into_error()))
+    findings.retain(|finding| !existing.contains(&finding.identity()));
+    let worst = findings.into_iter().min_by(|left, right| left.problem.cmp(&right.problem));
+    worst.map_or(Ok(()), |finding| Err(finding.into_error()))
 }

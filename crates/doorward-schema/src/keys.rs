@@ -19,16 +19,14 @@ impl<'a> Key<'a> {
         item: Json<'a>,
     ) -> Result<Self, &'static str> {
         let Identity::Keys(names) = &list.identity else {
-            return match item.view() {
-                View::Object(_) => {
-                    Err("associative list without keys has an element that's a map type")
-                }
-                View::Array(_) => Err("not supported: associative list with lists as elements"),
+            return Err(match item.view() {
+                View::Object(_) => "associative list without keys has an element that's a map type",
+                View::Array(_) => "not supported: associative list with lists as elements",
                 View::Null => {
-                    Err("associative list without keys has an element that's an explicit null")
+                    "associative list without keys has an element that's an explicit null"
                 }
-                _ => Ok(Self::Value(item)),
-            };
+                _ => return Ok(Self::Value(item)),
+            });
         };
         let fields =
             item.as_object().ok_or("associative list with keys may not have non-map elements")?;
@@ -36,10 +34,8 @@ impl<'a> Key<'a> {
             Shape::Map { map, .. } => Some(map.fields.get(name)?.default.as_ref()?.root()),
             _ => None,
         };
-        let values: Vec<_> = names
-            .iter()
-            .filter_map(|name| Some((&**name, fields.get(name).or_else(|| default(name))?)))
-            .collect();
+        let value = |name: &'a str| Some((name, fields.get(name).or_else(|| default(name))?));
+        let values: Vec<_> = names.iter().filter_map(|name| value(name)).collect();
         if values.is_empty() {
             return Err("associative list with keys has an element that omits all key fields");
         }

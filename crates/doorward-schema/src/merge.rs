@@ -97,44 +97,44 @@ impl Merger<'_> {
             .enumerate()
             .filter_map(|(position, item)| Some((key(item)?, position)))
             .collect();
-        let mut partners = vec![None; wanted.len()];
+        let mut matches = vec![None; wanted.len()];
         let mut roles: Vec<_> = live.items_at(&[]).map(Role::Untouched).collect();
-        // From the end: a partner only moves back, so of items with one key the last stays the last.
+        // From the end: a matched item only moves back, so of items with one key the last stays the last.
         for role in roles.iter_mut().rev() {
             let Role::Untouched(item) = *role else { continue };
             let position = key(item).and_then(|key| positions.get(&key).copied());
-            match position.and_then(|position| Some((position, partners.get_mut(position)?))) {
+            match position.and_then(|position| Some((position, matches.get_mut(position)?))) {
                 None => {}
-                Some((position, Some(_))) => *role = Role::Repeat(item, position),
-                Some((position, partner)) => {
-                    *partner = Some(item);
-                    *role = Role::Partner(position);
+                Some((position, Some(_))) => *role = Role::Duplicate(item, position),
+                Some((position, matched)) => {
+                    *matched = Some(item);
+                    *role = Role::Matched(position);
                 }
             }
         }
 
         let merge = |live: Json<'a>, wanted: Json<'a>| self.value(list.item(), live, wanted);
-        let mut shared = partners
+        let mut shared = matches
             .iter()
             .enumerate()
             .filter_map(|(position, live)| live.and(Some(position)))
             .peekable();
         let mut configured = wanted
             .iter()
-            .zip(&partners)
+            .zip(&matches)
             .map(|(item, live)| merge(live.unwrap_or(Json::null()), item));
         let mut merged = Vec::with_capacity(roles.len().max(wanted.len()));
         for role in roles {
             match role {
                 Role::Untouched(item) => merged.push(Draft::Shared(item)),
-                Role::Repeat(item, position) => {
+                Role::Duplicate(item, position) => {
                     merged.extend(wanted.get(position).map(|wanted| merge(item, wanted)));
                 }
-                Role::Partner(position) if shared.next_if_eq(&position).is_some() => {
+                Role::Matched(position) if shared.next_if_eq(&position).is_some() => {
                     let due = position + 1 - (wanted.len() - configured.len());
                     merged.extend(configured.by_ref().take(due));
                 }
-                Role::Partner(_) => {}
+                Role::Matched(_) => {}
             }
         }
         merged.extend(configured);
@@ -150,10 +150,10 @@ fn is_empty_list(value: &Draft<'_>) -> bool {
     }
 }
 
-/// What an item of the object's list is to the configured list, with the position of its key there.
+/// How an item of the object's list relates to the configured list, with the position of its key there.
 enum Role<'a> {
     Untouched(Json<'a>),
-    Partner(usize),
-    /// An earlier item with a partner's key. It is merged where it stands.
-    Repeat(Json<'a>, usize),
+    Matched(usize),
+    /// An earlier item with a matched item's key. It is merged in place.
+    Duplicate(Json<'a>, usize),
 }

@@ -2,17 +2,14 @@
 
 use doorward_json::{Draft, Json, View};
 
-use crate::types::{Definitions, Field, Shape, Type};
+use crate::Schema;
+use crate::types::{Field, Shape, Type};
 
 /// `value` without its null fields. What the schema does not describe stays as it is.
-pub(crate) fn without_nulls<'a>(
-    definitions: &Definitions,
-    is_go: bool,
-    ty: &Type,
-    value: Json<'a>,
-) -> Draft<'a> {
-    let below = |ty, value| without_nulls(definitions, is_go, ty, value);
-    match (definitions.shape(ty, value), value.view()) {
+pub(crate) fn without_nulls<'a>(schema: &Schema, ty: &Type, value: Json<'a>) -> Draft<'a> {
+    let below = |ty, value| without_nulls(schema, ty, value);
+    let is_go = schema.is_go_struct();
+    match (schema.0.definitions.shape(ty, value), value.view()) {
         (Shape::List(list), View::Array(items)) => {
             Draft::Array(items.iter().map(|item| below(list.item(), item)).collect())
         }

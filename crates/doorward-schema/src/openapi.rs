@@ -9,7 +9,11 @@ use crate::types::{Definitions, Field, Identity, List, Map, Others, Type};
 
 /// The named schemas of an OpenAPI 3 or 2 document.
 pub(crate) fn named_schemas(document: Json<'_>) -> impl Iterator<Item = (&str, Json<'_>)> {
-    schemas(document).and_then(Json::as_object).into_iter().flat_map(|schemas| schemas.iter())
+    members(schemas(document))
+}
+
+pub(crate) fn members(object: Option<Json<'_>>) -> impl Iterator<Item = (&str, Json<'_>)> {
+    object.and_then(Json::as_object).into_iter().flat_map(|object| object.iter())
 }
 
 fn schemas(document: Json<'_>) -> Option<Json<'_>> {
@@ -24,11 +28,9 @@ pub(crate) fn kinds_of(schema: Json<'_>) -> impl Iterator<Item = [&str; 3]> {
 
 /// Whether the document has a path for the `status` subresource of a kind.
 pub(crate) fn serves_status(document: Json<'_>, kind: [&str; 3]) -> bool {
-    let paths =
-        document.get("paths").and_then(Json::as_object).into_iter().flat_map(|it| it.iter());
-    paths.filter(|(path, _)| path.ends_with("/status")).any(|(_, operations)| {
+    members(document.get("paths")).any(|(path, operations)| {
         let named = |part| operations.text_at(&["put", "x-kubernetes-group-version-kind", part]);
-        ["group", "version", "kind"].map(named) == kind
+        path.ends_with("/status") && ["group", "version", "kind"].map(named) == kind
     })
 }
 
@@ -39,9 +41,8 @@ pub(crate) fn definitions<'d>(document: Json<'d>, roots: Vec<&'d str>) -> Defini
     while let Some(name) = reader.referenced.pop() {
         let schema = schemas(document).and_then(|schemas| schemas.get(name));
         if let Some(schema) = schema.filter(|_| !definitions.0.contains_key(name)) {
-            definitions
-                .0
-                .insert(name.into(), go_type(name).unwrap_or_else(|| reader.read(schema, false)));
+            let ty = go_type(name).unwrap_or_else(|| reader.read(schema, false));
+            definitions.0.insert(name.into(), ty);
         }
     }
     definitions
@@ -56,17 +57,13 @@ pub(crate) fn custom_resource(schema: Json<'_>) -> Type {
 
 /// Go types that decode themselves, in ways that their schemas do not tell.
 fn go_type(name: &str) -> Option<Type> {
-    if name.ends_with("api.resource.Quantity") {
-        return Some(Type::Scalar(Scalar::Quantity));
-    }
-    if name.ends_with("util.intstr.IntOrString") {
-        return Some(Type::Scalar(Scalar::IntOrString));
-    }
-    if name.ends_with("meta.v1.MicroTime") {
-        return Some(Type::Scalar(Scalar::MicroTime));
-    }
-    name.ends_with("pkg.runtime.RawExtension")
-        .then(|| Type::Any(Map { atomic: true, ..Map::free() }))
+    let types = [
+        ("api.resource.Quantity", Type::Scalar(Scalar::Quantity)),
+        ("util.intstr.IntOrString", Type::Scalar(Scalar::IntOrString)),
+        ("meta.v1.MicroTime", Type::Scalar(Scalar::MicroTime)),
+        ("pkg.runtime.RawExtension", Type::Any(Map { atomic: true, ..Map::free() })),
+    ];
+    types.into_iter().find_map(|(suffix, ty)| name.ends_with(suffix).then_some(ty))
 }
 
 struct Reader<'d> {
@@ -105,10 +102,8 @@ impl<'d> Reader<'d> {
     }
 
     fn map(&mut self, schema: Json<'d>, preserving: bool, is_resource: bool) -> Map {
-        let mut map =
-            Map { others: Others::Unknown, atomic: is_atomic(schema) == Some(true), ..Map::free() };
-        let properties = schema.get("properties").and_then(Json::as_object);
-        for (name, property) in properties.into_iter().flat_map(|all| all.iter()) {
+        let mut map = Map { atomic: is_atomic(schema) == Some(true), ..Map::free() };
+        for (name, property) in members(schema.get("properties")) {
             let field = Field {
                 ty: self.read(property, preserving),
                 default: property.get("default").map(Document::copy_of),
@@ -139,7 +134,7 @@ fn add_object_fields(map: &mut Map) {
     let fields = [
         ("apiVersion", Type::Scalar(Scalar::String)),
         ("kind", Type::Scalar(Scalar::String)),
-        ("metadata", Type::Named { name: OBJECT_META.into(), atomic: None }),
+        ("metadata", Type::named(OBJECT_META)),
     ];
     map.fields.extend(fields.map(|(name, ty)| {
         let (default, unset, keeps_empty, is_required, example) = Default::default();
@@ -147,7 +142,7 @@ fn add_object_fields(map: &mut Map) {
     }));
 }
 
-/// OpenAPI 3 wraps a reference in `allOf` when anything stands beside it.
+/// OpenAPI 3 wraps a reference in `allOf` when it has sibling keys.
 pub(crate) fn reference(schema: Json<'_>) -> Option<&str> {
     let reference =
         schema.get("$ref").or_else(|| schema.items_at(&["allOf"]).next()?.get("$ref"))?;
@@ -155,25 +150,15 @@ pub(crate) fn reference(schema: Json<'_>) -> Option<&str> {
 }
 
 fn identity(schema: Json<'_>) -> Identity {
-    let merges = schema
-        .text_at(&["x-kubernetes-patch-strategy"])
-        .split(',')
-        .any(|strategy| strategy == "merge");
-    let mut keys: Vec<Box<str>> = match schema.text_at(&["x-kubernetes-list-type"]) {
+    let strategies = schema.text_at(&["x-kubernetes-patch-strategy"]);
+    let merges = strategies.split(',').any(|strategy| strategy == "merge");
+    let keys: Vec<_> = match schema.text_at(&["x-kubernetes-list-type"]) {
         "set" => Vec::new(),
-        "map" => schema
-            .items_at(&["x-kubernetes-list-map-keys"])
-            .filter_map(Json::as_str)
-            .map(Box::from)
-            .collect(),
-        "" if merges => schema
-            .get("x-kubernetes-patch-merge-key")
-            .and_then(Json::as_str)
-            .map(Box::from)
-            .into_iter()
-            .collect(),
+        "map" => schema.items_at(&["x-kubernetes-list-map-keys"]).collect(),
+        "" if merges => schema.get("x-kubernetes-patch-merge-key").into_iter().collect(),
         _ => return Identity::Atomic,
     };
+    let mut keys: Vec<_> = keys.into_iter().filter_map(Json::as_str).map(Box::from).collect();
     keys.sort();
     if keys.is_empty() { Identity::Value } else { Identity::Keys(keys) }
 }

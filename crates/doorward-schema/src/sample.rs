@@ -46,15 +46,14 @@ pub(crate) fn example(schema: Json<'_>) -> Option<Value> {
         return example(inner);
     }
     let choice = schema.items_at(&["enum"]).find(|it| !it.is_null() && it.as_str() != Some(""));
-    choice.map(Json::to_value).or_else(|| {
-        match (schema.text_at(&["type"]), schema.text_at(&["format"])) {
-            _ if schema.get("x-kubernetes-int-or-string").is_some() => Some(json!(1)),
-            ("string", "duration") => Some(json!("1s")),
-            ("string", "" | "byte" | "date-time") => None,
-            ("string", _) => Some(json!(TEXT)),
-            _ => Some(json!(schema.get("minimum")?.as_i64()?.max(1))),
-        }
-    })
+    match (schema.text_at(&["type"]), schema.text_at(&["format"])) {
+        _ if choice.is_some() => choice.map(Json::to_value),
+        _ if schema.get("x-kubernetes-int-or-string").is_some() => Some(json!(1)),
+        ("string", "duration") => Some(json!("1s")),
+        ("string", "" | "byte" | "date-time") => None,
+        ("string", _) => Some(json!(TEXT)),
+        _ => Some(json!(schema.get("minimum")?.as_i64()?.max(1))),
+    }
 }
 
 struct Sampler<'s> {
@@ -88,9 +87,9 @@ impl<'s> Sampler<'s> {
             }
             Type::Map(map) => {
                 let is_root = self.nodes <= 1 + self.open.len();
-                map.fields
-                    .iter()
-                    .filter_map(|(name, it)| Some((&**name, self.field(name, it, is_root)?)))
+                let fields = map.fields.iter();
+                fields
+                    .filter_map(|(key, it)| Some((&**key, self.field(key, it, is_root)?)))
                     .collect()
             }
             _ if example.is_some() => example?.clone(),
@@ -127,9 +126,9 @@ impl Definitions {
         match (self.resolve(ty), value) {
             (Type::Map(map), Value::Object(members)) => {
                 for (key, member) in members.iter_mut().filter(|(key, _)| *key != "metadata") {
-                    map.member(key)
-                        .into_iter()
-                        .for_each(|ty| self.add_to_structs(ty, member, name));
+                    if let Some(ty) = map.member(key) {
+                        self.add_to_structs(ty, member, name);
+                    }
                 }
                 if !matches!(map.others, Others::Typed(_)) {
                     members.insert(name.to_owned(), json!(TEXT));
@@ -146,15 +145,13 @@ impl Definitions {
         use Scalar::{Bool, Bytes, Int32, Int64, IntOrString, MicroTime, Number, Quantity, Time};
         let found = match (self.resolve(ty), value) {
             (Type::Map(map), Value::Object(members)) => {
-                let wrong = |key, member| self.wrong_type(map.member(key)?, member);
-                return members
-                    .iter()
-                    .find_map(|(key, it)| Some(format!(".{key}{}", wrong(key, it)?)));
+                let wrong =
+                    |key, it| Some(format!(".{key}{}", self.wrong_type(map.member(key)?, it)?));
+                return members.iter().find_map(|(key, member)| wrong(key, member));
             }
             (Type::List(list), Value::Array(items)) => {
-                return items
-                    .iter()
-                    .find_map(|it| Some(format!("[]{}", self.wrong_type(list.item(), it)?)));
+                let error = items.iter().find_map(|item| self.wrong_type(list.item(), item))?;
+                return Some(format!("[]{error}"));
             }
             (Type::Any(_) | Type::Named { .. } | Type::Scalar(Scalar::Any), _)
             | (Type::Scalar(Bool), Value::Bool(_))

@@ -6,12 +6,12 @@ use std::sync::{Arc, LazyLock};
 use doorward_json::{Document, Draft, Edit, Json};
 
 use crate::decode::Decoder;
-use crate::field_error::{Finding, Step, gravest_new};
+use crate::field_error::{Finding, Step, worst_new_error};
 use crate::merge::{Merger, is_type_meta};
 use crate::settle::Settler;
 use crate::types::{Definitions, Type};
-use crate::validate::{Side, Validator};
-use crate::{DecodeError, FieldError, Mismatch, Problem, builtin, nulls, openapi, structural};
+use crate::validate::{Side, validate};
+use crate::{DecodeError, FieldError, Mismatch, Problem, builtin, openapi, structural};
 
 /// The fields of a kind, their types, and how they merge. Clones are cheap.
 #[derive(Clone)]
@@ -24,7 +24,7 @@ pub(crate) struct Inner {
 }
 
 /// How the API server holds the objects of a kind.
-enum Storage {
+pub(crate) enum Storage {
     /// Decoded into the Go struct of this name.
     Go(Box<str>),
     /// As JSON, which it prunes and validates by this OpenAPI schema.
@@ -46,7 +46,7 @@ pub enum MergeError {
     /// The object has a wrong type or a repeated key, even if the configuration does not touch it.
     #[error("error applying patch: failed to convert original object to typed object: {0}")]
     Object(Mismatch),
-    /// A value of the configuration would not decode, such as a quantity that is none.
+    /// A value of the configuration would not decode, such as an invalid quantity.
     #[error("unable to convert unstructured object: {0}")]
     Result(DecodeError),
 }
@@ -55,12 +55,10 @@ impl MergeError {
     /// The error without the keys of maps and of list items, which are data.
     pub fn summary(&self) -> String {
         match self {
-            Self::Configuration(mismatch) => {
-                format!("the apply configuration does not fit: {}", mismatch.summary)
+            Self::Configuration(it) => {
+                format!("the apply configuration does not fit: {}", it.summary)
             }
-            Self::Object(mismatch) => {
-                format!("the object does not fit its schema: {}", mismatch.summary)
-            }
+            Self::Object(it) => format!("the object does not fit its schema: {}", it.summary),
             Self::Atomic(_) => self.to_string(),
             Self::Result(error) => error.summary(),
         }
@@ -68,16 +66,13 @@ impl MergeError {
 }
 
 impl Schema {
-    pub(crate) fn go_struct(root: Type, definitions: Arc<Definitions>, name: &str) -> Self {
-        Self(Arc::new(Inner { root, definitions, storage: Storage::Go(name.into()) }))
+    pub(crate) fn new(root: Type, definitions: Arc<Definitions>, storage: Storage) -> Self {
+        Self(Arc::new(Inner { root, definitions, storage }))
     }
 
     pub(crate) fn custom_resource(schema: Json<'_>, has_status_subresource: bool) -> Self {
-        Self(Arc::new(Inner {
-            root: openapi::custom_resource(schema),
-            definitions: Arc::clone(&builtin::TYPES.definitions),
-            storage: Storage::Json { schema: Document::copy_of(schema), has_status_subresource },
-        }))
+        let storage = Storage::Json { schema: Document::copy_of(schema), has_status_subresource };
+        Self::new(openapi::custom_resource(schema), builtin::TYPES.definitions.clone(), storage)
     }
 
     /// The schema of a kind in the document of `/openapi/v3/api/v1` or `/openapi/v3/apis/GROUP/VERSION`.
@@ -104,8 +99,7 @@ impl Schema {
             Storage::Json { schema: Document::copy_of(schema), has_status_subresource }
         };
         let definitions = Arc::new(openapi::definitions(document, vec![name]));
-        let root = Type::Named { name: name.into(), atomic: None };
-        Some(Self(Arc::new(Inner { root, definitions, storage })))
+        Some(Self::new(Type::named(name), definitions, storage))
     }
 
     /// For a kind of which only the metadata is known: maps merge, and lists are replaced.
@@ -123,10 +117,10 @@ impl Schema {
         object: Json<'a>,
         configuration: Json<'a>,
     ) -> Result<Draft<'a>, MergeError> {
-        self.accept(configuration)?;
+        self.validate_configuration(configuration)?;
         self.validate(Side::Object, object).map_err(MergeError::Object)?;
         self.decode_configuration(configuration).map_err(MergeError::Result)?;
-        Ok(self.merge(object, configuration, true))
+        Ok(self.merger(true).root(&self.0.root, object, configuration))
     }
 
     /// Like [`apply`](Self::apply), but never fails because of `object`. A pod may repeat an
@@ -139,8 +133,8 @@ impl Schema {
         object: Json<'a>,
         configuration: Json<'a>,
     ) -> Result<Draft<'a>, MergeError> {
-        self.accept(configuration)?;
-        Ok(self.merge(object, configuration, false))
+        self.validate_configuration(configuration)?;
+        Ok(self.merger(false).root(&self.0.root, object, configuration))
     }
 
     /// Whether kube-apiserver could strictly decode `object`. It takes any custom resource at this
@@ -149,7 +143,7 @@ impl Schema {
         self.check_change(Json::null(), object)
     }
 
-    /// Like [`check`](Self::check), but excuses what was already so in `before`, such as a field
+    /// Like [`check`](Self::check), but ignores errors that `before` already has, such as a field
     /// from a later version of Kubernetes.
     pub fn check_change(&self, before: Json<'_>, after: Json<'_>) -> Result<(), DecodeError> {
         let Storage::Go(kind) = &self.0.storage else { return Ok(()) };
@@ -158,14 +152,14 @@ impl Schema {
             findings.retain(|finding| finding.problem != Problem::Null);
             findings
         };
-        gravest_new(Edit::new(before, after), walk)
+        worst_new_error(Edit::new(before, after), walk)
             .map_err(|cause| DecodeError { kind: kind.clone(), cause })
     }
 
-    /// Whether the API server would store an edit as it is written, as far as the schema tells. What was
-    /// wrong before it is excused.
+    /// Whether the API server would store an edit as it is written, as far as the schema tells. Errors
+    /// that were there before it are ignored.
     pub fn check_stored(&self, edit: Edit<'_>) -> Result<(), FieldError> {
-        gravest_new(edit, |edit| self.findings(edit))
+        worst_new_error(edit, |edit| self.findings(edit))
     }
 
     /// Whether the API server decodes the kind into a Go struct. It does not for a custom resource.
@@ -184,10 +178,6 @@ impl Schema {
     pub fn settle<'a>(&'a self, before: Json<'a>, after: Json<'a>) -> Draft<'a> {
         let Inner { root, definitions, .. } = &*self.0;
         Settler { definitions, is_go: self.is_go_struct() }.value(root, before, after)
-    }
-
-    pub(crate) fn without_nulls<'a>(&self, object: Json<'a>) -> Draft<'a> {
-        nulls::without_nulls(&self.0.definitions, self.is_go_struct(), &self.0.root, object)
     }
 
     fn findings<'a>(&'a self, edit: Edit<'a>) -> Vec<Finding<'a>> {
@@ -211,25 +201,19 @@ impl Schema {
         first.map_or(Ok(()), |it| Err(DecodeError { kind: kind.clone(), cause: it.into_error() }))
     }
 
-    fn accept(&self, configuration: Json<'_>) -> Result<(), MergeError> {
+    fn validate_configuration(&self, configuration: Json<'_>) -> Result<(), MergeError> {
         let atomic =
             self.validate(Side::Configuration, configuration).map_err(MergeError::Configuration)?;
         if atomic.is_empty() { Ok(()) } else { Err(MergeError::Atomic(atomic)) }
     }
 
     fn validate(&self, side: Side, value: Json<'_>) -> Result<Vec<String>, Mismatch> {
-        Validator::new(&self.0.definitions, side).run(&self.0.root, value)
+        validate(&self.0.definitions, side, &self.0.root, value)
     }
 
-    fn merge<'a>(
-        &self,
-        object: Json<'a>,
-        configuration: Json<'a>,
-        nulls_empty_lists: bool,
-    ) -> Draft<'a> {
-        let Inner { root, definitions, .. } = &*self.0;
-        let merger = Merger { definitions, omits_empty: self.is_go_struct(), nulls_empty_lists };
-        merger.root(root, object, configuration)
+    fn merger(&self, nulls_empty_lists: bool) -> Merger<'_> {
+        let definitions = &self.0.definitions;
+        Merger { definitions, omits_empty: self.is_go_struct(), nulls_empty_lists }
     }
 }
 

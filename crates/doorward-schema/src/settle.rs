@@ -1,4 +1,4 @@
-//! What the API server does to an object after each of its own mutations.
+//! The defaulting and Go round trip that the API server applies after each of its own mutations.
 //!
 //! It does so to the whole object, which in a cluster is settled already. A manifest is not, so only
 //! what a mutation changed is settled here, and a diff shows the mutation alone.
@@ -9,6 +9,7 @@ use doorward_json::{Array, Document, Draft, Json, View};
 
 use crate::builtin::OBJECT_META;
 use crate::keys::Key;
+use crate::openapi;
 use crate::scalar::Scalar;
 use crate::types::{Definitions, Field, Identity, List, Map, Others, Shape, Type};
 
@@ -40,7 +41,7 @@ impl<'a> Settler<'a> {
 
     fn map(&self, map: &'a Map, before: Json<'a>, after: Json<'a>) -> Draft<'a> {
         let mut members = BTreeMap::new();
-        for (key, value) in after.as_object().into_iter().flat_map(|members| members.iter()) {
+        for (key, value) in openapi::members(Some(after)) {
             let old = before.get(key);
             let settled = match (map.fields.get(key), map.member(key)) {
                 _ if old == Some(value) => Some(Draft::Shared(value)),
@@ -78,17 +79,14 @@ impl<'a> Settler<'a> {
         is_empty && !field.keeps_empty
     }
 
-    /// What stands in a field that is not set.
+    /// The value of a field that is not set.
     fn unset(&self, field: &'a Field) -> Option<Draft<'a>> {
         // OpenAPI gives a Go field its zero as a default, whether or not that is written.
         let default = field.default.as_ref().map(Document::root);
-        let is_zero = |value: &Json<'_>| {
-            value.as_str() == Some("")
-                || value.as_i64() == Some(0)
-                || value.as_bool() == Some(false)
+        let is_zero = |it: &Json<'_>| {
+            matches!(it.view(), View::String("") | View::Int(0) | View::Bool(false))
         };
-        let default =
-            default.filter(|default| !self.is_go || field.keeps_empty || !is_zero(default));
+        let default = default.filter(|it| !self.is_go || field.keeps_empty || !is_zero(it));
         let value = default.or(field.unset.as_ref().map(Document::root))?;
         Some(if value.is_null() { Draft::Null } else { self.value(&field.ty, Json::null(), value) })
     }
@@ -105,11 +103,11 @@ impl<'a> Settler<'a> {
             if untouched.contains(&item) {
                 return Draft::Shared(item);
             }
-            let partner = match in_place {
+            let old = match in_place {
                 Some(old) => old.get(index),
                 None => key(item).and_then(|key| by_key.get(&key).copied()),
             };
-            self.value(list.item(), partner.unwrap_or(Json::null()), item)
+            self.value(list.item(), old.unwrap_or(Json::null()), item)
         });
         Draft::Array(items.collect())
     }

@@ -7,12 +7,12 @@ use doorward_json::{Edit, Json, Object, View};
 use crate::builtin::{OBJECT_META, TYPES};
 use crate::decode::Decoder;
 use crate::field_error::{Finding, Step};
+use crate::merge::is_type_meta;
 use crate::openapi::{flag, reference};
 use crate::types::Type;
 use crate::{Problem, constraints};
 
-static METADATA: LazyLock<Type> =
-    LazyLock::new(|| Type::Named { name: OBJECT_META.into(), atomic: None });
+static METADATA: LazyLock<Type> = LazyLock::new(|| Type::named(OBJECT_META));
 
 /// The schema of one value.
 #[derive(Clone, Copy)]
@@ -50,14 +50,10 @@ impl<'a> Node<'a> {
 
 /// The findings in what an edit touched. A null `schema` knows only the metadata.
 pub(crate) fn findings<'a>(schema: Json<'a>, edit: Edit<'a>) -> Vec<Finding<'a>> {
-    let Edit { before: old, after: value, lineage } = edit;
-    let mut walker = Walker(Decoder::new(&TYPES.definitions, lineage));
-    if !value.is_null() {
-        walker.value(
-            Node { is_resource: true, ..Node::new(schema, schema.is_null()) },
-            Some(old),
-            value,
-        );
+    let mut walker = Walker(Decoder::new(&TYPES.definitions, edit.lineage));
+    if !edit.after.is_null() {
+        let root = Node { is_resource: true, ..Node::new(schema, schema.is_null()) };
+        walker.value(root, Some(edit.before), edit.after);
     }
     walker.0.findings
 }
@@ -74,7 +70,7 @@ impl<'a> Walker<'a> {
         if let Some(problem) = type_problem(node.schema, value) {
             return self.0.report(value, problem);
         }
-        if let Some(why) = constraints::broken(node.schema, value) {
+        if let Some(why) = constraints::violation(node.schema, value) {
             self.0.report(value, Problem::Invalid(why.into()));
         }
         match value.view() {
@@ -99,17 +95,14 @@ impl<'a> Walker<'a> {
             if self.0.is_untouched(old, member) {
                 continue;
             }
-            match (key, node.member(key)) {
-                ("metadata", _) if node.is_resource => {
-                    self.below(Step::Field(key), |walker| walker.0.value(&METADATA, old, member))
-                }
-                ("apiVersion" | "kind", _) if node.is_resource && member.as_str().is_some() => {}
-                (_, (step, Some(node))) => {
-                    self.below(step, |walker| walker.value(node, old, member))
-                }
-                (_, (step, None)) => {
-                    self.below(step, |walker| walker.0.report(member, Problem::Unknown))
-                }
+            if node.is_resource && key == "metadata" {
+                self.below(Step::Field(key), |walker| walker.0.value(&METADATA, old, member));
+            } else if !(node.is_resource && is_type_meta(key) && member.as_str().is_some()) {
+                let (step, node) = node.member(key);
+                self.below(step, |walker| match node {
+                    Some(node) => walker.value(node, old, member),
+                    None => walker.0.report(member, Problem::Unknown),
+                });
             }
         }
         let is_embedded = node.is_resource && !self.0.path.is_empty();

@@ -8,7 +8,6 @@ use serde_json::Value;
 
 use crate::scalar::Scalar;
 
-#[derive(Debug)]
 pub(crate) enum Type {
     Scalar(Scalar),
     List(List),
@@ -22,7 +21,6 @@ pub(crate) enum Type {
     },
 }
 
-#[derive(Debug)]
 pub(crate) struct List {
     /// `None` is any value.
     pub item: Option<Box<Type>>,
@@ -30,7 +28,6 @@ pub(crate) struct List {
 }
 
 /// What tells the items of a list apart.
-#[derive(Debug)]
 pub(crate) enum Identity {
     /// Nothing: the list is replaced as a whole.
     Atomic,
@@ -41,14 +38,12 @@ pub(crate) enum Identity {
 }
 
 /// A struct, a map, or a struct that keeps unknown fields.
-#[derive(Debug)]
 pub(crate) struct Map {
     pub fields: BTreeMap<Box<str>, Field>,
     pub others: Others,
     pub atomic: bool,
 }
 
-#[derive(Debug)]
 pub(crate) struct Field {
     pub ty: Type,
     pub default: Option<Document>,
@@ -62,7 +57,6 @@ pub(crate) struct Field {
 }
 
 /// What a [`Map`] makes of keys that are not among its fields.
-#[derive(Debug)]
 pub(crate) enum Others {
     Unknown,
     Free,
@@ -78,11 +72,17 @@ pub(crate) enum Shape<'s> {
 }
 
 /// The named types of one OpenAPI document.
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub(crate) struct Definitions(pub HashMap<Box<str>, Type>);
 
 static FREE: Type = Type::Any(Map::free());
 pub(crate) static FREE_LIST: List = List { item: None, identity: Identity::Atomic };
+
+impl Type {
+    pub(crate) fn named(name: &str) -> Self {
+        Self::Named { name: name.into(), atomic: None }
+    }
+}
 
 impl Map {
     pub(crate) const fn free() -> Self {
@@ -124,7 +124,7 @@ impl Definitions {
             }
             (Type::Any(_), View::Array(_)) => Shape::List(&FREE_LIST),
             (Type::Any(_), _) => Shape::Scalar(Scalar::Any),
-            // Names that lead to names could go round for ever, and no API server publishes any.
+            // References to references could form a cycle, and no API server publishes any.
             (Type::Named { .. }, _) => self.shape(&FREE, value),
         }
     }

@@ -1,4 +1,4 @@
-//! What kube-apiserver demands of both sides before it merges them.
+//! kube-apiserver's validation of the object and the configuration before a merge.
 
 use std::collections::HashSet;
 
@@ -28,7 +28,18 @@ pub struct Mismatch {
     pub(crate) summary: String,
 }
 
-pub(crate) struct Validator<'a> {
+/// The atomic fields that a configuration sets, or the first mismatch.
+pub(crate) fn validate(
+    definitions: &Definitions,
+    side: Side,
+    ty: &Type,
+    value: Json<'_>,
+) -> Result<Vec<String>, Mismatch> {
+    let mut validator = Validator { definitions, side, path: Vec::new(), atomic: Vec::new() };
+    validator.value(ty, value).map(|()| validator.atomic)
+}
+
+struct Validator<'a> {
     definitions: &'a Definitions,
     side: Side,
     path: Vec<Step<'a>>,
@@ -41,19 +52,10 @@ enum Step<'a> {
 }
 
 impl<'a> Validator<'a> {
-    pub(crate) fn new(definitions: &'a Definitions, side: Side) -> Self {
-        Self { definitions, side, path: Vec::new(), atomic: Vec::new() }
-    }
-
-    /// The atomic fields that a configuration sets, or the first fault.
-    pub(crate) fn run(mut self, ty: &'a Type, value: Json<'a>) -> Result<Vec<String>, Mismatch> {
-        self.value(ty, value).map(|()| self.atomic)
-    }
-
     fn value(&mut self, ty: &'a Type, value: Json<'a>) -> Result<(), Mismatch> {
         let expected = match (self.definitions.shape(ty, value), value.view()) {
             (_, View::Null | View::Unparsed(_)) if self.side == Side::Object => None,
-            // OpenAPI 3 gives it no type, so only decoding finds fault with these.
+            // OpenAPI 3 gives it no type, so only decoding rejects these.
             (Shape::Scalar(Scalar::IntOrString), View::Object(_)) => None,
             (Shape::Scalar(Scalar::IntOrString), View::Array(items)) => {
                 return self.list(&FREE_LIST, items);
@@ -67,7 +69,7 @@ impl<'a> Validator<'a> {
             (Shape::Map { .. }, _) => Some("map"),
         };
         expected.map_or(Ok(()), |expected| {
-            Err(self.fault(&format!("expected {expected}, got {}", type_name(value))))
+            Err(self.mismatch(&format!("expected {expected}, got {}", type_name(value))))
         })
     }
 
@@ -82,7 +84,7 @@ impl<'a> Validator<'a> {
             match field.map(|field| &field.ty).or(map.other_member()) {
                 Some(ty) => self.value(ty, value)?,
                 None if self.side == Side::Object => {}
-                None => return Err(self.fault("field not declared in schema")),
+                None => return Err(self.mismatch("field not declared in schema")),
             }
             self.path.pop();
         }
@@ -97,15 +99,13 @@ impl<'a> Validator<'a> {
         let mut seen = HashSet::new();
         for (index, item) in items.iter().enumerate() {
             let key = (!is_atomic).then(|| Key::of(self.definitions, list, item)).transpose();
-            let key = key.map_err(|why| self.fault(&format!("element {index}: {why}")))?;
-            if let Some(key) =
-                key.as_ref().filter(|&key| items.len() > 1 && !seen.insert(key.clone()))
+            let key = key.map_err(|why| self.mismatch(&format!("element {index}: {why}")))?;
+            if let Some(key) = &key
+                && items.len() > 1
+                && !seen.insert(key.clone())
             {
-                let summary = self.fault("duplicate entries for a key").summary;
-                return Err(Mismatch {
-                    summary,
-                    ..self.fault(&format!("duplicate entries for key {key}"))
-                });
+                let message = self.mismatch(&format!("duplicate entries for key {key}")).message;
+                return Err(Mismatch { message, ..self.mismatch("duplicate entries for a key") });
             }
             self.path.push(Step::Item { index, key });
             self.value(list.item(), item)?;
@@ -121,25 +121,25 @@ impl<'a> Validator<'a> {
             || !self.path.iter().any(|step| matches!(step, Step::Field { declared: false, .. }));
         if self.side == Side::Configuration && self.atomic.len() < MAX_ATOMIC_PATHS && is_declared()
         {
-            self.atomic.push(self.spell_path(false));
+            self.atomic.push(self.format_path(false));
         }
     }
 
-    fn fault(&self, what: &str) -> Mismatch {
-        let at = |shows_data| match self.spell_path(shows_data) {
+    fn mismatch(&self, what: &str) -> Mismatch {
+        let at = |shows_data| match self.format_path(shows_data) {
             path if path.is_empty() => what.to_owned(),
             path => format!("{path}: {what}"),
         };
         Mismatch { message: at(true), summary: at(false) }
     }
 
-    fn spell_path(&self, shows_data: bool) -> String {
-        let spell = |step: &Step<'_>| match step {
+    fn format_path(&self, shows_data: bool) -> String {
+        let format = |step: &Step<'_>| match step {
             Step::Field { declared: false, .. } if !shows_data => ".*".to_owned(),
             Step::Field { name, .. } => format!(".{name}"),
             Step::Item { key: Some(key), .. } if shows_data => key.to_string(),
             Step::Item { index, .. } => format!("[{index}]"),
         };
-        self.path.iter().map(spell).collect()
+        self.path.iter().map(format).collect()
     }
 }

@@ -2,17 +2,17 @@
 
 use std::sync::Arc;
 
-use cel::common::ast::{CallExpr, EntryExpr, Expr, IdedExpr, LiteralValue};
+use cel::common::ast::{CallExpr, EntryExpr, Expr, LiteralValue};
 use regex::Regex;
 
-use super::{Compiler, Compiling, Typed, macros};
+use super::{Ast, Compiled, Compiler, Typed, macros};
 use crate::CompileError;
 use crate::library::{self, Availability, Function, Overload, pattern, printf, time};
 use crate::node::{Call, Node};
 use crate::types::{Fit, Type};
 
 impl<'s> Compiler<'s> {
-    pub(super) fn call(&mut self, expr: &IdedExpr, call: &'s CallExpr) -> Compiling {
+    pub(super) fn call(&mut self, expr: &Ast, call: &'s CallExpr) -> Compiled {
         let special = self.operator(expr, call).or_else(|| self.lookup(expr, call));
         if let Some(compiled) = special.or_else(|| self.expand(expr, call)) {
             return compiled;
@@ -34,7 +34,7 @@ impl<'s> Compiler<'s> {
     }
 
     /// The function's full name, if `target` is a namespace such as `sets` and not a value.
-    fn qualified(&self, target: &IdedExpr, name: &str) -> Option<String> {
+    fn qualified(&self, target: &Ast, name: &str) -> Option<String> {
         let Expr::Ident(namespace) = &target.expr else { return None };
         let qualified = format!("{namespace}.{name}");
         let exists = !library::overloads(&qualified).is_empty();
@@ -44,11 +44,11 @@ impl<'s> Compiler<'s> {
 
     pub(super) fn function(
         &mut self,
-        expr: &IdedExpr,
+        expr: &Ast,
         name: &str,
         is_method: bool,
         args: Vec<Typed>,
-    ) -> Compiling {
+    ) -> Compiled {
         let (first, callable) = self.callable(expr, name, is_method, args.len())?;
         let types: Vec<_> = args.iter().map(|arg| arg.ty.clone()).collect();
         let mut candidates: Vec<&'static Function> = Vec::new();
@@ -58,7 +58,7 @@ impl<'s> Compiler<'s> {
             let ty = match overload.signature.fit(&types) {
                 Fit::Exact(ty) => ty,
                 Fit::Loose(ty) => {
-                    self.facts.unportable = true;
+                    self.usage.unportable = true;
                     ty
                 }
                 Fit::Never => continue,
@@ -77,7 +77,7 @@ impl<'s> Compiler<'s> {
             self.extension(expr, name)?;
         }
         self.unportable_if(types.contains(&Type::Free));
-        let converts_from = Self::converts_from(name, &types);
+        let converts_from = converts_from(name, &types);
         let regex = self.constant_pattern(&candidates, &args);
         let has_literal_pattern = regex.is_some()
             && matches!(&expr.expr, Expr::Call(call) if literal_argument(call, 1).is_some());
@@ -85,20 +85,6 @@ impl<'s> Compiler<'s> {
         let call =
             Box::new(Call { name: first, candidates, converts_from, regex, has_literal_pattern });
         Ok(Typed::new(Node::Call(args, call), ty))
-    }
-
-    fn converts_from(name: &str, types: &[Type]) -> Option<&'static str> {
-        let converts = matches!(name, "bool" | "bytes" | "double" | "int" | "string" | "uint");
-        match types {
-            _ if !converts => None,
-            [Type::Bool] => Some("bool"),
-            [Type::Bytes] => Some("bytes"),
-            [Type::Double] => Some("double"),
-            [Type::Int] => Some("int"),
-            [Type::String] => Some("string"),
-            [Type::Uint] => Some("uint"),
-            _ => None,
-        }
     }
 
     fn is_standard(&self, overload: &Overload) -> bool {
@@ -112,11 +98,11 @@ impl<'s> Compiler<'s> {
     /// The function's name, and its overloads that are called in this form.
     fn callable(
         &self,
-        expr: &IdedExpr,
+        expr: &Ast,
         name: &str,
         is_method: bool,
         arity: usize,
-    ) -> Compiling<(&'static str, Vec<&'static Overload>)> {
+    ) -> Compiled<(&'static str, Vec<&'static Overload>)> {
         let all = library::overloads(name);
         let fits = |overload: &&Overload| {
             overload.signature.is_method == is_method && overload.signature.arity() == arity
@@ -127,9 +113,7 @@ impl<'s> Compiler<'s> {
         }
         if all.is_empty() && macros::USAGE.iter().all(|(known, _)| *known != name) {
             let known = library::names().chain(macros::USAGE.iter().map(|(name, _)| *name));
-            return Err(self
-                .error(expr, format!("undeclared reference to '{name}'"))
-                .suggest(name, known));
+            return Err(self.undeclared(expr, name).suggest(name, known));
         }
         let count = arity - usize::from(is_method);
         let form = if is_method { "method" } else { "function" };
@@ -138,7 +122,7 @@ impl<'s> Compiler<'s> {
         Err(self.error(expr, message).with_help(usage(name)))
     }
 
-    pub(super) fn no_overload(&self, expr: &IdedExpr, name: &str, types: &[Type]) -> CompileError {
+    pub(super) fn no_overload(&self, expr: &Ast, name: &str, types: &[Type]) -> CompileError {
         let types: Vec<_> = types.iter().map(Type::to_string).collect();
         let types = types.join(", ");
         self.error(expr, format!("found no matching overload for '{name}' applied to '({types})'"))
@@ -152,15 +136,14 @@ impl<'s> Compiler<'s> {
     }
 
     /// Refuses a literal that could only ever fail, as Kubernetes does.
-    fn check_literal_arguments(&mut self, call: &CallExpr) -> Compiling<()> {
+    fn check_literal_arguments(&mut self, call: &CallExpr) -> Compiled<()> {
+        let name = call.func_name.as_str();
         let text = |index| literal_argument(call, index);
         // Kubernetes checks the first argument of the function form as if it were the pattern.
-        if let ("matches", None, Some((_, subject))) =
-            (call.func_name.as_str(), &call.target, text(0))
-        {
+        if let ("matches", None, Some((_, subject))) = (name, &call.target, text(0)) {
             self.unportable_if(pattern::compile(subject).is_err());
         }
-        let (arg, problem) = match (call.func_name.as_str(), text(0), text(1)) {
+        let (arg, problem) = match (name, text(0), text(1)) {
             ("matches" | "find" | "findAll", _, Some((arg, text))) => {
                 (arg, pattern::compile(text).err())
             }
@@ -170,7 +153,6 @@ impl<'s> Compiler<'s> {
             ("timestamp", Some((arg, text)), _) if time::parse_timestamp(text).is_none() => {
                 (arg, Some("invalid timestamp: write one like '2025-01-31T12:00:00Z'".to_owned()))
             }
-
             ("format", Some((_, template)), _) => {
                 self.check_format(template, &call.args);
                 return Ok(());
@@ -181,23 +163,19 @@ impl<'s> Compiler<'s> {
     }
 
     /// Kubernetes checks a literal template against a literal list of arguments.
-    fn check_format(&mut self, template: &str, args: &[IdedExpr]) {
+    fn check_format(&mut self, template: &str, args: &[Ast]) {
         let Some(Expr::List(list)) = args.first().map(|arg| &arg.expr) else { return };
         let accepted = printf::verbs(template).is_some_and(|verbs| {
+            let mut pairs = verbs.iter().zip(&list.elements);
             verbs.len() == list.elements.len()
-                && verbs
-                    .into_iter()
-                    .zip(&list.elements)
-                    .all(|(verb, arg)| self.is_printable(verb, arg))
+                && pairs.all(|(verb, arg)| self.is_printable(*verb, arg))
         });
         self.unportable_if(!accepted);
     }
 
-    fn is_printable(&self, verb: char, expr: &IdedExpr) -> bool {
+    fn is_printable(&self, verb: char, expr: &Ast) -> bool {
         let members_fit = match &expr.expr {
-            Expr::List(list) => {
-                list.elements.iter().all(|element| self.is_printable(verb, element))
-            }
+            Expr::List(list) => list.elements.iter().all(|it| self.is_printable(verb, it)),
             Expr::Map(map) => map.entries.iter().all(|entry| match &entry.expr {
                 EntryExpr::MapEntry(entry) => {
                     self.is_printable(verb, &entry.key) && self.is_printable(verb, &entry.value)
@@ -210,17 +188,25 @@ impl<'s> Compiler<'s> {
     }
 }
 
+/// The types that have a conversion function of the same name, from other scalars.
+pub(super) const SCALARS: [&str; 6] = ["bool", "bytes", "double", "int", "string", "uint"];
+
+fn converts_from(name: &str, types: &[Type]) -> Option<&'static str> {
+    let [ty] = types else { return None };
+    SCALARS.into_iter().find(|scalar| SCALARS.contains(&name) && Type::parse(scalar) == *ty)
+}
+
 /// How a function or a macro is written.
 fn usage(name: &str) -> String {
     let macros = macros::USAGE.iter().filter(|(known, _)| *known == name);
     let macros = macros.map(|(_, usage)| (*usage).to_owned());
-    let functions = library::overloads(name).iter().map(Overload::text);
+    let functions = library::overloads(name).iter().map(|it| it.written.replace("::", "."));
     let forms: Vec<_> = macros.chain(functions).take(4).map(|form| format!("`{form}`")).collect();
     format!("it is called as {}", forms.join(" or "))
 }
 
 /// An argument and its text, if it is a string literal. A method's target counts as the first.
-fn literal_argument(call: &CallExpr, index: usize) -> Option<(&IdedExpr, &str)> {
+fn literal_argument(call: &CallExpr, index: usize) -> Option<(&Ast, &str)> {
     let arg = call.target.as_deref().into_iter().chain(&call.args).nth(index)?;
     let Expr::Literal(LiteralValue::String(text)) = &arg.expr else { return None };
     Some((arg, text.inner()))

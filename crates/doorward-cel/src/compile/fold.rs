@@ -7,58 +7,59 @@ use bumpalo::Bump;
 use doorward_json::Document;
 use serde_json::Value as JsonValue;
 
+use super::calls::SCALARS;
 use crate::layout::{Layout, Mark, Nodes};
 use crate::node::{Constant, Node};
 use crate::{Evaluator, List, NoHost, Program, Value};
 
 /// The cost that folding may spend on one expression, in all.
-const FUEL: u64 = 20_000;
+const COST_BUDGET: u64 = 20_000;
 
 /// The most bytes of text, and values, that the constants folded in one expression may hold.
-const ROOM: usize = 1 << 20;
+const MAX_SIZE: usize = 1 << 20;
 
 /// The deepest list or map that is folded.
 const MAX_DEPTH: usize = 16;
 
 /// The outermost thing that a subexpression reads.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Reach {
+pub(super) enum Dependency {
     Host,
     Local(usize),
     Nothing,
 }
 
-/// Follows the building of one program, subexpression by subexpression.
+/// Folds the subexpressions of one program as they are compiled.
 pub(super) struct Folding {
-    reach: Reach,
-    fuel: u64,
-    room: usize,
-    /// kube-apiserver's mutations treat a computed list or map otherwise than one read from JSON.
-    shows_origin: bool,
+    dependency: Dependency,
+    budget: u64,
+    size_left: usize,
+    /// kube-apiserver's mutations treat a computed list or map differently from one read from JSON.
+    scalars_only: bool,
     /// Kubernetes converts literals when it loads a policy, and refuses it if that fails.
     pub conversion_failed: bool,
 }
 
-/// How things stood when a subexpression began.
-pub(super) struct Entered(Reach, Mark);
+/// The state at the start of a subexpression.
+pub(super) struct Start(Dependency, Mark);
 
 impl Folding {
-    pub fn new(shows_origin: bool) -> Self {
+    pub fn new(scalars_only: bool) -> Self {
         Self {
-            reach: Reach::Nothing,
-            fuel: FUEL,
-            room: ROOM,
-            shows_origin,
+            dependency: Dependency::Nothing,
+            budget: COST_BUDGET,
+            size_left: MAX_SIZE,
+            scalars_only,
             conversion_failed: false,
         }
     }
 
-    pub fn enter(&mut self, layout: &Layout) -> Entered {
-        Entered(std::mem::replace(&mut self.reach, Reach::Nothing), layout.mark())
+    pub fn enter(&mut self, layout: &Layout) -> Start {
+        Start(std::mem::replace(&mut self.dependency, Dependency::Nothing), layout.mark())
     }
 
-    pub fn reads(&mut self, reach: Reach) {
-        self.reach = self.reach.min(reach);
+    pub fn reads(&mut self, dependency: Dependency) {
+        self.dependency = self.dependency.min(dependency);
     }
 
     /// A read of the variable that `program` computes.
@@ -66,27 +67,21 @@ impl Folding {
         if let [Node::Constant(_, constant)] = &*program.nodes {
             return Node::Constant(2, constant.clone());
         }
-        self.reads(Reach::Host);
+        self.reads(Dependency::Host);
         Node::Variable(index)
     }
 
     /// Ends a subexpression, and folds it if it reads no local names but its own, which are `own`.
-    pub fn leave(
-        &mut self,
-        entered: Entered,
-        layout: &mut Layout,
-        node: &mut Node,
-        own: Range<usize>,
-    ) {
-        if self.reach >= Reach::Local(own.start)
+    pub fn leave(&mut self, start: Start, layout: &mut Layout, node: &mut Node, own: Range<usize>) {
+        if self.dependency >= Dependency::Local(own.start)
             && !matches!(node, Node::Constant(..))
             && let Some(folded) = self.evaluate(layout.nodes(), node, own.end)
         {
             *node = folded;
         }
-        let Entered(outer, mark) = entered;
+        let Start(outer, mark) = start;
         if matches!(node, Node::Constant(..)) {
-            self.reach = Reach::Nothing;
+            self.dependency = Dependency::Nothing;
             layout.roll_back(mark);
         }
         self.reads(outer);
@@ -94,19 +89,19 @@ impl Folding {
 
     fn evaluate(&mut self, nodes: Nodes<'_>, node: &Node, slots: usize) -> Option<Node> {
         let arena = Bump::new();
-        let mut evaluator = Evaluator::new(&arena, &NoHost, &[], self.fuel);
+        let mut evaluator = Evaluator::new(&arena, &NoHost, &[], self.budget);
         let result = evaluator.run(nodes, node, slots);
         let free = is_free_in_kubernetes(nodes, node);
         if !free {
-            self.fuel = self.fuel.saturating_sub(evaluator.cost());
+            self.budget = self.budget.saturating_sub(evaluator.cost());
         }
         if result.is_err() {
             self.conversion_failed |= is_conversion(nodes, node);
             // What encloses it may still fold, but trying at every level would be quadratic.
-            self.fuel = self.fuel.saturating_sub(FUEL / 100);
+            self.budget = self.budget.saturating_sub(COST_BUDGET / 100);
         }
-        let constant = constant(result.ok()?, &mut self.room)?;
-        if self.shows_origin && matches!(constant, Constant::Json(_) | Constant::EmptyList) {
+        let constant = constant(result.ok()?, &mut self.size_left)?;
+        if self.scalars_only && matches!(constant, Constant::Json(_) | Constant::EmptyList) {
             return None;
         }
         Some(Node::Constant(if free { 0 } else { evaluator.cost().try_into().ok()? }, constant))
@@ -115,21 +110,9 @@ impl Folding {
 
 /// Whether `node` converts a constant.
 fn is_conversion(nodes: Nodes<'_>, node: &Node) -> bool {
-    const CONVERSIONS: [&str; 10] = [
-        "bool",
-        "bytes",
-        "double",
-        "duration",
-        "dyn",
-        "int",
-        "string",
-        "timestamp",
-        "type",
-        "uint",
-    ];
-    let constant = |arg: &Node| matches!(arg, Node::Constant(..));
-    matches!(node, Node::Call(args, call)
-        if CONVERSIONS.contains(&call.name) && nodes.series(*args).iter().all(constant))
+    let Node::Call(args, call) = node else { return false };
+    (SCALARS.contains(&call.name) || matches!(call.name, "duration" | "dyn" | "timestamp" | "type"))
+        && nodes.series(*args).iter().all(|arg| matches!(arg, Node::Constant(..)))
 }
 
 /// Kubernetes folds only collections and conversions of literals. The rest keeps its cost.
@@ -147,9 +130,9 @@ fn is_free_in_kubernetes(nodes: Nodes<'_>, node: &Node) -> bool {
     }
 }
 
-/// An owned copy of `value`, if it has a form that a program can hold and there is room.
-fn constant(value: Value<'_>, room: &mut usize) -> Option<Constant> {
-    *room = room.checked_sub(value.size().unwrap_or(0))?;
+/// An owned copy of `value`, if it has a form that a program can hold and it fits in `size_left`.
+fn constant(value: Value<'_>, size_left: &mut usize) -> Option<Constant> {
+    *size_left = size_left.checked_sub(value.size().unwrap_or(0))?;
     Some(match value {
         Value::Null => Constant::Null,
         Value::Bool(value) => Constant::Bool(value),
@@ -162,13 +145,13 @@ fn constant(value: Value<'_>, room: &mut usize) -> Option<Constant> {
         Value::Timestamp(time) => Constant::Timestamp(time),
         Value::Type(name) => Constant::Type(name.into()),
         _ if value.as_list().is_some_and(List::is_empty) => Constant::EmptyList,
-        _ => Constant::Json(Arc::new(Document::from_value(&json(value, 0, room)?).ok()?)),
+        _ => Constant::Json(Arc::new(Document::from_value(&json(value, 0, size_left)?).ok()?)),
     })
 }
 
 /// `value` as JSON, if it would read back as the very same value.
-fn json(value: Value<'_>, depth: usize, room: &mut usize) -> Option<JsonValue> {
-    *room = room.checked_sub(1 + value.as_str().map_or(0, str::len))?;
+fn json(value: Value<'_>, depth: usize, size_left: &mut usize) -> Option<JsonValue> {
+    *size_left = size_left.checked_sub(1 + value.as_str().map_or(0, str::len))?;
     Some(match value {
         _ if depth > MAX_DEPTH => return None,
         Value::Null => JsonValue::Null,
@@ -176,15 +159,14 @@ fn json(value: Value<'_>, depth: usize, room: &mut usize) -> Option<JsonValue> {
         Value::Int(value) => value.into(),
         Value::Double(value) if value.is_finite() && value.fract() != 0.0 => value.into(),
         Value::String(text) => text.into(),
-        Value::List(_) | Value::JsonList(_) => value
-            .as_list()?
-            .iter()
-            .map(|item| json(item, depth + 1, room))
-            .collect::<Option<_>>()?,
+        Value::List(_) | Value::JsonList(_) => {
+            let items = value.as_list()?.iter().map(|item| json(item, depth + 1, size_left));
+            items.collect::<Option<_>>()?
+        }
         Value::Map(_) | Value::JsonMap(_) => {
             let members = value.as_map()?.iter().map(|(key, item)| {
-                *room = room.checked_sub(key.as_str()?.len())?;
-                Some((key.as_str()?.to_owned(), json(item, depth + 1, room)?))
+                *size_left = size_left.checked_sub(key.as_str()?.len())?;
+                Some((key.as_str()?.to_owned(), json(item, depth + 1, size_left)?))
             });
             JsonValue::Object(members.collect::<Option<_>>()?)
         }

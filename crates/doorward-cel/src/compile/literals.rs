@@ -1,8 +1,8 @@
 //! Scalar, list, map and struct literals.
 
-use cel::common::ast::{EntryExpr, IdedExpr, ListExpr, LiteralValue, MapExpr, StructExpr};
+use cel::common::ast::{EntryExpr, ListExpr, LiteralValue, MapExpr, StructExpr};
 
-use super::{Compiler, Compiling, Typed};
+use super::{Ast, Compiled, Compiler, Typed};
 use crate::node::{Constant, Element, MapLiteral, Node};
 use crate::types::Type;
 
@@ -21,7 +21,7 @@ pub(super) fn scalar(literal: &LiteralValue) -> Typed {
 
 impl<'s> Compiler<'s> {
     /// Compiles a member of a literal, and gives the type that it contributes.
-    fn element(&mut self, expr: &'s IdedExpr, optional: bool) -> Compiling<(Element, Type)> {
+    fn element(&mut self, expr: &'s Ast, optional: bool) -> Compiled<(Element, Type)> {
         let wanted = if optional { Type::optional(Type::Free) } else { Type::Free };
         let Typed { node, ty } = self.expr_of(expr, &wanted)?;
         let ty = match ty {
@@ -33,7 +33,7 @@ impl<'s> Compiler<'s> {
         Ok((Element { value: node, optional }, ty))
     }
 
-    /// Takes one more member into the type of a literal's members. Kubernetes wants them alike.
+    /// Joins one more member's type into a literal's element type. Kubernetes wants them all the same.
     fn widen(&mut self, common: &mut Option<Type>, member: Type) {
         let Some(before) = common.take() else {
             *common = Some(member);
@@ -42,13 +42,12 @@ impl<'s> Compiler<'s> {
         let joined = before.join(&member);
         // What Kubernetes infers for an undecided member can change with the literal's later use.
         self.unportable_if(before.has_free() || member.has_free());
-        self.unportable_if(
-            self.format_calls == 0 && !(joined.is_some() && before.is_same(&member)),
-        );
+        let is_homogeneous = joined.is_some() && before.is_same(&member);
+        self.unportable_if(self.format_calls == 0 && !is_homogeneous);
         *common = Some(joined.unwrap_or(Type::Dyn));
     }
 
-    pub(super) fn list(&mut self, list: &'s ListExpr) -> Compiling {
+    pub(super) fn list(&mut self, list: &'s ListExpr) -> Compiled {
         let mut common = None;
         let mut elements = Vec::with_capacity(list.elements.len());
         for (index, expr) in list.elements.iter().enumerate() {
@@ -60,7 +59,7 @@ impl<'s> Compiler<'s> {
         Ok(Typed::new(Node::List(elements), Type::list(common.unwrap_or(Type::Free))))
     }
 
-    pub(super) fn map(&mut self, map: &'s MapExpr) -> Compiling {
+    pub(super) fn map(&mut self, map: &'s MapExpr) -> Compiled {
         let (mut keys, mut values) = (None, None);
         let mut entries = Vec::with_capacity(map.entries.len());
         for entry in &map.entries {
@@ -78,11 +77,10 @@ impl<'s> Compiler<'s> {
         Ok(Typed::new(Node::Map(Box::new(MapLiteral { type_name: None, entries })), ty))
     }
 
-    pub(super) fn structure(&mut self, expr: &IdedExpr, literal: &'s StructExpr) -> Compiling {
+    pub(super) fn structure(&mut self, expr: &Ast, literal: &'s StructExpr) -> Compiled {
         let name = literal.type_name.as_str();
         if name != "JSONPatch" && name.split('.').next() != Some("Object") {
-            let error = self.error(expr, format!("undeclared reference to '{name}'"));
-            return Err(error.suggest(name, ["Object", "JSONPatch"]));
+            return Err(self.undeclared(expr, name).suggest(name, ["Object", "JSONPatch"]));
         }
         if !self.scope.mutation {
             self.extension(expr, name)?;
@@ -92,25 +90,19 @@ impl<'s> Compiler<'s> {
             let EntryExpr::StructField(field) = &entry.expr else { continue };
             let (element, ty) = self.element(&field.value, field.optional)?;
             self.check_field(expr, name, &field.field, &ty)?;
-            entries
-                .push((Node::Constant(0, Constant::String(field.field.as_str().into())), element));
+            let key = Constant::String(field.field.as_str().into());
+            entries.push((Node::Constant(0, key), element));
         }
         let node = Node::Map(Box::new(MapLiteral { type_name: Some(name.into()), entries }));
         Ok(Typed::new(node, Type::named(name)))
     }
 
-    fn check_field(
-        &self,
-        expr: &IdedExpr,
-        record: &str,
-        field: &str,
-        found: &Type,
-    ) -> Compiling<()> {
+    fn check_field(&self, expr: &Ast, record: &str, field: &str, found: &Type) -> Compiled<()> {
         let Some(fields) = Type::fields(record) else { return Ok(()) };
-        let wanted = Type::field(record, field).ok_or_else(|| {
+        let Some(wanted) = Type::field(record, field) else {
             let error = self.error(expr, format!("undefined field '{field}'"));
-            error.suggest(field, fields.iter().map(|field| field.0))
-        })?;
+            return Err(error.suggest(field, fields.iter().map(|field| field.0)));
+        };
         wanted.join(found).map(drop).ok_or_else(|| {
             self.error(expr, format!("the field '{field}' must be '{wanted}' but is '{found}'"))
         })

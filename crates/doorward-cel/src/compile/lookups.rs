@@ -1,9 +1,9 @@
 //! Calls on `lookups.NAME`.
 
-use cel::common::ast::{CallExpr, Expr, IdedExpr};
+use cel::common::ast::{CallExpr, Expr};
 
-use super::fold::Reach;
-use super::{Compiler, Compiling, Typed};
+use super::fold::Dependency;
+use super::{Ast, Compiled, Compiler, Typed};
 use crate::LookupSignature;
 use crate::node::{LookupMethod, Node};
 use crate::types::Type;
@@ -13,7 +13,7 @@ const USAGE: &str = "a lookup has get(name), get(namespace, name), list(), list(
 
 impl<'s> Compiler<'s> {
     /// Compiles `call` if it is a lookup.
-    pub(super) fn lookup(&mut self, expr: &IdedExpr, call: &'s CallExpr) -> Option<Compiling> {
+    pub(super) fn lookup(&mut self, expr: &Ast, call: &'s CallExpr) -> Option<Compiled> {
         let target = call.target.as_deref()?;
         let Expr::Select(select) = &target.expr else { return None };
         if !self.is_root(&select.operand, "lookups") {
@@ -30,18 +30,17 @@ impl<'s> Compiler<'s> {
 
     fn lookup_call(
         &mut self,
-        expr: &IdedExpr,
+        expr: &Ast,
         call: &'s CallExpr,
         lookup: usize,
         signature: &LookupSignature,
-    ) -> Compiling {
+    ) -> Compiled {
         let (method, args) = match (call.func_name.as_str(), call.args.as_slice()) {
             ("get", args @ ([_] | [_, _])) => (LookupMethod::Get, args),
             ("list", args @ ([] | [_] | [_, _])) => (LookupMethod::List, args),
-            ("by", [index, key]) => (
-                LookupMethod::By { index: self.lookup_index(index, signature)? },
-                std::slice::from_ref(key),
-            ),
+            ("by", [index, key @ ..]) if key.len() == 1 => {
+                (LookupMethod::By { index: self.lookup_index(index, signature)? }, key)
+            }
             (name, args) => {
                 let message = format!("a lookup has no '{name}' with {} arguments", args.len());
                 return Err(self.error(expr, message).with_help(USAGE));
@@ -53,15 +52,15 @@ impl<'s> Compiler<'s> {
         };
         let args = args.iter().zip([Type::String, second]);
         let args = args.map(|(arg, wanted)| Ok(self.expr_of(arg, &wanted)?.node));
-        let args = args.collect::<Compiling<Vec<_>>>()?;
+        let args = args.collect::<Compiled<Vec<_>>>()?;
         let args = self.layout.series(args);
-        self.facts.lookups = true;
-        self.facts.unportable = true;
-        self.folding.reads(Reach::Host);
+        self.usage.lookups = true;
+        self.usage.unportable = true;
+        self.folding.reads(Dependency::Host);
         Ok(Typed::new(Node::Lookup { lookup: lookup as u32, method, args }, ty))
     }
 
-    fn lookup_index(&mut self, expr: &'s IdedExpr, lookup: &LookupSignature) -> Compiling<usize> {
+    fn lookup_index(&mut self, expr: &'s Ast, lookup: &LookupSignature) -> Compiled<usize> {
         let compiled = self.expr(expr)?;
         let Some(name) = compiled.as_constant_str() else {
             return Err(self.error(expr, "the name of an index must be a constant string"));

@@ -1,9 +1,9 @@
 //! The calls that bind names or that evaluate their arguments lazily.
 
-use cel::common::ast::{CallExpr, Expr, IdedExpr};
+use cel::common::ast::{CallExpr, Expr};
 
 use super::names::Access;
-use super::{Compiler, Compiling, Typed, shortcuts};
+use super::{Ast, Compiled, Compiler, Typed, shortcuts};
 use crate::node::{Element, Loop, LoopKind, Node};
 use crate::types::Type;
 
@@ -29,16 +29,16 @@ pub(super) const USAGE: [(&str, &str); 17] = [
 ];
 
 /// A comprehension as it was written.
-struct Written<'s> {
+struct Comprehension<'s> {
     kind: LoopKind,
-    names: &'s [IdedExpr],
-    filter: Option<&'s IdedExpr>,
+    names: &'s [Ast],
+    filter: Option<&'s Ast>,
     /// None for `filter`, which yields its variable.
-    body: Option<&'s IdedExpr>,
+    body: Option<&'s Ast>,
 }
 
-impl<'s> Written<'s> {
-    fn recognize(name: &str, args: &'s [IdedExpr]) -> Option<Self> {
+impl<'s> Comprehension<'s> {
+    fn recognize(name: &str, args: &'s [Ast]) -> Option<Self> {
         let (kind, names) = match (name, args.len()) {
             ("all", count @ 2..=3) => (LoopKind::All, count - 1),
             ("exists", count @ 2..=3) => (LoopKind::Exists, count - 1),
@@ -62,7 +62,7 @@ impl<'s> Written<'s> {
 
 impl<'s> Compiler<'s> {
     /// Compiles `call` if it is a macro.
-    pub(super) fn expand(&mut self, expr: &IdedExpr, call: &'s CallExpr) -> Option<Compiling> {
+    pub(super) fn expand(&mut self, expr: &Ast, call: &'s CallExpr) -> Option<Compiled> {
         let name = call.func_name.as_str();
         Some(match (call.target.as_deref(), name, call.args.as_slice()) {
             (None, "has", [argument]) => match &argument.expr {
@@ -87,16 +87,16 @@ impl<'s> Compiler<'s> {
                 self.optional_map(target, variable, body, name == "optMap")
             }
             (Some(target), _, args) => {
-                let written = Written::recognize(name, args)?;
+                let parts = Comprehension::recognize(name, args)?;
                 self.unportable_if(name == "existsOne" && args.len() == 2);
-                self.comprehension(expr, target, &written)
+                self.comprehension(expr, target, &parts)
             }
             _ => return None,
         })
     }
 
     /// Brings a local name into scope, and returns its slot.
-    fn declare(&mut self, name: &'s IdedExpr, ty: Type) -> Compiling<usize> {
+    fn declare(&mut self, name: &'s Ast, ty: Type) -> Compiled<usize> {
         let Expr::Ident(identifier) = &name.expr else {
             return Err(self.error(name, "argument must be a simple name"));
         };
@@ -112,30 +112,25 @@ impl<'s> Compiler<'s> {
         Ok(self.locals.len() - 1)
     }
 
-    fn comprehension(
-        &mut self,
-        expr: &IdedExpr,
-        range: &'s IdedExpr,
-        written: &Written<'s>,
-    ) -> Compiling {
-        if written.kind == LoopKind::SortBy {
+    fn comprehension(&mut self, expr: &Ast, range: &'s Ast, parts: &Comprehension<'s>) -> Compiled {
+        if parts.kind == LoopKind::SortBy {
             self.extension(expr, "sortBy")?;
         }
         let range = self.expr(range)?;
         let slot = self.locals.len();
-        let (key, item) = self.declare_loop(expr, &range.ty, written.names)?;
-        let filter = written.filter.map(|filter| self.expr_of(filter, &Type::Bool)).transpose()?;
-        let wanted = match written.kind {
+        let (key, item) = self.declare_loop(expr, &range.ty, parts.names)?;
+        let filter = parts.filter.map(|filter| self.expr_of(filter, &Type::Bool)).transpose()?;
+        let wanted = match parts.kind {
             LoopKind::All | LoopKind::Exists | LoopKind::ExistsOne => Type::Bool,
             LoopKind::Entries => Type::map(Type::Free, Type::Free),
             _ => Type::Free,
         };
-        let body = match written.body {
+        let body = match parts.body {
             Some(body) => self.expr_of(body, &wanted)?,
             None => Typed::new(Node::Local(slot), item),
         };
         self.locals.truncate(slot);
-        let ty = match written.kind {
+        let ty = match parts.kind {
             LoopKind::All | LoopKind::Exists | LoopKind::ExistsOne => Type::Bool,
             LoopKind::List => Type::list(body.ty),
             LoopKind::Map => Type::map(key, body.ty),
@@ -143,11 +138,11 @@ impl<'s> Compiler<'s> {
             LoopKind::Entries => body.ty,
             LoopKind::SortBy => range.ty,
         };
-        let node = shortcuts::over_nothing(written.kind, &range.node).unwrap_or_else(|| {
+        let node = shortcuts::empty_loop(parts.kind, &range.node).unwrap_or_else(|| {
             Node::Loop(Loop {
-                kind: written.kind,
+                kind: parts.kind,
                 slot,
-                two_variables: written.names.len() == 2,
+                two_variables: parts.names.len() == 2,
                 filter: filter.map(|filter| self.layout.operands([filter.node])),
                 operands: self.layout.operands([range.node, body.node]),
             })
@@ -155,24 +150,23 @@ impl<'s> Compiler<'s> {
         Ok(Typed::new(node, ty))
     }
 
-    /// Declares a loop's variables. Returns the type of the keys, and that of a lone variable.
+    /// Declares a loop's variables. Returns the type of the keys, and that of a single variable.
     fn declare_loop(
         &mut self,
-        expr: &IdedExpr,
+        expr: &Ast,
         range: &Type,
-        names: &'s [IdedExpr],
-    ) -> Compiling<(Type, Type)> {
+        names: &'s [Ast],
+    ) -> Compiled<(Type, Type)> {
         let (key, value) = match range {
             Type::List(element) => (Type::Int, (**element).clone()),
             Type::Map(key, value) => ((**key).clone(), (**value).clone()),
             Type::Dyn | Type::Free => (Type::Dyn, Type::Dyn),
             other => {
-                return Err(
-                    self.error(expr, format!("a value of type '{other}' cannot be iterated"))
-                );
+                let message = format!("a value of type '{other}' cannot be iterated");
+                return Err(self.error(expr, message));
             }
         };
-        let lone = if matches!(range, Type::List(_)) { value.clone() } else { key.clone() };
+        let single = if matches!(range, Type::List(_)) { value.clone() } else { key.clone() };
         if let [first, second] = names {
             if first.expr == second.expr {
                 return Err(self.error(second, "duplicate variable name"));
@@ -180,36 +174,22 @@ impl<'s> Compiler<'s> {
             self.declare(first, key.clone())?;
             self.declare(second, value)?;
         } else if let [name] = names {
-            self.declare(name, lone.clone())?;
+            self.declare(name, single.clone())?;
         }
-        Ok((key, lone))
+        Ok((key, single))
     }
 
-    fn bind(
-        &mut self,
-        expr: &IdedExpr,
-        name: &'s IdedExpr,
-        value: &'s IdedExpr,
-        body: &'s IdedExpr,
-    ) -> Compiling {
+    fn bind(&mut self, expr: &Ast, name: &'s Ast, value: &'s Ast, body: &'s Ast) -> Compiled {
         self.extension(expr, "cel.bind")?;
         let value = self.expr(value)?;
         let slot = self.declare(name, value.ty)?;
         let body = self.expr(body)?;
         self.locals.truncate(slot);
-        Ok(Typed::new(
-            Node::Bind { slot, operands: self.layout.operands([value.node, body.node]) },
-            body.ty,
-        ))
+        let operands = self.layout.operands([value.node, body.node]);
+        Ok(Typed::new(Node::Bind { slot, operands }, body.ty))
     }
 
-    fn follow(
-        &mut self,
-        expr: &IdedExpr,
-        first: &'s IdedExpr,
-        name: &'s IdedExpr,
-        next: &'s IdedExpr,
-    ) -> Compiling {
+    fn follow(&mut self, expr: &Ast, first: &'s Ast, name: &'s Ast, next: &'s Ast) -> Compiled {
         self.extension(expr, "follow")?;
         let first = self.expr_of(first, &Type::String)?;
         let slot = self.declare(name, Type::String)?;
@@ -220,7 +200,7 @@ impl<'s> Compiler<'s> {
     }
 
     /// `math.greatest` and `math.least` take a list, or any number of arguments.
-    fn extremum(&mut self, expr: &IdedExpr, name: &str, args: &'s [IdedExpr]) -> Compiling {
+    fn extremum(&mut self, expr: &Ast, name: &str, args: &'s [Ast]) -> Compiled {
         let mut args = self.exprs(args)?;
         if args.len() > 1 {
             let elements = args.into_iter().map(|arg| Element { value: arg.node, optional: false });
@@ -230,17 +210,12 @@ impl<'s> Compiler<'s> {
     }
 
     /// Compiles an optional, and gives the type of its content.
-    fn optional(&mut self, expr: &'s IdedExpr) -> Compiling<(Node, Type)> {
+    fn optional(&mut self, expr: &'s Ast) -> Compiled<(Node, Type)> {
         let Typed { node, ty } = self.expr_of(expr, &Type::optional(Type::Free))?;
         Ok((node, if let Type::Optional(content) = ty { (*content).clone() } else { Type::Free }))
     }
 
-    fn optional_or(
-        &mut self,
-        target: &'s IdedExpr,
-        fallback: &'s IdedExpr,
-        unwrap: bool,
-    ) -> Compiling {
+    fn optional_or(&mut self, target: &'s Ast, fallback: &'s Ast, unwrap: bool) -> Compiled {
         let (target, content) = self.optional(target)?;
         let (fallback, other) = if unwrap {
             self.expr(fallback).map(|fallback| (fallback.node, fallback.ty))?
@@ -249,28 +224,24 @@ impl<'s> Compiler<'s> {
         };
         let content = self.join(&content, &other);
         let ty = if unwrap { content } else { Type::optional(content) };
-        Ok(Typed::new(
-            Node::OptionalOr { operands: self.layout.operands([target, fallback]), unwrap },
-            ty,
-        ))
+        let operands = self.layout.operands([target, fallback]);
+        Ok(Typed::new(Node::OptionalOr { operands, unwrap }, ty))
     }
 
     fn optional_map(
         &mut self,
-        target: &'s IdedExpr,
-        name: &'s IdedExpr,
-        body: &'s IdedExpr,
+        target: &'s Ast,
+        name: &'s Ast,
+        body: &'s Ast,
         wrap: bool,
-    ) -> Compiling {
+    ) -> Compiled {
         let (target, content) = self.optional(target)?;
         let slot = self.declare(name, content)?;
         let wanted = if wrap { Type::Free } else { Type::optional(Type::Free) };
         let body = self.expr_of(body, &wanted)?;
         self.locals.truncate(slot);
         let ty = if wrap { Type::optional(body.ty) } else { body.ty };
-        Ok(Typed::new(
-            Node::OptionalMap { slot, operands: self.layout.operands([target, body.node]), wrap },
-            ty,
-        ))
+        let operands = self.layout.operands([target, body.node]);
+        Ok(Typed::new(Node::OptionalMap { slot, operands, wrap }, ty))
     }
 }

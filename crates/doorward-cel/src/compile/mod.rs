@@ -16,23 +16,23 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use cel::common::ast::{Expr, IdedExpr, SourceInfo};
+use cel::common::ast::{Expr, IdedExpr as Ast, SourceInfo};
 pub use syntax::with_compiler_stack;
 
 use crate::inline::GlobalRead;
 use crate::layout::{Layout, Nodes};
 use crate::node::{Constant, Node};
-use crate::program::{About, Facts};
+use crate::program::{Info, Usage};
 use crate::types::Type;
 use crate::{CompileError, Dialect, Expected, Program, Scope};
 
 /// The deepest tree that the evaluator is handed. The parser's own limit leaves some nodes out.
 const MAX_DEPTH: usize = 300;
 
-/// The parser counts depth a little differently from Kubernetes', so claim only what is far off.
+/// The parser counts depth a little differently from Kubernetes', so stay well below its limit.
 const MAX_PORTABLE_DEPTH: usize = 100;
 
-type Compiling<T = Typed> = Result<T, CompileError>;
+type Compiled<T = Typed> = Result<T, CompileError>;
 
 /// A compiled subexpression.
 struct Typed {
@@ -72,18 +72,21 @@ struct Compiler<'s> {
     format_calls: usize,
     /// The types of the expressions within those calls, by their ids.
     format_types: HashMap<u64, Type>,
-    facts: Facts,
+    usage: Usage,
     global_reads: Vec<GlobalRead>,
     folding: fold::Folding,
 }
 
-pub(crate) fn compile(source: &str, scope: &Scope<'_>) -> Compiling<Program> {
-    with_compiler_stack(|| compile_here(source, scope)).unwrap_or_else(|error| {
-        Err(CompileError::new(format!("cannot start the compiler's thread: {error}"), 0..0))
-    })
+impl Program {
+    /// Compiles `source`. Wrap many calls in [`with_compiler_stack`] to save starting a thread for each.
+    pub fn compile(source: &str, scope: &Scope<'_>) -> Result<Self, CompileError> {
+        with_compiler_stack(|| compile(source, scope)).unwrap_or_else(|error| {
+            Err(CompileError::new(format!("cannot start the compiler's thread: {error}"), 0..0))
+        })
+    }
 }
 
-fn compile_here(source: &str, scope: &Scope<'_>) -> Compiling<Program> {
+fn compile(source: &str, scope: &Scope<'_>) -> Compiled<Program> {
     let (tree, positions) = syntax::parse(source)?;
     let mut compiler = Compiler {
         source,
@@ -95,31 +98,30 @@ fn compile_here(source: &str, scope: &Scope<'_>) -> Compiling<Program> {
         depth: 0,
         format_calls: 0,
         format_types: HashMap::new(),
-        facts: Facts::default(),
+        usage: Usage::default(),
         global_reads: Vec::new(),
         folding: fold::Folding::new(scope.mutation && scope.dialect == Dialect::Kubernetes),
     };
     let Typed { node: root, ty: result } = compiler.expr(&tree)?;
     compiler.check_result(&result)?;
     compiler.unportable_if(compiler.folding.conversion_failed);
-    let Compiler { slots, layout, mut facts, mut global_reads, .. } = compiler;
+    let Compiler { slots, layout, mut usage, mut global_reads, .. } = compiler;
     let nodes = layout.finish(root);
-    facts.quotes_values |= nodes.iter().any(|node| quoting::may_quote(Nodes(&nodes), node));
+    usage.quotes_values |= nodes.iter().any(|node| quoting::may_quote(Nodes(&nodes), node));
     global_reads.sort_by_key(|read| read.span.start);
-    let about = Arc::new(About { source: source.into(), result, facts, global_reads });
-    Ok(Program { nodes: nodes.into(), slots, about })
+    let info = Arc::new(Info { source: source.into(), result, usage, global_reads });
+    Ok(Program { nodes: nodes.into(), slots, info })
 }
 
 impl<'s> Compiler<'s> {
-    fn expr(&mut self, expr: &'s IdedExpr) -> Compiling {
+    fn expr(&mut self, expr: &'s Ast) -> Compiled {
         if self.depth >= MAX_DEPTH {
-            return Err(
-                self.error(expr, format!("the expression nests more than {MAX_DEPTH} levels deep"))
-            );
+            let message = format!("the expression nests more than {MAX_DEPTH} levels deep");
+            return Err(self.error(expr, message));
         }
         self.depth += 1;
         self.unportable_if(self.depth > MAX_PORTABLE_DEPTH);
-        let entered = self.folding.enter(&self.layout);
+        let start = self.folding.enter(&self.layout);
         let mut typed = match &expr.expr {
             Expr::Literal(literal) => Ok(literals::scalar(literal)),
             Expr::Ident(name) => self.identifier(expr, name),
@@ -130,13 +132,9 @@ impl<'s> Compiler<'s> {
             Expr::Struct(literal) => self.structure(expr, literal),
             Expr::Comprehension(_) | Expr::Unspecified => Err(self.error(expr, "syntax error")),
         }?;
-        self.unportable_if(typed.ty.is_fragile_optional() && !matches!(typed.node, Node::Call(..)));
-        self.folding.leave(
-            entered,
-            &mut self.layout,
-            &mut typed.node,
-            self.locals.len()..self.slots,
-        );
+        self.unportable_if(typed.ty.is_lossy_optional() && !matches!(typed.node, Node::Call(..)));
+        let own_locals = self.locals.len()..self.slots;
+        self.folding.leave(start, &mut self.layout, &mut typed.node, own_locals);
         if typed.ty.is_too_large() {
             typed.ty = self.unportable_dyn();
         }
@@ -147,22 +145,20 @@ impl<'s> Compiler<'s> {
         Ok(typed)
     }
 
-    fn exprs(&mut self, exprs: impl IntoIterator<Item = &'s IdedExpr>) -> Compiling<Vec<Typed>> {
+    fn exprs(&mut self, exprs: impl IntoIterator<Item = &'s Ast>) -> Compiled<Vec<Typed>> {
         exprs.into_iter().map(|expr| self.expr(expr)).collect()
     }
 
     /// Compiles an expression whose type must be able to be `wanted`.
-    fn expr_of(&mut self, expr: &'s IdedExpr, wanted: &Type) -> Compiling {
+    fn expr_of(&mut self, expr: &'s Ast, wanted: &Type) -> Compiled {
         let typed = self.expr(expr)?;
-        match typed.ty.join(wanted) {
-            Some(_) => Ok(typed),
-            None => {
-                Err(self.error(expr, format!("expected type '{wanted}' but found '{}'", typed.ty)))
-            }
+        if typed.ty.join(wanted).is_some() {
+            return Ok(typed);
         }
+        Err(self.error(expr, format!("expected type '{wanted}' but found '{}'", typed.ty)))
     }
 
-    fn check_result(&mut self, found: &Type) -> Compiling<()> {
+    fn check_result(&mut self, found: &Type) -> Compiled<()> {
         let (wanted, described) = match self.scope.expected {
             Expected::Any => return Ok(()),
             Expected::StringOrNull if *found == Type::Null => return Ok(()),
@@ -173,7 +169,7 @@ impl<'s> Compiler<'s> {
             Expected::JsonPatch => (Type::list(Type::named("JSONPatch")), "a list of JSONPatch"),
             Expected::ApplyConfiguration => (Type::named("Object"), "Object"),
         };
-        // Kubernetes wants the very type: it refuses dyn.
+        // Kubernetes wants the exact type: it refuses dyn.
         self.unportable_if(*found != wanted);
         found.join(&wanted).map(drop).ok_or_else(|| {
             let message = format!("must evaluate to {described} but got {found}");
@@ -182,12 +178,12 @@ impl<'s> Compiler<'s> {
     }
 
     fn unportable_if(&mut self, condition: bool) {
-        self.facts.unportable |= condition;
+        self.usage.unportable |= condition;
     }
 
     /// The type of something that Kubernetes' checker refuses, but that can run.
     fn unportable_dyn(&mut self) -> Type {
-        self.facts.unportable = true;
+        self.usage.unportable = true;
         Type::Dyn
     }
 
@@ -196,35 +192,34 @@ impl<'s> Compiler<'s> {
     }
 
     /// Notes the use of something that only Doorward's dialect has here.
-    fn extension(&mut self, expr: &IdedExpr, name: &str) -> Compiling<()> {
-        self.facts.unportable = true;
+    fn extension(&mut self, expr: &Ast, name: &str) -> Compiled<()> {
+        self.usage.unportable = true;
         if self.scope.dialect == Dialect::Doorward {
             return Ok(());
         }
         let help = "Kubernetes does not offer it here; an AdmissionPolicy does";
-        Err(self.error(expr, format!("undeclared reference to '{name}'")).with_help(help))
+        Err(self.undeclared(expr, name).with_help(help))
     }
 
-    fn error(&self, expr: &IdedExpr, message: impl Into<String>) -> CompileError {
+    fn undeclared(&self, expr: &Ast, name: &str) -> CompileError {
+        self.error(expr, format!("undeclared reference to '{name}'"))
+    }
+
+    fn error(&self, expr: &Ast, message: impl Into<String>) -> CompileError {
         CompileError::new(message, self.span(expr))
     }
 
     /// The part of the source that best stands for `expr`: its name, or its operator.
-    fn span(&self, expr: &IdedExpr) -> Range<usize> {
+    fn span(&self, expr: &Ast) -> Range<usize> {
         let (start, last) = self.positions.offset_for(expr.id).unwrap_or_default();
         let start = self.source.floor_char_boundary(start as usize);
         let token = start..self.source.ceil_char_boundary(last as usize + 1).max(start);
         let (before, after) = self.source.split_at_checked(start).unwrap_or_default();
+        let name_before = |name| before.trim_end().strip_suffix(name).map(|it| (it.len(), name));
         let named = match &expr.expr {
             Expr::Select(select) => after.find(&select.field).map(|at| (start + at, &select.field)),
-            Expr::Call(call) => {
-                let name = &call.func_name;
-                before.trim_end().strip_suffix(name).map(|rest| (rest.len(), name))
-            }
-            Expr::Struct(literal) => {
-                let name = &literal.type_name;
-                before.trim_end().strip_suffix(name).map(|rest| (rest.len(), name))
-            }
+            Expr::Call(call) => name_before(&call.func_name),
+            Expr::Struct(literal) => name_before(&literal.type_name),
             _ => None,
         };
         named.map_or(token, |(at, name)| at..at + name.len())

@@ -1,9 +1,9 @@
 //! Identifiers and field selections.
 
-use cel::common::ast::{Expr, IdedExpr, SelectExpr};
+use cel::common::ast::{Expr, SelectExpr};
 
-use super::fold::Reach;
-use super::{Compiler, Compiling, Typed, shortcuts};
+use super::fold::Dependency;
+use super::{Ast, Compiled, Compiler, Typed, shortcuts};
 use crate::inline::{GlobalRead, Step};
 use crate::node::{Constant, Node};
 use crate::types::Type;
@@ -36,13 +36,12 @@ pub(super) enum Access {
 }
 
 impl<'s> Compiler<'s> {
-    pub(super) fn identifier(&mut self, expr: &IdedExpr, written: &str) -> Compiling {
+    pub(super) fn identifier(&mut self, expr: &Ast, written: &str) -> Compiled {
         let name = written.trim_start_matches('.');
         self.unportable_if(name != written);
-        if let Some((slot, (_, ty))) =
-            self.locals.iter().enumerate().rfind(|(_, local)| local.0 == name)
-        {
-            self.folding.reads(Reach::Local(slot));
+        let local = self.locals.iter().enumerate().rfind(|(_, local)| local.0 == name);
+        if let Some((slot, (_, ty))) = local {
+            self.folding.reads(Dependency::Local(slot));
             return Ok(Typed::new(Node::Local(slot), ty.clone()));
         }
         if let Some(global) = self.scope.globals.iter().find(|global| global.name() == name) {
@@ -51,11 +50,11 @@ impl<'s> Compiler<'s> {
         if name == "authorizer" && self.scope.authorizer {
             return Ok(self.authorizer(false));
         }
-        type_constant(name).ok_or_else(|| self.undeclared(expr, name))
+        type_constant(name).ok_or_else(|| self.undeclared_identifier(expr, name))
     }
 
-    fn undeclared(&self, expr: &IdedExpr, name: &str) -> CompileError {
-        let error = self.error(expr, format!("undeclared reference to '{name}'"));
+    fn undeclared_identifier(&self, expr: &Ast, name: &str) -> CompileError {
+        let error = self.undeclared(expr, name);
         match name {
             "variables" => error.with_help("read one variable at a time, as `variables.NAME`"),
             "lookups" => error.with_help("call a lookup, as in `lookups.NAME.get(name)`"),
@@ -73,8 +72,8 @@ impl<'s> Compiler<'s> {
         }
     }
 
-    fn global(&mut self, expr: &IdedExpr, global: Global) -> Typed {
-        self.facts.read(global);
+    fn global(&mut self, expr: &Ast, global: Global) -> Typed {
+        self.usage.read(global);
         self.unportable_if(matches!(global, Global::Item | Global::Index));
         if matches!(global, Global::Params | Global::Request) {
             self.global_reads.push(GlobalRead { global, span: self.span(expr), steps: Vec::new() });
@@ -82,7 +81,7 @@ impl<'s> Compiler<'s> {
         if let (Global::Params, Some(params)) = (global, self.scope.params) {
             return Typed::new(shortcuts::params(params), Type::Dyn);
         }
-        self.folding.reads(Reach::Host);
+        self.folding.reads(Dependency::Host);
         let ty = match global {
             Global::Request => Type::named("AdmissionRequest"),
             Global::NamespaceObject => Type::named("Namespace"),
@@ -92,24 +91,22 @@ impl<'s> Compiler<'s> {
     }
 
     fn authorizer(&mut self, request_resource: bool) -> Typed {
-        self.facts.authorizer = true;
-        self.folding.reads(Reach::Host);
+        self.usage.authorizer = true;
+        self.folding.reads(Dependency::Host);
         let ty = Type::named(if request_resource { "ResourceCheck" } else { "Authorizer" });
         Typed::new(Node::Authorizer { request_resource }, ty)
     }
 
     /// Whether `expr` is the identifier `name`, and no local name hides it.
-    pub(super) fn is_root(&self, expr: &IdedExpr, name: &str) -> bool {
+    pub(super) fn is_root(&self, expr: &Ast, name: &str) -> bool {
         matches!(&expr.expr, Expr::Ident(found) if found == name)
             && self.locals.iter().all(|local| local.0 != name)
     }
 
-    pub(super) fn selection(&mut self, expr: &IdedExpr, select: &'s SelectExpr) -> Compiling {
+    pub(super) fn selection(&mut self, expr: &Ast, select: &'s SelectExpr) -> Compiled {
         let (operand, field) = (&*select.operand, select.field.as_str());
-        if self.scope.authorizer
-            && self.is_root(operand, "authorizer")
-            && field == "requestResource"
-        {
+        let is_authorizer = self.scope.authorizer && self.is_root(operand, "authorizer");
+        if is_authorizer && field == "requestResource" {
             return Ok(self.authorizer(true));
         }
         if matches!(field, "Duration" | "Timestamp" | "IP" | "CIDR")
@@ -122,30 +119,25 @@ impl<'s> Compiler<'s> {
 
     pub(super) fn field(
         &mut self,
-        expr: &IdedExpr,
-        operand: &'s IdedExpr,
+        expr: &Ast,
+        operand: &'s Ast,
         name: &str,
         access: Access,
-    ) -> Compiling {
+    ) -> Compiled {
         if self.is_root(operand, "variables") {
             return self.variable(expr, name, access);
         }
         let Typed { node, ty } = self.expr(operand)?;
         self.note_step(operand, name, access);
-        let (container, chained) = match &ty {
-            Type::Optional(content) => (&**content, true),
-            other => (other, false),
-        };
+        let (container, chained) = ty.strip_optional();
         let ty = self.field_type(expr, container, name)?;
         if access == Access::Has {
-            return Ok(Typed::new(
-                Node::Has(self.layout.operands([node]), name.into()),
-                Type::Bool,
-            ));
+            let node = Node::Has(self.layout.operands([node]), name.into());
+            return Ok(Typed::new(node, Type::Bool));
         }
         let optional = access == Access::Optional;
         let mut path = match node {
-            Node::Select(path) => self.layout.take_back(path),
+            Node::Select(path) => self.layout.pop_series(path),
             operand => vec![operand],
         };
         path.push(Node::Field { name: name.into(), optional });
@@ -153,7 +145,7 @@ impl<'s> Compiler<'s> {
         Ok(Typed::new(Node::Select(self.layout.series(path)), ty))
     }
 
-    fn field_type(&mut self, expr: &IdedExpr, container: &Type, name: &str) -> Compiling<Type> {
+    fn field_type(&mut self, expr: &Ast, container: &Type, name: &str) -> Compiled<Type> {
         let record = match container {
             Type::Dyn | Type::Free => return Ok(Type::Dyn),
             Type::Null => return Ok(self.unportable_dyn()),
@@ -165,22 +157,22 @@ impl<'s> Compiler<'s> {
             _ => "",
         };
         let Some(fields) = Type::fields(record) else {
-            return Err(
-                self.error(expr, format!("type '{container}' does not support field selection"))
-            );
+            let message = format!("type '{container}' does not support field selection");
+            return Err(self.error(expr, message));
         };
         match Type::field(record, name) {
             Some(ty) => Ok(ty),
             // These values have more fields than Kubernetes declares.
             None if record.starts_with("Namespace") || name == "uid" => Ok(self.unportable_dyn()),
-            None => Err(self
-                .error(expr, format!("undefined field '{name}'"))
-                .suggest(name, fields.iter().map(|field| field.0))),
+            None => {
+                let error = self.error(expr, format!("undefined field '{name}'"));
+                Err(error.suggest(name, fields.iter().map(|field| field.0)))
+            }
         }
     }
 
     /// Extends the latest read of a global, if `operand` is that read and plain selections of it.
-    fn note_step(&mut self, mut operand: &IdedExpr, field: &str, access: Access) {
+    fn note_step(&mut self, mut operand: &Ast, field: &str, access: Access) {
         while let Expr::Select(select) = &operand.expr {
             operand = &select.operand;
         }
@@ -192,21 +184,19 @@ impl<'s> Compiler<'s> {
         }
     }
 
-    fn variable(&mut self, expr: &IdedExpr, name: &str, access: Access) -> Compiling {
+    fn variable(&mut self, expr: &Ast, name: &str, access: Access) -> Compiled {
         let variables = self.scope.variables;
         let Some((index, variable)) = variables.iter().enumerate().rfind(|(_, v)| v.name == name)
         else {
-            let error = self.error(expr, format!("undefined variable '{name}'"));
-            let error =
-                error.with_help("an expression can read only the variables declared before it");
-            return Err(
-                error.suggest(name, variables.iter().map(|variable| variable.name.as_str()))
-            );
+            return Err(self
+                .error(expr, format!("undefined variable '{name}'"))
+                .with_help("an expression can read only the variables declared before it")
+                .suggest(name, variables.iter().map(|variable| variable.name.as_str())));
         };
         let program = &variable.program;
-        self.facts.read_variable(program.about.facts);
+        self.usage.read_variable(program.info.usage);
         let node = self.folding.variable(index, program);
-        let value = Typed::new(node, program.about.result.as_variable());
+        let value = Typed::new(node, program.info.result.as_variable());
         if access == Access::Plain {
             return Ok(value);
         }
@@ -223,8 +213,8 @@ fn type_constant(name: &str) -> Option<Typed> {
     TYPE_NAMES.contains(&name).then(|| Typed::constant(Constant::Type(name.into()), Type::Meta))
 }
 
-/// The name that `expr` spells, if it is only identifiers and dots.
-fn dotted_name(mut expr: &IdedExpr) -> Option<String> {
+/// The name that `expr` forms, if it is only identifiers and dots.
+fn dotted_name(mut expr: &Ast) -> Option<String> {
     let mut parts = Vec::new();
     while let Expr::Select(select) = &expr.expr {
         parts.push(select.field.as_str());

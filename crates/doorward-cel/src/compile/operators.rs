@@ -1,10 +1,10 @@
 //! Operators, which the parser presents as calls.
 
-use cel::common::ast::{CallExpr, Expr, IdedExpr, LiteralValue, operators as symbol};
+use cel::common::ast::{CallExpr, Expr, LiteralValue, operators as symbol};
 
 use super::names::Access;
-use super::{Compiler, Compiling, Typed, shortcuts};
-use crate::node::{Constant, Node, Operator, Pricing};
+use super::{Ast, Compiled, Compiler, Typed, shortcuts};
+use crate::node::{Constant, CostKind, Node, Operator};
 use crate::types::Type;
 
 const BINARY: [(&str, Operator); 12] = [
@@ -24,7 +24,7 @@ const BINARY: [(&str, Operator); 12] = [
 
 impl<'s> Compiler<'s> {
     /// Compiles `call` if it is an operator.
-    pub(super) fn operator(&mut self, expr: &IdedExpr, call: &'s CallExpr) -> Option<Compiling> {
+    pub(super) fn operator(&mut self, expr: &Ast, call: &'s CallExpr) -> Option<Compiled> {
         Some(match (call.func_name.as_str(), call.args.as_slice()) {
             (symbol::LOGICAL_AND, terms) => self.logic(terms, false),
             (symbol::LOGICAL_OR, terms) => self.logic(terms, true),
@@ -48,12 +48,12 @@ impl<'s> Compiler<'s> {
         })
     }
 
-    fn logic(&mut self, operands: &'s [IdedExpr], decided_by: bool) -> Compiling {
+    fn logic(&mut self, operands: &'s [Ast], decided_by: bool) -> Compiled {
         let mut terms = Vec::new();
         for operand in operands {
             match self.expr_of(operand, &Type::Bool)?.node {
                 Node::Logic { terms: inner, decided_by: by } if by == decided_by => {
-                    terms.extend(self.layout.take_back(inner));
+                    terms.extend(self.layout.pop_series(inner));
                 }
                 term => terms.push(term),
             }
@@ -62,12 +62,7 @@ impl<'s> Compiler<'s> {
         Ok(Typed::new(node, Type::Bool))
     }
 
-    fn conditional(
-        &mut self,
-        condition: &'s IdedExpr,
-        then: &'s IdedExpr,
-        otherwise: &'s IdedExpr,
-    ) -> Compiling {
+    fn conditional(&mut self, condition: &'s Ast, then: &'s Ast, otherwise: &'s Ast) -> Compiled {
         let condition = self.expr_of(condition, &Type::Bool)?.node;
         let (then, otherwise) = (self.expr(then)?, self.expr(otherwise)?);
         let ty = self.join(&then.ty, &otherwise.ty);
@@ -75,18 +70,9 @@ impl<'s> Compiler<'s> {
         Ok(Typed::new(node, ty))
     }
 
-    fn index(
-        &mut self,
-        expr: &IdedExpr,
-        container: &'s IdedExpr,
-        key: &'s IdedExpr,
-        optional: bool,
-    ) -> Compiling {
+    fn index(&mut self, expr: &Ast, container: &'s Ast, key: &'s Ast, optional: bool) -> Compiled {
         let (container, key) = (self.expr(container)?, self.expr(key)?);
-        let (inner, chained) = match &container.ty {
-            Type::Optional(content) => (&**content, true),
-            other => (other, false),
-        };
+        let (inner, chained) = container.ty.strip_optional();
         let (wanted, element) = match inner {
             Type::List(element) => (&Type::Int, (**element).clone()),
             Type::Map(key, value) => (&**key, (**value).clone()),
@@ -111,20 +97,18 @@ impl<'s> Compiler<'s> {
             _ if chained => Type::optional(Type::Free),
             _ => Type::Dyn,
         };
-        Ok(Typed::new(
-            Node::Index { operands: self.layout.operands([container.node, key.node]), optional },
-            ty,
-        ))
+        let operands = self.layout.operands([container.node, key.node]);
+        Ok(Typed::new(Node::Index { operands, optional }, ty))
     }
 
     fn binary(
         &mut self,
-        expr: &IdedExpr,
+        expr: &Ast,
         name: &str,
         operator: Operator,
-        left: &'s IdedExpr,
-        right: &'s IdedExpr,
-    ) -> Compiling {
+        left: &'s Ast,
+        right: &'s Ast,
+    ) -> Compiled {
         let (left, right) = (self.expr(left)?, self.expr(right)?);
         let (a, b) = (&left.ty, &right.ty);
         let typing = match operator {
@@ -132,7 +116,7 @@ impl<'s> Compiler<'s> {
                 let null_test =
                     (*b == Type::Null && a.is_nullable()) || (*a == Type::Null && b.is_nullable());
                 self.unportable_if(!null_test && a.join(b).is_none());
-                Some((Type::Bool, Pricing::BySize))
+                Some((Type::Bool, CostKind::BySize))
             }
             Operator::In => self.membership(a, &right),
             Operator::Less
@@ -144,23 +128,17 @@ impl<'s> Compiler<'s> {
                 self.arithmetic(operator, &a, &b)
             }
         };
-        let Some((ty, pricing)) = typing else {
+        let Some((ty, cost)) = typing else {
             return Err(self.no_overload(expr, name, &[left.ty, right.ty]));
         };
         // Kubernetes answers `x in []` without evaluating `x`.
-        if pricing == Pricing::Free
+        if cost == CostKind::Free
             && matches!(&right.node, Node::Constant(_, list) if list.value().size() == Some(0))
         {
             return Ok(Typed::constant(Constant::Bool(false), Type::Bool));
         }
-        Ok(Typed::new(
-            Node::Binary {
-                operator,
-                operands: self.layout.operands([left.node, right.node]),
-                pricing,
-            },
-            ty,
-        ))
+        let operands = self.layout.operands([left.node, right.node]);
+        Ok(Typed::new(Node::Binary { operator, operands, cost }, ty))
     }
 
     /// Kubernetes' checker lets null stand for a timestamp or a duration, to fail when it runs.
@@ -168,20 +146,20 @@ impl<'s> Compiler<'s> {
         if *ty == Type::Null { self.unportable_dyn() } else { ty.clone() }
     }
 
-    fn membership(&mut self, wanted: &Type, container: &Typed) -> Option<(Type, Pricing)> {
-        let (member, pricing) = match &container.ty {
-            Type::List(element) if container.is_literal() => (&**element, Pricing::Free),
-            Type::List(element) => (&**element, Pricing::BySize),
-            Type::Map(key, _) => (&**key, Pricing::Flat),
-            Type::Dyn | Type::Free => (&Type::Dyn, Pricing::Flat),
+    fn membership(&mut self, wanted: &Type, container: &Typed) -> Option<(Type, CostKind)> {
+        let (member, cost) = match &container.ty {
+            Type::List(element) if container.is_literal() => (&**element, CostKind::Free),
+            Type::List(element) => (&**element, CostKind::BySize),
+            Type::Map(key, _) => (&**key, CostKind::Flat),
+            Type::Dyn | Type::Free => (&Type::Dyn, CostKind::Flat),
             _ => return None,
         };
         self.join(wanted, member);
-        Some((Type::Bool, pricing))
+        Some((Type::Bool, cost))
     }
 
-    fn arithmetic(&mut self, operator: Operator, a: &Type, b: &Type) -> Option<(Type, Pricing)> {
-        use Type::{Bytes, Double, Duration, Int, Timestamp, Uint};
+    fn arithmetic(&mut self, operator: Operator, a: &Type, b: &Type) -> Option<(Type, CostKind)> {
+        use Type::{Bytes, Double, Duration, Int, String, Timestamp, Uint};
         if operator == Operator::Add && (matches!(a, Type::List(_)) || matches!(b, Type::List(_))) {
             let ty = match (a, b) {
                 (Type::List(a), Type::List(b)) => Type::list(self.join(a, b)),
@@ -189,7 +167,7 @@ impl<'s> Compiler<'s> {
                 (list, other) | (other, list) if other.is_open() => list.clone(),
                 _ => return None,
             };
-            return Some((ty, Pricing::Flat));
+            return Some((ty, CostKind::Flat));
         }
         let same = |ty: Type| (ty.clone(), ty.clone(), ty);
         let mut overloads = vec![same(Int), same(Uint)];
@@ -200,34 +178,31 @@ impl<'s> Compiler<'s> {
             overloads.extend([same(Duration), (Timestamp, Duration, Timestamp)]);
         }
         match operator {
-            Operator::Add => overloads.extend([
-                same(Type::String),
-                same(Bytes),
-                (Duration, Timestamp, Timestamp),
-            ]),
+            Operator::Add => {
+                overloads.extend([same(String), same(Bytes), (Duration, Timestamp, Timestamp)])
+            }
             Operator::Subtract => overloads.push((Timestamp, Timestamp, Duration)),
             _ => {}
         }
         overloads.retain(|(left, right, _)| a.join(left).is_some() && b.join(right).is_some());
         self.unportable_if(*a == Type::Free || *b == Type::Free);
         let (.., result) = overloads.first()?;
-        let settled = overloads.iter().all(|(.., other)| other == result);
-        let ty = if settled { result.clone() } else { Type::Dyn };
-        let pricing =
-            if matches!(ty, Type::String | Bytes) { Pricing::BySize } else { Pricing::Flat };
-        Some((ty, pricing))
+        let is_unique = overloads.iter().all(|(.., other)| other == result);
+        let ty = if is_unique { result.clone() } else { Type::Dyn };
+        let cost = if matches!(ty, String | Bytes) { CostKind::BySize } else { CostKind::Flat };
+        Some((ty, cost))
     }
 }
 
-fn comparison(a: &Type, b: &Type) -> Option<(Type, Pricing)> {
+fn comparison(a: &Type, b: &Type) -> Option<(Type, CostKind)> {
     let number = |ty: &Type| matches!(ty, Type::Int | Type::Uint | Type::Double);
     if number(a) && number(b) {
-        return Some((Type::Bool, Pricing::Flat));
+        return Some((Type::Bool, CostKind::Flat));
     }
     a.join(b)?;
     match if a.is_open() { b } else { a } {
-        Type::String | Type::Bytes => Some((Type::Bool, Pricing::BySize)),
-        Type::Bool | Type::Duration | Type::Timestamp => Some((Type::Bool, Pricing::Flat)),
-        other => (number(other) || other.is_open()).then_some((Type::Bool, Pricing::Flat)),
+        Type::String | Type::Bytes => Some((Type::Bool, CostKind::BySize)),
+        Type::Bool | Type::Duration | Type::Timestamp => Some((Type::Bool, CostKind::Flat)),
+        other => (number(other) || other.is_open()).then_some((Type::Bool, CostKind::Flat)),
     }
 }

@@ -1,12 +1,12 @@
 //! Which expressions kube-apiserver's own evaluator can fail on with an error that quotes a value.
 //!
-//! Doorward cannot redact that error, so such an expression must not meet a Secret there.
+//! Doorward cannot redact that error, so such an expression must not be evaluated on a Secret there.
 
 use crate::layout::Nodes;
-use crate::node::{Call, LoopKind, Node};
+use crate::node::{LoopKind, Node};
 
 /// The functions whose errors in cel-go name types at most. Any other is taken to quote.
-const QUIET_FUNCTIONS: &[&str] = &[
+const NON_QUOTING_FUNCTIONS: &[&str] = &[
     "-_",
     "allowed",
     "bool",
@@ -50,10 +50,11 @@ const QUIET_FUNCTIONS: &[&str] = &[
     "value",
 ];
 
-/// Whether this node may, apart from its operands. A literal holds its members, so they count.
+/// Whether this node's own error may quote a value. A literal holds its members, so they count.
 pub(super) fn may_quote(nodes: Nodes<'_>, node: &Node) -> bool {
     match node {
-        Node::Call(_, call) => !is_quiet(call),
+        // A search can only fail on its pattern, so not if that is a constant.
+        Node::Call(_, call) => call.regex.is_none() && !NON_QUOTING_FUNCTIONS.contains(&call.name),
         Node::Index { operands, .. } => {
             !matches!(nodes.operands(*operands), [_, Node::Constant(..)])
         }
@@ -82,9 +83,4 @@ pub(super) fn may_quote(nodes: Nodes<'_>, node: &Node) -> bool {
         | Node::Lookup { .. }
         | Node::Authorizer { .. } => false,
     }
-}
-
-/// A search can only fail on its pattern, so not if that is a constant.
-fn is_quiet(call: &Call) -> bool {
-    call.regex.is_some() || QUIET_FUNCTIONS.contains(&call.name)
 }

@@ -1,4 +1,4 @@
-//! Nodes that a constant operand can settle, whatever the others read.
+//! Nodes whose result one constant operand can decide, whatever the others read.
 
 use std::sync::Arc;
 
@@ -32,7 +32,7 @@ pub(super) fn conditional(layout: &mut Layout, operands: [Node; 3]) -> Node {
 }
 
 /// The result of a loop over a constant that is empty, as unused `params` often are.
-pub(super) fn over_nothing(kind: LoopKind, range: &Node) -> Option<Node> {
+pub(super) fn empty_loop(kind: LoopKind, range: &Node) -> Option<Node> {
     let Node::Constant(cost, range) = range else { return None };
     range.value().as_list().filter(|list| list.is_empty())?;
     let result = match kind {

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use doorward_json::Document;
 
-use super::fold::{Folding, Reach};
+use super::fold::{Dependency, Folding};
 use super::shortcuts;
 use crate::layout::{Layout, Nodes, Operands, Series};
-use crate::node::{Element, Loop, MapLiteral, Node};
+use crate::node::{Loop, Node};
 use crate::{Global, Program, Variable};
 
 impl Program {
@@ -23,7 +23,7 @@ impl Program {
         let (layout, folding) = (Layout::default(), Folding::new(false));
         let mut copier = Copier { old, slots, params, variables, layout, folding };
         let root = copier.node(old.root());
-        Self { nodes: copier.layout.finish(root).into(), slots, about: Arc::clone(&self.about) }
+        Self { nodes: copier.layout.finish(root).into(), slots, info: Arc::clone(&self.info) }
     }
 }
 
@@ -47,9 +47,9 @@ impl Copier<'_> {
             | Node::OptionalMap { slot, .. } => slot,
             _ => self.slots,
         };
-        let entered = self.folding.enter(&self.layout);
+        let start = self.folding.enter(&self.layout);
         let mut new = self.rebuild(old);
-        self.folding.leave(entered, &mut self.layout, &mut new, own_locals..self.slots);
+        self.folding.leave(start, &mut self.layout, &mut new, own_locals..self.slots);
         new
     }
 
@@ -58,15 +58,15 @@ impl Copier<'_> {
         match &mut new {
             Node::Constant(..) | Node::Field { .. } => {}
             Node::Global(Global::Params) => return shortcuts::params(self.params),
-            Node::Global(_) | Node::Authorizer { .. } => self.folding.reads(Reach::Host),
-            Node::Local(slot) => self.folding.reads(Reach::Local(*slot)),
+            Node::Global(_) | Node::Authorizer { .. } => self.folding.reads(Dependency::Host),
+            Node::Local(slot) => self.folding.reads(Dependency::Local(*slot)),
             Node::Variable(index) => match self.variables.get(*index) {
                 Some(variable) => return self.folding.variable(*index, &variable.program),
-                None => self.folding.reads(Reach::Host),
+                None => self.folding.reads(Dependency::Host),
             },
             Node::Select(series) | Node::Call(series, _) => self.series(series),
             Node::Lookup { args, .. } => {
-                self.folding.reads(Reach::Host);
+                self.folding.reads(Dependency::Host);
                 self.series(args);
             }
             Node::Has(operand, _) | Node::Not(operand) => self.operands(operand),
@@ -84,12 +84,19 @@ impl Copier<'_> {
                 let operands = self.old.operands(*operands).each_ref().map(|old| self.node(old));
                 return shortcuts::conditional(&mut self.layout, operands);
             }
-            Node::List(elements) => elements.iter_mut().for_each(|element| self.element(element)),
-            Node::Map(literal) => self.entries(literal),
+            Node::List(elements) => {
+                elements.iter_mut().for_each(|it| it.value = self.node(&it.value))
+            }
+            Node::Map(literal) => {
+                for (key, element) in &mut literal.entries {
+                    *key = self.node(key);
+                    element.value = self.node(&element.value);
+                }
+            }
             Node::Loop(Loop { kind, operands, filter, .. }) => {
                 let [range, body] = self.old.operands(*operands);
                 let range = self.node(range);
-                if let Some(result) = shortcuts::over_nothing(*kind, &range) {
+                if let Some(result) = shortcuts::empty_loop(*kind, &range) {
                     return result;
                 }
                 filter.iter_mut().for_each(|filter| self.operands(filter));
@@ -112,16 +119,5 @@ impl Copier<'_> {
 
     fn copies(&mut self, series: Series) -> Vec<Node> {
         self.old.series(series).iter().map(|old| self.node(old)).collect()
-    }
-
-    fn element(&mut self, element: &mut Element) {
-        element.value = self.node(&element.value);
-    }
-
-    fn entries(&mut self, literal: &mut MapLiteral) {
-        for (key, element) in &mut literal.entries {
-            *key = self.node(key);
-            self.element(element);
-        }
     }
 }

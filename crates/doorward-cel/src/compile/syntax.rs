@@ -4,9 +4,10 @@ use std::cell::Cell;
 use std::ops::Range;
 use std::thread;
 
-use cel::common::ast::{IdedExpr, SourceInfo};
+use cel::common::ast::SourceInfo;
 use cel::parser::ParseError;
 
+use super::Ast;
 use crate::CompileError;
 
 /// Kubernetes' limits.
@@ -39,7 +40,7 @@ pub fn with_compiler_stack<T: Send>(work: impl FnOnce() -> T + Send) -> std::io:
 }
 
 /// Parses `source`, leaving macros as plain calls.
-pub(super) fn parse(source: &str) -> Result<(IdedExpr, SourceInfo), CompileError> {
+pub(super) fn parse(source: &str) -> Result<(Ast, SourceInfo), CompileError> {
     if let Some((at, c)) = source.char_indices().nth(MAX_SOURCE_CHARS) {
         let message = format!("the expression is longer than {MAX_SOURCE_CHARS} characters");
         return Err(CompileError::new(message, at..at + c.len_utf8()));
@@ -54,12 +55,10 @@ pub(super) fn parse(source: &str) -> Result<(IdedExpr, SourceInfo), CompileError
             error.msg.contains("Recursion limit")
                 || cause.is_some_and(|c| c.contains("Recursion limit"))
         };
+        let message = format!("the expression nests more than {MAX_PARSE_DEPTH} levels deep");
         match failure.errors.first() {
             Some(error) if !failure.errors.iter().any(too_deep) => syntax_error(source, error),
-            _ => CompileError::new(
-                format!("the expression nests more than {MAX_PARSE_DEPTH} levels deep"),
-                0..source.len(),
-            ),
+            _ => CompileError::new(message, 0..source.len()),
         }
     })
 }

@@ -13,7 +13,7 @@ impl<'a> Evaluator<'a, '_> {
     #[inline(never)]
     pub(super) fn select(&mut self, path: Series) -> Outcome<'a> {
         let (operand, path) = self.nodes.series(path).split_first().ok_or(NO_OVERLOAD)?;
-        let object = match self.held_object(operand) {
+        let object = match self.bound_object(operand) {
             Some(object) => object,
             None => match &self.value(operand) {
                 Ok(Value::JsonMap(object)) => *object,
@@ -27,7 +27,7 @@ impl<'a> Evaluator<'a, '_> {
             let Some(child) = json.get(name) else { break };
             (json, rest) = (child, after);
         }
-        self.cx.tally((path.len() - rest.len()) as u64);
+        self.cx.add_cost((path.len() - rest.len()) as u64);
         match rest {
             [] if !optional => Ok(Value::from_json(json)),
             [] => Ok(self.cx.optional(Some(Value::from_json(json)))),
@@ -41,21 +41,21 @@ impl<'a> Evaluator<'a, '_> {
 
     /// The JSON object that a local name or an evaluated variable stands for.
     #[inline]
-    fn held_object(&mut self, node: &Node) -> Option<Object<'a>> {
+    fn bound_object(&mut self, node: &Node) -> Option<Object<'a>> {
         let (held, cost) = match node {
             Node::Local(slot) => (self.locals.get(*slot)?, 1),
             Node::Variable(index) => (self.memo.get(*index)?.as_ref()?, 2),
             _ => return None,
         };
         let &Ok(Value::JsonMap(object)) = held else { return None };
-        self.cx.tally(cost);
+        self.cx.add_cost(cost);
         Some(object)
     }
 
     #[inline(never)]
     pub(super) fn has(&mut self, operand: Operands<1>, field: &'a str) -> Outcome<'a, bool> {
         let operand = self.nodes.operand(operand);
-        if let Some(object) = self.held_object(operand) {
+        if let Some(object) = self.bound_object(operand) {
             return Ok(object.get(field).is_some());
         }
         let container = match &self.value(operand) {
@@ -77,7 +77,7 @@ impl<'a> Evaluator<'a, '_> {
         let container = match self.value(container) {
             Ok(none @ Value::Optional(None)) => return Ok(none),
             Ok(container) => container,
-            Err(error) => return Err(self.explore(error, [key])),
+            Err(error) => return Err(self.eval_rest(error, [key])),
         };
         let value = self.value(key)?;
         // A constant that has a cost was folded, perhaps from an object of the `paramKind`.
@@ -93,7 +93,7 @@ impl<'a> Evaluator<'a, '_> {
         match self.value(optional)? {
             Value::Optional(Some(value)) if unwrap => Ok(*value),
             Value::Optional(None) => self.value(fallback),
-            // cel-go hands on what is no optional, rather than refuse it.
+            // cel-go returns a non-optional as it is, without an error.
             other => Ok(other),
         }
     }
@@ -110,7 +110,7 @@ impl<'a> Evaluator<'a, '_> {
             Value::Optional(content) => content,
             other => return Err(self.cx.no_overload("hasValue", &[other])),
         };
-        self.cx.tally(2);
+        self.cx.add_cost(2);
         let Some(content) = content else { return Ok(Value::Optional(None)) };
         self.set_local(slot, Ok(*content));
         let result = self.value(body)?;
@@ -137,7 +137,7 @@ impl<'a> Context<'a, '_> {
             _ => (container, optional),
         };
         let found = self.find(container, key)?;
-        self.tally(u64::from(found.is_some() || !optional));
+        self.add_cost(u64::from(found.is_some() || !optional));
         match found {
             found if optional => Ok(self.optional(found)),
             Some(value) => Ok(value),

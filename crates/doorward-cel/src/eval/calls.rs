@@ -25,7 +25,7 @@ impl<'a> Evaluator<'a, '_> {
             match self.value(node) {
                 Ok(Value::Unparsed) => return Err(UNPARSED),
                 Ok(value) => *slot = value,
-                Err(error) => return Err(self.explore(error, rest)),
+                Err(error) => return Err(self.eval_rest(error, rest)),
             }
         }
         buffer.get(..nodes.len()).ok_or(NO_OVERLOAD)
@@ -76,7 +76,7 @@ impl<'a> Context<'a, '_> {
         // cel-go words this by how the function happens to be bound.
         match (name, args) {
             ("contains" | "startsWith" | "endsWith", _) | ("-_", [Value::Bool(_)]) => NO_OVERLOAD,
-            ("size" | "matches" | "-_", [first, ..]) if first.receives_calls() => NO_OVERLOAD,
+            ("size" | "matches" | "-_", [first, ..]) if first.is_receiver() => NO_OVERLOAD,
             ("size" | "matches" | "-_", _) => {
                 self.allocate_error(|arena| Error::no_overload(arena, name, &[]))
             }

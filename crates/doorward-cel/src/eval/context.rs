@@ -1,4 +1,4 @@
-//! What every step of an evaluation shares: the arena, the host, and the meter.
+//! What every step of an evaluation shares: the arena, the host, and the cost counters.
 
 use std::fmt;
 
@@ -12,7 +12,7 @@ use crate::{Error, Host, Value};
 pub const EXPRESSION_COST_LIMIT: u64 = 1_000_000;
 
 /// The size in bytes past which an evaluation may not grow its arena.
-pub const ARENA_LIMIT: usize = 256 << 20;
+const ARENA_LIMIT: usize = 256 << 20;
 
 /// Kubernetes charges next to nothing for some long operations, such as comparing nested values.
 /// Those count as work, and an evaluator may do this much of it for each unit of its budget.
@@ -56,7 +56,7 @@ impl<'a, 'h> Context<'a, 'h> {
 
     /// Adds a small, fixed cost, which the next `charge` checks.
     #[inline]
-    pub fn tally(&mut self, cost: u64) {
+    pub fn add_cost(&mut self, cost: u64) {
         self.cost = self.cost.wrapping_add(cost);
     }
 
@@ -98,17 +98,17 @@ impl<'a, 'h> Context<'a, 'h> {
 
     /// Fails if the arena could not take this many more bytes.
     #[inline]
-    pub fn has_room(&self, bytes: usize) -> Outcome<'a, ()> {
+    pub fn check_memory(&self, bytes: usize) -> Outcome<'a, ()> {
         if self.arena.allocated_bytes().saturating_add(bytes) > ARENA_LIMIT {
             return Err(Error::text(&"the expression needs more than 256 MiB of memory"));
         }
         Ok(())
     }
 
-    /// Asks leave to put this many more bytes in the arena.
+    /// Checks the memory limit and counts the work, before this many bytes go in the arena.
     #[inline]
     pub fn reserve(&mut self, bytes: usize) -> Outcome<'a, ()> {
-        self.has_room(bytes)?;
+        self.check_memory(bytes)?;
         self.scan(bytes)
     }
 

@@ -31,7 +31,7 @@ impl<'a> Evaluator<'a, '_> {
         while let Some(element) = rest.next() {
             match self.element(element) {
                 Ok(value) => values.extend(value),
-                Err(error) => return Err(self.explore(error, rest.map(|element| &element.value))),
+                Err(error) => return Err(self.eval_rest(error, rest.map(|element| &element.value))),
             }
         }
         Ok(Value::List(values.into_bump_slice()))
@@ -47,7 +47,7 @@ impl<'a> Evaluator<'a, '_> {
                 Ok(pair) => pairs.push(pair),
                 Err(error) => {
                     let rest = rest.flat_map(|(key, element)| [key, &element.value]);
-                    return Err(self.explore(error, rest));
+                    return Err(self.eval_rest(error, rest));
                 }
             }
         }
@@ -65,7 +65,7 @@ impl<'a> Evaluator<'a, '_> {
     ) -> Outcome<'a, (Value<'a>, Option<Value<'a>>)> {
         match self.value(key) {
             Ok(key) => Ok((self.cx.map_key(key)?, self.element(element)?)),
-            Err(error) => Err(self.explore(error, [&element.value])),
+            Err(error) => Err(self.eval_rest(error, [&element.value])),
         }
     }
 }

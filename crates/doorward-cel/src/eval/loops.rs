@@ -1,6 +1,6 @@
 //! The comprehension macros, as loops. Their costs are those of what cel-go expands them to.
 
-use super::{Doubt, Evaluator};
+use super::{Evaluator, PendingError};
 use crate::error::{NO_OVERLOAD, Outcome};
 use crate::layout::Operands;
 use crate::library::list_extensions::sort_by_keys;
@@ -34,7 +34,7 @@ impl<'a> Evaluator<'a, '_> {
             Some(list) => Items::List(list),
             None => Items::Map(self.entries(*range)?),
         };
-        self.cx.tally(1);
+        self.cx.add_cost(1);
         match spec.kind {
             LoopKind::All | LoopKind::Exists if items.len() == 0 => {
                 Ok(Value::Bool(spec.kind == LoopKind::All))
@@ -98,7 +98,7 @@ impl<'a> Evaluator<'a, '_> {
         }
     }
 
-    /// Binds the loop's variables for one turn, and returns the index or key.
+    /// Binds the loop's variables for one iteration, and returns the index or key.
     #[inline(always)]
     fn enter(&mut self, spec: &Loop, items: Items<'a>, index: usize) -> Outcome<'a> {
         let (key, value) = match items {
@@ -122,44 +122,44 @@ impl<'a> Evaluator<'a, '_> {
     }
 
     fn quantify(&mut self, spec: &'a Loop, items: Items<'a>, decided_by: bool) -> Outcome<'a> {
-        let mut doubt = Doubt::default();
+        let mut pending = PendingError::default();
         for index in 0..items.len() {
-            self.cx.tally(3 + u64::from(decided_by));
+            self.cx.add_cost(3 + u64::from(decided_by));
             self.enter(spec, items, index)?;
             match self.test(self.body(spec)) {
                 Ok(value) if value == decided_by => return Ok(Value::Bool(value)),
                 Ok(_) => {}
-                Err(error) => doubt.absorb(error)?,
+                Err(error) => pending.record(error)?,
             }
         }
-        doubt.or(Value::Bool(!decided_by))
+        pending.or(Value::Bool(!decided_by))
     }
 
-    /// Runs `turn` for each item that the filter lets through. An error ends the loop, unless an
-    /// unknown came first: then it goes on, so that the host hears of every lookup in one round.
+    /// Runs `step` for each item that the filter lets through. An error ends the loop, unless an
+    /// unknown came first: then it goes on, so that the host is asked for every lookup in one round.
     #[inline]
     fn each(
         &mut self,
         spec: &'a Loop,
         items: Items<'a>,
-        mut turn: impl FnMut(&mut Self, Value<'a>) -> Outcome<'a, ()>,
+        mut step: impl FnMut(&mut Self, Value<'a>) -> Outcome<'a, ()>,
     ) -> Outcome<'a, ()> {
         let filter = spec.filter.map(|filter| self.nodes.operand(filter));
-        let mut doubt = Doubt::default();
+        let mut pending = PendingError::default();
         for index in 0..items.len() {
             let key = self.enter(spec, items, index)?;
             let wanted = filter.map_or(Ok(true), |filter| self.test(filter));
             let result = match wanted {
-                Ok(true) => turn(self, key),
+                Ok(true) => step(self, key),
                 other => other.map(drop),
             };
             match result {
                 Ok(()) => {}
-                Err(error @ Error::Runtime(_)) if doubt.0.is_none() => return Err(error),
-                Err(error) => doubt.absorb(error)?,
+                Err(error @ Error::Runtime(_)) if pending.0.is_none() => return Err(error),
+                Err(error) => pending.record(error)?,
             }
         }
-        doubt.or(())
+        pending.or(())
     }
 
     fn exists_one(&mut self, spec: &'a Loop, items: Items<'a>) -> Outcome<'a> {
@@ -177,7 +177,7 @@ impl<'a> Evaluator<'a, '_> {
         let capacity = if spec.filter.is_some() { 0 } else { items.len() };
         let mut values = self.cx.vec(capacity)?;
         self.each(spec, items, |this, _| {
-            this.cx.tally(12);
+            this.cx.add_cost(12);
             let value = this.value(this.body(spec))?;
             this.cx.push(&mut values, value)
         })?;
@@ -187,7 +187,7 @@ impl<'a> Evaluator<'a, '_> {
     fn collect_map(&mut self, spec: &'a Loop, items: Items<'a>) -> Outcome<'a> {
         let mut entries = self.cx.vec(items.len())?;
         self.each(spec, items, |this, key| {
-            this.cx.tally(2);
+            this.cx.add_cost(2);
             let value = this.value(this.body(spec))?;
             if spec.kind == LoopKind::Map {
                 return this.cx.push(&mut entries, (key, value));

@@ -11,7 +11,7 @@ mod loops;
 mod operators;
 
 use bumpalo::Bump;
-pub use context::{ARENA_LIMIT, EXPRESSION_COST_LIMIT};
+pub use context::EXPRESSION_COST_LIMIT;
 pub(crate) use context::{Context, traversal};
 pub(crate) use operators::arithmetic;
 
@@ -108,15 +108,13 @@ impl<'a, 'h> Evaluator<'a, 'h> {
     fn value(&mut self, node: &'a Node) -> Outcome<'a> {
         match node {
             Node::Local(slot) => {
-                self.cx.tally(1);
+                self.cx.add_cost(1);
                 self.locals.get(*slot).copied().unwrap_or(Ok(Value::Null))
             }
             Node::Variable(index) => self.variable(*index),
             Node::Select(path) => self.select(*path),
             Node::Constant(cost, constant) => self.constant(constant, *cost),
-            Node::Binary { operator, operands, pricing } => {
-                self.binary(*operator, *operands, *pricing)
-            }
+            Node::Binary { operator, operands, cost } => self.binary(*operator, *operands, *cost),
             _ => self.branch(node),
         }
     }
@@ -132,11 +130,11 @@ impl<'a, 'h> Evaluator<'a, 'h> {
             | Node::Binary { .. } => self.value(node),
             Node::Field { .. } => Err(NO_OVERLOAD),
             Node::Global(global) => {
-                self.cx.tally(1);
+                self.cx.add_cost(1);
                 self.cx.host.global(*global)
             }
             Node::Index { operands, optional } => self.index(*operands, *optional),
-            Node::Has(..) | Node::Not(_) | Node::Logic { .. } => self.truth(node),
+            Node::Has(..) | Node::Not(_) | Node::Logic { .. } => self.bool_value(node),
             Node::Conditional(operands) => self.conditional(*operands),
             Node::Call(args, call) => self.call(call, *args),
             Node::List(elements) => self.list(elements),
@@ -155,18 +153,18 @@ impl<'a, 'h> Evaluator<'a, 'h> {
 
     #[inline(never)]
     fn constant(&mut self, constant: &'a Constant, cost: u32) -> Outcome<'a> {
-        self.cx.tally(cost.into());
+        self.cx.add_cost(cost.into());
         Ok(constant.value())
     }
 
     #[inline(never)]
-    fn truth(&mut self, node: &'a Node) -> Outcome<'a> {
+    fn bool_value(&mut self, node: &'a Node) -> Outcome<'a> {
         self.test(node).map(Value::Bool)
     }
 
     #[inline(never)]
     fn authorizer(&mut self, request_resource: bool) -> Outcome<'a> {
-        self.cx.tally(1);
+        self.cx.add_cost(1);
         Ok(authorizer::root(self.cx.arena, request_resource))
     }
 
@@ -186,21 +184,21 @@ impl<'a, 'h> Evaluator<'a, 'h> {
 
     #[inline(never)]
     fn not(&mut self, operand: Operands<1>) -> Outcome<'a, bool> {
-        self.cx.tally(1);
+        self.cx.add_cost(1);
         self.test(self.nodes.operand(operand)).map(|value| !value)
     }
 
     #[inline(never)]
     fn logic(&mut self, terms: Series, decided_by: bool) -> Outcome<'a, bool> {
-        let mut doubt = Doubt::default();
+        let mut pending = PendingError::default();
         for term in self.nodes.series(terms) {
             match self.test(term) {
                 Ok(value) if value == decided_by => return Ok(value),
                 Ok(_) => {}
-                Err(error) => doubt.absorb(error)?,
+                Err(error) => pending.record(error)?,
             }
         }
-        doubt.or(!decided_by)
+        pending.or(!decided_by)
     }
 
     #[inline(never)]
@@ -210,10 +208,14 @@ impl<'a, 'h> Evaluator<'a, 'h> {
         self.value(chosen)
     }
 
-    /// After an unknown, evaluates the remaining operands too, so that the host hears of every
+    /// After an unknown, evaluates the remaining operands too, so that the host is asked for every
     /// lookup in one round.
     #[cold]
-    fn explore(&mut self, error: Error<'a>, rest: impl IntoIterator<Item = &'a Node>) -> Error<'a> {
+    fn eval_rest(
+        &mut self,
+        error: Error<'a>,
+        rest: impl IntoIterator<Item = &'a Node>,
+    ) -> Error<'a> {
         if !matches!(error, Error::Unknown(_)) {
             return error;
         }
@@ -223,7 +225,7 @@ impl<'a, 'h> Evaluator<'a, 'h> {
 
     #[inline]
     fn variable(&mut self, index: usize) -> Outcome<'a> {
-        self.cx.tally(2);
+        self.cx.add_cost(2);
         match self.memo.get(index) {
             Some(Some(result)) => *result,
             _ => self.first_read(index),
@@ -240,8 +242,8 @@ impl<'a, 'h> Evaluator<'a, 'h> {
             self.memo = self.cx.arena.alloc_slice_fill_copy(self.variables.len(), None);
         }
         let result = match self.run_program(&variable.program) {
-            Err(Error::Runtime(fault)) => {
-                Err(self.cx.allocate_error(|arena| Error::in_variable(arena, variable, fault)))
+            Err(Error::Runtime(error)) => {
+                Err(self.cx.allocate_error(|arena| Error::in_variable(arena, variable, error)))
             }
             result => result,
         };
@@ -270,14 +272,14 @@ impl<'a, 'h> Evaluator<'a, 'h> {
     }
 }
 
-/// The failure that stands if no later operand of `&&`, `||`, `all` or `exists` decides.
+/// The error to return if no later operand of `&&`, `||`, `all` or `exists` decides.
 #[derive(Default)]
-struct Doubt<'a>(Option<Error<'a>>);
+struct PendingError<'a>(Option<Error<'a>>);
 
-impl<'a> Doubt<'a> {
+impl<'a> PendingError<'a> {
     /// Keeps the first unknown, or else the first error. A fatal error is returned.
     #[cold]
-    fn absorb(&mut self, error: Error<'a>) -> Outcome<'a, ()> {
+    fn record(&mut self, error: Error<'a>) -> Outcome<'a, ()> {
         match (self.0, error) {
             _ if error.is_fatal() => return Err(error),
             (None, _) | (Some(Error::Runtime(_)), Error::Unknown(_)) => self.0 = Some(error),

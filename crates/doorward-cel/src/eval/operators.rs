@@ -3,14 +3,11 @@
 use std::cmp::Ordering;
 
 use super::{Context, Evaluator, traversal};
-use crate::error::{NO_OVERLOAD, Outcome};
+use crate::error::{NO_OVERLOAD, OVERFLOW, Outcome, UNSIGNED_OVERFLOW};
 use crate::layout::Operands;
-use crate::node::{Operator, Pricing};
+use crate::node::{CostKind, Operator};
 use crate::value::Equality;
 use crate::{Error, Value};
-
-const OVERFLOW: Error<'static> = Error::text(&"integer overflow");
-const UNSIGNED_OVERFLOW: Error<'static> = Error::text(&"unsigned integer overflow");
 
 impl<'a> Evaluator<'a, '_> {
     #[inline(never)]
@@ -18,15 +15,15 @@ impl<'a> Evaluator<'a, '_> {
         &mut self,
         operator: Operator,
         operands: Operands<2>,
-        pricing: Pricing,
+        cost: CostKind,
     ) -> Outcome<'a> {
         let [left, right] = self.nodes.operands(operands);
         match &self.value(left) {
             Ok(a) => match &self.value(right) {
-                Ok(b) => self.cx.apply(operator, pricing, a, b),
+                Ok(b) => self.cx.apply(operator, cost, a, b),
                 Err(error) => Err(*error),
             },
-            Err(error) => Err(self.explore(*error, [right])),
+            Err(error) => Err(self.eval_rest(*error, [right])),
         }
     }
 }
@@ -36,14 +33,14 @@ impl<'a> Context<'a, '_> {
     fn apply(
         &mut self,
         operator: Operator,
-        pricing: Pricing,
+        cost: CostKind,
         a: &Value<'a>,
         b: &Value<'a>,
     ) -> Outcome<'a> {
-        self.charge(match pricing {
-            Pricing::Free => 0,
-            Pricing::Flat => 1,
-            Pricing::BySize => price(operator, a, b),
+        self.charge(match cost {
+            CostKind::Free => 0,
+            CostKind::Flat => 1,
+            CostKind::BySize => cost_by_size(operator, a, b),
         })?;
         let holds = match operator {
             Operator::Equal => match self.equality(a, b)? {
@@ -110,7 +107,7 @@ impl<'a> Context<'a, '_> {
 }
 
 #[inline]
-fn price(operator: Operator, a: &Value<'_>, b: &Value<'_>) -> u64 {
+fn cost_by_size(operator: Operator, a: &Value<'_>, b: &Value<'_>) -> u64 {
     let size = |value: &Value<'_>| value.size().unwrap_or(1);
     match (operator, a, b) {
         (Operator::In, ..) => size(b) as u64,
@@ -178,7 +175,7 @@ fn unsupported(operator: Operator, left: Value<'_>) -> Error<'static> {
     let number = integer || matches!(left, Value::Double(_));
     let sequence = matches!(left, Value::Bytes(_)) || left.as_list().is_some();
     Error::text(match operator {
-        _ if left.receives_calls() => return NO_OVERLOAD,
+        _ if left.is_receiver() => return NO_OVERLOAD,
         Operator::Add if !(number || sequence) => &"no such overload: _+_",
         Operator::Subtract if !number => &"no such overload: _-_",
         Operator::Multiply if !number => &"no such overload: _*_",

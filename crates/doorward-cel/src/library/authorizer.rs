@@ -3,13 +3,13 @@
 use bumpalo::Bump;
 
 use super::formats::{Naming, is_valid_name};
-use super::{Cost, Function, arguments};
+use super::{Function, arguments};
 use crate::error::{NO_OVERLOAD, Outcome};
 use crate::eval::Context;
 use crate::value::{OpaqueType, key_order};
 use crate::{AccessCheck, AccessTarget, Error, Principal, ResourceAttributes, Value};
 
-/// Kubernetes' price, which lets one expression make two checks.
+/// Kubernetes' cost, which lets one expression make two checks.
 const CHECK_COST: u64 = 350_000;
 
 /// The parts of every builder. One that was not set is null.
@@ -45,6 +45,15 @@ static RESOURCE: OpaqueType = opaque("kubernetes.authorization.ResourceCheck");
 /// Its parts are whether it allows, the reason, and the error or null.
 static DECISION: OpaqueType = opaque("kubernetes.authorization.Decision");
 
+macro_rules! resource_setter {
+    ($name:literal, $part:expr) => {
+        Function::new(
+            &[concat!("ResourceCheck.", $name, "(string) -> ResourceCheck")],
+            |cx, args| set(cx, args, &RESOURCE, $part, &RESOURCE),
+        )
+    };
+}
+
 pub(super) const FUNCTIONS: &[Function] = &[
     Function::new(&["Authorizer.serviceAccount(string, string) -> Authorizer"], service_account),
     Function::new(&["Authorizer.path(string) -> PathCheck"], |cx, args| {
@@ -58,26 +67,15 @@ pub(super) const FUNCTIONS: &[Function] = &[
         refuse_blank(args, &"resource must not be empty")?;
         set(cx, args, &GROUP, Part::Resource, &RESOURCE)
     }),
-    Function::new(&["ResourceCheck.subresource(string) -> ResourceCheck"], |cx, args| {
-        set(cx, args, &RESOURCE, Part::Subresource, &RESOURCE)
-    }),
-    Function::new(&["ResourceCheck.namespace(string) -> ResourceCheck"], |cx, args| {
-        set(cx, args, &RESOURCE, Part::Namespace, &RESOURCE)
-    }),
-    Function::new(&["ResourceCheck.name(string) -> ResourceCheck"], |cx, args| {
-        set(cx, args, &RESOURCE, Part::Name, &RESOURCE)
-    }),
-    Function::new(&["ResourceCheck.fieldSelector(string) -> ResourceCheck"], |cx, args| {
-        set(cx, args, &RESOURCE, Part::FieldSelector, &RESOURCE)
-    }),
-    Function::new(&["ResourceCheck.labelSelector(string) -> ResourceCheck"], |cx, args| {
-        set(cx, args, &RESOURCE, Part::LabelSelector, &RESOURCE)
-    }),
-    Function::new(
+    resource_setter!("subresource", Part::Subresource),
+    resource_setter!("namespace", Part::Namespace),
+    resource_setter!("name", Part::Name),
+    resource_setter!("fieldSelector", Part::FieldSelector),
+    resource_setter!("labelSelector", Part::LabelSelector),
+    Function::own_cost(
         &["PathCheck.check(string) -> Decision", "ResourceCheck.check(string) -> Decision"],
         check,
-    )
-    .costing(Cost::Own),
+    ),
     Function::new(&["Decision.allowed() -> bool"], |_, args| {
         decision(args).map(|[allowed, ..]| allowed)
     }),

@@ -1,18 +1,23 @@
 //! `size`, negation, and the conversions between scalars.
 
-use super::{Cost, Function, arguments, time};
-use crate::error::{NO_OVERLOAD, Outcome};
+use super::{Function, arguments, time};
+use crate::Value::{self, Bool, Bytes, Double, Duration, Int, String as Text, Uint};
+use crate::error::{NO_OVERLOAD, OVERFLOW, Outcome, UNSIGNED_OVERFLOW};
 use crate::eval::Context;
 use crate::value::text;
-use crate::{Error, Timestamp, Value};
+use crate::{Error, Timestamp};
 
 /// CEL cannot catch an error, so a conversion of the user's text needs a test to go before it.
 pub(super) const EXTENSIONS: &[Function] =
-    &[Function::new(&["isDouble(string) -> bool"], |_, args| {
-        arguments!(args => [Value::String(text)]);
-        Ok(Value::Bool(parse_double(text).is_some()))
-    })
-    .costing(Cost::Passes(1))];
+    &[Function::linear(&["isDouble(string) -> bool"], |_, args| {
+        arguments!(args => [Text(text)]);
+        Ok(Bool(parse_double(text).is_some()))
+    })];
+
+/// The signatures of the conversions to one type, such as `int(string) -> int`.
+macro_rules! conversion {
+    ($to:literal from $($from:literal)*) => { &[$(concat!($to, "(", $from, ") -> ", $to)),*] };
+}
 
 pub(super) const FUNCTIONS: &[Function] = &[
     Function::new(
@@ -28,13 +33,13 @@ pub(super) const FUNCTIONS: &[Function] = &[
         ],
         |_, args| {
             arguments!(args => [value]);
-            value.size().map(|size| Value::Int(size as i64)).ok_or(NO_OVERLOAD)
+            value.size().map(|size| Int(size as i64)).ok_or(NO_OVERLOAD)
         },
     ),
     Function::new(&["-_(int) -> int", "-_(double) -> double"], |_, args| match *args {
-        [Value::Int(value)] => value.checked_neg().map(Value::Int).ok_or(OVERFLOW),
-        [Value::Duration(value)] => value.checked_neg().map(Value::Duration).ok_or(OVERFLOW),
-        [Value::Double(value)] => Ok(Value::Double(-value)),
+        [Int(value)] => value.checked_neg().map(Int).ok_or(OVERFLOW),
+        [Duration(value)] => value.checked_neg().map(Duration).ok_or(OVERFLOW),
+        [Double(value)] => Ok(Double(-value)),
         _ => Err(NO_OVERLOAD),
     }),
     Function::new(&["dyn(A) -> dyn"], |_, args| args.first().copied().ok_or(NO_OVERLOAD)),
@@ -42,116 +47,73 @@ pub(super) const FUNCTIONS: &[Function] = &[
         arguments!(args => [value]);
         Ok(Value::Type(value.type_name()))
     }),
-    Function::new(&["bool(bool) -> bool", "bool(string) -> bool"], |cx, args| match *args {
-        [value @ Value::Bool(_)] => Ok(value),
-        [Value::String("1" | "t" | "T" | "true" | "TRUE" | "True")] => Ok(Value::Bool(true)),
-        [Value::String("0" | "f" | "F" | "false" | "FALSE" | "False")] => Ok(Value::Bool(false)),
-        [Value::String(_)] => Err(unreadable(cx, "bool")),
+    Function::new(conversion!("bool" from "bool" "string"), |cx, args| match *args {
+        [value @ Bool(_)] => Ok(value),
+        [Text("1" | "t" | "T" | "true" | "TRUE" | "True")] => Ok(Bool(true)),
+        [Text("0" | "f" | "F" | "false" | "FALSE" | "False")] => Ok(Bool(false)),
+        [Text(_)] => Err(parse_error(cx, "bool")),
         _ => Err(NO_OVERLOAD),
     }),
-    Function::new(&["bytes(bytes) -> bytes", "bytes(string) -> bytes"], |_, args| match *args {
-        [value @ Value::Bytes(_)] => Ok(value),
-        [Value::String(text)] => Ok(Value::Bytes(text.as_bytes())),
+    Function::new(conversion!("bytes" from "bytes" "string"), |_, args| match *args {
+        [value @ Bytes(_)] => Ok(value),
+        [Text(text)] => Ok(Bytes(text.as_bytes())),
         _ => Err(NO_OVERLOAD),
     }),
     Function::new(
-        &[
-            "int(int) -> int",
-            "int(uint) -> int",
-            "int(double) -> int",
-            "int(string) -> int",
-            "int(duration) -> int",
-            "int(timestamp) -> int",
-        ],
-        |cx, args| int(cx, args).map(Value::Int),
+        conversion!("int" from "int" "uint" "double" "string" "duration" "timestamp"),
+        |cx, args| int(cx, args).map(Int),
     ),
+    Function::new(conversion!("uint" from "uint" "int" "double" "string"), |cx, args| {
+        uint(cx, args).map(Uint)
+    }),
     Function::new(
-        &[
-            "uint(uint) -> uint",
-            "uint(int) -> uint",
-            "uint(double) -> uint",
-            "uint(string) -> uint",
-        ],
-        |cx, args| uint(cx, args).map(Value::Uint),
-    ),
-    Function::new(
-        &[
-            "double(double) -> double",
-            "double(int) -> double",
-            "double(uint) -> double",
-            "double(string) -> double",
-        ],
+        conversion!("double" from "double" "int" "uint" "string"),
         |cx, args| match *args {
-            [value @ Value::Double(_)] => Ok(value),
-            [Value::Int(value)] => Ok(Value::Double(value as f64)),
-            [Value::Uint(value)] => Ok(Value::Double(value as f64)),
-            [Value::String(text)] => {
-                parse_double(text).map(Value::Double).ok_or_else(|| unreadable(cx, "double"))
-            }
+            [value @ Double(_)] => Ok(value),
+            [Int(value)] => Ok(Double(value as f64)),
+            [Uint(value)] => Ok(Double(value as f64)),
+            [Text(text)] => parse_double(text).map(Double).ok_or_else(|| parse_error(cx, "double")),
             _ => Err(NO_OVERLOAD),
         },
     ),
     Function::new(
-        &[
-            "string(string) -> string",
-            "string(bool) -> string",
-            "string(int) -> string",
-            "string(uint) -> string",
-            "string(double) -> string",
-            "string(bytes) -> string",
-            "string(duration) -> string",
-            "string(timestamp) -> string",
-        ],
+        conversion!("string" from "string" "bool" "int" "uint" "double" "bytes" "duration" "timestamp"),
         |cx, args| {
             arguments!(args => [value]);
-            string(cx, value).map(Value::String)
+            string(cx, value).map(Text)
         },
     ),
-    Function::new(
-        &["duration(duration) -> duration", "duration(string) -> duration"],
-        |cx, args| match *args {
-            [value @ Value::Duration(_)] => Ok(value),
-            [Value::String(text)] => time::parse_duration(text)
-                .map(Value::Duration)
-                .ok_or_else(|| unreadable(cx, "google.protobuf.Duration")),
-            _ => Err(NO_OVERLOAD),
-        },
-    ),
-    Function::new(
-        &[
-            "timestamp(timestamp) -> timestamp",
-            "timestamp(int) -> timestamp",
-            "timestamp(string) -> timestamp",
-        ],
-        |cx, args| {
-            let time = match *args {
-                [Value::Timestamp(time)] => time,
-                [Value::Int(seconds)] => Timestamp { seconds, nanos: 0, offset: 0 },
-                [Value::String(text)] => time::parse_timestamp(text)
-                    .ok_or_else(|| unreadable(cx, "google.protobuf.Timestamp"))?,
-                _ => return Err(NO_OVERLOAD),
-            };
-            time.shifted(0).map(Value::Timestamp)
-        },
-    ),
+    Function::new(conversion!("duration" from "duration" "string"), |cx, args| match *args {
+        [value @ Duration(_)] => Ok(value),
+        [Text(text)] => time::parse_duration(text)
+            .map(Duration)
+            .ok_or_else(|| parse_error(cx, "google.protobuf.Duration")),
+        _ => Err(NO_OVERLOAD),
+    }),
+    Function::new(conversion!("timestamp" from "timestamp" "int" "string"), |cx, args| {
+        let time = match *args {
+            [Value::Timestamp(time)] => time,
+            [Int(seconds)] => Timestamp { seconds, nanos: 0, offset: 0 },
+            [Text(text)] => time::parse_timestamp(text)
+                .ok_or_else(|| parse_error(cx, "google.protobuf.Timestamp"))?,
+            _ => return Err(NO_OVERLOAD),
+        };
+        time.shifted(0).map(Value::Timestamp)
+    }),
 ];
 
-pub(super) const OVERFLOW: Error<'static> = Error::text(&"integer overflow");
-
-fn unreadable<'a>(cx: &mut Context<'a, '_>, target: &str) -> Error<'a> {
-    cx.error(
-        "type conversion error",
-        format_args!("type conversion error from 'string' to '{target}'"),
-    )
+fn parse_error<'a>(cx: &mut Context<'a, '_>, target: &str) -> Error<'a> {
+    let summary = "type conversion error";
+    cx.error(summary, format_args!("{summary} from 'string' to '{target}'"))
 }
 
 fn int<'a>(cx: &mut Context<'a, '_>, args: &[Value<'a>]) -> Outcome<'a, i64> {
     match *args {
-        [Value::Int(value) | Value::Duration(value)] => Ok(value),
-        [Value::Uint(value)] => i64::try_from(value).map_err(|_| OVERFLOW),
-        [Value::Double(value)] if value.abs() < i64::MAX as f64 => Ok(value as i64),
-        [Value::Double(_)] => Err(OVERFLOW),
-        [Value::String(text)] => text.parse().map_err(|_| unreadable(cx, "int")),
+        [Int(value) | Duration(value)] => Ok(value),
+        [Uint(value)] => i64::try_from(value).map_err(|_| OVERFLOW),
+        [Double(value)] if value.abs() < i64::MAX as f64 => Ok(value as i64),
+        [Double(_)] => Err(OVERFLOW),
+        [Text(text)] => text.parse().map_err(|_| parse_error(cx, "int")),
         [Value::Timestamp(time)] => Ok(time.seconds),
         _ => Err(NO_OVERLOAD),
     }
@@ -159,11 +121,11 @@ fn int<'a>(cx: &mut Context<'a, '_>, args: &[Value<'a>]) -> Outcome<'a, i64> {
 
 fn uint<'a>(cx: &mut Context<'a, '_>, args: &[Value<'a>]) -> Outcome<'a, u64> {
     match *args {
-        [Value::Uint(value)] => Ok(value),
-        [Value::Int(value @ 0..)] => Ok(value.unsigned_abs()),
-        [Value::Double(value)] if (0.0..u64::MAX as f64).contains(&value) => Ok(value as u64),
-        [Value::Int(_) | Value::Double(_)] => Err(Error::text(&"unsigned integer overflow")),
-        [Value::String(text)] => parse_digits(text).ok_or_else(|| unreadable(cx, "uint")),
+        [Uint(value)] => Ok(value),
+        [Int(value @ 0..)] => Ok(value.unsigned_abs()),
+        [Double(value)] if (0.0..u64::MAX as f64).contains(&value) => Ok(value as u64),
+        [Int(_) | Double(_)] => Err(UNSIGNED_OVERFLOW),
+        [Text(text)] => parse_digits(text).ok_or_else(|| parse_error(cx, "uint")),
         _ => Err(NO_OVERLOAD),
     }
 }
@@ -175,16 +137,14 @@ pub(super) fn parse_digits<T: std::str::FromStr>(text: &str) -> Option<T> {
 
 pub(super) fn string<'a>(cx: &mut Context<'a, '_>, value: Value<'a>) -> Outcome<'a, &'a str> {
     match value {
-        Value::String(text) => Ok(text),
-        Value::Bytes(bytes) => {
+        Text(text) => Ok(text),
+        Bytes(bytes) => {
             cx.scan(bytes.len())?;
             str::from_utf8(bytes)
                 .map_err(|_| Error::text(&"invalid UTF-8 in bytes, cannot convert to string"))
         }
-        Value::Bool(_) | Value::Int(_) | Value::Uint(_) | Value::Double(_) => {
-            cx.copy_str(&value.brief())
-        }
-        Value::Duration(nanos) => cx.copy_str(&text::duration(nanos)),
+        Bool(_) | Int(_) | Uint(_) | Double(_) => cx.copy_str(&value.brief()),
+        Duration(nanos) => cx.copy_str(&text::duration(nanos)),
         Value::Timestamp(time) => cx.copy_str(&time.to_string()),
         _ => Err(NO_OVERLOAD),
     }

@@ -4,23 +4,21 @@ use base64::Engine;
 use base64::prelude::{BASE64_STANDARD, BASE64_STANDARD_NO_PAD};
 use doorward_json::escape_pointer_token;
 
-use super::{Cost, Function, arguments};
+use super::{Function, arguments};
 use crate::{Error, Value};
 
 pub(super) const JSON_PATCH: &[Function] =
-    &[Function::new(&["jsonpatch::escapeKey(string) -> string"], |cx, args| {
+    &[Function::linear(&["jsonpatch::escapeKey(string) -> string"], |cx, args| {
         arguments!(args => [Value::String(key)]);
         cx.string(&escape_pointer_token(key))
-    })
-    .costing(Cost::Passes(1))];
+    })];
 
 pub(super) const BASE64: &[Function] = &[
-    Function::new(&["base64::encode(bytes) -> string"], |cx, args| {
+    Function::linear(&["base64::encode(bytes) -> string"], |cx, args| {
         arguments!(args => [Value::Bytes(bytes)]);
         cx.string(&BASE64_STANDARD.encode(bytes))
-    })
-    .costing(Cost::Passes(1)),
-    Function::new(&["base64::decode(string) -> bytes"], |cx, args| {
+    }),
+    Function::linear(&["base64::decode(string) -> bytes"], |cx, args| {
         arguments!(args => [Value::String(text)]);
         cx.reserve(text.len())?;
         // As in cel-go, line breaks are skipped and the padding may be left out.
@@ -28,6 +26,5 @@ pub(super) const BASE64: &[Function] = &[
         let bytes = BASE64_STANDARD.decode(&text).or_else(|_| BASE64_STANDARD_NO_PAD.decode(&text));
         let bytes = bytes.map_err(|_| Error::text(&"illegal base64 data"))?;
         Ok(Value::Bytes(cx.arena.alloc_slice_copy(&bytes)))
-    })
-    .costing(Cost::Passes(1)),
+    }),
 ];

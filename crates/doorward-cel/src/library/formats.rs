@@ -1,33 +1,29 @@
 //! `format`: Kubernetes' checks of names and of OpenAPI string formats, with its messages.
 
 use super::time::{parse_date, take_digits};
-use super::{Cost, Function, arguments, url};
+use super::{Function, arguments, url};
 use crate::Value;
 use crate::error::{NO_OVERLOAD, Outcome};
 use crate::eval::{Context, traversal};
-use crate::value::OpaqueType;
+use crate::value::{OpaqueType, text_part};
 
 /// Its one part is its name.
-static FORMAT: OpaqueType = OpaqueType {
-    name: "kubernetes.NamedFormat",
-    equal: |a, b| (name_in(a) == name_in(b)).into(),
-    text: |parts| name_in(parts).map(str::to_owned),
-};
+static FORMAT: OpaqueType = OpaqueType::textual("kubernetes.NamedFormat");
 
 struct Format {
     name: &'static str,
-    /// The length of the regular expression that Kubernetes prices the check by.
+    /// The length of the regular expression that Kubernetes computes the cost from.
     pattern_length: u64,
-    problems: fn(&str) -> Vec<String>,
+    errors: fn(&str) -> Vec<String>,
 }
 
 macro_rules! formats {
-    ($($name:literal, $length:literal, $problems:expr;)*) => {
-        const FORMATS: &[Format] = &[$(Format { name: $name, pattern_length: $length, problems: $problems }),*];
+    ($($name:literal, $length:literal, $errors:expr;)*) => {
+        const FORMATS: &[Format] = &[$(Format { name: $name, pattern_length: $length, errors: $errors }),*];
 
         pub(super) const FUNCTIONS: &[Function] = &[
             Function::new(&["format::named(string) -> optional<Format>"], named),
-            Function::new(&["Format.validate(string) -> optional<list<string>>"], validate).costing(Cost::Own),
+            Function::own_cost(&["Format.validate(string) -> optional<list<string>>"], validate),
             $(Function::new(&[concat!("format::", $name, "() -> Format")], |cx, _| {
                 Ok(FORMAT.wrap(cx.arena, &[Value::String($name)]))
             })),*
@@ -36,28 +32,24 @@ macro_rules! formats {
 }
 
 formats! {
-    "dns1123Label", 30, |text| name_problems(Naming::Label, text);
-    "dns1123Subdomain", 60, |text| name_problems(Naming::Subdomain, text);
-    "dns1035Label", 30, |text| name_problems(Naming::Label1035, text);
-    "dns1123LabelPrefix", 30, |text| name_problems(Naming::Label, &as_prefix(text));
-    "dns1123SubdomainPrefix", 60, |text| name_problems(Naming::Subdomain, &as_prefix(text));
-    "dns1035LabelPrefix", 30, |text| name_problems(Naming::Label1035, &as_prefix(text));
-    "qualifiedName", 60, qualified_name_problems;
-    "labelValue", 40, label_value_problems;
+    "dns1123Label", 30, |text| name_errors(Naming::Label, text);
+    "dns1123Subdomain", 60, |text| name_errors(Naming::Subdomain, text);
+    "dns1035Label", 30, |text| name_errors(Naming::Label1035, text);
+    "dns1123LabelPrefix", 30, |text| name_errors(Naming::Label, &as_prefix(text));
+    "dns1123SubdomainPrefix", 60, |text| name_errors(Naming::Subdomain, &as_prefix(text));
+    "dns1035LabelPrefix", 30, |text| name_errors(Naming::Label1035, &as_prefix(text));
+    "qualifiedName", 60, qualified_name_errors;
+    "labelValue", 40, label_value_errors;
     "uri", 1103, |text| url::check_request_uri(text).err().into_iter().collect();
-    "uuid", 70, |text| unless(is_uuid(text), "does not match the UUID format");
-    "byte", 84, |text| unless(is_base64(text), "invalid base64");
-    "date", 71, |text| unless(parse_date(text).is_some(), "invalid date");
-    "datetime", 71, |text| unless(is_datetime(text).is_some(), "invalid datetime");
+    "uuid", 70, |text| require(is_uuid(text), "does not match the UUID format");
+    "byte", 84, |text| require(is_base64(text), "invalid base64");
+    "date", 71, |text| require(parse_date(text).is_some(), "invalid date");
+    "datetime", 71, |text| require(is_datetime(text).is_some(), "invalid datetime");
 }
 
 /// Whether `text` fails the check that `format.named(name)` gives. An unknown format takes any text.
 pub fn violates_format(name: &str, text: &str) -> bool {
-    FORMATS.iter().any(|format| format.name == name && !(format.problems)(text).is_empty())
-}
-
-fn name_in<'a>(parts: &[Value<'a>]) -> Option<&'a str> {
-    parts.first()?.as_str()
+    FORMATS.iter().any(|format| format.name == name && !(format.errors)(text).is_empty())
 }
 
 fn named<'a>(cx: &mut Context<'a, '_>, args: &[Value<'a>]) -> Outcome<'a> {
@@ -68,21 +60,20 @@ fn named<'a>(cx: &mut Context<'a, '_>, args: &[Value<'a>]) -> Outcome<'a> {
 
 fn validate<'a>(cx: &mut Context<'a, '_>, args: &[Value<'a>]) -> Outcome<'a> {
     arguments!(args => [format, subject @ Value::String(text)]);
-    let name = name_in(FORMAT.parts(&format)?);
+    let name = text_part(FORMAT.parts(&format)?);
     let format = FORMATS.iter().find(|format| Some(format.name) == name).ok_or(NO_OVERLOAD)?;
     cx.charge(traversal(1 + subject.size().unwrap_or(0)) * format.pattern_length.div_ceil(4))?;
-    let problems = (format.problems)(text);
-    if problems.is_empty() {
+    let errors = (format.errors)(text);
+    if errors.is_empty() {
         return Ok(Value::Optional(None));
     }
-    let problems =
-        problems.iter().map(|problem| cx.string(problem)).collect::<Outcome<'a, Vec<_>>>()?;
-    let list = cx.list(problems)?;
+    let errors = errors.iter().map(|error| cx.string(error)).collect::<Outcome<'a, Vec<_>>>()?;
+    let list = cx.list(errors)?;
     Ok(cx.optional(Some(list)))
 }
 
-fn unless(valid: bool, problem: &str) -> Vec<String> {
-    if valid { Vec::new() } else { vec![problem.to_owned()] }
+fn require(valid: bool, error: &str) -> Vec<String> {
+    if valid { Vec::new() } else { vec![error.to_owned()] }
 }
 
 /// The kinds of DNS name that Kubernetes names objects by.
@@ -110,7 +101,7 @@ const LABEL_VALUE: &str = "a valid label must be an empty string or consist of a
     or '12345', regex used for validation is '(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])?')";
 
 pub(super) fn is_valid_name(naming: Naming, text: &str) -> bool {
-    name_problems(naming, text).is_empty()
+    name_errors(naming, text).is_empty()
 }
 
 /// Whether `text` starts and ends with an `edge` character, and has only those and `inner` ones.
@@ -128,26 +119,23 @@ fn is_name_part(text: &str) -> bool {
     is_word(text, |c| c.is_ascii_alphanumeric(), "-_.")
 }
 
-fn length_problems(text: &str, most: usize) -> Vec<String> {
-    if text.len() > most {
-        vec![format!("must be no more than {most} characters")]
-    } else {
-        Vec::new()
-    }
+fn length_errors(text: &str, most: usize) -> Vec<String> {
+    let is_too_long = text.len() > most;
+    Vec::from_iter(is_too_long.then(|| format!("must be no more than {most} characters")))
 }
 
-fn name_problems(naming: Naming, text: &str) -> Vec<String> {
+fn name_errors(naming: Naming, text: &str) -> Vec<String> {
     let is_subdomain = || text.split('.').all(is_label);
-    let problem = match naming {
+    let error = match naming {
         Naming::Label if is_label(text) => None,
         Naming::Label => Some(if is_subdomain() { "must not contain dots" } else { LABEL }),
         Naming::Label1035 => (!is_label(text) || text.starts_with(|c: char| c.is_ascii_digit()))
             .then_some(LABEL_1035),
         Naming::Subdomain => (!is_subdomain()).then_some(SUBDOMAIN),
     };
-    let mut problems = length_problems(text, if naming == Naming::Subdomain { 253 } else { 63 });
-    problems.extend(problem.map(str::to_owned));
-    problems
+    let mut errors = length_errors(text, if naming == Naming::Subdomain { 253 } else { 63 });
+    errors.extend(error.map(str::to_owned));
+    errors
 }
 
 /// A prefix may end in a dash. Kubernetes replaces the dash, and the byte before it, with `a`.
@@ -158,7 +146,7 @@ fn as_prefix(text: &str) -> String {
     }
 }
 
-pub(super) fn qualified_name_problems(text: &str) -> Vec<String> {
+pub(super) fn qualified_name_errors(text: &str) -> Vec<String> {
     let (prefix, name) =
         text.split_once('/').map_or((None, text), |(prefix, name)| (Some(prefix), name));
     if name.contains('/') {
@@ -168,22 +156,20 @@ pub(super) fn qualified_name_problems(text: &str) -> Vec<String> {
     }
     let of_prefix = match prefix {
         Some("") => vec!["must be non-empty".to_owned()],
-        Some(prefix) => name_problems(Naming::Subdomain, prefix),
+        Some(prefix) => name_errors(Naming::Subdomain, prefix),
         None => Vec::new(),
     };
     let of_name = [
-        unless(!name.is_empty(), "must be non-empty"),
-        length_problems(name, 63),
-        unless(is_name_part(name), NAME_PART),
+        require(!name.is_empty(), "must be non-empty"),
+        length_errors(name, 63),
+        require(is_name_part(name), NAME_PART),
     ];
-    let of_prefix = of_prefix.into_iter().map(|problem| format!("prefix part {problem}"));
-    of_prefix
-        .chain(of_name.into_iter().flatten().map(|problem| format!("name part {problem}")))
-        .collect()
+    let of_prefix = of_prefix.iter().map(|error| format!("prefix part {error}"));
+    of_prefix.chain(of_name.iter().flatten().map(|error| format!("name part {error}"))).collect()
 }
 
-pub(super) fn label_value_problems(text: &str) -> Vec<String> {
-    [length_problems(text, 63), unless(text.is_empty() || is_name_part(text), LABEL_VALUE)].concat()
+pub(super) fn label_value_errors(text: &str) -> Vec<String> {
+    [length_errors(text, 63), require(text.is_empty() || is_name_part(text), LABEL_VALUE)].concat()
 }
 
 /// Each dash is optional.
@@ -217,13 +203,10 @@ fn is_datetime(text: &str) -> Option<()> {
         }
     };
     let mut after_mark = fraction.chars();
-    let fraction_fits = match after_mark.next() {
-        Some(mark) => {
-            mark != '\n'
-                && matches!(take_digits(after_mark.as_str()), (digits, "") if !digits.is_empty())
-        }
-        None => true,
-    };
+    let fraction_fits = after_mark.next().is_none_or(|mark| {
+        let (digits, rest) = take_digits(after_mark.as_str());
+        mark != '\n' && !digits.is_empty() && rest.is_empty()
+    });
     (fraction_fits && pairs_within(clock, &["23", "59", "59"])).then_some(())
 }
 

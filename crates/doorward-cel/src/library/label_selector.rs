@@ -2,20 +2,16 @@
 
 use std::iter::{self, Peekable};
 
-use super::formats::{label_value_problems, qualified_name_problems};
-use super::{Cost, Function, arguments};
+use super::formats::{label_value_errors, qualified_name_errors};
+use super::{Function, arguments};
 use crate::Value;
 use crate::error::{NO_OVERLOAD, Outcome};
 use crate::eval::{Context, traversal};
-use crate::value::OpaqueType;
-use crate::value::text::{clipped, quoted};
+use crate::value::text::excerpt;
+use crate::value::{OpaqueType, text_part};
 
 /// Its one part is its text, which is known to parse.
-static SELECTOR: OpaqueType = OpaqueType {
-    name: "doorward.LabelSelector",
-    equal: |a, b| (text_in(a) == text_in(b)).into(),
-    text: |parts| text_in(parts).map(str::to_owned),
-};
+static SELECTOR: OpaqueType = OpaqueType::textual("doorward.LabelSelector");
 
 pub(super) const FUNCTIONS: &[Function] = &[
     Function::new(&["labelSelector(string) -> LabelSelector"], |cx, args| {
@@ -23,18 +19,18 @@ pub(super) const FUNCTIONS: &[Function] = &[
         parse(text).map_err(|problem| cx.error("invalid label selector", problem))?;
         Ok(SELECTOR.wrap(cx.arena, args))
     })
-    .costing(Cost::Passes(PARSING_PASSES)),
+    .passes(PARSING_PASSES),
     Function::new(&["isLabelSelector(string) -> bool"], |_, args| {
         arguments!(args => [Value::String(text)]);
         Ok(Value::Bool(parse(text).is_ok()))
     })
-    .costing(Cost::Passes(PARSING_PASSES)),
+    .passes(PARSING_PASSES),
     Function::new(&["labelSelectorError(string) -> optional<string>"], |cx, args| {
         arguments!(args => [Value::String(text)]);
         let problem = parse(text).err().map(|problem| cx.string(&problem)).transpose()?;
         Ok(cx.optional(problem))
     })
-    .costing(Cost::Passes(PARSING_PASSES)),
+    .passes(PARSING_PASSES),
     Function::new(&["LabelSelector.operators() -> list<string>"], |cx, args| {
         arguments!(args => [selector]);
         let requirements = load(cx, selector)?;
@@ -43,11 +39,8 @@ pub(super) const FUNCTIONS: &[Function] = &[
     Function::new(&["LabelSelector.selects(map<string,string>) -> bool"], |cx, args| {
         arguments!(args => [selector, labels]);
         let labels = labels.as_map().ok_or(NO_OVERLOAD)?;
-        let holds = |requirement: &Requirement<'_>| {
-            requirement
-                .holds_for(labels.get(Value::String(requirement.key)).and_then(Value::as_str))
-        };
-        Ok(Value::Bool(load(cx, selector)?.iter().all(holds)))
+        let label = |key| labels.get(Value::String(key)).and_then(Value::as_str);
+        Ok(Value::Bool(load(cx, selector)?.iter().all(|it| it.matches(label(it.key)))))
     }),
 ];
 
@@ -65,7 +58,7 @@ struct Requirement<'t> {
 }
 
 impl Requirement<'_> {
-    fn holds_for(&self, label: Option<&str>) -> bool {
+    fn matches(&self, label: Option<&str>) -> bool {
         let is_listed = || label.is_some_and(|label| self.values.contains(&label));
         let numbers = || Some((label?.parse::<i64>().ok()?, self.bound()?));
         match self.operator {
@@ -83,13 +76,11 @@ impl Requirement<'_> {
     }
 
     fn checked(self) -> Result<Self, String> {
-        let invalid = |text, what| Err(format!("{} is not {what}", quoted(clipped(text))));
-        if !qualified_name_problems(self.key).is_empty() {
+        let invalid = |text, what| Err(format!("{} is not {what}", excerpt(text)));
+        if !qualified_name_errors(self.key).is_empty() {
             return invalid(self.key, "a valid label key");
         }
-        if let Some(value) =
-            self.values.iter().find(|value| !label_value_problems(value).is_empty())
-        {
+        if let Some(value) = self.values.iter().find(|it| !label_value_errors(it).is_empty()) {
             return invalid(value, "a valid label value");
         }
         if matches!(self.operator, "<" | ">") && self.bound().is_none() {
@@ -99,12 +90,8 @@ impl Requirement<'_> {
     }
 }
 
-fn text_in<'a>(parts: &[Value<'a>]) -> Option<&'a str> {
-    parts.first()?.as_str()
-}
-
 fn load<'a>(cx: &mut Context<'a, '_>, selector: Value<'a>) -> Outcome<'a, Vec<Requirement<'a>>> {
-    let text = text_in(SELECTOR.parts(&selector)?).ok_or(NO_OVERLOAD)?;
+    let text = text_part(SELECTOR.parts(&selector)?).ok_or(NO_OVERLOAD)?;
     cx.charge(traversal(PARSING_PASSES * text.len()))?;
     parse(text).map_err(|problem| cx.error("invalid label selector", problem))
 }
@@ -174,7 +161,7 @@ impl<'t, I: Iterator<Item = &'t str>> Parser<I> {
     }
 
     fn expected(&mut self, what: &str) -> String {
-        let found = self.0.peek().map_or_else(|| "the end".to_owned(), |it| quoted(clipped(it)));
+        let found = self.0.peek().map_or_else(|| "the end".to_owned(), |it| excerpt(it));
         format!("expected {what}, found {found}")
     }
 }

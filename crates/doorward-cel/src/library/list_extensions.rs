@@ -2,7 +2,7 @@
 
 use bumpalo::collections::Vec as ArenaVec;
 
-use super::{Function, arguments};
+use super::{Function, arguments, first_list};
 use crate::error::{NO_OVERLOAD, Outcome};
 use crate::eval::Context;
 use crate::value::{MAX_DEPTH, TOO_DEEP, UNPARSED, key_order};
@@ -43,7 +43,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
 
 /// The first argument as a list, at one unit for each element.
 fn receiver<'a>(cx: &mut Context<'a, '_>, args: &[Value<'a>]) -> Outcome<'a, List<'a>> {
-    let list = args.first().and_then(|list| list.as_list()).ok_or(NO_OVERLOAD)?;
+    let list = first_list(args)?;
     cx.charge(list.len() as u64)?;
     Ok(list)
 }
@@ -62,10 +62,8 @@ fn slice<'a>(cx: &mut Context<'a, '_>, args: &[Value<'a>]) -> Outcome<'a> {
         }
         _ => "negative indexes not supported".to_owned(),
     };
-    Err(cx.error(
-        "cannot slice: invalid range",
-        format_args!("cannot slice({start}, {end}), {problem}"),
-    ))
+    let message = format_args!("cannot slice({start}, {end}), {problem}");
+    Err(cx.error("cannot slice: invalid range", message))
 }
 
 fn distinct<'a>(cx: &mut Context<'a, '_>, args: &[Value<'a>]) -> Outcome<'a> {

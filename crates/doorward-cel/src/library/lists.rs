@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use super::{Cost, Function, arguments};
+use super::{Function, arguments, first_list};
 use crate::error::{NO_OVERLOAD, Outcome};
 use crate::eval::{Context, arithmetic};
 use crate::node::Operator;
@@ -21,39 +21,32 @@ macro_rules! ordered {
 }
 
 pub(super) const FUNCTIONS: &[Function] = &[
-    Function::new(ordered!("isSorted()" -> "bool"), is_sorted).costing(Cost::Own),
-    Function::new(ordered!("min()"), |cx, args| {
+    Function::own_cost(ordered!("isSorted()" -> "bool"), is_sorted),
+    Function::own_cost(ordered!("min()"), |cx, args| {
         extreme(cx, args, Ordering::Greater, &"min called on empty list")
-    })
-    .costing(Cost::Own),
-    Function::new(ordered!("max()"), |cx, args| {
+    }),
+    Function::own_cost(ordered!("max()"), |cx, args| {
         extreme(cx, args, Ordering::Less, &"max called on empty list")
-    })
-    .costing(Cost::Own),
-    Function::new(&["list<int>.sum() -> int"], |cx, args| sum(cx, args, Value::Int(0)))
-        .costing(Cost::Own),
-    Function::new(&["list<uint>.sum() -> uint"], |cx, args| sum(cx, args, Value::Uint(0)))
-        .costing(Cost::Own),
-    Function::new(&["list<double>.sum() -> double"], |cx, args| sum(cx, args, Value::Double(0.0)))
-        .costing(Cost::Own),
-    Function::new(&["list<duration>.sum() -> duration"], |cx, args| {
+    }),
+    Function::own_cost(&["list<int>.sum() -> int"], |cx, args| sum(cx, args, Value::Int(0))),
+    Function::own_cost(&["list<uint>.sum() -> uint"], |cx, args| sum(cx, args, Value::Uint(0))),
+    Function::own_cost(&["list<double>.sum() -> double"], |cx, args| {
+        sum(cx, args, Value::Double(0.0))
+    }),
+    Function::own_cost(&["list<duration>.sum() -> duration"], |cx, args| {
         sum(cx, args, Value::Duration(0))
-    })
-    .costing(Cost::Own),
-    Function::new(&["list<A>.indexOf(A) -> int"], |cx, args| {
+    }),
+    Function::own_cost(&["list<A>.indexOf(A) -> int"], |cx, args| {
         arguments!(args => [_, wanted]);
         let list = traversed(cx, args)?;
         Ok(Value::Int(cx.position(list.iter(), wanted)?.map_or(-1, |at| at as i64)))
-    })
-    .costing(Cost::Own),
-    Function::new(&["list<A>.lastIndexOf(A) -> int"], |cx, args| {
+    }),
+    Function::own_cost(&["list<A>.lastIndexOf(A) -> int"], |cx, args| {
         arguments!(args => [_, wanted]);
         let list = traversed(cx, args)?;
-        Ok(Value::Int(
-            cx.position(list.iter().rev(), wanted)?.map_or(-1, |at| (list.len() - 1 - at) as i64),
-        ))
-    })
-    .costing(Cost::Own),
+        let from_end = cx.position(list.iter().rev(), wanted)?;
+        Ok(Value::Int(from_end.map_or(-1, |at| (list.len() - 1 - at) as i64)))
+    }),
     Function::new(&["sets::contains(list<A>, list<A>) -> bool"], |cx, args| {
         let (whole, part) = two_sets(cx, args, 1)?;
         Ok(Value::Bool(!any_member(cx, part, whole, false)?))
@@ -71,12 +64,11 @@ pub(super) const FUNCTIONS: &[Function] = &[
 /// The first element chooses the overload, so a later mismatch must not send the call to another.
 const LATER_MISMATCH: Error<'static> = Error::text(&"no such overload");
 
-/// The first argument as a list, once its traversal is paid for.
+/// The first argument as a list, after charging for its traversal.
 fn traversed<'a>(cx: &mut Context<'a, '_>, args: &[Value<'a>]) -> Outcome<'a, List<'a>> {
-    let (value, list) =
-        args.first().and_then(|value| Some((*value, value.as_list()?))).ok_or(NO_OVERLOAD)?;
-    charge_traversal(cx, value, 0)?;
-    Ok(list)
+    arguments!(args => [value, ..]);
+    let list = first_list(args)?;
+    charge_traversal(cx, value, 0).map(|()| list)
 }
 
 fn charge_traversal<'a>(
@@ -100,7 +92,7 @@ fn charge_traversal<'a>(
     }
 }
 
-/// The elements, if each has an order. Kubernetes passes over pairs that cannot be compared.
+/// The elements, if each has an order. Kubernetes skips pairs that cannot be compared.
 fn ordered<'a>(
     cx: &mut Context<'a, '_>,
     args: &[Value<'a>],
@@ -116,12 +108,10 @@ fn is_sorted<'a>(cx: &mut Context<'a, '_>, args: &[Value<'a>]) -> Outcome<'a> {
     let mut previous: Option<Value<'a>> = None;
     for item in ordered(cx, args)? {
         let item = item?;
-        if previous
-            .replace(item)
-            .is_some_and(|previous| previous.compare(item).is_ok_and(Ordering::is_gt))
-        {
+        if previous.is_some_and(|previous| previous.compare(item).is_ok_and(Ordering::is_gt)) {
             return Ok(Value::Bool(false));
         }
+        previous = Some(item);
     }
     Ok(Value::Bool(true))
 }
@@ -129,14 +119,14 @@ fn is_sorted<'a>(cx: &mut Context<'a, '_>, args: &[Value<'a>]) -> Outcome<'a> {
 fn extreme<'a>(
     cx: &mut Context<'a, '_>,
     args: &[Value<'a>],
-    beaten_when: Ordering,
+    replace_if: Ordering,
     if_empty: &'static &'static str,
 ) -> Outcome<'a> {
     let mut items = ordered(cx, args)?;
     let first = items.next().ok_or(Error::text(if_empty))??;
     items.try_fold(first, |best, item| {
         let item = item?;
-        Ok(if best.compare(item).is_ok_and(|order| order == beaten_when) { item } else { best })
+        Ok(if best.compare(item).is_ok_and(|order| order == replace_if) { item } else { best })
     })
 }
 
@@ -145,10 +135,8 @@ fn sum<'a>(cx: &mut Context<'a, '_>, args: &[Value<'a>], zero: Value<'a>) -> Out
     if first.is_some_and(|first| first.key_rank() != zero.key_rank()) {
         return Err(NO_OVERLOAD);
     }
-    let total = traversed(cx, args)?
-        .iter()
-        .try_fold(zero, |total, item| arithmetic(Operator::Add, total, item));
-
+    let mut items = traversed(cx, args)?.iter();
+    let total = items.try_fold(zero, |total, item| arithmetic(Operator::Add, total, item));
     total.map_err(|error| if error.is_no_overload() { LATER_MISMATCH } else { error })
 }
 
@@ -163,7 +151,7 @@ fn two_sets<'a>(
     Ok((a, b))
 }
 
-/// Whether, for some one of `items`, being in `set` is `wanted`.
+/// Whether any of `items` is in `set`, or with `wanted` false, whether any is missing from it.
 fn any_member<'a>(
     cx: &mut Context<'a, '_>,
     items: List<'a>,

@@ -24,12 +24,11 @@ mod url;
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
-use regex::Regex;
-
-use crate::Value;
 use crate::error::{NO_OVERLOAD, Outcome};
 use crate::eval::{Context, traversal};
 use crate::types::Signature;
+use crate::{Dialect, List, Value};
+use regex::Regex;
 
 const LIBRARIES: &[(Availability, &[Function])] = &[
     (Availability::Kubernetes, conversions::FUNCTIONS),
@@ -93,16 +92,27 @@ pub(crate) struct Function {
 }
 
 impl Function {
+    /// A function that costs one unit.
     const fn new(signatures: &'static [&'static str], body: Plain) -> Self {
         Self { signatures, cost: Cost::One, body: Body::Plain(body) }
+    }
+
+    /// A function that costs one pass over its first argument.
+    const fn linear(signatures: &'static [&'static str], body: Plain) -> Self {
+        Self::new(signatures, body).passes(1)
+    }
+
+    /// A function whose body charges its cost.
+    const fn own_cost(signatures: &'static [&'static str], body: Plain) -> Self {
+        Self { cost: Cost::Own, ..Self::new(signatures, body) }
     }
 
     const fn with_pattern(signatures: &'static [&'static str], body: WithPattern) -> Self {
         Self { signatures, cost: Cost::Own, body: Body::WithPattern(body) }
     }
 
-    const fn costing(self, cost: Cost) -> Self {
-        Self { cost, ..self }
+    const fn passes(self, count: usize) -> Self {
+        Self { cost: Cost::Passes(count), ..self }
     }
 
     pub fn takes_pattern(&self) -> bool {
@@ -142,18 +152,11 @@ impl Function {
 }
 
 /// One signature of a function.
-#[derive(Debug)]
 pub(crate) struct Overload {
     pub signature: Signature,
     pub function: &'static Function,
     pub availability: Availability,
-    written: &'static str,
-}
-
-impl Overload {
-    pub fn text(&self) -> String {
-        self.written.replace("::", ".")
-    }
+    pub written: &'static str,
 }
 
 static OVERLOADS: LazyLock<BTreeMap<&str, Vec<Overload>>> = LazyLock::new(|| {
@@ -185,14 +188,23 @@ pub(crate) fn is_namespace(prefix: &str) -> bool {
 /// The signature of every function in a dialect, such as `string.split(string) -> list<string>`.
 ///
 /// `A` stands for any one type, and `sets::contains` is called as `sets.contains`.
-pub fn signatures(dialect: crate::Dialect) -> impl Iterator<Item = &'static str> {
+pub fn signatures(dialect: Dialect) -> impl Iterator<Item = &'static str> {
     let offered = move |overload: &&Overload| {
-        dialect == crate::Dialect::Doorward || overload.availability == Availability::Kubernetes
+        dialect == Dialect::Doorward || overload.availability == Availability::Kubernetes
     };
     OVERLOADS.values().flatten().filter(offered).map(|overload| overload.written)
 }
 
-/// Takes a function's arguments apart, or leaves the body with "no such overload".
+fn first_list<'a>(args: &[Value<'a>]) -> Outcome<'a, List<'a>> {
+    args.first().and_then(|list| list.as_list()).ok_or(NO_OVERLOAD)
+}
+
+/// The text before `separator`, and the text after it if there is one, like Go's `strings.Cut`.
+fn cut(text: &str, separator: char) -> (&str, Option<&str>) {
+    text.split_once(separator).map_or((text, None), |(before, after)| (before, Some(after)))
+}
+
+/// Destructures a function's arguments, or returns "no such overload".
 macro_rules! arguments {
     ($args:expr => $pattern:pat) => {
         let $pattern = *$args else { return Err($crate::error::NO_OVERLOAD) };

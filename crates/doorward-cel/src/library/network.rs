@@ -3,12 +3,12 @@
 use std::net::IpAddr;
 
 use super::conversions::parse_digits;
-use super::{Cost, Function, arguments};
+use super::{Function, arguments};
 use crate::Value;
 use crate::error::{NO_OVERLOAD, Outcome};
 use crate::eval::Context;
 use crate::value::OpaqueType;
-use crate::value::text::{clipped, quoted};
+use crate::value::text::excerpt;
 
 /// The parts of either type are the address's bytes and the prefix length.
 static IP: OpaqueType = OpaqueType {
@@ -23,21 +23,17 @@ static CIDR: OpaqueType = OpaqueType {
 };
 
 pub(super) const FUNCTIONS: &[Function] = &[
-    Function::new(&["ip(string) -> IP"], |cx, args| parsed(cx, args, parse_ip)?.store(cx, &IP))
-        .costing(Cost::Passes(1)),
-    Function::new(&["cidr(string) -> CIDR"], |cx, args| {
+    Function::linear(&["ip(string) -> IP"], |cx, args| parsed(cx, args, parse_ip)?.store(cx, &IP)),
+    Function::linear(&["cidr(string) -> CIDR"], |cx, args| {
         parsed(cx, args, parse_cidr)?.store(cx, &CIDR)
-    })
-    .costing(Cost::Passes(1)),
-    Function::new(&["isIP(string) -> bool"], |_, args| parses(args, parse_ip))
-        .costing(Cost::Passes(1)),
-    Function::new(&["isCIDR(string) -> bool"], |_, args| parses(args, parse_cidr))
-        .costing(Cost::Passes(1)),
+    }),
+    Function::linear(&["isIP(string) -> bool"], |_, args| parses(args, parse_ip)),
+    Function::linear(&["isCIDR(string) -> bool"], |_, args| parses(args, parse_cidr)),
     Function::new(&["ip::isCanonical(string) -> bool"], |cx, args| {
         arguments!(args => [Value::String(text)]);
         Ok(Value::Bool(parsed(cx, args, parse_ip)?.address.to_string() == text))
     })
-    .costing(Cost::Passes(2)),
+    .passes(2),
     Function::new(&["string(IP) -> string", "string(CIDR) -> string"], |cx, args| {
         arguments!(args => [value]);
         let text = [&IP, &CIDR].into_iter().find_map(|kind| (kind.text)(kind.parts(&value).ok()?));
@@ -58,11 +54,8 @@ pub(super) const FUNCTIONS: &[Function] = &[
     Function::new(&["IP.isGlobalUnicast() -> bool"], |_, args| {
         test(args, |ip| {
             let is_broadcast = matches!(ip, IpAddr::V4(ip) if ip.is_broadcast());
-            !(is_broadcast
-                || ip.is_unspecified()
-                || ip.is_loopback()
-                || ip.is_multicast()
-                || is_link_local(ip))
+            let is_local = ip.is_loopback() || is_link_local(ip);
+            !(is_broadcast || is_local || ip.is_unspecified() || ip.is_multicast())
         })
     }),
     Function::new(&["CIDR.ip() -> IP"], |cx, args| {
@@ -76,8 +69,10 @@ pub(super) const FUNCTIONS: &[Function] = &[
     }),
     Function::new(
         &["CIDR.containsIP(IP) -> bool", "CIDR.containsIP(string) -> bool"],
-        |cx, args| // Kubernetes loses the reason why the string is no address.
-        contains(cx, args, &IP, |text| parse_ip(text).map_err(|_| NO_OVERLOAD.to_string())),
+        // Kubernetes drops the reason why the string is not an address.
+        |cx, args| {
+            contains(cx, args, &IP, |text| parse_ip(text).map_err(|_| NO_OVERLOAD.to_string()))
+        },
     ),
     Function::new(
         &["CIDR.containsCIDR(CIDR) -> bool", "CIDR.containsCIDR(string) -> bool"],
@@ -114,22 +109,19 @@ impl Range {
     }
 
     fn masked(self) -> Self {
-        let address = match self.address {
-            IpAddr::V4(ip) => {
-                IpAddr::V4((ip.to_bits() & !u32::MAX.unbounded_shr(self.length)).into())
-            }
-            IpAddr::V6(ip) => {
-                IpAddr::V6((ip.to_bits() & !u128::MAX.unbounded_shr(self.length)).into())
-            }
+        let Self { address, length } = self;
+        let address = match address {
+            IpAddr::V4(ip) => IpAddr::V4((ip.to_bits() & !u32::MAX.unbounded_shr(length)).into()),
+            IpAddr::V6(ip) => IpAddr::V6((ip.to_bits() & !u128::MAX.unbounded_shr(length)).into()),
         };
-        Self { address, ..self }
+        Self { address, length }
     }
 }
 
 type Parser = fn(&str) -> Result<Range, String>;
 
 fn parse_ip(text: &str) -> Result<Range, String> {
-    let shown = || quoted(clipped(text));
+    let shown = || excerpt(text);
     match text.parse() {
         Ok(IpAddr::V6(ip)) if ip.to_ipv4_mapped().is_some() => {
             Err(format!("IPv4-mapped IPv6 address {} is not allowed", shown()))
@@ -146,10 +138,7 @@ fn parse_cidr(text: &str) -> Result<Range, String> {
         (length <= single.length).then_some(Range { length, ..single })
     });
     range.ok_or_else(|| {
-        format!(
-            "network address parse error during conversion from string: {}",
-            quoted(clipped(text))
-        )
+        format!("network address parse error during conversion from string: {}", excerpt(text))
     })
 }
 

@@ -1,6 +1,6 @@
-//! Optional values. `or`, `orValue`, `optMap` and `optFlatMap` are lazy, and so are the compiler's.
+//! Optional values. `or`, `orValue`, `optMap` and `optFlatMap` are lazy, so the compiler handles them.
 
-use super::{Function, arguments};
+use super::{Function, arguments, first_list};
 use crate::error::NO_OVERLOAD;
 use crate::{Error, Partial, Value};
 
@@ -22,12 +22,10 @@ pub(super) const FUNCTIONS: &[Function] = &[
         content.copied().ok_or(Error::text(&"optional.none() dereference"))
     }),
     Function::new(&["list<A>.first() -> optional<A>"], |cx, args| {
-        let list = args.first().and_then(|list| list.as_list()).ok_or(NO_OVERLOAD)?;
-        Ok(cx.optional(list.get(0)))
+        Ok(cx.optional(first_list(args)?.get(0)))
     }),
     Function::new(&["list<A>.last() -> optional<A>"], |cx, args| {
-        let list = args.first().and_then(|list| list.as_list()).ok_or(NO_OVERLOAD)?;
-        Ok(cx.optional(list.iter().next_back()))
+        Ok(cx.optional(first_list(args)?.iter().next_back()))
     }),
     Function::new(
         &[
@@ -35,7 +33,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
             "list<optional<A>>.unwrapOpt() -> list<A>",
         ],
         |cx, args| {
-            let list = args.first().and_then(|list| list.as_list()).ok_or(NO_OVERLOAD)?;
+            let list = first_list(args)?;
             let mut present = cx.vec(list.len())?;
             for item in list.iter() {
                 let Value::Optional(content) = item else { return Err(NO_OVERLOAD) };

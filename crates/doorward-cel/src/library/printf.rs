@@ -4,7 +4,7 @@ use std::iter::Peekable;
 use std::str::Chars;
 
 use super::conversions::string;
-use super::{Cost, Function, arguments};
+use super::{Function, arguments};
 use crate::error::{NO_OVERLOAD, Outcome};
 use crate::eval::Context;
 use crate::types::Type;
@@ -13,7 +13,7 @@ use crate::value::{MAX_DEPTH, TOO_DEEP};
 use crate::{Error, Map, Partial, Value};
 
 pub(super) const FUNCTIONS: &[Function] =
-    &[Function::new(&["string.format(list<dyn>) -> string"], format).costing(Cost::Passes(1))];
+    &[Function::linear(&["string.format(list<dyn>) -> string"], format)];
 
 /// A precision above this is refused.
 const MAX_PRECISION: usize = 100;
@@ -88,8 +88,8 @@ fn format<'a>(cx: &mut Context<'a, '_>, args: &[Value<'a>]) -> Outcome<'a> {
             .ok_or_else(|| printer.cx.error(SUMMARY, format_args!("index {used} out of range")))?;
         let clause = clause(&mut template).map_err(|message| printer.cx.error(SUMMARY, message))?;
         printer.clause(clause, value).map_err(|error| match error {
-            Error::Runtime(fault) => {
-                printer.cx.error(SUMMARY, format_args!("error during formatting: {fault}"))
+            Error::Runtime(error) => {
+                printer.cx.error(SUMMARY, format_args!("error during formatting: {error}"))
             }
             other => other,
         })?;
@@ -106,7 +106,7 @@ struct Printer<'c, 'a, 'h> {
 impl<'a> Printer<'_, 'a, '_> {
     fn write(&mut self, text: &str) -> Outcome<'a, ()> {
         self.cx.work(1 + text.len() / 8)?;
-        self.cx.has_room(self.out.len() + text.len())?;
+        self.cx.check_memory(self.out.len() + text.len())?;
         self.out.push_str(text);
         Ok(())
     }
@@ -119,9 +119,9 @@ impl<'a> Printer<'_, 'a, '_> {
             ('b', Value::Bool(flag)) => u8::from(flag).to_string(),
             ('x' | 'X', Value::String(text)) => hex(verb, text.as_bytes()),
             ('x' | 'X', Value::Bytes(bytes)) => hex(verb, bytes),
-            ('f' | 'e', Value::Double(number)) => real(verb, precision, number),
+            ('f' | 'e', Value::Double(number)) => float(verb, precision, number),
             ('f' | 'e', Value::String(name @ ("NaN" | "Infinity" | "-Infinity"))) => {
-                real(verb, precision, name.parse().unwrap_or(f64::NAN))
+                float(verb, precision, name.parse().unwrap_or(f64::NAN))
             }
             _ => return Err(self.wrong_type(verb, value)),
         };
@@ -215,7 +215,7 @@ fn hex(verb: char, bytes: &[u8]) -> String {
     if verb == 'X' { text.to_ascii_uppercase() } else { text }
 }
 
-fn real(verb: char, precision: usize, number: f64) -> String {
+fn float(verb: char, precision: usize, number: f64) -> String {
     let sign = if number < 0.0 { "-" } else { "" };
     let magnitude = match number.abs() {
         magnitude if magnitude.is_nan() => "NaN".to_owned(),
@@ -244,9 +244,9 @@ fn grouped(number: &str) -> String {
 fn scientific(magnitude: f64) -> String {
     let text = format!("{magnitude:.6e}");
     let (digits, exponent) = text.split_once('e').unwrap_or_default();
-    let raised =
+    let superscript =
         |c: char| c.to_digit(10).and_then(|digit| "⁰¹²³⁴⁵⁶⁷⁸⁹".chars().nth(digit as usize));
     let sign = if exponent.starts_with('-') { "⁻" } else { "" };
-    let exponent: String = exponent.chars().filter_map(raised).collect();
+    let exponent: String = exponent.chars().filter_map(superscript).collect();
     format!("{digits}×10{sign}{exponent:⁰>2}")
 }

@@ -3,31 +3,32 @@
 use std::cmp::Ordering;
 
 use super::conversions::parse_digits;
-use super::{Cost, Function, arguments};
+use super::{Function, arguments, cut};
 use crate::Value;
 use crate::error::{NO_OVERLOAD, Outcome};
-use crate::value::OpaqueType;
-use crate::value::text::{clipped, quoted};
+use crate::value::text::excerpt;
+use crate::value::{OpaqueType, text_part};
 
 /// Its one part is its text, which is known to parse.
 static SEMVER: OpaqueType = OpaqueType {
     name: "kubernetes.Semver",
     equal: |a, b| load(a).zip(load(b)).is_some_and(|(a, b)| a == b).into(),
-    text: |parts| parts.first()?.as_str().map(str::to_owned),
+    text: |parts| text_part(parts).map(str::to_owned),
 };
 
 pub(super) const FUNCTIONS: &[Function] = &[
-    Function::new(&["semver(string) -> Semver", "semver(string, bool) -> Semver"], |cx, args| {
-        let text =
-            checked(args)?.map_err(|problem| cx.error("invalid semantic version", problem))?;
-        let text = cx.string(&text)?;
-        Ok(SEMVER.wrap(cx.arena, &[text]))
-    })
-    .costing(Cost::Passes(1)),
-    Function::new(&["isSemver(string) -> bool", "isSemver(string, bool) -> bool"], |_, args| {
+    Function::linear(
+        &["semver(string) -> Semver", "semver(string, bool) -> Semver"],
+        |cx, args| {
+            let text =
+                checked(args)?.map_err(|problem| cx.error("invalid semantic version", problem))?;
+            let text = cx.string(&text)?;
+            Ok(SEMVER.wrap(cx.arena, &[text]))
+        },
+    ),
+    Function::linear(&["isSemver(string) -> bool", "isSemver(string, bool) -> bool"], |_, args| {
         Ok(Value::Bool(checked(args)?.is_ok()))
-    })
-    .costing(Cost::Passes(1)),
+    }),
     Function::new(&["Semver.major() -> int"], |_, args| number(args, |[major, ..]| major)),
     Function::new(&["Semver.minor() -> int"], |_, args| number(args, |[_, minor, _]| minor)),
     Function::new(&["Semver.patch() -> int"], |_, args| number(args, |[.., patch]| patch)),
@@ -57,7 +58,7 @@ enum Identifier<'t> {
 }
 
 fn load<'a>(parts: &[Value<'a>]) -> Option<Version<'a>> {
-    parse(parts.first()?.as_str()?).ok()
+    parse(text_part(parts)?).ok()
 }
 
 fn version<'a>(value: Value<'a>) -> Outcome<'a, Version<'a>> {
@@ -74,7 +75,7 @@ fn order<'a>(args: &[Value<'a>]) -> Outcome<'a, Ordering> {
     Ok(version(a)?.cmp(&version(b)?))
 }
 
-/// The version's text, normalised if the call asks for that, or why it is no version.
+/// The version's text, normalised if the call asks for that, or why it is invalid.
 fn checked(args: &[Value<'_>]) -> Outcome<'static, Result<String, String>> {
     let text = match *args {
         [Value::String(text)] | [Value::String(text), Value::Bool(false)] => Ok(text.to_owned()),
@@ -106,15 +107,10 @@ fn parse(text: &str) -> Result<Version<'_>, String> {
     }
     let parts = text.split_once('.').and_then(|(major, rest)| Some((major, rest.split_once('.')?)));
     let (major, (minor, rest)) = parts.ok_or("No Major.Minor.Patch elements found")?;
-    let (rest, build) =
-        rest.split_once('+').map_or((rest, None), |(rest, build)| (rest, Some(build)));
-    let (patch, prerelease) =
-        rest.split_once('-').map_or((rest, None), |(patch, tag)| (patch, Some(tag)));
-    let numbers = [
-        numeric(major, "major number")?,
-        numeric(minor, "minor number")?,
-        numeric(patch, "patch number")?,
-    ];
+    let (rest, build) = cut(rest, '+');
+    let (patch, prerelease) = cut(rest, '-');
+    let major = numeric(major, "major number")?;
+    let numbers = [major, numeric(minor, "minor number")?, numeric(patch, "patch number")?];
     let identifiers = prerelease.into_iter().flat_map(|tag| tag.split('.')).map(|part| {
         if word(part, "prerelease")?.bytes().all(|byte| byte.is_ascii_digit()) {
             return numeric(part, "prerelease").map(Identifier::Number);
@@ -122,21 +118,20 @@ fn parse(text: &str) -> Result<Version<'_>, String> {
         Ok(Identifier::Word(part))
     });
     let prerelease = identifiers.collect::<Result<Vec<_>, _>>()?;
-    build
-        .into_iter()
-        .flat_map(|build| build.split('.'))
-        .try_for_each(|part| word(part, "build meta data").map(drop))?;
+    for part in build.into_iter().flat_map(|build| build.split('.')) {
+        word(part, "build meta data")?;
+    }
     Ok(Version { numbers, is_release: prerelease.is_empty(), prerelease })
 }
 
 fn invalid(text: &str, what: &str) -> String {
-    format!("Invalid character(s) found in {what} {}", quoted(clipped(text)))
+    format!("Invalid character(s) found in {what} {}", excerpt(text))
 }
 
 fn numeric(text: &str, what: &str) -> Result<u64, String> {
     let number = parse_digits(text).ok_or_else(|| invalid(text, what))?;
     if text.len() > 1 && text.starts_with('0') {
-        return Err(format!("{what} must not contain leading zeroes {}", quoted(clipped(text))));
+        return Err(format!("{what} must not contain leading zeroes {}", excerpt(text)));
     }
     Ok(number)
 }

@@ -2,94 +2,65 @@
 
 use std::iter::once;
 
-use super::{Cost, Function, arguments};
+use super::{Function, arguments};
 use crate::Value::{self, Bool, Int, String as Text};
 use crate::error::{NO_OVERLOAD, Outcome};
 use crate::eval::{Context, traversal};
 use crate::value::text::short_escape;
 
 pub(super) const FUNCTIONS: &[Function] = &[
-    Function::new(&["string.contains(string) -> bool"], |cx, args| {
+    Function::own_cost(&["string.contains(string) -> bool"], |cx, args| {
         arguments!(args => [whole @ Text(text), wanted @ Text(part)]);
         let passes = |value: Value<'_>| traversal(value.size().unwrap_or(1));
         cx.charge(passes(whole) * passes(wanted))?;
         cx.scan(text.len())?;
         Ok(Bool(text.contains(part)))
-    })
-    .costing(Cost::Own),
-    Function::new(&["string.startsWith(string) -> bool"], |_, args| {
+    }),
+    Function::linear(&["string.startsWith(string) -> bool"], |_, args| {
         arguments!(args => [Text(text), Text(prefix)]);
         Ok(Bool(text.starts_with(prefix)))
-    })
-    .costing(Cost::Passes(1)),
-    Function::new(&["string.endsWith(string) -> bool"], |_, args| {
+    }),
+    Function::linear(&["string.endsWith(string) -> bool"], |_, args| {
         arguments!(args => [Text(text), Text(suffix)]);
         Ok(Bool(text.ends_with(suffix)))
-    })
-    .costing(Cost::Passes(1)),
+    }),
     Function::new(&["string.charAt(int) -> string"], |cx, args| {
         arguments!(args => [Text(text), Int(index)]);
         let (_, rest) = split_at(cx, text, index)?;
         Ok(Text(rest.split_inclusive(|_| true).next().unwrap_or_default()))
     }),
-    Function::new(
+    Function::own_cost(
         &["string.indexOf(string) -> int", "string.indexOf(string, int) -> int"],
-        |cx, args| match *args {
-            [Text(text), Text(part)] => index_of(cx, text, part, 0),
-            [Text(text), Text(part), Int(from)] => index_of(cx, text, part, from),
-            _ => Err(NO_OVERLOAD),
-        },
-    )
-    .costing(Cost::Own),
-    Function::new(
+        index_of,
+    ),
+    Function::own_cost(
         &["string.lastIndexOf(string) -> int", "string.lastIndexOf(string, int) -> int"],
-        |cx, args| match *args {
-            [Text(text), Text(part)] => {
-                cx.charge(text.len() as u64 / 10)?;
-                Ok(position(text, text.rfind(part)))
-            }
-            [Text(text), Text(part), Int(from)] => last_index_of(cx, text, part, from),
-            _ => Err(NO_OVERLOAD),
-        },
-    )
-    .costing(Cost::Own),
-    Function::new(&["string.lowerAscii() -> string"], |cx, args| {
-        recase(cx, args, str::make_ascii_lowercase)
-    })
-    .costing(Cost::Passes(1)),
-    Function::new(&["string.upperAscii() -> string"], |cx, args| {
-        recase(cx, args, str::make_ascii_uppercase)
-    })
-    .costing(Cost::Passes(1)),
-    Function::new(&["string.trim() -> string"], |_, args| {
+        last_index_of,
+    ),
+    Function::linear(&["string.lowerAscii() -> string"], |cx, args| {
+        change_case(cx, args, str::make_ascii_lowercase)
+    }),
+    Function::linear(&["string.upperAscii() -> string"], |cx, args| {
+        change_case(cx, args, str::make_ascii_uppercase)
+    }),
+    Function::linear(&["string.trim() -> string"], |_, args| {
         arguments!(args => [Text(text)]);
         Ok(Text(text.trim()))
-    })
-    .costing(Cost::Passes(1)),
+    }),
     Function::new(
         &[
             "string.replace(string, string) -> string",
             "string.replace(string, string, int) -> string",
         ],
-        |cx, args| match *args {
-            [Text(text), Text(old), Text(new)] => replace(cx, text, old, new, usize::MAX),
-            [Text(text), Text(old), Text(new), Int(most)] => {
-                replace(cx, text, old, new, limit(most))
-            }
-            _ => Err(NO_OVERLOAD),
-        },
+        replace,
     )
-    .costing(Cost::Passes(2)),
+    .passes(2),
     Function::new(
         &["string.split(string) -> list<string>", "string.split(string, int) -> list<string>"],
-        |cx, args| match *args {
-            [Text(text), Text(separator)] => split(cx, text, separator, usize::MAX),
-            [Text(text), Text(separator), Int(most)] => split(cx, text, separator, limit(most)),
-            _ => Err(NO_OVERLOAD),
-        },
+        split,
     )
-    .costing(Cost::Passes(2)),
-    Function::new(
+    .passes(2),
+    Function::linear(
         &["string.substring(int) -> string", "string.substring(int, int) -> string"],
         |cx, args| match *args {
             [Text(text), Int(start)] => Ok(Text(split_at(cx, text, start)?.1)),
@@ -103,31 +74,32 @@ pub(super) const FUNCTIONS: &[Function] = &[
             }
             _ => Err(NO_OVERLOAD),
         },
-    )
-    .costing(Cost::Passes(1)),
-    Function::new(
+    ),
+    Function::own_cost(
         &["list<string>.join() -> string", "list<string>.join(string) -> string"],
         |cx, args| match *args {
             [list] => join(cx, list, ""),
             [list, Text(separator)] => join(cx, list, separator),
             _ => Err(NO_OVERLOAD),
         },
-    )
-    .costing(Cost::Own),
-    Function::new(&["strings::quote(string) -> string"], |cx, args| {
+    ),
+    Function::linear(&["strings::quote(string) -> string"], |cx, args| {
         arguments!(args => [Text(text)]);
         let escaped = text.chars().flat_map(|c| match short_escape(c) {
             Some(letter) => [Some('\\'), Some(letter)],
             None => [Some(c), None],
         });
         cx.string(&once('"').chain(escaped.flatten()).chain(once('"')).collect::<String>())
-    })
-    .costing(Cost::Passes(1)),
+    }),
 ];
 
-/// A count in which, as in Go, a negative number means "all".
-pub(super) fn limit(count: i64) -> usize {
-    usize::try_from(count).unwrap_or(usize::MAX)
+/// An optional last argument that limits a count. As in Go, a negative number means "all".
+pub(super) fn limit(args: &[Value<'_>]) -> Outcome<'static, usize> {
+    match *args {
+        [] => Ok(usize::MAX),
+        [Int(count)] => Ok(usize::try_from(count).unwrap_or(usize::MAX)),
+        _ => Err(NO_OVERLOAD),
+    }
 }
 
 fn try_split_at(text: &str, index: usize) -> Option<(&str, &str)> {
@@ -140,7 +112,8 @@ fn split_at<'a>(
     text: &'a str,
     index: i64,
 ) -> Outcome<'a, (&'a str, &'a str)> {
-    try_split_at(text, limit(index)).ok_or_else(|| out_of_range(cx, index))
+    let halves = usize::try_from(index).ok().and_then(|index| try_split_at(text, index));
+    halves.ok_or_else(|| out_of_range(cx, index))
 }
 
 /// The index of the code point at a byte offset, or -1.
@@ -159,7 +132,12 @@ fn search_start<'a>(
     Ok(text.char_indices().nth(from).map(|(at, _)| at))
 }
 
-fn index_of<'a>(cx: &mut Context<'a, '_>, text: &'a str, part: &str, from: i64) -> Outcome<'a> {
+fn index_of<'a>(cx: &mut Context<'a, '_>, args: &[Value<'a>]) -> Outcome<'a> {
+    let (text, part, from) = match *args {
+        [Text(text), Text(part)] => (text, part, 0),
+        [Text(text), Text(part), Int(from)] => (text, part, from),
+        _ => return Err(NO_OVERLOAD),
+    };
     if part.is_empty() {
         return Ok(Int(from));
     }
@@ -167,12 +145,12 @@ fn index_of<'a>(cx: &mut Context<'a, '_>, text: &'a str, part: &str, from: i64) 
     Ok(position(text, start.and_then(|start| Some(start + text.get(start..)?.find(part)?))))
 }
 
-fn last_index_of<'a>(
-    cx: &mut Context<'a, '_>,
-    text: &'a str,
-    part: &str,
-    from: i64,
-) -> Outcome<'a> {
+fn last_index_of<'a>(cx: &mut Context<'a, '_>, args: &[Value<'a>]) -> Outcome<'a> {
+    if let [Text(text), Text(part)] = *args {
+        cx.charge(text.len() as u64 / 10)?;
+        return Ok(position(text, text.rfind(part)));
+    }
+    arguments!(args => [Text(text), Text(part), Int(from)]);
     if part.is_empty() {
         return Ok(Int(from));
     }
@@ -181,7 +159,11 @@ fn last_index_of<'a>(
     Ok(position(text, end.and_then(|end| text.get(..end)?.rfind(part))))
 }
 
-fn recase<'a>(cx: &mut Context<'a, '_>, args: &[Value<'a>], change: fn(&mut str)) -> Outcome<'a> {
+fn change_case<'a>(
+    cx: &mut Context<'a, '_>,
+    args: &[Value<'a>],
+    change: fn(&mut str),
+) -> Outcome<'a> {
     arguments!(args => [Text(text)]);
     cx.reserve(text.len())?;
     let copy = cx.arena.alloc_str(text);
@@ -189,13 +171,9 @@ fn recase<'a>(cx: &mut Context<'a, '_>, args: &[Value<'a>], change: fn(&mut str)
     Ok(Text(copy))
 }
 
-fn replace<'a>(
-    cx: &mut Context<'a, '_>,
-    text: &'a str,
-    old: &str,
-    new: &str,
-    most: usize,
-) -> Outcome<'a> {
+fn replace<'a>(cx: &mut Context<'a, '_>, args: &[Value<'a>]) -> Outcome<'a> {
+    arguments!(args => [Text(text), Text(old), Text(new), ref rest @ ..]);
+    let most = limit(rest)?;
     if !text.contains(old) {
         return Ok(Text(text));
     }
@@ -203,7 +181,9 @@ fn replace<'a>(
     cx.concat(kept.flat_map(|piece| [new, piece]).skip(1))
 }
 
-fn split<'a>(cx: &mut Context<'a, '_>, text: &'a str, separator: &str, most: usize) -> Outcome<'a> {
+fn split<'a>(cx: &mut Context<'a, '_>, args: &[Value<'a>]) -> Outcome<'a> {
+    arguments!(args => [Text(text), Text(separator), ref rest @ ..]);
+    let most = limit(rest)?;
     if !separator.is_empty() {
         return cx.list(text.splitn(most, separator).map(Text));
     }
@@ -216,15 +196,12 @@ fn split<'a>(cx: &mut Context<'a, '_>, text: &'a str, separator: &str, most: usi
 fn join<'a>(cx: &mut Context<'a, '_>, list: Value<'a>, separator: &str) -> Outcome<'a> {
     let list = list.as_list().ok_or(NO_OVERLOAD)?;
     cx.work(list.len())?;
-    match list.iter().enumerate().find(|(_, item)| item.as_str().is_none()) {
-        Some((0, _)) => return Err(NO_OVERLOAD),
-        Some((_, item)) => {
-            return Err(cx.error(
-                "join: invalid input",
-                format_args!("join: invalid input: {}", item.brief()),
-            ));
-        }
-        None => {}
+    if let Some((index, item)) = list.iter().enumerate().find(|(_, it)| it.as_str().is_none()) {
+        let summary = "join: invalid input";
+        return Err(match index {
+            0 => NO_OVERLOAD,
+            _ => cx.error(summary, format_args!("{summary}: {}", item.brief())),
+        });
     }
     let joined = cx
         .concat(list.iter().filter_map(Value::as_str).flat_map(|item| [separator, item]).skip(1))?;

@@ -2,14 +2,14 @@
 
 use std::sync::{LazyLock, Mutex, PoisonError};
 
-use jiff::civil::{Date, DateTime};
+use jiff::civil::{Date, DateTime, Time};
 use jiff::tz::{Offset, TimeZone};
 
-use super::Function;
 use super::conversions::parse_digits;
+use super::{Function, arguments};
 use crate::error::{NO_OVERLOAD, Outcome};
 use crate::eval::Context;
-use crate::value::text::{self, clipped, quoted};
+use crate::value::text::{self, clipped, excerpt};
 use crate::{Error, Timestamp, Value};
 
 const NANOS: i64 = 1_000_000_000;
@@ -45,16 +45,16 @@ pub(super) const FUNCTIONS: &[Function] = &[
     calendar!("getSeconds", |_, time| time.second().into()),
     calendar!("getMilliseconds", |_, time| time.millisecond().into()),
     Function::new(&["duration.getHours() -> int"], |_, args| {
-        span(args, |nanos| nanos / (3600 * NANOS))
+        duration_in(args, |nanos| nanos / (3600 * NANOS))
     }),
     Function::new(&["duration.getMinutes() -> int"], |_, args| {
-        span(args, |nanos| nanos / (60 * NANOS))
+        duration_in(args, |nanos| nanos / (60 * NANOS))
     }),
     Function::new(&["duration.getSeconds() -> int"], |_, args| {
-        span(args, |nanos| text::seconds(nanos) as i64)
+        duration_in(args, |nanos| text::seconds(nanos) as i64)
     }),
     Function::new(&["duration.getMilliseconds() -> int"], |_, args| {
-        span(args, |nanos| nanos / 1_000_000)
+        duration_in(args, |nanos| nanos / 1_000_000)
     }),
 ];
 
@@ -79,12 +79,9 @@ impl Timestamp {
     }
 }
 
-fn span(args: &[Value<'_>], read: fn(i64) -> i64) -> Outcome<'static> {
-    if let [Value::Duration(nanos)] = args {
-        Ok(Value::Int(read(*nanos)))
-    } else {
-        Err(NO_OVERLOAD)
-    }
+fn duration_in(args: &[Value<'_>], read: fn(i64) -> i64) -> Outcome<'static> {
+    arguments!(args => [Value::Duration(nanos)]);
+    Ok(Value::Int(read(nanos)))
 }
 
 fn local_time<'a>(cx: &mut Context<'a, '_>, args: &[Value<'a>]) -> Outcome<'a, (i64, DateTime)> {
@@ -101,11 +98,8 @@ fn local_time<'a>(cx: &mut Context<'a, '_>, args: &[Value<'a>]) -> Outcome<'a, (
 /// How many seconds ahead of UTC a zone is at `time`. A zone is a name, or hours and minutes.
 fn zone_offset(zone: &str, time: Timestamp) -> Result<i64, String> {
     if let Some((hours, minutes)) = zone.split_once(':') {
-        let number = |text: &str| {
-            let invalid =
-                || format!("strconv.Atoi: parsing {}: invalid syntax", quoted(clipped(text)));
-            text.parse::<i32>().map(i64::from).map_err(|_| invalid())
-        };
+        let invalid = |text| format!("strconv.Atoi: parsing {}: invalid syntax", excerpt(text));
+        let number = |text| str::parse::<i32>(text).map(i64::from).map_err(|_| invalid(text));
         let (hours, minutes) = (number(hours)?, number(minutes)?);
         return Ok(60 * (60 * hours + if zone.starts_with('-') { -minutes } else { minutes }));
     }
@@ -154,8 +148,7 @@ pub(crate) fn parse_timestamp(text: &str) -> Option<Timestamp> {
         Some((digits, zone)) => (format!("{digits:0<9.9}").parse().ok()?, zone),
         None => (0, rest),
     };
-    let time = jiff::civil::Time::new(parse_digits(hour)?, fixed(minute, 2)?, fixed(second, 2)?, 0)
-        .ok()?;
+    let time = Time::new(parse_digits(hour)?, fixed(minute, 2)?, fixed(second, 2)?, 0).ok()?;
     let epoch = Offset::UTC.to_datetime(jiff::Timestamp::UNIX_EPOCH);
     let local = parse_date(date)?.to_datetime(time).duration_since(epoch).as_secs();
     let offset = parse_offset(zone)?;
@@ -167,10 +160,8 @@ fn parse_offset(zone: &str) -> Option<i32> {
         return Some(0);
     }
     let (hours, minutes) = zone.strip_prefix(['+', '-'])?.split_once(':')?;
-    let (hours @ 0..=24, minutes @ 0..=60) = (fixed::<i32>(hours, 2)?, fixed::<i32>(minutes, 2)?)
-    else {
-        return None;
-    };
+    let hours = fixed::<i32>(hours, 2).filter(|hours| *hours <= 24)?;
+    let minutes = fixed::<i32>(minutes, 2).filter(|minutes| *minutes <= 60)?;
     Some((hours * 60 + minutes) * if zone.starts_with('-') { -60 } else { 60 })
 }
 
@@ -210,10 +201,8 @@ fn duration_term(whole: &str, fraction: &str, unit: &str) -> Option<i128> {
     // Go takes as many digits of the fraction as fit, and scales them in floating point.
     let (mut digits, mut scale) = (0_i64, 1.0);
     for digit in fraction.bytes() {
-        let Some(more) = digits.checked_mul(10).and_then(|d| d.checked_add((digit - b'0').into()))
-        else {
-            break;
-        };
+        let more = digits.checked_mul(10).and_then(|it| it.checked_add((digit - b'0').into()));
+        let Some(more) = more else { break };
         (digits, scale) = (more, scale * 10.0);
     }
     Some(i128::from(whole) * i128::from(unit) + (digits as f64 * (unit as f64 / scale)) as i128)

@@ -3,22 +3,18 @@
 use std::collections::BTreeMap;
 use std::net::Ipv6Addr;
 
-use super::{Cost, Function, arguments};
+use super::{Function, arguments, cut};
 use crate::Value;
 use crate::error::{NO_OVERLOAD, Outcome};
 use crate::eval::Context;
 use crate::value::OpaqueType;
-use crate::value::text::{clipped, quoted};
+use crate::value::text::{excerpt, quoted};
 
 /// Its parts are the scheme, the host, the escaped path, the raw query and the whole in normal form.
-static URL: OpaqueType = OpaqueType {
-    name: "kubernetes.URL",
-    equal: |a, b| (whole(a) == whole(b)).into(),
-    text: |parts| whole(parts).map(str::to_owned),
-};
+static URL: OpaqueType = OpaqueType::textual("kubernetes.URL");
 
 pub(super) const FUNCTIONS: &[Function] = &[
-    Function::new(&["url(string) -> URL"], url).costing(Cost::Passes(1)),
+    Function::linear(&["url(string) -> URL"], url),
     Function::new(&["isURL(string) -> bool"], |cx, args| {
         arguments!(args => [Value::String(text)]);
         cx.work(text.len() / 4)?;
@@ -28,9 +24,8 @@ pub(super) const FUNCTIONS: &[Function] = &[
     Function::new(&["URL.getHost() -> string"], |_, args| part(args, 1).map(Value::String)),
     Function::new(&["URL.getHostname() -> string"], |_, args| {
         let (host, _) = split_port(part(args, 1)?);
-        Ok(Value::String(
-            host.strip_prefix('[').and_then(|host| host.strip_suffix(']')).unwrap_or(host),
-        ))
+        let unbracketed = host.strip_prefix('[').and_then(|host| host.strip_suffix(']'));
+        Ok(Value::String(unbracketed.unwrap_or(host)))
     }),
     Function::new(&["URL.getPort() -> string"], |_, args| {
         Ok(Value::String(split_port(part(args, 1)?).1))
@@ -39,10 +34,6 @@ pub(super) const FUNCTIONS: &[Function] = &[
     Function::new(&["URL.getQuery() -> map<string,list<string>>"], query),
 ];
 
-fn whole<'a>(parts: &[Value<'a>]) -> Option<&'a str> {
-    parts.last()?.as_str()
-}
-
 fn part<'a>(args: &[Value<'a>], index: usize) -> Outcome<'a, &'a str> {
     arguments!(args => [url]);
     URL.parts(&url)?.get(index).and_then(|part| part.as_str()).ok_or(NO_OVERLOAD)
@@ -50,13 +41,10 @@ fn part<'a>(args: &[Value<'a>], index: usize) -> Outcome<'a, &'a str> {
 
 fn url<'a>(cx: &mut Context<'a, '_>, args: &[Value<'a>]) -> Outcome<'a> {
     arguments!(args => [Value::String(text)]);
-    let url =
-        check_request_uri(text).and_then(|()| Url::with_fragment(text)).map_err(|problem| {
-            cx.error(
-                "invalid URL",
-                format_args!("URL parse error during conversion from string: {problem}"),
-            )
-        })?;
+    let url = check_request_uri(text).and_then(|()| Url::with_fragment(text)).map_err(|error| {
+        let message = format_args!("URL parse error during conversion from string: {error}");
+        cx.error("invalid URL", message)
+    })?;
     let parts =
         [&url.scheme, &url.host, &url.path, url.query.unwrap_or_default(), &url.normal_form()];
     let parts = parts.into_iter().map(|part| cx.string(part)).collect::<Outcome<'a, Vec<_>>>()?;
@@ -64,7 +52,7 @@ fn url<'a>(cx: &mut Context<'a, '_>, args: &[Value<'a>]) -> Outcome<'a> {
 }
 
 fn query<'a>(cx: &mut Context<'a, '_>, args: &[Value<'a>]) -> Outcome<'a> {
-    let decoded = |text: &str| unescape(&text.replace('+', " "), Zone::Other).ok();
+    let decoded = |text: &str| unescape(&text.replace('+', " "), Mode::Other).ok();
     let mut grouped = BTreeMap::<_, Vec<_>>::new();
     for pair in part(args, 3)?.split('&').filter(|pair| !pair.is_empty() && !pair.contains(';')) {
         cx.work(8 + pair.len() / 4)?;
@@ -87,7 +75,7 @@ pub(super) fn check_request_uri(text: &str) -> Result<(), String> {
 }
 
 fn failure(text: &str, problem: &str) -> String {
-    format!("parse {}: {problem}", quoted(clipped(text)))
+    format!("parse {}: {problem}", excerpt(text))
 }
 
 #[derive(Default)]
@@ -124,15 +112,13 @@ impl<'t> Url<'t> {
         }
         let (scheme, rest) =
             text.split_once(':').filter(|(scheme, _)| is_scheme(scheme)).unwrap_or(("", text));
-        let (mut rest, query) =
-            rest.split_once('?').map_or((rest, None), |(rest, query)| (rest, Some(query)));
+        let (mut rest, query) = cut(rest, '?');
         let mut url = Self { scheme: scheme.to_ascii_lowercase(), query, ..Self::default() };
         if !rest.starts_with('/') {
-            return if scheme.is_empty() {
-                Err("invalid URI for request".into())
-            } else {
-                Ok(Self { opaque: rest, ..url })
-            };
+            if scheme.is_empty() {
+                return Err("invalid URI for request".into());
+            }
+            return Ok(Self { opaque: rest, ..url });
         }
         if let Some(after) = rest.strip_prefix("//")
             && (!scheme.is_empty() || !is_request && !after.starts_with('/'))
@@ -156,7 +142,7 @@ impl<'t> Url<'t> {
             return Err("net/url: invalid userinfo".into());
         }
         let parts =
-            user.splitn(2, ':').map(|part| Ok(escape(&unescape(part, Zone::Other)?, "$&+,;=")));
+            user.splitn(2, ':').map(|part| Ok(escape(&unescape(part, Mode::Other)?, "$&+,;=")));
         self.user = parts.collect::<Result<Vec<_>, String>>()?.join(":") + "@";
         Ok(())
     }
@@ -187,17 +173,17 @@ fn split_port(host: &str) -> (&str, &str) {
 fn parse_host(host: &str) -> Result<Vec<u8>, String> {
     let check_port = |port: &str| match split_port(port) {
         ("", _) => Ok(()),
-        _ => Err(format!("invalid port {} after host", quoted(clipped(port)))),
+        _ => Err(format!("invalid port {} after host", excerpt(port))),
     };
     let Some((_, bracketed)) = host.rsplit_once('[') else {
         check_port(host.rfind(':').and_then(|at| host.get(at..)).unwrap_or_default())?;
-        return unescape(host, Zone::Host);
+        return unescape(host, Mode::Host);
     };
     let (name, port) = bracketed.rsplit_once(']').ok_or("missing ']' in host")?;
     check_port(port)?;
     let (address, zone) =
         name.split_at_checked(name.find("%25").unwrap_or(name.len())).unwrap_or_default();
-    let (address, zone) = (unescape(address, Zone::Host)?, unescape(zone, Zone::Interface)?);
+    let (address, zone) = (unescape(address, Mode::Host)?, unescape(zone, Mode::Zone)?);
     if zone == b"%" || String::from_utf8_lossy(&address).parse::<Ipv6Addr>().is_err() {
         return Err("invalid host: not an IPv6 address".into());
     }
@@ -206,9 +192,9 @@ fn parse_host(host: &str) -> Result<Vec<u8>, String> {
 
 /// The part of a URL that some text is in, which decides what may be escaped.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Zone {
+enum Mode {
     Host,
-    Interface,
+    Zone,
     Other,
 }
 
@@ -218,16 +204,14 @@ fn is_plain(byte: u8, also: &str) -> bool {
     byte.is_ascii_alphanumeric() || b"-_.~".contains(&byte) || also.as_bytes().contains(&byte)
 }
 
-fn unescape(text: &str, zone: Zone) -> Result<Vec<u8>, String> {
+fn unescape(text: &str, mode: Mode) -> Result<Vec<u8>, String> {
     let mut out = Vec::with_capacity(text.len());
     let mut rest = text.as_bytes();
     while let [byte, after @ ..] = rest {
         if *byte != b'%' {
-            if zone != Zone::Other && byte.is_ascii() && !is_plain(*byte, PLAIN_IN_HOST) {
-                return Err(format!(
-                    "invalid character {} in host name",
-                    quoted(&char::from(*byte).to_string())
-                ));
+            if mode != Mode::Other && byte.is_ascii() && !is_plain(*byte, PLAIN_IN_HOST) {
+                let character = quoted(&char::from(*byte).to_string());
+                return Err(format!("invalid character {character} in host name"));
             }
             out.push(*byte);
             rest = after;
@@ -235,16 +219,12 @@ fn unescape(text: &str, zone: Zone) -> Result<Vec<u8>, String> {
         }
         let (escape, after) = rest.split_at_checked(3).unwrap_or((rest, &[]));
         let digit = |at: usize| char::from(*escape.get(at)?).to_digit(16);
-        let decoded =
-            digit(1).zip(digit(2)).map(|(high, low)| (high * 16 + low) as u8).filter(|byte| {
-                match zone {
-                    Zone::Host => *byte == b'%' || !byte.is_ascii(),
-                    Zone::Interface => {
-                        matches!(byte, b'%' | b' ') || is_plain(*byte, PLAIN_IN_HOST)
-                    }
-                    Zone::Other => true,
-                }
-            });
+        let decoded = digit(1).zip(digit(2)).map(|(high, low)| (high * 16 + low) as u8);
+        let decoded = decoded.filter(|byte| match mode {
+            Mode::Host => *byte == b'%' || !byte.is_ascii(),
+            Mode::Zone => matches!(byte, b'%' | b' ') || is_plain(*byte, PLAIN_IN_HOST),
+            Mode::Other => true,
+        });
         out.push(decoded.ok_or_else(|| {
             format!("invalid URL escape {}", quoted(&String::from_utf8_lossy(escape)))
         })?);
@@ -262,7 +242,7 @@ fn escape(bytes: &[u8], plain: &str) -> String {
 
 /// `text` as it is if it is validly escaped, and else escaped anew.
 fn normal_escapes(text: &str, plain: &str) -> Result<String, String> {
-    let decoded = unescape(text, Zone::Other)?;
+    let decoded = unescape(text, Mode::Other)?;
     let is_valid = text.bytes().all(|byte| is_plain(byte, plain) || b"!'()*[]%".contains(&byte));
     Ok(if is_valid { text.to_owned() } else { escape(&decoded, plain) })
 }

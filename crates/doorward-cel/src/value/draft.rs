@@ -18,15 +18,16 @@ impl<'a> Value<'a> {
         self.draft(0, &mut { MAX_BYTES })
     }
 
-    fn draft(self, depth: usize, room: &mut usize) -> Outcome<'a, Draft<'a>> {
+    fn draft(self, depth: usize, budget: &mut usize) -> Outcome<'a, Draft<'a>> {
         if depth > MAX_DEPTH {
             return Err(TOO_DEEP);
         }
         let bytes = size_of::<Draft<'_>>() + self.size().unwrap_or(0);
-        *room = room.checked_sub(bytes).ok_or(Error::text(&"the value is too large for JSON"))?;
+        *budget =
+            budget.checked_sub(bytes).ok_or(Error::text(&"the value is too large for JSON"))?;
         Ok(match self {
             Self::Null | Self::Optional(None) => Draft::Null,
-            Self::Optional(Some(value)) => value.draft(depth + 1, room)?,
+            Self::Optional(Some(value)) => value.draft(depth + 1, budget)?,
             Self::Bool(value) => Draft::Bool(value),
             Self::Int(value) => Draft::Int(value),
             Self::Uint(value) => i64::try_from(value).map_or(Draft::Uint(value), Draft::Int),
@@ -39,13 +40,13 @@ impl<'a> Value<'a> {
             Self::JsonList(array) => Draft::Shared(array.json()),
             Self::JsonMap(object) => Draft::Shared(object.json()),
             Self::List(values) => {
-                let values = values.iter().map(|value| value.draft(depth + 1, room));
+                let values = values.iter().map(|value| value.draft(depth + 1, budget));
                 Draft::Array(values.collect::<Result<_, _>>()?)
             }
             Self::Map(entries) | Self::Struct(&super::Struct { fields: entries, .. }) => {
                 let members = entries.iter().map(|(key, value)| {
                     let key = key.as_str().ok_or(Error::text(&"a key in JSON must be a string"))?;
-                    Ok((key.into(), value.draft(depth + 1, room)?))
+                    Ok((key.into(), value.draft(depth + 1, budget)?))
                 });
                 Draft::Object(members.collect::<Outcome<'a, _>>()?)
             }

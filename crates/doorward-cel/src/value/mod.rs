@@ -18,35 +18,27 @@ use crate::error::Outcome;
 pub(crate) const MAX_DEPTH: usize = 300;
 pub(crate) const TOO_DEEP: Error<'static> = Error::text(&"the value nests too deeply");
 
-/// What comes of any use of a [`Value::Unparsed`].
+/// The error for any use of a [`Value::Unparsed`].
 pub(crate) const UNPARSED: Error<'static> =
     Error::text(&"the value cannot be read: it nests too deeply, or is too large a number");
 
 /// A CEL value.
 #[derive(Clone, Copy, Debug)]
 #[repr(u64)] // A whole word, so that values move as three aligned words.
+#[expect(missing_docs, reason = "the names are those of CEL's types")]
 pub enum Value<'a> {
-    /// `null`
     Null,
-    /// A `bool`.
     Bool(bool),
-    /// An `int`.
     Int(i64),
-    /// A `uint`.
     Uint(u64),
-    /// A `double`.
     Double(f64),
-    /// A `string`.
     String(&'a str),
-    /// `bytes`
     Bytes(&'a [u8]),
     /// A duration in nanoseconds.
     Duration(i64),
-    /// A timestamp.
     Timestamp(Timestamp),
     /// A type, by name.
     Type(&'a str),
-    /// An optional.
     Optional(Option<&'a Value<'a>>),
     /// A computed list. [`Value::as_list`] reads either kind.
     List(&'a [Value<'a>]),
@@ -105,6 +97,15 @@ pub(crate) struct OpaqueType {
 }
 
 impl OpaqueType {
+    /// A type whose last part is its text, by which it is also compared.
+    pub const fn textual(name: &'static str) -> Self {
+        Self {
+            name,
+            equal: |a, b| (text_part(a) == text_part(b)).into(),
+            text: |parts| text_part(parts).map(str::to_owned),
+        }
+    }
+
     pub fn wrap<'a>(&'static self, arena: &'a Bump, parts: &[Value<'a>]) -> Value<'a> {
         Value::Opaque(arena.alloc(Opaque { kind: self, parts: arena.alloc_slice_copy(parts) }))
     }
@@ -116,6 +117,10 @@ impl OpaqueType {
             _ => Err(crate::error::NO_OVERLOAD),
         }
     }
+}
+
+pub(crate) fn text_part<'a>(parts: &[Value<'a>]) -> Option<&'a str> {
+    parts.last()?.as_str()
 }
 
 impl<'a> Value<'a> {

@@ -73,6 +73,11 @@ pub(crate) fn clipped(text: &str) -> &str {
     text.get(..end).unwrap_or(text)
 }
 
+/// The same, quoted.
+pub(crate) fn excerpt(text: &str) -> String {
+    quoted(clipped(text))
+}
+
 impl Value<'_> {
     /// The name of cel-go's own type for the value, which some of its messages give.
     pub(crate) fn go_type_name(self) -> &'static str {
@@ -93,8 +98,8 @@ impl Value<'_> {
         }
     }
 
-    /// Whether cel-go hands the value a call that it has no overload for. The error is then bare.
-    pub(crate) fn receives_calls(self) -> bool {
+    /// Whether the type is a `traits.Receiver` in cel-go, whose "no such overload" names no function.
+    pub(crate) fn is_receiver(self) -> bool {
         matches!(self, Self::String(_) | Self::Duration(_) | Self::Timestamp(_))
     }
 

@@ -1,7 +1,7 @@
 //! Rewrites a pattern from Go's syntax to the `regex` crate's, refusing what Go refuses.
 //!
 //! The two look alike and differ in many corners: in Go `\d`, `\w`, `\s` and `\b` are ASCII, `\Q`
-//! quotes, a stray `{` is a literal, and classes do not nest. So nothing is copied unread.
+//! quotes, a stray `{` is a literal, and classes do not nest. So the whole pattern is parsed.
 
 use std::fmt::Write;
 
@@ -22,6 +22,8 @@ const CATEGORIES: &str = "Cc Cf Co L Ll Lm Lo Lt Lu M Mc Me Mn N Nd Nl No P Pc P
 /// A class that matches nothing.
 const NOTHING: &str = r"[^\x{0}-\x{10ffff}]";
 
+const INVALID_RANGE: &str = "invalid character class range";
+
 type Parsed<T = ()> = Result<T, String>;
 
 pub(super) fn translate(source: &str) -> Parsed<String> {
@@ -36,10 +38,10 @@ pub(super) fn translate(source: &str) -> Parsed<String> {
     while !parser.rest.is_empty() {
         parser.step()?;
     }
-    if parser.outer.is_empty() { Ok(parser.out) } else { Err(problem("missing closing )", source)) }
+    if parser.outer.is_empty() { Ok(parser.out) } else { Err(error("missing closing )", source)) }
 }
 
-fn problem(what: &str, text: &str) -> String {
+fn error(what: &str, text: &str) -> String {
     format!("{what}: `{}`", clipped(text))
 }
 
@@ -80,6 +82,10 @@ impl<'s> Parser<'s> {
         start.get(..start.len() - self.rest.len()).unwrap_or(start)
     }
 
+    fn error_since(&self, start: &'s str, what: &str) -> String {
+        error(what, self.since(start))
+    }
+
     fn atom(&mut self, text: &str) {
         self.out.push_str(text);
         self.last = Last::Atom(1);
@@ -98,7 +104,7 @@ impl<'s> Parser<'s> {
         match self.next().unwrap_or_default() {
             '(' => self.open(start)?,
             ')' => {
-                let outer = self.outer.pop().ok_or_else(|| problem("unexpected )", self.source))?;
+                let outer = self.outer.pop().ok_or_else(|| error("unexpected )", self.source))?;
                 self.out.push(')');
                 self.last = Last::Atom(self.copies);
                 self.copies = self.copies.max(outer);
@@ -112,7 +118,7 @@ impl<'s> Parser<'s> {
             '*' | '+' | '?' => self.repeat(start, 1)?,
             '{' => match self.counts() {
                 Some((least, Some(most))) if least > most => {
-                    return Err(problem("invalid repeat count", self.since(start)));
+                    return Err(self.error_since(start, "invalid repeat count"));
                 }
                 Some((least, most)) => self.repeat(start, most.unwrap_or(least))?,
                 None => self.literal('{'.into()),
@@ -138,19 +144,19 @@ impl<'s> Parser<'s> {
 
     fn repeat(&mut self, start: &'s str, times: u32) -> Parsed {
         if times > MAX_REPEAT {
-            return Err(problem("invalid repeat count", self.since(start)));
+            return Err(self.error_since(start, "invalid repeat count"));
         }
         self.eat("?");
         let operator = self.since(start);
         match self.last {
             Last::Nothing => {
-                return Err(problem("missing argument to repetition operator", operator));
+                return Err(error("missing argument to repetition operator", operator));
             }
             Last::Repeat(first) => {
-                return Err(problem("invalid nested repetition operator", self.since(first)));
+                return Err(self.error_since(first, "invalid nested repetition operator"));
             }
             Last::Atom(copies) if copies * times > MAX_REPEAT => {
-                return Err(problem("invalid repeat count", operator));
+                return Err(error("invalid repeat count", operator));
             }
             Last::Atom(copies) => self.copies = self.copies.max(copies * times),
         }
@@ -164,12 +170,10 @@ impl<'s> Parser<'s> {
         let mut is_group = true;
         if self.eat("?P<") || self.eat("?<") {
             let (name, rest) =
-                self.rest.split_once('>').ok_or_else(|| problem("invalid named capture", start))?;
+                self.rest.split_once('>').ok_or_else(|| error("invalid named capture", start))?;
             self.rest = rest;
-            if name.is_empty()
-                || !name.bytes().all(|byte| byte == b'_' || byte.is_ascii_alphanumeric())
-            {
-                return Err(problem("invalid named capture", self.since(start)));
+            if name.is_empty() || !name.chars().all(|c| c == '_' || c.is_ascii_alphanumeric()) {
+                return Err(self.error_since(start, "invalid named capture"));
             }
         } else if self.eat("?") {
             (flags, is_group) = self.flags(start)?;
@@ -199,7 +203,7 @@ impl<'s> Parser<'s> {
                 Some(end @ (':' | ')')) if !off.is_empty() => {
                     return Ok((format!("{on}-{off}"), end == ':'));
                 }
-                _ => return Err(problem("invalid or unsupported Perl syntax", self.since(start))),
+                _ => return Err(self.error_since(start, "invalid or unsupported Perl syntax")),
             }
         }
     }
@@ -237,8 +241,7 @@ impl<'s> Parser<'s> {
                 let name = self.unicode_name(start)?;
                 negated ^= name.starts_with('^');
                 let members = unicode_members(name.strip_prefix('^').unwrap_or(name));
-                members
-                    .ok_or_else(|| problem("invalid character class range", self.since(start)))?
+                members.ok_or_else(|| self.error_since(start, INVALID_RANGE))?
             }
         };
         Ok(Some(format!("[{}{members}]", if negated { "^" } else { "" })))
@@ -249,28 +252,22 @@ impl<'s> Parser<'s> {
         if self.next() != Some('{') {
             return Ok(self.since(before));
         }
-        let (name, rest) = self
-            .rest
-            .split_once('}')
-            .ok_or_else(|| problem("invalid character class range", start))?;
+        let (name, rest) = self.rest.split_once('}').ok_or_else(|| error(INVALID_RANGE, start))?;
         self.rest = rest;
         Ok(name)
     }
 
     fn escaped_character(&mut self, start: &'s str) -> Parsed<u32> {
         let octal_follows = |rest: &str| rest.starts_with(|c: char| c.is_digit(8));
-        let code = match self
-            .next()
-            .ok_or_else(|| problem("trailing backslash at end of expression", ""))?
-        {
+        let next = self.next().ok_or_else(|| error("trailing backslash at end of expression", ""));
+        let code = match next? {
             // A lone digit would be a back-reference.
             first @ '0'..='7' if first == '0' || octal_follows(self.rest) => {
                 let mut code = first.to_digit(8);
                 for _ in 0..2 {
                     if octal_follows(self.rest) {
-                        code = code
-                            .zip(self.next().and_then(|c| c.to_digit(8)))
-                            .map(|(a, b)| a * 8 + b);
+                        let digit = self.next().and_then(|c| c.to_digit(8));
+                        code = code.zip(digit).map(|(code, digit)| code * 8 + digit);
                     }
                 }
                 code
@@ -284,7 +281,7 @@ impl<'s> Parser<'s> {
             'v' => Some(0x0b),
             c => (c.is_ascii() && !c.is_ascii_alphanumeric()).then_some(c.into()),
         };
-        code.ok_or_else(|| problem("invalid escape sequence", self.since(start)))
+        code.ok_or_else(|| self.error_since(start, "invalid escape sequence"))
     }
 
     fn hexadecimal(&mut self) -> Option<u32> {
@@ -318,12 +315,8 @@ impl<'s> Parser<'s> {
         {
             self.rest = rest;
             let known = POSIX_CLASSES.contains(&name.strip_prefix('^').unwrap_or(name));
-            let written = self.since(start);
-            return if known {
-                Ok(written.to_owned())
-            } else {
-                Err(problem("invalid character class range", written))
-            };
+            let written = known.then(|| self.since(start).to_owned());
+            return written.ok_or_else(|| self.error_since(start, INVALID_RANGE));
         }
         if self.eat("\\")
             && let Some(class) = self.named_class(start)?
@@ -335,7 +328,7 @@ impl<'s> Parser<'s> {
         let is_range = self.rest.len() > 1 && !self.rest.starts_with("-]") && self.eat("-");
         let high = if is_range { self.class_character(class_start)? } else { low };
         if high < low {
-            return Err(problem("invalid character class range", self.since(start)));
+            return Err(self.error_since(start, INVALID_RANGE));
         }
         // Surrogates are in no text, and the `regex` crate cannot name them.
         let inward =
@@ -346,14 +339,14 @@ impl<'s> Parser<'s> {
 
     fn class_character(&mut self, class_start: &str) -> Parsed<u32> {
         let start = self.rest;
-        match self.next().ok_or_else(|| problem("missing closing ]", class_start))? {
+        match self.next().ok_or_else(|| error("missing closing ]", class_start))? {
             '\\' => self.escaped_character(start),
             c => Ok(c.into()),
         }
     }
 }
 
-/// The members of a general category or a script. Go knows no aliases, and minds case.
+/// The members of a general category or a script. Go knows no aliases, and is case-sensitive.
 fn unicode_members(name: &str) -> Option<String> {
     match name {
         "Any" => Some(r"\x{0}-\x{10ffff}".to_owned()),

@@ -9,7 +9,7 @@ use regex::{Regex, RegexBuilder};
 use super::strings::limit;
 use super::{Function, arguments};
 use crate::Value;
-use crate::error::{NO_OVERLOAD, Outcome};
+use crate::error::Outcome;
 use crate::eval::{Context, traversal};
 
 pub(super) const FUNCTIONS: &[Function] = &[
@@ -38,6 +38,7 @@ const SMALL_PROGRAM_BYTES: usize = 256 << 10;
 
 const MAX_SOURCE_BYTES: usize = 128 << 10;
 const MAX_PROGRAM_BYTES: usize = 16 << 20;
+const TOO_LARGE: &str = "error parsing regexp: expression too large";
 
 /// The `regex` crate compiles by recursion, here on a request's stack.
 const MAX_NESTING: u32 = 64;
@@ -55,7 +56,7 @@ struct Cache {
 }
 
 impl Cache {
-    /// A full cache starts afresh. Programs hold their constant patterns themselves.
+    /// A full cache is cleared. Programs hold their constant patterns themselves.
     fn insert(&mut self, source: &str, regex: Arc<Regex>, entries: usize) {
         if self.entries + entries > CACHE_ENTRIES {
             *self = Self::default();
@@ -66,11 +67,8 @@ impl Cache {
 }
 
 fn find_all<'a>(cx: &mut Context<'a, '_>, regex: &Regex, args: &[Value<'a>]) -> Outcome<'a> {
-    let (text, most) = match *args {
-        [Value::String(text), _] => (text, usize::MAX),
-        [Value::String(text), _, Value::Int(most)] => (text, limit(most)),
-        _ => return Err(NO_OVERLOAD),
-    };
+    arguments!(args => [Value::String(text), _, ref rest @ ..]);
+    let most = limit(rest)?;
     let mut found = cx.vec(0)?;
     for one in regex.find_iter(text).take(most) {
         // One search can read all the rest of the text.
@@ -91,7 +89,7 @@ pub fn compile(source: &str) -> Result<Arc<Regex>, String> {
     cached_or_built(source).0
 }
 
-/// Compiles a pattern that only an evaluation could tell.
+/// Compiles a pattern that is only known at run time.
 pub(super) fn compile_now<'a>(cx: &mut Context<'a, '_>, source: &str) -> Outcome<'a, Arc<Regex>> {
     let (regex, work) = cached_or_built(source);
     cx.work(work)?;
@@ -104,7 +102,7 @@ fn cached_or_built(source: &str) -> (Result<Arc<Regex>, String>, usize) {
         return (Ok(regex.clone()), 1);
     }
     if source.len() > MAX_SOURCE_BYTES {
-        return (Err("error parsing regexp: expression too large".to_owned()), 1);
+        return (Err(TOO_LARGE.to_owned()), 1);
     }
     let translated = match go_syntax::translate(source) {
         Ok(translated) => translated,
@@ -123,7 +121,7 @@ fn build(translated: &str, bytes: usize) -> Result<Arc<Regex>, String> {
     let mut builder = RegexBuilder::new(translated);
     builder.size_limit(bytes).dfa_size_limit(bytes.min(2 << 20)).nest_limit(MAX_NESTING);
     builder.build().map(Arc::new).map_err(|error| match error {
-        regex::Error::CompiledTooBig(_) => "error parsing regexp: expression too large".to_owned(),
+        regex::Error::CompiledTooBig(_) => TOO_LARGE.to_owned(),
         _ => "error parsing regexp: expression nests too deeply".to_owned(),
     })
 }

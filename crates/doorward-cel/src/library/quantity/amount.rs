@@ -55,10 +55,8 @@ fn suffix(text: &str) -> Result<Suffix, &'static str> {
 }
 
 fn power_of_ten(exponent: i64) -> Option<BigInt> {
-    u32::try_from(exponent)
-        .ok()
-        .filter(|exponent| *exponent <= MAX_DIGITS)
-        .map(|exponent| BigInt::from(10).pow(exponent))
+    let exponent = u32::try_from(exponent).ok()?;
+    (exponent <= MAX_DIGITS).then(|| BigInt::from(10).pow(exponent))
 }
 
 impl Amount {
@@ -73,9 +71,8 @@ impl Amount {
         let (written_whole, rest) = take_digits(text.strip_prefix(['+', '-']).unwrap_or(text));
         let (fraction, rest) = rest.strip_prefix('.').map_or(("", rest), take_digits);
         let suffix = suffix(rest)?;
-        let whole = Some(written_whole.trim_start_matches('0'))
-            .filter(|whole| !whole.is_empty())
-            .unwrap_or("0");
+        let whole = written_whole.trim_start_matches('0');
+        let whole = if whole.is_empty() { "0" } else { whole };
         let length = whole.len() + fraction.len();
         if length > MAX_DIGITS as usize {
             return Err(TOO_LONG);
@@ -223,11 +220,8 @@ pub fn canonical_quantity(text: &str) -> Option<String> {
     let written = text.trim().trim_start_matches(|c: char| c.is_ascii_digit() || "+-.".contains(c));
     let is_exponent = !DECIMAL.contains(&written) && !BINARY.contains(&written);
     let amount = Amount::parse(text.trim()).ok()?.reduced(if is_exponent { i64::MAX } else { 18 });
-    if written
-        .get(1..)
-        .and_then(|it| it.parse::<i64>().ok())
-        .is_some_and(|it| it.unsigned_abs() > 29)
-    {
+    let exponent = written.get(1..).and_then(|digits| digits.parse::<i64>().ok());
+    if exponent.is_some_and(|exponent| exponent.unsigned_abs() > 29) {
         return Some(text.to_owned());
     }
     let binary = written.ends_with('i').then(|| amount.binary()).flatten();

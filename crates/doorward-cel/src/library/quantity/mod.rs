@@ -7,7 +7,7 @@ use std::cmp::Ordering;
 use num_bigint::{BigInt, Sign};
 
 use self::amount::Amount;
-use super::{Cost, Function, arguments};
+use super::{Function, arguments};
 use crate::error::{NO_OVERLOAD, Outcome};
 use crate::eval::Context;
 use crate::value::{Equality, OpaqueType};
@@ -25,16 +25,14 @@ static QUANTITY: OpaqueType = OpaqueType {
 };
 
 pub(super) const FUNCTIONS: &[Function] = &[
-    Function::new(&["quantity(string) -> Quantity"], |cx, args| {
+    Function::linear(&["quantity(string) -> Quantity"], |cx, args| {
         arguments!(args => [Value::String(text)]);
         store(cx, Amount::parse(text), false)
-    })
-    .costing(Cost::Passes(1)),
-    Function::new(&["isQuantity(string) -> bool"], |_, args| {
+    }),
+    Function::linear(&["isQuantity(string) -> bool"], |_, args| {
         arguments!(args => [Value::String(text)]);
         Ok(Value::Bool(Amount::parse(text).is_ok()))
-    })
-    .costing(Cost::Passes(1)),
+    }),
     Function::new(&["sign(Quantity) -> int"], |_, args| {
         Ok(Value::Int(amount(args, 0)?.digits.sign().cmp(&Sign::NoSign) as i64))
     }),
@@ -42,10 +40,8 @@ pub(super) const FUNCTIONS: &[Function] = &[
         Ok(Value::Bool(amount(args, 0)?.to_integer().is_some()))
     }),
     Function::new(&["Quantity.asInteger() -> int"], |_, args| {
-        amount(args, 0)?
-            .to_integer()
-            .map(Value::Int)
-            .ok_or(Error::text(&"cannot convert value to integer"))
+        let integer = amount(args, 0)?.to_integer();
+        integer.map(Value::Int).ok_or(Error::text(&"cannot convert value to integer"))
     }),
     Function::new(&["Quantity.asApproximateFloat() -> double"], |_, args| {
         Ok(Value::Double(amount(args, 0)?.to_approximate_float()))
@@ -75,10 +71,8 @@ fn store<'a>(cx: &mut Context<'a, '_>, amount: Result<Amount, &str>, is_sum: boo
     let digits = digits.to_signed_bytes_le();
     cx.reserve(digits.len())?;
     let digits = Value::Bytes(cx.arena.alloc_slice_copy(&digits));
-    Ok(QUANTITY.wrap(
-        cx.arena,
-        &[digits, Value::Int(exponent), Value::Bool(is_compact), Value::Bool(is_sum)],
-    ))
+    let parts = [digits, Value::Int(exponent), Value::Bool(is_compact), Value::Bool(is_sum)];
+    Ok(QUANTITY.wrap(cx.arena, &parts))
 }
 
 fn load(parts: &[Value<'_>]) -> Option<Amount> {

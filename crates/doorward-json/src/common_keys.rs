@@ -3,11 +3,11 @@
 use crate::node::{Node, Tag};
 use crate::text::same_bytes;
 
-/// A word's node starts past the end of any text, so a reader meets it only when its own has none.
+/// A common key's offset is past the end of any text, so readers only look here when that lookup fails.
 const FIRST: usize = Node::MAX_LEN + 1;
 
-/// In order.
-const WORDS: &[&str] = &[
+/// Sorted.
+const KEYS: &[&str] = &[
     "annotations",
     "apiVersion",
     "app.kubernetes.io/component",
@@ -66,32 +66,32 @@ const WORDS: &[&str] = &[
     "values",
 ];
 
-/// The node for `key`, if that is a word.
+/// The node for `key`, if it is a common key.
 pub(crate) fn node(key: &str) -> Option<Node> {
-    let index = WORDS.binary_search(&key).ok()?;
-    Some(Node::pointing(Tag::String, FIRST + index, key.len()))
+    let index = KEYS.binary_search(&key).ok()?;
+    Some(Node::new(Tag::String, FIRST + index, key.len()))
 }
 
-/// The word that a string node stands for.
+/// The common key that a string node stands for.
 #[cold]
-pub(crate) fn word(node: Node) -> &'static str {
-    node.start().checked_sub(FIRST).and_then(|index| WORDS.get(index)).unwrap_or(&"")
+pub(crate) fn text(node: Node) -> &'static str {
+    node.start().checked_sub(FIRST).and_then(|index| KEYS.get(index)).unwrap_or(&"")
 }
 
-/// Whether a string node stands for `key`. Out of line, to keep the search of a request short.
+/// Whether a string node stands for `key`. Out of line, to keep `Object::get` small.
 #[cold]
 pub(crate) fn is(node: Node, key: &[u8]) -> bool {
-    same_bytes(word(node).as_bytes(), key)
+    same_bytes(text(node).as_bytes(), key)
 }
 
 #[cfg(test)]
 mod tests {
-    use super::{WORDS, node, word};
+    use super::{KEYS, node, text};
 
     #[test]
-    fn every_word_is_found() {
-        for key in WORDS {
-            assert_eq!(node(key).map(word), Some(*key));
+    fn every_key_is_found() {
+        for key in KEYS {
+            assert_eq!(node(key).map(text), Some(*key));
         }
     }
 }
