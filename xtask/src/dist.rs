@@ -12,8 +12,17 @@ use walkdir::WalkDir;
 use crate::workspace::{self, root};
 
 /// Copied as they are.
-const CONTENTS: [&str; 9] =
-    ["LICENSE", "README.md", "CHANGELOG.md", "CONTRIBUTING.md", "chart", "deploy", "docs", "examples", "packs"];
+const CONTENTS: [&str; 9] = [
+    "LICENSE",
+    "README.md",
+    "CHANGELOG.md",
+    "CONTRIBUTING.md",
+    "chart",
+    "deploy",
+    "docs",
+    "examples",
+    "packs",
+];
 
 /// The formats that `doorward schema` describes.
 const SCHEMAS: [&str; 2] = ["case", "policy"];

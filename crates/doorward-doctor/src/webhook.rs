@@ -91,8 +91,8 @@ impl Webhook {
         let client = entry.client_config;
         let (service, host, port, path) = match client.service {
             Some(ServiceReference { namespace, name, port, path }) => {
-                let (host, port) =
-                    (format!("{name}.{namespace}.svc"), port.and_then(|it| it.try_into().ok()));
+                let host = format!("{name}.{namespace}.svc");
+                let port = port.and_then(|it| it.try_into().ok());
                 (Some(ServiceName { namespace, name }), host, port, path.unwrap_or_default())
             }
             None => {

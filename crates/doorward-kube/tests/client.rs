@@ -1,5 +1,4 @@
 //! The client against a real API server.
-#![expect(clippy::unwrap_used, clippy::indexing_slicing, reason = "a panic is how a test fails")]
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};

@@ -48,8 +48,8 @@ fn text<'m>(manifest: &'m Manifest, pointer: &str) -> &'m str {
 impl Requests {
     /// Reads the stored objects.
     pub async fn new(options: RequestOptions, loaded: &Loaded) -> Result<Self> {
-        let (old, is_update) =
-            (options.old.clone(), options.operation.is_none_or(|it| it == Operation::Update));
+        let old = options.old.clone();
+        let is_update = options.operation.is_none_or(|it| it == Operation::Update);
         ensure!(old.is_none() || is_update, "--old is for an UPDATE");
         let catalog = loaded.sources.state.catalog().clone();
         let client = loaded.cluster.as_ref().map(|cluster| cluster.client.clone());

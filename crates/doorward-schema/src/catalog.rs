@@ -159,8 +159,8 @@ fn crd_entries(crd: Json<'_>) -> Result<Vec<Entry>, CrdError> {
         text => Ok(text),
     };
     let group = required(&["spec", "group"])?;
-    let (kind, plural) =
-        (required(&["spec", "names", "kind"])?, required(&["spec", "names", "plural"])?);
+    let kind = required(&["spec", "names", "kind"])?;
+    let plural = required(&["spec", "names", "plural"])?;
     let namespaced = match crd.text_at(&["spec", "scope"]) {
         "Namespaced" => true,
         "Cluster" => false,

@@ -36,8 +36,8 @@ impl ConnectionLimiter {
 /// Some container runtimes start a process with a soft limit of 1,024. Returns the limit now in force.
 fn raise_file_limit() -> u64 {
     let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
-    let (current, wanted) =
-        (current.unwrap_or(u64::MAX), WANTED_FILES.min(maximum.unwrap_or(u64::MAX)));
+    let current = current.unwrap_or(u64::MAX);
+    let wanted = WANTED_FILES.min(maximum.unwrap_or(u64::MAX));
     let raised = Rlimit { current: Some(wanted), maximum };
     if wanted > current && setrlimit(Resource::Nofile, raised).is_ok() { wanted } else { current }
 }

@@ -174,8 +174,8 @@ struct Metrics {
 
 impl Metrics {
     fn register(registry: &mut Registry) -> Self {
-        let (registry, expiry) =
-            (registry.sub_registry_with_prefix("certificate"), Gauge::default());
+        let registry = registry.sub_registry_with_prefix("certificate");
+        let expiry = Gauge::default();
         let help = "When the served certificate expires; 0 until there is one";
         registry.register_with_unit("expiry_timestamp", help, Unit::Seconds, expiry.clone());
         let trusted = "1 if the registered caBundle vouches for the served certificate, or none is registered";

@@ -59,8 +59,8 @@ impl SharedCa {
         leader: watch::Receiver<bool>,
         resolver: Resolver,
     ) -> Self {
-        let (secrets, known_since) =
-            (format!("/api/v1/namespaces/{namespace}/secrets"), Instant::now());
+        let secrets = format!("/api/v1/namespaces/{namespace}/secrets");
+        let known_since = Instant::now();
         let (known, issued, served_under) = Default::default();
         Self { client, secrets, leader, resolver, known, known_since, issued, served_under }
     }

@@ -59,8 +59,8 @@ fn a_policy_is_enforced_only_if_each_of_its_phases_is() {
 
 #[test]
 fn a_status_is_written_once_and_only_a_changed_condition_gets_a_new_time() {
-    let (mut object, mut status) =
-        (stored_policy("a", "Auto"), status_of(&[called()], Paused::default(), None));
+    let mut object = stored_policy("a", "Auto");
+    let mut status = status_of(&[called()], Paused::default(), None);
     assert!(reconcile(&mut object, &status, 0));
     assert!(!reconcile(&mut object, &status, 10));
     status.lookups = Some(Condition::no("Forbidden", "x".repeat(50_000)));
@@ -74,8 +74,8 @@ fn a_status_is_written_once_and_only_a_changed_condition_gets_a_new_time() {
 
 #[test]
 fn a_broken_edit_leaves_the_last_good_generation_in_force_across_a_restart() {
-    let (mut object, status) =
-        (stored_policy("a", "Auto"), status_of(&[SETTLED], Paused::default(), None));
+    let mut object = stored_policy("a", "Auto");
+    let status = status_of(&[SETTLED], Paused::default(), None);
     reconcile(&mut object, &status, 0);
     object["metadata"]["generation"] = 2.into();
     object["spec"]["validations"][0]["expression"] = "1 +".into();

@@ -44,8 +44,8 @@ impl Decision {
     }
 
     fn status(&self, first: &RuleResult, request: &Request<'_>) -> Status {
-        let (wording, message) =
-            (&first.policy.semantics.wording, first.message().unwrap_or_default());
+        let wording = &first.policy.semantics.wording;
+        let message = first.message().unwrap_or_default();
         match &first.finding {
             Finding::Failure(Failure::Violation(violation)) => {
                 let causes = self.results.iter().filter(|it| it.refuses()).filter_map(|it| {

@@ -45,8 +45,8 @@ pub(super) struct Watches<'w, S> {
 
 impl<'w, S: Store> Watches<'w, S> {
     pub(super) fn new(reflector: &'w Reflector<S>, endpoint: &'w Endpoint, version: &str) -> Self {
-        let (store, check) =
-            (&*reflector.store, Mutex::new(FreshnessCheck::new(version.parse().ok())));
+        let store = &*reflector.store;
+        let check = Mutex::new(FreshnessCheck::new(version.parse().ok()));
         Self { reflector, store, endpoint, check, next_heartbeat: watch::Sender::new(None) }
     }
 
@@ -104,8 +104,8 @@ impl<'w, S: Store> Watches<'w, S> {
 
     /// One halfway through each watch, and one whenever a request waits.
     async fn heartbeats(&self) -> Result<Infallible, Error> {
-        let (mut wanted, mut scheduled) =
-            (self.reflector.wanted.subscribe(), self.next_heartbeat.subscribe());
+        let mut wanted = self.reflector.wanted.subscribe();
+        let mut scheduled = self.next_heartbeat.subscribe();
         let mut last_sent = None;
         loop {
             let due = (*scheduled.borrow_and_update()).filter(|due| Some(*due) > last_sent);

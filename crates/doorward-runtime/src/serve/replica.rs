@@ -48,8 +48,8 @@ impl Replica {
         });
 
         let (client, metrics) = (cluster.client.retrying(), Metrics::register(registry));
-        let (reconciler, observer) =
-            (Reconciler { client, registration, metrics }, Observer::default());
+        let reconciler = Reconciler { client, registration, metrics };
+        let observer = Observer::default();
         tasks.spawn("namespace", reconciler.clone(), |it| {
             create_namespace(&it.client, &it.registration.namespace).boxed()
         });
