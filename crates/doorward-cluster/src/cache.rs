@@ -90,7 +90,7 @@ impl Cache {
         let cache = Self { client, spec, contents, max_staleness, wanted, advanced, health, log };
         let watch_length = Duration::from_secs((max_staleness.as_secs() / 3).clamp(1, 30));
         let wanted = cache.wanted.clone();
-        Reflector { store: Arc::new(cache), wanted, watch_length, resync: None }
+        Reflector { store: Arc::new(cache), wanted, watch_length }
     }
 
     /// The answer, and the moment as of which it is current. There is one only within the bound, and if

@@ -10,7 +10,6 @@ use crate::matching::{Match, Request};
 const COST_BUDGET: u64 = 2_500_000;
 
 /// Each condition's program, or `None` where it uses CEL that is newer than ours.
-#[derive(Debug)]
 pub struct Conditions(Vec<Option<Program>>);
 
 impl Conditions {

@@ -17,7 +17,6 @@ use crate::webhook::{ServiceName, Webhook, authority};
 /// A fact, or the reason why it could not be had.
 pub type Seen<T> = Result<T, String>;
 
-#[derive(Debug)]
 pub struct Facts {
     pub now: Timestamp,
     /// The start of a kubectl command that addresses this cluster.
@@ -53,7 +52,6 @@ impl Facts {
 }
 
 /// A Service and what it leads to.
-#[derive(Debug)]
 pub struct Backend {
     pub spec: ServiceSpec,
     pub endpoints: Seen<Vec<Endpoint>>,
@@ -83,7 +81,6 @@ impl Backend {
     }
 }
 
-#[derive(Debug)]
 pub struct Endpoint {
     pub ip: String,
     pub port_name: String,
@@ -93,7 +90,6 @@ pub struct Endpoint {
 }
 
 /// What `--probe` found out.
-#[derive(Debug)]
 pub struct Probes {
     /// One for each webhook, in the same order.
     pub webhooks: Vec<WebhookProbe>,
@@ -103,14 +99,12 @@ pub struct Probes {
 }
 
 /// The direct calls to one webhook.
-#[derive(Debug)]
 pub struct WebhookProbe {
     pub replicas: Vec<Replica>,
     pub reviews: Seen<Vec<ReviewProbe>>,
 }
 
 /// One address at which a webhook should listen.
-#[derive(Debug)]
 pub struct Replica {
     pub host: String,
     pub port: u16,
@@ -138,7 +132,7 @@ impl fmt::Display for Replica {
 }
 
 /// How far an attempt to connect came.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq)]
 pub enum Dial {
     Open,
     /// No packet came back.
@@ -190,7 +184,6 @@ impl Dial {
 }
 
 /// The reviews sent to one webhook about one kind of object.
-#[derive(Debug)]
 pub struct ReviewProbe {
     pub request: Request,
     /// Whether the object has the defaults that kube-apiserver would have filled in.
@@ -203,7 +196,6 @@ pub struct ReviewProbe {
     pub finalizer: Option<Exchange>,
 }
 
-#[derive(Debug)]
 pub struct Exchange {
     pub sent: Value,
     pub outcome: Outcome,
@@ -212,7 +204,6 @@ pub struct Exchange {
 }
 
 /// One write with `dryRun=All`, which takes the real path to every webhook that matches.
-#[derive(Debug)]
 pub struct DryRun {
     pub request: Request,
     /// The webhooks that may have been called, by index.
@@ -221,7 +212,7 @@ pub struct DryRun {
     pub end: DryRunEnd,
 }
 
-#[derive(Debug, PartialEq, Eq)]
+#[derive(PartialEq, Eq)]
 pub enum DryRunEnd {
     Accepted,
     Refused(String),
@@ -229,7 +220,7 @@ pub enum DryRunEnd {
 }
 
 /// Clues to why packets are lost. What could not be read is simply no clue.
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub struct Network {
     pub nodes: Vec<Node>,
     pub daemon_sets: BTreeSet<String>,

@@ -18,7 +18,7 @@ pub type Labels = BTreeMap<String, String>;
 pub const WRITES: [Operation; 3] = [Operation::Create, Operation::Update, Operation::Delete];
 
 /// An answer that may be open. The order makes `min` an "and".
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Match {
     No,
     Maybe,
@@ -32,7 +32,7 @@ impl From<bool> for Match {
 }
 
 /// An object's labels, as far as they are known.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Clone, Default, PartialEq, Eq)]
 pub struct KnownLabels {
     pub labels: Labels,
     /// Whether the object may have more.
@@ -64,7 +64,7 @@ impl KnownLabels {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq)]
 pub struct Namespace {
     pub name: String,
     pub labels: KnownLabels,
@@ -79,7 +79,7 @@ impl Namespace {
 }
 
 /// A kind of object, or a subresource if the name has a `/`.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq)]
 pub struct Resource {
     pub group: String,
     pub version: String,
@@ -128,7 +128,7 @@ impl Resource {
 }
 
 /// A write that someone might make.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Clone, PartialEq)]
 pub struct Request {
     pub operation: Operation,
     pub resource: Resource,

@@ -6,7 +6,7 @@ use crate::webhook::Webhook;
 
 const PREFIX: &str = "apiserver_admission_webhook_";
 
-#[derive(Debug, Clone, Copy, Default, PartialEq)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub struct Traffic {
     pub calls: f64,
     pub seconds: f64,
@@ -17,7 +17,7 @@ pub struct Traffic {
     pub failed_closed: f64,
 }
 
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub struct Metrics {
     /// Tells one API server from another behind the same address.
     pub started: String,

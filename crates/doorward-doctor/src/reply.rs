@@ -17,7 +17,7 @@ use crate::webhook::Webhook;
 pub const MAX_REPLY_BYTES: usize = 4 << 20;
 
 /// How one review ended.
-#[derive(Debug, PartialEq)]
+#[derive(PartialEq)]
 pub enum Outcome {
     /// With the object as the patch leaves it.
     Admitted(Value),

@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::from_value;
 
 use crate::conditions::Conditions;
+use crate::report::name_of;
 
 /// Whether a webhook may change objects.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -25,15 +26,12 @@ pub enum Phase {
 
 impl fmt::Display for Phase {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Mutating => "mutating",
-            Self::Validating => "validating",
-        })
+        f.pad(&name_of(self))
     }
 }
 
 /// Either kind of configuration: a validating webhook has a subset of a mutating one's fields.
-#[derive(Debug, Deserialize)]
+#[derive(Deserialize)]
 pub struct Configuration {
     metadata: ObjectMeta,
     #[serde(default)]
@@ -48,7 +46,7 @@ impl Configuration {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct ServiceName {
     pub namespace: String,
     pub name: String,
@@ -60,7 +58,6 @@ impl fmt::Display for ServiceName {
     }
 }
 
-#[derive(Debug)]
 pub struct Webhook {
     pub phase: Phase,
     pub configuration: String,

@@ -24,14 +24,12 @@ pub(crate) const JSON: &str = "application/json";
 
 /// Why there is no client for a cluster.
 #[derive(Debug, thiserror::Error)]
+#[expect(missing_docs, reason = "the messages say it")]
 pub enum ConnectError {
-    /// The given file or context is unusable.
     #[error("cannot use the kubeconfig")]
     Kubeconfig(#[from] kube::config::KubeconfigError),
-    /// Neither a kubeconfig nor a pod's service account was found.
     #[error("no cluster was found")]
     NoCluster(#[from] kube::config::InferConfigError),
-    /// The credentials or certificates are unusable.
     #[error("cannot make a client for the cluster")]
     Client(#[from] kube::Error),
 }

@@ -6,30 +6,23 @@ use http::StatusCode;
 
 /// A call that did not succeed.
 #[derive(Clone, Debug, thiserror::Error)]
+#[expect(missing_docs, reason = "the messages say it")]
 pub enum Error {
-    /// No answer came.
     #[error("the API server cannot be reached: {0}")]
     Transport(String),
-    /// The answer is a failure.
     #[error("the API server answered {code}: {message}")]
     Status {
-        /// The HTTP code.
         code: StatusCode,
-        /// The API server's own words.
         message: String,
         /// The object that the status is about, if it is about one.
         name: String,
     },
-    /// The cluster has no such kind.
     #[error("discovery does not list the kind")]
     NotServed,
-    /// The answer is not what was asked for.
     #[error("the API server's reply cannot be read: {0}")]
     Decode(String),
-    /// The answer is past the caller's limit.
     #[error("the API server's reply is too large")]
     TooLarge,
-    /// The newest resource version is older than one that was seen before.
     #[error("the cluster's history has gone back, as when etcd is restored")]
     Rewound,
 }
@@ -69,6 +62,7 @@ impl Error {
     /// The API server's own words, or else what went wrong.
     pub fn message(&self) -> String {
         match self {
+            Self::Status { code, message, .. } if message.is_empty() => format!("HTTP {code}"),
             Self::Status { message, .. } | Self::Transport(message) => message.clone(),
             other => other.to_string(),
         }

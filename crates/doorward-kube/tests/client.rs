@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use doorward_core::KindRef;
 use doorward_kube::{Client, Endpoint, Mode, Objects, reflect_objects};
 use doorward_testbed::fixtures::{labelled, list, rule};
-use doorward_testbed::{ControlPlane, Reply, Stub, WAIT_LIMIT, crds, eventually};
+use doorward_testbed::{ControlPlane, Identity, Reply, Stub, WAIT_LIMIT, crds, eventually};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
@@ -105,4 +105,25 @@ async fn a_reflector_follows_a_kind_from_before_its_crd_until_after_it() -> Resu
         .delete("/apis/apiextensions.k8s.io/v1/customresourcedefinitions/gadgets.example.com")
         .await?;
     until_named(&mut objects, &[]).await
+}
+
+#[tokio::test]
+async fn a_reflector_sends_only_lists_and_watches_and_resumes_when_one_is_cut() -> Result<()> {
+    const CLASSES: &str = "/apis/node.k8s.io/v1/runtimeclasses";
+    let (plane, direct) = connect().await?;
+    let link = plane.relay()?;
+    let client =
+        Client::connect(Some(&plane.kubeconfig_via(&link, &Identity::Admin).await?), None).await?;
+    let kind = KindRef::new("node.k8s.io/v1", "RuntimeClass");
+    let mut objects = reflect_objects(Endpoint::presumed(&client, kind, "runtimeclasses", None));
+    until_named(&mut objects, &[]).await?;
+    direct.write(CLASSES, &json!({"metadata": {"name": "a"}, "handler": "a"}), Mode::Store).await?;
+    until_named(&mut objects, &["a"]).await?;
+    assert_eq!(link.requests().len(), 2, "{:?}", link.requests());
+
+    link.cut().await;
+    direct.write(CLASSES, &json!({"metadata": {"name": "b"}, "handler": "b"}), Mode::Store).await?;
+    direct.delete(&format!("{CLASSES}/a")).await?;
+    link.restore()?;
+    until_named(&mut objects, &["b"]).await
 }

@@ -1,9 +1,10 @@
 //! A value, and its position in the source text.
 
-use serde_json::Value;
 use std::fmt;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
+
+use serde_json::Value;
 
 use crate::tree::{Found, Node, Shape};
 use crate::{Diagnostic, FieldPath, Source, align, yaml};

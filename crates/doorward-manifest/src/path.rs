@@ -1,4 +1,5 @@
 //! Field paths.
+
 use std::fmt;
 use std::sync::Arc;
 

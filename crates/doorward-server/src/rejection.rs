@@ -7,7 +7,7 @@ use crate::reply::{self, Reply};
 
 /// The API server answers each of these by the webhook's `failurePolicy`.
 #[derive(Debug, thiserror::Error)]
-#[expect(missing_docs, reason = "each message says what its variant is")]
+#[expect(missing_docs, reason = "the messages say it")]
 pub enum Rejection {
     #[error("the paths are /validate and /mutate")]
     Path,

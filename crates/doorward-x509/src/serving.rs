@@ -10,20 +10,16 @@ use rustls::sign::CertifiedKey;
 
 /// Why a certificate cannot be served.
 #[derive(Debug, thiserror::Error)]
+#[expect(missing_docs, reason = "the messages say it")]
 pub enum TlsError {
-    /// The certificate is not PEM.
     #[error("the certificate is not usable PEM")]
     Certificate(#[source] pem::Error),
-    /// The key is not PEM.
     #[error("the private key is not usable PEM")]
     Key(#[source] pem::Error),
-    /// The two do not belong together, or are of a kind that is not supported.
     #[error("the certificate and the key cannot be served")]
     Unusable(#[from] rustls::Error),
-    /// Callers cannot be checked against the CA.
     #[error("the CA is not usable")]
     ClientCa(#[from] VerifierBuilderError),
-    /// No certificate could be made.
     #[error("cannot make a certificate")]
     Generate(#[from] rcgen::Error),
 }

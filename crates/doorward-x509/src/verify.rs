@@ -7,6 +7,7 @@ use std::net::IpAddr;
 use jiff::Timestamp;
 use x509_parser::error::X509Error;
 use x509_parser::prelude::{GeneralName, X509Certificate, X509Version};
+use x509_parser::public_key::PublicKey;
 
 use crate::{CaBundle, certificates, parse};
 
@@ -15,12 +16,10 @@ const MAX_CHAIN: usize = 6;
 
 /// The time in which a certificate is valid.
 #[derive(Debug, Clone, PartialEq, Eq)]
+#[expect(missing_docs, reason = "the names say it")]
 pub struct Validity {
-    /// Whose certificate it is.
     pub subject: String,
-    /// Its `notBefore`.
     pub from: Timestamp,
-    /// Its `notAfter`.
     pub until: Timestamp,
 }
 
@@ -48,17 +47,14 @@ impl Validity {
 
 /// Why the API server would refuse a certificate.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[expect(missing_docs, reason = "the messages say it")]
 pub enum TrustError {
-    /// The chain does not lead to the bundle. This is the leaf's issuer.
     #[error("nothing in the caBundle signed it; its issuer is \"{0}\"")]
     UnknownAuthority(String),
-    /// It is not for servers.
     #[error("its extended key usage lacks serverAuth")]
     WrongUsage,
-    /// A certificate of the chain, or its CA, is out of date.
     #[error("the certificate or its CA has expired, or is not valid yet")]
     OutOfDate,
-    /// It is not for this host.
     #[error("the certificate does not name {0}")]
     WrongName(String),
 }
@@ -89,10 +85,10 @@ impl CaBundle {
         !matches!(self.verify(chain, ""), Err(TrustError::UnknownAuthority(_)))
     }
 
-    /// Whether a client with this bundle would accept a chain in PEM from `host` now.
+    /// Whether a client with this bundle is sure to accept a chain in PEM from `host` now.
     pub fn verify(&self, chain: &[u8], host: &str) -> Result<(), TrustError> {
         let now = Timestamp::now();
-        match self.judge(&certificates(chain), host, now) {
+        match self.judge_by(&certificates(chain), host, now, is_signed) {
             None => Err(TrustError::UnknownAuthority(String::new())),
             Some(Verdict { trust_error: Some(error), .. }) => Err(error),
             Some(verdict) if !verdict.weakest.holds_at(now) => Err(TrustError::OutOfDate),
@@ -102,13 +98,24 @@ impl CaBundle {
         }
     }
 
-    /// Judges a chain in DER, leaf first. `None` if there is no leaf that can be read.
+    /// Judges somebody else's chain in DER, leaf first, and finds only faults that are certain. `None` if
+    /// there is no leaf that can be read.
     pub fn judge(&self, chain: &[impl AsRef<[u8]>], host: &str, now: Timestamp) -> Option<Verdict> {
+        self.judge_by(chain, host, now, may_be_signed)
+    }
+
+    fn judge_by(
+        &self,
+        chain: &[impl AsRef<[u8]>],
+        host: &str,
+        now: Timestamp,
+        check: SignatureCheck,
+    ) -> Option<Verdict> {
         let (leaf, others) = chain.split_first()?;
         let leaf = parse(leaf.as_ref())?;
         let others: Vec<_> =
             others.iter().take(MAX_CHAIN).filter_map(|it| parse(it.as_ref())).collect();
-        let path = best_path(&leaf, &others.iter().collect::<Vec<_>>(), &self.roots(), now);
+        let path = best_path(&leaf, &others.iter().collect::<Vec<_>>(), &self.roots(), now, check);
         let unknown =
             path.is_none().then(|| TrustError::UnknownAuthority(leaf.issuer().to_string()));
         let names = names(&leaf);
@@ -128,37 +135,40 @@ fn best_path(
     intermediates: &[&X509Certificate<'_>],
     roots: &[X509Certificate<'_>],
     now: Timestamp,
+    check: SignatureCheck,
 ) -> Option<Validity> {
     let own = Validity::of(child);
     if roots.iter().any(|root| root.as_raw() == child.as_raw()) {
         return Some(own);
     }
-    let by_root = roots.iter().filter(|root| signed(child, root)).map(Validity::of);
-    let parents = intermediates.iter().filter(|parent| signed(child, parent));
+    let by_root =
+        roots.iter().filter(|root| may_issue(root, child) && check(child, root)).map(Validity::of);
+    let parents = intermediates.iter().filter(|it| may_issue(it, child) && check(child, it));
     let by_intermediate = parents.filter_map(|parent| {
         let rest = intermediates.iter().copied().filter(|c| c.as_raw() != parent.as_raw());
-        best_path(parent, &rest.collect::<Vec<_>>(), roots, now)
+        best_path(parent, &rest.collect::<Vec<_>>(), roots, now, check)
     });
     let above = by_root.chain(by_intermediate).max_by_key(|validity| validity.rank(now))?;
     Some(std::cmp::min_by_key(own, above, |validity| validity.rank(now)))
 }
 
-fn signed(child: &X509Certificate<'_>, parent: &X509Certificate<'_>) -> bool {
-    let is_authority = parent.is_ca() || parent.version() == X509Version::V1;
-    let may_sign =
-        parent.key_usage().ok().flatten().is_none_or(|usage| usage.value.key_cert_sign());
-    // Go knows more algorithms and shorter keys than ring. What ring cannot check gets the
-    // benefit of the doubt.
-    let too_short = matches!(
-        parent.public_key().parsed(),
-        Ok(x509_parser::public_key::PublicKey::RSA(key)) if key.key_size() < 2040
-    );
+fn may_issue(parent: &X509Certificate<'_>, child: &X509Certificate<'_>) -> bool {
     child.issuer().as_raw() == parent.subject().as_raw()
-        && is_authority
-        && may_sign
-        && (too_short
-            || child.verify_signature(Some(parent.public_key()))
-                != Err(X509Error::SignatureVerificationError))
+        && (parent.is_ca() || parent.version() == X509Version::V1)
+        && parent.key_usage().ok().flatten().is_none_or(|usage| usage.value.key_cert_sign())
+}
+
+type SignatureCheck = fn(&X509Certificate<'_>, &X509Certificate<'_>) -> bool;
+
+fn is_signed(child: &X509Certificate<'_>, parent: &X509Certificate<'_>) -> bool {
+    child.verify_signature(Some(parent.public_key())).is_ok()
+}
+
+/// Go knows more algorithms and shorter keys than ring, so this passes what ring cannot check.
+fn may_be_signed(child: &X509Certificate<'_>, parent: &X509Certificate<'_>) -> bool {
+    let key = parent.public_key();
+    matches!(key.parsed(), Ok(PublicKey::RSA(key)) if key.key_size() < 2040)
+        || child.verify_signature(Some(key)) != Err(X509Error::SignatureVerificationError)
 }
 
 fn may_serve(leaf: &X509Certificate<'_>) -> bool {
@@ -289,6 +299,18 @@ mod tests {
         };
         assert!(valid(&new));
         assert!(!valid(&old));
+    }
+
+    #[test]
+    fn a_signature_that_cannot_be_checked_is_no_fault_but_is_not_relied_on() {
+        let leaf = issue(HOST, Some(&issue("root", None, authority)), |_| {});
+        let mut params = CertificateParams::default();
+        params.distinguished_name.push(DnType::CommonName, "root");
+        authority(&mut params);
+        let key = KeyPair::generate_for(&rcgen::PKCS_ED25519).unwrap();
+        let other_key_type = CertifiedIssuer::self_signed(params, key).unwrap();
+        assert_eq!(judge(&[&other_key_type], &[&leaf]).trust_error, None);
+        assert!(!CaBundle::from_pem(other_key_type.pem().as_bytes()).signed(leaf.pem().as_bytes()));
     }
 
     #[test]

@@ -1,11 +1,12 @@
 //! cel-go's math extension.
 
+use std::cmp::Ordering;
+
 use super::{Function, arguments};
 use crate::Value::{self, Bool, Double, Int, Uint};
 use crate::error::{NO_OVERLOAD, OVERFLOW, Outcome};
 use crate::eval::Context;
 use crate::{Error, List};
-use std::cmp::Ordering;
 
 macro_rules! on_double {
     ($signature:literal, $wrap:ident, $apply:expr) => {

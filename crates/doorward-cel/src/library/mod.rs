@@ -24,11 +24,12 @@ mod url;
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
+use regex::Regex;
+
 use crate::error::{NO_OVERLOAD, Outcome};
 use crate::eval::{Context, traversal};
 use crate::types::Signature;
 use crate::{Dialect, List, Value};
-use regex::Regex;
 
 const LIBRARIES: &[(Availability, &[Function])] = &[
     (Availability::Kubernetes, conversions::FUNCTIONS),

@@ -32,17 +32,14 @@ pub struct Files {
 
 /// Why files cannot be served.
 #[derive(Debug, thiserror::Error)]
+#[expect(missing_docs, reason = "the messages say it")]
 pub enum FileError {
-    /// One cannot be read.
     #[error("cannot read {}", .0.display())]
     Read(PathBuf, #[source] io::Error),
-    /// The chain or the key is damaged, or they are not a pair.
     #[error("cannot serve {} with {}", .0.display(), .1.display())]
     Pair(PathBuf, PathBuf, #[source] TlsError),
-    /// The chain is not the CA's.
     #[error("no CA in {} signed {}", .0.display(), .1.display())]
     Foreign(PathBuf, PathBuf),
-    /// The callers' CA is damaged.
     #[error("cannot check callers against {}", .0.display())]
     ClientCa(PathBuf, #[source] TlsError),
 }

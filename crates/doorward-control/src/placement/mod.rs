@@ -20,6 +20,9 @@ use crate::registration::Configuration;
 /// How long a refusal is believed before the API server is asked again.
 const REFUSAL_KEPT: Duration = Duration::from_secs(300);
 
+const NOT_RUN: &str = "the API server stores admission policies but does not run them; is its \
+    feature gate or admission plugin off?";
+
 /// Where the planner would have a policy run.
 pub(crate) type Desired<'p> = (&'p PolicyId, Location);
 
@@ -79,9 +82,22 @@ impl Placement {
         self.support.is_none() && self.placeable(desired).next().is_some()
     }
 
-    /// Takes note of what the canary showed: that policies run, or why none can be placed.
-    pub(crate) fn record_canary(&mut self, result: Result<(), String>, now: Instant) {
-        self.support = Some(result.map_err(|reason| Refusal { reason, at: now }));
+    /// Takes note of whether the canary was run. If it was refused, so are the policies that waited for it.
+    pub(crate) fn record_canary(
+        &mut self,
+        desired: &[Desired<'_>],
+        result: Result<bool, String>,
+        now: Instant,
+    ) {
+        match result {
+            Ok(true) => self.support = Some(Ok(())),
+            Ok(false) => self.support = Some(Err(Refusal { reason: NOT_RUN.to_owned(), at: now })),
+            Err(reason) => {
+                for placed in Vec::from_iter(self.placeable(desired)) {
+                    self.record_write(placed, Err(reason.clone()), now);
+                }
+            }
+        }
     }
 
     /// The writes that would make the stored objects as desired.

@@ -48,8 +48,8 @@ impl Simulation {
         placement.observe_stored(&self.stored, now);
         if placement.needs_canary(&desired) {
             self.sent.push("canary".to_owned());
-            placement
-                .record_canary(self.runs_policies.then_some(()).ok_or("not run".to_owned()), now);
+            let answer = self.refusal.map_or(Ok(self.runs_policies), |it| Err(it.to_owned()));
+            placement.record_canary(&desired, answer, now);
         }
         for (placed, write) in placement.writes(&desired, &self.stored, &json!({"uid": "switch"})) {
             self.sent.push(placed.name.clone());
@@ -161,7 +161,7 @@ fn an_edited_or_deleted_object_is_put_back() {
 fn a_refused_policy_runs_in_the_webhook_and_is_tried_again_much_later() {
     let refused = Simulation { refusal: Some("refused"), ..Simulation::new() };
     let not_run = Simulation { runs_policies: false, ..Simulation::new() };
-    for (mut it, reason) in [(refused, "refused"), (not_run, "not run")] {
+    for (mut it, reason) in [(refused, "refused"), (not_run, NOT_RUN)] {
         let placed = policy("a", "Auto");
         assert_eq!(it.reconcile(0, &[&placed]), [Actual::Webhook(reason.to_owned())]);
         (it.refusal, it.runs_policies) = (None, true);
@@ -170,6 +170,20 @@ fn a_refused_policy_runs_in_the_webhook_and_is_tried_again_much_later() {
         it.reconcile(REFUSAL_KEPT.as_secs(), &[&placed]);
         assert_eq!(it.locations(), (true, true), "{reason}");
     }
+}
+
+#[test]
+fn a_refusal_holds_back_only_the_policies_that_met_it() {
+    let [a, b, c] = ["a", "b", "c"].map(|name| policy(name, "Auto"));
+    let mut it = Simulation { refusal: Some("refused"), ..Simulation::new() };
+    it.reconcile(0, &[&a]);
+    assert_eq!(it.sent, ["canary"]);
+    it.refusal = None;
+    it.reconcile(1, &[&a, &b]);
+    assert_eq!(it.sent, ["canary", "doorward-b"]);
+    it.refusal = Some("refused");
+    let actual = it.reconcile(10, &[&b, &c]);
+    assert_eq!(actual, [Actual::ApiServer { is_fresh: false }, Actual::Webhook("refused".into())]);
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use doorward_core::Phase;
-use doorward_kube::{Client, Mode};
+use doorward_kube::{Client, Error, Mode, RequestError};
 use doorward_plan::names::{ADMISSION_GROUP, MANAGED_BY};
 use doorward_plan::{Location, Placed, kind_prefix};
 use serde_json::{Value, json};
@@ -19,11 +19,8 @@ use crate::registration::canary::{probe_rule, probe_selector};
 /// An API server compiles new policies once a second.
 const CANARY_TIMEOUT: Duration = Duration::from_secs(15);
 
-const NOT_RUN: &str = "the API server stores admission policies but does not run them; is its \
-    feature gate or admission plugin off?";
-
 /// The outer error is a failure for now. The inner one is the reason why the API server said no.
-type Answer = Result<Result<(), String>>;
+type Answer<T> = Result<Result<T, String>>;
 
 pub(super) struct Installer<'c> {
     pub(super) client: &'c Client,
@@ -43,11 +40,8 @@ impl Installer<'_> {
         let stored = match self.list().await {
             Err(error) if error.cause.is(&[403]) => {
                 let reason = format!("Doorward may not place it: {}", error.cause.message());
-                for (_, location) in
-                    desired.iter_mut().filter(|it| matches!(it.1, Location::ApiServer(_)))
-                {
-                    *location = Location::Webhook(reason.clone());
-                }
+                let placed = desired.iter_mut().filter(|it| matches!(it.1, Location::ApiServer(_)));
+                placed.for_each(|(_, location)| *location = Location::Webhook(reason.clone()));
                 return Ok(Stored::default());
             }
             listed => listed?,
@@ -56,7 +50,7 @@ impl Installer<'_> {
         placement.observe_stored(&stored, Instant::now());
         if placement.needs_canary(desired) {
             let answer = self.try_canary(&stored, namespace, &owner).await?;
-            placement.record_canary(answer, Instant::now());
+            placement.record_canary(desired, answer, Instant::now());
         }
         for (placed, write) in placement.writes(desired, &stored, &owner) {
             placement.record_write(placed, self.write(&write).await?, Instant::now());
@@ -84,21 +78,16 @@ impl Installer<'_> {
 
     /// Each object is tried in a dry run first. The binding's needs the policy to be stored, or else
     /// only a cluster admin may write it.
-    async fn write(&self, Write { policy, binding }: &Write) -> Answer {
+    async fn write(&self, Write { policy, binding }: &Write) -> Answer<()> {
         for (collection, object) in self.collections().iter().zip([policy, binding]) {
             let Some(object) = object else { continue };
             for mode in [Mode::DryRun, Mode::Store] {
-                let Err(error) = self.client.write(collection, object, mode).await else {
-                    continue;
-                };
-                let message = error.cause.message();
-                let is_taken = error.cause.is(&[409]) && message.contains("already exists");
-                let is_refusal = is_taken || error.cause.is(&[400, 403, 413, 422]);
-                return if is_refusal {
-                    Ok(Err(format!("the API server refused it: {message}")))
-                } else {
-                    Err(error)
-                };
+                match self.client.write(collection, object, mode).await {
+                    Err(RequestError { cause, .. }) if is_refusal(&cause) => {
+                        return Ok(Err(format!("the API server refused it: {}", cause.message())));
+                    }
+                    result => drop(result?),
+                }
             }
         }
         Ok(Ok(()))
@@ -112,7 +101,7 @@ impl Installer<'_> {
 
     /// Whether a policy that is stored also takes effect. A cluster can serve the API with its feature
     /// gate or its admission plugin off, and a policy placed there would silently not hold.
-    async fn try_canary(&self, stored: &Stored, namespace: &str, owner: &Value) -> Answer {
+    async fn try_canary(&self, stored: &Stored, namespace: &str, owner: &Value) -> Answer<bool> {
         if let Some(write) = stored.write_for(&self.canary(), owner)
             && let Err(reason) = self.write(&write).await?
         {
@@ -128,7 +117,7 @@ impl Installer<'_> {
             });
         }
         self.remove(CANARY).await?;
-        Ok(if runs { Ok(()) } else { Err(NOT_RUN.to_owned()) })
+        Ok(Ok(runs))
     }
 
     /// A policy that refuses the probe and nothing else.
@@ -148,4 +137,10 @@ impl Installer<'_> {
         set(&mut binding, &["policyName"], CANARY.into());
         Placed::new(CANARY.to_owned(), self.phase, self.version, policy, binding)
     }
+}
+
+/// Whether the API server said no, as opposed to having no answer for now.
+fn is_refusal(error: &Error) -> bool {
+    error.is(&[400, 403, 413, 422])
+        || error.is(&[409]) && error.message().contains("already exists")
 }

@@ -28,12 +28,10 @@ const MIN_INTERVAL: Duration = Duration::from_millis(50);
 
 /// Reconciles the webhook configurations, the placed policies and the statuses.
 #[derive(Clone)]
+#[expect(missing_docs, reason = "the names say it")]
 pub struct Reconciler {
-    /// The cluster.
     pub client: Client,
-    /// How to register.
     pub registration: Registration,
-    /// Where to report.
     pub metrics: Metrics,
 }
 

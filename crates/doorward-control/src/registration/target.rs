@@ -8,14 +8,11 @@ use serde_json::{Value, json};
 
 /// The address in every entry.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[expect(missing_docs, reason = "the names say it")]
 pub enum Target {
-    /// A Service in the cluster.
     Service {
-        /// Its namespace.
         namespace: String,
-        /// Its name.
         name: String,
-        /// Its port.
         port: u16,
     },
     /// `https://HOST[:PORT]`.

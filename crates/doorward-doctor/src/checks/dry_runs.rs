@@ -11,7 +11,7 @@ use crate::webhook::{Webhook, authority};
 /// A busy API server can take this long over a write with no webhook to blame.
 const ORDINARY_DELAY: Duration = Duration::from_secs(5);
 
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub struct DryRunEvidence<'a> {
     /// The API server's words for why its call failed. It gives them only under `Fail`.
     pub failure: Option<(&'a DryRun, &'a str)>,

@@ -29,7 +29,7 @@ const ALL: usize = usize::MAX;
 
 /// The API server's refusals name the request themselves.
 fn reason(error: RequestError) -> String {
-    if let Error::Status { message, .. } = error.cause { message } else { error.to_string() }
+    if let Error::Status { .. } = error.cause { error.cause.message() } else { error.to_string() }
 }
 
 pub async fn read(client: &Client, options: &Options) -> Seen<Facts> {

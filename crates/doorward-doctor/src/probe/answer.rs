@@ -8,7 +8,6 @@ use serde::Deserialize;
 use crate::facts::Seen;
 
 /// An HTTP answer, from the API server or from a webhook.
-#[derive(Debug)]
 pub struct Answer {
     pub status: StatusCode,
     /// `None` if the body was longer than the caller would take.

@@ -31,14 +31,11 @@ impl Report {
 
 /// One thing that is wrong with one webhook.
 #[derive(Debug, Clone, Serialize)]
+#[expect(missing_docs, reason = "the names say it")]
 pub struct Finding {
-    /// What kind of fault it is.
     pub id: Id,
-    /// How much it matters.
     pub severity: Severity,
-    /// The name of the webhook configuration.
     pub configuration: String,
-    /// The name of the webhook in it.
     pub webhook: String,
     /// What is wrong, in one line.
     pub message: String,
@@ -81,31 +78,26 @@ fn add_line(text: &mut String, line: &str) {
 
 /// A check that could not run for one webhook.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[expect(missing_docs, reason = "the names say it")]
 pub struct NotChecked {
-    /// The name of the webhook configuration.
     pub configuration: String,
-    /// The name of the webhook in it.
     pub webhook: String,
     /// What was not checked, such as `certificate`.
     pub check: &'static str,
-    /// Why not.
     pub reason: String,
 }
 
 /// One row of the report's table.
 #[derive(Debug, Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
+#[expect(missing_docs, reason = "the names say it")]
 pub struct WebhookSummary {
-    /// The name of the webhook configuration.
     pub configuration: String,
-    /// The name of the webhook in it.
     pub webhook: String,
-    /// Whether it mutates or validates.
     #[serde(rename = "type")]
     pub phase: Phase,
     /// `Fail` or `Ignore`.
     pub failure_policy: &'static str,
-    /// The sum of its findings.
     pub health: Health,
     /// What happens to the cluster while it is down.
     pub if_down: String,

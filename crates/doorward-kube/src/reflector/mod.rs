@@ -15,11 +15,12 @@ use doorward_json::Document;
 use foldhash::HashSet;
 use futures::FutureExt;
 use tokio::sync::{Mutex, OwnedMutexGuard, watch};
-use tokio::time::{sleep, timeout};
+use tokio::time::sleep;
 
 pub use self::objects::{Objects, reflect_objects};
 use self::watches::Watches;
 use crate::client::within;
+use crate::objects::TIMEOUT;
 use crate::{Endpoint, Error};
 
 /// How long a call that should be quick may take before the link counts as dead.
@@ -27,6 +28,7 @@ const CALL_TIMEOUT: Duration = Duration::from_secs(5);
 const LIST_TIMEOUT: Duration = Duration::from_secs(300);
 const FIRST_BACKOFF: Duration = Duration::from_millis(100);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(2);
+const MIN_RELIST_INTERVAL: Duration = Duration::from_secs(1);
 
 /// Where a [`Reflector`] keeps the objects of one kind.
 pub trait Store: Send + Sync + 'static {
@@ -60,8 +62,6 @@ pub struct Reflector<S> {
     pub store: Arc<S>,
     /// How long a watch lasts while nobody waits. A dead link looks like a quiet watch, so each is short.
     pub watch_length: Duration,
-    /// If set, the kind is listed again this often, and after every error.
-    pub resync: Option<Duration>,
     /// The latest moment as of which somebody needs the store to be current.
     pub wanted: watch::Sender<Option<Instant>>,
 }
@@ -77,7 +77,7 @@ struct Position {
 type Listed = Arc<Mutex<HashSet<usize>>>;
 
 impl<S: Store> Reflector<S> {
-    /// Runs until it is dropped.
+    /// Keeps the store current, and tells it as of when, until it is dropped.
     pub async fn run(self) {
         let (mut position, mut backoff, listed) = (None, FIRST_BACKOFF, Listed::default());
         loop {
@@ -85,18 +85,36 @@ impl<S: Store> Reflector<S> {
                 backoff = FIRST_BACKOFF;
                 self.store.report(Ok(()));
             };
-            let attempt = AssertUnwindSafe(self.list_and_watch(&mut position, &listed, succeeded));
-            let panicked = |_| Err(Error::decode("reading it met a bug in Doorward"));
-            let Err(error) = attempt.catch_unwind().await.unwrap_or_else(panicked);
+            let Err(error) =
+                catch_panic(self.list_and_watch(&mut position, &listed, succeeded)).await;
             if let Some(Position { endpoint, .. }) = position.take_if(|_| error.calls_for_a_list())
             {
                 tracing::info!(kind = %endpoint.kind, %error, "the watch cannot resume, so the kind is listed again");
             } else {
-                position.take_if(|_| error.invalidates_cache() || self.resync.is_some());
+                position.take_if(|_| error.invalidates_cache());
                 self.store.report(Err(error));
             }
             sleep(backoff).await;
             backoff = (backoff * 2).min(LONGEST_BACKOFF);
+        }
+    }
+
+    /// For a store that needs no freshness check: a list and one watch, again and again, with no
+    /// heartbeats. Each list repairs whatever a dead link has lost.
+    async fn relist_and_watch(self, endpoint: Endpoint) {
+        let listed = Listed::default();
+        loop {
+            let pause = sleep(MIN_RELIST_INTERVAL);
+            let attempt = async {
+                let mut version = within(TIMEOUT, self.list(&endpoint, &listed)).await?;
+                let watches = Watches::new(&self, &endpoint, &version);
+                watches.follow(&mut version, self.watch_length).await.map(drop)
+            };
+            match catch_panic(attempt).await {
+                Err(error) if error.calls_for_a_list() => {}
+                result => self.store.report(result),
+            }
+            pause.await;
         }
     }
 
@@ -106,49 +124,42 @@ impl<S: Store> Reflector<S> {
         listed: &Listed,
         mut succeeded: impl FnMut(),
     ) -> Result<Infallible, Error> {
-        loop {
-            let Position { endpoint, version } = match position {
-                Some(position) => position,
-                None => {
-                    let position = position.insert(self.list(listed).await?);
-                    succeeded();
-                    position
-                }
-            };
-            let watches = Watches::new(self, endpoint, version);
-            match timeout(
-                self.resync.unwrap_or(Duration::MAX),
-                watches.run(version, &mut succeeded),
-            )
-            .await
-            {
-                Ok(failed) => return failed,
-                Err(_) => *position = None,
+        let Position { endpoint, version } = match position {
+            Some(position) => position,
+            None => {
+                let endpoint = within(CALL_TIMEOUT, self.store.endpoint()).await?;
+                // On a dead link this fails in seconds, where the list would hang for minutes.
+                within(CALL_TIMEOUT, endpoint.newest_version()).await?;
+                let version = tokio::select! {
+                    version = within(LIST_TIMEOUT, self.list(&endpoint, listed)) => version?,
+                    error = link_fails(&endpoint) => return Err(error),
+                };
+                succeeded();
+                position.insert(Position { endpoint, version })
             }
-        }
+        };
+        Watches::new(self, endpoint, version).run(version, succeeded).await
     }
 
     /// Updates the store in place, so a relist neither empties it nor doubles its memory.
-    async fn list(&self, listed: &Listed) -> Result<Position, Error> {
-        let endpoint = within(CALL_TIMEOUT, self.store.endpoint()).await?;
-        // On a dead link this fails in seconds, where the list would hang for minutes.
-        within(CALL_TIMEOUT, endpoint.newest_version()).await?;
+    async fn list(&self, endpoint: &Endpoint, listed: &Listed) -> Result<String, Error> {
         let mut listed = Arc::clone(listed).lock_owned().await;
         listed.clear();
-        let (began, pages) = (Instant::now(), endpoint.retrying());
-        let add =
-            |(store, listed): &mut (Arc<S>, OwnedMutexGuard<HashSet<usize>>), object, bytes| {
-                listed.insert(store.insert(object, bytes));
-            };
-        let list = pages.list("", "", (Arc::clone(&self.store), listed), add);
-        let ((_, mut listed), version) = tokio::select! {
-            listed = within(LIST_TIMEOUT, list) => listed?,
-            error = link_fails(&endpoint) => return Err(error),
+        let (began, state) = (Instant::now(), (Arc::clone(&self.store), listed));
+        let add = |(store, listed): &mut (Arc<S>, OwnedMutexGuard<HashSet<_>>), object, bytes| {
+            listed.insert(store.insert(object, bytes));
         };
+        let ((_, mut listed), version) = endpoint.retrying().list("", "", state, add).await?;
         self.store.retain(&std::mem::take(&mut *listed));
         self.store.set_current(began, endpoint.scope);
-        Ok(Position { endpoint, version })
+        Ok(version)
     }
+}
+
+/// Turns a panic into an error, after which the kind is listed again.
+async fn catch_panic<T>(work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
+    let panicked = |_| Err(Error::decode("reading it met a bug in Doorward"));
+    AssertUnwindSafe(work).catch_unwind().await.unwrap_or_else(panicked)
 }
 
 /// Ends only if the link dies, which a long list would otherwise take minutes to notice.

@@ -33,12 +33,16 @@ struct ObjectStore {
 pub fn reflect_objects(endpoint: Endpoint) -> watch::Receiver<Objects> {
     let (published, receiver) = watch::channel(None);
     let (first, log) = Default::default();
-    let store = Arc::new(ObjectStore { endpoint, published: published.clone(), first, log });
-    let reflector =
-        Reflector { store, watch_length: RESYNC, resync: Some(RESYNC), wanted: Default::default() };
+    let store = Arc::new(ObjectStore {
+        endpoint: endpoint.clone(),
+        published: published.clone(),
+        first,
+        log,
+    });
+    let reflector = Reflector { store, watch_length: RESYNC, wanted: Default::default() };
     tokio::spawn(async move {
         tokio::select! {
-            () = reflector.run() => {}
+            () = reflector.relist_and_watch(endpoint) => {}
             () = published.closed() => {}
         }
     });

@@ -74,7 +74,7 @@ impl<'w, S: Store> Watches<'w, S> {
             let halfway = Instant::now() + length / 2;
             self.next_heartbeat.send_replace(Some(halfway));
             let watch = tokio::select! {
-                watch = within(length + CALL_TIMEOUT, self.follow(version, length)) => watch?,
+                watch = self.follow(version, length) => watch?,
                 () = self.new_watch_is_quicker(&mut wanted, length) => continue,
             };
             self.observe(|check| check.watch_ended(&watch));
@@ -136,7 +136,15 @@ impl<'w, S: Store> Watches<'w, S> {
     }
 
     /// Applies events until the server ends the watch.
-    async fn follow(&self, version: &mut String, length: Duration) -> Result<Watch, Error> {
+    pub(super) async fn follow(
+        &self,
+        version: &mut String,
+        length: Duration,
+    ) -> Result<Watch, Error> {
+        within(length + CALL_TIMEOUT, self.read_events(version, length)).await
+    }
+
+    async fn read_events(&self, version: &mut String, length: Duration) -> Result<Watch, Error> {
         let asked = Instant::now();
         let mut body = self.endpoint.watch(version, length.as_secs()).await?;
         let (opened, mut line) = (Instant::now(), Vec::new());

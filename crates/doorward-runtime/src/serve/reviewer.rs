@@ -64,12 +64,15 @@ impl Handler for Reviewer {
             return Ok(review.reply(&Response::default(), None));
         }
         let span = span(&target, &review);
-        let detail = if span.is_disabled() { Detail::Failures } else { Detail::Full };
-        let decide = target.engine.decide(target.phase, review, deadline.due, effort, detail);
-        let (review, decision) =
-            decide.instrument(span.clone()).await.or(Err(Rejection::Panicked))?;
+        let decide =
+            |detail| target.engine.decide(target.phase, review, deadline.due, effort, detail);
+        let decided = match span.is_disabled() {
+            true => decide(Detail::Failures).await,
+            false => Box::pin(decide(Detail::Full).instrument(span.clone())).await,
+        };
+        let (review, decision) = decided.or(Err(Rejection::Panicked))?;
         let _entered = span.enter();
-        self.log(&decision, detail);
+        self.log(&decision);
         let mut response = decision.response(&review);
         let unknown = target.unknown.as_ref();
         if let Some(status) = unknown.and_then(|policy| self.unknown(policy, &mut response)) {
@@ -116,14 +119,14 @@ impl Reviewer {
     }
 
     /// A result's message and field may quote the object, so neither is logged.
-    fn log(&self, decision: &Decision, detail: Detail) {
+    fn log(&self, decision: &Decision) {
         let faults = decision.results.iter().filter_map(|it| Some((&it.policy.name, it.fault()?)));
         for (policy, fault) in faults {
             if let Some(suppressed) = self.log.admit(policy) {
                 tracing::warn!(%policy, place = fault.place, kind = ?fault.kind, suppressed, "a policy is at fault");
             }
         }
-        if detail == Detail::Failures {
+        if !tracing::enabled!(Level::DEBUG) {
             return;
         }
         for (policy, reason) in &decision.unmatched {
