@@ -466,7 +466,7 @@ spec:
               conditions:
                 description: Ready sums up Compiled, Enforced and LookupsReady. Placed says whether it runs in the API server, and if not, why. Safeguarded is false on a cluster too old for every protection.
                 items:
-                  description: One aspect of the policy's state.
+                  description: A condition of the policy.
                   properties:
                     lastTransitionTime:
                       description: When `status` last changed.
@@ -486,7 +486,7 @@ spec:
                       description: True, False or Unknown.
                       type: string
                     type:
-                      description: Which aspect.
+                      description: The type of the condition, such as Ready.
                       type: string
                   required:
                   - type

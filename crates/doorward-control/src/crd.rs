@@ -34,11 +34,11 @@ pub(crate) struct LastGood {
     pub(crate) spec: Value,
 }
 
-/// One aspect of the policy's state.
+/// A condition of the policy.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct StatusCondition {
-    /// ConfigurationId aspect.
+    /// The type of the condition, such as Ready.
     pub(crate) r#type: String,
     /// True, False or Unknown.
     pub(crate) status: String,
