@@ -1,4 +1,4 @@
-//! Tells every replica, leader or not, what the webhook configurations really say.
+//! Watches the webhook configurations on every replica, leader or not.
 
 use doorward_core::KindRef;
 use doorward_kube::{Client, Endpoint, Objects, reflect_objects};
@@ -30,17 +30,16 @@ impl Observer {
         while select_all(watches.iter_mut().map(|it| Box::pin(it.1.changed()))).await.0.is_ok() {
             let Some(stored) = read(&mut watches) else { continue };
             let observed = Observed::of(&stored, target);
-            metrics.probation.set((!observed.has_proof).into());
+            metrics.probation.set((!observed.was_reached).into());
             metrics.paused.set(observed.is_paused.into());
-            self.bundle.send_replace(
-                observed.bundle.clone().map_or(Registered::Nothing, Registered::Bundle),
-            );
+            let bundle = observed.bundle.clone();
+            self.bundle.send_replace(bundle.map_or(Registered::Nothing, Registered::Bundle));
             self.observed.send_replace(observed);
         }
     }
 }
 
-/// The configurations that exist, once that is known of all.
+/// The configurations that exist, once every watch has synced.
 fn read(watches: &mut [(ConfigurationId, watch::Receiver<Objects>)]) -> Option<Vec<Configuration>> {
     let mut stored = Vec::new();
     for (id, watch) in watches {

@@ -27,13 +27,13 @@ impl Conditions {
         self.0.is_empty()
     }
 
-    /// Whether the outcome may depend on who asks.
-    pub fn read_the_user(&self) -> bool {
+    /// Whether the outcome may depend on the user.
+    pub fn uses_user_info(&self) -> bool {
         self.0.iter().flatten().any(|program| program.source().contains("userInfo"))
     }
 
-    /// One false condition decides, as in kube-apiserver. An error may be the fault of our
-    /// stand-in object, and `authorizer` needs the cluster, so both leave the matter open.
+    /// One false condition decides, as in kube-apiserver. Our sample object may cause an error, and
+    /// `authorizer` needs the cluster, so both give `Maybe`.
     pub fn evaluate(&self, request: &Request) -> Match {
         if self.is_empty() {
             return Match::Yes;

@@ -14,7 +14,7 @@ use crate::metrics::Metrics;
 use crate::reply::Outcome;
 use crate::webhook::{ServiceName, Webhook, authority};
 
-/// A fact, or the reason why it could not be had.
+/// A fact, or the reason why it could not be read.
 pub type Seen<T> = Result<T, String>;
 
 pub struct Facts {
@@ -45,13 +45,12 @@ impl Facts {
         known.cloned().unwrap_or_else(|| Namespace::named(name))
     }
 
-    /// What stands behind a webhook's Service, if it has one that could be read.
+    /// A webhook's Service, if it has one that could be read.
     pub fn backend(&self, webhook: &Webhook) -> Option<&Backend> {
         self.services.get(webhook.service.as_ref()?)?.as_ref().ok()?.as_ref()
     }
 }
 
-/// A Service and what it leads to.
 pub struct Backend {
     pub spec: ServiceSpec,
     pub endpoints: Seen<Vec<Endpoint>>,
@@ -60,10 +59,8 @@ pub struct Backend {
 
 impl Backend {
     pub fn external_name(&self) -> Option<&str> {
-        self.spec
-            .external_name
-            .as_deref()
-            .filter(|_| self.spec.type_.as_deref() == Some("ExternalName"))
+        let is_external = self.spec.type_.as_deref() == Some("ExternalName");
+        self.spec.external_name.as_deref().filter(|_| is_external)
     }
 
     /// The endpoints behind one of the Service's ports, or `None` if it has no such port.
@@ -89,7 +86,6 @@ pub struct Endpoint {
     pub pod: Option<String>,
 }
 
-/// What `--probe` found out.
 pub struct Probes {
     /// One for each webhook, in the same order.
     pub webhooks: Vec<WebhookProbe>,
@@ -131,7 +127,7 @@ impl fmt::Display for Replica {
     }
 }
 
-/// How far an attempt to connect came.
+/// The result of an attempt to connect.
 #[derive(Clone, PartialEq, Eq)]
 pub enum Dial {
     Open,
@@ -140,7 +136,7 @@ pub enum Dial {
     NoRoute(String),
     Refused(String),
     /// TCP connected, and TLS got no answer.
-    Mute,
+    Hung,
     NotTls(String),
 }
 
@@ -149,14 +145,14 @@ impl fmt::Display for Dial {
         match self {
             Self::Open => f.write_str("it answers"),
             Self::Dropped(waited) => write!(f, "no connection in {waited:?}"),
-            Self::Mute => f.write_str("TCP connects, but the TLS handshake gets no answer"),
+            Self::Hung => f.write_str("TCP connects, but the TLS handshake gets no answer"),
             Self::NoRoute(error) | Self::Refused(error) | Self::NotTls(error) => f.write_str(error),
         }
     }
 }
 
 impl Dial {
-    /// Reads how far a connection came from one of Go's error messages.
+    /// Classifies one of Go's error messages.
     pub fn from_go_error(message: &str) -> Option<Self> {
         const NO_ROUTE: &[&str] = &[
             "dial tcp",
@@ -172,7 +168,7 @@ impl Dial {
         if says(&["connection refused"]) {
             Some(Self::Refused(message.to_owned()))
         } else if says(&["TLS handshake timeout"]) {
-            Some(Self::Mute)
+            Some(Self::Hung)
         } else if says(NOT_TLS) {
             Some(Self::NotTls(message.to_owned()))
         } else if says(NO_ROUTE) {
@@ -188,18 +184,18 @@ pub struct ReviewProbe {
     pub request: Request,
     /// Whether the object has the defaults that kube-apiserver would have filled in.
     pub defaulted: bool,
-    /// About an ordinary object, and then about what the webhook made of it.
+    /// For an ordinary object, and then for the object that the webhook returned.
     pub plain: Vec<Exchange>,
-    /// The same about an object with every known field and invented ones. Mutators only.
+    /// The same for an object with every known field and invented ones. Mutators only.
     pub full: Seen<Vec<Exchange>>,
-    /// About taking the last finalizer off a pod. Mutators of pod updates only.
+    /// For the removal of a pod's last finalizer. Mutators of pod updates only.
     pub finalizer: Option<Exchange>,
 }
 
 pub struct Exchange {
     pub sent: Value,
     pub outcome: Outcome,
-    /// Less the time that the API server's proxy takes.
+    /// Without the time that the API server's proxy takes.
     pub latency: Duration,
 }
 
@@ -219,7 +215,7 @@ pub enum DryRunEnd {
     Abandoned,
 }
 
-/// Clues to why packets are lost. What could not be read is simply no clue.
+/// What may explain lost packets. Whatever could not be read is left empty.
 #[derive(Default)]
 pub struct Network {
     pub nodes: Vec<Node>,

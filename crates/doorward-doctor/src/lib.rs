@@ -5,8 +5,8 @@
 //!                  └─> probe (calls and dry runs) ┘
 //! ```
 //!
-//! A fact that could not be had is kept with the reason, so that a check can say "not checked"
-//! and is never tempted to say "healthy".
+//! A fact that could not be read keeps the reason, so that a check reports "not checked"
+//! and never "healthy".
 
 mod checks;
 mod collect;

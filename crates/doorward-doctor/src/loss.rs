@@ -12,7 +12,7 @@ use crate::sample::{INVENTED_FIELD, MARK};
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Loss {
     /// Whether any invented field was lost.
-    pub forgets_unknown: bool,
+    pub drops_unknown: bool,
     /// The real fields that were lost, such as `spec.containers[].livenessProbe.grpc`.
     pub fields: Vec<String>,
 }
@@ -31,8 +31,10 @@ impl Loss {
             }
             (Value::Array(items), Value::Array(kept)) => {
                 // An injected item may have shifted ours.
-                if let Some((item, twin)) = items.first().and_then(|i| Some((i, twin(i, kept)?))) {
-                    self.compare(&format!("{path}[]"), item, twin);
+                if let Some(item) = items.first()
+                    && let Some(closest) = kept.iter().max_by_key(|it| copied(item, it))
+                {
+                    self.compare(&format!("{path}[]"), item, closest);
                 }
             }
             _ => {}
@@ -41,7 +43,7 @@ impl Loss {
 
     fn compare_fields(&mut self, path: &str, sent: &Map<String, Value>, kept: &Map<String, Value>) {
         let round_trip = sent.contains_key(INVENTED_FIELD) && !kept.contains_key(INVENTED_FIELD);
-        self.forgets_unknown |= round_trip;
+        self.drops_unknown |= round_trip;
         for (key, value) in sent.iter().filter(|(key, _)| *key != INVENTED_FIELD) {
             let path = if path.is_empty() { key.clone() } else { format!("{path}.{key}") };
             match kept.get(key).filter(|kept| !kept.is_null()) {
@@ -85,14 +87,10 @@ fn copied(sent: &Value, returned: &Value) -> usize {
             sent.iter().filter_map(|(key, value)| Some(copied(value, kept.get(key)?))).sum()
         }
         (Value::Array(sent), Value::Array(kept)) => {
-            sent.iter().filter_map(|item| kept.iter().map(|twin| copied(item, twin)).max()).sum()
+            sent.iter().filter_map(|item| kept.iter().map(|it| copied(item, it)).max()).sum()
         }
         _ => 0,
     }
-}
-
-fn twin<'a>(item: &Value, candidates: &'a [Value]) -> Option<&'a Value> {
-    candidates.iter().max_by_key(|candidate| copied(item, candidate))
 }
 
 #[cfg(test)]
@@ -147,6 +145,6 @@ mod tests {
     #[test]
     fn current_types_lose_only_what_was_invented() {
         let loss = loss_by(json!([{"op": "remove", "path": format!("/spec/{INVENTED_FIELD}")}]));
-        assert_eq!(loss, Loss { forgets_unknown: true, fields: Vec::new() });
+        assert_eq!(loss, Loss { drops_unknown: true, fields: Vec::new() });
     }
 }

@@ -17,7 +17,7 @@ pub type Labels = BTreeMap<String, String>;
 /// The operations that store or remove an object.
 pub const WRITES: [Operation; 3] = [Operation::Create, Operation::Update, Operation::Delete];
 
-/// An answer that may be open. The order makes `min` an "and".
+/// Whether something matches, which may be unknown. The order makes `min` an "and".
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Match {
     No,
@@ -31,7 +31,6 @@ impl From<bool> for Match {
     }
 }
 
-/// An object's labels, as far as they are known.
 #[derive(Clone, Default, PartialEq, Eq)]
 pub struct KnownLabels {
     pub labels: Labels,
@@ -89,7 +88,6 @@ pub struct Resource {
 }
 
 impl Resource {
-    /// A namespaced resource at `v1`.
     pub fn v1(group: &str, name: &str, kind: &str) -> Self {
         let (group, name, kind) = (group.to_owned(), name.to_owned(), kind.to_owned());
         Self { group, version: "v1".to_owned(), name, kind, namespaced: true }
@@ -185,11 +183,13 @@ impl Request {
             }
             Operation::Delete => (None, Some(old_object), "DeleteOptions"),
         };
+        let nodes = self.user.starts_with("system:node:").then(|| "system:nodes".to_owned());
+        let groups = User::impersonated(self.user.clone(), nodes.into_iter().collect()).groups;
         let mut request = json!({
             "uid": uid, "operation": self.operation.as_str(), "dryRun": false,
             "kind": kind, "requestKind": kind, "resource": resource, "requestResource": resource,
             "name": self.object.pointer("/metadata/name"),
-            "userInfo": {"username": self.user, "groups": groups_of(&self.user)},
+            "userInfo": {"username": self.user, "groups": groups},
             "object": object, "oldObject": old_object,
             "options": {"apiVersion": "meta.k8s.io/v1", "kind": options},
         });
@@ -213,11 +213,6 @@ impl fmt::Display for Request {
             None => Ok(()),
         }
     }
-}
-
-fn groups_of(user: &str) -> Vec<String> {
-    let nodes = user.starts_with("system:node:").then(|| "system:nodes".to_owned());
-    User::impersonated(user.to_owned(), nodes.into_iter().collect()).groups
 }
 
 /// Lays `overlay` over `base`: objects by key, lists by position.
@@ -266,9 +261,13 @@ impl Webhook {
         self.rules.is_empty() || keys("Exists").any(|key| keys("DoesNotExist").any(|it| it == key))
     }
 
+    pub fn has_write_rule_for(&self, resource: &Resource) -> bool {
+        WRITES.iter().any(|&operation| self.has_rule_for(operation, resource))
+    }
+
     pub fn has_rule_for(&self, operation: Operation, resource: &Resource) -> bool {
-        let (Resource { group, version, namespaced, .. }, (resource, subresource)) =
-            (resource, resource.split());
+        let Resource { group, version, namespaced, .. } = resource;
+        let (resource, subresource) = resource.split();
         let resource = doorward_core::Resource { group, version, resource };
         self.rules.iter().any(|rule| rule.covers(operation, resource, subresource, *namespaced))
     }

@@ -6,7 +6,7 @@ use crate::webhook::Webhook;
 
 const PREFIX: &str = "apiserver_admission_webhook_";
 
-#[derive(Clone, Copy, Default, PartialEq)]
+#[derive(Clone, Copy, Default)]
 pub struct Traffic {
     pub calls: f64,
     pub seconds: f64,
@@ -46,9 +46,8 @@ impl Metrics {
         let (labels, value) = rest.rsplit_once("} ")?;
         // Webhook names are domain names, so no value that matters holds a comma or an escape.
         let label = |key: &str| {
-            labels
-                .split(',')
-                .find_map(|l| l.strip_prefix(key)?.strip_prefix("=\"")?.strip_suffix('"'))
+            let mut pairs = labels.split(',');
+            pairs.find_map(|it| it.strip_prefix(key)?.strip_prefix("=\"")?.strip_suffix('"'))
         };
         let key = (label("name")?.to_owned(), label("type")? == "admit");
         let traffic = self.traffic.entry(key).or_default();

@@ -16,7 +16,6 @@ use crate::webhook::Webhook;
 /// The longest reply that is read. A patched object past 3 MiB could not be stored anyway.
 pub const MAX_REPLY_BYTES: usize = 4 << 20;
 
-/// How one review ended.
 #[derive(PartialEq)]
 pub enum Outcome {
     /// With the object as the patch leaves it.
@@ -80,7 +79,7 @@ enum GoBytes {
     Numbers(Vec<u8>),
 }
 
-/// A review that was sent, and all that is needed to judge the reply.
+/// A review that was sent, and all that is needed to check the reply.
 pub struct SentReview<'a> {
     pub webhook: &'a Webhook,
     pub request: &'a Request,
@@ -89,29 +88,29 @@ pub struct SentReview<'a> {
 }
 
 impl SentReview<'_> {
-    pub fn judge(&self, answer: &Answer) -> Outcome {
+    pub fn outcome(&self, answer: &Answer) -> Outcome {
         let Some(body) = &answer.body else { return Outcome::Oversized };
         let status = answer.status;
         match status.as_u16() {
-            200..=206 => self.judge_body(body).unwrap_or_else(Outcome::Malformed),
+            200..=206 => self.check_body(body).unwrap_or_else(Outcome::Malformed),
             // The API server may hold credentials that we lack, follows redirects, and retries.
             301..=308 | 401 | 403 | 429 => Outcome::Inconclusive(format!("it answers {status}")),
             _ => Outcome::Malformed(format!("the HTTP status is {status}")),
         }
     }
 
-    fn judge_body(&self, body: &[u8]) -> Result<Outcome, String> {
+    fn check_body(&self, body: &[u8]) -> Result<Outcome, String> {
         let review: Review = serde_json::from_slice(body)
             .map_err(|error| format!("the body is not an AdmissionReview: {error}"))?;
-        let mut response = review.response.ok_or("the AdmissionReview has no response")?;
-        let patch =
-            match response.patch.take() {
-                Some(GoBytes::Base64(text)) => BASE64_STANDARD
-                    .decode(text.replace(['\r', '\n'], ""))
-                    .map_err(|error| format!("response.patch is not base64: {error}"))?,
-                Some(GoBytes::Numbers(bytes)) => bytes,
-                None => Vec::new(),
-            };
+        let response = review.response.ok_or("the AdmissionReview has no response")?;
+        let patch = match response.patch {
+            Some(GoBytes::Base64(text)) => {
+                let decoded = BASE64_STANDARD.decode(text.replace(['\r', '\n'], ""));
+                decoded.map_err(|error| format!("response.patch is not base64: {error}"))?
+            }
+            Some(GoBytes::Numbers(bytes)) => bytes,
+            None => Vec::new(),
+        };
         let strict = self.webhook.review_version == "v1";
         if strict {
             if response.uid.as_deref() != Some(self.uid) {
@@ -124,15 +123,14 @@ impl SentReview<'_> {
             self.check_patch_type(!patch.is_empty(), response.patch_type.as_deref())?;
         }
         if response.allowed != Some(true) {
-            return Ok(Outcome::Denied(
-                response.status.and_then(|s| s.message).unwrap_or_default(),
-            ));
+            let message = response.status.and_then(|status| status.message);
+            return Ok(Outcome::Denied(message.unwrap_or_default()));
         }
         if patch.is_empty() || !self.webhook.mutates() {
             return Ok(Outcome::Admitted(self.request.object.clone()));
         }
         let known_type = !strict || response.patch_type.as_deref() == Some("JSONPatch");
-        self.judge_patch(&patch, known_type)
+        self.check_patch(&patch, known_type)
     }
 
     fn check_patch_type(&self, has_patch: bool, patch_type: Option<&str>) -> Result<(), &str> {
@@ -146,16 +144,14 @@ impl SentReview<'_> {
         }
     }
 
-    fn judge_patch(&self, patch: &[u8], known_type: bool) -> Result<Outcome, String> {
+    fn check_patch(&self, patch: &[u8], known_type: bool) -> Result<Outcome, String> {
         let bad = |error: String| Outcome::BadPatch {
             error,
             patch: String::from_utf8_lossy(patch).into_owned(),
         };
-        let document = match Document::parse(patch) {
-            Ok(document) if document.root().is_null() || document.root().as_array().is_some() => {
-                document
-            }
-            _ => return Ok(bad("it is not a JSON array of operations".to_owned())),
+        let is_list = |it: &Document| it.root().is_null() || it.root().as_array().is_some();
+        let Some(document) = Document::parse(patch).ok().filter(is_list) else {
+            return Ok(bad("it is not a JSON array of operations".to_owned()));
         };
         if document.root().items_at(&[]).next().is_none() {
             return Ok(Outcome::Admitted(self.request.object.clone()));

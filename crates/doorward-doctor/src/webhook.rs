@@ -20,7 +20,7 @@ use crate::report::name_of;
 pub enum Phase {
     /// Called first, one after another.
     Mutating,
-    /// Called last, side by side.
+    /// Called last, in parallel.
     Validating,
 }
 
@@ -98,10 +98,8 @@ impl Webhook {
                 (None, host.to_owned(), url.port_u16(), url.path().to_owned())
             }
         };
-        let review_version = entry
-            .admission_review_versions
-            .iter()
-            .find_map(|wanted| ["v1", "v1beta1"].into_iter().find(|known| known == wanted));
+        let known = |wanted: &String| ["v1", "v1beta1"].into_iter().find(|known| known == wanted);
+        let review_version = entry.admission_review_versions.iter().find_map(known);
         let conditions = entry.match_conditions.into_iter().flatten();
         Self {
             phase,
@@ -141,15 +139,11 @@ impl fmt::Display for Webhook {
 
 /// An operation that a later Kubernetes adds is left out, since the doctor never sends it.
 fn resource_rule(rule: RuleWithOperations) -> ResourceRule {
+    let operations = rule.operations.into_iter().flatten();
     ResourceRule {
         api_groups: rule.api_groups.unwrap_or_default(),
         api_versions: rule.api_versions.unwrap_or_default(),
-        operations: rule
-            .operations
-            .into_iter()
-            .flatten()
-            .flat_map(|it| from_value(it.into()))
-            .collect(),
+        operations: operations.flat_map(|it| from_value(it.into())).collect(),
         resources: rule.resources.unwrap_or_default(),
         scope: from_value(rule.scope.into()).unwrap_or_default(),
         ..ResourceRule::default()

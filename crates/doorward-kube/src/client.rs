@@ -62,7 +62,7 @@ impl Client {
     }
 
     /// The same client for calls that no review waits on. After a 429, 503 or 504 it backs off, for as
-    /// long as `Retry-After` says, and tries up to three times more. A POST is never repeated so.
+    /// long as `Retry-After` says, and tries up to three times more. A POST is never retried.
     pub fn retrying(&self) -> Self {
         let retry = RetryPolicy::new(Duration::from_millis(200), Duration::from_secs(2), 3, true);
         Self { inner: self.inner.clone(), retry: retry.ok() }
@@ -81,25 +81,20 @@ impl Client {
         accept: &str,
         body: Bytes,
     ) -> Result<Response<Body>, Error> {
-        self.send_with(
-            Request::builder().method(method).uri(path).header(header::ACCEPT, accept),
-            body,
-        )
-        .await
+        let request = Request::builder().method(method).uri(path).header(header::ACCEPT, accept);
+        self.send_with(request, body).await
     }
 
     async fn send_with(
         &self,
-        request: http::request::Builder,
+        mut request: http::request::Builder,
         body: Bytes,
     ) -> Result<Response<Body>, Error> {
-        let request = match request.method_ref() {
-            Some(&Method::PATCH) => {
-                request.header(header::CONTENT_TYPE, "application/json-patch+json")
-            }
-            _ if body.is_empty() => request,
-            _ => request.header(header::CONTENT_TYPE, JSON),
-        };
+        let is_patch = request.method_ref() == Some(&Method::PATCH);
+        if is_patch || !body.is_empty() {
+            let content_type = if is_patch { "application/json-patch+json" } else { JSON };
+            request = request.header(header::CONTENT_TYPE, content_type);
+        }
         let request = request.body(body.into()).map_err(|error| Error::transport(&error))?;
         let client = self.inner.clone();
         let send = move |request: Request<Body>| {

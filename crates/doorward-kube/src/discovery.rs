@@ -41,7 +41,7 @@ impl Client {
         list.or_else(|error| if error.is(&[404]) { Ok(Document::default()) } else { Err(error) })
     }
 
-    /// Teaches `catalog` the kinds that are served under an `apiVersion`, if any are.
+    /// Adds to `catalog` the kinds that are served under an `apiVersion`, if any are.
     pub async fn discover(&self, api_version: &str, catalog: &mut Catalog) -> Result<(), Error> {
         self.resources(api_version).await.map(|list| catalog.add_discovery(list.root()))
     }
@@ -51,30 +51,24 @@ impl Client {
         let (list, mut catalog) = (self.resources(api_version).await?, Catalog::default());
         catalog.add_discovery(list.root());
         let has = |kind: &Kind, verb: &str| {
-            let named = list
-                .root()
-                .items_at(&["resources"])
-                .filter(|it| it.text_at(&["name"]) == kind.plural);
+            let resources = list.root().items_at(&["resources"]);
+            let named = resources.filter(|it| it.text_at(&["name"]) == kind.plural);
             named.flat_map(|it| it.items_at(&["verbs"])).any(|it| it.as_str() == Some(verb))
         };
-        Ok(catalog
-            .iter()
-            .filter(|kind| verbs.iter().all(|verb| has(kind, verb)))
-            .cloned()
-            .collect())
+        let kinds = catalog.iter().filter(|kind| verbs.iter().all(|verb| has(kind, verb)));
+        Ok(kinds.cloned().collect())
     }
 
     /// Every kind in every version, with each group's preferred version last.
     pub async fn all_kinds(&self) -> Result<Vec<Kind>, Error> {
         let groups = self.discovery("/apis", AGGREGATED).await?;
-        // Before 1.30 the reply only names the versions, and each must be asked.
+        // Before 1.30 the reply only names the versions, and each must be read.
         let (mut kinds, unlisted) = match groups.root().get("items") {
             Some(_) => (aggregated_kinds(decode(groups)?), vec!["v1".to_owned()]),
             None => (Vec::new(), api_versions_in(groups)?),
         };
-        kinds.extend(
-            try_join_all(unlisted.iter().rev().map(|it| self.kinds(it, &[]))).await?.concat(),
-        );
+        let lists = try_join_all(unlisted.iter().rev().map(|it| self.kinds(it, &[]))).await?;
+        kinds.extend(lists.concat());
         Ok(kinds)
     }
 

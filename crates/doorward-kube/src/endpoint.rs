@@ -10,6 +10,7 @@ use doorward_core::cluster::Scope;
 use doorward_json::{Document, decode_text};
 use doorward_schema::{Catalog, Kind};
 use kube::client::Body;
+use kube::core::ListMeta;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -55,21 +56,14 @@ pub struct Endpoint {
     metadata_only: bool,
     /// The one object to list and watch, if not all. RBAC may allow no more than that.
     name: Option<&'static str>,
-    /// Whether the kind is taken to be served, with no word from discovery.
+    /// Whether the kind is assumed to be served, without discovery.
     is_presumed: bool,
     page_objects: Arc<AtomicUsize>,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct ListMetadata {
-    resource_version: String,
-    r#continue: String,
-}
-
 #[derive(Deserialize)]
 struct Page<'a> {
-    metadata: ListMetadata,
+    metadata: ListMeta,
     #[serde(borrow)]
     items: Option<Vec<&'a RawValue>>,
 }
@@ -109,14 +103,13 @@ impl Endpoint {
         }
     }
 
-    /// See [`Client::retrying`].
     pub(crate) fn retrying(&self) -> Self {
         Self { client: self.client.retrying(), ..self.clone() }
     }
 
     /// A 404 can come from a proxy too, so only discovery shows that the kind is gone. RBAC is checked
     /// first, so a kind that was never there may be forbidden instead.
-    async fn explain(&self, error: Error) -> Error {
+    async fn check_served(&self, error: Error) -> Error {
         if !(error.is(&[404]) || self.is_presumed && error.is(&[403])) {
             return error;
         }
@@ -125,7 +118,7 @@ impl Endpoint {
 
     async fn open(&self, path: &str, accept: &str) -> Result<Body, Error> {
         match self.client.stream(path, accept).await {
-            Err(error) => Err(self.explain(error).await),
+            Err(error) => Err(self.check_served(error).await),
             body => body,
         }
     }
@@ -157,7 +150,7 @@ impl Endpoint {
             Err(Error::Status { code, name: absent, .. }) if code == 404 && absent == name => {
                 Ok(None)
             }
-            Err(error) => Err(self.explain(error).await),
+            Err(error) => Err(self.check_served(error).await),
         }
     }
 
@@ -177,7 +170,7 @@ impl Endpoint {
             let body = self.page(&format!("{list}{resume}")).await?;
             let read_page = move || {
                 let text = decode_text(&body);
-                let Page { metadata, items } = serde_json::from_str(&text).map_err(unreadable)?;
+                let Page { metadata, items } = serde_json::from_str(&text).map_err(decode_error)?;
                 let items = items.unwrap_or_default();
                 for item in &items {
                     add(&mut state, parse(item.get())?, item.get().len());
@@ -187,24 +180,24 @@ impl Endpoint {
             let (metadata, page_objects);
             (state, metadata, page_objects) =
                 tokio::task::spawn_blocking(read_page).await.map_err(Error::decode)??;
-            if metadata.r#continue.is_empty() {
-                return Ok((state, metadata.resource_version));
-            }
+            let Some(token) = metadata.continue_.filter(|token| !token.is_empty()) else {
+                return Ok((state, metadata.resource_version.unwrap_or_default()));
+            };
             self.page_objects.store(page_objects, Relaxed);
-            resume = format!("&continue={}", escape(&metadata.r#continue));
+            resume = format!("&continue={}", escape(&token));
         }
     }
 
     async fn page(&self, list: &str) -> Result<Bytes, Error> {
         loop {
             let objects = self.page_objects.load(Relaxed);
-            let body =
-                self.open(&format!("{list}&limit={objects}"), self.accept(METADATA_LIST)).await?;
-            match read_body(body, if objects > 1 { MAX_PAGE_BYTES } else { MAX_REPLY_BYTES }).await
-            {
-                Err(Error::TooLarge) if objects > 1 => {
-                    self.page_objects.store(objects.div_ceil(16), Relaxed)
-                }
+            let path = format!("{list}&limit={objects}");
+            let body = self.open(&path, self.accept(METADATA_LIST)).await?;
+            if objects <= 1 {
+                return read_body(body, MAX_REPLY_BYTES).await;
+            }
+            match read_body(body, MAX_PAGE_BYTES).await {
+                Err(Error::TooLarge) => self.page_objects.store(objects.div_ceil(16), Relaxed),
                 page => return page,
             }
         }
@@ -236,7 +229,7 @@ pub(crate) fn parse(object: &str) -> Result<Document, Error> {
 }
 
 /// serde's own message may quote the reply.
-pub(crate) fn unreadable(error: serde_json::Error) -> Error {
+pub(crate) fn decode_error(error: serde_json::Error) -> Error {
     Error::Decode(format!("unexpected JSON at column {}", error.column()))
 }
 

@@ -27,7 +27,7 @@ pub enum Error {
     Rewound,
 }
 
-/// An [`Error`] with the request that met it.
+/// An [`Error`] with the request that caused it.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("cannot {action}: {}", .cause.message())]
 pub struct RequestError {
@@ -59,7 +59,7 @@ impl Error {
         Self::Status { code, message, name: status.root().text_at(&["details", "name"]).to_owned() }
     }
 
-    /// The API server's own words, or else what went wrong.
+    /// The API server's message, or else the error's text.
     pub fn message(&self) -> String {
         match self {
             Self::Status { code, message, .. } if message.is_empty() => format!("HTTP {code}"),
@@ -85,7 +85,7 @@ impl Error {
 
     /// Whether a watch's version is too old or too new. Any other 504 means overload, which a new list
     /// would only make worse.
-    pub(crate) fn calls_for_a_list(&self) -> bool {
+    pub(crate) fn needs_relist(&self) -> bool {
         matches!(self, Self::Rewound)
             || self.is(&[410])
             || matches!(self, Self::Status { message, .. } if message.contains("Too large resource version"))
@@ -115,8 +115,8 @@ mod tests {
     #[test]
     fn an_overloaded_server_is_not_asked_for_a_list() {
         let timeout = |body: &str| Error::status(StatusCode::GATEWAY_TIMEOUT, body.as_bytes());
-        assert!(!timeout("upstream request timeout").calls_for_a_list());
+        assert!(!timeout("upstream request timeout").needs_relist());
         let too_new = r#"{"message": "Timeout: Too large resource version: 9, current: 7"}"#;
-        assert!(timeout(too_new).calls_for_a_list());
+        assert!(timeout(too_new).needs_relist());
     }
 }

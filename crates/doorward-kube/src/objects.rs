@@ -46,15 +46,14 @@ impl Client {
         &self,
         path: &str,
     ) -> Result<Option<T>, RequestError> {
-        self.get(path)
-            .await
-            .or_else(|error| if error.cause.is(&[404]) { Ok(None) } else { Err(error) })
+        let object = self.get(path).await;
+        object.or_else(|error| if error.cause.is(&[404]) { Ok(None) } else { Err(error) })
     }
 
     /// The text at a path, such as `/metrics`.
     pub async fn get_text(&self, path: &str) -> Result<String, RequestError> {
-        Ok(String::from_utf8_lossy(&timed("read", path, self.bytes(path, "*/*")).await?)
-            .into_owned())
+        let body = timed("read", path, self.bytes(path, "*/*")).await?;
+        Ok(String::from_utf8_lossy(&body).into_owned())
     }
 
     /// The objects with these labels. No further page is asked for once there are `enough`.
@@ -94,8 +93,8 @@ impl Client {
 
     /// Sends a JSON Patch.
     pub async fn patch(&self, path: &str, operations: &Value) -> Result<Value, RequestError> {
-        self.call("patch", Method::PATCH, &format!("{path}?fieldManager=doorward"), operations)
-            .await
+        let path = format!("{path}?fieldManager=doorward");
+        self.call("patch", Method::PATCH, &path, operations).await
     }
 
     /// Deletes the object at a path, if there is one.

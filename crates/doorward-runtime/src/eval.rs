@@ -30,13 +30,11 @@ pub fn compile(expression: &str) -> Result<Program, Diagnostic> {
 pub fn read_object(path: &Path) -> Result<Document> {
     let source = files::read(path)?;
     let mut documents = doorward_manifest::documents(&source);
-    let Some(object) = documents.next().transpose()? else {
-        bail!("{} holds no object", source.name())
-    };
+    let object =
+        documents.next().with_context(|| format!("{} holds no object", source.name()))??;
     if let Some(second) = documents.next().transpose()? {
-        bail!(
-            second.error_at(&FieldPath::root(), "--object takes one object, and this is a second")
-        );
+        let message = "--object takes one object, and this is a second";
+        bail!(second.error_at(&FieldPath::root(), message));
     }
     Ok(Document::from_value(object.value())?)
 }
@@ -73,8 +71,7 @@ fn draft<'a>(value: Value<'a>, depth: usize, budget: &mut usize) -> Result<Draft
         _ => value.to_draft().map_err(|error| anyhow!("{error}"))?,
     };
     let text = if let Draft::String(text) = &printed { text.len() } else { 0 };
-    *budget = budget
-        .checked_sub(size_of::<Draft<'_>>() + text)
-        .context("the value is too large to print")?;
+    let size = size_of::<Draft<'_>>() + text;
+    *budget = budget.checked_sub(size).context("the value is too large to print")?;
     Ok(printed)
 }

@@ -31,7 +31,7 @@ pub struct Requests {
     stored: HashMap<[String; 3], Manifest>,
     catalog: Catalog,
     client: Option<Client>,
-    /// The API versions that the cluster has been asked about.
+    /// The API versions for which discovery has been read.
     discovered: HashSet<String>,
 }
 
@@ -65,9 +65,8 @@ impl Requests {
     }
 
     fn identity(&self, manifest: &Manifest) -> [String; 3] {
-        let namespace =
-            Some(text(manifest, "/metadata/namespace")).filter(|namespace| !namespace.is_empty());
-        let namespace = namespace.or(self.options.namespace.as_deref()).unwrap_or("default");
+        let own = Some(text(manifest, "/metadata/namespace")).filter(|it| !it.is_empty());
+        let namespace = own.or(self.options.namespace.as_deref()).unwrap_or("default");
         [text(manifest, "/kind"), namespace, text(manifest, "/metadata/name")].map(str::to_owned)
     }
 
@@ -91,8 +90,8 @@ impl Requests {
         }
         self.discover(text(input, "/apiVersion")).await?;
         let stored = self.stored.get(&self.identity(input));
-        let usual = if stored.is_some() { Operation::Update } else { Operation::Create };
-        let operation = self.options.operation.unwrap_or(usual);
+        let default = if stored.is_some() { Operation::Update } else { Operation::Create };
+        let operation = self.options.operation.unwrap_or(default);
         let (object, old_object) = match (operation, stored) {
             (Operation::Delete, _) => (None, Some(input)),
             (Operation::Update, None) => {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use doorward_cluster::{Backend, Connection, Engine};
 use doorward_core::Sources;
 use doorward_core::cluster::MemoryCluster;
@@ -36,11 +36,8 @@ impl SourcePaths {
     /// Reads the files and compiles the policies. The error holds every diagnostic.
     pub fn load(&self) -> Result<Loaded> {
         let (sources, errors) = self.read()?;
-        if errors.is_empty() {
-            Ok(Loaded { sources, cluster: None })
-        } else {
-            Err(Diagnostics(errors).into())
-        }
+        ensure!(errors.is_empty(), Diagnostics(errors));
+        Ok(Loaded { sources, cluster: None })
     }
 
     /// All that is valid in the files, and the errors in the rest.
@@ -77,7 +74,7 @@ impl Loaded {
         Self { cluster: Some(Connection::new(client, None)), ..self }
     }
 
-    /// What is loaded, yet has no effect.
+    /// Warnings about what is loaded but has no effect.
     pub fn warnings(&self) -> Vec<String> {
         let unused = "lookups read the cluster, so objects in the policy files that are not policies are ignored";
         let is_unused = self.cluster.is_some() && !self.sources.state.is_empty();

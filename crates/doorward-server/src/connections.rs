@@ -1,4 +1,4 @@
-//! Accepts connections, and sees each to its end.
+//! Accepts connections, and serves each until it closes.
 
 use std::convert::Infallible;
 use std::net::SocketAddr;
@@ -106,7 +106,7 @@ impl<S: Service> Listener<S> {
         let handshake = tokio::select! {
             handshake = timeout(HANDSHAKE_TIMEOUT, Box::pin(tls.accept(stream))) => handshake,
             () = self.lifecycle.reached(Stage::Stopping) => return,
-            () = self.limit_is_near() => return,
+            () = self.wait_until_nearly_full() => return,
         };
         match handshake {
             Ok(Ok(stream)) => {
@@ -123,7 +123,7 @@ impl<S: Service> Listener<S> {
         }
     }
 
-    async fn limit_is_near(&self) {
+    async fn wait_until_nearly_full(&self) {
         sleep(IDLE_CHECK).await;
         while !self.limiter.is_nearly_full() {
             sleep(IDLE_CHECK).await;
@@ -150,14 +150,14 @@ impl<S: Service> Listener<S> {
         let builder = if is_http2 { builder.http2_only() } else { builder.http1_only() };
         let mut connection = pin!(builder.serve_connection(TokioIo::new(stream), service));
         // HTTP/2 can say "no more calls" without a race. HTTP/1.1 says it with its next reply.
-        let mut leaving =
+        let mut shutdown =
             pin!(self.lifecycle.reached(if is_http2 { Stage::Draining } else { Stage::Stopping }));
         let (mut idle_limit, mut idle) = (HANDSHAKE_TIMEOUT, Duration::ZERO);
         loop {
             tokio::select! {
                 biased;
                 _ = &mut connection => return,
-                () = &mut leaving => break,
+                () = &mut shutdown => break,
                 () = sleep(IDLE_CHECK) => match called.swap(false, Ordering::Relaxed) {
                     true => (idle_limit, idle) = (IDLE_TIMEOUT, Duration::ZERO),
                     false if idle + IDLE_CHECK >= idle_limit => return,

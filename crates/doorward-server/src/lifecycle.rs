@@ -1,4 +1,4 @@
-//! Whether the server is starting, serving or leaving.
+//! Whether the server is starting, serving or shutting down.
 
 use std::sync::Arc;
 

@@ -1,4 +1,4 @@
-//! The certificate that the server shows, which can change while it runs.
+//! The certificate that the server presents, which can change while it runs.
 
 use std::sync::Arc;
 

@@ -19,7 +19,7 @@ use crate::{Deadline, Lifecycle, Rejection, Tls};
 
 /// What answers AdmissionReviews.
 pub trait Handler: Send + Sync + 'static {
-    /// What a path stands for.
+    /// What a path resolves to.
     type Route: Send;
 
     /// Looks a path up before any of the body is read. `None` is a 404.

@@ -1,4 +1,4 @@
-//! Certificates as Go's `crypto/x509`, and so kube-apiserver, judges them. There is no I/O here.
+//! Certificates as Go's `crypto/x509`, and so kube-apiserver, verifies them. There is no I/O here.
 
 mod bundle;
 mod serving;

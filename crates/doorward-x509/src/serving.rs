@@ -50,9 +50,8 @@ impl ServingCertificate {
 
 /// The certificates in PEM, which must be whole and hold at least one.
 pub fn strict_certificates(pem: &[u8]) -> Result<Vec<CertificateDer<'static>>, TlsError> {
-    let found: Vec<_> = CertificateDer::pem_slice_iter(pem)
-        .collect::<Result<_, _>>()
-        .map_err(TlsError::Certificate)?;
+    let found: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(pem).collect();
+    let found = found.map_err(TlsError::Certificate)?;
     if found.is_empty() { Err(TlsError::Certificate(pem::Error::NoItemsFound)) } else { Ok(found) }
 }
 

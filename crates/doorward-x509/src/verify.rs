@@ -1,6 +1,6 @@
 //! Whether kube-apiserver would accept a chain.
 //!
-//! rustls cannot stand in: it refuses a CA certificate as the serving one, which many webhooks use.
+//! rustls cannot do this: it refuses a CA certificate as the serving one, which many webhooks use.
 
 use std::net::IpAddr;
 
@@ -35,13 +35,13 @@ impl Validity {
     }
 
     /// Whether the certificate is valid at `now`.
-    pub fn holds_at(&self, now: Timestamp) -> bool {
+    pub fn is_valid_at(&self, now: Timestamp) -> bool {
         (self.from..=self.until).contains(&now)
     }
 
     /// Orders certificates by how long they will go on working.
     fn rank(&self, now: Timestamp) -> (bool, Timestamp) {
-        (self.holds_at(now), self.until)
+        (self.is_valid_at(now), self.until)
     }
 }
 
@@ -70,13 +70,13 @@ pub struct Verdict {
     pub names: Vec<String>,
     /// Whether one of them is the host's.
     pub has_name: bool,
-    /// The certificate that ends first on the best path to the bundle.
-    pub weakest: Validity,
+    /// The certificate that expires first on the best path to the bundle.
+    pub earliest_expiry: Validity,
 }
 
 impl CaBundle {
     /// The authority that stays valid the longest: no chain can outlast it.
-    pub fn strongest(&self, now: Timestamp) -> Option<Validity> {
+    pub fn longest_valid(&self, now: Timestamp) -> Option<Validity> {
         self.roots().iter().map(Validity::of).max_by_key(|validity| validity.rank(now))
     }
 
@@ -88,23 +88,29 @@ impl CaBundle {
     /// Whether a client with this bundle is sure to accept a chain in PEM from `host` now.
     pub fn verify(&self, chain: &[u8], host: &str) -> Result<(), TrustError> {
         let now = Timestamp::now();
-        match self.judge_by(&certificates(chain), host, now, is_signed) {
+        match self.inspect_with(&certificates(chain), host, now, is_signed) {
             None => Err(TrustError::UnknownAuthority(String::new())),
             Some(Verdict { trust_error: Some(error), .. }) => Err(error),
-            Some(verdict) if !verdict.weakest.holds_at(now) => Err(TrustError::OutOfDate),
-            Some(verdict) => {
-                verdict.has_name.then_some(()).ok_or(TrustError::WrongName(host.into()))
+            Some(verdict) if !verdict.earliest_expiry.is_valid_at(now) => {
+                Err(TrustError::OutOfDate)
             }
+            Some(verdict) if !verdict.has_name => Err(TrustError::WrongName(host.into())),
+            Some(_) => Ok(()),
         }
     }
 
-    /// Judges somebody else's chain in DER, leaf first, and finds only faults that are certain. `None` if
+    /// Checks another server's chain in DER, leaf first, and reports only definite errors. `None` if
     /// there is no leaf that can be read.
-    pub fn judge(&self, chain: &[impl AsRef<[u8]>], host: &str, now: Timestamp) -> Option<Verdict> {
-        self.judge_by(chain, host, now, may_be_signed)
+    pub fn inspect(
+        &self,
+        chain: &[impl AsRef<[u8]>],
+        host: &str,
+        now: Timestamp,
+    ) -> Option<Verdict> {
+        self.inspect_with(chain, host, now, may_be_signed)
     }
 
-    fn judge_by(
+    fn inspect_with(
         &self,
         chain: &[impl AsRef<[u8]>],
         host: &str,
@@ -124,12 +130,12 @@ impl CaBundle {
             self_signed: leaf.issuer().as_raw() == leaf.subject().as_raw(),
             has_name: names.iter().any(|name| name.covers(host)),
             names: names.into_iter().map(Name::into_text).collect(),
-            weakest: path.unwrap_or_else(|| Validity::of(&leaf)),
+            earliest_expiry: path.unwrap_or_else(|| Validity::of(&leaf)),
         })
     }
 }
 
-/// The weakest certificate on the best path from `child` to a root, if there is a path.
+/// The certificate that expires first on the best path from `child` to a root, if there is a path.
 fn best_path(
     child: &X509Certificate<'_>,
     intermediates: &[&X509Certificate<'_>],
@@ -141,9 +147,9 @@ fn best_path(
     if roots.iter().any(|root| root.as_raw() == child.as_raw()) {
         return Some(own);
     }
-    let by_root =
-        roots.iter().filter(|root| may_issue(root, child) && check(child, root)).map(Validity::of);
-    let parents = intermediates.iter().filter(|it| may_issue(it, child) && check(child, it));
+    let is_parent = |it: &X509Certificate<'_>| may_issue(it, child) && check(child, it);
+    let by_root = roots.iter().filter(|root| is_parent(root)).map(Validity::of);
+    let parents = intermediates.iter().filter(|it| is_parent(it));
     let by_intermediate = parents.filter_map(|parent| {
         let rest = intermediates.iter().copied().filter(|c| c.as_raw() != parent.as_raw());
         best_path(parent, &rest.collect::<Vec<_>>(), roots, now, check)
@@ -248,16 +254,16 @@ mod tests {
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
     }
 
-    fn judge(bundle: &[&Issued], chain: &[&Issued]) -> Verdict {
+    fn inspect(bundle: &[&Issued], chain: &[&Issued]) -> Verdict {
         let pem: String = bundle.iter().map(|root| format!("# a note\r\n{}", root.pem())).collect();
         let chain: Vec<_> = chain.iter().map(|certificate| certificate.der().to_vec()).collect();
-        CaBundle::from_pem(pem.as_bytes()).judge(&chain, HOST, Timestamp::now()).unwrap()
+        CaBundle::from_pem(pem.as_bytes()).inspect(&chain, HOST, Timestamp::now()).unwrap()
     }
 
     #[test]
     fn a_certificate_in_the_bundle_may_serve_whether_or_not_it_is_an_authority() {
         for own in [issue(HOST, None, authority), issue(HOST, None, |_| {})] {
-            let verdict = judge(&[&own], &[&own]);
+            let verdict = inspect(&[&own], &[&own]);
             assert!(verdict.trust_error.is_none() && verdict.has_name, "{verdict:?}");
         }
     }
@@ -267,22 +273,22 @@ mod tests {
         let root = issue("root", None, authority);
         let middle = issue("middle", Some(&root), authority);
         let leaf = issue(HOST, Some(&middle), |_| {});
-        assert_eq!(judge(&[&root], &[&leaf, &middle, &root]).trust_error, None);
-        assert_eq!(judge(&[&middle], &[&leaf]).trust_error, None);
-        assert!(judge(&[&root], &[&leaf]).trust_error.is_some());
-        let namesake = issue("root", None, authority);
-        assert!(judge(&[&namesake], &[&leaf, &middle, &root]).trust_error.is_some());
+        assert_eq!(inspect(&[&root], &[&leaf, &middle, &root]).trust_error, None);
+        assert_eq!(inspect(&[&middle], &[&leaf]).trust_error, None);
+        assert!(inspect(&[&root], &[&leaf]).trust_error.is_some());
+        let same_name = issue("root", None, authority);
+        assert!(inspect(&[&same_name], &[&leaf, &middle, &root]).trust_error.is_some());
     }
 
     #[test]
     fn only_an_authority_signs_and_only_a_server_serves() {
         let plain = issue("plain", None, |_| {});
-        assert!(judge(&[&plain], &[&issue(HOST, Some(&plain), |_| {})]).trust_error.is_some());
+        assert!(inspect(&[&plain], &[&issue(HOST, Some(&plain), |_| {})]).trust_error.is_some());
         let client = issue(HOST, None, |params| {
             params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ClientAuth];
         });
         assert!(
-            judge(&[&client], &[&client]).trust_error.unwrap().to_string().contains("serverAuth")
+            inspect(&[&client], &[&client]).trust_error.unwrap().to_string().contains("serverAuth")
         );
     }
 
@@ -295,7 +301,7 @@ mod tests {
         let new = issue("new", None, authority);
         let valid = |signer| {
             let leaf = issue(HOST, Some(signer), |_| {});
-            judge(&[&old, &new], &[&leaf]).weakest.holds_at(Timestamp::now())
+            inspect(&[&old, &new], &[&leaf]).earliest_expiry.is_valid_at(Timestamp::now())
         };
         assert!(valid(&new));
         assert!(!valid(&old));
@@ -309,7 +315,7 @@ mod tests {
         authority(&mut params);
         let key = KeyPair::generate_for(&rcgen::PKCS_ED25519).unwrap();
         let other_key_type = CertifiedIssuer::self_signed(params, key).unwrap();
-        assert_eq!(judge(&[&other_key_type], &[&leaf]).trust_error, None);
+        assert_eq!(inspect(&[&other_key_type], &[&leaf]).trust_error, None);
         assert!(!CaBundle::from_pem(other_key_type.pem().as_bytes()).signed(leaf.pem().as_bytes()));
     }
 

@@ -26,8 +26,8 @@ impl LogArgs {
         let ours = Targets::new().with_target("doorward", self.log_level);
         let is_terminal = io::stderr().is_terminal();
         let layer = tracing_subscriber::fmt::layer().with_writer(io::stderr).with_target(false);
-        let usual = if is_terminal { Format::Text } else { Format::Json };
-        let layer = match self.log_format.unwrap_or(usual) {
+        let default = if is_terminal { Format::Text } else { Format::Json };
+        let layer = match self.log_format.unwrap_or(default) {
             Format::Text => layer.with_ansi(is_terminal).boxed(),
             Format::Json => layer.json().flatten_event(true).with_span_list(false).boxed(),
         };

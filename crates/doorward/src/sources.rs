@@ -55,7 +55,7 @@ pub fn take_several_paths(flag: clap::Arg) -> clap::Arg {
     if matches!(flag.get_id().as_str(), "policies" | "state") { flag.num_args(1..) } else { flag }
 }
 
-/// For a user at a terminal: errors show the values in the files, and what an index leaves out is said.
+/// For a user at a terminal: errors show the files' values, and gaps in an index cause warnings.
 pub fn for_terminal(files: MemoryCluster) -> MemoryCluster {
     files.unindexed().iter().for_each(terminal::warn);
     files.showing_values()

@@ -1,4 +1,4 @@
-//! Output for people. Colour reaches only a terminal, and users' text cannot steer one.
+//! Output for people. Colour reaches only a terminal, and control characters in users' text are escaped.
 
 use std::fmt::{self, Display};
 use std::io::ErrorKind::BrokenPipe;

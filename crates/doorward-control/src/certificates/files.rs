@@ -44,7 +44,6 @@ pub enum FileError {
     ClientCa(PathBuf, #[source] TlsError),
 }
 
-/// What the files held at one time.
 #[derive(Clone, PartialEq, Eq)]
 struct Contents {
     pair: ServingCertificate,
@@ -61,14 +60,14 @@ impl Files {
     ) -> Result<Contents, FileError> {
         let pair = ServingCertificate { chain: read(&self.certificate)?, key: read(&self.key)? };
         if checked != Some(&pair) {
-            pair.parse().map_err(|error| self.unusable(error))?;
+            pair.parse().map_err(|error| self.pair_error(error))?;
         }
-        let beside = || {
+        let default_ca = || {
             let path = self.certificate.with_file_name("ca.crt");
             // cert-manager leaves it empty when the issuer does not tell its CA.
             path.metadata().is_ok_and(|file| file.len() > 0).then_some(path)
         };
-        let ca = match self.ca.clone().or_else(beside).filter(|_| needs_ca) {
+        let ca = match self.ca.clone().or_else(default_ca).filter(|_| needs_ca) {
             None => CaBundle::top_of(&pair.chain),
             Some(path) => Some(CaBundle::from_pem(&read(&path)?))
                 .filter(|ca| ca.signed(&pair.chain))
@@ -77,7 +76,7 @@ impl Files {
         Ok(Contents { pair, ca })
     }
 
-    fn unusable(&self, error: TlsError) -> FileError {
+    fn pair_error(&self, error: TlsError) -> FileError {
         FileError::Pair(self.certificate.clone(), self.key.clone(), error)
     }
 }
@@ -85,9 +84,8 @@ impl Files {
 fn read(path: &Path) -> Result<Vec<u8>, FileError> {
     let read = || {
         let mut bytes = Vec::new();
-        if File::open(path)?.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)? as u64
-            > MAX_FILE_BYTES
-        {
+        let length = File::open(path)?.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
+        if length as u64 > MAX_FILE_BYTES {
             return Err(io::Error::other("it is larger than 1 MiB"));
         }
         Ok(if bytes.starts_with("\u{feff}".as_bytes()) { bytes.split_off(3) } else { bytes })
@@ -95,7 +93,7 @@ fn read(path: &Path) -> Result<Vec<u8>, FileError> {
     read().map_err(|error| FileError::Read(path.to_owned(), error))
 }
 
-/// Lets a value through once two reads in a row agree, since a file in mid-write can look complete.
+/// Yields a value once two reads in a row agree, since a file in mid-write can look complete.
 struct Debouncer<T>(Option<T>);
 
 impl<T: Clone + PartialEq> Debouncer<T> {
@@ -108,7 +106,7 @@ impl<T: Clone + PartialEq> Debouncer<T> {
 pub struct FileReloader {
     files: Files,
     resolver: Resolver,
-    good: Contents,
+    last_good: Contents,
     /// CAs that other replicas may still serve under: each pod's files change at its own time.
     previous: CaBundle,
     changed: Instant,
@@ -118,9 +116,10 @@ pub struct FileReloader {
 impl FileReloader {
     /// The files must be usable now.
     pub fn new(files: Files, resolver: Resolver) -> Result<Self, FileError> {
-        let good = files.load(resolver.registers(), None)?;
+        let last_good = files.load(resolver.registers(), None)?;
         let (previous, changed) = (CaBundle::default(), Instant::now());
-        let mut reloader = Self { files, resolver, good, previous, changed, has_inherited: false };
+        let mut reloader =
+            Self { files, resolver, last_good, previous, changed, has_inherited: false };
         reloader.present()?;
         Ok(reloader)
     }
@@ -131,23 +130,24 @@ impl FileReloader {
         loop {
             self.resolver.wait(POLL.min(self.resolver.timing.poll)).await;
             let (files, needs_ca) = (self.files.clone(), self.resolver.registers());
-            let checked = self.good.pair.clone();
+            let checked = self.last_good.pair.clone();
             let load = move || files.load(needs_ca, Some(&checked));
             let Ok(loaded) = spawn_blocking(load).await else { continue };
-            let reloaded = loaded.map(|contents| self.adopt(debouncer.confirm(contents)));
+            let reloaded = loaded.map(|contents| self.update(debouncer.confirm(contents)));
             if let Err(error) = self.present().and(reloaded) {
-                self.resolver
-                    .failed("cannot reload the certificate; keeping the last good one", &error);
+                let problem = "cannot reload the certificate; keeping the last good one";
+                self.resolver.failed(problem, &error);
             }
         }
     }
 
-    fn adopt(&mut self, contents: Option<Contents>) {
+    fn update(&mut self, contents: Option<Contents>) {
         let Some(contents) = contents else { return };
-        if contents.ca != self.good.ca && self.resolver.registers() {
-            (self.previous, self.changed) = (self.previous.with(&self.good.ca), Instant::now());
+        if contents.ca != self.last_good.ca && self.resolver.registers() {
+            (self.previous, self.changed) =
+                (self.previous.with(&self.last_good.ca), Instant::now());
         }
-        self.good = contents;
+        self.last_good = contents;
     }
 
     fn present(&mut self) -> Result<(), FileError> {
@@ -156,15 +156,17 @@ impl FileReloader {
         {
             (self.previous, self.has_inherited) = (self.previous.with(registered), true);
         }
-        let is_served =
-            self.resolver.offer(&self.good.pair).map_err(|error| self.files.unusable(error))?;
-        if !is_served || self.resolver.registered_for(&self.good.ca).is_none() {
+        let is_served = self
+            .resolver
+            .offer(&self.last_good.pair)
+            .map_err(|error| self.files.pair_error(error))?;
+        if !is_served || self.resolver.registered_for(&self.last_good.ca).is_none() {
             self.changed = Instant::now();
         } else if self.changed.elapsed() >= self.resolver.timing.overlap {
             self.previous = CaBundle::default();
         }
-        let is_rotating = !self.good.ca.includes(&self.previous);
-        self.resolver.publish(self.good.ca.with(&self.previous), is_rotating);
+        let is_rotating = !self.last_good.ca.includes(&self.previous);
+        self.resolver.publish(self.last_good.ca.with(&self.previous), is_rotating);
         Ok(())
     }
 }

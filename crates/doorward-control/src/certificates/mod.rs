@@ -1,4 +1,4 @@
-//! The certificate that a replica serves, and the `caBundle` that vouches for it.
+//! The certificate that a replica serves, and the `caBundle` that verifies it.
 //!
 //! ```text
 //! SharedCa or FileReloader ──► bundle ──► (registration writes it) ──► registered ─┐
@@ -47,14 +47,14 @@ pub struct ApiServer {
 pub struct Timing {
     /// How often the Secret is read.
     pub poll: Duration,
-    /// How long a CA is in the `caBundle` before it is served under, for every API server to learn of it.
+    /// How long every API server gets to load a new CA before its certificates are served.
     pub settle: Duration,
-    /// How long a replaced CA stays in the `caBundle`, for every replica to leave it.
+    /// How long a replaced CA stays in the `caBundle`, so that every replica stops using it.
     pub overlap: Duration,
 }
 
 impl Timing {
-    /// The waits that go with an overlap. A short one shortens them all.
+    /// The timing for an overlap. A short one shortens them all.
     pub fn with_overlap(overlap: Duration) -> Self {
         Self {
             poll: (overlap / 10).clamp(Duration::from_millis(50), Duration::from_secs(5)),

@@ -41,16 +41,14 @@ impl Resolver {
         timing: Timing,
         registry: &mut Registry,
     ) -> Self {
+        let registered =
+            if api_server.is_some() { Registered::Unknown } else { Registered::Nothing };
         Self {
             bundle: watch::Sender::new(None),
             trusted: watch::Sender::new(false),
             timing,
             install,
-            registered: if api_server.is_some() {
-                Registered::Unknown
-            } else {
-                Registered::Nothing
-            },
+            registered,
             api_server,
             registered_since: Instant::now(),
             served: None,
@@ -67,7 +65,7 @@ impl Resolver {
         self.api_server.as_ref().map_or("localhost", |api_server| &api_server.host)
     }
 
-    /// Takes note of what is registered.
+    /// Reads the registered `caBundle`, and records when it changed.
     pub(super) fn observe(&mut self) {
         let Some(api_server) = &mut self.api_server else { return };
         let registered = api_server.registered.borrow_and_update();
@@ -90,13 +88,10 @@ impl Resolver {
     }
 
     pub(super) fn registered_bundle(&self) -> Option<&CaBundle> {
-        match &self.registered {
-            Registered::Bundle(bundle) => Some(bundle),
-            Registered::Unknown | Registered::Nothing => None,
-        }
+        if let Registered::Bundle(bundle) = &self.registered { Some(bundle) } else { None }
     }
 
-    /// For how long, at least, no call can have failed for want of these CAs.
+    /// For how long, at least, the API server has trusted these CAs.
     pub(super) fn registered_for(&self, wanted: &CaBundle) -> Option<Duration> {
         let is_registered = match &self.registered {
             Registered::Unknown => false,
@@ -122,7 +117,7 @@ impl Resolver {
             tracing::info!(%expires, "serving a new certificate");
             self.served = Some(certificate.clone());
         }
-        self.assess();
+        self.update_trusted();
         Ok(self.served.as_ref() == Some(certificate))
     }
 
@@ -136,7 +131,7 @@ impl Resolver {
         let Some(bundle) = self.registered_bundle() else {
             return self.registered == Registered::Nothing;
         };
-        if self.verdict(served).is_err() {
+        if self.verify(served).is_err() {
             return true;
         }
         match bundle.verify(&candidate.chain, self.host()) {
@@ -149,17 +144,17 @@ impl Resolver {
         }
     }
 
-    fn verdict(&self, certificate: &ServingCertificate) -> Result<(), TrustError> {
+    fn verify(&self, certificate: &ServingCertificate) -> Result<(), TrustError> {
         self.registered_bundle()
             .map_or(Ok(()), |bundle| bundle.verify(&certificate.chain, self.host()))
     }
 
-    fn assess(&self) {
-        let verdict = self.served.as_ref().map(|served| self.verdict(served));
-        if let Some(Err(error)) = &verdict {
+    fn update_trusted(&self) {
+        let verified = self.served.as_ref().map(|served| self.verify(served));
+        if let Some(Err(error)) = &verified {
             self.log.warn("the API server would refuse this replica's certificate", error);
         }
-        let trusted = verdict == Some(Ok(())) && self.registered != Registered::Unknown;
+        let trusted = verified == Some(Ok(())) && self.registered != Registered::Unknown;
         self.metrics.trusted.set(trusted.into());
         self.trusted.send_if_modified(|was| std::mem::replace(was, trusted) != trusted);
     }

@@ -31,8 +31,7 @@ pub(super) enum Step {
     Retire,
 }
 
-/// What the leader knows besides the CAs.
-pub(super) struct Situation {
+pub(super) struct RotationInputs {
     pub(super) now: SystemTime,
     pub(super) is_requested: bool,
     /// For how long the CAs have been as they are, with all of them in the registered `caBundle`.
@@ -49,11 +48,11 @@ impl Authorities {
         self.next.is_some() || !self.previous.is_empty()
     }
 
-    pub(super) fn step(&self, situation: &Situation, timing: &Timing) -> Option<Step> {
-        let has_waited = |wait| situation.published_for.is_some_and(|time| time >= wait);
+    pub(super) fn step(&self, inputs: &RotationInputs, timing: &Timing) -> Option<Step> {
+        let has_waited = |wait| inputs.published_for.is_some_and(|time| time >= wait);
         if self.next.is_some() {
             has_waited(timing.settle).then_some(Step::Promote)
-        } else if situation.is_requested || self.current.is_due(situation.now) {
+        } else if inputs.is_requested || self.current.is_due(inputs.now) {
             Some(Step::Introduce)
         } else {
             // A replica may itself wait for the `caBundle` to settle before it changes over.
@@ -86,7 +85,7 @@ mod tests {
         let (now, timing) = (SystemTime::now(), Timing::with_overlap(Duration::from_secs(3600)));
         let step = |cas: &Authorities, is_requested, seconds: Option<u64>| {
             let published_for = seconds.map(Duration::from_secs);
-            cas.step(&Situation { now, is_requested, published_for }, &timing)
+            cas.step(&RotationInputs { now, is_requested, published_for }, &timing)
         };
         let current = Authority::generate(now).unwrap();
         let stable = Authorities { current, next: None, previous: CaBundle::default() };
@@ -111,10 +110,7 @@ mod tests {
         let now = SystemTime::now();
         let current = Authority::generate(now - Duration::from_secs(800 * 86_400)).unwrap();
         let old = Authorities { current, next: None, previous: CaBundle::default() };
-        let situation = Situation { now, is_requested: false, published_for: None };
-        assert_eq!(
-            old.step(&situation, &Timing::with_overlap(Duration::ZERO)),
-            Some(Step::Introduce)
-        );
+        let inputs = RotationInputs { now, is_requested: false, published_for: None };
+        assert_eq!(old.step(&inputs, &Timing::with_overlap(Duration::ZERO)), Some(Step::Introduce));
     }
 }

@@ -21,7 +21,7 @@ fn entry<'a>(secret: &'a Secret, key: &str) -> Option<&'a [u8]> {
     Some(&secret.data.as_ref()?.get(key)?.0)
 }
 
-/// `None` if the current CA is damaged. Nobody serves under the next, so a damaged one is passed over.
+/// `None` if the current CA is damaged. Nobody serves under the next, so a damaged one is ignored.
 pub(super) fn read(secret: &Secret) -> Option<Authorities> {
     let authority = |[certificate, key]: [&str; 2]| {
         Authority::from_pem(entry(secret, certificate)?, entry(secret, key)?)
@@ -36,9 +36,7 @@ pub(super) fn read(secret: &Secret) -> Option<Authorities> {
 /// Whether a later release wrote it. Then it may be read, but not written.
 pub(super) fn is_newer(secret: &Secret) -> bool {
     let format = entry(secret, FORMAT).and_then(|format| str::from_utf8(format).ok());
-    format
-        .and_then(|format| format.trim().parse::<u32>().ok())
-        .is_some_and(|format| format > VERSION)
+    format.is_some_and(|format| format.trim().parse().is_ok_and(|it: u32| it > VERSION))
 }
 
 /// Leaves any other key as it is.

@@ -13,7 +13,7 @@ use tokio::time::{Instant, timeout};
 
 use super::authority::Authority;
 use super::resolver::Resolver;
-use super::rotation::{Authorities, Situation, Step};
+use super::rotation::{Authorities, RotationInputs, Step};
 use super::secret::{self, ROTATE_ANNOTATION};
 
 const CALL_TIMEOUT: Duration = Duration::from_secs(10);
@@ -80,9 +80,8 @@ impl SharedCa {
                 }
             }
             let poll = self.resolver.timing.poll;
-            self.resolver
-                .wait(if self.known.is_some() { poll } else { poll.min(FIRST_RETRY) })
-                .await;
+            let delay = if self.known.is_some() { poll } else { poll.min(FIRST_RETRY) };
+            self.resolver.wait(delay).await;
         }
     }
 
@@ -91,20 +90,18 @@ impl SharedCa {
         let stored: Secret = self.client.get_opt(&path).await?.unwrap_or_default();
         self.resolver.observe();
         let Some(mut found) = secret::read(&stored) else {
-            let (authorities, what) = match &self.known {
-                Some(known) => {
-                    (known.clone(), "restored the CA's Secret, which was deleted or damaged")
-                }
-                None => (self.first_authorities()?, "made a CA"),
+            let restored = "restored the CA's Secret, which was deleted or damaged";
+            return match self.known.clone() {
+                Some(known) => self.store(stored, known, restored).await,
+                None => self.store(stored, self.first_authorities()?, "made a CA").await,
             };
-            return self.store(stored, authorities, what).await;
         };
-        if self.would_be_stranded(&found) && !secret::is_newer(&stored) {
+        if self.is_untrusted_replacement(&found) && !secret::is_newer(&stored) {
             found.previous = found.previous.with(&self.served_under);
-            let what = "the CA was replaced; keeping the old one trusted";
-            return self.store(stored, found, what).await;
+            let message = "the CA was replaced; keeping the old one trusted";
+            return self.store(stored, found, message).await;
         }
-        self.learn(found.clone());
+        self.set_known(found.clone());
         if *self.leader.borrow() { self.rotate(stored, found).await } else { Ok(()) }
     }
 
@@ -115,23 +112,22 @@ impl SharedCa {
     }
 
     /// Whether somebody swapped the CA, with no rotation, for one that the API server does not know.
-    fn would_be_stranded(&self, found: &Authorities) -> bool {
+    fn is_untrusted_replacement(&self, found: &Authorities) -> bool {
+        let Some(registered) = self.resolver.registered_bundle() else { return false };
         !found.bundle().includes(&self.served_under)
-            && self.resolver.registered_bundle().is_some_and(|registered| {
-                registered.includes(&self.served_under)
-                    && !registered.includes(&found.current.bundle())
-            })
+            && registered.includes(&self.served_under)
+            && !registered.includes(&found.current.bundle())
     }
 
     async fn rotate(&mut self, mut stored: Secret, found: Authorities) -> Result<(), Error> {
         let registered_for = self.resolver.registered_for(&found.bundle());
-        let situation = Situation {
+        let inputs = RotationInputs {
             now: SystemTime::now(),
             is_requested: stored.annotations().contains_key(ROTATE_ANNOTATION),
             published_for: registered_for.map(|time| time.min(self.known_since.elapsed())),
         };
-        let Some(step) = found.step(&situation, &self.resolver.timing) else { return Ok(()) };
-        let what = match step {
+        let Some(step) = found.step(&inputs, &self.resolver.timing) else { return Ok(()) };
+        let message = match step {
             Step::Introduce => {
                 stored.annotations_mut().remove(ROTATE_ANNOTATION);
                 "rotating the CA: introduced the next one"
@@ -141,15 +137,15 @@ impl SharedCa {
             }
             Step::Retire => "rotated the CA: retired the previous one",
         };
-        self.store(stored, found.after(step, situation.now)?, what).await
+        self.store(stored, found.after(step, inputs.now)?, message).await
     }
 
-    /// The write names the version that was read, so only one of a race wins.
+    /// The write has the resourceVersion that was read, so only one of several racing writers wins.
     async fn store(
         &mut self,
         mut stored: Secret,
         authorities: Authorities,
-        what: &str,
+        message: &str,
     ) -> Result<(), Error> {
         if secret::is_newer(&stored) {
             return Err(Error::Newer);
@@ -158,12 +154,12 @@ impl SharedCa {
         stored.metadata.name = Some(CA_SECRET.to_owned());
         stored.labels_mut().insert(MANAGED_BY.0.to_owned(), MANAGED_BY.1.to_owned());
         self.client.write(&self.secrets, &json!(stored), Mode::Store).await?;
-        tracing::info!(authorities = ?authorities.bundle(), "{what}");
-        self.learn(authorities);
+        tracing::info!(authorities = ?authorities.bundle(), "{message}");
+        self.set_known(authorities);
         Ok(())
     }
 
-    fn learn(&mut self, authorities: Authorities) {
+    fn set_known(&mut self, authorities: Authorities) {
         if self.known.as_ref() != Some(&authorities) {
             self.resolver.publish(authorities.bundle(), authorities.is_rotating());
             (self.known, self.known_since) = (Some(authorities), Instant::now());

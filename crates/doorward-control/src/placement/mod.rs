@@ -1,7 +1,7 @@
 //! Decides where each policy runs in one phase, and moves it with no gap. There is no I/O here.
 //!
 //! A policy that moves is first put in its new location. It leaves the old one only when it has been
-//! in the new one for the handover delay, by which time every API server has heard of it.
+//! in the new one for the handover delay, by which time every API server has loaded it.
 
 mod stored;
 #[cfg(test)]
@@ -17,8 +17,8 @@ use serde_json::Value;
 pub(crate) use self::stored::{CANARY, Stored, Write};
 use crate::registration::Configuration;
 
-/// How long a refusal is believed before the API server is asked again.
-const REFUSAL_KEPT: Duration = Duration::from_secs(300);
+/// How long a refusal is cached before the write is tried again.
+const REFUSAL_TTL: Duration = Duration::from_secs(300);
 
 const NOT_RUN: &str = "the API server stores admission policies but does not run them; is its \
     feature gate or admission plugin off?";
@@ -26,7 +26,7 @@ const NOT_RUN: &str = "the API server stores admission policies but does not run
 /// Where the planner would have a policy run.
 pub(crate) type Desired<'p> = (&'p PolicyId, Location);
 
-/// Where a policy runs, after the API server has had its say.
+/// Where a policy runs, given the API server's refusals.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Actual {
     /// In the API server, which may not have compiled it yet.
@@ -61,7 +61,6 @@ impl Placement {
         Self { delay, ..Self::default() }
     }
 
-    /// Takes note of the policies that the webhook's entries name.
     pub(crate) fn observe_entries(&mut self, configuration: &Configuration, now: Instant) {
         let ids = configuration.routes().flat_map(|route| route.members).map(|member| member.id);
         let since =
@@ -71,7 +70,7 @@ impl Placement {
 
     /// Forgets old refusals. A policy that was placed before shows that the API server runs them.
     pub(crate) fn observe_stored(&mut self, stored: &Stored, now: Instant) {
-        let is_recent = |refusal: &Refusal| now - refusal.at < REFUSAL_KEPT;
+        let is_recent = |refusal: &Refusal| now - refusal.at < REFUSAL_TTL;
         self.refused.retain(|_, (_, refusal)| is_recent(refusal));
         let known = self.support.take().filter(|it| it.as_ref().err().is_none_or(is_recent));
         self.support = known.or(stored.names().any(|name| name != CANARY).then_some(Ok(())));
@@ -82,7 +81,7 @@ impl Placement {
         self.support.is_none() && self.placeable(desired).next().is_some()
     }
 
-    /// Takes note of whether the canary was run. If it was refused, so are the policies that waited for it.
+    /// Records whether the canary was run. If it was refused, so are the policies that waited for it.
     pub(crate) fn record_canary(
         &mut self,
         desired: &[Desired<'_>],
@@ -110,7 +109,7 @@ impl Placement {
         self.placeable(desired).filter_map(|it| Some((it, stored.write_for(it, owner)?))).collect()
     }
 
-    /// Takes note that a write was stored, or why it was refused.
+    /// Records that a write was stored, or why it was refused.
     pub(crate) fn record_write(
         &mut self,
         placed: &Placed,
@@ -118,11 +117,10 @@ impl Placement {
         now: Instant,
     ) {
         let name = placed.name.clone();
-        match result {
-            Ok(()) => drop(self.installed.insert(name, (now, true))),
-            Err(reason) => drop(
-                self.refused.insert(name, (placed.policy.clone(), Refusal { reason, at: now })),
-            ),
+        if let Err(reason) = result {
+            self.refused.insert(name, (placed.policy.clone(), Refusal { reason, at: now }));
+        } else {
+            self.installed.insert(name, (now, true));
         }
     }
 

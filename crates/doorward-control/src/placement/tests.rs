@@ -165,9 +165,9 @@ fn a_refused_policy_runs_in_the_webhook_and_is_tried_again_much_later() {
         let placed = policy("a", "Auto");
         assert_eq!(it.reconcile(0, &[&placed]), [Actual::Webhook(reason.to_owned())]);
         (it.refusal, it.runs_policies) = (None, true);
-        it.reconcile(REFUSAL_KEPT.as_secs() - 1, &[&placed]);
+        it.reconcile(REFUSAL_TTL.as_secs() - 1, &[&placed]);
         assert!(it.sent.is_empty() && it.locations() == (true, false), "{reason}");
-        it.reconcile(REFUSAL_KEPT.as_secs(), &[&placed]);
+        it.reconcile(REFUSAL_TTL.as_secs(), &[&placed]);
         assert_eq!(it.locations(), (true, true), "{reason}");
     }
 }

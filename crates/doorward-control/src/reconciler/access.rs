@@ -10,11 +10,11 @@ use serde_json::json;
 
 use super::Result;
 use crate::Policies;
-use crate::capabilities::discovering;
+use crate::capabilities::discovery_error;
 use crate::json::at;
 use crate::status::Condition;
 
-/// The answers so far.
+/// Caches the results of discovery and of access reviews.
 pub(super) struct Access {
     catalog: Catalog,
     allowed: HashMap<Permission, bool>,
@@ -26,7 +26,7 @@ impl Access {
         Self { catalog: Catalog::builtin(), allowed: HashMap::new(), discovered: BTreeSet::new() }
     }
 
-    /// Makes the next check ask again about whatever was wrong.
+    /// Makes the next check retry whatever failed.
     pub(super) fn forget_problems(&mut self, policies: &Policies) {
         self.allowed.retain(|it, allowed| *allowed && (policies.watch_error)(&it.kind).is_none());
         self.discovered.clear();
@@ -43,7 +43,7 @@ impl Access {
         for Permission { kind, is_known, .. } in permissions(&policy, &self.catalog) {
             if !is_known && self.discovered.insert(kind.api_version().to_owned()) {
                 let discovery = client.discover(kind.api_version(), &mut self.catalog);
-                discovery.await.map_err(discovering(&kind))?;
+                discovery.await.map_err(discovery_error(&kind))?;
             }
         }
         let permissions = permissions(&policy, &self.catalog);
@@ -59,18 +59,14 @@ impl Access {
         }
         if !missing.is_empty() {
             let rules = missing.join(" and ");
-            return Ok(Condition::no(
-                "Forbidden",
-                format!("Doorward's account needs the RBAC rule {rules}"),
-            ));
+            let message = format!("Doorward's account needs the RBAC rule {rules}");
+            return Ok(Condition::no("Forbidden", message));
         }
         let mut kinds = permissions.iter().map(|permission| &permission.kind);
-        Ok(match kinds.find_map(|kind| Some((kind, (policies.watch_error)(kind)?))) {
-            Some((kind, error)) => {
-                Condition::no("Failing", format!("cannot watch {kind}: {error}"))
-            }
-            None => Condition::yes("Allowed", "Doorward may read all that the policy needs"),
-        })
+        if let Some((kind, error)) = kinds.find_map(|it| Some((it, (policies.watch_error)(it)?))) {
+            return Ok(Condition::no("Failing", format!("cannot watch {kind}: {error}")));
+        }
+        Ok(Condition::yes("Allowed", "Doorward may read all that the policy needs"))
     }
 
     async fn is_allowed(&mut self, client: &Client, permission: &Permission) -> Result<bool> {
@@ -78,7 +74,8 @@ impl Access {
         if let Some(&allowed) = self.allowed.get(permission) {
             return Ok(allowed);
         }
-        let (group, resource, mut allowed) = (permission.kind.group(), &permission.resource, true);
+        let (group, resource) = (permission.kind.group(), &permission.resource);
+        let mut allowed = true;
         for verb in permission.verbs {
             let attributes = json!({"group": group, "resource": resource, "verb": verb});
             let review = json!({"spec": {"resourceAttributes": attributes}});

@@ -19,8 +19,8 @@ use crate::registration::canary::{probe_rule, probe_selector};
 /// An API server compiles new policies once a second.
 const CANARY_TIMEOUT: Duration = Duration::from_secs(15);
 
-/// The outer error is a failure for now. The inner one is the reason why the API server said no.
-type Answer<T> = Result<Result<T, String>>;
+/// The outer error is transient. The inner one is the reason why the API server refused.
+type Refusable<T> = Result<Result<T, String>>;
 
 pub(super) struct Installer<'c> {
     pub(super) client: &'c Client,
@@ -49,8 +49,8 @@ impl Installer<'_> {
         let owner = switch.as_owner();
         placement.observe_stored(&stored, Instant::now());
         if placement.needs_canary(desired) {
-            let answer = self.try_canary(&stored, namespace, &owner).await?;
-            placement.record_canary(desired, answer, Instant::now());
+            let result = self.try_canary(&stored, namespace, &owner).await?;
+            placement.record_canary(desired, result, Instant::now());
         }
         for (placed, write) in placement.writes(desired, &stored, &owner) {
             placement.record_write(placed, self.write(&write).await?, Instant::now());
@@ -66,8 +66,8 @@ impl Installer<'_> {
     }
 
     async fn list(&self) -> Result<Stored> {
-        let ([policies, bindings], ours) =
-            (self.collections(), format!("{}={}", MANAGED_BY.0, MANAGED_BY.1));
+        let [policies, bindings] = self.collections();
+        let ours = format!("{}={}", MANAGED_BY.0, MANAGED_BY.1);
         let named = |object: Value| (text(&object, "/metadata/name").to_owned(), object);
         let by_name = |objects: Vec<Value>| objects.into_iter().map(named).collect();
         Ok(Stored {
@@ -78,7 +78,7 @@ impl Installer<'_> {
 
     /// Each object is tried in a dry run first. The binding's needs the policy to be stored, or else
     /// only a cluster admin may write it.
-    async fn write(&self, Write { policy, binding }: &Write) -> Answer<()> {
+    async fn write(&self, Write { policy, binding }: &Write) -> Refusable<()> {
         for (collection, object) in self.collections().iter().zip([policy, binding]) {
             let Some(object) = object else { continue };
             for mode in [Mode::DryRun, Mode::Store] {
@@ -100,8 +100,8 @@ impl Installer<'_> {
     }
 
     /// Whether a policy that is stored also takes effect. A cluster can serve the API with its feature
-    /// gate or its admission plugin off, and a policy placed there would silently not hold.
-    async fn try_canary(&self, stored: &Stored, namespace: &str, owner: &Value) -> Answer<bool> {
+    /// gate or its admission plugin off, and a policy placed there would silently not be enforced.
+    async fn try_canary(&self, stored: &Stored, namespace: &str, owner: &Value) -> Refusable<bool> {
         if let Some(write) = stored.write_for(&self.canary(), owner)
             && let Err(reason) = self.write(&write).await?
         {
@@ -111,7 +111,7 @@ impl Installer<'_> {
         while !runs && Instant::now() < deadline {
             sleep(Duration::from_millis(200)).await;
             let refusal = send_probe(self.client, namespace, self.phase.as_str()).await.err();
-            // If something else refuses the probe first, the API is taken at its word.
+            // If something else refuses the probe first, the policies are assumed to run.
             runs = refusal.is_some_and(|it| {
                 it.cause.message().contains(CANARY) || it.cause.is(&[400, 403, 404, 422])
             });
@@ -139,7 +139,7 @@ impl Installer<'_> {
     }
 }
 
-/// Whether the API server said no, as opposed to having no answer for now.
+/// Whether the error is a refusal, and not a transient failure.
 fn is_refusal(error: &Error) -> bool {
     error.is(&[400, 403, 413, 422])
         || error.is(&[409]) && error.message().contains("already exists")

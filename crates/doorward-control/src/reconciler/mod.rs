@@ -35,7 +35,7 @@ pub struct Reconciler {
     pub metrics: Metrics,
 }
 
-/// What a reconcile is made from. A change to any of them calls for one.
+/// The reconciler's inputs. A change to any of them triggers a reconcile.
 pub struct Inputs {
     /// The desired state, once it is complete.
     pub policies: watch::Receiver<Option<Arc<Policies>>>,
@@ -53,10 +53,10 @@ impl Reconciler {
             self.metrics.policies.clear();
             let Ok(()) = leader.wait_for(|leads| *leads).await.map(drop) else { return };
             self.metrics.leader.set(1);
-            let deposed = async { drop(leader.wait_for(|leads| !leads).await) };
+            let lost_lease = async { drop(leader.wait_for(|leads| !leads).await) };
             tokio::select! {
                 () = self.lead(inputs) => {}
-                () = deposed => {}
+                () = lost_lease => {}
             }
         }
     }
@@ -84,7 +84,7 @@ impl Reconciler {
     }
 }
 
-/// Spares a first run by hand a step. If it fails, the Lease's errors say that the namespace is missing.
+/// Saves a step on a first manual run. If it fails, the Lease's errors name the namespace.
 pub async fn create_namespace(client: &Client, name: &str) {
     const NAMESPACES: &str = "/api/v1/namespaces";
     let namespace = json!({"metadata": {"name": name, "labels": {MANAGED_BY.0: MANAGED_BY.1}}});

@@ -1,4 +1,4 @@
-//! Proves that the API server can reach Doorward, before anything depends on that.
+//! Verifies that the API server can reach Doorward, before anything depends on that.
 
 use std::time::Instant;
 
@@ -17,12 +17,12 @@ pub(super) async fn send_probe(client: &Client, namespace: &str, name: &str) -> 
 }
 
 /// Succeeds if the canary's call arrived at some replica. Otherwise says why not, and what to try.
-pub(super) async fn prove(client: &Client, registration: &Registration) -> Result<(), String> {
+pub(super) async fn verify(client: &Client, registration: &Registration) -> Result<(), String> {
     let (Registration { namespace, target, .. }, sent) = (registration, Instant::now());
-    let cause = match send_probe(client, namespace, "webhook").await {
+    Err(match send_probe(client, namespace, "webhook").await {
         Err(refusal) if refusal.cause.message().contains(CANARY_ANSWER) => return Ok(()),
         Err(error) => format!("the probe, a dry run, could not be sent: {error}"),
-        // Failing open, the API server keeps its error to itself. Only the time that it took tells.
+        // The API server reports no error when it fails open, so only the elapsed time shows the cause.
         Ok(_) if sent.elapsed() >= canary::TIMEOUT => format!(
             "the API server's call to {target} timed out, so its packets are probably dropped. With an \
              overlay network (Calico or Cilium on EKS), set hostNetwork: true in the chart. Otherwise \
@@ -38,6 +38,5 @@ pub(super) async fn prove(client: &Client, registration: &Registration) -> Resul
              replica is a ready endpoint. If it lasts, check the address and port, the certificate and \
              --client-ca; with an overlay network on EKS, set hostNetwork: true in the chart"
         ),
-    };
-    Err(cause)
+    })
 }

@@ -18,7 +18,7 @@ use super::installer::Installer;
 use super::webhooks::Webhooks;
 use super::{Reconciler, Result, report};
 use crate::Policies;
-use crate::capabilities::{by_rules, capabilities};
+use crate::capabilities::{capabilities, rules_filter};
 use crate::placement::{Actual, Placement, Stored};
 use crate::registration::{Configuration, ConfigurationId};
 use crate::status::{Condition, Paused, PhaseStatus, Status, Statuses};
@@ -35,13 +35,12 @@ pub(super) struct State<'r> {
     mutating: Placement,
     validating: Placement,
     webhooks: Webhooks<'r>,
-    has_warned_of_age: bool,
+    has_warned_of_old_cluster: bool,
     access: Access,
     statuses: Statuses,
     log: ThrottledLogger,
 }
 
-/// What the phases of one reconcile share.
 struct Context<'c> {
     policies: &'c Policies,
     bundle: &'c CaBundle,
@@ -60,7 +59,7 @@ impl<'r> State<'r> {
             mutating: Placement::new(reconciler.registration.handover_delay),
             validating: Placement::new(reconciler.registration.handover_delay),
             webhooks: Webhooks::new(reconciler),
-            has_warned_of_age: false,
+            has_warned_of_old_cluster: false,
             access: Access::new(),
             statuses: Statuses::new(),
             log: ThrottledLogger::default(),
@@ -104,11 +103,11 @@ impl<'r> State<'r> {
         let Reconciler { client, registration, .. } = self.reconciler;
         let mut cluster = capabilities(client, &registration.namespace).await?;
         if self.webhooks.drops_conditions {
-            cluster.filter = by_rules(client).await?;
+            cluster.filter = rules_filter(client).await?;
         }
-        if cluster.filter != Filter::Conditions && !self.has_warned_of_age {
+        if cluster.filter != Filter::Conditions && !self.has_warned_of_old_cluster {
             tracing::warn!("some protections are weaker: {WEAKER_PROTECTIONS}");
-            self.has_warned_of_age = true;
+            self.has_warned_of_old_cluster = true;
         }
         translate(policies).await;
         let webhooks = &self.webhooks;
@@ -116,10 +115,10 @@ impl<'r> State<'r> {
         let validating = webhooks.read_or_create(ConfigurationId::Entries(Phase::Validate)).await?;
         let mut switch = webhooks.read_or_create(ConfigurationId::Switch).await?;
         webhooks.update(&mut switch, Configuration::label_as_switch).await?;
-        let is_proven =
-            [&mutating, &validating].iter().any(|it| it.has_proof(&registration.target));
+        let was_reached =
+            [&mutating, &validating].iter().any(|it| it.was_reached_at(&registration.target));
         let probation =
-            if is_proven { None } else { webhooks.probe(&mut mutating, bundle).await? };
+            if was_reached { None } else { webhooks.probe(&mut mutating, bundle).await? };
 
         let (phases, is_moving) = (BTreeMap::new(), probation.is_some());
         let mut context =
@@ -182,11 +181,10 @@ impl<'r> State<'r> {
             let phases = context.phases.get(&policy.member.id).map_or(&[][..], Vec::as_slice);
             let mut status = Status::of(phases, policy.policy.placement, cluster);
             if phases.iter().any(|phase| matches!(phase.actual, Actual::Webhook(_))) {
-                let lookups =
-                    self.access.check(&self.reconciler.client, policy.bound(), policies).await;
+                let check = self.access.check(&self.reconciler.client, policy.bound(), policies);
                 let unknown =
                     |error: RequestError| Condition::unknown("CheckFailed", error.to_string());
-                status.lookups = Some(lookups.unwrap_or_else(unknown));
+                status.lookups = Some(check.await.unwrap_or_else(unknown));
             }
             statuses.insert(policy.member.id.clone(), status);
         }

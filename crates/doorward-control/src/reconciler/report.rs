@@ -42,7 +42,7 @@ pub(super) async fn write(client: &Client, policies: &Policies, statuses: &Statu
         ]);
         let path = format!("/apis/{API_VERSION}/admissionpolicies/{name}/status");
         match client.patch(&path, &operations).await {
-            // Otherwise the object has changed or gone, and the watch will tell.
+            // Otherwise the object has changed or gone, and the watch will report that.
             Err(error) if !error.cause.is(&[404, 409]) => result = result.and(Err(error)),
             _ => {}
         }

@@ -39,12 +39,12 @@ impl<'r> Webhooks<'r> {
         if mutating.is_paused() {
             return Ok(Some(Condition::paused().message));
         }
-        let state = match mutating.has_any_proof() {
+        let state = match mutating.was_ever_reached() {
             true => "the entries still call the earlier address",
             false => "nothing is enforced by webhook",
         };
         self.update(mutating, |it| registration.add_canary(it, bundle)).await?;
-        let Err(cause) = probation::prove(client, registration).await else {
+        let Err(cause) = probation::verify(client, registration).await else {
             self.update(mutating, |it| registration.end_probation(it, Timestamp::now())).await?;
             tracing::info!("probation is over: a call from the API server has arrived");
             return Ok(None);
@@ -112,16 +112,15 @@ impl<'r> Webhooks<'r> {
     /// Under the chart, creating is forbidden, so that nothing comes back after an uninstall.
     pub(super) async fn read_or_create(&self, id: ConfigurationId) -> Result<Configuration> {
         let (client, collection) = (&self.reconciler.client, id.collection());
-        let object = match client.get_opt(&format!("{collection}/{}", id.name())).await? {
-            Some(object) => object,
-            None => {
-                client.write(&collection, &Configuration::empty(id).object, Mode::Store).await?
-            }
-        };
+        if let Some(object) = client.get_opt(&format!("{collection}/{}", id.name())).await? {
+            return Ok(Configuration { id, object });
+        }
+        let object =
+            client.write(&collection, &Configuration::empty(id).object, Mode::Store).await?;
         Ok(Configuration { id, object })
     }
 
-    /// Makes the write that `decide` asks for, if it asks for one.
+    /// Writes the configuration that `decide` returns, if any.
     pub(super) async fn update(
         &self,
         stored: &mut Configuration,

@@ -1,4 +1,4 @@
-//! The canary, which proves that the API server can reach Doorward, and the dry run that calls it.
+//! The canary, which verifies that the API server can reach Doorward, and the dry run that calls it.
 
 use std::time::Duration;
 

@@ -1,4 +1,4 @@
-//! Doorward's webhook configurations: what one says, and what it should say.
+//! Doorward's webhook configurations: their stored and their desired contents.
 
 use std::collections::BTreeMap;
 
@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use super::Target;
 use crate::json::{at, items, set, text};
 
-/// The annotation that holds the proof that ended probation.
+/// The annotation that records the canary's call, which ended probation.
 const REACHED: &str = "doorward.dev/reached";
 
 /// The annotation that tells Doorward's own selector terms from those that a platform adds.
@@ -56,7 +56,6 @@ impl ConfigurationId {
     }
 }
 
-/// A configuration as it is stored.
 #[derive(Clone)]
 pub(crate) struct Configuration {
     pub(crate) id: ConfigurationId,
@@ -82,13 +81,13 @@ impl Configuration {
         at(&self.object, "/metadata/labels").get(PAUSED_LABEL).is_some()
     }
 
-    /// Whether a call to this address has arrived. One to an earlier address proves nothing.
-    pub(crate) fn has_proof(&self, target: &Target) -> bool {
-        let reached = self.annotation(REACHED).and_then(|proof| proof.rsplit_once(", at "));
+    /// Whether a call to this address has arrived. One to an earlier address does not count.
+    pub(crate) fn was_reached_at(&self, target: &Target) -> bool {
+        let reached = self.annotation(REACHED).and_then(|it| it.rsplit_once(", at "));
         reached.is_some_and(|(address, _)| address == target.to_string())
     }
 
-    pub(crate) fn has_any_proof(&self) -> bool {
+    pub(crate) fn was_ever_reached(&self) -> bool {
         self.annotation(REACHED).is_some()
     }
 
@@ -134,8 +133,8 @@ impl Configuration {
         self.change_to(next)
     }
 
-    pub(super) fn with_proof(mut self, target: &Target, now: Timestamp) -> Self {
-        if !self.has_proof(target) {
+    pub(super) fn mark_reached(mut self, target: &Target, now: Timestamp) -> Self {
+        if !self.was_reached_at(target) {
             self.annotate(REACHED, format!("{target}, at {now:.0}"));
         }
         self
@@ -165,10 +164,8 @@ impl Configuration {
         for webhook in &mut webhooks {
             let name = text(webhook, "/name");
             let mut terms = items(webhook, TERMS).to_vec();
-            let foreign = added.get(name).unwrap_or(&everywhere).iter();
-            terms.extend(
-                foreign.filter(|it| !items(webhook, TERMS).contains(it)).map(|&it| it.clone()),
-            );
+            let foreign = added.get(name).unwrap_or(&everywhere).iter().copied();
+            terms.extend(foreign.filter(|it| !items(webhook, TERMS).contains(it)).cloned());
             let stored = self.webhooks().iter().find(|it| text(it, "/name") == name);
             let order = stored.map_or(&[][..], |stored| items(stored, TERMS));
             terms.sort_by_key(|term| order.iter().position(|it| it == term).unwrap_or(usize::MAX));
@@ -196,7 +193,7 @@ impl Configuration {
         added.collect()
     }
 
-    /// The write that makes this into `next`, unless that says nothing new. It names the version that
+    /// The write that makes this into `next`, unless they are equal. It has the resourceVersion that
     /// was read, so it cannot undo a break-glass label that was added since.
     pub(super) fn change_to(&self, next: Self) -> Option<Self> {
         (pruned(&next.object) != pruned(&self.object)).then_some(next)

@@ -1,4 +1,4 @@
-//! What Doorward's webhook configurations should say, given what they say now. There is no I/O here.
+//! The desired webhook configurations, given the stored ones. There is no I/O here.
 
 pub(crate) mod canary;
 mod configuration;
@@ -47,7 +47,7 @@ impl Registration {
         stored: &Configuration,
         now: Timestamp,
     ) -> Option<Configuration> {
-        stored.change_to(stored.clone().with_proof(&self.target, now))
+        stored.change_to(stored.clone().mark_reached(&self.target, now))
     }
 
     /// Registers `entries`. Break-glass empties the configuration, and probation leaves it alone.
@@ -63,7 +63,7 @@ impl Registration {
             return stored.change_to(stored.with_webhooks(&[]));
         }
         let webhooks: Vec<Value> = entries.iter().map(|it| self.webhook(it, bundle)).collect();
-        let next = stored.with_webhooks(&webhooks).with_proof(&self.target, now);
+        let next = stored.with_webhooks(&webhooks).mark_reached(&self.target, now);
         stored.change_to(next).filter(|_| !is_on_probation)
     }
 
@@ -72,7 +72,7 @@ impl Registration {
     }
 }
 
-/// What the stored configurations say, taken together.
+/// A summary of the stored configurations.
 #[derive(Debug, Default)]
 pub struct Observed {
     /// The policies that their entries name.
@@ -82,23 +82,23 @@ pub struct Observed {
     /// Whether the real entries have yet to replace the canary.
     pub is_on_probation: bool,
     pub(crate) bundle: Option<CaBundle>,
-    pub(crate) has_proof: bool,
+    pub(crate) was_reached: bool,
     pub(crate) is_paused: bool,
 }
 
 impl Observed {
     pub(crate) fn of(stored: &[Configuration], target: &Target) -> Self {
-        let has_proof = stored.iter().any(|configuration| configuration.has_proof(target));
+        let was_reached = stored.iter().any(|configuration| configuration.was_reached_at(target));
         let is_paused = stored.iter().any(Configuration::is_paused);
         // Beside a canary, any other entry calls an earlier address.
         let canary = stored.iter().find_map(Configuration::canary_bundle);
-        let is_on_probation = !is_paused && (canary.is_some() || !has_proof);
+        let is_on_probation = !is_paused && (canary.is_some() || !was_reached);
         let bundle =
             canary.or_else(|| CaBundle::common(stored.iter().flat_map(Configuration::bundles)));
         let is_written =
-            bundle.is_some() || is_paused || stored.iter().any(Configuration::has_any_proof);
+            bundle.is_some() || is_paused || stored.iter().any(Configuration::was_ever_reached);
         let members = stored.iter().flat_map(Configuration::routes).flat_map(|route| route.members);
         let policies = members.map(|member| member.id).collect();
-        Self { policies, is_written, is_on_probation, bundle, has_proof, is_paused }
+        Self { policies, is_written, is_on_probation, bundle, was_reached, is_paused }
     }
 }

@@ -98,7 +98,7 @@ fn only_the_canary_is_registered_until_its_call_has_arrived() {
     assert!(observe(&canary).is_written && observe(&canary).is_on_probation);
 
     let proven = here.end_probation(&canary, NOW).unwrap();
-    assert!(observe(&proven).has_proof && observe(&proven).is_on_probation);
+    assert!(observe(&proven).was_reached && observe(&proven).is_on_probation);
     let registered = set(&here, &proven, &[&policy], &bundle).unwrap();
     assert!(!observe(&registered).is_on_probation && registered.canary_bundle().is_none());
 }
@@ -106,7 +106,7 @@ fn only_the_canary_is_registered_until_its_call_has_arrived() {
 #[test]
 fn a_new_address_is_on_probation_while_the_old_entries_stay() {
     let (stored, moved, bundle) = (registered(&[&policy("a", "Webhook")]), at("b"), bundle());
-    assert!(!stored.has_proof(&moved.target));
+    assert!(!stored.was_reached_at(&moved.target));
     let write = moved.add_canary(&stored, &bundle).unwrap();
     assert_eq!(text(&write.object, "/webhooks/0/name"), CANARY);
     assert_eq!(write.webhooks()[1..], *stored.webhooks());

@@ -20,22 +20,22 @@ const MAX_MESSAGE_CHARS: usize = 4096;
 /// A condition, before it has a type and a time.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Condition {
-    pub(crate) holds: Option<bool>,
+    pub(crate) status: Option<bool>,
     pub(crate) reason: &'static str,
     pub(crate) message: String,
 }
 
 impl Condition {
     pub(crate) fn yes(reason: &'static str, message: impl Into<String>) -> Self {
-        Self { holds: Some(true), reason, message: message.into() }
+        Self { status: Some(true), reason, message: message.into() }
     }
 
     pub(crate) fn no(reason: &'static str, message: impl Into<String>) -> Self {
-        Self { holds: Some(false), reason, message: message.into() }
+        Self { status: Some(false), reason, message: message.into() }
     }
 
     pub(crate) fn unknown(reason: &'static str, message: impl Into<String>) -> Self {
-        Self { holds: None, reason, message: message.into() }
+        Self { status: None, reason, message: message.into() }
     }
 
     pub(crate) fn paused() -> Self {
@@ -43,7 +43,7 @@ impl Condition {
     }
 
     fn stored(&self, kind: &str, object: &PolicyObject, now: Timestamp) -> StatusCondition {
-        let status = self.holds.map_or("Unknown", |holds| if holds { "True" } else { "False" });
+        let status = self.status.map_or("Unknown", |it| if it { "True" } else { "False" });
         let mut earlier = object.status.conditions.iter();
         let unchanged = earlier.find(|earlier| earlier.r#type == kind && earlier.status == status);
         let since = unchanged.map(|earlier| earlier.last_transition_time.clone());
@@ -58,7 +58,6 @@ impl Condition {
     }
 }
 
-/// How one phase of a policy came out of a reconcile.
 pub(crate) struct PhaseStatus {
     phase: Phase,
     pub(crate) actual: Actual,
@@ -73,12 +72,10 @@ impl PhaseStatus {
         paused: Paused,
         probation: Option<&str>,
     ) -> Self {
+        let loading = "it is written, and the API servers are given time to load it";
         let enforced = match (&actual, probation) {
             (Actual::ApiServer { .. }, _) if paused.switch => Condition::paused(),
-            (Actual::ApiServer { is_fresh: true }, _) => Condition::no(
-                "Pending",
-                "it is written, and the API servers are given time to load it",
-            ),
+            (Actual::ApiServer { is_fresh: true }, _) => Condition::no("Pending", loading),
             (Actual::ApiServer { .. }, _) => Condition::yes("Placed", "the API server runs it"),
             _ if paused.entries => Condition::paused(),
             (_, Some(problem)) => Condition::no("Probation", problem),
@@ -88,7 +85,7 @@ impl PhaseStatus {
     }
 }
 
-/// ConfigurationId of a phase's two configurations have the break-glass label.
+/// Which of a phase's two configurations have the break-glass label.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Paused {
     pub(crate) switch: bool,
@@ -126,29 +123,31 @@ pub(crate) struct Status {
 impl Status {
     pub(crate) const PLACEMENTS: [&str; 4] = ["Webhook", "APIServer", "Both", "None"];
 
-    pub(crate) fn of(phases: &[PhaseStatus], asked: Placement, cluster: &TargetCluster) -> Self {
-        let any = |test: fn(&Actual) -> bool| phases.iter().any(|phase| test(&phase.actual));
-        let in_webhook = any(|actual| matches!(actual, Actual::Webhook(_)));
-        let placement = match (in_webhook, any(|actual| matches!(actual, Actual::ApiServer { .. })))
-        {
+    pub(crate) fn of(
+        phases: &[PhaseStatus],
+        requested: Placement,
+        cluster: &TargetCluster,
+    ) -> Self {
+        let in_webhook = phases.iter().any(|it| matches!(it.actual, Actual::Webhook(_)));
+        let in_api_server = phases.iter().any(|it| matches!(it.actual, Actual::ApiServer { .. }));
+        let placement = match (in_webhook, in_api_server) {
             (true, false) => "Webhook",
             (false, true) => "APIServer",
             (true, true) => "Both",
             (false, false) => return Self::idle(Condition::no("MatchesNothing", MATCHES_NOTHING)),
         };
         let somewhere = || phases.iter().filter(|phase| phase.actual != Actual::Nowhere);
-        let worst = somewhere().map(|it| &it.enforced).min_by_key(|it| it.holds == Some(true));
+        let worst = somewhere().map(|it| &it.enforced).min_by_key(|it| it.status == Some(true));
         let why = somewhere().filter_map(|PhaseStatus { phase, actual, .. }| {
             let Actual::Webhook(reason) = actual else { return None };
             let what = if *phase == Phase::Mutate { "mutations" } else { "validations" };
             Some(format!("its {what} run in the webhook, as {reason}"))
         });
-        let placed = match (why.collect::<Vec<_>>().join("; "), asked) {
-            (why, _) if why.is_empty() => {
-                Condition::yes("Placed", "it holds with no replica running")
-            }
-            (why, Placement::ApiServer) => Condition::no("CannotBePlaced", why),
-            (why, _) => Condition::no("Webhook", why),
+        let why = why.collect::<Vec<_>>().join("; ");
+        let placed = match requested {
+            _ if why.is_empty() => Condition::yes("Placed", "it holds with no replica running"),
+            Placement::ApiServer => Condition::no("CannotBePlaced", why),
+            _ => Condition::no("Webhook", why),
         };
         let safeguarded = match cluster.filter {
             Filter::Conditions => {
@@ -165,19 +164,19 @@ impl Status {
         }
     }
 
-    /// A policy that runs nowhere, or of which it is not known where.
+    /// A policy that runs nowhere, or whose placement is unknown.
     pub(crate) fn idle(enforced: Condition) -> Self {
         Self { placement: "None", enforced, placed: None, lookups: None, safeguarded: None }
     }
 
-    /// The first thing that is wrong, if anything is.
     pub(crate) fn problem(&self) -> Option<&Condition> {
-        [&self.enforced].into_iter().chain(&self.lookups).find(|it| it.holds != Some(true))
+        [&self.enforced].into_iter().chain(&self.lookups).find(|it| it.status != Some(true))
     }
 
     fn for_object(&self, object: &PolicyObject, now: Timestamp) -> PolicyStatus {
         let compiled = compiled(object);
-        let ready = Some(&compiled).filter(|it| it.holds != Some(true)).or(self.problem()).cloned();
+        let ready =
+            Some(&compiled).filter(|it| it.status != Some(true)).or(self.problem()).cloned();
         let ready = ready.unwrap_or_else(|| Condition::yes("Enforced", "the policy is in force"));
         let conditions = [
             ("Ready", Some(&ready)),
@@ -200,15 +199,10 @@ impl Status {
 }
 
 pub(crate) fn compiled(object: &PolicyObject) -> Condition {
-    match (&object.error, &object.good) {
-        (None, _) => Condition::yes("Compiled", "every expression compiled"),
-        (Some(error), None) => Condition::no("CompileError", error),
-        (Some(error), Some(good)) => {
-            let generation = good.record.generation;
-            Condition::no(
-                "CompileError",
-                format!("{error}; generation {generation} stays in force"),
-            )
-        }
-    }
+    let Some(error) = &object.error else {
+        return Condition::yes("Compiled", "every expression compiled");
+    };
+    let Some(good) = &object.good else { return Condition::no("CompileError", error) };
+    let generation = good.record.generation;
+    Condition::no("CompileError", format!("{error}; generation {generation} stays in force"))
 }

@@ -18,20 +18,20 @@ const REQUEST_TIME: Duration = Duration::from_secs(34);
 /// The webhooks that one request waits for in turn: each mutator, then the slowest validator.
 pub struct Chain<'a> {
     request: Request,
-    links: Vec<(usize, &'a Webhook)>,
+    calls: Vec<(usize, &'a Webhook)>,
 }
 
 impl<'a> Chain<'a> {
     fn of(facts: &'a Facts, request: Request, matches: fn(&Webhook, &Request) -> Match) -> Self {
         let called =
             facts.webhooks.iter().enumerate().filter(|(_, w)| matches(w, &request) == Match::Yes);
-        let (mut links, validators): (Vec<_>, Vec<_>) = called.partition(|(_, w)| w.mutates());
-        links.extend(validators.into_iter().max_by_key(|(_, w)| (w.timeout, !w.fails_closed)));
-        Self { request, links }
+        let (mut calls, validators): (Vec<_>, Vec<_>) = called.partition(|(_, w)| w.mutates());
+        calls.extend(validators.into_iter().max_by_key(|(_, w)| (w.timeout, !w.fails_closed)));
+        Self { request, calls }
     }
 
     fn webhooks(&self) -> impl Iterator<Item = &'a Webhook> {
-        self.links.iter().map(|&(_, webhook)| webhook)
+        self.calls.iter().map(|&(_, webhook)| webhook)
     }
 
     fn total(&self) -> Duration {
@@ -63,7 +63,7 @@ pub fn overlong_chains(facts: &Facts) -> BTreeMap<usize, Chain<'_>> {
             continue;
         }
         let chain = Chain::of(facts, at_most.request, Webhook::matches);
-        let longest = chain.links.iter().min_by_key(|(_, webhook)| Reverse(webhook.timeout));
+        let longest = chain.calls.iter().min_by_key(|(_, webhook)| Reverse(webhook.timeout));
         let rank = |chain: &Chain<'_>| (chain.severity(), chain.total());
         if let Some(&(index, _)) = longest
             && chain.total() > REQUEST_TIME
@@ -113,14 +113,14 @@ pub fn check(
          After {REQUEST_TIME:?} the write fails, even under Ignore."
     );
     let finding = findings.raise(Id::TimeoutBudget, chain.severity(), message);
-    let share = (30 / chain.links.len() as u64).clamp(1, 10);
+    let share = (30 / chain.calls.len() as u64).clamp(1, 10);
     finding.advise(format!("Give each at most {share}s:"));
     for webhook in chain.webhooks() {
         let Webhook { timeout, phase, .. } = webhook;
         finding.seen(format!("{timeout:?}: {webhook} ({phase}, {})", webhook.failure_policy()));
         if timeout.as_secs() > share {
-            finding
-                .run(Commands { webhook, ..subject.commands }.set("timeoutSeconds", share.into()));
+            let commands = Commands { webhook, ..subject.commands };
+            finding.run(commands.set("timeoutSeconds", share.into()));
         }
     }
 }

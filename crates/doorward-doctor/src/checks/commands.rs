@@ -14,19 +14,16 @@ pub struct Commands<'a> {
 }
 
 impl Commands<'_> {
-    /// Runs `verb` on the webhook's configuration.
     pub fn on_configuration(&self, verb: &str) -> String {
         let Webhook { phase, configuration, .. } = self.webhook;
         format!("{} {verb} {phase}webhookconfiguration {}", self.kubectl, word(configuration))
     }
 
-    /// Runs `verb` on a Service.
     pub fn on_service(&self, verb: &str, service: &ServiceName) -> String {
-        self.near(service, &format!("{verb} service/{}", word(&service.name)))
+        self.in_namespace(service, &format!("{verb} service/{}", word(&service.name)))
     }
 
-    /// Runs `arguments` in the namespace of a Service.
-    pub fn near(&self, service: &ServiceName, arguments: &str) -> String {
+    pub fn in_namespace(&self, service: &ServiceName, arguments: &str) -> String {
         format!("{} -n {} {arguments}", self.kubectl, word(&service.namespace))
     }
 
@@ -40,22 +37,21 @@ impl Commands<'_> {
         format!("{} --type=json -p {}", self.on_configuration("patch"), json_argument(&patch))
     }
 
-    /// Adds the way to let requests through while the webhook is broken.
-    pub fn stopgap(&self, finding: &mut Finding) {
+    /// Suggests letting requests through while the webhook is broken.
+    pub fn fail_open(&self, finding: &mut Finding) {
         if self.webhook.fails_closed {
             finding.advise("To let requests through meanwhile, unchecked:");
             finding.run(self.set("failurePolicy", json!("Ignore")));
         }
     }
 
-    /// Adds the way to keep a webhook from being called at all, which `Ignore` does not.
+    /// Suggests emptying the rules. Unlike `Ignore`, that stops the calls.
     pub fn bypass(&self, finding: &mut Finding) {
         finding.advise("To stop it being called meanwhile, keep a copy and empty its rules:");
         finding.run(format!("{} -o yaml", self.on_configuration("get")));
         finding.run(self.set("rules", json!([])));
     }
 
-    /// Adds the way to leave namespaces out.
     pub fn exempt(&self, finding: &mut Finding, namespaces: &BTreeSet<&str>) {
         let term = json!({"key": NAMESPACE_NAME_LABEL, "operator": "NotIn", "values": namespaces});
         let names: Vec<_> = namespaces.iter().map(|name| word(name)).collect();
@@ -66,7 +62,7 @@ impl Commands<'_> {
         });
     }
 
-    /// Adds the way to see what the webhook's server says, or else where it is.
+    /// Suggests reading the server's logs or, without a Service, the configuration.
     pub fn logs(&self, finding: &mut Finding) {
         finding.run(match &self.webhook.service {
             Some(service) => self.on_service("logs --tail=50", service),

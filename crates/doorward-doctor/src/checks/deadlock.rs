@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use k8s_openapi::api::core::v1::Pod;
+use kube::ResourceExt;
 
 use super::{Findings, Subject};
 use crate::facts::{Backend, Facts};
@@ -21,13 +22,6 @@ struct BlockedService<'a> {
     certainty: Match,
 }
 
-impl BlockedService<'_> {
-    fn describe(&self) -> String {
-        let Self { webhook, request, service, .. } = self;
-        format!("the pods of Service {service} need {request}, on which {webhook} fails closed")
-    }
-}
-
 /// Which Services each webhook would keep from starting.
 pub struct BlastRadius<'a>(Vec<BlockedService<'a>>);
 
@@ -36,7 +30,7 @@ impl<'a> BlastRadius<'a> {
         let mut blocked = Vec::new();
         for (service, backend) in &facts.services {
             let Ok(Some(backend)) = backend else { continue };
-            let requests = start_of_pods(facts, service, backend);
+            let requests = pod_startup_requests(facts, service, backend);
             blocked.extend(facts.webhooks.iter().enumerate().filter_map(|(index, webhook)| {
                 let own_service = webhook.service.as_ref().filter(|_| webhook.fails_closed)?;
                 let matches =
@@ -61,7 +55,7 @@ impl<'a> BlastRadius<'a> {
                 let message = format!("{fault}, so once all are down none can come back.");
                 findings
                     .raise(id, Severity::Error, message)
-                    .seen_all(cycle.iter().map(|b| b.describe()));
+                    .seen_all(cycle.into_iter().map(describe));
                 findings.exemptions.insert((id, service.namespace.clone()));
             } else if self.cycle_through(blocked, Match::Maybe).is_some() {
                 let unknown = "labels or permissions that are not known";
@@ -84,9 +78,8 @@ impl<'a> BlastRadius<'a> {
             if service == start.own_service {
                 return Some(path);
             }
-            for next in
-                self.0.iter().filter(|b| b.own_service == service && b.certainty >= certainty)
-            {
+            let blocked = self.0.iter().filter(|blocked| blocked.own_service == service);
+            for next in blocked.filter(|blocked| blocked.certainty >= certainty) {
                 paths.entry(next.service).or_insert_with(|| {
                     queue.push_back(next.service);
                     [&*path, &[next]].concat()
@@ -97,11 +90,15 @@ impl<'a> BlastRadius<'a> {
     }
 }
 
+fn describe(BlockedService { webhook, request, service, .. }: &BlockedService<'_>) -> String {
+    format!("the pods of Service {service} need {request}, on which {webhook} fails closed")
+}
+
 /// The writes without which no pod of the Service becomes ready.
-fn start_of_pods(facts: &Facts, service: &ServiceName, backend: &Backend) -> Vec<Request> {
+fn pod_startup_requests(facts: &Facts, service: &ServiceName, backend: &Backend) -> Vec<Request> {
     let pod = backend.pods.iter().flatten().next();
     let labels = match (pod, &backend.spec.selector) {
-        (Some(pod), _) => KnownLabels::exactly(pod.metadata.labels.clone().unwrap_or_default()),
+        (Some(pod), _) => KnownLabels::exactly(pod.labels().clone()),
         (None, Some(selector)) => KnownLabels { labels: selector.clone(), partial: true },
         (None, None) => return Vec::new(),
     };
@@ -109,7 +106,7 @@ fn start_of_pods(facts: &Facts, service: &ServiceName, backend: &Backend) -> Vec
     let request = |operation, resource, user: &str| {
         Request::new(operation, resource, Some(facts.namespace(&service.namespace)), name, user)
     };
-    let of_the_pod = |operation, resource, user: &str| {
+    let pod_request = |operation, resource, user: &str| {
         let mut request = request(operation, resource, user).with_labels(labels.clone());
         if let Some(object) = pod.and_then(|pod| serde_json::to_value(pod).ok()) {
             request.object = object;
@@ -119,14 +116,14 @@ fn start_of_pods(facts: &Facts, service: &ServiceName, backend: &Backend) -> Vec
     let creator = format!("system:serviceaccount:kube-system:{}", controller_of(pod));
     let binding = Resource::v1("", "pods/binding", "Binding");
     vec![
-        of_the_pod(Operation::Create, Resource::pods(), &creator),
+        pod_request(Operation::Create, Resource::pods(), &creator),
         request(Operation::Create, binding, "system:kube-scheduler"),
-        of_the_pod(Operation::Update, Resource::v1("", "pods/status", "Pod"), "system:node:node"),
+        pod_request(Operation::Update, Resource::v1("", "pods/status", "Pod"), "system:node:node"),
     ]
 }
 
 fn controller_of(pod: Option<&Pod>) -> &'static str {
-    let owner = pod.and_then(|pod| pod.metadata.owner_references.as_ref()?.first());
+    let owner = pod.and_then(|pod| pod.owner_references().first());
     match owner.map(|owner| &*owner.kind) {
         Some("DaemonSet") => "daemon-set-controller",
         Some("StatefulSet") => "statefulset-controller",

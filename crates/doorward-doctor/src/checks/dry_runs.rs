@@ -8,12 +8,12 @@ use crate::metrics::Traffic;
 use crate::probe::DRY_RUN_TIME;
 use crate::webhook::{Webhook, authority};
 
-/// A busy API server can take this long over a write with no webhook to blame.
+/// A busy API server can take this long over a write even without a webhook.
 const ORDINARY_DELAY: Duration = Duration::from_secs(5);
 
 #[derive(Default)]
 pub struct DryRunEvidence<'a> {
-    /// The API server's words for why its call failed. It gives them only under `Fail`.
+    /// The API server's error for a failed call. It reports one only under `Fail`.
     pub failure: Option<(&'a DryRun, &'a str)>,
     /// The API server called the webhook and took its reply.
     pub succeeded: bool,
@@ -26,7 +26,7 @@ pub struct DryRunEvidence<'a> {
 }
 
 impl<'a> DryRunEvidence<'a> {
-    pub fn about(facts: &'a Facts, index: usize, webhook: &Webhook) -> Self {
+    pub fn new(facts: &'a Facts, index: usize, webhook: &Webhook) -> Self {
         let mut evidence = Self::direct(facts, index, webhook);
         let others_answered = |run: &DryRun| {
             let mut others = run.matched.iter().filter(|(other, _)| *other != index);
@@ -45,11 +45,12 @@ impl<'a> DryRunEvidence<'a> {
         evidence
     }
 
+    /// Everything but `stalled`, which depends on the other webhooks' evidence.
     fn direct(facts: &'a Facts, index: usize, webhook: &Webhook) -> Self {
         let Some(probes) = &facts.probes else { return Self::default() };
         let reached = |run: &&DryRun| run.matched.iter().any(|&(matched, _)| matched == index);
         let runs: Vec<_> = probes.dry_runs.iter().filter(reached).collect();
-        let failure = runs.iter().find_map(|&run| Some((run, blame(facts, run, webhook)?)));
+        let failure = runs.iter().find_map(|&run| Some((run, call_error(facts, run, webhook)?)));
         let counters = counters(facts, probes, webhook);
         let failed_open =
             counters.is_some_and(|(before, after)| after.failed_open > before.failed_open);
@@ -72,12 +73,11 @@ impl<'a> DryRunEvidence<'a> {
     }
 
     /// Whether the API server sent this very request to the webhook and took the reply.
-    pub fn vouches_for(&self, request: &Request) -> bool {
+    pub fn succeeded_for(&self, request: &Request) -> bool {
         self.succeeded && self.runs.iter().any(|run| run.request == *request)
     }
 
-    /// Why the dry runs show neither success nor failure.
-    pub fn obstacle(&self) -> String {
+    pub fn why_inconclusive(&self) -> String {
         match self.runs.first().map(|run| &run.end) {
             None => "no dry-run create could be made for it".to_owned(),
             Some(DryRunEnd::Refused(message)) => format!("the dry run was refused: {message}"),
@@ -86,7 +86,6 @@ impl<'a> DryRunEvidence<'a> {
         }
     }
 
-    /// The refusals of dry runs that reached no other mutator.
     pub fn refusals_as_sole_mutator(&self, facts: &Facts) -> Vec<(&'a DryRun, &'a str)> {
         let mutates = |index: usize| facts.webhooks.get(index).is_some_and(Webhook::mutates);
         let sole =
@@ -100,21 +99,17 @@ impl<'a> DryRunEvidence<'a> {
 
     /// The lines of evidence that the dry runs give for a failing webhook.
     pub fn lines(&self) -> impl Iterator<Item = String> {
-        let line = |run: &DryRun, end: &str| {
-            format!("dry run of {}, {:.1?}: {end}", run.request, run.elapsed)
-        };
-        let run = match (self.failure, self.stalled) {
-            (Some((run, error)), _) => Some(line(run, error)),
-            (None, Some(run)) => Some(line(run, "held up, and by no other webhook")),
-            (None, None) => None,
-        };
+        let stalled = self.stalled.map(|run| (run, "held up, and by no other webhook"));
+        let run = self.failure.or(stalled).map(|(DryRun { request, elapsed, .. }, end)| {
+            format!("dry run of {request}, {elapsed:.1?}: {end}")
+        });
         let bypass = "during the probes the API server failed to call it, and went on without it";
         run.into_iter().chain(self.failed_open.then(|| bypass.to_owned()))
     }
 }
 
-/// Whether the API server's metrics, which give only the name, can mean another webhook.
-pub fn has_namesake(facts: &Facts, webhook: &Webhook) -> bool {
+/// The API server's metrics have only the name and phase, so they mix such webhooks up.
+pub fn has_duplicate_name(facts: &Facts, webhook: &Webhook) -> bool {
     let same = |other: &&Webhook| other.name == webhook.name && other.phase == webhook.phase;
     facts.webhooks.iter().filter(same).count() > 1
 }
@@ -122,23 +117,23 @@ pub fn has_namesake(facts: &Facts, webhook: &Webhook) -> bool {
 /// The webhook's counters before and after the probes, if both are from one API server.
 fn counters(facts: &Facts, probes: &Probes, webhook: &Webhook) -> Option<(Traffic, Traffic)> {
     let (before, after) = (facts.metrics.as_ref().ok()?, probes.metrics_after.as_ref().ok()?);
-    let comparable = before.started == after.started && !has_namesake(facts, webhook);
+    let comparable = before.started == after.started && !has_duplicate_name(facts, webhook);
     comparable.then(|| (before.of(webhook), after.of(webhook)))
 }
 
 /// The cause that a refused dry run gives, if it is about `webhook`.
-fn blame<'a>(facts: &Facts, run: &'a DryRun, webhook: &Webhook) -> Option<&'a str> {
+fn call_error<'a>(facts: &Facts, run: &'a DryRun, webhook: &Webhook) -> Option<&'a str> {
     let DryRunEnd::Refused(message) = &run.end else { return None };
     // Only at the start is this the API server's own text, and not some webhook's.
     let prefix = format!("Internal error occurred: failed calling webhook \"{}\": ", webhook.name);
     let cause = message.strip_prefix(&prefix).filter(|_| webhook.fails_closed)?;
-    let suspects = run.matched.iter().filter_map(|&(index, _)| facts.webhooks.get(index));
-    let namesakes: Vec<_> = suspects.filter(|w| w.fails_closed && w.name == webhook.name).collect();
-    // Among namesakes the address decides, unless they share it but not their trust in it.
-    let addressed: Vec<_> = namesakes.iter().filter(|w| is_addressed(cause, w)).collect();
+    let matched = run.matched.iter().filter_map(|&(index, _)| facts.webhooks.get(index));
+    let same_name: Vec<_> = matched.filter(|w| w.fails_closed && w.name == webhook.name).collect();
+    // The address tells webhooks of one name apart, unless they share it and differ in caBundle.
+    let mut addressed = same_name.iter().filter(|w| is_addressed(cause, w));
     let is_ours =
-        is_addressed(cause, webhook) && addressed.iter().all(|w| w.ca_bundle == webhook.ca_bundle);
-    (namesakes.len() == 1 || is_ours).then(|| cause.trim_start_matches("failed to call webhook: "))
+        is_addressed(cause, webhook) && addressed.all(|w| w.ca_bundle == webhook.ca_bundle);
+    (same_name.len() == 1 || is_ours).then(|| cause.trim_start_matches("failed to call webhook: "))
 }
 
 fn is_addressed(cause: &str, webhook: &Webhook) -> bool {

@@ -36,7 +36,7 @@ const SYSTEM_RESOURCES: [(&str, &str, &str); 12] = [
 struct Lifeline {
     purpose: &'static str,
     /// Whether a running cluster suffers within minutes, and not only once something restarts.
-    vital: bool,
+    is_critical: bool,
     requests: Vec<Request>,
 }
 
@@ -64,68 +64,57 @@ fn lifelines(facts: &Facts) -> [Lifeline; 5] {
 
     let system = facts.namespace("kube-system");
     let namespaces = Resource::v1("", "namespaces", "Namespace").cluster_scoped();
-    let itself = Request::new(
-        Operation::Update,
-        namespaces,
-        Some(system.clone()),
-        &system.name,
-        SYSTEM_ACCOUNT,
-    );
+    let (name, labels) = (system.name.clone(), system.labels.clone());
+    let itself = Request::new(Operation::Update, namespaces, Some(system), &name, SYSTEM_ACCOUNT);
     let parts = SYSTEM_RESOURCES.iter().flat_map(|(group, name, kind)| {
         writes(Resource::v1(group, name, kind), Some("kube-system"), SYSTEM_ACCOUNT)
     });
-    let line = |purpose, vital, requests| Lifeline { purpose, vital, requests };
+    let repairs = parts.chain([itself.with_labels(labels)]).collect();
+    let lifeline = |purpose, is_critical, requests| Lifeline { purpose, is_critical, requests };
     [
-        line("leader election", true, leases("kube-system", CONTROLLER_MANAGER)),
-        line("node heartbeats", true, leases("kube-node-lease", KUBELET)),
-        line("node registration and status", true, node_writes),
-        line("delegated authentication and authorization", true, reviews.collect()),
-        line(
-            "repairs to kube-system",
-            false,
-            parts.chain([itself.with_labels(system.labels)]).collect(),
-        ),
+        lifeline("leader election", true, leases("kube-system", CONTROLLER_MANAGER)),
+        lifeline("node heartbeats", true, leases("kube-node-lease", KUBELET)),
+        lifeline("node registration and status", true, node_writes),
+        lifeline("delegated authentication and authorization", true, reviews.collect()),
+        lifeline("repairs to kube-system", false, repairs),
     ]
 }
 
 pub fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
     let mut cluster_scoped = BTreeSet::new();
-    for Lifeline { purpose, vital, requests } in lifelines(subject.facts) {
+    for Lifeline { purpose, is_critical, requests } in lifelines(subject.facts) {
         let with =
             |certainty| requests.iter().filter(move |r| subject.webhook.matches(r) == certainty);
-        let caught: Vec<_> = with(Match::Yes).collect();
-        if caught.is_empty() {
+        let matched: Vec<_> = with(Match::Yes).collect();
+        if matched.is_empty() {
             if let Some(request) = with(Match::Maybe).next() {
                 let unknown = "labels, contents or permissions that are not known";
-                findings.skip(
-                    "lifelines",
-                    format!("whether it matches {request} depends on {unknown}"),
-                );
+                let reason = format!("whether it matches {request} depends on {unknown}");
+                findings.skip("lifelines", reason);
             }
             continue;
         }
-        let (severity, message) = impact(subject.webhook.fails_closed, vital);
-        let names: Vec<_> = caught.iter().map(ToString::to_string).collect();
+        let (severity, message) = impact(subject.webhook.fails_closed, is_critical);
+        let names: Vec<_> = matched.iter().map(ToString::to_string).collect();
         let finding = findings.raise(Id::InterceptsLifeline, severity, message);
         finding.seen(format!("{purpose}: it matches {}", list_some(&names, 3)));
-        for Request { namespace, resource, .. } in caught {
-            match namespace {
-                Some(namespace) => {
-                    findings.exemptions.insert((Id::InterceptsLifeline, namespace.name.clone()))
-                }
-                None => cluster_scoped.insert(resource.name.trim_end_matches("/status").to_owned()),
-            };
+        for Request { namespace, resource, .. } in matched {
+            if let Some(namespace) = namespace {
+                findings.exemptions.insert((Id::InterceptsLifeline, namespace.name.clone()));
+            } else {
+                cluster_scoped.insert(resource.name.trim_end_matches("/status").to_owned());
+            }
         }
     }
     if let Some(finding) = findings.by_id.get_mut(&Id::InterceptsLifeline)
         && !cluster_scoped.is_empty()
     {
-        leave_out(subject, &Vec::from_iter(cluster_scoped), finding);
+        exempt_resources(subject, &Vec::from_iter(cluster_scoped), finding);
     }
 }
 
-fn impact(fails_closed: bool, vital: bool) -> (Severity, &'static str) {
-    match (fails_closed, vital) {
+fn impact(fails_closed: bool, is_critical: bool) -> (Severity, &'static str) {
+    match (fails_closed, is_critical) {
         (true, true) => {
             (Severity::Error, "While it is down, writes that keep the cluster alive fail.")
         }
@@ -138,9 +127,9 @@ fn impact(fails_closed: bool, vital: bool) -> (Severity, &'static str) {
     }
 }
 
-fn leave_out(subject: &Subject<'_>, resources: &[String], finding: &mut Finding) {
-    finding
-        .advise(format!("No namespaceSelector exempts {}. Leave them out:", resources.join(", ")));
+fn exempt_resources(subject: &Subject<'_>, resources: &[String], finding: &mut Finding) {
+    let names = resources.join(", ");
+    finding.advise(format!("No namespaceSelector exempts {names}. Leave them out:"));
     let expression = format!("!(request.resource.resource in {})", json!(resources));
     let condition = json!({"name": "not-lifelines", "expression": expression});
     finding.run(match subject.facts.minor_version() {

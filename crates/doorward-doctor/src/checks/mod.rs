@@ -1,4 +1,4 @@
-//! Pure checks over the facts, one module to a subject.
+//! Pure checks over the facts, one module to a topic.
 
 mod budget;
 mod commands;
@@ -35,10 +35,10 @@ pub fn run(facts: &Facts) -> Report {
             index,
             webhook,
             probe: facts.probes.as_ref().and_then(|probes| probes.webhooks.get(index)),
-            dry_runs: DryRunEvidence::about(facts, index, webhook),
+            dry_runs: DryRunEvidence::new(facts, index, webhook),
             commands: Commands { kubectl: &facts.kubectl, webhook },
         };
-        // The order matters: a later check keeps quiet about the effects of a cause already found.
+        // The order matters: a later check does not report the effects of a cause already found.
         let mut findings = Findings::new(webhook);
         service::check(&subject, &mut findings);
         tls::check(&subject, &mut findings);
@@ -81,7 +81,7 @@ impl<'a> Subject<'a> {
         self.reviews().iter().flat_map(|review| &review.plain)
     }
 
-    /// `fault`, and what becomes of requests because of it.
+    /// The message for `fault`, with its effect under the failure policy.
     fn broken(&self, fault: &str) -> String {
         if self.webhook.fails_closed {
             format!("{fault}, so every request that it matches fails.")
@@ -91,11 +91,10 @@ impl<'a> Subject<'a> {
     }
 }
 
-/// What the checks have to say of one webhook.
 struct Findings<'a> {
     webhook: &'a Webhook,
     by_id: BTreeMap<Id, Finding>,
-    gaps: Vec<NotChecked>,
+    skipped: Vec<NotChecked>,
     /// Namespaces that the webhook should leave out, and the findings that say so. They share one
     /// patch, since a second would overwrite the first.
     exemptions: BTreeSet<(Id, String)>,
@@ -103,7 +102,7 @@ struct Findings<'a> {
 
 impl<'a> Findings<'a> {
     fn new(webhook: &'a Webhook) -> Self {
-        Self { webhook, by_id: BTreeMap::new(), gaps: Vec::new(), exemptions: BTreeSet::new() }
+        Self { webhook, by_id: BTreeMap::new(), skipped: Vec::new(), exemptions: BTreeSet::new() }
     }
 
     /// Raises a finding, or adds to the one with this id. The most severe message stands.
@@ -130,14 +129,14 @@ impl<'a> Findings<'a> {
     }
 
     /// Whether it is already known that calls cannot get through to the server.
-    fn is_cut_off(&self) -> bool {
+    fn is_unreachable(&self) -> bool {
         self.has_any(&[Id::ServiceMissing, Id::NoEndpoints, Id::Unreachable])
     }
 
     /// Records that a check could not run. The first reason stands.
     fn skip(&mut self, check: &'static str, reason: impl AsRef<str>) {
-        if self.gaps.iter().all(|gap| gap.check != check) {
-            self.gaps.push(NotChecked {
+        if self.skipped.iter().all(|it| it.check != check) {
+            self.skipped.push(NotChecked {
                 configuration: printable(&self.webhook.configuration),
                 webhook: printable(&self.webhook.name),
                 check,
@@ -156,7 +155,7 @@ impl<'a> Findings<'a> {
         let health = match self.by_id.values().map(|finding| finding.severity).max() {
             Some(Severity::Error) => Health::Error,
             Some(Severity::Warning) => Health::Warning,
-            _ if self.gaps.is_empty() => Health::Healthy,
+            _ if self.skipped.is_empty() => Health::Healthy,
             _ => Health::NotChecked,
         };
         report.webhooks.push(WebhookSummary {
@@ -168,7 +167,7 @@ impl<'a> Findings<'a> {
             if_down: printable(&rules::if_down(subject)),
         });
         report.findings.extend(self.by_id.into_values());
-        report.not_checked.extend(self.gaps);
+        report.not_checked.extend(self.skipped);
     }
 }
 

@@ -17,23 +17,20 @@ pub fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
     for review in subject.reviews() {
         let full = review.full.as_deref().unwrap_or_default();
         check_patch(subject, review, full, findings);
-        match loss_in(review) {
-            Ok(loss) if loss.forgets_unknown => {
-                drops_fields(subject, &review.request, loss, findings)
-            }
-            Ok(_) => {}
+        match field_loss(review) {
+            Ok(loss) => drops_fields(subject, &review.request, loss, findings),
             Err(reason) => findings.skip("field loss", reason),
         }
         for exchanges in [&*review.plain, full] {
             check_idempotence(subject, &review.request, exchanges, findings);
         }
     }
-    // The API server does not say whose patch it was, so this needs a single suspect.
+    // The API server does not say whose patch it was, so it must be the only mutator.
     for (run, error) in subject.dry_runs.refusals_as_sole_mutator(subject.facts) {
         let cause = error.strip_prefix("Internal error occurred: ").unwrap_or_default();
-        let of_a_patch =
+        let is_patch_error =
             cause.contains(" operation does not apply") || cause.contains("cannot unmarshal");
-        if of_a_patch && !cause.starts_with("failed calling") {
+        if is_patch_error && !cause.starts_with("failed calling") {
             bad_patch(subject, Severity::Error, findings)
                 .seen(format!("dry run of {}: {cause}", run.request));
         }
@@ -50,8 +47,8 @@ fn check_patch(
     let (severity, object, error, patch) = match (review.plain.first(), full.first()) {
         (Some(Exchange { outcome: Outcome::BadPatch { error, patch }, .. }), _) => {
             // A patch may count on a default that our object lacks. Metadata has no defaults.
-            let may_be_ours = !review.defaulted || subject.dry_runs.vouches_for(request);
-            if may_be_ours && !error.contains("/metadata/") {
+            let may_be_probe_error = !review.defaulted || subject.dry_runs.succeeded_for(request);
+            if may_be_probe_error && !error.contains("/metadata/") {
                 let reason = format!("its patch for {request} needs what the probe lacks: {error}");
                 return findings.skip("patches", reason);
             }
@@ -82,7 +79,7 @@ fn bad_patch<'n>(
     finding
 }
 
-fn loss_in(review: &ReviewProbe) -> Result<Loss, String> {
+fn field_loss(review: &ReviewProbe) -> Result<Loss, String> {
     let kind = &review.request.resource.kind;
     let Some(Exchange { sent, outcome, .. }) = review.full.as_ref()?.first() else {
         return Ok(Loss::default());
@@ -100,17 +97,20 @@ fn drops_fields(
     mut loss: Loss,
     findings: &mut Findings<'_>,
 ) {
+    if !loss.drops_unknown {
+        return;
+    }
     // What a pod's own containers lose matters more than the same loss in the other lists.
     loss.fields.sort_by_key(|field| !field.contains(".containers[]"));
     let kind = &request.resource.kind;
-    let forgets = "It removes fields that it does not know";
+    let removes = "It removes fields that it does not know";
     let (severity, message) = if !loss.fields.is_empty() {
         let fields = list_some(&loss.fields, 3);
         (Severity::Error, format!("It silently removes fields from each {kind}: {fields}."))
     } else if request.resource.is_custom() {
-        (Severity::Info, format!("{forgets}, so it must be upgraded with the {kind} CRD."))
+        (Severity::Info, format!("{removes}, so it must be upgraded with the {kind} CRD."))
     } else {
-        (Severity::Warning, format!("{forgets}, and so any that Kubernetes adds to {kind}."))
+        (Severity::Warning, format!("{removes}, and so any that Kubernetes adds to {kind}."))
     };
     let finding = findings.raise(Id::DropsFields, severity, message);
     finding.seen(format!(
@@ -158,12 +158,8 @@ pub fn changed_paths(before: &Value, after: &Value) -> Vec<String> {
     else {
         return Vec::new();
     };
-    let changes = diff(before.root(), after.root()).into_iter();
-    changes
-        .map(
-            |(Change::Add { path, .. }
-             | Change::Remove { path }
-             | Change::Replace { path, .. })| path,
-        )
-        .collect()
+    let path = |change| match change {
+        Change::Add { path, .. } | Change::Remove { path } | Change::Replace { path, .. } => path,
+    };
+    diff(before.root(), after.root()).into_iter().map(path).collect()
 }

@@ -11,7 +11,7 @@ pub fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
     if subject.probe.is_none() {
         return not_probed(subject, findings);
     }
-    if findings.is_cut_off() {
+    if findings.is_unreachable() {
         return;
     }
     let dry_runs = &subject.dry_runs;
@@ -27,7 +27,7 @@ pub fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
     } else if let Some((_, error)) = dry_runs.failure {
         call_failed(subject, error, findings);
     } else if !dry_runs.succeeded && !findings.has_any(&tls::FAULTS) {
-        without_a_cause(subject, findings);
+        infer_cause(subject, findings);
     }
 }
 
@@ -76,13 +76,13 @@ fn pod_fault(
         }
         _ => subject.commands.logs(finding.advise(advice(dial))),
     }
-    subject.commands.stopgap(finding);
+    subject.commands.fail_open(finding);
 }
 
 fn describe(dial: &Dial, port: u16) -> (Id, String) {
     match dial {
         Dial::Refused(_) => (Id::Unreachable, format!("Nothing listens on its port {port}")),
-        Dial::Mute => (Id::Slow, format!("Its port {port} takes connections but never answers")),
+        Dial::Hung => (Id::Slow, format!("Its port {port} takes connections but never answers")),
         Dial::NotTls(_) => (Id::TlsUntrusted, format!("Its port {port} does not speak TLS")),
         Dial::Open => (Id::BadResponse, "It hangs up on the API server".to_owned()),
         Dial::NoRoute(_) => {
@@ -97,7 +97,7 @@ fn describe(dial: &Dial, port: u16) -> (Id, String) {
 fn advice(dial: &Dial) -> &'static str {
     match dial {
         Dial::Refused(_) => "Start the server, or correct the port in clientConfig.",
-        Dial::Mute => "The route works, but the process is frozen or starved of CPU. Restart it.",
+        Dial::Hung => "The route works, but the process is frozen or starved of CPU. Restart it.",
         Dial::NotTls(_) => "Serve HTTPS on that port, or point the webhook at the port that does.",
         Dial::Open => "The route works. Look for a crash, or a demand for a client certificate.",
         Dial::Dropped(_) | Dial::NoRoute(_) => {
@@ -106,7 +106,7 @@ fn advice(dial: &Dial) -> &'static str {
     }
 }
 
-/// A dry run failed on this webhook, and the proxy had no fault to show.
+/// A dry run failed on this webhook, although no dial through the proxy did.
 fn call_failed(subject: &Subject<'_>, error: &str, findings: &mut Findings<'_>) {
     if tls::fault_in(error).is_some() || is_about_the_reply(error) {
         return;
@@ -122,21 +122,21 @@ fn is_timeout(error: &str) -> bool {
     ["deadline exceeded", "Client.Timeout", "request canceled"].iter().any(|p| error.contains(p))
 }
 
-/// Go's HTTP client begins with the request whenever it got no response at all.
+/// The error of Go's HTTP client begins with the request if it got no response at all.
 pub fn is_about_the_reply(error: &str) -> bool {
     !error.starts_with("Post \"") && !is_timeout(error) && tls::fault_in(error).is_none()
 }
 
-/// Go words a lost packet and a slow handler alike. The direct calls tell them apart.
+/// Go gives the same error for a lost packet and a slow handler. The direct calls tell them apart.
 fn timed_out(subject: &Subject<'_>, findings: &mut Findings<'_>) {
-    let is_mute = subject.replicas().iter().any(|replica| replica.from_here == Ok(Dial::Mute));
+    let is_hung = subject.replicas().iter().any(|replica| replica.from_here == Ok(Dial::Hung));
     let handler_is_slow = subject.exchanges().any(|exchange| {
         matches!(exchange.outcome, Outcome::TimedOut(_) | Outcome::Oversized)
             || exchange.latency > subject.webhook.timeout / 2
     });
     let answers_directly = subject.exchanges().any(|exchange| exchange.outcome.is_verdict());
-    if is_mute {
-        report(subject, &Dial::Mute, findings);
+    if is_hung {
+        report(subject, &Dial::Hung, findings);
     } else if handler_is_slow || (pods_answer(subject) && !answers_directly) {
         replies::slow(subject, Severity::Error, findings);
     } else {
@@ -145,29 +145,24 @@ fn timed_out(subject: &Subject<'_>, findings: &mut Findings<'_>) {
 }
 
 /// Under `Ignore`, or with no dry run, the API server names no cause.
-fn without_a_cause(subject: &Subject<'_>, findings: &mut Findings<'_>) {
+fn infer_cause(subject: &Subject<'_>, findings: &mut Findings<'_>) {
     let dry_runs = &subject.dry_runs;
     let replicas = subject.replicas();
     let from_here = replicas.iter().filter(|r| r.pod.is_none()).find_map(|r| fault(&r.from_here));
+    let has_failed = dry_runs.failed_open || dry_runs.stalled.is_some();
     match from_here {
-        Some(dial @ (Dial::Mute | Dial::NotTls(_))) => report(subject, dial, findings),
-        Some(dial) if dry_runs.failed_open || dry_runs.stalled.is_some() => {
-            report(subject, dial, findings);
-        }
+        Some(dial @ (Dial::Hung | Dial::NotTls(_))) => report(subject, dial, findings),
+        Some(dial) if has_failed => report(subject, dial, findings),
         None if dry_runs.stalled.is_some() => timed_out(subject, findings),
         Some(dial) => {
-            let unknown = dry_runs.obstacle();
+            let unknown = dry_runs.why_inconclusive();
             findings.skip(CHECK, format!("this machine cannot reach it ({dial}), and {unknown}"));
         }
-        None => {
-            match replicas.iter().map(|replica| &replica.from_api_server).find(|d| d.is_err()) {
-                None if !replicas.is_empty() => {}
-                Some(Err(reason)) if subject.webhook.service.is_some() => {
-                    findings.skip(CHECK, reason)
-                }
-                _ => findings.skip(CHECK, dry_runs.obstacle()),
-            }
-        }
+        None => match replicas.iter().find_map(|replica| replica.from_api_server.as_ref().err()) {
+            None if !replicas.is_empty() => {}
+            Some(reason) if subject.webhook.service.is_some() => findings.skip(CHECK, reason),
+            _ => findings.skip(CHECK, dry_runs.why_inconclusive()),
+        },
     }
 }
 
@@ -194,15 +189,14 @@ fn report(subject: &Subject<'_>, dial: &Dial, findings: &mut Findings<'_>) {
             (Err(reason), _) => format!("{replica} could not be dialled: {reason}"),
         }
     }));
-    match replicas.iter().find(|replica| replica.pod.is_some()) {
-        _ if service_is_broken => {
-            finding.advise(
-                "The API server needs a route to cluster IPs, or --enable-aggregator-routing.",
-            );
-            finding.advise("If it has HTTPS_PROXY set, its NO_PROXY must include .svc.");
-        }
-        Some(replica) if is_lost => route::explain(subject, replica, dial, finding),
-        _ => subject.commands.logs(finding.advise(advice(dial))),
+    if service_is_broken {
+        finding
+            .advise("The API server needs a route to cluster IPs, or --enable-aggregator-routing.");
+        finding.advise("If it has HTTPS_PROXY set, its NO_PROXY must include .svc.");
+    } else if is_lost && let Some(replica) = replicas.iter().find(|it| it.pod.is_some()) {
+        route::explain(subject, replica, dial, finding);
+    } else {
+        subject.commands.logs(finding.advise(advice(dial)));
     }
-    subject.commands.stopgap(finding);
+    subject.commands.fail_open(finding);
 }

@@ -24,7 +24,7 @@ pub fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
     let contradicted = subject.reviews().iter().any(|review| {
         let first = review.plain.first().map(|first| &first.outcome);
         matches!(first, Some(Outcome::Malformed(_) | Outcome::TimedOut(_)))
-            && dry_runs.vouches_for(&review.request)
+            && dry_runs.succeeded_for(&review.request)
     });
     if contradicted {
         return findings.skip(CHECK, "it answers the API server, but not a direct call");
@@ -78,7 +78,7 @@ fn bad_response<'n>(subject: &Subject<'_>, findings: &'n mut Findings<'_>) -> &'
     finding.advise("Check the path in clientConfig. A reply must be a 200 with an AdmissionReview");
     finding.advise("that echoes the uid, and has patch and patchType together or not at all.");
     subject.commands.logs(finding);
-    subject.commands.stopgap(finding);
+    subject.commands.fail_open(finding);
     finding
 }
 
@@ -98,7 +98,7 @@ pub fn slow<'n>(
     finding.advise("Look for CPU throttling, and for calls to the API server on each request.");
     subject.commands.logs(finding);
     if severity == Severity::Error {
-        subject.commands.stopgap(finding.seen_all(subject.dry_runs.lines()));
+        subject.commands.fail_open(finding.seen_all(subject.dry_runs.lines()));
     }
     finding
 }

@@ -7,37 +7,33 @@ use k8s_openapi::api::networking::v1::{
     NetworkPolicy, NetworkPolicyIngressRule, NetworkPolicyPort,
 };
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
+use kube::ResourceExt;
 use serde_json::json;
 
 use super::Subject;
 use crate::facts::{Dial, Network, Replica};
 use crate::matching::{KnownLabels, Match};
 use crate::report::{Finding, json_argument, word};
+use crate::webhook::ServiceName;
 
 /// The DaemonSets of network plugins that give pods addresses unknown to the cloud's network.
 const OVERLAY_PLUGINS: [&str; 5] =
     ["calico-node", "cilium", "weave-net", "kube-flannel-ds", "canal"];
 
-#[derive(Clone, Copy)]
-enum Cause {
-    Overlay,
-    Firewall,
-    NetworkPolicy,
-}
+/// An observation for or against a cause: its weight, and its text.
+type Hint = (i32, String);
 
-/// How much something that the cluster shows speaks for a cause, and what it is.
-type Clue = (i32, String);
-
-fn ruled_out(because: &str) -> Vec<Clue> {
+fn ruled_out(because: &str) -> Vec<Hint> {
     vec![(-1, format!("unlikely, as {because}"))]
 }
 
-fn weight(clues: &[Clue]) -> i32 {
-    clues.iter().map(|(weight, _)| weight).sum()
+fn weight(hints: &[Hint]) -> i32 {
+    hints.iter().map(|(weight, _)| weight).sum()
 }
 
 struct Diagnosis<'a> {
     subject: &'a Subject<'a>,
+    service: &'a ServiceName,
     network: &'a Network,
     replica: &'a Replica,
     pod: &'a Pod,
@@ -46,6 +42,7 @@ struct Diagnosis<'a> {
 
 pub fn explain(subject: &Subject<'_>, replica: &Replica, dial: &Dial, finding: &mut Finding) {
     let (Some(probes), Some(pod)) = (&subject.facts.probes, &replica.pod) else { return };
+    let Some(service) = &subject.webhook.service else { return };
     if !finding.fix.is_empty() {
         return; // It was explained for another of its pods.
     }
@@ -59,76 +56,73 @@ pub fn explain(subject: &Subject<'_>, replica: &Replica, dial: &Dial, finding: &
     finding
         .seen(format!("a port-forward {works}: it goes through the kubelet, not over this route"));
 
-    let diagnosis = Diagnosis { subject, network: &probes.network, replica, pod, dial };
-    let mut causes = [
-        (Cause::Firewall, "a security group or firewall", diagnosis.firewall_clues()),
-        (Cause::Overlay, "an overlay network", diagnosis.overlay_clues()),
-        (Cause::NetworkPolicy, "a NetworkPolicy", diagnosis.policy_clues()),
+    let diagnosis = Diagnosis { subject, service, network: &probes.network, replica, pod, dial };
+    let mut causes: [(_, _, fn(_, &mut Finding)); 3] = [
+        ("a security group or firewall", diagnosis.firewall_hints(), Diagnosis::fix_firewall),
+        ("an overlay network", diagnosis.overlay_hints(), Diagnosis::fix_overlay),
+        ("a NetworkPolicy", diagnosis.policy_hints(), Diagnosis::fix_policy),
     ];
-    causes.sort_by_key(|(_, _, clues)| Reverse(weight(clues)));
+    causes.sort_by_key(|(_, hints, _)| Reverse(weight(hints)));
     finding.seen("possible causes, the likeliest first:");
-    for (rank, (cause, name, clues)) in (1..).zip(causes) {
-        let reasons: Vec<_> = clues.iter().map(|(_, reason)| &**reason).collect();
-        let reasons =
-            if reasons.is_empty() { "no sign either way".to_owned() } else { reasons.join("; ") };
+    for (rank, (name, hints, fix)) in (1..).zip(causes) {
+        let reasons = hints.iter().map(|(_, reason)| &**reason).collect::<Vec<_>>().join("; ");
+        let reasons = if hints.is_empty() { "no sign either way" } else { &reasons };
         finding.seen(format!("  {rank}. {name}: {reasons}"));
-        if weight(&clues) >= 0 {
-            diagnosis.advise(cause, finding);
+        if weight(&hints) >= 0 {
+            fix(&diagnosis, finding);
         }
     }
 }
 
 impl Diagnosis<'_> {
-    fn overlay_clues(&self) -> Vec<Clue> {
+    fn overlay_hints(&self) -> Vec<Hint> {
         if on_host_network(self.pod) {
             return ruled_out("the pod is on the host's network");
         }
         if self.replica.reachable_port.is_some() || self.reached_pod(false).is_some() {
             return ruled_out("the pod network can be reached");
         }
-        let mut clues = Vec::new();
+        let mut hints = Vec::new();
         if matches!(self.dial, Dial::NoRoute(error) if error.contains("Address is not allowed")) {
-            clues.push((9, "EKS refuses addresses outside the VPC with these words".to_owned()));
+            hints.push((9, "EKS refuses addresses outside the VPC with these words".to_owned()));
         }
         let runs = |name: &str| self.network.daemon_sets.contains(name);
         // Beside the AWS plugin, these usually only enforce policies.
-        if let Some(plugin) =
-            OVERLAY_PLUGINS.into_iter().find(|&name| runs(name) && !runs("aws-node"))
-        {
-            clues.push((1, format!("the cluster runs {plugin}")));
-            if self.is_on("-eks-", "aws:") {
-                clues.push((4, "EKS has no route into it".to_owned()));
+        let plugin = OVERLAY_PLUGINS.into_iter().find(|&name| runs(name) && !runs("aws-node"));
+        if let Some(plugin) = plugin {
+            hints.push((1, format!("the cluster runs {plugin}")));
+            if self.is_hosted_on("-eks-", "aws:") {
+                hints.push((4, "EKS has no route into it".to_owned()));
             }
         }
-        let addresses =
-            self.network.nodes.iter().filter_map(|n| n.status.as_ref()?.addresses.as_ref());
-        let mut addresses =
-            addresses.flatten().filter(|each| each.type_ == "InternalIP").peekable();
-        let near =
+        let statuses = self.network.nodes.iter().filter_map(|node| node.status.as_ref());
+        let addresses = statuses.flat_map(|status| status.addresses.iter().flatten());
+        let mut addresses = addresses.filter(|each| each.type_ == "InternalIP").peekable();
+        let same_subnet =
             |address: &str| address.split('.').take(2).eq(self.replica.host.split('.').take(2));
-        if addresses.peek().is_some() && !addresses.any(|each| near(&each.address)) {
-            clues.push((1, "the pod is outside the nodes' /16".to_owned()));
+        if addresses.peek().is_some() && !addresses.any(|each| same_subnet(&each.address)) {
+            hints.push((1, "the pod is outside the nodes' /16".to_owned()));
         }
         if let Some(other) = self.reached_pod(true) {
-            clues.push((2, format!("{other}, on the host's network, can be reached")));
+            hints.push((2, format!("{other}, on the host's network, can be reached")));
         }
-        clues
+        hints
     }
 
-    fn firewall_clues(&self) -> Vec<Clue> {
-        let mut clues = Vec::new();
+    fn firewall_hints(&self) -> Vec<Hint> {
+        let mut hints = Vec::new();
         if let Some(port) = self.replica.reachable_port {
-            clues.push((3, format!("port {port} of the same pod can be reached")));
+            hints.push((3, format!("port {port} of the same pod can be reached")));
         } else if let Some(other) = self.reached_pod(false) {
-            clues.push((2, format!("{other} can be reached")));
+            hints.push((2, format!("{other} can be reached")));
         }
-        if self.is_on("-gke.", "gce:") && !matches!(self.replica.port, 443 | 10250) {
-            clues.push((3, "private GKE clusters open only 443 and 10250".to_owned()));
+        if self.is_hosted_on("-gke.", "gce:") && !matches!(self.replica.port, 443 | 10250) {
+            hints.push((3, "private GKE clusters open only 443 and 10250".to_owned()));
         }
-        clues
+        hints
     }
 
-    fn policy_clues(&self) -> Vec<Clue> {
+    fn policy_hints(&self) -> Vec<Hint> {
         let Some(policies) = &self.network.policies else {
             return vec![(0, "they could not be listed".to_owned())];
         };
@@ -149,13 +143,11 @@ impl Diagnosis<'_> {
     }
 
     fn is_isolated_by(&self, policy: &NetworkPolicy) -> bool {
-        let labels = KnownLabels::exactly(self.pod.metadata.labels.clone().unwrap_or_default());
+        let Some(spec) = &policy.spec else { return false };
+        let labels = KnownLabels::exactly(self.pod.labels().clone());
         policy.metadata.namespace == self.pod.metadata.namespace
-            && policy.spec.as_ref().is_some_and(|spec| {
-                spec.policy_types.as_ref().is_none_or(|types| types.iter().any(|t| t == "Ingress"))
-                    && labels.selected_by(&spec.pod_selector.clone().unwrap_or_default())
-                        == Match::Yes
-            })
+            && spec.policy_types.as_ref().is_none_or(|types| types.iter().any(|t| t == "Ingress"))
+            && labels.selected_by(&spec.pod_selector.clone().unwrap_or_default()) == Match::Yes
     }
 
     fn is_open_to_all(&self, rule: &NetworkPolicyIngressRule) -> bool {
@@ -190,54 +182,48 @@ impl Diagnosis<'_> {
         })
     }
 
-    fn is_on(&self, version_mark: &str, provider: &str) -> bool {
+    fn is_hosted_on(&self, version_mark: &str, provider: &str) -> bool {
         let mut ids =
             self.network.nodes.iter().filter_map(|n| n.spec.as_ref()?.provider_id.as_ref());
         self.subject.facts.version.contains(version_mark) || ids.any(|id| id.starts_with(provider))
     }
 
-    fn advise(&self, cause: Cause, finding: &mut Finding) {
-        let Some(service) = &self.subject.webhook.service else { return };
+    fn fix_firewall(&self, finding: &mut Finding) {
         let port = self.replica.port;
-        match cause {
-            Cause::Firewall => {
-                finding.advise(format!(
-                    "Firewall: allow TCP {port} from the control plane to the nodes."
-                ));
-            }
-            Cause::Overlay => {
-                finding.advise(format!(
-                    "Overlay: use hostNetwork, with {port} free and open on the nodes."
-                ));
-                let spec = json!({"hostNetwork": true, "dnsPolicy": "ClusterFirstWithHostNet"});
-                let patch = json_argument(&json!({"spec": {"template": {"spec": spec}}}));
-                if let Some((kind, name)) = workload_of(self.pod) {
-                    let arguments = format!("patch {} {} -p {patch}", word(&kind), word(name));
-                    finding.run(self.subject.commands.near(service, &arguments));
-                }
-            }
-            Cause::NetworkPolicy => {
-                finding.advise(format!(
-                    "NetworkPolicy: open {port} to all, as the API server is no pod."
-                ));
-                // On a pod that no policy isolates yet, this one would close every other port.
-                if self.network.policies.is_none() {
-                    return;
-                }
-                let selector =
-                    self.subject.facts.backend(self.subject.webhook).map(|b| &b.spec.selector);
-                let labels =
-                    selector.and_then(Option::as_ref).or(self.pod.metadata.labels.as_ref());
-                let ingress = json!([{"ports": [{"port": port}]}]);
-                let policy = json!({
-                    "apiVersion": "networking.k8s.io/v1", "kind": "NetworkPolicy",
-                    "metadata": {"name": format!("{}-ingress", word(&service.name))},
-                    "spec": {"podSelector": {"matchLabels": labels}, "ingress": ingress},
-                });
-                let create = self.subject.commands.near(service, "create -f -");
-                finding.run(format!("printf %s {} | {create}", json_argument(&policy)));
-            }
+        finding.advise(format!("Firewall: allow TCP {port} from the control plane to the nodes."));
+    }
+
+    fn fix_overlay(&self, finding: &mut Finding) {
+        let port = self.replica.port;
+        let fix = format!("Overlay: use hostNetwork, with {port} free and open on the nodes.");
+        finding.advise(fix);
+        let spec = json!({"hostNetwork": true, "dnsPolicy": "ClusterFirstWithHostNet"});
+        let patch = json_argument(&json!({"spec": {"template": {"spec": spec}}}));
+        if let Some((kind, name)) = workload_of(self.pod) {
+            let arguments = format!("patch {} {} -p {patch}", word(&kind), word(name));
+            finding.run(self.subject.commands.in_namespace(self.service, &arguments));
         }
+    }
+
+    fn fix_policy(&self, finding: &mut Finding) {
+        let Subject { facts, webhook, commands, .. } = self.subject;
+        let port = self.replica.port;
+        let fix = format!("NetworkPolicy: open {port} to all, as the API server is no pod.");
+        finding.advise(fix);
+        // On a pod that no policy isolates yet, this one would close every other port.
+        if self.network.policies.is_none() {
+            return;
+        }
+        let selector = facts.backend(webhook).and_then(|it| it.spec.selector.as_ref());
+        let labels = selector.or(self.pod.metadata.labels.as_ref());
+        let ingress = json!([{"ports": [{"port": port}]}]);
+        let policy = json!({
+            "apiVersion": "networking.k8s.io/v1", "kind": "NetworkPolicy",
+            "metadata": {"name": format!("{}-ingress", word(&self.service.name))},
+            "spec": {"podSelector": {"matchLabels": labels}, "ingress": ingress},
+        });
+        let create = commands.in_namespace(self.service, "create -f -");
+        finding.run(format!("printf %s {} | {create}", json_argument(&policy)));
     }
 }
 
@@ -245,10 +231,10 @@ fn on_host_network(pod: &Pod) -> bool {
     pod.spec.as_ref().and_then(|spec| spec.host_network) == Some(true)
 }
 
-/// The kind and name of what holds the pod's template.
+/// The kind and name of the workload that holds the pod's template.
 fn workload_of(pod: &Pod) -> Option<(String, &str)> {
-    let owner = pod.metadata.owner_references.as_ref()?.first()?;
-    let hash = pod.metadata.labels.as_ref().and_then(|labels| labels.get("pod-template-hash"));
+    let owner = pod.owner_references().first()?;
+    let hash = pod.labels().get("pod-template-hash");
     match hash.and_then(|hash| owner.name.strip_suffix(hash)?.strip_suffix('-')) {
         Some(deployment) => Some(("deployment".to_owned(), deployment)),
         None => Some((owner.kind.to_lowercase(), &owner.name)),

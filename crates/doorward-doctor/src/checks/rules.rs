@@ -8,7 +8,7 @@ use serde_json::json;
 use super::mutations::changed_paths;
 use super::{Findings, Subject, list_some};
 use crate::facts::Exchange;
-use crate::matching::{Match, Operation, Resource, WRITES};
+use crate::matching::{Match, Operation, Resource};
 use crate::reply::Outcome;
 use crate::report::{Id, Severity, name_of};
 
@@ -101,16 +101,13 @@ pub fn if_down(subject: &Subject<'_>) -> String {
     if resources.is_empty() {
         return "nothing: it has no rules".to_owned();
     }
-    let operations = if operations.contains("*") {
-        "any write".to_owned()
-    } else {
-        Vec::from_iter(operations).join("/")
-    };
+    let is_any = operations.contains("*");
+    let operations = if is_any { "any write" } else { &Vec::from_iter(operations).join("/") };
     let narrowed =
         !webhook.conditions.is_empty() || webhook.object_selector != LabelSelector::default();
     let effect = if webhook.fails_closed { "blocks" } else { "lets through" };
     let some = if narrowed { "some " } else { "" };
-    format!("{effect} {operations} of {some}{} {}", list_some(&resources, 3), extent(subject))
+    format!("{effect} {operations} of {some}{} {}", list_some(&resources, 3), scope(subject))
 }
 
 fn describe(group: &str, resource: &str) -> String {
@@ -122,7 +119,7 @@ fn describe(group: &str, resource: &str) -> String {
     }
 }
 
-fn extent(subject: &Subject<'_>) -> String {
+fn scope(subject: &Subject<'_>) -> String {
     let webhook = subject.webhook;
     let selector = &webhook.namespace_selector;
     if *selector == LabelSelector::default() {
@@ -136,9 +133,9 @@ fn extent(subject: &Subject<'_>) -> String {
         }
         Err(_) => "in some namespaces".to_owned(),
     };
-    let mut unscoped =
+    let mut cluster_scoped =
         subject.facts.resources.iter().filter(|r| !r.namespaced && !r.is("", "namespaces"));
-    if unscoped.any(|resource| WRITES.iter().any(|&op| webhook.has_rule_for(op, resource))) {
+    if cluster_scoped.any(|resource| webhook.has_write_rule_for(resource)) {
         return format!("{namespaces} and outside them");
     }
     namespaces

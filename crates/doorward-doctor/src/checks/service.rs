@@ -3,7 +3,7 @@
 use super::{Findings, Subject, list_some};
 use crate::facts::{Backend, Endpoint};
 use crate::report::{Id, Severity};
-use crate::webhook::ServiceName;
+use crate::webhook::{ServiceName, Webhook};
 
 const CHECK: &str = "service";
 
@@ -33,10 +33,9 @@ fn missing(subject: &Subject<'_>, service: &ServiceName, findings: &mut Findings
     let message = subject.broken("Its Service does not exist");
     let finding = findings.raise(Id::ServiceMissing, Severity::Error, message);
     finding.seen(format!("there is no Service {service}"));
-    let siblings = subject.facts.webhooks.iter().filter(|other| {
-        (other.phase, &other.configuration)
-            == (subject.webhook.phase, &subject.webhook.configuration)
-    });
+    let Webhook { phase, configuration, .. } = subject.webhook;
+    let webhooks = subject.facts.webhooks.iter();
+    let siblings = webhooks.filter(|it| it.phase == *phase && it.configuration == *configuration);
     let mut services = siblings.map(|other| subject.facts.services.get(other.service.as_ref()?));
     if services.all(|backend| matches!(backend, Some(Ok(None)))) {
         finding.advise("If its product was uninstalled, remove what it left behind:");
@@ -82,6 +81,6 @@ fn none_ready(
     });
     finding.advise("See why no pod is ready, or whether the selector or the targetPort is wrong:");
     finding.run(subject.commands.on_service("describe", service));
-    finding.run(subject.commands.near(service, "get pods --show-labels"));
-    subject.commands.stopgap(finding);
+    finding.run(subject.commands.in_namespace(service, "get pods --show-labels"));
+    subject.commands.fail_open(finding);
 }

@@ -20,9 +20,8 @@ pub fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
     check_bundle(subject, &bundle, findings);
     let mut seen = 0;
     for replica in subject.replicas() {
-        let verdict = bundle.judge(&replica.chain, &subject.webhook.host, subject.facts.now);
-        if let Some(verdict) = verdict.filter(|verdict| is_the_webhooks(subject, replica, verdict))
-        {
+        let verdict = bundle.inspect(&replica.chain, &subject.webhook.host, subject.facts.now);
+        if let Some(verdict) = verdict.filter(|it| is_from_webhook(subject, replica, it)) {
             seen += 1;
             check_served(subject, replica, &verdict, findings);
         }
@@ -30,10 +29,8 @@ pub fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
     if let Some(id) = subject.dry_runs.failure.and_then(|(_, error)| fault_in(error)) {
         raise(subject, id, findings).seen_all(subject.dry_runs.lines());
     }
-    if subject.probe.is_some()
-        && seen < subject.replicas().len().max(1)
-        && !findings.has_any(&FAULTS)
-    {
+    let saw_all = seen >= subject.replicas().len().max(1);
+    if subject.probe.is_some() && !saw_all && !findings.has_any(&FAULTS) {
         let reason = if subject.dry_runs.succeeded {
             "the API server accepts it today, but this machine cannot see when it expires"
         } else {
@@ -61,12 +58,12 @@ pub fn fault_in(error: &str) -> Option<Id> {
 }
 
 fn check_bundle(subject: &Subject<'_>, bundle: &CaBundle, findings: &mut Findings<'_>) {
-    let webhook = subject.webhook;
-    if let Some(strongest) = bundle.strongest(subject.facts.now) {
-        check_dates(subject, &strongest, "the caBundle holds nothing that outlasts", findings);
+    let Subject { webhook, dry_runs, .. } = subject;
+    if let Some(ca) = bundle.longest_valid(subject.facts.now) {
+        check_dates(subject, &ca, "the caBundle holds nothing that outlasts", findings);
     } else if !webhook.ca_bundle.is_empty() {
         raise(subject, Id::TlsUntrusted, findings).seen("the caBundle holds no PEM certificate");
-    } else if webhook.service.is_some() && !subject.dry_runs.succeeded && !findings.is_cut_off() {
+    } else if webhook.service.is_some() && !dry_runs.succeeded && !findings.is_unreachable() {
         // Only a warning: the API server's machine might trust a private authority.
         let message = "It has no caBundle, and no public authority signs a Service's name.";
         let finding = findings.raise(Id::TlsUntrusted, Severity::Warning, message);
@@ -75,12 +72,12 @@ fn check_bundle(subject: &Subject<'_>, bundle: &CaBundle, findings: &mut Finding
 }
 
 /// From this machine, an address may lead somewhere else than it does from the API server.
-fn is_the_webhooks(subject: &Subject<'_>, replica: &Replica, verdict: &Verdict) -> bool {
+fn is_from_webhook(subject: &Subject<'_>, replica: &Replica, verdict: &Verdict) -> bool {
     let dry_runs = &subject.dry_runs;
     let trusted = verdict.trust_error.is_none();
     if replica.pod.is_none() {
-        let sound = verdict.has_name && (trusted || subject.webhook.ca_bundle.is_empty());
-        return sound || !dry_runs.succeeded;
+        let is_valid = verdict.has_name && (trusted || subject.webhook.ca_bundle.is_empty());
+        return is_valid || !dry_runs.succeeded;
     }
     let fails_though_reachable = dry_runs.failed_open && replica.from_api_server == Ok(Dial::Open);
     replica.forwarded || verdict.has_name || trusted || fails_though_reachable
@@ -98,15 +95,13 @@ fn check_served(
         let names = list_some(&verdict.names, 5);
         raise(subject, Id::TlsWrongName, findings).seen(format!("{source} is for [{names}]"));
     }
+    let fails_at_private_host = dry_runs.failed_open && is_private(&subject.webhook.host);
     match &verdict.trust_error {
         Some(reason) if !subject.webhook.ca_bundle.is_empty() => {
             raise(subject, Id::TlsUntrusted, findings).seen(format!("{source}: {reason}"));
         }
         Some(_) if dry_runs.succeeded || dry_runs.failure.is_some() => {}
-        Some(_)
-            if verdict.self_signed
-                || (dry_runs.failed_open && is_private(&subject.webhook.host)) =>
-        {
+        Some(_) if verdict.self_signed || fails_at_private_host => {
             let reason = "no public authority signed it, and there is no caBundle";
             raise(subject, Id::TlsUntrusted, findings).seen(format!("{source}: {reason}"));
         }
@@ -115,7 +110,7 @@ fn check_served(
         }
         None => {}
     }
-    check_dates(subject, &verdict.weakest, &format!("{replica} depends on"), findings);
+    check_dates(subject, &verdict.earliest_expiry, &format!("{replica} depends on"), findings);
 }
 
 /// Whether no public authority would sign this name.
@@ -127,27 +122,24 @@ fn is_private(host: &str) -> bool {
 fn check_dates(
     subject: &Subject<'_>,
     validity: &Validity,
-    lead: &str,
+    prefix: &str,
     findings: &mut Findings<'_>,
 ) {
     let Validity { subject: name, from, until } = validity;
-    let evidence = format!("{lead} \"{name}\", valid from {from} until {until}");
+    let evidence = format!("{prefix} \"{name}\", valid from {from} until {until}");
     let left = until.duration_since(subject.facts.now);
-    if !validity.holds_at(subject.facts.now) {
+    if !validity.is_valid_at(subject.facts.now) {
         raise(subject, Id::TlsExpired, findings).seen(evidence);
     } else if left < NOTICE {
-        // Whatever renews certificates has done so before the last quarter of their life.
+        // A controller that renews certificates does so before the last quarter of their life.
         let overdue = left < until.duration_since(*from) / 4;
         let severity = if overdue || left < URGENT { Severity::Warning } else { Severity::Info };
         let hours = left.as_hours();
         let span = if hours < 48 { format!("{hours} h") } else { format!("{} days", hours / 24) };
         let message =
             format!("Its certificate expires in {span}. Unless renewed, every call then fails.");
-        advise(
-            subject,
-            Id::TlsExpiring,
-            findings.raise(Id::TlsExpiring, severity, message).seen(evidence),
-        );
+        let finding = findings.raise(Id::TlsExpiring, severity, message);
+        advise(subject, Id::TlsExpiring, finding.seen(evidence));
     }
 }
 
@@ -159,7 +151,7 @@ fn raise<'n>(subject: &Subject<'_>, id: Id, findings: &'n mut Findings<'_>) -> &
     };
     let finding = findings.raise(id, Severity::Error, subject.broken(&fault));
     advise(subject, id, finding);
-    subject.commands.stopgap(finding);
+    subject.commands.fail_open(finding);
     finding
 }
 
@@ -174,11 +166,12 @@ fn advise(subject: &Subject<'_>, id: Id, finding: &mut Finding) {
             .advise("All replicas must use one authority, and any CA injector must be running."),
         _ => finding.advise("Renew it. If that was done, restart the server so that it loads it."),
     };
-    finding.run(match &subject.webhook.service {
-        _ if id == Id::TlsUntrusted => subject.commands.on_configuration("edit"),
+    let Subject { webhook, commands, .. } = subject;
+    finding.run(match &webhook.service {
+        _ if id == Id::TlsUntrusted => commands.on_configuration("edit"),
         Some(service) => {
-            subject.commands.near(service, "get secrets --field-selector type=kubernetes.io/tls")
+            commands.in_namespace(service, "get secrets --field-selector type=kubernetes.io/tls")
         }
-        None => subject.commands.on_configuration("describe"),
+        None => commands.on_configuration("describe"),
     });
 }

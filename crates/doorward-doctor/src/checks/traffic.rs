@@ -1,6 +1,6 @@
 //! `failing-open`, and `slow` as the API server has measured it.
 
-use super::dry_runs::has_namesake;
+use super::dry_runs::has_duplicate_name;
 use super::{Findings, Subject, replies};
 use crate::metrics::Traffic;
 use crate::report::{Id, Severity};
@@ -20,10 +20,11 @@ pub fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
     let after = after.map(|metrics| metrics.of(subject.webhook));
     let latest = after.filter(|_| subject.dry_runs.failed_open).unwrap_or(before);
     // Calls that time out for want of a route are no sign of a slow handler.
-    let slowness = slowness(&before, subject.dry_runs.succeeded).filter(|_| !findings.is_cut_off());
+    let slowness =
+        slowness(&before, subject.dry_runs.succeeded).filter(|_| !findings.is_unreachable());
     let bypassed = latest.failed_open > 0.0 && !subject.webhook.fails_closed;
 
-    if (slowness.is_some() || bypassed) && has_namesake(subject.facts, subject.webhook) {
+    if (slowness.is_some() || bypassed) && has_duplicate_name(subject.facts, subject.webhook) {
         return findings.skip(CHECK, "the metrics show trouble under a name that it shares");
     }
     if let Some(evidence) = slowness {
@@ -38,9 +39,9 @@ pub fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
 fn slowness(traffic: &Traffic, answers_now: bool) -> Option<String> {
     let Traffic { calls, seconds, failed_open, failed_closed, .. } = *traffic;
     let failed = failed_open + failed_closed;
-    let excused = if answers_now { failed } else { 0.0 };
-    let over_one = calls - traffic.within_a_second - excused;
-    let over_half = calls - traffic.within_half_a_second - excused;
+    let discounted = if answers_now { failed } else { 0.0 };
+    let over_one = calls - traffic.within_a_second - discounted;
+    let over_half = calls - traffic.within_half_a_second - discounted;
     let often = over_one >= FEW.max(calls / 10.0) || over_half >= FEW.max(calls / 2.0);
     let always = over_one > 0.0 && over_one >= calls;
     (often || always).then(|| {

@@ -10,9 +10,8 @@ use doorward_kube::{Client, Error, RequestError};
 use futures::{StreamExt, stream};
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1 as core;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use k8s_openapi::apimachinery::pkg::version::Info;
-use serde::Deserialize;
+use kube::core::PartialObjectMeta;
 
 use crate::Options;
 use crate::facts::{Facts, Network, Seen};
@@ -24,7 +23,6 @@ use crate::webhook::{Configuration, Phase, Webhook};
 /// How many reads of one sort are under way at once.
 pub const PARALLEL_READS: usize = 16;
 
-/// As the number of objects to list.
 const ALL: usize = usize::MAX;
 
 /// The API server's refusals name the request themselves.
@@ -84,25 +82,16 @@ pub async fn metrics(client: &Client) -> Seen<Metrics> {
     Ok(Metrics::parse(&client.get_text("/metrics").await.map_err(reason)?))
 }
 
-/// Looks for clues to why pods in these namespaces cannot be reached.
+/// Reads what may explain why pods in these namespaces cannot be reached.
 pub async fn network(client: &Client, namespaces: BTreeSet<&str>) -> Network {
-    #[derive(Deserialize)]
-    struct Named {
-        metadata: ObjectMeta,
-    }
     let policies =
         namespaces.into_iter().filter(|name| is_subdomain(name)).map(|name| async move {
-            client
-                .list(
-                    &format!("/apis/networking.k8s.io/v1/namespaces/{name}/networkpolicies"),
-                    "",
-                    ALL,
-                )
-                .await
+            let path = format!("/apis/networking.k8s.io/v1/namespaces/{name}/networkpolicies");
+            client.list(&path, "", ALL).await
         });
     let (nodes, daemon_sets, policies) = tokio::join!(
         client.list("/api/v1/nodes", "", 1),
-        client.list::<Named>("/apis/apps/v1/daemonsets", "", ALL),
+        client.list::<PartialObjectMeta>("/apis/apps/v1/daemonsets", "", ALL),
         futures::future::try_join_all(policies),
     );
     Network {

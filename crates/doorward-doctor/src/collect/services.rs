@@ -17,7 +17,7 @@ const MAX_UNSELECTED_PODS: usize = 10;
 
 pub async fn read(client: &Client, service: &ServiceName) -> Seen<Option<Backend>> {
     let ServiceName { namespace, name } = service;
-    // A configuration may name anything, but no Service can be called so.
+    // A configuration may name anything, but no Service can have such a name.
     if !is_subdomain(namespace) || !is_subdomain(name) {
         return Ok(None);
     }
@@ -35,11 +35,11 @@ async fn endpoints(client: &Client, service: &ServiceName) -> Seen<Vec<Endpoint>
     let ServiceName { namespace, name } = service;
     let path = format!("/apis/discovery.k8s.io/v1/namespaces/{namespace}/endpointslices");
     let slices = client.list(&path, &format!("kubernetes.io/service-name={name}"), ALL).await;
-    let older = format!("/api/v1/namespaces/{namespace}/endpoints/{name}");
+    let legacy_path = format!("/api/v1/namespaces/{namespace}/endpoints/{name}");
     match slices {
         Ok(slices) if !slices.is_empty() => Ok(slices.iter().flat_map(of_slice).collect()),
         // Older API servers route by the Endpoints, which need not have been mirrored.
-        slices => match client.get_opt(&older).await {
+        slices => match client.get_opt(&legacy_path).await {
             Ok(Some(endpoints)) => Ok(of_endpoints(endpoints)),
             Ok(None) | Err(_) => slices.map(|_| Vec::new()).map_err(reason),
         },
@@ -64,13 +64,10 @@ fn of_endpoints(endpoints: Endpoints) -> Vec<Endpoint> {
     for subset in endpoints.subsets.into_iter().flatten() {
         for port in subset.ports.iter().flatten() {
             let port = (port.name.as_deref(), port.port);
-            for (addresses, ready) in
-                [(&subset.addresses, true), (&subset.not_ready_addresses, false)]
-            {
-                let addresses = addresses.iter().flatten();
-                all.extend(
-                    addresses.filter_map(|a| endpoint(&a.ip, a.target_ref.as_ref(), port, ready)),
-                );
+            let ready = subset.addresses.iter().flatten().map(|address| (address, true));
+            let unready = subset.not_ready_addresses.iter().flatten().map(|it| (it, false));
+            for (address, ready) in ready.chain(unready) {
+                all.extend(endpoint(&address.ip, address.target_ref.as_ref(), port, ready));
             }
         }
     }

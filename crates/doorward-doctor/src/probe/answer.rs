@@ -16,7 +16,7 @@ pub struct Answer {
 
 impl Answer {
     /// Sends the API server a GET, or a POST if there is a body. The caller bounds the time.
-    pub async fn to(client: &Client, path: &str, body: Vec<u8>, limit: usize) -> Seen<Self> {
+    pub async fn fetch(client: &Client, path: &str, body: Vec<u8>, limit: usize) -> Seen<Self> {
         let method = if body.is_empty() { Method::GET } else { Method::POST };
         let response = client.send(method, path, "application/json, */*", body.into()).await;
         Self::read(response.map_err(|error| error.message())?, limit).await

@@ -32,10 +32,9 @@ const FORWARD_TIME: Duration = Duration::from_secs(5);
 /// As long as the API server waits.
 const HANDSHAKE_TIME: Duration = Duration::from_secs(10);
 
-/// How far a connection came, and the certificates that it was shown.
+/// The result of connecting, and the certificates that the server presented.
 pub type Handshake = (Seen<Dial>, Vec<Vec<u8>>);
 
-/// Makes a TLS handshake with whatever listens at `host` and `port`.
 pub async fn handshake(webhook: &Webhook, host: &str, port: u16) -> Handshake {
     match connect(host, port).await {
         Ok(stream) => handshake_on(webhook, stream).await,
@@ -108,7 +107,7 @@ async fn handshake_on(webhook: &Webhook, stream: impl AsyncRead + AsyncWrite + U
     let chain = std::mem::take(&mut *recorder.0.lock());
     let dial = match outcome {
         Ok(Ok(_)) => Ok(Dial::Open),
-        Err(_) => Ok(Dial::Mute),
+        Err(_) => Ok(Dial::Hung),
         Ok(Err(error)) => match error.get_ref().and_then(|inner| inner.downcast_ref()) {
             Some(rustls::Error::InvalidMessage(rustls::InvalidMessage::InvalidContentType)) => {
                 Ok(Dial::NotTls("its first bytes are not a TLS record".to_owned()))
@@ -134,7 +133,7 @@ async fn start_tls<S: AsyncRead + AsyncWrite + Unpin>(
     TlsConnector::from(Arc::new(config)).connect(name, stream).await
 }
 
-/// Records the chain and accepts it: it is judged later, by Go's rules, and all that is ever sent
+/// Records the chain and accepts it: it is verified later, by Go's rules, and all that is ever sent
 /// over the connection is a made-up object.
 #[derive(Debug, Default)]
 struct ChainRecorder(Mutex<Vec<Vec<u8>>>);

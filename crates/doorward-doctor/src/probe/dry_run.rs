@@ -17,7 +17,7 @@ const ANSWER_BYTES: usize = 4 << 20;
 
 type Matched = Vec<(usize, Match)>;
 
-/// Sends, for each webhook, the request that meets the fewest others on its way.
+/// Sends, for each webhook, the request that matches the fewest other webhooks.
 pub async fn run_all(session: &Session<'_>, samples: &[Seen<Vec<Request>>]) -> Vec<DryRun> {
     let oversized = session.oversized.lock().clone();
     let mut chosen: Vec<(Request, Matched)> = Vec::new();
@@ -38,7 +38,7 @@ fn matched(session: &Session<'_>, request: &Request) -> Matched {
     let webhooks = session.facts.webhooks.iter().enumerate();
     let matches = webhooks.map(|(index, webhook)| {
         // The dry run is sent as the real user, whose name we do not know.
-        let unsure = webhook.conditions.read_the_user() && webhook.selects(request) != Match::No;
+        let unsure = webhook.conditions.uses_user_info() && webhook.selects(request) != Match::No;
         (index, if unsure { Match::Maybe } else { webhook.matches(request) })
     });
     matches.filter(|&(_, matches)| matches != Match::No).collect()
@@ -49,19 +49,16 @@ async fn run(session: &Session<'_>, request: Request, matched: Matched) -> Optio
         return None;
     }
     let Resource { name, namespaced, .. } = &request.resource;
-    let place = match &request.namespace {
-        Some(namespace) if *namespaced => format!("/namespaces/{}", namespace.name),
-        _ => String::new(),
-    };
-    let path = format!("{}{place}/{name}?dryRun=All", request.resource.api_path());
-    let create = Answer::to(session.client, &path, request.object.to_string().into(), ANSWER_BYTES);
+    let namespace = request.namespace.as_ref().filter(|_| *namespaced);
+    let scope = namespace.map(|it| format!("/namespaces/{}", it.name)).unwrap_or_default();
+    let path = format!("{}{scope}/{name}?dryRun=All", request.resource.api_path());
+    let body = request.object.to_string().into();
+    let create = Answer::fetch(session.client, &path, body, ANSWER_BYTES);
     let started = Instant::now();
     let end = match timeout(DRY_RUN_TIME, create).await {
         Err(_) => DryRunEnd::Abandoned,
         Ok(Ok(answer)) if answer.status.is_success() => DryRunEnd::Accepted,
-        Ok(Ok(answer)) => {
-            DryRunEnd::Refused(answer.failure().unwrap_or_else(|| answer.status.to_string()))
-        }
+        Ok(Ok(answer)) => DryRunEnd::Refused(answer.failure().unwrap_or(answer.status.to_string())),
         Ok(Err(reason)) => DryRunEnd::Refused(reason),
     };
     Some(DryRun { elapsed: started.elapsed(), request, matched, end })

@@ -1,4 +1,4 @@
-//! Calls the webhooks and sends dry runs, side by side and each within a time limit.
+//! Calls the webhooks and sends dry runs, concurrently and each within a time limit.
 
 mod answer;
 mod direct;
@@ -25,14 +25,12 @@ use self::schemas::Schemas;
 use crate::facts::{Dial, Facts, Network, Probes, WebhookProbe};
 use crate::{collect, sample};
 
-/// How many webhooks are called at once.
 const PARALLEL_PROBES: usize = 64;
 
 /// How long dry runs wait for the direct calls to expose a webhook whose reply never ends.
 /// The API server would buffer such a reply without limit.
 const HEAD_START: Duration = Duration::from_secs(5);
 
-/// What every probe shares.
 struct Session<'a> {
     client: &'a Client,
     facts: &'a Facts,
@@ -50,9 +48,10 @@ pub async fn run(client: &Client, facts: &Facts, progress: &(dyn Fn(&str) + Sync
 
     let (permits, done) = (&Semaphore::new(PARALLEL_PROBES), &AtomicUsize::new(0));
     let total = samples.len();
-    let webhooks = join_all(samples.iter().enumerate().map(|(index, samples)| async move {
+    let targets = facts.webhooks.iter().zip(&samples).enumerate();
+    let webhooks = join_all(targets.map(|(index, (webhook, samples))| async move {
         let _permit = permits.acquire().await;
-        let probe = webhook::run(session, index, samples).await;
+        let probe = webhook::run(session, index, webhook, samples).await;
         let done = done.fetch_add(1, Ordering::Relaxed) + 1;
         progress(&format!("called {done} of {total} webhooks"));
         probe
@@ -80,8 +79,7 @@ async fn network(client: &Client, webhooks: &[WebhookProbe]) -> Network {
         .filter_map(|replica| replica.pod.as_ref()?.metadata.namespace.as_deref())
         .collect();
     if namespaces.is_empty() {
-        Network::default()
-    } else {
-        collect::network(client, namespaces).await
+        return Network::default();
     }
+    collect::network(client, namespaces).await
 }

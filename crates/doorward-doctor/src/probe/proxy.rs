@@ -16,39 +16,31 @@ use crate::facts::{Dial, Seen};
 use crate::sample::NAME;
 
 /// A little more than the 10 s after which the API server gives up on a TLS handshake, which tells
-/// a mute process from lost packets.
+/// a hung process from lost packets.
 const DIAL_TIME: Duration = Duration::from_secs(13);
 /// How long a dial may take before plain HTTP and another port are tried.
-const PROMPT: Duration = Duration::from_secs(2);
+const FALLBACK_DELAY: Duration = Duration::from_secs(2);
 const OVERHEAD_TIME: Duration = Duration::from_secs(6);
 const STATUS_BYTES: usize = 64 << 10;
 
-/// One pod behind the API server's proxy.
 pub struct Proxy<'a> {
-    client: &'a Client,
-    pod: &'a Pod,
+    pub client: &'a Client,
+    pub pod: &'a Pod,
 }
 
-impl<'a> Proxy<'a> {
-    pub fn new(client: &'a Client, pod: &'a Pod) -> Self {
-        Self { client, pod }
-    }
-
+impl Proxy<'_> {
     /// Times a proxy request for a pod that does not exist. It passes authorization and admission
     /// like a real one, so a failure or delay here is not the fault of our pod.
     pub async fn overhead(&self) -> Seen<Duration> {
         let started = Instant::now();
         let path = self.path_to(&format!("{NAME}-absent"), "/");
-        let answer =
-            timeout(OVERHEAD_TIME, Answer::to(self.client, &path, Vec::new(), STATUS_BYTES))
-                .await
-                .map_err(|_| "the API server's proxy is itself too slow")??;
-        match answer.status {
-            StatusCode::NOT_FOUND => Ok(started.elapsed()),
-            status => {
-                Err(answer.failure().unwrap_or_else(|| format!("the proxy answers {status}")))
-            }
+        let get = Answer::fetch(self.client, &path, Vec::new(), STATUS_BYTES);
+        let answer = timeout(OVERHEAD_TIME, get).await;
+        let answer = answer.map_err(|_| "the API server's proxy is itself too slow")??;
+        if answer.status == StatusCode::NOT_FOUND {
+            return Ok(started.elapsed());
         }
+        Err(answer.failure().unwrap_or_else(|| format!("the proxy answers {}", answer.status)))
     }
 
     /// Has the API server connect to `port`. If nothing comes back, also returns another port of
@@ -59,10 +51,10 @@ impl<'a> Proxy<'a> {
             Err(reason) => return (Err(reason), None),
         };
         let mut secure = pin!(self.get("https", port));
-        if let Ok(dial) = timeout(PROMPT, secure.as_mut()).await {
+        if let Ok(dial) = timeout(FALLBACK_DELAY, secure.as_mut()).await {
             return (dial, None);
         }
-        // A TLS server turns plain HTTP away at once, however slow its handler is.
+        // A TLS server rejects plain HTTP at once, however slow its handler is.
         let plain = async {
             match self.get("http", port).await {
                 Ok(Dial::Open) => Ok(Dial::Open),
@@ -86,15 +78,15 @@ impl<'a> Proxy<'a> {
     /// Sends a review. An error of the proxy's own is not the webhook's answer.
     pub async fn post(&self, port: u16, path: &str, body: Vec<u8>, limit: usize) -> Seen<Answer> {
         let path = self.path_to(&self.address("https", port), path);
-        let answer = Answer::to(self.client, &path, body, limit).await?;
+        let answer = Answer::fetch(self.client, &path, body, limit).await?;
         answer.failure().map_or(Ok(answer), Err)
     }
 
     async fn get(&self, scheme: &str, port: u16) -> Seen<Dial> {
         let path = self.path_to(&self.address(scheme, port), &format!("/{NAME}"));
-        let answer = Answer::to(self.client, &path, Vec::new(), STATUS_BYTES).await?;
+        let answer = Answer::fetch(self.client, &path, Vec::new(), STATUS_BYTES).await?;
         match answer.failure() {
-            // Some webhook stood in the way of the proxy request itself.
+            // Some webhook blocked the proxy request itself.
             Some(message) if message.contains("webhook \"") => Err(message),
             Some(message) => Dial::from_go_error(&message).ok_or(message),
             None => Ok(Dial::Open),

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use doorward_schema::Fields;
+use futures::future::OptionFuture;
 use serde_json::{Value, json};
 use tokio::time::{Instant, timeout, timeout_at};
 
@@ -19,7 +20,6 @@ const REPLY_TIME: Duration = Duration::from_secs(10);
 /// Added to that, for the round trip.
 const SLACK: Duration = Duration::from_secs(2);
 
-/// How this machine gets to a webhook.
 pub enum NetworkPath<'a> {
     Proxy(Proxy<'a>, u16),
     Direct(&'a str, u16),
@@ -35,7 +35,7 @@ pub struct Prober<'a> {
 
 impl Prober<'_> {
     pub async fn probe(&self, request: &Request) -> ReviewProbe {
-        let plain = self.ask_twice(request.clone()).await;
+        let plain = self.send_twice(request.clone()).await;
         let first = plain.first().map(|first| &first.outcome);
         let answers =
             first.is_some_and(|o| o.is_verdict() || matches!(o, Outcome::BadPatch { .. }));
@@ -43,16 +43,13 @@ impl Prober<'_> {
         let full = match (can_mutate, answers) {
             (false, _) => Ok(Vec::new()),
             (true, false) => Err("it gave no usable reply about an ordinary object".to_owned()),
-            (true, true) => self.ask_about_every_field(request).await,
+            (true, true) => self.send_every_field(request).await,
         };
         let removal = finalizer_removal(request);
         let on_pod_updates =
             request.resource.is("", "pods") && self.webhook.matches(&removal) != Match::No;
-        let finalizer = if can_mutate && answers && on_pod_updates {
-            Some(self.ask(removal).await)
-        } else {
-            None
-        };
+        let removal = (can_mutate && answers && on_pod_updates).then(|| self.send(removal));
+        let finalizer = OptionFuture::from(removal).await;
         // A CRD's defaults are in its schema.
         let defaulted = request.resource.is_custom() || is_well_known(&request.resource);
         ReviewProbe { request: request.clone(), defaulted, plain, full, finalizer }
@@ -60,12 +57,12 @@ impl Prober<'_> {
 
     /// A webhook may refuse an object with every field set at once. The ordinary object with
     /// invented fields then still shows whether unknown fields survive.
-    async fn ask_about_every_field(&self, request: &Request) -> Seen<Vec<Exchange>> {
+    async fn send_every_field(&self, request: &Request) -> Seen<Vec<Exchange>> {
         let schema = self.session.schemas.of(&request.resource)?;
         let mut exchanges = Vec::new();
         for mut object in [filled(&request.object, schema, Fields::All), request.object.clone()] {
             schema.add_to_every_struct(&mut object, INVENTED_FIELD);
-            exchanges = self.ask_twice(Request { object, ..request.clone() }).await;
+            exchanges = self.send_twice(Request { object, ..request.clone() }).await;
             let first = exchanges.first().map(|first| &first.outcome);
             if matches!(first, Some(Outcome::Admitted(_) | Outcome::BadPatch { .. })) {
                 break;
@@ -74,18 +71,18 @@ impl Prober<'_> {
         Ok(exchanges)
     }
 
-    /// Asks, and then asks about the result, as a reinvocation or a retried write would.
-    async fn ask_twice(&self, request: Request) -> Vec<Exchange> {
-        let first = self.ask(request.clone()).await;
+    /// Sends the request, and then the resulting object, as a reinvocation or a retried write would.
+    async fn send_twice(&self, request: Request) -> Vec<Exchange> {
+        let first = self.send(request.clone()).await;
         let object = match &first.outcome {
             Outcome::Admitted(object) => object.clone(),
             Outcome::Denied(_) => request.object.clone(),
             _ => return vec![first],
         };
-        vec![first, self.ask(Request { object, ..request }).await]
+        vec![first, self.send(Request { object, ..request }).await]
     }
 
-    async fn ask(&self, request: Request) -> Exchange {
+    async fn send(&self, request: Request) -> Exchange {
         let uid = new_uid();
         let limit = self.webhook.timeout.min(REPLY_TIME) + SLACK;
         let call = timeout(limit, self.call(self.review(&request, &uid)));
@@ -98,7 +95,7 @@ impl Prober<'_> {
                 latency = took;
                 let schema = self.session.schemas.of(&request.resource).ok();
                 SentReview { webhook: self.webhook, request: &request, uid: &uid, schema }
-                    .judge(&answer)
+                    .outcome(&answer)
             }
         };
         if outcome == Outcome::Oversized {

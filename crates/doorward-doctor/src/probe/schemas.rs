@@ -35,9 +35,8 @@ impl Schemas {
                 Schema::from_openapi(document, group, version, kind)
                     .ok_or(format!("OpenAPI lacks {kind}"))
             };
-            Vec::from_iter(
-                resources.into_values().map(|it| ((path.clone(), it.kind.clone()), schema(it))),
-            )
+            let entry = |it: &Resource| ((path.clone(), it.kind.clone()), schema(it));
+            resources.into_values().map(entry).collect::<Vec<_>>()
         });
         Self(groups.buffer_unordered(PARALLEL_READS).concat().await.into_iter().collect())
     }

@@ -22,12 +22,11 @@ const PROBE_TIME: Duration = Duration::from_secs(22);
 pub async fn run(
     session: &Session<'_>,
     index: usize,
+    webhook: &Webhook,
     samples: &Seen<Vec<Request>>,
 ) -> WebhookProbe {
     let deadline = Instant::now() + PROBE_TIME;
-    let Some(webhook) = session.facts.webhooks.get(index) else {
-        return WebhookProbe { replicas: Vec::new(), reviews: Ok(Vec::new()) };
-    };
+
     let addresses = addresses(session, webhook).into_iter().take(MAX_REPLICAS);
     let replicas = join_all(addresses.map(|address| dial(session, webhook, address))).await;
     let reviews = async {
@@ -59,7 +58,7 @@ fn addresses<'a>(session: &Session<'a>, webhook: &'a Webhook) -> Vec<Address<'a>
 async fn dial(session: &Session<'_>, webhook: &Webhook, (host, port, pod): Address<'_>) -> Replica {
     let through_proxy = async {
         match (pod, session.facts.backend(webhook).map(|backend| &backend.pods)) {
-            (Some(pod), _) => Proxy::new(session.client, pod).dial(port).await,
+            (Some(pod), _) => Proxy { client: session.client, pod }.dial(port).await,
             (None, Some(Err(reason))) => (Err(reason.clone()), None),
             (None, _) => (Err("the API server has a proxy to pods only".to_owned()), None),
         }
@@ -86,12 +85,12 @@ fn network_path<'a>(
 ) -> Seen<NetworkPath<'a>> {
     let proxied = replicas.iter().filter(|replica| replica.from_api_server == Ok(Dial::Open));
     if let Some((pod, port)) = proxied.filter_map(|r| Some((r.pod.as_ref()?, r.port))).next() {
-        return Ok(NetworkPath::Proxy(Proxy::new(session.client, pod), port));
+        return Ok(NetworkPath::Proxy(Proxy { client: session.client, pod }, port));
     }
     // Seen from here, a pod's address may be some other machine's.
     let bundle = CaBundle::from_pem(&webhook.ca_bundle);
     let is_the_webhook = |replica: &Replica| {
-        let verdict = bundle.judge(&replica.chain, &webhook.host, session.facts.now);
+        let verdict = bundle.inspect(&replica.chain, &webhook.host, session.facts.now);
         webhook.service.is_none() || verdict.is_some_and(|v| v.has_name || v.trust_error.is_none())
     };
     let mut open = replicas.iter().filter(|r| r.from_here == Ok(Dial::Open) && !r.forwarded);

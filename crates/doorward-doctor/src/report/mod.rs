@@ -103,7 +103,7 @@ pub struct WebhookSummary {
     pub if_down: String,
 }
 
-/// The sum of a webhook's findings.
+/// The summary of a webhook's findings.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Health {

@@ -46,13 +46,9 @@ pub fn kubectl_for(options: &Options) -> String {
     let kubeconfig = options.kubeconfig.as_ref().map(|path| path.to_string_lossy().into_owned());
     let mut command = "kubectl".to_owned();
     for (flag, value) in [("kubeconfig", &kubeconfig), ("context", &options.context)] {
-        match value {
-            Some(value) if is_plain(value) => command += &format!(" --{flag}={value}"),
-            Some(value) => {
-                command += &format!(" --{flag}='{}'", printable(value).replace('\'', r"'\''"));
-            }
-            None => {}
-        }
+        let Some(value) = value else { continue };
+        let quoted = format!("'{}'", printable(value).replace('\'', r"'\''"));
+        command += &format!(" --{flag}={}", if is_plain(value) { value } else { &quoted });
     }
     command
 }

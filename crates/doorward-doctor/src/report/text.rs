@@ -29,9 +29,8 @@ impl Report {
             let name = format!("{}/{}", each.configuration, each.webhook);
             [name, each.phase.to_string(), health, each.if_down.clone()]
         }));
-        let name_width = rows.iter().map(|[name, ..]| name.len()).max().unwrap_or_default();
-        let health_width =
-            rows.iter().map(|[_, _, health, _]| health.len()).max().unwrap_or_default();
+        let name_width = rows.iter().map(|[name, ..]| name.len()).max().unwrap_or(0);
+        let health_width = rows.iter().map(|[_, _, health, _]| health.len()).max().unwrap_or(0);
         rows.iter().try_for_each(|[name, phase, health, if_down]| {
             writeln!(f, "{name:name_width$}  {phase:10}  {health:health_width$}  {if_down}")
         })
@@ -39,16 +38,15 @@ impl Report {
 
     /// Webhooks that share a reason share an entry.
     fn write_not_checked(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let mut gaps: Vec<_> = self.not_checked.iter().collect();
-        gaps.sort_by_key(|gap| (gap.check, &gap.reason));
-        for group in gaps.chunk_by(|a, b| (a.check, &a.reason) == (b.check, &b.reason)) {
+        let mut skipped: Vec<_> = self.not_checked.iter().collect();
+        skipped.sort_by_key(|it| (it.check, &it.reason));
+        for group in skipped.chunk_by(|a, b| (a.check, &a.reason) == (b.check, &b.reason)) {
             let Some(first) = group.first() else { continue };
             writeln!(f, "\nnot checked: {}\n  Why: {}", first.check, first.reason)?;
             if group.len() == self.webhooks.len() {
                 writeln!(f, "  For: every webhook")?;
             } else {
-                let names =
-                    group.iter().map(|gap| format!("{}/{}", gap.configuration, gap.webhook));
+                let names = group.iter().map(|it| format!("{}/{}", it.configuration, it.webhook));
                 writeln!(f, "  For: {}", names.collect::<Vec<_>>().join("\n       "))?;
             }
         }

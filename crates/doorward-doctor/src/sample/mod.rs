@@ -19,16 +19,13 @@ pub const MARK: &str = "doorward";
 /// A field that no version of Kubernetes has.
 pub const INVENTED_FIELD: &str = "doorwardInventedField";
 
-/// How many kinds of object one webhook is asked about.
+/// How many kinds of object one webhook is probed with.
 const MAX_KINDS: usize = 4;
 
 /// One request for each of the first few kinds that `webhook` would be called for.
 pub fn choose(facts: &Facts, webhook: &Webhook) -> Seen<Vec<Request>> {
-    let mut covered = facts
-        .resources
-        .iter()
-        .filter(|resource| WRITES.iter().any(|&op| webhook.has_rule_for(op, resource)))
-        .collect::<Vec<_>>();
+    let mut covered: Vec<_> =
+        facts.resources.iter().filter(|it| webhook.has_write_rule_for(it)).collect();
     if covered.is_empty() {
         return Err("its rules name no stored resource that this cluster serves".to_owned());
     }
@@ -63,10 +60,9 @@ pub fn filled(object: &Value, schema: &Schema, fields: Fields) -> Value {
 fn namespaces_for(facts: &Facts, webhook: &Webhook) -> Vec<Namespace> {
     let fallback = [Namespace::named("default")];
     let all = facts.namespaces.as_deref().unwrap_or(&fallback);
-    let mut matching: Vec<_> = all
-        .iter()
-        .filter(|namespace| namespace.labels.selected_by(&webhook.namespace_selector) == Match::Yes)
-        .collect();
+    let selector = &webhook.namespace_selector;
+    let mut matching: Vec<_> =
+        all.iter().filter(|it| it.labels.selected_by(selector) == Match::Yes).collect();
     matching.sort_by_key(|each| (each.name != "default", each.name.starts_with("kube-")));
     matching.into_iter().take(8).cloned().collect()
 }
@@ -81,9 +77,7 @@ fn candidates<'a>(
     let places: Vec<_> = if resource.is("", "namespaces") {
         // A Namespace is matched by its own labels.
         labels.extend(satisfying(&webhook.namespace_selector));
-        name.clone_from(
-            labels.entry(NAMESPACE_NAME_LABEL.to_owned()).or_insert_with(|| NAME.to_owned()),
-        );
+        name = labels.entry(NAMESPACE_NAME_LABEL.to_owned()).or_insert(name).clone();
         vec![Some(Namespace { name: name.clone(), labels: KnownLabels::exactly(labels.clone()) })]
     } else if resource.namespaced {
         namespaces.iter().cloned().map(Some).collect()

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::NAME;
 use crate::matching::{Operation, Request, Resource, merge};
 
-/// The kinds that [`body`] knows, by group and resource, the most telling first.
+/// The kinds that [`body`] knows, by group and resource, the most useful for a probe first.
 pub const WELL_KNOWN: [(&str, &str); 10] = [
     ("", "pods"),
     ("apps", "deployments"),
@@ -31,10 +31,8 @@ pub(super) fn body(request: &Request) -> Value {
     let mut pod = pod_spec(request);
     let template = |spec| json!({"metadata": {"labels": {"app": NAME}}, "spec": spec});
     let workload = |spec, mut more: Value| {
-        merge(
-            &mut more,
-            json!({"selector": {"matchLabels": {"app": NAME}}, "template": template(spec)}),
-        );
+        let selector = json!({"matchLabels": {"app": NAME}});
+        merge(&mut more, json!({"selector": selector, "template": template(spec)}));
         more
     };
     let spec = match &*request.resource.name {
@@ -99,7 +97,7 @@ fn admitted_pod_defaults() -> Value {
     json!({"enableServiceLinks": true, "serviceAccountName": "default", "tolerations": tolerations})
 }
 
-/// The update with which a controller lets a terminating object go.
+/// The update by which a controller removes a terminating object's last finalizer.
 pub fn finalizer_removal(request: &Request) -> Request {
     let mut object = request.object.clone();
     merge(&mut object, json!({"metadata": {"deletionTimestamp": "2020-01-01T00:00:00Z"}}));

@@ -21,7 +21,7 @@ impl Election {
 
     /// The record to write, unless another replica may still be leading.
     pub(super) fn claim(&mut self, stored: Option<&LeaseSpec>, now: Instant) -> Option<LeaseSpec> {
-        // Deleting the Lease does not depose its holder, so the last record seen still counts.
+        // Deleting the Lease does not end its holder's term, so the last record seen still counts.
         if let Some(stored) = stored
             && self.seen.as_ref().is_none_or(|(record, _)| record != stored)
         {
@@ -29,9 +29,9 @@ impl Election {
         }
         let (record, since) = self.seen.clone().unwrap_or((LeaseSpec::default(), now));
         let holder = record.holder_identity.as_deref().unwrap_or_default();
-        let promised = record.lease_duration_seconds.and_then(|seconds| seconds.try_into().ok());
-        let has_lapsed = now - since >= promised.map_or(self.duration, Duration::from_secs);
-        (holder.is_empty() || holder == self.identity || has_lapsed).then(|| self.renewed(record))
+        let held_for = record.lease_duration_seconds.and_then(|seconds| seconds.try_into().ok());
+        let has_expired = now - since >= held_for.map_or(self.duration, Duration::from_secs);
+        (holder.is_empty() || holder == self.identity || has_expired).then(|| self.renewed(record))
     }
 
     /// The times are for people, and to make each record differ from the last.

@@ -1,7 +1,7 @@
 //! Leader election: picks the one replica that writes to the cluster.
 //!
-//! No two clocks are ever compared. A candidate takes the Lease once it has itself watched it stand
-//! still for its whole duration; a leader steps down sooner, counting from when it *sent* its renewal.
+//! No two clocks are ever compared. A candidate takes the Lease once it has seen it unchanged for its
+//! whole duration; a leader steps down sooner, counting from when it *sent* its renewal.
 
 mod election;
 
@@ -17,10 +17,10 @@ use tokio::time::{Instant, sleep, sleep_until, timeout};
 use self::election::Election;
 use crate::{Client, Mode, RequestError};
 
-/// How long shutting down waits for the API server to take the Lease back.
+/// How long shutting down waits to release the Lease.
 const RELEASE_TIMEOUT: Duration = Duration::from_secs(3);
 
-/// One candidate for a Lease. Every write names the version that was read, so only one of a race wins.
+/// One candidate for a Lease. Writes carry the resourceVersion, so only one of a race wins.
 #[derive(Clone)]
 pub struct LeaderElector {
     client: Client,
@@ -63,8 +63,8 @@ impl LeaderElector {
         self.leading.subscribe()
     }
 
-    /// Takes part in the election until `leave` ends. It then hands the Lease back, so that the next
-    /// leader need not wait for it to lapse.
+    /// Takes part in the election until `leave` ends. It then releases the Lease, so that the next
+    /// leader need not wait for it to expire.
     pub async fn run(&self, leave: impl Future<Output = ()>) {
         let (step_down, term_ends) = (StepDown(self), watch::Sender::new(None));
         tokio::select! {

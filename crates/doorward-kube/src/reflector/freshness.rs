@@ -1,20 +1,20 @@
 //! The freshness check of a watch cache.
 //!
-//! A quiet watch proves nothing: the link may be dead. Nor does one that ends cleanly: an API server
-//! that has lost etcd still ends its watches, and one with a backlog ends them with events unsent. So
-//! beside the short watches go heartbeats, which are consistent reads. The cache is current when
+//! A quiet watch proves nothing: the connection may be dead. Nor does one that ends cleanly: an API
+//! server that has lost etcd still ends its watches, and one with a backlog ends them with events
+//! unsent. So heartbeats, which are consistent reads, go beside the watches. The cache is current when
 //!
 //! - it has reached the version that a heartbeat saw, or
 //! - a heartbeat succeeded, and then a watch ran its length and was silent before it ended.
 //!
-//! It is then current as of the moment at which the heartbeat was *sent*, so a slow link makes the
+//! It is then current as of the moment at which the heartbeat was *sent*, so a slow network makes the
 //! cache older and never younger.
 
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
-/// More heartbeats than fit into a few watches could prove nothing of use.
-const REMEMBERED: usize = 64;
+/// Enough for a few watches. Older heartbeats are of no use.
+const MAX_PENDING: usize = 64;
 
 /// A consistent read that succeeded.
 #[derive(Clone, Copy)]
@@ -36,7 +36,7 @@ impl Heartbeat {
 pub(super) struct Watch {
     /// How long it was to last.
     pub(super) length: Duration,
-    pub(super) asked: Instant,
+    pub(super) requested: Instant,
     pub(super) opened: Instant,
     pub(super) last_change: Instant,
     pub(super) ended: Instant,
@@ -45,23 +45,23 @@ pub(super) struct Watch {
 impl Watch {
     /// A server that shuts down ends its watches early. And only silence at the very end counts: one
     /// before may have been a stall, with a backlog behind it.
-    fn fell_silent(&self) -> bool {
+    fn ended_idle(&self) -> bool {
         self.ended - self.opened >= self.length * 3 / 4
             && self.ended - self.last_change >= self.length / 4
     }
 
     /// A write that finished later may not have had the time to be sent.
     fn covers_writes_until(&self) -> Instant {
-        self.asked + self.length * 2 / 3
+        self.requested + self.length * 2 / 3
     }
 }
 
 /// Each method takes one observation, and returns the moment as of which the cache is current, if
-/// that is news.
+/// that has advanced.
 pub(super) struct FreshnessCheck {
     /// The version that the cache has reached.
-    version: Option<u64>,
-    /// The heartbeats that have proved nothing so far, oldest first.
+    pub(super) version: Option<u64>,
+    /// The heartbeats that the cache is not yet known to have caught up with, oldest first.
     pending: VecDeque<Heartbeat>,
 }
 
@@ -70,12 +70,8 @@ impl FreshnessCheck {
         Self { version, pending: VecDeque::new() }
     }
 
-    pub(super) fn version(&self) -> Option<u64> {
-        self.version
-    }
-
     pub(super) fn heartbeat_answered(&mut self, heartbeat: Heartbeat) -> Option<Instant> {
-        if self.pending.len() == REMEMBERED {
+        if self.pending.len() == MAX_PENDING {
             self.pending.pop_front();
         }
         self.pending.push_back(heartbeat);
@@ -89,12 +85,12 @@ impl FreshnessCheck {
 
     pub(super) fn watch_ended(&mut self, watch: &Watch) -> Option<Instant> {
         self.take_through(|heartbeat| {
-            watch.fell_silent() && heartbeat.sent <= watch.covers_writes_until()
+            watch.ended_idle() && heartbeat.sent <= watch.covers_writes_until()
         })
     }
 
-    fn take_through(&mut self, is_proved: impl Fn(&Heartbeat) -> bool) -> Option<Instant> {
-        let last = self.pending.iter().rposition(is_proved)?;
+    fn take_through(&mut self, is_reached: impl Fn(&Heartbeat) -> bool) -> Option<Instant> {
+        let last = self.pending.iter().rposition(is_reached)?;
         self.pending.drain(..=last).next_back().map(|heartbeat| heartbeat.sent)
     }
 }
@@ -107,7 +103,7 @@ mod tests {
         /// The millisecond at which it was sent, and the version that it saw.
         Heartbeat(u64, u64),
         Version(u64),
-        /// The milliseconds at which a 3 s watch was asked for, opened, last changed and ended.
+        /// The milliseconds at which a 3 s watch was requested, opened, last changed and ended.
         End([u64; 4]),
     }
     use Seen::{End, Heartbeat as Beat, Version};
@@ -122,9 +118,9 @@ mod tests {
             }
             Version(version) => check.version_reached(Some(version)),
             End(times) => {
-                let ([asked, opened, last_change, ended], length) =
+                let ([requested, opened, last_change, ended], length) =
                     (times.map(at), Duration::from_secs(3));
-                check.watch_ended(&Watch { length, asked, opened, last_change, ended })
+                check.watch_ended(&Watch { length, requested, opened, last_change, ended })
             }
         };
         observations.map(prove).map(|as_of| Some((as_of? - start).as_millis()))

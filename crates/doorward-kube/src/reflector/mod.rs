@@ -23,7 +23,7 @@ use crate::client::within;
 use crate::objects::TIMEOUT;
 use crate::{Endpoint, Error};
 
-/// How long a call that should be quick may take before the link counts as dead.
+/// How long a call that should be quick may take before the connection counts as dead.
 const CALL_TIMEOUT: Duration = Duration::from_secs(5);
 const LIST_TIMEOUT: Duration = Duration::from_secs(300);
 const FIRST_BACKOFF: Duration = Duration::from_millis(100);
@@ -47,7 +47,7 @@ pub trait Store: Send + Sync + 'static {
     /// The store now holds every write that finished before `as_of`.
     fn set_current(&self, _as_of: Instant, _scope: Scope) {}
 
-    /// Whether it was told that it holds every write that finished before `moment`.
+    /// Whether it is known to hold every write that finished before `moment`.
     fn is_current_as_of(&self, _moment: Instant) -> bool {
         false
     }
@@ -60,7 +60,7 @@ pub trait Store: Send + Sync + 'static {
 pub struct Reflector<S> {
     /// Where the objects go.
     pub store: Arc<S>,
-    /// How long a watch lasts while nobody waits. A dead link looks like a quiet watch, so each is short.
+    /// How long a watch lasts while nobody waits. A dead connection looks idle, so each is short.
     pub watch_length: Duration,
     /// The latest moment as of which somebody needs the store to be current.
     pub wanted: watch::Sender<Option<Instant>>,
@@ -85,10 +85,9 @@ impl<S: Store> Reflector<S> {
                 backoff = FIRST_BACKOFF;
                 self.store.report(Ok(()));
             };
-            let Err(error) =
-                catch_panic(self.list_and_watch(&mut position, &listed, succeeded)).await;
-            if let Some(Position { endpoint, .. }) = position.take_if(|_| error.calls_for_a_list())
-            {
+            let attempt = self.list_and_watch(&mut position, &listed, succeeded);
+            let Err(error) = catch_panic(attempt).await;
+            if let Some(Position { endpoint, .. }) = position.take_if(|_| error.needs_relist()) {
                 tracing::info!(kind = %endpoint.kind, %error, "the watch cannot resume, so the kind is listed again");
             } else {
                 position.take_if(|_| error.invalidates_cache());
@@ -100,7 +99,7 @@ impl<S: Store> Reflector<S> {
     }
 
     /// For a store that needs no freshness check: a list and one watch, again and again, with no
-    /// heartbeats. Each list repairs whatever a dead link has lost.
+    /// heartbeats. Each list repairs whatever a dead connection has lost.
     async fn relist_and_watch(self, endpoint: Endpoint) {
         let listed = Listed::default();
         loop {
@@ -111,7 +110,7 @@ impl<S: Store> Reflector<S> {
                 watches.follow(&mut version, self.watch_length).await.map(drop)
             };
             match catch_panic(attempt).await {
-                Err(error) if error.calls_for_a_list() => {}
+                Err(error) if error.needs_relist() => {}
                 result => self.store.report(result),
             }
             pause.await;
@@ -128,11 +127,11 @@ impl<S: Store> Reflector<S> {
             Some(position) => position,
             None => {
                 let endpoint = within(CALL_TIMEOUT, self.store.endpoint()).await?;
-                // On a dead link this fails in seconds, where the list would hang for minutes.
+                // On a dead connection this fails in seconds, where the list would hang for minutes.
                 within(CALL_TIMEOUT, endpoint.newest_version()).await?;
                 let version = tokio::select! {
                     version = within(LIST_TIMEOUT, self.list(&endpoint, listed)) => version?,
-                    error = link_fails(&endpoint) => return Err(error),
+                    error = connection_error(&endpoint) => return Err(error),
                 };
                 succeeded();
                 position.insert(Position { endpoint, version })
@@ -162,8 +161,8 @@ async fn catch_panic<T>(work: impl Future<Output = Result<T, Error>>) -> Result<
     AssertUnwindSafe(work).catch_unwind().await.unwrap_or_else(panicked)
 }
 
-/// Ends only if the link dies, which a long list would otherwise take minutes to notice.
-async fn link_fails(endpoint: &Endpoint) -> Error {
+/// Ends only if the connection dies, which a long list would otherwise take minutes to notice.
+async fn connection_error(endpoint: &Endpoint) -> Error {
     loop {
         sleep(CALL_TIMEOUT).await;
         if let Err(error) = within(2 * CALL_TIMEOUT, endpoint.newest_version()).await {

@@ -17,7 +17,7 @@ use crate::{Endpoint, Error};
 
 const RESYNC: Duration = Duration::from_secs(30);
 
-/// Objects by name, once they have been listed. An outage leaves the last ones standing, and a kind
+/// Objects by name, once they have been listed. An outage keeps the last ones, and a kind
 /// that is not served has none.
 pub type Objects = Option<BTreeMap<String, Arc<Value>>>;
 
@@ -32,12 +32,11 @@ struct ObjectStore {
 /// Reflects a collection for as long as somebody holds a receiver.
 pub fn reflect_objects(endpoint: Endpoint) -> watch::Receiver<Objects> {
     let (published, receiver) = watch::channel(None);
-    let (first, log) = Default::default();
     let store = Arc::new(ObjectStore {
         endpoint: endpoint.clone(),
         published: published.clone(),
-        first,
-        log,
+        first: Mutex::default(),
+        log: ThrottledLogger::default(),
     });
     let reflector = Reflector { store, watch_length: RESYNC, wanted: Default::default() };
     tokio::spawn(async move {
@@ -69,10 +68,9 @@ impl Store for ObjectStore {
 
     fn insert(&self, document: Document, _: usize) -> usize {
         let (name, mut object) = (identity(&document).1, document.root().to_value());
-        object
-            .get_mut("metadata")
-            .and_then(Value::as_object_mut)
-            .map(|it| it.remove("managedFields"));
+        if let Some(Value::Object(metadata)) = object.get_mut("metadata") {
+            metadata.remove("managedFields");
+        }
         let mut stored = Arc::new(object);
         self.update(|objects| {
             let same = objects.get(name).filter(|old| **old == stored).cloned();

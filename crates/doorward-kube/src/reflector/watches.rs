@@ -1,4 +1,4 @@
-//! One short watch after another, and the heartbeats that show them to be current.
+//! One short watch after another, and the heartbeats that check freshness.
 
 use std::convert::Infallible;
 use std::time::{Duration, Instant};
@@ -15,7 +15,7 @@ use tokio::time::{sleep, sleep_until};
 use super::freshness::{FreshnessCheck, Heartbeat, Watch};
 use super::{CALL_TIMEOUT, Reflector, Store};
 use crate::client::{MAX_REPLY_BYTES, within};
-use crate::endpoint::{parse, unreadable};
+use crate::endpoint::{decode_error, parse};
 use crate::{Endpoint, Error};
 
 /// The API server has no shorter timeout for a watch.
@@ -50,7 +50,7 @@ impl<'w, S: Store> Watches<'w, S> {
         Self { reflector, store, endpoint, check, next_heartbeat: watch::Sender::new(None) }
     }
 
-    /// Advances `version` until something fails. It calls `succeeded` when a watch has proved anything.
+    /// Advances `version` until something fails. Calls `succeeded` when the store has become current.
     pub(super) async fn run(
         &self,
         version: &mut String,
@@ -75,19 +75,19 @@ impl<'w, S: Store> Watches<'w, S> {
             self.next_heartbeat.send_replace(Some(halfway));
             let watch = tokio::select! {
                 watch = self.follow(version, length) => watch?,
-                () = self.new_watch_is_quicker(&mut wanted, length) => continue,
+                () = self.should_restart(&mut wanted, length) => continue,
             };
             self.observe(|check| check.watch_ended(&watch));
             if self.store.is_current_as_of(began) {
                 succeeded();
             }
-            // A server that ends every watch at once must not be asked in a tight loop.
+            // A server that ends every watch at once must not be called in a tight loop.
             sleep_until(halfway.into()).await;
         }
     }
 
     /// Ends when a request waits that the running watch would serve late, and none that it would serve soon.
-    async fn new_watch_is_quicker(
+    async fn should_restart(
         &self,
         wanted: &mut watch::Receiver<Option<Instant>>,
         length: Duration,
@@ -116,7 +116,7 @@ impl<'w, S: Store> Watches<'w, S> {
                 () = is_wanted => {}
                 _ = scheduled.changed() => continue,
             }
-            let (sent, seen_before) = (Instant::now(), self.check.lock().version());
+            let (sent, seen_before) = (Instant::now(), self.check.lock().version);
             let gap = sleep(HEARTBEAT_GAP);
             let newest = within(CALL_TIMEOUT, self.endpoint.newest_version()).await?.parse().ok();
             let heartbeat = Heartbeat { sent, newest };
@@ -145,7 +145,7 @@ impl<'w, S: Store> Watches<'w, S> {
     }
 
     async fn read_events(&self, version: &mut String, length: Duration) -> Result<Watch, Error> {
-        let asked = Instant::now();
+        let requested = Instant::now();
         let mut body = self.endpoint.watch(version, length.as_secs()).await?;
         let (opened, mut line) = (Instant::now(), Vec::new());
         let mut last_change = opened;
@@ -166,13 +166,13 @@ impl<'w, S: Store> Watches<'w, S> {
         if !line.is_empty() {
             return Err(Error::Transport("the watch ended within an event".to_owned()));
         }
-        Ok(Watch { length, asked, opened, last_change, ended: Instant::now() })
+        Ok(Watch { length, requested, opened, last_change, ended: Instant::now() })
     }
 
     /// Applies one event and advances `version`. Returns whether it was about an object.
     fn apply(&self, line: &[u8], version: &mut String) -> Result<bool, Error> {
         let line = decode_text(line);
-        let event: Event<'_> = serde_json::from_str(&line).map_err(unreadable)?;
+        let event: Event<'_> = serde_json::from_str(&line).map_err(decode_error)?;
         let sent = event.object.get();
         let object = parse(sent)?;
         let reached = object.root().text_at(&["metadata", "resourceVersion"]).to_owned();
@@ -181,9 +181,8 @@ impl<'w, S: Store> Watches<'w, S> {
             "DELETED" => self.store.remove(&object),
             "BOOKMARK" => {}
             _ => {
-                let code =
-                    object.root().get("code").and_then(|code| code.as_i64()?.try_into().ok());
-                let code = code.and_then(|code| StatusCode::from_u16(code).ok());
+                let code = object.root().get("code").and_then(|code| code.as_i64());
+                let code = code.and_then(|code| StatusCode::from_u16(code.try_into().ok()?).ok());
                 return Err(Error::status(code.unwrap_or(StatusCode::GONE), sent.as_bytes()));
             }
         }

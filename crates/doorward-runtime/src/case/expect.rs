@@ -38,16 +38,15 @@ pub(super) struct Expectation {
 }
 
 impl Expectation {
-    /// Why no answer could meet it, or every answer would.
-    pub(super) fn flaw(&self) -> Option<&'static str> {
+    /// An expectation is invalid if no answer could meet it, or every answer would.
+    pub(super) fn validate(&self) -> Result<(), &'static str> {
+        let has_message = self.message.as_ref().is_some_and(|message| !message.is_empty());
         match self.allowed() {
             Some(true) if self.describes_refusal() => {
-                Some("an allowed request has no `code` or `field`")
+                Err("an allowed request has no `code` or `field`")
             }
-            None if self.message.as_ref().is_none_or(String::is_empty) => {
-                Some("nothing is expected; give `allowed`")
-            }
-            _ => None,
+            None if !has_message => Err("nothing is expected; give `allowed`"),
+            _ => Ok(()),
         }
     }
 

@@ -70,13 +70,13 @@ pub fn prepare(
     adjust: fn(MemoryCluster) -> MemoryCluster,
 ) -> Result<Prepared, Diagnostic> {
     let Case { name, state, unavailable, request, expect } = manifest.deserialize()?;
-    expect.flaw().map_or(Ok(()), |error| Err(manifest.error_at(&"expect".into(), error)))?;
+    expect.validate().map_err(|error| manifest.error_at(&"expect".into(), error))?;
     let mut loaded = loaded.clone();
-    let listed = (0..state.len())
-        .filter_map(|index| manifest.child(&FieldPath::root().key("state").index(index)));
-    listed
-        .flat_map(Manifest::into_objects)
-        .try_for_each(|object| loaded.sources.put(&object?).map(drop))?;
+    let path = |index| FieldPath::root().key("state").index(index);
+    let listed = (0..state.len()).filter_map(|index| manifest.child(&path(index)));
+    for object in listed.flat_map(Manifest::into_objects) {
+        loaded.sources.put(&object?)?;
+    }
     let state = &loaded.sources.state;
     if loaded.cluster.is_some() && !(state.is_empty() && unavailable.is_empty()) {
         let message = "with --kubeconfig, a case can add no objects and make none unavailable";

@@ -17,7 +17,7 @@ use tokio::time::{Instant, sleep};
 use super::router::{Known, Router};
 
 /// How long an API server may still call an entry that has been removed.
-const LAST_CALLS: Duration = Duration::from_secs(30);
+const GRACE_PERIOD: Duration = Duration::from_secs(30);
 
 pub(super) struct Loader {
     pub(super) cluster: Arc<Connection>,
@@ -29,7 +29,6 @@ pub(super) struct Loader {
     pub(super) errors: Gauge,
 }
 
-/// What has been loaded so far.
 #[derive(Default)]
 pub(super) struct State {
     objects: BTreeMap<String, PolicyObject>,
@@ -56,15 +55,15 @@ impl Loader {
             if is_complete {
                 let (in_force, objects) = (state.in_force.clone(), state.objects.clone());
                 let watch_error = Box::new(move |kind: &_| view.problem(kind));
-                self.policies
-                    .send_replace(Some(Policies { in_force, objects, watch_error }.into()));
+                let policies = Policies { in_force, objects, watch_error };
+                self.policies.send_replace(Some(policies.into()));
             }
             tokio::select! {
                 Ok(()) = self.files.changed() => {
                     from_files = ActivePolicy::from_files(&self.files.borrow_and_update());
                 }
                 Ok(()) = reflected.changed() => {}
-                () = sleep(LAST_CALLS / 3), if !state.retired.is_empty() => {}
+                () = sleep(GRACE_PERIOD / 3), if !state.retired.is_empty() => {}
                 else => return,
             }
         }
@@ -76,7 +75,7 @@ impl Loader {
         let known = |id: &PolicyId, generation, policy| (id.clone(), Known { generation, policy });
         let current =
             in_force.iter().map(|it| known(&it.member.id, it.member.generation, Some(it.bound())));
-        let gone = retired.iter().map(|(id, (it, _))| known(id, u64::MAX, stand_in(it, in_force)));
+        let gone = retired.iter().map(|(id, (it, _))| known(id, u64::MAX, fallback(it, in_force)));
         let known: Vec<(PolicyId, Known)> = current.chain(gone).collect();
         let callable = known.iter().filter_map(|(_, known)| known.policy.clone()).collect();
         let view = Arc::new(self.cluster.view(&PolicySet::new(callable)));
@@ -96,24 +95,23 @@ impl State {
             if registered.contains(id) {
                 *last_named = now;
             }
-            now - *last_named < LAST_CALLS
+            now - *last_named < GRACE_PERIOD
         });
     }
 }
 
 /// What runs when an entry still names a retired policy. A deleted object is gone at once. A file's
 /// policy holds until the leader has lost it too, as its successor may not be registered before then.
-fn stand_in(retired: &ActivePolicy, in_force: &[Arc<ActivePolicy>]) -> Option<BoundPolicy> {
-    let is_ours = |it: &ActivePolicy| it.member.id.is_standalone();
-    // Only the entry keeps lifelines from a policy, so it must be one that the namesake could have.
+fn fallback(retired: &ActivePolicy, in_force: &[Arc<ActivePolicy>]) -> Option<BoundPolicy> {
+    let is_standalone = |it: &ActivePolicy| it.member.id.is_standalone();
+    // Only the entry keeps lifelines from a policy, so it must be one that the successor could have.
     let sees_lifelines = |it: &ActivePolicy| it.policy.include_lifelines;
-    let namesake = in_force
-        .iter()
-        .find(|it| is_ours(it) && is_ours(retired) && it.policy.name == retired.policy.name)
-        .filter(|it| sees_lifelines(it) || !sees_lifelines(retired));
-    namesake
-        .map(|it| it.bound())
-        .or_else(|| (retired.member.generation == 0).then(|| retired.bound()))
+    let is_successor =
+        |it: &ActivePolicy| is_standalone(it) && it.policy.name == retired.policy.name;
+    match in_force.iter().find(|it| is_standalone(retired) && is_successor(it)) {
+        Some(it) if sees_lifelines(it) || !sees_lifelines(retired) => Some(it.bound()),
+        _ => (retired.member.generation == 0).then(|| retired.bound()),
+    }
 }
 
 async fn compile(

@@ -60,12 +60,12 @@ impl Metrics {
         let reviews: Family<[(&str, &str); 2], Counter> = register(registry, "reviews", help);
         let of = |phase: Phase| {
             let phase = ("phase", phase.as_str());
-            let ending = |verdict| reviews.get_or_create_owned(&[phase, ("verdict", verdict)]);
+            let counter = |verdict| reviews.get_or_create_owned(&[phase, ("verdict", verdict)]);
             PhaseMetrics {
-                allowed: ending("allowed"),
-                denied: ending("denied"),
-                unavailable: ending("unavailable"),
-                fault: ending("fault"),
+                allowed: counter("allowed"),
+                denied: counter("denied"),
+                unavailable: counter("unavailable"),
+                fault: counter("fault"),
                 latency: latency.get_or_create_owned(&[phase]),
             }
         };

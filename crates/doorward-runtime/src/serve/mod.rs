@@ -68,9 +68,10 @@ pub async fn serve(options: Options) -> Result<()> {
     let mut registry = Registry::with_prefix("doorward");
     let mut tasks = Supervisor::new(&mut registry);
     loaded.cluster.iter().for_each(|cluster| cluster.register_metrics(&mut registry));
-    let replica = loaded.cluster.clone().zip(options.registration).map(|(cluster, how)| {
-        Replica::join(cluster, how, options.lease_duration, &mut tasks, &mut registry)
-    });
+    let replica =
+        loaded.cluster.clone().zip(options.registration).map(|(cluster, registration)| {
+            Replica::join(cluster, registration, options.lease_duration, &mut tasks, &mut registry)
+        });
     let tls = options.tls.start(options.listen, replica.as_ref(), &mut tasks, &mut registry)?;
 
     let engine = loaded.engine(identity);
@@ -83,7 +84,8 @@ pub async fn serve(options: Options) -> Result<()> {
         (Some(it), router) => it.start(files, router, tls.bundle, errors.cluster, &mut tasks),
         (None, router) => Box::new(move |loaded| router.replace(loaded.engine(identity), [])),
     };
-    let reloader = Reloader::new(options.sources, loaded, fingerprint, errors.files, apply);
+    let (paths, errors) = (options.sources, errors.files);
+    let reloader = Reloader { paths, last_good: loaded, fingerprint, errors, apply };
     tasks.spawn("reloader", reloader, |it| it.run().boxed());
 
     let lifecycle = Lifecycle::default();
@@ -107,7 +109,7 @@ async fn become_ready(
     replica: Option<&Replica>,
 ) -> Infallible {
     match replica {
-        Some(replica) => replica.prepared(router).await,
+        Some(replica) => replica.wait_ready(router).await,
         None => router.warm().await,
     }
     if trusted.wait_for(|trusted| *trusted).await.is_ok() {

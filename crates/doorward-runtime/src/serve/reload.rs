@@ -38,41 +38,28 @@ impl Fingerprint {
 pub(super) type Apply = Box<dyn Fn(&Loaded) + Send>;
 
 pub(super) struct Reloader {
-    paths: SourcePaths,
-    /// The policies in force. The objects are let go, as they can be large.
-    last_good: Loaded,
+    pub(super) paths: SourcePaths,
+    /// The policies in force. The objects are dropped, as they can be large.
+    pub(super) last_good: Loaded,
     /// The files as they were when they were last read.
-    loaded: Option<Fingerprint>,
-    errors: Gauge,
-    apply: Apply,
+    pub(super) fingerprint: Option<Fingerprint>,
+    pub(super) errors: Gauge,
+    pub(super) apply: Apply,
 }
 
 impl Reloader {
-    pub(super) fn new(
-        paths: SourcePaths,
-        mut last_good: Loaded,
-        loaded: Option<Fingerprint>,
-        errors: Gauge,
-        apply: Apply,
-    ) -> Self {
-        last_good.sources.state = State::default();
-        Self { paths, last_good, loaded, errors, apply }
-    }
-
-    /// Applies every change since `loaded` was taken.
+    /// Applies every change since `fingerprint` was taken.
     pub(super) async fn run(&mut self) {
-        let mut seen = self.loaded.clone();
-        while self.loaded.is_some() {
+        self.last_good.sources.state = State::default();
+        let mut seen = self.fingerprint.clone();
+        while self.fingerprint.is_some() {
             tokio::time::sleep(POLL).await;
             let paths = self.paths.clone();
             let now = spawn_blocking(move || Fingerprint::take(&paths)).await.ok().flatten();
-            // A file that is half written may be valid, and lack policies. So it must hold still.
-            if now.is_some()
-                && now != self.loaded
-                && now == seen
-                && block_in_place(|| self.reload(&now))
-            {
-                self.loaded.clone_from(&now);
+            // A file that is half written may be valid, and lack policies. So two polls must agree.
+            let has_settled = now.is_some() && now != self.fingerprint && now == seen;
+            if has_settled && block_in_place(|| self.reload(&now)) {
+                self.fingerprint.clone_from(&now);
             }
             seen = now;
         }

@@ -27,7 +27,7 @@ pub(super) struct Replica {
     observer: Observer,
     leader: watch::Receiver<bool>,
     policies: watch::Sender<Option<Arc<Policies>>>,
-    /// Tells the election to end. That drops its receiver once the Lease is handed back.
+    /// Tells the election to end. That drops its receiver once the Lease is released.
     leave: watch::Sender<()>,
 }
 
@@ -78,8 +78,8 @@ impl Replica {
         errors: Gauge,
         tasks: &mut Supervisor,
     ) -> Apply {
-        let ((reloaded, files), observed) =
-            (watch::channel(files), self.observer.observed.subscribe());
+        let (reloaded, files) = watch::channel(files);
+        let observed = self.observer.observed.subscribe();
         let inputs =
             Inputs { policies: self.policies.subscribe(), bundle, observed: observed.clone() };
         let (cluster, policies) = (Arc::clone(&self.cluster), self.policies.clone());
@@ -93,7 +93,7 @@ impl Replica {
     /// Ends once the policies are loaded, their caches are warm or have failed, and the configurations
     /// have been written. Behind a Service, probation is not awaited: the canary's call needs a ready
     /// endpoint. Behind a URL it is, but not for long, since a load balancer may need one too.
-    pub(super) async fn prepared(&self, router: &Router) {
+    pub(super) async fn wait_ready(&self, router: &Router) {
         const PROBATION_WAIT: Duration = Duration::from_secs(8);
         // The API server reloads its admission policies once a second.
         const RELOAD_WAIT: Duration = Duration::from_millis(1500);
@@ -110,7 +110,7 @@ impl Replica {
         }
     }
 
-    /// Hands the Lease on, and goes on serving and following the policies.
+    /// Releases the Lease, and goes on serving and following the policies.
     pub(super) async fn step_down(&self) {
         self.leave.send_replace(());
         self.leave.closed().await;

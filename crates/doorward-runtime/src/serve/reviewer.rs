@@ -21,7 +21,7 @@ use super::router::{Router, Target, UnknownPolicy};
 /// Parsing more than this takes a millisecond, so it is done away from the threads that serve sockets.
 const HEAVY_BODY_BYTES: usize = 512 << 10;
 
-/// The longest that a call waits for this replica to hear of a policy.
+/// The longest that a call waits for this replica to load a policy.
 const CATCH_UP: Duration = Duration::from_secs(1);
 
 /// Decides with whichever policies the router holds when a call arrives.
@@ -101,7 +101,7 @@ impl Reviewer {
         tokio::spawn(Webhook::new(self, registry).serve(socket, tls, lifecycle))
     }
 
-    /// A policy that this replica does not have is unavailable. Another policy's refusal stands.
+    /// A policy that this replica does not have is unavailable. Another policy's refusal wins.
     fn unknown(&self, unknown: &UnknownPolicy, response: &mut Response) -> Option<Status> {
         let UnknownPolicy { policy, failure_policy } = unknown;
         self.metrics.unknown_policy_calls.inc();
@@ -166,7 +166,7 @@ fn refusal(review: &Review, status: Status) -> Vec<u8> {
     review.reply(&Response { status: Some(status), ..Response::default() }, None)
 }
 
-/// Only a refusal finds its way back to the sender of the probe, whichever replica that is.
+/// Only a refusal is returned to the sender of the probe, whichever replica that is.
 fn canary_answer() -> Status {
     let (message, details) = (CANARY_ANSWER.to_owned(), Details::default());
     Status { status: "Failure", message, reason: "BadRequest", code: 400, details }

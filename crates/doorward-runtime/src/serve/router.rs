@@ -15,10 +15,9 @@ use tokio::sync::Notify;
 
 use super::metrics::DecisionCounters;
 
-/// Anybody who can connect can make paths up, so only so many are remembered.
-const MAX_REMEMBERED: usize = 1024;
+/// Anybody who can connect can make paths up, so the cache of them is bounded.
+const MAX_CACHED_PATHS: usize = 1024;
 
-/// What a replica knows of one policy.
 #[derive(Clone)]
 pub(super) struct Known {
     /// The version that it has.
@@ -91,7 +90,7 @@ impl Router {
         self.table.load().target(path)
     }
 
-    /// Waits for the policies of `path`. The leader may have heard of one a moment before this replica.
+    /// Waits for the policies of `path`. The leader may have loaded one a moment before this replica.
     pub(super) async fn complete_target(&self, path: &str, until: Instant) -> Option<Arc<Target>> {
         loop {
             let replaced = pin!(self.replaced.notified());
@@ -128,7 +127,7 @@ impl Table {
         }
         let target = Arc::new(self.resolve(Route::parse(path)?));
         let mut resolved = self.resolved.write();
-        if resolved.len() >= MAX_REMEMBERED {
+        if resolved.len() >= MAX_CACHED_PATHS {
             resolved.clear();
         }
         resolved.insert(path.into(), Arc::clone(&target));

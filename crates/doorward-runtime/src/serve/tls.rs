@@ -16,7 +16,7 @@ use super::{Replica, Supervisor};
 
 /// Where the served certificate comes from, and who may call.
 pub struct TlsOptions {
-    /// Without them, a replica that registers uses the shared CA, and any other signs for itself.
+    /// Without them, a replica that registers uses the shared CA, and any other self-signs.
     pub files: Option<Files>,
     /// The CAs of the callers, if they are checked.
     pub client_ca: Option<PathBuf>,
@@ -51,9 +51,8 @@ impl TlsOptions {
         let (bundle, trusted) = (resolver.bundle.subscribe(), resolver.trusted.subscribe());
         match (self.files, replica) {
             (Some(files), _) => {
-                tasks.spawn("certificates", FileReloader::new(files, resolver)?, |it| {
-                    it.run().boxed()
-                })
+                let reloader = FileReloader::new(files, resolver)?;
+                tasks.spawn("certificates", reloader, |it| it.run().boxed());
             }
             (None, Some(replica)) => {
                 tasks.spawn("certificates", replica.shared_ca(resolver), |it| it.run().boxed())

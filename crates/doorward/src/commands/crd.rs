@@ -1,7 +1,6 @@
 //! `doorward crd`.
 
 use std::io::Write;
-use std::process::ExitCode;
 
 use anyhow::Result;
 use doorward_manifest::to_yaml;
@@ -11,8 +10,7 @@ use doorward_manifest::to_yaml;
 #[command(after_help = "Example:\n  doorward crd | kubectl apply --server-side -f -")]
 pub struct Args {}
 
-pub fn run(_: &Args) -> Result<ExitCode> {
+pub fn run() -> Result<()> {
     let definition = to_yaml(&doorward_control::crd::definition());
-    write!(std::io::stdout(), "# The output of `doorward crd`.\n{definition}")?;
-    Ok(ExitCode::SUCCESS)
+    Ok(write!(std::io::stdout(), "# The output of `doorward crd`.\n{definition}")?)
 }

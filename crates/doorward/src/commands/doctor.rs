@@ -2,7 +2,6 @@
 
 use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
-use std::process::ExitCode;
 
 use anyhow::Result;
 use doorward_doctor::{Options, examine};
@@ -34,7 +33,7 @@ pub struct Args {
     output: Format,
 }
 
-pub async fn run(args: Args) -> Result<ExitCode> {
+pub async fn run(args: Args) -> Result<Exit> {
     let Args { kubeconfig, context, probe, output } = args;
     let client = Client::connect(kubeconfig.as_deref(), context.as_deref()).await?;
     let report = examine(client, &Options { kubeconfig, context, probe }, &show_progress).await;
@@ -44,7 +43,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         Format::Text => write!(io::stdout(), "{report}")?,
         Format::Json => writeln!(io::stdout(), "{}", serde_json::to_string_pretty(&report)?)?,
     }
-    Ok(if report.has_errors() { Exit::Refused } else { Exit::Fine }.into())
+    Ok(if report.has_errors() { Exit::Refused } else { Exit::Fine })
 }
 
 /// Overwrites the terminal's last line.

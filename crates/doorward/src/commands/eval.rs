@@ -2,7 +2,6 @@
 
 use std::io::Write;
 use std::path::PathBuf;
-use std::process::ExitCode;
 
 use anyhow::Result;
 use doorward_runtime::eval::{compile, evaluate, read_object};
@@ -25,15 +24,15 @@ pub struct Args {
     object: Option<PathBuf>,
 }
 
-pub fn run(args: &Args) -> Result<ExitCode> {
+pub fn run(args: &Args) -> Result<Exit> {
     let program = compile(&args.expression)?;
     let object = args.object.as_deref().map(read_object).transpose()?.unwrap_or_default();
     match evaluate(&program, &object) {
         Ok(value) => writeln!(std::io::stdout(), "{}", terminal::json(&value.root().to_value())?)?,
         Err(error) => {
             terminal::report(&error);
-            return Ok(Exit::Refused.into());
+            return Ok(Exit::Refused);
         }
     }
-    Ok(Exit::Fine.into())
+    Ok(Exit::Fine)
 }

@@ -10,8 +10,6 @@ mod schema;
 mod serve;
 mod test;
 
-use std::process::ExitCode;
-
 /// A Kubernetes admission webhook server for rules that depend on other objects.
 ///
 /// Exit status: 0 fine; 1 denied, a failed case, an evaluation error or a finding of severity
@@ -32,18 +30,19 @@ pub enum Command {
 
 impl Command {
     /// An error is bad usage or input.
-    pub async fn run(self) -> anyhow::Result<ExitCode> {
+    pub async fn run(self) -> anyhow::Result<Exit> {
         match self {
-            Self::Serve(args) => serve::run(*args).await,
-            Self::Check(args) => check::run(args).await,
-            Self::Test(args) => test::run(args).await,
-            Self::Plan(args) => plan::run(args).await,
-            Self::Eval(args) => eval::run(&args),
-            Self::Doctor(args) => doctor::run(args).await,
-            Self::Crd(args) => crd::run(&args),
-            Self::Schema(args) => schema::run(&args),
-            Self::Completions(args) => completions::run(&args),
+            Self::Check(args) => return check::run(args).await,
+            Self::Test(args) => return test::run(args).await,
+            Self::Eval(args) => return eval::run(&args),
+            Self::Doctor(args) => return doctor::run(args).await,
+            Self::Serve(args) => serve::run(*args).await?,
+            Self::Plan(args) => plan::run(args).await?,
+            Self::Crd(_) => crd::run()?,
+            Self::Schema(args) => schema::run(&args)?,
+            Self::Completions(args) => completions::run(&args)?,
         }
+        Ok(Exit::Fine)
     }
 }
 
@@ -60,10 +59,4 @@ pub enum Exit {
     Fine = 0,
     Refused = 1,
     BadInput = 2,
-}
-
-impl From<Exit> for ExitCode {
-    fn from(exit: Exit) -> Self {
-        Self::from(exit as u8)
-    }
 }

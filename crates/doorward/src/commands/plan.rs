@@ -1,7 +1,6 @@
 //! `doorward plan`.
 
 use std::io::Write;
-use std::process::ExitCode;
 
 use anyhow::Result;
 use doorward_core::spec::ResourceRule;
@@ -36,7 +35,7 @@ pub struct Args {
     sources: SourceArgs,
 }
 
-pub async fn run(args: Args) -> Result<ExitCode> {
+pub async fn run(args: Args) -> Result<()> {
     let loaded = args.sources.load().await?;
     let (cluster, catalog) = loaded.target(args.namespace).await?;
     let policies = ActivePolicy::from_files(&loaded.sources.policy_set());
@@ -50,7 +49,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         Format::Text => write_plan(&mut out, &plan)?,
         Format::Json => writeln!(out, "{:#}", plan.to_json())?,
     }
-    Ok(ExitCode::SUCCESS)
+    Ok(())
 }
 
 fn write_plan(out: &mut impl Write, plan: &Plan<'_>) -> std::io::Result<()> {

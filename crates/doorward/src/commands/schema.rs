@@ -1,7 +1,6 @@
 //! `doorward schema`.
 
 use std::io::Write;
-use std::process::ExitCode;
 
 use anyhow::Result;
 use doorward_core::spec::{API_VERSION, PolicySpec};
@@ -39,13 +38,12 @@ struct AdmissionPolicy {
     status: Option<Map<String, Value>>,
 }
 
-pub fn run(args: &Args) -> Result<ExitCode> {
+pub fn run(args: &Args) -> Result<()> {
     // The YAML language server reads no later draft in full.
     let generator = SchemaSettings::draft07().into_generator();
     let schema = match args.format {
         Format::Policy => generator.into_root_schema_for::<AdmissionPolicy>(),
         Format::Case => generator.into_root_schema_for::<Case>(),
     };
-    writeln!(std::io::stdout(), "{}", serde_json::to_string_pretty(&schema)?)?;
-    Ok(ExitCode::SUCCESS)
+    Ok(writeln!(std::io::stdout(), "{}", serde_json::to_string_pretty(&schema)?)?)
 }

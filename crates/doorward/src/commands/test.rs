@@ -2,7 +2,7 @@
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::process::ExitCode;
+
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
@@ -33,7 +33,7 @@ pub struct Args {
     sources: SourceArgs,
 }
 
-pub async fn run(args: Args) -> Result<ExitCode> {
+pub async fn run(args: Args) -> Result<Exit> {
     let (loaded, paths) = (args.sources.load().await?, args.sources.paths());
     let mut out = anstream::stdout();
     let (mut suites, mut errors) = (Vec::<TestSuite>::new(), Vec::new());
@@ -49,8 +49,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         };
         let position = || plain(files::position(&case.manifest, ""));
         if !case.has_policies_in_force() {
-            let position = position();
-            terminal::warn(format!("{position}: no policy is in force, so anything is allowed"));
+            terminal::warn(position() + ": no policy is in force, so anything is allowed");
         }
         let lines = describe(case.run().await?);
         let mut status = TestCaseStatus::success();
@@ -71,15 +70,13 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         }
         suites.last_mut().map(|suite| suite.add_test_case(result));
     }
-    if !errors.is_empty() {
-        return Err(Diagnostics(errors).into());
-    }
+    ensure!(errors.is_empty(), Diagnostics(errors));
     ensure!(passed + failed > 0, "no case was found");
     args.junit.as_deref().map(|path| write_junit(path, suites)).transpose()?;
     let summary =
         format!("{}: {passed} passed, {failed} failed", terminal::count(passed + failed, "case"));
     writeln!(out, "{}", paint(if failed > 0 { BAD } else { GOOD }, summary))?;
-    Ok(if failed > 0 { Exit::Refused } else { Exit::Fine }.into())
+    Ok(if failed > 0 { Exit::Refused } else { Exit::Fine })
 }
 
 fn describe(Differences { lines, objects }: Differences) -> Vec<String> {

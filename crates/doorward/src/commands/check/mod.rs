@@ -4,7 +4,6 @@ mod output;
 
 use std::io::{BufWriter, Write};
 use std::path::PathBuf;
-use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 use doorward_core::{Operation, User, formats};
@@ -63,15 +62,13 @@ fn operation(name: &str) -> Result<Operation, &'static str> {
         .ok_or("the operations are CREATE, UPDATE, DELETE and CONNECT")
 }
 
-pub async fn run(args: Args) -> Result<ExitCode> {
+pub async fn run(args: Args) -> Result<Exit> {
     let Args { inputs, operation, old, user, groups, namespace, output, sources } = args;
     let loaded = sources.load().await?;
     loaded.warnings().iter().for_each(terminal::warn);
     let engine = loaded.engine(sources::for_terminal);
-    ensure!(
-        loaded.sources.has_policies(),
-        "no policy is loaded, so everything would pass; give --policies"
-    );
+    let has_policies = loaded.sources.has_policies();
+    ensure!(has_policies, "no policy is loaded, so everything would pass; give --policies");
 
     let options =
         RequestOptions { operation, old, user: User::impersonated(user, groups), namespace };
@@ -109,5 +106,5 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         tally.write(&mut out)?;
     }
     out.flush()?;
-    Ok(exit.into())
+    Ok(exit)
 }

@@ -56,8 +56,8 @@ pub fn text(out: &mut impl Write, input: &Manifest, admitted: &Admitted) -> io::
     let prefix = if is_review(input) { "request.object." } else { "" };
     let subject = plain(admitted.subject());
     let mut line = |field: Option<&str>, style, word: &str, message: &str| {
-        let at =
-            position(input, &field.map(|field| format!("{prefix}{field}")).unwrap_or_default());
+        let path = field.map(|field| format!("{prefix}{field}"));
+        let at = position(input, &path.unwrap_or_default());
         let field = field.map(|field| format!("{field}: ")).unwrap_or_default();
         let (at, word, message) = (plain(at), paint(style, word), plain(field + message));
         writeln!(out, "{at}: {word}: {subject}: {message}")
@@ -79,9 +79,8 @@ pub fn text(out: &mut impl Write, input: &Manifest, admitted: &Admitted) -> io::
         let by =
             if mutators.is_empty() { "a policy that then failed" } else { &mutators.join(", ") };
         line(None, NOTE, "mutated", &format!("by {by}"))?;
-        terminal::diff(admitted.original(), admitted.object())
-            .iter()
-            .try_for_each(|line| writeln!(out, "    {line}"))?;
+        let diff = terminal::diff(admitted.original(), admitted.object());
+        diff.iter().try_for_each(|line| writeln!(out, "    {line}"))?;
     }
     Ok(())
 }

@@ -4,7 +4,7 @@ mod register;
 mod tls;
 
 use std::net::SocketAddr;
-use std::process::ExitCode;
+
 use std::time::Duration;
 
 use anyhow::Result;
@@ -55,7 +55,7 @@ pub struct Args {
     log: LogArgs,
 }
 
-pub async fn run(args: Args) -> Result<ExitCode> {
+pub async fn run(args: Args) -> Result<()> {
     args.log.install();
     let options = Options {
         listen: args.listen,
@@ -69,7 +69,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         lease_duration: args.register.lease_duration,
         tls: args.tls.into(),
     };
-    serve(options).await.map(|()| ExitCode::SUCCESS)
+    serve(options).await
 }
 
 /// `HOST:PORT`, or `:PORT` for every interface.

@@ -41,12 +41,11 @@ impl RegisterArgs {
     }
 }
 
-fn namespace(text: &str) -> Result<String, &'static str> {
+fn namespace(text: &str) -> anyhow::Result<String> {
     let is_label =
         text.len() <= 63 && !text.contains('.') && doorward_core::names::is_subdomain(text);
-    is_label
-        .then(|| text.to_owned())
-        .ok_or("a namespace is at most 63 lower-case letters, digits and `-`")
+    anyhow::ensure!(is_label, "a namespace is at most 63 lower-case letters, digits and `-`");
+    Ok(text.to_owned())
 }
 
 fn lease_duration(text: &str) -> anyhow::Result<Duration> {
