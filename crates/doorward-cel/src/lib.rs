@@ -28,7 +28,7 @@ pub use host::{
 pub use inline::{Substitutions, string_literal};
 pub use library::formats::violates_format;
 pub use library::pattern::compile as compile_pattern;
-pub use library::quantity::amount::canonical_quantity;
+pub use library::quantity::amount::{canonical_quantity, is_quantity};
 pub use library::signatures;
 pub use outline::Outline;
 pub use program::Program;

@@ -192,17 +192,18 @@ impl doorward_kube::Store for Cache {
             *self.contents.write() = Contents::new(&self.spec);
         }
         let (kind, result) = (&self.spec.kind, result.map_err(LookupError::from));
-        let was_watching = *self.health.borrow() == Some(Ok(()));
-        let unindexed: Vec<_> = self.contents.read().store.unindexed().collect();
-        if let Err(error) = &result
-            && let Some(suppressed) = self.log.admit("failing")
-        {
-            tracing::warn!(%kind, %error, suppressed, "cannot watch; lookups of this kind go live once its cache is stale");
-        } else if result.is_ok() && !was_watching {
-            tracing::info!(%kind, objects = self.statistics().objects, "the cache is warm");
-        }
-        if result.is_ok() && !unindexed.is_empty() && self.log.admit("unindexed").is_some() {
-            tracing::warn!(%kind, error = unindexed.join("; "), "an index leaves objects out");
+        if let Err(error) = &result {
+            if let Some(suppressed) = self.log.admit("failing") {
+                tracing::warn!(%kind, %error, suppressed, "cannot watch; lookups of this kind go live once its cache is stale");
+            }
+        } else {
+            if *self.health.borrow() != Some(Ok(())) {
+                tracing::info!(%kind, objects = self.statistics().objects, "the cache is warm");
+            }
+            let unindexed: Vec<_> = self.contents.read().store.unindexed().collect();
+            if !unindexed.is_empty() && self.log.admit("unindexed").is_some() {
+                tracing::warn!(%kind, error = unindexed.join("; "), "an index leaves objects out");
+            }
         }
         self.health.send_replace(Some(result));
     }

@@ -3,6 +3,8 @@
 use std::fmt;
 use std::sync::{Arc, LazyLock};
 
+use doorward_schema::split_api_version;
+
 use crate::spec::KindSpec;
 
 /// An `apiVersion` and a `kind`. Clones are cheap.
@@ -60,11 +62,6 @@ impl fmt::Display for KindRef {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(formatter, "{} {}", self.api_version, self.kind)
     }
-}
-
-/// The group and the version.
-pub(crate) fn split_api_version(api_version: &str) -> (&str, &str) {
-    api_version.split_once('/').unwrap_or(("", api_version))
 }
 
 pub(crate) fn join_api_version(group: &str, version: &str) -> String {

@@ -4,7 +4,7 @@ use doorward_json::{Edit, Json, Lineage};
 use doorward_schema::{Catalog, FieldError, Location, Problem, Schema};
 
 use crate::names::{is_label_key, is_label_value};
-use crate::review::{entries, member};
+use crate::review::member;
 
 /// The API server overwrites these, or refuses a change to them.
 const SET_BY_THE_SERVER: [&str; 8] = [
@@ -104,8 +104,9 @@ fn annotations(change @ (before, after): Change<'_>) -> Option<FieldError> {
     {
         return Some(invalid(Location::entry(PATH, key), "is not a valid key for an annotation"));
     }
-    let is_too_large = |annotations| {
-        let sizes = entries(annotations).map(|(key, value)| key.len() + value.text_at(&[]).len());
+    let is_too_large = |annotations: Json<'_>| {
+        let sizes =
+            annotations.entries_at(&[]).map(|(key, value)| key.len() + value.text_at(&[]).len());
         sizes.sum::<usize>() > MAX_ANNOTATIONS_BYTES
     };
     (is_too_large(after) && !is_too_large(before))
@@ -133,7 +134,7 @@ fn has_new_item((before, after): Change<'_>, is_wrong: impl Fn(Json<'_>) -> bool
 }
 
 fn new_entries<'a>((before, after): Change<'a>) -> impl Iterator<Item = (&'a str, Json<'a>)> {
-    entries(after).filter(move |(key, value)| before.get(key) != Some(*value))
+    after.entries_at(&[]).filter(move |(key, value)| before.get(key) != Some(*value))
 }
 
 fn read_only(path: &str) -> FieldError {

@@ -137,6 +137,11 @@ impl<'a> Json<'a> {
         self.at(keys).and_then(Self::as_array).into_iter().flat_map(Array::iter)
     }
 
+    /// The members of the object reached by following `keys`, or none.
+    pub fn entries_at(self, keys: &[&str]) -> impl Iterator<Item = (&'a str, Self)> + use<'a> {
+        self.at(keys).and_then(Self::as_object).into_iter().flat_map(|object| object.iter())
+    }
+
     /// Copies the value into a `serde_json` tree, in which what is [unparsed](View::Unparsed) is null.
     pub fn to_value(self) -> serde_json::Value {
         match self.view() {

@@ -39,13 +39,14 @@ impl PolicyPhase {
         let in_phase =
             |rule| if phase == Phase::Mutate { rules::without_delete(rule) } else { Some(rule) };
         let rules: Vec<_> = ours.flat_map(narrow).filter_map(in_phase).collect();
+        let conditions = portable::conditions(policy, &rules);
         Self {
             member: member.clone(),
             phase,
             policy: Arc::clone(policy),
             binding: Arc::clone(binding),
-            conditions: portable::conditions(policy, &rules),
-            body: portable::body(policy, binding, phase, &rules),
+            body: portable::body(policy, binding, phase, &rules, &conditions),
+            conditions,
             rules,
         }
     }

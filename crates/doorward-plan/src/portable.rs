@@ -43,8 +43,9 @@ pub(crate) fn body(
     binding: &Binding,
     phase: Phase,
     rules: &[ResourceRule],
+    conditions: &[Condition],
 ) -> Result<Map<String, Value>, String> {
-    require_placeable(policy, rules)?;
+    require_placeable(policy, conditions)?;
     let mut translator = Translator::new(policy, rules, phase == Phase::Mutate);
     let mut body = Map::from_iter([("variables".to_owned(), translator.variables())]);
     if phase == Phase::Mutate {
@@ -65,12 +66,12 @@ pub(crate) fn body(
     Ok(body)
 }
 
-fn require_placeable(policy: &Policy, rules: &[ResourceRule]) -> Result<(), &'static str> {
+fn require_placeable(policy: &Policy, translated: &[Condition]) -> Result<(), &'static str> {
     Err(match policy.semantics.webhook_only {
         Some(reason) => reason,
         _ if policy.placement == Placement::Webhook => "its placement is Webhook",
         _ if !policy.lookups.is_empty() => "it has lookups",
-        _ if conditions(policy, rules).len() == policy.conditions.len() => return Ok(()),
+        _ if translated.len() == policy.conditions.len() => return Ok(()),
         _ => {
             "a matchCondition uses CEL that the API server lacks, might evaluate differently, or might quote a Secret in"
         }

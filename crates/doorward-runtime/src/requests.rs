@@ -9,7 +9,6 @@ use doorward_json::Document;
 use doorward_kube::Client;
 use doorward_manifest::{FieldPath, Manifest};
 use doorward_schema::Catalog;
-use serde_json::Value;
 
 use crate::{Loaded, files};
 
@@ -37,12 +36,8 @@ pub struct Requests {
 
 /// Whether an input is a whole AdmissionReview.
 pub fn is_review(input: &Manifest) -> bool {
-    text(input, "/kind") == "AdmissionReview"
-        && text(input, "/apiVersion").starts_with("admission.k8s.io/")
-}
-
-fn text<'m>(manifest: &'m Manifest, pointer: &str) -> &'m str {
-    manifest.value().pointer(pointer).and_then(Value::as_str).unwrap_or_default()
+    input.text("/kind") == "AdmissionReview"
+        && input.text("/apiVersion").starts_with("admission.k8s.io/")
 }
 
 impl Requests {
@@ -65,9 +60,9 @@ impl Requests {
     }
 
     fn identity(&self, manifest: &Manifest) -> [String; 3] {
-        let own = Some(text(manifest, "/metadata/namespace")).filter(|it| !it.is_empty());
+        let own = Some(manifest.text("/metadata/namespace")).filter(|it| !it.is_empty());
         let namespace = own.or(self.options.namespace.as_deref()).unwrap_or("default");
-        [text(manifest, "/kind"), namespace, text(manifest, "/metadata/name")].map(str::to_owned)
+        [manifest.text("/kind"), namespace, manifest.text("/metadata/name")].map(str::to_owned)
     }
 
     async fn discover(&mut self, api_version: &str) -> Result<()> {
@@ -88,7 +83,7 @@ impl Requests {
             let document = Document::from_value(input.value()).map_err(|error| invalid(&error))?;
             return Ok(Review::new(document).map_err(|error| invalid(&error))?);
         }
-        self.discover(text(input, "/apiVersion")).await?;
+        self.discover(input.text("/apiVersion")).await?;
         let stored = self.stored.get(&self.identity(input));
         let default = if stored.is_some() { Operation::Update } else { Operation::Create };
         let operation = self.options.operation.unwrap_or(default);
@@ -110,7 +105,7 @@ impl Requests {
         };
         let review = request.into_review(&self.catalog).map_err(|error| invalid(&error))?;
         // A chart's CRDs come before its custom resources, and tell their plurals and scope.
-        if text(input, "/kind") == "CustomResourceDefinition" {
+        if input.text("/kind") == "CustomResourceDefinition" {
             drop(self.catalog.add_crd(review.request().object));
         }
         Ok(review)

@@ -123,7 +123,8 @@ impl Catalog {
     }
 }
 
-fn split_api_version(api_version: &str) -> (&str, &str) {
+/// The group and the version.
+pub fn split_api_version(api_version: &str) -> (&str, &str) {
     api_version.split_once('/').unwrap_or(("", api_version))
 }
 

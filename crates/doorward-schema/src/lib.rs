@@ -36,7 +36,7 @@ mod structural;
 mod types;
 mod validate;
 
-pub use catalog::{Catalog, CrdError, EVENT_GROUPS};
+pub use catalog::{Catalog, CrdError, EVENT_GROUPS, split_api_version};
 pub use decode::DecodeError;
 pub use field_error::{FieldError, Location, Problem};
 pub use kind::{Kind, Subresource, guess_plural};

@@ -9,11 +9,7 @@ use crate::types::{Definitions, Field, Identity, List, Map, Others, Type};
 
 /// The named schemas of an OpenAPI 3 or 2 document.
 pub(crate) fn named_schemas(document: Json<'_>) -> impl Iterator<Item = (&str, Json<'_>)> {
-    members(schemas(document))
-}
-
-pub(crate) fn members(object: Option<Json<'_>>) -> impl Iterator<Item = (&str, Json<'_>)> {
-    object.and_then(Json::as_object).into_iter().flat_map(|object| object.iter())
+    schemas(document).unwrap_or(Json::null()).entries_at(&[])
 }
 
 fn schemas(document: Json<'_>) -> Option<Json<'_>> {
@@ -28,7 +24,7 @@ pub(crate) fn kinds_of(schema: Json<'_>) -> impl Iterator<Item = [&str; 3]> {
 
 /// Whether the document has a path for the `status` subresource of a kind.
 pub(crate) fn serves_status(document: Json<'_>, kind: [&str; 3]) -> bool {
-    members(document.get("paths")).any(|(path, operations)| {
+    document.entries_at(&["paths"]).any(|(path, operations)| {
         let named = |part| operations.text_at(&["put", "x-kubernetes-group-version-kind", part]);
         path.ends_with("/status") && ["group", "version", "kind"].map(named) == kind
     })
@@ -103,7 +99,7 @@ impl<'d> Reader<'d> {
 
     fn map(&mut self, schema: Json<'d>, preserving: bool, is_resource: bool) -> Map {
         let mut map = Map { atomic: is_atomic(schema) == Some(true), ..Map::free() };
-        for (name, property) in members(schema.get("properties")) {
+        for (name, property) in schema.entries_at(&["properties"]) {
             let field = Field {
                 ty: self.read(property, preserving),
                 default: property.get("default").map(Document::copy_of),

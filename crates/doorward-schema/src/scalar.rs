@@ -2,7 +2,7 @@
 
 use base64::Engine;
 use base64::engine::{GeneralPurpose, GeneralPurposeConfig};
-use doorward_cel::canonical_quantity;
+use doorward_cel::is_quantity;
 use doorward_json::{Json, View};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,9 +51,7 @@ impl Scalar {
                 (text.is_some_and(is_micro_time), "MicroTime (RFC 3339, with microseconds)")
             }
             Self::IntOrString => (text.is_some() || is_integer::<i32>(value), "IntOrString"),
-            Self::Quantity => {
-                (is_number || text.and_then(canonical_quantity).is_some(), "Quantity")
-            }
+            Self::Quantity => (is_number || text.is_some_and(is_quantity), "Quantity"),
             Self::Any => return None,
         };
         (!fits).then_some(expected)

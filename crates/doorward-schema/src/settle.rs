@@ -9,7 +9,6 @@ use doorward_json::{Array, Document, Draft, Json, View};
 
 use crate::builtin::OBJECT_META;
 use crate::keys::Key;
-use crate::openapi;
 use crate::scalar::Scalar;
 use crate::types::{Definitions, Field, Identity, List, Map, Others, Shape, Type};
 
@@ -41,7 +40,7 @@ impl<'a> Settler<'a> {
 
     fn map(&self, map: &'a Map, before: Json<'a>, after: Json<'a>) -> Draft<'a> {
         let mut members = BTreeMap::new();
-        for (key, value) in openapi::members(Some(after)) {
+        for (key, value) in after.entries_at(&[]) {
             let old = before.get(key);
             let settled = match (map.fields.get(key), map.member(key)) {
                 _ if old == Some(value) => Some(Draft::Shared(value)),

@@ -159,9 +159,11 @@ impl<'r> State<'r> {
 
         placement.observe_entries(&configuration, Instant::now());
         let (removals, is_moving) = placement.removals(&actual, &stored, Instant::now());
-        for (name, installer) in removals.into_iter().zip(installer.iter().cycle()) {
-            installer.remove(name).await?;
-            tracing::info!(name, "removed an admission policy");
+        if let Some(installer) = &installer {
+            for name in removals {
+                installer.remove(name).await?;
+                tracing::info!(name, "removed an admission policy");
+            }
         }
 
         let paused = Paused { switch: switch.is_paused(), entries: configuration.is_paused() };

@@ -62,9 +62,12 @@ impl Registration {
         if stored.is_paused() {
             return stored.change_to(stored.with_webhooks(&[]));
         }
+        if is_on_probation {
+            return None;
+        }
         let webhooks: Vec<Value> = entries.iter().map(|it| self.webhook(it, bundle)).collect();
         let next = stored.with_webhooks(&webhooks).mark_reached(&self.target, now);
-        stored.change_to(next).filter(|_| !is_on_probation)
+        stored.change_to(next)
     }
 
     pub(crate) fn webhook(&self, entry: &Entry, bundle: &CaBundle) -> Value {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use doorward_json::{Document, Draft};
 use doorward_manifest::{Diagnostic, FieldPath, Manifest};
-use doorward_schema::{Catalog, Kind, Schema};
+use doorward_schema::{Catalog, Kind, Schema, split_api_version};
 use foldhash::HashMap;
 
 use super::rbac::Rbac;
@@ -14,7 +14,7 @@ use super::{
     Store, identity,
 };
 use crate::KindRef;
-use crate::kind::{qualified, split_api_version};
+use crate::kind::qualified;
 use crate::names::NAMESPACE_NAME_LABEL;
 
 const RBAC: &str = "rbac.authorization.k8s.io/v1";

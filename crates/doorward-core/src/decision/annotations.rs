@@ -71,8 +71,11 @@ impl Annotations {
 /// `POLICY.KEY`. The API server puts the webhook's name in front, and drops a key over 63 bytes.
 pub(crate) fn annotation_key(policy: &str, key: &str) -> String {
     let key = format!("{policy}.{key}");
+    if key.len() <= 63 {
+        return key;
+    }
     let digest = BuildHasherDefault::<DefaultHasher>::default().hash_one(&key) as u32;
-    if key.len() > 63 { format!("{}-{digest:08x}", clip(key, 54)) } else { key }
+    format!("{}-{digest:08x}", clip(key, 54))
 }
 
 /// The failures that fit as a JSON array. They are taken from each policy in turn, so that a flood

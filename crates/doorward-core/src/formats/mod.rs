@@ -8,8 +8,8 @@ mod kubernetes;
 use std::sync::Arc;
 
 use doorward_manifest::{Diagnostic, Manifest};
+use doorward_schema::split_api_version;
 
-use crate::kind::split_api_version;
 use crate::{Binding, BoundPolicy};
 
 const FRONT_ENDS: [FrontEnd; 5] = [

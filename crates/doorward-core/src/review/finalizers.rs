@@ -3,7 +3,7 @@
 use doorward_json::Json;
 use foldhash::HashSet;
 
-use super::{Operation, Request, entries, member};
+use super::{Operation, Request, member};
 
 /// The API server rewrites these on any update.
 const BOOKKEEPING: [&str; 3] = ["generation", "managedFields", "resourceVersion"];
@@ -37,6 +37,6 @@ impl Request<'_> {
 }
 
 fn equal_except<'a>(old: Json<'a>, new: Json<'a>, skipped: impl Fn(&str) -> bool) -> bool {
-    let members = |object| entries(object).filter(|(key, _)| !skipped(key));
+    let members = |object| Json::entries_at(object, &[]).filter(|(key, _)| !skipped(key));
     members(old).eq(members(new))
 }

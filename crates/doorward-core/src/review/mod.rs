@@ -143,10 +143,6 @@ pub(crate) fn member<'a>(object: Json<'a>, key: &str) -> Json<'a> {
     object.get(key).unwrap_or_else(|| Json::null())
 }
 
-pub(crate) fn entries(object: Json<'_>) -> impl Iterator<Item = (&str, Json<'_>)> {
-    object.as_object().into_iter().flat_map(|object| object.iter())
-}
-
 /// The parts of a [`Review`] that matching needs. An absent string is empty.
 #[derive(Clone, Copy)]
 pub struct Request<'a> {
@@ -211,7 +207,7 @@ impl<'a> Request<'a> {
         let strings = |list: Json<'_>| {
             list.items_at(&[]).filter_map(Json::as_str).map(str::to_owned).collect()
         };
-        let extra = entries(member(user, "extra"));
+        let extra = user.entries_at(&["extra"]);
         User {
             username: user.text_at(&["username"]).to_owned(),
             uid: user.text_at(&["uid"]).to_owned(),

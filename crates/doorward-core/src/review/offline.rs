@@ -3,13 +3,12 @@
 use std::collections::BTreeMap;
 
 use doorward_json::{Document, Draft, LimitError};
-use doorward_schema::{Catalog, Kind, guess_plural};
+use doorward_schema::{Catalog, Kind, guess_plural, split_api_version};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::{Operation, Review, ReviewError};
-use crate::kind::split_api_version;
 
 /// A request, described by its objects.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]

@@ -100,11 +100,12 @@ impl<S: Store> Reflector<S> {
 
     /// For a store that needs no freshness check: a list and one watch, again and again, with no
     /// heartbeats. Each list repairs whatever a dead connection has lost.
-    async fn relist_and_watch(self, endpoint: Endpoint) {
+    async fn relist_and_watch(self) {
         let listed = Listed::default();
         loop {
             let pause = sleep(MIN_RELIST_INTERVAL);
             let attempt = async {
+                let endpoint = self.store.endpoint().await?;
                 let mut version = within(TIMEOUT, self.list(&endpoint, &listed)).await?;
                 let watches = Watches::new(&self, &endpoint, &version);
                 watches.follow(&mut version, self.watch_length).await.map(drop)

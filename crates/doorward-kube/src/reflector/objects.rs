@@ -33,7 +33,7 @@ struct ObjectStore {
 pub fn reflect_objects(endpoint: Endpoint) -> watch::Receiver<Objects> {
     let (published, receiver) = watch::channel(None);
     let store = Arc::new(ObjectStore {
-        endpoint: endpoint.clone(),
+        endpoint,
         published: published.clone(),
         first: Mutex::default(),
         log: ThrottledLogger::default(),
@@ -41,7 +41,7 @@ pub fn reflect_objects(endpoint: Endpoint) -> watch::Receiver<Objects> {
     let reflector = Reflector { store, watch_length: RESYNC, wanted: Default::default() };
     tokio::spawn(async move {
         tokio::select! {
-            () = reflector.relist_and_watch(endpoint) => {}
+            () = reflector.relist_and_watch() => {}
             () = published.closed() => {}
         }
     });

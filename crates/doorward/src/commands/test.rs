@@ -2,7 +2,6 @@
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
-
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};

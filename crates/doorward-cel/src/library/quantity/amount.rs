@@ -214,6 +214,11 @@ impl fmt::Display for Amount {
     }
 }
 
+/// Whether Kubernetes would decode the text as a quantity.
+pub fn is_quantity(text: &str) -> bool {
+    Amount::parse(text.trim()).is_ok()
+}
+
 /// The form in which Kubernetes stores a quantity: `500m` for `0.5`, and `1Gi` for `1024Mi`. `None` if
 /// it would not decode. One with an exponent beyond ±29 is left as it is written.
 pub fn canonical_quantity(text: &str) -> Option<String> {

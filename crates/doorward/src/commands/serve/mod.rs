@@ -4,7 +4,6 @@ mod register;
 mod tls;
 
 use std::net::SocketAddr;
-
 use std::time::Duration;
 
 use anyhow::Result;
