@@ -2,11 +2,13 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
 use crate::server::TIMINGS;
-use crate::{CHART, Client, ControlPlane, Identity, Network, Pod, Process, Server, Service};
+use crate::{
+    CHART, Client, ControlPlane, Identity, Network, Pod, Process, Server, Service, Signal,
+};
 
 const METRICS_PORT: u16 = 9444;
 
@@ -88,6 +90,21 @@ impl Installation {
         let replica = self.run(self.pod(name).await?, &[])?;
         self.publish(&[&replica]).await?;
         Ok(replica)
+    }
+
+    /// Replaces both replicas by new ones, one at a time, as a Deployment's rollout does.
+    pub async fn roll_out(&self, replicas: &mut [Replica; 2]) -> Result<()> {
+        for name in ["new-0", "new-1"] {
+            let new = self.run(self.pod(name).await?, &[])?;
+            self.publish(&[&replicas[0], &replicas[1], &new]).await?;
+            let old = std::mem::replace(&mut replicas[0], new);
+            // As in a cluster, the signal comes first and the endpoint goes a moment later.
+            old.process.signal(Signal::TERM)?;
+            self.publish(&replicas.each_ref()).await?;
+            ensure!(old.process.wait().await?.success(), "{}", old.process.logs());
+            replicas.swap(0, 1);
+        }
+        Ok(())
     }
 
     /// Does what the kubelet and the endpoint controller would: waits for readiness, then publishes.

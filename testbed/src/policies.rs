@@ -39,7 +39,9 @@ impl Client {
     pub async fn placed(&self) -> Result<Vec<String>> {
         let list = self.get(&format!("{ADMISSION}/validatingadmissionpolicies")).await?;
         let items = list["items"].as_array().context("no list")?.iter();
-        Ok(items.filter_map(|it| it["metadata"]["name"].as_str()).map(str::to_owned).collect())
+        items
+            .map(|it| it["metadata"]["name"].as_str().map(str::to_owned).context("no name"))
+            .collect()
     }
 
     /// Waits until a condition of the policy's current generation has a reason, and gives its message.

@@ -3,6 +3,7 @@
 use std::net::SocketAddr;
 use std::path::Path;
 use std::process::Command;
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use bytes::Bytes;
@@ -33,9 +34,10 @@ impl Server {
         plane: &ControlPlane,
         policies: &Path,
         [port, called_port]: [u16; 2],
+        extra: &[&str],
     ) -> Result<Self> {
         let mut command = Command::new(program);
-        command.args(["serve", "--log-level=debug", &format!("--listen=127.0.0.1:{port}")]);
+        command.args(["serve", &format!("--listen=127.0.0.1:{port}")]).args(extra);
         command.args(TIMINGS).arg(format!("--register-url=https://127.0.0.1:{called_port}"));
         command.arg("--policies").arg(policies).arg("--kubeconfig").arg(plane.kubeconfig());
         Self::spawn(&mut command).await
@@ -77,9 +79,15 @@ impl Server {
             .await
     }
 
+    async fn metrics(&self) -> Result<String> {
+        let reply = tokio::time::timeout(Duration::from_secs(10), self.get("/metrics")).await??;
+        ensure!(reply.status() == 200, "/metrics answered {}", reply.status());
+        Ok(reply.into_body())
+    }
+
     /// The sum of a metric's series whose lines hold all of `labels`.
     pub async fn metric(&self, name: &str, labels: &[&str]) -> Result<f64> {
-        let metrics = self.get("/metrics").await?.into_body();
+        let metrics = self.metrics().await?;
         let is_wanted = |line: &&str| {
             line.strip_prefix(name).is_some_and(|rest| rest.starts_with(['{', ' ']))
                 && labels.iter().all(|label| line.contains(label))
@@ -93,7 +101,7 @@ impl Server {
 
     /// The value of one series, which must exist.
     pub async fn series(&self, series: &str) -> Result<f64> {
-        let metrics = self.get("/metrics").await?.into_body();
+        let metrics = self.metrics().await?;
         let value = metrics.lines().find_map(|line| line.strip_prefix(series)?.strip_prefix(' '));
         Ok(value.with_context(|| format!("no {series}"))?.parse()?)
     }

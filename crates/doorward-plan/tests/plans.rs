@@ -152,7 +152,6 @@ fn a_policy_stays_in_the_webhook_for_a_stated_reason() {
         validation.as_object_mut().unwrap().extend(extra.as_object().cloned().unwrap());
         json!([validation])
     };
-    let why = why_not_placed;
     for (extra, reason) in [
         (json!({}), ""),
         (json!({"forEach": "[1]"}), "validations[0] has forEach"),
@@ -160,11 +159,11 @@ fn a_policy_stays_in_the_webhook_for_a_stated_reason() {
         (json!({"reason": "Conflict"}), "validations[0] has a reason"),
         (json!({"expression": "cel.bind(x, object.a, x == 1)"}), "validations[0] uses CEL"),
     ] {
-        let actual = why(json!({"validations": validation(extra)}));
+        let actual = why_not_placed(json!({"validations": validation(extra)}));
         assert!(actual.starts_with(reason) && actual.is_empty() == reason.is_empty(), "{actual}");
     }
     assert_eq!(
-        why(
+        why_not_placed(
             json!({"placement": "APIServer", "validations": validation(json!({"fieldPath": "a"}))})
         ),
         ""

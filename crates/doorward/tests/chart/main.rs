@@ -12,13 +12,12 @@ use std::process::Command;
 
 use anyhow::Result;
 use doorward_manifest::Source;
-use doorward_testbed::{Binaries, Output, run};
+use doorward_testbed::{Binaries, CHART, Output, run};
 use serde_json::Value;
 use tempfile::TempDir;
 
 const DOORWARD: &str = env!("CARGO_BIN_EXE_doorward");
 const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
-const CHART: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../chart");
 
 fn project_file(path: &str) -> String {
     std::fs::read_to_string(format!("{ROOT}/{path}")).unwrap()

@@ -40,19 +40,20 @@ async fn entries_follow_a_new_address_only_once_it_is_reached() -> Result<()> {
     };
 
     // Nobody has made Doorward's namespace, and `default` is not taken for it.
-    let first = Server::registering(crate::DOORWARD, &plane, policies, [old, old]).await?;
+    let first = Server::registering(crate::DOORWARD, &plane, policies, [old, old], &[]).await?;
     client.until_refused("called", 422, "no called here").await?;
     first.process.signal(Signal::INT)?;
     first.process.wait().await?;
 
-    let mistyped = Server::registering(crate::DOORWARD, &plane, policies, [old, wrong]).await?;
+    let mistyped =
+        Server::registering(crate::DOORWARD, &plane, policies, [old, wrong], &[]).await?;
     mistyped.process.wait_for_log("the entries still call the earlier address").await?;
     calls(old).await?;
     client.until("called", (422, "no called here"), &[UNREACHABLE]).await?;
     mistyped.process.signal(Signal::INT)?;
     mistyped.process.wait().await?;
 
-    let _moved = Server::registering(crate::DOORWARD, &plane, policies, [new, new]).await?;
+    let _moved = Server::registering(crate::DOORWARD, &plane, policies, [new, new], &[]).await?;
     eventually("the entries to move", || calls(new)).await?;
     client.until("called", (422, "no called here"), &[UNREACHABLE]).await
 }
@@ -73,10 +74,12 @@ async fn a_replica_that_lacks_a_policy_never_allows_in_its_name() -> Result<()> 
     // The leader is never called, and the replica that is called never leads.
     let called_port = free_port()?;
     let leader =
-        Server::registering(crate::DOORWARD, &plane, &ahead, [free_port()?, called_port]).await?;
+        Server::registering(crate::DOORWARD, &plane, &ahead, [free_port()?, called_port], &[])
+            .await?;
     leader.process.wait_for_log("became the leader").await?;
     let called =
-        Server::registering(crate::DOORWARD, &plane, &behind, [called_port, called_port]).await?;
+        Server::registering(crate::DOORWARD, &plane, &behind, [called_port, called_port], &[])
+            .await?;
     client.until_refused("old", 422, "no old here").await?;
     bindings_narrow_the_registration(client).await?;
 

@@ -60,7 +60,7 @@ async fn a_placed_policy_gives_the_webhooks_verdict_and_code() -> Result<()> {
     plane.apply(&list(&all)).await?;
     let port = free_port()?;
     let _doorward =
-        Server::registering(crate::DOORWARD, &plane, &folder(&plane, "none")?, [port, port])
+        Server::registering(crate::DOORWARD, &plane, &folder(&plane, "none")?, [port, port], &[])
             .await?;
     for policy in &all {
         let [name, place] =

@@ -23,15 +23,7 @@ async fn no_request_fails_while_replicas_and_certificates_change() -> Result<()>
     assert_eq!(original.len(), 1, "two replicas that start at once make one CA");
 
     let traffic = Traffic::start(client, "bad");
-    for index in [0, 1] {
-        let new = cluster.run(cluster.pod(&format!("new-{index}")).await?, &[])?;
-        cluster.publish(&[&replicas[0], &replicas[1], &new]).await?;
-        let old = std::mem::replace(&mut replicas[index], new);
-        // As in a cluster, the signal comes first and the endpoint goes a moment later.
-        old.process.signal(Signal::TERM)?;
-        cluster.publish(&replicas.each_ref()).await?;
-        ensure!(old.process.wait().await?.success(), "{}", old.process.logs());
-    }
+    cluster.roll_out(&mut replicas).await?;
     ask_for_rotation(client).await?;
     let rotated = until_rotated(client, &original).await?;
     traffic.finish(2000).await?;

@@ -3,9 +3,9 @@
 //! `cargo xtask upgrade` builds that release and names it in `DOORWARD_PREVIOUS`. Without the variable,
 //! this build replaces itself.
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use doorward_testbed::fixtures::{forbid, list};
-use doorward_testbed::{ADMISSION, Installation, Network, Signal, Traffic};
+use doorward_testbed::{ADMISSION, Installation, Network, Traffic};
 use serde_json::Value;
 
 use crate::DOORWARD;
@@ -30,14 +30,7 @@ async fn an_upgrade_fails_no_write_and_keeps_the_ca() -> Result<()> {
 
     let traffic = POLICIES.map(|(name, _)| Traffic::start(client, name));
     cluster.program = DOORWARD.into();
-    for index in [0, 1] {
-        let new = cluster.run(cluster.pod(&format!("new-{index}")).await?, &[])?;
-        cluster.publish(&[&replicas[0], &replicas[1], &new]).await?;
-        let old = std::mem::replace(&mut replicas[index], new);
-        old.process.signal(Signal::TERM)?;
-        cluster.publish(&replicas.each_ref()).await?;
-        ensure!(old.process.wait().await?.success(), "{}", old.process.logs());
-    }
+    cluster.roll_out(&mut replicas).await?;
     // This is placed by a new leader, which has by then been through all that the old one wrote.
     cluster.plane.apply(&forbid("later", "Auto").to_string()).await?;
     client.enforced(&[("later", "APIServer")]).await?;

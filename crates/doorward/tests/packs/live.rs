@@ -3,7 +3,7 @@
 use std::fs;
 
 use anyhow::Result;
-use doorward_testbed::{ControlPlane, Identity, Relay, Webhook};
+use doorward_testbed::{CHART, ControlPlane, Identity, Relay, Webhook};
 
 const HOME: &str = env!("CARGO_MANIFEST_DIR");
 
@@ -12,7 +12,7 @@ pub async fn install(plane: &ControlPlane, pack: &str) -> Result<()> {
     plane.apply(&fs::read_to_string(format!("{HOME}/tests/packs/crds/{pack}.yaml"))?).await?;
     let permissions = [
         "template",
-        &format!("{HOME}/../../chart"),
+        CHART,
         "--namespace=default",
         &format!("--set=packs.{pack}.enabled=true"),
         "--show-only=templates/rbac.yaml",

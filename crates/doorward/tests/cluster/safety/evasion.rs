@@ -122,7 +122,8 @@ async fn no_namespace_poses_as_a_lifeline_without_match_conditions() -> Result<(
     let (admin, policies, port) = (Client::new(&plane)?, folder(&plane, "policies")?, free_port()?);
     let creator = namespace_creator(&admin).await?;
     std::fs::write(policies.join("policy.json"), namespace_policy("called", "Auto").to_string())?;
-    let _doorward = Server::registering(crate::DOORWARD, &plane, &policies, [port, port]).await?;
+    let _doorward =
+        Server::registering(crate::DOORWARD, &plane, &policies, [port, port], &[]).await?;
     eventually("the policy to be in force", || async {
         let mut namespace = labelled("trial", "bad-called");
         creator
@@ -286,7 +287,7 @@ async fn kubernetes_kinds_see_a_collection_as_the_api_server_does(
     let path = "/api/v1/namespaces/default/limitranges";
     cluster.admin.post(path, &labelled("a", "any")).await?.admitted()?;
     let delete = async || cluster.admin.delete(&format!("{path}?dryRun=All")).await;
-    let message = |answer: Answer| answer.body["message"].as_str().unwrap_or_default().to_owned();
+    let message = |answer: Answer| answer.message().to_owned();
     let ours = message(delete().await?);
     cluster.plane.apply(&list(&kubernetes_guard())).await?;
     let theirs = eventually("the API server's own policy", || async {

@@ -34,7 +34,14 @@ impl TenantCluster {
         }
         let (folder, port) = (folder(&plane, "policies")?, free_port()?);
         std::fs::write(folder.join("policies.json"), list(&files))?;
-        let doorward = Server::registering(crate::DOORWARD, &plane, &folder, [port; 2]).await?;
+        let doorward = Server::registering(
+            crate::DOORWARD,
+            &plane,
+            &folder,
+            [port; 2],
+            &["--log-level=debug"],
+        )
+        .await?;
         let all_enforced = || async {
             for object in admin.get(POLICIES).await?["items"].as_array().unwrap() {
                 let mut conditions =

@@ -3,7 +3,9 @@
 use std::process::Command;
 
 use anyhow::{Result, ensure};
-use doorward_testbed::{ControlPlane, Identity, Output, Process, Signal, eventually, free_port};
+use doorward_testbed::{
+    CHART, ControlPlane, Identity, Output, Process, Signal, eventually, free_port,
+};
 use serde_json::{Value, json};
 
 const CONTROLLER: &str = "system:serviceaccount:hnc-system:default";
@@ -185,14 +187,8 @@ impl Cluster {
     async fn the_chart_leaves_hncs_own_configuration_alone(&self) -> Result<()> {
         let stub = || async { self.plane.kubectl(&["get", STUB, "-oyaml"]).await?.ok() };
         assert!(stub().await?.contains("name: objects.hnc.x-k8s.io"));
-        let render = [
-            "upgrade",
-            "doorward",
-            "../../chart",
-            "-ndoorward",
-            "--reuse-values",
-            "--dry-run=server",
-        ];
+        let render =
+            ["upgrade", "doorward", CHART, "-ndoorward", "--reuse-values", "--dry-run=server"];
         let has_stub =
             || async { anyhow::Ok(self.plane.helm(&render).await?.ok()?.contains("objects.hnc")) };
         assert!(has_stub().await?);
@@ -229,7 +225,7 @@ const MASTERS: &str = "--as-group=system:masters";
 
 async fn install_chart(plane: &ControlPlane) -> Result<()> {
     let values = format!(r#"packs.hnc={{"enabled": true, "stub": true, "params": {PARAMS}}}"#);
-    let install = ["install", "doorward", "../../chart", "-ndoorward", "--create-namespace"];
+    let install = ["install", "doorward", CHART, "-ndoorward", "--create-namespace"];
     plane.helm(&[&install[..], &["--set-json", &values]].concat()).await?.ok().map(drop)
 }
 
