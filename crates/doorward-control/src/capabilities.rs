@@ -19,6 +19,8 @@ pub async fn capabilities(client: &Client, namespace: &str) -> Result<TargetClus
         if minor >= CONDITIONS_SINCE { Filter::Conditions } else { rules_filter(client).await? };
     Ok(TargetCluster {
         namespace: namespace.to_owned(),
+        minor,
+        aggregated_groups: Vec::new(),
         filter,
         validating_policies: served_version(client, Phase::Validate, &["v1"]).await?,
         mutating_policies: served_version(client, Phase::Mutate, &["v1", "v1beta1"]).await?,

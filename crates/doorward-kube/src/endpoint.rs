@@ -56,6 +56,8 @@ pub struct Endpoint {
     metadata_only: bool,
     /// The one object to list and watch, if not all. RBAC may allow no more than that.
     name: Option<&'static str>,
+    /// The label selector of its watches and of a reflector's lists.
+    pub(crate) labels: String,
     /// Whether the kind is assumed to be served, without discovery.
     is_presumed: bool,
     page_objects: Arc<AtomicUsize>,
@@ -98,9 +100,15 @@ impl Endpoint {
             scope: Scope::Cluster,
             metadata_only: false,
             name,
+            labels: String::new(),
             is_presumed: true,
             page_objects: Arc::new(FIRST_PAGE_OBJECTS.into()),
         }
+    }
+
+    /// The same kind, of which a reflector sees only the objects with these labels.
+    pub fn with_labels(self, labels: String) -> Self {
+        Self { labels, ..self }
     }
 
     pub(crate) fn retrying(&self) -> Self {
@@ -213,8 +221,9 @@ impl Endpoint {
 
     pub(crate) async fn watch(&self, version: &str, seconds: u64) -> Result<Body, Error> {
         let (start, version) = (self.query("", self.name), escape(version));
+        let labels = escape(&self.labels);
         let path = format!(
-            "{start}watch=true&allowWatchBookmarks=true&timeoutSeconds={seconds}&resourceVersion={version}"
+            "{start}labelSelector={labels}&watch=true&allowWatchBookmarks=true&timeoutSeconds={seconds}&resourceVersion={version}"
         );
         self.open(&path, self.accept(METADATA)).await
     }

@@ -36,7 +36,7 @@ const ONLY_REMOVES_FINALIZERS: &str = r#"request.operation == "UPDATE"
     && parts.all(p, o[0][p].all(k, k in ["finalizers", "generation", "managedFields", "resourceVersion"]
       || k in o[1][p] && o[0][p][k] == o[1][p][k]))))"#;
 
-/// The name of the condition that no entry may be registered without.
+/// How the names of the conditions begin that no entry may be registered without.
 pub(crate) const LIFELINES: &str = "doorward.dev/not-a-lifeline";
 
 /// Which name `resourceNames` are matched against when a collection is deleted.
@@ -79,11 +79,35 @@ pub(crate) fn finalizers(rules: &[ResourceRule]) -> Option<NamedExpression> {
     covers_updates.then(|| named("doorward.dev/not-only-finalizers", expression))
 }
 
-/// Leaves out Doorward's own writes, if `rules` could match them.
-pub(crate) fn own_writes(rules: &[ResourceRule], namespace: &str) -> Option<NamedExpression> {
-    let writes = overlapping(&lifelines::own_writes(), rules, Naming::AsSent)?;
-    let expression = format!("!({NAMESPACE} == {} && ({writes}))", string_literal(namespace));
-    Some(named("doorward.dev/not-own-write", expression))
+/// Leaves out the lifelines that neither a rule nor a selector can: the API server's own writes, and
+/// those of Doorward's own objects that `rules` could match.
+pub(crate) fn own_writes(
+    rules: &[ResourceRule],
+    namespace: &str,
+    include_lifelines: bool,
+) -> Vec<NamedExpression> {
+    let [user, group] = lifelines::API_SERVER.map(string_literal);
+    let for_a_user = overlapping(&[lifelines::quota_updates()], rules, Naming::AsSent);
+    let by_api_server = all_of([
+        Some(format!("has(request.userInfo.username) && request.userInfo.username == {user}")),
+        Some(format!("has(request.userInfo.groups) && {group} in request.userInfo.groups")),
+        for_a_user.filter(|_| include_lifelines).map(|it| format!("!({it})")),
+    ]);
+    let in_namespace = lifelines::own_writes().into_iter().filter_map(|(rule, prefix)| {
+        let prefix =
+            (!prefix.is_empty()).then(|| format!("{NAME}.startsWith({})", string_literal(prefix)));
+        all_of([Some(overlapping(&[rule], rules, Naming::AsSent)?), prefix])
+    });
+    // Without `includeLifelines`, a selector leaves the whole namespace out.
+    let in_namespace = join(in_namespace, "||").filter(|_| include_lifelines).map(|writes| {
+        format!("{NAMESPACE} == {} && !({IS_NAMESPACE}) && ({writes})", string_literal(namespace))
+    });
+    let uninstall = overlapping(&lifelines::uninstall(), rules, Naming::AsSent);
+    let own_objects = join(in_namespace.into_iter().chain(uninstall), "||");
+    [("api-server", by_api_server), ("own-object", own_objects)]
+        .into_iter()
+        .filter_map(|(name, it)| Some(named(&format!("{LIFELINES}.{name}"), format!("!({})", it?))))
+        .collect()
 }
 
 /// False for what `excluded` matches, if `rules` could match any of that.

@@ -95,7 +95,7 @@ impl Entry {
 
     /// Leaves conditions to the handler. That only widens the entry, so lifelines are never left to it.
     pub fn drop_conditions(&mut self, is_refused: impl Fn(&str) -> bool) {
-        self.conditions.retain(|it| it.name == LIFELINES || !is_refused(&it.expression));
+        self.conditions.retain(|it| it.name.starts_with(LIFELINES) || !is_refused(&it.expression));
     }
 
     /// The entry for the new namespaces that spoof the name label of one which this entry leaves out.
@@ -154,6 +154,14 @@ pub fn entries<'p>(
         [entry].into_iter().chain(unnamed)
     };
     groups.into_iter().map(entry).flat_map(with_unnamed).collect()
+}
+
+/// The entries for the cleanups that these placed policies leave to the webhook.
+pub fn cleanup_entries<'p>(
+    _placed: impl IntoIterator<Item = &'p PolicyPhase>,
+    _cluster: &TargetCluster,
+) -> Vec<Entry> {
+    Vec::new()
 }
 
 /// Mutations run in name order, so one may join only the last entry that overlaps it.
@@ -246,9 +254,7 @@ impl<'p> Group<'p> {
             let included = self.settings.includes_lifelines;
             let lifelines = lifelines::resources(included);
             conditions.extend(conditions::none_of(LIFELINES, &lifelines, &rules, Naming::AsSent));
-            if included {
-                conditions.extend(conditions::own_writes(&rules, &cluster.namespace));
-            }
+            conditions.extend(conditions::own_writes(&rules, &cluster.namespace, included));
             if self.members.iter().all(|(it, _)| it.policy.semantics.exempts_finalizer_removal) {
                 conditions.extend(conditions::finalizers(&rules));
             }

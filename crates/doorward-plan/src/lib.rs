@@ -8,6 +8,7 @@
 mod active;
 mod conditions;
 mod entries;
+mod exemption;
 mod lifelines;
 mod mutations;
 pub mod names;
@@ -22,10 +23,12 @@ mod summary;
 use doorward_core::Phase;
 
 pub use self::active::ActivePolicy;
-pub use self::entries::{Entry, entries};
+pub use self::entries::{Entry, cleanup_entries, entries};
+pub use self::exemption::{Exemption, Lifelines};
+pub use self::lifelines::namespace_names as lifeline_namespaces;
 pub use self::permissions::{Permission, permissions};
 pub use self::phase::PolicyPhase;
-pub use self::placed::{Location, Placed};
+pub use self::placed::{Location, Placed, locations};
 pub use self::route::{CANARY_ANSWER, CANARY_PATH, MAX_PATH_BYTES, Member, PolicyId, Route};
 pub use self::summary::{Plan, pruned};
 
@@ -44,6 +47,10 @@ pub const MATCHES_NOTHING: &str = "no request is left for it: lifelines are left
 pub struct TargetCluster {
     /// Doorward's namespace.
     pub namespace: String,
+    /// The minor version of its Kubernetes, such as 34.
+    pub minor: u32,
+    /// The API groups that take writes and that another API server may serve, through aggregation.
+    pub aggregated_groups: Vec<String>,
     /// How lifelines can be kept out of a wildcard.
     pub filter: Filter,
     /// The API version in which it serves ValidatingAdmissionPolicy.
@@ -66,6 +73,8 @@ impl TargetCluster {
     pub fn newest(namespace: String) -> Self {
         Self {
             namespace,
+            minor: 34,
+            aggregated_groups: Vec::new(),
             filter: Filter::Conditions,
             validating_policies: Some("v1"),
             mutating_policies: Some("v1beta1"),

@@ -8,7 +8,7 @@ use doorward_core::spec::{
 };
 use doorward_schema::Catalog;
 
-use crate::names::{CA_SECRET, LEASE, PROBE};
+use crate::names::{CA_SECRET, LEASE, PROBE, REPLICA_LEASE_PREFIX, STORED_FILES, TOKEN_SECRET};
 use crate::rules::{covers, intersection, is_wildcard, normalised, overlaps, rule, split};
 use crate::{Filter, TargetCluster};
 
@@ -25,26 +25,65 @@ pub(crate) fn resources(include_lifelines: bool) -> Vec<ResourceRule> {
     rules
 }
 
-/// What Doorward writes in its own namespace. They are matched by name and not by writer, so that
-/// Doorward's credentials exempt nothing else.
-pub(crate) fn own_writes() -> [ResourceRule; 3] {
-    let named = |group, resource, name: &str| ResourceRule {
-        resource_names: vec![name.to_owned()],
-        ..rule(group, &[resource])
-    };
+/// The user and the group under which the API server writes to itself.
+pub(crate) const API_SERVER: [&str; 2] = ["system:apiserver", "system:masters"];
+
+/// The one write that the API server makes on a user's behalf.
+pub(crate) fn quota_updates() -> ResourceRule {
+    only(RuleOperation::Update, rule("", &["resourcequotas/status"]))
+}
+
+fn only(operation: RuleOperation, rule: ResourceRule) -> ResourceRule {
+    ResourceRule { operations: vec![operation], ..rule }
+}
+
+fn named(group: &str, resources: &[&str], names: &[&str]) -> ResourceRule {
+    let resource_names = names.iter().map(|&name| name.to_owned()).collect();
+    ResourceRule { resource_names, ..rule(group, resources) }
+}
+
+/// What Doorward and an uninstall write in Doorward's namespace, each with a prefix that the name must
+/// have. They are matched by name and not by writer, so that no credentials exempt anything else.
+pub(crate) fn own_writes() -> [(ResourceRule, &'static str); 6] {
+    let of_the_chart = ["", "-issuer", "-packs", "-policies", "-self-signed"];
+    let of_the_chart = of_the_chart.map(|suffix| format!("doorward{suffix}")).to_vec();
+    let deletions = only(RuleOperation::Delete, rule("*", &["*"]));
     [
-        named("coordination.k8s.io", "leases", LEASE),
-        named("", "secrets", CA_SECRET),
-        named("", "configmaps", PROBE),
+        (named("coordination.k8s.io", &["leases"], &[LEASE]), ""),
+        (rule("coordination.k8s.io", &["leases"]), REPLICA_LEASE_PREFIX),
+        (named("", &["secrets"], &[CA_SECRET, TOKEN_SECRET]), ""),
+        (rule("", &["secrets"]), "sh.helm.release.v1."),
+        (named("", &["configmaps"], &[PROBE, STORED_FILES]), ""),
+        (ResourceRule { resource_names: of_the_chart, ..deletions }, ""),
     ]
+}
+
+/// The deletions of the chart's cluster-scoped objects, which Helm 3 makes while the webhook
+/// configurations still exist.
+pub(crate) fn uninstall() -> [ResourceRule; 2] {
+    let roles = [
+        "doorward",
+        "doorward-lookups",
+        "doorward-pack-aws-lbc",
+        "doorward-pack-hnc",
+        "doorward-pack-kubeslice",
+    ];
+    [
+        named("rbac.authorization.k8s.io", &["clusterrolebindings", "clusterroles"], &roles),
+        named("scheduling.k8s.io", &["priorityclasses"], &["doorward"]),
+    ]
+    .map(|rule| only(RuleOperation::Delete, rule))
+}
+
+/// The system's namespaces and Doorward's, in name order.
+pub fn namespace_names(own: &str) -> Vec<String> {
+    let names = BTreeSet::from(["kube-node-lease", "kube-system", own]);
+    names.into_iter().map(str::to_owned).collect()
 }
 
 /// The selector term that leaves out the system's namespaces and Doorward's.
 pub(crate) fn namespaces(cluster: &TargetCluster) -> SelectorTerm {
-    let mut values =
-        ["kube-node-lease", "kube-system", &cluster.namespace].map(str::to_owned).to_vec();
-    values.sort();
-    values.dedup();
+    let values = namespace_names(&cluster.namespace);
     SelectorTerm { key: NAMESPACE_NAME_LABEL.to_owned(), operator: SelectorOperator::NotIn, values }
 }
 

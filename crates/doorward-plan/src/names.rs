@@ -17,6 +17,18 @@ pub const LEASE: &str = "doorward";
 /// The Secret that holds the CA.
 pub const CA_SECRET: &str = "doorward-ca";
 
+/// The Secret that holds the key of the tokens in registered paths.
+pub const TOKEN_SECRET: &str = "doorward-token";
+
+/// The ConfigMap that holds the last good version of the policies from files.
+pub const STORED_FILES: &str = "doorward-last-good";
+
+/// How the name of each replica's own Lease begins.
+pub const REPLICA_LEASE_PREFIX: &str = "doorward-replica-";
+
+/// How the name of an entry begins that only sees the cleanups which a placed policy cannot decide.
+pub const CLEANUP_ENTRY_PREFIX: &str = "cleanup.";
+
 /// The label by which placed policies find the switch.
 pub const SWITCH_LABEL: (&str, &str) = ("doorward.dev/switch", "placement");
 
@@ -36,7 +48,7 @@ pub const PROBE: &str = "doorward-canary";
 pub const ADMISSION_GROUP: &str = "admissionregistration.k8s.io";
 
 /// Eight hex digits that stand for `text`.
-pub(crate) fn short_digest(text: &str) -> String {
+pub fn short_digest(text: &str) -> String {
     let digest = digest(&SHA256, text.as_bytes());
     digest.as_ref().iter().take(4).map(|byte| format!("{byte:02x}")).collect()
 }

@@ -46,6 +46,11 @@ impl Placed {
     }
 }
 
+/// Where each of `phases` runs, given the others.
+pub fn locations(phases: &[&PolicyPhase], cluster: &TargetCluster) -> Vec<Location> {
+    phases.iter().map(|phase| phase.location(cluster)).collect()
+}
+
 impl PolicyPhase {
     /// Where it can run.
     pub fn location(&self, cluster: &TargetCluster) -> Location {
@@ -65,10 +70,8 @@ impl PolicyPhase {
             return Err("the API server does not show reviews to its own policies".to_owned());
         }
         let (constraints, matching) = self.constraints(rules, cluster);
-        let mut all = Vec::new();
-        if self.policy.include_lifelines {
-            all.extend(conditions::own_writes(rules, &cluster.namespace));
-        }
+        let mut all =
+            conditions::own_writes(rules, &cluster.namespace, self.policy.include_lifelines);
         if self.policy.semantics.exempts_finalizer_removal {
             all.extend(conditions::finalizers(rules));
         }

@@ -133,7 +133,8 @@ fn a_condition_narrows_an_entry_only_if_no_member_needs_the_call() {
         };
         let planned =
             plan(&members.iter().map(spec).collect::<Vec<_>>(), Phase::Validate, &cluster());
-        planned[0].conditions.iter().map(|it| it.expression.clone()).collect::<Vec<_>>()
+        let own = planned[0].conditions.iter().filter(|it| !it.name.contains("lifeline"));
+        own.map(|it| it.expression.clone()).collect::<Vec<_>>()
     };
     let (user, a, b) =
         ("request.userInfo.username != params.user", "has(object.a)", "has(object.b)");

@@ -216,7 +216,8 @@ impl<'a> Request<'a> {
         }
     }
 
-    pub(crate) fn is_about_a_namespace(&self) -> bool {
+    /// Whether the object is a Namespace.
+    pub fn is_about_a_namespace(&self) -> bool {
         self.resource.group.is_empty() && self.resource.resource == "namespaces"
     }
 

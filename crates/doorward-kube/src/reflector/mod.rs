@@ -149,7 +149,8 @@ impl<S: Store> Reflector<S> {
         let add = |(store, listed): &mut (Arc<S>, OwnedMutexGuard<HashSet<_>>), object, bytes| {
             listed.insert(store.insert(object, bytes));
         };
-        let ((_, mut listed), version) = endpoint.retrying().list("", "", state, add).await?;
+        let ((_, mut listed), version) =
+            endpoint.retrying().list("", &endpoint.labels, state, add).await?;
         self.store.retain(&std::mem::take(&mut *listed));
         self.store.set_current(began, endpoint.scope);
         Ok(version)

@@ -1,0 +1,74 @@
+//! Recognises lifelines in the handler. An entry cannot leave them all out before Kubernetes 1.28, and
+//! it may have been planned for another version of a policy than the one that a replica runs.
+
+use doorward_core::Request;
+use doorward_core::spec::ResourceRule;
+
+use crate::lifelines::{self, API_SERVER};
+
+/// Which policies a request is exempt from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exemption {
+    /// It is no lifeline.
+    None,
+    /// Those without `includeLifelines`.
+    Default,
+    /// Every policy.
+    All,
+}
+
+/// The lifelines of one installation.
+pub struct Lifelines {
+    own_namespace: String,
+    namespaces: Vec<String>,
+    resources: Vec<ResourceRule>,
+    quota_updates: ResourceRule,
+    own_writes: [(ResourceRule, &'static str); 6],
+    uninstall: [ResourceRule; 2],
+}
+
+impl Lifelines {
+    /// For a Doorward in this namespace.
+    pub fn new(namespace: &str) -> Self {
+        Self {
+            own_namespace: namespace.to_owned(),
+            namespaces: lifelines::namespace_names(namespace),
+            resources: lifelines::resources(false),
+            quota_updates: lifelines::quota_updates(),
+            own_writes: lifelines::own_writes(),
+            uninstall: lifelines::uninstall(),
+        }
+    }
+
+    /// What the entries' rules, selectors and conditions would have made of a request.
+    pub fn exemption(&self, request: &Request<'_>) -> Exemption {
+        let Request { operation, resource, subresource, name, .. } = *request;
+        let matches = |rule: &ResourceRule| {
+            (rule.resource_names.is_empty() || rule.resource_names.iter().any(|it| it == name))
+                && rule.covers(operation, resource, subresource, request.is_namespaced())
+        };
+        let is_own_write = |(rule, prefix): &(_, &str)| name.starts_with(prefix) && matches(rule);
+        let namespace = if request.is_about_a_namespace() { name } else { request.namespace };
+        if is_by_api_server(request) {
+            if matches(&self.quota_updates) { Exemption::Default } else { Exemption::All }
+        } else if self.uninstall.iter().any(matches)
+            || request.namespace == self.own_namespace
+                && request.is_namespaced()
+                && self.own_writes.iter().any(is_own_write)
+        {
+            Exemption::All
+        } else if self.namespaces.iter().any(|it| it == namespace)
+            || self.resources.iter().any(matches)
+        {
+            Exemption::Default
+        } else {
+            Exemption::None
+        }
+    }
+}
+
+fn is_by_api_server(request: &Request<'_>) -> bool {
+    let [user, group] = API_SERVER;
+    request.json.text_at(&["userInfo", "username"]) == user
+        && request.json.items_at(&["userInfo", "groups"]).any(|it| it.as_str() == Some(group))
+}
