@@ -1,19 +1,19 @@
 //! Clients and kubeconfig files for a control plane.
 
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow};
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use kube::api::PostParams;
+use rcgen::KeyPair;
 use ring::rand::{self, SystemRandom};
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use serde_json::{Value, json};
 
-use crate::{ControlPlane, Relay};
-
-const ADMIN_KUBECONFIG: &str = "admin.kubeconfig";
+use crate::process::Scratch;
+use crate::{Authority, Certificate, ControlPlane, Relay};
 
 /// Who a kubeconfig speaks as.
 #[derive(Debug, Clone, Copy)]
@@ -29,17 +29,12 @@ pub enum Identity<'a> {
 impl ControlPlane {
     /// A new client for the admin, tied to the current runtime. It never retries.
     pub fn client(&self) -> Result<kube::Client> {
-        let authority = CertificateDer::from_pem_slice(self.authority.pem().as_bytes())?;
-        let mut config = kube::Config::new(format!("https://{}", self.address()).parse()?);
-        config.root_cert = Some(vec![authority.to_vec()]);
-        config.auth_info.token = Some(self.admin_token.clone().into());
-        config.default_retry = false;
-        Ok(config.try_into()?)
+        self.credentials.client(self.address())
     }
 
     /// The admin's kubeconfig file.
     pub fn kubeconfig(&self) -> PathBuf {
-        self.dir().join(ADMIN_KUBECONFIG)
+        self.api_server(0).kubeconfig()
     }
 
     /// Writes a kubeconfig file for `identity`.
@@ -63,25 +58,53 @@ impl ControlPlane {
         token.map(str::to_owned).context("the TokenRequest has no token")
     }
 
-    pub(crate) fn write_admin_kubeconfig(&self) -> Result<()> {
-        let user = json!({"token": self.admin_token});
-        self.write_kubeconfig(ADMIN_KUBECONFIG, self.address(), &user).map(drop)
-    }
-
     async fn new_kubeconfig(&self, server: SocketAddr, identity: &Identity<'_>) -> Result<PathBuf> {
+        let admin_token = &self.credentials.admin_token;
         let user = match *identity {
-            Identity::Admin => json!({"token": self.admin_token}),
+            Identity::Admin => json!({"token": admin_token}),
             Identity::User(name, groups) => {
-                json!({"token": self.admin_token, "as": name, "as-groups": groups})
+                json!({"token": admin_token, "as": name, "as-groups": groups})
             }
             Identity::ServiceAccount(namespace, name) => {
                 json!({"token": self.token(namespace, name).await?})
             }
         };
-        self.write_kubeconfig(&format!("{}.kubeconfig", random_token()?), server, &user)
+        self.credentials.write_kubeconfig(server, &user)
+    }
+}
+
+/// The keys that a control plane's API servers share, and the directory that holds them.
+#[derive(Debug)]
+pub(crate) struct Credentials {
+    pub(crate) authority: Authority,
+    pub(crate) certificate: Certificate,
+    pub(crate) admin_token: String,
+    pub(crate) scratch: Scratch,
+}
+
+impl Credentials {
+    pub(crate) fn new(ip: IpAddr) -> Result<Self> {
+        let (scratch, authority) = (Scratch::new()?, Authority::new()?);
+        let certificate = authority.issue(&[&ip.to_string(), "localhost"])?;
+        let (admin_token, signing_key) = (random_token()?, KeyPair::generate()?);
+        scratch.write("accounts.key", signing_key.serialize_pem())?;
+        scratch.write("accounts.pub", signing_key.public_key_pem())?;
+        scratch.write("apiserver.crt", &certificate.pem)?;
+        scratch.write("apiserver.key", &certificate.key)?;
+        scratch.write("tokens.csv", format!("{admin_token},admin,admin,system:masters\n"))?;
+        Ok(Self { authority, certificate, admin_token, scratch })
     }
 
-    fn write_kubeconfig(&self, name: &str, server: SocketAddr, user: &Value) -> Result<PathBuf> {
+    pub(crate) fn client(&self, server: SocketAddr) -> Result<kube::Client> {
+        let authority = CertificateDer::from_pem_slice(self.authority.pem().as_bytes())?;
+        let mut config = kube::Config::new(format!("https://{server}").parse()?);
+        config.root_cert = Some(vec![authority.to_vec()]);
+        config.auth_info.token = Some(self.admin_token.clone().into());
+        config.default_retry = false;
+        Ok(config.try_into()?)
+    }
+
+    pub(crate) fn write_kubeconfig(&self, server: SocketAddr, user: &Value) -> Result<PathBuf> {
         let cluster = json!({
             "server": format!("https://{server}"),
             "certificate-authority-data": self.authority.bundle(),
@@ -94,11 +117,11 @@ impl ControlPlane {
             "users": [{"name": "testbed", "user": user}],
             "contexts": [{"name": "testbed", "context": {"cluster": "testbed", "user": "testbed"}}],
         });
-        self.scratch.write(name, format!("{kubeconfig:#}"))
+        self.scratch.write(&format!("{}.kubeconfig", random_token()?), format!("{kubeconfig:#}"))
     }
 }
 
-pub(crate) fn random_token() -> Result<String> {
+fn random_token() -> Result<String> {
     let random = rand::generate::<[u8; 18]>(&SystemRandom::new());
     Ok(BASE64_URL_SAFE_NO_PAD.encode(random.map_err(|_| anyhow!("no randomness"))?.expose()))
 }

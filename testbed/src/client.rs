@@ -53,10 +53,16 @@ impl Answer {
     }
 }
 
+impl From<kube::Client> for Client {
+    fn from(inner: kube::Client) -> Self {
+        Self { inner, identity: None }
+    }
+}
+
 impl Client {
     /// A client with the admin's permissions.
     pub fn new(plane: &ControlPlane) -> Result<Self> {
-        Ok(Self { inner: plane.client()?, identity: None })
+        plane.client().map(Self::from)
     }
 
     /// The same permissions under another name.

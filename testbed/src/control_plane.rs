@@ -2,18 +2,13 @@
 
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::path::Path;
-use std::process::Command;
 use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::{Context, Result};
-use k8s_openapi::api::core::v1::Namespace;
-use parking_lot::Mutex;
-use rcgen::KeyPair;
 
-use crate::etcd::Etcd;
-use crate::process::Scratch;
-use crate::{Authority, Binaries, Certificate, Process, Relay, Signal, Version, free_port};
+use crate::access::Credentials;
+use crate::etcd::{Etcd, Snapshot};
+use crate::{ApiServer, Authority, Binaries, Relay, Signal, Version};
 
 const START_ATTEMPTS: usize = 5;
 
@@ -26,8 +21,9 @@ const USUAL_COLLECTION: u32 = 100;
 #[must_use]
 pub struct Builder {
     version: Version,
-    flags: Vec<String>,
-    gogc: u32,
+    pub(crate) api_servers: usize,
+    pub(crate) flags: Vec<String>,
+    pub(crate) gogc: u32,
     pub(crate) ip: IpAddr,
 }
 
@@ -35,6 +31,13 @@ impl Builder {
     /// Runs another release of Kubernetes.
     pub fn version(mut self, version: Version) -> Self {
         self.version = version;
+        self
+    }
+
+    /// Runs a second API server on the same etcd. Each then reaches etcd through a link of its own,
+    /// which runs on the runtime that starts the control plane.
+    pub fn two_api_servers(mut self) -> Self {
+        self.api_servers = 2;
         self
     }
 
@@ -64,21 +67,12 @@ impl Builder {
     }
 
     async fn start_once(&self, binaries: &Binaries) -> Result<ControlPlane> {
-        let scratch = Scratch::new()?;
-        let authority = Authority::new()?;
-        let plane = ControlPlane {
-            api_server: Mutex::new(None),
-            etcd: Etcd::start(binaries, scratch.path()).await?,
-            address: SocketAddr::new(self.ip, free_port()?),
-            certificate: authority.issue(&[&self.ip.to_string(), "localhost"])?,
-            admin_token: crate::access::random_token()?,
-            authority,
-            binaries: binaries.clone(),
-            flags: self.flags.clone(),
-            gogc: self.gogc,
-            scratch,
-        };
-        plane.write_credentials()?;
+        let credentials = Arc::new(Credentials::new(self.ip)?);
+        let etcd = Etcd::start(binaries, credentials.scratch.path()).await?;
+        let api_servers = (0..self.api_servers)
+            .map(|_| ApiServer::new(self, binaries, &credentials, etcd.address))
+            .collect::<Result<_>>()?;
+        let plane = ControlPlane { api_servers, etcd, binaries: binaries.clone(), credentials };
         plane.start_api_server().await?;
         Ok(plane)
     }
@@ -86,19 +80,14 @@ impl Builder {
 
 /// A running etcd and kube-apiserver, with RBAC. Both stop when this is dropped.
 ///
-/// It belongs to no async runtime, so tests may share one through a `static`.
+/// With one API server it belongs to no async runtime, so tests may share it through a `static`.
+/// With two, its clients, tools and relays use the first.
 #[derive(Debug)]
 pub struct ControlPlane {
-    api_server: Mutex<Option<Arc<Process>>>,
+    api_servers: Vec<ApiServer>,
     etcd: Etcd,
-    address: SocketAddr,
-    certificate: Certificate,
-    flags: Vec<String>,
-    gogc: u32,
-    pub(crate) admin_token: String,
-    pub(crate) authority: Authority,
     pub(crate) binaries: Binaries,
-    pub(crate) scratch: Scratch,
+    pub(crate) credentials: Arc<Credentials>,
 }
 
 impl ControlPlane {
@@ -111,20 +100,32 @@ impl ControlPlane {
     pub fn builder() -> Builder {
         Builder {
             version: Version::default(),
+            api_servers: 1,
             flags: Vec::new(),
             gogc: RARE_COLLECTION,
             ip: Ipv4Addr::LOCALHOST.into(),
         }
     }
 
+    /// Every API server.
+    pub fn api_servers(&self) -> &[ApiServer] {
+        &self.api_servers
+    }
+
+    /// The first API server at 0, and the second at 1.
+    #[expect(clippy::indexing_slicing, reason = "a test knows how many it started")]
+    pub fn api_server(&self, index: usize) -> &ApiServer {
+        &self.api_servers[index]
+    }
+
     /// Where the API server listens.
     pub fn address(&self) -> SocketAddr {
-        self.address
+        self.api_server(0).address()
     }
 
     /// The authority that signed the API server's certificate. It can sign a webhook's too.
     pub fn authority(&self) -> &Authority {
-        &self.authority
+        &self.credentials.authority
     }
 
     /// The programs in use.
@@ -134,45 +135,35 @@ impl ControlPlane {
 
     /// A directory for the test's own files, removed with the control plane.
     pub fn dir(&self) -> &Path {
-        self.scratch.path()
+        self.credentials.scratch.path()
     }
 
     /// Starts a relay to the API server. Clients reach it through [`Self::kubeconfig_via`].
     pub fn relay(&self) -> Result<Relay> {
-        Relay::start(self.address, self.certificate.acceptor()?, self.authority.connector()?)
+        let acceptor = self.credentials.certificate.acceptor()?;
+        Relay::start(self.address(), acceptor, self.authority().connector()?)
     }
 
     /// What the API server has logged since it last started.
     pub fn api_server_logs(&self) -> String {
-        self.api_server.lock().as_ref().map(|process| process.logs()).unwrap_or_default()
+        self.api_server(0).logs()
     }
 
-    /// Kills the API server.
+    /// Kills every API server.
     pub fn stop_api_server(&self) {
-        self.api_server.lock().take();
+        self.api_servers.iter().for_each(ApiServer::stop);
     }
 
-    /// Starts the API server on its old port, after [`Self::stop_api_server`].
+    /// Starts every API server on its old port, after [`Self::stop_api_server`].
     pub async fn start_api_server(&self) -> Result<()> {
-        let process = Arc::new(Process::spawn(&mut self.api_server_command())?);
-        *self.api_server.lock() = Some(Arc::clone(&process));
-        let client = self.client()?;
-        let ready = || async {
-            let readyz = kube::core::Request::new("").get("readyz", &Default::default())?;
-            client.request_text(readyz).await?;
-            // The API server makes its namespaces in the background.
-            let namespaces = kube::Api::<Namespace>::all(client.clone());
-            for name in ["default", "kube-system", "kube-node-lease"] {
-                namespaces.get(name).await?;
-            }
-            Ok(())
-        };
-        // Whoever won a race for the port might accept and never answer.
-        let attempt = || async { tokio::time::timeout(Duration::from_secs(10), ready()).await? };
-        process.wait_until("the API server is ready", attempt).await
+        // One at a time, since two new servers race to set the cluster up and the loser may exit.
+        for server in &self.api_servers {
+            server.start().await?;
+        }
+        Ok(())
     }
 
-    /// Kills the API server and starts it again on the same port.
+    /// Kills every API server and starts it again on the same port.
     pub async fn restart_api_server(&self) -> Result<()> {
         self.stop_api_server();
         self.start_api_server().await
@@ -182,6 +173,18 @@ impl ControlPlane {
     pub async fn expire_watches(&self) -> Result<()> {
         self.stop_api_server();
         self.etcd.compact().await.context("compacting etcd")?;
+        self.start_api_server().await
+    }
+
+    /// Copies all that etcd holds.
+    pub fn snapshot_etcd(&self) -> Result<Snapshot> {
+        self.etcd.snapshot()
+    }
+
+    /// Stops the API servers, takes etcd back to `snapshot`, revisions included, and starts them again.
+    pub async fn restore_etcd(&self, snapshot: &Snapshot) -> Result<()> {
+        self.stop_api_server();
+        self.etcd.restore(snapshot).await.context("restoring etcd")?;
         self.start_api_server().await
     }
 
@@ -209,59 +212,16 @@ impl ControlPlane {
 
     /// What the API server has used so far.
     pub fn api_server_usage(&self) -> Result<crate::Usage> {
-        self.api_server.lock().as_ref().context("the API server is stopped")?.usage()
+        self.api_server(0).usage()
     }
 
     /// Suspends etcd. The API server stays up, with caches that no longer advance.
     pub fn freeze_etcd(&self) -> Result<()> {
-        self.etcd.process.signal(Signal::STOP)
+        self.etcd.signal(Signal::STOP)
     }
 
     /// Resumes etcd.
     pub fn thaw_etcd(&self) -> Result<()> {
-        self.etcd.process.signal(Signal::CONT)
-    }
-
-    fn write_credentials(&self) -> Result<()> {
-        let signing_key = KeyPair::generate()?;
-        self.scratch.write("accounts.key", signing_key.serialize_pem())?;
-        self.scratch.write("accounts.pub", signing_key.public_key_pem())?;
-        self.scratch.write("apiserver.crt", &self.certificate.pem)?;
-        self.scratch.write("apiserver.key", &self.certificate.key)?;
-        let admin = format!("{},admin,admin,system:masters\n", self.admin_token);
-        self.scratch.write("tokens.csv", admin)?;
-        self.write_admin_kubeconfig()
-    }
-
-    fn api_server_command(&self) -> Command {
-        let mut command = Command::new(self.binaries.path("kube-apiserver"));
-        command.current_dir(self.dir()).env("GOGC", self.gogc.to_string());
-        command.env_remove("HTTPS_PROXY").env_remove("https_proxy");
-        command.args([
-            &format!("--etcd-servers={}", self.etcd.url()),
-            &format!("--bind-address={}", self.address.ip()),
-            &format!("--advertise-address={}", self.address.ip()),
-            &format!("--secure-port={}", self.address.port()),
-            "--tls-cert-file=apiserver.crt",
-            "--tls-private-key-file=apiserver.key",
-            "--token-auth-file=tokens.csv",
-            "--authorization-mode=RBAC",
-            "--service-account-issuer=https://kubernetes.default.svc",
-            "--service-account-key-file=accounts.pub",
-            "--service-account-signing-key-file=accounts.key",
-            "--service-cluster-ip-range=10.96.0.0/16",
-            "--allow-privileged",
-            "--endpoint-reconciler-type=none",
-            // No controller makes the `default` account that this plugin demands of pods.
-            "--disable-admission-plugins=ServiceAccount",
-            "--enable-priority-and-fairness=false",
-            "--profiling=false",
-        ]);
-        if self.binaries.minor() >= 34 {
-            command.arg("--feature-gates=MutatingAdmissionPolicy=true");
-            command.arg("--runtime-config=admissionregistration.k8s.io/v1beta1=true");
-        }
-        command.args(&self.flags);
-        command
+        self.etcd.signal(Signal::CONT)
     }
 }

@@ -1,13 +1,13 @@
 //! The chart installed with Helm, and replicas run as its Deployment says, each in a network of its own.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
 use crate::server::TIMINGS;
 use crate::{
-    CHART, Client, ControlPlane, Identity, Network, Pod, Process, Server, Service, Signal,
+    CHART, Client, ControlPlane, Identity, Network, Pod, Process, Relay, Server, Service, Signal,
 };
 
 const METRICS_PORT: u16 = 9444;
@@ -23,6 +23,7 @@ pub struct Installation {
     network: Network,
     service: Service,
     args: Vec<String>,
+    account: String,
     kubeconfig: PathBuf,
 }
 
@@ -48,6 +49,15 @@ impl Installation {
     /// Starts a control plane, and installs the chart with Helm.
     pub async fn new(network: Network, program: impl Into<PathBuf>) -> Result<Self> {
         let plane = network.control_plane().start().await?;
+        Self::on(plane, network, program).await
+    }
+
+    /// Installs the chart on a control plane that was built from [`Network::control_plane`].
+    pub async fn on(
+        plane: ControlPlane,
+        network: Network,
+        program: impl Into<PathBuf>,
+    ) -> Result<Self> {
         let values = json!({"extraArgs": TIMINGS, "shutdownDelaySeconds": 3});
         let file = plane.dir().join("values.json");
         std::fs::write(&file, values.to_string())?;
@@ -63,6 +73,7 @@ impl Installation {
             kubeconfig: plane
                 .kubeconfig_for(&Identity::ServiceAccount("doorward", account))
                 .await?,
+            account: account.to_owned(),
             client: Client::new(&plane)?,
             service: Service::new("doorward", "doorward", Self::PORT),
             plane,
@@ -77,8 +88,18 @@ impl Installation {
 
     /// Runs a replica, which is no endpoint yet.
     pub fn run(&self, pod: Pod, extra: &[&str]) -> Result<Replica> {
+        self.run_with(&self.kubeconfig, pod, extra)
+    }
+
+    /// A kubeconfig for the chart's account that leads through `relay`.
+    pub async fn kubeconfig_via(&self, relay: &Relay) -> Result<PathBuf> {
+        self.plane.kubeconfig_via(relay, &Identity::ServiceAccount("doorward", &self.account)).await
+    }
+
+    /// [`Self::run`] with another kubeconfig.
+    pub fn run_with(&self, kubeconfig: &Path, pod: Pod, extra: &[&str]) -> Result<Replica> {
         let mut command = pod.command(&self.program);
-        command.args(&self.args).args(extra).arg("--kubeconfig").arg(&self.kubeconfig);
+        command.args(&self.args).args(extra).arg("--kubeconfig").arg(kubeconfig);
         let process = Process::spawn(command.env("HOSTNAME", pod.name()))?;
         let [address, metrics_address] =
             [Self::PORT, METRICS_PORT].map(|port| (pod.ip(), port).into());

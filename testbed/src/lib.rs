@@ -18,6 +18,7 @@
 //! Every process started here dies with its guard, or with the test process if that goes first.
 
 mod access;
+mod api_server;
 mod audit;
 mod binaries;
 mod certificates;
@@ -33,7 +34,7 @@ mod network;
 mod policies;
 mod ports;
 mod process;
-mod relay;
+mod proxy;
 mod server;
 mod skip;
 mod stub;
@@ -44,11 +45,13 @@ mod wait;
 mod webhook;
 
 pub use access::Identity;
+pub use api_server::ApiServer;
 pub use audit::AuditLog;
 pub use binaries::{Binaries, Version};
 pub use certificates::{Authority, Certificate};
 pub use client::{Answer, Client};
 pub use control_plane::{Builder, ControlPlane};
+pub use etcd::Snapshot;
 #[cfg(target_os = "linux")]
 pub use installation::{Installation, Replica};
 #[cfg(target_os = "linux")]
@@ -56,7 +59,7 @@ pub use network::{Network, Pod, Service};
 pub use policies::{ADMISSION, ADMITTED, Expected, POLICIES, UNREACHABLE};
 pub use ports::free_port;
 pub use process::{Output, Process, Signal, run};
-pub use relay::{Relay, Request};
+pub use proxy::{Balancer, Relay, Request};
 pub use server::Server;
 use skip::skip;
 pub use stub::{Call, Reply, Stub};

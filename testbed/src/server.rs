@@ -33,13 +33,24 @@ impl Server {
         program: &str,
         plane: &ControlPlane,
         policies: &Path,
+        ports: [u16; 2],
+        extra: &[&str],
+    ) -> Result<Self> {
+        Self::registering_with(program, &plane.kubeconfig(), policies, ports, extra).await
+    }
+
+    /// [`Self::registering`] with any kubeconfig, such as one that leads through a relay.
+    pub async fn registering_with(
+        program: &str,
+        kubeconfig: &Path,
+        policies: &Path,
         [port, called_port]: [u16; 2],
         extra: &[&str],
     ) -> Result<Self> {
         let mut command = Command::new(program);
         command.args(["serve", &format!("--listen=127.0.0.1:{port}")]).args(extra);
         command.args(TIMINGS).arg(format!("--register-url=https://127.0.0.1:{called_port}"));
-        command.arg("--policies").arg(policies).arg("--kubeconfig").arg(plane.kubeconfig());
+        command.arg("--policies").arg(policies).arg("--kubeconfig").arg(kubeconfig);
         Self::spawn(&mut command).await
     }
 

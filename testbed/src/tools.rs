@@ -34,6 +34,11 @@ impl ControlPlane {
         run(self.tool(Binaries::helm().await?, &self.kubeconfig(), args), "").await
     }
 
+    /// Runs Helm 3 as the admin.
+    pub async fn helm_3(&self, args: &[&str]) -> Result<Output> {
+        run(self.tool(Binaries::helm_3().await?, &self.kubeconfig(), args), "").await
+    }
+
     /// Runs some of kube-controller-manager's controllers, each under its own account. `None` means that
     /// the binaries lack it, and that the test was said to be skipped.
     pub fn start_controllers(&self, controllers: &[&str]) -> Result<Option<Process>> {

@@ -15,6 +15,8 @@ pub enum Version {
     /// The release that Doorward is developed against, or whichever `KUBEBUILDER_ASSETS` holds.
     #[default]
     V1_34,
+    /// A release to upgrade from.
+    V1_32,
     /// The oldest release that Doorward supports: no `matchConditions`, no admission policies.
     V1_24,
 }
@@ -23,6 +25,7 @@ impl Version {
     fn minor(self) -> u32 {
         match self {
             Self::V1_34 => 34,
+            Self::V1_32 => 32,
             Self::V1_24 => 24,
         }
     }
@@ -82,13 +85,22 @@ impl Binaries {
         if let Some(helm) = assets.filter(|helm| helm.is_file()).or_else(|| on_path("helm")) {
             return Ok(helm);
         }
-        let install = |prefix: &Path| {
-            let conda = conda().context("install Helm, or one of micromamba, mamba and conda")?;
-            conda_create(&conda, prefix, &["kubernetes-helm"])
-        };
-        let dir = tokio::task::spawn_blocking(move || install_once("helm", install)).await??;
-        Ok(dir.join("helm"))
+        install_helm("helm", "kubernetes-helm").await
     }
+
+    /// Helm 3, which deletes in another order than Helm 4, installed under `target/`.
+    pub async fn helm_3() -> Result<PathBuf> {
+        install_helm("helm-3", "kubernetes-helm=3").await
+    }
+}
+
+async fn install_helm(name: &'static str, package: &'static str) -> Result<PathBuf> {
+    let install = move |prefix: &Path| {
+        let conda = conda().context("install Helm, or one of micromamba, mamba and conda")?;
+        conda_create(&conda, prefix, &[package])
+    };
+    let dir = tokio::task::spawn_blocking(move || install_once(name, install)).await??;
+    Ok(dir.join("helm"))
 }
 
 /// Fills `target/testbed/NAME` unless that was done before, and returns its `bin`.

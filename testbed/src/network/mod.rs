@@ -107,6 +107,8 @@ impl Network {
 /// This program under `unshare`. Tools are installed first, as the namespace has no route out.
 async fn rerun(version: Version) -> Result<Command> {
     Binaries::get(version).await?;
+    // For an upgrade.
+    Binaries::get(Version::default()).await?;
     if let Err(error) = Binaries::helm().await {
         eprintln!("Helm will be missing: {error:#}");
     }

@@ -5,3 +5,4 @@ mod control_plane;
 mod network;
 #[cfg(target_os = "linux")]
 mod process;
+mod two_api_servers;

@@ -1,0 +1,154 @@
+//! One kube-apiserver of a control plane.
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::process::Command;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use k8s_openapi::api::core::v1::Namespace;
+use parking_lot::Mutex;
+use serde_json::json;
+
+use crate::access::Credentials;
+use crate::{Balancer, Binaries, Builder, Client, Process, Usage, Version, free_port};
+
+/// A kube-apiserver that keeps its port when it restarts.
+#[derive(Debug)]
+pub struct ApiServer {
+    process: Mutex<Option<Arc<Process>>>,
+    binaries: Mutex<Binaries>,
+    address: SocketAddr,
+    kubeconfig: PathBuf,
+    etcd: SocketAddr,
+    etcd_link: Option<Balancer>,
+    settings: Builder,
+    credentials: Arc<Credentials>,
+}
+
+impl ApiServer {
+    /// Prepares a server, which does not run yet.
+    pub(crate) fn new(
+        settings: &Builder,
+        binaries: &Binaries,
+        credentials: &Arc<Credentials>,
+        etcd: SocketAddr,
+    ) -> Result<Self> {
+        let address = SocketAddr::new(settings.ip, free_port()?);
+        let etcd_link = (settings.api_servers > 1).then(|| Balancer::start(&[etcd])).transpose()?;
+        let admin = json!({"token": credentials.admin_token});
+        Ok(Self {
+            process: Mutex::new(None),
+            binaries: Mutex::new(binaries.clone()),
+            address,
+            kubeconfig: credentials.write_kubeconfig(address, &admin)?,
+            etcd: etcd_link.as_ref().map_or(etcd, Balancer::address),
+            etcd_link,
+            settings: settings.clone(),
+            credentials: Arc::clone(credentials),
+        })
+    }
+
+    /// Where it listens.
+    pub fn address(&self) -> SocketAddr {
+        self.address
+    }
+
+    /// A new client of this server for the admin.
+    pub fn client(&self) -> Result<Client> {
+        self.credentials.client(self.address).map(Client::from)
+    }
+
+    /// The admin's kubeconfig file for this server.
+    pub fn kubeconfig(&self) -> PathBuf {
+        self.kubeconfig.clone()
+    }
+
+    /// Its own link to etcd, to cut, freeze or delay. A lone server has none.
+    pub fn etcd_link(&self) -> Result<&Balancer> {
+        self.etcd_link.as_ref().context("a lone API server talks to etcd directly")
+    }
+
+    /// What it has logged since it last started.
+    pub fn logs(&self) -> String {
+        self.process.lock().as_ref().map(|process| process.logs()).unwrap_or_default()
+    }
+
+    /// What it has used since it last started.
+    pub fn usage(&self) -> Result<Usage> {
+        self.process.lock().as_ref().context("the API server is stopped")?.usage()
+    }
+
+    /// Kills it.
+    pub fn stop(&self) {
+        self.process.lock().take();
+    }
+
+    /// Starts it after [`Self::stop`], and waits until it is ready.
+    pub async fn start(&self) -> Result<()> {
+        let process = Arc::new(Process::spawn(&mut self.command())?);
+        *self.process.lock() = Some(Arc::clone(&process));
+        let client = self.credentials.client(self.address)?;
+        let ready = || async {
+            let readyz = kube::core::Request::new("").get("readyz", &Default::default())?;
+            client.request_text(readyz).await?;
+            // The API server makes its namespaces in the background.
+            let namespaces = kube::Api::<Namespace>::all(client.clone());
+            for name in ["default", "kube-system", "kube-node-lease"] {
+                namespaces.get(name).await?;
+            }
+            Ok(())
+        };
+        // Whoever won a race for the port might accept and never answer.
+        let attempt = || async { tokio::time::timeout(Duration::from_secs(10), ready()).await? };
+        process.wait_until("the API server is ready", attempt).await
+    }
+
+    /// Kills it and starts it again.
+    pub async fn restart(&self) -> Result<()> {
+        self.stop();
+        self.start().await
+    }
+
+    /// Restarts it with another release.
+    pub async fn upgrade(&self, version: Version) -> Result<()> {
+        let binaries = Binaries::get(version).await?;
+        *self.binaries.lock() = binaries;
+        self.restart().await
+    }
+
+    fn command(&self) -> Command {
+        let binaries = self.binaries.lock();
+        let mut command = Command::new(binaries.path("kube-apiserver"));
+        command.current_dir(self.credentials.scratch.path());
+        command.env("GOGC", self.settings.gogc.to_string());
+        command.env_remove("HTTPS_PROXY").env_remove("https_proxy");
+        command.args([
+            &format!("--etcd-servers=http://{}", self.etcd),
+            &format!("--bind-address={}", self.address.ip()),
+            &format!("--advertise-address={}", self.address.ip()),
+            &format!("--secure-port={}", self.address.port()),
+            "--tls-cert-file=apiserver.crt",
+            "--tls-private-key-file=apiserver.key",
+            "--token-auth-file=tokens.csv",
+            "--authorization-mode=RBAC",
+            "--service-account-issuer=https://kubernetes.default.svc",
+            "--service-account-key-file=accounts.pub",
+            "--service-account-signing-key-file=accounts.key",
+            "--service-cluster-ip-range=10.96.0.0/16",
+            "--allow-privileged",
+            "--endpoint-reconciler-type=none",
+            // No controller makes the `default` account that this plugin demands of pods.
+            "--disable-admission-plugins=ServiceAccount",
+            "--enable-priority-and-fairness=false",
+            "--profiling=false",
+        ]);
+        if binaries.minor() >= 34 {
+            command.arg("--feature-gates=MutatingAdmissionPolicy=true");
+            command.arg("--runtime-config=admissionregistration.k8s.io/v1beta1=true");
+        }
+        command.args(&self.settings.flags);
+        command
+    }
+}
