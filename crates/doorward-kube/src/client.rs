@@ -139,10 +139,13 @@ impl Client {
 }
 
 pub(crate) async fn successful(response: Response<Body>) -> Result<Response<Body>, Error> {
-    match response.status() {
-        code if code.is_success() => Ok(response),
-        code => Err(Error::status(code, &read_body(response.into_body(), MAX_REPLY_BYTES).await?)),
+    if response.status().is_success() {
+        return Ok(response);
     }
+    let (head, body) = response.into_parts();
+    let retry_after =
+        head.headers.get(header::RETRY_AFTER).and_then(|it| it.to_str().ok()?.parse().ok());
+    Err(Error::status(head.status, retry_after, &read_body(body, MAX_REPLY_BYTES).await?))
 }
 
 pub(crate) async fn document(body: Body) -> Result<Document, Error> {

@@ -1,8 +1,13 @@
 //! Why a call to the API server did not succeed.
 
+use std::time::Duration;
+
 use doorward_core::cluster::LookupError;
 use doorward_json::Document;
 use http::StatusCode;
+
+/// A longer `Retry-After` is taken for a proxy's mistake.
+const MAX_RETRY_AFTER: Duration = Duration::from_secs(300);
 
 /// A call that did not succeed.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -16,6 +21,7 @@ pub enum Error {
         message: String,
         /// The object that the status is about, if it is about one.
         name: String,
+        retry_after: Option<Duration>,
     },
     #[error("discovery does not list the kind")]
     NotServed,
@@ -49,14 +55,28 @@ impl Error {
         Self::Decode(error.to_string())
     }
 
-    /// Reads a `Status`, or whatever a proxy sent in place of one.
-    pub(crate) fn status(code: StatusCode, body: &[u8]) -> Self {
+    /// Reads a `Status`, or whatever a proxy sent in place of one. `retry_after` is that header.
+    pub(crate) fn status(code: StatusCode, retry_after: Option<u64>, body: &[u8]) -> Self {
         let status = Document::parse(body).unwrap_or_default();
         let message = match status.root().text_at(&["message"]) {
             "" => String::from_utf8_lossy(body).trim().chars().take(200).collect(),
             message => message.to_owned(),
         };
-        Self::Status { code, message, name: status.root().text_at(&["details", "name"]).to_owned() }
+        let name = status.root().text_at(&["details", "name"]).to_owned();
+        let in_body =
+            || status.root().at(&["details", "retryAfterSeconds"])?.as_i64()?.try_into().ok();
+        let retry_after = retry_after.or_else(in_body).map(Duration::from_secs);
+        Self::Status {
+            code,
+            message,
+            name,
+            retry_after: retry_after.map(|it| it.min(MAX_RETRY_AFTER)),
+        }
+    }
+
+    /// How long the API server has asked to be left alone.
+    pub fn retry_after(&self) -> Option<Duration> {
+        if let Self::Status { retry_after, .. } = self { *retry_after } else { None }
     }
 
     /// The API server's message, or else the error's text.
@@ -114,7 +134,8 @@ mod tests {
 
     #[test]
     fn an_overloaded_server_is_not_asked_for_a_list() {
-        let timeout = |body: &str| Error::status(StatusCode::GATEWAY_TIMEOUT, body.as_bytes());
+        let timeout =
+            |body: &str| Error::status(StatusCode::GATEWAY_TIMEOUT, None, body.as_bytes());
         assert!(!timeout("upstream request timeout").needs_relist());
         let too_new = r#"{"message": "Timeout: Too large resource version: 9, current: 7"}"#;
         assert!(timeout(too_new).needs_relist());

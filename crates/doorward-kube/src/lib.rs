@@ -3,6 +3,7 @@
 //! Replies are read with `doorward-json`, since the API server serves bytes and depths that serde_json's
 //! parser refuses. No failure is ever taken for "not found".
 
+mod backoff;
 mod client;
 mod discovery;
 mod endpoint;
@@ -11,6 +12,7 @@ mod leader;
 mod objects;
 mod reflector;
 
+pub use backoff::{Backoff, jittered};
 pub use client::{Client, ConnectError, read_body};
 pub use discovery::api_path;
 pub use endpoint::Endpoint;

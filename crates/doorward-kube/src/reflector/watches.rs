@@ -183,7 +183,7 @@ impl<'w, S: Store> Watches<'w, S> {
             _ => {
                 let code = object.root().get("code").and_then(|code| code.as_i64());
                 let code = code.and_then(|code| StatusCode::from_u16(code.try_into().ok()?).ok());
-                return Err(Error::status(code.unwrap_or(StatusCode::GONE), sent.as_bytes()));
+                return Err(Error::status(code.unwrap_or(StatusCode::GONE), None, sent.as_bytes()));
             }
         }
         *version = reached;

@@ -1,0 +1,72 @@
+//! How long to wait before a failed call is made again.
+
+use std::time::Duration;
+
+use crate::Error;
+
+/// Exponential backoff with jitter, which never waits for less than the API server has asked.
+#[derive(Clone, Debug)]
+pub struct Backoff {
+    first: Duration,
+    longest: Duration,
+    step: Duration,
+}
+
+impl Default for Backoff {
+    /// From 100 ms to 2 s.
+    fn default() -> Self {
+        Self::new(Duration::from_millis(100), Duration::from_secs(2))
+    }
+}
+
+impl Backoff {
+    /// Its steps double from `first` to `longest`.
+    pub fn new(first: Duration, longest: Duration) -> Self {
+        Self { first, longest, step: first }
+    }
+
+    /// The wait after this failure: the step or `Retry-After`, whichever is longer, and up to a quarter more.
+    pub fn next(&mut self, error: &Error) -> Duration {
+        let wait = self.step.max(error.retry_after().unwrap_or_default());
+        self.step = (self.step * 2).min(self.longest);
+        jittered(wait)
+    }
+
+    /// Starts again from the first step, after a success.
+    pub fn reset(&mut self) {
+        self.step = self.first;
+    }
+}
+
+/// Up to a quarter longer, so that replicas and kinds do not call in step.
+pub fn jittered(wait: Duration) -> Duration {
+    wait.mul_f64(1.0 + fastrand::f64() / 4.0)
+}
+
+#[cfg(test)]
+mod tests {
+    use http::StatusCode;
+
+    use super::*;
+
+    fn assert_about(wait: Duration, millis: u128) {
+        assert!((millis..=millis * 5 / 4).contains(&wait.as_millis()), "{wait:?} for {millis} ms");
+    }
+
+    #[test]
+    fn waits_double_up_to_a_limit_until_they_are_reset() {
+        let mut backoff = Backoff::default();
+        for millis in [100, 200, 400, 800, 1600, 2000, 2000] {
+            assert_about(backoff.next(&Error::NotServed), millis);
+        }
+        backoff.reset();
+        assert_about(backoff.next(&Error::NotServed), 100);
+    }
+
+    #[test]
+    fn retry_after_outlasts_the_limit_but_not_without_end() {
+        let shed = |seconds| Error::status(StatusCode::TOO_MANY_REQUESTS, Some(seconds), b"");
+        assert_about(Backoff::default().next(&shed(8)), 8000);
+        assert_about(Backoff::default().next(&shed(u64::MAX)), 300_000);
+    }
+}
