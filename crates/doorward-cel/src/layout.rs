@@ -58,6 +58,41 @@ impl<'a> Nodes<'a> {
     pub fn series(self, Series { start, end }: Series) -> &'a [Node] {
         self.0.get(start as usize..end as usize).unwrap_or_default()
     }
+
+    /// The nodes whose values a node uses.
+    pub fn children<'n>(self, node: &'n Node) -> Vec<&'n Node>
+    where
+        'a: 'n,
+    {
+        match node {
+            Node::Constant(..)
+            | Node::Local(_)
+            | Node::Global(_)
+            | Node::Variable(_)
+            | Node::Field { .. }
+            | Node::Authorizer { .. } => Vec::new(),
+            Node::Select(series)
+            | Node::Call(series, _)
+            | Node::Logic { terms: series, .. }
+            | Node::Lookup { args: series, .. } => self.series(*series).iter().collect(),
+            Node::Has(operand, _) | Node::Not(operand) => vec![self.operand(*operand)],
+            Node::Index { operands, .. }
+            | Node::Binary { operands, .. }
+            | Node::Bind { operands, .. }
+            | Node::Follow { operands, .. }
+            | Node::OptionalOr { operands, .. }
+            | Node::OptionalMap { operands, .. } => self.operands(*operands).iter().collect(),
+            Node::Conditional(operands) => self.operands(*operands).iter().collect(),
+            Node::List(elements) => elements.iter().map(|element| &element.value).collect(),
+            Node::Map(literal) => {
+                literal.entries.iter().flat_map(|(key, element)| [key, &element.value]).collect()
+            }
+            Node::Loop(it) => {
+                let filter = it.filter.map(|filter| self.operand(filter));
+                self.operands(it.operands).iter().chain(filter).collect()
+            }
+        }
+    }
 }
 
 /// A program's nodes, while it is compiled.

@@ -30,10 +30,10 @@ pub use decision::{
 };
 pub use engine::{Admission, Effort, ObjectHost, Phase, Step, TEMPLATE_COPIES, TemplateCopy};
 pub use kind::KindRef;
-pub use policy::{Binding, Check, Policy, Validation};
+pub use policy::{Binding, Check, Policy, Subject, Validation};
 pub use policy_set::{BoundPolicy, PolicySet};
 pub use review::{
-    CONFIDENTIAL_RESOURCES, OfflineError, OfflineRequest, Operation, Request, Resource, Review,
-    ReviewError, User,
+    BUILT_IN_GROUPS, CLEANUP_KEYS, CONFIDENTIAL_RESOURCES, MAX_CLEANUP_KEYS, MAX_CLEANUP_PAIRS,
+    OfflineError, OfflineRequest, Operation, Request, Resource, Review, ReviewError, User,
 };
 pub use sources::Sources;

@@ -255,7 +255,7 @@ impl<'p> Group<'p> {
             let lifelines = lifelines::resources(included);
             conditions.extend(conditions::none_of(LIFELINES, &lifelines, &rules, Naming::AsSent));
             conditions.extend(conditions::own_writes(&rules, &cluster.namespace, included));
-            if self.members.iter().all(|(it, _)| it.policy.semantics.exempts_finalizer_removal) {
+            if self.members.iter().all(|(it, _)| it.policy.semantics.spares_cleanups) {
                 conditions.extend(conditions::finalizers(&rules));
             }
             conditions.extend(self.members_conditions());

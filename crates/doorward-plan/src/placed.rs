@@ -72,7 +72,7 @@ impl PolicyPhase {
         let (constraints, matching) = self.constraints(rules, cluster);
         let mut all =
             conditions::own_writes(rules, &cluster.namespace, self.policy.include_lifelines);
-        if self.policy.semantics.exempts_finalizer_removal {
+        if self.policy.semantics.spares_cleanups {
             all.extend(conditions::finalizers(rules));
         }
         all.extend(matching.into_iter().chain(self.own_conditions()));

@@ -32,8 +32,8 @@ pub(super) struct PolicyHost<'a> {
     pub(super) object: Cell<Json<'a>>,
     /// `index` and `item`, inside `forEach`.
     pub(super) entry: Cell<(Value<'a>, Value<'a>)>,
-    /// Kubernetes gives `matchConditions` no `namespaceObject`.
-    pub(super) in_conditions: Cell<bool>,
+    /// Kubernetes gives the `matchConditions` of its own kinds no `namespaceObject`.
+    pub(super) hides_namespace: Cell<bool>,
 }
 
 impl<'a> Host<'a> for PolicyHost<'a> {
@@ -94,7 +94,7 @@ impl<'a> Host<'a> for PolicyHost<'a> {
 
 impl<'a> PolicyHost<'a> {
     fn namespace_object(&self) -> Result<Value<'a>, Unknown> {
-        if self.in_conditions.get() || !self.request.is_namespaced() {
+        if self.hides_namespace.get() || !self.request.is_namespaced() {
             return Ok(Value::Null);
         }
         let name = self.request.namespace;

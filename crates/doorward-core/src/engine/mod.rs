@@ -4,8 +4,10 @@
 //! if the answer depends on it the caller is asked to fetch it. The policies then run again from the
 //! start. So a request that the cache can answer has no async overhead.
 
+mod cleanup;
 mod clock;
 mod controlled;
+mod existing;
 mod host;
 mod literals;
 mod mutate;
@@ -90,6 +92,8 @@ struct Evaluation<'p> {
     request: Request<'p>,
     /// If a collection is deleted, the request with the name of this object in it.
     named: Option<Request<'p>>,
+    /// Whether this is a cleanup of a terminating object that the phase leaves alone.
+    is_exempt_cleanup: bool,
     reads: &'p Reads<'p>,
     clock: &'p Clock,
     confirming: &'p mut HashSet<usize>,
@@ -124,8 +128,13 @@ impl Admission {
         let reads = Reads::new(cluster, &self.answers, &request);
         let clock = Clock::new(self.deadline, effort);
         let named = request.json_with_deleted_name().map(|json| reads.hold(json));
+        let is_exempt_cleanup = request.updates_terminating()
+            && request.cleanup().is_some_and(|cleanup| {
+                self.phase == Phase::Mutate || cleanup.is_exact && !cleanup.removes_owners
+            });
         let evaluation = Evaluation {
             request,
+            is_exempt_cleanup,
             named: named.map(|json| Request { json, name: json.text_at(&["name"]), ..request }),
             reads: &reads,
             clock: &clock,

@@ -23,6 +23,8 @@ struct Scheduled<'p> {
     bound: &'p BoundPolicy,
     /// In the second round, the runs of the first: no other is made.
     only: Option<BTreeSet<Invocation<'p>>>,
+    /// Otherwise it runs only if a policy before it changes the object in this round.
+    is_due: bool,
 }
 
 /// What one policy did to the object.
@@ -40,10 +42,14 @@ impl<'p> Evaluation<'p> {
         if original.is_null() {
             return Decision::default();
         }
-        let first =
-            candidates.iter().map(|&(position, bound)| Scheduled { position, bound, only: None });
+        let first = candidates.iter().map(|&(position, bound)| Scheduled {
+            position,
+            bound,
+            only: None,
+            is_due: true,
+        });
         let again = self.round(first);
-        if !again.is_empty() {
+        if again.iter().any(|scheduled| scheduled.is_due) {
             self.round(again.into_iter());
         }
         // Only a second change can undo the first.
@@ -52,7 +58,7 @@ impl<'p> Evaluation<'p> {
         self.report.finish(differs.then(|| Document::of(object)))
     }
 
-    /// Runs the policies in order, and returns those that are to run once more.
+    /// Runs the policies in order, and returns those that may run once more.
     fn round(&mut self, policies: impl Iterator<Item = Scheduled<'p>>) -> Vec<Scheduled<'p>> {
         let at_start = self.request;
         let mut arena = Bump::new();
@@ -61,6 +67,9 @@ impl<'p> Evaluation<'p> {
         for scheduled in policies {
             if self.report.refuses() {
                 return Vec::new();
+            }
+            if !scheduled.is_due && last_change.is_none() {
+                continue;
             }
             let mutated = self.confirmed(scheduled.position, |evaluation| {
                 evaluation.mutate_with(&scheduled, &at_start, &mut arena)
@@ -77,10 +86,10 @@ impl<'p> Evaluation<'p> {
             return Vec::new();
         };
         let differs = self.request.object.differs_from(at_start.object);
-        reinvoke.retain(|scheduled| {
-            scheduled.bound.policy.semantics.reinvoked_after_any_change
-                || differs && scheduled.position < last_change
-        });
+        for scheduled in &mut reinvoke {
+            scheduled.is_due = scheduled.bound.policy.semantics.reinvoked_after_any_change
+                || differs && scheduled.position < last_change;
+        }
         reinvoke
     }
 

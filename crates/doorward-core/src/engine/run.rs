@@ -18,7 +18,7 @@ use crate::names::NAMESPACE_NAME_LABEL;
 use crate::policy::{ErrorHandling, NotFoundAction, ParamRef};
 use crate::review::{Request, Resource};
 use crate::spec::{Consistency, LabelSelector};
-use crate::{Binding, Failure, Fault, FaultKind, Policy};
+use crate::{Binding, Failure, Fault, FaultKind, Policy, Validation};
 
 /// Kubernetes' cost budgets: for a policy's `matchConditions`, and for the rest of it.
 const CONDITIONS_BUDGET: u64 = 2_500_000;
@@ -78,14 +78,14 @@ impl<'p> Evaluation<'p> {
     }
 
     /// Whether the rules and selectors of the policy and the binding match.
-    fn selects(
+    pub(super) fn selects(
         &self,
         policy: &Policy,
         binding: &Binding,
         request: &Request<'_>,
     ) -> Result<Applies, Mismatch> {
         let (ours, theirs, semantics) = (&policy.constraints, &binding.resources, policy.semantics);
-        if semantics.exempts_finalizer_removal && request.only_removes_finalizers()
+        if semantics.spares_cleanups && self.is_exempt_cleanup
             || semantics.exempts_policies_and_reviews && is_policy_or_review(request)
         {
             return Err(Mismatch::Exempt);
@@ -186,21 +186,32 @@ impl<'p> Evaluation<'p> {
         'p: 'a,
     {
         let (object, entry) = (Cell::new(request.object), Cell::new((Value::Null, Value::Null)));
-        let (reads, clock, in_conditions) = (self.reads, self.clock, Cell::new(false));
-        PolicyHost { arena, policy, request, reads, clock, params, object, entry, in_conditions }
+        let (reads, clock, hides_namespace) = (self.reads, self.clock, Cell::new(false));
+        PolicyHost { arena, policy, request, reads, clock, params, object, entry, hides_namespace }
     }
 }
 
 impl<'a> PolicyHost<'a> {
-    /// Runs `body` if the `matchConditions` hold. A false one wins over the errors of the others.
+    /// Runs `body` if the `matchConditions` hold.
     pub(super) fn run(
         &self,
-        mut applies: Applies,
+        applies: Applies,
         body: impl FnOnce() -> RunResult,
     ) -> Result<RunResult, Mismatch> {
+        let (applies, failure) = self.conditions(applies)?;
+        let found = failure.map_or_else(body, |failure| RunResult::only(failure, self.reads));
+        Ok(found.if_applicable(applies, self.reads))
+    }
+
+    /// Evaluates the `matchConditions`. A false one wins over the errors of the others.
+    #[inline]
+    pub(super) fn conditions(
+        &self,
+        mut applies: Applies,
+    ) -> Result<(Applies, Option<Failure>), Mismatch> {
         let mut failures = Vec::new();
         if !self.policy.conditions.is_empty() {
-            self.in_conditions.set(true);
+            self.hides_namespace.set(!self.policy.semantics.conditions_see_namespace);
             let mut evaluator = Evaluator::new(self.arena, self, &[], CONDITIONS_BUDGET);
             for (index, Variable { program, .. }) in self.policy.conditions.iter().enumerate() {
                 match self.test(&mut evaluator, program) {
@@ -212,14 +223,13 @@ impl<'a> PolicyHost<'a> {
                     }
                 }
             }
-            self.in_conditions.set(false);
+            self.hides_namespace.set(false);
         }
         let failure = match self.policy.semantics.errors {
             ErrorHandling::FirstIsFault => failures.into_iter().next(),
             ErrorHandling::EachIsViolation => joined(failures),
         };
-        let found = failure.map_or_else(body, |failure| RunResult::only(failure, self.reads));
-        Ok(found.if_applicable(applies, self.reads))
+        Ok((applies, failure))
     }
 
     /// Evaluates an expression that must be true or false.
@@ -230,6 +240,29 @@ impl<'a> PolicyHost<'a> {
     ) -> Result<bool, Error<'a>> {
         let value = evaluator.eval(program)?;
         value.as_bool().ok_or_else(|| self.wrong_type(value, "bool"))
+    }
+
+    /// Binds `index` and `item` to each entry of a rule's `forEach` in turn, and yields what tells
+    /// the entry apart. A rule without `forEach` has one entry.
+    pub(super) fn entries<'h>(
+        &'h self,
+        evaluator: &mut Evaluator<'a, '_>,
+        validation: &'a Validation,
+    ) -> Result<impl Iterator<Item = Value<'a>> + use<'a, 'h>, Error<'a>> {
+        let entries = match &validation.for_each {
+            Some(for_each) => evaluator.eval(for_each)?,
+            None => Value::List(&[Value::Null]),
+        };
+        let (list, map) = (entries.as_list(), entries.as_map());
+        if list.is_none() && map.is_none() {
+            return Err(self.wrong_type(entries, "list or a map"));
+        }
+        let numbered = list.into_iter().flat_map(|list| (0..).map(Value::Int).zip(list.iter()));
+        let entries = numbered.chain(map.into_iter().flat_map(|map| map.iter()));
+        Ok(entries.map(move |(index, item)| {
+            self.entry.set((index, item));
+            if list.is_some() { item } else { index }
+        }))
     }
 
     pub(super) fn wrong_type(&self, value: Value<'_>, expected: &'static str) -> Error<'a> {
@@ -302,7 +335,7 @@ fn joined(failures: Vec<Failure>) -> Option<Failure> {
     Some(first)
 }
 
-fn out_of_time() -> Failure {
+pub(super) fn out_of_time() -> Failure {
     Failure::Unavailable("could not be evaluated before the request's deadline".to_owned())
 }
 

@@ -4,9 +4,10 @@ use bumpalo::Bump;
 use doorward_cel::{Error, Evaluator, Program, Value, Variable};
 
 use super::Evaluation;
+use super::existing::{ExistingViolations, Place, Verdict};
 use super::host::PolicyHost;
 use super::report::{Failed, RunResult};
-use super::run::{POLICY_BUDGET, recycle};
+use super::run::{POLICY_BUDGET, out_of_time, recycle};
 use crate::policy::{Check, ErrorHandling, Validation};
 use crate::spec::Reason;
 use crate::{BoundPolicy, Decision, Detail, Failure, Violation};
@@ -40,7 +41,14 @@ impl<'p> Evaluation<'p> {
                     None => (&policy.variables, &policy.validations),
                 };
                 let host = self.host(arena, policy, &request, params.root());
-                match host.run(applies, || host.validate(variables, validations, detail)) {
+                let validate = || {
+                    let found = host.validate(variables, validations, detail);
+                    if found.failures.is_empty() {
+                        return found;
+                    }
+                    self.validate_cleanup(&host, binding).unwrap_or(found)
+                };
+                match host.run(applies, validate) {
                     Ok(found) => drop(self.report.add(policy, binding, found)),
                     Err(mismatch) => self.report.unmatched(policy, mismatch),
                 }
@@ -50,7 +58,7 @@ impl<'p> Evaluation<'p> {
 }
 
 /// The evaluation of one policy's validations, which share its variables.
-struct Validator<'a, 'h> {
+pub(super) struct Validator<'a, 'h> {
     host: &'h PolicyHost<'a>,
     evaluator: Evaluator<'a, 'h>,
     found: RunResult,
@@ -59,7 +67,7 @@ struct Validator<'a, 'h> {
 }
 
 /// There is no point in evaluating more of the policy.
-struct Stop;
+pub(super) struct Stop;
 
 impl<'a> PolicyHost<'a> {
     fn validate(
@@ -68,59 +76,127 @@ impl<'a> PolicyHost<'a> {
         validations: &'a [Validation],
         detail: Detail,
     ) -> RunResult {
-        let evaluator = Evaluator::new(self.arena, self, variables, POLICY_BUDGET);
-        let mut validator =
-            Validator { host: self, evaluator, found: RunResult::default(), has_failed: false };
-        for (index, validation) in validations.iter().enumerate() {
-            if validator.validation(index, validation).is_err() {
-                return validator.found;
-            }
-            if detail == Detail::Full && !std::mem::take(&mut validator.has_failed) {
-                validator.found.passed.push(index);
-            }
-        }
-        let _ = validator.annotations();
-        validator.found
+        Validator::new(self, variables).run(validations, detail, Validator::validation)
     }
 }
 
-impl<'a> Validator<'a, '_> {
-    fn validation(&mut self, index: usize, validation: &'a Validation) -> Result<(), Stop> {
-        let Some(for_each) = &validation.for_each else { return self.check(index, validation) };
-        let entries = match self.evaluator.eval(for_each) {
-            Ok(entries) => entries,
-            Err(error) => return self.fail(error, for_each, "validations", index),
-        };
-        let (list, map) = (entries.as_list(), entries.as_map());
-        if list.is_none() && map.is_none() {
-            let error = self.host.wrong_type(entries, "list or a map");
-            return self.fail(error, for_each, "validations", index);
-        }
-        let numbered = list.into_iter().flat_map(|list| (0..).map(Value::Int).zip(list.iter()));
-        numbered.chain(map.into_iter().flat_map(|map| map.iter())).try_for_each(|entry| {
-            self.host.entry.set(entry);
-            self.check(index, validation)
-        })
+impl<'a, 'h> Validator<'a, 'h> {
+    pub(super) fn new(host: &'h PolicyHost<'a>, variables: &'a [Variable]) -> Self {
+        let evaluator = Evaluator::new(host.arena, host, variables, POLICY_BUDGET);
+        Self { host, evaluator, found: RunResult::default(), has_failed: false }
     }
 
-    /// Reports the first check that is broken. One that errors does not hide a later one.
-    fn check(&mut self, index: usize, validation: &'a Validation) -> Result<(), Stop> {
-        for check in &validation.checks {
-            match self.host.test(&mut self.evaluator, &check.expression) {
-                Ok(true) => {}
-                Ok(false) => {
-                    // What the message reads has no bearing on the verdict.
-                    let read_cache = self.host.reads.read_cache();
-                    let failure = Failure::Violation(self.violation(check, validation.reason));
-                    let failed = Failed { failure, validation: Some(index), read_cache };
-                    self.found.failures.push(failed);
-                    self.has_failed = true;
-                    return (self.found.failures.len() < MAX_FAILURES).then_some(()).ok_or(Stop);
-                }
-                Err(error) => self.fail(error, &check.expression, "validations", index)?,
+    /// Runs each validation by `judge`, and then the audit annotations.
+    pub(super) fn run(
+        mut self,
+        validations: &'a [Validation],
+        detail: Detail,
+        mut judge: impl FnMut(&mut Self, usize, &'a Validation) -> Result<(), Stop>,
+    ) -> RunResult {
+        for (index, validation) in validations.iter().enumerate() {
+            if judge(&mut self, index, validation).is_err() {
+                return self.found;
+            }
+            if detail == Detail::Full && !std::mem::take(&mut self.has_failed) {
+                self.found.passed.push(index);
             }
         }
+        let _ = self.annotations();
+        self.found
+    }
+
+    fn validation(&mut self, index: usize, validation: &'a Validation) -> Result<(), Stop> {
+        self.validation_except(index, validation, None)
+    }
+
+    /// Leaves a validation undecided.
+    pub(super) fn skip(&mut self) {
+        self.has_failed = true;
+    }
+
+    /// Runs a validation, and reports the failures that are not among the `existing` ones.
+    #[inline]
+    pub(super) fn validation_except(
+        &mut self,
+        rule: usize,
+        validation: &'a Validation,
+        mut existing: Option<&mut ExistingViolations>,
+    ) -> Result<(), Stop> {
+        let mut place = Place { rule, check: None, item: Value::Null };
+        let Some(for_each) = &validation.for_each else {
+            return self.check(place, validation, existing);
+        };
+        match self.host.entries(&mut self.evaluator, validation) {
+            Ok(mut items) => items.try_for_each(|item| {
+                place.item = item;
+                self.check(place, validation, existing.as_deref_mut())
+            }),
+            Err(error) if self.is_new(existing, validation, place, Some(error)) => {
+                self.fail(error, for_each, "validations", rule)
+            }
+            Err(_) => Ok(()),
+        }
+    }
+
+    /// Reports the first check that is broken. One that errors does not hide a later one, and nor does
+    /// an existing violation.
+    #[inline]
+    fn check(
+        &mut self,
+        place: Place<'a>,
+        validation: &'a Validation,
+        mut existing: Option<&mut ExistingViolations>,
+    ) -> Result<(), Stop> {
+        for (position, check) in validation.checks.iter().enumerate() {
+            let error = match self.host.test(&mut self.evaluator, &check.expression) {
+                Ok(true) => continue,
+                result => result.err(),
+            };
+            let place = Place { check: Some(position), ..place };
+            if !self.is_new(existing.as_deref_mut(), validation, place, error) {
+                continue;
+            }
+            let Some(error) = error else {
+                // What the message reads has no bearing on the verdict.
+                let read_cache = self.host.reads.read_cache();
+                let failure = Failure::Violation(self.violation(check, validation.reason));
+                self.found.failures.push(Failed {
+                    failure,
+                    validation: Some(place.rule),
+                    read_cache,
+                });
+                return (self.found.failures.len() < MAX_FAILURES).then_some(()).ok_or(Stop);
+            };
+            self.fail(error, &check.expression, "validations", place.rule)?;
+        }
         Ok(())
+    }
+
+    /// Whether a failure is to be reported. If that cannot be told, the policy is unavailable.
+    #[cold]
+    fn is_new(
+        &mut self,
+        existing: Option<&mut ExistingViolations>,
+        validation: &Validation,
+        place: Place<'_>,
+        error: Option<Error<'_>>,
+    ) -> bool {
+        self.has_failed = true;
+        let (Some(existing), None | Some(Error::Runtime(_) | Error::CostLimit)) = (existing, error)
+        else {
+            return true;
+        };
+        let failure = match existing.take(validation, place, error.is_some()) {
+            Verdict::New => return true,
+            Verdict::Existing => return false,
+            Verdict::Unknown(unknown) => self.host.reads.failure(unknown),
+            Verdict::Interrupted => out_of_time(),
+        };
+        if self.found.failures.is_empty() {
+            let failed = Failed::new(failure, self.host.reads);
+            self.found.failures.push(Failed { validation: Some(place.rule), ..failed });
+        }
+        false
     }
 
     fn fail(

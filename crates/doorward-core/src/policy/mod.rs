@@ -5,6 +5,7 @@ mod field_path;
 mod lookup;
 mod semantics;
 mod specialized;
+mod subject;
 
 use std::fmt;
 use std::sync::Arc;
@@ -20,6 +21,7 @@ pub(crate) use self::lookup::{
 };
 pub(crate) use self::semantics::{ErrorHandling, Patching, Semantics, Wording};
 use self::specialized::Specializations;
+pub use self::subject::Subject;
 use crate::cluster::CacheSpec;
 use crate::spec::{
     FailurePolicy, MatchResources, PatchType, Placement, Reason, ReinvocationPolicy,
@@ -61,6 +63,8 @@ pub struct Validation {
     pub checks: Vec<Check>,
     /// The reason of the denial.
     pub reason: Reason,
+    /// What its verdict depends on.
+    pub subject: Subject,
 }
 
 /// An expression that must be true, and what to say if it is not.
@@ -95,6 +99,12 @@ impl Policy {
             Phase::Mutate => !self.mutations.is_empty(),
             Phase::Validate => !(self.validations.is_empty() && self.annotations.is_empty()),
         }
+    }
+
+    /// Whether its `matchConditions` can tell the objects of an exact cleanup apart.
+    pub fn conditions_see_cleanups(&self) -> bool {
+        let programs = self.conditions.iter().map(|it| &it.program);
+        Subject::of(programs, &[], &self.constraints.resource_rules).sees_cleanups
     }
 
     /// Every expression but those of the indexes.

@@ -5,8 +5,9 @@ use crate::{Cause, Fault, Request, Status, Violation};
 
 /// How a policy is matched, evaluated and reported.
 pub struct Semantics {
-    /// Whether an update that only removes finalizers from a terminating object is exempt.
-    pub exempts_finalizer_removal: bool,
+    /// Whether an update that only removes finalizers or owner references is spared: it is not denied
+    /// for an existing violation, and on a terminating object it is not mutated.
+    pub spares_cleanups: bool,
     /// Whether each object of a deleted collection has its name in `request.name` and `resourceNames`.
     pub names_deleted_objects: bool,
     /// Why the policy is never placed in the API server.
@@ -15,6 +16,8 @@ pub struct Semantics {
     pub(crate) exempts_policies_and_reviews: bool,
     /// Whether the name label of a Namespace whose name is yet to be generated is trusted.
     pub(crate) trusts_name_label: bool,
+    /// Whether `matchConditions` see `namespaceObject`, and not null.
+    pub(crate) conditions_see_namespace: bool,
     /// Whether selectors see the changes of the mutations that ran before.
     pub(crate) matches_mutated_object: bool,
     /// Whether `IfNeeded` runs it again after any change, and not only after a later policy's.

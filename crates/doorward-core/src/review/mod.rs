@@ -1,8 +1,10 @@
 //! The `AdmissionReview` that the API server sends.
 
-mod finalizers;
+mod cleanup;
 mod offline;
 
+pub(crate) use cleanup::is_empty;
+pub use cleanup::{BUILT_IN_GROUPS, CLEANUP_KEYS, MAX_CLEANUP_KEYS, MAX_CLEANUP_PAIRS};
 use doorward_json::{Document, Draft, Json, LimitError, ParseError};
 pub use offline::{OfflineError, OfflineRequest, User};
 use schemars::JsonSchema;

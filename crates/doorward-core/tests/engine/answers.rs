@@ -179,43 +179,15 @@ fn match_conditions_read_params_and_a_false_one_wins_over_an_error() {
 }
 
 #[test]
-fn removing_a_finalizer_is_neither_denied_nor_mutated_unless_more_changes() {
-    let spec = "{validations: [{expression: 'false'}], mutations: [{patchType: JSONPatch, jsonPatch: {expression: \"[JSONPatch{op: 'add', path: '/spec/x', value: 1}]\"}}]}";
-    let world = World::new(&[policy("p", spec)], &[]);
-    let widget = |metadata: &str, size: u8| {
-        let mut widget = object("Widget", "w", json!({"size": size}));
-        widget["metadata"].as_object_mut().unwrap().append(yaml(metadata).as_object_mut().unwrap());
-        widget
+fn a_condition_sees_the_namespace() {
+    let spec = "{validations: [{expression: 'false'}],
+                 matchConditions: [{name: frozen, expression: \"'frozen' in namespaceObject.metadata.labels\"}]}";
+    let code = |label: &str| {
+        let metadata = json!({"name": "shop", "labels": {label: "yes"}});
+        let namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata});
+        World::new(&[policy("p", spec)], &[namespace]).validate(json!({})).code()
     };
-    let terminating =
-        widget("{deletionTimestamp: then, finalizers: [a, b], managedFields: [1]}", 1);
-    for (old, new, exempt) in [
-        (
-            &terminating,
-            widget("{deletionTimestamp: then, finalizers: [b], managedFields: [2]}", 1),
-            true,
-        ),
-        (&terminating, widget("{deletionTimestamp: then}", 1), true),
-        (&terminating, widget("{deletionTimestamp: then}", 2), false),
-        (&terminating, widget("{deletionTimestamp: then, finalizers: [c]}", 1), false),
-        (&terminating, widget("{deletionTimestamp: then, labels: {a: b}}", 1), false),
-        (&widget("{finalizers: [a]}", 1), widget("{}", 1), false),
-    ] {
-        let decide = |phase| {
-            world
-                .decide(
-                    phase,
-                    request(json!({"operation": "UPDATE", "oldObject": old, "object": new})),
-                    |_| None,
-                )
-                .response
-        };
-        assert_eq!(
-            (decide(Phase::Validate)["allowed"] == true, decide(Phase::Mutate)["patch"].is_null()),
-            (exempt, exempt),
-            "{new}"
-        );
-    }
+    assert_eq!([code("frozen"), code("open")], [422, 200]);
 }
 
 #[test]

@@ -2,6 +2,7 @@
 #![expect(clippy::unwrap_used, clippy::indexing_slicing, reason = "a panic is how a test fails")]
 
 mod answers;
+mod cleanups;
 mod harness;
 mod kinds_from;
 mod lookups;

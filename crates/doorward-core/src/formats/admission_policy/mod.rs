@@ -26,11 +26,12 @@ pub(super) const POLICY: FrontEnd = FrontEnd {
 };
 
 static SEMANTICS: Semantics = Semantics {
-    exempts_finalizer_removal: true,
+    spares_cleanups: true,
     names_deleted_objects: true,
     webhook_only: None,
     exempts_policies_and_reviews: false,
     trusts_name_label: false,
+    conditions_see_namespace: true,
     matches_mutated_object: true,
     reinvoked_after_any_change: false,
     separate_annotation_budget: false,

@@ -10,9 +10,10 @@ use doorward_manifest::{Diagnostic, Manifest};
 
 use super::Checker;
 use crate::KindRef;
-use crate::policy::{Check, FieldTemplate, Policy, Semantics, Validation};
+use crate::policy::{Check, FieldTemplate, Policy, Semantics, Subject, Validation};
 use crate::spec::{
-    CheckSpec, DEFAULT_TIMEOUT_SECONDS, MutationSpec, PatchType, PolicySpec, ValidationSpec,
+    CheckSpec, DEFAULT_TIMEOUT_SECONDS, MutationSpec, PatchType, PolicySpec, ResourceRule,
+    ValidationSpec,
 };
 
 /// Compiles the expressions of one policy, each seeing what was declared before it.
@@ -64,7 +65,8 @@ impl<'m> Compiler<'m> {
         let mut positions = 0_usize..;
         Ok(Policy {
             validations: each(&spec.validations, "validations", |it, path| {
-                self.validation(it, positions.next().unwrap_or_default(), path)
+                let rules = &spec.match_constraints.resource_rules;
+                self.validation(it, positions.next().unwrap_or_default(), rules, path)
             })?,
             annotations: each(&spec.audit_annotations, "auditAnnotations", |it, path| {
                 let scope = self.scope(Expected::StringOrNull);
@@ -130,6 +132,7 @@ impl<'m> Compiler<'m> {
         &self,
         spec: &ValidationSpec,
         position: usize,
+        rules: &[ResourceRule],
         path: &str,
     ) -> Result<Validation, Diagnostic> {
         let mut globals = self.globals.clone();
@@ -153,7 +156,9 @@ impl<'m> Compiler<'m> {
             spec.checks.iter().enumerate().map(check).collect::<Result<_, _>>()?
         };
         let name = spec.name.clone().unwrap_or_else(|| position.to_string());
-        Ok(Validation { name, for_each, checks, reason: spec.reason })
+        let programs = for_each.iter().chain(checks.iter().map(|check| &check.expression));
+        let subject = Subject::of(programs, &self.variables, rules);
+        Ok(Validation { name, for_each, checks, reason: spec.reason, subject })
     }
 
     fn check(&self, spec: &CheckSpec, path: &str, globals: &[Global]) -> Result<Check, Diagnostic> {

@@ -44,13 +44,14 @@ pub(super) const MUTATING_BINDING: FrontEnd = FrontEnd {
 };
 
 const VALIDATING: Semantics = Semantics {
-    exempts_finalizer_removal: false,
+    spares_cleanups: false,
     names_deleted_objects: false,
     webhook_only: Some(
         "it is of one of Kubernetes' own kinds, which can be applied to a cluster directly",
     ),
     exempts_policies_and_reviews: true,
     trusts_name_label: true,
+    conditions_see_namespace: false,
     matches_mutated_object: false,
     reinvoked_after_any_change: true,
     separate_annotation_budget: true,

@@ -1,0 +1,166 @@
+//! *Existing violations*: those that the old object has too, when it is judged as an update to itself.
+//!
+//! A violation is a rule, a check and an item, and each of the old object's excuses one of the new
+//! object's. A check that ends in an error counts as violated.
+
+use doorward_cel::{Error, Evaluator, Unknown, Value};
+use doorward_json::{Json, View};
+use foldhash::HashMap;
+use serde_json::Value as JsonValue;
+
+use super::host::PolicyHost;
+use super::run::POLICY_BUDGET;
+use crate::review::is_empty;
+use crate::{Policy, Validation};
+
+/// Where in a policy the running check is.
+#[derive(Clone, Copy)]
+pub(super) struct Place<'a> {
+    pub(super) rule: usize,
+    /// `None` is the rule's `forEach` itself.
+    pub(super) check: Option<usize>,
+    /// The map key or the list item. Never a position, which a removal would shift.
+    pub(super) item: Value<'a>,
+}
+
+/// What the old object says of a failure of the new one.
+pub(super) enum Verdict {
+    Existing,
+    New,
+    /// It depends on this lookup.
+    Unknown(Unknown),
+    /// Time ran out.
+    Interrupted,
+}
+
+/// How the two objects are compared.
+#[derive(Clone, Copy)]
+pub(super) struct Comparison {
+    /// Whether rules about the change or the user have existing violations too.
+    pub(super) is_terminating: bool,
+    /// Whether items that differ only in empty members are the same.
+    pub(super) ignores_empty_values: bool,
+}
+
+/// The old object's failures that have not excused one yet.
+pub(super) struct ExistingViolations {
+    comparison: Comparison,
+    counts: HashMap<(usize, Option<usize>, String), usize>,
+    /// The rules that are not decided, for lack of a lookup.
+    unknown: HashMap<usize, Unknown>,
+    is_interrupted: bool,
+    has_violation: bool,
+}
+
+impl Comparison {
+    pub(super) fn covers(self, validation: &Validation) -> bool {
+        self.is_terminating || validation.subject.is_the_object
+    }
+}
+
+impl ExistingViolations {
+    /// Those of an old object that the policy does not match.
+    pub(super) fn none(comparison: Comparison) -> Self {
+        let (counts, unknown) = Default::default();
+        Self { comparison, counts, unknown, is_interrupted: false, has_violation: false }
+    }
+
+    /// Runs every check on every item. The host's `object` is the old object.
+    pub(super) fn collect(&mut self, host: &PolicyHost<'_>) {
+        let policy = host.policy;
+        let mut evaluator = Evaluator::new(host.arena, host, &policy.variables, POLICY_BUDGET);
+        let mut run = |(rule, validation): (usize, _)| {
+            let entries = match host.entries(&mut evaluator, validation) {
+                Ok(entries) => entries,
+                Err(error) => {
+                    let place = Place { rule, check: None, item: Value::Null };
+                    return self.record(validation, place, Some(error));
+                }
+            };
+            for item in entries {
+                for (check, it) in validation.checks.iter().enumerate() {
+                    let result = host.test(&mut evaluator, &it.expression);
+                    if !matches!(result, Ok(true)) {
+                        let place = Place { rule, check: Some(check), item };
+                        self.record(validation, place, result.err())?;
+                    }
+                }
+            }
+            Some(())
+        };
+        policy.validations.iter().enumerate().try_for_each(&mut run);
+    }
+
+    /// Makes every answer depend on `unknown`, which decides whether the old object matches.
+    pub(super) fn depend_on(&mut self, unknown: Unknown, policy: &Policy) {
+        self.unknown = (0..policy.validations.len()).map(|rule| (rule, unknown)).collect();
+    }
+
+    /// Gives `None` if evaluation cannot go on.
+    fn record(
+        &mut self,
+        validation: &Validation,
+        place: Place<'_>,
+        error: Option<Error<'_>>,
+    ) -> Option<()> {
+        match error {
+            Some(Error::BudgetExhausted) => return None,
+            Some(Error::Interrupted) => {
+                self.is_interrupted = true;
+                return None;
+            }
+            Some(Error::Unknown(unknown)) => drop(self.unknown.insert(place.rule, unknown)),
+            // Any rule may take the earlier ones for granted, and so fail with an error after them.
+            _ if self.comparison.covers(validation) || error.is_some() && self.has_violation => {
+                self.has_violation |= error.is_none();
+                *self.counts.entry(self.key(place)).or_default() += 1;
+            }
+            _ => {}
+        }
+        Some(())
+    }
+
+    /// Judges a failure of the new object, and uses up the old one that excuses it.
+    pub(super) fn take(
+        &mut self,
+        validation: &Validation,
+        place: Place<'_>,
+        is_error: bool,
+    ) -> Verdict {
+        if !(is_error || self.comparison.covers(validation)) {
+            return Verdict::New;
+        }
+        let key = self.key(place);
+        if let Some(count) = self.counts.get_mut(&key).filter(|count| **count > 0) {
+            *count -= 1;
+            return Verdict::Existing;
+        }
+        match self.unknown.get(&place.rule) {
+            Some(&unknown) => Verdict::Unknown(unknown),
+            None if self.is_interrupted => Verdict::Interrupted,
+            None => Verdict::New,
+        }
+    }
+
+    fn key(&self, Place { rule, check, item }: Place<'_>) -> (usize, Option<usize>, String) {
+        let item = match item.to_draft().ok().and_then(|draft| draft.freeze().ok()) {
+            Some(it) if self.comparison.ignores_empty_values => {
+                without_empty(it.root()).to_string()
+            }
+            Some(it) => it.root().to_string(),
+            None => format!("{item:?}"),
+        };
+        (rule, check, item)
+    }
+}
+
+fn without_empty(value: Json<'_>) -> JsonValue {
+    match value.view() {
+        View::Array(items) => items.iter().map(without_empty).collect(),
+        View::Object(members) => {
+            let kept = members.iter().filter(|(_, member)| !is_empty(*member));
+            kept.map(|(key, member)| (key, without_empty(member))).collect()
+        }
+        _ => value.to_value(),
+    }
+}

@@ -1,0 +1,48 @@
+//! What a rule is about, which decides whether it can refuse a cleanup.
+
+use doorward_cel::{FieldRead, Global, Program, Variable};
+
+use crate::spec::ResourceRule;
+use crate::{CLEANUP_KEYS, Operation, Resource};
+
+/// What the verdict of some expressions depends on.
+#[derive(Clone, Copy, Debug)]
+pub struct Subject {
+    /// Whether it is about the object, and not about the change or who makes it. Only such a rule can
+    /// have existing violations on a living object.
+    pub is_the_object: bool,
+    /// Whether it can tell the objects of an exact cleanup apart.
+    pub sees_cleanups: bool,
+}
+
+impl Subject {
+    pub(crate) fn of<'p>(
+        programs: impl IntoIterator<Item = &'p Program>,
+        variables: &[Variable],
+        rules: &[ResourceRule],
+    ) -> Self {
+        let (mut reads, mut uses_authorizer) = (Vec::new(), false);
+        for program in programs {
+            reads.extend(program.field_reads(variables));
+            uses_authorizer |= program.uses_authorizer();
+        }
+        let namespaces = Resource { group: "", version: "v1", resource: "namespaces" };
+        let may_be_namespace = rules.iter().any(|rule| {
+            ["", "finalize", "status"]
+                .iter()
+                .any(|it| rule.covers(Operation::Update, namespaces, it, false))
+        });
+        let of = |global| reads.iter().filter(move |read| read.global == global);
+        let sees_cleanups = |read: &FieldRead| {
+            CLEANUP_KEYS.iter().any(|key| read.sees(&["metadata", key]))
+                || may_be_namespace && read.sees(&["spec", "finalizers"])
+        };
+        Self {
+            is_the_object: of(Global::Object).next().is_some()
+                && of(Global::OldObject).next().is_none()
+                && !of(Global::Request).any(|read| read.sees(&["userInfo"]))
+                && !uses_authorizer,
+            sees_cleanups: of(Global::Object).any(sees_cleanups),
+        }
+    }
+}
