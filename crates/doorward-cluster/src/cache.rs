@@ -4,8 +4,9 @@ use std::hash::BuildHasher;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use doorward_core::KindRef;
 use doorward_core::cluster::{
-    CacheSpec, Candidates, LookupError, Objects, Query, Scope, Store, identity,
+    CacheSpec, Candidates, LookupError, Objects, Query, Scope, Store, Unindexed, identity,
 };
 use doorward_json::Document;
 use doorward_kube::{Client, Endpoint, Error, Reflector};
@@ -22,7 +23,7 @@ const LARGE_OBJECT_BYTES: usize = 4 << 10;
 /// A kind's objects, with the time at which they were last known to be current.
 pub(crate) struct Cache {
     client: Client,
-    spec: Arc<CacheSpec>,
+    pub(crate) spec: Arc<CacheSpec>,
     contents: RwLock<Contents>,
     pub(crate) max_staleness: Duration,
     /// The latest time for which a request has asked for a freshness check.
@@ -122,6 +123,15 @@ impl Cache {
         current.map_or(store.len(), |current| store.breadth(query, current.scope))
     }
 
+    /// Whether it holds a whole list, however old.
+    pub(crate) fn is_warm(&self) -> bool {
+        self.contents.read().current.is_some()
+    }
+
+    pub(crate) fn unindexed(&self) -> Vec<Unindexed> {
+        self.contents.read().store.unindexed().collect()
+    }
+
     pub(crate) fn size(&self) -> KindSize {
         let contents = self.contents.read();
         KindSize { objects: contents.store.len(), large_bytes: contents.large_bytes }
@@ -157,7 +167,14 @@ impl Cache {
 
 impl doorward_kube::Store for Cache {
     async fn endpoint(&self) -> Result<Endpoint, Error> {
-        Endpoint::discover(&self.client, &self.spec.kind, self.spec.is_metadata_only()).await
+        let endpoint =
+            Endpoint::discover(&self.client, &self.spec.kind, self.spec.is_metadata_only()).await?;
+        // A list in place would mix objects of the new scope with answers for the old.
+        let mut contents = self.contents.write();
+        if contents.current.is_some_and(|current| current.scope != endpoint.scope) {
+            *contents = Contents::new(&self.spec);
+        }
+        Ok(endpoint)
     }
 
     fn insert(&self, object: Document, sent_bytes: usize) -> usize {
@@ -200,11 +217,23 @@ impl doorward_kube::Store for Cache {
             if *self.health.borrow() != Some(Ok(())) {
                 tracing::info!(%kind, objects = self.statistics().objects, "the cache is warm");
             }
-            let unindexed: Vec<_> = self.contents.read().store.unindexed().collect();
-            if !unindexed.is_empty() && self.log.admit("unindexed").is_some() {
-                tracing::warn!(%kind, error = unindexed.join("; "), "an index leaves objects out");
-            }
+            log_unindexed(&self.log, kind, self.unindexed());
         }
         self.health.send_replace(Some(result));
+    }
+}
+
+pub(crate) fn log_unindexed(
+    log: &ThrottledLogger,
+    kind: &KindRef,
+    unindexed: impl IntoIterator<Item = Unindexed>,
+) {
+    for unindexed in unindexed {
+        if log
+            .admit(&format!("unindexed {} {}", unindexed.index.name(), unindexed.objects.ilog2()))
+            .is_some()
+        {
+            tracing::warn!(%kind, error = %unindexed, "an index leaves objects out");
+        }
     }
 }

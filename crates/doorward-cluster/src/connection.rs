@@ -1,5 +1,6 @@
 //! One cluster, and the view of it that a set of policies needs.
 
+use std::future::ready;
 use std::mem::discriminant;
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
@@ -8,7 +9,8 @@ use doorward_core::cluster::{
     Access, AccessReview, CacheSpec, Cluster, Fetched, LookupError, Need, Objects, Origin, Query,
     Reading, Select,
 };
-use doorward_core::{KindRef, PolicySet};
+use doorward_core::{BoundPolicy, KindRef, PolicySet};
+use doorward_json::Projection;
 use doorward_kube::Client;
 use doorward_schema::{Catalog, Schema};
 use doorward_telemetry::ThrottledLogger;
@@ -24,10 +26,12 @@ use tokio_util::task::AbortOnDropHandle;
 use crate::access;
 use crate::batcher::{MAX_IN_FLIGHT, ReadBatcher};
 use crate::budget::ScanBudget;
+use crate::cache::Cache;
 use crate::confirmation::PendingReads;
 use crate::informer::Informer;
 use crate::metrics::{LookupCounters, Metrics};
 use crate::schemas::Schemas;
+use crate::shared_cache::Caches;
 
 /// The most requests that wait for live reads of one kind. The rest are unavailable at once.
 pub(crate) const MAX_WAITING: usize = 1024;
@@ -36,9 +40,11 @@ pub(crate) const MAX_WAITING: usize = 1024;
 pub struct Connection {
     /// For reads other than lookups.
     pub client: Client,
-    max_staleness: Option<Duration>,
+    /// `None` if nothing is watched.
+    caches: Option<Caches>,
     /// An informer lives as long as some view uses it, so a reload keeps the caches that still fit.
     informers: Mutex<Vec<Weak<Informer>>>,
+    review_client: Client,
     reviews: ReadBatcher<AccessReview, Access>,
     schemas: Arc<Schemas>,
     catalog: Catalog,
@@ -56,8 +62,11 @@ impl Connection {
         let metrics = Metrics::default();
         Arc::new(Self {
             schemas: Schemas::new(client.clone(), max_staleness),
+            caches: max_staleness
+                .filter(|it| !it.is_zero())
+                .map(|it| Caches::new(client.clone(), it)),
+            review_client: client.throttled(),
             client,
-            max_staleness: max_staleness.filter(|bound| !bound.is_zero()),
             informers: Mutex::default(),
             reviews: ReadBatcher::new(MAX_IN_FLIGHT),
             catalog: Catalog::builtin(),
@@ -74,13 +83,14 @@ impl Connection {
         self.metrics.register(registry, Arc::downgrade(self));
     }
 
-    /// A view for these policies. Until a new cache is warm, its lookups go live.
+    /// A view for these policies. Until a new cache is warm, its lookups go to the kind's last one, or
+    /// live if that lacks a field or an index that they need.
     pub fn view(self: &Arc<Self>, policies: &PolicySet) -> View {
         let existing = self.informers();
         let informer = |spec: CacheSpec| {
             let found = existing.iter().find(|informer| *informer.spec == spec).cloned();
             let informer = found.unwrap_or_else(|| {
-                let new = Informer::start(&self.client, spec, self.max_staleness, &self.metrics);
+                let new = Informer::start(&self.client, spec, self.caches.as_ref(), &self.metrics);
                 let new = Arc::new(new);
                 self.informers.lock().push(Arc::downgrade(&new));
                 new
@@ -88,7 +98,7 @@ impl Connection {
             (informer.spec.kind.clone(), informer)
         };
         let mutated = policies.mutated_resources().into_iter();
-        let polled = mutated.filter(|_| self.max_staleness.is_some());
+        let polled = mutated.filter(|_| self.caches.is_some());
         View {
             connection: Arc::clone(self),
             informers: policies.cache_specs().into_iter().map(informer).collect(),
@@ -114,17 +124,32 @@ pub struct View {
 impl View {
     /// Waits until every cache is warm, or the reason why not has been logged.
     pub async fn settled(&self) {
-        for cache in self.informers.values().filter_map(|informer| informer.cache.as_ref()) {
+        for cache in self.informers.values().filter_map(|informer| informer.cache()) {
             drop(cache.health.subscribe().wait_for(Option::is_some).await);
         }
     }
 
     /// Why a kind cannot be watched at the moment.
     pub fn problem(&self, kind: &KindRef) -> Option<LookupError> {
-        self.informers.get(kind)?.cache.as_ref()?.health.borrow().clone()?.err()
+        self.informers.get(kind)?.cache()?.health.borrow().clone()?.err()
+    }
+
+    /// A sentence for each index of the policy that leaves stored objects out. It names some of them, so
+    /// it is not for the author of a request.
+    pub fn unindexed(&self, policy: &BoundPolicy) -> Vec<String> {
+        let mut sentences = Vec::new();
+        for CacheSpec { kind, indexes, .. } in policy.cache_specs() {
+            let unindexed = self.informers.get(&kind).into_iter().flat_map(|it| it.unindexed());
+            let own = unindexed.filter(|it| indexes.contains(&it.index));
+            sentences.extend(own.map(|it| format!("{kind}: {it}")));
+        }
+        sentences.sort();
+        sentences.dedup();
+        sentences
     }
 
     /// Makes the reads concurrently. Each sees the writes from before `arrived`, and ends by `until`.
+    /// One that a cache can answer by now may be left out.
     pub(crate) async fn fetch(&self, needs: Vec<Need>, range: TimeRange) -> Vec<Fetched> {
         let mut by_kind: HashMap<Option<KindRef>, Vec<Need>> = HashMap::default();
         for need in needs {
@@ -151,8 +176,8 @@ impl View {
             lists: needs.iter().any(is_list),
             time_left: until.saturating_duration_since(Instant::now()),
         };
-        let by_check = informer.is_some_and(|informer| informer.prefers_check(pending));
-        if by_check {
+        let to_check = &informer.and_then(|informer| informer.cache_to_check(pending, arrived));
+        if to_check.is_some() {
             // There is no time for a second check after this one.
             self.informers.values().for_each(|informer| informer.start_check(arrived));
         }
@@ -162,37 +187,41 @@ impl View {
             } else if Instant::now() >= until {
                 Err(LookupError::TimedOut)
             } else {
-                let read = self.fetch_one(need.clone(), range, by_check);
+                let read = self.fetch_one(need.clone(), range, to_check.clone());
                 timeout_at(until.into(), read).await.map_err(|_| LookupError::TimedOut)
             };
-            let fetched = fetched.unwrap_or_else(|error| need.clone().failed(error));
-            self.record(&need, &fetched);
-            fetched
+            let fetched = fetched.unwrap_or_else(|error| Some(need.clone().failed(error)));
+            fetched.inspect(|fetched| self.record(&need, fetched))
         };
         // More could only queue, and a queued read takes kilobytes.
-        stream::iter(needs).map(fetch).buffer_unordered(MAX_IN_FLIGHT).collect().await
+        stream::iter(needs)
+            .map(fetch)
+            .buffer_unordered(MAX_IN_FLIGHT)
+            .filter_map(ready)
+            .collect()
+            .await
     }
 
     async fn fetch_one(
         &self,
         need: Need,
         TimeRange { arrived, until }: TimeRange,
-        by_check: bool,
-    ) -> Fetched {
-        let Connection { client, reviews, schemas, .. } = &*self.connection;
-        match need {
+        to_check: Option<Arc<Cache>>,
+    ) -> Option<Fetched> {
+        let Connection { review_client, reviews, schemas, .. } = &*self.connection;
+        Some(match need {
             Need::Objects(query) => {
-                let result = match self.informers.get(&*query.kind) {
-                    Some(informer) if by_check => {
-                        informer.fetch_checked(&query, arrived, until).await
+                let result = match (self.informers.get(&*query.kind), to_check) {
+                    (Some(informer), Some(cache)) => {
+                        informer.fetch_checked(&query, cache, arrived, until).await?
                     }
-                    Some(informer) => informer.fetch(&query, until).await,
-                    None => Err(LookupError::Unreachable("the kind has no informer".into())),
+                    (Some(informer), None) => informer.fetch(&query, until).await,
+                    (None, _) => Err(LookupError::Unreachable("the kind has no informer".into())),
                 };
                 Fetched::Objects(query, result)
             }
             Need::Access(review) => {
-                let read = access::review(client.clone(), review.clone());
+                let read = access::review(review_client.clone(), review.clone());
                 let result = reviews.share(review.clone(), until, read).await;
                 Fetched::Access(review, result)
             }
@@ -200,7 +229,7 @@ impl View {
                 let result = schemas.fetch(&kind, until).await;
                 Fetched::Schema(kind, result)
             }
-        }
+        })
     }
 
     fn record(&self, need: &Need, fetched: &Fetched) {
@@ -240,9 +269,9 @@ pub(crate) struct StepView<'v> {
 }
 
 impl Cluster for StepView<'_> {
-    fn objects(&self, query: &Query<'_>) -> Reading<Objects> {
+    fn objects(&self, query: &Query<'_>, fields: Option<&Projection>) -> Reading<Objects> {
         let informer = self.view.informers.get(&*query.kind);
-        informer.map_or(Reading::MustFetch, |it| it.read(query, &self.budget, self.arrived))
+        informer.map_or(Reading::MustFetch, |it| it.read(query, fields, &self.budget, self.arrived))
     }
 
     fn access(&self, _: &AccessReview) -> Reading<Access> {

@@ -50,6 +50,16 @@ pub struct Engine {
 }
 
 impl Engine {
+    /// A sentence for each index that is known to leave stored objects out.
+    pub fn unindexed(&self) -> Vec<String> {
+        match &self.backend {
+            Backend::Files(files) => files.unindexed(),
+            Backend::Live(view) => {
+                self.policies.policies().iter().flat_map(|it| view.unindexed(it)).collect()
+            }
+        }
+    }
+
     /// Decides one phase of a request, starting with `effort`. Pass [`Effort::Full`] for a review so
     /// large that merely copying it would block other requests.
     pub async fn decide(

@@ -18,8 +18,10 @@ mod connection;
 mod engine;
 mod heavy;
 mod informer;
+mod live;
 mod metrics;
 mod schemas;
+mod shared_cache;
 
 pub use connection::{Connection, View};
 pub use engine::{Backend, Engine};

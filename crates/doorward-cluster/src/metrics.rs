@@ -71,13 +71,32 @@ impl Collector for Caches {
         // While policies reload, a kind may have two caches. The newer is listed later.
         let caches: BTreeMap<String, Statistics> = informers
             .iter()
-            .filter_map(|it| Some((it.spec.kind.to_string(), it.cache.as_ref()?.statistics())))
+            .filter_map(|it| Some((it.spec.kind.to_string(), it.cache()?.statistics())))
             .collect();
         for (name, help, value) in GAUGES {
             let mut family = encoder.encode_descriptor(name, help, None, MetricType::Gauge)?;
             for (kind, cache) in &caches {
                 ConstGauge::new(value(cache))
                     .encode(family.encode_family(&[("kind", kind.as_str())])?)?;
+            }
+        }
+        let newest: BTreeMap<_, _> =
+            informers.iter().map(|it| (it.spec.kind.to_string(), it)).collect();
+        let help =
+            "Stored objects that have no keys in an index, because its expression fails on them";
+        let mut family =
+            encoder.encode_descriptor("unindexed_objects", help, None, MetricType::Gauge)?;
+        for (kind, informer) in &newest {
+            // Several policies may each have an index of one name.
+            let mut counts: BTreeMap<_, _> =
+                informer.spec.indexes.iter().map(|it| (it.name(), 0)).collect();
+            let unindexed = informer.unindexed();
+            unindexed
+                .iter()
+                .for_each(|it| *counts.entry(it.index.name()).or_default() += it.objects);
+            for (index, count) in counts {
+                let labels = [("kind", kind.as_str()), ("index", index)];
+                ConstGauge::new(count as f64).encode(family.encode_family(&labels)?)?;
             }
         }
         Ok(())

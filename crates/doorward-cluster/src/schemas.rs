@@ -7,7 +7,7 @@ use doorward_core::KindRef;
 use doorward_core::cluster::{LookupError, Reading};
 use doorward_core::names::is_subdomain;
 use doorward_json::Document;
-use doorward_kube::{Client, Error};
+use doorward_kube::{Client, Error, jittered};
 use doorward_schema::{Catalog, Schema};
 use foldhash::HashMap;
 use http::HeaderValue;
@@ -35,6 +35,8 @@ pub(crate) struct Schemas {
     max_staleness: Duration,
     known: Mutex<HashMap<KindRef, CachedSchema>>,
     reads: ReadBatcher<KindRef, Published>,
+    /// Until when the API server has asked for a pause. Only reads that a request waits for ignore it.
+    paused_until: Mutex<Instant>,
 }
 
 struct CachedSchema {
@@ -58,7 +60,8 @@ impl Schemas {
     pub(crate) fn new(client: Client, max_staleness: Option<Duration>) -> Arc<Self> {
         let max_staleness = max_staleness.unwrap_or(BUILT_IN_REFRESH);
         let (known, reads) = (Mutex::default(), ReadBatcher::new(MAX_IN_FLIGHT));
-        Arc::new(Self { client, max_staleness, known, reads })
+        let (client, paused_until) = (client.throttled(), Mutex::new(Instant::now()));
+        Arc::new(Self { client, max_staleness, known, reads, paused_until })
     }
 
     /// Polls a custom resource's schema, so that no request waits for it or notices a short outage.
@@ -76,16 +79,28 @@ impl Schemas {
             loop {
                 if let Some(kind) = schemas.kind_of(&api_version, &plural).await {
                     while matches!(schemas.refresh(&kind).await, Ok(Ok(Published::Yes(_)))) {
-                        sleep(schemas.max_staleness / 3).await;
+                        schemas.until_next_poll().await;
                     }
                 }
-                sleep(schemas.max_staleness / 3).await;
+                schemas.until_next_poll().await;
             }
         })))
     }
 
+    async fn until_next_poll(&self) {
+        let asked = self.paused_until.lock().saturating_duration_since(Instant::now());
+        sleep(jittered(asked.max(self.max_staleness / 3))).await;
+    }
+
+    fn note_pause(&self, error: &Error) {
+        if let Some(pause) = error.retry_after() {
+            *self.paused_until.lock() = Instant::now() + pause;
+        }
+    }
+
     async fn kind_of(&self, api_version: &str, plural: &str) -> Option<KindRef> {
-        let kinds = self.client.kinds(api_version, &[]).await.ok()?;
+        let kinds =
+            self.client.kinds(api_version, &[]).await.inspect_err(|it| self.note_pause(it)).ok()?;
         Some(KindRef::new(api_version, &kinds.iter().find(|kind| kind.plural == plural)?.kind))
     }
 
@@ -97,7 +112,7 @@ impl Schemas {
             return Reading::MustFetch;
         }
         let interval = if known.is_built_in { BUILT_IN_REFRESH } else { self.max_staleness / 2 };
-        if now - known.refreshed > interval {
+        if now - known.refreshed > interval && now >= *self.paused_until.lock() {
             known.refreshed = now;
             self.refresh(kind);
         }
@@ -154,7 +169,7 @@ impl Schemas {
         let last = self.known.lock().get(&kind).map(|it| (it.published.clone(), it.etag.clone()));
         let (last, last_etag) = last.unwrap_or((Published::NotSince(sent), None));
         let response = self.client.openapi(kind.api_version(), last_etag.as_ref()).await;
-        let (schema, etag) = match response {
+        let (schema, etag) = match response.inspect_err(|error| self.note_pause(error)) {
             Ok(Some((body, etag))) => {
                 let kind = kind.clone();
                 let extract = move |document: Document| {

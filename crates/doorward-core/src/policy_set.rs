@@ -9,7 +9,7 @@ use foldhash::HashMap;
 
 use crate::cluster::CacheSpec;
 use crate::names::NAMESPACE_NAME_LABEL;
-use crate::policy::{namespace_deletion, namespace_labels};
+use crate::policy::{NAMESPACE_DELETION, NAMESPACE_LABELS, namespaces};
 use crate::review::{Operation, Request};
 use crate::spec::ResourceRule;
 use crate::{Binding, Phase, Policy};
@@ -30,7 +30,7 @@ impl BoundPolicy {
             self.bindings.iter().map(|it| &it.resources).chain([&self.policy.constraints]);
         let mut labels = resources.flat_map(|resources| resources.namespace_selector.keys());
         let reads_labels = labels.any(|key| key != NAMESPACE_NAME_LABEL);
-        self.policy.cache_specs().chain(reads_labels.then(namespace_labels))
+        self.policy.cache_specs().chain(reads_labels.then(|| namespaces(&NAMESPACE_LABELS)))
     }
 }
 
@@ -101,7 +101,8 @@ impl PolicySet {
                 && (!policy.lookups.is_empty() || policy.param_kind.is_some())
         });
         let declared = self.policies.iter().flat_map(BoundPolicy::cache_specs);
-        for spec in declared.chain(can_block_deletion.then(namespace_deletion)) {
+        let deletion = || CacheSpec { cached: false, ..namespaces(&NAMESPACE_DELETION) };
+        for spec in declared.chain(can_block_deletion.then(deletion)) {
             match specs.entry(spec.kind.clone()) {
                 Entry::Vacant(entry) => drop(entry.insert(spec)),
                 Entry::Occupied(entry) => entry.into_mut().merge(spec),

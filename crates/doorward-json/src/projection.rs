@@ -87,6 +87,17 @@ impl Projection {
         self.keeps_the_rest |= other.keeps_the_rest;
     }
 
+    /// Whether it keeps all that `other` keeps.
+    pub fn covers(&self, other: &Self) -> bool {
+        let covers_child = |key: &str| match (self.child(key), other.child(key)) {
+            (Kept::Whole, _) | (_, Kept::LeftOut) => true,
+            (Kept::Part(ours), Kept::Part(theirs)) => ours.covers(theirs),
+            (Kept::Part(_) | Kept::LeftOut, _) => false,
+        };
+        (self.keeps_the_rest || !other.keeps_the_rest)
+            && self.fields.keys().chain(other.fields.keys()).all(|key| covers_child(key))
+    }
+
     /// Whether nothing at the top is kept but the given fields.
     pub fn keeps_only(&self, keys: &[&str]) -> bool {
         let is_allowed = |key: &str| keys.contains(&key) || self.child(key) == Kept::LeftOut;

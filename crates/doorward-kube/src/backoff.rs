@@ -38,6 +38,26 @@ impl Backoff {
     }
 }
 
+/// Makes a call again while the API server is too busy for it, up to `attempts` times in all. `waiting`
+/// is told of each error that is waited out.
+pub(crate) async fn patiently<T, F: Future<Output = Result<T, Error>>>(
+    attempts: u32,
+    call: impl Fn() -> F,
+    waiting: impl Fn(Error),
+) -> Result<T, Error> {
+    let mut backoff = Backoff::default();
+    for _ in 1..attempts {
+        let error = match call().await {
+            Err(error) if error.is_overload() => error,
+            result => return result,
+        };
+        let wait = backoff.next(&error);
+        waiting(error);
+        tokio::time::sleep(wait).await;
+    }
+    call().await
+}
+
 /// Up to a quarter longer, so that replicas and kinds do not call in step.
 pub fn jittered(wait: Duration) -> Duration {
     wait.mul_f64(1.0 + fastrand::f64() / 4.0)

@@ -1,44 +1,36 @@
 //! HTTP to the API server.
 
 use std::path::Path;
-use std::time::Duration;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use doorward_json::Document;
 use futures::FutureExt;
 use http::{Method, Request, Response, header};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
-use kube::Config;
 use kube::client::Body;
 use kube::client::retry::RetryPolicy;
-use kube::config::{KubeConfigOptions, Kubeconfig};
 use tower::retry::Retry;
 use tower::{BoxError, ServiceExt, service_fn};
 
-use crate::Error;
+use crate::throttle::Throttle;
+use crate::transport::{self, Pool};
+use crate::{ConnectError, Error};
 
 /// The most that one reply, or one watch event, may hold.
 pub(crate) const MAX_REPLY_BYTES: usize = 512 << 20;
 
 pub(crate) const JSON: &str = "application/json";
 
-/// Why there is no client for a cluster.
-#[derive(Debug, thiserror::Error)]
-#[expect(missing_docs, reason = "the messages say it")]
-pub enum ConnectError {
-    #[error("cannot use the kubeconfig")]
-    Kubeconfig(#[from] kube::config::KubeconfigError),
-    #[error("no cluster was found")]
-    NoCluster(#[from] kube::config::InferConfigError),
-    #[error("cannot make a client for the cluster")]
-    Client(#[from] kube::Error),
-}
-
 /// A connection to one cluster. Clones share it.
 #[derive(Clone)]
 pub struct Client {
     inner: kube::Client,
     retry: Option<RetryPolicy>,
+    throttle: Option<Arc<Throttle>>,
+    /// `None` for the connections that all clones share.
+    pool: Option<Pool>,
 }
 
 impl Client {
@@ -47,25 +39,36 @@ impl Client {
         kubeconfig: Option<&Path>,
         context: Option<&str>,
     ) -> Result<Self, ConnectError> {
-        let options =
-            KubeConfigOptions { context: context.map(str::to_owned), ..Default::default() };
-        let mut config = match (kubeconfig, context) {
-            (Some(path), _) => {
-                Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &options).await?
-            }
-            (None, Some(_)) => Config::from_kubeconfig(&options).await?,
-            (None, None) => Config::infer().await?,
-        };
-        // kube would wait out a 429 or a 503 in silence, and a review's deadline would hide the cause.
-        config.default_retry = false;
-        Ok(Self { inner: config.try_into()?, retry: None })
+        let inner = transport::connect(kubeconfig, context).await?;
+        Ok(Self { inner, retry: None, throttle: None, pool: None })
     }
 
     /// The same client for calls that no review waits on. After a 429, 503 or 504 it backs off, for as
     /// long as `Retry-After` says, and tries up to three times more. A POST is never retried.
     pub fn retrying(&self) -> Self {
         let retry = RetryPolicy::new(Duration::from_millis(200), Duration::from_secs(2), 3, true);
-        Self { inner: self.inner.clone(), retry: retry.ok() }
+        Self { retry: retry.ok(), ..self.clone() }
+    }
+
+    /// The same client for one kind of read that reviews wait on. It never waits out a 429, but while
+    /// the API server sheds all of them it sends only one a second, and fails the others at once.
+    pub fn throttled(&self) -> Self {
+        Self { throttle: Some(Arc::default()), ..self.clone() }
+    }
+
+    /// The same client on a new connection of its own, so that its requests reach one API server.
+    pub(crate) fn dedicated(&self) -> Self {
+        Self {
+            inner: self.inner.clone(),
+            retry: None,
+            throttle: None,
+            pool: Some(Pool::multiplexing()),
+        }
+    }
+
+    /// The client for a watch. Over HTTP/1.1 that would take a dedicated connection from its other requests.
+    pub(crate) fn for_watch(&self) -> Self {
+        Self { pool: self.pool.clone().filter(Pool::is_multiplexed), ..self.clone() }
     }
 
     /// kube's own client, for a port-forward.
@@ -95,6 +98,9 @@ impl Client {
             let content_type = if is_patch { "application/json-patch+json" } else { JSON };
             request = request.header(header::CONTENT_TYPE, content_type);
         }
+        if let Some(pool) = &self.pool {
+            request = request.extension(pool.clone());
+        }
         let request = request.body(body.into()).map_err(|error| Error::transport(&error))?;
         let client = self.inner.clone();
         let send = move |request: Request<Body>| {
@@ -114,11 +120,15 @@ impl Client {
         request: impl Fn() -> http::request::Builder,
         body: Bytes,
     ) -> Result<Response<Body>, Error> {
-        match self.send_with(request(), body.clone()).await {
-            Ok(response) => successful(response).await,
+        self.throttle.iter().try_for_each(|it| it.admit(Instant::now()))?;
+        let response = match self.send_with(request(), body.clone()).await {
+            Ok(response) => response,
             // A pooled connection may have died while it was idle.
-            Err(_) => successful(self.send_with(request(), body).await?).await,
-        }
+            Err(_) => self.send_with(request(), body).await?,
+        };
+        let result = successful(response).await;
+        self.throttle.iter().for_each(|it| it.record(result.as_ref().err(), Instant::now()));
+        result
     }
 
     pub(crate) async fn stream(&self, path: &str, accept: &str) -> Result<Body, Error> {

@@ -1,10 +1,12 @@
 //! What a cluster serves: its API groups, their kinds, and the kinds' OpenAPI schemas.
 
+use std::time::Duration;
+
 use bytes::Bytes;
 use doorward_core::names::is_subdomain;
 use doorward_json::Document;
-use doorward_schema::{Catalog, Kind};
-use futures::future::try_join_all;
+use doorward_schema::{Catalog, Kind, split_api_version};
+use futures::future::join_all;
 use http::{HeaderValue, Request, header};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIGroupList;
 use kube::core::discovery::v2::APIGroupDiscoveryList;
@@ -15,6 +17,18 @@ use crate::{Client, Error};
 
 const AGGREGATED: &str =
     "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,application/json";
+
+/// An aggregated API that hangs must leave a review the time to decide on the others.
+const EXTENSION_TIMEOUT: Duration = Duration::from_secs(1);
+
+/// What a cluster serves, as far as it can tell.
+#[derive(Default)]
+pub struct Discovery {
+    /// Each group's preferred version comes last.
+    pub kinds: Vec<Kind>,
+    /// Each `apiVersion` whose kinds cannot be read, or are only the last that were known.
+    pub unavailable: Vec<String>,
+}
 
 /// `/api/v1` or `/apis/apps/v1`.
 pub fn api_path(api_version: &str) -> String {
@@ -59,17 +73,28 @@ impl Client {
         Ok(kinds.cloned().collect())
     }
 
-    /// Every kind in every version, with each group's preferred version last.
-    pub async fn all_kinds(&self) -> Result<Vec<Kind>, Error> {
+    /// Every kind in every version. An aggregated API that is down fails nothing but itself.
+    pub async fn all_kinds(&self) -> Result<Discovery, Error> {
         let groups = self.discovery("/apis", AGGREGATED).await?;
         // Before 1.30 the reply only names the versions, and each must be read.
-        let (mut kinds, unlisted) = match groups.root().get("items") {
-            Some(_) => (aggregated_kinds(decode(groups)?), vec!["v1".to_owned()]),
-            None => (Vec::new(), api_versions_in(groups)?),
+        let (mut found, unlisted) = match groups.root().get("items") {
+            Some(_) => (aggregated(decode(groups)?), vec!["v1".to_owned()]),
+            None => (Discovery::default(), api_versions_in(groups)?),
         };
-        let lists = try_join_all(unlisted.iter().rev().map(|it| self.kinds(it, &[]))).await?;
-        kinds.extend(lists.concat());
-        Ok(kinds)
+        let read = async |api_version: String| {
+            let (group, version) = split_api_version(&api_version);
+            let is_built_in =
+                Catalog::builtin().iter().any(|it| it.group == group && it.version == version);
+            let limit = if is_built_in { TIMEOUT } else { EXTENSION_TIMEOUT };
+            (within(limit, self.kinds(&api_version, &[])).await, api_version)
+        };
+        for (kinds, api_version) in join_all(unlisted.into_iter().rev().map(read)).await {
+            match kinds {
+                Ok(kinds) => found.kinds.extend(kinds),
+                Err(_) => found.unavailable.push(api_version),
+            }
+        }
+        Ok(found)
     }
 
     /// The OpenAPI 3 document of an `apiVersion` with its ETag, or `None` if it still has the one given.
@@ -96,11 +121,15 @@ fn api_versions_in(list: Document) -> Result<Vec<String>, Error> {
     Ok(["v1".to_owned()].into_iter().chain(versions.map(|it| it.group_version)).collect())
 }
 
-fn aggregated_kinds(list: APIGroupDiscoveryList) -> Vec<Kind> {
-    let mut kinds = Vec::new();
+fn aggregated(list: APIGroupDiscoveryList) -> Discovery {
+    let Discovery { mut kinds, mut unavailable } = Discovery::default();
     for group in list.items {
         let name = group.metadata.and_then(|metadata| metadata.name).unwrap_or_default();
         for version in group.versions.into_iter().rev() {
+            if version.freshness.as_deref() == Some("Stale") {
+                unavailable
+                    .push(format!("{name}/{}", version.version.as_deref().unwrap_or_default()));
+            }
             kinds.extend(version.resources.into_iter().map(|resource| {
                 let kind = resource.response_kind.and_then(|it| it.kind).unwrap_or_default();
                 let singular = resource.singular_resource.filter(|name| !name.is_empty());
@@ -116,5 +145,5 @@ fn aggregated_kinds(list: APIGroupDiscoveryList) -> Vec<Kind> {
             }));
         }
     }
-    kinds
+    Discovery { kinds, unavailable }
 }

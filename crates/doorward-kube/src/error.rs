@@ -29,8 +29,10 @@ pub enum Error {
     Decode(String),
     #[error("the API server's reply is too large")]
     TooLarge,
-    #[error("the cluster's history has gone back, as when etcd is restored")]
-    Rewound,
+    #[error("the kind's definition has changed")]
+    Redefined,
+    #[error("the watch cannot go on: {0}")]
+    CannotResume(&'static str),
 }
 
 /// An [`Error`] with the request that caused it.
@@ -95,7 +97,7 @@ impl Error {
 
     /// Whether the kind may be gone, or be served under another plural or scope by now.
     pub fn calls_for_discovery(&self) -> bool {
-        matches!(self, Self::NotServed) || self.is(&[404])
+        matches!(self, Self::NotServed | Self::Redefined) || self.is(&[404])
     }
 
     /// Whether what a watch has delivered so far can no longer be relied on.
@@ -103,10 +105,19 @@ impl Error {
         matches!(self, Self::Decode(_)) || self.calls_for_discovery()
     }
 
-    /// Whether a watch's version is too old or too new. Any other 504 means overload, which a new list
-    /// would only make worse.
+    /// Whether the API server is up, and too busy for the call.
+    pub(crate) fn is_overload(&self) -> bool {
+        self.is(&[429, 504]) && !self.needs_relist()
+    }
+
+    /// Whether the API server is up, and will not serve the call for now. A new list would not help.
+    pub(crate) fn is_refusal(&self) -> bool {
+        self.is_overload() || self.is(&[401, 403, 405])
+    }
+
+    /// Whether a watch's version is of no more use.
     pub(crate) fn needs_relist(&self) -> bool {
-        matches!(self, Self::Rewound)
+        matches!(self, Self::CannotResume(_))
             || self.is(&[410])
             || matches!(self, Self::Status { message, .. } if message.contains("Too large resource version"))
     }

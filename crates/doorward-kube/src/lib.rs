@@ -11,12 +11,15 @@ mod error;
 mod leader;
 mod objects;
 mod reflector;
+mod throttle;
+mod transport;
 
 pub use backoff::{Backoff, jittered};
-pub use client::{Client, ConnectError, read_body};
-pub use discovery::api_path;
+pub use client::{Client, read_body};
+pub use discovery::{Discovery, api_path};
 pub use endpoint::Endpoint;
 pub use error::{Error, RequestError};
 pub use leader::LeaderElector;
 pub use objects::Mode;
 pub use reflector::{Objects, Reflector, Store, reflect_objects};
+pub use transport::ConnectError;

@@ -50,14 +50,28 @@ impl<'s> Compiler<'s> {
             LookupMethod::Get => (Type::String, Type::optional(Type::Dyn)),
             _ => (Type::map(Type::String, Type::String), Type::list(Type::Dyn)),
         };
-        let args = args.iter().zip([Type::String, second]);
-        let args = args.map(|(arg, wanted)| Ok(self.expr_of(arg, &wanted)?.node));
+        let args = args.iter().zip([Type::String, second]).map(|(arg, wanted)| {
+            let is_key = matches!(method, LookupMethod::By { .. });
+            Ok(if is_key { self.index_key(arg)? } else { self.expr_of(arg, &wanted)? }.node)
+        });
         let args = args.collect::<Compiled<Vec<_>>>()?;
         let args = self.layout.series(args);
         self.usage.lookups = true;
         self.usage.unportable = true;
         self.folding.reads(Dependency::Host);
         Ok(Typed::new(Node::Lookup { lookup: lookup as u32, method, args }, ty))
+    }
+
+    fn index_key(&mut self, expr: &'s Ast) -> Compiled {
+        let key = self.expr(expr)?;
+        if [Type::String, Type::Int, Type::Uint, Type::Bool]
+            .iter()
+            .any(|it| key.ty.join(it).is_some())
+        {
+            return Ok(key);
+        }
+        Err(self
+            .error(expr, format!("a key is a string, an integer or a boolean, not '{}'", key.ty)))
     }
 
     fn lookup_index(&mut self, expr: &'s Ast, lookup: &LookupSignature) -> Compiled<usize> {

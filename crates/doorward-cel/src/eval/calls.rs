@@ -100,7 +100,10 @@ impl<'a> Context<'a, '_> {
             (LookupMethod::List, &[Text(namespace), labels]) => {
                 LookupCall::List { namespace, labels: self.labels(labels)? }
             }
-            (LookupMethod::By { index }, &[Text(key)]) => LookupCall::By { index, key },
+            (LookupMethod::By { index }, &[key]) => match key.as_key(self.arena) {
+                Some(key) => LookupCall::By { index, key },
+                None => return Err(self.no_overload("by", args)),
+            },
             (LookupMethod::Get, _) => return Err(self.no_overload("get", args)),
             (LookupMethod::List, _) => return Err(self.no_overload("list", args)),
             (LookupMethod::By { .. }, _) => return Err(self.no_overload("by", args)),

@@ -162,6 +162,17 @@ impl<'a> Value<'a> {
         if let Self::String(value) = self { Some(value) } else { None }
     }
 
+    /// The text under which an index keeps this, if it is a string, an integer or a boolean.
+    pub fn as_key(self, arena: &'a Bump) -> Option<&'a str> {
+        match self {
+            Self::String(text) => Some(text),
+            Self::Int(number) => Some(arena.alloc_str(&number.to_string())),
+            Self::Uint(number) => Some(arena.alloc_str(&number.to_string())),
+            Self::Bool(value) => Some(if value { "true" } else { "false" }),
+            _ => None,
+        }
+    }
+
     /// Whether this is `null`.
     pub fn is_null(self) -> bool {
         matches!(self, Self::Null)

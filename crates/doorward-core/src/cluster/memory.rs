@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use doorward_json::{Document, Draft};
+use doorward_json::{Document, Draft, Projection};
 use doorward_manifest::{Diagnostic, FieldPath, Manifest};
 use doorward_schema::{Catalog, Kind, Schema, split_api_version};
 use foldhash::HashMap;
@@ -202,7 +202,7 @@ impl MemoryCluster {
 }
 
 impl Cluster for MemoryCluster {
-    fn objects(&self, query: &Query<'_>) -> Reading<Objects> {
+    fn objects(&self, query: &Query<'_>, _: Option<&Projection>) -> Reading<Objects> {
         Reading::Exact(self.check_available(query.kind.kind()).and_then(|()| {
             match self.stores.get(&*query.kind) {
                 Some((store, Some(scope))) => store.select(query, *scope),

@@ -14,13 +14,14 @@ mod table;
 use std::fmt;
 use std::sync::Arc;
 
-use doorward_json::Document;
+use doorward_json::{Document, Projection};
 use doorward_schema::{Catalog, Schema};
 pub use error::LookupError;
 pub use memory::{MemoryCluster, State, api_resource};
 pub use query::{Access, AccessReview, Query, Scope, Select, Target};
 pub use spec::{CacheSpec, Index};
 pub use store::{Candidates, Store, identity};
+pub use table::Unindexed;
 
 use crate::KindRef;
 
@@ -40,8 +41,8 @@ pub enum Reading<T> {
 
 /// The objects that policies may look up. No method may block.
 pub trait Cluster {
-    /// The objects that `query` selects.
-    fn objects(&self, query: &Query<'_>) -> Reading<Objects>;
+    /// The objects that `query` selects, with at least these `fields`, or whole if there are none.
+    fn objects(&self, query: &Query<'_>, fields: Option<&Projection>) -> Reading<Objects>;
 
     /// Whether a user may do something.
     fn access(&self, review: &AccessReview) -> Reading<Access>;

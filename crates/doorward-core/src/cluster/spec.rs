@@ -5,9 +5,10 @@ use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use bumpalo::Bump;
-use doorward_cel::{EXPRESSION_COST_LIMIT, Error, Evaluator, Global, Program, Value};
+use doorward_cel::{EXPRESSION_COST_LIMIT, Evaluator, Global, Program, Value};
 use doorward_json::{Document, Draft, Json, Kept, Projection};
 
+use super::{Query, Select};
 use crate::KindRef;
 use crate::engine::ObjectHost;
 
@@ -35,6 +36,16 @@ impl CacheSpec {
         self.indexes.sort_by(|left, right| left.definition.cmp(&right.definition));
         self.indexes.dedup();
         self.cached |= other.cached;
+    }
+
+    /// Whether a cache of this spec can answer a query of its kind that reads these `fields`.
+    pub fn covers(&self, query: &Query<'_>, fields: Option<&Projection>) -> bool {
+        let has_index = match &query.select {
+            Select::Key(index, _) => self.indexes.contains(index),
+            Select::Name(_) | Select::Labels(_) => true,
+        };
+        has_index
+            && self.fields.as_ref().is_none_or(|kept| fields.is_some_and(|it| kept.covers(it)))
     }
 
     /// Whether the API server need only send metadata.
@@ -73,12 +84,11 @@ pub struct Index {
     definition: String,
 }
 
-/// Why an index gives an object no keys, where that is not the ordinary lack of a field.
-pub(super) enum IndexError {
-    /// The expression reads what the lookup leaves out, so it works for no object.
-    NotKept(String),
-    /// It is too costly for this object, or gives it no list.
-    Unindexed(String),
+/// Why an index gives an object no keys. It quotes no value.
+pub(super) struct IndexError {
+    pub(super) why: Box<str>,
+    /// Whether the expression read a field that the lookup leaves out.
+    pub(super) is_not_kept: bool,
 }
 
 impl Index {
@@ -108,15 +118,14 @@ impl Index {
         let params = self.params.as_ref().map_or(Value::Null, |it| Value::from_json(it.root()));
         let host = ObjectHost { object, params };
         let result = Evaluator::new(&arena, &host, &[], EXPRESSION_COST_LIMIT).eval(&self.program);
-        let keys = match result {
-            Ok(keys) => keys,
-            Err(error) if error.is_not_kept() => return Err(IndexError::NotKept(error.summary())),
-            Err(Error::Runtime(_)) => return Ok(Vec::new()),
-            Err(error) => return Err(IndexError::Unindexed(error.summary())),
-        };
-        let not_a_list = || IndexError::Unindexed("it must give a list of strings".to_owned());
-        let keys = keys.as_list().ok_or_else(not_a_list)?;
-        let mut keys: Vec<_> = keys.iter().filter_map(Value::as_str).map(Box::from).collect();
+        let keys = result.map_err(|error| IndexError {
+            why: error.summary().into(),
+            is_not_kept: error.is_not_kept(),
+        })?;
+        let text = |key| Value::as_key(key, &arena).map(Box::from);
+        let keys: Option<Vec<_>> = keys.as_list().and_then(|keys| keys.iter().map(text).collect());
+        let why = "it must give a list of strings, integers or booleans";
+        let mut keys = keys.ok_or_else(|| IndexError { why: why.into(), is_not_kept: false })?;
         keys.sort_unstable();
         keys.dedup();
         Ok(keys)

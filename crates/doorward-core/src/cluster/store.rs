@@ -7,7 +7,7 @@ use std::sync::Arc;
 use doorward_json::Document;
 use foldhash::{HashMap, HashSet};
 
-use super::table::Table;
+use super::table::{Table, Unindexed};
 use super::{Index, LookupError, Objects, Query, Scope, Select};
 
 /// An object's namespace and name.
@@ -77,8 +77,8 @@ impl Store {
         self.bytes
     }
 
-    /// A line for each index that is too costly for some objects, or gives them no list.
-    pub fn unindexed(&self) -> impl Iterator<Item = String> {
+    /// Each index whose expression fails on some objects.
+    pub fn unindexed(&self) -> impl Iterator<Item = Unindexed> {
         self.tables.iter().filter_map(Table::unindexed)
     }
 
@@ -166,7 +166,7 @@ impl Store {
                 objects.map(|named| &named.0).filter(wanted).cloned().collect()
             }
             Select::Key(index, key) => match self.table(index) {
-                Some(table) => table.find(key)?,
+                Some(table) => table.find(key, self.len)?,
                 None => return Err(LookupError::BrokenIndex("the index is not kept".into())),
             },
         })

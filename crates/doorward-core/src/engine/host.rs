@@ -15,7 +15,7 @@ use super::clock::Clock;
 use super::reads::Reads;
 use crate::cluster::{Access, AccessReview, Query, Scope, Select, Target, identity};
 use crate::names::NAMESPACE_NAME_LABEL;
-use crate::policy::LookedUpKind;
+use crate::policy::{LookedUpKind, NAMESPACE_OBJECT};
 use crate::review::Request;
 use crate::spec::{Consistency, LabelSelector};
 use crate::{Policy, User};
@@ -56,7 +56,7 @@ impl<'a> Host<'a> for PolicyHost<'a> {
         for kind in &lookup.kinds {
             let Some(query) = query(kind, call, lookup.consistency) else { continue };
             // The other kinds are asked even after one is unknown, so that one round fetches all.
-            match self.reads.objects(&query) {
+            match self.reads.objects(&query, kind.fields.as_ref()) {
                 Ok(objects) => {
                     found.extend(objects.iter().map(|object| (object, kind.fields.as_ref())))
                 }
@@ -99,7 +99,7 @@ impl<'a> PolicyHost<'a> {
         }
         let name = self.request.namespace;
         self.reads.mark_confidential();
-        let found = self.reads.namespace(name, Consistency::Cached)?;
+        let found = self.reads.namespace(name, &NAMESPACE_OBJECT, Consistency::Cached)?;
         Ok(Value::from_json(found.unwrap_or_else(|| {
             // A cluster made of files need not list every namespace.
             let bare = serde_json::json!({"metadata": {"name": name, "labels": {NAMESPACE_NAME_LABEL: name}}});

@@ -6,7 +6,7 @@ use std::fmt::Display;
 use std::sync::Arc;
 
 use doorward_cel::Unknown;
-use doorward_json::{Document, Json};
+use doorward_json::{Document, Json, Projection};
 use doorward_schema::Schema;
 use foldhash::HashMap;
 use typed_arena::Arena;
@@ -17,6 +17,7 @@ use crate::cluster::{
     Select,
 };
 use crate::kind::NAMESPACE;
+use crate::policy::NAMESPACE_DELETION;
 use crate::review::{Operation, Request};
 use crate::spec::Consistency;
 
@@ -137,9 +138,13 @@ impl<'r> Reads<'r> {
         self.held.alloc(Arc::new(document)).root()
     }
 
-    /// Objects for expressions to read.
-    pub(super) fn objects(&self, query: &Query<'_>) -> Result<&[Arc<Document>], Unknown> {
-        let objects = match self.objects_if(query, |_| true) {
+    /// Objects for expressions to read, with at least these `fields`.
+    pub(super) fn objects(
+        &self,
+        query: &Query<'_>,
+        fields: Option<&Projection>,
+    ) -> Result<&[Arc<Document>], Unknown> {
+        let objects = match self.objects_if(query, fields, |_| true) {
             // A CRD is often removed before a namespace, whose deletion a lookup would then block.
             Err(unknown) if self.is_not_served(unknown) && self.is_emptying_a_namespace()? => &[],
             result => result?,
@@ -154,11 +159,12 @@ impl<'r> Reads<'r> {
     pub(super) fn namespace(
         &self,
         name: &str,
+        fields: &Projection,
         consistency: Consistency,
     ) -> Result<Option<Json<'_>>, Unknown> {
         let (kind, select) = (Cow::Borrowed(&*NAMESPACE), Select::Name(name.into()));
         let query = Query { kind, namespace: "".into(), select, assumes: None, consistency };
-        let found = self.objects_if(&query, |cached| !cached.is_empty())?;
+        let found = self.objects_if(&query, Some(fields), |cached| !cached.is_empty())?;
         Ok(found.first().map(|namespace| namespace.root()))
     }
 
@@ -168,23 +174,25 @@ impl<'r> Reads<'r> {
 
     fn is_emptying_a_namespace(&self) -> Result<bool, Unknown> {
         let Some(name) = self.deleting_in else { return Ok(false) };
-        let namespace = self.namespace(name, Consistency::Strong)?;
+        let namespace = self.namespace(name, &NAMESPACE_DELETION, Consistency::Strong)?;
         Ok(namespace.is_some_and(|it| !it.text_at(&["metadata", "deletionTimestamp"]).is_empty()))
     }
 
     fn objects_if(
         &self,
         query: &Query<'_>,
+        fields: Option<&Projection>,
         accept_cached: fn(&Objects) -> bool,
     ) -> Result<&[Arc<Document>], Unknown> {
         if query.is_impossible() {
             return Ok(&[]);
         }
         let fetched = self.answers.objects.get(query).cloned();
-        let reading = match fetched.map_or_else(|| self.cluster.objects(query), Reading::Exact) {
-            Reading::Cached(objects) if !accept_cached(&objects) => Reading::MustFetch,
-            reading => reading,
-        };
+        let reading =
+            match fetched.map_or_else(|| self.cluster.objects(query, fields), Reading::Exact) {
+                Reading::Cached(objects) if !accept_cached(&objects) => Reading::MustFetch,
+                reading => reading,
+            };
         let objects = self.resolve(reading, || Need::Objects(query.to_static()))?;
         Ok(self.held.alloc_extend(objects))
     }

@@ -15,6 +15,7 @@ use super::reads::{ReadState, Reads};
 use super::report::RunResult;
 use crate::cluster::{LookupError, Query, Scope};
 use crate::names::NAMESPACE_NAME_LABEL;
+use crate::policy::NAMESPACE_LABELS;
 use crate::policy::{ErrorHandling, NotFoundAction, ParamRef};
 use crate::review::{Request, Resource};
 use crate::spec::{Consistency, LabelSelector};
@@ -115,7 +116,7 @@ impl<'p> Evaluation<'p> {
         } else if selector.keys().all(|key| key == NAMESPACE_NAME_LABEL) {
             (Some(request.namespace), None)
         } else {
-            match self.reads.namespace(request.namespace, Consistency::Cached) {
+            match self.reads.namespace(request.namespace, &NAMESPACE_LABELS, Consistency::Cached) {
                 Ok(namespace) => (Some(request.namespace), namespace),
                 Err(unknown) => return Ok(Applies::Unknown(unknown)),
             }
@@ -158,7 +159,7 @@ impl<'p> Evaluation<'p> {
         let misconfigured = |message: &str| {
             fault(FaultKind::Binding, "paramRef", format!("failed to configure binding: {message}"))
         };
-        match self.reads.objects(&query) {
+        match self.reads.objects(&query, None) {
             Ok([]) if *not_found == NotFoundAction::Deny => Err(misconfigured(
                 "no params found for policy binding with `Deny` parameterNotFoundAction",
             )),

@@ -1,6 +1,6 @@
 //! What a policy reads of a cluster: its lookups, and namespaces.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use doorward_json::Projection;
 
@@ -45,22 +45,22 @@ pub(crate) fn metadata(keys: &[&str]) -> Projection {
     projection
 }
 
-fn namespaces(fields: Projection) -> CacheSpec {
-    CacheSpec { kind: NAMESPACE.clone(), fields: Some(fields), indexes: Vec::new(), cached: true }
+/// A cache of these fields of namespaces.
+pub(crate) fn namespaces(fields: &Projection) -> CacheSpec {
+    let fields = Some(fields.clone());
+    CacheSpec { kind: NAMESPACE.clone(), fields, indexes: Vec::new(), cached: true }
 }
 
 /// What a namespace selector needs.
-pub(crate) fn namespace_labels() -> CacheSpec {
-    namespaces(metadata(&["name", "labels"]))
-}
+pub(crate) static NAMESPACE_LABELS: LazyLock<Projection> =
+    LazyLock::new(|| metadata(&["name", "labels"]));
 
 /// The fields that show a namespace is being deleted. They are read seldom, and then live.
-pub(crate) fn namespace_deletion() -> CacheSpec {
-    CacheSpec { cached: false, ..namespaces(metadata(&["name", "deletionTimestamp"])) }
-}
+pub(crate) static NAMESPACE_DELETION: LazyLock<Projection> =
+    LazyLock::new(|| metadata(&["name", "deletionTimestamp"]));
 
 /// The fields that kube-apiserver gives `namespaceObject`.
-pub(super) fn namespace_object() -> CacheSpec {
+pub(crate) static NAMESPACE_OBJECT: LazyLock<Projection> = LazyLock::new(|| {
     let mut fields = metadata(&[
         "name",
         "generateName",
@@ -76,5 +76,5 @@ pub(super) fn namespace_object() -> CacheSpec {
     ]);
     fields.keep(&["spec"]);
     fields.keep(&["status"]);
-    namespaces(fields)
-}
+    fields
+});

@@ -17,7 +17,8 @@ pub use self::binding::Binding;
 pub(crate) use self::binding::{NotFoundAction, ParamRef};
 pub(crate) use self::field_path::FieldTemplate;
 pub(crate) use self::lookup::{
-    LookedUpKind, Lookup, metadata, namespace_deletion, namespace_labels,
+    LookedUpKind, Lookup, NAMESPACE_DELETION, NAMESPACE_LABELS, NAMESPACE_OBJECT, metadata,
+    namespaces,
 };
 pub(crate) use self::semantics::{ErrorHandling, Patching, Semantics, Wording};
 use self::specialized::Specializations;
@@ -123,7 +124,7 @@ impl Policy {
         let whole = |kind| CacheSpec { kind, fields: None, indexes: Vec::new(), cached: true };
         (self.lookups.iter().flat_map(Lookup::cache_specs))
             .chain(self.param_kind.clone().map(whole))
-            .chain(reads_namespace.then(lookup::namespace_object))
+            .chain(reads_namespace.then(|| namespaces(&NAMESPACE_OBJECT)))
     }
 }
 

@@ -167,7 +167,7 @@ impl World {
     fn fetch(&self, need: Need) -> Fetched {
         match need {
             Need::Objects(query) => {
-                Fetched::Objects(query.clone(), exact(self.live.objects(&query)))
+                Fetched::Objects(query.clone(), exact(self.live.objects(&query, None)))
             }
             Need::Access(review) => {
                 Fetched::Access(review.clone(), exact(self.live.access(&review)))
@@ -182,10 +182,14 @@ fn exact<T>(reading: Reading<T>) -> Result<T, LookupError> {
 }
 
 impl Cluster for World {
-    fn objects(&self, query: &Query<'_>) -> Reading<Objects> {
+    fn objects(
+        &self,
+        query: &Query<'_>,
+        fields: Option<&doorward_json::Projection>,
+    ) -> Reading<Objects> {
         let cache = self.cache.as_ref().filter(|_| query.consistency == Consistency::Cached);
         cache
-            .and_then(|cache| exact(cache.objects(query)).ok())
+            .and_then(|cache| exact(cache.objects(query, fields)).ok())
             .map_or(Reading::MustFetch, Reading::Cached)
     }
 

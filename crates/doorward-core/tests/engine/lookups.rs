@@ -181,6 +181,31 @@ fn an_object_that_an_index_cannot_read_harms_no_other_key() {
 }
 
 #[test]
+fn integers_and_booleans_are_keys_as_text() {
+    let lookup =
+        "{name: parts, apiVersion: example.com/v1, kind: Part, indexes: {tag: object.spec.tags}}";
+    let tagged = |name, tags: Value| object("Part", name, json!({"tags": tags}));
+    let state = [
+        tagged("fraction", json!([7, 0.5])),
+        tagged("plain", json!([7, true])),
+        tagged("text", json!(["7", "true"])),
+    ];
+    for key in ["7", "7u", "'7'", "true", "'true'", "dyn(7)"] {
+        let found = format!("lookups.parts.by('tag', {key}).map(it, it.metadata.name)");
+        let policy = requiring(&format!("{found} == ['plain', 'text']"), lookup);
+        assert_eq!(World::new(&[policy], &state).validate(json!({})).code(), 200, "{key}");
+    }
+}
+
+#[test]
+fn one_object_that_leads_an_index_to_a_left_out_field_harms_no_other_key() {
+    let lookup = "{name: parts, apiVersion: example.com/v1, kind: Part, fields: [spec.colour], indexes: {colour: '[has(object.spec.colour) ? object.spec.colour : object.spec.paint]'}}";
+    let state = [part("bolt"), object("Part", "odd", json!({"paint": "red"}))];
+    let policy = requiring("lookups.parts.by('colour', 'red').size() == 1", lookup);
+    assert_eq!(World::new(&[policy], &state).validate(json!({})).code(), 200);
+}
+
+#[test]
 fn a_failed_lookup_is_named_only_until_the_policy_has_read_an_object() {
     let message = |name: &str| {
         let policy = requiring(&format!("lookups.parts.get('shop', {name}).hasValue()"), "");

@@ -1,6 +1,7 @@
 //! Keeps a [`Store`] current: a list, and then short watches with heartbeats beside them. Unlike
 //! kube-runtime's watcher, it can tell as of when the store is current.
 
+mod events;
 mod freshness;
 mod objects;
 mod watches;
@@ -17,18 +18,25 @@ use futures::FutureExt;
 use tokio::sync::{Mutex, OwnedMutexGuard, watch};
 use tokio::time::sleep;
 
+use self::events::follow;
+pub(crate) use self::freshness::Sample;
+use self::freshness::{FreshnessCheck, Storage};
 pub use self::objects::{Objects, reflect_objects};
 use self::watches::Watches;
+use crate::backoff::patiently;
 use crate::client::within;
 use crate::objects::TIMEOUT;
-use crate::{Endpoint, Error};
+use crate::{Backoff, Endpoint, Error};
 
 /// How long a call that should be quick may take before the connection counts as dead.
 const CALL_TIMEOUT: Duration = Duration::from_secs(5);
-const LIST_TIMEOUT: Duration = Duration::from_secs(300);
-const FIRST_BACKOFF: Duration = Duration::from_millis(100);
-const LONGEST_BACKOFF: Duration = Duration::from_secs(2);
 const MIN_RELIST_INTERVAL: Duration = Duration::from_secs(1);
+
+/// A page may be large. Heartbeats notice a dead connection sooner.
+const PAGE_TIMEOUT: Duration = Duration::from_secs(120);
+
+/// How often one of the calls that lead up to a list may be shed, before they all start over.
+const CALL_ATTEMPTS: u32 = 5;
 
 /// Where a [`Reflector`] keeps the objects of one kind.
 pub trait Store: Send + Sync + 'static {
@@ -66,12 +74,6 @@ pub struct Reflector<S> {
     pub wanted: watch::Sender<Option<Instant>>,
 }
 
-/// Where the next watch resumes.
-struct Position {
-    endpoint: Endpoint,
-    version: String,
-}
-
 /// The addresses of the objects that a list has stored. Each page holds the lock while it is read, so
 /// one of an abandoned list cannot write over a later list.
 type Listed = Arc<Mutex<HashSet<usize>>>;
@@ -79,66 +81,78 @@ type Listed = Arc<Mutex<HashSet<usize>>>;
 impl<S: Store> Reflector<S> {
     /// Keeps the store current, and tells it as of when, until it is dropped.
     pub async fn run(self) {
-        let (mut position, mut backoff, listed) = (None, FIRST_BACKOFF, Listed::default());
+        let (listed, mut storage, mut backoff) = Default::default();
         loop {
-            let succeeded = || {
-                backoff = FIRST_BACKOFF;
-                self.store.report(Ok(()));
-            };
-            let attempt = self.list_and_watch(&mut position, &listed, succeeded);
+            let attempt = self.list_and_watch(&listed, &mut storage, &mut backoff);
             let Err(error) = catch_panic(attempt).await;
-            if let Some(Position { endpoint, .. }) = position.take_if(|_| error.needs_relist()) {
-                tracing::info!(kind = %endpoint.kind, %error, "the watch cannot resume, so the kind is listed again");
-            } else {
-                position.take_if(|_| error.invalidates_cache());
+            let wait = sleep(Backoff::next(&mut backoff, &error));
+            if !error.needs_relist() {
                 self.store.report(Err(error));
             }
-            sleep(backoff).await;
-            backoff = (backoff * 2).min(LONGEST_BACKOFF);
+            wait.await;
         }
     }
 
     /// For a store that needs no freshness check: a list and one watch, again and again, with no
     /// heartbeats. Each list repairs whatever a dead connection has lost.
     async fn relist_and_watch(self) {
-        let listed = Listed::default();
+        let (listed, mut backoff) = (Listed::default(), Backoff::default());
         loop {
             let pause = sleep(MIN_RELIST_INTERVAL);
             let attempt = async {
                 let endpoint = self.store.endpoint().await?;
-                let mut version = within(TIMEOUT, self.list(&endpoint, &listed)).await?;
-                let watches = Watches::new(&self, &endpoint, &version);
-                watches.follow(&mut version, self.watch_length).await.map(drop)
+                let mut version = self.list(&endpoint.patient(TIMEOUT), &listed).await?;
+                follow((&endpoint, &*self.store), &mut version, self.watch_length, |_| Ok(())).await
             };
             match catch_panic(attempt).await {
+                Ok(_) => {
+                    backoff.reset();
+                    self.store.report(Ok(()));
+                }
                 Err(error) if error.needs_relist() => {}
-                result => self.store.report(result),
+                Err(error) => {
+                    let wait = sleep(backoff.next(&error));
+                    self.store.report(Err(error));
+                    wait.await;
+                }
             }
             pause.await;
         }
     }
 
+    /// Each attempt has a new connection, and so may reach another API server than the last.
     async fn list_and_watch(
         &self,
-        position: &mut Option<Position>,
         listed: &Listed,
-        mut succeeded: impl FnMut(),
+        storage: &mut Storage,
+        backoff: &mut Backoff,
     ) -> Result<Infallible, Error> {
-        let Position { endpoint, version } = match position {
-            Some(position) => position,
-            None => {
-                let endpoint = within(CALL_TIMEOUT, self.store.endpoint()).await?;
-                // On a dead connection this fails in seconds, where the list would hang for minutes.
-                within(CALL_TIMEOUT, endpoint.newest_version()).await?;
-                let version = tokio::select! {
-                    version = within(LIST_TIMEOUT, self.list(&endpoint, listed)) => version?,
-                    error = connection_error(&endpoint) => return Err(error),
-                };
-                succeeded();
-                position.insert(Position { endpoint, version })
-            }
+        let endpoint = self.call(|| self.store.endpoint()).await?.dedicated();
+        // On a dead connection this fails in seconds, where the list would hang for minutes.
+        let Sample { connection, .. } = self.call(|| endpoint.heartbeat()).await?;
+        let patient = endpoint.patient(PAGE_TIMEOUT);
+        let version = tokio::select! {
+            version = self.list(&patient, listed) => version?,
+            error = connection_error(&endpoint) => return Err(error),
         };
-        Watches::new(self, endpoint, version).run(version, succeeded).await
+        self.store.report(Ok(()));
+        let watches =
+            Watches::new(self, &endpoint, FreshnessCheck::new(version.parse().ok(), *storage));
+        let error = watches.run(version, connection).await;
+        *storage = watches.storage();
+        if watches.has_been_current() {
+            backoff.reset();
+        }
+        tracing::info!(kind = %endpoint.kind, %error, "the watch cannot resume, so the kind is listed again");
+        Err(error)
+    }
+
+    async fn call<T, F: Future<Output = Result<T, Error>>>(
+        &self,
+        call: impl Fn() -> F,
+    ) -> Result<T, Error> {
+        let report = |error| self.store.report(Err(error));
+        patiently(CALL_ATTEMPTS, || within(CALL_TIMEOUT, call()), report).await
     }
 
     /// Updates the store in place, so a relist neither empties it nor doubles its memory.
@@ -149,8 +163,7 @@ impl<S: Store> Reflector<S> {
         let add = |(store, listed): &mut (Arc<S>, OwnedMutexGuard<HashSet<_>>), object, bytes| {
             listed.insert(store.insert(object, bytes));
         };
-        let ((_, mut listed), version) =
-            endpoint.retrying().list("", &endpoint.labels, state, add).await?;
+        let ((_, mut listed), version) = endpoint.list("", &endpoint.labels, state, add).await?;
         self.store.retain(&std::mem::take(&mut *listed));
         self.store.set_current(began, endpoint.scope);
         Ok(version)
@@ -165,10 +178,15 @@ async fn catch_panic<T>(work: impl Future<Output = Result<T, Error>>) -> Result<
 
 /// Ends only if the connection dies, which a long list would otherwise take minutes to notice.
 async fn connection_error(endpoint: &Endpoint) -> Error {
+    let mut wait = CALL_TIMEOUT;
     loop {
-        sleep(CALL_TIMEOUT).await;
-        if let Err(error) = within(2 * CALL_TIMEOUT, endpoint.newest_version()).await {
-            return error;
-        }
+        sleep(wait).await;
+        wait = match within(2 * CALL_TIMEOUT, endpoint.heartbeat()).await {
+            Ok(_) => CALL_TIMEOUT,
+            Err(error) if error.is_overload() => {
+                CALL_TIMEOUT + error.retry_after().unwrap_or_default()
+            }
+            Err(error) => return error,
+        };
     }
 }

@@ -1,22 +1,21 @@
 //! One short watch after another, and the heartbeats that check freshness.
+//!
+//! Versions are reused after etcd is restored, so a watch that resumes cannot tell whether its version
+//! still means the same. Watches therefore go on only while the API server has been seen to stay up.
 
 use std::convert::Infallible;
 use std::time::{Duration, Instant};
 
-use doorward_json::decode_text;
-use http::StatusCode;
-use http_body_util::BodyExt;
 use parking_lot::Mutex;
-use serde::Deserialize;
-use serde_json::value::RawValue;
 use tokio::sync::watch;
 use tokio::time::{sleep, sleep_until};
 
-use super::freshness::{FreshnessCheck, Heartbeat, Watch};
+use super::events::{Progress, follow};
+use super::freshness::{BOOKMARK_WATCH, FreshnessCheck, Storage};
 use super::{CALL_TIMEOUT, Reflector, Store};
-use crate::client::{MAX_REPLY_BYTES, within};
-use crate::endpoint::{decode_error, parse};
-use crate::{Endpoint, Error};
+use crate::client::within;
+use crate::transport::ConnectionId;
+use crate::{Backoff, Endpoint, Error};
 
 /// The API server has no shorter timeout for a watch.
 const SHORTEST_WATCH: Duration = Duration::from_secs(1);
@@ -27,59 +26,116 @@ const KEEP_SHORT: Duration = Duration::from_secs(10);
 /// The requests that arrive within this time share a heartbeat.
 const HEARTBEAT_GAP: Duration = Duration::from_millis(50);
 
-#[derive(Deserialize)]
-struct Event<'a> {
-    r#type: &'a str,
-    #[serde(borrow)]
-    object: &'a RawValue,
-}
+/// No API server restarts in less time.
+const SHORTEST_RESTART: Duration = Duration::from_secs(1);
+
+/// A server that has refused a call for this long is left, in the hope of reaching another.
+const MAX_REFUSED: Duration = Duration::from_secs(60);
+
+const INTERRUPTED: Error = Error::CannotResume("the API server may have restarted");
 
 pub(super) struct Watches<'w, S> {
     reflector: &'w Reflector<S>,
     store: &'w S,
     endpoint: &'w Endpoint,
-    check: Mutex<FreshnessCheck>,
-    /// When the running watch's own heartbeat is due.
+    state: Mutex<State>,
+    /// When the running watch's own heartbeat is due. It is also sent when a watch ends.
     next_heartbeat: watch::Sender<Option<Instant>>,
 }
 
+struct State {
+    check: FreshnessCheck,
+    /// As of when the store is current, if a watch has shown that.
+    as_of: Option<Instant>,
+    last_failure: Option<Instant>,
+}
+
+/// The calls that the API server has refused since it last served one.
+#[derive(Default)]
+struct Refusals {
+    since: Option<Instant>,
+    backoff: Backoff,
+}
+
 impl<'w, S: Store> Watches<'w, S> {
-    pub(super) fn new(reflector: &'w Reflector<S>, endpoint: &'w Endpoint, version: &str) -> Self {
-        let store = &*reflector.store;
-        let check = Mutex::new(FreshnessCheck::new(version.parse().ok()));
-        Self { reflector, store, endpoint, check, next_heartbeat: watch::Sender::new(None) }
+    pub(super) fn new(
+        reflector: &'w Reflector<S>,
+        endpoint: &'w Endpoint,
+        check: FreshnessCheck,
+    ) -> Self {
+        let state = Mutex::new(State { check, as_of: None, last_failure: None });
+        let next_heartbeat = watch::Sender::new(None);
+        Self { reflector, store: &reflector.store, endpoint, state, next_heartbeat }
     }
 
-    /// Advances `version` until something fails. Calls `succeeded` when the store has become current.
-    pub(super) async fn run(
-        &self,
-        version: &mut String,
-        succeeded: impl FnMut(),
-    ) -> Result<Infallible, Error> {
-        tokio::select! {
-            failed = self.watches(version, succeeded) => failed,
+    /// Follows the kind from a list's `version`, until it must be listed again.
+    pub(super) async fn run(&self, version: String, connection: ConnectionId) -> Error {
+        let Err(error) = tokio::select! {
+            failed = self.watches(version, connection) => failed,
             failed = self.heartbeats() => failed,
-        }
+        };
+        error
+    }
+
+    pub(super) fn storage(&self) -> Storage {
+        self.state.lock().check.storage
+    }
+
+    pub(super) fn has_been_current(&self) -> bool {
+        self.state.lock().as_of.is_some()
     }
 
     async fn watches(
         &self,
-        version: &mut String,
-        mut succeeded: impl FnMut(),
+        mut version: String,
+        mut connection: ConnectionId,
     ) -> Result<Infallible, Error> {
-        let (mut wanted, began) = (self.reflector.wanted.subscribe(), Instant::now());
+        let (mut wanted, mut refusals) = (self.reflector.wanted.subscribe(), Refusals::default());
+        let mut watched_until = Instant::now();
         loop {
             let is_wanted = wanted.borrow_and_update().is_some_and(|it| it.elapsed() < KEEP_SHORT);
+            let needs_bookmark = self.state.lock().check.needs_bookmark(connection);
             let length = if is_wanted { SHORTEST_WATCH } else { self.reflector.watch_length };
+            let length = if needs_bookmark { length.max(BOOKMARK_WATCH) } else { length };
             let halfway = Instant::now() + length / 2;
             self.next_heartbeat.send_replace(Some(halfway));
-            let watch = tokio::select! {
-                watch = self.follow(version, length) => watch?,
-                () = self.should_restart(&mut wanted, length) => continue,
+            let observe = |progress| {
+                match progress {
+                    Progress::Opened(new) => {
+                        if new != connection && watched_until.elapsed() > SHORTEST_RESTART {
+                            return Err(INTERRUPTED);
+                        }
+                        (connection, watched_until) = (new, Instant::now() + length);
+                    }
+                    Progress::Changed(version) => self.observe(|it| it.version_reached(version)),
+                    Progress::Bookmark(version) => self.observe(|it| it.bookmark_reached(version)),
+                }
+                Ok(())
             };
+            let watch = tokio::select! {
+                watch = follow((self.endpoint, self.store), &mut version, length, observe) => watch,
+                () = self.should_restart(&mut wanted, length), if !needs_bookmark => continue,
+            };
+            let watch = match watch {
+                Ok(watch) => watch,
+                Err(error) => {
+                    self.next_heartbeat.send_replace(None);
+                    self.wait_out(error, &mut refusals).await?;
+                    continue;
+                }
+            };
+            refusals = Refusals::default();
+            // A process that was suspended finds the end of its watch before the timeout.
+            if watch.was_cut_short() || watched_until.elapsed() > CALL_TIMEOUT {
+                return Err(INTERRUPTED);
+            }
+            if self.state.lock().check.shows_lagging_server(&watch) {
+                return Err(Error::CannotResume("its API server is behind another"));
+            }
             self.observe(|check| check.watch_ended(&watch));
-            if self.store.is_current_as_of(began) {
-                succeeded();
+            let State { as_of, last_failure, .. } = *self.state.lock();
+            if as_of > last_failure {
+                self.store.report(Ok(()));
             }
             // A server that ends every watch at once must not be called in a tight loop.
             sleep_until(halfway.into()).await;
@@ -102,91 +158,85 @@ impl<'w, S: Store> Watches<'w, S> {
         }
     }
 
-    /// One halfway through each watch, and one whenever a request waits.
+    /// One halfway through each watch, and one whenever a request waits. The kind's version is read
+    /// between them, so that even over HTTP/1.1 it comes by their connection.
     async fn heartbeats(&self) -> Result<Infallible, Error> {
         let mut wanted = self.reflector.wanted.subscribe();
         let mut scheduled = self.next_heartbeat.subscribe();
-        let mut last_sent = None;
+        let (mut last_sent, mut refusals) = (None, Refusals::default());
         loop {
             let due = (*scheduled.borrow_and_update()).filter(|due| Some(*due) > last_sent);
-            let halfway = sleep_until(due.unwrap_or_else(Instant::now).into());
-            let is_wanted = async { drop(wanted.wait_for(|wanted| *wanted > last_sent).await) };
-            tokio::select! {
-                () = halfway, if due.is_some() => {}
-                () = is_wanted => {}
-                _ = scheduled.changed() => continue,
+            let needs_kind_version = self.state.lock().check.needs_kind_version();
+            let result = if needs_kind_version {
+                within(CALL_TIMEOUT, self.read_kind_version()).await
+            } else {
+                let halfway = sleep_until(due.unwrap_or_else(Instant::now).into());
+                let is_wanted = async { drop(wanted.wait_for(|wanted| *wanted > last_sent).await) };
+                tokio::select! {
+                    () = halfway, if due.is_some() => {}
+                    () = is_wanted => {}
+                    _ = scheduled.changed() => continue,
+                }
+                self.heartbeat().await.map(|sent| last_sent = Some(sent))
+            };
+            match result {
+                Ok(()) => refusals = Refusals::default(),
+                Err(error) => self.wait_out(error, &mut refusals).await?,
             }
-            let (sent, seen_before) = (Instant::now(), self.check.lock().version);
-            let gap = sleep(HEARTBEAT_GAP);
-            let newest = within(CALL_TIMEOUT, self.endpoint.newest_version()).await?.parse().ok();
-            let heartbeat = Heartbeat { sent, newest };
-            if heartbeat.is_behind(seen_before) {
-                return Err(Error::Rewound);
-            }
-            self.observe(|check| check.heartbeat_answered(heartbeat));
-            last_sent = Some(sent);
-            gap.await;
         }
+    }
+
+    /// Returns when it was sent.
+    async fn heartbeat(&self) -> Result<Instant, Error> {
+        let (seen_before, gap) = (self.state.lock().check.version, sleep(HEARTBEAT_GAP));
+        let heartbeat = within(CALL_TIMEOUT, self.endpoint.heartbeat()).await?;
+        if heartbeat.is_behind(seen_before) {
+            return Err(Error::CannotResume(
+                "the cluster's history has gone back, as when etcd is restored",
+            ));
+        }
+        self.observe(|check| check.heartbeat_answered(heartbeat));
+        gap.await;
+        Ok(heartbeat.sent)
+    }
+
+    async fn read_kind_version(&self) -> Result<(), Error> {
+        let version = self.endpoint.kind_version().await?;
+        self.observe(|check| check.kind_version_read(version));
+        let is_behind = self.state.lock().check.behind_since().is_some();
+        if is_behind && self.storage() == Storage::Unknown {
+            let is_cached = self.endpoint.has_watch_cache().await?;
+            let storage = &mut self.state.lock().check.storage;
+            if *storage == Storage::Unknown {
+                *storage = if is_cached { Storage::Cached } else { Storage::Uncached };
+            }
+        }
+        Ok(())
+    }
+
+    /// Waits before a refused call is made again. Any other error is returned.
+    async fn wait_out(&self, error: Error, refusals: &mut Refusals) -> Result<(), Error> {
+        let is_first = refusals.since.is_none();
+        if !error.is_refusal()
+            || refusals.since.get_or_insert_with(Instant::now).elapsed() > MAX_REFUSED
+        {
+            return Err(error);
+        }
+        let wait = sleep(refusals.backoff.next(&error));
+        // A report sends lookups to the API server, which is the last thing that a busy one needs.
+        if !(is_first && error.is_overload()) {
+            self.state.lock().last_failure = Some(Instant::now());
+            self.store.report(Err(error));
+        }
+        wait.await;
+        Ok(())
     }
 
     fn observe(&self, observation: impl FnOnce(&mut FreshnessCheck) -> Option<Instant>) {
-        if let Some(as_of) = observation(&mut self.check.lock()) {
+        let mut state = self.state.lock();
+        if let Some(as_of) = observation(&mut state.check) {
+            state.as_of = Some(as_of);
             self.store.set_current(as_of, self.endpoint.scope);
         }
-    }
-
-    /// Applies events until the server ends the watch.
-    pub(super) async fn follow(
-        &self,
-        version: &mut String,
-        length: Duration,
-    ) -> Result<Watch, Error> {
-        within(length + CALL_TIMEOUT, self.read_events(version, length)).await
-    }
-
-    async fn read_events(&self, version: &mut String, length: Duration) -> Result<Watch, Error> {
-        let requested = Instant::now();
-        let mut body = self.endpoint.watch(version, length.as_secs()).await?;
-        let (opened, mut line) = (Instant::now(), Vec::new());
-        let mut last_change = opened;
-        while let Some(frame) = body.frame().await {
-            let data = frame.map_err(|error| Error::transport(&error))?.into_data();
-            for piece in data.unwrap_or_default().split_inclusive(|&byte| byte == b'\n') {
-                line.extend_from_slice(piece);
-                if piece.ends_with(b"\n") {
-                    if self.apply(&std::mem::take(&mut line), version)? {
-                        last_change = Instant::now();
-                    }
-                    self.observe(|check| check.version_reached(version.parse().ok()));
-                } else if line.len() > MAX_REPLY_BYTES {
-                    return Err(Error::decode("an endless watch event"));
-                }
-            }
-        }
-        if !line.is_empty() {
-            return Err(Error::Transport("the watch ended within an event".to_owned()));
-        }
-        Ok(Watch { length, requested, opened, last_change, ended: Instant::now() })
-    }
-
-    /// Applies one event and advances `version`. Returns whether it was about an object.
-    fn apply(&self, line: &[u8], version: &mut String) -> Result<bool, Error> {
-        let line = decode_text(line);
-        let event: Event<'_> = serde_json::from_str(&line).map_err(decode_error)?;
-        let sent = event.object.get();
-        let object = parse(sent)?;
-        let reached = object.root().text_at(&["metadata", "resourceVersion"]).to_owned();
-        match event.r#type {
-            "ADDED" | "MODIFIED" => _ = self.store.insert(object, sent.len()),
-            "DELETED" => self.store.remove(&object),
-            "BOOKMARK" => {}
-            _ => {
-                let code = object.root().get("code").and_then(|code| code.as_i64());
-                let code = code.and_then(|code| StatusCode::from_u16(code.try_into().ok()?).ok());
-                return Err(Error::status(code.unwrap_or(StatusCode::GONE), None, sent.as_bytes()));
-            }
-        }
-        *version = reached;
-        Ok(event.r#type != "BOOKMARK")
     }
 }

@@ -29,7 +29,8 @@ pub(super) struct Expectation {
     code: Option<u16>,
     /// The field of the refusal's first cause.
     field: Option<String>,
-    /// A part of the refusal's message or, for an allowed request, of one of its warnings.
+    /// A part of the refusal's message or, for an allowed request, of one of its warnings or of a
+    /// warning that an index leaves objects out.
     message: Option<String>,
     /// The number of warnings.
     warnings: Option<usize>,
@@ -66,11 +67,14 @@ impl Expectation {
     pub(super) fn differences(
         &self,
         admitted: &Admitted,
+        unindexed: &[String],
         catalog: &Catalog,
     ) -> Result<Differences> {
         let status = admitted.refusal.as_ref();
-        let message =
-            status.map_or_else(|| admitted.warnings.join("; "), |status| status.message.clone());
+        let message = status.map_or_else(
+            || [&admitted.warnings, unindexed].concat().join("; "),
+            |status| status.message.clone(),
+        );
         let field = status.and_then(|status| status.details.causes.first()?.field.as_deref());
         let differences = [
             compare("allowed", self.allowed(), status.is_none()),

@@ -105,6 +105,7 @@ impl Prepared {
 
     /// How the answer differs from the expected one.
     pub async fn run(&self) -> Result<Differences> {
-        self.expect.differences(&admit(&self.engine, self.review.clone()).await?, &self.catalog)
+        let admitted = admit(&self.engine, self.review.clone()).await?;
+        self.expect.differences(&admitted, &self.engine.unindexed(), &self.catalog)
     }
 }

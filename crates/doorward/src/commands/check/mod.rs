@@ -6,13 +6,14 @@ use std::io::{BufWriter, Write};
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
+use doorward_core::cluster::MemoryCluster;
 use doorward_core::{Operation, User, formats};
 use doorward_manifest::Diagnostic;
 use doorward_runtime::{RequestOptions, Requests, admit, files};
 
 use self::output::Tally;
 use super::{Exit, Format};
-use crate::sources::{self, SourceArgs};
+use crate::sources::SourceArgs;
 use crate::terminal;
 
 /// Run manifests through the policies, as a cluster would
@@ -66,7 +67,7 @@ pub async fn run(args: Args) -> Result<Exit> {
     let Args { inputs, operation, old, user, groups, namespace, output, sources } = args;
     let loaded = sources.load().await?;
     loaded.warnings().iter().for_each(terminal::warn);
-    let engine = loaded.engine(sources::for_terminal);
+    let engine = loaded.engine(MemoryCluster::showing_values);
     let has_policies = loaded.sources.has_policies();
     ensure!(has_policies, "no policy is loaded, so everything would pass; give --policies");
 
@@ -106,5 +107,7 @@ pub async fn run(args: Args) -> Result<Exit> {
         tally.write(&mut out)?;
     }
     out.flush()?;
+    // A cluster's objects are known only once they have been looked up.
+    engine.unindexed().iter().for_each(terminal::warn);
     Ok(exit)
 }
