@@ -19,7 +19,7 @@ pub async fn control_plane() -> Result<ControlPlane> {
 pub struct Examples {
     pub webhook: Webhook,
     pub link: Relay,
-    _policies: TempDir,
+    policies: TempDir,
 }
 
 impl Examples {
@@ -30,7 +30,17 @@ impl Examples {
         policies: Option<&str>,
         max_staleness: &str,
     ) -> Result<Self> {
-        let (link, folder) = (plane.relay()?, TempDir::new()?);
+        Self::behind((plane, plane.relay()?), identity, policies, max_staleness).await
+    }
+
+    /// [`Self::start`] with a link that has been set up.
+    pub async fn behind(
+        (plane, link): (&ControlPlane, Relay),
+        identity: &Identity<'_>,
+        policies: Option<&str>,
+        max_staleness: &str,
+    ) -> Result<Self> {
+        let folder = TempDir::new()?;
         fs::write(folder.path().join("policies.yaml"), policies.unwrap_or_default())?;
         let policies = if policies.is_some() {
             folder.path().display().to_string()
@@ -40,7 +50,13 @@ impl Examples {
         let args = ["--policies", &policies, "--max-staleness", max_staleness];
         let webhook = Webhook::behind((plane, &link), identity, DOORWARD, &args).await?;
         webhook.ready().await?;
-        Ok(Self { webhook, link, _policies: folder })
+        Ok(Self { webhook, link, policies: folder })
+    }
+
+    pub fn replace_policies(&self, policies: &str) -> Result<()> {
+        let new = self.policies.path().join("new.tmp");
+        fs::write(&new, policies)?;
+        Ok(fs::rename(new, self.policies.path().join("policies.yaml"))?)
     }
 
     /// The code and message that creating an Export on this slice gets, straight from the webhook.
@@ -49,15 +65,7 @@ impl Examples {
     }
 
     pub async fn ask_about(&self, export: &Value) -> Result<(u64, String)> {
-        let response = self
-            .webhook
-            .review("/validate?timeout=3s", &creation_review("exports", export))
-            .await?;
-        let status = &response["status"];
-        Ok((
-            status["code"].as_u64().unwrap_or(200),
-            status["message"].as_str().unwrap_or_default().to_owned(),
-        ))
+        answer(&self.webhook, export).await
     }
 
     pub async fn live_reads(&self) -> Result<f64> {
@@ -78,10 +86,40 @@ impl Examples {
     }
 }
 
+/// The code and message that creating an Export gets.
+pub async fn answer(webhook: &Webhook, export: &Value) -> Result<(u64, String)> {
+    let response =
+        webhook.review("/validate?timeout=3s", &creation_review("exports", export)).await?;
+    let status = &response["status"];
+    let message = status["message"].as_str().unwrap_or_default().to_owned();
+    Ok((status["code"].as_u64().unwrap_or(200), message))
+}
+
 pub fn slice(name: &str) -> String {
     json!({"apiVersion": "example.com/v1", "kind": "Slice", "metadata": {"name": name, "namespace": "default"}, "spec": {"clusters": ["east"]}}).to_string()
 }
 
 pub fn export(name: &str, slice: &str) -> Value {
     json!({"apiVersion": "example.com/v1", "kind": "Export", "metadata": {"name": name, "namespace": "default"}, "spec": {"slice": slice}})
+}
+
+/// A policy for the Export of its own name.
+pub fn policy(name: &str, lookup: Value, expression: &str) -> String {
+    let rule = json!({"apiGroups": ["example.com"], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["exports"], "resourceNames": [name]});
+    let spec = json!({"matchConstraints": {"resourceRules": [rule]}, "lookups": [lookup], "validations": [{"expression": expression}]});
+    json!({"apiVersion": "doorward.dev/v1alpha1", "kind": "AdmissionPolicy", "metadata": {"name": name}, "spec": spec}).to_string()
+}
+
+/// A lookup called `l`, with `more` fields.
+pub fn lookup(api_version: &str, kind: &str, mut more: Value) -> Value {
+    (more["name"], more["apiVersion"], more["kind"]) =
+        ("l".into(), api_version.into(), kind.into());
+    more
+}
+
+/// Stores so many Slices, from `seeded-0` on, that a denial is confirmed by the cache and not by a list.
+pub async fn seed_slices(plane: &ControlPlane, count: usize) -> Result<()> {
+    let slices =
+        (0..count).map(|number| serde_json::from_str(&slice(&format!("seeded-{number}"))).unwrap());
+    plane.seed("slices", slices).await
 }

@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use doorward_testbed::{ControlPlane, Identity, creation_review, eventually};
 use serde_json::{Value, json};
 
-use crate::examples::{Examples, control_plane, export, slice};
+use crate::examples::{Examples, control_plane, export, policy, slice};
 
 const BOUND: Duration = Duration::from_secs(3);
 
@@ -39,7 +39,7 @@ async fn the_cache_keeps_its_bound_and_recovers() -> Result<()> {
     examples.link.restore()?;
     examples.cache_has("unseen").await?;
     assert!(
-        examples.webhook.process.logs().contains("answered 410"),
+        examples.webhook.process.logs().contains("the kind is listed again"),
         "{}",
         examples.webhook.process.logs()
     );
@@ -71,12 +71,6 @@ async fn live_reads_and_the_cache_agree_and_a_bad_kind_harms_only_its_policies()
     let plane = control_plane().await?;
     live_reads_and_the_cache_agree(&plane).await?;
     a_missing_or_forbidden_kind_affects_only_its_policies(&plane).await
-}
-
-fn policy(name: &str, lookup: Value, expression: &str) -> String {
-    let rule = json!({"apiGroups": ["example.com"], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["exports"], "resourceNames": [name]});
-    let spec = json!({"matchConstraints": {"resourceRules": [rule]}, "lookups": [lookup], "validations": [{"expression": expression}]});
-    json!({"apiVersion": "doorward.dev/v1alpha1", "kind": "AdmissionPolicy", "metadata": {"name": name}, "spec": spec}).to_string()
 }
 
 async fn live_reads_and_the_cache_agree(plane: &ControlPlane) -> Result<()> {
