@@ -24,11 +24,16 @@ packs:
 
 rbac:
   # The resources that your policies look up. Each entry is granted get, list and watch in all namespaces.
+  # A change restarts the pods. What you remove here is revoked by the upgrade after that rollout.
   #   - {apiGroups: [example.com], resources: [slices, exports]}
   lookups: []
   # Lets Doorward write Kubernetes admission policies, so that policies can run in the API server.
   # If false, every policy runs in the webhook.
   placement: true
+
+# Annotations for the webhook configurations. On AKS, this lets policies apply in the platform's namespaces:
+#   {admissions.enforcer/disabled: "true"}
+webhookAnnotations: {}
 
 # Set this if the control plane cannot reach pod addresses, as on EKS with an overlay network.
 # `port` and `metricsPort` must then be free on the nodes.

@@ -11,10 +11,14 @@ app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- end }}
 
-{{/* The metadata of a cluster-scoped object: (list $ NAME). */}}
+{{/* The metadata of a cluster-scoped object: (list $ NAME), or (list $ NAME ANNOTATIONS). */}}
 {{- define "doorward.clusterMetadata" -}}
 metadata:
   name: {{ index . 1 }}
+  {{- with slice . 2 | first }}
+  annotations:
+    {{- toYaml . | nindent 4 }}
+  {{- end }}
   labels:
     {{- include "doorward.labels" (first .) | nindent 4 }}
 {{- end }}
@@ -26,29 +30,6 @@ metadata:
   namespace: {{ (first .).Release.Namespace | quote }}
   labels:
     {{- include "doorward.labels" (first .) | nindent 4 }}
-{{- end }}
-
-{{/*
-A ClusterRole for Doorward's account, with its binding: (list $ NAME). It ends with `rules:`, so the
-rules follow it. A pack's templates/packs/NAME.yaml reads:
-
-  {{- if (index .Values.packs "NAME").enabled }}
-  {{ include "doorward.grant" (list $ "doorward-pack-NAME") }}
-    - {apiGroups: [example.com], resources: [slices], verbs: [get, list, watch]}
-  {{- end }}
-*/}}
-{{- define "doorward.grant" -}}
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-{{ include "doorward.clusterMetadata" . }}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ index . 1 }}}
-subjects:
-  - {kind: ServiceAccount, name: doorward, namespace: {{ (first .).Release.Namespace | quote }}}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-{{ include "doorward.clusterMetadata" . }}
-rules:
 {{- end }}
 
 {{/* The parameter file of each enabled pack, as a ConfigMap's data. Empty if none is enabled. */}}

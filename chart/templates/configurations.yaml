@@ -4,10 +4,10 @@ revert them. These objects belong to the chart, so uninstalling deletes them wit
 */ -}}
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
-{{ include "doorward.clusterMetadata" (list $ "doorward") }}
+{{ include "doorward.clusterMetadata" (list $ "doorward" .Values.webhookAnnotations) }}
 {{- range list "doorward" "doorward-placement" }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
-{{ include "doorward.clusterMetadata" (list $ .) }}
+{{ include "doorward.clusterMetadata" (list $ . $.Values.webhookAnnotations) }}
 {{- end }}

@@ -27,10 +27,14 @@ spec:
     metadata:
       labels:
         {{- merge (include "doorward.labels" . | fromYaml) (.Values.podLabels | default dict) | toYaml | nindent 8 }}
-      {{- if or $packFiles .Values.podAnnotations }}
+      {{- if or $packFiles .Values.rbac.lookups .Values.podAnnotations }}
       annotations:
         {{- with $packFiles }}
         doorward.dev/packs-checksum: {{ sha256sum . | quote }}
+        {{- end }}
+        {{- /* A finished rollout then shows that no pod needs a permission that was taken away. */}}
+        {{- with .Values.rbac.lookups }}
+        doorward.dev/lookups-checksum: {{ toJson . | sha256sum | quote }}
         {{- end }}
         {{- with .Values.podAnnotations }}
         {{- toYaml . | nindent 8 }}

@@ -26,15 +26,6 @@ kind: ServiceAccount
   - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}
   # For `authorizer`.
   - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
-{{- with .Values.rbac.lookups }}
----
-{{ include "doorward.grant" (list $ "doorward-lookups") }}
-  {{- range . }}
-  - apiGroups: {{ toJson .apiGroups }}
-    resources: {{ toJson .resources }}
-    verbs: {{ .verbs | default (list "get" "list" "watch") | toJson }}
-  {{- end }}
-{{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role

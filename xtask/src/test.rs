@@ -36,8 +36,10 @@ struct Profile {
 pub async fn run(args: Args) -> Result<()> {
     // Installing first keeps downloads out of the tests' time limits.
     Binaries::get(Version::V1_34).await?;
+    Binaries::get(Version::V1_32).await?;
     Binaries::get(Version::V1_24).await?;
     Binaries::helm().await?;
+    Binaries::helm_3().await?;
     if !args.cargo_args.is_empty() {
         return workspace::run(cargo_test().args(args.cargo_args));
     }

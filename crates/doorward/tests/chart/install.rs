@@ -40,7 +40,7 @@ spec:
   validations: [{expression: 'false', message: no Secrets here}]
 ";
 
-async fn install(plane: &ControlPlane, values: &Value) -> Result<()> {
+pub async fn install(plane: &ControlPlane, values: &Value) -> Result<()> {
     let file = plane.dir().join("values.json");
     fs::write(&file, values.to_string())?;
     let args =

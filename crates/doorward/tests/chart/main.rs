@@ -7,6 +7,9 @@ mod alerts;
 mod install;
 mod render;
 mod tls;
+mod uninstall;
+#[cfg(target_os = "linux")]
+mod upgrade;
 
 use std::process::Command;
 

@@ -1,0 +1,73 @@
+{{/* Binds a ClusterRole to Doorward's account: (list $ NAME ANNOTATIONS). */}}
+{{- define "doorward.binding" -}}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+{{ include "doorward.clusterMetadata" . }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ index . 1 }}}
+subjects:
+  - {kind: ServiceAccount, name: doorward, namespace: {{ (first .).Release.Namespace | quote }}}
+{{- end }}
+
+{{/* A ClusterRole with its binding: (list $ NAME). It ends with `rules:`, so the rules follow it. */}}
+{{- define "doorward.grant" -}}
+{{ include "doorward.binding" . }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+{{ include "doorward.clusterMetadata" . }}
+rules:
+{{- end }}
+
+{{/*
+A ClusterRole for lookups, with its binding: (list $ NAME RULES), where RULES is YAML and may be empty.
+
+Helm changes RBAC at once, while the old pods still answer for the old policies. So a rule that is no
+longer wanted is kept, and listed as retired, until a later upgrade finds the rollout finished.
+*/}}
+{{- define "doorward.lookupGrant" -}}
+{{- $root := first . }}
+{{- $name := index . 1 }}
+{{- $wanted := index . 2 | fromYamlArray }}
+{{- $retired := list }}
+{{- $found := lookup "rbac.authorization.k8s.io/v1" "ClusterRole" "" $name }}
+{{- if eq (dig "metadata" "labels" "app.kubernetes.io/instance" "" $found) $root.Release.Name }}
+{{- $unused := list }}
+{{- if include "doorward.isRolledOut" $root }}
+{{- $unused = dig "metadata" "annotations" "doorward.dev/retired-rules" "[]" $found | fromJsonArray }}
+{{- end }}
+{{- range $found.rules }}
+{{- if not (or (has . $wanted) (has . $unused)) }}
+{{- $retired = append $retired . }}
+{{- end }}
+{{- end }}
+{{- end }}
+{{- with concat $wanted $retired }}
+{{- /* Argo CD renders without a cluster, but can wait with pruning until the Deployment is healthy. */}}
+{{- $annotations := dict "argocd.argoproj.io/sync-options" "PruneLast=true" }}
+{{ include "doorward.binding" (list $root $name $annotations) }}
+---
+{{- if $retired }}
+{{- $_ := set $annotations "doorward.dev/retired-rules" (toJson $retired) }}
+{{- end }}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+{{ include "doorward.clusterMetadata" (list $root $name $annotations) }}
+rules:
+  {{- toYaml . | nindent 2 }}
+{{- end }}
+{{- end }}
+
+{{/* Not empty if every pod is of the Deployment's present template. */}}
+{{- define "doorward.isRolledOut" -}}
+{{- $deployment := lookup "apps/v1" "Deployment" .Release.Namespace "doorward" }}
+{{- $status := $deployment.status | default dict }}
+{{- $isSeen := eq (int $status.observedGeneration) (dig "metadata" "generation" 0 $deployment | int) }}
+{{- $isDone := and $isSeen (eq (int $status.updatedReplicas) (int $status.replicas)) }}
+{{- /* The status leaves out a terminating pod, which still answers. */}}
+{{- range (lookup "v1" "Pod" .Release.Namespace "").items }}
+{{- if and .metadata.deletionTimestamp (eq (.spec.serviceAccountName | default "") "doorward") }}
+{{- $isDone = false }}
+{{- end }}
+{{- end }}
+{{- if $isDone }}true{{ end }}
+{{- end }}

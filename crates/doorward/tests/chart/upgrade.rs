@@ -1,0 +1,130 @@
+//! What `helm upgrade` leaves in place.
+
+use std::fs;
+
+use anyhow::Result;
+use doorward_testbed::fixtures::{forbidding, policy};
+use doorward_testbed::{
+    ADMISSION, Client, ControlPlane, Identity, Server, Traffic, eventually, free_port,
+};
+use serde_json::{Value, json};
+
+use crate::DOORWARD;
+use crate::install::install;
+
+const DEPLOYMENT: &str = "/apis/apps/v1/namespaces/gate/deployments/doorward";
+
+/// What the account may list with [`wide`] values, and not with [`narrow`] ones.
+const DROPPED: [(&str, &str); 3] =
+    [("", "services"), ("", "secrets"), ("controller.kubeslice.io", "sliceconfigs")];
+
+fn wide() -> Value {
+    let mut values = narrow();
+    values["rbac"]["lookups"][0]["resources"] = json!(["pods", "services"]);
+    values["packs"]["hnc"]["params"] =
+        json!({"propagatedKinds": [{"apiVersion": "v1", "kind": "Secret"}]});
+    values["packs"]["kubeslice"] = json!({"enabled": true});
+    values
+}
+
+fn narrow() -> Value {
+    json!({
+        "rbac": {"lookups": [{"apiGroups": [""], "resources": ["pods"]}]},
+        "packs": {"hnc": {"enabled": true}},
+        "webhookAnnotations": {"admissions.enforcer/disabled": "true"},
+    })
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn an_upgrade_breaks_neither_old_pods_nor_a_platforms_edits() -> Result<()> {
+    let plane = ControlPlane::start().await?;
+    let client = Client::new(&plane)?;
+    install(&plane, &wide()).await?;
+    roll_out(&client, 0).await?;
+    let _old_pod = start_looking_up_services(&plane).await?;
+    client.until_refused("bad", 422, "no bad here").await?;
+    add_a_term_as_aks_does(&client).await?;
+
+    let traffic = Traffic::start(&client, "bad");
+    install(&plane, &narrow()).await?;
+    roll_out(&client, 1).await?;
+    install(&plane, &narrow()).await?;
+    for dropped in DROPPED {
+        assert!(may_list(&client, dropped).await?, "{dropped:?}");
+    }
+    traffic.finish(100).await?;
+
+    roll_out(&client, 0).await?;
+    install(&plane, &narrow()).await?;
+    for dropped in DROPPED {
+        eventually("the permission to be revoked", || async {
+            anyhow::ensure!(!may_list(&client, dropped).await?, "{dropped:?}");
+            Ok(())
+        })
+        .await?;
+    }
+    assert!(may_list(&client, ("", "pods")).await?);
+    let role = "/apis/rbac.authorization.k8s.io/v1/clusterroles/doorward-pack-kubeslice";
+    assert!(client.get(role).await.is_err());
+
+    for phase in ["mutating", "validating"] {
+        let all = client.get(&format!("{ADMISSION}/{phase}webhookconfigurations")).await?;
+        for configuration in crate::items(&all["items"]) {
+            assert_eq!(
+                configuration["metadata"]["annotations"]["admissions.enforcer/disabled"],
+                "true"
+            );
+        }
+    }
+    Ok(())
+}
+
+/// Runs a replica as the chart's account, with a policy that reads a Service for each request.
+async fn start_looking_up_services(plane: &ControlPlane) -> Result<Server> {
+    let mut validations = forbidding("bad");
+    let found = json!({"expression": "lookups.services.get('default', 'kubernetes').hasValue()"});
+    validations.as_array_mut().unwrap().insert(0, found);
+    let lookup =
+        json!({"name": "services", "apiVersion": "v1", "kind": "Service", "consistency": "Strong"});
+    let (file, port) = (plane.dir().join("policy.json"), free_port()?);
+    fs::write(
+        &file,
+        policy("bad", json!({"lookups": [lookup], "validations": validations})).to_string(),
+    )?;
+    let account = plane.kubeconfig_for(&Identity::ServiceAccount("gate", "doorward")).await?;
+    Server::registering_with(DOORWARD, &account, &file, [port, port], &["--namespace=gate"]).await
+}
+
+/// Plays the Deployment controller, with two new pods and `old` ones.
+async fn roll_out(client: &Client, old: u32) -> Result<()> {
+    let generation = &client.get(DEPLOYMENT).await?["metadata"]["generation"];
+    let status =
+        json!({"observedGeneration": generation, "replicas": 2 + old, "updatedReplicas": 2});
+    client
+        .patch(&format!("{DEPLOYMENT}/status"), &json!({"status": status}))
+        .await?
+        .admitted()
+        .map(drop)
+}
+
+async fn add_a_term_as_aks_does(client: &Client) -> Result<()> {
+    for name in ["doorward", "hnc-validating-webhook-configuration"] {
+        let path = format!("{ADMISSION}/validatingwebhookconfigurations/{name}");
+        let mut webhooks = client.get(&path).await?["webhooks"].take();
+        for webhook in webhooks.as_array_mut().unwrap() {
+            let terms = &mut webhook["namespaceSelector"]["matchExpressions"];
+            let added = json!({"key": "control-plane", "operator": "NotIn", "values": ["true"]});
+            *terms = crate::items(terms).cloned().chain([added]).collect();
+        }
+        let path = format!("{path}?fieldManager=admissionsenforcer");
+        client.patch(&path, &json!({"webhooks": webhooks})).await?.admitted()?;
+    }
+    Ok(())
+}
+
+async fn may_list(client: &Client, (group, resource): (&str, &str)) -> Result<bool> {
+    let attributes = json!({"verb": "list", "group": group, "resource": resource});
+    let review = json!({"spec": {"user": "system:serviceaccount:gate:doorward", "resourceAttributes": attributes}});
+    let answer = client.post("/apis/authorization.k8s.io/v1/subjectaccessreviews", &review).await?;
+    Ok(answer.admitted()?["status"]["allowed"] == true)
+}
