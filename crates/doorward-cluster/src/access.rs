@@ -38,7 +38,7 @@ pub(crate) async fn review(client: Client, review: AccessReview) -> Result<Acces
     let reply = client.review("/apis/authorization.k8s.io/v1/subjectaccessreviews", &body).await?;
     let text = |key| reply.root().text_at(&["status", key]);
     let allowed = reply.root().at(&["status", "allowed"]).and_then(Json::as_bool) == Some(true);
-    let error = Some(text("evaluationError")).filter(|error| !error.is_empty());
+    let error = authorizer_error(text("evaluationError"));
     match error {
         // A failed authorizer is an outage, not a denial.
         Some(error) if !allowed => Err(LookupError::Failed {
@@ -46,5 +46,17 @@ pub(crate) async fn review(client: Client, review: AccessReview) -> Result<Acces
             message: error.into(),
         }),
         _ => Ok(Access { allowed, reason: text("reason").into(), error: error.map(Into::into) }),
+    }
+}
+
+/// What is left of an `evaluationError` without the notes that the API server appends for selectors
+/// that do not parse. It decides as if they were absent, and its own `authorizer` reports no error.
+fn authorizer_error(mut error: &str) -> Option<&str> {
+    loop {
+        let (before, last) = error.rsplit_once("; ").unwrap_or(("", error));
+        if !(last.starts_with("spec.resourceAttributes.") && last.ends_with("due to parse error")) {
+            return Some(error).filter(|error| !error.is_empty());
+        }
+        error = before;
     }
 }
