@@ -2,6 +2,7 @@
 
 mod bundle;
 mod serving;
+mod signature;
 mod verify;
 
 pub use bundle::{CaBundle, certificates, parse};

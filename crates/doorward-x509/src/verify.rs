@@ -5,10 +5,9 @@
 use std::net::IpAddr;
 
 use jiff::Timestamp;
-use x509_parser::error::X509Error;
 use x509_parser::prelude::{GeneralName, X509Certificate, X509Version};
-use x509_parser::public_key::PublicKey;
 
+use crate::signature::is_signed;
 use crate::{CaBundle, certificates, parse};
 
 /// How many certificates of a presented chain are looked at.
@@ -85,10 +84,10 @@ impl CaBundle {
         !matches!(self.verify(chain, ""), Err(TrustError::UnknownAuthority(_)))
     }
 
-    /// Whether a client with this bundle is sure to accept a chain in PEM from `host` now.
+    /// Whether a client with this bundle would accept a chain in PEM from `host` now.
     pub fn verify(&self, chain: &[u8], host: &str) -> Result<(), TrustError> {
         let now = Timestamp::now();
-        match self.inspect_with(&certificates(chain), host, now, is_signed) {
+        match self.inspect(&certificates(chain), host, now) {
             None => Err(TrustError::UnknownAuthority(String::new())),
             Some(Verdict { trust_error: Some(error), .. }) => Err(error),
             Some(verdict) if !verdict.earliest_expiry.is_valid_at(now) => {
@@ -99,29 +98,18 @@ impl CaBundle {
         }
     }
 
-    /// Checks another server's chain in DER, leaf first, and reports only definite errors. `None` if
-    /// there is no leaf that can be read.
+    /// Checks a chain in DER, leaf first. `None` if there is no leaf that can be read.
     pub fn inspect(
         &self,
         chain: &[impl AsRef<[u8]>],
         host: &str,
         now: Timestamp,
     ) -> Option<Verdict> {
-        self.inspect_with(chain, host, now, may_be_signed)
-    }
-
-    fn inspect_with(
-        &self,
-        chain: &[impl AsRef<[u8]>],
-        host: &str,
-        now: Timestamp,
-        check: SignatureCheck,
-    ) -> Option<Verdict> {
         let (leaf, others) = chain.split_first()?;
         let leaf = parse(leaf.as_ref())?;
         let others: Vec<_> =
             others.iter().take(MAX_CHAIN).filter_map(|it| parse(it.as_ref())).collect();
-        let path = best_path(&leaf, &others.iter().collect::<Vec<_>>(), &self.roots(), now, check);
+        let path = best_path(&leaf, &others.iter().collect::<Vec<_>>(), &self.roots(), now);
         let unknown =
             path.is_none().then(|| TrustError::UnknownAuthority(leaf.issuer().to_string()));
         let names = names(&leaf);
@@ -141,18 +129,17 @@ fn best_path(
     intermediates: &[&X509Certificate<'_>],
     roots: &[X509Certificate<'_>],
     now: Timestamp,
-    check: SignatureCheck,
 ) -> Option<Validity> {
     let own = Validity::of(child);
     if roots.iter().any(|root| root.as_raw() == child.as_raw()) {
         return Some(own);
     }
-    let is_parent = |it: &X509Certificate<'_>| may_issue(it, child) && check(child, it);
+    let is_parent = |it: &X509Certificate<'_>| may_issue(it, child) && is_signed(child, it);
     let by_root = roots.iter().filter(|root| is_parent(root)).map(Validity::of);
     let parents = intermediates.iter().filter(|it| is_parent(it));
     let by_intermediate = parents.filter_map(|parent| {
         let rest = intermediates.iter().copied().filter(|c| c.as_raw() != parent.as_raw());
-        best_path(parent, &rest.collect::<Vec<_>>(), roots, now, check)
+        best_path(parent, &rest.collect::<Vec<_>>(), roots, now)
     });
     let above = by_root.chain(by_intermediate).max_by_key(|validity| validity.rank(now))?;
     Some(std::cmp::min_by_key(own, above, |validity| validity.rank(now)))
@@ -162,19 +149,6 @@ fn may_issue(parent: &X509Certificate<'_>, child: &X509Certificate<'_>) -> bool 
     child.issuer().as_raw() == parent.subject().as_raw()
         && (parent.is_ca() || parent.version() == X509Version::V1)
         && parent.key_usage().ok().flatten().is_none_or(|usage| usage.value.key_cert_sign())
-}
-
-type SignatureCheck = fn(&X509Certificate<'_>, &X509Certificate<'_>) -> bool;
-
-fn is_signed(child: &X509Certificate<'_>, parent: &X509Certificate<'_>) -> bool {
-    child.verify_signature(Some(parent.public_key())).is_ok()
-}
-
-/// Go knows more algorithms and shorter keys than ring, so this passes what ring cannot check.
-fn may_be_signed(child: &X509Certificate<'_>, parent: &X509Certificate<'_>) -> bool {
-    let key = parent.public_key();
-    matches!(key.parsed(), Ok(PublicKey::RSA(key)) if key.key_size() < 2040)
-        || child.verify_signature(Some(key)) != Err(X509Error::SignatureVerificationError)
 }
 
 fn may_serve(leaf: &X509Certificate<'_>) -> bool {
@@ -308,14 +282,14 @@ mod tests {
     }
 
     #[test]
-    fn a_signature_that_cannot_be_checked_is_no_fault_but_is_not_relied_on() {
+    fn a_key_of_another_type_cannot_have_signed() {
         let leaf = issue(HOST, Some(&issue("root", None, authority)), |_| {});
         let mut params = CertificateParams::default();
         params.distinguished_name.push(DnType::CommonName, "root");
         authority(&mut params);
         let key = KeyPair::generate_for(&rcgen::PKCS_ED25519).unwrap();
         let other_key_type = CertifiedIssuer::self_signed(params, key).unwrap();
-        assert_eq!(inspect(&[&other_key_type], &[&leaf]).trust_error, None);
+        assert!(inspect(&[&other_key_type], &[&leaf]).trust_error.is_some());
         assert!(!CaBundle::from_pem(other_key_type.pem().as_bytes()).signed(leaf.pem().as_bytes()));
     }
 
