@@ -17,7 +17,7 @@ use hyper_util::rt::{TokioExecutor, TokioIo};
 use hyper_util::server::conn::auto;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tokio_util::task::TaskTracker;
 
 use crate::lifecycle::Stage;
@@ -39,6 +39,10 @@ const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 /// Longer than the API server's own 90 s, so that it is the one to close: it would not repeat a call
 /// that met a closing connection.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(100);
+
+/// How long a new connection outlives a shutdown. The API server opens one for a call that is waiting,
+/// and fails that call if the connection closes before it is sent.
+const FIRST_CALL_GRACE: Duration = Duration::from_secs(2);
 
 /// Time for the longest call to finish.
 const CLOSING_TIMEOUT: Duration = Duration::from_secs(30);
@@ -91,6 +95,8 @@ pub(crate) async fn serve(
         }
     };
     tokio::select! {
+        // Closing the socket resets the connections that wait to be accepted.
+        biased;
         () = accept => {}
         () = listener.lifecycle.reached(Stage::Stopping) => {}
     }
@@ -105,7 +111,7 @@ impl<S: Service> Listener<S> {
         let Some(tls) = &self.tls else { return Box::pin(self.serve_http(stream, false)).await };
         let handshake = tokio::select! {
             handshake = timeout(HANDSHAKE_TIMEOUT, Box::pin(tls.accept(stream))) => handshake,
-            () = self.lifecycle.reached(Stage::Stopping) => return,
+            () = self.wait_until_closing(Stage::Stopping) => return,
             () = self.wait_until_nearly_full() => return,
         };
         match handshake {
@@ -121,6 +127,13 @@ impl<S: Service> Listener<S> {
             ),
             Err(error) => self.log.warn("a TLS handshake stalled", &error),
         }
+    }
+
+    /// Waits for a stage of the shutdown, but leaves a new connection time for its first call.
+    async fn wait_until_closing(&self, stage: Stage) {
+        let earliest = Instant::now() + FIRST_CALL_GRACE;
+        self.lifecycle.reached(stage).await;
+        sleep_until(earliest).await;
     }
 
     async fn wait_until_nearly_full(&self) {
@@ -151,7 +164,7 @@ impl<S: Service> Listener<S> {
         let mut connection = pin!(builder.serve_connection(TokioIo::new(stream), service));
         // HTTP/2 can say "no more calls" without a race. HTTP/1.1 says it with its next reply.
         let mut shutdown =
-            pin!(self.lifecycle.reached(if is_http2 { Stage::Draining } else { Stage::Stopping }));
+            pin!(self.wait_until_closing(if is_http2 { Stage::Draining } else { Stage::Stopping }));
         let (mut idle_limit, mut idle) = (HANDSHAKE_TIMEOUT, Duration::ZERO);
         loop {
             tokio::select! {
@@ -167,9 +180,11 @@ impl<S: Service> Listener<S> {
             }
         }
         connection.as_mut().graceful_shutdown();
-        let has_called = idle_limit == IDLE_TIMEOUT || called.load(Ordering::Relaxed);
-        let limit = if has_called { CLOSING_TIMEOUT } else { Duration::from_secs(1) };
-        drop(timeout(limit, connection).await);
+        // A client that never calls may never close either. A first call can still be on its way.
+        let is_open = timeout(Duration::from_secs(1), &mut connection).await.is_err();
+        if is_open && (idle_limit == IDLE_TIMEOUT || called.load(Ordering::Relaxed)) {
+            drop(timeout(CLOSING_TIMEOUT, connection).await);
+        }
     }
 
     async fn respond(self: Arc<Self>, request: Request<Incoming>) -> Result<Reply, Infallible> {
