@@ -12,7 +12,9 @@ use parking_lot::Mutex;
 use serde_json::json;
 
 use crate::access::Credentials;
-use crate::{Balancer, Binaries, Builder, Client, Process, Usage, Version, free_port};
+use crate::{
+    Balancer, Binaries, Builder, Caller, Client, Process, Signal, Usage, Version, free_port,
+};
 
 /// A kube-apiserver that keeps its port when it restarts.
 #[derive(Debug)]
@@ -60,6 +62,14 @@ impl ApiServer {
         self.credentials.client(self.address).map(Client::from)
     }
 
+    /// One connection as the admin, on which a request costs less than through a [`Client`].
+    pub async fn connect(&self) -> Result<Caller> {
+        let mut caller =
+            Caller::trusting(&self.credentials.authority.bundle(), self.address).await?;
+        caller.token = Some(self.credentials.admin_token.clone());
+        Ok(caller)
+    }
+
     /// The admin's kubeconfig file for this server.
     pub fn kubeconfig(&self) -> PathBuf {
         self.kubeconfig.clone()
@@ -83,6 +93,13 @@ impl ApiServer {
     /// Kills it.
     pub fn stop(&self) {
         self.process.lock().take();
+    }
+
+    /// Lets it end in order, so that it takes its endpoint away. It waits a minute for open watches.
+    pub async fn shut_down(&self) -> Result<()> {
+        let process = self.process.lock().take().context("the API server is stopped")?;
+        process.signal(Signal::TERM)?;
+        process.wait().await.map(drop)
     }
 
     /// Starts it after [`Self::stop`], and waits until it is ready.

@@ -48,14 +48,21 @@ impl Authority {
 
     /// A TLS client that trusts this authority alone.
     pub fn connector(&self) -> Result<TlsConnector> {
-        let mut roots = RootCertStore::empty();
-        roots.add(self.0.der().clone())?;
-        let config = ClientConfig::builder_with_provider(provider())
-            .with_safe_default_protocol_versions()?
-            .with_root_certificates(roots)
-            .with_no_client_auth();
-        Ok(Arc::new(config).into())
+        connector(self.pem().as_bytes())
     }
+}
+
+/// A TLS client that trusts only the certificates in `pem`.
+pub(crate) fn connector(pem: &[u8]) -> Result<TlsConnector> {
+    let mut roots = RootCertStore::empty();
+    for root in CertificateDer::pem_slice_iter(pem) {
+        roots.add(root?)?;
+    }
+    let config = ClientConfig::builder_with_provider(provider())
+        .with_safe_default_protocol_versions()?
+        .with_root_certificates(roots)
+        .with_no_client_auth();
+    Ok(Arc::new(config).into())
 }
 
 /// A serving certificate and its key.

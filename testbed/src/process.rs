@@ -165,7 +165,8 @@ impl Process {
         outcome.await.flatten().with_context(|| self.log_tail())
     }
 
-    fn log_tail(&self) -> String {
+    /// The last lines of the log, under a heading.
+    pub fn log_tail(&self) -> String {
         let logs = self.logs();
         let skipped = logs.lines().count().saturating_sub(25);
         let tail: Vec<_> = logs.lines().skip(skipped).collect();

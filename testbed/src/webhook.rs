@@ -1,9 +1,11 @@
 //! Calls `doorward serve`, directly or through an API server.
 
 use std::fs;
+use std::net::SocketAddr;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
+use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
 use http::{Request, Response};
 use http_body_util::{BodyExt, Full};
@@ -131,9 +133,7 @@ impl Webhook {
 
     /// A TLS connection to the admission port.
     pub async fn dial(&self) -> Result<TlsStream<TcpStream>> {
-        let stream = TcpStream::connect(self.address).await?;
-        stream.set_nodelay(true)?;
-        Ok(self.connector.connect(self.address.ip().into(), stream).await?)
+        dial(&self.connector, self.address).await
     }
 
     /// An HTTP/1.1 connection to the admission port.
@@ -147,8 +147,17 @@ impl Webhook {
     }
 }
 
+async fn dial(connector: &TlsConnector, address: SocketAddr) -> Result<TlsStream<TcpStream>> {
+    let stream = TcpStream::connect(address).await?;
+    stream.set_nodelay(true)?;
+    Ok(connector.connect(address.ip().into(), stream).await?)
+}
+
 /// One kept-alive HTTP/1.1 connection.
-pub struct Caller(SendRequest<Full<Bytes>>);
+pub struct Caller {
+    sender: SendRequest<Full<Bytes>>,
+    pub(crate) token: Option<String>,
+}
 
 impl Caller {
     pub(crate) async fn over(
@@ -156,7 +165,18 @@ impl Caller {
     ) -> Result<Self> {
         let (sender, connection) = handshake(TokioIo::new(stream)).await?;
         tokio::spawn(connection);
-        Ok(Self(sender))
+        Ok(Self { sender, token: None })
+    }
+
+    /// Connects to a server whose certificate leads to `bundle`, which is written as a `caBundle` is.
+    pub async fn trusting(bundle: &str, address: SocketAddr) -> Result<Self> {
+        let connector = crate::certificates::connector(&BASE64_STANDARD.decode(bundle)?)?;
+        Self::over(dial(&connector, address).await?).await
+    }
+
+    /// Whether the server has not been seen to close the connection.
+    pub fn is_open(&self) -> bool {
+        !self.sender.is_closed()
     }
 
     /// Sends any request.
@@ -166,14 +186,17 @@ impl Caller {
         path: &str,
         body: impl Into<Bytes>,
     ) -> Result<Response<String>> {
-        let request = Request::builder()
+        let mut request = Request::builder()
             .method(method)
             .uri(path)
             .header("host", "localhost")
             .header("content-type", "application/json");
-        self.0.ready().await?;
+        if let Some(token) = &self.token {
+            request = request.header("authorization", format!("Bearer {token}"));
+        }
+        self.sender.ready().await?;
         let (head, body) =
-            self.0.send_request(request.body(Full::new(body.into()))?).await?.into_parts();
+            self.sender.send_request(request.body(Full::new(body.into()))?).await?.into_parts();
         Ok(Response::from_parts(head, String::from_utf8(body.collect().await?.to_bytes().into())?))
     }
 

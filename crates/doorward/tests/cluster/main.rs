@@ -4,7 +4,10 @@
 #![cfg(target_os = "linux")]
 #![expect(clippy::unwrap_used, clippy::indexing_slicing, reason = "a panic is how a test fails")]
 
+mod api_servers;
+mod authorizer;
 mod changes;
+mod connections;
 mod files;
 mod lifecycle;
 mod offline;
