@@ -18,10 +18,14 @@ kind: ServiceAccount
       - mutatingadmissionpolicybindings
       - validatingadmissionpolicies
       - validatingadmissionpolicybindings
-    verbs: [list, create, update, delete]
+    verbs: [list, watch, create, update, delete]
+  # A policy for an aggregated API is not placed, since that server may not run it.
+  - {apiGroups: [apiregistration.k8s.io], resources: [apiservices], verbs: [list]}
   {{- end }}
   - {apiGroups: [doorward.dev], resources: [admissionpolicies], verbs: [list, watch]}
   - {apiGroups: [doorward.dev], resources: [admissionpolicies/status], verbs: [patch]}
+  # To see whether a Doorward in another namespace is still running.
+  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [doorward], verbs: [get]}
   # For `namespaceSelector` and `namespaceObject`.
   - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}
   # For `authorizer`.
@@ -31,15 +35,15 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 {{ include "doorward.metadata" (list $ "doorward") }}
 rules:
-  # RBAC cannot limit `create` to a name.
-  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
-  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [doorward], verbs: [get, update]}
+  # The leader's Lease, and one for each replica.
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, list, create, update, delete]}
+  # RBAC cannot limit `create` to a name. The probe of the route is a ConfigMap too, in a dry run.
+  - {apiGroups: [""], resources: [configmaps, secrets], verbs: [create]}
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [doorward-last-good], verbs: [get, update]}
+  - {apiGroups: [""], resources: [secrets], resourceNames: [doorward-token], verbs: [get, update]}
   {{- if not .Values.certManager.enabled }}
-  - {apiGroups: [""], resources: [secrets], verbs: [create]}
   - {apiGroups: [""], resources: [secrets], resourceNames: [doorward-ca], verbs: [get, update]}
   {{- end }}
-  # For the dry run that checks that the API server can reach Doorward (probation).
-  - {apiGroups: [""], resources: [configmaps], verbs: [create]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

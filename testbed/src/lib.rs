@@ -60,7 +60,7 @@ pub use policies::{ADMISSION, ADMITTED, Expected, POLICIES, UNREACHABLE};
 pub use ports::free_port;
 pub use process::{Output, Process, Signal, run};
 pub use proxy::{Balancer, Relay, Request};
-pub use server::Server;
+pub use server::{Server, TIMINGS};
 use skip::skip;
 pub use stub::{Call, Reply, Stub};
 pub use traffic::Traffic;

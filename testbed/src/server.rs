@@ -14,8 +14,7 @@ use tokio::net::TcpStream;
 use crate::{Caller, ControlPlane, Process};
 
 /// Shorter waits than the defaults. Nothing else differs from a real installation.
-pub(crate) const TIMINGS: [&str; 3] =
-    ["--handover-delay=3s", "--lease-duration=6s", "--ca-overlap=3s"];
+pub const TIMINGS: [&str; 3] = ["--handover-delay=3s", "--lease-duration=6s", "--ca-overlap=3s"];
 
 /// One replica, however it was started.
 pub struct Server {
@@ -55,7 +54,7 @@ impl Server {
     }
 
     /// Runs a `serve` command with a metrics port, and waits until it listens.
-    pub(crate) async fn spawn(command: &mut Command) -> Result<Self> {
+    pub async fn spawn(command: &mut Command) -> Result<Self> {
         let process = Process::spawn(command.args(["--metrics-listen", "127.0.0.1:0"]))?;
         let listening = || async {
             let logs = process.logs();

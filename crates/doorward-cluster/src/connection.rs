@@ -129,9 +129,11 @@ impl View {
         }
     }
 
-    /// Why a kind cannot be watched at the moment.
+    /// Why a kind cannot be watched, once that has lasted until its cache is too old to answer.
     pub fn problem(&self, kind: &KindRef) -> Option<LookupError> {
-        self.informers.get(kind)?.cache()?.health.borrow().clone()?.err()
+        let cache = self.informers.get(kind)?.cache()?;
+        let is_stale = cache.statistics().age.is_none_or(|age| age >= cache.max_staleness);
+        cache.health.borrow().clone().filter(|_| is_stale)?.err()
     }
 
     /// A sentence for each index of the policy that leaves stored objects out. It names some of them, so

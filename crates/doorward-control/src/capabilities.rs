@@ -1,38 +1,72 @@
 //! Finds out which admission features a cluster has.
 
 use doorward_core::Phase;
+use doorward_core::spec::GROUP;
 use doorward_kube::{Client, Error, RequestError};
 use doorward_plan::names::ADMISSION_GROUP;
 use doorward_plan::{Filter, TargetCluster, kind_prefix};
+use doorward_schema::Catalog;
+use serde_json::Value;
 
-use crate::json::text;
+use crate::json::{at, text};
 
 /// From this release on, webhooks have `matchConditions` unless a feature gate is turned off.
 const CONDITIONS_SINCE: u32 = 28;
 
 /// What the cluster serves. It only reads.
 pub async fn capabilities(client: &Client, namespace: &str) -> Result<TargetCluster, RequestError> {
+    read_capabilities(client, namespace, false).await
+}
+
+pub(crate) async fn read_capabilities(
+    client: &Client,
+    namespace: &str,
+    drops_conditions: bool,
+) -> Result<TargetCluster, RequestError> {
     let version = client.get("/version").await?;
     // Managed clusters say `28+`.
     let minor = text(&version, "/minor").trim_end_matches('+').parse().unwrap_or(0);
-    let filter =
-        if minor >= CONDITIONS_SINCE { Filter::Conditions } else { rules_filter(client).await? };
+    let filter = match minor >= CONDITIONS_SINCE && !drops_conditions {
+        true => Filter::Conditions,
+        false => Filter::Rules(groups(client).await?),
+    };
     Ok(TargetCluster {
         namespace: namespace.to_owned(),
         minor,
-        aggregated_groups: Vec::new(),
+        aggregated_groups: aggregated_groups(client).await?,
         filter,
         validating_policies: served_version(client, Phase::Validate, &["v1"]).await?,
         mutating_policies: served_version(client, Phase::Mutate, &["v1", "v1beta1"]).await?,
     })
 }
 
-pub(crate) async fn rules_filter(client: &Client) -> Result<Filter, RequestError> {
+async fn groups(client: &Client) -> Result<Vec<String>, RequestError> {
     let versions = client.api_versions().await.map_err(discovery_error("the API groups"))?;
     let groups = versions.iter().filter_map(|it| Some(it.split_once('/')?.0)).chain([""]);
     let mut groups: Vec<String> = groups.map(str::to_owned).collect();
     groups.dedup();
-    Ok(Filter::Rules(groups))
+    Ok(groups)
+}
+
+/// Without the permission to list APIServices, any group that is not built in may be aggregated.
+async fn aggregated_groups(client: &Client) -> Result<Vec<String>, RequestError> {
+    const SERVICES: &str = "/apis/apiregistration.k8s.io/v1/apiservices";
+    const NOT_LOCAL: &str = "!kube-aggregator.kubernetes.io/automanaged";
+    let mut found = match client.list::<Value>(SERVICES, NOT_LOCAL, usize::MAX).await {
+        Err(error) if error.cause.is(&[403]) => {
+            let catalog = Catalog::builtin();
+            let is_unknown = |group: &String| catalog.iter().all(|kind| kind.group != *group);
+            groups(client).await?.into_iter().filter(is_unknown).collect()
+        }
+        listed => {
+            let remote = listed?.into_iter().filter(|it| !at(it, "/spec/service").is_null());
+            Vec::from_iter(remote.map(|it| text(&it, "/spec/group").to_owned()))
+        }
+    };
+    // The metrics APIs, which most clusters have, take no writes.
+    found.retain(|group| group != GROUP && !group.ends_with("metrics.k8s.io"));
+    found.dedup();
+    Ok(found)
 }
 
 async fn served_version(

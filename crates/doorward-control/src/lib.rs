@@ -1,27 +1,44 @@
-//! The reconcilers: registration, placement, certificates and status.
+//! What keeps a cluster in line with the policies: registration, placement, certificates and status.
 //!
-//! `registration`, `placement` and `status` are pure: they turn desired state, observed state and the
-//! time into writes. `reconciler` does the reading and writing around them, on the leader.
+//! Every decision is a pure function of desired state, observed state and the time. `reconciler` puts
+//! them in order on the leader, and reaches the cluster only through `Api`, so that the simulation
+//! runs the same code.
 //!
 //! ```text
 //! Policies ─► Reconciler ─► the cluster ─► Observer ─► certificates ─► caBundle ─► Reconciler
+//!    └──► Membership ─► a Lease for each replica ─► Reconciler
 //! ```
 
+mod api;
+mod canary;
 mod capabilities;
 pub mod certificates;
 pub mod crd;
+mod inventory;
 mod json;
 mod metrics;
 mod observer;
+mod ownership;
 mod placement;
 mod policies;
+mod reachability;
 mod reconciler;
 mod registration;
+mod replicas;
+#[cfg(test)]
+mod simulation;
 mod status;
+mod stored_files;
+mod token;
 
 pub use capabilities::capabilities;
+pub use inventory::{Answer, Answers, Inventory};
 pub use metrics::Metrics;
 pub use observer::Observer;
-pub use policies::{Policies, PolicyObject};
+pub use ownership::{Owner, follow_owner};
+pub use policies::{Caches, Policies, PolicyObject, PolicyVersion};
 pub use reconciler::{Inputs, Reconciler, create_namespace};
 pub use registration::{Observed, Registration, Target};
+pub use replicas::{Membership, Replicas, SILENCE, is_current};
+pub use stored_files::{read_sources, read_versions};
+pub use token::{TokenKey, keep_token_key, without_token};

@@ -11,6 +11,7 @@ use prometheus_client::registry::Registry;
 pub struct Metrics {
     pub(crate) leader: Gauge,
     pub(crate) probation: Gauge,
+    pub(crate) unreachable: Gauge,
     pub(crate) paused: Gauge,
     pub(crate) failures: Counter,
     pub(crate) policies: Family<[(&'static str, &'static str); 1], Gauge>,
@@ -23,6 +24,7 @@ impl Metrics {
         let metrics = Self {
             leader: register(registry, "leader", "1 on the replica that writes to the cluster"),
             probation: register(registry, "probation", "1 until the API server's first call"),
+            unreachable: register(registry, "unreachable", "1 while the leader's probes are lost"),
             paused: register(registry, "paused", "1 while break-glass is in use"),
             failures: register(registry, "registration_failures", failures),
             policies: register(registry, "policies", "Policies by where they run, on the leader"),

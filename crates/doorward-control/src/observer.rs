@@ -1,9 +1,12 @@
 //! Watches the webhook configurations on every replica, leader or not.
 
+use std::time::Instant;
+
 use doorward_core::KindRef;
 use doorward_kube::{Client, Endpoint, Objects, reflect_objects};
 use doorward_plan::names::ADMISSION_GROUP;
 use futures::future::select_all;
+use jiff::Timestamp;
 use tokio::sync::watch;
 
 use crate::certificates::Registered;
@@ -29,7 +32,8 @@ impl Observer {
         });
         while select_all(watches.iter_mut().map(|it| Box::pin(it.1.changed()))).await.0.is_ok() {
             let Some(stored) = read(&mut watches) else { continue };
-            let observed = Observed::of(&stored, target);
+            let observed =
+                self.observed.borrow().after(&stored, target, (Instant::now(), Timestamp::now()));
             metrics.probation.set((!observed.was_reached).into());
             metrics.paused.set(observed.is_paused.into());
             let bundle = observed.bundle.clone();

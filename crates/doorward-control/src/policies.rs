@@ -1,102 +1,192 @@
-//! The desired state: the policies in force, and the cluster's `AdmissionPolicy` objects, compiled.
+//! The desired state: the policies from files and the cluster's `AdmissionPolicy` objects, compiled.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use doorward_core::KindRef;
 use doorward_core::cluster::LookupError;
 use doorward_core::formats::admission_policy;
 use doorward_core::spec::API_VERSION;
+use doorward_core::{BoundPolicy, KindRef, Record, Sources};
 use doorward_manifest::Manifest;
-use doorward_plan::ActivePolicy;
+use doorward_plan::names::short_digest;
+use doorward_plan::{ActivePolicy, Member, PolicyId};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::crd::{LastGood, PolicyStatus};
 use crate::json::{at, text};
 
-type WatchError = Box<dyn Fn(&KindRef) -> Option<LookupError> + Send + Sync>;
+/// What a replica's caches have to say about a policy's lookups.
+pub trait Caches: Send + Sync {
+    /// Why a kind's lookups cannot be answered from its cache.
+    fn problem(&self, kind: &KindRef) -> Option<LookupError>;
 
-/// Everything that is loaded at one moment.
+    /// A sentence for each of the policy's indexes that leaves objects out.
+    fn unindexed(&self, policy: &BoundPolicy) -> Vec<String>;
+}
+
+/// Everything that one replica has loaded at one moment.
+#[derive(Clone, Default)]
 pub struct Policies {
-    /// Those from files, and the last good version of each object that none of them hides.
-    pub in_force: Vec<Arc<ActivePolicy>>,
+    /// Those from its files and packs.
+    pub files: Vec<Arc<PolicyVersion>>,
     /// The objects, by name.
-    pub objects: BTreeMap<String, PolicyObject>,
-    /// Tells why a kind that they look up cannot be watched.
-    pub watch_error: WatchError,
+    pub objects: BTreeMap<String, Arc<PolicyObject>>,
+}
+
+impl Policies {
+    /// Each policy from a file, and the last good version of each object.
+    pub fn versions(&self) -> impl Iterator<Item = &Arc<PolicyVersion>> {
+        self.files.iter().chain(self.objects.values().filter_map(|it| it.good.as_ref()))
+    }
+
+    /// `files`, and the objects that none of them hides by having its name.
+    pub fn in_force_with(&self, files: &[Arc<PolicyVersion>]) -> Vec<Arc<PolicyVersion>> {
+        let standalone = files.iter().map(|it| it.id()).filter(|id| id.is_standalone());
+        let taken: BTreeSet<&str> = standalone.map(|id| &*id.name).collect();
+        let visible = self.objects.iter().filter(|(name, _)| !taken.contains(name.as_str()));
+        files.iter().chain(visible.filter_map(|(_, it)| it.good.as_ref())).cloned().collect()
+    }
+}
+
+/// One version of a policy, with one of its bindings.
+pub struct PolicyVersion {
+    /// The compiled form.
+    pub active: Arc<ActivePolicy>,
+    /// Stands for the member that entries name. A file's policy has the same in every version.
+    pub(crate) member_key: String,
+    /// Stands for this version alone.
+    pub(crate) key: String,
+    pub(crate) source: Source,
+}
+
+pub(crate) enum Source {
+    File(Vec<Record>),
+    Object(LastGood),
+}
+
+impl PolicyVersion {
+    /// The policies that were loaded from files.
+    pub fn from_files(sources: &Sources) -> Vec<Arc<Self>> {
+        let version = |active: Arc<ActivePolicy>| {
+            let records = sources.records(&active.policy, &active.binding);
+            let member_key = short_digest(&active.member.to_string());
+            let key = short_digest(&records.iter().map(|it| &*it.manifest).collect::<String>());
+            Arc::new(Self { active, member_key, key, source: Source::File(records) })
+        };
+        ActivePolicy::from_files(&sources.policy_set()).into_iter().map(version).collect()
+    }
+
+    pub(crate) fn from_object(id: &PolicyId, record: LastGood) -> Result<Arc<Self>, String> {
+        let object = json!({
+            "apiVersion": API_VERSION,
+            "kind": "AdmissionPolicy",
+            "metadata": {"name": id.name},
+            "spec": record.spec,
+        });
+        let bound = admission_policy::lower(&Manifest::from_value(&*id.name, object));
+        let bound = bound.map_err(|error| match error.help() {
+            Some(help) => format!("{error} ({help})"),
+            None => error.to_string(),
+        })?;
+        let digest = Some(short_digest(&record.spec.to_string()).into());
+        let member = Member { id: id.clone(), generation: record.generation, digest };
+        let key = short_digest(&member.to_string());
+        let binding = bound.bindings.first().ok_or("it has no binding")?;
+        let active = ActivePolicy::new(member, &bound.policy, binding);
+        Ok(Arc::new(Self { active, member_key: key.clone(), key, source: Source::Object(record) }))
+    }
+
+    /// Which policy it is a version of.
+    pub fn id(&self) -> &PolicyId {
+        &self.active.member.id
+    }
+
+    pub(crate) fn records(&self) -> &[Record] {
+        if let Source::File(records) = &self.source { records } else { &[] }
+    }
+
+    pub(crate) fn last_good(&self) -> Option<&LastGood> {
+        if let Source::Object(record) = &self.source { Some(record) } else { None }
+    }
 }
 
 /// One object, as last seen.
-#[derive(Clone)]
 pub struct PolicyObject {
-    pub(crate) name: String,
-    pub(crate) uid: String,
+    object: Arc<Value>,
+    pub(crate) id: PolicyId,
     pub(crate) generation: u64,
-    pub(crate) resource_version: String,
     pub(crate) status: PolicyStatus,
     /// Why this generation does not compile.
     pub error: Option<String>,
     /// This generation if it compiles, else the last one that did.
-    pub(crate) good: Option<Compiled>,
-}
-
-#[derive(Clone)]
-pub(crate) struct Compiled {
-    pub(crate) policy: Arc<ActivePolicy>,
-    pub(crate) record: Arc<LastGood>,
+    pub(crate) good: Option<Arc<PolicyVersion>>,
 }
 
 impl PolicyObject {
     /// Compiles what has changed since `earlier`, the last object of this name.
-    pub fn read(object: &Value, earlier: Option<&Self>) -> Self {
-        let mut this = Self {
-            name: text(object, "/metadata/name").to_owned(),
-            uid: text(object, "/metadata/uid").to_owned(),
-            generation: at(object, "/metadata/generation").as_u64().unwrap_or_default(),
-            resource_version: text(object, "/metadata/resourceVersion").to_owned(),
-            status: PolicyStatus::deserialize(at(object, "/status")).unwrap_or_default(),
-            error: None,
-            good: None,
+    pub fn read(object: &Arc<Value>, earlier: Option<&Arc<Self>>) -> Arc<Self> {
+        Self::read_with(object, earlier, PolicyVersion::from_object)
+    }
+
+    /// Neither a uid with a generation nor a resourceVersion tells versions apart, since a restore of
+    /// etcd or of a backup hands them out again. Only the contents do.
+    pub(crate) fn read_with(
+        object: &Arc<Value>,
+        earlier: Option<&Arc<Self>>,
+        compile: impl Fn(&PolicyId, LastGood) -> Result<Arc<PolicyVersion>, String>,
+    ) -> Arc<Self> {
+        if let Some(same) = earlier.filter(|earlier| earlier.object == *object) {
+            return Arc::clone(same);
+        }
+        let origin = short_digest(text(object, "/metadata/uid")).into();
+        let id = PolicyId { name: text(object, "/metadata/name").into(), origin };
+        let generation = at(object, "/metadata/generation").as_u64().unwrap_or_default();
+        let status = PolicyStatus::deserialize(at(object, "/status")).unwrap_or_default();
+        let known = earlier.filter(|it| it.id == id).and_then(|it| it.good.as_ref());
+        let compile = |record: LastGood| match known {
+            Some(known) if known.last_good() == Some(&record) => Ok(Arc::clone(known)),
+            _ => compile(&id, record),
         };
-        let earlier = earlier.filter(|earlier| earlier.uid == this.uid);
-        this.good = earlier.and_then(|earlier| earlier.good.clone());
-        match earlier {
-            Some(earlier) if earlier.generation == this.generation => {
-                this.error.clone_from(&earlier.error);
+        let (good, error) = match compile(LastGood {
+            generation,
+            spec: at(object, "/spec").clone(),
+        }) {
+            Ok(version) => (Some(version), None),
+            Err(error) => {
+                let known = known.and_then(|it| it.last_good());
+                (fallback(known, &status, generation).and_then(|it| compile(it).ok()), Some(error))
             }
-            _ => {
-                let spec = at(object, "/spec").clone();
-                this.error = this.compile(LastGood { generation: this.generation, spec }).err();
-            }
-        }
-        // The leader may have seen a good version that this replica did not.
-        let known = this.good.as_ref().map_or(0, |good| good.record.generation);
-        if let Some(recorded) = this.status.last_good.clone().filter(|it| it.generation > known) {
-            drop(this.compile(recorded));
-        }
-        this
+        };
+        Arc::new(Self { object: Arc::clone(object), id, generation, status, error, good })
     }
 
-    /// The last version that compiled.
-    pub fn policy(&self) -> Option<&Arc<ActivePolicy>> {
-        Some(&self.good.as_ref()?.policy)
+    /// Whether its status says that this generation is enforced.
+    pub(crate) fn is_reported_enforced(&self) -> bool {
+        let mut conditions = self.status.conditions.iter();
+        self.status.observed_generation == self.generation
+            && conditions.any(|it| it.r#type == "Enforced" && it.status == "True")
     }
 
-    fn compile(&mut self, record: LastGood) -> Result<(), String> {
-        let object = json!({
-            "apiVersion": API_VERSION,
-            "kind": "AdmissionPolicy",
-            "metadata": {"name": self.name},
-            "spec": record.spec,
-        });
-        let policy = admission_policy::lower(&Manifest::from_value(&self.name, object));
-        let policy = policy.map_err(|error| match error.help() {
-            Some(help) => format!("{error} ({help})"),
-            None => error.to_string(),
-        })?;
-        let policy = ActivePolicy::from_object(&policy, &self.uid, record.generation);
-        self.good = policy.map(|policy| Compiled { policy, record: Arc::new(record) });
-        Ok(())
+    pub(crate) fn resource_version(&self) -> &str {
+        text(&self.object, "/metadata/resourceVersion")
     }
+}
+
+/// The version to run while `generation` does not compile. Once the leader has recorded its choice,
+/// every replica follows that. Until then the later of the two is the better guess.
+fn fallback(known: Option<&LastGood>, status: &PolicyStatus, generation: u64) -> Option<LastGood> {
+    let known = known.filter(|known| known.generation < generation);
+    let chosen = match (known, &status.last_good) {
+        (known, None) => known,
+        (Some(known), Some(recorded))
+            if status.observed_generation != generation
+                && known.generation > recorded.generation =>
+        {
+            Some(known)
+        }
+        (_, Some(recorded)) => Some(recorded),
+    }?;
+    // A status from a backup may be ahead of the object that was made anew.
+    Some(LastGood { generation: chosen.generation.min(generation), spec: chosen.spec.clone() })
 }

@@ -36,4 +36,4 @@ pub use review::{
     BUILT_IN_GROUPS, CLEANUP_KEYS, CONFIDENTIAL_RESOURCES, MAX_CLEANUP_KEYS, MAX_CLEANUP_PAIRS,
     OfflineError, OfflineRequest, Operation, Request, Resource, Review, ReviewError, User,
 };
-pub use sources::Sources;
+pub use sources::{Record, Sources};

@@ -4,19 +4,29 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use doorward_manifest::{Diagnostic, Manifest};
+use serde::{Deserialize, Serialize};
 
 use crate::cluster::State;
 use crate::formats::{Lowered, front_end};
-use crate::{BoundPolicy, PolicySet};
+use crate::{Binding, BoundPolicy, Policy, PolicySet};
 
 /// A kind and a name.
 type Key = (&'static str, Arc<str>);
 
+/// A policy or a binding as it was loaded, from which it can be compiled again.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Record {
+    /// The file that it came from.
+    pub file: Arc<str>,
+    /// The manifest, as JSON.
+    pub manifest: Arc<str>,
+}
+
 /// Everything that was loaded. Clones share the compiled policies.
 #[derive(Clone, Default)]
 pub struct Sources {
-    /// The policies and bindings, each with the file that it came from.
-    lowered: BTreeMap<Key, (Lowered, Arc<str>)>,
+    /// The policies and bindings.
+    lowered: BTreeMap<Key, (Lowered, Record)>,
     /// Fields that the API server requires, and whose documented defaults were assumed.
     assumed: Vec<String>,
     /// The objects that are neither.
@@ -39,7 +49,8 @@ impl Sources {
             return self.state.add(manifest).map(|()| false);
         };
         self.assumed.extend(front_end.assumed.and_then(|field| assumption(manifest, field)));
-        let lowered = ((front_end.lower)(manifest)?, manifest.file().into());
+        let (file, json) = (manifest.file().into(), manifest.value().to_string());
+        let lowered = ((front_end.lower)(manifest)?, Record { file, manifest: json.into() });
         let key = (front_end.kind, manifest.text("/metadata/name").into());
         Ok(self.lowered.insert(key, lowered).is_some())
     }
@@ -47,9 +58,24 @@ impl Sources {
     /// Takes over the policies and bindings that `earlier` had and these lack, if `has_error` holds
     /// for the file that they came from. An error in a file must not delete what was in it.
     pub fn keep_last_good(&mut self, earlier: &Self, has_error: impl Fn(&str) -> bool) {
-        for (key, lowered) in earlier.lowered.iter().filter(|(_, (_, file))| has_error(file)) {
+        for (key, lowered) in earlier.lowered.iter().filter(|(_, (_, it))| has_error(&it.file)) {
             self.lowered.entry(key.clone()).or_insert_with(|| lowered.clone());
         }
+    }
+
+    /// What a policy and one of its bindings were compiled from.
+    pub fn records(&self, policy: &Policy, binding: &Arc<Binding>) -> Vec<Record> {
+        let of_policy = self.lowered.get(&(policy.kind, Arc::clone(&policy.name)));
+        let is_binding = |(it, _): &&(Lowered, _)| matches!(it, Lowered::Binding(it, _) if Arc::ptr_eq(it, binding));
+        let of_binding = self.lowered.values().find(is_binding);
+        of_policy.into_iter().chain(of_binding).map(|(_, record)| record.clone()).collect()
+    }
+
+    /// Compiles a record again. Like [`put`](Self::put), it replaces any of the same name.
+    pub fn restore(&mut self, Record { file, manifest }: &Record) -> Result<(), Diagnostic> {
+        let unreadable = |error: serde_json::Error| Diagnostic::new(&**file, error.to_string());
+        let value = serde_json::from_str(manifest).map_err(unreadable)?;
+        self.put(&Manifest::from_value(&**file, value)).map(drop)
     }
 
     /// Whether any policy was loaded, in force or not.

@@ -19,7 +19,9 @@ pub use client::{Client, read_body};
 pub use discovery::{Discovery, api_path};
 pub use endpoint::Endpoint;
 pub use error::{Error, RequestError};
-pub use leader::LeaderElector;
+pub use leader::{Election, LeaderElector, Term};
 pub use objects::Mode;
-pub use reflector::{Objects, Reflector, Store, reflect_objects};
+pub use reflector::{
+    CheckedObjects, Freshness, Objects, Reflector, Store, reflect_checked_objects, reflect_objects,
+};
 pub use transport::ConnectError;

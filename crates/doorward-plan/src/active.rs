@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 use doorward_core::{Binding, BoundPolicy, Phase, Policy, PolicySet};
 
 use crate::names::short_digest;
+use crate::route::FILE;
 use crate::{Member, PolicyId, PolicyPhase};
 
 /// A policy with one of its bindings.
@@ -22,29 +23,24 @@ pub struct ActivePolicy {
 impl ActivePolicy {
     /// The policies that were loaded from files.
     pub fn from_files(policies: &PolicySet) -> Vec<Arc<Self>> {
-        policies.policies().iter().flat_map(|bound| Self::each_binding(bound, "file", 0)).collect()
+        let mut all = Vec::new();
+        for BoundPolicy { policy, bindings } in policies.policies() {
+            all.extend(bindings.iter().map(|binding| {
+                let origin = match &*binding.name {
+                    "" => FILE.into(),
+                    name => format!("{}-{}", binding.tag, short_digest(name)).into(),
+                };
+                let id = PolicyId { name: Arc::clone(&policy.name), origin };
+                Self::new(Member { id, generation: 0, digest: None }, policy, binding)
+            }));
+        }
+        all
     }
 
-    /// One generation of a policy object in the cluster.
-    pub fn from_object(bound: &BoundPolicy, uid: &str, generation: u64) -> Option<Arc<Self>> {
-        Self::each_binding(bound, &short_digest(uid), generation).next()
-    }
-
-    fn each_binding(
-        bound: &BoundPolicy,
-        origin: &str,
-        generation: u64,
-    ) -> impl Iterator<Item = Arc<Self>> {
-        bound.bindings.iter().cloned().map(move |binding| {
-            let origin = match &*binding.name {
-                "" => origin.into(),
-                name => format!("{}-{}", binding.tag, short_digest(name)).into(),
-            };
-            let policy = Arc::clone(&bound.policy);
-            let member =
-                Member { id: PolicyId { name: Arc::clone(&policy.name), origin }, generation };
-            Arc::new(Self { member, policy, binding, phases: OnceLock::new() })
-        })
+    /// A policy that entries name as `member`.
+    pub fn new(member: Member, policy: &Arc<Policy>, binding: &Arc<Binding>) -> Arc<Self> {
+        let (policy, binding) = (Arc::clone(policy), Arc::clone(binding));
+        Arc::new(Self { member, policy, binding, phases: OnceLock::new() })
     }
 
     /// The form that the engine runs.

@@ -25,7 +25,7 @@ use doorward_core::Phase;
 pub use self::active::ActivePolicy;
 pub use self::entries::{Entry, cleanup_entries, entries};
 pub use self::exemption::{Exemption, Lifelines};
-pub use self::lifelines::namespace_names as lifeline_namespaces;
+pub use self::lifelines::{namespace_names as lifeline_namespaces, selects_only_lifelines};
 pub use self::permissions::{Permission, permissions};
 pub use self::phase::PolicyPhase;
 pub use self::placed::{Location, Placed, locations};

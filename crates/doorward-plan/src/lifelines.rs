@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use doorward_core::Policy;
 use doorward_core::names::NAMESPACE_NAME_LABEL;
 use doorward_core::spec::{
     GROUP, ResourceRule, RuleOperation, RuleScope, SelectorOperator, SelectorTerm,
@@ -79,6 +80,26 @@ pub(crate) fn uninstall() -> [ResourceRule; 2] {
 pub fn namespace_names(own: &str) -> Vec<String> {
     let names = BTreeSet::from(["kube-node-lease", "kube-system", own]);
     names.into_iter().map(str::to_owned).collect()
+}
+
+/// Whether a policy's `namespaceSelector` leaves it nothing but the namespaces that are lifelines.
+pub fn selects_only_lifelines(policy: &Policy, own: &str) -> bool {
+    let (selector, left_out) = (&policy.constraints.namespace_selector, namespace_names(own));
+    let mut terms = selector.match_expressions.iter();
+    let is_by_name =
+        |it: &&SelectorTerm| it.key == NAMESPACE_NAME_LABEL && it.operator == SelectorOperator::In;
+    let by_label = selector.match_labels.get(NAMESPACE_NAME_LABEL).map(std::slice::from_ref);
+    let names = by_label.or_else(|| Some(&terms.find(is_by_name)?.values));
+    // No selector applies to a cluster-scoped object, other than a Namespace.
+    let ignores_selector = |ours: &ResourceRule| {
+        let catalog = Catalog::builtin();
+        let mut kinds = catalog.iter().filter(|it| !it.namespaced && it.plural != "namespaces");
+        ours.scope != RuleScope::Namespaced
+            && kinds.any(|kind| overlaps(&rule(&kind.group, &[&kind.plural]), [ours]))
+    };
+    !policy.include_lifelines
+        && names.is_some_and(|names| names.iter().all(|name| left_out.contains(name)))
+        && !policy.constraints.resource_rules.iter().any(ignores_selector)
 }
 
 /// The selector term that leaves out the system's namespaces and Doorward's.

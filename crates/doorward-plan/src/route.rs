@@ -1,8 +1,8 @@
 //! The path of a registered webhook entry, which names the policies that the entry is for.
 //!
 //! ```text
-//! /validate/fail/no-host-paths/file/export-needs-slice/5f1c09ae.3
-//!  phase    └ failurePolicy    └ origin                └ origin.generation
+//! /validate/fail/no-host-paths/file/export-needs-slice/5f1c09ae.3.77d0be12
+//!  phase    └ failurePolicy    └ origin                └ origin.generation.digest
 //! ```
 //!
 //! So any replica can tell from a call alone whether it has all that the caller expects it to run.
@@ -22,6 +22,9 @@ pub const CANARY_ANSWER: &str = "the canary's call reached Doorward";
 /// No entry's path is longer than this.
 pub const MAX_PATH_BYTES: usize = 8 << 10;
 
+/// The origin of a policy from a file, unless it has a binding.
+pub(crate) const FILE: &str = "file";
+
 const ONLY_UNNAMED: &str = "-unnamed";
 
 /// One policy with one binding, in whichever version.
@@ -38,15 +41,30 @@ impl PolicyId {
     pub fn is_standalone(&self) -> bool {
         !self.origin.contains('-')
     }
+
+    /// Whether the policy is an object in the cluster, and not from a file.
+    pub fn is_object(&self) -> bool {
+        self.is_standalone() && *self.origin != *FILE
+    }
 }
 
 /// A policy that an entry is for.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Member {
     /// Which policy.
     pub id: PolicyId,
-    /// The oldest version that will do. A file's versions have no order, so its is 0.
+    /// An object's generation. A file's versions have no order, so its is 0.
     pub generation: u64,
+    /// A digest of an object's spec, since a generation comes twice when etcd is restored.
+    pub digest: Option<Arc<str>>,
+}
+
+impl Member {
+    /// Whether this member of an entry stands for exactly the version `loaded`.
+    pub fn names(&self, loaded: &Self) -> bool {
+        (&self.id, self.generation) == (&loaded.id, loaded.generation)
+            && (self.digest.is_none() || self.digest == loaded.digest)
+    }
 }
 
 /// The parsed path of an entry.
@@ -78,9 +96,10 @@ impl Route {
         let mut members = Vec::new();
         while let Some(name) = segments.next() {
             let version = segments.next().filter(|_| doorward_core::names::is_subdomain(name))?;
-            let (origin, generation) = version.split_once('.').unwrap_or((version, "0"));
-            let id = PolicyId { name: name.into(), origin: origin.into() };
-            members.push(Member { id, generation: generation.parse().ok()? });
+            let mut parts = version.splitn(3, '.');
+            let id = PolicyId { name: name.into(), origin: parts.next()?.into() };
+            let generation = parts.next().map_or(Ok(0), str::parse).ok()?;
+            members.push(Member { id, generation, digest: parts.next().map(Arc::from) });
         }
         (!members.is_empty()).then_some(Self { phase, failure_policy, only_unnamed, members })
     }
@@ -101,7 +120,11 @@ impl fmt::Display for Route {
 impl fmt::Display for Member {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(formatter, "{}/{}", self.id.name, self.id.origin)?;
-        if self.generation == 0 { Ok(()) } else { write!(formatter, ".{}", self.generation) }
+        match (self.generation, &self.digest) {
+            (0, None) => Ok(()),
+            (generation, None) => write!(formatter, ".{generation}"),
+            (generation, Some(digest)) => write!(formatter, ".{generation}.{digest}"),
+        }
     }
 }
 
@@ -113,6 +136,7 @@ mod tests {
     fn a_path_survives_being_read_and_written() {
         for path in [
             "/validate/fail/a.b/file/c/5f1c09ae.3",
+            "/validate/fail/c/5f1c09ae.3.77d0be12",
             "/mutate/ignore/a/map-0011aabb",
             "/mutate/fail-unnamed/a/file",
         ] {

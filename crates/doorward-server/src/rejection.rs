@@ -11,6 +11,8 @@ use crate::reply::{self, Reply};
 pub enum Rejection {
     #[error("the paths are /validate and /mutate")]
     Path,
+    #[error("only the API server may call; --allow-direct-calls opens /validate and /mutate")]
+    Caller,
     #[error("an AdmissionReview is sent with POST")]
     Method,
     #[error("the body is larger than {} MiB", MAX_BODY_BYTES >> 20)]
@@ -30,12 +32,13 @@ pub enum Rejection {
 }
 
 impl Rejection {
-    pub(crate) const CODES: [u16; 7] = [400, 404, 405, 408, 413, 500, 503];
+    pub(crate) const CODES: [u16; 8] = [400, 403, 404, 405, 408, 413, 500, 503];
 
     pub(crate) fn reply(&self) -> Reply {
         let text = |code| reply::text(code, self);
         match self {
             Self::Path => text(StatusCode::NOT_FOUND),
+            Self::Caller => text(StatusCode::FORBIDDEN),
             Self::Method => {
                 reply::with_header(text(StatusCode::METHOD_NOT_ALLOWED), header::ALLOW, "POST")
             }

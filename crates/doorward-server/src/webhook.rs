@@ -22,12 +22,12 @@ pub trait Handler: Send + Sync + 'static {
     /// What a path resolves to.
     type Route: Send;
 
-    /// Looks a path up before any of the body is read. `None` is a 404.
+    /// Looks a path up before any of the body is read.
     fn route(
         &self,
         path: &str,
         deadline: Deadline,
-    ) -> impl Future<Output = Option<Self::Route>> + Send;
+    ) -> impl Future<Output = Result<Self::Route, Rejection>> + Send;
 
     /// Turns the body of a call into the body of its reply.
     fn review(
@@ -62,7 +62,7 @@ impl<H: Handler> Webhook<H> {
 
     async fn review(&self, head: Parts, body: &mut Incoming) -> Result<Vec<u8>, Rejection> {
         let deadline = Deadline::of(head.uri.query());
-        let route = self.handler.route(head.uri.path(), deadline).await.ok_or(Rejection::Path)?;
+        let route = self.handler.route(head.uri.path(), deadline).await?;
         if head.method != Method::POST {
             return Err(Rejection::Method);
         }

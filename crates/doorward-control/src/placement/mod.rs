@@ -3,197 +3,203 @@
 //! A policy that moves is first put in its new location. It leaves the old one only when it has been
 //! in the new one for the handover delay, by which time every API server has loaded it.
 
+mod refusals;
 mod stored;
 #[cfg(test)]
 mod tests;
+mod timers;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use doorward_plan::{Location, Placed, PolicyId, names};
-use serde_json::Value;
+use doorward_core::Phase;
+use doorward_plan::{
+    Location, Member, Placed, PolicyPhase, TargetCluster, cleanup_entries, locations, names,
+};
 
+pub(crate) use self::refusals::Refusals;
 pub(crate) use self::stored::{CANARY, Stored, Write};
-use crate::registration::Configuration;
+pub(crate) use self::timers::Loading;
+use self::timers::Timers;
+use crate::registration::{Candidate, Configuration, Role};
+use crate::{PolicyVersion, Replicas};
 
-/// How long a refusal is cached before the write is tried again.
-const REFUSAL_TTL: Duration = Duration::from_secs(300);
-
-const NOT_RUN: &str = "the API server stores admission policies but does not run them; is its \
-    feature gate or admission plugin off?";
-
-/// Where the planner would have a policy run.
-pub(crate) type Desired<'p> = (&'p PolicyId, Location);
-
-/// Where a policy runs, given the API server's refusals.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Actual {
-    /// In the API server, which may not have compiled it yet.
-    ApiServer { is_fresh: bool },
-    /// In the webhook, for this reason.
-    Webhook(String),
-    /// Nowhere, as it matches only lifelines.
-    Nowhere,
+/// One phase of one policy, and where it is to run.
+pub(crate) struct Assignment<'p> {
+    pub(crate) version: &'p PolicyVersion,
+    pub(crate) phase: &'p PolicyPhase,
+    pub(crate) location: Location,
+    /// Whether it leaves some cleanups to the webhook while it is placed.
+    has_cleanups: bool,
 }
 
-/// What a leader remembers of one phase. A new leader starts every wait again.
+impl<'p> Assignment<'p> {
+    /// Where the planner would have the policies run in one phase.
+    pub(crate) fn all(
+        policies: &'p [Arc<PolicyVersion>],
+        phase: Phase,
+        cluster: &TargetCluster,
+    ) -> Vec<Self> {
+        let in_phase = |it: &'p Arc<PolicyVersion>| {
+            Some((&**it, it.active.phases().iter().find(|it| it.phase == phase)?))
+        };
+        let (versions, phases): (Vec<_>, Vec<_>) = policies.iter().filter_map(in_phase).unzip();
+        let assign = |((version, phase), location)| {
+            let is_placed = matches!(location, Location::ApiServer(_));
+            let has_cleanups = is_placed && !cleanup_entries([phase], cluster).is_empty();
+            Self { version, phase, location, has_cleanups }
+        };
+        let located = locations(&phases, cluster);
+        versions.into_iter().zip(phases).zip(located).map(assign).collect()
+    }
+
+    pub(crate) fn placed(&self) -> Option<&Placed> {
+        if let Location::ApiServer(placed) = &self.location { Some(placed) } else { None }
+    }
+
+    /// Makes it run in the webhook, if it was to be placed.
+    pub(crate) fn unplace(&mut self, reason: &str) {
+        if self.placed().is_some() {
+            self.location = Location::Webhook(reason.to_owned());
+        }
+    }
+
+    /// Whether it depends on an entry.
+    pub(crate) fn needs_entry(&self) -> bool {
+        matches!(self.location, Location::Webhook(_)) || self.has_cleanups
+    }
+}
+
+/// The members of one configuration's entries, by the policy's name.
 #[derive(Default)]
-pub(crate) struct Placement {
-    delay: Duration,
-    /// When this leader wrote each placed policy, or first saw it, and whether it wrote it.
-    installed: BTreeMap<String, (Instant, bool)>,
-    /// When it first saw each policy in the webhook's entries.
-    registered: BTreeMap<Arc<str>, Instant>,
-    /// By name, the policies that the API server refused.
-    refused: BTreeMap<String, (Value, Refusal)>,
-    /// Whether the API server runs the policies that it stores, once that is known.
-    support: Option<Result<(), Refusal>>,
+pub(crate) struct Registered(BTreeMap<Arc<str>, Vec<(Member, Role)>>);
+
+impl Registered {
+    pub(crate) fn of(configuration: &Configuration) -> Self {
+        let mut by_name = BTreeMap::<_, Vec<_>>::new();
+        for (member, role) in configuration.members() {
+            by_name.entry(Arc::clone(&member.id.name)).or_default().push((member, role));
+        }
+        Self(by_name)
+    }
+
+    /// The members that stand for the policy in any version, or for the one that had its name.
+    fn of_policy(&self, it: &Assignment<'_>) -> impl Iterator<Item = &(Member, Role)> {
+        let id = it.version.id();
+        let is_same = move |(member, _): &&(Member, Role)| {
+            member.id == *id || member.id.is_standalone() && id.is_standalone()
+        };
+        self.0.get(&id.name).into_iter().flatten().filter(is_same)
+    }
+
+    fn has(&self, it: &Assignment<'_>, is_wanted: impl Fn(Role) -> bool) -> bool {
+        self.of_policy(it).any(|(member, role)| is_wanted(*role) && member.names(&it.phase.member))
+    }
 }
 
-struct Refusal {
-    reason: String,
-    at: Instant,
+/// What a leader remembers of one phase.
+pub(crate) struct Placement {
+    placed: Timers,
+    in_whole_entry: Timers,
+    in_any_entry: Timers,
+    /// The stored policies that stand for nothing any more.
+    orphaned: Timers,
 }
 
 impl Placement {
     pub(crate) fn new(delay: Duration) -> Self {
-        Self { delay, ..Self::default() }
+        let [placed, in_whole_entry, in_any_entry, orphaned] = [delay; 4].map(Timers::new);
+        Self { placed, in_whole_entry, in_any_entry, orphaned }
     }
 
-    pub(crate) fn observe_entries(&mut self, configuration: &Configuration, now: Instant) {
-        let ids = configuration.routes().flat_map(|route| route.members).map(|member| member.id);
-        let since =
-            |id: PolicyId| (Arc::clone(&id.name), *self.registered.get(&id.name).unwrap_or(&now));
-        self.registered = ids.filter(PolicyId::is_standalone).map(since).collect();
-    }
-
-    /// Forgets old refusals. A policy that was placed before shows that the API server runs them.
-    pub(crate) fn observe_stored(&mut self, stored: &Stored, now: Instant) {
-        let is_recent = |refusal: &Refusal| now - refusal.at < REFUSAL_TTL;
-        self.refused.retain(|_, (_, refusal)| is_recent(refusal));
-        let known = self.support.take().filter(|it| it.as_ref().err().is_none_or(is_recent));
-        self.support = known.or(stored.names().any(|name| name != CANARY).then_some(Ok(())));
-    }
-
-    /// Whether a canary must first show that the API server runs the policies that it stores.
-    pub(crate) fn needs_canary(&self, desired: &[Desired<'_>]) -> bool {
-        self.support.is_none() && self.placeable(desired).next().is_some()
-    }
-
-    /// Records whether the canary was run. If it was refused, so are the policies that waited for it.
-    pub(crate) fn record_canary(
+    /// Records which policies are placed as they should be, and in effect.
+    pub(crate) fn observe_placed<'a>(
         &mut self,
-        desired: &[Desired<'_>],
-        result: Result<bool, String>,
+        placed: impl Iterator<Item = &'a Assignment<'a>>,
         now: Instant,
     ) {
-        match result {
-            Ok(true) => self.support = Some(Ok(())),
-            Ok(false) => self.support = Some(Err(Refusal { reason: NOT_RUN.to_owned(), at: now })),
-            Err(reason) => {
-                for placed in Vec::from_iter(self.placeable(desired)) {
-                    self.record_write(placed, Err(reason.clone()), now);
-                }
-            }
-        }
+        self.placed.observe(placed.map(|it| &*it.version.key), now);
     }
 
-    /// The writes that would make the stored objects as desired.
-    pub(crate) fn writes<'d>(
-        &self,
-        desired: &'d [Desired<'_>],
-        stored: &Stored,
-        owner: &Value,
-    ) -> Vec<(&'d Placed, Write)> {
-        self.placeable(desired).filter_map(|it| Some((it, stored.write_for(it, owner)?))).collect()
+    /// Records that a policy has just been placed.
+    pub(crate) fn record_placed(&mut self, it: &Assignment<'_>, now: Instant) {
+        self.placed.start(&it.version.key, now);
     }
 
-    /// Records that a write was stored, or why it was refused.
-    pub(crate) fn record_write(
+    pub(crate) fn observe_entries(
         &mut self,
-        placed: &Placed,
-        result: Result<(), String>,
+        all: &[Assignment<'_>],
+        entries: &Registered,
         now: Instant,
     ) {
-        let name = placed.name.clone();
-        if let Err(reason) = result {
-            self.refused.insert(name, (placed.policy.clone(), Refusal { reason, at: now }));
-        } else {
-            self.installed.insert(name, (now, true));
-        }
-    }
-
-    /// Where each policy runs, once the writes are recorded. Break-glass restarts every wait.
-    pub(crate) fn resolve<'p>(
-        &mut self,
-        desired: &[Desired<'p>],
-        is_paused: bool,
-        now: Instant,
-    ) -> Vec<(&'p PolicyId, Actual)> {
-        let seen =
-            |it: &Placed| (it.name.clone(), *self.installed.get(&it.name).unwrap_or(&(now, false)));
-        self.installed = self.placeable(desired).filter(|_| !is_paused).map(seen).collect();
-        let is_fresh = |&(since, is_ours): &(Instant, bool)| is_ours && now - since < self.delay;
-        let actual = |location: &Location| match location {
-            Location::Nowhere => Actual::Nowhere,
-            Location::Webhook(reason) => Actual::Webhook(reason.clone()),
-            Location::ApiServer(it) => match self.refusal(it) {
-                Some(refusal) => Actual::Webhook(refusal.reason.clone()),
-                None => Actual::ApiServer {
-                    is_fresh: self.installed.get(&it.name).is_some_and(is_fresh),
-                },
-            },
+        let keys = |is_wanted: fn(Role) -> bool| {
+            all.iter().filter(move |it| entries.has(it, is_wanted)).map(|it| &*it.version.key)
         };
-        desired.iter().map(|(id, location)| (*id, actual(location))).collect()
+        self.in_whole_entry.observe(keys(|role| role == Role::Whole), now);
+        self.in_any_entry.observe(keys(|_| true), now);
     }
 
-    /// Whether a policy needs an entry: to run there, or until the API server has taken over.
-    pub(crate) fn needs_entry(&self, id: &PolicyId, actual: &Actual, now: Instant) -> bool {
-        let has_settled = |(since, _): &(Instant, bool)| now - *since >= self.delay;
-        match actual {
-            Actual::ApiServer { .. } => {
-                self.registered.contains_key(&id.name)
-                    && !self.installed.get(&names::placed(&id.name)).is_some_and(has_settled)
-            }
-            Actual::Webhook(_) => true,
-            Actual::Nowhere => false,
-        }
-    }
-
-    /// The stored policies that nothing relies on any more, and whether any handover is under way.
-    pub(crate) fn removals<'s>(
+    /// How the policy is to be in an entry, if it is. Until every replica has this version, an entry
+    /// goes on naming the one that it does.
+    pub(crate) fn candidate<'p>(
         &self,
-        actual: &[(&PolicyId, Actual)],
+        it: &Assignment<'p>,
+        entries: &Registered,
+        others: &Replicas,
+        now: Instant,
+    ) -> Option<Candidate<'p>> {
+        let is_leaving = || {
+            entries.of_policy(it).any(|(_, role)| *role == Role::Whole)
+                && self.placed.loading(&it.version.key, now) != Loading::Done
+        };
+        let role = match it.location {
+            Location::Webhook(_) => Role::Whole,
+            Location::ApiServer(_) if is_leaving() => Role::Whole,
+            Location::ApiServer(_) if it.has_cleanups => Role::Cleanup,
+            Location::ApiServer(_) | Location::Nowhere => return None,
+        };
+        let is_awaited = others.lacking(&it.version.member_key).is_some();
+        let member = match is_awaited && !entries.has(it, |_| true) {
+            true => entries.of_policy(it).next()?.0.clone(),
+            false => it.phase.member.clone(),
+        };
+        Some(Candidate { phase: it.phase, key: &it.version.key, member, role })
+    }
+
+    /// How far the API servers are with the placed policy, and with the entry. `None` is not needed.
+    pub(crate) fn loading(&self, it: &Assignment<'_>, now: Instant) -> [Option<Loading>; 2] {
+        let entry = if it.placed().is_some() { &self.in_any_entry } else { &self.in_whole_entry };
+        [it.placed().map(|_| &self.placed), it.needs_entry().then_some(entry)]
+            .map(|timers| Some(timers?.loading(&it.version.key, now)))
+    }
+
+    /// The stored policies that nothing relies on any more.
+    pub(crate) fn removals<'s>(
+        &mut self,
+        all: &[Assignment<'_>],
         stored: &'s Stored,
         now: Instant,
-    ) -> (Vec<&'s str>, bool) {
-        let ours = actual.iter().filter(|(id, _)| id.is_standalone());
-        let by_name: BTreeMap<String, _> = ours.map(|it| (names::placed(&it.0.name), it)).collect();
-        let is_any_fresh = actual.iter().any(|it| it.1 == Actual::ApiServer { is_fresh: true });
-        let must_wait = |name: &String| match by_name.get(name) {
-            Some((_, Actual::ApiServer { .. })) => None,
-            Some((id, Actual::Webhook(_))) => {
-                Some(now - *self.registered.get(&id.name)? < self.delay)
-            }
+    ) -> Vec<&'s str> {
+        let running = all.iter().filter(|it| !matches!(it.location, Location::Nowhere));
+        let running = running.filter(|it| it.version.id().is_standalone());
+        let by_name: BTreeMap<String, _> =
+            running.map(|it| (names::placed(&it.version.id().name), it)).collect();
+        self.orphaned.observe(stored.names().filter(|name| !by_name.contains_key(*name)), now);
+        let is_any_recent =
+            all.iter().any(|it| self.loading(it, now).contains(&Some(Loading::Recent)));
+        let is_due = |name: &&str| match by_name.get(*name) {
+            Some(it) if it.placed().is_some() => false,
+            Some(it) => self.in_whole_entry.loading(&it.version.key, now) == Loading::Done,
             // It may have been renamed to one that is not in effect yet.
-            Some((_, Actual::Nowhere)) | None => Some(is_any_fresh),
+            None => !is_any_recent || self.orphaned.loading(name, now) == Loading::Done,
         };
-        let due = stored.names().filter(|name| must_wait(name) == Some(false));
-        let is_moving = stored.names().any(|name| must_wait(name) == Some(true))
-            || self.installed.values().any(|(since, _)| now - *since < self.delay);
-        (due.map(String::as_str).collect(), is_moving)
+        stored.names().filter(is_due).collect()
     }
 
-    fn placeable<'d>(&self, desired: &'d [Desired<'_>]) -> impl Iterator<Item = &'d Placed> {
-        desired.iter().filter_map(|(_, location)| match location {
-            Location::ApiServer(placed) if self.refusal(placed).is_none() => Some(placed),
-            _ => None,
-        })
-    }
-
-    fn refusal(&self, placed: &Placed) -> Option<&Refusal> {
-        let own = self.refused.get(&placed.name).filter(|(policy, _)| *policy == placed.policy);
-        own.map(|(_, refusal)| refusal).or_else(|| self.support.as_ref()?.as_ref().err())
+    /// The time until a wait ends.
+    pub(crate) fn next_due(&self, now: Instant) -> Option<Duration> {
+        let all = [&self.placed, &self.in_whole_entry, &self.in_any_entry, &self.orphaned];
+        all.into_iter().filter_map(|timers| timers.next_due(now)).min()
     }
 }

@@ -18,17 +18,21 @@ pub(crate) struct Stored {
 }
 
 /// The objects to write for one placed policy. The policy goes first.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct Write {
     pub(crate) policy: Option<Value>,
     pub(crate) binding: Option<Value>,
 }
 
 impl Stored {
-    /// The names under which a policy or a binding was listed.
-    pub(super) fn names(&self) -> impl Iterator<Item = &String> {
+    /// The names under which a policy or a binding was listed, but for the canary's.
+    pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
         let orphans = self.bindings.keys().filter(|name| !self.policies.contains_key(*name));
-        self.policies.keys().chain(orphans)
+        self.policies.keys().chain(orphans).map(String::as_str).filter(|name| *name != CANARY)
+    }
+
+    pub(crate) fn has_canary(&self) -> bool {
+        self.policies.contains_key(CANARY) || self.bindings.contains_key(CANARY)
     }
 
     /// What to write so that the stored objects are as planned, if they are not.

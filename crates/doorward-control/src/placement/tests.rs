@@ -1,100 +1,72 @@
-use doorward_plan::ActivePolicy;
+use doorward_plan::pruned;
 use serde_json::json;
 
 use super::*;
-use crate::registration::tests::{cluster, policy, registered};
+use crate::registration::tests::{Leader, cluster, empty, policy};
 
 const DELAY: u64 = 5;
-const NONE: [&str; 0] = [];
 
-/// One phase of a cluster in which every write succeeds, unless `refusal` is set.
-struct Simulation {
+/// One phase of a cluster in which every write succeeds.
+struct Cluster {
     placement: Placement,
     start: Instant,
     stored: Stored,
     entries: Configuration,
-    runs_policies: bool,
     is_paused: bool,
-    refusal: Option<&'static str>,
-    /// The canaries and writes that were sent in the last reconcile.
-    sent: Vec<String>,
-    is_moving: bool,
 }
 
-impl Simulation {
+impl Cluster {
     fn new() -> Self {
-        Self {
-            placement: Placement::new(Duration::from_secs(DELAY)),
-            start: Instant::now(),
-            stored: Stored::default(),
-            entries: registered(&[]),
-            runs_policies: true,
-            is_paused: false,
-            refusal: None,
-            sent: Vec::new(),
-            is_moving: false,
-        }
+        let (placement, start) = (Placement::new(Duration::from_secs(DELAY)), Instant::now());
+        Self { placement, start, stored: Stored::default(), entries: empty(), is_paused: false }
     }
 
-    /// Reconciles at a second, in the reconciler's order, and returns where each policy runs.
-    fn reconcile(&mut self, second: u64, policies: &[&Arc<ActivePolicy>]) -> Vec<Actual> {
+    /// Reconciles at a second, in the reconciler's order, and returns how far each policy is.
+    fn reconcile(&mut self, second: u64, policies: &[&Arc<PolicyVersion>]) -> Vec<Loading> {
         let (now, placement) = (self.start + Duration::from_secs(second), &mut self.placement);
-        let desired: Vec<_> = policies
-            .iter()
-            .map(|it| (&it.member.id, it.phases()[0].location(&cluster())))
-            .collect();
-        self.sent.clear();
-        placement.observe_entries(&self.entries, now);
-        placement.observe_stored(&self.stored, now);
-        if placement.needs_canary(&desired) {
-            self.sent.push("canary".to_owned());
-            let answer = self.refusal.map_or(Ok(self.runs_policies), |it| Err(it.to_owned()));
-            placement.record_canary(&desired, answer, now);
+        let policies = Vec::from_iter(policies.iter().copied().cloned());
+        let all = Assignment::all(&policies, Phase::Validate, &cluster());
+        let write_for = |it: &Assignment<'_>| self.stored.write_for(it.placed()?, &json!("switch"));
+        let placed = all.iter().filter(|it| it.placed().is_some());
+        let (unchanged, changed): (Vec<_>, Vec<_>) = placed.partition(|it| write_for(it).is_none());
+        let writes = Vec::from_iter(changed.iter().map(|it| (it, write_for(it).unwrap())));
+        placement.observe_placed(unchanged.into_iter().filter(|_| !self.is_paused), now);
+        for (it, write) in writes {
+            let name = &it.placed().unwrap().name;
+            self.stored.policies.extend(write.policy.map(|it| (name.clone(), it)));
+            self.stored.bindings.extend(write.binding.map(|it| (name.clone(), it)));
+            placement.record_placed(it, now);
         }
-        for (placed, write) in placement.writes(&desired, &self.stored, &json!({"uid": "switch"})) {
-            self.sent.push(placed.name.clone());
-            placement.record_write(
-                placed,
-                self.refusal.map_or(Ok(()), |it| Err(it.to_owned())),
-                now,
-            );
-            if self.refusal.is_none() {
-                self.stored.policies.extend(write.policy.map(|it| (placed.name.clone(), it)));
-                self.stored.bindings.extend(write.binding.map(|it| (placed.name.clone(), it)));
-            }
-        }
-        let actual = placement.resolve(&desired, self.is_paused, now);
-        let called =
-            policies.iter().zip(&actual).filter(|(_, (id, it))| placement.needs_entry(id, it, now));
-        self.entries = registered(&called.map(|(policy, _)| *policy).collect::<Vec<_>>());
-        placement.observe_entries(&self.entries, now);
-        let (removals, is_moving) = placement.removals(&actual, &self.stored, now);
-        for name in removals.into_iter().map(str::to_owned).collect::<Vec<_>>() {
+        let before = Registered::of(&self.entries);
+        placement.observe_entries(&all, &before, now);
+        let candidate = |it| placement.candidate(it, &before, &Replicas::default(), now);
+        let candidates = Vec::from_iter(all.iter().filter_map(candidate));
+        self.entries = Leader::at("a").write(&self.entries, &candidates, &[]);
+        placement.observe_entries(&all, &Registered::of(&self.entries), now);
+        for name in Vec::from_iter(
+            placement.removals(&all, &self.stored, now).into_iter().map(String::from),
+        ) {
             self.stored.policies.remove(&name);
             self.stored.bindings.remove(&name);
         }
-        self.is_moving = is_moving;
-        actual.into_iter().map(|(_, actual)| actual).collect()
+        all.iter().filter_map(|it| placement.loading(it, now).into_iter().flatten().min()).collect()
     }
 
     /// Whether anything is in the webhook's entries, and whether anything is in the API server.
     fn locations(&self) -> (bool, bool) {
-        (!self.entries.webhooks().is_empty(), self.stored.names().next().is_some())
-    }
-
-    fn change_leader(&mut self) {
-        self.placement = Placement::new(Duration::from_secs(DELAY));
+        (self.entries.members().next().is_some(), self.stored.names().next().is_some())
     }
 }
 
 #[test]
-fn a_new_policy_is_written_once_and_is_fresh_for_the_delay() {
-    let (mut it, placed) = (Simulation::new(), policy("a", "Auto"));
-    assert_eq!(it.reconcile(0, &[&placed]), [Actual::ApiServer { is_fresh: true }]);
-    assert_eq!(it.sent, ["canary", "doorward-a"]);
-    assert!(it.is_moving && it.locations() == (false, true));
-    assert_eq!(it.reconcile(DELAY, &[&placed]), [Actual::ApiServer { is_fresh: false }]);
-    assert!(it.sent.is_empty() && !it.is_moving);
+fn a_new_policy_is_loading_for_the_delay_wherever_it_runs() {
+    for (placement, locations) in [("Auto", (false, true)), ("Webhook", (true, false))] {
+        let (mut it, new) = (Cluster::new(), policy("a", placement));
+        assert_eq!(it.reconcile(0, &[&new]), [Loading::Recent]);
+        assert_eq!(it.placement.next_due(it.start), Some(Duration::from_secs(DELAY)));
+        assert_eq!(it.reconcile(DELAY, &[&new]), [Loading::Done]);
+        assert_eq!(it.locations(), locations);
+    }
 }
 
 #[test]
@@ -102,25 +74,24 @@ fn a_policy_that_moves_either_way_runs_in_both_locations_for_the_delay() {
     for (from, to, after) in
         [("Webhook", "Auto", (false, true)), ("Auto", "Webhook", (true, false))]
     {
-        let (mut it, to) = (Simulation::new(), policy("a", to));
+        let (mut it, to) = (Cluster::new(), policy("a", to));
         it.reconcile(0, &[&policy("a", from)]);
         for second in [100, 100 + DELAY - 1] {
             it.reconcile(second, &[&to]);
-            assert!(it.locations() == (true, true) && it.is_moving, "from {from}, at {second}");
+            assert_eq!(it.locations(), (true, true), "from {from}, at {second}");
         }
         it.reconcile(100 + DELAY, &[&to]);
-        assert!(it.locations() == after && !it.is_moving, "from {from}");
+        assert_eq!(it.locations(), after, "from {from}");
     }
 }
 
 #[test]
-fn a_new_leader_starts_the_wait_again_and_rewrites_nothing() {
-    let (mut it, placed) = (Simulation::new(), policy("a", "Auto"));
+fn a_new_leader_starts_the_wait_again() {
+    let (mut it, placed) = (Cluster::new(), policy("a", "Auto"));
     it.reconcile(0, &[&policy("a", "Webhook")]);
     it.reconcile(100, &[&placed]);
-    it.change_leader();
-    it.reconcile(104, &[&placed]);
-    assert_eq!(it.sent, NONE);
+    it.placement = Placement::new(Duration::from_secs(DELAY));
+    assert_eq!(it.reconcile(104, &[&placed]), [Loading::Inherited]);
     it.reconcile(104 + DELAY - 1, &[&placed]);
     assert_eq!(it.locations(), (true, true));
     it.reconcile(104 + DELAY, &[&placed]);
@@ -129,66 +100,37 @@ fn a_new_leader_starts_the_wait_again_and_rewrites_nothing() {
 
 #[test]
 fn a_placed_policy_is_not_removed_before_its_entry_is_registered() {
-    let (mut it, called) = (Simulation::new(), policy("a", "Webhook"));
+    let (mut it, called) = (Cluster::new(), [policy("a", "Webhook")]);
     it.reconcile(0, &[&policy("a", "Auto")]);
-    let actual = [(&called.member.id, Actual::Webhook(String::new()))];
+    let all = Assignment::all(&called, Phase::Validate, &cluster());
     let much_later = it.start + Duration::from_secs(3600);
-    assert_eq!(it.placement.removals(&actual, &it.stored, much_later).0, NONE);
+    assert_eq!(it.placement.removals(&all, &it.stored, much_later), [""; 0]);
 }
 
 #[test]
-fn a_renamed_policy_is_removed_only_once_its_successor_has_settled() {
-    let (mut it, renamed) = (Simulation::new(), policy("b", "Auto"));
+fn a_removed_policy_waits_for_what_may_be_its_successor_but_not_for_one_after_another() {
+    let (mut it, [b, c]) = (Cluster::new(), ["b", "c"].map(|name| policy(name, "Auto")));
     it.reconcile(0, &[&policy("a", "Auto")]);
-    it.reconcile(100, &[&renamed]);
+    it.reconcile(100, &[&b]);
     assert!(it.stored.names().eq(["doorward-a", "doorward-b"]));
-    it.reconcile(100 + DELAY, &[&renamed]);
-    assert!(it.stored.names().eq(["doorward-b"]));
+    it.reconcile(100 + DELAY, &[&b, &c]);
+    assert!(it.stored.names().eq(["doorward-b", "doorward-c"]));
 }
 
 #[test]
-fn an_edited_or_deleted_object_is_put_back() {
-    let (mut it, placed) = (Simulation::new(), policy("a", "Auto"));
+fn an_edited_or_deleted_object_is_put_back_and_is_loading_again() {
+    let (mut it, placed) = (Cluster::new(), policy("a", "Auto"));
     it.reconcile(0, &[&placed]);
-    let (policies, bindings) = (it.stored.policies.clone(), it.stored.bindings.clone());
+    let before = pruned(&json!([it.stored.policies, it.stored.bindings]));
     it.stored.policies.get_mut("doorward-a").unwrap()["spec"]["failurePolicy"] = "Ignore".into();
     it.stored.bindings.clear();
-    it.reconcile(100, &[&placed]);
-    assert_eq!((it.stored.policies, it.stored.bindings), (policies, bindings));
-}
-
-#[test]
-fn a_refused_policy_runs_in_the_webhook_and_is_tried_again_much_later() {
-    let refused = Simulation { refusal: Some("refused"), ..Simulation::new() };
-    let not_run = Simulation { runs_policies: false, ..Simulation::new() };
-    for (mut it, reason) in [(refused, "refused"), (not_run, NOT_RUN)] {
-        let placed = policy("a", "Auto");
-        assert_eq!(it.reconcile(0, &[&placed]), [Actual::Webhook(reason.to_owned())]);
-        (it.refusal, it.runs_policies) = (None, true);
-        it.reconcile(REFUSAL_TTL.as_secs() - 1, &[&placed]);
-        assert!(it.sent.is_empty() && it.locations() == (true, false), "{reason}");
-        it.reconcile(REFUSAL_TTL.as_secs(), &[&placed]);
-        assert_eq!(it.locations(), (true, true), "{reason}");
-    }
-}
-
-#[test]
-fn a_refusal_holds_back_only_the_policies_that_met_it() {
-    let [a, b, c] = ["a", "b", "c"].map(|name| policy(name, "Auto"));
-    let mut it = Simulation { refusal: Some("refused"), ..Simulation::new() };
-    it.reconcile(0, &[&a]);
-    assert_eq!(it.sent, ["canary"]);
-    it.refusal = None;
-    it.reconcile(1, &[&a, &b]);
-    assert_eq!(it.sent, ["canary", "doorward-b"]);
-    it.refusal = Some("refused");
-    let actual = it.reconcile(10, &[&b, &c]);
-    assert_eq!(actual, [Actual::ApiServer { is_fresh: false }, Actual::Webhook("refused".into())]);
+    assert_eq!(it.reconcile(100, &[&placed]), [Loading::Recent]);
+    assert_eq!(pruned(&json!([it.stored.policies, it.stored.bindings])), before);
 }
 
 #[test]
 fn time_under_break_glass_does_not_count_towards_a_handover() {
-    let (mut it, placed) = (Simulation::new(), policy("a", "Auto"));
+    let (mut it, placed) = (Cluster::new(), policy("a", "Auto"));
     it.reconcile(0, &[&policy("a", "Webhook")]);
     it.is_paused = true;
     it.reconcile(100, &[&placed]);

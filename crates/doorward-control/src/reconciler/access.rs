@@ -1,59 +1,69 @@
 //! Asks the API server whether Doorward may make a policy's lookups.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
 
 use doorward_core::BoundPolicy;
-use doorward_kube::{Client, Mode};
+use doorward_kube::Mode;
 use doorward_plan::{Permission, permissions};
-use doorward_schema::Catalog;
+use doorward_schema::{Catalog, Kind};
 use serde_json::json;
 
-use super::Result;
-use crate::Policies;
-use crate::capabilities::discovery_error;
+use super::round::{Round, lasting_problem};
+use crate::Caches;
+use crate::api::{Api, Result};
 use crate::json::at;
 use crate::status::Condition;
 
-/// Caches the results of discovery and of access reviews.
+/// A permission or a CRD can go at any time, and nothing else tells of that for a kind without a cache.
+/// This is less than the time between idle reconciles, so each of them asks again.
+const TTL: Duration = Duration::from_secs(8);
+
+/// Something that is missing is likely to be added soon.
+const TTL_IF_MISSING: Duration = Duration::from_secs(1);
+
+/// The latest results of discovery and of access reviews, each with its time.
+#[derive(Default)]
 pub(super) struct Access {
-    catalog: Catalog,
-    allowed: HashMap<Permission, bool>,
-    discovered: BTreeSet<String>,
+    kinds: HashMap<String, (Vec<Kind>, Instant)>,
+    allowed: HashMap<Permission, (bool, Instant)>,
 }
 
 impl Access {
-    pub(super) fn new() -> Self {
-        Self { catalog: Catalog::builtin(), allowed: HashMap::new(), discovered: BTreeSet::new() }
-    }
-
-    /// Makes the next check retry whatever failed.
-    pub(super) fn forget_problems(&mut self, policies: &Policies) {
-        self.allowed.retain(|it, allowed| *allowed && (policies.watch_error)(&it.kind).is_none());
-        self.discovered.clear();
-    }
-
-    /// The policy's `LookupsReady` condition.
+    /// The policy's `LookupsReady` condition, or `None` if the check was throttled.
     pub(super) async fn check(
         &mut self,
-        client: &Client,
+        round: &mut Round<'_, impl Api>,
         policy: BoundPolicy,
-        policies: &Policies,
+        caches: &dyn Caches,
+    ) -> Option<Condition> {
+        self.condition(round.api, policy, caches).await.map_or_else(
+            |error| {
+                round.report(&error);
+                Some(Condition::unknown("CheckFailed", lasting_problem(&error)?))
+            },
+            Some,
+        )
+    }
+
+    async fn condition(
+        &mut self,
+        api: &impl Api,
+        policy: BoundPolicy,
+        caches: &dyn Caches,
     ) -> Result<Condition> {
-        let policy = [policy];
-        for Permission { kind, is_known, .. } in permissions(&policy, &self.catalog) {
-            if !is_known && self.discovered.insert(kind.api_version().to_owned()) {
-                let discovery = client.discover(kind.api_version(), &mut self.catalog);
-                discovery.await.map_err(discovery_error(&kind))?;
-            }
-        }
-        let permissions = permissions(&policy, &self.catalog);
-        if let Some(Permission { kind, .. }) = permissions.iter().find(|it| !it.is_known) {
-            let message = format!("the cluster does not serve {kind}; is its CRD installed?");
-            return Ok(Condition::no("KindNotServed", message));
+        let mut needed = permissions(std::slice::from_ref(&policy), &Catalog::builtin());
+        for permission in needed.iter_mut().filter(|it| !it.is_known) {
+            let Some(resource) = self.resource(api, permission).await? else {
+                let kind = &permission.kind;
+                let message = format!("the cluster does not serve {kind}; is its CRD installed?");
+                return Ok(Condition::no("KindNotServed", message));
+            };
+            permission.resource = resource;
         }
         let mut missing = Vec::new();
-        for permission in &permissions {
-            if !self.is_allowed(client, permission).await? {
+        for permission in &needed {
+            if !self.is_allowed(api, permission).await? {
                 missing.push(permission.to_string());
             }
         }
@@ -62,16 +72,37 @@ impl Access {
             let message = format!("Doorward's account needs the RBAC rule {rules}");
             return Ok(Condition::no("Forbidden", message));
         }
-        let mut kinds = permissions.iter().map(|permission| &permission.kind);
-        if let Some((kind, error)) = kinds.find_map(|it| Some((it, (policies.watch_error)(it)?))) {
+        let mut kinds = needed.iter().map(|permission| &permission.kind);
+        if let Some((kind, error)) = kinds.find_map(|it| Some((it, caches.problem(it)?))) {
             return Ok(Condition::no("Failing", format!("cannot watch {kind}: {error}")));
         }
-        Ok(Condition::yes("Allowed", "Doorward may read all that the policy needs"))
+        let allowed = "Doorward may read all that the policy needs".to_owned();
+        Ok(Condition::yes(
+            "Allowed",
+            [vec![allowed], caches.unindexed(&policy)].concat().join("; "),
+        ))
     }
 
-    async fn is_allowed(&mut self, client: &Client, permission: &Permission) -> Result<bool> {
+    /// The plural of a kind that is not built in, if it is served.
+    async fn resource(&mut self, api: &impl Api, it: &Permission) -> Result<Option<String>> {
+        let (version, kind) = (it.kind.api_version(), it.kind.kind());
+        let find = |kinds: &[Kind]| Some(kinds.iter().find(|it| it.kind == kind)?.plural.clone());
+        let known = self.kinds.get(version).map(|(kinds, since)| (find(kinds), *since));
+        if let Some((found, _)) =
+            known.filter(|(found, since)| is_fresh(found.is_some(), *since, api))
+        {
+            return Ok(found);
+        }
+        let kinds = api.kinds(version).await?;
+        Ok(find(&self.kinds.entry(version.to_owned()).insert_entry((kinds, api.now())).get().0))
+    }
+
+    async fn is_allowed(&mut self, api: &impl Api, permission: &Permission) -> Result<bool> {
         const REVIEWS: &str = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews";
-        if let Some(&allowed) = self.allowed.get(permission) {
+        let known = self.allowed.get(permission);
+        if let Some(&(allowed, _)) =
+            known.filter(|(allowed, since)| is_fresh(*allowed, *since, api))
+        {
             return Ok(allowed);
         }
         let (group, resource) = (permission.kind.group(), &permission.resource);
@@ -79,10 +110,14 @@ impl Access {
         for verb in permission.verbs {
             let attributes = json!({"group": group, "resource": resource, "verb": verb});
             let review = json!({"spec": {"resourceAttributes": attributes}});
-            let answer = client.write(REVIEWS, &review, Mode::Store).await?;
+            let answer = api.write(REVIEWS, &review, Mode::Store).await?;
             allowed &= *at(&answer, "/status/allowed") == true;
         }
-        self.allowed.insert(permission.clone(), allowed);
+        self.allowed.insert(permission.clone(), (allowed, api.now()));
         Ok(allowed)
     }
+}
+
+fn is_fresh(is_there: bool, since: Instant, api: &impl Api) -> bool {
+    api.now() - since < if is_there { TTL } else { TTL_IF_MISSING }
 }

@@ -1,27 +1,33 @@
 //! The leader's work: makes the cluster agree with the policies in force.
 
 mod access;
+mod configurations;
 mod installer;
-mod probation;
+mod phase;
 mod reconcile;
 mod report;
+mod round;
 mod webhooks;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use doorward_kube::{Client, Mode, RequestError};
-use doorward_plan::names::MANAGED_BY;
+use doorward_core::{KindRef, Phase};
+use doorward_kube::{Client, Endpoint, Freshness, LeaderElector, Mode, Objects, reflect_objects};
+use doorward_plan::kind_prefix;
+use doorward_plan::names::{ADMISSION_GROUP, MANAGED_BY};
 use doorward_x509::CaBundle;
+use futures::FutureExt;
+use futures::future::{BoxFuture, select_all};
 use serde_json::{Value, json};
 use tokio::sync::watch;
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 use tracing::{Instrument, debug_span};
 
-use self::reconcile::{RESYNC, State};
-use crate::{Metrics, Observed, Policies, Registration};
-
-type Result<T, E = RequestError> = std::result::Result<T, E>;
+pub(crate) use self::reconcile::{Desired, Leader};
+use crate::api::Live;
+use crate::{Caches, Metrics, Observed, Owner, Policies, Registration, Replicas, TokenKey};
 
 /// Bounds the rate of writes, should something else keep undoing them.
 const MIN_INTERVAL: Duration = Duration::from_millis(50);
@@ -35,53 +41,111 @@ pub struct Reconciler {
     pub metrics: Metrics,
 }
 
-/// The reconciler's inputs. A change to any of them triggers a reconcile.
+/// The reconciler's inputs. Those that are optional must be known before it begins.
+#[derive(Clone)]
 pub struct Inputs {
-    /// The desired state, once it is complete.
+    /// The desired state.
     pub policies: watch::Receiver<Option<Arc<Policies>>>,
-    /// The `caBundle` to register, once it is known.
+    /// How current `policies` is.
+    pub freshness: watch::Receiver<Freshness>,
+    /// Asks for it to be shown current as of a moment soon.
+    pub wanted: watch::Sender<Option<Instant>>,
+    /// This replica's caches.
+    pub caches: Arc<dyn Caches>,
+    /// The `caBundle` to register.
     pub bundle: watch::Receiver<Option<CaBundle>>,
+    /// The key of the tokens.
+    pub key: watch::Receiver<Option<TokenKey>>,
     /// What is registered.
     pub observed: watch::Receiver<Observed>,
+    /// Whose the configurations are.
+    pub owner: watch::Receiver<Owner>,
+    /// The other replicas.
+    pub others: watch::Receiver<Replicas>,
 }
+
+/// By phase and API version, the watches of the placed policies and of their bindings.
+type Watches = BTreeMap<(Phase, &'static str), [watch::Receiver<Objects>; 2]>;
 
 impl Reconciler {
     /// Works while this replica leads, and stops in mid-call when it no longer does.
-    pub async fn run(&self, leader: &mut watch::Receiver<bool>, inputs: &mut Inputs) {
+    pub async fn run(&self, elector: &LeaderElector, inputs: &mut Inputs) {
         loop {
             self.metrics.leader.set(0);
+            self.metrics.unreachable.set(0);
             self.metrics.policies.clear();
-            let Ok(()) = leader.wait_for(|leads| *leads).await.map(drop) else { return };
-            self.metrics.leader.set(1);
-            let lost_lease = async { drop(leader.wait_for(|leads| !leads).await) };
-            tokio::select! {
-                () = self.lead(inputs) => {}
-                () = lost_lease => {}
-            }
+            elector.lead(|began| self.lead(inputs, began)).await;
         }
     }
 
-    async fn lead(&self, inputs: &mut Inputs) {
-        let mut state = State::new(self);
+    async fn lead(&self, inputs: &mut Inputs, began: Instant) {
+        self.metrics.leader.set(1);
+        inputs.wanted.send_replace(Some(began));
+        let others = inputs.others.borrow().clone();
+        let mut leader = Leader::new(&self.registration, &self.metrics, others, began);
+        let (api, mut watches) = (Live::new(&self.client), Watches::new());
         loop {
-            inputs.observed.mark_unchanged();
-            let policies = inputs.policies.borrow_and_update().clone();
-            let bundle = inputs.bundle.borrow_and_update().clone();
-            let requeue_after = match policies.zip(bundle) {
-                Some((policies, bundle)) => {
-                    state.reconcile(&policies, &bundle).instrument(debug_span!("reconcile")).await
-                }
-                None => RESYNC,
-            };
+            let requeue_after =
+                reconcile(&mut leader, &api, inputs).instrument(debug_span!("reconcile")).await;
+            self.watch_placed(&leader, &mut watches);
             sleep(MIN_INTERVAL).await;
-            tokio::select! {
-                Ok(()) = inputs.policies.changed() => {}
-                Ok(()) = inputs.bundle.changed() => {}
-                Ok(()) = inputs.observed.changed() => {}
-                () = sleep(requeue_after) => {}
-            }
+            let Inputs { policies, bundle, key, observed, owner, .. } = inputs;
+            let mut changes = vec![
+                change(policies),
+                change(bundle),
+                change(key),
+                change(observed),
+                change(owner),
+            ];
+            changes.extend(watches.values_mut().flatten().map(change));
+            drop(timeout(requeue_after.unwrap_or(round::RESYNC), select_all(changes)).await);
         }
     }
+
+    /// Watches what is placed, so that a deleted binding is put back at once.
+    fn watch_placed(&self, leader: &Leader, watches: &mut Watches) {
+        let in_use = leader.phases.iter().filter_map(|state| {
+            Some((state.phase, state.installer.as_ref().filter(|it| it.is_in_use)?.version()))
+        });
+        let in_use = Vec::from_iter(in_use);
+        watches.retain(|key, _| in_use.contains(key));
+        for (phase, version) in in_use {
+            let watch = |(kind, resource): (&str, String)| {
+                let kind = format!("{}{kind}", kind_prefix(phase));
+                let kind = KindRef::new(&format!("{ADMISSION_GROUP}/{version}"), &kind);
+                let endpoint = Endpoint::presumed(&self.client, kind, &resource, None);
+                reflect_objects(endpoint.with_labels(installer::selector()))
+            };
+            let [policies, bindings] = installer::resources(phase);
+            let both = [("AdmissionPolicy", policies), ("AdmissionPolicyBinding", bindings)];
+            watches.entry((phase, version)).or_insert_with(|| both.map(watch));
+        }
+    }
+}
+
+/// `None` if an input is not known yet.
+async fn reconcile(leader: &mut Leader, api: &Live, inputs: &mut Inputs) -> Option<Duration> {
+    inputs.observed.mark_unchanged();
+    // Read first, so that the policies are no older.
+    let freshness = *inputs.freshness.borrow();
+    let policies = inputs.policies.borrow_and_update().clone();
+    let bundle = inputs.bundle.borrow_and_update().clone();
+    let key = inputs.key.borrow_and_update().clone();
+    let owner = inputs.owner.borrow_and_update().clone();
+    let gone = if let Owner::Gone(namespace) = &owner { Some(&**namespace) } else { None };
+    let (policies, bundle, key) = (&*policies?, &bundle?, &key?);
+    let desired = Desired { policies, freshness, caches: &*inputs.caches, bundle, key, gone };
+    Some(leader.reconcile(api, &desired).await)
+}
+
+/// Ends at the next change, and never if there can be none.
+fn change<T: Send + Sync>(receiver: &mut watch::Receiver<T>) -> BoxFuture<'_, ()> {
+    async {
+        if receiver.changed().await.is_err() {
+            std::future::pending::<()>().await;
+        }
+    }
+    .boxed()
 }
 
 /// Saves a step on a first manual run. If it fails, the Lease's errors name the namespace.

@@ -1,202 +1,267 @@
 //! One reconcile: reads what is stored, asks the pure modules what to write, and writes it.
-//!
-//! Within a phase the order is to place, to register, and then to remove what has moved. So a reconcile
-//! that is cut short leaves no policy unenforced.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use doorward_core::Phase;
-use doorward_kube::RequestError;
-use doorward_plan::{Filter, PolicyId, PolicyPhase, TargetCluster, WEAKER_PROTECTIONS, entries};
+use doorward_kube::Freshness;
+use doorward_plan::{Filter, PolicyId, TargetCluster, WEAKER_PROTECTIONS};
 use doorward_telemetry::ThrottledLogger;
 use doorward_x509::CaBundle;
 
 use super::access::Access;
-use super::installer::Installer;
-use super::webhooks::Webhooks;
-use super::{Reconciler, Result, report};
-use crate::Policies;
-use crate::capabilities::{capabilities, rules_filter};
-use crate::placement::{Actual, Placement, Stored};
-use crate::registration::{Configuration, ConfigurationId};
-use crate::status::{Condition, Paused, PhaseStatus, Status, Statuses};
+use super::configurations::Configurations;
+use super::phase::{Context, PhaseState};
+use super::report;
+use super::round::{RESYNC, RETRY, Round, SOON};
+use crate::api::Api;
+use crate::reachability::{Probe, Reach, Reachability};
+use crate::registration::{Configuration, Writer};
+use crate::replicas::leases;
+use crate::status::{PhaseStatus, Status, Statuses};
+use crate::stored_files::{StoredFiles, agreed};
+use crate::{
+    Caches, Metrics, Policies, PolicyVersion, Registration, Replicas, TokenKey, canary, token,
+};
 
-/// The time between reconciles when nothing is happening. It bounds how long drift lasts.
-pub(super) const RESYNC: Duration = Duration::from_secs(10);
+/// What a reconcile works towards.
+pub(crate) struct Desired<'d> {
+    pub(crate) policies: &'d Policies,
+    pub(crate) freshness: Freshness,
+    pub(crate) caches: &'d dyn Caches,
+    pub(crate) bundle: &'d CaBundle,
+    pub(crate) key: &'d TokenKey,
+    /// The namespace of a Doorward that is gone, whose configurations may be taken over.
+    pub(crate) gone: Option<&'d str>,
+}
 
-/// The time between reconciles while something is awaited.
-const SOON: Duration = Duration::from_millis(500);
-
-/// What a leader remembers from one reconcile to the next.
-pub(super) struct State<'r> {
-    reconciler: &'r Reconciler,
-    mutating: Placement,
-    validating: Placement,
-    webhooks: Webhooks<'r>,
-    has_warned_of_old_cluster: bool,
+/// What a leader remembers from one reconcile to the next. It begins anew with each term.
+pub(crate) struct Leader {
+    began: Instant,
+    registration: Registration,
+    metrics: Metrics,
+    cluster: Option<(TargetCluster, Instant)>,
+    others: Replicas,
+    files: Option<StoredFiles>,
+    pub(super) phases: [PhaseState; 2],
+    reachability: Reachability,
     access: Access,
     statuses: Statuses,
-    log: ThrottledLogger,
+    log: Arc<ThrottledLogger>,
 }
 
-struct Context<'c> {
-    policies: &'c Policies,
-    bundle: &'c CaBundle,
-    cluster: TargetCluster,
-    switch: Configuration,
-    /// Why nothing may depend on the webhook yet.
-    probation: Option<String>,
-    phases: BTreeMap<&'c PolicyId, Vec<PhaseStatus>>,
-    is_moving: bool,
-}
-
-impl<'r> State<'r> {
-    pub(super) fn new(reconciler: &'r Reconciler) -> Self {
+impl Leader {
+    pub(crate) fn new(
+        registration: &Registration,
+        metrics: &Metrics,
+        others: Replicas,
+        began: Instant,
+    ) -> Self {
+        let phase = |phase| PhaseState::new(phase, registration.handover_delay);
         Self {
-            reconciler,
-            mutating: Placement::new(reconciler.registration.handover_delay),
-            validating: Placement::new(reconciler.registration.handover_delay),
-            webhooks: Webhooks::new(reconciler),
-            has_warned_of_old_cluster: false,
-            access: Access::new(),
+            began,
+            registration: registration.clone(),
+            metrics: metrics.clone(),
+            cluster: None,
+            others,
+            files: None,
+            phases: [Phase::Validate, Phase::Mutate].map(phase),
+            reachability: Reachability::default(),
+            access: Access::default(),
             statuses: Statuses::new(),
-            log: ThrottledLogger::default(),
+            log: Arc::default(),
         }
     }
 
     /// Returns when the next reconcile is due.
-    pub(super) async fn reconcile(
-        &mut self,
-        policies: &Arc<Policies>,
-        bundle: &CaBundle,
-    ) -> Duration {
-        let Reconciler { client, metrics, .. } = self.reconciler;
-        let (statuses, requeue_after) = match self.converge(policies, bundle).await {
-            Ok(converged) => converged,
-            Err(error) if error.cause.is(&[409]) => return SOON,
-            Err(error) => {
-                metrics.failures.inc();
-                self.log.warn("cannot bring the registration up to date", &error);
-                let status =
-                    Status::idle(Condition::unknown("RegistrationFailed", error.to_string()));
-                let all = policies.in_force.iter().map(|it| (it.member.id.clone(), status.clone()));
-                (all.collect(), 4 * SOON)
-            }
-        };
-        report::log(&statuses, &self.statuses, metrics);
-        self.statuses = statuses;
-        if let Err(error) = report::write(client, policies, &self.statuses).await {
-            metrics.failures.inc();
-            self.log.warn("cannot write a policy's status", &error);
+    pub(crate) async fn reconcile(&mut self, api: &impl Api, desired: &Desired<'_>) -> Duration {
+        // An older copy may lack what another leader registered, and acting on it would undo that.
+        if !desired.freshness.is_current_as_of(self.began) {
+            return SOON;
         }
-        tracing::debug!(?requeue_after, "reconciled");
-        requeue_after
+        let (metrics, log) = (&self.metrics.clone(), &*Arc::clone(&self.log));
+        let namespace = &self.registration.namespace.clone();
+        let mut round = Round { api, namespace, metrics, log, requeue_after: RESYNC };
+        self.run(&mut round, desired).await;
+        tracing::debug!(requeue_after = ?round.requeue_after, "reconciled");
+        round.requeue_after
     }
 
-    async fn converge(
-        &mut self,
-        policies: &Arc<Policies>,
-        bundle: &CaBundle,
-    ) -> Result<(Statuses, Duration)> {
-        let Reconciler { client, registration, .. } = self.reconciler;
-        let mut cluster = capabilities(client, &registration.namespace).await?;
-        if self.webhooks.drops_conditions {
-            cluster.filter = rules_filter(client).await?;
-        }
-        if cluster.filter != Filter::Conditions && !self.has_warned_of_old_cluster {
-            tracing::warn!("some protections are weaker: {WEAKER_PROTECTIONS}");
-            self.has_warned_of_old_cluster = true;
-        }
-        translate(policies).await;
-        let webhooks = &self.webhooks;
-        let mut mutating = webhooks.read_or_create(ConfigurationId::Entries(Phase::Mutate)).await?;
-        let validating = webhooks.read_or_create(ConfigurationId::Entries(Phase::Validate)).await?;
-        let mut switch = webhooks.read_or_create(ConfigurationId::Switch).await?;
-        webhooks.update(&mut switch, Configuration::label_as_switch).await?;
-        let was_reached =
-            [&mutating, &validating].iter().any(|it| it.was_reached_at(&registration.target));
-        let probation =
-            if was_reached { None } else { webhooks.probe(&mut mutating, bundle).await? };
+    async fn run(&mut self, round: &mut Round<'_, impl Api>, desired: &Desired<'_>) -> Option<()> {
+        let cluster = self.capabilities(round).await?;
+        let mut stored = Configurations::claim(round, desired.gone).await?;
+        self.refresh_replicas(round).await;
+        let files = self.agreed_files(round, &desired.policies.files).await;
+        let policies = desired.policies.in_force_with(&files);
+        let untranslated = policies.clone();
+        round
+            .api
+            .compile(move || untranslated.iter().for_each(|it| _ = it.active.phases()))
+            .await?;
 
-        let (phases, is_moving) = (BTreeMap::new(), probation.is_some());
-        let mut context =
-            Context { policies, bundle, cluster, switch, probation, phases, is_moving };
-        self.converge_phase(Phase::Validate, validating, &mut context).await?;
-        self.converge_phase(Phase::Mutate, mutating, &mut context).await?;
-        Ok((self.statuses(&context).await, if context.is_moving { SOON } else { RESYNC }))
-    }
-
-    async fn converge_phase(
-        &mut self,
-        phase: Phase,
-        mut configuration: Configuration,
-        context: &mut Context<'_>,
-    ) -> Result<()> {
-        let Context { policies, bundle, cluster, switch, probation, phases, .. } = context;
-        let all = policies.in_force.iter().flat_map(|policy| policy.phases());
-        let all: Vec<&PolicyPhase> = all.filter(|it| it.phase == phase).collect();
-        let mut desired =
-            Vec::from_iter(all.iter().map(|it| (&it.member.id, it.location(cluster))));
-        let (client, version) = (&self.reconciler.client, cluster.policy_version(phase));
-        let installer = version.map(|version| Installer { client, phase, version });
-        let placement =
-            if phase == Phase::Mutate { &mut self.mutating } else { &mut self.validating };
-
-        placement.observe_entries(&configuration, Instant::now());
-        let stored = match &installer {
-            Some(it) => it.place(placement, &mut desired, &cluster.namespace, switch).await?,
-            None => Stored::default(),
+        let target = &self.registration.target;
+        self.reachability.was_reached |= stored.with_entries().any(|it| it.was_reached_at(target));
+        let has_moved = stored.with_entries().any(Configuration::was_ever_reached);
+        let paths = stored.with_entries().flat_map(Configuration::paths);
+        let (now, canary) = (round.api.timestamp(), stored.canary_phase());
+        let writer = Writer {
+            registration: &self.registration,
+            bundle: desired.bundle,
+            key: desired.key,
+            issued: token::issue_time(paths.filter_map(|it| token::split(it).1).max(), now),
+            now,
+            canary,
+            was_reached: self.reachability.was_reached,
         };
-        let now = Instant::now();
-        let actual = placement.resolve(&desired, switch.is_paused(), now);
-
-        let called =
-            all.iter().zip(&actual).filter(|(_, (id, it))| placement.needs_entry(id, it, now));
-        let entries = entries(called.map(|(policy, _)| *policy), phase, cluster);
-        self.webhooks.register(&mut configuration, entries, bundle, probation.is_some()).await?;
-
-        placement.observe_entries(&configuration, Instant::now());
-        let (removals, is_moving) = placement.removals(&actual, &stored, Instant::now());
-        if let Some(installer) = &installer {
-            for name in removals {
-                installer.remove(name).await?;
-                tracing::info!(name, "removed an admission policy");
+        let (others, switch) = (&self.others, &stored.switch);
+        let context = Context { policies: &policies, cluster: &cluster, others, switch, writer };
+        let mut phases = BTreeMap::<_, Vec<_>>::new();
+        for (state, read) in
+            self.phases.iter_mut().zip([&mut stored.validating, &mut stored.mutating])
+        {
+            for (id, status) in state.reconcile(round, &context, read).await {
+                phases.entry(id.clone()).or_default().push(status);
             }
         }
 
-        let paused = Paused { switch: switch.is_paused(), entries: configuration.is_paused() };
-        for (id, actual) in actual {
-            let status = PhaseStatus::new(phase, actual, paused, probation.as_deref());
-            phases.entry(id).or_default().push(status);
-        }
-        context.is_moving |= is_moving;
-        Ok(())
+        self.store_files(round, files, &stored).await;
+        let has_canary = stored.with_entries().any(|it| it.canary_bundle().is_some());
+        let reach = self.probe(round, has_canary, has_moved).await;
+        self.report(round, desired, (&policies, &phases), &cluster, &reach).await;
+        Some(())
     }
 
-    async fn statuses(&mut self, context: &Context<'_>) -> Statuses {
-        let Context { policies, cluster, .. } = context;
-        self.access.forget_problems(policies);
+    /// The last that could be read serves while they cannot be.
+    async fn capabilities(&mut self, round: &mut Round<'_, impl Api>) -> Option<TargetCluster> {
+        let drops_conditions = self.phases.iter().any(|it| it.webhooks.drops_conditions);
+        let is_current = self.cluster.as_ref().is_some_and(|(cluster, since)| {
+            round.api.now() - *since < RESYNC
+                && !(drops_conditions && cluster.filter == Filter::Conditions)
+        });
+        if !is_current {
+            let read = round.api.capabilities(round.namespace, drops_conditions).await;
+            if let Some(cluster) = round.check(read) {
+                let is_old = |cluster: &TargetCluster| cluster.filter != Filter::Conditions;
+                if is_old(&cluster) && !self.cluster.iter().any(|(earlier, _)| is_old(earlier)) {
+                    tracing::warn!("some protections are weaker: {WEAKER_PROTECTIONS}");
+                }
+                self.cluster = Some((cluster, round.api.now()));
+            }
+        }
+        Some(self.cluster.as_ref()?.0.clone())
+    }
+
+    async fn refresh_replicas(&mut self, round: &mut Round<'_, impl Api>) {
+        let listed = self.others.refresh(round.api, round.namespace).await;
+        round.check(listed);
+        for name in self.others.expired() {
+            let deleted = round.api.delete(&format!("{}/{name}", leases(round.namespace))).await;
+            round.check(deleted);
+        }
+    }
+
+    /// Without a stored copy to fall back on, the leader's own files are all that there is.
+    async fn agreed_files(
+        &mut self,
+        round: &mut Round<'_, impl Api>,
+        own: &[Arc<PolicyVersion>],
+    ) -> Vec<Arc<PolicyVersion>> {
+        if self.files.is_none() {
+            let read = StoredFiles::read(round.api, round.namespace, own).await;
+            self.files = round.check(read);
+        }
+        let stored = self.files.as_ref().filter(|it| it.exists()).map_or(own, |it| &it.versions);
+        let agreed = agreed(own, stored, &self.others);
+        if !(agreed.len() == own.len() && agreed.iter().zip(own).all(|(a, b)| a.key == b.key)) {
+            round.requeue_within(RETRY / 2);
+        }
+        agreed
+    }
+
+    /// A policy stays in the copy until its entry has gone, so that a new replica can answer for it.
+    async fn store_files(
+        &mut self,
+        round: &mut Round<'_, impl Api>,
+        mut agreed: Vec<Arc<PolicyVersion>>,
+        stored: &Configurations,
+    ) {
+        let Some(files) = &mut self.files else { return };
+        let members = stored.with_entries().flat_map(Configuration::members);
+        let named = Vec::from_iter(members.map(|(member, _)| member.id));
+        for version in &files.versions {
+            let is_named = stored.is_any_unknown() || named.contains(version.id());
+            if is_named && agreed.iter().all(|it| it.id() != version.id()) {
+                agreed.push(Arc::clone(version));
+            }
+        }
+        let written = files.write(round.api, round.namespace, agreed).await;
+        if round.check(written).is_none() {
+            self.files = None;
+        }
+    }
+
+    async fn probe(
+        &mut self,
+        round: &mut Round<'_, impl Api>,
+        has_canary: bool,
+        has_moved: bool,
+    ) -> Reach {
+        let (sent, was_reached) = (round.api.now(), self.reachability.was_reached);
+        if has_canary && self.reachability.is_due(sent) {
+            let result = canary::send(round.api, round.namespace, canary::WEBHOOK).await;
+            let probe = Probe::of(result, round.api.now() - sent);
+            self.reachability.record(probe, &self.registration.target, round.api.now());
+        }
+        let reach = self.reachability.reach(has_moved);
+        self.metrics.unreachable.set(matches!(reach, Reach::Unreachable(_)).into());
+        let warn = |what, problem: &str| round.log.warn(what, &std::io::Error::other(problem));
+        match &reach {
+            _ if !has_canary => {}
+            Reach::Reached if was_reached => {}
+            Reach::Reached => {
+                tracing::info!("probation is over: a call from the API server has arrived");
+                round.requeue_within(Duration::ZERO);
+            }
+            Reach::Probation(problem) => {
+                warn("on probation", problem);
+                round.requeue_within(SOON);
+            }
+            Reach::Doubtful => round.requeue_within(SOON),
+            Reach::Unreachable(problem) => {
+                warn("the API server cannot reach Doorward", problem);
+                round.requeue_within(RETRY);
+            }
+        }
+        reach
+    }
+
+    /// A policy of which too little is known keeps the status that it has.
+    async fn report(
+        &mut self,
+        round: &mut Round<'_, impl Api>,
+        desired: &Desired<'_>,
+        (policies, phases): (&[Arc<PolicyVersion>], &BTreeMap<PolicyId, Vec<PhaseStatus>>),
+        cluster: &TargetCluster,
+        reach: &Reach,
+    ) {
         let mut statuses = Statuses::new();
-        for policy in &policies.in_force {
-            let phases = context.phases.get(&policy.member.id).map_or(&[][..], Vec::as_slice);
-            let mut status = Status::of(phases, policy.policy.placement, cluster);
-            if phases.iter().any(|phase| matches!(phase.actual, Actual::Webhook(_))) {
-                let check = self.access.check(&self.reconciler.client, policy.bound(), policies);
-                let unknown =
-                    |error: RequestError| Condition::unknown("CheckFailed", error.to_string());
-                status.lookups = Some(check.await.unwrap_or_else(unknown));
+        for version in policies {
+            let (id, policy) = (version.id(), &version.active.policy);
+            let object = desired.policies.objects.get(&*id.name).filter(|it| it.id == *id);
+            let was_enforced = object.is_none_or(|it| it.is_reported_enforced());
+            let phases = phases.get(id).map_or(&[][..], Vec::as_slice);
+            let mut status = Status::of(phases, policy, cluster, reach, was_enforced);
+            if let Some(known) =
+                status.as_mut().filter(|_| phases.iter().any(|it| it.in_webhook.is_some()))
+            {
+                known.lookups =
+                    self.access.check(round, version.active.bound(), desired.caches).await;
+                status = status.filter(|it| it.lookups.is_some());
             }
-            statuses.insert(policy.member.id.clone(), status);
+            statuses.insert(id.clone(), status);
         }
-        statuses
+        report::write(round, desired.policies, &statuses).await;
+        self.statuses = report::log(statuses, &self.statuses, &self.metrics);
     }
-}
-
-/// Compiles the policies' expressions for the API server, away from the threads that serve sockets.
-async fn translate(policies: &Arc<Policies>) {
-    let policies = Arc::clone(policies);
-    let translate = move || policies.in_force.iter().for_each(|policy| _ = policy.phases());
-    drop(tokio::task::spawn_blocking(|| doorward_cel::with_compiler_stack(translate)).await);
 }

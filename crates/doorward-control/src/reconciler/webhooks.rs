@@ -1,136 +1,154 @@
-//! Reads and writes the webhook configurations.
+//! Writes the entries of one phase, without those that the API server refuses.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
-use doorward_kube::Mode;
-use doorward_plan::Entry;
-use doorward_telemetry::ThrottledLogger;
-use doorward_x509::CaBundle;
-use jiff::Timestamp;
+use doorward_core::Phase;
+use doorward_kube::{Mode, RequestError};
+use doorward_plan::{Entry, TargetCluster};
 
-use super::{Reconciler, Result, probation};
-use crate::json::items;
-use crate::registration::{Configuration, ConfigurationId};
-use crate::status::Condition;
+use super::configurations::update;
+use crate::api::{Api, Result, is_refusal};
+use crate::json::{items, text};
+use crate::placement::Refusals;
+use crate::registration::{Candidate, Configuration, Writer, plan};
+use crate::token::redact;
 
-/// Remembers which `matchConditions` the API server does not take.
-pub(super) struct Webhooks<'r> {
-    reconciler: &'r Reconciler,
-    /// The expressions that it refused, perhaps because it is an older one.
-    refused_conditions: BTreeSet<String>,
-    /// Whether it was seen to drop them all, their feature gate being off.
+/// A platform's rule may be lifted at any time, and trying again costs a few dry runs.
+const RETRY_REFUSED: Duration = Duration::from_secs(30);
+
+/// The API server refuses an expression for as long as it has the same version.
+const RETRY_CONDITION: Duration = Duration::from_secs(600);
+
+/// Remembers what the API server does not take.
+pub(super) struct Webhooks {
+    phase: Phase,
+    /// By the key of a policy's version.
+    pub(super) refused: Refusals,
+    /// By expression. The handler decides these conditions alone.
+    refused_conditions: Refusals,
+    /// Whether it was seen to drop all conditions, their feature gate being off.
     pub(super) drops_conditions: bool,
-    log: ThrottledLogger,
 }
 
-impl<'r> Webhooks<'r> {
-    pub(super) fn new(reconciler: &'r Reconciler) -> Self {
-        let (refused_conditions, drops_conditions, log) = Default::default();
-        Self { reconciler, refused_conditions, drops_conditions, log }
+/// The write of one configuration.
+pub(super) struct Request<'r, A> {
+    pub(super) api: &'r A,
+    pub(super) writer: &'r Writer<'r>,
+    pub(super) cluster: &'r TargetCluster,
+    pub(super) stored: &'r mut Configuration,
+}
+
+impl Webhooks {
+    pub(super) fn new(phase: Phase) -> Self {
+        let [refused, refused_conditions] = [RETRY_REFUSED, RETRY_CONDITION].map(Refusals::new);
+        Self { phase, refused, refused_conditions, drops_conditions: false }
     }
 
-    /// Registers the canary and calls it. The result is why probation goes on, if it does.
-    pub(super) async fn probe(
-        &self,
-        mutating: &mut Configuration,
-        bundle: &CaBundle,
-    ) -> Result<Option<String>> {
-        let Reconciler { client, registration, .. } = self.reconciler;
-        if mutating.is_paused() {
-            return Ok(Some(Condition::paused().message));
-        }
-        let state = match mutating.was_ever_reached() {
-            true => "the entries still call the earlier address",
-            false => "nothing is enforced by webhook",
-        };
-        self.update(mutating, |it| registration.add_canary(it, bundle)).await?;
-        let Err(cause) = probation::verify(client, registration).await else {
-            self.update(mutating, |it| registration.end_probation(it, Timestamp::now())).await?;
-            tracing::info!("probation is over: a call from the API server has arrived");
-            return Ok(None);
-        };
-        let problem = format!("{state}: {cause}. `doorward doctor --probe` can tell more");
-        self.log.warn("on probation", &std::io::Error::other(problem.clone()));
-        Ok(Some(problem))
-    }
-
-    /// One condition that the API server refuses must not keep the other policies from being registered.
+    /// Registers the candidates. One that is refused keeps the entries that it has, if it can.
     pub(super) async fn register(
         &mut self,
-        stored: &mut Configuration,
-        mut entries: Vec<Entry>,
-        bundle: &CaBundle,
-        is_on_probation: bool,
+        request: &mut Request<'_, impl Api>,
+        candidates: &[Candidate<'_>],
     ) -> Result<()> {
-        let registration = &self.reconciler.registration;
-        let is_registering = !is_on_probation && !stored.is_paused();
-        let mut may_search = is_registering;
-        loop {
-            for entry in &mut entries {
-                entry.drop_conditions(|condition| self.refused_conditions.contains(condition));
-            }
-            let now = Timestamp::now();
-            let write =
-                |it: &_| registration.set_entries(it, &entries, bundle, is_on_probation, now);
-            match self.update(stored, write).await {
-                Err(error) if may_search && error.cause.is(&[400, 422]) => may_search = false,
-                written => break written?,
-            }
-            self.find_refused_conditions(stored, &entries, bundle).await?;
+        self.refused.expire(request.api.now());
+        self.refused_conditions.expire(request.api.now());
+        if request.writer.has_moved(request.stored) {
+            return self.write(request, &[], candidates).await;
         }
-        let kept = stored.webhooks().iter().map(|it| items(it, "/matchConditions").len());
-        let has_lost_some = entries.iter().zip(kept).any(|(it, kept)| it.conditions.len() > kept);
-        self.drops_conditions |= is_registering && has_lost_some;
-        Ok(())
+        let (accepted, refused) = self.split(candidates);
+        match self.write(request, &accepted, &refused).await {
+            Err(error) if is_refusal(&error.cause) && !request.stored.is_paused() => {}
+            written => return written,
+        }
+        self.find_refused(request, accepted).await?;
+        let (accepted, refused) = self.split(candidates);
+        match self.write(request, &accepted, &refused).await {
+            Err(error) if is_refusal(&error.cause) => self.write(request, &accepted, &[]).await,
+            written => written,
+        }
     }
 
-    async fn find_refused_conditions(
+    fn split<'p>(&self, all: &[Candidate<'p>]) -> (Vec<Candidate<'p>>, Vec<Candidate<'p>>) {
+        all.iter().cloned().partition(|it| self.refused.reason(it.key).is_none())
+    }
+
+    fn entries(&self, candidates: &[Candidate<'_>], cluster: &TargetCluster) -> Vec<Entry> {
+        let mut entries = plan(candidates, self.phase, cluster);
+        for entry in &mut entries {
+            entry.drop_conditions(|it| self.refused_conditions.reason(it).is_some());
+        }
+        entries
+    }
+
+    async fn write(
         &mut self,
-        stored: &Configuration,
-        entries: &[Entry],
-        bundle: &CaBundle,
+        Request { api, writer, cluster, stored }: &mut Request<'_, impl Api>,
+        candidates: &[Candidate<'_>],
+        kept: &[Candidate<'_>],
     ) -> Result<()> {
-        let Reconciler { client, registration, .. } = self.reconciler;
-        for entry in entries {
-            for condition in &entry.conditions {
-                let mut alone = entry.clone();
-                alone.conditions = vec![condition.clone()];
-                let trial = stored.with_webhooks(&[registration.webhook(&alone, bundle)]);
-                match client.write(&stored.id.collection(), &trial.object, Mode::DryRun).await {
-                    Err(error) if error.cause.is(&[400, 422]) => {
-                        let what = "the API server refuses a condition, so the webhook decides it";
-                        tracing::warn!(entry = entry.name, name = condition.name, "{what}");
-                        self.refused_conditions.insert(condition.expression.clone());
-                    }
-                    result => drop(result?),
+        let kept = kept.iter().map(|it| &*it.member.id.name).collect();
+        let next = writer.configuration(stored, &self.entries(candidates, cluster), &kept);
+        let conditions = |it: &Configuration| {
+            it.webhooks().iter().map(|it| items(it, "/matchConditions").len()).sum::<usize>()
+        };
+        let sent = conditions(&next);
+        update(*api, stored, next).await?;
+        self.drops_conditions |= sent > 0 && conditions(stored) == 0;
+        Ok(())
+    }
+
+    /// Finds, by bisecting with dry runs, the policies without which the configuration is accepted.
+    /// Those that are registered already are tried first, so that a newcomer never displaces them.
+    async fn find_refused(
+        &mut self,
+        Request { api, writer, cluster, stored }: &Request<'_, impl Api>,
+        candidates: Vec<Candidate<'_>>,
+    ) -> Result<()> {
+        let registered = Vec::from_iter(stored.members().map(|(member, _)| member));
+        let is_registered = |it: &Candidate<'_>| registered.iter().any(|old| old.names(&it.member));
+        let (old, new) = candidates.into_iter().partition(is_registered);
+        let (mut accepted, mut untried) = (Vec::new(), vec![new, old, Vec::new()]);
+        while let Some(mut group) = untried.pop() {
+            let entries = self.entries(&[&accepted[..], &group].concat(), cluster);
+            let trial = writer.configuration(stored, &entries, &BTreeSet::new());
+            let error = match api.write(&stored.id.collection(), &trial.object, Mode::DryRun).await
+            {
+                Ok(_) => {
+                    accepted.append(&mut group);
+                    continue;
                 }
+                // It would be refused whatever it held.
+                Err(error) if group.is_empty() || !is_refusal(&error.cause) => return Err(error),
+                Err(error) => error,
+            };
+            let reason =
+                redact(&format!("the API server refused its entry: {}", error.cause.message()));
+            let condition = invalid_condition(&trial, &error);
+            if condition
+                .is_some_and(|it| self.refused_conditions.record(it, String::new(), api.now()))
+            {
+                tracing::warn!(
+                    reason,
+                    "the API server refuses a condition, so the webhook decides it"
+                );
+                untried.push(group);
+            } else if let [only] = &group[..] {
+                self.refused.record(only.key, reason, api.now());
+            } else {
+                untried.extend([group.split_off(group.len() / 2), group]);
             }
         }
         Ok(())
     }
+}
 
-    /// Under the chart, creating is forbidden, so that nothing comes back after an uninstall.
-    pub(super) async fn read_or_create(&self, id: ConfigurationId) -> Result<Configuration> {
-        let (client, collection) = (&self.reconciler.client, id.collection());
-        if let Some(object) = client.get_opt(&format!("{collection}/{}", id.name())).await? {
-            return Ok(Configuration { id, object });
-        }
-        let object =
-            client.write(&collection, &Configuration::empty(id).object, Mode::Store).await?;
-        Ok(Configuration { id, object })
-    }
-
-    /// Writes the configuration that `decide` returns, if any.
-    pub(super) async fn update(
-        &self,
-        stored: &mut Configuration,
-        decide: impl FnOnce(&Configuration) -> Option<Configuration>,
-    ) -> Result<()> {
-        let Some(Configuration { id, object }) = decide(stored) else { return Ok(()) };
-        stored.object =
-            self.reconciler.client.write(&id.collection(), &object, Mode::Store).await?;
-        let (kind, name, entries) = (id.kind(), id.name(), stored.webhooks().len());
-        tracing::info!(kind, name, entries, "updated the registration");
-        Ok(())
-    }
+/// The expression that the API server's validation names, as in `webhooks[2].matchConditions[0]`.
+fn invalid_condition<'c>(trial: &'c Configuration, error: &RequestError) -> Option<&'c str> {
+    let message = error.cause.message();
+    let (before, after) = message.split_once("].matchConditions[")?;
+    let webhook: usize = before.rsplit_once("webhooks[")?.1.parse().ok()?;
+    let condition: usize = after.split_once(']')?.0.parse().ok()?;
+    let condition = items(trial.webhooks().get(webhook)?, "/matchConditions").get(condition)?;
+    Some(text(condition, "/expression"))
 }

@@ -1,20 +1,26 @@
 //! Doorward's webhook configurations: their stored and their desired contents.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use doorward_core::Phase;
+use doorward_core::names::is_subdomain;
+use doorward_core::spec::LabelSelector;
 use doorward_plan::names::{self, ADMISSION_GROUP, MANAGED_BY, PAUSED_LABEL, SWITCH_LABEL};
-use doorward_plan::{Route, kind_prefix, pruned};
+use doorward_plan::{Member, PolicyId, Route, kind_prefix, pruned};
 use doorward_x509::CaBundle;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::Target;
 use crate::json::{at, items, set, text};
+use crate::token;
 
 /// The annotation that records the canary's call, which ended probation.
 const REACHED: &str = "doorward.dev/reached";
+
+/// The annotation that names the namespace of the Doorward that writes the configuration.
+const OWNER: &str = "doorward.dev/owner";
 
 /// The annotation that tells Doorward's own selector terms from those that a platform adds.
 const OWN_TERMS: &str = "doorward.dev/own-selector-terms";
@@ -29,8 +35,9 @@ pub(crate) enum ConfigurationId {
 }
 
 impl ConfigurationId {
+    /// The first of these that names an owner decides whose they all are.
     pub(crate) const ALL: [Self; 3] =
-        [Self::Entries(Phase::Mutate), Self::Entries(Phase::Validate), Self::Switch];
+        [Self::Switch, Self::Entries(Phase::Validate), Self::Entries(Phase::Mutate)];
 
     pub(crate) fn name(self) -> &'static str {
         if self == Self::Switch { names::SWITCH } else { names::CONFIGURATION }
@@ -54,6 +61,15 @@ impl ConfigurationId {
     pub(crate) fn collection(self) -> String {
         format!("/apis/{ADMISSION_GROUP}/v1/{}", self.resource())
     }
+}
+
+/// What an entry is called for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Role {
+    /// Every request that its policies match.
+    Whole,
+    /// Only the cleanups that its placed policies cannot decide.
+    Cleanup,
 }
 
 #[derive(Clone)]
@@ -96,12 +112,28 @@ impl Configuration {
         self.webhooks().iter().find(|webhook| is_canary(webhook)).map(bundle_in)
     }
 
-    pub(crate) fn routes(&self) -> impl Iterator<Item = Route> {
-        self.webhooks().iter().filter_map(|webhook| {
-            let url = text(webhook, "/clientConfig/url").parse::<http::Uri>().ok();
-            let path = text(webhook, "/clientConfig/service/path");
-            Route::parse(url.as_ref().map_or(path, http::Uri::path))
+    /// The path of each entry, with its token.
+    pub(crate) fn paths(&self) -> impl Iterator<Item = &str> {
+        self.webhooks().iter().map(path_of)
+    }
+
+    pub(crate) fn members(&self) -> impl Iterator<Item = (Member, Role)> {
+        self.webhooks().iter().flat_map(|webhook| {
+            let is_cleanup = text(webhook, "/name").starts_with(names::CLEANUP_ENTRY_PREFIX);
+            let role = if is_cleanup { Role::Cleanup } else { Role::Whole };
+            route_of(webhook).into_iter().flat_map(|it| it.members).map(move |it| (it, role))
         })
+    }
+
+    /// The namespace of the Doorward that writes it. An earlier release named that only in selectors.
+    pub(crate) fn owner(&self) -> Option<&str> {
+        let terms = self.webhooks().iter().flat_map(|webhook| items(webhook, TERMS));
+        let mut left_out = terms.filter_map(|term| {
+            let names = Vec::from_iter(items(term, "/values").iter().filter_map(Value::as_str));
+            let is_ours = |own: &&str| doorward_plan::lifeline_namespaces(own) == names;
+            names.iter().copied().find(is_ours).filter(|_| names.len() == 3)
+        });
+        self.annotation(OWNER).or_else(|| left_out.next()).filter(|name| is_subdomain(name))
     }
 
     pub(crate) fn bundles(&self) -> impl Iterator<Item = CaBundle> {
@@ -126,11 +158,20 @@ impl Configuration {
         set(&mut self.object, &["metadata", "annotations", key], value.into());
     }
 
-    /// The write that gives the switch the label by which placed policies find it.
-    pub(crate) fn label_as_switch(&self) -> Option<Self> {
-        let mut next = self.clone();
-        set(&mut next.object, &["metadata", "labels", SWITCH_LABEL.0], SWITCH_LABEL.1.into());
-        self.change_to(next)
+    /// Whether placed policies find it as their switch.
+    pub(crate) fn is_switch(&self) -> bool {
+        at(&self.object, "/metadata/labels")
+            .get(SWITCH_LABEL.0)
+            .is_some_and(|it| it == SWITCH_LABEL.1)
+    }
+
+    /// The same object with its owner, and with the label of the switch if it is that.
+    pub(crate) fn owned_by(mut self, namespace: &str) -> Self {
+        self.annotate(OWNER, namespace.to_owned());
+        if self.id == ConfigurationId::Switch {
+            set(&mut self.object, &["metadata", "labels", SWITCH_LABEL.0], SWITCH_LABEL.1.into());
+        }
+        self
     }
 
     pub(super) fn mark_reached(mut self, target: &Target, now: Timestamp) -> Self {
@@ -140,16 +181,33 @@ impl Configuration {
         self
     }
 
-    /// The same object with the canary first. Entries for an earlier address stay in force meanwhile.
-    pub(super) fn with_canary(&self, canary: Value) -> Self {
-        let mut next = self.with_webhooks(&[canary]);
-        let earlier = self.webhooks().iter().filter(|webhook| !is_canary(webhook));
-        let webhooks = next.webhooks().iter().chain(earlier).cloned().collect();
-        let mut own = self.own_terms();
-        own.append(&mut next.own_terms());
-        set(&mut next.object, &["webhooks"], webhooks);
-        next.annotate(OWN_TERMS, json!(own).to_string());
-        next
+    /// The entries but the canary, as Doorward wrote them.
+    pub(super) fn own_entries(&self) -> Vec<Value> {
+        let own = self.own_terms();
+        let entries = self.webhooks().iter().filter(|webhook| !is_canary(webhook)).cloned();
+        let as_written = |mut webhook: Value| {
+            if let Some(terms) = own.get(text(&webhook, "/name")) {
+                set(&mut webhook, &["namespaceSelector", "matchExpressions"], json!(terms));
+            }
+            webhook
+        };
+        entries.map(as_written).collect()
+    }
+
+    /// By policy, the selector terms that a platform has added to its entries.
+    pub(crate) fn foreign_terms(&self) -> BTreeMap<PolicyId, BTreeSet<String>> {
+        let (added, mut by_policy) = (self.added_terms(), BTreeMap::<_, BTreeSet<_>>::new());
+        for webhook in self.webhooks() {
+            let Some(terms) = added.get(text(webhook, "/name")).filter(|it| !it.is_empty()) else {
+                continue;
+            };
+            let selector = serde_json::from_value(json!({"matchExpressions": terms}));
+            let selector: LabelSelector = selector.unwrap_or_default();
+            for member in route_of(webhook).into_iter().flat_map(|route| route.members) {
+                by_policy.entry(member.id).or_default().insert(selector.to_string());
+            }
+        }
+        by_policy
     }
 
     /// The same object with these entries, and the selector terms that others have added to them.
@@ -195,9 +253,19 @@ impl Configuration {
 
     /// The write that makes this into `next`, unless they are equal. It has the resourceVersion that
     /// was read, so it cannot undo a break-glass label that was added since.
-    pub(super) fn change_to(&self, next: Self) -> Option<Self> {
+    pub(crate) fn change_to(&self, next: Self) -> Option<Self> {
         (pruned(&next.object) != pruned(&self.object)).then_some(next)
     }
+}
+
+fn path_of(webhook: &Value) -> &str {
+    let url = text(webhook, "/clientConfig/url").trim_start_matches("https://");
+    let in_url = url.find('/').and_then(|slash| url.get(slash..));
+    in_url.unwrap_or_else(|| text(webhook, "/clientConfig/service/path"))
+}
+
+pub(super) fn route_of(webhook: &Value) -> Option<Route> {
+    Route::parse(token::without_token(path_of(webhook)))
 }
 
 fn is_canary(webhook: &Value) -> bool {

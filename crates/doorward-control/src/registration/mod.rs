@@ -1,107 +1,147 @@
 //! The desired webhook configurations, given the stored ones. There is no I/O here.
 
-pub(crate) mod canary;
 mod configuration;
+mod observed;
 mod target;
 #[cfg(test)]
 pub(crate) mod tests;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use doorward_plan::{CANARY_PATH, Entry, PolicyId};
+use doorward_core::Phase;
+use doorward_plan::{
+    CANARY_PATH, Entry, Member, PolicyId, PolicyPhase, Route, TargetCluster, cleanup_entries,
+    entries,
+};
 use doorward_x509::CaBundle;
 use jiff::Timestamp;
 use serde_json::Value;
 
-pub(crate) use self::configuration::{Configuration, ConfigurationId};
+use self::configuration::route_of;
+pub(crate) use self::configuration::{Configuration, ConfigurationId, Role};
+pub use self::observed::Observed;
 pub use self::target::Target;
+use crate::json::{set, text};
+use crate::{TokenKey, canary};
 
 /// How to register.
 #[derive(Clone, Debug)]
 pub struct Registration {
     /// Where the API server finds Doorward.
     pub target: Target,
-    /// Where the Secret and the Lease are kept. It is a lifeline.
+    /// Where Doorward's own objects are kept. It is a lifeline.
     pub namespace: String,
-    /// How long a policy that moves runs in both places.
+    /// How long every API server is given to load a change.
     pub handover_delay: Duration,
+    /// Whether anybody may call. Paths then have the form that every release understands.
+    pub allows_direct_calls: bool,
 }
 
-/// Each method returns the write that is due, if one is.
-impl Registration {
-    /// Puts the canary in, to begin probation.
-    pub(crate) fn add_canary(
-        &self,
-        stored: &Configuration,
-        bundle: &CaBundle,
-    ) -> Option<Configuration> {
-        let canary =
-            canary::webhook(self.target.client_config(CANARY_PATH, bundle), &self.namespace);
-        stored.change_to(stored.with_canary(canary))
-    }
+/// A policy that is to be in an entry.
+#[derive(Clone)]
+pub(crate) struct Candidate<'p> {
+    pub(crate) phase: &'p PolicyPhase,
+    /// The key of the policy's version.
+    pub(crate) key: &'p str,
+    /// The version to name. It is an earlier one until every replica has the latest.
+    pub(crate) member: Member,
+    pub(crate) role: Role,
+}
 
-    /// Records that the canary's call has arrived.
-    pub(crate) fn end_probation(
-        &self,
-        stored: &Configuration,
-        now: Timestamp,
-    ) -> Option<Configuration> {
-        stored.change_to(stored.clone().mark_reached(&self.target, now))
+/// The entries for the candidates of one phase.
+pub(crate) fn plan(
+    candidates: &[Candidate<'_>],
+    phase: Phase,
+    cluster: &TargetCluster,
+) -> Vec<Entry> {
+    let with_role = |role| candidates.iter().filter(move |it| it.role == role).map(|it| it.phase);
+    let mut planned = entries(with_role(Role::Whole), phase, cluster);
+    planned.extend(cleanup_entries(with_role(Role::Cleanup), cluster));
+    let to_name: BTreeMap<&PolicyId, &Member> =
+        candidates.iter().map(|it| (&it.phase.member.id, &it.member)).collect();
+    for member in planned.iter_mut().flat_map(|entry| &mut entry.route.members) {
+        to_name.get(&member.id).inspect(|named| member.clone_from(named));
     }
+    planned
+}
 
-    /// Registers `entries`. Break-glass empties the configuration, and probation leaves it alone.
-    pub(crate) fn set_entries(
+/// Writes configurations as they should be at one moment.
+pub(crate) struct Writer<'w> {
+    pub(crate) registration: &'w Registration,
+    pub(crate) bundle: &'w CaBundle,
+    pub(crate) key: &'w TokenKey,
+    /// The time in the tokens.
+    pub(crate) issued: i64,
+    pub(crate) now: Timestamp,
+    /// The phase whose configuration has the canary.
+    pub(crate) canary: Option<Phase>,
+    /// Whether probation is over.
+    pub(crate) was_reached: bool,
+}
+
+impl Writer<'_> {
+    /// `stored` with these entries, and with its own entries for the policies that are named in `kept`.
+    ///
+    /// Break-glass empties a configuration. While a new address is on probation, the entries go on
+    /// calling the earlier one, and are only removed.
+    pub(crate) fn configuration(
         &self,
         stored: &Configuration,
         entries: &[Entry],
-        bundle: &CaBundle,
-        is_on_probation: bool,
-        now: Timestamp,
-    ) -> Option<Configuration> {
+        kept: &BTreeSet<&str>,
+    ) -> Configuration {
+        let Registration { target, namespace, .. } = self.registration;
         if stored.is_paused() {
-            return stored.change_to(stored.with_webhooks(&[]));
+            return stored.with_webhooks(&[]).owned_by(namespace);
         }
-        if is_on_probation {
-            return None;
+        let mut webhooks = Vec::new();
+        if self.has_moved(stored) {
+            let is_kept = |it: &Route| it.members.iter().any(|it| kept.contains(&*it.id.name));
+            webhooks = stored.own_entries();
+            webhooks.retain(|webhook| route_of(webhook).as_ref().is_some_and(is_kept));
+        } else {
+            webhooks.extend(entries.iter().map(|it| it.to_webhook(self.client_config(&it.route))));
+            self.keep(stored, kept, &mut webhooks);
         }
-        let webhooks: Vec<Value> = entries.iter().map(|it| self.webhook(it, bundle)).collect();
-        let next = stored.with_webhooks(&webhooks).mark_reached(&self.target, now);
-        stored.change_to(next)
+        if let Some(phase) = self.canary.filter(|it| stored.id == ConfigurationId::Entries(*it)) {
+            webhooks.push(canary::webhook(self.at(CANARY_PATH), namespace, phase));
+        }
+        let next = stored.with_webhooks(&webhooks).owned_by(namespace);
+        if self.was_reached { next.mark_reached(target, self.now) } else { next }
     }
 
-    pub(crate) fn webhook(&self, entry: &Entry, bundle: &CaBundle) -> Value {
-        entry.to_webhook(self.target.client_config(&entry.route.to_string(), bundle))
+    /// Whether the entries call an earlier address, and this one is on probation.
+    pub(crate) fn has_moved(&self, stored: &Configuration) -> bool {
+        !self.was_reached && stored.was_ever_reached()
     }
-}
 
-/// A summary of the stored configurations.
-#[derive(Debug, Default)]
-pub struct Observed {
-    /// The policies that their entries name.
-    pub policies: BTreeSet<PolicyId>,
-    /// Whether a leader has written them, or break-glass is in use.
-    pub is_written: bool,
-    /// Whether the real entries have yet to replace the canary.
-    pub is_on_probation: bool,
-    pub(crate) bundle: Option<CaBundle>,
-    pub(crate) was_reached: bool,
-    pub(crate) is_paused: bool,
-}
+    /// Adds the stored entries that name `kept`, narrowed to those policies.
+    fn keep(&self, stored: &Configuration, kept: &BTreeSet<&str>, webhooks: &mut Vec<Value>) {
+        for mut webhook in if kept.is_empty() { Vec::new() } else { stored.own_entries() } {
+            let Some(mut route) = route_of(&webhook) else { continue };
+            route.members.retain(|member| kept.contains(&*member.id.name));
+            let mut name = text(&webhook, "/name").to_owned();
+            while webhooks.iter().any(|other| text(other, "/name") == name) {
+                name = format!("{}.earlier.doorward.dev", name.trim_end_matches(".doorward.dev"));
+            }
+            set(&mut webhook, &["name"], name.into());
+            set(&mut webhook, &["clientConfig"], self.client_config(&route));
+            webhooks.extend((!route.members.is_empty()).then_some(webhook));
+        }
+    }
 
-impl Observed {
-    pub(crate) fn of(stored: &[Configuration], target: &Target) -> Self {
-        let was_reached = stored.iter().any(|configuration| configuration.was_reached_at(target));
-        let is_paused = stored.iter().any(Configuration::is_paused);
-        // Beside a canary, any other entry calls an earlier address.
-        let canary = stored.iter().find_map(Configuration::canary_bundle);
-        let is_on_probation = !is_paused && (canary.is_some() || !was_reached);
-        let bundle =
-            canary.or_else(|| CaBundle::common(stored.iter().flat_map(Configuration::bundles)));
-        let is_written =
-            bundle.is_some() || is_paused || stored.iter().any(Configuration::was_ever_reached);
-        let members = stored.iter().flat_map(Configuration::routes).flat_map(|route| route.members);
-        let policies = members.map(|member| member.id).collect();
-        Self { policies, is_written, is_on_probation, bundle, was_reached, is_paused }
+    fn client_config(&self, route: &Route) -> Value {
+        let mut route = route.clone();
+        if self.registration.allows_direct_calls {
+            route.members.iter_mut().for_each(|member| member.digest = None);
+        }
+        self.at(&route.to_string())
+    }
+
+    fn at(&self, path: &str) -> Value {
+        let Registration { target, allows_direct_calls, .. } = self.registration;
+        let signed = (!allows_direct_calls).then(|| self.key.sign(path, self.issued));
+        target.client_config(signed.as_deref().unwrap_or(path), self.bundle)
     }
 }

@@ -1,17 +1,14 @@
 use std::sync::Arc;
+use std::time::Instant;
 
-use doorward_core::Phase;
 use doorward_plan::names::{CANARY, PAUSED_LABEL};
-use doorward_plan::{ActivePolicy, TargetCluster, entries};
 use doorward_testbed::Authority;
 use doorward_testbed::fixtures::forbid;
 use serde_json::json;
 
 use super::*;
-use crate::PolicyObject;
-use crate::json::{items, text};
-
-const NOW: Timestamp = Timestamp::UNIX_EPOCH;
+use crate::json::items;
+use crate::{PolicyObject, PolicyVersion};
 
 pub(crate) fn cluster() -> TargetCluster {
     TargetCluster::newest("doorward".to_owned())
@@ -24,21 +21,63 @@ pub(crate) fn stored_policy(name: &str, placement: &str) -> Value {
     object
 }
 
-pub(crate) fn policy(name: &str, placement: &str) -> Arc<ActivePolicy> {
-    PolicyObject::read(&stored_policy(name, placement), None).policy().unwrap().clone()
+pub(crate) fn policy(name: &str, placement: &str) -> Arc<PolicyVersion> {
+    PolicyObject::read(&stored_policy(name, placement).into(), None).good.clone().unwrap()
 }
 
-/// The configuration that has entries for these policies.
-pub(crate) fn registered(policies: &[&Arc<ActivePolicy>]) -> Configuration {
-    set(&at("a"), &empty(), policies, &CaBundle::default()).unwrap()
+/// What the leader of one installation writes.
+pub(crate) struct Leader {
+    registration: Registration,
+    bundle: CaBundle,
+    was_reached: bool,
 }
 
-fn at(host: &str) -> Registration {
-    let target = Target::url(&format!("https://{host}")).unwrap();
-    Registration { target, namespace: "doorward".to_owned(), handover_delay: Duration::ZERO }
+impl Leader {
+    pub(crate) fn at(host: &str) -> Self {
+        let registration = Registration {
+            target: Target::url(&format!("https://{host}")).unwrap(),
+            namespace: "doorward".to_owned(),
+            handover_delay: Duration::ZERO,
+            allows_direct_calls: false,
+        };
+        Self { registration, bundle: CaBundle::default(), was_reached: true }
+    }
+
+    pub(crate) fn write(
+        &self,
+        stored: &Configuration,
+        all: &[Candidate<'_>],
+        kept: &[&str],
+    ) -> Configuration {
+        let writer = Writer {
+            registration: &self.registration,
+            bundle: &self.bundle,
+            key: &TokenKey::new(b"key"),
+            issued: 0,
+            now: Timestamp::UNIX_EPOCH,
+            canary: Some(Phase::Validate),
+            was_reached: self.was_reached,
+        };
+        let entries = plan(all, Phase::Validate, &cluster());
+        writer.configuration(stored, &entries, &kept.iter().copied().collect())
+    }
+
+    fn register(&self, stored: &Configuration, policies: &[&Arc<PolicyVersion>]) -> Configuration {
+        self.write(stored, &Vec::from_iter(policies.iter().map(|it| candidate(it))), &[])
+    }
+
+    fn observe(&self, stored: &Configuration) -> Observed {
+        let (stored, target) = (std::slice::from_ref(stored), &self.registration.target);
+        Observed::default().after(stored, target, (Instant::now(), Timestamp::UNIX_EPOCH))
+    }
 }
 
-fn empty() -> Configuration {
+fn candidate(it: &PolicyVersion) -> Candidate<'_> {
+    let (phase, member) = (&it.active.phases()[0], it.active.member.clone());
+    Candidate { phase, key: &it.key, member, role: Role::Whole }
+}
+
+pub(crate) fn empty() -> Configuration {
     Configuration::empty(ConfigurationId::Entries(Phase::Validate))
 }
 
@@ -46,98 +85,82 @@ fn bundle() -> CaBundle {
     CaBundle::from_pem(Authority::new().unwrap().pem().as_bytes())
 }
 
-fn planned(policies: &[&Arc<ActivePolicy>]) -> Vec<Entry> {
-    entries(policies.iter().flat_map(|it| it.phases()), Phase::Validate, &cluster())
-}
-
-fn set(
-    registration: &Registration,
-    stored: &Configuration,
-    policies: &[&Arc<ActivePolicy>],
-    bundle: &CaBundle,
-) -> Option<Configuration> {
-    registration.set_entries(stored, &planned(policies), bundle, false, NOW)
+fn names(stored: &Configuration) -> Vec<&str> {
+    stored.webhooks().iter().map(|it| text(it, "/name")).collect()
 }
 
 #[test]
 fn what_is_registered_is_not_written_again_until_a_policy_or_the_ca_changes() {
-    let (here, bundle, [a, b]) =
-        (at("a"), bundle(), ["a", "b"].map(|name| policy(name, "Webhook")));
-    let stored = set(&here, &empty(), &[&a], &bundle).unwrap();
-    let later = NOW + Duration::from_secs(3600);
-    assert!(here.set_entries(&stored, &planned(&[&a]), &bundle, false, later).is_none());
-
-    let both = set(&here, &stored, &[&a, &b], &bundle).unwrap();
-    assert_eq!(
-        Observed::of(&[both], &here.target).policies,
-        [&a, &b].map(|it| it.member.id.clone()).into()
-    );
-    let rotating = bundle.with(&self::bundle());
-    let rotated = set(&here, &stored, &[&a], &rotating).unwrap();
-    assert_eq!(Observed::of(&[rotated], &here.target).bundle, Some(rotating));
-}
-
-#[test]
-fn a_write_names_the_version_that_was_read() {
-    let mut stored = empty();
+    let (mut here, [a, b]) = (Leader::at("a"), ["a", "b"].map(|name| policy(name, "Webhook")));
+    let mut stored = here.register(&empty(), &[&a]);
     stored.object["metadata"]["resourceVersion"] = "7".into();
-    let write = set(&at("a"), &stored, &[&policy("a", "Webhook")], &bundle()).unwrap();
-    assert_eq!(text(&write.object, "/metadata/resourceVersion"), "7");
+    assert!(stored.change_to(here.register(&stored, &[&a])).is_none());
+
+    let both = here.register(&stored, &[&a, &b]);
+    assert_eq!(here.observe(&both).members, [&a, &b].map(|it| it.active.member.clone()).into());
+    assert_eq!(text(&both.object, "/metadata/resourceVersion"), "7");
+    here.bundle = bundle();
+    assert_eq!(here.observe(&here.register(&stored, &[&a])).bundle.as_ref(), Some(&here.bundle));
 }
 
 #[test]
-fn only_the_canary_is_registered_until_its_call_has_arrived() {
-    let (here, bundle, policy) = (at("a"), bundle(), policy("a", "Webhook"));
-    let observe = |stored: &Configuration| Observed::of(std::slice::from_ref(stored), &here.target);
-    assert!(!observe(&empty()).is_written);
-
-    let canary = here.add_canary(&empty(), &bundle).unwrap();
-    assert_eq!(text(&canary.object, "/webhooks/0/failurePolicy"), "Ignore");
-    assert!(here.add_canary(&canary, &bundle).is_none());
-    assert!(here.set_entries(&canary, &planned(&[&policy]), &bundle, true, NOW).is_none());
-    assert!(observe(&canary).is_written && observe(&canary).is_on_probation);
-
-    let proven = here.end_probation(&canary, NOW).unwrap();
-    assert!(observe(&proven).was_reached && observe(&proven).is_on_probation);
-    let registered = set(&here, &proven, &[&policy], &bundle).unwrap();
-    assert!(!observe(&registered).is_on_probation && registered.canary_bundle().is_none());
+fn a_new_address_is_on_probation_while_the_old_entries_stay_or_are_removed() {
+    let stored = Leader::at("a").register(&empty(), &[&policy("a", "Webhook")]);
+    let moved = Leader { was_reached: false, bundle: bundle(), ..Leader::at("b") };
+    let write = moved.write(&stored, &[], &["a"]);
+    assert_eq!(write.webhooks()[0], stored.webhooks()[0]);
+    assert!(text(&write.object, "/webhooks/1/clientConfig/url").starts_with("https://b/canary/"));
+    let observed = moved.observe(&write);
+    assert!(observed.is_on_probation && observed.bundle.as_ref() == Some(&moved.bundle));
+    assert_eq!(names(&moved.write(&write, &[], &[])), [CANARY]);
 }
 
 #[test]
-fn a_new_address_is_on_probation_while_the_old_entries_stay() {
-    let (stored, moved, bundle) = (registered(&[&policy("a", "Webhook")]), at("b"), bundle());
-    assert!(!stored.was_reached_at(&moved.target));
-    let write = moved.add_canary(&stored, &bundle).unwrap();
-    assert_eq!(text(&write.object, "/webhooks/0/name"), CANARY);
-    assert_eq!(write.webhooks()[1..], *stored.webhooks());
-    assert_eq!(Observed::of(&[write], &moved.target).bundle, Some(bundle));
+fn a_policy_whose_new_entry_is_refused_keeps_its_part_of_the_old_one() {
+    let (here, [a, b]) = (Leader::at("a"), ["a", "b"].map(|name| policy(name, "Webhook")));
+    let write = here.write(&here.register(&empty(), &[&a, &b]), &[candidate(&b)], &["a"]);
+    assert_eq!(names(&write)[1], "configmaps.validate.earlier.doorward.dev");
+    assert!(write.members().map(|it| it.0).eq([&b, &a].map(|it| it.active.member.clone())));
+    assert!(write.change_to(here.write(&write, &[candidate(&b)], &["a"])).is_none());
 }
 
 #[test]
 fn break_glass_empties_the_configuration_and_keeps_it_empty() {
-    let (here, policy) = (at("a"), policy("a", "Webhook"));
-    let mut stored = registered(&[&policy]);
+    let (here, policy) = (Leader::at("a"), policy("a", "Webhook"));
+    let mut stored = here.register(&empty(), &[&policy]);
     stored.object["metadata"]["labels"][PAUSED_LABEL] = "true".into();
-    for is_on_probation in [false, true] {
-        let write = here
-            .set_entries(&stored, &planned(&[&policy]), &bundle(), is_on_probation, NOW)
-            .unwrap();
-        assert!(write.webhooks().is_empty() && write.is_paused());
-        assert!(set(&here, &write, &[&policy], &bundle()).is_none());
-    }
+    let write = here.register(&stored, &[&policy]);
+    assert!(write.webhooks().is_empty() && write.is_paused());
+    assert!(write.change_to(here.register(&write, &[&policy])).is_none());
 }
 
 #[test]
-fn a_term_that_the_platform_adds_is_kept_and_any_other_drift_is_undone() {
-    let (here, policy, bundle) = (at("a"), policy("a", "Webhook"), CaBundle::default());
+fn a_term_that_the_platform_adds_is_kept_and_reported_and_any_other_drift_is_undone() {
+    let (here, policy) = (Leader::at("a"), policy("a", "Webhook"));
     let term = json!({"key": "control-plane", "operator": "DoesNotExist"});
-    let mut stored = registered(&[&policy]);
+    let mut stored = here.register(&empty(), &[&policy]);
     let terms = "/webhooks/0/namespaceSelector/matchExpressions";
     stored.object.pointer_mut(terms).unwrap().as_array_mut().unwrap().push(term.clone());
-    assert!(set(&here, &stored, &[&policy], &bundle).is_none());
+    assert!(stored.change_to(here.register(&stored, &[&policy])).is_none());
+    assert_eq!(stored.foreign_terms()[policy.id()], ["!control-plane".to_owned()].into());
 
     stored.object["webhooks"][0]["failurePolicy"] = "Ignore".into();
-    let write = set(&here, &stored, &[&policy], &bundle).unwrap();
+    let write = here.register(&stored, &[&policy]);
     assert_eq!(text(&write.object, "/webhooks/0/failurePolicy"), "Fail");
     assert_eq!(items(&write.object, terms).last(), Some(&term));
+}
+
+#[test]
+fn with_direct_calls_a_path_has_the_form_of_earlier_releases() {
+    let (mut here, policy) = (Leader::at("a"), policy("a", "Webhook"));
+    here.registration.allows_direct_calls = true;
+    let expected = [format!("/validate/fail/a/{}.1", policy.id().origin), "/canary".to_owned()];
+    assert!(here.register(&empty(), &[&policy]).paths().eq(&expected));
+}
+
+#[test]
+fn the_owner_of_an_earlier_releases_configuration_is_read_from_its_selectors() {
+    let mut stored = Leader::at("a").register(&empty(), &[&policy("a", "Webhook")]);
+    stored.object["metadata"]["annotations"] = Value::Null;
+    assert_eq!([stored.owner(), empty().owner()], [Some("doorward"), None]);
 }

@@ -1,18 +1,21 @@
 //! The status of each policy, and the write that puts it in its object. There is no I/O here.
 
+mod enforced;
 #[cfg(test)]
 mod tests;
 
 use std::collections::BTreeMap;
 
-use doorward_core::Phase;
 use doorward_core::spec::Placement;
+use doorward_core::{Phase, Policy};
 use doorward_plan::{Filter, MATCHES_NOTHING, PolicyId, TargetCluster, WEAKER_PROTECTIONS};
 use jiff::Timestamp;
 
+use self::enforced::enforced;
+pub(crate) use self::enforced::{PhaseStatus, Progress};
 use crate::crd::{PolicyStatus, StatusCondition};
-use crate::placement::Actual;
 use crate::policies::PolicyObject;
+use crate::reachability::Reach;
 
 /// The API server's limit for a condition's message is 32 KiB.
 const MAX_MESSAGE_CHARS: usize = 4096;
@@ -38,10 +41,6 @@ impl Condition {
         Self { status: None, reason, message: message.into() }
     }
 
-    pub(crate) fn paused() -> Self {
-        Self::no("Paused", "break-glass is in use: remove the label doorward.dev/paused to end it")
-    }
-
     fn stored(&self, kind: &str, object: &PolicyObject, now: Timestamp) -> StatusCondition {
         let status = self.status.map_or("Unknown", |it| if it { "True" } else { "False" });
         let mut earlier = object.status.conditions.iter();
@@ -58,41 +57,8 @@ impl Condition {
     }
 }
 
-pub(crate) struct PhaseStatus {
-    phase: Phase,
-    pub(crate) actual: Actual,
-    enforced: Condition,
-}
-
-impl PhaseStatus {
-    /// `probation` is why nothing may depend on the webhook yet.
-    pub(crate) fn new(
-        phase: Phase,
-        actual: Actual,
-        paused: Paused,
-        probation: Option<&str>,
-    ) -> Self {
-        let loading = "it is written, and the API servers are given time to load it";
-        let enforced = match (&actual, probation) {
-            (Actual::ApiServer { .. }, _) if paused.switch => Condition::paused(),
-            (Actual::ApiServer { is_fresh: true }, _) => Condition::no("Pending", loading),
-            (Actual::ApiServer { .. }, _) => Condition::yes("Placed", "the API server runs it"),
-            _ if paused.entries => Condition::paused(),
-            (_, Some(problem)) => Condition::no("Probation", problem),
-            (_, None) => Condition::yes("Registered", "the API server calls Doorward for it"),
-        };
-        Self { phase, actual, enforced }
-    }
-}
-
-/// Which of a phase's two configurations have the break-glass label.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Paused {
-    pub(crate) switch: bool,
-    pub(crate) entries: bool,
-}
-
-pub(crate) type Statuses = BTreeMap<PolicyId, Status>;
+/// `None` stands for a status of which too little is known to change it.
+pub(crate) type Statuses = BTreeMap<PolicyId, Option<Status>>;
 
 /// The status to write to an object, unless it has that one.
 pub(crate) fn write_for(
@@ -100,9 +66,9 @@ pub(crate) fn write_for(
     statuses: &Statuses,
     now: Timestamp,
 ) -> Option<PolicyStatus> {
-    let status = match object.policy().map(|policy| statuses.get(&policy.member.id)) {
-        Some(Some(status)) => status.clone(),
-        Some(None) => {
+    let status = match statuses.get(&object.id) {
+        Some(status) => status.clone()?,
+        None if object.good.is_some() => {
             Status::idle(Condition::no("Shadowed", "a policy of this name is loaded from a file"))
         }
         None => Status::idle(Condition::no("CompileError", "no version of it has compiled")),
@@ -123,28 +89,29 @@ pub(crate) struct Status {
 impl Status {
     pub(crate) const PLACEMENTS: [&str; 4] = ["Webhook", "APIServer", "Both", "None"];
 
+    /// `was_enforced` tells whether an earlier leader has reported this version as enforced.
     pub(crate) fn of(
         phases: &[PhaseStatus],
-        requested: Placement,
+        policy: &Policy,
         cluster: &TargetCluster,
-    ) -> Self {
-        let in_webhook = phases.iter().any(|it| matches!(it.actual, Actual::Webhook(_)));
-        let in_api_server = phases.iter().any(|it| matches!(it.actual, Actual::ApiServer { .. }));
-        let placement = match (in_webhook, in_api_server) {
+        reach: &Reach,
+        was_enforced: bool,
+    ) -> Option<Self> {
+        let in_webhook = phases.iter().any(|it| it.in_webhook.is_some());
+        let placement = match (in_webhook, phases.iter().any(|it| it.placed.is_some())) {
             (true, false) => "Webhook",
             (false, true) => "APIServer",
             (true, true) => "Both",
-            (false, false) => return Self::idle(Condition::no("MatchesNothing", MATCHES_NOTHING)),
+            (false, false) => {
+                return Some(Self::idle(Condition::no("MatchesNothing", MATCHES_NOTHING)));
+            }
         };
-        let somewhere = || phases.iter().filter(|phase| phase.actual != Actual::Nowhere);
-        let worst = somewhere().map(|it| &it.enforced).min_by_key(|it| it.status == Some(true));
-        let why = somewhere().filter_map(|PhaseStatus { phase, actual, .. }| {
-            let Actual::Webhook(reason) = actual else { return None };
+        let why = phases.iter().filter_map(|PhaseStatus { phase, in_webhook, .. }| {
             let what = if *phase == Phase::Mutate { "mutations" } else { "validations" };
-            Some(format!("its {what} run in the webhook, as {reason}"))
+            Some(format!("its {what} run in the webhook, as {}", in_webhook.as_ref()?))
         });
         let why = why.collect::<Vec<_>>().join("; ");
-        let placed = match requested {
+        let placed = match policy.placement {
             _ if why.is_empty() => Condition::yes("Placed", "it holds with no replica running"),
             Placement::ApiServer => Condition::no("CannotBePlaced", why),
             _ => Condition::no("Webhook", why),
@@ -155,17 +122,17 @@ impl Status {
             }
             Filter::Rules(_) => Condition::no("NoMatchConditions", WEAKER_PROTECTIONS),
         };
-        Self {
+        Some(Self {
             placement,
-            enforced: worst.cloned().unwrap_or_else(Condition::paused),
+            enforced: enforced(phases, policy, &cluster.namespace, reach, was_enforced)?,
             placed: Some(placed),
             lookups: None,
             safeguarded: Some(safeguarded),
-        }
+        })
     }
 
-    /// A policy that runs nowhere, or whose placement is unknown.
-    pub(crate) fn idle(enforced: Condition) -> Self {
+    /// A policy that runs nowhere.
+    fn idle(enforced: Condition) -> Self {
         Self { placement: "None", enforced, placed: None, lookups: None, safeguarded: None }
     }
 
@@ -188,7 +155,7 @@ impl Status {
         ];
         let conditions =
             conditions.into_iter().filter_map(|(kind, it)| Some(it?.stored(kind, object, now)));
-        let last_good = object.good.as_ref().map(|good| (*good.record).clone());
+        let last_good = object.good.as_ref().and_then(|good| good.last_good()).cloned();
         PolicyStatus {
             observed_generation: object.generation,
             placement: self.placement.to_owned(),
@@ -203,6 +170,6 @@ pub(crate) fn compiled(object: &PolicyObject) -> Condition {
         return Condition::yes("Compiled", "every expression compiled");
     };
     let Some(good) = &object.good else { return Condition::no("CompileError", error) };
-    let generation = good.record.generation;
+    let generation = good.active.member.generation;
     Condition::no("CompileError", format!("{error}; generation {generation} stays in force"))
 }

@@ -1,30 +1,40 @@
 use std::time::Duration;
 
+use doorward_testbed::fixtures::{in_namespace, rule};
 use serde_json::{Value, json};
 
 use super::*;
-use crate::registration::tests::{cluster, stored_policy};
+use crate::placement::Loading::{self, Done, Inherited, Recent};
+use crate::registration::tests::{cluster, policy, stored_policy};
 
 const START: Timestamp = Timestamp::UNIX_EPOCH;
-const SETTLED: Actual = Actual::ApiServer { is_fresh: false };
 
-fn called() -> Actual {
-    Actual::Webhook("it has lookups".to_owned())
+fn placed(progress: Progress) -> PhaseStatus {
+    let (in_webhook, entry, foreign_terms) = Default::default();
+    PhaseStatus { phase: Phase::Validate, placed: Some(progress), in_webhook, entry, foreign_terms }
 }
 
-fn status_of(actual: &[Actual], paused: Paused, probation: Option<&str>) -> Status {
-    let phase =
-        |(phase, it): (Phase, &Actual)| PhaseStatus::new(phase, it.clone(), paused, probation);
-    let phases: Vec<_> =
-        [Phase::Validate, Phase::Mutate].into_iter().zip(actual).map(phase).collect();
-    Status::of(&phases, Placement::Auto, &cluster())
+fn called(progress: Progress) -> PhaseStatus {
+    let in_webhook = Some("it has lookups".to_owned());
+    PhaseStatus { in_webhook, placed: None, entry: Some(progress), ..placed(Progress::Unknown) }
+}
+
+fn loading(loading: Loading) -> Progress {
+    Progress::Loading(loading)
+}
+
+fn status_of(phases: &[PhaseStatus], reach: &Reach, was_enforced: bool) -> Option<Status> {
+    Status::of(phases, &policy("a", "Auto").active.policy, &cluster(), reach, was_enforced)
+}
+
+fn enforced_status() -> Status {
+    status_of(&[called(loading(Done))], &Reach::Reached, false).unwrap()
 }
 
 /// Stores the write that is due, and tells whether one was.
 fn reconcile(object: &mut Value, status: &Status, second: u64) -> bool {
-    let read = PolicyObject::read(object, None);
-    let statuses =
-        read.policy().map(|it| (it.member.id.clone(), status.clone())).into_iter().collect();
+    let read = PolicyObject::read(&object.clone().into(), None);
+    let statuses = read.good.iter().map(|it| (it.id().clone(), Some(status.clone()))).collect();
     let write = write_for(&read, &statuses, START + Duration::from_secs(second));
     write.map(|write| object["status"] = json!(write)).is_some()
 }
@@ -35,32 +45,67 @@ fn condition<'o>(object: &'o Value, kind: &str) -> &'o Value {
 
 #[test]
 fn a_policy_is_enforced_only_if_each_of_its_phases_is() {
-    let (none, probation) = (Paused::default(), Some("no call has arrived"));
-    let (switch, entries) = (Paused { switch: true, ..none }, Paused { entries: true, ..none });
-    let fresh = Actual::ApiServer { is_fresh: true };
-    for (actual, paused, probation, expected) in [
-        (vec![called()], none, None, ("Webhook", None)),
-        (vec![SETTLED], entries, probation, ("APIServer", None)),
-        (vec![called(), Actual::Nowhere], switch, None, ("Webhook", None)),
-        (vec![SETTLED], switch, None, ("APIServer", Some("Paused"))),
-        (vec![called()], entries, probation, ("Webhook", Some("Paused"))),
-        (vec![SETTLED, called()], none, probation, ("Both", Some("Probation"))),
-        (vec![called(), fresh], none, None, ("Both", Some("Pending"))),
-        (vec![Actual::Nowhere], none, None, ("None", Some("MatchesNothing"))),
+    let (probation, cut) = (Reach::Probation(String::new()), Reach::Unreachable(String::new()));
+    let with_cleanups = |entry| PhaseStatus { entry: Some(entry), ..placed(loading(Done)) };
+    for (phases, reach, expected) in [
+        (vec![called(loading(Done))], &Reach::Reached, Some(("Webhook", "Registered"))),
+        (vec![called(loading(Recent))], &Reach::Reached, Some(("Webhook", "Pending"))),
+        (vec![called(loading(Done))], &cut, Some(("Webhook", "Unreachable"))),
+        (vec![called(loading(Done))], &Reach::Doubtful, None),
+        (vec![called(Progress::Unknown)], &Reach::Reached, None),
+        (vec![called(Progress::Paused)], &probation, Some(("Webhook", "Paused"))),
+        (vec![placed(loading(Done))], &probation, Some(("APIServer", "Placed"))),
+        (vec![placed(Progress::Paused)], &Reach::Reached, Some(("APIServer", "Paused"))),
+        (vec![with_cleanups(loading(Recent))], &cut, Some(("APIServer", "Pending"))),
+        (vec![with_cleanups(Progress::Paused)], &cut, Some(("APIServer", "Placed"))),
+        (
+            vec![placed(loading(Done)), called(loading(Done))],
+            &probation,
+            Some(("Both", "Probation")),
+        ),
+        (
+            vec![called(Progress::Unknown), placed(loading(Recent))],
+            &Reach::Reached,
+            Some(("Both", "Pending")),
+        ),
+        (vec![], &Reach::Reached, Some(("None", "MatchesNothing"))),
     ] {
-        let status = status_of(&actual, paused, probation);
-        assert_eq!(
-            (status.placement, status.problem().map(|it| it.reason)),
-            expected,
-            "{actual:?}"
-        );
+        let status = status_of(&phases, reach, false);
+        assert_eq!(status.map(|it| (it.placement, it.enforced.reason)), expected);
     }
 }
 
 #[test]
+fn a_new_leader_keeps_a_policy_enforced_only_if_the_last_one_said_so() {
+    let reason = |was_enforced| {
+        status_of(&[called(loading(Inherited))], &Reach::Reached, was_enforced)
+            .unwrap()
+            .enforced
+            .reason
+    };
+    assert_eq!([reason(true), reason(false)], ["Registered", "Pending"]);
+}
+
+#[test]
+fn the_status_says_where_a_policy_does_not_apply() {
+    let enforced = |resource, namespace| {
+        let mut object = stored_policy("a", "Webhook");
+        let (rules, selector) = ([rule("", resource, &["CREATE"])], in_namespace(namespace));
+        object["spec"]["matchConstraints"] =
+            json!({"resourceRules": rules, "namespaceSelector": selector});
+        let policy = &PolicyObject::read(&object.into(), None).good.clone().unwrap().active.policy;
+        let phases = [called(loading(Done))];
+        Status::of(&phases, policy, &cluster(), &Reach::Reached, false).unwrap().enforced
+    };
+    let message = enforced("pods", "shop").message;
+    assert!(message.ends_with("except in the namespaces doorward, kube-node-lease, kube-system"));
+    assert_eq!(enforced("pods", "doorward").reason, "MatchesNothing");
+    assert_eq!(enforced("*", "doorward").reason, "Registered", "it matches cluster-scoped kinds");
+}
+
+#[test]
 fn a_status_is_written_once_and_only_a_changed_condition_gets_a_new_time() {
-    let mut object = stored_policy("a", "Auto");
-    let mut status = status_of(&[called()], Paused::default(), None);
+    let (mut object, mut status) = (stored_policy("a", "Auto"), enforced_status());
     assert!(reconcile(&mut object, &status, 0));
     assert!(!reconcile(&mut object, &status, 10));
     status.lookups = Some(Condition::no("Forbidden", "x".repeat(50_000)));
@@ -74,8 +119,7 @@ fn a_status_is_written_once_and_only_a_changed_condition_gets_a_new_time() {
 
 #[test]
 fn a_broken_edit_leaves_the_last_good_generation_in_force_across_a_restart() {
-    let mut object = stored_policy("a", "Auto");
-    let status = status_of(&[SETTLED], Paused::default(), None);
+    let (mut object, status) = (stored_policy("a", "Auto"), enforced_status());
     reconcile(&mut object, &status, 0);
     object["metadata"]["generation"] = 2.into();
     object["spec"]["validations"][0]["expression"] = "1 +".into();
@@ -89,10 +133,20 @@ fn a_broken_edit_leaves_the_last_good_generation_in_force_across_a_restart() {
 }
 
 #[test]
+fn a_restored_status_does_not_replace_a_spec_that_compiles() {
+    let mut object = stored_policy("a", "Auto");
+    let saved = json!({"generation": 7, "spec": stored_policy("a", "Webhook")["spec"]});
+    object["status"] = json!({"lastGood": saved});
+    reconcile(&mut object, &enforced_status(), 0);
+    assert_eq!(object["status"]["lastGood"], json!({"generation": 1, "spec": object["spec"]}));
+}
+
+#[test]
 fn an_object_that_is_not_in_force_says_why() {
     let mut object = stored_policy("a", "Auto");
     let reason = |object: &Value| {
-        let status = write_for(&PolicyObject::read(object, None), &Statuses::new(), START).unwrap();
+        let read = PolicyObject::read(&object.clone().into(), None);
+        let status = write_for(&read, &Statuses::new(), START).unwrap();
         assert_eq!(status.placement, "None");
         status.conditions.into_iter().find(|it| it.r#type == "Enforced").unwrap().reason
     };

@@ -5,16 +5,18 @@
 
 mod election;
 
-use std::time::Duration;
+use std::pin::pin;
+use std::task::Poll;
+use std::time::{Duration, Instant};
 
 use doorward_telemetry::ThrottledLogger;
 use k8s_openapi::api::coordination::v1::Lease;
 use kube::ResourceExt;
 use serde_json::json;
 use tokio::sync::watch;
-use tokio::time::{Instant, sleep, sleep_until, timeout};
+use tokio::time::{sleep, sleep_until, timeout};
 
-use self::election::Election;
+pub use self::election::{Election, Term};
 use crate::{Client, Mode, RequestError};
 
 /// How long shutting down waits to release the Lease.
@@ -31,6 +33,7 @@ pub struct LeaderElector {
     duration: Duration,
     /// This replica's `holderIdentity`.
     pub identity: String,
+    term: watch::Sender<Option<Term>>,
     leading: watch::Sender<bool>,
 }
 
@@ -39,6 +42,7 @@ struct StepDown<'e>(&'e LeaderElector);
 
 impl Drop for StepDown<'_> {
     fn drop(&mut self) {
+        self.0.term.send_replace(None);
         self.0.set_leading(false);
     }
 }
@@ -55,7 +59,8 @@ impl LeaderElector {
         let host = std::env::var("HOSTNAME").unwrap_or_else(|_| name.to_owned());
         let identity = format!("{host}_{:016x}", fastrand::u64(..));
         let collection = format!("/apis/coordination.k8s.io/v1/namespaces/{namespace}/leases");
-        Self { client, collection, name, label, duration, identity, leading: Default::default() }
+        let (term, leading) = Default::default();
+        Self { client, collection, name, label, duration, identity, term, leading }
     }
 
     /// Whether this replica leads.
@@ -63,13 +68,32 @@ impl LeaderElector {
         self.leading.subscribe()
     }
 
+    /// Waits until this replica leads, and runs `work`, given the term's start, until the term ends.
+    pub async fn lead<F: Future<Output = ()>>(&self, work: impl FnOnce(Instant) -> F) {
+        let mut terms = self.term.subscribe();
+        let start_of =
+            |it: &Option<Term>| it.filter(|it| Instant::now() < it.ends).map(|it| it.began);
+        let won = terms.wait_for(|it| start_of(it).is_some()).await.map(|it| *it);
+        let Ok(Some(Term { began, .. })) = won else { return };
+        let mut work = pin!(work(began));
+        // A process that was frozen wakes with every task due, so the clock is read before each step.
+        let while_leading = std::future::poll_fn(|context| {
+            let leads = start_of(&self.term.borrow()) == Some(began);
+            if leads { work.as_mut().poll(context) } else { Poll::Ready(()) }
+        });
+        tokio::select! {
+            () = while_leading => {}
+            _ = async { terms.wait_for(|it| start_of(it) != Some(began)).await.is_ok() } => {}
+        }
+    }
+
     /// Takes part in the election until `leave` ends. It then releases the Lease, so that the next
     /// leader need not wait for it to expire.
     pub async fn run(&self, leave: impl Future<Output = ()>) {
-        let (step_down, term_ends) = (StepDown(self), watch::Sender::new(None));
+        let step_down = StepDown(self);
         tokio::select! {
-            () = self.keep_claiming(&term_ends) => {}
-            () = self.follow_terms(term_ends.subscribe()) => {}
+            () = self.keep_claiming() => {}
+            () = self.end_lapsed_terms() => {}
             () = leave => {}
         }
         drop(step_down);
@@ -78,31 +102,38 @@ impl LeaderElector {
         }
     }
 
-    async fn keep_claiming(&self, term_ends: &watch::Sender<Option<Instant>>) {
+    async fn keep_claiming(&self) {
         const FAILED: &str = "cannot read or write the Lease";
         let mut election = Election::new(self.identity.clone(), self.duration);
         let log = ThrottledLogger::default();
         loop {
-            let end = Instant::now() + self.duration * 2 / 3;
+            let (sent, mut pause) = (Instant::now(), self.duration * 2 / 15);
             match timeout(self.duration / 3, self.claim(&mut election)).await {
-                Ok(Ok(won)) => drop(term_ends.send_replace(won.then_some(end))),
+                Ok(Ok(won)) => self.term.send_modify(|term| {
+                    *term = won.then(|| election.won(*term, sent, Instant::now()));
+                }),
                 // Another write came first. The next read says whose.
                 Ok(Err(error)) if error.cause.is(&[409]) => {}
-                Ok(Err(error)) => log.warn(FAILED, &error),
+                Ok(Err(error)) => {
+                    log.warn(FAILED, &error);
+                    pause = pause.max(error.cause.retry_after().unwrap_or_default());
+                }
                 Err(error) => log.warn(FAILED, &error),
             }
-            sleep(self.duration * 2 / 15).await;
+            sleep(pause).await;
         }
     }
 
     /// Runs beside the calls to the API server, so that one that hangs cannot prolong a term.
-    async fn follow_terms(&self, mut term_ends: watch::Receiver<Option<Instant>>) {
+    async fn end_lapsed_terms(&self) {
+        let mut terms = self.term.subscribe();
         loop {
-            let end = term_ends.borrow_and_update().filter(|end| *end > Instant::now());
+            self.term.send_if_modified(|it| it.take_if(|it| it.ends <= Instant::now()).is_some());
+            let end = terms.borrow_and_update().map(|term| term.ends);
             self.set_leading(end.is_some());
             tokio::select! {
-                _ = term_ends.changed() => {}
-                () = sleep_until(end.unwrap_or_else(Instant::now)), if end.is_some() => {}
+                _ = terms.changed() => {}
+                () = sleep_until(end.unwrap_or_else(Instant::now).into()), if end.is_some() => {}
             }
         }
     }
@@ -119,11 +150,9 @@ impl LeaderElector {
     }
 
     async fn claim(&self, election: &mut Election) -> Result<bool, RequestError> {
-        let mut lease = self.read().await?.unwrap_or_default();
-        let Some(spec) = election.claim(lease.spec.as_ref(), Instant::now()) else {
-            return Ok(false);
-        };
-        (lease.metadata.name, lease.spec) = (Some(self.name.to_owned()), Some(spec));
+        let stored = self.read().await?.unwrap_or_default();
+        let Some(mut lease) = election.claim(stored, Instant::now()) else { return Ok(false) };
+        lease.metadata.name = Some(self.name.to_owned());
         lease.labels_mut().insert(self.label.0.to_owned(), self.label.1.to_owned());
         self.client.write(&self.collection, &json!(lease), Mode::Store).await.map(|_| true)
     }

@@ -21,7 +21,9 @@ use tokio::time::sleep;
 use self::events::follow;
 pub(crate) use self::freshness::Sample;
 use self::freshness::{FreshnessCheck, Storage};
-pub use self::objects::{Objects, reflect_objects};
+pub use self::objects::{
+    CheckedObjects, Freshness, Objects, reflect_checked_objects, reflect_objects,
+};
 use self::watches::Watches;
 use crate::backoff::patiently;
 use crate::client::within;

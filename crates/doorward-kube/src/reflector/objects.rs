@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use doorward_core::cluster::identity;
+use doorward_core::cluster::{Scope, identity};
 use doorward_json::Document;
 use doorward_telemetry::ThrottledLogger;
 use foldhash::HashSet;
@@ -17,6 +17,9 @@ use crate::{Endpoint, Error};
 
 const RESYNC: Duration = Duration::from_secs(30);
 
+/// With watches this long, a checked copy is known to be current as of at most 4.5 s ago.
+const CHECKED_WATCH: Duration = Duration::from_secs(3);
+
 /// Objects by name, once they have been listed. An outage keeps the last ones, and a kind
 /// that is not served has none.
 pub type Objects = Option<BTreeMap<String, Arc<Value>>>;
@@ -26,22 +29,64 @@ struct ObjectStore {
     published: watch::Sender<Objects>,
     /// Holds the first list until it is complete.
     first: Mutex<BTreeMap<String, Arc<Value>>>,
+    freshness: watch::Sender<Freshness>,
     log: ThrottledLogger,
+}
+
+/// A copy of a collection, and how current it is.
+pub struct CheckedObjects {
+    /// The copy.
+    pub objects: watch::Receiver<Objects>,
+    /// How current it is.
+    pub freshness: watch::Receiver<Freshness>,
+    /// Asks for the copy to be shown current as of a moment soon.
+    pub wanted: watch::Sender<Option<Instant>>,
+}
+
+/// How current a copy is.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Freshness {
+    /// The copy holds every write that finished before this.
+    pub as_of: Option<Instant>,
+    /// When the watch last broke off, or a list began.
+    pub interrupted: Option<Instant>,
+}
+
+impl Freshness {
+    /// Whether the copy was current at `moment`, and nothing has put that in doubt. etcd may have been
+    /// restored during an interruption.
+    pub fn is_current_as_of(self, moment: Instant) -> bool {
+        self.as_of >= self.interrupted.max(Some(moment))
+    }
+
+    /// Whether the copy was current less than `age` before `now`, in doubt or not.
+    pub fn is_younger_than(self, age: Duration, now: Instant) -> bool {
+        self.as_of.is_some_and(|as_of| now < as_of + age)
+    }
 }
 
 /// Reflects a collection for as long as somebody holds a receiver.
 pub fn reflect_objects(endpoint: Endpoint) -> watch::Receiver<Objects> {
-    let (published, receiver) = watch::channel(None);
-    let store = Arc::new(ObjectStore {
-        endpoint,
-        published: published.clone(),
-        first: Mutex::default(),
-        log: ThrottledLogger::default(),
-    });
-    let reflector = Reflector { store, watch_length: RESYNC, wanted: Default::default() };
+    let reflector = ObjectStore::reflector(endpoint, RESYNC);
+    spawn_while_read(reflector.store.published.clone(), reflector.relist_and_watch())
+}
+
+/// Like [`reflect_objects`], with the freshness checks of a cache.
+pub fn reflect_checked_objects(endpoint: Endpoint) -> CheckedObjects {
+    let reflector = ObjectStore::reflector(endpoint, CHECKED_WATCH);
+    let (freshness, wanted) = (reflector.store.freshness.subscribe(), reflector.wanted.clone());
+    let objects = spawn_while_read(reflector.store.published.clone(), reflector.run());
+    CheckedObjects { objects, freshness, wanted }
+}
+
+fn spawn_while_read(
+    published: watch::Sender<Objects>,
+    reflect: impl Future<Output = ()> + Send + 'static,
+) -> watch::Receiver<Objects> {
+    let receiver = published.subscribe();
     tokio::spawn(async move {
         tokio::select! {
-            () = reflector.relist_and_watch() => {}
+            () = reflect => {}
             () = published.closed() => {}
         }
     });
@@ -49,6 +94,16 @@ pub fn reflect_objects(endpoint: Endpoint) -> watch::Receiver<Objects> {
 }
 
 impl ObjectStore {
+    fn reflector(endpoint: Endpoint, watch_length: Duration) -> Reflector<Self> {
+        let (published, first, freshness, log, wanted) = Default::default();
+        let store = Arc::new(Self { endpoint, published, first, freshness, log });
+        Reflector { store, watch_length, wanted }
+    }
+
+    fn interrupt(&self) {
+        self.freshness.send_modify(|it| it.interrupted = Some(Instant::now()));
+    }
+
     /// `change` tells whether it changed anything.
     fn update(&self, change: impl FnOnce(&mut BTreeMap<String, Arc<Value>>) -> bool) {
         self.published.send_if_modified(|published| match published {
@@ -63,6 +118,7 @@ impl ObjectStore {
 
 impl Store for ObjectStore {
     async fn endpoint(&self) -> Result<Endpoint, Error> {
+        self.interrupt();
         Ok(self.endpoint.clone())
     }
 
@@ -94,11 +150,27 @@ impl Store for ObjectStore {
         });
     }
 
+    fn set_current(&self, as_of: Instant, _: Scope) {
+        self.freshness.send_modify(|it| it.as_of = Some(as_of));
+    }
+
+    fn is_current_as_of(&self, moment: Instant) -> bool {
+        self.freshness.borrow().as_of >= Some(moment)
+    }
+
     fn report(&self, result: Result<(), Error>) {
         match result {
             Ok(()) => {}
-            Err(Error::NotServed) => self.retain(&HashSet::default()),
-            Err(error) => self.log.warn(&format!("cannot follow {}", self.endpoint.plural), &error),
+            Err(Error::NotServed) => {
+                self.retain(&HashSet::default());
+                self.freshness.send_modify(|it| it.as_of = it.interrupted);
+            }
+            Err(error) => {
+                if matches!(error, Error::Transport(_)) {
+                    self.interrupt();
+                }
+                self.log.warn(&format!("cannot follow {}", self.endpoint.plural), &error);
+            }
         }
     }
 }

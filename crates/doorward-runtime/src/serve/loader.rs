@@ -1,127 +1,148 @@
 //! Keeps the policies in force up to date, from files and from the cluster. Every replica does this.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use doorward_cluster::{Backend, Connection, Engine, View};
-use doorward_control::{Observed, Policies, PolicyObject};
-use doorward_core::spec::API_VERSION;
-use doorward_core::{BoundPolicy, KindRef, PolicySet};
-use doorward_kube::{Endpoint, Objects, reflect_objects};
-use doorward_plan::{ActivePolicy, PolicyId};
+use doorward_cluster::{Backend, Connection, Engine};
+use doorward_control::{
+    Answers, Inventory, Observed, Policies, PolicyObject, PolicyVersion, read_versions,
+};
+use doorward_core::PolicySet;
+use doorward_kube::{CheckedObjects, Freshness, Objects};
+use doorward_telemetry::ThrottledLogger;
 use prometheus_client::metrics::gauge::Gauge;
 use tokio::sync::watch;
-use tokio::time::{Instant, sleep};
+use tokio::time::{sleep, timeout};
 
-use super::router::{Known, Router};
+use super::router::Router;
 
-/// How long an API server may still call an entry that has been removed.
-const GRACE_PERIOD: Duration = Duration::from_secs(30);
+/// How often the stored files are read while an entry names a policy that this replica lacks.
+const STORED_FILES_POLL: Duration = Duration::from_secs(1);
+const STORED_FILES_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// How often policies that nothing names any more are looked for.
+const SWEEP: Duration = Duration::from_secs(10);
+
+/// What the loader publishes.
+#[derive(Clone, Default)]
+pub(super) struct Published {
+    /// `None` until the cluster's policies are known: acting on files alone would unregister them.
+    pub(super) policies: watch::Sender<Option<Arc<Policies>>>,
+    /// How current `policies` and the router are.
+    pub(super) freshness: watch::Sender<Freshness>,
+    /// Whether the router can answer for every registered policy.
+    pub(super) is_complete: watch::Sender<bool>,
+}
 
 pub(super) struct Loader {
     pub(super) cluster: Arc<Connection>,
+    pub(super) namespace: String,
     pub(super) router: Arc<Router>,
-    pub(super) files: watch::Receiver<Arc<PolicySet>>,
+    pub(super) files: watch::Receiver<Vec<Arc<PolicyVersion>>>,
+    pub(super) objects: CheckedObjects,
     pub(super) observed: watch::Receiver<Observed>,
-    /// `None` until the cluster's policies are known: acting on files alone would unregister them.
-    pub(super) policies: watch::Sender<Option<Arc<Policies>>>,
+    pub(super) published: Published,
     pub(super) errors: Gauge,
+    pub(super) state: State,
 }
 
 #[derive(Default)]
 pub(super) struct State {
-    objects: BTreeMap<String, PolicyObject>,
-    in_force: Vec<Arc<ActivePolicy>>,
-    /// The policies that are no longer in force, and when an entry last named each.
-    retired: BTreeMap<PolicyId, (Arc<ActivePolicy>, Instant)>,
+    policies: Arc<Policies>,
+    inventory: Inventory,
+    answers: Option<Answers>,
+    files_read: Option<Instant>,
+    log: ThrottledLogger,
 }
 
 impl Loader {
-    pub(super) async fn run(&mut self, state: &mut State) {
-        let kind = KindRef::new(API_VERSION, "AdmissionPolicy");
-        let endpoint = Endpoint::presumed(&self.cluster.client, kind, "admissionpolicies", None);
-        let mut reflected = reflect_objects(endpoint);
-        let mut from_files = ActivePolicy::from_files(&self.files.borrow_and_update());
+    pub(super) async fn run(&mut self) {
+        self.files.mark_changed();
+        self.objects.objects.mark_changed();
         loop {
-            let listed = reflected.borrow_and_update().clone();
-            let is_complete = listed.is_some();
-            if is_complete {
-                state.objects = compile(listed, &state.objects).await;
+            // Read first, so that the objects are no older.
+            let freshness = *self.objects.freshness.borrow_and_update();
+            let has_changed = self.load().await;
+            let lacks_files = self.serve(freshness.as_of, has_changed);
+            if has_changed && self.objects.objects.borrow().is_some() {
+                self.published.policies.send_replace(Some(Arc::clone(&self.state.policies)));
             }
-            self.errors.set(state.objects.values().filter(|it| it.error.is_some()).count() as i64);
-            state.replace(merge(&from_files, &state.objects), &self.observed.borrow().policies);
-            let view = self.serve(state);
-            if is_complete {
-                let (in_force, objects) = (state.in_force.clone(), state.objects.clone());
-                let watch_error = Box::new(move |kind: &_| view.problem(kind));
-                let policies = Policies { in_force, objects, watch_error };
-                self.policies.send_replace(Some(policies.into()));
+            self.published.freshness.send_replace(freshness);
+            if lacks_files && self.adopt_stored_files().await {
+                continue;
             }
             tokio::select! {
-                Ok(()) = self.files.changed() => {
-                    from_files = ActivePolicy::from_files(&self.files.borrow_and_update());
-                }
-                Ok(()) = reflected.changed() => {}
-                () = sleep(GRACE_PERIOD / 3), if !state.retired.is_empty() => {}
-                else => return,
+                Ok(()) = self.files.changed() => self.files.mark_changed(),
+                Ok(()) = self.objects.objects.changed() => self.objects.objects.mark_changed(),
+                Ok(()) = self.objects.freshness.changed() => {}
+                Ok(()) = self.observed.changed() => {}
+                () = sleep(if lacks_files { STORED_FILES_POLL } else { SWEEP }) => {}
             }
         }
     }
 
-    /// Hands the policies to the server. Caches that still fit are kept, and a new one's lookups go
-    /// live until it is warm, so nothing waits.
-    fn serve(&self, State { in_force, retired, .. }: &State) -> Arc<View> {
-        let known = |id: &PolicyId, generation, policy| (id.clone(), Known { generation, policy });
-        let current =
-            in_force.iter().map(|it| known(&it.member.id, it.member.generation, Some(it.bound())));
-        let gone = retired.iter().map(|(id, (it, _))| known(id, u64::MAX, fallback(it, in_force)));
-        let known: Vec<(PolicyId, Known)> = current.chain(gone).collect();
-        let callable = known.iter().filter_map(|(_, known)| known.policy.clone()).collect();
-        let view = Arc::new(self.cluster.view(&PolicySet::new(callable)));
-        let policies = Arc::new(PolicySet::new(in_force.iter().map(|it| it.bound()).collect()));
-        self.router.replace(Engine { policies, backend: Backend::Live(Arc::clone(&view)) }, known);
-        view
+    /// Compiles what has changed, and tells whether anything has.
+    async fn load(&mut self) -> bool {
+        let changes = [self.files.has_changed(), self.objects.objects.has_changed()];
+        if !changes.into_iter().any(|changed| changed.unwrap_or(false)) {
+            return false;
+        }
+        let files = self.files.borrow_and_update().clone();
+        let listed = self.objects.objects.borrow_and_update().clone();
+        let objects = compile(listed, &self.state.policies).await;
+        self.errors.set(objects.values().filter(|it| it.error.is_some()).count() as i64);
+        self.state.policies = Arc::new(Policies { files, objects });
+        true
+    }
+
+    /// Hands the policies to the server, and tells whether an entry names one from another replica's
+    /// files. Caches that still fit are kept, so nothing waits.
+    fn serve(&mut self, as_of: Option<Instant>, has_changed: bool) -> bool {
+        let State { policies, inventory, answers: served, .. } = &mut self.state;
+        let (members, is_synced) = {
+            let observed = self.observed.borrow_and_update();
+            (observed.members.clone(), observed.is_synced)
+        };
+        let answers = inventory.update(policies, as_of, &members, Instant::now());
+        if has_changed || served.as_ref() != Some(&answers) {
+            let callable = answers.versions().map(|it| it.active.bound()).collect();
+            let backend = Backend::Live(Arc::new(self.cluster.view(&PolicySet::new(callable))));
+            let in_force = policies.in_force_with(&policies.files);
+            let policies = PolicySet::new(in_force.iter().map(|it| it.active.bound()).collect());
+            self.router.replace(Engine { policies: Arc::new(policies), backend }, answers.clone());
+        }
+        let unknown = served.insert(answers).unknown(&members);
+        self.published.is_complete.send_replace(is_synced && unknown.is_empty());
+        if unknown.iter().any(|id| id.is_object()) {
+            self.objects.wanted.send_replace(Some(Instant::now()));
+        }
+        unknown.iter().any(|id| !id.is_object())
+    }
+
+    /// Tells whether they were read.
+    async fn adopt_stored_files(&mut self) -> bool {
+        let State { policies, inventory, files_read, log, .. } = &mut self.state;
+        if files_read.is_some_and(|read| read.elapsed() < STORED_FILES_POLL) {
+            return false;
+        }
+        let read = read_versions(&self.cluster.client, &self.namespace, &policies.files);
+        let result = timeout(STORED_FILES_TIMEOUT, read).await;
+        *files_read = Some(Instant::now());
+        match result {
+            Ok(Ok(stored)) => inventory.adopt(&stored, Instant::now()),
+            Ok(Err(error)) => log.warn("cannot read the stored policy files", &error),
+            Err(error) => log.warn("cannot read the stored policy files", &error),
+        }
+        true
     }
 }
 
-impl State {
-    /// Puts other policies in force. One that leaves is remembered while an entry may still name it.
-    fn replace(&mut self, in_force: Vec<Arc<ActivePolicy>>, registered: &BTreeSet<PolicyId>) {
-        let (before, now) = (std::mem::replace(&mut self.in_force, in_force), Instant::now());
-        self.retired.extend(before.into_iter().map(|it| (it.member.id.clone(), (it, now))));
-        self.in_force.iter().for_each(|policy| drop(self.retired.remove(&policy.member.id)));
-        self.retired.retain(|id, (_, last_named)| {
-            if registered.contains(id) {
-                *last_named = now;
-            }
-            now - *last_named < GRACE_PERIOD
-        });
-    }
-}
-
-/// What runs when an entry still names a retired policy. A deleted object is gone at once. A file's
-/// policy holds until the leader has lost it too, as its successor may not be registered before then.
-fn fallback(retired: &ActivePolicy, in_force: &[Arc<ActivePolicy>]) -> Option<BoundPolicy> {
-    let is_standalone = |it: &ActivePolicy| it.member.id.is_standalone();
-    // Only the entry keeps lifelines from a policy, so it must be one that the successor could have.
-    let sees_lifelines = |it: &ActivePolicy| it.policy.include_lifelines;
-    let is_successor =
-        |it: &ActivePolicy| is_standalone(it) && it.policy.name == retired.policy.name;
-    match in_force.iter().find(|it| is_standalone(retired) && is_successor(it)) {
-        Some(it) if sees_lifelines(it) || !sees_lifelines(retired) => Some(it.bound()),
-        _ => (retired.member.generation == 0).then(|| retired.bound()),
-    }
-}
-
-async fn compile(
-    listed: Objects,
-    unchanged: &BTreeMap<String, PolicyObject>,
-) -> BTreeMap<String, PolicyObject> {
-    let earlier = unchanged.clone();
+async fn compile(listed: Objects, policies: &Arc<Policies>) -> BTreeMap<String, Arc<PolicyObject>> {
+    let earlier = Arc::clone(policies);
     let compile = move || {
         let read = |(name, object): (String, Arc<_>)| {
-            let object = PolicyObject::read(&object, earlier.get(&name));
+            let object = PolicyObject::read(&object, earlier.objects.get(&name));
             (name, object)
         };
         doorward_cel::with_compiler_stack(|| listed.into_iter().flatten().map(read).collect())
@@ -130,17 +151,5 @@ async fn compile(
         return objects;
     }
     tracing::error!("cannot compile the cluster's policies; keeping those in force");
-    unchanged.clone()
-}
-
-/// A file's policy hides an object of the same name.
-fn merge(
-    files: &[Arc<ActivePolicy>],
-    objects: &BTreeMap<String, PolicyObject>,
-) -> Vec<Arc<ActivePolicy>> {
-    let ours = files.iter().filter(|it| it.member.id.is_standalone());
-    let taken: BTreeSet<&str> = ours.map(|it| &*it.policy.name).collect();
-    let visible = objects.iter().filter(|(name, _)| !taken.contains(name.as_str()));
-    let from_objects = visible.filter_map(|(_, object)| object.policy());
-    files.iter().chain(from_objects).cloned().collect()
+    policies.objects.clone()
 }

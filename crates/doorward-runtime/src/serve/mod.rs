@@ -4,6 +4,7 @@
 //! files ─► Reloader ─► (Loader, with the cluster's policies) ─► Router ◄─ Reviewer ◄─ the server
 //! ```
 
+mod guard;
 mod loader;
 mod metrics;
 mod reload;
@@ -21,7 +22,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use doorward_cluster::Connection;
-use doorward_control::Registration;
+use doorward_control::{Registration, read_sources};
 use doorward_kube::Client;
 use doorward_server::{Lifecycle, Operations};
 use futures::future::{OptionFuture, join, try_join};
@@ -39,7 +40,7 @@ use self::reviewer::Reviewer;
 use self::router::Router;
 use self::supervisor::Supervisor;
 pub use self::tls::TlsOptions;
-use crate::SourcePaths;
+use crate::{Diagnostics, Loaded, SourcePaths};
 
 /// How to serve.
 #[expect(missing_docs, reason = "each field is the flag of the same name")]
@@ -59,8 +60,7 @@ pub struct Options {
 /// Serves until SIGTERM or SIGINT, and then until the calls in progress are answered.
 pub async fn serve(options: Options) -> Result<()> {
     let fingerprint = Fingerprint::take(&options.sources);
-    let mut loaded = options.sources.load()?;
-    loaded.cluster = connect(&options).await?;
+    let (loaded, file_errors) = load(&options).await?;
     loaded.warnings().iter().for_each(|warning| tracing::warn!("{warning}"));
     let socket = listen(options.listen)?;
     let metrics_socket = options.metrics_listen.map(listen).transpose()?;
@@ -75,21 +75,27 @@ pub async fn serve(options: Options) -> Result<()> {
     let tls = options.tls.start(options.listen, replica.as_ref(), &mut tasks, &mut registry)?;
 
     let engine = loaded.engine(identity);
-    let (files, router) = (Arc::clone(&engine.policies), Arc::new(Router::new(engine)));
+    let (policies, router) = (engine.policies.policies().len(), Arc::new(Router::new(engine)));
     let metrics_address = metrics_socket.as_ref().map(TcpListener::local_addr).transpose()?;
-    let (metrics_listen, policies) = (metrics_address.map(display), files.policies().len());
+    let metrics_listen = metrics_address.map(display);
     tracing::info!(listen = %socket.local_addr()?, metrics_listen, policies, "listening");
     let errors = PolicyErrors::register(&mut registry);
+    errors.files.set(file_errors as i64);
     let apply: Apply = match (&replica, Arc::clone(&router)) {
-        (Some(it), router) => it.start(files, router, tls.bundle, errors.cluster, &mut tasks),
-        (None, router) => Box::new(move |loaded| router.replace(loaded.engine(identity), [])),
+        (Some(it), router) => {
+            it.start(&loaded.sources, router, tls.bundle, errors.cluster, &mut tasks)
+        }
+        (None, router) => {
+            Box::new(move |it| router.replace(it.engine(identity), Default::default()))
+        }
     };
     let (paths, errors) = (options.sources, errors.files);
     let reloader = Reloader { paths, last_good: loaded, fingerprint, errors, apply };
     tasks.spawn("reloader", reloader, |it| it.run().boxed());
 
     let lifecycle = Lifecycle::default();
-    let reviewer = Reviewer::new(Arc::clone(&router), &mut registry);
+    let reviewer =
+        Reviewer::new(Arc::clone(&router), replica.as_ref().map(Replica::guard), &mut registry);
     let webhook = reviewer.spawn(socket, tls.server, lifecycle.clone(), &mut registry);
     if let Some(socket) = metrics_socket {
         // Should this one end, the liveness probe fails and the kubelet restarts the pod.
@@ -117,6 +123,26 @@ async fn become_ready(
         tracing::info!("ready");
     }
     std::future::pending().await
+}
+
+/// The policies to start with, and the number of errors in the files. Those are fatal unless the
+/// cluster has the last good version, since a replica that cannot start answers for no policy at all.
+async fn load(options: &Options) -> Result<(Loaded, usize)> {
+    let (mut sources, errors) = options.sources.read()?;
+    let (count, cluster) = (errors.len(), connect(options).await);
+    if !errors.is_empty() {
+        let stored = match (&cluster, &options.registration) {
+            (Ok(Some(cluster)), Some(it)) => {
+                read_sources(&cluster.client.retrying(), &it.namespace).await
+            }
+            _ => Ok(None),
+        };
+        let stored = stored
+            .inspect_err(|error| tracing::warn!(%error, "cannot read the stored policy files"));
+        let Ok(Some(stored)) = stored else { return Err(Diagnostics(errors).into()) };
+        reload::keep_last_good(&mut sources, &stored, &errors, &options.sources);
+    }
+    Ok((Loaded { sources, cluster: cluster? }, count))
 }
 
 async fn connect(options: &Options) -> Result<Option<Arc<Connection>>> {
@@ -152,5 +178,6 @@ async fn shut_down_on_signal(
         _ = interrupt.recv() => {}
     }
     lifecycle.stop();
+    OptionFuture::from(replica.map(Replica::leave)).await;
     Ok(())
 }

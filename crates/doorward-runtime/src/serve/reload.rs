@@ -4,7 +4,9 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use doorward_core::Sources;
 use doorward_core::cluster::State;
+use doorward_manifest::Diagnostic;
 use prometheus_client::metrics::gauge::Gauge;
 use tokio::task::{block_in_place, spawn_blocking};
 
@@ -72,24 +74,36 @@ impl Reloader {
             return false;
         }
         self.errors.set(errors.len() as i64);
-        for error in &errors {
-            tracing::warn!(mistake = %error, "a file has an error; the last good version of what it holds stays in force");
-        }
-        let is_under =
-            |file: &str, paths: &[PathBuf]| paths.iter().any(|it| Path::new(file).starts_with(it));
+        keep_last_good(&mut sources, &self.last_good.sources, &errors, &self.paths);
         // A lookup would take an object that could not be read for one that does not exist.
         if errors.iter().any(|error| is_under(error.file(), &self.paths.state)) {
             return true;
         }
-        let broken: Vec<PathBuf> = errors.iter().map(|error| error.file().into()).collect();
-        let is_broken_pack = errors.iter().any(|it| !is_under(it.file(), &self.paths.policies));
-        sources.keep_last_good(&self.last_good.sources, |file| {
-            is_under(file, &broken) || is_broken_pack && !is_under(file, &self.paths.policies)
-        });
         self.last_good.sources = sources;
         (self.apply)(&self.last_good);
         tracing::info!(mistakes = errors.len(), "reloaded the policy files");
         self.last_good.sources.state = State::default();
         true
     }
+}
+
+/// Logs the errors, and takes from `last_good` what the files with errors held.
+pub(super) fn keep_last_good(
+    sources: &mut Sources,
+    last_good: &Sources,
+    errors: &[Diagnostic],
+    paths: &SourcePaths,
+) {
+    for error in errors {
+        tracing::warn!(mistake = %error, "a file has an error; the last good version of what it holds stays in force");
+    }
+    let broken: Vec<PathBuf> = errors.iter().map(|error| error.file().into()).collect();
+    let is_broken_pack = errors.iter().any(|it| !is_under(it.file(), &paths.policies));
+    sources.keep_last_good(last_good, |file| {
+        is_under(file, &broken) || is_broken_pack && !is_under(file, &paths.policies)
+    });
+}
+
+fn is_under(file: &str, paths: &[PathBuf]) -> bool {
+    paths.iter().any(|path| Path::new(file).starts_with(path))
 }

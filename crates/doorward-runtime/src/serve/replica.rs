@@ -1,38 +1,48 @@
 //! The tasks of a replica that registers itself, wired together.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use doorward_cluster::Connection;
 use doorward_control::certificates::{ApiServer, Resolver, SharedCa};
 use doorward_control::{
-    Inputs, Metrics, Observer, Policies, Reconciler, Registration, Target, create_namespace,
+    Inputs, Membership, Metrics, Observed, Observer, Owner, PolicyVersion, Reconciler,
+    Registration, Replicas, SILENCE, Target, TokenKey, create_namespace, follow_owner,
+    keep_token_key,
 };
-use doorward_core::PolicySet;
-use doorward_kube::LeaderElector;
+use doorward_core::spec::API_VERSION;
+use doorward_core::{KindRef, Sources};
+use doorward_kube::{Endpoint, LeaderElector, reflect_checked_objects};
+use doorward_plan::Lifelines;
 use doorward_plan::names::{LEASE, MANAGED_BY};
 use doorward_x509::CaBundle;
 use futures::FutureExt;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
 use tokio::sync::watch;
-use tokio::time::{sleep, timeout};
+use tokio::time::{sleep, timeout, timeout_at};
 
-use super::loader::Loader;
+use super::guard::Guard;
+use super::loader::{Loader, Published};
 use super::{Apply, Router, Supervisor};
 
+/// Clones share everything.
+#[derive(Clone)]
 pub(super) struct Replica {
     cluster: Arc<Connection>,
     reconciler: Reconciler,
     observer: Observer,
-    leader: watch::Receiver<bool>,
-    policies: watch::Sender<Option<Arc<Policies>>>,
-    /// Tells the election to end. That drops its receiver once the Lease is released.
+    elector: LeaderElector,
+    owner: watch::Sender<Owner>,
+    key: watch::Sender<Option<TokenKey>>,
+    loaded: Published,
+    /// Each tells a task to end, which drops its receiver once it has given up its Lease.
+    step_down: watch::Sender<()>,
     leave: watch::Sender<()>,
 }
 
 impl Replica {
-    /// Enters the leader election, and starts to watch the registration.
+    /// Starts to watch the registration, and enters the election once that turns out to be ours.
     pub(super) fn join(
         cluster: Arc<Connection>,
         registration: Registration,
@@ -40,23 +50,81 @@ impl Replica {
         tasks: &mut Supervisor,
         registry: &mut Registry,
     ) -> Self {
-        let lease = (&*registration.namespace, LEASE);
-        let elector = LeaderElector::new(cluster.client.clone(), lease, MANAGED_BY, lease_duration);
-        let (leader, (leave, left)) = (elector.subscribe(), watch::channel(()));
-        tasks.spawn("leader-election", (elector, left), |(elector, left)| {
-            elector.run(left.changed().map(drop)).boxed()
-        });
+        let (client, lease) = (cluster.client.clone(), (&*registration.namespace, LEASE));
+        let elector = LeaderElector::new(client.clone(), lease, MANAGED_BY, lease_duration);
+        let reconciler = Reconciler { client, registration, metrics: Metrics::register(registry) };
+        let (observer, owner, key, loaded, step_down, leave) = Default::default();
+        let this =
+            Self { cluster, reconciler, observer, elector, owner, key, loaded, step_down, leave };
 
-        let (client, metrics) = (cluster.client.retrying(), Metrics::register(registry));
-        let reconciler = Reconciler { client, registration, metrics };
-        let observer = Observer::default();
-        tasks.spawn("namespace", reconciler.clone(), |it| {
-            create_namespace(&it.client, &it.registration.namespace).boxed()
-        });
-        tasks.spawn("observer", (observer.clone(), reconciler.clone()), |(observer, it)| {
+        tasks.spawn("observer", this.clone(), |Self { observer, reconciler: it, .. }| {
             observer.run(&it.client, &it.registration.target, &it.metrics).boxed()
         });
-        Self { cluster, reconciler, observer, leader, policies: watch::Sender::new(None), leave }
+        let state = (this.clone(), lease_duration, this.observer.observed.subscribe());
+        tasks.spawn("owner", state, |(this, patience, observed)| {
+            follow_owner(&this.cluster.client, (this.namespace(), *patience), observed, &this.owner)
+                .boxed()
+        });
+        tasks.spawn("namespace", this.clone(), |this| {
+            let create =
+                async { create_namespace(&this.cluster.client.retrying(), this.namespace()).await };
+            this.once_owner(create).boxed()
+        });
+        tasks.spawn("token-key", this.clone(), |this| {
+            this.once_owner(keep_token_key(&this.cluster.client, this.namespace(), &this.key))
+                .boxed()
+        });
+        let state = (this.clone(), this.step_down.subscribe());
+        tasks.spawn("leader-election", state, |(this, ended)| this.run_election(ended).boxed());
+        this
+    }
+
+    fn namespace(&self) -> &str {
+        &self.reconciler.registration.namespace
+    }
+
+    /// Does `work`, which writes to the cluster, once it is known that no other Doorward owns that.
+    pub(super) async fn once_owner(&self, work: impl Future<Output = ()>) {
+        drop(self.owner.subscribe().wait_for(Owner::allows_writes).await);
+        work.await;
+    }
+
+    /// Takes part in the election whenever this replica could do the leader's work.
+    async fn run_election(&self, ended: &mut watch::Receiver<()>) {
+        let mut has_ended = false;
+        while !has_ended {
+            tokio::select! {
+                () = self.until_eligible(true) => {}
+                _ = ended.changed() => return,
+            }
+            let leave = async {
+                tokio::select! {
+                    () = self.until_eligible(false) => {}
+                    _ = ended.changed() => has_ended = true,
+                }
+            };
+            self.elector.run(leave).await;
+        }
+    }
+
+    async fn until_eligible(&self, wanted: bool) {
+        let (mut owner, mut copy) = (self.owner.subscribe(), self.loaded.freshness.subscribe());
+        loop {
+            let (freshness, now) = (*copy.borrow_and_update(), Instant::now());
+            let is_ours = owner.borrow_and_update().allows_writes();
+            if (is_ours && freshness.is_younger_than(SILENCE, now)) == wanted {
+                return;
+            }
+            let lapses = freshness
+                .as_of
+                .map(|it| it + SILENCE)
+                .filter(|it| *it > now)
+                .unwrap_or(now + SILENCE);
+            tokio::select! {
+                _ = owner.changed() => {}
+                _ = timeout_at(lapses.into(), copy.changed()) => {}
+            }
+        }
     }
 
     pub(super) fn api_server(&self) -> ApiServer {
@@ -65,43 +133,101 @@ impl Replica {
     }
 
     pub(super) fn shared_ca(&self, resolver: Resolver) -> SharedCa {
-        let Reconciler { client, registration, .. } = &self.reconciler;
-        SharedCa::new(client.clone(), &registration.namespace, self.leader.clone(), resolver)
+        let client = self.cluster.client.retrying();
+        SharedCa::new(client, self.namespace(), self.elector.subscribe(), resolver)
+    }
+
+    pub(super) fn guard(&self) -> Guard {
+        Guard {
+            allows_direct_calls: self.reconciler.registration.allows_direct_calls,
+            observed: self.observer.observed.subscribe(),
+            key: self.key.subscribe(),
+            freshness: self.loaded.freshness.subscribe(),
+            lifelines: Lifelines::new(self.namespace()),
+        }
     }
 
     /// Serves the files' policies and the cluster's, and registers them under `bundle` while it leads.
     pub(super) fn start(
         &self,
-        files: Arc<PolicySet>,
+        files: &Sources,
         router: Arc<Router>,
         bundle: watch::Receiver<Option<CaBundle>>,
         errors: Gauge,
         tasks: &mut Supervisor,
     ) -> Apply {
-        let (reloaded, files) = watch::channel(files);
-        let observed = self.observer.observed.subscribe();
-        let inputs =
-            Inputs { policies: self.policies.subscribe(), bundle, observed: observed.clone() };
-        let (cluster, policies) = (Arc::clone(&self.cluster), self.policies.clone());
-        let loader = Loader { cluster, router, files, observed, policies, errors };
-        tasks.spawn("loader", (loader, Default::default()), |(it, state)| it.run(state).boxed());
-        let state = (self.reconciler.clone(), self.leader.clone(), inputs);
-        tasks.spawn("reconciler", state, |(it, leader, inputs)| it.run(leader, inputs).boxed());
-        Box::new(move |loaded| drop(reloaded.send(Arc::new(loaded.sources.policy_set()))))
+        let (reloaded, files) = watch::channel(PolicyVersion::from_files(files));
+        let kind = KindRef::new(API_VERSION, "AdmissionPolicy");
+        let endpoint = Endpoint::presumed(&self.cluster.client, kind, "admissionpolicies", None);
+        let objects = reflect_checked_objects(endpoint);
+        let inputs = Inputs {
+            policies: self.loaded.policies.subscribe(),
+            freshness: self.loaded.freshness.subscribe(),
+            wanted: objects.wanted.clone(),
+            caches: Arc::clone(&router) as _,
+            bundle,
+            key: self.key.subscribe(),
+            observed: self.observer.observed.subscribe(),
+            owner: self.owner.subscribe(),
+            others: self.start_membership(tasks),
+        };
+        let loader = Loader {
+            cluster: Arc::clone(&self.cluster),
+            namespace: self.namespace().to_owned(),
+            router,
+            files,
+            objects,
+            observed: self.observer.observed.subscribe(),
+            published: self.loaded.clone(),
+            errors,
+            state: Default::default(),
+        };
+        tasks.spawn("loader", loader, |loader| loader.run().boxed());
+        tasks.spawn("reconciler", (self.clone(), inputs), |(this, inputs)| {
+            this.reconciler.run(&this.elector, inputs).boxed()
+        });
+        Box::new(move |loaded| drop(reloaded.send(PolicyVersion::from_files(&loaded.sources))))
     }
 
-    /// Ends once the policies are loaded, their caches are warm or have failed, and the configurations
-    /// have been written. Behind a Service, probation is not awaited: the canary's call needs a ready
-    /// endpoint. Behind a URL it is, but not for long, since a load balancer may need one too.
+    fn start_membership(&self, tasks: &mut Supervisor) -> watch::Receiver<Replicas> {
+        let membership =
+            Membership::new(&self.cluster.client, self.namespace(), &self.elector.identity);
+        let others = membership.others.subscribe();
+        let state = (self.clone(), membership, self.leave.subscribe());
+        tasks.spawn("membership", state, |(this, membership, left)| {
+            let (mut policies, freshness) =
+                (this.loaded.policies.subscribe(), this.loaded.freshness.subscribe());
+            async move {
+                tokio::select! {
+                    () = this.once_owner(membership.run(&mut policies, &freshness)) => {}
+                    _ = left.changed() => {}
+                }
+                membership.leave().await;
+            }
+            .boxed()
+        });
+        others
+    }
+
+    /// Ends once the configurations are ours and have been written, the policies that they name are
+    /// loaded, and their caches are warm or have failed.
+    ///
+    /// Behind a Service, probation is not awaited: the canary's call needs a ready endpoint. Behind a
+    /// URL it is, but not for long, since a load balancer may need one too.
     pub(super) async fn wait_ready(&self, router: &Router) {
         const PROBATION_WAIT: Duration = Duration::from_secs(8);
         // The API server reloads its admission policies once a second.
         const RELOAD_WAIT: Duration = Duration::from_millis(1500);
-        drop(self.policies.subscribe().wait_for(Option::is_some).await);
-        router.warm().await;
+        // A policy that no copy holds is unregistered by a new leader, which may need this rollout to go on.
+        const POLICY_WAIT: Duration = Duration::from_secs(15);
+        drop(self.key.subscribe().wait_for(Option::is_some).await);
+        drop(self.loaded.policies.subscribe().wait_for(Option::is_some).await);
         let mut observed = self.observer.observed.subscribe();
-        let is_on_probation =
-            observed.wait_for(|it| it.is_written).await.is_ok_and(|it| it.is_on_probation);
+        let is_ours = |it: &Observed| it.is_written && it.is_owned_by(self.namespace());
+        let is_on_probation = observed.wait_for(is_ours).await.is_ok_and(|it| it.is_on_probation);
+        let mut is_complete = self.loaded.is_complete.subscribe();
+        drop(timeout(POLICY_WAIT, is_complete.wait_for(|it| *it).map(drop)).await);
+        router.warm().await;
         if is_on_probation && matches!(self.reconciler.registration.target, Target::Url(_)) {
             let end = observed.wait_for(|it| !it.is_on_probation).map(drop);
             if timeout(PROBATION_WAIT, end).await.is_ok() {
@@ -110,8 +236,14 @@ impl Replica {
         }
     }
 
-    /// Releases the Lease, and goes on serving and following the policies.
+    /// Releases the Lease of the election, and goes on serving and following the policies.
     pub(super) async fn step_down(&self) {
+        self.step_down.send_replace(());
+        self.step_down.closed().await;
+    }
+
+    /// Tells the leader that this replica no longer serves.
+    pub(super) async fn leave(&self) {
         self.leave.send_replace(());
         self.leave.closed().await;
     }

@@ -5,9 +5,10 @@ use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use doorward_cluster::heavy_work;
+use doorward_control::without_token;
 use doorward_core::spec::FailurePolicy;
 use doorward_core::{Decision, Detail, Details, Effort, Request, Response, Review, Status};
-use doorward_plan::{CANARY_ANSWER, CANARY_PATH};
+use doorward_plan::{CANARY_ANSWER, CANARY_PATH, Exemption};
 use doorward_server::{Deadline, Handler, Lifecycle, Rejection, Tls, Webhook};
 use doorward_telemetry::ThrottledLogger;
 use prometheus_client::registry::Registry;
@@ -15,18 +16,21 @@ use tokio::net::TcpListener;
 use tokio::task::JoinHandle;
 use tracing::{Instrument, Level, Span, debug, debug_span};
 
+use super::guard::Guard;
 use super::metrics::Metrics;
 use super::router::{Router, Target, UnknownPolicy};
 
 /// Parsing more than this takes a millisecond, so it is done away from the threads that serve sockets.
 const HEAVY_BODY_BYTES: usize = 512 << 10;
 
-/// The longest that a call waits for this replica to load a policy.
+/// The longest that a call waits for this replica to see its path, or to load a policy.
 const CATCH_UP: Duration = Duration::from_secs(1);
 
 /// Decides with whichever policies the router holds when a call arrives.
 pub(super) struct Reviewer {
     router: Arc<Router>,
+    /// `None` without a registration, when anybody may call.
+    guard: Option<Guard>,
     metrics: Metrics,
     log: ThrottledLogger,
 }
@@ -39,16 +43,30 @@ pub(super) enum Route {
 impl Handler for Reviewer {
     type Route = Route;
 
-    async fn route(&self, path: &str, Deadline { arrived, due }: Deadline) -> Option<Route> {
+    async fn route(
+        &self,
+        path: &str,
+        Deadline { arrived, due }: Deadline,
+    ) -> Result<Route, Rejection> {
+        let until = || arrived + CATCH_UP.min((due - arrived) / 2);
+        if let Some(guard) = self.guard.as_ref().filter(|guard| !guard.accepts(path, arrived)) {
+            let is_direct = matches!(path, "/validate" | "/mutate");
+            if is_direct || !Box::pin(guard.accepts_by(path, until())).await {
+                return Err(Rejection::Caller);
+            }
+        }
+        let path = if self.guard.is_some() { without_token(path) } else { path };
         if path == CANARY_PATH {
-            return Some(Route::Canary);
+            return Ok(Route::Canary);
         }
-        let target = self.router.target(path)?;
-        if target.unknown.as_ref().is_none_or(|it| it.failure_policy == FailurePolicy::Ignore) {
-            return Some(Route::Policies(target));
+        let mut target = self.router.target(path).ok_or(Rejection::Path)?;
+        if target.unknown.is_some() {
+            target = Box::pin(self.router.complete_target(path, until()))
+                .await
+                .ok_or(Rejection::Path)?;
         }
-        let until = arrived + CATCH_UP.min((due - arrived) / 2);
-        Box::pin(self.router.complete_target(path, until)).await.map(Route::Policies)
+        let is_stale = |_: &_| self.guard.iter().any(|it| !it.has_current_policies(Instant::now()));
+        Ok(Route::Policies(target.if_stale.clone().filter(is_stale).unwrap_or(target)))
     }
 
     async fn review(
@@ -60,9 +78,9 @@ impl Handler for Reviewer {
         let effort = if body.len() > HEAVY_BODY_BYTES { Effort::Full } else { Effort::Brief };
         let review = parse(body, effort, deadline.due).await?;
         let Route::Policies(target) = route else { return Ok(refusal(&review, canary_answer())) };
-        if target.only_unnamed && !review.request().name.is_empty() {
+        let Some(target) = self.narrow(target, &review) else {
             return Ok(review.reply(&Response::default(), None));
-        }
+        };
         let span = span(&target, &review);
         let decide =
             |detail| target.engine.decide(target.phase, review, deadline.due, effort, detail);
@@ -86,8 +104,23 @@ impl Handler for Reviewer {
 }
 
 impl Reviewer {
-    pub(super) fn new(router: Arc<Router>, registry: &mut Registry) -> Self {
-        Self { router, metrics: Metrics::register(registry), log: ThrottledLogger::default() }
+    pub(super) fn new(router: Arc<Router>, guard: Option<Guard>, registry: &mut Registry) -> Self {
+        let (metrics, log) = (Metrics::register(registry), ThrottledLogger::default());
+        Self { router, guard, metrics, log }
+    }
+
+    /// The part of an entry's policies that a request is not exempt from, if there is any.
+    fn narrow(&self, target: Arc<Target>, review: &Review) -> Option<Arc<Target>> {
+        let (Some(guard), Some(for_lifelines)) = (&self.guard, &target.for_lifelines) else {
+            return Some(target);
+        };
+        let request = review.request();
+        match guard.lifelines.exemption(&request) {
+            _ if target.only_unnamed && !request.name.is_empty() => None,
+            Exemption::None => Some(target),
+            Exemption::Default => Some(Arc::clone(for_lifelines)),
+            Exemption::All => None,
+        }
     }
 
     /// Not being async, this has the server compiled in this crate, which is optimised for speed.

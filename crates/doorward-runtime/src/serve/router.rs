@@ -5,26 +5,20 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use arc_swap::ArcSwap;
-use doorward_cluster::{Backend, Engine};
+use doorward_cluster::{Backend, Engine, View};
+use doorward_control::{Answer, Answers, Caches};
+use doorward_core::cluster::LookupError;
 use doorward_core::spec::FailurePolicy;
-use doorward_core::{BoundPolicy, Phase, PolicySet};
-use doorward_plan::{MAX_PATH_BYTES, PolicyId, Route};
+use doorward_core::{BoundPolicy, KindRef, Phase, PolicySet};
+use doorward_plan::{MAX_PATH_BYTES, Route};
 use foldhash::HashMap;
 use parking_lot::RwLock;
 use tokio::sync::Notify;
 
 use super::metrics::DecisionCounters;
 
-/// Anybody who can connect can make paths up, so the cache of them is bounded.
+/// With direct calls allowed, anybody can make paths up, so the cache of them is bounded.
 const MAX_CACHED_PATHS: usize = 1024;
-
-#[derive(Clone)]
-pub(super) struct Known {
-    /// The version that it has.
-    pub(super) generation: u64,
-    /// What to run, which is nothing for a policy that it saw deleted.
-    pub(super) policy: Option<BoundPolicy>,
-}
 
 /// Holds the policies in force. A call keeps those that it began with.
 pub(super) struct Router {
@@ -35,7 +29,7 @@ pub(super) struct Router {
 struct Table {
     mutate: Arc<Target>,
     validate: Arc<Target>,
-    known: HashMap<PolicyId, Known>,
+    answers: Answers,
     resolved: RwLock<HashMap<Box<str>, Arc<Target>>>,
 }
 
@@ -47,16 +41,23 @@ pub(super) struct Target {
     /// See [`Route::only_unnamed`].
     pub(super) only_unnamed: bool,
     pub(super) counters: DecisionCounters,
+    /// For an entry's call, the policies that may see a lifeline.
+    pub(super) for_lifelines: Option<Arc<Target>>,
+    /// If the entry names a version that has been changed or deleted since, what to do while the
+    /// replica cannot be sure of that.
+    pub(super) if_stale: Option<Arc<Target>>,
 }
 
 impl Target {
     fn new(phase: Phase, engine: Engine, unknown: Option<UnknownPolicy>) -> Self {
         let counters = DecisionCounters::of(&engine.policies);
-        Self { phase, engine, unknown, only_unnamed: false, counters }
+        let (only_unnamed, for_lifelines, if_stale) = Default::default();
+        Self { phase, engine, unknown, only_unnamed, counters, for_lifelines, if_stale }
     }
 }
 
 /// The call is also for a policy that this replica does not have.
+#[derive(Clone)]
 pub(super) struct UnknownPolicy {
     pub(super) policy: Arc<str>,
     pub(super) failure_policy: FailurePolicy,
@@ -65,24 +66,27 @@ pub(super) struct UnknownPolicy {
 impl Router {
     /// Runs all of `engine`'s policies at `/validate` and `/mutate`, and knows no entry's yet.
     pub(super) fn new(engine: Engine) -> Self {
-        Self { table: ArcSwap::from_pointee(Table::new(engine, [])), replaced: Notify::new() }
+        let table = ArcSwap::from_pointee(Table::new(engine, Answers::default()));
+        Self { table, replaced: Notify::new() }
     }
 
-    /// Puts other policies in force. The engine's backend must serve the `known` ones too.
-    pub(super) fn replace(
-        &self,
-        engine: Engine,
-        known: impl IntoIterator<Item = (PolicyId, Known)>,
-    ) {
-        self.table.store(Arc::new(Table::new(engine, known)));
+    /// Puts other policies in force. The engine's backend must serve those in `answers` too.
+    pub(super) fn replace(&self, engine: Engine, answers: Answers) {
+        self.table.store(Arc::new(Table::new(engine, answers)));
         self.replaced.notify_waiters();
     }
 
     /// Waits until every cache that is in use now is warm, or the reason why not has been logged.
     pub(super) async fn warm(&self) {
-        let backend = self.table.load().validate.engine.backend.clone();
-        if let Backend::Live(view) = backend {
+        if let Some(view) = self.view() {
             view.settled().await;
+        }
+    }
+
+    fn view(&self) -> Option<Arc<View>> {
+        match &self.table.load().validate.engine.backend {
+            Backend::Live(view) => Some(Arc::clone(view)),
+            Backend::Files(_) => None,
         }
     }
 
@@ -104,13 +108,23 @@ impl Router {
     }
 }
 
+impl Caches for Router {
+    fn problem(&self, kind: &KindRef) -> Option<LookupError> {
+        self.view()?.problem(kind)
+    }
+
+    fn unindexed(&self, policy: &BoundPolicy) -> Vec<String> {
+        self.view().map(|view| view.unindexed(policy)).unwrap_or_default()
+    }
+}
+
 impl Table {
-    fn new(engine: Engine, known: impl IntoIterator<Item = (PolicyId, Known)>) -> Self {
+    fn new(engine: Engine, answers: Answers) -> Self {
         let all = |phase| Arc::new(Target::new(phase, engine.clone(), None));
         Self {
             mutate: all(Phase::Mutate),
             validate: all(Phase::Validate),
-            known: known.into_iter().collect(),
+            answers,
             resolved: RwLock::default(),
         }
     }
@@ -125,7 +139,7 @@ impl Table {
         if let Some(target) = self.resolved.read().get(path) {
             return Some(Arc::clone(target));
         }
-        let target = Arc::new(self.resolve(Route::parse(path)?));
+        let target = Arc::new(self.resolve(&Route::parse(path)?, true));
         let mut resolved = self.resolved.write();
         if resolved.len() >= MAX_CACHED_PATHS {
             resolved.clear();
@@ -134,16 +148,32 @@ impl Table {
         Some(target)
     }
 
-    fn resolve(&self, Route { phase, failure_policy, only_unnamed, members }: Route) -> Target {
-        let (mut policies, mut unknown) = (Vec::new(), None);
-        for member in members {
-            match self.known.get(&member.id).filter(|known| known.generation >= member.generation) {
-                Some(known) => policies.extend(known.policy.clone()),
-                None => unknown = Some(UnknownPolicy { policy: member.id.name, failure_policy }),
+    fn resolve(&self, route: &Route, is_current: bool) -> Target {
+        let Route { phase, failure_policy, only_unnamed, .. } = *route;
+        let (mut policies, mut unknown, mut has_later) = (Vec::new(), None, false);
+        for member in &route.members {
+            match self.answers.resolve(member) {
+                Answer::Exact(version) => policies.push(version.active.bound()),
+                Answer::Later(version) if is_current => {
+                    policies.extend(version.map(|version| version.active.bound()));
+                    has_later = true;
+                }
+                Answer::Later(_) | Answer::Unknown => {
+                    unknown =
+                        Some(UnknownPolicy { policy: Arc::clone(&member.id.name), failure_policy });
+                }
             }
         }
-        let backend = self.validate.engine.backend.clone();
-        let engine = Engine { policies: Arc::new(PolicySet::new(policies)), backend };
-        Target { only_unnamed, ..Target::new(phase, engine, unknown) }
+        let target = |policies| {
+            let backend = self.validate.engine.backend.clone();
+            let engine = Engine { policies: Arc::new(PolicySet::new(policies)), backend };
+            Target { only_unnamed, ..Target::new(phase, engine, unknown.clone()) }
+        };
+        let for_lifelines = policies.iter().filter(|it| it.policy.include_lifelines).cloned();
+        Target {
+            for_lifelines: Some(Arc::new(target(for_lifelines.collect()))),
+            if_stale: has_later.then(|| Arc::new(self.resolve(route, false))),
+            ..target(policies)
+        }
     }
 }

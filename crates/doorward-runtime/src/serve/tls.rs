@@ -55,7 +55,8 @@ impl TlsOptions {
                 tasks.spawn("certificates", reloader, |it| it.run().boxed());
             }
             (None, Some(replica)) => {
-                tasks.spawn("certificates", replica.shared_ca(resolver), |it| it.run().boxed())
+                let state = (replica.clone(), replica.shared_ca(resolver));
+                tasks.spawn("certificates", state, |(it, ca)| it.once_owner(ca.run()).boxed());
             }
             (None, None) => drop(resolver.offer(&self_signed(listen)?)?),
         }

@@ -1,14 +1,18 @@
 //! Policies from files, registered by URL, with replicas whose files differ.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use doorward_testbed::fixtures::{
     forbid, forbidding, kubernetes_policy, labelled, list, policy, rule,
 };
-use doorward_testbed::{Client, ControlPlane, Server, Signal, UNREACHABLE, eventually, free_port};
+use doorward_testbed::{
+    ADMITTED, Client, ControlPlane, Server, Signal, Traffic, UNREACHABLE, eventually, free_port,
+};
 use serde_json::json;
+
+use crate::fleet::{Fleet, Member};
 
 pub fn folder(plane: &ControlPlane, name: &str) -> Result<PathBuf> {
     let path = plane.dir().join(name);
@@ -58,64 +62,57 @@ async fn entries_follow_a_new_address_only_once_it_is_reached() -> Result<()> {
     client.until("called", (422, "no called here"), &[UNREACHABLE]).await
 }
 
-#[tokio::test]
-async fn a_replica_that_lacks_a_policy_never_allows_in_its_name() -> Result<()> {
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn replicas_whose_files_differ_fail_no_write() -> Result<()> {
     // The cluster serves MutatingAdmissionPolicy, and ignores it.
     let plane = ControlPlane::builder().flag("--disable-admission-plugins=MutatingAdmissionPolicy");
-    let plane = plane.start().await?;
-    let client = &Client::new(&plane)?;
-    client.post("/api/v1/namespaces", &labelled("doorward", "any")).await?.admitted()?;
-    let [ahead, behind] = [folder(&plane, "ahead")?, folder(&plane, "behind")?];
-    for folder in [&ahead, &behind] {
-        fs::write(folder.join("old.json"), forbid("old", "Webhook").to_string())?;
-        fs::write(folder.join("native.json"), kubernetes_kinds())?;
-    }
+    let fleet = Fleet::on(plane.start().await?).await?;
+    let (old, native) = (forbid("old", "Webhook").to_string(), kubernetes_kinds());
+    let files = [("old.json", &*old), ("native.json", &native)];
+    let [leader, follower] = fleet.leader_and_follower(&files).await?;
+    fleet.client.until_refused("old", 422, "no old here").await?;
+    bindings_narrow_the_registration(&fleet.client).await?;
 
-    // The leader is never called, and the replica that is called never leads.
-    let called_port = free_port()?;
-    let leader =
-        Server::registering(crate::DOORWARD, &plane, &ahead, [free_port()?, called_port], &[])
-            .await?;
-    leader.process.wait_for_log("became the leader").await?;
-    let called =
-        Server::registering(crate::DOORWARD, &plane, &behind, [called_port, called_port], &[])
-            .await?;
-    client.until_refused("old", 422, "no old here").await?;
-    bindings_narrow_the_registration(client).await?;
+    let traffic = Traffic::start(&fleet.client, "old");
+    a_policy_is_registered_once_every_replica_has_it(&fleet, &leader, &follower).await?;
+    fs::remove_file(leader.folder.join("old.json"))?;
+    leader.until_reloaded(2).await?;
+    a_mutation_is_not_placed_where_it_would_be_ignored(&fleet.client, [&leader, &follower]).await?;
+    traffic.finish(500).await?;
 
-    let optional = json!({
-        "matchConstraints": {"resourceRules": [rule("", "serviceaccounts", &["CREATE"])]},
-        "placement": "Webhook", "failurePolicy": "Ignore", "validations": forbidding("optional"),
-    });
-    let added = list(&[forbid("new", "Webhook"), policy("optional", optional)]);
-    fs::write(ahead.join("new.json"), &added)?;
-    client.until_refused("new", 503, "policy new has not reached this replica").await?;
-    assert_eq!(client.try_config_map("good").await?.body["details"]["retryAfterSeconds"], 1);
-    client.try_config_map("old").await?.refused(422, "no old here")?;
-    let account =
-        client.try_create("default", "serviceaccounts", &labelled("a", "optional")).await?;
-    ensure!(
-        account.is_admitted() && account.warnings.concat().contains("optional has not reached")
-    );
-    client.try_create("default", "secrets", &labelled("a", "good")).await?.admitted()?;
+    let newcomer = a_new_replica_answers_for_files_that_it_lacks_or_cannot_read(&fleet).await?;
+    follower.stop().await?;
+    fleet.client.until_admitted("old").await?;
+    leader.stop().await?;
+    newcomer.server.process.wait_for_log("became the leader").await?;
+    fleet.reconciled("later").await?;
+    fleet.client.try_config_map("new").await?.refused(422, "no new here")
+}
 
-    fs::write(behind.join("new.json"), &added)?;
-    client.until("new", (422, "no new here"), &[(503, "has not reached")]).await?;
+async fn a_policy_is_registered_once_every_replica_has_it(
+    fleet: &Fleet,
+    leader: &Member,
+    follower: &Member,
+) -> Result<()> {
+    leader.write("new.json", &forbid("new", "Webhook"))?;
+    leader.until_reloaded(1).await?;
+    fleet.reconciled("unrelated").await?;
+    ensure!(!fleet.is_registered("new").await?);
+    follower.write("new.json", &forbid("new", "Webhook"))?;
+    fleet.client.until_refused("new", 422, "no new here").await
+}
 
-    // A replica that loses a file first goes on with it for as long as it is registered.
-    fs::remove_file(behind.join("old.json"))?;
-    let reloaded = || async {
-        ensure!(called.process.logs().matches("reloaded the policy files").count() == 2);
-        Ok(())
-    };
-    eventually("the second reload", reloaded).await?;
-    client.try_config_map("old").await?.refused(422, "no old here")?;
-    client.try_config_map("good").await?.admitted()?;
-    fs::remove_file(ahead.join("old.json"))?;
-    client.until_admitted("old").await?;
-
-    a_mutation_is_not_placed_where_it_would_be_ignored(client, [&ahead, &behind], &leader).await?;
-    leader.process.signal(Signal::KILL)
+async fn a_new_replica_answers_for_files_that_it_lacks_or_cannot_read(
+    fleet: &Fleet,
+) -> Result<Member> {
+    let slip = forbid("new", "Webhook").to_string().replace("validations", "validatons");
+    let newcomer = fleet.start(&[("new.json", &slip), ("never-good.yaml", "kind: [")], &[]).await?;
+    newcomer.server.ready().await?;
+    assert_eq!(newcomer.server.series(r#"doorward_policy_mistakes{source="files"}"#).await?, 2.0);
+    fleet.call(&newcomer).await?;
+    fleet.client.until("old", (422, "no old here"), &[UNREACHABLE]).await?;
+    fleet.client.until("new", (422, "no new here"), &[UNREACHABLE]).await?;
+    fleet.client.until("good", ADMITTED, &[UNREACHABLE]).await.map(|()| newcomer)
 }
 
 async fn bindings_narrow_the_registration(client: &Client) -> Result<()> {
@@ -130,16 +127,13 @@ async fn bindings_narrow_the_registration(client: &Client) -> Result<()> {
 
 async fn a_mutation_is_not_placed_where_it_would_be_ignored(
     client: &Client,
-    folders: [&Path; 2],
-    leader: &Server,
+    replicas @ [leader, _]: [&Member; 2],
 ) -> Result<()> {
     let patch = json!({"expression": "[JSONPatch{op: 'add', path: '/metadata/labels/seen', value: 'yes'}]"});
     let stamp =
         policy("stamp", json!({"mutations": [{"patchType": "JSONPatch", "jsonPatch": patch}]}));
-    for folder in folders {
-        fs::write(folder.join("stamp.json"), stamp.to_string())?;
-    }
-    leader.process.wait_for_log("stores admission policies but does not run them").await?;
+    replicas.iter().try_for_each(|replica| replica.write("stamp.json", &stamp))?;
+    leader.server.process.wait_for_log("stores admission policies but does not run them").await?;
     eventually("the webhook to mutate", || async {
         ensure!(
             client.try_config_map("good").await?.admitted()?["metadata"]["labels"]["seen"] == "yes"

@@ -6,9 +6,13 @@
 
 mod api_servers;
 mod authorizer;
+mod callers;
 mod changes;
 mod connections;
 mod files;
+mod fleet;
+mod isolation;
+mod leadership;
 mod lifecycle;
 mod offline;
 mod old_cluster;

@@ -3,7 +3,7 @@
 //! `cargo xtask upgrade` builds that release and names it in `DOORWARD_PREVIOUS`. Without the variable,
 //! this build replaces itself.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use doorward_testbed::fixtures::{forbid, list};
 use doorward_testbed::{ADMISSION, Installation, Network, Traffic};
 use serde_json::Value;
@@ -39,6 +39,8 @@ async fn an_upgrade_fails_no_write_and_keeps_the_ca() -> Result<()> {
         traffic.finish(500).await?;
     }
     assert_eq!(identity(&cluster).await?, before);
+    let path = &client.webhooks("validating").await?[0]["clientConfig"]["service"]["path"];
+    ensure!(path.as_str().unwrap().rsplit('/').next().unwrap().len() > 64, "{path} has no token");
     Ok(())
 }
 
@@ -48,5 +50,6 @@ async fn identity(Installation { client, .. }: &Installation) -> Result<[Value; 
     let mut placed =
         client.get(&format!("{ADMISSION}/validatingadmissionpolicies/doorward-placed")).await?;
     let mut entries = client.webhooks("validating").await?;
+    entries[0]["clientConfig"]["service"]["path"].take();
     Ok([secret["data"].take(), entries[0]["clientConfig"].take(), placed["metadata"]["uid"].take()])
 }

@@ -18,7 +18,7 @@ use crate::sources::{self, SourceArgs};
 ///
 /// POST /validate and POST /mutate run every loaded policy that matches. Without --state, the cluster
 /// is found as kubectl or a pod finds it. Policy files are reloaded as they change. Nothing is written to
-/// the cluster without a --register-* flag.
+/// the cluster without a --register-* flag. With one, only the API server may call.
 #[derive(clap::Args)]
 #[command(
     after_help = "Example:\n  doorward serve --policies policies/ --tls-cert tls.crt --tls-key tls.key --metrics-listen 127.0.0.1:9090",

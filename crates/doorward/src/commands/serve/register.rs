@@ -16,13 +16,17 @@ pub struct RegisterArgs {
     #[arg(long, group = "register", value_name = "URL", value_parser = Target::url)]
     register_url: Option<Target>,
 
-    /// Where the Secret and the Lease are kept. Policies leave it out [default: the Service's, else doorward]
+    /// Where Doorward's own Secrets, Leases and ConfigMap are kept. Policies leave it out [default: the Service's, else doorward]
     #[arg(long, value_name = "NAMESPACE", value_parser = namespace)]
     namespace: Option<String>,
 
-    /// How long a policy that moves between the webhook and the API server runs in both
+    /// How long the API servers are given to load a change: a policy is Pending for this long, and one that moves runs in both places
     #[arg(long, value_name = "DURATION", default_value = "5s", value_parser = humantime::parse_duration)]
     handover_delay: Duration,
+
+    /// Answer anybody who can connect, at /validate and /mutate too, and not only the API server
+    #[arg(long)]
+    allow_direct_calls: bool,
 
     /// How long the other replicas wait before they take over from a silent leader
     #[arg(long, value_name = "DURATION", default_value = "15s", value_parser = lease_duration)]
@@ -37,7 +41,8 @@ impl RegisterArgs {
             // Not the kubeconfig's: that is where its user works, and policies would leave it out.
             (None, Target::Url(_)) => DEFAULT_NAMESPACE.to_owned(),
         };
-        Some(Registration { target, namespace, handover_delay: self.handover_delay })
+        let (handover_delay, allows_direct_calls) = (self.handover_delay, self.allow_direct_calls);
+        Some(Registration { target, namespace, handover_delay, allows_direct_calls })
     }
 }
 

@@ -1,0 +1,75 @@
+//! The canaries, which show that the API server can reach Doorward and that it runs placed policies,
+//! and the dry run that they match.
+
+use std::time::Duration;
+
+use doorward_core::Phase;
+use doorward_core::names::NAMESPACE_NAME_LABEL;
+use doorward_kube::Mode;
+use doorward_plan::Placed;
+use doorward_plan::names::{CANARY, PROBE};
+use serde_json::{Value, json};
+
+use crate::api::{Api, Result};
+use crate::json::set;
+
+pub(crate) const TIMEOUT: Duration = Duration::from_secs(2);
+pub(crate) const WEBHOOK: &str = "webhook";
+const PROBE_LABEL: &str = "doorward.dev/canary";
+
+/// A fail-open entry that matches only the probe.
+pub(crate) fn webhook(client_config: Value, namespace: &str, phase: Phase) -> Value {
+    let in_namespace =
+        json!({"key": NAMESPACE_NAME_LABEL, "operator": "In", "values": [namespace]});
+    json!({
+        "name": CANARY,
+        "clientConfig": client_config,
+        "admissionReviewVersions": ["v1"],
+        "sideEffects": "None",
+        "rules": [probe_rule()],
+        "namespaceSelector": {"matchExpressions": [in_namespace]},
+        "objectSelector": probe_selector(WEBHOOK),
+        "matchPolicy": "Equivalent",
+        "failurePolicy": "Ignore",
+        "timeoutSeconds": TIMEOUT.as_secs(),
+        "reinvocationPolicy": (phase == Phase::Mutate).then_some("Never"),
+    })
+}
+
+/// An admission policy that refuses the probe of its phase, and nothing else.
+pub(crate) fn policy(name: &str, phase: Phase, version: &str) -> Placed {
+    let failing = json!({"expression": "[JSONPatch{op: 'remove', path: object.canary}]"});
+    let (mut policy, mut binding) = match phase {
+        Phase::Mutate => {
+            let mutation = json!({"patchType": "JSONPatch", "jsonPatch": failing});
+            (json!({"mutations": [mutation], "reinvocationPolicy": "Never"}), json!({}))
+        }
+        Phase::Validate => (
+            json!({"validations": [{"expression": "false"}]}),
+            json!({"validationActions": ["Deny"]}),
+        ),
+    };
+    let constraints =
+        json!({"resourceRules": [probe_rule()], "objectSelector": probe_selector(phase.as_str())});
+    set(&mut policy, &["matchConstraints"], constraints);
+    set(&mut binding, &["policyName"], name.into());
+    Placed::new(name.to_owned(), phase, version, policy, binding)
+}
+
+/// Sends the dry run that one canary matches: [`WEBHOOK`], or the name of a phase.
+pub(crate) async fn send(api: &impl Api, namespace: &str, canary: &str) -> Result<Value> {
+    let metadata = json!({"name": PROBE, "labels": {PROBE_LABEL: canary}});
+    let probe = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata});
+    api.write(&format!("/api/v1/namespaces/{namespace}/configmaps"), &probe, Mode::DryRun).await
+}
+
+fn probe_rule() -> Value {
+    json!({
+        "apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"],
+        "resources": ["configmaps"], "scope": "Namespaced",
+    })
+}
+
+fn probe_selector(canary: &str) -> Value {
+    json!({"matchLabels": {PROBE_LABEL: canary}})
+}

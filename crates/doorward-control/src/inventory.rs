@@ -1,0 +1,143 @@
+//! What one replica runs for each member of an entry. There is no I/O here.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use doorward_plan::{Member, PolicyId};
+
+use crate::{Policies, PolicyVersion};
+
+/// How long an API server may still call an entry that has been removed.
+pub(crate) const GRACE_PERIOD: Duration = Duration::from_secs(30);
+
+/// Remembers policies for as long as an entry may name them.
+#[derive(Default)]
+pub struct Inventory {
+    known: BTreeMap<PolicyId, Remembered>,
+    /// The members of the entries, and when each was first seen there.
+    registered: BTreeMap<Member, Instant>,
+}
+
+struct Remembered {
+    /// The last version that was loaded, if one was.
+    version: Option<Arc<PolicyVersion>>,
+    /// The latest generation that is known to be no newer than what this replica has seen.
+    seen: u64,
+    /// When it was last loaded or named by an entry.
+    used: Instant,
+}
+
+/// What to run for each policy that an entry may name.
+#[derive(Clone, Default)]
+pub struct Answers(BTreeMap<PolicyId, (u64, Option<Arc<PolicyVersion>>)>);
+
+/// What to run for one member.
+pub enum Answer<'a> {
+    /// The version that it names.
+    Exact(&'a PolicyVersion),
+    /// What has become of it since: another version, or nothing. A restore of etcd may have undone
+    /// that, so it holds only while the replica's copy of the policies is current.
+    Later(Option<&'a PolicyVersion>),
+    /// It has not reached this replica.
+    Unknown,
+}
+
+impl Inventory {
+    /// Takes in what is loaded and what is registered. `policies` holds every write from before `as_of`.
+    pub fn update(
+        &mut self,
+        policies: &Policies,
+        as_of: Option<Instant>,
+        registered: &BTreeSet<Member>,
+        now: Instant,
+    ) -> Answers {
+        let since = |it: &Member| (it.clone(), self.registered.get(it).copied().unwrap_or(now));
+        self.registered = registered.iter().map(since).collect();
+        self.remember(policies.versions(), now);
+        for (Member { id, generation, .. }, since) in &self.registered {
+            let is_uncompiled =
+                policies.objects.get(&*id.name).is_some_and(|it| it.id == *id && it.good.is_none());
+            // An object is stored before it is registered, so a copy that is later than both has seen it.
+            if id.is_object() && Some(*since) <= as_of && !is_uncompiled {
+                let unloaded = Remembered { version: None, seen: 0, used: now };
+                let known = self.known.entry(id.clone()).or_insert(unloaded);
+                known.seen = known.seen.max(*generation);
+            }
+            self.known.entry(id.clone()).and_modify(|known| known.used = now);
+        }
+        self.known.retain(|_, known| now - known.used < GRACE_PERIOD);
+        self.answers(policies)
+    }
+
+    /// Keeps policies from other replicas' files for as long as entries name them.
+    pub fn adopt(&mut self, stored: &[Arc<PolicyVersion>], now: Instant) {
+        let lacking = Vec::from_iter(stored.iter().filter(|it| !self.known.contains_key(it.id())));
+        self.remember(lacking, now);
+    }
+
+    fn remember<'v>(
+        &mut self,
+        all: impl IntoIterator<Item = &'v Arc<PolicyVersion>>,
+        now: Instant,
+    ) {
+        for version in all {
+            let is_same = |it: &&Remembered| it.version.iter().any(|it| it.key == version.key);
+            let seen = self.known.get(version.id()).filter(is_same).map(|known| known.seen);
+            let seen = seen.unwrap_or(version.active.member.generation);
+            let known = Remembered { version: Some(Arc::clone(version)), seen, used: now };
+            self.known.insert(version.id().clone(), known);
+        }
+    }
+
+    /// A deleted object is gone at once, and whatever has its name now runs in its place. A file's
+    /// policy holds until its entry has gone, as other replicas may still have it.
+    fn answers(&self, policies: &Policies) -> Answers {
+        let in_force = policies.in_force_with(&policies.files);
+        let answer = |(id, known): (&PolicyId, &Remembered)| {
+            let is_stored = policies.objects.get(&*id.name).is_some_and(|it| it.id == *id);
+            if is_stored || !id.is_object() {
+                return (id.clone(), (known.seen, known.version.clone()));
+            }
+            let successor =
+                in_force.iter().find(|it| it.id().is_standalone() && it.id().name == id.name);
+            (id.clone(), (u64::MAX, successor.cloned()))
+        };
+        Answers(self.known.iter().map(answer).collect())
+    }
+}
+
+impl Answers {
+    /// What to run for a member of an entry.
+    pub fn resolve(&self, member: &Member) -> Answer<'_> {
+        match self.0.get(&member.id) {
+            Some((_, Some(version))) if member.names(&version.active.member) => {
+                Answer::Exact(version)
+            }
+            Some((seen, version)) if *seen >= member.generation => {
+                Answer::Later(version.as_deref())
+            }
+            _ => Answer::Unknown,
+        }
+    }
+
+    /// The policies among `members` that have not reached this replica.
+    pub fn unknown<'m>(&self, members: &'m BTreeSet<Member>) -> Vec<&'m PolicyId> {
+        let unknown = members.iter().filter(|it| matches!(self.resolve(it), Answer::Unknown));
+        unknown.map(|member| &member.id).collect()
+    }
+
+    /// Every version that may be run.
+    pub fn versions(&self) -> impl Iterator<Item = &Arc<PolicyVersion>> {
+        self.0.values().filter_map(|(_, version)| version.as_ref())
+    }
+}
+
+impl PartialEq for Answers {
+    fn eq(&self, other: &Self) -> bool {
+        let [ours, theirs] = [self, other].map(|answers| {
+            answers.0.iter().map(|(id, (seen, it))| (id, seen, it.as_ref().map(Arc::as_ptr)))
+        });
+        ours.eq(theirs)
+    }
+}

@@ -1,0 +1,162 @@
+//! Brings one phase up to date.
+//!
+//! The order is to place, to register, and then to remove what has moved. So a reconcile that is cut
+//! short leaves no policy unenforced.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use doorward_core::Phase;
+use doorward_plan::{Location, PolicyId, TargetCluster};
+
+use super::configurations::Read;
+use super::installer::Installer;
+use super::round::{Round, SOON, lasting_problem};
+use super::webhooks::{Request, Webhooks};
+use crate::api::Api;
+use crate::placement::{Assignment, Loading, Placement, Registered};
+use crate::registration::{Configuration, Role, Writer};
+use crate::status::{PhaseStatus, Progress};
+use crate::{PolicyVersion, Replicas};
+
+/// What both phases are reconciled with.
+pub(super) struct Context<'c> {
+    pub(super) policies: &'c [Arc<PolicyVersion>],
+    pub(super) cluster: &'c TargetCluster,
+    pub(super) others: &'c Replicas,
+    pub(super) switch: &'c Read,
+    pub(super) writer: Writer<'c>,
+}
+
+/// What a leader remembers of one phase.
+pub(super) struct PhaseState {
+    pub(super) phase: Phase,
+    placement: Placement,
+    /// `None` while the cluster does not serve the phase's admission policies.
+    pub(super) installer: Option<Installer>,
+    pub(super) webhooks: Webhooks,
+}
+
+impl PhaseState {
+    pub(super) fn new(phase: Phase, delay: Duration) -> Self {
+        let (placement, webhooks) = (Placement::new(delay), Webhooks::new(phase));
+        Self { phase, placement, installer: None, webhooks }
+    }
+
+    /// Returns the status of each policy that acts in the phase.
+    pub(super) async fn reconcile<'c>(
+        &mut self,
+        round: &mut Round<'_, impl Api>,
+        context: &Context<'c>,
+        configuration: &mut Read,
+    ) -> Vec<(&'c PolicyId, PhaseStatus)> {
+        let Context { policies, cluster, switch, .. } = *context;
+        let mut all = Assignment::all(policies, self.phase, cluster);
+        let version = cluster.policy_version(self.phase);
+        if self.installer.as_ref().map(Installer::version) != version {
+            self.installer = version.map(|version| Installer::new(self.phase, version));
+        }
+        let stored = match &mut self.installer {
+            Some(installer) => installer.place(round, &mut self.placement, &mut all, switch).await,
+            None => None,
+        };
+
+        let problem = match configuration {
+            Read::Found(configuration) => self.register(round, context, &all, configuration).await,
+            Read::Missing(reason) => {
+                self.placement.observe_entries(&all, &Registered::default(), round.api.now());
+                Some(reason.clone())
+            }
+            Read::Unknown => None,
+        };
+
+        if let (Some(installer), Some(stored)) = (&self.installer, &stored) {
+            for name in self.placement.removals(&all, stored, round.api.now()) {
+                let removed = installer.remove(round.api, name).await;
+                round
+                    .check(removed)
+                    .inspect(|()| tracing::info!(name, "removed an admission policy"));
+            }
+        }
+
+        let now = round.api.now();
+        self.placement.next_due(now).inspect(|due| round.requeue_within(*due));
+        let mut foreign_terms =
+            configuration.found().map(Configuration::foreign_terms).unwrap_or_default();
+        let status = |it: Assignment<'c>| {
+            let status = PhaseStatus {
+                phase: self.phase,
+                placed: self.placed(&it, switch, stored.is_some(), now),
+                entry: self.entry(&it, context, configuration, problem.as_deref(), now),
+                foreign_terms: foreign_terms.remove(it.version.id()).unwrap_or_default(),
+                in_webhook: if let Location::Webhook(why) = it.location { Some(why) } else { None },
+            };
+            (it.version.id(), status)
+        };
+        all.into_iter().map(status).collect()
+    }
+
+    /// Returns why the entries could not be written, if that is worth a status.
+    async fn register(
+        &mut self,
+        round: &mut Round<'_, impl Api>,
+        Context { cluster, others, writer, .. }: &Context<'_>,
+        all: &[Assignment<'_>],
+        stored: &mut Configuration,
+    ) -> Option<String> {
+        let (before, now) = (Registered::of(stored), round.api.now());
+        self.placement.observe_entries(all, &before, now);
+        let candidate = |it| self.placement.candidate(it, &before, others, now);
+        let mut candidates = Vec::from_iter(all.iter().filter_map(candidate));
+        // On probation only cleanups are sent to the webhook, since they would be refused otherwise.
+        if !(writer.was_reached || writer.has_moved(stored)) {
+            candidates.retain(|it| it.role == Role::Cleanup);
+        }
+        let is_awaited = |it: &Assignment<'_>| others.lacking(&it.version.member_key).is_some();
+        if all.iter().any(|it| it.needs_entry() && is_awaited(it)) {
+            round.requeue_within(SOON);
+        }
+        let mut request = Request { api: round.api, writer, cluster, stored };
+        let written = self.webhooks.register(&mut request, &candidates).await;
+        self.placement.observe_entries(all, &Registered::of(stored), round.api.now());
+        lasting_problem(&written.inspect_err(|error| round.report(error)).err()?)
+    }
+
+    fn placed(
+        &self,
+        it: &Assignment<'_>,
+        switch: &Read,
+        is_read: bool,
+        now: Instant,
+    ) -> Option<Progress> {
+        let [loading, _] = self.placement.loading(it, now);
+        let problem = self.installer.as_ref().and_then(|ours| ours.problems.get(&it.version.key));
+        Some(match (loading?, problem) {
+            _ if switch.found().is_some_and(Configuration::is_paused) => Progress::Paused,
+            _ if !is_read => Progress::Unknown,
+            (_, Some(problem)) => Progress::Failed(problem.clone()),
+            (loading, None) => Progress::Loading(loading),
+        })
+    }
+
+    fn entry(
+        &self,
+        it: &Assignment<'_>,
+        context: &Context<'_>,
+        configuration: &Read,
+        problem: Option<&str>,
+        now: Instant,
+    ) -> Option<Progress> {
+        let [_, loading] = self.placement.loading(it, now);
+        let refusal = self.webhooks.refused.reason(&it.version.key);
+        let lacking = context.others.lacking(&it.version.member_key);
+        Some(match (loading?, configuration, refusal, lacking, problem) {
+            (_, Read::Unknown, ..) => Progress::Unknown,
+            (_, Read::Found(it), ..) if it.is_paused() => Progress::Paused,
+            (Loading::Absent, _, Some(refusal), ..) => Progress::Failed(refusal.to_owned()),
+            (Loading::Absent, _, _, _, Some(problem)) => Progress::Failed(problem.to_owned()),
+            (Loading::Absent, _, _, Some(replica), _) => Progress::Awaiting(replica.to_owned()),
+            (loading, ..) => Progress::Loading(loading),
+        })
+    }
+}

@@ -1,0 +1,139 @@
+//! Keeps this replica's Lease, and follows the others'.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use doorward_kube::{Client, Freshness, Mode};
+use doorward_plan::names::{MANAGED_BY, REPLICA_LEASE_PREFIX, short_digest};
+use doorward_telemetry::ThrottledLogger;
+use serde_json::{Value, json};
+use tokio::sync::watch;
+use tokio::time::{sleep, timeout};
+
+use super::{LABEL, POLICIES, Replicas, SILENCE, leases};
+use crate::Policies;
+use crate::api::{Api, Live, Result};
+use crate::json::{at, set};
+
+/// A copy of the policies that is older than this is not vouched for.
+const MAX_AGE: Duration = Duration::from_secs(6);
+
+/// How long a call may take, so that one on a dead connection does not make the replica silent.
+const CALL_TIMEOUT: Duration = Duration::from_secs(3);
+
+/// This replica's Lease.
+pub(crate) struct OwnLease {
+    namespace: String,
+    identity: String,
+    name: String,
+    /// The Lease as it is stored, if that is known.
+    stored: Option<Value>,
+}
+
+impl OwnLease {
+    pub(crate) const RENEWAL: Duration = Duration::from_secs(2);
+
+    pub(crate) fn new(namespace: &str, identity: &str) -> Self {
+        let name = format!("{REPLICA_LEASE_PREFIX}{}", short_digest(identity));
+        Self { namespace: namespace.to_owned(), identity: identity.to_owned(), name, stored: None }
+    }
+
+    /// The view of the other replicas to begin with.
+    pub(crate) fn others(&self) -> Replicas {
+        Replicas { own_lease: self.name.clone(), ..Replicas::default() }
+    }
+
+    fn path(&self) -> String {
+        format!("{}/{}", leases(&self.namespace), self.name)
+    }
+
+    /// Publishes `policies`, unless the copy that they are from is too old.
+    pub(crate) async fn renew(
+        &mut self,
+        api: &impl Api,
+        policies: &Policies,
+        copy: Freshness,
+    ) -> Result<()> {
+        if !copy.is_younger_than(MAX_AGE, api.now()) {
+            return Ok(());
+        }
+        let stored = match self.stored.take() {
+            None => api.get(&self.path()).await?,
+            stored => stored,
+        };
+        let keys = policies.versions().flat_map(|it| [&*it.member_key, &*it.key]);
+        let mut lease = json!({
+            "apiVersion": "coordination.k8s.io/v1",
+            "kind": "Lease",
+            "metadata": {
+                "name": self.name,
+                "labels": {MANAGED_BY.0: MANAGED_BY.1, LABEL.0: LABEL.1},
+                "annotations": {POLICIES: Vec::from_iter(BTreeSet::from_iter(keys)).join(" ")},
+            },
+            "spec": {
+                "holderIdentity": self.identity,
+                "leaseDurationSeconds": SILENCE.as_secs(),
+                "renewTime": format!("{:.6}", api.timestamp()),
+            },
+        });
+        if let Some(stored) = stored {
+            let version = at(&stored, "/metadata/resourceVersion").clone();
+            set(&mut lease, &["metadata", "resourceVersion"], version);
+        }
+        self.stored = Some(api.write(&leases(&self.namespace), &lease, Mode::Store).await?);
+        Ok(())
+    }
+
+    pub(crate) async fn delete(&self, api: &impl Api) -> Result<()> {
+        api.delete(&self.path()).await
+    }
+}
+
+/// The task that every replica runs, so that a new leader knows at once who is silent.
+pub struct Membership {
+    api: Live,
+    lease: OwnLease,
+    /// The other replicas.
+    pub others: watch::Sender<Replicas>,
+}
+
+impl Membership {
+    /// For the replica that has this `identity` in the election.
+    pub fn new(client: &Client, namespace: &str, identity: &str) -> Self {
+        let lease = OwnLease::new(namespace, identity);
+        Self { api: Live::new(client), others: watch::Sender::new(lease.others()), lease }
+    }
+
+    /// Renews the Lease, at once if the policies change, until it is dropped.
+    pub async fn run(
+        &mut self,
+        policies: &mut watch::Receiver<Option<Arc<Policies>>>,
+        freshness: &watch::Receiver<Freshness>,
+    ) {
+        const FAILED: &str = "cannot tell the leader which policies this replica has";
+        const MIN_INTERVAL: Duration = Duration::from_millis(100);
+        let log = ThrottledLogger::default();
+        loop {
+            let (loaded, copy) = (policies.borrow_and_update().clone(), *freshness.borrow());
+            if let Some(loaded) = loaded {
+                match timeout(CALL_TIMEOUT, self.lease.renew(&self.api, &loaded, copy)).await {
+                    Ok(Ok(())) => {}
+                    Ok(Err(error)) => log.warn(FAILED, &error),
+                    Err(error) => log.warn(FAILED, &error),
+                }
+            }
+            let mut others = self.others.borrow().clone();
+            // The leader reports the failure.
+            drop(timeout(CALL_TIMEOUT, others.refresh(&self.api, &self.lease.namespace)).await);
+            self.others.send_replace(others);
+            sleep(MIN_INTERVAL).await;
+            drop(timeout(OwnLease::RENEWAL - MIN_INTERVAL, policies.changed()).await);
+        }
+    }
+
+    /// Deletes the Lease, so that nothing waits for this replica. If that fails, it falls silent.
+    pub async fn leave(&self) {
+        drop(timeout(CALL_TIMEOUT, self.lease.delete(&self.api)).await);
+    }
+}

@@ -1,0 +1,99 @@
+//! Which replicas are serving, and which policies each has. Each says so in a Lease of its own.
+
+mod membership;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::{Duration, Instant};
+
+use doorward_kube::Freshness;
+use serde_json::Value;
+
+pub use self::membership::Membership;
+#[cfg(test)]
+pub(crate) use self::membership::OwnLease;
+use crate::api::{Api, Result};
+use crate::json::{at, text};
+
+/// A replica whose Lease has not changed for this long is not awaited.
+pub const SILENCE: Duration = Duration::from_secs(10);
+
+/// The leader deletes a Lease that has not changed for this long.
+const EXPIRY: Duration = Duration::from_secs(60);
+
+const LABEL: (&str, &str) = ("doorward.dev/lease", "replica");
+
+/// The annotation that lists the keys of the replica's policies.
+const POLICIES: &str = "doorward.dev/policies";
+
+/// Whether a replica may rely on its copy of the cluster's policies. It stops renewing its Lease
+/// sooner than that, so the leader awaits every replica that does.
+pub fn is_current(copy: Freshness, now: Instant) -> bool {
+    copy.is_younger_than(SILENCE, now) && copy.as_of >= copy.interrupted
+}
+
+pub(crate) fn leases(namespace: &str) -> String {
+    format!("/apis/coordination.k8s.io/v1/namespaces/{namespace}/leases")
+}
+
+/// The other replicas, as their Leases were last listed. No two clocks are compared.
+#[derive(Clone, Default)]
+pub struct Replicas {
+    own_lease: String,
+    others: BTreeMap<String, Replica>,
+}
+
+#[derive(Clone)]
+struct Replica {
+    identity: String,
+    keys: BTreeSet<String>,
+    renewed: String,
+    /// When this renewal was first listed.
+    since: Instant,
+    /// How long it has been listed unchanged. A list that fails does not make a replica silent.
+    silent_for: Duration,
+}
+
+impl Replicas {
+    pub(crate) async fn refresh(&mut self, api: &impl Api, namespace: &str) -> Result<()> {
+        let sent = api.now();
+        let listed = api.list(&leases(namespace), &format!("{}={}", LABEL.0, LABEL.1)).await?;
+        self.observe(&listed, sent, api.now());
+        Ok(())
+    }
+
+    fn observe(&mut self, leases: &[Value], sent: Instant, now: Instant) {
+        let replica = |lease: &Value| {
+            let (name, renewed) = (text(lease, "/metadata/name"), text(lease, "/spec/renewTime"));
+            let unchanged = self.others.get(name).filter(|it| it.renewed == renewed);
+            let since = unchanged.map_or(now, |it| it.since);
+            let keys = at(lease, "/metadata/annotations").get(POLICIES).and_then(Value::as_str);
+            let replica = Replica {
+                identity: text(lease, "/spec/holderIdentity").to_owned(),
+                keys: keys.unwrap_or_default().split(' ').map(str::to_owned).collect(),
+                renewed: renewed.to_owned(),
+                since,
+                silent_for: sent.saturating_duration_since(since),
+            };
+            (name.to_owned(), replica)
+        };
+        self.others = leases.iter().map(replica).filter(|it| it.0 != self.own_lease).collect();
+    }
+
+    fn serving(&self) -> impl Iterator<Item = &Replica> {
+        self.others.values().filter(|replica| replica.silent_for < SILENCE)
+    }
+
+    /// A serving replica that does not have the policy with this key.
+    pub(crate) fn lacking(&self, key: &str) -> Option<&str> {
+        Some(&self.serving().find(|replica| !replica.keys.contains(key))?.identity)
+    }
+
+    pub(crate) fn any_has(&self, key: &str) -> bool {
+        self.serving().any(|replica| replica.keys.contains(key))
+    }
+
+    /// The names of the Leases that replicas have left behind.
+    pub(crate) fn expired(&self) -> impl Iterator<Item = &String> {
+        self.others.iter().filter(|(_, it)| it.silent_for >= EXPIRY).map(|(name, _)| name)
+    }
+}

@@ -1,0 +1,42 @@
+//! What a registered replica checks before it runs any policy: who calls, and for which request.
+
+use std::time::Instant;
+
+use doorward_control::{Observed, TokenKey, is_current};
+use doorward_kube::Freshness;
+use doorward_plan::Lifelines;
+use tokio::sync::watch;
+use tokio::time::timeout_at;
+
+pub(super) struct Guard {
+    pub(super) allows_direct_calls: bool,
+    pub(super) observed: watch::Receiver<Observed>,
+    pub(super) key: watch::Receiver<Option<TokenKey>>,
+    /// How current the replica's copy of the cluster's policies is.
+    pub(super) freshness: watch::Receiver<Freshness>,
+    pub(super) lifelines: Lifelines,
+}
+
+impl Guard {
+    /// Whether a call to `path` is known to come from the API server, or need not.
+    pub(super) fn accepts(&self, path: &str, now: Instant) -> bool {
+        self.allows_direct_calls
+            || self.observed.borrow().accepts(path, self.key.borrow().as_ref(), now)
+    }
+
+    /// The API server may see a new path a moment before this replica does.
+    pub(super) async fn accepts_by(&self, path: &str, until: Instant) -> bool {
+        let mut observed = self.observed.clone();
+        observed.mark_unchanged();
+        while !self.accepts(path, Instant::now()) {
+            if !matches!(timeout_at(until.into(), observed.changed()).await, Ok(Ok(()))) {
+                return false;
+            }
+        }
+        true
+    }
+
+    pub(super) fn has_current_policies(&self, now: Instant) -> bool {
+        is_current(*self.freshness.borrow(), now)
+    }
+}
