@@ -89,15 +89,16 @@ fn replacement(source: &str, read: &GlobalRead, mut value: Json<'_>) -> (String,
         let written = format!(".{}", step.field);
         let adjacent = source.get(end..).is_some_and(|rest| rest.starts_with(&written));
         if step.tests_presence || !adjacent {
-            return (format!("{{{}: {}}}", string_literal(&step.field), literal(child)), end);
+            return (format!("{{{}: {}}}", string_literal(&step.field), json_literal(child)), end);
         }
         value = child;
         end += written.len();
     }
-    (literal(value), end)
+    (json_literal(value), end)
 }
 
-fn literal(json: Json<'_>) -> String {
+/// A value as a CEL literal.
+pub fn json_literal(json: Json<'_>) -> String {
     match json.view() {
         View::Null => "null".to_owned(),
         View::Bool(value) => value.to_string(),
@@ -123,6 +124,6 @@ fn members(values: Vec<Json<'_>>) -> Vec<String> {
     let alike = values.iter().map(|value| value.view()).all(|view| {
         Some(discriminant(&view)) == first && !matches!(view, View::Array(_) | View::Object(_))
     });
-    let written = values.into_iter().map(literal);
+    let written = values.into_iter().map(json_literal);
     written.map(|text| if alike { text } else { format!("dyn({text})") }).collect()
 }

@@ -5,8 +5,10 @@
 //! temporaries in an arena. Everything from outside comes through a [`Host`]; there is no I/O here.
 
 mod compile;
+mod divergence;
 mod error;
 mod eval;
+mod guarded;
 mod host;
 mod inline;
 mod layout;
@@ -22,11 +24,12 @@ mod value;
 pub use compile::with_compiler_stack;
 pub use error::{CompileError, Error, RuntimeError, Unknown};
 pub use eval::{EXPRESSION_COST_LIMIT, Evaluator};
+pub use guarded::{Code, Guarded, KnownField, Requests, ValueType};
 pub use host::{
     AccessCheck, AccessDecision, AccessTarget, Host, LookupCall, NoHost, Principal,
     ResourceAttributes,
 };
-pub use inline::{Substitutions, string_literal};
+pub use inline::{Substitutions, json_literal, string_literal};
 pub use library::formats::violates_format;
 pub use library::pattern::compile as compile_pattern;
 pub use library::quantity::amount::{canonical_quantity, is_quantity};

@@ -36,6 +36,7 @@ pub(crate) struct Usage {
     pub unportable: bool,
     /// Something that kube-apiserver can fail on with an error that quotes a value.
     pub quotes_values: bool,
+    pub builds_objects: bool,
 }
 
 impl Usage {
@@ -49,6 +50,7 @@ impl Usage {
         self.lookups |= variable.lookups;
         self.authorizer |= variable.authorizer;
         self.unportable |= variable.unportable;
+        self.builds_objects |= variable.builds_objects;
         self.quotes_values |= variable.quotes_values;
     }
 }
@@ -78,6 +80,11 @@ impl Program {
     /// Whether it names `authorizer`, itself or through variables.
     pub fn uses_authorizer(&self) -> bool {
         self.info.usage.authorizer
+    }
+
+    /// Whether it has an `Object{}` literal, itself or through variables.
+    pub fn builds_objects(&self) -> bool {
+        self.info.usage.builds_objects
     }
 
     /// Whether it reads a variable.

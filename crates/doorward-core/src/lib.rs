@@ -35,5 +35,6 @@ pub use policy_set::{BoundPolicy, PolicySet};
 pub use review::{
     BUILT_IN_GROUPS, CLEANUP_KEYS, CONFIDENTIAL_RESOURCES, MAX_CLEANUP_KEYS, MAX_CLEANUP_PAIRS,
     OfflineError, OfflineRequest, Operation, Request, Resource, Review, ReviewError, User,
+    is_empty_value,
 };
 pub use sources::{Record, Sources};

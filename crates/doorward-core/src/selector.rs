@@ -27,7 +27,8 @@ impl LabelSelector {
         }
     }
 
-    pub(crate) fn keys(&self) -> impl Iterator<Item = &str> {
+    /// The labels that it looks at.
+    pub fn keys(&self) -> impl Iterator<Item = &str> {
         let terms = self.match_expressions.iter().map(|term| &term.key);
         self.match_labels.keys().chain(terms).map(String::as_str)
     }

@@ -1,8 +1,8 @@
 //! Writes CEL for the API server. It keeps to what Kubernetes 1.28 has, so no optionals.
 
 use doorward_cel::string_literal;
-use doorward_core::Operation;
 use doorward_core::spec::{NamedExpression, ResourceRule, RuleOperation, RuleScope};
+use doorward_core::{Operation, Policy};
 use doorward_schema::EVENT_GROUPS;
 
 use crate::lifelines;
@@ -12,29 +12,11 @@ use crate::rules::{intersection, is_wildcard, overlaps, rule, split};
 const NAME: &str = r#"(has(request.name) ? request.name : "")"#;
 const NAMESPACE: &str = r#"(has(request.namespace) ? request.namespace : "")"#;
 const SUBRESOURCE: &str = r#"(has(request.subResource) ? request.subResource : "")"#;
-const IS_NAMESPACE: &str =
+pub(crate) const IS_NAMESPACE: &str =
     r#"request.resource.group == "" && request.resource.resource == "namespaces""#;
 
 /// CEL for the map whose `name` is the object's. The deletion of a collection has none of its own.
 pub(crate) const HOLDER_OF_NAME: &str = r#"(!has(request.name) && request.operation == "DELETE" && has(oldObject.metadata) ? dyn(oldObject.metadata) : dyn(request))"#;
-
-/// The engine's own rule for an update that only takes finalizers off a terminating object. A
-/// Namespace has finalizers in `spec` too.
-///
-/// The sizes keep it below the cost limit, past which the API server would skip an entry that
-/// fails open. A larger object is left to the handler.
-const ONLY_REMOVES_FINALIZERS: &str = r#"request.operation == "UPDATE"
-&& has(oldObject.metadata) && has(oldObject.metadata.deletionTimestamp)
-&& [request.resource.group == "" && request.resource.resource == "namespaces" ? ["metadata", "spec"] : ["metadata"]].all(parts,
-  [object, oldObject].all(o, size(o) <= 2000 && parts.all(p, !has(o[p].finalizers) || size(o[p].finalizers) <= 2000))
-  && parts.exists(p, has(oldObject[p].finalizers)
-    && oldObject[p].finalizers.exists(f, !(has(object[p].finalizers) && f in object[p].finalizers)))
-  && parts.all(p, !has(object[p].finalizers)
-    || has(oldObject[p].finalizers) && object[p].finalizers.all(f, f in oldObject[p].finalizers))
-  && [[object, oldObject], [oldObject, object]].all(o,
-    o[0].all(k, k in parts || k in o[1] && o[0][k] == o[1][k])
-    && parts.all(p, o[0][p].all(k, k in ["finalizers", "generation", "managedFields", "resourceVersion"]
-      || k in o[1][p] && o[0][p][k] == o[1][p][k]))))"#;
 
 /// How the names of the conditions begin that no entry may be registered without.
 pub(crate) const LIFELINES: &str = "doorward.dev/not-a-lifeline";
@@ -49,6 +31,10 @@ pub(crate) enum Naming {
 }
 
 impl Naming {
+    pub(crate) fn of(policy: &Policy) -> Self {
+        if policy.semantics.names_deleted_objects { Self::ByObject } else { Self::AsSent }
+    }
+
     /// Whether the API server would match the rule differently.
     pub(crate) fn matters_for(self, rule: &ResourceRule) -> bool {
         self == Self::ByObject
@@ -68,15 +54,8 @@ pub(crate) fn outside_namespaces(names: &[String]) -> NamedExpression {
     named(LIFELINES, format!("!({})", one_of(&namespace, names)))
 }
 
-pub(crate) fn named(name: &str, expression: String) -> NamedExpression {
-    NamedExpression { name: name.to_owned(), expression }
-}
-
-/// Lets a deletion finish, if `rules` could block it.
-pub(crate) fn finalizers(rules: &[ResourceRule]) -> Option<NamedExpression> {
-    let covers_updates = rules.iter().any(|rule| rule.covers_operation(Operation::Update));
-    let expression = format!("!({ONLY_REMOVES_FINALIZERS})");
-    covers_updates.then(|| named("doorward.dev/not-only-finalizers", expression))
+pub(crate) fn named(name: &str, expression: impl Into<String>) -> NamedExpression {
+    NamedExpression { name: name.to_owned(), expression: expression.into() }
 }
 
 /// Leaves out the lifelines that neither a rule nor a selector can: the API server's own writes, and

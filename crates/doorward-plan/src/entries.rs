@@ -16,9 +16,12 @@ use doorward_core::spec::{
 use doorward_schema::Catalog;
 use serde_json::{Value, json};
 
+use crate::cleanups::Cleanups;
 use crate::conditions::{self, LIFELINES, Naming, any_of, join, named};
 use crate::lifelines::Spoofable;
-use crate::rules::{intersection, overlaps, split, without_names};
+use crate::match_conditions::{Condition, MAX_CONDITIONS_COST};
+use crate::names::{CLEANUP_ENTRY_PREFIX, short_digest};
+use crate::rules::{intersection, only_updates, overlaps, split, without_names};
 use crate::{Filter, MAX_PATH_BYTES, PolicyPhase, Route, TargetCluster, lifelines};
 
 /// The API server's limit for one entry.
@@ -56,9 +59,6 @@ struct Settings {
     object_selector: LabelSelector,
     match_policy: MatchPolicy,
     reinvocation_policy: Option<ReinvocationPolicy>,
-    /// An object can push a condition that reads it past the cost limit. The API server then skips an
-    /// entry that fails open, so no other policy may be in it.
-    skipping_conditions: Vec<String>,
 }
 
 impl Entry {
@@ -156,12 +156,27 @@ pub fn entries<'p>(
     groups.into_iter().map(entry).flat_map(with_unnamed).collect()
 }
 
-/// The entries for the cleanups that these placed policies leave to the webhook.
+/// The entries for what these placed validations leave to the webhook: the cleanups that the API server
+/// cannot judge, and the requests on which a `matchCondition` might fail.
 pub fn cleanup_entries<'p>(
-    _placed: impl IntoIterator<Item = &'p PolicyPhase>,
-    _cluster: &TargetCluster,
+    placed: impl IntoIterator<Item = &'p PolicyPhase>,
+    cluster: &TargetCluster,
 ) -> Vec<Entry> {
-    Vec::new()
+    let entry_of = |member: &'p PolicyPhase| {
+        let needs_webhook = member.body.as_ref().ok()?.fallback.as_ref()?;
+        let id = short_digest(&member.policy.name);
+        let mut group = Group::of(member, cluster)?;
+        if member.conditions.iter().all(|it| it.guarded.is_total) {
+            group.rules = group.rules.iter().filter_map(only_updates).collect();
+        }
+        let name = format!("{CLEANUP_ENTRY_PREFIX}{id}.{}.validate.doorward.dev", group.subject());
+        let mut entry = group.into_entry(name, member.phase, cluster);
+        // Without it, the entry would be called for all that the placed policy decides.
+        let name = format!("{LIFELINES}.undecided");
+        entry.conditions.insert(0, named(&name, needs_webhook.text()));
+        Some(entry)
+    };
+    placed.into_iter().filter_map(entry_of).collect()
 }
 
 /// Mutations run in name order, so one may join only the last entry that overlaps it.
@@ -187,12 +202,13 @@ struct Group<'p> {
     /// The members' rules, without the `resourceNames` that a webhook's cannot have.
     rules: BTreeSet<ResourceRule>,
     path_bytes: usize,
+    /// The most that the members' own conditions can cost.
+    cost: u64,
 }
 
 impl<'p> Group<'p> {
     fn of(member: &'p PolicyPhase, cluster: &TargetCluster) -> Option<Self> {
         let (policy, rules) = (&member.policy, member.rules(cluster));
-        let fails_open = member.failure_policy() == FailurePolicy::Ignore;
         let settings = Settings {
             failure_policy: member.failure_policy(),
             timeout_seconds: policy.timeout_seconds,
@@ -202,16 +218,13 @@ impl<'p> Group<'p> {
             match_policy: policy.constraints.match_policy,
             reinvocation_policy: (member.phase == Phase::Mutate)
                 .then_some(policy.reinvocation_policy),
-            skipping_conditions: (member.conditions.iter())
-                .filter(|it| it.reads_objects && fails_open && cluster.filter == Filter::Conditions)
-                .map(|it| it.condition.expression.clone())
-                .collect(),
         };
         (!rules.is_empty()).then(|| Self {
             settings,
             rules: rules.iter().map(without_names).collect(),
             members: vec![(member, rules)],
             path_bytes: member.member.to_string().len() + 1,
+            cost: member.conditions.iter().map(Condition::cost).sum(),
         })
     }
 
@@ -227,7 +240,10 @@ impl<'p> Group<'p> {
                 || intersection(ours, theirs)
                     .is_none_or(|both| both.api_groups.iter().all(|it| SINGLE_VERSION.contains(it)))
         };
-        self.settings == other.settings
+        // The API server calls an entry again, and so would the engine for a policy that shared one.
+        self.settings.reinvocation_policy != Some(ReinvocationPolicy::IfNeeded)
+            && self.settings == other.settings
+            && self.cost + other.cost <= MAX_CONDITIONS_COST
             && PREFIX_BYTES + self.path_bytes + other.path_bytes <= MAX_PATH_BYTES
             && self.rules.iter().all(|ours| other.rules.iter().all(|theirs| agree(ours, theirs)))
     }
@@ -236,6 +252,7 @@ impl<'p> Group<'p> {
         self.members.extend(other.members);
         self.rules.extend(other.rules);
         self.path_bytes += other.path_bytes;
+        self.cost += other.cost;
     }
 
     /// The resource that the entry is named after.
@@ -256,7 +273,7 @@ impl<'p> Group<'p> {
             conditions.extend(conditions::none_of(LIFELINES, &lifelines, &rules, Naming::AsSent));
             conditions.extend(conditions::own_writes(&rules, &cluster.namespace, included));
             if self.members.iter().all(|(it, _)| it.policy.semantics.spares_cleanups) {
-                conditions.extend(conditions::finalizers(&rules));
+                conditions.extend(Cleanups::among(&rules).map(|it| it.not_exempt(phase)));
             }
             conditions.extend(self.members_conditions());
             conditions.truncate(MAX_CONDITIONS);
@@ -299,5 +316,5 @@ fn conditions_of(member: &PolicyPhase, rules: &[ResourceRule]) -> Vec<NamedExpre
     let (naming, excluded) = (member.naming(), member.excluded());
     let names = has_names.then(|| named("doorward.dev/resource-names", any_of(rules, naming)));
     let not_excluded = conditions::none_of("doorward.dev/not-excluded", &excluded, rules, naming);
-    names.into_iter().chain(not_excluded).chain(member.own_conditions()).collect()
+    names.into_iter().chain(not_excluded).chain(member.may_apply()).collect()
 }

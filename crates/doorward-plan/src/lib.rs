@@ -6,16 +6,21 @@
 //! ```
 
 mod active;
+mod cleanups;
 mod conditions;
 mod entries;
 mod exemption;
+mod fallback;
 mod lifelines;
+mod match_conditions;
 mod mutations;
 pub mod names;
+mod order;
 mod permissions;
 mod phase;
 mod placed;
 mod portable;
+mod requests;
 mod route;
 mod rules;
 mod summary;
@@ -26,9 +31,10 @@ pub use self::active::ActivePolicy;
 pub use self::entries::{Entry, cleanup_entries, entries};
 pub use self::exemption::{Exemption, Lifelines};
 pub use self::lifelines::{namespace_names as lifeline_namespaces, selects_only_lifelines};
+pub use self::order::locations;
 pub use self::permissions::{Permission, permissions};
 pub use self::phase::PolicyPhase;
-pub use self::placed::{Location, Placed, locations};
+pub use self::placed::{Location, Placed};
 pub use self::route::{CANARY_ANSWER, CANARY_PATH, MAX_PATH_BYTES, Member, PolicyId, Route};
 pub use self::summary::{Plan, pruned};
 

@@ -6,11 +6,14 @@ use doorward_core::spec::{
     FailurePolicy, LabelSelector, NamedExpression, ResourceRule, SelectorOperator, SelectorTerm,
     ValidationAction,
 };
-use doorward_core::{Binding, Phase, Policy};
-use serde_json::{Map, Value};
+use doorward_core::{Binding, Operation, Phase, Policy};
 
-use crate::conditions::Naming;
-use crate::{ActivePolicy, Member, TargetCluster, lifelines, portable, rules};
+use crate::conditions::{Naming, named};
+use crate::match_conditions::{self, Condition};
+use crate::mutations::Footprint;
+use crate::portable::{self, Body};
+use crate::requests::MatchedRequests;
+use crate::{ActivePolicy, Member, TargetCluster, lifelines, rules};
 
 /// A policy's mutations, or its validations. Each is placed by itself.
 pub struct PolicyPhase {
@@ -23,8 +26,12 @@ pub struct PolicyPhase {
     pub binding: Arc<Binding>,
     /// What both the policy and the binding match, lifelines still included.
     rules: Vec<ResourceRule>,
-    pub(crate) conditions: Vec<portable::Condition>,
-    pub(crate) body: Result<Map<String, Value>, String>,
+    pub(crate) conditions: Vec<Condition>,
+    pub(crate) body: Result<Body, String>,
+    /// Whether all the objects that it matches live in namespaces.
+    pub(crate) is_namespaced: bool,
+    /// What its mutations read and write.
+    pub(crate) footprint: Footprint,
 }
 
 impl PolicyPhase {
@@ -39,38 +46,51 @@ impl PolicyPhase {
         let in_phase =
             |rule| if phase == Phase::Mutate { rules::without_delete(rule) } else { Some(rule) };
         let rules: Vec<_> = ours.flat_map(narrow).filter_map(in_phase).collect();
-        let conditions = portable::conditions(policy, &rules);
+        let requests = MatchedRequests::new(&rules, phase, Naming::of(policy));
+        let conditions = match_conditions::translate(policy, &requests);
+        // A Namespace is matched on its own labels.
+        let has_namespaces = rules::overlaps(&rules::rule("", &["namespaces"]), &rules);
+        let selectors = [&policy.constraints, &binding.resources].into_iter().flat_map(|it| {
+            [&it.object_selector]
+                .into_iter()
+                .chain(has_namespaces.then_some(&it.namespace_selector))
+        });
         Self {
             member: member.clone(),
             phase,
             policy: Arc::clone(policy),
             binding: Arc::clone(binding),
-            body: portable::body(policy, binding, phase, &rules, &conditions),
+            body: portable::body(policy, binding, &requests, &conditions),
+            is_namespaced: requests.are_namespaced(),
+            footprint: Footprint::of(policy, selectors),
             conditions,
             rules,
         }
     }
 
     pub(crate) fn naming(&self) -> Naming {
-        if self.policy.semantics.names_deleted_objects { Naming::ByObject } else { Naming::AsSent }
+        Naming::of(&self.policy)
     }
 
-    /// The policy's conditions that the API server can evaluate.
-    pub(crate) fn own_conditions(&self) -> impl Iterator<Item = NamedExpression> {
-        // A policy's own name for a condition could be one of Doorward's.
-        self.conditions.iter().enumerate().map(|(index, it)| {
-            let mut condition = it.condition.clone();
-            if condition.name.starts_with("doorward.dev/") {
-                condition.name = format!("doorward.dev/condition-{index}");
-            }
-            condition
-        })
+    /// For an entry: conditions that are false only where one of the policy's surely is.
+    pub(crate) fn may_apply(&self) -> impl Iterator<Item = NamedExpression> {
+        let narrowing = self.conditions.iter().filter(|it| it.guarded.fails.text() != "false");
+        narrowing.map(|it| named(&it.name, it.guarded.fails.not().text()))
+    }
+
+    /// For a placed policy: conditions that are true only where the policy's surely are.
+    pub(crate) fn surely_applies(&self) -> impl Iterator<Item = NamedExpression> {
+        self.conditions.iter().map(|it| named(&it.name, it.guarded.holds.text()))
     }
 
     pub(crate) fn rules(&self, cluster: &TargetCluster) -> Vec<ResourceRule> {
         let lifelines = lifelines::resources(self.policy.include_lifelines);
         let without_lifelines = |rule| lifelines::remove(rule, &lifelines, &cluster.filter);
         self.rules.iter().flat_map(without_lifelines).collect()
+    }
+
+    pub(crate) fn covers(&self, operation: Operation) -> bool {
+        self.rules.iter().any(|rule| rule.covers_operation(operation))
     }
 
     pub(crate) fn excluded(&self) -> Vec<ResourceRule> {
@@ -81,12 +101,17 @@ impl PolicyPhase {
 
     /// The terms that a namespace must satisfy.
     pub(crate) fn namespace_terms(&self, cluster: &TargetCluster) -> Vec<SelectorTerm> {
-        let both = [&self.policy.constraints, &self.binding.resources];
-        let mut all: Vec<_> = both.iter().flat_map(|it| terms(&it.namespace_selector)).collect();
+        let mut all = self.own_namespace_terms();
         all.extend((!self.policy.include_lifelines).then(|| lifelines::namespaces(cluster)));
         all.sort();
         all.dedup();
         all
+    }
+
+    /// Those of them that the policy and its binding have.
+    pub(crate) fn own_namespace_terms(&self) -> Vec<SelectorTerm> {
+        let both = [&self.policy.constraints, &self.binding.resources];
+        both.iter().flat_map(|it| terms(&it.namespace_selector)).collect()
     }
 
     /// The old object may satisfy one selector and the new object the other, so they cannot be joined.
@@ -106,7 +131,7 @@ impl PolicyPhase {
     }
 }
 
-fn terms(selector: &LabelSelector) -> impl Iterator<Item = SelectorTerm> {
+pub(crate) fn terms(selector: &LabelSelector) -> impl Iterator<Item = SelectorTerm> {
     let labels = selector.match_labels.iter().map(|(key, value)| SelectorTerm {
         key: key.clone(),
         operator: SelectorOperator::In,

@@ -4,9 +4,10 @@ use doorward_core::Phase;
 use doorward_core::spec::{NamedExpression, ResourceRule};
 use serde_json::{Value, json};
 
+use crate::cleanups::Cleanups;
 use crate::names::{self, ADMISSION_GROUP, MANAGED_BY, PAUSED_LABEL, SWITCH_LABEL};
 use crate::rules::{is_wildcard, overlaps, rule, without_names};
-use crate::{PolicyPhase, TargetCluster, conditions, kind_prefix, lifelines};
+use crate::{PolicyPhase, TargetCluster, conditions, kind_prefix, lifelines, mutations};
 
 /// Where one phase of a policy runs.
 #[derive(Clone, Debug)]
@@ -46,13 +47,8 @@ impl Placed {
     }
 }
 
-/// Where each of `phases` runs, given the others.
-pub fn locations(phases: &[&PolicyPhase], cluster: &TargetCluster) -> Vec<Location> {
-    phases.iter().map(|phase| phase.location(cluster)).collect()
-}
-
 impl PolicyPhase {
-    /// Where it can run.
+    /// Where it can run, if no other policy is in its way.
     pub fn location(&self, cluster: &TargetCluster) -> Location {
         let rules = self.rules(cluster);
         if rules.is_empty() {
@@ -62,24 +58,37 @@ impl PolicyPhase {
     }
 
     fn placed(&self, rules: &[ResourceRule], cluster: &TargetCluster) -> Result<Placed, String> {
-        let mut spec = self.body.clone()?;
+        let mut spec = self.body.as_ref().map_err(String::clone)?.spec.clone();
         let kind = format!("{}AdmissionPolicy", kind_prefix(self.phase));
         let version = cluster.policy_version(self.phase);
         let version = version.ok_or_else(|| format!("the cluster does not run {kind}"))?;
         if rules.iter().any(names_reviews) {
             return Err("the API server does not show reviews to its own policies".to_owned());
         }
+        if self.phase == Phase::Mutate && cluster.minor < mutations::KNOWN_SINCE {
+            return Err(format!("this version's {kind} is not known to give the same results"));
+        }
+        let is_matched = |group: &&String| overlaps(&rule(group, &["*/*"]), rules);
+        if let Some(group) = cluster.aggregated_groups.iter().find(is_matched) {
+            return Err(format!(
+                "it can match the group {group}, whose aggregated API server may not run admission policies"
+            ));
+        }
         let (constraints, matching) = self.constraints(rules, cluster);
         let mut all =
             conditions::own_writes(rules, &cluster.namespace, self.policy.include_lifelines);
         if self.policy.semantics.spares_cleanups {
-            all.extend(conditions::finalizers(rules));
+            all.extend(Cleanups::among(rules).map(|it| it.not_exempt(self.phase)));
         }
-        all.extend(matching.into_iter().chain(self.own_conditions()));
+        all.extend(matching.into_iter().chain(self.surely_applies()));
         let switch = json!({
             "apiVersion": format!("{ADMISSION_GROUP}/v1"), "kind": "ValidatingWebhookConfiguration",
         });
-        spec.insert("failurePolicy".into(), json!(self.policy.failure_policy));
+        // An audit annotation's error would deny, whatever the actions are.
+        let has_annotations = !self.policy.annotations.is_empty();
+        let failure_policy =
+            if has_annotations { self.failure_policy() } else { self.policy.failure_policy };
+        spec.insert("failurePolicy".into(), json!(failure_policy));
         spec.insert("matchConstraints".into(), constraints);
         spec.insert("matchConditions".into(), json!(all));
         spec.insert("paramKind".into(), switch);

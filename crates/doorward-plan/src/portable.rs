@@ -1,79 +1,97 @@
 //! Rewrites a policy's expressions for the API server, where they mean the same there.
 
-use doorward_cel::{Expected, Global, Program, Scope, Substitutions, Variable};
-use doorward_core::spec::{
-    FailurePolicy, NamedExpression, PatchType, Placement, Reason, ResourceRule, ValidationAction,
-};
-use doorward_core::{Binding, CONFIDENTIAL_RESOURCES, Check, Operation, Phase, Policy, Validation};
+use doorward_cel::{Code, Expected, Global, Program, Requests, Scope, Substitutions, Variable};
+use doorward_core::spec::{FailurePolicy, PatchType, Placement, Reason, ValidationAction};
+use doorward_core::{Binding, CONFIDENTIAL_RESOURCES, Check, Phase, Policy, Validation};
 use serde_json::{Map, Value, json};
 
-use crate::conditions::{HOLDER_OF_NAME, enclose, named};
+use crate::conditions::enclose;
+use crate::fallback::{self, CleanupRules, VARIABLE_PREFIX};
+use crate::match_conditions::{Condition, is_accepted};
+use crate::requests::MatchedRequests;
 use crate::rules::{overlaps, rule};
 use crate::{lifelines, mutations};
+
+/// A placed policy has at most 64 conditions, some of them Doorward's.
+const MAX_PLACED_CONDITIONS: usize = 56;
 
 const GLOBALS: [Global; 4] =
     [Global::Object, Global::OldObject, Global::Request, Global::NamespaceObject];
 
-/// One of a policy's `matchConditions`, as the API server gets it.
-pub(crate) struct Condition {
-    pub(crate) condition: NamedExpression,
-    pub(crate) reads_objects: bool,
+/// What a policy does in a phase when it is placed.
+pub(crate) struct Body {
+    /// Fields of a Kubernetes policy's spec.
+    pub(crate) spec: Map<String, Value>,
+    /// True for the requests that it [leaves to the webhook](crate::fallback), if there are any.
+    pub(crate) fallback: Option<Code>,
 }
 
-/// The `matchConditions` that the API server can evaluate. The others are left to the handler.
-pub(crate) fn conditions(policy: &Policy, rules: &[ResourceRule]) -> Vec<Condition> {
-    // A binding whose parameters are missing refuses before any condition is looked at.
-    if policy.param_kind.is_some() {
-        return Vec::new();
-    }
-    let translator = Translator::new(policy, rules, false);
-    let globals = [Global::Object, Global::OldObject, Global::Request];
-    let scope = Scope { globals: &globals, ..translator.scope(Expected::Bool) };
-    let translate = |Variable { name, program }: &Variable| {
-        let program = translator.compile(program, &scope).filter(|it| !translator.may_leak(it))?;
-        let reads_objects = program.reads(Global::Object) || program.reads(Global::OldObject);
-        Some(Condition { condition: named(name, program.source().to_owned()), reads_objects })
-    };
-    policy.conditions.iter().filter_map(translate).collect()
-}
-
-/// What the policy does in a phase, as fields of a Kubernetes policy's spec, or why it stays in the webhook.
+/// What the policy does in a phase when it is placed, or why it stays in the webhook.
 pub(crate) fn body(
     policy: &Policy,
     binding: &Binding,
-    phase: Phase,
-    rules: &[ResourceRule],
+    requests: &MatchedRequests<'_>,
     conditions: &[Condition],
-) -> Result<Map<String, Value>, String> {
+) -> Result<Body, String> {
     require_placeable(policy, conditions)?;
-    let mut translator = Translator::new(policy, rules, phase == Phase::Mutate);
-    let mut body = Map::from_iter([("variables".to_owned(), translator.variables())]);
-    if phase == Phase::Mutate {
+    let mut translator = Translator::new(policy, requests);
+    let mut variables = translator.variables();
+    let (mut spec, mut cleanups) = (Map::new(), None);
+    if requests.phase == Phase::Mutate {
+        mutations::check_policy(policy, requests)?;
+        // An entry for the rest would run after other mutations, and so out of order.
+        if conditions.iter().any(|it| !it.guarded.is_total) {
+            return Err("a matchCondition can fail, or cost too much, on some objects".into());
+        }
         let mutations = each("mutations", &policy.mutations, |it| translator.mutation(it))?;
-        each("mutations", &policy.mutations, |it| mutations::check(policy, it, rules))?;
-        body.insert("reinvocationPolicy".into(), json!(policy.reinvocation_policy));
-        body.insert("mutations".into(), mutations.into());
-        return Ok(body);
+        mutations::check_idempotent(policy)?;
+        spec.insert("reinvocationPolicy".into(), json!(policy.reinvocation_policy));
+        spec.insert("mutations".into(), mutations.into());
+    } else {
+        let mut validations =
+            each("validations", &policy.validations, |it| translator.validation(it, binding))?;
+        let annotations = each("auditAnnotations", &policy.annotations, |it| {
+            let value = translator.result(&it.program, Expected::StringOrNull)?;
+            Ok(json!({"key": it.name, "valueExpression": value}))
+        })?;
+        cleanups = CleanupRules::new(policy, binding, requests)?;
+        if let Some(cleanups) = &cleanups {
+            variables.extend(cleanups.variables());
+            for (validation, checks) in policy.validations.iter().zip(&mut validations) {
+                for (expression, _) in checks {
+                    *expression = cleanups.excused(validation, expression);
+                }
+            }
+        }
+        let validations = validations.into_iter().flatten().map(|(expression, mut rest)| {
+            rest.insert("expression".into(), expression.into());
+            Value::Object(rest)
+        });
+        spec.insert("validations".into(), validations.collect());
+        spec.insert("auditAnnotations".into(), annotations.into());
     }
-    let validations =
-        each("validations", &policy.validations, |it| translator.validation(it, binding))?;
-    let annotations = each("auditAnnotations", &policy.annotations, |it| {
-        let value = translator.translate(&it.program, Expected::StringOrNull)?;
-        Ok(json!({"key": it.name, "valueExpression": value}))
-    })?;
-    body.insert("validations".into(), validations.concat().into());
-    body.insert("auditAnnotations".into(), annotations.into());
-    Ok(body)
+    spec.insert("variables".into(), variables.into());
+    let fallback = fallback::condition(conditions.iter().map(|it| &it.guarded), cleanups.as_ref())?;
+    if fallback.as_ref().is_some_and(|it| !is_accepted(it)) {
+        return Err("the API server could not tell which requests to leave to the webhook".into());
+    }
+    Ok(Body { spec, fallback })
 }
 
 fn require_placeable(policy: &Policy, translated: &[Condition]) -> Result<(), &'static str> {
+    let complete = translated.iter().filter(|it| it.guarded.is_complete).count();
     Err(match policy.semantics.webhook_only {
         Some(reason) => reason,
         _ if policy.placement == Placement::Webhook => "its placement is Webhook",
         _ if !policy.lookups.is_empty() => "it has lookups",
-        _ if translated.len() == policy.conditions.len() => return Ok(()),
+        _ if policy.variables.iter().any(|it| it.name.starts_with(VARIABLE_PREFIX)) => {
+            "a variable's name begins with doorward_"
+        }
+        _ if complete == policy.conditions.len() && complete <= MAX_PLACED_CONDITIONS => {
+            return Ok(());
+        }
         _ => {
-            "a matchCondition uses CEL that the API server lacks, might evaluate differently, or might quote a Secret in"
+            "a matchCondition reads namespaceObject, or cannot be written so that it never fails in the API server"
         }
     })
 }
@@ -90,23 +108,22 @@ fn each<T, U>(
 
 struct Translator<'p> {
     policy: &'p Policy,
+    requests: &'p MatchedRequests<'p>,
     variables: Vec<Variable>,
-    mutation: bool,
-    /// Whether `request.name` must stand for the old object's when a collection is deleted.
-    renames: bool,
     /// Whether the objects can hold credentials.
     is_confidential: bool,
 }
 
+/// A check's expression, and the other fields of the validation that it becomes.
+type PlacedCheck = (String, Map<String, Value>);
+
 impl<'p> Translator<'p> {
-    fn new(policy: &'p Policy, rules: &[ResourceRule], mutation: bool) -> Self {
-        let renames = policy.semantics.names_deleted_objects
-            && rules.iter().any(|rule| rule.covers_operation(Operation::Delete));
+    fn new(policy: &'p Policy, requests: &'p MatchedRequests<'p>) -> Self {
         let lifelines = lifelines::resources(policy.include_lifelines);
         let confidential = CONFIDENTIAL_RESOURCES.map(|(group, resource)| rule(group, &[resource]));
         let is_confidential =
-            confidential.iter().any(|it| overlaps(it, rules) && !overlaps(it, &lifelines));
-        Self { policy, variables: Vec::new(), mutation, renames, is_confidential }
+            confidential.iter().any(|it| overlaps(it, requests.rules) && !overlaps(it, &lifelines));
+        Self { policy, requests, variables: Vec::new(), is_confidential }
     }
 
     /// Doorward cannot take the values out of the API server's own errors.
@@ -118,7 +135,7 @@ impl<'p> Translator<'p> {
 
     fn scope(&self, expected: Expected) -> Scope<'_> {
         Scope {
-            mutation: self.mutation,
+            mutation: self.requests.phase == Phase::Mutate,
             globals: &GLOBALS,
             authorizer: true,
             variables: &self.variables,
@@ -129,12 +146,13 @@ impl<'p> Translator<'p> {
 
     /// Compiles an expression of the policy as the API server would, with `params` written in.
     fn compile(&self, program: &Program, scope: &Scope<'_>) -> Option<Program> {
-        if self.renames && program.reads_whole_request() {
+        let holder_of_name = self.requests.holder_of_name();
+        if holder_of_name.is_some() && program.reads_whole_request() {
             return None;
         }
         let source = program.source_with(Substitutions {
             params: self.policy.params.as_ref().map(|params| params.root()),
-            holder_of_name: self.renames.then_some(HOLDER_OF_NAME),
+            holder_of_name,
         });
         let compile =
             |source: &str| Program::compile(source, scope).ok().filter(Program::is_portable);
@@ -158,8 +176,16 @@ impl<'p> Translator<'p> {
         Ok(program.source().to_owned())
     }
 
+    /// Translates an expression that decides something, which a message does not.
+    fn result(&self, program: &Program, expected: Expected) -> Result<String, &'static str> {
+        let variables = &self.policy.variables;
+        let used = variables.iter().filter(|_| program.uses_variables()).map(|it| &it.program);
+        let divergence = used.chain([program]).find_map(|it| it.divergence(variables));
+        divergence.map_or_else(|| self.translate(program, expected), Err)
+    }
+
     /// A variable that cannot be translated is left out, which only stops what reads it.
-    fn variables(&mut self) -> Value {
+    fn variables(&mut self) -> Vec<Value> {
         for Variable { name, program } in &self.policy.variables {
             let program = self.compile(program, &self.scope(Expected::Any));
             self.variables.extend(program.map(|program| Variable { name: name.clone(), program }));
@@ -173,7 +199,7 @@ impl<'p> Translator<'p> {
         &self,
         validation: &Validation,
         binding: &Binding,
-    ) -> Result<Vec<Value>, &'static str> {
+    ) -> Result<Vec<PlacedCheck>, &'static str> {
         if validation.for_each.is_some() {
             return Err("has forEach");
         }
@@ -188,28 +214,24 @@ impl<'p> Translator<'p> {
         validation.checks.iter().map(|check| self.check(check, validation.reason)).collect()
     }
 
-    fn check(&self, check: &Check, reason: Reason) -> Result<Value, &'static str> {
+    fn check(&self, check: &Check, reason: Reason) -> Result<PlacedCheck, &'static str> {
         if check.field.is_some() && self.policy.placement != Placement::ApiServer {
             return Err("has a fieldPath, which the API server cannot report");
         }
         let message = check.message.as_ref().map(|it| self.translate(it, Expected::String));
-        Ok(json!({
-            "expression": self.translate(&check.expression, Expected::Bool)?,
-            "message": check.fallback.lines().map(str::trim).collect::<Vec<_>>().join(" "),
-            "messageExpression": message.transpose()?,
-            "reason": reason,
-        }))
+        let fallback = check.fallback.lines().map(str::trim).collect::<Vec<_>>().join(" ");
+        let rest = [
+            ("message", json!(fallback)),
+            ("messageExpression", json!(message.transpose()?)),
+            ("reason", json!(reason)),
+        ];
+        let rest = rest.into_iter().map(|(key, value)| (key.to_owned(), value)).collect();
+        Ok((self.result(&check.expression, Expected::Bool)?, rest))
     }
 
-    fn mutation(
-        &self,
-        (patch_type, program): &(PatchType, Program),
-    ) -> Result<Value, &'static str> {
-        let (key, expected) = match patch_type {
-            PatchType::JsonPatch => ("jsonPatch", Expected::JsonPatch),
-            PatchType::ApplyConfiguration => ("applyConfiguration", Expected::ApplyConfiguration),
-        };
-        let expression = self.translate(program, expected)?;
-        Ok(json!({"patchType": patch_type, key: {"expression": expression}}))
+    fn mutation(&self, mutation: &(PatchType, Program)) -> Result<Value, &'static str> {
+        let translate = || self.result(&mutation.1, Expected::JsonPatch);
+        let expression = mutations::json_patch(self.policy, mutation, self.requests, translate)?;
+        Ok(json!({"patchType": PatchType::JsonPatch, "jsonPatch": {"expression": expression}}))
     }
 }

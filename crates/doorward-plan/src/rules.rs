@@ -89,6 +89,12 @@ pub(crate) fn without_delete(rule: ResourceRule) -> Option<ResourceRule> {
     Some(ResourceRule { operations, ..rule })
 }
 
+/// The rule for its updates alone, if it has any.
+pub(crate) fn only_updates(rule: &ResourceRule) -> Option<ResourceRule> {
+    let operations = common(&rule.operations, &[RuleOperation::Update], &RuleOperation::All)?;
+    Some(ResourceRule { operations, ..rule.clone() })
+}
+
 /// The rule without the `resourceNames` that a webhook's cannot have.
 pub(crate) fn without_names(rule: &ResourceRule) -> ResourceRule {
     ResourceRule { resource_names: Vec::new(), ..rule.clone() }

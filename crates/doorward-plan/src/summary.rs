@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::{
     ActivePolicy, Entry, Location, MATCHES_NOTHING, Permission, PolicyPhase, TargetCluster,
-    entries, permissions,
+    cleanup_entries, entries, locations, permissions,
 };
 
 /// What would be registered for some policies, if the API server took every placement.
@@ -29,13 +29,18 @@ impl<'p> Plan<'p> {
         cluster: &TargetCluster,
         catalog: &Catalog,
     ) -> Self {
-        let phases = policies.iter().flat_map(|policy| policy.phases());
-        let locations: Vec<_> = phases.map(|it| (it, it.location(cluster))).collect();
-        let called =
-            locations.iter().filter(|(_, location)| matches!(location, Location::Webhook(_)));
-        let called = called.map(|&(it, _)| it);
-        let entries = Phase::ALL.map(|phase| entries(called.clone(), phase, cluster)).concat();
-        let ids: BTreeSet<_> = called.map(|it| &it.member.id).collect();
+        let phases: Vec<_> = policies.iter().flat_map(|policy| policy.phases()).collect();
+        let locations: Vec<_> = phases.iter().copied().zip(locations(&phases, cluster)).collect();
+        let in_place = |is_there: fn(&Location) -> bool| {
+            locations.iter().filter(move |(_, location)| is_there(location)).map(|&(it, _)| it)
+        };
+        let called = in_place(|it| matches!(it, Location::Webhook(_)));
+        let mut entries = Phase::ALL.map(|phase| entries(called.clone(), phase, cluster)).concat();
+        let for_placed =
+            cleanup_entries(in_place(|it| matches!(it, Location::ApiServer(_))), cluster);
+        let mut ids: BTreeSet<_> = called.map(|it| it.member.id.clone()).collect();
+        ids.extend(for_placed.iter().flat_map(|it| &it.route.members).map(|it| it.id.clone()));
+        entries.extend(for_placed);
         let called = policies.iter().filter(|policy| ids.contains(&policy.member.id));
         let bound: Vec<_> = called.map(|policy| policy.bound()).collect();
         Self { entries, permissions: permissions(&bound, catalog), locations }

@@ -3,8 +3,10 @@
 
 use doorward_core::{Phase, Sources};
 use doorward_manifest::Manifest;
-use doorward_plan::{ActivePolicy, Entry, Filter, Location, TargetCluster, entries};
-use doorward_testbed::fixtures::{forbidding, policy, rule};
+use doorward_plan::{
+    ActivePolicy, Entry, Filter, Location, TargetCluster, cleanup_entries, entries, locations,
+};
+use doorward_testbed::fixtures::{apply_configuration, forbidding, json_patch, policy, rule};
 use serde_json::{Value, json};
 
 fn load(specs: &[Value]) -> Vec<std::sync::Arc<ActivePolicy>> {
@@ -138,7 +140,7 @@ fn a_condition_narrows_an_entry_only_if_no_member_needs_the_call() {
     };
     let (user, a, b) =
         ("request.userInfo.username != params.user", "has(object.a)", "has(object.b)");
-    let inlined = r#"request.userInfo.username != dyn("u")"#;
+    let inlined = r#"!(request.userInfo.username == "u")"#;
     assert_eq!(conditions(&[&[user, a], &[user]]), [inlined]);
     assert_eq!(conditions(&[&[a], &["cel.bind(x, object.a, x == 1)"]]), [""; 0]);
     let either = conditions(&[&[user, a], &[user, b]]);
@@ -186,16 +188,26 @@ fn a_mutation_is_placed_only_if_its_source_shows_that_it_is_stored_whole() {
     for (rule, placement, operation, reason) in [
         (pods, "Auto", add("/spec/hostname", "'a'"), ""),
         (pods, "Auto", add("/spec/hostname", "oldObject.spec.hostname"), ""),
-        (pods, "Auto", "op: 'remove', path: '/spec/hostname'".to_owned(), ""),
-        (widgets, "Auto", add(label, "has(object.spec) ? 'a' : 'b'"), ""),
-        (widgets, "Auto", add("/metadata/annotations/a", user), ""),
-        (widgets, "APIServer", add(label, user), ""),
-        (widgets, "Auto", add(label, user), "would not store"),
-        (widgets, "APIServer", add(label, "1"), "would not store"),
+        (pods, "Auto", add(label, "has(object.spec) ? 'a' : 'b'"), ""),
+        (pods, "Auto", add("/metadata/annotations/a", user), ""),
+        (pods, "APIServer", add(label, user), ""),
+        (pods, "Auto", add(label, user), "would not store"),
+        (pods, "APIServer", add(label, "1"), "would not store"),
+        (pods, "Auto", "op: 'remove', path: '/spec/hostname'".to_owned(), "ran twice"),
+        (pods, "Auto", add("/metadata/finalizers/-", "'a.b/c'"), "ran twice"),
+        (pods, "Auto", add("/spec/hostname", "object.spec.hostname + 'a'"), "ran twice"),
+        (pods, "Auto", add("/spec/hostname", "has(object.spec.hostname) ? 'a' : 'b'"), "ran twice"),
+        (pods, "Auto", add("/spec/activeDeadlineSeconds", "9007199254740993"), "very large"),
+        (
+            pods,
+            "APIServer",
+            add("/spec/imagePullSecrets", "[Object.spec.imagePullSecrets{name: 'a'}]"),
+            "has an Object",
+        ),
         (pods, "Auto", add("/spec/hostnam", "'a'"), "would not store"),
         (pods, "Auto", add("/status/phase", "'a'"), "would not store"),
-        (widgets, "APIServer", add(label, "object.spec.replicas"), "computes what it writes"),
-        (widgets, "Auto", add("/spec/a", "1"), "more than metadata"),
+        (pods, "APIServer", add(label, "object.spec.priority"), "computes what it writes"),
+        (widgets, "APIServer", add(label, "'a'"), "custom resource"),
         (
             &rule("apps", "replicasets", &["CREATE"]),
             "Auto",
@@ -221,4 +233,146 @@ fn what_could_quote_a_secret_is_not_left_to_the_api_server() {
     let (quiet, quoting) = ("size(object.data.a) > 8", "url(object.data.a).getHost() != ''");
     assert!(is_placed("secrets", quiet) && is_placed("configmaps", quoting));
     assert!(!is_placed("secrets", quoting) && !is_placed("*", quoting));
+}
+
+fn labelling(key: &str, value: &str) -> Value {
+    let configuration =
+        format!("Object{{metadata: Object.metadata{{labels: {{'{key}': {value}}}}}}}");
+    json!({"mutations": [apply_configuration(&configuration)]})
+}
+
+fn with(mut spec: Value, key: &str, value: Value) -> Value {
+    spec[key] = value;
+    spec
+}
+
+fn when(expression: &str) -> Value {
+    json!([{"name": "it", "expression": expression}])
+}
+
+#[test]
+fn a_mutation_is_placed_only_if_it_may_run_before_the_earlier_ones() {
+    let placed = |specs: &[Value]| -> Vec<bool> {
+        let policies = load(specs);
+        let phases: Vec<_> = policies.iter().flat_map(|policy| policy.phases()).collect();
+        locations(&phases, &cluster())
+            .iter()
+            .map(|it| matches!(it, Location::ApiServer(_)))
+            .collect()
+    };
+    let (a, b) = (labelling("a", "'x'"), labelling("b", "'x'"));
+    let called = with(a.clone(), "placement", json!("Webhook"));
+    let copy = json!({"mutations": [json_patch("[JSONPatch{op: 'add', path: '/metadata/annotations', value: {'b': object.metadata.labels.a}}]")]});
+    let rules = json!([rule("", "configmaps", &["CREATE"])]);
+    let selecting = json!({"resourceRules": rules, "objectSelector": {"matchLabels": {"a": "x"}}});
+    for (first, second, expected) in [
+        (&called, b.clone(), [false, true]),
+        (&a, b.clone(), [true, true]),
+        (&a, labelling("a", "'y'"), [true, false]),
+        (&called, copy.clone(), [false, false]),
+        (&copy, a.clone(), [true, false]),
+        (&called, with(b.clone(), "matchConstraints", selecting), [false, false]),
+        (
+            &called,
+            with(b.clone(), "matchConditions", when("has(object.metadata.labels)")),
+            [false, false],
+        ),
+        (&with(a.clone(), "reinvocationPolicy", json!("IfNeeded")), b, [false, false]),
+        (
+            &called,
+            with(a.clone(), "matchConstraints", json!({"resourceRules": [creating("pods")]})),
+            [false, true],
+        ),
+    ] {
+        assert_eq!(placed(&[first.clone(), second.clone()]), expected, "{first} then {second}");
+    }
+    let for_team = |spec: Value, team: &str| {
+        let selector = json!({"matchLabels": {"team": team}});
+        with(spec, "matchConstraints", json!({"resourceRules": rules, "objectSelector": selector}))
+    };
+    let second = for_team(labelling("a", "'y'"), "two");
+    assert_eq!(placed(&[for_team(a, "one"), second.clone()]), [true, true]);
+    assert_eq!(placed(&[for_team(labelling("team", "'two'"), "one"), second]), [true, false]);
+}
+
+#[test]
+fn a_policy_that_may_run_again_has_an_entry_of_its_own() {
+    let again = with(labelling("a", "'x'"), "reinvocationPolicy", json!("IfNeeded"));
+    assert_eq!(groups(&[again.clone(), again], Phase::Mutate), ["p0", "p1"]);
+}
+
+#[test]
+fn what_the_api_server_may_answer_differently_is_not_placed() {
+    let variables = json!([{"name": "q", "expression": "quantity(object.data.a)"}]);
+    for (expression, reason) in [
+        ("variables.q.add(1).isGreaterThan(variables.q)", "changes in place"),
+        ("quantity(object.data.a).add(1).isGreaterThan(variables.q)", ""),
+        ("object.data.map(k, k)[0] == 'a'", "order of a map"),
+        ("object.data.filter(k, k != 'a').join() == 'bc'", "order of a map"),
+        ("size(object.data.filter(k, k != 'a')) < 2", ""),
+        ("object.metadata.ownerReferences.map(o, o.name) == ['a']", ""),
+    ] {
+        let spec = json!({"variables": variables, "validations": [{"expression": expression}]});
+        let actual = why_not_placed(on(&[creating("configmaps")], spec));
+        assert!(
+            actual.contains(reason) && actual.is_empty() == reason.is_empty(),
+            "{expression}: {actual}"
+        );
+    }
+}
+
+#[test]
+fn the_cluster_decides_what_is_placed() {
+    let is_placed = |spec: Value, cluster: &TargetCluster| {
+        matches!(load(&[spec])[0].phases()[0].location(cluster), Location::ApiServer(_))
+    };
+    let aggregating = TargetCluster { aggregated_groups: vec!["example.com".into()], ..cluster() };
+    let in_group =
+        |group| is_placed(on(&[rule(group, "things", &["CREATE"])], json!({})), &aggregating);
+    assert_eq!(["example.com", "*", "example.org"].map(in_group), [false, false, true]);
+    let at = |minor| is_placed(labelling("a", "'x'"), &TargetCluster { minor, ..cluster() });
+    assert_eq!([33, 34].map(at), [false, true]);
+}
+
+#[test]
+fn a_placed_policy_has_an_entry_only_for_what_the_api_server_cannot_tell() {
+    let updating = |group, resource| [rule(group, resource, &["CREATE", "UPDATE"])];
+    let (pods, widgets) = (&updating("", "pods"), &updating("example.com", "widgets"));
+    let checking = |expression: &str| json!({"validations": [{"expression": expression}]});
+    let only_if = |expression| json!({"matchConditions": when(expression)});
+    for (rules, spec, operations) in [
+        (pods, json!({}), 0),
+        (pods, only_if("!request.userInfo.username.startsWith('system:')"), 0),
+        (pods, only_if("!('admins' in request.userInfo.groups)"), 0),
+        (pods, only_if("has(object.metadata.labels) && 'a' in object.metadata.labels"), 0),
+        (pods, only_if("request.operation == 'CREATE' || !has(oldObject.spec.hostname)"), 0),
+        (pods, only_if("object.?spec.hostname.orValue('') == 'a'"), 0),
+        (pods, only_if("!authorizer.requestResource.check('approve').allowed()"), 0),
+        (pods, only_if("object.metadata.labels.a == 'b'"), 2),
+        (pods, checking("size(object.metadata.finalizers) > 0"), 1),
+        (widgets, json!({}), 1),
+    ] {
+        let policies = load(&[on(rules, spec.clone())]);
+        let phase = &policies[0].phases()[0];
+        assert!(matches!(phase.location(&cluster()), Location::ApiServer(_)), "{spec}");
+        let entries = cleanup_entries([phase], &cluster());
+        let matched = entries.iter().flat_map(|it| &it.rules).flat_map(|it| &it.operations);
+        assert_eq!(matched.count(), operations, "{spec}");
+    }
+    let opaque = checking("object.spec.size * 2 < 10");
+    assert!(why_not_placed(on(widgets, opaque.clone())).contains("would wait"));
+    assert_eq!(why_not_placed(on(widgets, with(opaque, "placement", json!("APIServer")))), "");
+    assert!(
+        why_not_placed(on(pods, only_if("has(namespaceObject.metadata.labels)")))
+            .contains("matchCondition")
+    );
+}
+
+#[test]
+fn policies_share_an_entry_only_while_their_conditions_fit_the_cost_limit() {
+    let specs = ["a", "b", "c"].map(|verb| {
+        let condition = format!("authorizer.requestResource.check('{verb}').allowed()");
+        on(&[creating("pods")], json!({"matchConditions": when(&condition)}))
+    });
+    assert_eq!(groups(&specs, Phase::Validate), ["p0 p1", "p2"]);
 }

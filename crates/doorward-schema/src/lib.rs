@@ -25,6 +25,7 @@ mod decode;
 mod field_error;
 mod keys;
 mod kind;
+mod known;
 mod merge;
 mod nulls;
 mod openapi;

@@ -82,6 +82,7 @@ impl<'s> Compiler<'s> {
         if name != "JSONPatch" && name.split('.').next() != Some("Object") {
             return Err(self.undeclared(expr, name).suggest(name, ["Object", "JSONPatch"]));
         }
+        self.usage.builds_objects |= name != "JSONPatch";
         if !self.scope.mutation {
             self.extension(expr, name)?;
         }

@@ -10,7 +10,7 @@ use serde_json::Value as JsonValue;
 
 use super::host::PolicyHost;
 use super::run::POLICY_BUDGET;
-use crate::review::is_empty;
+use crate::review::is_empty_value;
 use crate::{Policy, Validation};
 
 /// Where in a policy the running check is.
@@ -158,7 +158,7 @@ fn without_empty(value: Json<'_>) -> JsonValue {
     match value.view() {
         View::Array(items) => items.iter().map(without_empty).collect(),
         View::Object(members) => {
-            let kept = members.iter().filter(|(_, member)| !is_empty(*member));
+            let kept = members.iter().filter(|(_, member)| !is_empty_value(*member));
             kept.map(|(key, member)| (key, without_empty(member))).collect()
         }
         _ => value.to_value(),

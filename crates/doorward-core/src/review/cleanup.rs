@@ -93,12 +93,12 @@ fn except<'a>(object: Json<'a>, keys: &[&str]) -> impl Iterator<Item = (&'a str,
 /// Whether two maps differ only in members that are empty in one, and absent or null in the other.
 fn members_agree(old: Json<'_>, new: Json<'_>, skipped: &[&str]) -> bool {
     except(old, skipped).all(|(key, value)| agree(value, member(new, key)))
-        && except(new, skipped).all(|(key, value)| old.get(key).is_some() || is_empty(value))
+        && except(new, skipped).all(|(key, value)| old.get(key).is_some() || is_empty_value(value))
 }
 
 fn agree(old: Json<'_>, new: Json<'_>) -> bool {
     match (old.view(), new.view()) {
-        (View::Null, _) | (_, View::Null) => is_empty(old) && is_empty(new),
+        (View::Null, _) | (_, View::Null) => is_empty_value(old) && is_empty_value(new),
         (View::Object(_), View::Object(_)) => members_agree(old, new, &[]),
         (View::Array(old), View::Array(new)) => {
             old.len() == new.len() && old.iter().zip(new.iter()).all(|(old, new)| agree(old, new))
@@ -108,12 +108,12 @@ fn agree(old: Json<'_>, new: Json<'_>) -> bool {
 }
 
 /// Whether this is how Go writes a zero value, which a typed client adds or drops as its tags say.
-pub(crate) fn is_empty(value: Json<'_>) -> bool {
+pub fn is_empty_value(value: Json<'_>) -> bool {
     match value.view() {
         View::Null | View::Bool(false) | View::Int(0) | View::String("") => true,
         View::Float(number) => number == 0.0,
         View::Array(items) => items.is_empty(),
-        View::Object(members) => members.iter().all(|(_, member)| is_empty(member)),
+        View::Object(members) => members.iter().all(|(_, member)| is_empty_value(member)),
         _ => false,
     }
 }

@@ -3,8 +3,9 @@
 mod cleanup;
 mod offline;
 
-pub(crate) use cleanup::is_empty;
-pub use cleanup::{BUILT_IN_GROUPS, CLEANUP_KEYS, MAX_CLEANUP_KEYS, MAX_CLEANUP_PAIRS};
+pub use cleanup::{
+    BUILT_IN_GROUPS, CLEANUP_KEYS, MAX_CLEANUP_KEYS, MAX_CLEANUP_PAIRS, is_empty_value,
+};
 use doorward_json::{Document, Draft, Json, LimitError, ParseError};
 pub use offline::{OfflineError, OfflineRequest, User};
 use schemars::JsonSchema;

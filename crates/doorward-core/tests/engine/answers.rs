@@ -4,7 +4,7 @@ use doorward_core::cluster::LookupError;
 use doorward_core::{Effort, Outcome, Phase, Step};
 use serde_json::{Value, json};
 
-use crate::harness::{World, creation, object, outage, part, policy, request, yaml};
+use crate::harness::{World, creation, object, outage, part, policy, yaml};
 
 const NEEDS_PART: &str =
     "{expression: \"lookups.parts.get('shop', 'bolt').hasValue()\", message: no bolt}";

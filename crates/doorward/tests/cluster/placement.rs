@@ -1,5 +1,10 @@
 //! The same policies in the webhook and in the API server give the same answers.
 
+mod cleanups;
+mod differential;
+mod faults;
+mod generator;
+
 use anyhow::{Result, ensure};
 use doorward_testbed::fixtures::{forbidding, labelled, list, pod, policy, rule};
 use doorward_testbed::{CHART, Client, ControlPlane, POLICIES, Server, eventually, free_port};

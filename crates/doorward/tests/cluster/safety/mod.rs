@@ -6,4 +6,4 @@ mod evasion;
 mod leaks;
 mod odd_objects;
 mod schemas;
-mod tenant;
+pub mod tenant;

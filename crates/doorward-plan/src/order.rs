@@ -1,0 +1,74 @@
+//! Keeps a mutation in the webhook if its place among the others matters.
+
+use std::cmp::Ordering;
+
+use doorward_core::spec::{SelectorOperator, SelectorTerm};
+use doorward_core::{Operation, Phase};
+
+use crate::phase::terms;
+use crate::rules::overlaps;
+use crate::{Location, PolicyPhase, TargetCluster};
+
+/// Where each of `phases` runs, given the others.
+///
+/// Placed mutations run before every webhook and in no fixed order, so one is placed only if that
+/// gives the same object as running in name order.
+pub fn locations(phases: &[&PolicyPhase], cluster: &TargetCluster) -> Vec<Location> {
+    let mutations = phases.iter().filter(|it| it.phase == Phase::Mutate);
+    let mutations: Vec<_> = mutations.map(|&it| (it, it.rules(cluster))).collect();
+    let locate = |ours: &&PolicyPhase| {
+        let location = ours.location(cluster);
+        if ours.phase != Phase::Mutate || !matches!(location, Location::ApiServer(_)) {
+            return location;
+        }
+        let rules = ours.rules(cluster);
+        let conflict = mutations.iter().find(|(other, theirs)| {
+            ours.must_keep_order_with(other) && rules.iter().any(|rule| overlaps(rule, theirs))
+        });
+        conflict.map_or(location, |(other, _)| {
+            let name = &other.policy.name;
+            Location::Webhook(format!(
+                "its order with policy {name} matters, and the API server would run it first"
+            ))
+        })
+    };
+    phases.iter().map(locate).collect()
+}
+
+impl PolicyPhase {
+    fn must_keep_order_with(&self, other: &Self) -> bool {
+        let matters = match other.policy.order().cmp(&self.policy.order()) {
+            Ordering::Less => self.footprint.interferes_with(&other.footprint),
+            Ordering::Equal => false,
+            Ordering::Greater => other.footprint.sees_defaults_of(&self.footprint),
+        };
+        matters && !self.selects_other_namespaces(other) && !self.selects_other_objects(other)
+    }
+
+    fn selects_other_namespaces(&self, other: &Self) -> bool {
+        let (ours, theirs) = (self.own_namespace_terms(), other.own_namespace_terms());
+        (self.is_namespaced || other.is_namespaced)
+            && exclusive_keys(&ours, &theirs).next().is_some()
+    }
+
+    /// In an update, the old object can match one selector and the new object the other.
+    fn selects_other_objects(&self, other: &Self) -> bool {
+        let [ours, theirs] = [self, other].map(|it| Vec::from_iter(terms(it.object_selector())));
+        let is_kept = |key: &str| [self, other].iter().all(|it| !it.footprint.may_set_label(key));
+        !(self.covers(Operation::Update) && other.covers(Operation::Update))
+            && exclusive_keys(&ours, &theirs).any(is_kept)
+    }
+}
+
+/// The labels for which two selectors want different values.
+fn exclusive_keys<'t>(
+    ours: &'t [SelectorTerm],
+    theirs: &'t [SelectorTerm],
+) -> impl Iterator<Item = &'t str> {
+    let excludes = |ours: &SelectorTerm, theirs: &SelectorTerm| {
+        ours.key == theirs.key
+            && [ours, theirs].iter().all(|term| term.operator == SelectorOperator::In)
+            && ours.values.iter().all(|value| !theirs.values.contains(value))
+    };
+    ours.iter().filter(move |ours| theirs.iter().any(|it| excludes(ours, it))).map(|it| &*it.key)
+}
