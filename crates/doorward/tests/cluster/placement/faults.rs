@@ -29,7 +29,7 @@ fn policies() -> Vec<Value> {
             &format!("/metadata/annotations/{name}"),
             &format!("object.metadata.annotations['{name}'] + 'x'"),
         );
-        with(count, "reinvocationPolicy", "IfNeeded")
+        with(with(count, "reinvocationPolicy", "IfNeeded"), "placement", "Webhook")
     };
     let costly = ["a", "b", "c"].map(|name| {
         let condition = format!("object.metadata.finalizers.exists(x, object.metadata.finalizers.exists(y, x == '{name}'))");
