@@ -2,6 +2,8 @@
 
 use std::hash::BuildHasher;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use doorward_core::KindRef;
@@ -28,6 +30,7 @@ pub(crate) struct Cache {
     pub(crate) max_staleness: Duration,
     /// The latest time for which a request has asked for a freshness check.
     wanted: watch::Sender<Option<Instant>>,
+    are_checks_slow: AtomicBool,
     advanced: Notify,
     /// `None` until the first list has worked or failed.
     pub(crate) health: watch::Sender<Option<Result<(), LookupError>>>,
@@ -86,9 +89,19 @@ impl Cache {
         spec: Arc<CacheSpec>,
         max_staleness: Duration,
     ) -> Reflector<Self> {
-        let (wanted, advanced, health, log) = Default::default();
+        let (wanted, are_checks_slow, advanced, health, log) = Default::default();
         let contents = RwLock::new(Contents::new(&spec));
-        let cache = Self { client, spec, contents, max_staleness, wanted, advanced, health, log };
+        let cache = Self {
+            client,
+            spec,
+            contents,
+            max_staleness,
+            wanted,
+            are_checks_slow,
+            advanced,
+            health,
+            log,
+        };
         let watch_length = Duration::from_secs((max_staleness.as_secs() / 3).clamp(1, 30));
         let wanted = cache.wanted.clone();
         Reflector { store: Arc::new(cache), wanted, watch_length }
@@ -135,6 +148,12 @@ impl Cache {
     pub(crate) fn size(&self) -> KindSize {
         let contents = self.contents.read();
         KindSize { objects: contents.store.len(), large_bytes: contents.large_bytes }
+    }
+
+    /// Whether a freshness check is likely to succeed, and in time.
+    pub(crate) fn can_check_quickly(&self) -> bool {
+        let is_fresh = self.statistics().age.is_some_and(|age| age < self.max_staleness);
+        is_fresh && !self.are_checks_slow.load(Relaxed)
     }
 
     /// Asks the reflector for a freshness check that begins after `moment`.
@@ -202,6 +221,10 @@ impl doorward_kube::Store for Cache {
 
     fn is_current_as_of(&self, moment: Instant) -> bool {
         self.contents.read().current.is_some_and(|current| current.as_of >= moment)
+    }
+
+    fn set_checks_slow(&self, are_slow: bool) {
+        self.are_checks_slow.store(are_slow, Relaxed);
     }
 
     fn report(&self, result: Result<(), Error>) {

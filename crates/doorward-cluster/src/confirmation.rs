@@ -43,11 +43,11 @@ impl KindSize {
 }
 
 impl PendingReads {
-    /// Whether a freshness check beats live reads. One is likely to succeed if the cache `is_fresh`.
-    pub(crate) fn prefers_check(self, size: KindSize, is_fresh: bool) -> bool {
+    /// Whether a freshness check beats live reads. One that `is_quick` is likely to succeed in time.
+    pub(crate) fn prefers_check(self, size: KindSize, is_quick: bool) -> bool {
         let is_costly = self.reads > MAX_READS || self.lists && !size.is_small();
         let is_too_large = self.lists && !size.is_listable();
-        is_too_large || is_costly && is_fresh && self.time_left >= CHECK_TIME
+        is_too_large || is_costly && is_quick && self.time_left >= CHECK_TIME
     }
 }
 
@@ -79,10 +79,10 @@ mod tests {
     #[test]
     fn a_list_replaces_a_check_that_may_fail_unless_it_is_too_large() {
         let hurried = PendingReads { time_left: Duration::from_millis(800), ..ONE_LIST };
-        for (pending, is_fresh) in [(hurried, true), (ONE_LIST, false)] {
-            assert!(!pending.prefers_check(size(5000, 0), is_fresh));
-            assert!(pending.prefers_check(size(5001, 0), is_fresh));
-            assert!(pending.prefers_check(size(200, 200 << 20), is_fresh));
+        for (pending, is_quick) in [(hurried, true), (ONE_LIST, false)] {
+            assert!(!pending.prefers_check(size(5000, 0), is_quick));
+            assert!(pending.prefers_check(size(5001, 0), is_quick));
+            assert!(pending.prefers_check(size(200, 200 << 20), is_quick));
         }
     }
 }

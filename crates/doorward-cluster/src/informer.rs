@@ -60,6 +60,11 @@ impl Informer {
         self.caches.as_ref().map(|caches| &caches.cache)
     }
 
+    /// Whether `cache` is not a predecessor.
+    fn is_own(&self, cache: &Arc<Cache>) -> bool {
+        self.cache().is_some_and(|own| Arc::ptr_eq(own, cache))
+    }
+
     /// A cache that was current after the request `arrived` is as good as a live read.
     pub(crate) fn read(
         &self,
@@ -70,8 +75,7 @@ impl Informer {
     ) -> Reading<Objects> {
         let caches = self.caches.as_ref().filter(|_| query.consistency == Consistency::Cached);
         let select = |cache: &Arc<Cache>| {
-            let is_own = self.cache().is_some_and(|own| Arc::ptr_eq(own, cache));
-            let can_answer = is_own || cache.spec.covers(query, fields);
+            let can_answer = self.is_own(cache) || cache.spec.covers(query, fields);
             can_answer.then(|| cache.select(query, |breadth| budget.try_spend(breadth)))?
         };
         let reading = match caches.and_then(|caches| caches.find_map(select)) {
@@ -103,11 +107,9 @@ impl Informer {
         arrived: Instant,
     ) -> Option<Arc<Cache>> {
         self.watching().filter(|cache| {
-            let is_fresh = cache.statistics().age.is_some_and(|age| age < cache.max_staleness);
             // A predecessor that has been checked, and has not answered, lacks a field or an index.
-            let is_own = self.cache().is_some_and(|own| Arc::ptr_eq(own, cache));
-            pending.prefers_check(cache.size(), is_fresh)
-                && (is_own || !cache.is_current_as_of(arrived))
+            pending.prefers_check(cache.size(), cache.can_check_quickly())
+                && (self.is_own(cache) || !cache.is_current_as_of(arrived))
         })
     }
 
@@ -131,7 +133,7 @@ impl Informer {
             return Some(self.fetch(query, until).await);
         }
         cache.catch_up(arrived).await;
-        if cache.spec != self.spec {
+        if !self.is_own(&cache) {
             return None;
         }
         let (breadth, query) = (cache.breadth(query), query.clone());

@@ -62,6 +62,9 @@ pub trait Store: Send + Sync + 'static {
         false
     }
 
+    /// Whether a check that is `wanted` takes several seconds, rather than about one.
+    fn set_checks_slow(&self, _are_slow: bool) {}
+
     /// A list or a watch has worked, or has failed and will be tried again.
     fn report(&self, result: Result<(), Error>);
 }

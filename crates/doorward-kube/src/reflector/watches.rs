@@ -95,6 +95,7 @@ impl<'w, S: Store> Watches<'w, S> {
         loop {
             let is_wanted = wanted.borrow_and_update().is_some_and(|it| it.elapsed() < KEEP_SHORT);
             let needs_bookmark = self.state.lock().check.needs_bookmark(connection);
+            self.store.set_checks_slow(needs_bookmark);
             let length = if is_wanted { SHORTEST_WATCH } else { self.reflector.watch_length };
             let length = if needs_bookmark { length.max(BOOKMARK_WATCH) } else { length };
             let halfway = Instant::now() + length / 2;

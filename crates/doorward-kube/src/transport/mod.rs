@@ -40,13 +40,16 @@ pub enum ConnectError {
     Client(#[from] kube::Error),
 }
 
-/// Tells one HTTP/2 connection from another. Over HTTP/1.1 there is none, since requests that run at
-/// the same time never share a connection.
+/// Tells apart the connections on which all requests reach one API server. Over HTTP/1.1 there are
+/// none, since requests that run at the same time never share one. Nor does one to a proxy count.
 pub(crate) type ConnectionId = Option<SocketAddr>;
 
 pub(crate) fn connection_of<B>(response: &Response<B>) -> ConnectionId {
+    // kube-apiserver sends neither header.
+    let is_proxied =
+        [header::SERVER, header::VIA].iter().any(|it| response.headers().contains_key(it));
     let info = response.extensions().get::<HttpInfo>();
-    info.filter(|_| response.version() == Version::HTTP_2).map(HttpInfo::local_addr)
+    info.filter(|_| response.version() == Version::HTTP_2 && !is_proxied).map(HttpInfo::local_addr)
 }
 
 struct Transport {

@@ -174,7 +174,8 @@ impl FreshnessCheck {
 
     /// Whether the next watch must be long enough for a bookmark, even if a request waits.
     pub(super) fn needs_bookmark(&self, connection: ConnectionId) -> bool {
-        self.behind_since().is_some() && !self.can_skip_bookmark(connection)
+        (self.behind_since().is_some() || self.storage == Storage::Progressing)
+            && !self.can_skip_bookmark(connection)
     }
 
     /// Whether this watch would have caught up, if its API server had the kind's version.
