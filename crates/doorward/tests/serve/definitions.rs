@@ -10,8 +10,8 @@ use crate::examples::{Examples, export, lookup, policy};
 async fn lookups_follow_what_is_served() -> Result<()> {
     for version in [Version::default(), Version::V1_24] {
         let plane = ControlPlane::builder().version(version).start().await?;
-        a_dead_aggregated_api_is_an_outage_only_of_itself(&plane).await?;
         a_crd_comes_back_with_another_scope_or_plural(&plane).await?;
+        a_dead_aggregated_api_is_an_outage_only_of_itself(&plane).await?;
     }
     Ok(())
 }
@@ -93,5 +93,5 @@ async fn a_dead_aggregated_api_is_an_outage_only_of_itself(plane: &ControlPlane)
     ] {
         assert_eq!(examples.ask_about(&export(policy, name)).await?.0, code, "{policy} {name}");
     }
-    plane.kubectl(&["delete", "apiservice", "v1.dead.example.com"]).await?.ok().map(drop)
+    Ok(())
 }

@@ -117,7 +117,7 @@ pub fn lookup(api_version: &str, kind: &str, mut more: Value) -> Value {
     more
 }
 
-/// Stores so many Slices, from `seeded-0` on, that a denial is confirmed by the cache and not by a list.
+/// Stores Slices from `seeded-0` on. With over 500, a denial is confirmed by the cache and not by a list.
 pub async fn seed_slices(plane: &ControlPlane, count: usize) -> Result<()> {
     let slices =
         (0..count).map(|number| serde_json::from_str(&slice(&format!("seeded-{number}"))).unwrap());
