@@ -13,7 +13,7 @@ spec:
     apiVersion: example.com/v1
     kind: Export
     fields: [spec.host]
-    indexes: {host: "[object.spec.host]"}
+    indexes: {host: "[?object.spec.?host]"}
   variables:
   - {name: slice, expression: "lookups.slices.get(request.namespace, object.spec.slice)"}
   - {name: endpoints, expression: "object.spec.?endpoints.orValue([])"}
