@@ -7,8 +7,8 @@ use doorward_core::cluster::{Cluster, Fetched, LookupError, MemoryCluster};
 use doorward_core::{Admission, Decision, Detail, Effort, Phase, PolicySet, Review, Step};
 
 use crate::budget::{BRIEF_OBJECTS, ScanBudget};
-use crate::connection::{StepView, TimeRange};
 use crate::heavy::{on_own_thread, permit};
+use crate::view::{StepView, TimeRange};
 use crate::{Panicked, View};
 
 /// Where lookups go.

@@ -1,7 +1,7 @@
 //! Answers lookups from a cluster: a watch cache of bounded age, with live reads behind it.
 //!
 //! ```text
-//! Engine ── View ── Informer, one for each kind ──┬─ Cache ← reflector
+//! Engine ── View ── Informer, one for each kind ──┬─ SharedCache ← reflector
 //!             │                                   └─ ReadBatcher of live reads
 //!             └──── Connection: access reviews, schemas, metrics
 //! ```
@@ -22,7 +22,9 @@ mod live;
 mod metrics;
 mod schemas;
 mod shared_cache;
+mod view;
 
-pub use connection::{Connection, View};
+pub use connection::Connection;
 pub use engine::{Backend, Engine};
 pub use heavy::{Panicked, heavy_work};
+pub use view::View;

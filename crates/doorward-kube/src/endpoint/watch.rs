@@ -33,14 +33,21 @@ impl Endpoint {
         self.sample("limit=1&resourceVersion=0").await
     }
 
-    /// No API tells this. But only a watch cache refuses the first version in these words.
+    /// No API tells this, but a watch from the first version does. A watch cache refuses it in words of
+    /// its own. etcd refuses it in others, or serves it to its end.
     pub(crate) async fn has_watch_cache(&self) -> Result<bool, Error> {
-        const REFUSAL: &str = "too old resource version";
-        match self.open_watch(self.one_name(), "1", Duration::from_secs(1)).await {
-            Ok(events) => Ok(decode_text(&read_body(events.into_body(), MAX_REPLY_BYTES).await?)
-                .contains(REFUSAL)),
-            Err(error) if error.is(&[410]) => Ok(error.message().contains(REFUSAL)),
-            Err(error) => Err(error),
+        let (length, began) = (Duration::from_secs(1), Instant::now());
+        let events = self.open_watch(self.one_name(), "1", length).await?.into_body();
+        let events = read_body(events, MAX_REPLY_BYTES).await?;
+        let events = decode_text(&events);
+        if events.contains("too old resource version") {
+            Ok(true)
+        } else if events.contains("is too old")
+            || !events.contains("\"ERROR\"") && began.elapsed() >= length
+        {
+            Ok(false)
+        } else {
+            Err(Error::CannotResume("it ended early"))
         }
     }
 

@@ -73,6 +73,7 @@ impl<'w, S: Store> Watches<'w, S> {
         let Err(error) = tokio::select! {
             failed = self.watches(version, connection) => failed,
             failed = self.heartbeats() => failed,
+            never = self.probe_storage() => never,
         };
         error
     }
@@ -169,7 +170,7 @@ impl<'w, S: Store> Watches<'w, S> {
             let due = (*scheduled.borrow_and_update()).filter(|due| Some(*due) > last_sent);
             let needs_kind_version = self.state.lock().check.needs_kind_version();
             let result = if needs_kind_version {
-                within(CALL_TIMEOUT, self.read_kind_version()).await
+                self.read_kind_version().await
             } else {
                 let halfway = sleep_until(due.unwrap_or_else(Instant::now).into());
                 let is_wanted = async { drop(wanted.wait_for(|wanted| *wanted > last_sent).await) };
@@ -202,17 +203,21 @@ impl<'w, S: Store> Watches<'w, S> {
     }
 
     async fn read_kind_version(&self) -> Result<(), Error> {
-        let version = self.endpoint.kind_version().await?;
+        let version = within(CALL_TIMEOUT, self.endpoint.kind_version()).await?;
         self.observe(|check| check.kind_version_read(version));
-        let is_behind = self.state.lock().check.behind_since().is_some();
-        if is_behind && self.storage() == Storage::Unknown {
-            let is_cached = self.endpoint.has_watch_cache().await?;
-            let storage = &mut self.state.lock().check.storage;
-            if *storage == Storage::Unknown {
-                *storage = if is_cached { Storage::Cached } else { Storage::Uncached };
+        Ok(())
+    }
+
+    /// Finds out whether the API server has a watch cache for the kind, and then never ends.
+    async fn probe_storage(&self) -> Result<Infallible, Error> {
+        let mut backoff = Backoff::new(CALL_TIMEOUT, MAX_REFUSED);
+        while self.storage() == Storage::Unknown {
+            match within(CALL_TIMEOUT, self.endpoint.has_watch_cache()).await {
+                Ok(is_cached) => self.state.lock().check.storage_probed(is_cached),
+                Err(error) => sleep(backoff.next(&error)).await,
             }
         }
-        Ok(())
+        std::future::pending().await
     }
 
     /// Waits before a refused call is made again. Any other error is returned.

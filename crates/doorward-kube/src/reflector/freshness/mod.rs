@@ -111,6 +111,12 @@ impl FreshnessCheck {
         Self { version, storage, pending: VecDeque::new() }
     }
 
+    pub(super) fn storage_probed(&mut self, is_cached: bool) {
+        if self.storage == Storage::Unknown {
+            self.storage = if is_cached { Storage::Cached } else { Storage::Uncached };
+        }
+    }
+
     pub(super) fn heartbeat_answered(&mut self, heartbeat: Sample) -> Option<Instant> {
         if self.pending.len() == MAX_PENDING {
             // The oldest is kept, as it shows for how long the watch has been behind.

@@ -1,0 +1,206 @@
+//! The view of a cluster that one set of policies needs.
+
+use std::future::ready;
+use std::mem::discriminant;
+use std::sync::Arc;
+use std::time::Instant;
+
+use doorward_core::cluster::{
+    Access, AccessReview, CacheSpec, Cluster, Fetched, LookupError, Need, Objects, Origin, Query,
+    Reading, Select,
+};
+use doorward_core::{BoundPolicy, KindRef};
+use doorward_json::Projection;
+use doorward_schema::{Catalog, Schema};
+use foldhash::HashMap;
+use futures::future::join_all;
+use futures::stream::{self, StreamExt};
+use tokio::time::timeout_at;
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::batcher::MAX_IN_FLIGHT;
+use crate::budget::ScanBudget;
+use crate::cache::Cache;
+use crate::confirmation::PendingReads;
+use crate::informer::Informer;
+use crate::{Connection, access};
+
+/// The caches that fit one set of policies. A request keeps its view to its end, so it never reads a
+/// cache that lacks a field which its policies need.
+pub struct View {
+    pub(crate) connection: Arc<Connection>,
+    pub(crate) informers: HashMap<KindRef, Arc<Informer>>,
+    pub(crate) _schema_pollers: Vec<AbortOnDropHandle<()>>,
+}
+
+impl View {
+    /// Waits until every cache is warm, or the reason why not has been logged.
+    pub async fn settled(&self) {
+        for cache in self.informers.values().filter_map(|informer| informer.cache()) {
+            drop(cache.health.subscribe().wait_for(Option::is_some).await);
+        }
+    }
+
+    /// Why a kind cannot be watched, once that has lasted until its cache is too old to answer.
+    pub fn problem(&self, kind: &KindRef) -> Option<LookupError> {
+        let cache = self.informers.get(kind)?.cache()?;
+        let is_stale = cache.statistics().age.is_none_or(|age| age >= cache.max_staleness);
+        cache.health.borrow().clone().filter(|_| is_stale)?.err()
+    }
+
+    /// A sentence for each index of the policy that leaves stored objects out. It names some of them, so
+    /// it is not for the author of a request.
+    pub fn unindexed(&self, policy: &BoundPolicy) -> Vec<String> {
+        let mut sentences = Vec::new();
+        for CacheSpec { kind, indexes, .. } in policy.cache_specs() {
+            let unindexed = self.informers.get(&kind).into_iter().flat_map(|it| it.unindexed());
+            let own = unindexed.filter(|it| indexes.contains(&it.index));
+            sentences.extend(own.map(|it| format!("{kind}: {it}")));
+        }
+        sentences.sort();
+        sentences.dedup();
+        sentences
+    }
+
+    /// Makes the reads concurrently. Each sees the writes from before `arrived`, and ends by `until`.
+    /// One that a cache can answer by now may be left out.
+    pub(crate) async fn fetch(&self, needs: Vec<Need>, range: TimeRange) -> Vec<Fetched> {
+        let mut by_kind: HashMap<Option<KindRef>, Vec<Need>> = HashMap::default();
+        for need in needs {
+            let kind = if let Need::Objects(query) = &need { Some(&*query.kind) } else { None };
+            by_kind.entry(kind.cloned()).or_default().push(need);
+        }
+        let kinds = by_kind.into_iter().map(|(kind, needs)| self.fetch_kind(kind, needs, range));
+        join_all(kinds).await.into_iter().flatten().collect()
+    }
+
+    async fn fetch_kind(
+        &self,
+        kind: Option<KindRef>,
+        needs: Vec<Need>,
+        range @ TimeRange { arrived, until }: TimeRange,
+    ) -> Vec<Fetched> {
+        let informer = kind.and_then(|kind| self.informers.get(&kind));
+        let permit =
+            informer.map_or(&self.connection.waiting, |informer| &informer.waiting).try_acquire();
+        let may_wait = permit.is_ok();
+        let is_list = |need: &Need| matches!(need, Need::Objects(it) if !matches!(it.select, Select::Name(_)));
+        let pending = PendingReads {
+            reads: needs.len(),
+            lists: needs.iter().any(is_list),
+            time_left: until.saturating_duration_since(Instant::now()),
+        };
+        let to_check = &informer.and_then(|informer| informer.cache_to_check(pending, arrived));
+        if to_check.is_some() {
+            // There is no time for a second check after this one.
+            self.informers.values().for_each(|informer| informer.start_check(arrived));
+        }
+        let fetch = |need: Need| async move {
+            let fetched = if !may_wait {
+                Err(LookupError::Overloaded)
+            } else if Instant::now() >= until {
+                Err(LookupError::TimedOut)
+            } else {
+                let read = self.fetch_one(need.clone(), range, to_check.clone());
+                timeout_at(until.into(), read).await.map_err(|_| LookupError::TimedOut)
+            };
+            let fetched = fetched.unwrap_or_else(|error| Some(need.clone().failed(error)));
+            fetched.inspect(|fetched| self.record(&need, fetched))
+        };
+        // More could only queue, and a queued read takes kilobytes.
+        stream::iter(needs)
+            .map(fetch)
+            .buffer_unordered(MAX_IN_FLIGHT)
+            .filter_map(ready)
+            .collect()
+            .await
+    }
+
+    async fn fetch_one(
+        &self,
+        need: Need,
+        TimeRange { arrived, until }: TimeRange,
+        to_check: Option<Arc<Cache>>,
+    ) -> Option<Fetched> {
+        let Connection { review_client, reviews, schemas, .. } = &*self.connection;
+        Some(match need {
+            Need::Objects(query) => {
+                let result = match (self.informers.get(&*query.kind), to_check) {
+                    (Some(informer), Some(cache)) => {
+                        informer.fetch_checked(&query, cache, arrived, until).await?
+                    }
+                    (Some(informer), None) => informer.fetch(&query, until).await,
+                    (None, _) => Err(LookupError::Unreachable("the kind has no informer".into())),
+                };
+                Fetched::Objects(query, result)
+            }
+            Need::Access(review) => {
+                let read = access::review(review_client.clone(), review.clone());
+                let result = reviews.share(review.clone(), until, read).await;
+                Fetched::Access(review, result)
+            }
+            Need::Schema(kind) => {
+                let result = schemas.fetch(&kind, until).await;
+                Fetched::Schema(kind, result)
+            }
+        })
+    }
+
+    fn record(&self, need: &Need, fetched: &Fetched) {
+        let Connection { review_counters, schema_counters, log, .. } = &*self.connection;
+        let (counters, subject, error) = match fetched {
+            Fetched::Objects(query, result) => {
+                let counters = self.informers.get(&*query.kind).map(|informer| &informer.counters);
+                (counters, query.kind.kind(), result.as_ref().err())
+            }
+            Fetched::Access(_, result) => (Some(review_counters), "access", result.as_ref().err()),
+            Fetched::Schema(_, result) => (Some(schema_counters), "schema", result.as_ref().err()),
+        };
+        if let Some(counters) = counters {
+            if error.is_some() { &counters.failed } else { &counters.live }.inc();
+        }
+        tracing::debug!(lookup = need.summary(), failed = error.is_some(), "asked the API server");
+        let Some(error) = error else { return };
+        if let Some(suppressed) = log.admit(&format!("{subject} {:?}", discriminant(error))) {
+            let (lookup, error) = (need.summary(), error.summary());
+            tracing::warn!(lookup, error, suppressed, "a lookup failed");
+        }
+    }
+}
+
+/// The time in which a request's reads are made.
+#[derive(Clone, Copy)]
+pub(crate) struct TimeRange {
+    pub(crate) arrived: Instant,
+    pub(crate) until: Instant,
+}
+
+/// A view, for one step of one request.
+pub(crate) struct StepView<'v> {
+    pub(crate) view: &'v View,
+    pub(crate) budget: ScanBudget,
+    pub(crate) arrived: Instant,
+}
+
+impl Cluster for StepView<'_> {
+    fn objects(&self, query: &Query<'_>, fields: Option<&Projection>) -> Reading<Objects> {
+        let informer = self.view.informers.get(&*query.kind);
+        informer.map_or(Reading::MustFetch, |it| it.read(query, fields, &self.budget, self.arrived))
+    }
+
+    fn access(&self, _: &AccessReview) -> Reading<Access> {
+        Reading::MustFetch
+    }
+
+    fn schema(&self, kind: &KindRef) -> Reading<Schema> {
+        self.view.connection.schemas.read(kind)
+    }
+
+    fn catalog(&self) -> &Catalog {
+        &self.view.connection.catalog
+    }
+
+    fn origin(&self) -> Origin {
+        Origin::ApiServer
+    }
+}
