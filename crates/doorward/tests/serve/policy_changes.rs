@@ -68,7 +68,11 @@ async fn the_old_cache_answers_until_the_new_one_is_warm(plane: &ControlPlane) -
     // Had the first cache been kept, its policies would now find it and list nothing.
     let before = lists();
     examples.replace_policies(&first)?;
-    eventually("a new list", || async { Ok(ensure!(lists() > before)) }).await
+    eventually("a new list", || async {
+        ensure!(lists() > before);
+        Ok(())
+    })
+    .await
 }
 
 async fn objects_without_keys_are_named_to_the_operator_only(plane: &ControlPlane) -> Result<()> {

@@ -69,7 +69,11 @@ async fn a_server_without_a_watch_cache_needs_no_second_list() -> Result<()> {
     write_elsewhere(&plane, "first").await?;
     let watches = || examples.link.requests().iter().filter(|it| it.is_watch()).count();
     // One finds that there is no watch cache, and ends before a second ordinary one begins.
-    eventually("three watches", || async { Ok(ensure!(watches() >= 3)) }).await?;
+    eventually("three watches", || async {
+        ensure!(watches() >= 3);
+        Ok(())
+    })
+    .await?;
     assert_eq!(examples.ask("absent").await?.0, 422);
     let lists = examples.link.requests().iter().filter(|it| it.begins_a_list_of("slices")).count();
     assert_eq!(lists, 1);
