@@ -10,7 +10,7 @@ use anyhow::{Result, ensure};
 use clap::ValueEnum;
 use doorward_testbed::ControlPlane;
 
-use self::scenarios::Run;
+use self::scenarios::{Load, Run};
 use crate::workspace;
 
 #[derive(clap::Args)]
@@ -22,9 +22,21 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     binary: Option<PathBuf>,
 
-    /// How long the soak lasts
+    /// How long `freshness` and `soak` each last
     #[arg(long, value_name = "MINUTES", default_value_t = 10)]
     minutes: u32,
+
+    /// End the soak after this many requests instead
+    #[arg(long, value_name = "COUNT")]
+    requests: Option<usize>,
+
+    /// The share of the soak's requests that may go straight to the replicas
+    #[arg(long, value_name = "PERCENT", default_value_t = 50, value_parser = clap::value_parser!(u8).range(..100))]
+    direct: u8,
+
+    /// Decides the soak's policy changes
+    #[arg(long, default_value_t = 0)]
+    seed: u64,
 }
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
@@ -41,19 +53,21 @@ enum Scenario {
     Connections,
     /// Policies that burn their whole cost budget
     Burners,
-    /// Writes, policy edits, restarts and link faults, checked against a model
+    /// Writes, policy edits and link faults around one replica, checked against a model
+    Freshness,
+    /// Two replicas and two API servers through every fault, checked against a model
     Soak,
 }
 
 pub async fn run(args: Args) -> Result<()> {
-    let binary = args.binary.map_or_else(|| workspace::build_doorward(true), Ok)?;
-    let (run, soak) = (Run { binary, is_full: true }, args.minutes * Duration::from_secs(60));
+    let binary = args.binary.clone().map_or_else(|| workspace::build_doorward(true), Ok)?;
+    let run = Run { binary, is_full: true };
     let chosen =
         if args.scenarios.is_empty() { Scenario::value_variants() } else { &args.scenarios };
     let mut failed = Vec::new();
     for scenario in chosen {
         println!("{scenario:?}");
-        if let Err(error) = scenario.run(&run, soak).await {
+        if let Err(error) = scenario.run(&run, &args).await {
             println!("  FAILED: {error:#}");
             failed.push(scenario);
         }
@@ -65,7 +79,8 @@ pub async fn run(args: Args) -> Result<()> {
 }
 
 impl Scenario {
-    async fn run(self, run: &Run, soak: Duration) -> Result<()> {
+    async fn run(self, run: &Run, args: &Args) -> Result<()> {
+        let length = args.minutes * Duration::from_secs(60);
         match self {
             Self::Hanging => scenarios::hanging(run, &ControlPlane::start().await?).await,
             Self::Denials => scenarios::denials(run, &ControlPlane::start().await?).await,
@@ -73,7 +88,15 @@ impl Scenario {
             Self::Bodies => scenarios::bodies(run).await,
             Self::Connections => scenarios::connections(run).await,
             Self::Burners => scenarios::burners(run).await,
-            Self::Soak => scenarios::soak(run, &ControlPlane::start().await?, soak).await,
+            Self::Freshness => {
+                scenarios::freshness(run, &ControlPlane::start().await?, length).await
+            }
+            Self::Soak => {
+                let (requests, time) = args.requests.map_or((0, length), |it| (it, Duration::ZERO));
+                let load =
+                    Load { requests, time, direct_percent: args.direct.into(), seed: args.seed };
+                scenarios::soak(run, load).await
+            }
         }
     }
 }

@@ -9,7 +9,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use doorward_testbed::ControlPlane;
 
-use self::scenarios::Run;
+use self::scenarios::{Load, Run};
 
 fn quick() -> Run {
     Run { binary: env!("CARGO_BIN_EXE_doorward").into(), is_full: false }
@@ -21,7 +21,13 @@ async fn lookups_keep_their_promises_under_floods_and_faults() -> Result<()> {
     scenarios::hanging(&run, &plane).await.context("hanging")?;
     scenarios::denials(&run, &plane).await.context("denials")?;
     scenarios::confirmation(&run, &plane).await.context("confirmation")?;
-    scenarios::soak(&run, &plane, Duration::from_secs(9)).await.context("soak")
+    scenarios::freshness(&run, &plane, Duration::from_secs(9)).await.context("freshness")
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn no_verdict_is_wrong_through_a_rollout_and_a_restore() -> Result<()> {
+    let load = Load { requests: 0, time: Duration::ZERO, direct_percent: 50, seed: 0 };
+    scenarios::soak(&quick(), load).await
 }
 
 #[tokio::test(flavor = "multi_thread")]

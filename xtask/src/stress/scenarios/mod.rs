@@ -5,6 +5,7 @@ mod calls;
 mod confirmation;
 mod denials;
 mod edge;
+mod freshness;
 mod hanging;
 mod model;
 mod server;
@@ -20,8 +21,9 @@ use serde_json::{Value, json};
 pub use self::confirmation::confirmation;
 pub use self::denials::denials;
 pub use self::edge::{bodies, burners, connections};
+pub use self::freshness::freshness;
 pub use self::hanging::hanging;
-pub use self::soak::soak;
+pub use self::soak::{Load, soak};
 
 const API_VERSION: &str = "stress.example.com/v1";
 

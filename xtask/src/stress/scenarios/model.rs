@@ -1,4 +1,4 @@
-//! What the soak knows of the objects that it wrote, and so which answers are wrong.
+//! What the freshness scenario knows of the objects that it wrote, and so which answers are wrong.
 
 use std::time::{Duration, Instant};
 

@@ -62,7 +62,7 @@ fn key(number: usize) -> String {
     format!("ticket-{number}")
 }
 
-struct Soak<'s> {
+struct Trial<'s> {
     plane: &'s ControlPlane,
     link: &'s Relay,
     server: &'s Server,
@@ -73,29 +73,29 @@ struct Soak<'s> {
     edition: Cell<usize>,
 }
 
-pub async fn soak(run: &Run, plane: &ControlPlane, length: Duration) -> Result<()> {
+pub async fn freshness(run: &Run, plane: &ControlPlane, length: Duration) -> Result<()> {
     define(plane, "Ticket").await?;
     let (link, bound) = (plane.relay()?, Duration::from_secs(run.size(2, 3)));
     let cluster = Cluster::Behind { plane, link: &link, max_staleness: bound };
     let server = Server::start(run, cluster, &policies(0)).await?;
     let (model, times, rss, edition) = Default::default();
-    let soak = Soak { plane, link: &link, server: &server, bound, model, times, rss, edition };
+    let trial = Trial { plane, link: &link, server: &server, bound, model, times, rss, edition };
     let stress = async {
-        let callers = try_join_all((0..run.size(4, 16)).map(|seed| soak.call(seed)));
+        let callers = try_join_all((0..run.size(4, 16)).map(|seed| trial.call(seed)));
         tokio::select! {
-            faults = soak.disturb(length) => faults,
+            faults = trial.disturb(length) => faults,
             Err(error) = callers => Err(error),
-            Err(error) = soak.write() => Err(error),
-            Err(error) = soak.edit_and_weigh() => Err(error),
+            Err(error) = trial.write() => Err(error),
+            Err(error) = trial.edit_and_weigh() => Err(error),
         }
     };
     let faults = server.endure(run, 128, PROMPT, stress).await?;
 
-    let (model, edits) = (soak.model.take(), soak.edition.get());
+    let (model, edits) = (trial.model.take(), trial.edition.get());
     println!("  faults: {faults}; policy edits: {edits}; objects: {}", model.created());
     println!("  {:?}", model.tally);
-    run.in_time("answers", soak.times.take(), TIMEOUT)?;
-    if run.is_full { stayed_level(&soak.rss.take()) } else { Ok(()) }
+    run.in_time("answers", trial.times.take(), TIMEOUT)?;
+    if run.is_full { stayed_level(&trial.rss.take()) } else { Ok(()) }
 }
 
 /// The first quarter is left out, as the allocator warms up in it.
@@ -107,7 +107,7 @@ fn stayed_level(rss: &[u64]) -> Result<()> {
     Ok(())
 }
 
-impl Soak<'_> {
+impl Trial<'_> {
     /// Brings on one fault after another for `length`, and returns how many there were.
     async fn disturb(&self, length: Duration) -> Result<usize> {
         let (began, mut faults) = (Instant::now(), 0);
