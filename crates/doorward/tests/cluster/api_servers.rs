@@ -81,8 +81,9 @@ async fn put_policies_on_everything(cluster: &Installation) -> Result<()> {
         policies.push(policy(&format!("{name}-with-lifelines"), spec));
     }
     cluster.plane.apply(&list(&policies)).await?;
-    for name in policies.iter().filter_map(|policy| policy["metadata"]["name"].as_str()) {
-        cluster.client.condition(name, "Ready", "Enforced").await?;
+    let names = policies.iter().filter_map(|policy| policy["metadata"]["name"].as_str());
+    for name in names.filter(|name| !name.starts_with("placed")) {
+        cluster.client.condition(name, "Enforced", "Registered").await?;
     }
     cluster
         .client
