@@ -22,6 +22,7 @@ use tokio_util::task::TaskTracker;
 
 use crate::lifecycle::Stage;
 use crate::limiter::ConnectionLimiter;
+use crate::linger::Lingering;
 use crate::reply::{self, Reply};
 use crate::{Lifecycle, Rejection, Tls};
 
@@ -117,7 +118,7 @@ impl<S: Service> Listener<S> {
         match handshake {
             Ok(Ok(stream)) => {
                 let is_http2 = stream.get_ref().1.alpn_protocol() == Some(b"h2");
-                Box::pin(self.serve_http(stream, is_http2)).await;
+                Box::pin(self.serve_http(Lingering::new(stream), is_http2)).await;
             }
             // A TCP health check.
             Ok(Err(error)) if error.kind() == std::io::ErrorKind::UnexpectedEof => {}

@@ -6,6 +6,7 @@ mod connections;
 mod deadline;
 mod lifecycle;
 mod limiter;
+mod linger;
 mod operations;
 mod rejection;
 mod reply;

@@ -67,14 +67,11 @@ impl Handler for Shared {
         let backends = self.backends.lock().clone();
         let (from_server, to_server) = super::connect(&backends, turn).await?.into_split();
         let (from_client, to_client) = client.split();
-        // A failed write to a server that has closed must not cost the client its last reply.
-        let requests = async {
-            let _ = self.link.copy(from_client, to_server, Traffic::Request).await;
-            std::future::pending().await
-        };
-        tokio::select! {
-            never = requests => never,
-            outcome = self.link.copy(from_server, to_client, Traffic::Reply) => outcome,
-        }
+        // Each direction ends by itself, so that one side can still read after the other has closed.
+        let (requests, replies) = tokio::join!(
+            self.link.copy(from_client, to_server, Traffic::Request),
+            self.link.copy(from_server, to_client, Traffic::Reply),
+        );
+        requests.and(replies)
     }
 }
