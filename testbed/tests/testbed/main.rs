@@ -1,4 +1,5 @@
 //! The testbed does what tests rely on it to do.
+#![expect(clippy::indexing_slicing, reason = "a panic is how a test fails")]
 
 mod control_plane;
 #[cfg(target_os = "linux")]
