@@ -11,7 +11,7 @@ use tokio::sync::watch;
 
 use crate::certificates::Registered;
 use crate::registration::{Configuration, ConfigurationId};
-use crate::{Metrics, Observed, Target};
+use crate::{Metrics, Observed, Registration};
 
 /// Publishes what is registered.
 #[derive(Clone, Default)]
@@ -24,7 +24,7 @@ pub struct Observer {
 
 impl Observer {
     /// Watches the configurations until it is dropped.
-    pub async fn run(&self, client: &Client, target: &Target, metrics: &Metrics) {
+    pub async fn run(&self, client: &Client, registration: &Registration, metrics: &Metrics) {
         let mut watches = ConfigurationId::ALL.map(|id| {
             let kind = KindRef::new(&format!("{ADMISSION_GROUP}/v1"), &id.kind());
             let endpoint = Endpoint::presumed(client, kind, id.resource(), Some(id.name()));
@@ -32,8 +32,11 @@ impl Observer {
         });
         while select_all(watches.iter_mut().map(|it| Box::pin(it.1.changed()))).await.0.is_ok() {
             let Some(stored) = read(&mut watches) else { continue };
-            let observed =
-                self.observed.borrow().after(&stored, target, (Instant::now(), Timestamp::now()));
+            let observed = self.observed.borrow().after(
+                &stored,
+                registration,
+                (Instant::now(), Timestamp::now()),
+            );
             metrics.probation.set((!observed.was_reached).into());
             metrics.paused.set(observed.is_paused.into());
             let bundle = observed.bundle.clone();

@@ -3,6 +3,7 @@
 //! A replica reads it if its own files have an error, or if an entry names a policy that they lack.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use doorward_core::{Record, Sources};
@@ -25,6 +26,8 @@ pub(crate) struct StoredFiles {
     /// `None` if the ConfigMap does not exist.
     object: Option<Value>,
     pub(crate) versions: Vec<Arc<PolicyVersion>>,
+    /// When it was last read or written.
+    pub(crate) read: Instant,
 }
 
 /// The policies from files that the leader registers.
@@ -69,7 +72,7 @@ impl StoredFiles {
             };
             versions.extend(api.compile(compile).await.into_iter().flatten());
         }
-        Ok(Self { object, versions })
+        Ok(Self { object, versions, read: api.now() })
     }
 
     pub(crate) fn exists(&self) -> bool {
@@ -96,7 +99,7 @@ impl StoredFiles {
         let compressed = compress_to_vec_zlib(json!(records).to_string().as_bytes(), 6);
         set(&mut object, &["binaryData", KEY], BASE64_STANDARD.encode(compressed).into());
         let object = api.write(&collection(namespace), &object, Mode::Store).await?;
-        *self = Self { object: Some(object), versions };
+        *self = Self { object: Some(object), versions, read: api.now() };
         Ok(())
     }
 }

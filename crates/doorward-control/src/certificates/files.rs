@@ -167,6 +167,7 @@ impl FileReloader {
         }
         let is_rotating = !self.last_good.ca.includes(&self.previous);
         self.resolver.publish(self.last_good.ca.with(&self.previous), is_rotating);
+        self.resolver.confirm(Instant::now());
         Ok(())
     }
 }

@@ -18,7 +18,7 @@ use doorward_x509::CaBundle;
 use tokio::sync::watch;
 
 pub use self::files::{ClientCaReloader, FileError, FileReloader, Files};
-pub use self::resolver::Resolver;
+pub use self::resolver::{BundleToRegister, Resolver};
 pub use self::shared::SharedCa;
 
 /// The `caBundle` that is really in the webhook configurations.

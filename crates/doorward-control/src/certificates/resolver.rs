@@ -17,10 +17,19 @@ use super::{ApiServer, Registered, Timing};
 
 type Install = Box<dyn Fn(&ServingCertificate) -> Result<(), TlsError> + Send + Sync>;
 
+/// The `caBundle` that a replica would register, and as of when that is known to be the right one.
+#[derive(Clone)]
+pub struct BundleToRegister {
+    pub(crate) bundle: watch::Receiver<Option<CaBundle>>,
+    pub(crate) as_of: watch::Receiver<Option<std::time::Instant>>,
+}
+
 /// Serves a new certificate only when that can fail no call.
 pub struct Resolver {
     /// The `caBundle` to register, once it is known.
     pub bundle: watch::Sender<Option<CaBundle>>,
+    /// When the read began that last confirmed `bundle`.
+    bundle_as_of: watch::Sender<Option<std::time::Instant>>,
     /// Whether a certificate is served and the API server would accept it.
     pub trusted: watch::Sender<bool>,
     pub(super) timing: Timing,
@@ -45,6 +54,7 @@ impl Resolver {
             if api_server.is_some() { Registered::Unknown } else { Registered::Nothing };
         Self {
             bundle: watch::Sender::new(None),
+            bundle_as_of: watch::Sender::new(None),
             trusted: watch::Sender::new(false),
             timing,
             install,
@@ -55,6 +65,11 @@ impl Resolver {
             metrics: Metrics::register(registry),
             log: ThrottledLogger::default(),
         }
+    }
+
+    /// What the reconciler needs of it.
+    pub fn bundle_to_register(&self) -> BundleToRegister {
+        BundleToRegister { bundle: self.bundle.subscribe(), as_of: self.bundle_as_of.subscribe() }
     }
 
     pub(super) fn registers(&self) -> bool {
@@ -104,6 +119,11 @@ impl Resolver {
     pub(super) fn publish(&self, bundle: CaBundle, is_rotating: bool) {
         self.metrics.rotating.set(is_rotating.into());
         self.bundle.send_if_modified(|was| was.replace(bundle.clone()) != Some(bundle));
+    }
+
+    /// Records that the published bundle is what a read found that was `sent` then.
+    pub(super) fn confirm(&self, sent: Instant) {
+        self.bundle_as_of.send_replace(Some(sent.into_std()));
     }
 
     /// Serves the certificate unless that could fail a call. Says whether it is being served.

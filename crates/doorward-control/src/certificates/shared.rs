@@ -68,7 +68,9 @@ impl SharedCa {
     /// Runs until it is dropped.
     pub async fn run(&mut self) {
         loop {
+            let sent = Instant::now();
             let synced = timeout(CALL_TIMEOUT, self.sync()).await.unwrap_or(Err(Error::TimedOut));
+            let synced = synced.inspect(|()| self.resolver.confirm(sent));
             match synced.and(self.present()) {
                 Ok(()) => {}
                 // Another replica wrote first. The next read brings what it wrote.

@@ -36,7 +36,8 @@ impl Configurations {
             let object = round.api.get(&format!("{}/{}", id.collection(), id.name())).await;
             stored.push((id, object.map(|it| it.map(|object| Configuration { id, object }))));
         }
-        let owner = stored.iter().find_map(|(_, it)| it.as_ref().ok()?.as_ref()?.owner());
+        let owner =
+            stored.iter().find_map(|(_, it)| it.as_ref().ok()?.as_ref()?.owner(round.namespace));
         if owner.is_some_and(|owner| owner != round.namespace && Some(owner) != gone) {
             return None;
         }

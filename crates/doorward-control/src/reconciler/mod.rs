@@ -17,7 +17,6 @@ use doorward_core::{KindRef, Phase};
 use doorward_kube::{Client, Endpoint, Freshness, LeaderElector, Mode, Objects, reflect_objects};
 use doorward_plan::kind_prefix;
 use doorward_plan::names::{ADMISSION_GROUP, MANAGED_BY};
-use doorward_x509::CaBundle;
 use futures::FutureExt;
 use futures::future::{BoxFuture, select_all};
 use serde_json::{Value, json};
@@ -27,6 +26,7 @@ use tracing::{Instrument, debug_span};
 
 pub(crate) use self::reconcile::{Desired, Leader};
 use crate::api::Live;
+use crate::certificates::BundleToRegister;
 use crate::{Caches, Metrics, Observed, Owner, Policies, Registration, Replicas, TokenKey};
 
 /// Bounds the rate of writes, should something else keep undoing them.
@@ -53,7 +53,7 @@ pub struct Inputs {
     /// This replica's caches.
     pub caches: Arc<dyn Caches>,
     /// The `caBundle` to register.
-    pub bundle: watch::Receiver<Option<CaBundle>>,
+    pub bundle: BundleToRegister,
     /// The key of the tokens.
     pub key: watch::Receiver<Option<TokenKey>>,
     /// What is registered.
@@ -92,7 +92,7 @@ impl Reconciler {
             let Inputs { policies, bundle, key, observed, owner, .. } = inputs;
             let mut changes = vec![
                 change(policies),
-                change(bundle),
+                change(&mut bundle.bundle),
                 change(key),
                 change(observed),
                 change(owner),
@@ -126,15 +126,16 @@ impl Reconciler {
 /// `None` if an input is not known yet.
 async fn reconcile(leader: &mut Leader, api: &Live, inputs: &mut Inputs) -> Option<Duration> {
     inputs.observed.mark_unchanged();
-    // Read first, so that the policies are no older.
-    let freshness = *inputs.freshness.borrow();
+    // Read first, so that what they speak of is no older.
+    let (freshness, bundle_as_of) = (*inputs.freshness.borrow(), *inputs.bundle.as_of.borrow());
     let policies = inputs.policies.borrow_and_update().clone();
-    let bundle = inputs.bundle.borrow_and_update().clone();
+    let bundle = inputs.bundle.bundle.borrow_and_update().clone();
     let key = inputs.key.borrow_and_update().clone();
     let owner = inputs.owner.borrow_and_update().clone();
     let gone = if let Owner::Gone(namespace) = &owner { Some(&**namespace) } else { None };
     let (policies, bundle, key) = (&*policies?, &bundle?, &key?);
-    let desired = Desired { policies, freshness, caches: &*inputs.caches, bundle, key, gone };
+    let desired =
+        Desired { policies, freshness, caches: &*inputs.caches, bundle, bundle_as_of, key, gone };
     Some(leader.reconcile(api, &desired).await)
 }
 

@@ -31,6 +31,7 @@ pub(crate) struct Desired<'d> {
     pub(crate) freshness: Freshness,
     pub(crate) caches: &'d dyn Caches,
     pub(crate) bundle: &'d CaBundle,
+    pub(crate) bundle_as_of: Option<Instant>,
     pub(crate) key: &'d TokenKey,
     /// The namespace of a Doorward that is gone, whose configurations may be taken over.
     pub(crate) gone: Option<&'d str>,
@@ -107,7 +108,7 @@ impl Leader {
         let (now, canary) = (round.api.timestamp(), stored.canary_phase());
         let writer = Writer {
             registration: &self.registration,
-            bundle: desired.bundle,
+            bundle: &self.bundle(round, desired, &stored),
             key: desired.key,
             issued: token::issue_time(paths.filter_map(|it| token::split(it).1).max(), now),
             now,
@@ -130,6 +131,20 @@ impl Leader {
         let reach = self.probe(round, has_canary, has_moved).await;
         self.report(round, desired, (&policies, &phases), &cluster, &reach).await;
         Some(())
+    }
+
+    /// Until this term has read the CA, the registered one stands: a rotation may have been missed.
+    fn bundle(
+        &self,
+        round: &mut Round<'_, impl Api>,
+        desired: &Desired<'_>,
+        stored: &Configurations,
+    ) -> CaBundle {
+        let registered = CaBundle::common(stored.with_entries().flat_map(Configuration::bundles));
+        let is_in_doubt =
+            |it: &CaBundle| it != desired.bundle && desired.bundle_as_of < Some(self.began);
+        let registered = registered.filter(is_in_doubt).inspect(|_| round.requeue_within(SOON));
+        registered.unwrap_or_else(|| desired.bundle.clone())
     }
 
     /// The last that could be read serves while they cannot be.
@@ -167,9 +182,11 @@ impl Leader {
         round: &mut Round<'_, impl Api>,
         own: &[Arc<PolicyVersion>],
     ) -> Vec<Arc<PolicyVersion>> {
-        if self.files.is_none() {
-            let read = StoredFiles::read(round.api, round.namespace, own).await;
-            self.files = round.check(read);
+        // It is read again now and then, in case it was deleted.
+        if self.files.as_ref().is_none_or(|it| round.api.now() - it.read >= 6 * RESYNC) {
+            let known = [own, self.files.as_ref().map_or(&[], |it| &it.versions)].concat();
+            let read = StoredFiles::read(round.api, round.namespace, &known).await;
+            self.files = round.check(read).or(self.files.take());
         }
         let stored = self.files.as_ref().filter(|it| it.exists()).map_or(own, |it| &it.versions);
         let agreed = agreed(own, stored, &self.others);

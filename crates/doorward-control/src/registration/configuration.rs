@@ -7,7 +7,7 @@ use doorward_core::Phase;
 use doorward_core::names::is_subdomain;
 use doorward_core::spec::LabelSelector;
 use doorward_plan::names::{self, ADMISSION_GROUP, MANAGED_BY, PAUSED_LABEL, SWITCH_LABEL};
-use doorward_plan::{Member, PolicyId, Route, kind_prefix, pruned};
+use doorward_plan::{Member, PolicyId, Route, kind_prefix, lifeline_namespaces, pruned};
 use doorward_x509::CaBundle;
 use jiff::Timestamp;
 use serde_json::{Value, json};
@@ -125,15 +125,21 @@ impl Configuration {
         })
     }
 
-    /// The namespace of the Doorward that writes it. An earlier release named that only in selectors.
-    pub(crate) fn owner(&self) -> Option<&str> {
+    /// The namespace of the Doorward that has claimed it.
+    pub(super) fn claimed_by(&self) -> Option<&str> {
+        self.annotation(OWNER).filter(|name| is_subdomain(name))
+    }
+
+    /// The namespace of the Doorward that writes it, as the one in the namespace `own` sees it. An
+    /// earlier release made no claim, and only left its namespace out in selectors.
+    pub(crate) fn owner(&self, own: &str) -> Option<&str> {
         let terms = self.webhooks().iter().flat_map(|webhook| items(webhook, TERMS));
-        let mut left_out = terms.filter_map(|term| {
+        let left_out = terms.filter_map(|term| {
             let names = Vec::from_iter(items(term, "/values").iter().filter_map(Value::as_str));
-            let is_ours = |own: &&str| doorward_plan::lifeline_namespaces(own) == names;
-            names.iter().copied().find(is_ours).filter(|_| names.len() == 3)
+            let fits = |name: &&str| is_subdomain(name) && lifeline_namespaces(name) == names;
+            names.iter().copied().find(fits).filter(|_| names.len() == 3)
         });
-        self.annotation(OWNER).or_else(|| left_out.next()).filter(|name| is_subdomain(name))
+        self.claimed_by().or_else(|| left_out.min_by_key(|name| *name != own))
     }
 
     pub(crate) fn bundles(&self) -> impl Iterator<Item = CaBundle> {

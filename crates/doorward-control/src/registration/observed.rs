@@ -7,7 +7,7 @@ use doorward_plan::Member;
 use doorward_x509::CaBundle;
 use jiff::Timestamp;
 
-use super::{Configuration, ConfigurationId, Target};
+use super::{Configuration, ConfigurationId, Registration};
 use crate::TokenKey;
 use crate::token::Paths;
 
@@ -22,6 +22,8 @@ pub struct Observed {
     pub is_written: bool,
     /// Whether the entries for this address have yet to be written.
     pub is_on_probation: bool,
+    /// Whether a Doorward in another namespace has its name on them.
+    pub is_claimed_by_other: bool,
     pub(crate) owner: Option<String>,
     pub(crate) bundle: Option<CaBundle>,
     pub(crate) was_reached: bool,
@@ -34,7 +36,7 @@ impl Observed {
     pub(crate) fn after(
         &self,
         stored: &[Configuration],
-        target: &Target,
+        Registration { target, namespace, .. }: &Registration,
         now: (Instant, Timestamp),
     ) -> Self {
         let was_reached = stored.iter().any(|configuration| configuration.was_reached_at(target));
@@ -53,17 +55,16 @@ impl Observed {
                 || stored.iter().any(Configuration::was_ever_reached),
             is_on_probation,
             is_synced: true,
-            owner: stored.iter().find_map(Configuration::owner).map(str::to_owned),
+            owner: stored.iter().find_map(|it| it.owner(namespace)).map(str::to_owned),
+            is_claimed_by_other: stored
+                .iter()
+                .find_map(Configuration::claimed_by)
+                .is_some_and(|it| it != namespace),
             bundle,
             was_reached,
             is_paused,
             paths: self.paths.after(stored.iter().flat_map(Configuration::paths), now),
         }
-    }
-
-    /// Whether they are the Doorward's in this namespace, or name no owner.
-    pub fn is_owned_by(&self, namespace: &str) -> bool {
-        self.owner.as_ref().is_none_or(|owner| owner == namespace)
     }
 
     /// Whether a call with this path comes from the API server.

@@ -67,8 +67,12 @@ impl Leader {
     }
 
     fn observe(&self, stored: &Configuration) -> Observed {
-        let (stored, target) = (std::slice::from_ref(stored), &self.registration.target);
-        Observed::default().after(stored, target, (Instant::now(), Timestamp::UNIX_EPOCH))
+        let stored = std::slice::from_ref(stored);
+        Observed::default().after(
+            stored,
+            &self.registration,
+            (Instant::now(), Timestamp::UNIX_EPOCH),
+        )
     }
 }
 
@@ -162,5 +166,5 @@ fn with_direct_calls_a_path_has_the_form_of_earlier_releases() {
 fn the_owner_of_an_earlier_releases_configuration_is_read_from_its_selectors() {
     let mut stored = Leader::at("a").register(&empty(), &[&policy("a", "Webhook")]);
     stored.object["metadata"]["annotations"] = Value::Null;
-    assert_eq!([stored.owner(), empty().owner()], [Some("doorward"), None]);
+    assert_eq!([stored.owner("other"), empty().owner("other")], [Some("doorward"), None]);
 }

@@ -203,7 +203,7 @@ impl State {
         if !loaded.admission.as_ref().is_some_and(|it| Rc::ptr_eq(it, &admission)) {
             loaded.observed = loaded.observed.after(
                 &admission.configurations,
-                &self.registration.target,
+                &self.registration,
                 (now, self.link.timestamp()),
             );
             (loaded.admission, loaded.changes) = (Some(admission), loaded.changes + 1);
@@ -313,6 +313,7 @@ impl State {
                 freshness,
                 caches: &NoCaches,
                 bundle,
+                bundle_as_of: None,
                 key: &self.key,
                 gone: None,
             };

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use doorward_cluster::Connection;
-use doorward_control::certificates::{ApiServer, Resolver, SharedCa};
+use doorward_control::certificates::{ApiServer, BundleToRegister, Resolver, SharedCa};
 use doorward_control::{
     Inputs, Membership, Metrics, Observed, Observer, Owner, PolicyVersion, Reconciler,
     Registration, Replicas, SILENCE, Target, TokenKey, create_namespace, follow_owner,
@@ -15,7 +15,6 @@ use doorward_core::{KindRef, Sources};
 use doorward_kube::{Endpoint, LeaderElector, reflect_checked_objects};
 use doorward_plan::Lifelines;
 use doorward_plan::names::{LEASE, MANAGED_BY};
-use doorward_x509::CaBundle;
 use futures::FutureExt;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
@@ -58,7 +57,7 @@ impl Replica {
             Self { cluster, reconciler, observer, elector, owner, key, loaded, step_down, leave };
 
         tasks.spawn("observer", this.clone(), |Self { observer, reconciler: it, .. }| {
-            observer.run(&it.client, &it.registration.target, &it.metrics).boxed()
+            observer.run(&it.client, &it.registration, &it.metrics).boxed()
         });
         let state = (this.clone(), lease_duration, this.observer.observed.subscribe());
         tasks.spawn("owner", state, |(this, patience, observed)| {
@@ -152,7 +151,7 @@ impl Replica {
         &self,
         files: &Sources,
         router: Arc<Router>,
-        bundle: watch::Receiver<Option<CaBundle>>,
+        bundle: BundleToRegister,
         errors: Gauge,
         tasks: &mut Supervisor,
     ) -> Apply {
@@ -220,10 +219,11 @@ impl Replica {
         const RELOAD_WAIT: Duration = Duration::from_millis(1500);
         // A policy that no copy holds is unregistered by a new leader, which may need this rollout to go on.
         const POLICY_WAIT: Duration = Duration::from_secs(15);
+        // The key is read only once no other Doorward is known to own the configurations.
         drop(self.key.subscribe().wait_for(Option::is_some).await);
         drop(self.loaded.policies.subscribe().wait_for(Option::is_some).await);
         let mut observed = self.observer.observed.subscribe();
-        let is_ours = |it: &Observed| it.is_written && it.is_owned_by(self.namespace());
+        let is_ours = |it: &Observed| it.is_written && !it.is_claimed_by_other;
         let is_on_probation = observed.wait_for(is_ours).await.is_ok_and(|it| it.is_on_probation);
         let mut is_complete = self.loaded.is_complete.subscribe();
         drop(timeout(POLICY_WAIT, is_complete.wait_for(|it| *it).map(drop)).await);

@@ -5,9 +5,11 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Result;
-use doorward_control::certificates::{ClientCaReloader, FileReloader, Files, Resolver, Timing};
+use doorward_control::certificates::{
+    BundleToRegister, ClientCaReloader, FileReloader, Files, Resolver, Timing,
+};
 use doorward_server::Tls;
-use doorward_x509::{CaBundle, ServingCertificate};
+use doorward_x509::ServingCertificate;
 use futures::FutureExt;
 use prometheus_client::registry::Registry;
 use tokio::sync::watch;
@@ -27,7 +29,7 @@ pub struct TlsOptions {
 /// The server's TLS, and the channels of its [`Resolver`].
 pub(super) struct Started {
     pub(super) server: Arc<Tls>,
-    pub(super) bundle: watch::Receiver<Option<CaBundle>>,
+    pub(super) bundle: BundleToRegister,
     pub(super) trusted: watch::Receiver<bool>,
 }
 
@@ -48,7 +50,7 @@ impl TlsOptions {
         let (tls, api_server) = (Arc::clone(&server), replica.map(Replica::api_server));
         let mut resolver =
             Resolver::new(Box::new(move |it| tls.present(it)), api_server, self.timing, registry);
-        let (bundle, trusted) = (resolver.bundle.subscribe(), resolver.trusted.subscribe());
+        let (bundle, trusted) = (resolver.bundle_to_register(), resolver.trusted.subscribe());
         match (self.files, replica) {
             (Some(files), _) => {
                 let reloader = FileReloader::new(files, resolver)?;

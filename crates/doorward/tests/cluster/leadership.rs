@@ -8,6 +8,7 @@ use doorward_testbed::{ADMITTED, ControlPlane, POLICIES, UNREACHABLE, eventually
 use serde_json::json;
 
 use crate::fleet::{Fleet, Member};
+use crate::rollout::{ask_for_rotation, authorities, until_rotated};
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 async fn no_api_server_admits_what_an_enforced_policy_denies() -> Result<()> {
@@ -16,7 +17,24 @@ async fn no_api_server_admits_what_an_enforced_policy_denies() -> Result<()> {
     the_slower_api_server_has_it_too(&fleet).await?;
     a_replica_whose_watches_are_late_fails_no_write(&fleet, &follower).await?;
     a_replica_that_is_behind_undoes_nothing(&fleet, &leader, &follower).await?;
-    a_restore_brings_the_stored_rule_back(&fleet, &follower).await
+    a_restore_brings_the_stored_rule_back(&fleet, &follower).await?;
+    a_leader_that_missed_a_rotation_keeps_the_new_ca(&fleet, &follower).await
+}
+
+async fn a_leader_that_missed_a_rotation_keeps_the_new_ca(
+    fleet: &Fleet,
+    leader: &Member,
+) -> Result<()> {
+    let (client, behind) = (&fleet.client, fleet.start(&[], &[]).await?);
+    behind.server.ready().await?;
+    behind.link.throttle(Duration::from_secs(1), |it| it.path.ends_with("/doorward-ca"));
+    let before = authorities(client).await?;
+    ask_for_rotation(client).await?;
+    let rotated = until_rotated(client, &before).await?;
+    leader.stop().await?;
+    fleet.reconciled("afterwards").await?;
+    assert_eq!(authorities(client).await?, rotated);
+    Ok(())
 }
 
 async fn the_slower_api_server_has_it_too(fleet: &Fleet) -> Result<()> {

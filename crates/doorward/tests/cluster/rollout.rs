@@ -63,7 +63,7 @@ async fn the_leader_dies_in_mid_rotation(
     Ok(())
 }
 
-async fn ask_for_rotation(client: &Client) -> Result<()> {
+pub async fn ask_for_rotation(client: &Client) -> Result<()> {
     let request = json!({"metadata": {"annotations": {"doorward.dev/rotate": "now"}}});
     client
         .patch("/api/v1/namespaces/doorward/secrets/doorward-ca", &request)
@@ -73,7 +73,7 @@ async fn ask_for_rotation(client: &Client) -> Result<()> {
 }
 
 /// Waits until one CA is registered, and it is a new one.
-async fn until_rotated(client: &Client, before: &[String]) -> Result<Vec<String>> {
+pub async fn until_rotated(client: &Client, before: &[String]) -> Result<Vec<String>> {
     eventually("the rotation to end", || async {
         let now = authorities(client).await?;
         ensure!(now.len() == 1 && now != before, "{} are registered", now.len());
@@ -82,7 +82,7 @@ async fn until_rotated(client: &Client, before: &[String]) -> Result<Vec<String>
     .await
 }
 
-async fn authorities(client: &Client) -> Result<Vec<String>> {
+pub async fn authorities(client: &Client) -> Result<Vec<String>> {
     let webhooks = client.webhooks("validating").await?;
     let pem = BASE64_STANDARD.decode(webhooks[0]["clientConfig"]["caBundle"].as_str().unwrap())?;
     Ok(String::from_utf8(pem)?.split("BEGIN CERTIFICATE").skip(1).map(str::to_owned).collect())
