@@ -5,8 +5,7 @@ use std::time::{Duration, Instant};
 use doorward_kube::RequestError;
 use doorward_plan::CANARY_ANSWER;
 
-use crate::Target;
-use crate::canary;
+use crate::{Target, canary};
 
 /// The least time between probes while they arrive.
 const INTERVAL: Duration = Duration::from_secs(5);

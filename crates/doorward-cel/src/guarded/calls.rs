@@ -1,10 +1,10 @@
 //! The operators and functions that cannot fail once their arguments are guarded.
 
+use ValueType::{Bool, List, Map, Number, Opaque, String};
+
 use super::terms::Term;
 use super::{Code, KnownField, Translator, ValueType};
 use crate::node::{Call, Constant, Node, Operator};
-
-use ValueType::{Bool, List, Map, Number, Opaque, String};
 
 const QUANTITY: ValueType = Opaque("quantity");
 const AUTHORIZER: ValueType = Opaque("authorizer");

@@ -71,8 +71,9 @@ fn each_invariant_can_fail_and_its_seed_replays() {
             (Sabotage::AwaitsNobody, "refuses a valid write"),
             (Sabotage::StopsAtMissingObject, "is held back"),
         ] {
-            let (seed, failure) =
-                failures(0..500, sabotage).find(|it| it.1.contains(invariant)).unwrap();
+            let found = failures(0..500, sabotage).find(|it| it.1.contains(invariant));
+            let (seed, failure) = found.unwrap_or_else(|| panic!("no seed shows `{invariant}`"));
+            println!("seed {seed}: {failure}");
             assert_eq!(simulate(seed, sabotage, false), Err(failure));
             assert_eq!(simulate(seed, Sabotage::None, false), Ok(()));
         }

@@ -235,7 +235,8 @@ impl State {
         let Loaded { inventory, policies, freshness, observed, answers, .. } = loaded;
         *answers = inventory.update(policies, freshness.as_of, &observed.members, now);
         let unknown = answers.unknown(&observed.members);
-        self.is_ready.set(self.is_ready.get() || observed.is_written && unknown.is_empty());
+        let is_complete = unknown.is_empty() && observed.knows_every_entry_at <= Some(now);
+        self.is_ready.set(self.is_ready.get() || observed.is_written && is_complete);
         unknown.iter().any(|id| !id.is_object())
     }
 

@@ -19,7 +19,7 @@ use futures::FutureExt;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
 use tokio::sync::watch;
-use tokio::time::{sleep, timeout, timeout_at};
+use tokio::time::{sleep, sleep_until, timeout, timeout_at};
 
 use super::guard::Guard;
 use super::loader::{Loader, Published};
@@ -228,6 +228,8 @@ impl Replica {
         let mut is_complete = self.loaded.is_complete.subscribe();
         drop(timeout(POLICY_WAIT, is_complete.wait_for(|it| *it).map(drop)).await);
         router.warm().await;
+        let knows_every_entry_at = observed.borrow().knows_every_entry_at;
+        sleep_until(knows_every_entry_at.unwrap_or_else(Instant::now).into()).await;
         if is_on_probation && matches!(self.reconciler.registration.target, Target::Url(_)) {
             let end = observed.wait_for(|it| !it.is_on_probation).map(drop);
             if timeout(PROBATION_WAIT, end).await.is_ok() {
