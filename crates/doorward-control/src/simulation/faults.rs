@@ -19,12 +19,13 @@ pub(super) const SETTLING: Duration = Duration::from_secs(35);
 
 const SHUTDOWN_DELAY: Duration = Duration::from_secs(5);
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Event {
     Edit,
     Delete,
     ChangeFile,
     Roll,
+    RollLeader,
     Kill,
     Freeze,
     StallWatch,
@@ -38,23 +39,16 @@ enum Event {
 
 use Event::*;
 
-const EVENTS: [Event; 20] = [
-    Edit,
-    Edit,
-    Edit,
-    Edit,
-    Edit,
-    Delete,
+/// Every run has edits, and about half of these. A run with fewer kinds of event meets each more often.
+const EVENTS: [Event; 12] = [
     Delete,
     ChangeFile,
     Roll,
-    Roll,
+    RollLeader,
     Kill,
     Freeze,
     StallWatch,
-    StallWatch,
     FlakyLink,
-    Snapshot,
     Snapshot,
     Restore,
     DeleteMutatingConfiguration,
@@ -64,7 +58,9 @@ const EVENTS: [Event; 20] = [
 /// The policy whose placed copy can be throttled for good.
 pub(super) const THROTTLED: &str = "c";
 
+#[derive(Default)]
 pub(super) struct Faults {
+    events: Vec<Event>,
     pub(super) replicas: Vec<Replica>,
     started: usize,
     created: u64,
@@ -81,21 +77,10 @@ pub(super) struct Faults {
 }
 
 impl Faults {
-    pub(super) fn new(cluster: &Rc<Cluster>) -> Self {
-        let (replicas, started, created, snapshot, reloads) = Default::default();
-        let (faulty_until, calm_since, changed) = Default::default();
-        let has_file = cluster.chance(50);
-        let mut this = Self {
-            replicas,
-            started,
-            created,
-            snapshot,
-            has_file,
-            reloads,
-            faulty_until,
-            calm_since,
-            changed,
-        };
+    pub(super) fn new(cluster: &Cluster) -> Self {
+        let chosen = EVENTS.into_iter().filter(|_| cluster.chance(50));
+        let events = chosen.chain([Edit; 3]).collect();
+        let mut this = Self { events, has_file: cluster.chance(50), ..Self::default() };
         this.edit(cluster);
         this
     }
@@ -106,10 +91,12 @@ impl Faults {
     }
 
     pub(super) fn step(&mut self, cluster: &Rc<Cluster>) {
-        if cluster.elapsed() < FAULTY && cluster.is_up() && cluster.chance(3) {
-            let event = cluster.pick(&EVENTS);
-            let replica = cluster.rng.borrow_mut().usize(..self.replicas.len().max(1));
-            if let Some(state) = self.replicas.get(replica).map(|it| Rc::clone(&it.state)) {
+        if cluster.elapsed() < FAULTY && cluster.is_up() && cluster.chance(4) {
+            let event = cluster.pick(&self.events);
+            // They were shuffled.
+            let is_target = |it: &&Replica| event != RollLeader || it.state.term.get().is_some();
+            if let Some(state) = self.replicas.iter().find(is_target).map(|it| Rc::clone(&it.state))
+            {
                 cluster.log(format_args!("{event:?} ({})", state.name));
                 self.apply(cluster, event, &state);
             }
@@ -152,7 +139,7 @@ impl Faults {
                 self.reloads = self.replicas.iter().map(reload).collect();
                 self.changed.insert(FILE, self.reloads.values().copied().max().unwrap_or(now));
             }
-            Roll => {
+            Roll | RollLeader => {
                 replica.stops.set(replica.stops.get().or(Some(now + SHUTDOWN_DELAY)));
                 self.calm_since = self.calm_since.max(now);
             }
