@@ -115,7 +115,7 @@ impl Replica {
     /// Runs each task until it waits, and tells whether the replica still runs.
     pub(super) fn step(&mut self) -> bool {
         let (state, context) = (&self.state, &mut Context::from_waker(Waker::noop()));
-        if state.cluster().elapsed() < state.frozen_until.get() {
+        if state.is_frozen() {
             return true;
         }
         self.tasks.retain_mut(|task| task.poll_unpin(context).is_pending());
@@ -144,6 +144,10 @@ impl State {
         }
     }
 
+    fn is_frozen(&self) -> bool {
+        self.cluster().elapsed() < self.frozen_until.get()
+    }
+
     pub(super) fn is_serving(&self) -> bool {
         self.is_ready.get() && self.stops.get().is_none_or(|it| self.cluster().elapsed() < it)
     }
@@ -152,7 +156,7 @@ impl State {
     pub(super) fn review(&self, path: &str, members: &[Member], label: &str) -> Verdict {
         let (is_current, loaded) =
             (is_current(self.freshness(), self.link.now()), self.loaded.borrow());
-        if !loaded.observed.accepts(path, Some(&self.key), self.link.now()) {
+        if self.is_frozen() || !loaded.observed.accepts(path, Some(&self.key), self.link.now()) {
             return Verdict::Fails;
         }
         let verdict = |member| match loaded.answers.resolve(member) {
