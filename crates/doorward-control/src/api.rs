@@ -1,14 +1,15 @@
 //! All that the reconciler needs of the world: an API server, and clocks.
 
 use std::collections::HashMap;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use doorward_kube::{Client, Error, Mode, RequestError};
+use doorward_kube::{Client, Error, Mode, RequestError, jittered};
 use doorward_plan::TargetCluster;
 use doorward_schema::Kind;
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use serde_json::Value;
+use tokio::time::sleep;
 
 use crate::capabilities::{discovery_error, read_capabilities};
 use crate::json::text;
@@ -49,6 +50,20 @@ pub(crate) fn is_refusal(error: &Error) -> bool {
         || error.is(&[409]) && error.message().contains("already exists")
 }
 
+/// Makes a read, and up to twice more if it is throttled for just a moment. A write needs several reads
+/// to succeed in a row, which they might never do while the API server sheds a share of all calls.
+pub(crate) async fn read<T, F: Future<Output = Result<T>>>(call: impl Fn() -> F) -> Result<T> {
+    const LONGEST_PAUSE: Duration = Duration::from_secs(1);
+    for _ in 0..2 {
+        let result = call().await;
+        match result.as_ref().err().and_then(|error| error.cause.retry_after()) {
+            Some(pause) if pause <= LONGEST_PAUSE => sleep(jittered(pause)).await,
+            _ => return result,
+        }
+    }
+    call().await
+}
+
 /// A real cluster. A call that was throttled fails at once until its `Retry-After` has passed, so
 /// that waiting for it holds back no other.
 pub(crate) struct Live {
@@ -63,16 +78,17 @@ impl Live {
 
     async fn unless_throttled<T>(
         &self,
-        key: String,
+        key: &str,
         call: impl Future<Output = Result<T>>,
     ) -> Result<T> {
         self.throttled.lock().retain(|_, (until, _)| Instant::now() < *until);
-        if let Some((_, error)) = self.throttled.lock().get(&key) {
+        if let Some((_, error)) = self.throttled.lock().get(key) {
             return Err(error.clone());
         }
         call.await.inspect_err(|error| {
             let until = error.cause.retry_after().map(|pause| Instant::now() + pause);
-            self.throttled.lock().extend(until.map(|until| (key, (until, error.clone()))));
+            let entry = until.map(|until| (key.to_owned(), (until, error.clone())));
+            self.throttled.lock().extend(entry);
         })
     }
 }
@@ -87,37 +103,37 @@ impl Api for Live {
     }
 
     async fn get(&self, path: &str) -> Result<Option<Value>> {
-        self.unless_throttled(format!("read {path}"), self.client.get_opt(path)).await
+        self.unless_throttled(&format!("read {path}"), read(|| self.client.get_opt(path))).await
     }
 
     async fn list(&self, collection: &str, labels: &str) -> Result<Vec<Value>> {
-        let list = self.client.list(collection, labels, usize::MAX);
-        self.unless_throttled(format!("read {collection}"), list).await
+        let list = read(|| self.client.list(collection, labels, usize::MAX));
+        self.unless_throttled(&format!("read {collection}"), list).await
     }
 
     async fn write(&self, collection: &str, object: &Value, mode: Mode) -> Result<Value> {
         let path = format!("{collection}/{}", text(object, "/metadata/name"));
-        self.unless_throttled(path, self.client.write(collection, object, mode)).await
+        self.unless_throttled(&path, self.client.write(collection, object, mode)).await
     }
 
     async fn patch(&self, path: &str, operations: &Value) -> Result<Value> {
-        self.unless_throttled(path.to_owned(), self.client.patch(path, operations)).await
+        self.unless_throttled(path, self.client.patch(path, operations)).await
     }
 
     async fn delete(&self, path: &str) -> Result<()> {
-        self.unless_throttled(path.to_owned(), self.client.delete(path)).await
+        self.unless_throttled(path, self.client.delete(path)).await
     }
 
     async fn kinds(&self, api_version: &str) -> Result<Vec<Kind>> {
         let kinds = async {
             self.client.kinds(api_version, &[]).await.map_err(discovery_error(api_version))
         };
-        self.unless_throttled(format!("discover {api_version}"), kinds).await
+        self.unless_throttled(&format!("discover {api_version}"), kinds).await
     }
 
     async fn capabilities(&self, namespace: &str, drops_conditions: bool) -> Result<TargetCluster> {
-        let read = read_capabilities(&self.client, namespace, drops_conditions);
-        self.unless_throttled("discover".to_owned(), read).await
+        let capabilities = read_capabilities(&self.client, namespace, drops_conditions);
+        self.unless_throttled("discover", capabilities).await
     }
 
     async fn compile<T: Send + 'static>(

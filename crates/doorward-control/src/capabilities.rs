@@ -6,8 +6,10 @@ use doorward_kube::{Client, Error, RequestError};
 use doorward_plan::names::ADMISSION_GROUP;
 use doorward_plan::{Filter, TargetCluster, kind_prefix};
 use doorward_schema::Catalog;
+use futures::TryFutureExt;
 use serde_json::Value;
 
+use crate::api::read;
 use crate::json::{at, text};
 
 /// From this release on, webhooks have `matchConditions` unless a feature gate is turned off.
@@ -23,7 +25,7 @@ pub(crate) async fn read_capabilities(
     namespace: &str,
     drops_conditions: bool,
 ) -> Result<TargetCluster, RequestError> {
-    let version = client.get("/version").await?;
+    let version = read(|| client.get("/version")).await?;
     // Managed clusters say `28+`.
     let minor = text(&version, "/minor").trim_end_matches('+').parse().unwrap_or(0);
     let filter = match minor >= CONDITIONS_SINCE && !drops_conditions {
@@ -41,7 +43,8 @@ pub(crate) async fn read_capabilities(
 }
 
 async fn groups(client: &Client) -> Result<Vec<String>, RequestError> {
-    let versions = client.api_versions().await.map_err(discovery_error("the API groups"))?;
+    let versions =
+        read(|| client.api_versions().map_err(discovery_error("the API groups"))).await?;
     let groups = versions.iter().filter_map(|it| Some(it.split_once('/')?.0)).chain([""]);
     let mut groups: Vec<String> = groups.map(str::to_owned).collect();
     groups.dedup();
@@ -52,7 +55,7 @@ async fn groups(client: &Client) -> Result<Vec<String>, RequestError> {
 async fn aggregated_groups(client: &Client) -> Result<Vec<String>, RequestError> {
     const SERVICES: &str = "/apis/apiregistration.k8s.io/v1/apiservices";
     const NOT_LOCAL: &str = "!kube-aggregator.kubernetes.io/automanaged";
-    let mut found = match client.list::<Value>(SERVICES, NOT_LOCAL, usize::MAX).await {
+    let mut found = match read(|| client.list::<Value>(SERVICES, NOT_LOCAL, usize::MAX)).await {
         Err(error) if error.cause.is(&[403]) => {
             let catalog = Catalog::builtin();
             let is_unknown = |group: &String| catalog.iter().all(|kind| kind.group != *group);
@@ -76,8 +79,10 @@ async fn served_version(
 ) -> Result<Option<&'static str>, RequestError> {
     let kind = format!("{}AdmissionPolicy", kind_prefix(phase));
     for &version in versions {
-        let served = client.kinds(&format!("{ADMISSION_GROUP}/{version}"), &[]).await;
-        if served.map_err(discovery_error(&kind))?.iter().any(|it| it.kind == kind) {
+        let api_version = format!("{ADMISSION_GROUP}/{version}");
+        let served =
+            read(|| client.kinds(&api_version, &[]).map_err(discovery_error(&kind))).await?;
+        if served.iter().any(|it| it.kind == kind) {
             return Ok(Some(version));
         }
     }

@@ -22,6 +22,7 @@ pub struct Lifelines {
     own_namespace: String,
     namespaces: Vec<String>,
     resources: Vec<ResourceRule>,
+    never_matched: Vec<ResourceRule>,
     quota_updates: ResourceRule,
     own_writes: [(ResourceRule, &'static str); 6],
     uninstall: [ResourceRule; 2],
@@ -34,6 +35,7 @@ impl Lifelines {
             own_namespace: namespace.to_owned(),
             namespaces: lifelines::namespace_names(namespace),
             resources: lifelines::resources(false),
+            never_matched: lifelines::resources(true),
             quota_updates: lifelines::quota_updates(),
             own_writes: lifelines::own_writes(),
             uninstall: lifelines::uninstall(),
@@ -51,7 +53,7 @@ impl Lifelines {
         let namespace = if request.is_about_a_namespace() { name } else { request.namespace };
         if is_by_api_server(request) {
             if matches(&self.quota_updates) { Exemption::Default } else { Exemption::All }
-        } else if self.uninstall.iter().any(matches)
+        } else if self.uninstall.iter().chain(&self.never_matched).any(matches)
             || request.namespace == self.own_namespace
                 && request.is_namespaced()
                 && self.own_writes.iter().any(is_own_write)

@@ -18,7 +18,10 @@ pub(crate) const REVIEW_GROUPS: [&str; 2] = ["authentication.k8s.io", "authoriza
 /// The resources that no entry and no placed policy may match.
 pub(crate) fn resources(include_lifelines: bool) -> Vec<ResourceRule> {
     let mut rules = vec![rule(GROUP, &["*/*"])];
-    if !include_lifelines {
+    if include_lifelines {
+        // Doorward checks its permissions with these, for every policy's status.
+        rules.push(rule("authorization.k8s.io", &["selfsubjectaccessreviews"]));
+    } else {
         rules.push(rule("", &["events/*", "nodes/*"]));
         rules.extend(REVIEW_GROUPS.map(|group| rule(group, &["*/*"])));
         rules.extend(["coordination.k8s.io", "events.k8s.io"].map(|group| rule(group, &["*/*"])));

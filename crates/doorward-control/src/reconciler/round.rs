@@ -42,7 +42,7 @@ impl<A: Api> Round<'_, A> {
         if error.cause.is(&[409]) {
             return self.requeue_within(SOON);
         }
-        self.requeue_within(RETRY);
+        self.requeue_within(error.cause.retry_after().unwrap_or(RETRY).max(SOON));
         self.metrics.failures.inc();
         let error = std::io::Error::other(redact(&error.to_string()));
         self.log.warn("cannot bring the registration up to date", &error);

@@ -77,12 +77,16 @@ impl OwnLease {
                 "renewTime": format!("{:.6}", api.timestamp()),
             },
         });
-        if let Some(stored) = stored {
-            let version = at(&stored, "/metadata/resourceVersion").clone();
+        if let Some(stored) = &stored {
+            let version = at(stored, "/metadata/resourceVersion").clone();
             set(&mut lease, &["metadata", "resourceVersion"], version);
         }
-        self.stored = Some(api.write(&leases(&self.namespace), &lease, Mode::Store).await?);
-        Ok(())
+        let written = api.write(&leases(&self.namespace), &lease, Mode::Store).await;
+        self.stored = match &written {
+            Ok(written) => Some(written.clone()),
+            Err(error) => stored.filter(|_| error.cause.is(&[429])),
+        };
+        written.map(drop)
     }
 
     pub(crate) async fn delete(&self, api: &impl Api) -> Result<()> {

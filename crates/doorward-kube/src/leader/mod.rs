@@ -12,6 +12,7 @@ use std::time::{Duration, Instant};
 use doorward_telemetry::ThrottledLogger;
 use k8s_openapi::api::coordination::v1::Lease;
 use kube::ResourceExt;
+use serde::Deserialize;
 use serde_json::json;
 use tokio::sync::watch;
 use tokio::time::{sleep, sleep_until, timeout};
@@ -105,10 +106,10 @@ impl LeaderElector {
     async fn keep_claiming(&self) {
         const FAILED: &str = "cannot read or write the Lease";
         let mut election = Election::new(self.identity.clone(), self.duration);
-        let log = ThrottledLogger::default();
+        let (log, mut own) = (ThrottledLogger::default(), None);
         loop {
             let (sent, mut pause) = (Instant::now(), self.duration * 2 / 15);
-            match timeout(self.duration / 3, self.claim(&mut election)).await {
+            match timeout(self.duration / 3, self.claim(&mut election, &mut own)).await {
                 Ok(Ok(won)) => self.term.send_modify(|term| {
                     *term = won.then(|| election.won(*term, sent, Instant::now()));
                 }),
@@ -116,7 +117,7 @@ impl LeaderElector {
                 Ok(Err(error)) if error.cause.is(&[409]) => {}
                 Ok(Err(error)) => {
                     log.warn(FAILED, &error);
-                    pause = pause.max(error.cause.retry_after().unwrap_or_default());
+                    pause = error.cause.retry_after().filter(|it| !it.is_zero()).unwrap_or(pause);
                 }
                 Err(error) => log.warn(FAILED, &error),
             }
@@ -149,12 +150,26 @@ impl LeaderElector {
         self.client.get_opt(&format!("{}/{}", self.collection, self.name)).await
     }
 
-    async fn claim(&self, election: &mut Election) -> Result<bool, RequestError> {
-        let stored = self.read().await?.unwrap_or_default();
+    /// `own` is the Lease as this replica last wrote it, so that a renewal takes one call.
+    async fn claim(
+        &self,
+        election: &mut Election,
+        own: &mut Option<Lease>,
+    ) -> Result<bool, RequestError> {
+        let known = own.take();
+        let stored = match &known {
+            Some(known) => known.clone(),
+            None => self.read().await?.unwrap_or_default(),
+        };
         let Some(mut lease) = election.claim(stored, Instant::now()) else { return Ok(false) };
         lease.metadata.name = Some(self.name.to_owned());
         lease.labels_mut().insert(self.label.0.to_owned(), self.label.1.to_owned());
-        self.client.write(&self.collection, &json!(lease), Mode::Store).await.map(|_| true)
+        let written = self.client.write(&self.collection, &json!(lease), Mode::Store).await;
+        *own = match &written {
+            Ok(stored) => Lease::deserialize(stored).ok(),
+            Err(error) => known.filter(|_| error.cause.is(&[429])),
+        };
+        written.map(|_| true)
     }
 
     async fn release(&self) -> Result<(), RequestError> {

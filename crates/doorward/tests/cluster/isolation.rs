@@ -13,15 +13,18 @@ use doorward_testbed::{
 };
 use serde_json::{Value, json};
 
-async fn install() -> Result<Option<(Installation, Relay, Replica)>> {
+/// Until the policies are enforced, the API server sheds every `nth` call.
+async fn install(nth: Option<usize>) -> Result<Option<(Installation, Relay, Replica)>> {
     let Some(network) = Network::enter().await? else { return Ok(None) };
     let cluster = Installation::new(network, crate::DOORWARD).await?;
     cluster.plane.apply(&list(&[forbid("called", "Webhook"), forbid("placed", "Auto")])).await?;
     let link = cluster.plane.relay()?;
+    nth.inspect(|nth| link.throttle_every(*nth, Duration::from_secs(1)));
     let pod = cluster.pod("doorward-0").await?;
     let replica = cluster.run_with(&cluster.kubeconfig_via(&link).await?, pod, &[])?;
     cluster.publish(&[&replica]).await?;
     cluster.client.enforced(&[("called", "Webhook"), ("placed", "APIServer")]).await?;
+    link.restore()?;
     Ok(Some((cluster, link, replica)))
 }
 
@@ -33,7 +36,7 @@ async fn add(client: &Client, name: &str, placement: &str) -> Result<()> {
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 async fn one_policys_trouble_stays_its_own() -> Result<()> {
-    let Some((cluster, link, replica)) = install().await? else { return Ok(()) };
+    let Some((cluster, link, replica)) = install(Some(4)).await? else { return Ok(()) };
     a_refused_entry_holds_back_no_other(&cluster).await?;
     a_throttled_call_changes_no_status(&cluster.client, &link).await?;
     a_deleted_binding_is_put_back_without_waiting(&cluster.client, &link).await?;
@@ -133,9 +136,10 @@ async fn a_missing_configuration_holds_back_no_removal(
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 async fn the_status_says_what_is_true() -> Result<()> {
-    let Some((cluster, _link, replica)) = install().await? else { return Ok(()) };
+    let Some((cluster, _link, replica)) = install(None).await? else { return Ok(()) };
     it_names_where_a_policy_does_not_apply(&cluster).await?;
     a_status_from_a_backup_does_not_replace_the_spec(&cluster).await?;
+    no_policy_refuses_the_check_of_permissions(&cluster.client).await?;
     a_revoked_permission_is_noticed(&cluster).await?;
 
     let client = &cluster.client;
@@ -190,6 +194,17 @@ async fn a_status_from_a_backup_does_not_replace_the_spec(cluster: &Installation
     add(client, "meanwhile", "Webhook").await?;
     client.try_config_map("restored").await?.refused(422, "no restored here")?;
     client.try_config_map("saved").await?.admitted().map(drop)
+}
+
+/// The policy stays, so the next step's checks are made under it.
+async fn no_policy_refuses_the_check_of_permissions(client: &Client) -> Result<()> {
+    let spec = json!({
+        "includeLifelines": true,
+        "matchConstraints": {"resourceRules": [rule("authorization.k8s.io", "*", &["CREATE"])]},
+        "validations": [{"expression": "false"}],
+    });
+    client.post(POLICIES, &policy("no-reviews", spec)).await?.admitted()?;
+    client.enforced(&[("no-reviews", "Webhook")]).await
 }
 
 async fn a_revoked_permission_is_noticed(cluster: &Installation) -> Result<()> {
