@@ -156,6 +156,9 @@ impl PhaseState {
             (Loading::Absent, _, Some(refusal), ..) => Progress::Failed(refusal.to_owned()),
             (Loading::Absent, _, _, _, Some(problem)) => Progress::Failed(problem.to_owned()),
             (Loading::Absent, _, _, Some(replica), _) => Progress::Awaiting(replica.to_owned()),
+            (Loading::Done | Loading::Inherited, _, _, Some(replica), _) => {
+                Progress::Lagging(replica.to_owned())
+            }
             (loading, ..) => Progress::Loading(loading),
         })
     }

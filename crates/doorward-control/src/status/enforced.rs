@@ -19,6 +19,8 @@ pub(crate) enum Progress {
     Failed(String),
     /// It is not written until this replica has the policy.
     Awaiting(String),
+    /// It is written, but this replica runs another version.
+    Lagging(String),
     Loading(Loading),
 }
 
@@ -99,14 +101,14 @@ impl Progress {
         let pending = |message| Condition::no("Pending", message);
         Some(Objection::Stated(match self {
             Self::Loading(Loading::Done) => return None,
-            Self::Loading(Loading::Inherited) if was_enforced => return None,
+            Self::Loading(Loading::Inherited) | Self::Lagging(_) if was_enforced => return None,
             Self::Unknown => return Some(Objection::Doubt),
             Self::Paused => Condition::no(
                 "Paused",
                 "break-glass is in use: remove the label doorward.dev/paused to end it",
             ),
             Self::Failed(problem) => Condition::no("RegistrationFailed", problem),
-            Self::Awaiting(replica) => {
+            Self::Awaiting(replica) | Self::Lagging(replica) => {
                 pending(format!("the replica {replica} does not have it yet"))
             }
             Self::Loading(_) => pending("the API servers are given time to load it".to_owned()),
