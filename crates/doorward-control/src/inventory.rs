@@ -55,6 +55,11 @@ impl Inventory {
         let since = |it: &Member| (it.clone(), self.registered.get(it).copied().unwrap_or(now));
         self.registered = registered.iter().map(since).collect();
         self.remember(policies.versions(), now);
+        // One that does not compile runs as an earlier generation, and has been seen all the same.
+        for object in policies.objects.values().filter(|it| it.good.is_some()) {
+            let known = self.known.entry(object.id.clone());
+            known.and_modify(|known| known.seen = known.seen.max(object.generation));
+        }
         for (Member { id, generation, .. }, since) in &self.registered {
             let is_uncompiled =
                 policies.objects.get(&*id.name).is_some_and(|it| it.id == *id && it.good.is_none());

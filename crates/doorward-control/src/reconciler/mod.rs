@@ -2,6 +2,7 @@
 
 mod access;
 mod configurations;
+mod files;
 mod installer;
 mod phase;
 mod reconcile;

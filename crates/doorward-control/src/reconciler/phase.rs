@@ -155,9 +155,9 @@ impl PhaseState {
             (_, Read::Found(it), ..) if it.is_paused() => Progress::Paused,
             (Loading::Absent, _, Some(refusal), ..) => Progress::Failed(refusal.to_owned()),
             (Loading::Absent, _, _, _, Some(problem)) => Progress::Failed(problem.to_owned()),
-            (Loading::Absent, _, _, Some(replica), _) => Progress::Awaiting(replica.to_owned()),
-            (Loading::Done | Loading::Inherited, _, _, Some(replica), _) => {
-                Progress::Lagging(replica.to_owned())
+            (Loading::Absent, _, _, Some(reason), _) => Progress::Awaiting(reason),
+            (Loading::Done | Loading::Inherited, _, _, Some(reason), _) => {
+                Progress::Lagging(reason)
             }
             (loading, ..) => Progress::Loading(loading),
         })

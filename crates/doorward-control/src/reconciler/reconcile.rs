@@ -12,6 +12,7 @@ use doorward_x509::CaBundle;
 
 use super::access::Access;
 use super::configurations::Configurations;
+use super::files::Files;
 use super::phase::{Context, PhaseState};
 use super::report;
 use super::round::{RESYNC, RETRY, Round, SOON};
@@ -20,7 +21,6 @@ use crate::reachability::{Probe, Reach, Reachability};
 use crate::registration::{Configuration, Writer};
 use crate::replicas::leases;
 use crate::status::{PhaseStatus, Status, Statuses};
-use crate::stored_files::{StoredFiles, agreed};
 use crate::{
     Caches, Metrics, Policies, PolicyVersion, Registration, Replicas, TokenKey, canary, token,
 };
@@ -44,7 +44,7 @@ pub(crate) struct Leader {
     metrics: Metrics,
     cluster: Option<(TargetCluster, Instant)>,
     others: Replicas,
-    files: Option<StoredFiles>,
+    files: Files,
     pub(super) phases: [PhaseState; 2],
     reachability: Reachability,
     access: Access,
@@ -66,7 +66,7 @@ impl Leader {
             metrics: metrics.clone(),
             cluster: None,
             others,
-            files: None,
+            files: Files::default(),
             phases: [Phase::Validate, Phase::Mutate].map(phase),
             reachability: Reachability::default(),
             access: Access::default(),
@@ -93,7 +93,7 @@ impl Leader {
         let cluster = self.capabilities(round).await?;
         let mut stored = Configurations::claim(round, desired.gone).await?;
         self.refresh_replicas(round).await;
-        let files = self.agreed_files(round, &desired.policies.files).await;
+        let files = self.files.agreed(round, &desired.policies.files, &self.others).await;
         let policies = desired.policies.in_force_with(&files);
         let untranslated = policies.clone();
         round
@@ -126,7 +126,7 @@ impl Leader {
             }
         }
 
-        self.store_files(round, files, &stored).await;
+        self.files.store(round, files, &stored).await;
         let has_canary = stored.with_entries().any(|it| it.canary_bundle().is_some());
         let reach = self.probe(round, has_canary, has_moved).await;
         self.report(round, desired, (&policies, &phases), &cluster, &reach).await;
@@ -173,48 +173,6 @@ impl Leader {
         for name in self.others.expired() {
             let deleted = round.api.delete(&format!("{}/{name}", leases(round.namespace))).await;
             round.check(deleted);
-        }
-    }
-
-    /// Without a stored copy to fall back on, the leader's own files are all that there is.
-    async fn agreed_files(
-        &mut self,
-        round: &mut Round<'_, impl Api>,
-        own: &[Arc<PolicyVersion>],
-    ) -> Vec<Arc<PolicyVersion>> {
-        // It is read again now and then, in case it was deleted.
-        if self.files.as_ref().is_none_or(|it| round.api.now() - it.read >= 6 * RESYNC) {
-            let known = [own, self.files.as_ref().map_or(&[], |it| &it.versions)].concat();
-            let read = StoredFiles::read(round.api, round.namespace, &known).await;
-            self.files = round.check(read).or(self.files.take());
-        }
-        let stored = self.files.as_ref().filter(|it| it.exists()).map_or(own, |it| &it.versions);
-        let agreed = agreed(own, stored, &self.others);
-        if !(agreed.len() == own.len() && agreed.iter().zip(own).all(|(a, b)| a.key == b.key)) {
-            round.requeue_within(RETRY / 2);
-        }
-        agreed
-    }
-
-    /// A policy stays in the copy until its entry has gone, so that a new replica can answer for it.
-    async fn store_files(
-        &mut self,
-        round: &mut Round<'_, impl Api>,
-        mut agreed: Vec<Arc<PolicyVersion>>,
-        stored: &Configurations,
-    ) {
-        let Some(files) = &mut self.files else { return };
-        let members = stored.with_entries().flat_map(Configuration::members);
-        let named = Vec::from_iter(members.map(|(member, _)| member.id));
-        for version in &files.versions {
-            let is_named = stored.is_any_unknown() || named.contains(version.id());
-            if is_named && agreed.iter().all(|it| it.id() != version.id()) {
-                agreed.push(Arc::clone(version));
-            }
-        }
-        let written = files.write(round.api, round.namespace, agreed).await;
-        if round.check(written).is_none() {
-            self.files = None;
         }
     }
 

@@ -1,18 +1,16 @@
 //! Doorward's webhook configurations: their stored and their desired contents.
 
-use std::collections::{BTreeMap, BTreeSet};
-
 use base64::prelude::{BASE64_STANDARD, Engine};
 use doorward_core::Phase;
 use doorward_core::names::is_subdomain;
-use doorward_core::spec::LabelSelector;
 use doorward_plan::names::{self, ADMISSION_GROUP, MANAGED_BY, PAUSED_LABEL, SWITCH_LABEL};
-use doorward_plan::{Member, PolicyId, Route, kind_prefix, lifeline_namespaces, pruned};
+use doorward_plan::{Member, Route, kind_prefix, lifeline_namespaces, pruned};
 use doorward_x509::CaBundle;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::Target;
+use super::terms::TERMS;
 use crate::json::{at, items, set, text};
 use crate::token;
 
@@ -21,11 +19,6 @@ const REACHED: &str = "doorward.dev/reached";
 
 /// The annotation that names the namespace of the Doorward that writes the configuration.
 const OWNER: &str = "doorward.dev/owner";
-
-/// The annotation that tells Doorward's own selector terms from those that a platform adds.
-const OWN_TERMS: &str = "doorward.dev/own-selector-terms";
-
-const TERMS: &str = "/namespaceSelector/matchExpressions";
 
 /// One of Doorward's three webhook configurations.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -156,11 +149,11 @@ impl Configuration {
         })
     }
 
-    fn annotation(&self, key: &str) -> Option<&str> {
+    pub(super) fn annotation(&self, key: &str) -> Option<&str> {
         at(&self.object, "/metadata/annotations").get(key)?.as_str()
     }
 
-    fn annotate(&mut self, key: &str, value: String) {
+    pub(super) fn annotate(&mut self, key: &str, value: String) {
         set(&mut self.object, &["metadata", "annotations", key], value.into());
     }
 
@@ -187,76 +180,6 @@ impl Configuration {
         self
     }
 
-    /// The entries but the canary, as Doorward wrote them.
-    pub(super) fn own_entries(&self) -> Vec<Value> {
-        let own = self.own_terms();
-        let entries = self.webhooks().iter().filter(|webhook| !is_canary(webhook)).cloned();
-        let as_written = |mut webhook: Value| {
-            if let Some(terms) = own.get(text(&webhook, "/name")) {
-                set(&mut webhook, &["namespaceSelector", "matchExpressions"], json!(terms));
-            }
-            webhook
-        };
-        entries.map(as_written).collect()
-    }
-
-    /// By policy, the selector terms that a platform has added to its entries.
-    pub(crate) fn foreign_terms(&self) -> BTreeMap<PolicyId, BTreeSet<String>> {
-        let (added, mut by_policy) = (self.added_terms(), BTreeMap::<_, BTreeSet<_>>::new());
-        for webhook in self.webhooks() {
-            let Some(terms) = added.get(text(webhook, "/name")).filter(|it| !it.is_empty()) else {
-                continue;
-            };
-            let selector = serde_json::from_value(json!({"matchExpressions": terms}));
-            let selector: LabelSelector = selector.unwrap_or_default();
-            for member in route_of(webhook).into_iter().flat_map(|route| route.members) {
-                by_policy.entry(member.id).or_default().insert(selector.to_string());
-            }
-        }
-        by_policy
-    }
-
-    /// The same object with these entries, and the selector terms that others have added to them.
-    pub(crate) fn with_webhooks(&self, webhooks: &[Value]) -> Self {
-        let mut webhooks: Vec<Value> = webhooks.iter().map(pruned).collect();
-        let own = webhooks.iter().map(|it| (text(it, "/name").to_owned(), json!(items(it, TERMS))));
-        let own: Value = own.collect();
-        let added = self.added_terms();
-        // A new entry gets what the platform gave all the old ones.
-        let mut everywhere = added.values().next().cloned().unwrap_or_default();
-        everywhere.retain(|term| added.values().all(|terms| terms.contains(term)));
-        for webhook in &mut webhooks {
-            let name = text(webhook, "/name");
-            let mut terms = items(webhook, TERMS).to_vec();
-            let foreign = added.get(name).unwrap_or(&everywhere).iter().copied();
-            terms.extend(foreign.filter(|it| !items(webhook, TERMS).contains(it)).cloned());
-            let stored = self.webhooks().iter().find(|it| text(it, "/name") == name);
-            let order = stored.map_or(&[][..], |stored| items(stored, TERMS));
-            terms.sort_by_key(|term| order.iter().position(|it| it == term).unwrap_or(usize::MAX));
-            set(webhook, &["namespaceSelector", "matchExpressions"], terms.into());
-        }
-        let mut next = self.clone();
-        set(&mut next.object, &["webhooks"], webhooks.into());
-        next.annotate(OWN_TERMS, own.to_string());
-        next
-    }
-
-    fn own_terms(&self) -> BTreeMap<String, Vec<Value>> {
-        let own = self.annotation(OWN_TERMS).and_then(|own| serde_json::from_str(own).ok());
-        own.unwrap_or_default()
-    }
-
-    /// By entry, the terms that Doorward did not write.
-    fn added_terms(&self) -> BTreeMap<&str, Vec<&Value>> {
-        let own = self.own_terms();
-        let added = self.webhooks().iter().filter_map(|webhook| {
-            let name = text(webhook, "/name");
-            let own = own.get(name)?;
-            Some((name, items(webhook, TERMS).iter().filter(|it| !own.contains(it)).collect()))
-        });
-        added.collect()
-    }
-
     /// The write that makes this into `next`, unless they are equal. It has the resourceVersion that
     /// was read, so it cannot undo a break-glass label that was added since.
     pub(crate) fn change_to(&self, next: Self) -> Option<Self> {
@@ -274,7 +197,7 @@ pub(super) fn route_of(webhook: &Value) -> Option<Route> {
     Route::parse(token::without_token(path_of(webhook)))
 }
 
-fn is_canary(webhook: &Value) -> bool {
+pub(super) fn is_canary(webhook: &Value) -> bool {
     text(webhook, "/name") == names::CANARY
 }
 

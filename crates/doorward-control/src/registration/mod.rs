@@ -3,6 +3,7 @@
 mod configuration;
 mod observed;
 mod target;
+mod terms;
 #[cfg(test)]
 pub(crate) mod tests;
 

@@ -40,6 +40,8 @@ pub(crate) fn leases(namespace: &str) -> String {
 pub struct Replicas {
     own_lease: String,
     others: BTreeMap<String, Replica>,
+    /// Whether the last list failed, so that a replica may have started or woken unseen.
+    is_outdated: bool,
 }
 
 #[derive(Clone)]
@@ -56,8 +58,10 @@ struct Replica {
 impl Replicas {
     pub(crate) async fn refresh(&mut self, api: &impl Api, namespace: &str) -> Result<()> {
         let sent = api.now();
-        let listed = api.list(&leases(namespace), &format!("{}={}", LABEL.0, LABEL.1)).await?;
-        self.observe(&listed, sent, api.now());
+        let listed = api.list(&leases(namespace), &format!("{}={}", LABEL.0, LABEL.1)).await;
+        // Without the permission, waiting would never end.
+        self.is_outdated = listed.as_ref().is_err_and(|error| !error.cause.is(&[403]));
+        self.observe(&listed?, sent, api.now());
         Ok(())
     }
 
@@ -83,9 +87,12 @@ impl Replicas {
         self.others.values().filter(|replica| replica.silent_for < SILENCE)
     }
 
-    /// A serving replica that does not have the policy with this key.
-    pub(crate) fn lacking(&self, key: &str) -> Option<&str> {
-        Some(&self.serving().find(|replica| !replica.keys.contains(key))?.identity)
+    /// Why the policy with this key must wait, unless every serving replica is known to have it.
+    pub(crate) fn lacking(&self, key: &str) -> Option<String> {
+        match self.serving().find(|replica| !replica.keys.contains(key)) {
+            Some(it) => Some(format!("the replica {} does not have it yet", it.identity)),
+            None => self.is_outdated.then(|| "the replicas' Leases cannot be listed".to_owned()),
+        }
     }
 
     pub(crate) fn any_has(&self, key: &str) -> bool {

@@ -17,9 +17,9 @@ pub(crate) enum Progress {
     Paused,
     /// It cannot be written, for this reason.
     Failed(String),
-    /// It is not written until this replica has the policy.
+    /// It is not written until every replica has the policy.
     Awaiting(String),
-    /// It is written, but this replica runs another version.
+    /// It is written, but a replica may run another version.
     Lagging(String),
     Loading(Loading),
 }
@@ -108,9 +108,7 @@ impl Progress {
                 "break-glass is in use: remove the label doorward.dev/paused to end it",
             ),
             Self::Failed(problem) => Condition::no("RegistrationFailed", problem),
-            Self::Awaiting(replica) | Self::Lagging(replica) => {
-                pending(format!("the replica {replica} does not have it yet"))
-            }
+            Self::Awaiting(reason) | Self::Lagging(reason) => pending(reason.clone()),
             Self::Loading(_) => pending("the API servers are given time to load it".to_owned()),
         }))
     }

@@ -227,7 +227,7 @@ async fn check_rights(plane: &ControlPlane, audit_log: &str) -> Result<()> {
         "list secrets --namespace=gate",
         "get secrets/another --namespace=gate",
         "get secrets/doorward-ca --namespace=default",
-        "update leases/another --namespace=gate",
+        "update leases/doorward --namespace=default",
         "update configmaps --namespace=gate",
         "create validatingwebhookconfigurations",
         "update mutatingwebhookconfigurations/another",

@@ -1,0 +1,61 @@
+//! Decides which versions of the policy files to register, and keeps the stored copy of those.
+
+use std::sync::Arc;
+
+use super::configurations::Configurations;
+use super::round::{RESYNC, RETRY, Round};
+use crate::api::Api;
+use crate::registration::Configuration;
+use crate::stored_files::{StoredFiles, agreed};
+use crate::{PolicyVersion, Replicas};
+
+#[derive(Default)]
+pub(super) struct Files {
+    /// `None` until it has been read, and after a write has failed.
+    stored: Option<StoredFiles>,
+}
+
+impl Files {
+    /// Without a stored copy to fall back on, the leader's own files are all that there is.
+    pub(super) async fn agreed(
+        &mut self,
+        round: &mut Round<'_, impl Api>,
+        own: &[Arc<PolicyVersion>],
+        others: &Replicas,
+    ) -> Vec<Arc<PolicyVersion>> {
+        // It is read again now and then, in case it was deleted.
+        if self.stored.as_ref().is_none_or(|it| round.api.now() - it.read >= 6 * RESYNC) {
+            let known = [own, self.stored.as_ref().map_or(&[], |it| &it.versions)].concat();
+            let read = StoredFiles::read(round.api, round.namespace, &known).await;
+            self.stored = round.check(read).or(self.stored.take());
+        }
+        let stored = self.stored.as_ref().filter(|it| it.exists()).map_or(own, |it| &it.versions);
+        let agreed = agreed(own, stored, others);
+        if !(agreed.len() == own.len() && agreed.iter().zip(own).all(|(a, b)| a.key == b.key)) {
+            round.requeue_within(RETRY / 2);
+        }
+        agreed
+    }
+
+    /// A policy stays in the copy until its entry has gone, so that a new replica can answer for it.
+    pub(super) async fn store(
+        &mut self,
+        round: &mut Round<'_, impl Api>,
+        mut agreed: Vec<Arc<PolicyVersion>>,
+        configurations: &Configurations,
+    ) {
+        let Some(files) = &mut self.stored else { return };
+        let members = configurations.with_entries().flat_map(Configuration::members);
+        let named = Vec::from_iter(members.map(|(member, _)| member.id));
+        for version in &files.versions {
+            let is_named = configurations.is_any_unknown() || named.contains(version.id());
+            if is_named && agreed.iter().all(|it| it.id() != version.id()) {
+                agreed.push(Arc::clone(version));
+            }
+        }
+        let written = files.write(round.api, round.namespace, agreed).await;
+        if round.check(written).is_none() {
+            self.stored = None;
+        }
+    }
+}
