@@ -40,6 +40,24 @@ impl Policies {
         self.files.iter().chain(self.objects.values().filter_map(|it| it.good.as_ref()))
     }
 
+    /// What a replica publishes, so that the leader can tell what it has.
+    pub(crate) fn keys(&self) -> BTreeSet<String> {
+        let of_versions = self.versions().flat_map(|it| [it.member_key.clone(), it.key.clone()]);
+        of_versions.chain(self.objects.values().filter_map(|it| it.key())).collect()
+    }
+
+    /// The key that a replica publishes once it answers for `version` as this one does. `None` if this
+    /// one does not have the policy.
+    pub(crate) fn key_of(&self, version: &PolicyVersion) -> Option<String> {
+        match version.source {
+            Source::File(_) => {
+                let own = self.files.iter().find(|it| it.id() == version.id());
+                Some(own?.member_key.clone())
+            }
+            Source::Object(_) => self.objects.get(&*version.id().name)?.key(),
+        }
+    }
+
     /// `files`, and the objects that none of them hides by having its name.
     pub fn in_force_with(&self, files: &[Arc<PolicyVersion>]) -> Vec<Arc<PolicyVersion>> {
         let standalone = files.iter().map(|it| it.id()).filter(|id| id.is_standalone());
@@ -159,6 +177,14 @@ impl PolicyObject {
             }
         };
         Arc::new(Self { object: Arc::clone(object), id, generation, status, error, good })
+    }
+
+    /// Stands for this generation with the version that runs for it. A replica that has only that
+    /// version may be behind, and yet to pass through a later one.
+    fn key(&self) -> Option<String> {
+        let key = &self.good.as_ref()?.key;
+        let with_generation = || short_digest(&format!("{key}.{}", self.generation));
+        Some(if self.error.is_some() { with_generation() } else { key.clone() })
     }
 
     /// Whether its status says that this generation is enforced.

@@ -38,8 +38,7 @@ pub const PAUSED_LABEL: &str = "doorward.dev/paused";
 /// The label of everything that Doorward creates.
 pub const MANAGED_BY: (&str, &str) = ("app.kubernetes.io/managed-by", "doorward");
 
-/// The entry that is called during probation.
-pub const CANARY: &str = "canary.doorward.dev";
+pub use doorward_core::names::CANARY;
 
 /// The ConfigMap that is created, as a dry run, to call the canary.
 pub const PROBE: &str = "doorward-canary";

@@ -22,8 +22,8 @@ pub(crate) use self::refusals::Refusals;
 pub(crate) use self::stored::{CANARY, Stored, Write};
 pub(crate) use self::timers::Loading;
 use self::timers::Timers;
+use crate::PolicyVersion;
 use crate::registration::{Candidate, Configuration, Role};
-use crate::{PolicyVersion, Replicas};
 
 /// One phase of one policy, and where it is to run.
 pub(crate) struct Assignment<'p> {
@@ -146,7 +146,7 @@ impl Placement {
         &self,
         it: &Assignment<'p>,
         entries: &Registered,
-        others: &Replicas,
+        is_awaited: bool,
         now: Instant,
     ) -> Option<Candidate<'p>> {
         let is_leaving = || {
@@ -159,7 +159,6 @@ impl Placement {
             Location::ApiServer(_) if it.has_cleanups => Role::Cleanup,
             Location::ApiServer(_) | Location::Nowhere => return None,
         };
-        let is_awaited = others.lacking(&it.version.member_key).is_some();
         let member = match is_awaited && !entries.has(it, |_| true) {
             true => entries.of_policy(it).next()?.0.clone(),
             false => it.phase.member.clone(),

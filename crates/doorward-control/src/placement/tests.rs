@@ -39,7 +39,7 @@ impl Cluster {
         }
         let before = Registered::of(&self.entries);
         placement.observe_entries(&all, &before, now);
-        let candidate = |it| placement.candidate(it, &before, &Replicas::default(), now);
+        let candidate = |it| placement.candidate(it, &before, false, now);
         let candidates = Vec::from_iter(all.iter().filter_map(candidate));
         self.entries = Leader::at("a").write(&self.entries, &candidates, &[]);
         placement.observe_entries(&all, &Registered::of(&self.entries), now);

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::Desired;
 use super::configurations::Configurations;
 use super::round::{RESYNC, RETRY, Round};
 use crate::api::Api;
@@ -20,11 +21,14 @@ impl Files {
     pub(super) async fn agreed(
         &mut self,
         round: &mut Round<'_, impl Api>,
-        own: &[Arc<PolicyVersion>],
+        Desired { policies, freshness, .. }: &Desired<'_>,
         others: &Replicas,
     ) -> Vec<Arc<PolicyVersion>> {
-        // It is read again now and then, in case it was deleted.
-        if self.stored.as_ref().is_none_or(|it| round.api.now() - it.read >= 6 * RESYNC) {
+        let (own, now) = (&policies.files[..], round.api.now());
+        // It may have been deleted, or put back by a restore of etcd.
+        let is_in_doubt =
+            |it: &StoredFiles| now - it.read >= 6 * RESYNC || Some(it.read) < freshness.interrupted;
+        if self.stored.as_ref().is_none_or(is_in_doubt) {
             let known = [own, self.stored.as_ref().map_or(&[], |it| &it.versions)].concat();
             let read = StoredFiles::read(round.api, round.namespace, &known).await;
             self.stored = round.check(read).or(self.stored.take());

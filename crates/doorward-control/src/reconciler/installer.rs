@@ -190,10 +190,13 @@ impl Installer {
             Support::Unknown if stored.names().next().is_some() => self.support = Support::Runs,
             Support::Unknown if !placeable.is_empty() => {
                 let canary = canary::policy(CANARY, self.phase, self.version);
-                let write = stored.write_for(&canary, owner).unwrap_or_default();
-                if self.write(round, &write, placeable).await {
-                    self.support = Support::Trying(round.api.now());
+                let mut write = stored.write_for(&canary, owner).unwrap_or_default();
+                // What an earlier try stored stays, so that each has less to do.
+                write.policy.take_if(|_| stored.policies.contains_key(CANARY));
+                if !self.write(round, &write, placeable).await {
+                    return;
                 }
+                self.support = Support::Trying(round.api.now());
             }
             Support::Trying(since) => {
                 match canary::send(round.api, round.namespace, self.phase.as_str()).await {
@@ -204,6 +207,7 @@ impl Installer {
                     {
                         self.support = Support::Runs;
                     }
+                    Err(it) if it.cause.is(&[429]) => {}
                     _ if round.api.now() - since >= CANARY_TIMEOUT => {
                         self.support = Support::DoesNotRun(round.api.now());
                     }

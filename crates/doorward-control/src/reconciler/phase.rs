@@ -17,15 +17,27 @@ use crate::api::Api;
 use crate::placement::{Assignment, Loading, Placement, Registered};
 use crate::registration::{Configuration, Role, Writer};
 use crate::status::{PhaseStatus, Progress};
-use crate::{PolicyVersion, Replicas};
+use crate::{Policies, PolicyVersion, Replicas};
 
 /// What both phases are reconciled with.
 pub(super) struct Context<'c> {
     pub(super) policies: &'c [Arc<PolicyVersion>],
+    /// What the leader itself has.
+    pub(super) loaded: &'c Policies,
     pub(super) cluster: &'c TargetCluster,
     pub(super) others: &'c Replicas,
     pub(super) switch: &'c Read,
     pub(super) writer: Writer<'c>,
+}
+
+impl Context<'_> {
+    /// Why a policy must wait, unless every serving replica has it, the leader included.
+    fn lacking(&self, it: &Assignment<'_>) -> Option<String> {
+        match self.loaded.key_of(it.version) {
+            Some(key) => self.others.lacking(&key),
+            None => Some("the leader does not have it yet".to_owned()),
+        }
+    }
 }
 
 /// What a leader remembers of one phase.
@@ -100,19 +112,19 @@ impl PhaseState {
     async fn register(
         &mut self,
         round: &mut Round<'_, impl Api>,
-        Context { cluster, others, writer, .. }: &Context<'_>,
+        context @ Context { cluster, writer, .. }: &Context<'_>,
         all: &[Assignment<'_>],
         stored: &mut Configuration,
     ) -> Option<String> {
         let (before, now) = (Registered::of(stored), round.api.now());
         self.placement.observe_entries(all, &before, now);
-        let candidate = |it| self.placement.candidate(it, &before, others, now);
+        let is_awaited = |it: &Assignment<'_>| context.lacking(it).is_some();
+        let candidate = |it| self.placement.candidate(it, &before, is_awaited(it), now);
         let mut candidates = Vec::from_iter(all.iter().filter_map(candidate));
         // On probation only cleanups are sent to the webhook, since they would be refused otherwise.
         if !(writer.was_reached || writer.has_moved(stored)) {
             candidates.retain(|it| it.role == Role::Cleanup);
         }
-        let is_awaited = |it: &Assignment<'_>| others.lacking(&it.version.member_key).is_some();
         if all.iter().any(|it| it.needs_entry() && is_awaited(it)) {
             round.requeue_within(SOON);
         }
@@ -149,7 +161,7 @@ impl PhaseState {
     ) -> Option<Progress> {
         let [_, loading] = self.placement.loading(it, now);
         let refusal = self.webhooks.refused.reason(&it.version.key);
-        let lacking = context.others.lacking(&it.version.member_key);
+        let lacking = context.lacking(it);
         Some(match (loading?, configuration, refusal, lacking, problem) {
             (_, Read::Unknown, ..) => Progress::Unknown,
             (_, Read::Found(it), ..) if it.is_paused() => Progress::Paused,

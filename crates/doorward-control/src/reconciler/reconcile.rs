@@ -93,7 +93,7 @@ impl Leader {
         let cluster = self.capabilities(round).await?;
         let mut stored = Configurations::claim(round, desired.gone).await?;
         self.refresh_replicas(round).await;
-        let files = self.files.agreed(round, &desired.policies.files, &self.others).await;
+        let files = self.files.agreed(round, desired, &self.others).await;
         let policies = desired.policies.in_force_with(&files);
         let untranslated = policies.clone();
         round
@@ -115,8 +115,9 @@ impl Leader {
             canary,
             was_reached: self.reachability.was_reached,
         };
-        let (others, switch) = (&self.others, &stored.switch);
-        let context = Context { policies: &policies, cluster: &cluster, others, switch, writer };
+        let (loaded, others, switch) = (desired.policies, &self.others, &stored.switch);
+        let context =
+            Context { policies: &policies, loaded, cluster: &cluster, others, switch, writer };
         let mut phases = BTreeMap::<_, Vec<_>>::new();
         for (state, read) in
             self.phases.iter_mut().zip([&mut stored.validating, &mut stored.mutating])

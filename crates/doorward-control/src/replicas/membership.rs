@@ -1,6 +1,5 @@
 //! Keeps this replica's Lease, and follows the others'.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -62,14 +61,13 @@ impl OwnLease {
             None => api.get(&self.path()).await?,
             stored => stored,
         };
-        let keys = policies.versions().flat_map(|it| [&*it.member_key, &*it.key]);
         let mut lease = json!({
             "apiVersion": "coordination.k8s.io/v1",
             "kind": "Lease",
             "metadata": {
                 "name": self.name,
                 "labels": {MANAGED_BY.0: MANAGED_BY.1, LABEL.0: LABEL.1},
-                "annotations": {POLICIES: Vec::from_iter(BTreeSet::from_iter(keys)).join(" ")},
+                "annotations": {POLICIES: Vec::from_iter(policies.keys()).join(" ")},
             },
             "spec": {
                 "holderIdentity": self.identity,

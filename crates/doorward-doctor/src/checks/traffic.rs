@@ -1,5 +1,7 @@
 //! `failing-open`, and `slow` as the API server has measured it.
 
+use doorward_core::names::CANARY;
+
 use super::dry_runs::has_duplicate_name;
 use super::{Findings, Subject, replies};
 use crate::metrics::Traffic;
@@ -12,6 +14,10 @@ const FEW: f64 = 3.0;
 const RARE: f64 = 0.01;
 
 pub fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
+    // Its calls fail while a route is being set up, and let no write through.
+    if subject.webhook.name == CANARY {
+        return;
+    }
     let before = match &subject.facts.metrics {
         Ok(metrics) => metrics.of(subject.webhook),
         Err(reason) => return findings.skip(CHECK, reason),

@@ -41,7 +41,7 @@ Webhook entries
   configmaps.validate.doorward.dev: Fail after 3 s
     rule        CREATE, UPDATE of configmaps in core v1
     namespaces  kubernetes.io/metadata.name notin (doorward,kube-node-lease,kube-system)
-    conditions  doorward.dev/not-only-finalizers
+    conditions  doorward.dev/not-a-lifeline.api-server, doorward.dev/not-only-finalizers
     policies    refers
 
 RBAC rules for lookups
