@@ -2,6 +2,7 @@
 
 use doorward_core::Phase;
 use doorward_kube::Mode;
+use futures::future::join_all;
 
 use super::round::Round;
 use crate::api::{Api, Result, is_refusal};
@@ -31,11 +32,12 @@ pub(super) struct Configurations {
 impl Configurations {
     /// `None` if they are another Doorward's, other than the one in the namespace `gone`, or may be.
     pub(super) async fn claim(round: &mut Round<'_, impl Api>, gone: Option<&str>) -> Option<Self> {
-        let mut stored = Vec::new();
-        for id in ConfigurationId::ALL {
-            let object = round.api.get(&format!("{}/{}", id.collection(), id.name())).await;
-            stored.push((id, object.map(|it| it.map(|object| Configuration { id, object }))));
-        }
+        let api = round.api;
+        let read = async |id: ConfigurationId| {
+            let object = api.get(&format!("{}/{}", id.collection(), id.name())).await;
+            (id, object.map(|it| it.map(|object| Configuration { id, object })))
+        };
+        let stored = join_all(ConfigurationId::ALL.map(read)).await;
         let owner =
             stored.iter().find_map(|(_, it)| it.as_ref().ok()?.as_ref()?.owner(round.namespace));
         if owner.is_some_and(|owner| owner != round.namespace && Some(owner) != gone) {

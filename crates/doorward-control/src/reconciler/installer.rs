@@ -7,6 +7,7 @@ use doorward_core::Phase;
 use doorward_kube::Mode;
 use doorward_plan::kind_prefix;
 use doorward_plan::names::{ADMISSION_GROUP, MANAGED_BY};
+use futures::future::try_join;
 use serde_json::Value;
 
 use super::configurations::Read;
@@ -139,10 +140,10 @@ impl Installer {
         let [policies, bindings] = self.collections();
         let named = |object: Value| (text(&object, "/metadata/name").to_owned(), object);
         let by_name = |objects: Vec<Value>| objects.into_iter().map(named).collect();
-        Ok(Stored {
-            policies: by_name(api.list(&policies, &selector()).await?),
-            bindings: by_name(api.list(&bindings, &selector()).await?),
-        })
+        let selector = &selector();
+        let (policies, bindings) =
+            try_join(api.list(&policies, selector), api.list(&bindings, selector)).await?;
+        Ok(Stored { policies: by_name(policies), bindings: by_name(bindings) })
     }
 
     /// Tells whether the write was stored. If not, that is recorded for the policies that need it.

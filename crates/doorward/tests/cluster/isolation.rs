@@ -19,7 +19,7 @@ async fn install(nth: Option<usize>) -> Result<Option<(Installation, Relay, Repl
     let cluster = Installation::new(network, crate::DOORWARD).await?;
     cluster.plane.apply(&list(&[forbid("called", "Webhook"), forbid("placed", "Auto")])).await?;
     let link = cluster.plane.relay()?;
-    nth.inspect(|nth| link.throttle_every(*nth, Duration::from_secs(1)));
+    nth.inspect(|nth| link.throttle_every(*nth, Duration::ZERO));
     let pod = cluster.pod("doorward-0").await?;
     let replica = cluster.run_with(&cluster.kubeconfig_via(&link).await?, pod, &[])?;
     cluster.publish(&[&replica]).await?;
@@ -87,7 +87,7 @@ async fn a_throttled_call_changes_no_status(client: &Client, link: &Relay) -> Re
         tokio::try_join!(client.get(&later), client.get(&placed))
     };
     let before = statuses().await?;
-    link.throttle_every(5, Duration::from_secs(1));
+    link.throttle_every(5, Duration::ZERO);
     add(client, "under-load", "APIServer").await?;
     link.throttle(Duration::from_secs(1), |it| it.path.ends_with("/doorward-under-load"));
     client.delete(&format!("{POLICIES}/under-load")).await?.admitted()?;
