@@ -26,7 +26,7 @@ const FAULTY: Duration = Duration::from_secs(45);
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Sabotage {
     None,
-    /// A replica takes its copy of the policies for current, however old it is.
+    /// A leader takes its copy of the policies for current, however old it is.
     TrustsOldCopy,
     /// A configuration that cannot be created ends the whole reconcile.
     StopsAtMissingObject,
@@ -71,7 +71,7 @@ fn each_invariant_can_fail_and_its_seed_replays() {
             (Sabotage::AwaitsNobody, "refuses a valid write"),
             (Sabotage::StopsAtMissingObject, "is held back"),
         ] {
-            let found = failures(0..500, sabotage).find(|it| it.1.contains(invariant));
+            let found = failures(0..2000, sabotage).find(|it| it.1.contains(invariant));
             let (seed, failure) = found.unwrap_or_else(|| panic!("no seed shows `{invariant}`"));
             println!("seed {seed}: {failure}");
             assert_eq!(simulate(seed, sabotage, false), Err(failure));

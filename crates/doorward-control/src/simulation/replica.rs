@@ -136,11 +136,15 @@ impl State {
     }
 
     fn freshness(&self) -> Freshness {
+        self.loaded.borrow().freshness
+    }
+
+    fn freshness_as_leader(&self) -> Freshness {
         match self.cluster().sabotage {
             Sabotage::TrustsOldCopy if self.loaded.borrow().objects.is_some() => {
                 Freshness { as_of: Some(self.cluster().now()), interrupted: None }
             }
-            _ => self.loaded.borrow().freshness,
+            _ => self.freshness(),
         }
     }
 
@@ -264,7 +268,8 @@ impl State {
         let (cluster, collection) = (self.cluster(), leases(NAMESPACE));
         let path = format!("{collection}/doorward");
         let is_eligible = || {
-            self.stops.get().is_none() && self.freshness().is_younger_than(SILENCE, cluster.now())
+            self.stops.get().is_none()
+                && self.freshness_as_leader().is_younger_than(SILENCE, cluster.now())
         };
         while self.stops.get().is_none() {
             cluster.until(|| is_eligible() || self.stops.get().is_some()).await;
@@ -310,7 +315,7 @@ impl State {
         let mut leader =
             Leader::new(&self.registration, &metrics, self.others.borrow().clone(), began);
         loop {
-            let (freshness, changes) = (self.freshness(), self.loaded.borrow().changes);
+            let (freshness, changes) = (self.freshness_as_leader(), self.loaded.borrow().changes);
             let (policies, bundle) =
                 (&*Rc::clone(&self.loaded.borrow().policies), &CaBundle::default());
             let desired = Desired {
