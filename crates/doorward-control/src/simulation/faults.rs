@@ -20,7 +20,7 @@ pub(super) const SETTLING: Duration = Duration::from_secs(35);
 const SHUTDOWN_DELAY: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Event {
+pub(super) enum Event {
     Edit,
     Delete,
     ChangeFile,
@@ -39,8 +39,7 @@ enum Event {
 
 use Event::*;
 
-/// Every run has edits, and about half of these. A run with fewer kinds of event meets each more often.
-const EVENTS: [Event; 12] = [
+pub(super) const EVENTS: [Event; 12] = [
     Delete,
     ChangeFile,
     Roll,
@@ -77,8 +76,9 @@ pub(super) struct Faults {
 }
 
 impl Faults {
-    pub(super) fn new(cluster: &Cluster) -> Self {
-        let chosen = EVENTS.into_iter().filter(|_| cluster.chance(50));
+    /// A run has edits, and about half of `events`. With fewer kinds, it meets each more often.
+    pub(super) fn new(cluster: &Cluster, events: &[Event]) -> Self {
+        let chosen = events.iter().copied().filter(|_| cluster.chance(50));
         let events = chosen.chain([Edit; 3]).collect();
         let mut this = Self { events, has_file: cluster.chance(50), ..Self::default() };
         this.edit(cluster);

@@ -14,7 +14,7 @@ use std::ops::Range;
 use std::time::Duration;
 
 use self::cluster::Cluster;
-use self::faults::Faults;
+use self::faults::{EVENTS, Event, Faults};
 use self::invariants::Checker;
 
 const TICK: Duration = Duration::from_millis(100);
@@ -35,9 +35,14 @@ enum Sabotage {
 }
 
 /// Runs one seed, and returns the first invariant that it breaks.
-fn simulate(seed: u64, sabotage: Sabotage, is_verbose: bool) -> Result<(), String> {
+fn simulate(
+    seed: u64,
+    events: &[Event],
+    sabotage: Sabotage,
+    is_verbose: bool,
+) -> Result<(), String> {
     let cluster = Cluster::new(seed, sabotage, is_verbose);
-    let (mut faults, mut checker) = (Faults::new(&cluster), Checker::default());
+    let (mut faults, mut checker) = (Faults::new(&cluster, events), Checker::default());
     while cluster.elapsed() < FAULTY || !faults.is_calm(&cluster) {
         cluster.tick();
         faults.step(&cluster);
@@ -48,9 +53,13 @@ fn simulate(seed: u64, sabotage: Sabotage, is_verbose: bool) -> Result<(), Strin
 }
 
 /// The failures among `seeds`, each with its seed.
-fn failures(seeds: Range<u64>, sabotage: Sabotage) -> impl Iterator<Item = (u64, String)> {
+fn failures(
+    seeds: Range<u64>,
+    events: &[Event],
+    sabotage: Sabotage,
+) -> impl Iterator<Item = (u64, String)> {
     let is_verbose = seeds.end - seeds.start == 1;
-    seeds.filter_map(move |seed| Some((seed, simulate(seed, sabotage, is_verbose).err()?)))
+    seeds.filter_map(move |seed| Some((seed, simulate(seed, events, sabotage, is_verbose).err()?)))
 }
 
 #[test]
@@ -58,7 +67,7 @@ fn the_invariants_hold_for_every_seed() {
     let seeds = std::env::var("DOORWARD_SEEDS").unwrap_or_else(|_| "0..100".to_owned());
     let (start, end) = seeds.split_once("..").unwrap();
     let seeds = start.parse().unwrap()..end.parse().unwrap();
-    let run = || Vec::from_iter(failures(seeds, Sabotage::None).take(10));
+    let run = || Vec::from_iter(failures(seeds, &EVENTS, Sabotage::None).take(10));
     let failed = doorward_cel::with_compiler_stack(run).unwrap();
     assert!(failed.is_empty(), "{failed:#?}");
 }
@@ -66,16 +75,17 @@ fn the_invariants_hold_for_every_seed() {
 #[test]
 fn each_invariant_can_fail_and_its_seed_replays() {
     let run = || {
-        for (sabotage, invariant) in [
-            (Sabotage::TrustsOldCopy, "says Enforced"),
-            (Sabotage::AwaitsNobody, "refuses a valid write"),
-            (Sabotage::StopsAtMissingObject, "is held back"),
+        let handovers = [Event::StallWatch, Event::StallWatch, Event::RollLeader, Event::Delete];
+        for (sabotage, events, invariant) in [
+            (Sabotage::TrustsOldCopy, &handovers[..], "says Enforced"),
+            (Sabotage::AwaitsNobody, &EVENTS, "refuses a valid write"),
+            (Sabotage::StopsAtMissingObject, &EVENTS, "is held back"),
         ] {
-            let found = failures(0..2000, sabotage).find(|it| it.1.contains(invariant));
+            let found = failures(0..300, events, sabotage).find(|it| it.1.contains(invariant));
             let (seed, failure) = found.unwrap_or_else(|| panic!("no seed shows `{invariant}`"));
             println!("seed {seed}: {failure}");
-            assert_eq!(simulate(seed, sabotage, false), Err(failure));
-            assert_eq!(simulate(seed, Sabotage::None, false), Ok(()));
+            assert_eq!(simulate(seed, events, sabotage, false), Err(failure));
+            assert_eq!(simulate(seed, events, Sabotage::None, false), Ok(()));
         }
     };
     doorward_cel::with_compiler_stack(run).unwrap();
