@@ -43,7 +43,7 @@ impl Context<'_> {
 /// What a leader remembers of one phase.
 pub(super) struct PhaseState {
     pub(super) phase: Phase,
-    placement: Placement,
+    pub(super) placement: Placement,
     /// `None` while the cluster does not serve the phase's admission policies.
     pub(super) installer: Option<Installer>,
     pub(super) webhooks: Webhooks,

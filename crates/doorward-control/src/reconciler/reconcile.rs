@@ -17,6 +17,7 @@ use super::phase::{Context, PhaseState};
 use super::report;
 use super::round::{RESYNC, RETRY, Round, SOON};
 use crate::api::Api;
+use crate::placement::Placement;
 use crate::reachability::{Probe, Reach, Reachability};
 use crate::registration::{Configuration, Writer};
 use crate::replicas::leases;
@@ -40,6 +41,8 @@ pub(crate) struct Desired<'d> {
 /// What a leader remembers from one reconcile to the next. It begins anew with each term.
 pub(crate) struct Leader {
     began: Instant,
+    /// When its watch of the policies last broke off.
+    interrupted: Option<Instant>,
     registration: Registration,
     metrics: Metrics,
     cluster: Option<(TargetCluster, Instant)>,
@@ -62,6 +65,7 @@ impl Leader {
         let phase = |phase| PhaseState::new(phase, registration.handover_delay);
         Self {
             began,
+            interrupted: None,
             registration: registration.clone(),
             metrics: metrics.clone(),
             cluster: None,
@@ -80,6 +84,12 @@ impl Leader {
         // An older copy may lack what another leader registered, and acting on it would undo that.
         if !desired.freshness.is_current_as_of(self.began) {
             return SOON;
+        }
+        // After a restore of etcd, an object that looks the same may have been written a moment ago.
+        if self.interrupted != desired.freshness.interrupted {
+            self.interrupted = desired.freshness.interrupted;
+            let delay = self.registration.handover_delay;
+            self.phases.iter_mut().for_each(|it| it.placement = Placement::new(delay));
         }
         let (metrics, log) = (&self.metrics.clone(), &*Arc::clone(&self.log));
         let namespace = &self.registration.namespace.clone();

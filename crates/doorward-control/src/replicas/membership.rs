@@ -1,7 +1,7 @@
 //! Keeps this replica's Lease, and follows the others'.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use doorward_kube::{Client, Freshness, Mode};
 use doorward_plan::names::{MANAGED_BY, REPLICA_LEASE_PREFIX, short_digest};
@@ -28,6 +28,8 @@ pub(crate) struct OwnLease {
     name: String,
     /// The Lease as it is stored, if that is known.
     stored: Option<Value>,
+    /// When the last renewal that succeeded was sent.
+    pub(crate) renewed: Option<Instant>,
 }
 
 impl OwnLease {
@@ -35,7 +37,13 @@ impl OwnLease {
 
     pub(crate) fn new(namespace: &str, identity: &str) -> Self {
         let name = format!("{REPLICA_LEASE_PREFIX}{}", short_digest(identity));
-        Self { namespace: namespace.to_owned(), identity: identity.to_owned(), name, stored: None }
+        Self {
+            namespace: namespace.to_owned(),
+            identity: identity.to_owned(),
+            name,
+            stored: None,
+            renewed: None,
+        }
     }
 
     /// The view of the other replicas to begin with.
@@ -79,12 +87,13 @@ impl OwnLease {
             let version = at(stored, "/metadata/resourceVersion").clone();
             set(&mut lease, &["metadata", "resourceVersion"], version);
         }
+        let sent = api.now();
         let written = api.write(&leases(&self.namespace), &lease, Mode::Store).await;
         self.stored = match &written {
             Ok(written) => Some(written.clone()),
             Err(error) => stored.filter(|_| error.cause.is(&[429])),
         };
-        written.map(drop)
+        written.map(|_| self.renewed = Some(sent))
     }
 
     pub(crate) async fn delete(&self, api: &impl Api) -> Result<()> {
@@ -98,13 +107,19 @@ pub struct Membership {
     lease: OwnLease,
     /// The other replicas.
     pub others: watch::Sender<Replicas>,
+    renewed: watch::Sender<Option<Instant>>,
 }
 
 impl Membership {
-    /// For the replica that has this `identity` in the election.
-    pub fn new(client: &Client, namespace: &str, identity: &str) -> Self {
+    /// For the replica that has this `identity` in the election. `renewed` is told of each renewal.
+    pub fn new(
+        client: &Client,
+        namespace: &str,
+        identity: &str,
+        renewed: watch::Sender<Option<Instant>>,
+    ) -> Self {
         let lease = OwnLease::new(namespace, identity);
-        Self { api: Live::new(client), others: watch::Sender::new(lease.others()), lease }
+        Self { api: Live::new(client), others: watch::Sender::new(lease.others()), lease, renewed }
     }
 
     /// Renews the Lease, at once if the policies change, until it is dropped.
@@ -120,7 +135,7 @@ impl Membership {
             let (loaded, copy) = (policies.borrow_and_update().clone(), *freshness.borrow());
             if let Some(loaded) = loaded {
                 match timeout(CALL_TIMEOUT, self.lease.renew(&self.api, &loaded, copy)).await {
-                    Ok(Ok(())) => {}
+                    Ok(Ok(())) => _ = self.renewed.send_replace(self.lease.renewed),
                     Ok(Err(error)) => log.warn(FAILED, &error),
                     Err(error) => log.warn(FAILED, &error),
                 }

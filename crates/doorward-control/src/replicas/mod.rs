@@ -25,10 +25,12 @@ const LABEL: (&str, &str) = ("doorward.dev/lease", "replica");
 /// The annotation that lists the keys of the replica's policies.
 const POLICIES: &str = "doorward.dev/policies";
 
-/// Whether a replica may rely on its copy of the cluster's policies. It stops renewing its Lease
-/// sooner than that, so the leader awaits every replica that does.
-pub fn is_current(copy: Freshness, now: Instant) -> bool {
-    copy.is_younger_than(SILENCE, now) && copy.as_of >= copy.interrupted
+/// Whether a replica may rely on its copy of the cluster's policies, given when it sent the last renewal
+/// of its Lease. Only while the leader awaits it can it be sure that the status speaks of its versions.
+pub fn is_current(copy: Freshness, renewed: Option<Instant>, now: Instant) -> bool {
+    renewed.is_some_and(|renewed| now < renewed + SILENCE)
+        && copy.is_younger_than(SILENCE, now)
+        && copy.as_of >= copy.interrupted
 }
 
 pub(crate) fn leases(namespace: &str) -> String {

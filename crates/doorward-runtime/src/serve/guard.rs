@@ -14,6 +14,8 @@ pub(super) struct Guard {
     pub(super) key: watch::Receiver<Option<TokenKey>>,
     /// How current the replica's copy of the cluster's policies is.
     pub(super) freshness: watch::Receiver<Freshness>,
+    /// When it last renewed its own Lease.
+    pub(super) renewed: watch::Receiver<Option<Instant>>,
     pub(super) lifelines: Lifelines,
 }
 
@@ -37,6 +39,6 @@ impl Guard {
     }
 
     pub(super) fn has_current_policies(&self, now: Instant) -> bool {
-        is_current(*self.freshness.borrow(), now)
+        is_current(*self.freshness.borrow(), *self.renewed.borrow(), now)
     }
 }

@@ -35,6 +35,7 @@ pub(super) struct Replica {
     owner: watch::Sender<Owner>,
     key: watch::Sender<Option<TokenKey>>,
     loaded: Published,
+    renewed: watch::Sender<Option<Instant>>,
     /// Each tells a task to end, which drops its receiver once it has given up its Lease.
     step_down: watch::Sender<()>,
     leave: watch::Sender<()>,
@@ -52,9 +53,19 @@ impl Replica {
         let (client, lease) = (cluster.client.clone(), (&*registration.namespace, LEASE));
         let elector = LeaderElector::new(client.clone(), lease, MANAGED_BY, lease_duration);
         let reconciler = Reconciler { client, registration, metrics: Metrics::register(registry) };
-        let (observer, owner, key, loaded, step_down, leave) = Default::default();
-        let this =
-            Self { cluster, reconciler, observer, elector, owner, key, loaded, step_down, leave };
+        let (observer, owner, key, loaded, renewed, step_down, leave) = Default::default();
+        let this = Self {
+            cluster,
+            reconciler,
+            observer,
+            elector,
+            owner,
+            key,
+            loaded,
+            renewed,
+            step_down,
+            leave,
+        };
 
         tasks.spawn("observer", this.clone(), |Self { observer, reconciler: it, .. }| {
             observer.run(&it.client, &it.registration, &it.metrics).boxed()
@@ -142,6 +153,7 @@ impl Replica {
             observed: self.observer.observed.subscribe(),
             key: self.key.subscribe(),
             freshness: self.loaded.freshness.subscribe(),
+            renewed: self.renewed.subscribe(),
             lifelines: Lifelines::new(self.namespace()),
         }
     }
@@ -189,8 +201,12 @@ impl Replica {
     }
 
     fn start_membership(&self, tasks: &mut Supervisor) -> watch::Receiver<Replicas> {
-        let membership =
-            Membership::new(&self.cluster.client, self.namespace(), &self.elector.identity);
+        let membership = Membership::new(
+            &self.cluster.client,
+            self.namespace(),
+            &self.elector.identity,
+            self.renewed.clone(),
+        );
         let others = membership.others.subscribe();
         let state = (self.clone(), membership, self.leave.subscribe());
         tasks.spawn("membership", state, |(this, membership, left)| {
