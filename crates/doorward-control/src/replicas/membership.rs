@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 
-use super::{LABEL, POLICIES, Replicas, SILENCE, leases};
+use super::{Awaited, LABEL, POLICIES, Replicas, SILENCE, leases};
 use crate::Policies;
 use crate::api::{Api, Live, Result};
 use crate::json::{at, set};
@@ -28,8 +28,7 @@ pub(crate) struct OwnLease {
     name: String,
     /// The Lease as it is stored, if that is known.
     stored: Option<Value>,
-    /// When the last renewal that succeeded was sent.
-    pub(crate) renewed: Option<Instant>,
+    pub(crate) awaited: Awaited,
 }
 
 impl OwnLease {
@@ -42,7 +41,7 @@ impl OwnLease {
             identity: identity.to_owned(),
             name,
             stored: None,
-            renewed: None,
+            awaited: None,
         }
     }
 
@@ -93,7 +92,14 @@ impl OwnLease {
             Ok(written) => Some(written.clone()),
             Err(error) => stored.filter(|_| error.cause.is(&[429])),
         };
-        written.map(|_| self.renewed = Some(sent))
+        written?;
+        let since = match &self.awaited {
+            None => copy.as_of.unwrap_or(sent),
+            Some(awaited) if api.now() < awaited.end => awaited.start,
+            Some(_) => api.now(),
+        };
+        self.awaited = Some(since..sent + SILENCE);
+        Ok(())
     }
 
     pub(crate) async fn delete(&self, api: &impl Api) -> Result<()> {
@@ -107,19 +113,19 @@ pub struct Membership {
     lease: OwnLease,
     /// The other replicas.
     pub others: watch::Sender<Replicas>,
-    renewed: watch::Sender<Option<Instant>>,
+    awaited: watch::Sender<Awaited>,
 }
 
 impl Membership {
-    /// For the replica that has this `identity` in the election. `renewed` is told of each renewal.
+    /// For the replica that has this `identity` in the election. `awaited` is told of each renewal.
     pub fn new(
         client: &Client,
         namespace: &str,
         identity: &str,
-        renewed: watch::Sender<Option<Instant>>,
+        awaited: watch::Sender<Awaited>,
     ) -> Self {
         let lease = OwnLease::new(namespace, identity);
-        Self { api: Live::new(client), others: watch::Sender::new(lease.others()), lease, renewed }
+        Self { api: Live::new(client), others: watch::Sender::new(lease.others()), lease, awaited }
     }
 
     /// Renews the Lease, at once if the policies change, until it is dropped.
@@ -127,6 +133,7 @@ impl Membership {
         &mut self,
         policies: &mut watch::Receiver<Option<Arc<Policies>>>,
         freshness: &watch::Receiver<Freshness>,
+        wanted: &watch::Sender<Option<Instant>>,
     ) {
         const FAILED: &str = "cannot tell the leader which policies this replica has";
         const MIN_INTERVAL: Duration = Duration::from_millis(100);
@@ -135,7 +142,7 @@ impl Membership {
             let (loaded, copy) = (policies.borrow_and_update().clone(), *freshness.borrow());
             if let Some(loaded) = loaded {
                 match timeout(CALL_TIMEOUT, self.lease.renew(&self.api, &loaded, copy)).await {
-                    Ok(Ok(())) => _ = self.renewed.send_replace(self.lease.renewed),
+                    Ok(Ok(())) => self.publish(wanted),
                     Ok(Err(error)) => log.warn(FAILED, &error),
                     Err(error) => log.warn(FAILED, &error),
                 }
@@ -146,6 +153,15 @@ impl Membership {
             self.others.send_replace(others);
             sleep(MIN_INTERVAL).await;
             drop(timeout(OwnLease::RENEWAL - MIN_INTERVAL, policies.changed()).await);
+        }
+    }
+
+    /// After a silence the copy must be checked again, so that is asked for at once.
+    fn publish(&self, wanted: &watch::Sender<Option<Instant>>) {
+        let earlier = self.awaited.send_replace(self.lease.awaited.clone());
+        if earlier.zip(self.lease.awaited.as_ref()).is_some_and(|(old, new)| old.start != new.start)
+        {
+            wanted.send_replace(Some(Instant::now()));
         }
     }
 

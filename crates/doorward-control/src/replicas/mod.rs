@@ -3,6 +3,7 @@
 mod membership;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use doorward_kube::Freshness;
@@ -25,12 +26,14 @@ const LABEL: (&str, &str) = ("doorward.dev/lease", "replica");
 /// The annotation that lists the keys of the replica's policies.
 const POLICIES: &str = "doorward.dev/policies";
 
-/// Whether a replica may rely on its copy of the cluster's policies, given when it sent the last renewal
-/// of its Lease. Only while the leader awaits it can it be sure that the status speaks of its versions.
-pub fn is_current(copy: Freshness, renewed: Option<Instant>, now: Instant) -> bool {
-    renewed.is_some_and(|renewed| now < renewed + SILENCE)
-        && copy.is_younger_than(SILENCE, now)
-        && copy.as_of >= copy.interrupted
+/// The unbroken time in which a replica's Lease makes the leader await it, if there has been one.
+pub type Awaited = Option<Range<Instant>>;
+
+/// Whether a replica may rely on its copy of the cluster's policies. The status speaks for it only while
+/// the leader awaits it, and once it has caught up with what was decided before.
+pub fn is_current(copy: Freshness, awaited: &Awaited, now: Instant) -> bool {
+    let is_awaited = |it: &Range<_>| now < it.end && copy.is_current_as_of(it.start);
+    awaited.as_ref().is_some_and(is_awaited) && copy.is_younger_than(SILENCE, now)
 }
 
 pub(crate) fn leases(namespace: &str) -> String {

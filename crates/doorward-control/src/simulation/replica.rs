@@ -3,7 +3,7 @@
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::task::{Context, Waker};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use doorward_core::cluster::LookupError;
 use doorward_core::{BoundPolicy, KindRef};
@@ -24,8 +24,8 @@ use crate::reconciler::{Desired, Leader};
 use crate::replicas::{OwnLease, leases};
 use crate::stored_files::StoredFiles;
 use crate::{
-    Answer, Answers, Caches, Inventory, Metrics, Observed, Policies, PolicyObject, Registration,
-    Replicas, SILENCE, Target, TokenKey, is_current,
+    Answer, Answers, Awaited, Caches, Inventory, Metrics, Observed, Policies, PolicyObject,
+    Registration, Replicas, SILENCE, Target, TokenKey, is_current,
 };
 
 const NAMESPACE: &str = "doorward";
@@ -60,7 +60,7 @@ pub(super) struct State {
     /// How late its watch events are.
     pub(super) lag: Duration,
     pub(super) term: Cell<Option<Term>>,
-    renewed: Cell<Option<Instant>>,
+    awaited: RefCell<Awaited>,
     registration: Registration,
     key: TokenKey,
     loaded: RefCell<Loaded>,
@@ -93,7 +93,7 @@ impl Replica {
             stalled_until: Cell::default(),
             lag: if cluster.chance(30) { cluster.seconds(1, 3) } else { Duration::ZERO },
             term: None.into(),
-            renewed: None.into(),
+            awaited: None.into(),
             registration: Registration {
                 target: Target::url("https://doorward").unwrap(),
                 namespace: NAMESPACE.to_owned(),
@@ -161,7 +161,7 @@ impl State {
     /// The answer to the API server's call for an object with `label`.
     pub(super) fn review(&self, path: &str, members: &[Member], label: &str) -> Verdict {
         let (is_current, loaded) = (
-            is_current(self.freshness(), self.renewed.get(), self.link.now()),
+            is_current(self.freshness(), &self.awaited.borrow(), self.link.now()),
             self.loaded.borrow(),
         );
         if self.is_frozen() || !loaded.observed.accepts(path, Some(&self.key), self.link.now()) {
@@ -258,7 +258,7 @@ impl State {
         while !has_stopped() {
             let policies = Rc::clone(&self.loaded.borrow().policies);
             drop(lease.renew(&self.link, &policies, self.freshness()).await);
-            self.renewed.set(lease.renewed);
+            self.awaited.replace(lease.awaited.clone());
             let mut others = self.others.borrow().clone();
             drop(others.refresh(&self.link, NAMESPACE).await);
             self.others.replace(others);

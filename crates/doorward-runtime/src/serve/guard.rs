@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use doorward_control::{Observed, TokenKey, is_current};
+use doorward_control::{Awaited, Observed, TokenKey, is_current};
 use doorward_kube::Freshness;
 use doorward_plan::Lifelines;
 use tokio::sync::watch;
@@ -14,8 +14,7 @@ pub(super) struct Guard {
     pub(super) key: watch::Receiver<Option<TokenKey>>,
     /// How current the replica's copy of the cluster's policies is.
     pub(super) freshness: watch::Receiver<Freshness>,
-    /// When it last renewed its own Lease.
-    pub(super) renewed: watch::Receiver<Option<Instant>>,
+    pub(super) awaited: watch::Receiver<Awaited>,
     pub(super) lifelines: Lifelines,
 }
 
@@ -39,6 +38,6 @@ impl Guard {
     }
 
     pub(super) fn has_current_policies(&self, now: Instant) -> bool {
-        is_current(*self.freshness.borrow(), *self.renewed.borrow(), now)
+        is_current(*self.freshness.borrow(), &self.awaited.borrow(), now)
     }
 }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use doorward_cluster::Connection;
 use doorward_control::certificates::{ApiServer, BundleToRegister, Resolver, SharedCa};
 use doorward_control::{
-    Inputs, Membership, Metrics, Observed, Observer, Owner, PolicyVersion, Reconciler,
+    Awaited, Inputs, Membership, Metrics, Observed, Observer, Owner, PolicyVersion, Reconciler,
     Registration, Replicas, SILENCE, Target, TokenKey, create_namespace, follow_owner,
     keep_token_key,
 };
@@ -35,7 +35,7 @@ pub(super) struct Replica {
     owner: watch::Sender<Owner>,
     key: watch::Sender<Option<TokenKey>>,
     loaded: Published,
-    renewed: watch::Sender<Option<Instant>>,
+    awaited: watch::Sender<Awaited>,
     /// Each tells a task to end, which drops its receiver once it has given up its Lease.
     step_down: watch::Sender<()>,
     leave: watch::Sender<()>,
@@ -53,7 +53,7 @@ impl Replica {
         let (client, lease) = (cluster.client.clone(), (&*registration.namespace, LEASE));
         let elector = LeaderElector::new(client.clone(), lease, MANAGED_BY, lease_duration);
         let reconciler = Reconciler { client, registration, metrics: Metrics::register(registry) };
-        let (observer, owner, key, loaded, renewed, step_down, leave) = Default::default();
+        let (observer, owner, key, loaded, awaited, step_down, leave) = Default::default();
         let this = Self {
             cluster,
             reconciler,
@@ -62,7 +62,7 @@ impl Replica {
             owner,
             key,
             loaded,
-            renewed,
+            awaited,
             step_down,
             leave,
         };
@@ -153,7 +153,7 @@ impl Replica {
             observed: self.observer.observed.subscribe(),
             key: self.key.subscribe(),
             freshness: self.loaded.freshness.subscribe(),
-            renewed: self.renewed.subscribe(),
+            awaited: self.awaited.subscribe(),
             lifelines: Lifelines::new(self.namespace()),
         }
     }
@@ -180,7 +180,7 @@ impl Replica {
             key: self.key.subscribe(),
             observed: self.observer.observed.subscribe(),
             owner: self.owner.subscribe(),
-            others: self.start_membership(tasks),
+            others: self.start_membership(objects.wanted.clone(), tasks),
         };
         let loader = Loader {
             cluster: Arc::clone(&self.cluster),
@@ -200,21 +200,25 @@ impl Replica {
         Box::new(move |loaded| drop(reloaded.send(PolicyVersion::from_files(&loaded.sources))))
     }
 
-    fn start_membership(&self, tasks: &mut Supervisor) -> watch::Receiver<Replicas> {
+    fn start_membership(
+        &self,
+        wanted: watch::Sender<Option<Instant>>,
+        tasks: &mut Supervisor,
+    ) -> watch::Receiver<Replicas> {
         let membership = Membership::new(
             &self.cluster.client,
             self.namespace(),
             &self.elector.identity,
-            self.renewed.clone(),
+            self.awaited.clone(),
         );
         let others = membership.others.subscribe();
-        let state = (self.clone(), membership, self.leave.subscribe());
-        tasks.spawn("membership", state, |(this, membership, left)| {
+        let state = (self.clone(), membership, wanted, self.leave.subscribe());
+        tasks.spawn("membership", state, |(this, membership, wanted, left)| {
             let (mut policies, freshness) =
                 (this.loaded.policies.subscribe(), this.loaded.freshness.subscribe());
             async move {
                 tokio::select! {
-                    () = this.once_owner(membership.run(&mut policies, &freshness)) => {}
+                    () = this.once_owner(membership.run(&mut policies, &freshness, wanted)) => {}
                     _ = left.changed() => {}
                 }
                 membership.leave().await;
