@@ -40,4 +40,19 @@ impl Guard {
     pub(super) fn has_current_policies(&self, now: Instant) -> bool {
         is_current(*self.freshness.borrow(), &self.awaited.borrow(), now)
     }
+
+    /// A watch that has broken off is usually back in a moment, on another API server.
+    pub(super) async fn wait_for_current_policies(&self, until: Instant) {
+        let (mut freshness, mut awaited) = (self.freshness.clone(), self.awaited.clone());
+        let wait = async {
+            while !self.has_current_policies(Instant::now()) {
+                tokio::select! {
+                    Ok(()) = freshness.changed() => {}
+                    Ok(()) = awaited.changed() => {}
+                    else => return,
+                }
+            }
+        };
+        drop(timeout_at(until.into(), wait).await);
+    }
 }

@@ -60,12 +60,10 @@ impl Handler for Reviewer {
             return Ok(Route::Canary);
         }
         let mut target = self.router.target(path).ok_or(Rejection::Path)?;
-        if target.unknown.is_some() {
-            target = Box::pin(self.router.complete_target(path, until()))
-                .await
-                .ok_or(Rejection::Path)?;
-        }
         let is_stale = |_: &_| self.guard.iter().any(|it| !it.has_current_policies(Instant::now()));
+        if target.unknown.is_some() || target.if_stale.as_ref().is_some_and(is_stale) {
+            target = Box::pin(self.catch_up(path, until())).await.ok_or(Rejection::Path)?;
+        }
         Ok(Route::Policies(target.if_stale.clone().filter(is_stale).unwrap_or(target)))
     }
 
@@ -104,6 +102,15 @@ impl Handler for Reviewer {
 }
 
 impl Reviewer {
+    /// Waits for what this replica lacks to answer for `path`.
+    async fn catch_up(&self, path: &str, until: Instant) -> Option<Arc<Target>> {
+        let target = self.router.complete_target(path, until).await?;
+        if let Some(guard) = self.guard.as_ref().filter(|_| target.if_stale.is_some()) {
+            guard.wait_for_current_policies(until).await;
+        }
+        self.router.complete_target(path, until).await
+    }
+
     pub(super) fn new(router: Arc<Router>, guard: Option<Guard>, registry: &mut Registry) -> Self {
         let (metrics, log) = (Metrics::register(registry), ThrottledLogger::default());
         Self { router, guard, metrics, log }
