@@ -14,8 +14,9 @@ use super::replica::{State, Verdict};
 /// A call waits this long for a replica to load a policy.
 const CATCH_UP: Duration = Duration::from_secs(1);
 
-/// A replica counts as out for this long after a fault, while its watches catch up.
-const RECOVERY: Duration = Duration::from_secs(5);
+/// A replica counts as out for this long after a fault. It takes a check of its copy (1 s), a renewal of
+/// its Lease (2 s), and another check (1 s) whose events may be late (3 s).
+const RECOVERY: Duration = Duration::from_secs(7);
 
 #[derive(Default)]
 pub(super) struct Checker {
