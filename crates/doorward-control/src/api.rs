@@ -1,15 +1,14 @@
 //! All that the reconciler needs of the world: an API server, and clocks.
 
 use std::collections::HashMap;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use doorward_kube::{Client, Error, Mode, RequestError, jittered};
+use doorward_kube::{Client, Error, Mode, RequestError};
 use doorward_plan::TargetCluster;
 use doorward_schema::Kind;
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use serde_json::Value;
-use tokio::time::sleep;
 
 use crate::capabilities::{discovery_error, read_capabilities};
 use crate::json::text;
@@ -50,20 +49,6 @@ pub(crate) fn is_refusal(error: &Error) -> bool {
         || error.is(&[409]) && error.message().contains("already exists")
 }
 
-/// Makes a read, and up to twice more if it is throttled for just a moment. A write needs several reads
-/// to succeed in a row, which they might never do while the API server sheds a share of all calls.
-pub(crate) async fn read<T, F: Future<Output = Result<T>>>(call: impl Fn() -> F) -> Result<T> {
-    const LONGEST_PAUSE: Duration = Duration::from_secs(1);
-    for _ in 0..2 {
-        let result = call().await;
-        match result.as_ref().err().and_then(|error| error.cause.retry_after()) {
-            Some(pause) if pause <= LONGEST_PAUSE => sleep(jittered(pause)).await,
-            _ => return result,
-        }
-    }
-    call().await
-}
-
 /// A real cluster. A call that was throttled fails at once until its `Retry-After` has passed, so
 /// that waiting for it holds back no other.
 pub(crate) struct Live {
@@ -73,7 +58,7 @@ pub(crate) struct Live {
 
 impl Live {
     pub(crate) fn new(client: &Client) -> Self {
-        Self { client: client.clone(), throttled: Mutex::default() }
+        Self { client: client.retrying_briefly(), throttled: Mutex::default() }
     }
 
     async fn unless_throttled<T>(
@@ -103,11 +88,11 @@ impl Api for Live {
     }
 
     async fn get(&self, path: &str) -> Result<Option<Value>> {
-        self.unless_throttled(&format!("read {path}"), read(|| self.client.get_opt(path))).await
+        self.unless_throttled(&format!("read {path}"), self.client.get_opt(path)).await
     }
 
     async fn list(&self, collection: &str, labels: &str) -> Result<Vec<Value>> {
-        let list = read(|| self.client.list(collection, labels, usize::MAX));
+        let list = self.client.list(collection, labels, usize::MAX);
         self.unless_throttled(&format!("read {collection}"), list).await
     }
 

@@ -6,10 +6,8 @@ use doorward_kube::{Client, Error, RequestError};
 use doorward_plan::names::ADMISSION_GROUP;
 use doorward_plan::{Filter, TargetCluster, kind_prefix};
 use doorward_schema::Catalog;
-use futures::TryFutureExt;
 use serde_json::Value;
 
-use crate::api::read;
 use crate::json::{at, text};
 
 /// From this release on, webhooks have `matchConditions` unless a feature gate is turned off.
@@ -17,7 +15,7 @@ const CONDITIONS_SINCE: u32 = 28;
 
 /// What the cluster serves. It only reads.
 pub async fn capabilities(client: &Client, namespace: &str) -> Result<TargetCluster, RequestError> {
-    read_capabilities(client, namespace, false).await
+    read_capabilities(&client.retrying_briefly(), namespace, false).await
 }
 
 pub(crate) async fn read_capabilities(
@@ -25,7 +23,7 @@ pub(crate) async fn read_capabilities(
     namespace: &str,
     drops_conditions: bool,
 ) -> Result<TargetCluster, RequestError> {
-    let version = read(|| client.get("/version")).await?;
+    let version = client.get("/version").await?;
     // Managed clusters say `28+`.
     let minor = text(&version, "/minor").trim_end_matches('+').parse().unwrap_or(0);
     let filter = match minor >= CONDITIONS_SINCE && !drops_conditions {
@@ -43,8 +41,7 @@ pub(crate) async fn read_capabilities(
 }
 
 async fn groups(client: &Client) -> Result<Vec<String>, RequestError> {
-    let versions =
-        read(|| client.api_versions().map_err(discovery_error("the API groups"))).await?;
+    let versions = client.api_versions().await.map_err(discovery_error("the API groups"))?;
     let groups = versions.iter().filter_map(|it| Some(it.split_once('/')?.0)).chain([""]);
     let mut groups: Vec<String> = groups.map(str::to_owned).collect();
     groups.dedup();
@@ -55,7 +52,7 @@ async fn groups(client: &Client) -> Result<Vec<String>, RequestError> {
 async fn aggregated_groups(client: &Client) -> Result<Vec<String>, RequestError> {
     const SERVICES: &str = "/apis/apiregistration.k8s.io/v1/apiservices";
     const NOT_LOCAL: &str = "!kube-aggregator.kubernetes.io/automanaged";
-    let mut found = match read(|| client.list::<Value>(SERVICES, NOT_LOCAL, usize::MAX)).await {
+    let mut found = match client.list::<Value>(SERVICES, NOT_LOCAL, usize::MAX).await {
         Err(error) if error.cause.is(&[403]) => {
             let catalog = Catalog::builtin();
             let is_unknown = |group: &String| catalog.iter().all(|kind| kind.group != *group);
@@ -80,8 +77,7 @@ async fn served_version(
     let kind = format!("{}AdmissionPolicy", kind_prefix(phase));
     for &version in versions {
         let api_version = format!("{ADMISSION_GROUP}/{version}");
-        let served =
-            read(|| client.kinds(&api_version, &[]).map_err(discovery_error(&kind))).await?;
+        let served = client.kinds(&api_version, &[]).await.map_err(discovery_error(&kind))?;
         if served.iter().any(|it| it.kind == kind) {
             return Ok(Some(version));
         }

@@ -38,24 +38,39 @@ impl Backoff {
     }
 }
 
-/// Makes a call again while the API server is too busy for it, up to `attempts` times in all. `waiting`
-/// is told of each error that is waited out.
-pub(crate) async fn patiently<T, F: Future<Output = Result<T, Error>>>(
-    attempts: u32,
-    call: impl Fn() -> F,
-    waiting: impl Fn(Error),
-) -> Result<T, Error> {
-    let mut backoff = Backoff::default();
-    for _ in 1..attempts {
-        let error = match call().await {
-            Err(error) if error.is_overload() => error,
-            result => return result,
-        };
-        let wait = backoff.next(&error);
-        waiting(error);
-        tokio::time::sleep(wait).await;
+/// How far a call is made again while the API server is too busy for it.
+#[derive(Clone, Copy)]
+pub(crate) struct Retries {
+    pub(crate) attempts: u32,
+    /// A call that is told to wait for longer fails at once.
+    pub(crate) longest_wait: Duration,
+}
+
+impl Retries {
+    /// This many attempts in all, however long each is told to wait.
+    pub(crate) const fn attempts(attempts: u32) -> Self {
+        Self { attempts, longest_wait: Duration::MAX }
     }
-    call().await
+
+    /// `waiting` is told of each error that is waited out.
+    pub(crate) async fn run<T, F: Future<Output = Result<T, Error>>>(
+        self,
+        call: impl Fn() -> F,
+        waiting: impl Fn(Error),
+    ) -> Result<T, Error> {
+        let mut backoff = Backoff::default();
+        let passes = |it: &Error| it.is_overload() && it.retry_after() <= Some(self.longest_wait);
+        for _ in 1..self.attempts {
+            let error = match call().await {
+                Err(error) if passes(&error) => error,
+                result => return result,
+            };
+            let wait = backoff.next(&error);
+            waiting(error);
+            tokio::time::sleep(wait).await;
+        }
+        call().await
+    }
 }
 
 /// Up to a quarter longer, so that replicas and kinds do not call in step.

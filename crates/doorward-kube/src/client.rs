@@ -14,6 +14,7 @@ use kube::client::retry::RetryPolicy;
 use tower::retry::Retry;
 use tower::{BoxError, ServiceExt, service_fn};
 
+use crate::backoff::Retries;
 use crate::throttle::Throttle;
 use crate::transport::{self, Pool};
 use crate::{ConnectError, Error};
@@ -28,6 +29,7 @@ pub(crate) const JSON: &str = "application/json";
 pub struct Client {
     inner: kube::Client,
     retry: Option<RetryPolicy>,
+    read_retries: Retries,
     throttle: Option<Arc<Throttle>>,
     /// `None` for the connections that all clones share.
     pool: Option<Pool>,
@@ -40,7 +42,11 @@ impl Client {
         context: Option<&str>,
     ) -> Result<Self, ConnectError> {
         let inner = transport::connect(kubeconfig, context).await?;
-        Ok(Self { inner, retry: None, throttle: None, pool: None })
+        Ok(Self::new(inner))
+    }
+
+    fn new(inner: kube::Client) -> Self {
+        Self { inner, retry: None, read_retries: Retries::attempts(1), throttle: None, pool: None }
     }
 
     /// The same client for calls that no review waits on. After a 429, 503 or 504 it backs off, for as
@@ -48,6 +54,14 @@ impl Client {
     pub fn retrying(&self) -> Self {
         let retry = RetryPolicy::new(Duration::from_millis(200), Duration::from_secs(2), 3, true);
         Self { retry: retry.ok(), ..self.clone() }
+    }
+
+    /// The same client for work that needs several reads to succeed in a row, which they might never do
+    /// while the API server sheds a share of all calls. A read that is shed for just a moment is made up
+    /// to twice more.
+    pub fn retrying_briefly(&self) -> Self {
+        let read_retries = Retries { attempts: 3, longest_wait: Duration::from_secs(1) };
+        Self { read_retries, ..self.clone() }
     }
 
     /// The same client for one kind of read that reviews wait on. It never waits out a 429, but while
@@ -58,12 +72,7 @@ impl Client {
 
     /// The same client on a new connection of its own, so that its requests reach one API server.
     pub(crate) fn dedicated(&self) -> Self {
-        Self {
-            inner: self.inner.clone(),
-            retry: None,
-            throttle: None,
-            pool: Some(Pool::multiplexing()),
-        }
+        Self { pool: Some(Pool::multiplexing()), ..Self::new(self.inner.clone()) }
     }
 
     /// The client for a watch. Over HTTP/1.1 that would take a dedicated connection from its other requests.
@@ -116,6 +125,14 @@ impl Client {
 
     /// Sends a request that stores nothing, and returns a successful answer as it arrives.
     pub(crate) async fn open(
+        &self,
+        request: impl Fn() -> http::request::Builder,
+        body: Bytes,
+    ) -> Result<Response<Body>, Error> {
+        self.read_retries.run(|| self.open_once(&request, body.clone()), drop).await
+    }
+
+    async fn open_once(
         &self,
         request: impl Fn() -> http::request::Builder,
         body: Bytes,

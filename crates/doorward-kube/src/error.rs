@@ -111,7 +111,7 @@ impl Error {
     }
 
     /// Whether the API server is up, and will not serve the call for now. A new list would not help.
-    pub(crate) fn is_refusal(&self) -> bool {
+    pub(crate) fn is_declined(&self) -> bool {
         self.is_overload() || self.is(&[401, 403, 405])
     }
 

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::{Endpoint, METADATA_LIST, decode_error, escape, parse};
-use crate::backoff::patiently;
+use crate::backoff::Retries;
 use crate::client::{MAX_REPLY_BYTES, within};
 use crate::{Error, read_body};
 
@@ -51,7 +51,9 @@ impl Endpoint {
             let attempts = if resume.is_empty() { FIRST_PAGE_ATTEMPTS } else { PAGE_ATTEMPTS };
             let body = match self.page_timeout {
                 Some(limit) => {
-                    patiently(attempts, || within(limit, self.page(&path)), drop).await?
+                    Retries::attempts(attempts)
+                        .run(|| within(limit, self.page(&path)), drop)
+                        .await?
                 }
                 None => self.page(&path).await?,
             };

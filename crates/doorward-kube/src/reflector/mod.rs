@@ -25,7 +25,7 @@ pub use self::objects::{
     CheckedObjects, Freshness, Objects, reflect_checked_objects, reflect_objects,
 };
 use self::watches::Watches;
-use crate::backoff::patiently;
+use crate::backoff::Retries;
 use crate::client::within;
 use crate::objects::TIMEOUT;
 use crate::{Backoff, Endpoint, Error};
@@ -157,7 +157,7 @@ impl<S: Store> Reflector<S> {
         call: impl Fn() -> F,
     ) -> Result<T, Error> {
         let report = |error| self.store.report(Err(error));
-        patiently(CALL_ATTEMPTS, || within(CALL_TIMEOUT, call()), report).await
+        Retries::attempts(CALL_ATTEMPTS).run(|| within(CALL_TIMEOUT, call()), report).await
     }
 
     /// Updates the store in place, so a relist neither empties it nor doubles its memory.

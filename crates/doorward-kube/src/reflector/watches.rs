@@ -223,7 +223,7 @@ impl<'w, S: Store> Watches<'w, S> {
     /// Waits before a refused call is made again. Any other error is returned.
     async fn wait_out(&self, error: Error, refusals: &mut Refusals) -> Result<(), Error> {
         let is_first = refusals.since.is_none();
-        if !error.is_refusal()
+        if !error.is_declined()
             || refusals.since.get_or_insert_with(Instant::now).elapsed() > MAX_REFUSED
         {
             return Err(error);
