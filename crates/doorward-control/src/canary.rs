@@ -7,18 +7,25 @@ use doorward_core::Phase;
 use doorward_core::names::NAMESPACE_NAME_LABEL;
 use doorward_kube::Mode;
 use doorward_plan::Placed;
-use doorward_plan::names::{CANARY, PROBE};
+use doorward_plan::names::{CANARY, PROBE, short_digest};
 use serde_json::{Value, json};
 
 use crate::api::{Api, Result};
 use crate::json::set;
+use crate::{Registration, Target};
 
 pub(crate) const TIMEOUT: Duration = Duration::from_secs(2);
-pub(crate) const WEBHOOK: &str = "webhook";
 const PROBE_LABEL: &str = "doorward.dev/canary";
 
+/// Each address has a probe of its own. An API server that still has the canary of an earlier address
+/// would otherwise vouch for one that it has never called.
+pub(crate) fn label_for(target: &Target) -> String {
+    short_digest(&target.to_string())
+}
+
 /// A fail-open entry that matches only the probe.
-pub(crate) fn webhook(client_config: Value, namespace: &str, phase: Phase) -> Value {
+pub(crate) fn webhook(client_config: Value, registration: &Registration, phase: Phase) -> Value {
+    let Registration { target, namespace, .. } = registration;
     let in_namespace =
         json!({"key": NAMESPACE_NAME_LABEL, "operator": "In", "values": [namespace]});
     json!({
@@ -28,7 +35,7 @@ pub(crate) fn webhook(client_config: Value, namespace: &str, phase: Phase) -> Va
         "sideEffects": "None",
         "rules": [probe_rule()],
         "namespaceSelector": {"matchExpressions": [in_namespace]},
-        "objectSelector": probe_selector(WEBHOOK),
+        "objectSelector": probe_selector(&label_for(target)),
         "matchPolicy": "Equivalent",
         "failurePolicy": "Ignore",
         "timeoutSeconds": TIMEOUT.as_secs(),
@@ -56,7 +63,7 @@ pub(crate) fn policy(name: &str, phase: Phase, version: &str) -> Placed {
     Placed::new(name.to_owned(), phase, version, policy, binding)
 }
 
-/// Sends the dry run that one canary matches: [`WEBHOOK`], or the name of a phase.
+/// Sends the dry run that one canary matches: [`label_for`] an address, or the name of a phase.
 pub(crate) async fn send(api: &impl Api, namespace: &str, canary: &str) -> Result<Value> {
     let metadata = json!({"name": PROBE, "labels": {PROBE_LABEL: canary}});
     let probe = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata});

@@ -105,6 +105,7 @@ impl Leader {
         self.refresh_replicas(round).await;
         let files = self.files.agreed(round, desired, &self.others).await;
         let policies = desired.policies.in_force_with(&files);
+        self.files.store(round, files, &stored).await;
         let untranslated = policies.clone();
         round
             .api
@@ -137,7 +138,6 @@ impl Leader {
             }
         }
 
-        self.files.store(round, files, &stored).await;
         let has_canary = stored.with_entries().any(|it| it.canary_bundle().is_some());
         let reach = self.probe(round, has_canary, has_moved).await;
         self.report(round, desired, (&policies, &phases), &cluster, &reach).await;
@@ -195,9 +195,10 @@ impl Leader {
     ) -> Reach {
         let (sent, was_reached) = (round.api.now(), self.reachability.was_reached);
         if has_canary && self.reachability.is_due(sent) {
-            let result = canary::send(round.api, round.namespace, canary::WEBHOOK).await;
+            let target = &self.registration.target;
+            let result = canary::send(round.api, round.namespace, &canary::label_for(target)).await;
             let probe = Probe::of(result, round.api.now() - sent);
-            self.reachability.record(probe, &self.registration.target, round.api.now());
+            self.reachability.record(probe, target, round.api.now());
         }
         let reach = self.reachability.reach(has_moved);
         self.metrics.unreachable.set(matches!(reach, Reach::Unreachable(_)).into());

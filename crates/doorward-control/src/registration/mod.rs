@@ -106,7 +106,7 @@ impl Writer<'_> {
             self.keep(stored, kept, &mut webhooks);
         }
         if let Some(phase) = self.canary.filter(|it| stored.id == ConfigurationId::Entries(*it)) {
-            webhooks.push(canary::webhook(self.at(CANARY_PATH), namespace, phase));
+            webhooks.push(canary::webhook(self.at(CANARY_PATH), self.registration, phase));
         }
         let next = stored.with_webhooks(&webhooks).owned_by(namespace);
         if self.was_reached { next.mark_reached(target, self.now) } else { next }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use doorward_kube::{Error, Mode, RequestError};
 use doorward_plan::names::PROBE;
-use doorward_plan::{CANARY_ANSWER, CANARY_PATH, TargetCluster};
+use doorward_plan::{CANARY_ANSWER, TargetCluster};
 use doorward_schema::Kind;
 use jiff::Timestamp;
 use serde_json::Value;
@@ -17,6 +17,7 @@ use super::{Sabotage, TICK};
 use crate::api::{Api, Result};
 use crate::json::{items, text};
 use crate::placement::CANARY;
+use crate::registration::Configuration;
 
 pub(super) struct Link {
     pub(super) cluster: Rc<Cluster>,
@@ -67,11 +68,12 @@ impl Link {
         Ok((*self.cluster.get(path).unwrap()).clone())
     }
 
-    fn probe(&self, canary: &Value) -> Result<Value> {
+    fn probe(&self, labels: &Value) -> Result<Value> {
         let [one, other] = self.cluster.api_servers();
         let loaded = if self.cluster.chance(50) { one } else { other };
-        match canary.as_str() {
-            Some("webhook") if loaded.entries.iter().any(|it| it.0.starts_with(CANARY_PATH)) => {
+        let mut entries = loaded.configurations.iter().flat_map(Configuration::webhooks);
+        match labels["doorward.dev/canary"].as_str() {
+            _ if entries.any(|it| it["objectSelector"]["matchLabels"] == *labels) => {
                 Err(failure(400, CANARY_ANSWER))
             }
             // The canary among the placed policies has no message.
@@ -113,7 +115,7 @@ impl Api for Link {
         let (name, version) = (text(metadata, "/name"), &metadata["resourceVersion"]);
         let rules = || items(object, "/webhooks").iter().flat_map(|it| items(it, "/rules"));
         let write = || match name {
-            PROBE => self.probe(&metadata["labels"]["doorward.dev/canary"]),
+            PROBE => self.probe(&metadata["labels"]),
             _ if collection.ends_with("configurations") && version.is_null() => {
                 self.has_met_missing.set(self.cluster.sabotage == Sabotage::StopsAtMissingObject);
                 Err(failure(403, "it may not create configurations"))

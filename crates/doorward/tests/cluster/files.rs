@@ -8,7 +8,8 @@ use doorward_testbed::fixtures::{
     forbid, forbidding, kubernetes_policy, labelled, list, policy, rule,
 };
 use doorward_testbed::{
-    ADMITTED, Client, ControlPlane, Server, Signal, Traffic, UNREACHABLE, eventually, free_port,
+    ADMISSION, ADMITTED, Client, ControlPlane, Server, Signal, Traffic, UNREACHABLE, eventually,
+    free_port,
 };
 use serde_json::json;
 
@@ -48,6 +49,7 @@ async fn entries_follow_a_new_address_only_once_it_is_reached() -> Result<()> {
     client.until_refused("called", 422, "no called here").await?;
     first.process.signal(Signal::INT)?;
     first.process.wait().await?;
+    keep_canary(client).await?;
 
     let mistyped =
         Server::registering(crate::DOORWARD, &plane, policies, [old, wrong], &[]).await?;
@@ -60,6 +62,15 @@ async fn entries_follow_a_new_address_only_once_it_is_reached() -> Result<()> {
     let _moved = Server::registering(crate::DOORWARD, &plane, policies, [new, new], &[]).await?;
     eventually("the entries to move", || calls(new)).await?;
     client.until("called", (422, "no called here"), &[UNREACHABLE]).await
+}
+
+/// An API server goes on calling a canary for a moment after it was replaced. A copy makes that last.
+async fn keep_canary(client: &Client) -> Result<()> {
+    let canary = client.webhooks("mutating").await?;
+    assert_eq!(canary[0]["name"], "canary.doorward.dev");
+    let copy = json!({"metadata": {"name": "earlier"}, "webhooks": canary});
+    let path = format!("{ADMISSION}/mutatingwebhookconfigurations");
+    client.post(&path, &copy).await?.admitted().map(drop)
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
