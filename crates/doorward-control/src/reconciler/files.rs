@@ -41,7 +41,8 @@ impl Files {
         agreed
     }
 
-    /// A policy stays in the copy until its entry has gone, so that a new replica can answer for it.
+    /// A policy is in the copy from before its entry is written until that has gone, so that a new
+    /// replica can answer for it.
     pub(super) async fn store(
         &mut self,
         round: &mut Round<'_, impl Api>,

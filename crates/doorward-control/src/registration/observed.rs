@@ -1,7 +1,7 @@
 //! What every replica needs to know of the stored configurations.
 
 use std::collections::BTreeSet;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use doorward_plan::Member;
 use doorward_x509::CaBundle;
@@ -24,9 +24,9 @@ pub struct Observed {
     pub is_on_probation: bool,
     /// Whether a Doorward in another namespace has its name on them.
     pub is_claimed_by_other: bool,
-    /// When every API server has stopped calling the entries that were gone before they were first
-    /// read. Until then a call may name a policy that this replica will never hear of.
-    pub knows_every_entry_at: Option<Instant>,
+    /// Whether probation had ever ended when they were first read. An API server may then be calling
+    /// entries that had gone before.
+    pub was_in_use: bool,
     pub(crate) owner: Option<String>,
     pub(crate) bundle: Option<CaBundle>,
     pub(crate) was_reached: bool,
@@ -39,7 +39,7 @@ impl Observed {
     pub(crate) fn after(
         &self,
         stored: &[Configuration],
-        Registration { target, namespace, handover_delay, .. }: &Registration,
+        Registration { target, namespace, .. }: &Registration,
         now: (Instant, Timestamp),
     ) -> Self {
         let was_reached = stored.iter().any(|configuration| configuration.was_reached_at(target));
@@ -51,13 +51,11 @@ impl Observed {
         let canary = stored.iter().find_map(Configuration::canary_bundle).filter(|_| !was_reached);
         let bundle =
             canary.or_else(|| CaBundle::common(stored.iter().flat_map(Configuration::bundles)));
-        let delay = if was_reached { *handover_delay } else { Duration::ZERO };
+        let is_in_use = stored.iter().any(Configuration::was_ever_reached);
         Self {
-            knows_every_entry_at: self.knows_every_entry_at.or(Some(now.0 + delay)),
+            was_in_use: if self.is_synced { self.was_in_use } else { is_in_use },
             members: stored.iter().flat_map(Configuration::members).map(|it| it.0).collect(),
-            is_written: bundle.is_some()
-                || is_paused
-                || stored.iter().any(Configuration::was_ever_reached),
+            is_written: bundle.is_some() || is_paused || is_in_use,
             is_on_probation,
             is_synced: true,
             owner: stored.iter().find_map(|it| it.owner(namespace)).map(str::to_owned),

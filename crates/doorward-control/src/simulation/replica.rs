@@ -76,6 +76,8 @@ struct Loaded {
     observed: Observed,
     inventory: Inventory,
     answers: Answers,
+    /// Since when it has had the policies of every entry.
+    complete_since: Option<Duration>,
     /// Counts the changes that would wake the reconciler.
     changes: u64,
 }
@@ -244,10 +246,14 @@ impl State {
         if (changes, as_of) == (loaded.changes, loaded.freshness.as_of) {
             return false;
         }
-        let Loaded { inventory, policies, freshness, observed, answers, .. } = loaded;
+        let Loaded { inventory, policies, freshness, observed, answers, complete_since, .. } =
+            loaded;
         *answers = inventory.update(policies, freshness.as_of, &observed.members, now);
         let unknown = answers.unknown(&observed.members);
-        let is_complete = unknown.is_empty() && observed.knows_every_entry_at <= Some(now);
+        *complete_since = unknown.is_empty().then(|| complete_since.unwrap_or(elapsed));
+        let delay =
+            if observed.was_in_use { self.registration.handover_delay } else { Duration::ZERO };
+        let is_complete = complete_since.is_some_and(|since| elapsed >= since + delay);
         self.is_ready.set(self.is_ready.get() || observed.is_written && is_complete);
         unknown.iter().any(|id| !id.is_object())
     }

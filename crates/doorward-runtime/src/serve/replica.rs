@@ -19,7 +19,7 @@ use futures::FutureExt;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
 use tokio::sync::watch;
-use tokio::time::{sleep, sleep_until, timeout, timeout_at};
+use tokio::time::{sleep, timeout, timeout_at};
 
 use super::guard::Guard;
 use super::loader::{Loader, Published};
@@ -245,17 +245,25 @@ impl Replica {
         let mut observed = self.observer.observed.subscribe();
         let is_ours = |it: &Observed| it.is_written && !it.is_claimed_by_other;
         let is_on_probation = observed.wait_for(is_ours).await.is_ok_and(|it| it.is_on_probation);
-        let mut is_complete = self.loaded.is_complete.subscribe();
-        drop(timeout(POLICY_WAIT, is_complete.wait_for(|it| *it).map(drop)).await);
+        let delay = self.reconciler.registration.handover_delay;
+        let delay = if observed.borrow().was_in_use { delay } else { Duration::ZERO };
+        drop(timeout(POLICY_WAIT + delay, self.until_complete_for(delay)).await);
         router.warm().await;
-        let knows_every_entry_at = observed.borrow().knows_every_entry_at;
-        sleep_until(knows_every_entry_at.unwrap_or_else(Instant::now).into()).await;
         if is_on_probation && matches!(self.reconciler.registration.target, Target::Url(_)) {
             let end = observed.wait_for(|it| !it.is_on_probation).map(drop);
             if timeout(PROBATION_WAIT, end).await.is_ok() {
                 sleep(RELOAD_WAIT).await;
             }
         }
+    }
+
+    /// An API server calls an entry for up to `delay` after it has gone, so the replica must have had
+    /// every entry's policies for that long.
+    async fn until_complete_for(&self, delay: Duration) {
+        let mut is_complete = self.loaded.is_complete.subscribe();
+        while is_complete.wait_for(|it| *it).await.is_ok()
+            && timeout(delay, is_complete.wait_for(|it| !*it)).await.is_ok()
+        {}
     }
 
     /// Releases the Lease of the election, and goes on serving and following the policies.

@@ -102,6 +102,11 @@ impl Handler for Reviewer {
 }
 
 impl Reviewer {
+    pub(super) fn new(router: Arc<Router>, guard: Option<Guard>, registry: &mut Registry) -> Self {
+        let (metrics, log) = (Metrics::register(registry), ThrottledLogger::default());
+        Self { router, guard, metrics, log }
+    }
+
     /// Waits for what this replica lacks to answer for `path`.
     async fn catch_up(&self, path: &str, until: Instant) -> Option<Arc<Target>> {
         let target = self.router.complete_target(path, until).await?;
@@ -109,11 +114,6 @@ impl Reviewer {
             guard.wait_for_current_policies(until).await;
         }
         self.router.complete_target(path, until).await
-    }
-
-    pub(super) fn new(router: Arc<Router>, guard: Option<Guard>, registry: &mut Registry) -> Self {
-        let (metrics, log) = (Metrics::register(registry), ThrottledLogger::default());
-        Self { router, guard, metrics, log }
     }
 
     /// The part of an entry's policies that a request is not exempt from, if there is any.
