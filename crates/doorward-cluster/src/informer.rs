@@ -61,8 +61,8 @@ impl Informer {
     }
 
     /// Whether `cache` is not a predecessor.
-    fn is_own(&self, cache: &Arc<Cache>) -> bool {
-        self.cache().is_some_and(|own| Arc::ptr_eq(own, cache))
+    fn is_own(&self, cache: &Arc<SharedCache>) -> bool {
+        self.caches.as_ref().is_some_and(|own| Arc::ptr_eq(own, cache))
     }
 
     /// A cache that was current after the request `arrived` is as good as a live read.
@@ -74,8 +74,9 @@ impl Informer {
         arrived: Instant,
     ) -> Reading<Objects> {
         let caches = self.caches.as_ref().filter(|_| query.consistency == Consistency::Cached);
-        let select = |cache: &Arc<Cache>| {
-            let can_answer = self.is_own(cache) || cache.spec.covers(query, fields);
+        let select = |shared: &Arc<SharedCache>| {
+            let cache = &shared.cache;
+            let can_answer = self.is_own(shared) || cache.spec.covers(query, fields);
             can_answer.then(|| cache.select(query, |breadth| budget.try_spend(breadth)))?
         };
         let reading = match caches.and_then(|caches| caches.find_map(select)) {
@@ -95,47 +96,50 @@ impl Informer {
     }
 
     /// A cache whose watch is working.
-    fn watching(&self) -> Option<Arc<Cache>> {
-        let is_working = |cache: &Arc<Cache>| *cache.health.borrow() == Some(Ok(()));
-        self.caches.as_ref()?.find_map(|cache| is_working(cache).then(|| Arc::clone(cache)))
+    fn watching(&self) -> Option<Arc<SharedCache>> {
+        let is_working = |it: &SharedCache| *it.cache.health.borrow() == Some(Ok(()));
+        self.caches.as_ref()?.find_map(|it| is_working(it).then(|| Arc::clone(it)))
     }
 
-    /// The cache whose freshness check is better than making these reads live, if there is one.
+    /// The cache whose freshness check is better than making these reads live, if there is one. Holding it
+    /// keeps its reflector running, should a successor become warm during the check.
     pub(crate) fn cache_to_check(
         &self,
         pending: PendingReads,
         arrived: Instant,
-    ) -> Option<Arc<Cache>> {
-        self.watching().filter(|cache| {
+    ) -> Option<Arc<SharedCache>> {
+        self.watching().filter(|shared| {
+            let cache = &shared.cache;
             // A predecessor that has been checked, and has not answered, lacks a field or an index.
             pending.prefers_check(cache.size(), cache.can_check_quickly())
-                && (self.is_own(cache) || !cache.is_current_as_of(arrived))
+                && (self.is_own(shared) || !cache.is_current_as_of(arrived))
         })
     }
 
     /// Begins a freshness check that the request may come to need.
     pub(crate) fn start_check(&self, arrived: Instant) {
         self.watching()
-            .filter(|cache| !cache.size().is_small())
-            .inspect(|it| it.request_check(arrived));
+            .filter(|it| !it.cache.size().is_small())
+            .inspect(|it| it.cache.request_check(arrived));
     }
 
-    /// Answers from `cache`, once that has every write from before the request `arrived`. All of a
+    /// Answers from `shared`, once that has every write from before the request `arrived`. All of a
     /// request's policies share an answer, so a predecessor gives none: each must [`read`](Self::read) again.
     pub(crate) async fn fetch_checked(
         &self,
         query: &Query<'static>,
-        cache: Arc<Cache>,
+        shared: &Arc<SharedCache>,
         arrived: Instant,
         until: Instant,
     ) -> Option<Result<Objects, LookupError>> {
         if query.consistency != Consistency::Cached {
             return Some(self.fetch(query, until).await);
         }
-        cache.catch_up(arrived).await;
-        if !self.is_own(&cache) {
+        shared.cache.catch_up(arrived).await;
+        if !self.is_own(shared) {
             return None;
         }
+        let cache = Arc::clone(&shared.cache);
         let (breadth, query) = (cache.breadth(query), query.clone());
         let select = move || cache.select(&query, |_| true).ok_or(LookupError::TimedOut)?.0;
         Some(run_scan(breadth, until, select).await)
@@ -162,11 +166,12 @@ impl Informer {
         until: Instant,
     ) -> Result<Objects, LookupError> {
         let read = LiveRead::of(query);
-        let is_long = |cache: &Arc<Cache>| match read {
+        let is_long = |cache: &Cache| match read {
             LiveRead::Indexed => !cache.size().is_listable(),
             _ => !KindSize { objects: cache.breadth(query), large_bytes: 0 }.is_listable(),
         };
-        let long = self.caches.as_ref().and_then(|it| it.find_map(|it| is_long(it).then_some(())));
+        let long =
+            self.caches.as_ref().and_then(|it| it.find_map(|it| is_long(&it.cache).then_some(())));
         let reads = if long.is_some() { &self.long_lists } else { &self.reads };
         let (reader, counter) = (Arc::clone(&self.reader), self.counters.reads.clone());
         let shared = reads.share(read.clone(), until, async move {

@@ -46,12 +46,12 @@ impl Metrics {
         registry.register("lookups", help, self.lookups.clone());
         let help = "Reads sent to the API server for lookups";
         registry.register("live_reads", help, self.reads.clone());
-        registry.register_collector(Box::new(Caches(connection)));
+        registry.register_collector(Box::new(CacheGauges(connection)));
     }
 }
 
 #[derive(Debug)]
-struct Caches(Weak<Connection>);
+struct CacheGauges(Weak<Connection>);
 
 type Gauge = (&'static str, &'static str, fn(&Statistics) -> f64);
 
@@ -65,7 +65,7 @@ const GAUGES: [Gauge; 3] = [
     ),
 ];
 
-impl Collector for Caches {
+impl Collector for CacheGauges {
     fn encode(&self, mut encoder: DescriptorEncoder<'_>) -> fmt::Result {
         let informers = self.0.upgrade().map(|it| it.informers()).unwrap_or_default();
         // While policies reload, a kind may have two caches. The newer is listed later.

@@ -21,11 +21,14 @@ pub(crate) struct SharedCache {
 
 impl SharedCache {
     /// Asks this cache, and then each predecessor, until one gives an answer.
-    pub(crate) fn find_map<T>(&self, ask: impl Fn(&Arc<Cache>) -> Option<T>) -> Option<T> {
-        ask(&self.cache).or_else(|| {
+    pub(crate) fn find_map<T>(
+        self: &Arc<Self>,
+        ask: impl Fn(&Arc<Self>) -> Option<T>,
+    ) -> Option<T> {
+        ask(self).or_else(|| {
             let predecessors = self.predecessors.lock().clone();
             // They may have just been let go, because this cache has become warm.
-            predecessors.iter().find_map(|it| ask(&it.cache)).or_else(|| ask(&self.cache))
+            predecessors.iter().find_map(&ask).or_else(|| ask(self))
         })
     }
 }

@@ -20,9 +20,9 @@ use tokio_util::task::AbortOnDropHandle;
 
 use crate::batcher::MAX_IN_FLIGHT;
 use crate::budget::ScanBudget;
-use crate::cache::Cache;
 use crate::confirmation::PendingReads;
 use crate::informer::Informer;
+use crate::shared_cache::SharedCache;
 use crate::{Connection, access};
 
 /// The caches that fit one set of policies. A request keeps its view to its end, so it never reads a
@@ -101,7 +101,7 @@ impl View {
             } else if Instant::now() >= until {
                 Err(LookupError::TimedOut)
             } else {
-                let read = self.fetch_one(need.clone(), range, to_check.clone());
+                let read = self.fetch_one(need.clone(), range, to_check.as_ref());
                 timeout_at(until.into(), read).await.map_err(|_| LookupError::TimedOut)
             };
             let fetched = fetched.unwrap_or_else(|error| Some(need.clone().failed(error)));
@@ -120,7 +120,7 @@ impl View {
         &self,
         need: Need,
         TimeRange { arrived, until }: TimeRange,
-        to_check: Option<Arc<Cache>>,
+        to_check: Option<&Arc<SharedCache>>,
     ) -> Option<Fetched> {
         let Connection { review_client, reviews, schemas, .. } = &*self.connection;
         Some(match need {

@@ -59,11 +59,11 @@ async fn the_old_cache_answers_until_the_new_one_is_warm(plane: &ControlPlane) -
         assert_eq!(examples.live_reads().await?, before, "{proof}");
     }
 
+    // Each of these denials waits for a check of the old cache, one of them while it is let go.
     examples.link.restore()?;
-    examples
-        .webhook
-        .until_metric("doorward_cache_objects{kind=\"example.com/v1 Slice\"}", 600.0)
-        .await?;
+    while examples.webhook.metric("doorward_cache_objects", &["Slice"]).await? < 600.0 {
+        assert_eq!(examples.ask("absent").await?.0, 422);
+    }
     examples.cache_has("seeded-0").await?;
     // Had the first cache been kept, its policies would now find it and list nothing.
     let before = lists();
