@@ -86,11 +86,13 @@ impl Client {
             let is_built_in =
                 Catalog::builtin().iter().any(|it| it.group == group && it.version == version);
             let limit = if is_built_in { TIMEOUT } else { EXTENSION_TIMEOUT };
-            (within(limit, self.kinds(&api_version, &[])).await, api_version)
+            (within(limit, self.kinds(&api_version, &[])).await, api_version, is_built_in)
         };
-        for (kinds, api_version) in join_all(unlisted.into_iter().rev().map(read)).await {
+        let results = join_all(unlisted.into_iter().rev().map(read)).await;
+        for (kinds, api_version, is_built_in) in results {
             match kinds {
                 Ok(kinds) => found.kinds.extend(kinds),
+                Err(error) if is_built_in => return Err(error),
                 Err(_) => found.unavailable.push(api_version),
             }
         }

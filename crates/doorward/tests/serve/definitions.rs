@@ -1,5 +1,7 @@
 //! Lookups follow what the cluster serves: CRDs that are made anew, and aggregated APIs that are down.
 
+use std::time::Duration;
+
 use anyhow::{Result, ensure};
 use doorward_testbed::{ControlPlane, Identity, Version, crds, eventually};
 use serde_json::{Value, json};
@@ -92,6 +94,11 @@ async fn a_dead_aggregated_api_is_an_outage_only_of_itself(plane: &ControlPlane)
         ("by", "things", 503),
     ] {
         assert_eq!(examples.ask_about(&export(policy, name)).await?.0, code, "{policy} {name}");
+    }
+    // The API server's own groups are not among those that may be missing.
+    examples.link.throttle(Duration::from_secs(1), |request| request.path == "/api/v1");
+    for policy in ["get", "by"] {
+        assert_eq!(examples.ask_about(&export(policy, "secrets")).await?.0, 503, "{policy}");
     }
     Ok(())
 }
