@@ -17,7 +17,8 @@ use crate::{Endpoint, Error};
 
 const RESYNC: Duration = Duration::from_secs(30);
 
-/// With watches this long, a checked copy is known to be current as of at most 4.5 s ago.
+/// With watches this long, a checked copy is known to be current as of at most 4.5 s ago, or
+/// 6.5 s where it takes a bookmark.
 const CHECKED_WATCH: Duration = Duration::from_secs(3);
 
 /// Objects by name, once they have been listed. An outage keeps the last ones, and a kind

@@ -131,6 +131,7 @@ impl<'w, S: Store> Watches<'w, S> {
             if watch.was_cut_short() || watched_until.elapsed() > CALL_TIMEOUT {
                 return Err(INTERRUPTED);
             }
+            watched_until = watched_until.min(watch.ended);
             if self.state.lock().check.shows_lagging_server(&watch) {
                 return Err(Error::CannotResume("its API server is behind another"));
             }
