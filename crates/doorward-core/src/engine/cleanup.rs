@@ -25,14 +25,25 @@ impl Evaluation<'_> {
         let mut existing = self.existing_violations(host, binding, comparison);
         let matches_alike = cleanup.is_exact && !policy.conditions_see_cleanups();
         let validator = Validator::new(host, &policy.variables);
-        Some(validator.run(&policy.validations, self.report.detail, |validator, index, it| {
-            // Such a rule comes out the same on both objects, even if its lookups are out.
-            if matches_alike && comparison.covers(it) && !it.subject.sees_cleanups {
-                validator.skip();
-                return Ok(());
-            }
-            validator.validation_except(index, it, Some(&mut existing))
-        }))
+        let mut found =
+            validator.run(&policy.validations, self.report.detail, |validator, index, it| {
+                // Such a rule comes out the same on both objects, even if its lookups are out.
+                if matches_alike && comparison.covers(it) && !it.subject.sees_cleanups {
+                    validator.skip();
+                    return Ok(());
+                }
+                validator.validation_except(index, it, Some(&mut existing))
+            });
+        // An audit annotation is no rule, so its error does not hold up a cleanup.
+        found.failures.retain(|failed| failed.validation.is_some());
+        Some(found)
+    }
+
+    /// Whether this is a cleanup that the policy would allow if it applied. A `matchCondition` that
+    /// ends in an error then makes no difference.
+    #[cold]
+    pub(super) fn passes_as_cleanup(&self, host: &PolicyHost<'_>, binding: &Binding) -> bool {
+        self.validate_cleanup(host, binding).is_some_and(|found| found.failures.is_empty())
     }
 
     /// Judges the old object as an update to itself.
@@ -48,9 +59,9 @@ impl Evaluation<'_> {
         let Ok(applies) = self.selects(policy, binding, &unchanged) else { return existing };
         let host = self.host(arena, policy, &unchanged, params);
         match host.conditions(applies) {
-            Ok((Applies::Yes, None)) => existing.collect(&host),
+            Ok((Applies::Yes, _)) => existing.collect(&host),
             Ok((Applies::Unknown(unknown), _)) => existing.depend_on(unknown, policy),
-            Ok((_, Some(_))) | Err(_) => {}
+            Err(_) => {}
         }
         existing
     }

@@ -11,7 +11,7 @@ use serde_json::Value as JsonValue;
 use super::host::PolicyHost;
 use super::run::POLICY_BUDGET;
 use crate::review::is_empty_value;
-use crate::{Policy, Validation};
+use crate::{CLEANUP_KEYS, Policy, Validation};
 
 /// Where in a policy the running check is.
 #[derive(Clone, Copy)]
@@ -55,6 +55,22 @@ pub(super) struct ExistingViolations {
 impl Comparison {
     pub(super) fn covers(self, validation: &Validation) -> bool {
         self.is_terminating || validation.subject.is_the_object
+    }
+
+    /// An item without what a cleanup may change in it. It can be the whole object.
+    fn identity(self, item: Json<'_>) -> JsonValue {
+        match item.view() {
+            View::Array(items) => items.iter().map(|it| self.identity(it)).collect(),
+            View::Object(members) => {
+                let may_change = |key: &str, member| {
+                    CLEANUP_KEYS.contains(&key)
+                        || self.ignores_empty_values && is_empty_value(member)
+                };
+                let kept = members.iter().filter(|(key, member)| !may_change(key, *member));
+                kept.map(|(key, member)| (key, self.identity(member))).collect()
+            }
+            _ => item.to_value(),
+        }
     }
 }
 
@@ -144,23 +160,9 @@ impl ExistingViolations {
 
     fn key(&self, Place { rule, check, item }: Place<'_>) -> (usize, Option<usize>, String) {
         let item = match item.to_draft().ok().and_then(|draft| draft.freeze().ok()) {
-            Some(it) if self.comparison.ignores_empty_values => {
-                without_empty(it.root()).to_string()
-            }
-            Some(it) => it.root().to_string(),
+            Some(it) => self.comparison.identity(it.root()).to_string(),
             None => format!("{item:?}"),
         };
         (rule, check, item)
-    }
-}
-
-fn without_empty(value: Json<'_>) -> JsonValue {
-    match value.view() {
-        View::Array(items) => items.iter().map(without_empty).collect(),
-        View::Object(members) => {
-            let kept = members.iter().filter(|(_, member)| !is_empty_value(*member));
-            kept.map(|(key, member)| (key, without_empty(member))).collect()
-        }
-        _ => value.to_value(),
     }
 }

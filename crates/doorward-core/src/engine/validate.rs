@@ -41,17 +41,22 @@ impl<'p> Evaluation<'p> {
                     None => (&policy.variables, &policy.validations),
                 };
                 let host = self.host(arena, policy, &request, params.root());
-                let validate = || {
-                    let found = host.validate(variables, validations, detail);
-                    if found.failures.is_empty() {
-                        return found;
+                let (applies, failure) = match host.conditions(applies) {
+                    Ok(matched) => matched,
+                    Err(mismatch) => {
+                        self.report.unmatched(policy, mismatch);
+                        continue;
                     }
-                    self.validate_cleanup(&host, binding).unwrap_or(found)
                 };
-                match host.run(applies, validate) {
-                    Ok(found) => drop(self.report.add(policy, binding, found)),
-                    Err(mismatch) => self.report.unmatched(policy, mismatch),
-                }
+                let found = match failure {
+                    Some(_) if self.passes_as_cleanup(&host, binding) => RunResult::default(),
+                    Some(failure) => RunResult::only(failure, self.reads),
+                    None => match host.validate(variables, validations, detail) {
+                        found if found.failures.is_empty() => found,
+                        found => self.validate_cleanup(&host, binding).unwrap_or(found),
+                    },
+                };
+                self.report.add(policy, binding, found.if_applicable(applies, self.reads));
             }
         }
     }

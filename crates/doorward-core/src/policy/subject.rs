@@ -37,12 +37,14 @@ impl Subject {
             CLEANUP_KEYS.iter().any(|key| read.sees(&["metadata", key]))
                 || may_be_namespace && read.sees(&["spec", "finalizers"])
         };
+        // `dyn(request)` has both objects, and keeps them when the old one is judged by itself.
+        let request_has = |key| of(Global::Request).any(|read| read.sees(&[key]));
         Self {
             is_the_object: of(Global::Object).next().is_some()
                 && of(Global::OldObject).next().is_none()
-                && !of(Global::Request).any(|read| read.sees(&["userInfo"]))
+                && !["userInfo", "object", "oldObject"].into_iter().any(request_has)
                 && !uses_authorizer,
-            sees_cleanups: of(Global::Object).any(sees_cleanups),
+            sees_cleanups: of(Global::Object).any(sees_cleanups) || request_has("object"),
         }
     }
 }

@@ -71,6 +71,7 @@ fn a_rule_about_the_change_or_the_user_holds_until_the_object_terminates() {
         "object.spec.size < 5 || request.userInfo.username == 'admin'",
         "object.spec.size < 5 || variables.request.userInfo.username == 'admin'",
         "object.spec.size < variables.before",
+        "object.spec.size < dyn(request).oldObject.spec.size",
         "object.spec.size < 5 || authorizer.path('/').check('get').reason() == 'admin'",
     ] {
         let spec = format!(
@@ -101,6 +102,13 @@ fn an_existing_violation_hides_no_new_one() {
         // An item is not known by its position.
         ("{forEach: object.metadata.finalizers, expression: item == 'a'}".to_owned(), 200, 200),
         ("{forEach: object.metadata.finalizers, expression: index > 0}".to_owned(), 422, 200),
+        ("{forEach: '[object]', expression: item.spec.size < 5}".to_owned(), 200, 200),
+        (
+            "{expression: \"has(object.spec) && 'a' in dyn(request).object.metadata.finalizers\"}"
+                .to_owned(),
+            422,
+            200,
+        ),
         // An error is a failure too.
         (format!("{TOO_BIG}, {{expression: \"object.metadata.finalizers[1] != ''\"}}"), 500, 500),
         ("{expression: object.spec.colour in object.metadata.finalizers}".to_owned(), 200, 200),
@@ -127,6 +135,20 @@ fn an_old_object_that_does_not_match_has_no_existing_violations() {
     );
     let update = Update::new(LIVING, "finalizers: [a]");
     assert_eq!(update.decide(Phase::Validate, &spec, |_| None).code(), 422);
+}
+
+#[test]
+fn an_error_outside_the_rules_stops_no_cleanup_that_the_rules_allow() {
+    let keeps = "{expression: \"'a' in object.metadata.finalizers\"}";
+    let condition = "matchConditions: [{name: c, expression: object.spec.colour == 'red'}]";
+    let annotation = "auditAnnotations: [{key: c, valueExpression: string(object.spec.colour)}]";
+    for (erring, without_a) in [(condition, 500), (annotation, 422)] {
+        let spec = format!("{{{erring}, validations: [{TOO_BIG}, {keeps}]}}");
+        let code =
+            |changes| Update::new(LIVING, changes).decide(Phase::Validate, &spec, |_| None).code();
+        assert_eq!(["finalizers: [a]", "finalizers: [b]"].map(code), [200, without_a], "{erring}");
+        assert_ne!(code("labels: {a: b}"), 200);
+    }
 }
 
 #[test]
