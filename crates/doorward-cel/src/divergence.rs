@@ -17,6 +17,10 @@ impl Program {
     /// Why kube-apiserver might give another result, though the expression [is portable](Self::is_portable).
     /// `variables` are those that it was compiled with; their own reasons are not included.
     pub fn divergence(&self, variables: &[Variable]) -> Option<&'static str> {
+        // Folding has left nothing by which to tell whether the order is observed.
+        if self.info.usage.fixes_an_order {
+            return Some(DEPENDS_ON_ORDER);
+        }
         let nodes = Nodes(&self.nodes);
         let mut search = Search { variables, nodes_left: MAX_NODES };
         let mut pending = vec![nodes.root()];
@@ -84,6 +88,12 @@ impl Search<'_> {
         };
         passes_on && nodes.children(node).iter().any(|it| self.is_unordered(nodes, it, depth + 1))
     }
+}
+
+/// Whether a node makes a list by going through a map, itself or in a part.
+pub(crate) fn lists_a_map(nodes: Nodes<'_>, node: &Node) -> bool {
+    matches!(node, Node::Loop(it @ Loop { kind: LoopKind::List, .. }) if may_walk_a_map(nodes, it))
+        || nodes.children(node).into_iter().any(|child| lists_a_map(nodes, child))
 }
 
 /// A key has no fields, so a loop that selects one from its only variable is over a list.

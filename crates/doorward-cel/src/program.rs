@@ -37,6 +37,8 @@ pub(crate) struct Usage {
     /// Something that kube-apiserver can fail on with an error that quotes a value.
     pub quotes_values: bool,
     pub builds_objects: bool,
+    /// A list that was made from a constant map when it was compiled.
+    pub fixes_an_order: bool,
 }
 
 impl Usage {
@@ -51,6 +53,7 @@ impl Usage {
         self.authorizer |= variable.authorizer;
         self.unportable |= variable.unportable;
         self.builds_objects |= variable.builds_objects;
+        self.fixes_an_order |= variable.fixes_an_order;
         self.quotes_values |= variable.quotes_values;
     }
 }

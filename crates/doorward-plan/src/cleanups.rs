@@ -56,7 +56,7 @@ impl Cleanups {
             Code::all([Code::new(self.has_custom_resources.to_string()), terminating(), is_custom]);
         let either = Code::any([inexact.clone(), exact.clone()]);
         let which = Code::fill("($0 ? $1 : $2)", &[&self.rest_is_equal(), exact, &inexact]);
-        let may_be = if exact.text() == "false" { either } else { Code::new("true") };
+        let may_be = if exact.is_false() { either } else { Code::new("true") };
         Code::all([may_be, self.removes(true), which])
     }
 

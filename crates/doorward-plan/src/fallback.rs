@@ -4,7 +4,7 @@
 //! that only the engine can judge. The placed policy passes them, and an entry of its own is called for
 //! them. For a cleanup it is not called if every check surely passes.
 
-use doorward_cel::{Code, EXPRESSION_COST_LIMIT, Guarded};
+use doorward_cel::{Code, EXPRESSION_COST_LIMIT, Guarded, Variable};
 use doorward_core::spec::{FailurePolicy, Placement, ValidationAction};
 use doorward_core::{Binding, Policy, Validation};
 use serde_json::{Value, json};
@@ -21,6 +21,8 @@ pub(crate) const VARIABLE_PREFIX: &str = "doorward_";
 
 const WOULD_WAIT: &str = "the API server could not tell which removals of finalizers pass its checks, \
     so those would wait for the webhook; placement APIServer accepts that";
+const ANNOTATION_CAN_FAIL: &str =
+    "an audit annotation can fail, and the API server would then refuse the removal of a finalizer";
 const TOO_COSTLY: &str =
     "it would cost the API server too much to tell which requests to leave to the webhook";
 
@@ -55,6 +57,10 @@ impl CleanupRules {
         let conditions_see_cleanups = policy.conditions_see_cleanups();
         let errors_refuse = policy.failure_policy == FailurePolicy::Fail
             && binding.actions.contains(&ValidationAction::Deny);
+        let can_fail = |it: &Variable| !it.program.cannot_fail(&policy.variables, requests);
+        if errors_refuse && policy.annotations.iter().any(can_fail) {
+            return Err(ANNOTATION_CAN_FAIL);
+        }
         let (mut undecidable, mut checks, mut may_be_excused) = (Vec::new(), Vec::new(), false);
         for validation in &policy.validations {
             let (subject, guarded) = (validation.subject, guarded(validation));
@@ -68,9 +74,7 @@ impl CleanupRules {
             // The engine drops an error that follows an existing violation. CEL cannot catch one.
             if errors_refuse && may_be_excused && !subject.is_the_object {
                 let partial = guarded.iter().filter(|it| !it.is_total);
-                undecidable.extend(
-                    partial.map(|it| Code::any([it.holds.clone(), it.fails.clone()]).not()),
-                );
+                undecidable.extend(partial.map(|it| it.decided().not()));
             }
             may_be_excused |= subject.is_the_object;
             checks.extend(guarded);
@@ -80,7 +84,7 @@ impl CleanupRules {
         let is_complete = checks.iter().all(|it| it.is_complete);
         let passes = Code::all(checks.into_iter().map(|it| it.holds));
         let mut for_webhook = Code::all([deferred.clone(), passes.not()]);
-        if deferred.text() != "false" && !(is_complete && fits(&for_webhook)) {
+        if !(deferred.is_false() || is_complete && fits(&for_webhook)) {
             if policy.placement != Placement::ApiServer {
                 return Err(WOULD_WAIT);
             }
@@ -92,7 +96,7 @@ impl CleanupRules {
     /// The variables that [`excused`](Self::excused) reads.
     pub(crate) fn variables(&self) -> Vec<Value> {
         let all = [("cleanup", self.cleanups.exact()), ("deferred", self.deferred.clone())];
-        let used = all.into_iter().filter(|(_, code)| code.text() != "false");
+        let used = all.into_iter().filter(|(_, code)| !code.is_false());
         used.map(|(name, code)| json!({"name": format!("{VARIABLE_PREFIX}{name}"), "expression": code.text()}))
             .collect()
     }
@@ -105,7 +109,7 @@ impl CleanupRules {
         let is_alike = !(validation.subject.sees_cleanups || self.conditions_see_cleanups);
         let when = if validation.subject.is_the_object { Code::new("true") } else { terminating() };
         let existing = is_alike.then(|| Code::all([when, variable("cleanup")]));
-        let deferred = (self.deferred.text() != "false").then(|| variable("deferred"));
+        let deferred = (!self.deferred.is_false()).then(|| variable("deferred"));
         let terms = existing.into_iter().chain(deferred).chain([Code::new(enclose(check))]);
         Code::any(terms).text().to_owned()
     }
@@ -118,7 +122,7 @@ pub(crate) fn condition<'c>(
 ) -> Result<Option<Code>, &'static str> {
     let undecided = conditions.filter(|it| !it.is_total).map(|it| it.holds.not());
     let any = Code::any(undecided.chain(cleanups.map(|it| it.for_webhook.clone())));
-    if fits(&any) { Ok((any.text() != "false").then_some(any)) } else { Err(TOO_COSTLY) }
+    if fits(&any) { Ok((!any.is_false()).then_some(any)) } else { Err(TOO_COSTLY) }
 }
 
 fn fits(code: &Code) -> bool {

@@ -41,12 +41,15 @@ pub use self::summary::{Plan, pruned};
 /// The warning for a cluster that has no `matchConditions`.
 pub const WEAKER_PROTECTIONS: &str = "this cluster has no webhook matchConditions (Kubernetes 1.28) \
     and no admission policies (1.30), so every policy needs a running replica; exempt callers, \
-    excluded resources and the removal of finalizers wait on the webhook; so do Doorward's own \
-    writes under includeLifelines; and a wildcard covers a new API group only after some seconds";
+    excluded resources and the removal of finalizers wait on the webhook; so do the API server's \
+    own writes, the deletion of the chart's objects, and Doorward's own writes under \
+    includeLifelines; the entries for namespaces with generateName fail open; and a wildcard \
+    covers a new API group only after some seconds";
 
 /// Why a policy can run nowhere.
 pub const MATCHES_NOTHING: &str = "no request is left for it: lifelines are left out unless \
-    includeLifelines is true, doorward.dev always is, and a DELETE cannot be mutated";
+    includeLifelines is true, doorward.dev and admissionregistration.k8s.io always are, and a \
+    DELETE cannot be mutated";
 
 /// The cluster that a plan is for.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -37,10 +37,11 @@ pub fn locations(phases: &[&PolicyPhase], cluster: &TargetCluster) -> Vec<Locati
 
 impl PolicyPhase {
     fn must_keep_order_with(&self, other: &Self) -> bool {
+        let (ours, theirs) = (&self.footprint, &other.footprint);
         let matters = match other.policy.order().cmp(&self.policy.order()) {
-            Ordering::Less => self.footprint.interferes_with(&other.footprint),
+            Ordering::Less => ours.interferes_with(theirs) || theirs.sees_defaults_of(ours),
             Ordering::Equal => false,
-            Ordering::Greater => other.footprint.sees_defaults_of(&self.footprint),
+            Ordering::Greater => theirs.sees_defaults_of(ours),
         };
         matters && !self.selects_other_namespaces(other) && !self.selects_other_objects(other)
     }
@@ -54,7 +55,11 @@ impl PolicyPhase {
     /// In an update, the old object can match one selector and the new object the other.
     fn selects_other_objects(&self, other: &Self) -> bool {
         let [ours, theirs] = [self, other].map(|it| Vec::from_iter(terms(it.object_selector())));
-        let is_kept = |key: &str| [self, other].iter().all(|it| !it.footprint.may_set_label(key));
+        // A later policy runs second in either place, so what it sets decides nothing.
+        let is_earlier = other.policy.order() < self.policy.order();
+        let is_kept = |key: &str| {
+            !(self.footprint.may_set_label(key) || is_earlier && other.footprint.may_set_label(key))
+        };
         !(self.covers(Operation::Update) && other.covers(Operation::Update))
             && exclusive_keys(&ours, &theirs).any(is_kept)
     }

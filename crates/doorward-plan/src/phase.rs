@@ -11,6 +11,7 @@ use doorward_core::{Binding, Operation, Phase, Policy};
 use crate::conditions::{Naming, named};
 use crate::match_conditions::{self, Condition};
 use crate::mutations::Footprint;
+use crate::names::ADMISSION_GROUP;
 use crate::portable::{self, Body};
 use crate::requests::MatchedRequests;
 use crate::{ActivePolicy, Member, TargetCluster, lifelines, rules};
@@ -74,7 +75,7 @@ impl PolicyPhase {
 
     /// For an entry: conditions that are false only where one of the policy's surely is.
     pub(crate) fn may_apply(&self) -> impl Iterator<Item = NamedExpression> {
-        let narrowing = self.conditions.iter().filter(|it| it.guarded.fails.text() != "false");
+        let narrowing = self.conditions.iter().filter(|it| !it.guarded.fails.is_false());
         narrowing.map(|it| named(&it.name, it.guarded.fails.not().text()))
     }
 
@@ -84,7 +85,9 @@ impl PolicyPhase {
     }
 
     pub(crate) fn rules(&self, cluster: &TargetCluster) -> Vec<ResourceRule> {
-        let lifelines = lifelines::resources(self.policy.include_lifelines);
+        let mut lifelines = lifelines::resources(self.policy.include_lifelines);
+        // The API server sends these to no webhook, and a placed policy leaves them out.
+        lifelines.push(rules::rule(ADMISSION_GROUP, &["*/*"]));
         let without_lifelines = |rule| lifelines::remove(rule, &lifelines, &cluster.filter);
         self.rules.iter().flat_map(without_lifelines).collect()
     }

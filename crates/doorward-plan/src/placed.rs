@@ -1,7 +1,8 @@
 //! One phase of a policy as a Kubernetes admission policy and its binding.
 
-use doorward_core::Phase;
-use doorward_core::spec::{NamedExpression, ResourceRule};
+use doorward_core::spec::{NamedExpression, Placement, ResourceRule};
+use doorward_core::{Operation, Phase};
+use doorward_schema::Catalog;
 use serde_json::{Value, json};
 
 use crate::cleanups::Cleanups;
@@ -62,7 +63,7 @@ impl PolicyPhase {
         let kind = format!("{}AdmissionPolicy", kind_prefix(self.phase));
         let version = cluster.policy_version(self.phase);
         let version = version.ok_or_else(|| format!("the cluster does not run {kind}"))?;
-        if rules.iter().any(names_reviews) {
+        if self.needs_reviews(rules) {
             return Err("the API server does not show reviews to its own policies".to_owned());
         }
         if self.phase == Phase::Mutate && cluster.minor < mutations::KNOWN_SINCE {
@@ -95,6 +96,22 @@ impl PolicyPhase {
         let name = names::placed(&self.policy.name);
         let binding = self.binding_spec(&name);
         Ok(Placed::new(name, self.phase, version, spec.into(), binding))
+    }
+
+    /// Whether it matches token or access reviews. With `placement: APIServer`, wildcards do without them.
+    fn needs_reviews(&self, rules: &[ResourceRule]) -> bool {
+        let is_only_wildcards = |it: &ResourceRule| {
+            is_wildcard(&it.api_groups) && !it.resources.iter().any(|it| it.ends_with("reviews"))
+        };
+        let counted = rules.iter().filter(|it| {
+            it.covers_operation(Operation::Create)
+                && !(self.policy.placement == Placement::ApiServer && is_only_wildcards(it))
+        });
+        let catalog = Catalog::builtin();
+        let mut reviews =
+            catalog.iter().filter(|it| lifelines::REVIEW_GROUPS.contains(&&*it.group));
+        self.policy.include_lifelines
+            && reviews.any(|kind| overlaps(&rule(&kind.group, &[&kind.plural]), counted.clone()))
     }
 
     /// The `matchConstraints`, and conditions for what those would match differently than the engine.
@@ -148,9 +165,4 @@ impl PolicyPhase {
             "validationActions": (self.phase == Phase::Validate).then_some(&self.binding.actions),
         })
     }
-}
-
-fn names_reviews(rule: &ResourceRule) -> bool {
-    rule.api_groups.iter().any(|group| lifelines::REVIEW_GROUPS.contains(&group.as_str()))
-        || is_wildcard(&rule.api_groups) && rule.resources.iter().any(|it| it.ends_with("reviews"))
 }

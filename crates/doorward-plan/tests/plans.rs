@@ -286,6 +286,18 @@ fn a_mutation_is_placed_only_if_it_may_run_before_the_earlier_ones() {
     ] {
         assert_eq!(placed(&[first.clone(), second.clone()]), expected, "{first} then {second}");
     }
+    // The API server fills in `externalTrafficPolicy` once a placed mutation has set the type.
+    let services = json!({"resourceRules": [creating("services")]});
+    let setting = |field: &str, value: &str| {
+        let patch = format!("[JSONPatch{{op: 'add', path: '/spec/{field}', value: '{value}'}}]");
+        json!({"matchConstraints": services, "mutations": [json_patch(&patch)]})
+    };
+    let (exposes, local) = (setting("type", "NodePort"), setting("externalTrafficPolicy", "Local"));
+    let unset = when("!has(object.spec.externalTrafficPolicy)");
+    let if_unset = with(local.clone(), "matchConditions", unset);
+    assert_eq!(placed(&[exposes.clone(), local]), [true, true]);
+    assert!(!placed(&[exposes.clone(), if_unset.clone()])[0] && !placed(&[if_unset, exposes])[1]);
+
     let for_team = |spec: Value, team: &str| {
         let selector = json!({"matchLabels": {"team": team}});
         with(spec, "matchConstraints", json!({"resourceRules": rules, "objectSelector": selector}))
@@ -309,10 +321,17 @@ fn what_the_api_server_may_answer_differently_is_not_placed() {
         ("quantity(object.data.a).add(1).isGreaterThan(variables.q)", ""),
         ("object.data.map(k, k)[0] == 'a'", "order of a map"),
         ("object.data.filter(k, k != 'a').join() == 'bc'", "order of a map"),
+        ("params.m.map(k, k).join(',') == object.data.a", "order of a map"),
+        ("{'a': 1, 'b': 2}.map(k, k)[0] == object.data.a", "order of a map"),
+        ("['a', 'b'].map(k, k)[0] == object.data.a && params.m.all(k, k != '')", ""),
         ("size(object.data.filter(k, k != 'a')) < 2", ""),
         ("object.metadata.ownerReferences.map(o, o.name) == ['a']", ""),
     ] {
-        let spec = json!({"variables": variables, "validations": [{"expression": expression}]});
+        let spec = json!({
+            "params": {"m": {"a": 1, "b": 2}},
+            "variables": variables,
+            "validations": [{"expression": expression}],
+        });
         let actual = why_not_placed(on(&[creating("configmaps")], spec));
         assert!(
             actual.contains(reason) && actual.is_empty() == reason.is_empty(),
@@ -330,6 +349,12 @@ fn the_cluster_decides_what_is_placed() {
     let in_group =
         |group| is_placed(on(&[rule(group, "things", &["CREATE"])], json!({})), &aggregating);
     assert_eq!(["example.com", "*", "example.org"].map(in_group), [false, false, true]);
+    let with_lifelines = |group, resource| {
+        let spec = on(&[rule(group, resource, &["CREATE"])], json!({"includeLifelines": true}));
+        why_not_placed(spec)
+    };
+    assert!(with_lifelines("*", "*").contains("reviews") && with_lifelines("*", "pods").is_empty());
+    assert_eq!(with_lifelines("admissionregistration.k8s.io", "*"), "it matches nothing");
     let at = |minor| is_placed(labelling("a", "'x'"), &TargetCluster { minor, ..cluster() });
     assert_eq!([33, 34].map(at), [false, true]);
 }
@@ -359,6 +384,15 @@ fn a_placed_policy_has_an_entry_only_for_what_the_api_server_cannot_tell() {
         let matched = entries.iter().flat_map(|it| &it.rules).flat_map(|it| &it.operations);
         assert_eq!(matched.count(), operations, "{spec}");
     }
+    assert_eq!(why_not_placed(on(widgets, checking("object.spec.min <= object.spec.max"))), "");
+    let sum = checking("object.spec.min + object.spec.max == object.spec.size");
+    assert!(why_not_placed(on(widgets, sum)).contains("would wait"));
+    let annotating = |expression| {
+        let annotations = json!([{"key": "a", "valueExpression": expression}]);
+        why_not_placed(on(pods, json!({"auditAnnotations": annotations})))
+    };
+    assert_eq!(annotating("'by ' + request.userInfo.username"), "");
+    assert!(annotating("'on ' + object.spec.hostname").contains("annotation can fail"));
     let opaque = checking("object.spec.size * 2 < 10");
     assert!(why_not_placed(on(widgets, opaque.clone())).contains("would wait"));
     assert_eq!(why_not_placed(on(widgets, with(opaque, "placement", json!("APIServer")))), "");

@@ -8,6 +8,7 @@ use doorward_json::Document;
 use serde_json::Value as JsonValue;
 
 use super::calls::SCALARS;
+use crate::divergence::lists_a_map;
 use crate::layout::{Layout, Mark, Nodes};
 use crate::node::{Constant, Node};
 use crate::{Evaluator, List, NoHost, Program, Value};
@@ -38,6 +39,8 @@ pub(super) struct Folding {
     scalars_only: bool,
     /// Kubernetes converts literals when it loads a policy, and refuses it if that fails.
     pub conversion_failed: bool,
+    /// Whether a constant came from going through a map, whose order is random in kube-apiserver.
+    pub has_fixed_an_order: bool,
 }
 
 /// The state at the start of a subexpression.
@@ -51,6 +54,7 @@ impl Folding {
             size_left: MAX_SIZE,
             scalars_only,
             conversion_failed: false,
+            has_fixed_an_order: false,
         }
     }
 
@@ -77,6 +81,7 @@ impl Folding {
             && !matches!(node, Node::Constant(..))
             && let Some(folded) = self.evaluate(layout.nodes(), node, own.end)
         {
+            self.has_fixed_an_order |= lists_a_map(layout.nodes(), node);
             *node = folded;
         }
         let Start(outer, mark) = start;

@@ -105,7 +105,8 @@ fn compile(source: &str, scope: &Scope<'_>) -> Compiled<Program> {
     let Typed { node: root, ty: result } = compiler.expr(&tree)?;
     compiler.check_result(&result)?;
     compiler.unportable_if(compiler.folding.conversion_failed);
-    let Compiler { slots, layout, mut usage, mut global_reads, .. } = compiler;
+    let Compiler { slots, layout, mut usage, mut global_reads, folding, .. } = compiler;
+    usage.fixes_an_order |= folding.has_fixed_an_order;
     let nodes = layout.finish(root);
     usage.quotes_values |= nodes.iter().any(|node| quoting::may_quote(Nodes(&nodes), node));
     global_reads.sort_by_key(|read| read.span.start);

@@ -2,7 +2,7 @@
 
 use ValueType::{Bool, List, Map, Number, Opaque, String};
 
-use super::terms::Term;
+use super::terms::{Term, is_of_type};
 use super::{Code, KnownField, Translator, ValueType};
 use crate::node::{Call, Constant, Node, Operator};
 
@@ -30,16 +30,25 @@ impl Translator<'_> {
         };
         let (left, right) = (self.value(left)?, self.value(right)?);
         let is_sum = operator == Operator::Add;
-        // Numbers can overflow.
-        let ty = left.known.ty.or(right.known.ty).unwrap_or(if is_sum { String } else { Number });
-        if !matches!((ty, is_sum), (String, _) | (Number, false) | (List, true)) {
-            return None;
-        }
-        let (left, right) = (self.typed(left, &[ty])?, self.typed(right, &[ty])?);
+        let ty = left.known.ty.or(right.known.ty);
+        let (left, right) = match (ty, is_sum) {
+            (Some(ty @ String), _) | (Some(ty @ Number), false) | (Some(ty @ List), true) => {
+                (self.typed(left, &[ty])?, self.typed(right, &[ty])?)
+            }
+            (None, false) => {
+                let both = |ty| {
+                    Some(Code::all([is_of_type(&left.code, ty)?, is_of_type(&right.code, ty)?]))
+                };
+                self.guard(Code::any([both(Number)?, both(String)?, both(Bool)?]));
+                (left, right)
+            }
+            // Numbers can overflow.
+            _ => return None,
+        };
         let size = self.bounded(&left).saturating_add(self.bounded(&right));
         let code = Code::fill(&format!("($0 {symbol} $1)"), &[&left.code, &right.code]);
-        let (ty, max_size) = if is_sum { (ty, Some(size)) } else { (Bool, None) };
-        let known = KnownField { ty: Some(ty), max_size, ..KnownField::default() };
+        let (ty, max_size) = if is_sum { (ty, Some(size)) } else { (Some(Bool), None) };
+        let known = KnownField { ty, max_size, ..KnownField::default() };
         let items = left.items.zip(right.items).map(|(left, right)| left.or(right));
         Some(Term { items, ..Term::new(code.costing(pass(size)), known) })
     }
@@ -74,8 +83,13 @@ impl Translator<'_> {
             return self.member(container, key, true)?.has_value();
         }
         let mut wanted = self.json(wanted)?;
-        if container.known.ty != Some(List) {
-            wanted = self.typed(wanted, &[String])?;
+        match container.known.ty {
+            Some(List) => {}
+            None if wanted.known.ty != Some(String) || wanted.known.is_nullable => {
+                let is_key = is_of_type(&Code::fill("dyn($0)", &[&wanted.code]), String)?;
+                self.guard(Code::any([is_of_type(&container.code, List)?, is_key]));
+            }
+            _ => wanted = self.typed(wanted, &[String])?,
         }
         let size = if is_map { 1 } else { self.bounded(&container) };
         let template = if is_map { "($0 in dyn($1))" } else { "($0 in $1)" };

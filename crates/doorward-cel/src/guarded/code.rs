@@ -68,6 +68,16 @@ impl Code {
         &self.text
     }
 
+    /// Whether it is the constant `true`.
+    pub fn is_true(&self) -> bool {
+        self.text == "true"
+    }
+
+    /// Whether it is the constant `false`.
+    pub fn is_false(&self) -> bool {
+        self.text == "false"
+    }
+
     /// The most that one evaluation costs.
     pub fn cost(&self) -> u64 {
         self.cost

@@ -53,7 +53,7 @@ impl Range {
     }
 
     pub(super) fn all(&self, body: &Code) -> Code {
-        if body.text() == "true" { body.clone() } else { self.apply("all", body) }
+        if body.is_true() { body.clone() } else { self.apply("all", body) }
     }
 }
 
@@ -68,7 +68,7 @@ impl Translator<'_> {
             return Test { fails: never.clone(), is_total: false, ..Test::total(never) };
         };
         Test {
-            is_total: test.is_total && guards.text() == "true",
+            is_total: test.is_total && guards.is_true(),
             holds: Code::all([guards.clone(), test.holds]),
             fails: Code::all([guards, test.fails]),
             ..test

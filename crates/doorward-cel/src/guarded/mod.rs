@@ -44,6 +44,13 @@ pub struct Guarded {
     pub is_complete: bool,
 }
 
+impl Guarded {
+    /// True where the condition is surely true or surely false.
+    pub fn decided(&self) -> Code {
+        Code::any([self.holds.clone(), self.fails.clone()])
+    }
+}
+
 /// The types that a guard can tell apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[expect(missing_docs, reason = "the names are those of CEL's types")]
@@ -111,30 +118,45 @@ impl Program {
     /// The larger the `budget` for its cost, the larger the values that it decides. It may cost more.
     pub fn guarded(&self, variables: &[Variable], requests: &dyn Requests, budget: u64) -> Guarded {
         let within = |limits| {
-            let nodes = Nodes(&self.nodes);
-            let (locals, guards, facts) = Default::default();
-            let mut translator = Translator {
-                requests,
-                variables,
-                limits,
-                nodes,
-                locals,
-                guards,
-                facts,
-                is_complete: true,
-                nodes_left: MAX_NODES,
-                depth: 0,
-            };
-            let logic::Test { holds, fails, is_total, .. } = translator.test(nodes.root());
+            let mut translator = Translator::new(self, variables, requests, limits);
+            let logic::Test { holds, fails, is_total, .. } =
+                translator.test(translator.nodes.root());
             Guarded { holds, fails, is_total, is_complete: translator.is_complete }
         };
         let [larger @ .., smallest] = LIMITS;
         let fits = |it: &Guarded| it.holds.cost().max(it.fails.cost()) <= budget;
         larger.into_iter().map(within).find(fits).unwrap_or_else(|| within(smallest))
     }
+
+    /// Whether this expression, of any type, is known to end in no error on these requests.
+    pub fn cannot_fail(&self, variables: &[Variable], requests: &dyn Requests) -> bool {
+        let [largest, ..] = LIMITS;
+        let mut translator = Translator::new(self, variables, requests, largest);
+        translator.json(translator.nodes.root()).is_some() && translator.guards.is_empty()
+    }
 }
 
-impl Translator<'_> {
+impl<'p> Translator<'p> {
+    fn new(
+        program: &'p Program,
+        variables: &'p [Variable],
+        requests: &'p dyn Requests,
+        limits: Limits,
+    ) -> Self {
+        Self {
+            requests,
+            variables,
+            limits,
+            nodes: Nodes(&program.nodes),
+            locals: Vec::new(),
+            guards: Vec::new(),
+            facts: Vec::new(),
+            is_complete: true,
+            nodes_left: MAX_NODES,
+            depth: 0,
+        }
+    }
+
     /// Runs `work` one level deeper, unless the expression is too large.
     fn descend<T>(&mut self, work: impl FnOnce(&mut Self) -> Option<T>) -> Option<T> {
         self.nodes_left = self.nodes_left.checked_sub(1).filter(|_| self.depth < MAX_DEPTH)?;
@@ -184,7 +206,7 @@ impl Translator<'_> {
         facts: &[String],
         work: impl FnOnce(&mut Self) -> T,
     ) -> T {
-        if condition.text() == "true" {
+        if condition.is_true() {
             return work(self);
         }
         let (result, guards) = self.assuming(facts, work);

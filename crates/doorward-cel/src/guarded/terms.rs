@@ -57,7 +57,7 @@ impl Term {
 
     /// `then` if `condition` is true, else `otherwise`.
     fn choice(condition: &Code, then: Self, otherwise: Self) -> Self {
-        if condition.text() == "true" {
+        if condition.is_true() {
             return then;
         }
         let code =
@@ -214,7 +214,7 @@ pub(super) fn not_null(code: &Code) -> Code {
     Code::fill("!($0 == null)", &[code])
 }
 
-fn is_of_type(code: &Code, ty: ValueType) -> Option<Code> {
+pub(super) fn is_of_type(code: &Code, ty: ValueType) -> Option<Code> {
     let template = match ty {
         ValueType::Bool => "(type($0) == bool)",
         ValueType::Number => "(type($0) == int || type($0) == double)",

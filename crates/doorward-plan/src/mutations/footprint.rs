@@ -4,7 +4,7 @@ use doorward_cel::{FieldRead, Global, Outline, Program};
 use doorward_core::Policy;
 use doorward_core::spec::{LabelSelector, PatchType, ReinvocationPolicy};
 
-use super::{Operation, is_index, leaves};
+use super::{PatchOperation, is_index, leaves};
 
 /// The parts of the object that mutations may read and write.
 #[derive(Default)]
@@ -44,6 +44,16 @@ impl Write {
     /// Elsewhere the API server fills in defaults and drops empty values, once a placed mutation has run.
     fn is_stored_as_written(&self) -> bool {
         matches!(&self.path[..], [a, b, ..] if a == "metadata" && (b == "labels" || b == "annotations"))
+    }
+
+    /// A default can depend on any field under the same top-level key, as a Service's
+    /// `externalTrafficPolicy` does on its `type`.
+    fn has_defaults_seen_by(&self, read: &FieldRead) -> bool {
+        let top = self.path.first().filter(|key| *key != "metadata");
+        !self.is_stored_as_written()
+            && (self.is_seen_by(read)
+                || top.is_some_and(|top| read.path.first() == Some(top))
+                    && !(read.is_presence_test && read.path.len() == 1))
     }
 }
 
@@ -85,21 +95,23 @@ impl Footprint {
                     it.sets.push(path);
                 }
             }),
-            PatchType::JsonPatch => Operation::alternatives(program, policy).and_then(|patches| {
-                patches.iter().flatten().try_for_each(|Operation { op, path, value }| {
-                    match op.as_str() {
-                        "test" => it.reads.push(read(path, false)),
-                        "add" | "replace" | "remove" => {
-                            it.writes.push(Write::new(path, op == "remove"))
+            PatchType::JsonPatch => {
+                PatchOperation::alternatives(program, policy).and_then(|patches| {
+                    patches.iter().flatten().try_for_each(|PatchOperation { op, path, value }| {
+                        match op.as_str() {
+                            "test" => it.reads.push(read(path, false)),
+                            "add" | "replace" | "remove" => {
+                                it.writes.push(Write::new(path, op == "remove"))
+                            }
+                            _ => return None,
                         }
-                        _ => return None,
-                    }
-                    let set = value.iter().flat_map(|value| leaves(path, value));
-                    it.sets.extend(set.map(|(path, _)| path));
-                    needed.push(read(path.split_last()?.1, true));
-                    Some(())
+                        let set = value.iter().flat_map(|value| leaves(path, value));
+                        it.sets.extend(set.map(|(path, _)| path));
+                        needed.push(read(path.split_last()?.1, true));
+                        Some(())
+                    })
                 })
-            }),
+            }
         };
         if is_known.is_none() {
             it.writes.push(Write::new(&[], true));
@@ -120,9 +132,12 @@ impl Footprint {
         self.sets.iter().any(|path| path.iter().zip(label).all(|(step, key)| step == key))
     }
 
-    /// Whether it reads a write of `earlier` that the API server would have completed by then.
-    pub(crate) fn sees_defaults_of(&self, earlier: &Self) -> bool {
-        self.sees(earlier.writes.iter().filter(|write| !write.is_stored_as_written()))
+    /// Whether it reads or replaces a write of `placed`, which the API server has completed by then.
+    pub(crate) fn sees_defaults_of(&self, placed: &Self) -> bool {
+        placed.writes.iter().any(|write| {
+            self.reads.iter().any(|read| write.has_defaults_seen_by(read))
+                || !write.is_stored_as_written() && self.writes.iter().any(|it| it.overlaps(write))
+        })
     }
 
     fn sees<'w>(&self, mut writes: impl Iterator<Item = &'w Write>) -> bool {
@@ -143,7 +158,7 @@ pub(super) fn not_idempotent(policy: &Policy) -> Option<usize> {
 
 /// Whether a patch sets the same constants whenever it sets any, as one that fills in a default does.
 fn has_one_effect(policy: &Policy, (_, program): &(PatchType, Program)) -> bool {
-    let effect = |patch: &Vec<Operation>| -> Option<Vec<_>> {
+    let effect = |patch: &Vec<PatchOperation>| -> Option<Vec<_>> {
         let leaves =
             patch.iter().flat_map(|it| it.value.iter().flat_map(|value| leaves(&it.path, value)));
         let constant = |(path, value)| match value {
@@ -155,7 +170,7 @@ fn has_one_effect(policy: &Policy, (_, program): &(PatchType, Program)) -> bool 
         };
         leaves.map(constant).collect()
     };
-    let effects = Operation::alternatives(program, policy)
+    let effects = PatchOperation::alternatives(program, policy)
         .and_then(|patches| patches.iter().map(effect).collect::<Option<Vec<_>>>());
     effects.is_some_and(|mut effects| {
         effects.retain(|effect| !effect.is_empty());

@@ -26,13 +26,13 @@ const NOT_REPEATABLE: &str = "might not give the same result if it ran twice, as
 type Checked<T = ()> = Result<T, &'static str>;
 
 /// One operation of a JSON Patch.
-struct Operation {
+struct PatchOperation {
     op: String,
     path: Vec<String>,
     value: Option<Outline>,
 }
 
-impl Operation {
+impl PatchOperation {
     fn read(operation: &Outline) -> Option<Self> {
         let text = |key| match operation.member(key)? {
             Outline::Constant(text) => text.root().as_str().map(str::to_owned),
@@ -89,7 +89,7 @@ pub(crate) fn json_patch(
     if program.builds_objects() {
         return Err("has an Object in a JSON Patch, on which the API server can fail; write a map");
     }
-    let alternatives = Operation::alternatives(program, policy).ok_or(COMPUTED)?;
+    let alternatives = PatchOperation::alternatives(program, policy).ok_or(COMPUTED)?;
     for operation in alternatives.iter().flatten() {
         checkers.iter().try_for_each(|checker| checker.operation(operation))?;
         check_repeatable(operation, policy.mutations.len())?;
@@ -98,7 +98,10 @@ pub(crate) fn json_patch(
 }
 
 /// The API server drops an empty value after each mutation, so what comes next would not find it.
-fn check_repeatable(Operation { op, path, value }: &Operation, mutations: usize) -> Checked {
+fn check_repeatable(
+    PatchOperation { op, path, value }: &PatchOperation,
+    mutations: usize,
+) -> Checked {
     let is_empty =
         matches!(value, Some(Outline::Constant(it)) if doorward_core::is_empty_value(it.root()));
     let is_found_later = op == "add" && mutations == 1;

@@ -10,7 +10,7 @@ use doorward_json::{Document, Edit, Json};
 use doorward_schema::Schema;
 use serde_json::{Map, Value, json};
 
-use super::{COMPUTED, Checked, NOT_REPEATABLE, Operation, is_index};
+use super::{COMPUTED, Checked, NOT_REPEATABLE, PatchOperation, is_index};
 use crate::requests::{Matched, MatchedRequests};
 
 const NOT_STORED: &str = "may write what the API server would not store";
@@ -49,7 +49,7 @@ impl Checker<'_> {
         merged.map(drop).map_err(|_| NOT_STORED)
     }
 
-    pub(super) fn operation(&self, Operation { op, path, value }: &Operation) -> Checked {
+    pub(super) fn operation(&self, PatchOperation { op, path, value }: &PatchOperation) -> Checked {
         self.path(path)?;
         match (op.as_str(), value) {
             ("remove", _) => Err(NOT_REPEATABLE),

@@ -78,6 +78,9 @@ async fn put_policies_on_everything(cluster: &Installation) -> Result<()> {
         spec["matchConstraints"] = json!({"resourceRules": [rule("*", "*/*", operations)]});
         policies.push(policy(name, spec.clone()));
         spec["includeLifelines"] = true.into();
+        if name == "placed" {
+            spec["placement"] = "APIServer".into();
+        }
         policies.push(policy(&format!("{name}-with-lifelines"), spec));
     }
     cluster.plane.apply(&list(&policies)).await?;

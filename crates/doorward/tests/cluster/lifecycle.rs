@@ -91,7 +91,7 @@ async fn a_policy_that_denies_everything_can_be_deleted(cluster: &Installation) 
     for (name, placement, include_lifelines) in [
         ("all-by-webhook", "Webhook", true),
         ("all-but-lifelines", "Auto", false),
-        ("all-in-place", "Auto", true),
+        ("all-in-place", "APIServer", true),
     ] {
         client.post(POLICIES, &deny_all(name, placement, include_lifelines)).await?.admitted()?;
         client.until_refused("good", 422, name).await?;
@@ -112,7 +112,8 @@ async fn break_glass_works_with_no_replica(
     replica: Replica,
 ) -> Result<Replica> {
     let client = &cluster.client;
-    let both = [deny_all("nothing", "Auto", true), deny_all("nothing-at-all", "Webhook", true)];
+    let both =
+        [deny_all("nothing", "APIServer", true), deny_all("nothing-at-all", "Webhook", true)];
     cluster.plane.apply(&list(&both)).await?;
     client.condition("nothing-at-all", "Enforced", "Registered").await?;
     client.until("good", (422, "ValidatingAdmissionPolicy"), &[ADMITTED, DENIED_BY_ALL]).await?;

@@ -24,9 +24,12 @@ fn policies(place: &str, placement: &str) -> [Value; 2] {
     let pinned = "object.spec.containers.all(c, !c.image.endsWith(':latest'))";
     let guarded = "oldObject == null || !('a.b/guard' in oldObject.metadata.?finalizers.orValue([])) \
         || 'a.b/guard' in object.metadata.?finalizers.orValue([])";
+    // Nothing tells the API server the types of these fields.
+    let ordered = "!has(object.spec.selector) && object.spec.from < object.spec.to \
+        && object.spec.size in object.spec.sizes";
     [
         make("pods", "", [pinned, guarded]),
-        make("widgets", "example.com", ["object.spec.size < 5", "!has(object.spec.selector)"]),
+        make("widgets", "example.com", ["object.spec.size < 5", ordered]),
     ]
 }
 
@@ -48,7 +51,8 @@ async fn prepare(admin: &Client, place: &str) -> Result<()> {
     admin.post(&format!("/api/v1/namespaces/{place}/pods"), &guarded).await?.admitted()?;
     for (name, size) in [("valid", 1), ("violating", 9)] {
         let metadata = json!({"name": name, "finalizers": ["a.b/c"]});
-        let widget = json!({"apiVersion": "example.com/v1", "kind": "Widget", "metadata": metadata, "spec": {"size": size}});
+        let spec = json!({"size": size, "sizes": [1, 9, 10], "from": "a", "to": "b"});
+        let widget = json!({"apiVersion": "example.com/v1", "kind": "Widget", "metadata": metadata, "spec": spec});
         admin.post(&widgets(place), &widget).await?.admitted()?;
         admin.delete(&format!("{}/{name}", widgets(place))).await?.admitted()?;
     }
