@@ -26,6 +26,8 @@ pub struct ApiServer {
     etcd: SocketAddr,
     etcd_link: Option<Balancer>,
     settings: Builder,
+    /// The flags that it has gained since it was made.
+    later_flags: Mutex<Vec<String>>,
     credentials: Arc<Credentials>,
 }
 
@@ -48,6 +50,7 @@ impl ApiServer {
             etcd: etcd_link.as_ref().map_or(etcd, Balancer::address),
             etcd_link,
             settings: settings.clone(),
+            later_flags: Mutex::default(),
             credentials: Arc::clone(credentials),
         })
     }
@@ -128,6 +131,12 @@ impl ApiServer {
         self.start().await
     }
 
+    /// Restarts it with one more flag.
+    pub async fn restart_with(&self, flag: &str) -> Result<()> {
+        self.later_flags.lock().push(flag.to_owned());
+        self.restart().await
+    }
+
     /// Restarts it with another release.
     pub async fn upgrade(&self, version: Version) -> Result<()> {
         let binaries = Binaries::get(version).await?;
@@ -165,7 +174,7 @@ impl ApiServer {
             command.arg("--feature-gates=MutatingAdmissionPolicy=true");
             command.arg("--runtime-config=admissionregistration.k8s.io/v1beta1=true");
         }
-        command.args(&self.settings.flags);
+        command.args(&self.settings.flags).args(&*self.later_flags.lock());
         command
     }
 }

@@ -75,6 +75,12 @@ impl Inventory {
         self.answers(policies)
     }
 
+    /// When the newest member was first seen in an entry. A copy that is current as of then has seen
+    /// every member's object.
+    pub fn last_registration(&self) -> Option<Instant> {
+        self.registered.values().copied().max()
+    }
+
     /// Keeps policies from other replicas' files for as long as entries name them.
     pub fn adopt(&mut self, stored: &[Arc<PolicyVersion>], now: Instant) {
         let lacking = Vec::from_iter(stored.iter().filter(|it| !self.known.contains_key(it.id())));

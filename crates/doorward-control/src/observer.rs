@@ -1,5 +1,6 @@
 //! Watches the webhook configurations on every replica, leader or not.
 
+use std::collections::BTreeSet;
 use std::time::Instant;
 
 use doorward_core::KindRef;
@@ -20,6 +21,8 @@ pub struct Observer {
     pub observed: watch::Sender<Observed>,
     /// The `caBundle` in them.
     pub bundle: watch::Sender<Registered>,
+    /// Every name and address that they have been seen to call.
+    pub hosts: watch::Sender<BTreeSet<String>>,
 }
 
 impl Observer {
@@ -39,6 +42,11 @@ impl Observer {
             );
             metrics.probation.set((!observed.was_reached).into());
             metrics.paused.set(observed.is_paused.into());
+            self.hosts.send_if_modified(|hosts| {
+                let known = hosts.len();
+                hosts.extend(stored.iter().flat_map(Configuration::hosts));
+                hosts.len() > known
+            });
             let bundle = observed.bundle.clone();
             self.bundle.send_replace(bundle.map_or(Registered::Nothing, Registered::Bundle));
             self.observed.send_replace(observed);

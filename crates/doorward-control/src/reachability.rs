@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use doorward_kube::RequestError;
 use doorward_plan::CANARY_ANSWER;
 
+use crate::token::redact;
 use crate::{Target, canary};
 
 /// The least time between probes while they arrive.
@@ -19,7 +20,7 @@ pub(crate) enum Reach {
     /// No call to this address has ever arrived, so nothing may depend on it. The text says why.
     Probation(String),
     Reached,
-    /// The latest probes were lost, but not yet for long.
+    /// The latest probes were lost, but not yet for long, or this leader has had no answer to one yet.
     Doubtful,
     Unreachable(String),
 }
@@ -29,7 +30,9 @@ pub(crate) enum Probe {
     Arrived,
     /// The API server failed open, after this long.
     Lost(Duration),
-    /// Something else refused or failed it first, which says nothing of the route.
+    /// Something else refused it, before the canary or after the API server had failed open.
+    Refused(String),
+    /// The API server did not take it, which says nothing of the route.
     NotSent(String),
 }
 
@@ -38,6 +41,10 @@ impl Probe {
         match result {
             Ok(_) => Self::Lost(took),
             Err(refusal) if refusal.cause.message().contains(CANARY_ANSWER) => Self::Arrived,
+            Err(error) if error.cause.is(&[400, 403, 422, 500]) => Self::Refused(format!(
+                "something other than Doorward refused the probe, a dry run: {}",
+                redact(&error.cause.message())
+            )),
             Err(error) => {
                 Self::NotSent(format!("the probe, a dry run, could not be sent: {error}"))
             }
@@ -62,17 +69,20 @@ impl Reachability {
     pub(crate) fn record(&mut self, probe: Probe, target: &Target, now: Instant) {
         match probe {
             Probe::Arrived => (self.was_reached, self.arrived, self.lost) = (true, Some(now), None),
-            Probe::Lost(took) => {
-                self.lost = Some([self.lost.map_or(now, |[first, _]| first), now]);
-                self.cause = likely_cause(target, took);
-            }
+            Probe::Lost(took) => self.record_loss(likely_cause(target, took), now),
+            Probe::Refused(cause) => self.record_loss(cause, now),
             Probe::NotSent(cause) if !self.was_reached => self.cause = cause,
             Probe::NotSent(_) => {}
         }
     }
 
-    /// `has_moved` tells whether an earlier address was reached.
-    pub(crate) fn reach(&self, has_moved: bool) -> Reach {
+    fn record_loss(&mut self, cause: String, now: Instant) {
+        self.lost = Some([self.lost.map_or(now, |[first, _]| first), now]);
+        self.cause = cause;
+    }
+
+    /// `has_moved` tells whether an earlier address was reached. Without a canary nothing can be probed.
+    pub(crate) fn reach(&self, has_canary: bool, has_moved: bool) -> Reach {
         let explain =
             |state| format!("{state}: {}. `doorward doctor --probe` can tell more", self.cause);
         match self.lost {
@@ -80,10 +90,11 @@ impl Reachability {
                 Reach::Probation(explain("the entries still call the earlier address"))
             }
             _ if !self.was_reached => Reach::Probation(explain("nothing is enforced by webhook")),
+            None if has_canary && self.arrived.is_none() => Reach::Doubtful,
             None => Reach::Reached,
             Some([first, last]) if last - first < PATIENCE => Reach::Doubtful,
             Some(_) => Reach::Unreachable(explain(
-                "calls no longer arrive, so its failurePolicy decides every request that it matches",
+                "no call is seen to arrive, so its failurePolicy may decide every request that it matches",
             )),
         }
     }

@@ -62,12 +62,15 @@ impl Authority {
     }
 
     /// A certificate with a key that never leaves this process. It lasts as long as the CA does.
-    pub(super) fn issue(&self, host: &str) -> Result<ServingCertificate, rcgen::Error> {
-        let mut names = vec![host.to_owned()];
-        if host.ends_with(".svc") {
-            names.push(format!("{host}.cluster.local"));
-        }
-        let mut params = CertificateParams::new(names)?;
+    pub(super) fn issue<'h>(
+        &self,
+        hosts: impl IntoIterator<Item = &'h str>,
+    ) -> Result<ServingCertificate, rcgen::Error> {
+        let names = hosts.into_iter().flat_map(|host| {
+            let qualified = host.ends_with(".svc").then(|| format!("{host}.cluster.local"));
+            [host.to_owned()].into_iter().chain(qualified)
+        });
+        let mut params = CertificateParams::new(Vec::from_iter(names))?;
         params.distinguished_name.push(DnType::CommonName, "doorward");
         params.is_ca = IsCa::ExplicitNoCa;
         params.key_usages = vec![KeyUsagePurpose::DigitalSignature];
@@ -93,7 +96,7 @@ mod tests {
         let [ca, other, old] =
             [now, now, now - LIFETIME - DAY].map(|at| Authority::generate(at).unwrap());
         for host in ["doorward.doorward.svc", "10.0.0.1", "::1"] {
-            let chain = ca.issue(host).unwrap().chain;
+            let chain = ca.issue([host]).unwrap().chain;
             assert_eq!(ca.bundle().with(&other.bundle()).verify(&chain, host), Ok(()));
             let unknown = other.bundle().verify(&chain, host);
             assert!(matches!(unknown, Err(TrustError::UnknownAuthority(_))), "{unknown:?}");
@@ -102,7 +105,7 @@ mod tests {
                 Err(TrustError::WrongName("a.svc".into()))
             );
         }
-        let expired = old.issue("a.svc").unwrap().chain;
+        let expired = old.issue(["a.svc"]).unwrap().chain;
         assert_eq!(old.bundle().verify(&expired, "a.svc"), Err(TrustError::OutOfDate));
     }
 
@@ -110,7 +113,7 @@ mod tests {
     fn a_ca_needs_its_own_key() {
         let [ca, other] = [(); 2].map(|()| Authority::generate(SystemTime::now()).unwrap());
         assert!(Authority::from_pem(ca.certificate.as_bytes(), other.key.as_bytes()).is_none());
-        let leaf = ca.issue("a.svc").unwrap();
+        let leaf = ca.issue(["a.svc"]).unwrap();
         assert!(Authority::from_pem(&leaf.chain, &leaf.key).is_none());
     }
 

@@ -110,16 +110,16 @@ pub struct FileReloader {
     /// CAs that other replicas may still serve under: each pod's files change at its own time.
     previous: CaBundle,
     changed: Instant,
-    has_inherited: bool,
+    /// The `caBundle` that was last seen to be registered.
+    registered: CaBundle,
 }
 
 impl FileReloader {
     /// The files must be usable now.
     pub fn new(files: Files, resolver: Resolver) -> Result<Self, FileError> {
         let last_good = files.load(resolver.registers(), None)?;
-        let (previous, changed) = (CaBundle::default(), Instant::now());
-        let mut reloader =
-            Self { files, resolver, last_good, previous, changed, has_inherited: false };
+        let ((previous, registered), changed) = (Default::default(), Instant::now());
+        let mut reloader = Self { files, resolver, last_good, previous, changed, registered };
         reloader.present()?;
         Ok(reloader)
     }
@@ -152,9 +152,12 @@ impl FileReloader {
 
     fn present(&mut self) -> Result<(), FileError> {
         self.resolver.observe();
-        if let Some(registered) = self.resolver.registered_bundle().filter(|_| !self.has_inherited)
-        {
-            (self.previous, self.has_inherited) = (self.previous.with(registered), true);
+        if let Some(registered) = self.resolver.registered_bundle() {
+            // A leader whose files changed first has added a CA. It must stay if this replica takes over.
+            if !self.registered.includes(registered) {
+                (self.previous, self.changed) = (self.previous.with(registered), Instant::now());
+            }
+            self.registered.clone_from(registered);
         }
         let is_served = self
             .resolver

@@ -12,6 +12,7 @@ mod rotation;
 mod secret;
 mod shared;
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use doorward_x509::CaBundle;
@@ -38,6 +39,8 @@ pub enum Registered {
 pub struct ApiServer {
     /// The name or address that it calls: `NAME.NAMESPACE.svc`, or the URL's host without brackets.
     pub host: String,
+    /// What else it calls, or did, because the address has changed. Any replica may get those calls.
+    pub other_hosts: watch::Receiver<BTreeSet<String>>,
     /// What it trusts.
     pub registered: watch::Receiver<Registered>,
 }

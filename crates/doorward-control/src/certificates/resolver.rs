@@ -1,5 +1,6 @@
 //! The certificate resolver: decides which certificate a replica serves, and when it changes.
 
+use std::collections::BTreeSet;
 use std::error::Error;
 use std::time::Duration;
 
@@ -7,6 +8,7 @@ use doorward_telemetry::{ThrottledLogger, register};
 use doorward_x509::{
     CaBundle, ServingCertificate, TlsError, TrustError, Validity, certificates, parse,
 };
+use futures::FutureExt;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::{Registry, Unit};
@@ -76,8 +78,14 @@ impl Resolver {
         self.api_server.is_some()
     }
 
-    pub(super) fn host(&self) -> &str {
+    fn host(&self) -> &str {
         self.api_server.as_ref().map_or("localhost", |api_server| &api_server.host)
+    }
+
+    /// All that the API server may call.
+    pub(super) fn hosts(&self) -> BTreeSet<String> {
+        let others = self.api_server.iter().flat_map(|it| it.other_hosts.borrow().clone());
+        others.chain([self.host().to_owned()]).collect()
     }
 
     /// Reads the registered `caBundle`, and records when it changed.
@@ -92,8 +100,12 @@ impl Resolver {
     /// Waits, but not past a change in what is registered.
     pub(super) async fn wait(&mut self, time: Duration) {
         let changed = async {
-            let registered = &mut self.api_server.as_mut()?.registered;
-            registered.wait_for(|registered| *registered != self.registered).await.ok().map(drop)
+            let ApiServer { registered, other_hosts, .. } = self.api_server.as_mut()?;
+            let has_changed = |registered: &Registered| *registered != self.registered;
+            tokio::select! {
+                is_open = registered.wait_for(has_changed).map(|it| it.is_ok()) => is_open.then_some(()),
+                Ok(()) = other_hosts.changed() => Some(()),
+            }
         };
         tokio::select! {
             () = sleep(time) => {}

@@ -1,5 +1,6 @@
 //! Keeps the replicas' CA in the Secret. Any replica makes or repairs it; only the leader rotates it.
 
+use std::collections::BTreeSet;
 use std::time::{Duration, SystemTime};
 
 use doorward_kube::{Client, Mode, RequestError};
@@ -45,8 +46,8 @@ pub struct SharedCa {
     known: Option<Authorities>,
     /// Since when that has been read without a change or a failure.
     known_since: Instant,
-    /// This replica's certificate under the current CA.
-    issued: Option<(Authority, ServingCertificate)>,
+    /// This replica's certificate, with the CA and the hosts that it was issued for.
+    issued: Option<((Authority, BTreeSet<String>), ServingCertificate)>,
     /// The CA of the certificate that is being served.
     served_under: CaBundle,
 }
@@ -170,9 +171,13 @@ impl SharedCa {
 
     fn present(&mut self) -> Result<(), Error> {
         let Some(Authorities { current, .. }) = &self.known else { return Ok(()) };
+        let wanted = (current.clone(), self.resolver.hosts());
         let certificate = match &mut self.issued {
-            Some((issuer, certificate)) if issuer == current => certificate,
-            issued => &issued.insert((current.clone(), current.issue(self.resolver.host())?)).1,
+            Some((issued_for, certificate)) if *issued_for == wanted => certificate,
+            issued => {
+                let certificate = current.issue(wanted.1.iter().map(String::as_str))?;
+                &issued.insert((wanted, certificate)).1
+            }
         };
         if self.resolver.offer(certificate)? {
             self.served_under = current.bundle();

@@ -5,6 +5,7 @@
 
 mod refusals;
 mod stored;
+mod support;
 #[cfg(test)]
 mod tests;
 mod timers;
@@ -19,7 +20,8 @@ use doorward_plan::{
 };
 
 pub(crate) use self::refusals::Refusals;
-pub(crate) use self::stored::{CANARY, Stored, Write};
+pub(crate) use self::stored::{CANARY_POLICY, Stored, Write};
+pub(crate) use self::support::{Support, SupportProbe};
 pub(crate) use self::timers::Loading;
 use self::timers::Timers;
 use crate::PolicyVersion;
@@ -125,6 +127,12 @@ impl Placement {
     /// Records that a policy has just been placed.
     pub(crate) fn record_placed(&mut self, it: &Assignment<'_>, now: Instant) {
         self.placed.start(&it.version.key, now);
+    }
+
+    /// Records that the entries have just got a new address, which the API servers have yet to load.
+    pub(crate) fn record_moved(&mut self, now: Instant) {
+        self.in_whole_entry.restart(now);
+        self.in_any_entry.restart(now);
     }
 
     pub(crate) fn observe_entries(

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use crate::json::{at, set, text};
 
 /// The name of the policy that shows whether the API server runs policies at all.
-pub(crate) const CANARY: &str = "doorward.canary";
+pub(crate) const CANARY_POLICY: &str = "doorward.canary";
 
 /// The objects by name, as they were listed.
 #[derive(Default)]
@@ -28,11 +28,19 @@ impl Stored {
     /// The names under which a policy or a binding was listed, but for the canary's.
     pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
         let orphans = self.bindings.keys().filter(|name| !self.policies.contains_key(*name));
-        self.policies.keys().chain(orphans).map(String::as_str).filter(|name| *name != CANARY)
+        self.policies
+            .keys()
+            .chain(orphans)
+            .map(String::as_str)
+            .filter(|name| *name != CANARY_POLICY)
     }
 
     pub(crate) fn has_canary(&self) -> bool {
-        self.policies.contains_key(CANARY) || self.bindings.contains_key(CANARY)
+        self.policies.contains_key(CANARY_POLICY) || self.bindings.contains_key(CANARY_POLICY)
+    }
+
+    pub(crate) fn has_whole_canary(&self) -> bool {
+        self.policies.contains_key(CANARY_POLICY) && self.bindings.contains_key(CANARY_POLICY)
     }
 
     /// What to write so that the stored objects are as planned, if they are not.

@@ -40,6 +40,10 @@ impl Timers {
         self.running.get_or_insert_default().insert(key.to_owned(), (now, false));
     }
 
+    pub(super) fn restart(&mut self, now: Instant) {
+        self.running.iter_mut().flatten().for_each(|(_, timer)| *timer = (now, false));
+    }
+
     pub(super) fn loading(&self, key: &str, now: Instant) -> Loading {
         match self.running.as_ref().and_then(|running| running.get(key)) {
             None => Loading::Absent,

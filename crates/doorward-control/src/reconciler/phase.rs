@@ -43,7 +43,7 @@ impl Context<'_> {
 /// What a leader remembers of one phase.
 pub(super) struct PhaseState {
     pub(super) phase: Phase,
-    pub(super) placement: Placement,
+    placement: Placement,
     /// `None` while the cluster does not serve the phase's admission policies.
     pub(super) installer: Option<Installer>,
     pub(super) webhooks: Webhooks,
@@ -53,6 +53,12 @@ impl PhaseState {
     pub(super) fn new(phase: Phase, delay: Duration) -> Self {
         let (placement, webhooks) = (Placement::new(delay), Webhooks::new(phase));
         Self { phase, placement, installer: None, webhooks }
+    }
+
+    /// Forgets what a restart of the API server, or a restore of etcd, may have made untrue.
+    pub(super) fn forget(&mut self, delay: Duration) {
+        self.placement = Placement::new(delay);
+        self.installer.iter_mut().for_each(|it| it.support.check_again());
     }
 
     /// Returns the status of each policy that acts in the phase.
@@ -128,9 +134,13 @@ impl PhaseState {
         if all.iter().any(|it| it.needs_entry() && is_awaited(it)) {
             round.requeue_within(SOON);
         }
+        let is_moving = writer.is_moving(stored);
         let mut request = Request { api: round.api, writer, cluster, stored };
         let written = self.webhooks.register(&mut request, &candidates).await;
         self.placement.observe_entries(all, &Registered::of(stored), round.api.now());
+        if is_moving {
+            self.placement.record_moved(round.api.now());
+        }
         lasting_problem(&written.inspect_err(|error| round.report(error)).err()?)
     }
 

@@ -17,7 +17,6 @@ use super::phase::{Context, PhaseState};
 use super::report;
 use super::round::{RESYNC, RETRY, Round, SOON};
 use crate::api::Api;
-use crate::placement::Placement;
 use crate::reachability::{Probe, Reach, Reachability};
 use crate::registration::{Configuration, Writer};
 use crate::replicas::leases;
@@ -88,8 +87,7 @@ impl Leader {
         // After a restore of etcd, an object that looks the same may have been written a moment ago.
         if self.interrupted != desired.freshness.interrupted {
             self.interrupted = desired.freshness.interrupted;
-            let delay = self.registration.handover_delay;
-            self.phases.iter_mut().for_each(|it| it.placement = Placement::new(delay));
+            self.phases.iter_mut().for_each(|it| it.forget(self.registration.handover_delay));
         }
         let (metrics, log) = (&self.metrics.clone(), &*Arc::clone(&self.log));
         let namespace = &self.registration.namespace.clone();
@@ -200,7 +198,7 @@ impl Leader {
             let probe = Probe::of(result, round.api.now() - sent);
             self.reachability.record(probe, target, round.api.now());
         }
-        let reach = self.reachability.reach(has_moved);
+        let reach = self.reachability.reach(has_canary, has_moved);
         self.metrics.unreachable.set(matches!(reach, Reach::Unreachable(_)).into());
         let warn = |what, problem: &str| round.log.warn(what, &std::io::Error::other(problem));
         match &reach {

@@ -139,6 +139,11 @@ impl Configuration {
         self.webhooks().iter().map(bundle_in)
     }
 
+    /// The names and addresses that its entries call.
+    pub(crate) fn hosts(&self) -> impl Iterator<Item = String> {
+        self.webhooks().iter().filter_map(|it| Target::host_in(at(it, "/clientConfig")))
+    }
+
     /// The owner reference that has an object garbage-collected with this one.
     pub(crate) fn as_owner(&self) -> Value {
         json!({
@@ -199,6 +204,11 @@ pub(super) fn route_of(webhook: &Value) -> Option<Route> {
 
 pub(super) fn is_canary(webhook: &Value) -> bool {
     text(webhook, "/name") == names::CANARY
+}
+
+pub(super) fn trust_also(webhook: &mut Value, bundle: &CaBundle) {
+    let both = bundle_in(webhook).with(bundle).to_pem();
+    set(webhook, &["clientConfig", "caBundle"], BASE64_STANDARD.encode(both).into());
 }
 
 fn bundle_in(webhook: &Value) -> CaBundle {

@@ -19,8 +19,8 @@ use doorward_x509::CaBundle;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use self::configuration::route_of;
 pub(crate) use self::configuration::{Configuration, ConfigurationId, Role};
+use self::configuration::{route_of, trust_also};
 pub use self::observed::Observed;
 pub use self::target::Target;
 use crate::json::{set, text};
@@ -101,6 +101,8 @@ impl Writer<'_> {
             let is_kept = |it: &Route| it.members.iter().any(|it| kept.contains(&*it.id.name));
             webhooks = stored.own_entries();
             webhooks.retain(|webhook| route_of(webhook).as_ref().is_some_and(is_kept));
+            // This replica may be the one that answers at the earlier address.
+            webhooks.iter_mut().for_each(|webhook| trust_also(webhook, self.bundle));
         } else {
             webhooks.extend(entries.iter().map(|it| it.to_webhook(self.client_config(&it.route))));
             self.keep(stored, kept, &mut webhooks);
@@ -115,6 +117,12 @@ impl Writer<'_> {
     /// Whether the entries call an earlier address, and this one is on probation.
     pub(crate) fn has_moved(&self, stored: &Configuration) -> bool {
         !self.was_reached && stored.was_ever_reached()
+    }
+
+    /// Whether the entries call an earlier address, and are now to call this one.
+    pub(crate) fn is_moving(&self, stored: &Configuration) -> bool {
+        let target = &self.registration.target;
+        self.was_reached && stored.was_ever_reached() && !stored.was_reached_at(target)
     }
 
     /// Adds the stored entries that name `kept`, narrowed to those policies.

@@ -6,6 +6,8 @@ use doorward_x509::CaBundle;
 use http::Uri;
 use serde_json::{Value, json};
 
+use crate::json::text;
+
 /// The address in every entry.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[expect(missing_docs, reason = "the names say it")]
@@ -38,6 +40,14 @@ impl Target {
         };
         let url = text.parse().ok().filter(is_bare);
         url.map(Self::Url).ok_or("a URL is written https://HOST[:PORT], with no path")
+    }
+
+    /// The [`host`](Self::host) in an entry's `clientConfig`.
+    pub(super) fn host_in(client_config: &Value) -> Option<String> {
+        let [namespace, name, url] =
+            ["/service/namespace", "/service/name", "/url"].map(|it| text(client_config, it));
+        let service = Self::service(&format!("{namespace}/{name}")).ok();
+        Some(service.or_else(|| url.parse().ok().map(Self::Url))?.host())
     }
 
     /// The name that the certificate must have.

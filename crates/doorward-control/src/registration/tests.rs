@@ -112,7 +112,9 @@ fn a_new_address_is_on_probation_while_the_old_entries_stay_or_are_removed() {
     let stored = Leader::at("a").register(&empty(), &[&policy("a", "Webhook")]);
     let moved = Leader { was_reached: false, bundle: bundle(), ..Leader::at("b") };
     let write = moved.write(&stored, &[], &["a"]);
-    assert_eq!(write.webhooks()[0], stored.webhooks()[0]);
+    assert_eq!(write.paths().next(), stored.paths().next());
+    assert!(write.hosts().eq(["a", "b"]));
+    assert_eq!(write.bundles().next(), Some(stored.bundles().next().unwrap().with(&moved.bundle)));
     assert!(text(&write.object, "/webhooks/1/clientConfig/url").starts_with("https://b/canary/"));
     let observed = moved.observe(&write);
     assert!(observed.is_on_probation && observed.bundle.as_ref() == Some(&moved.bundle));

@@ -16,7 +16,7 @@ use super::policies::REFUSED_RESOURCE;
 use super::{Sabotage, TICK};
 use crate::api::{Api, Result};
 use crate::json::{items, text};
-use crate::placement::CANARY;
+use crate::placement::CANARY_POLICY;
 use crate::registration::Configuration;
 
 pub(super) struct Link {
@@ -77,7 +77,7 @@ impl Link {
                 Err(failure(400, CANARY_ANSWER))
             }
             // The canary among the placed policies has no message.
-            Some("validate") if loaded.placed.contains("") => Err(failure(422, CANARY)),
+            Some("validate") if loaded.placed.contains("") => Err(failure(422, CANARY_POLICY)),
             _ => Ok(Value::Null),
         }
     }

@@ -91,6 +91,8 @@ pub(crate) struct Paths {
     seen: HashMap<Box<str>, Option<Instant>>,
     /// When the newest token was issued, and when it was first seen.
     newest: Option<(i64, Instant)>,
+    /// While no token is registered, as under break-glass: the wall clock at one moment.
+    clock: Option<(i64, Instant)>,
 }
 
 impl Paths {
@@ -100,7 +102,8 @@ impl Paths {
         (now, timestamp): (Instant, Timestamp),
     ) -> Self {
         let mut seen: HashMap<Box<str>, _> = registered.map(|path| (path.into(), None)).collect();
-        let newest = match (seen.keys().filter_map(|path| split(path).1).max(), self.newest) {
+        let issued = seen.keys().filter_map(|path| split(path).1).max();
+        let newest = match (issued, self.newest) {
             (Some(issued), known) => known.filter(|it| it.0 == issued).or(Some((issued, now))),
             // Whatever is registered next is issued after this replica's first look.
             (None, known) => known.or(Some((timestamp.as_second() - LATENESS, now))),
@@ -108,7 +111,7 @@ impl Paths {
         for (path, gone) in self.seen.iter().filter(|(_, gone)| is_recent(**gone, now)) {
             seen.entry(path.clone()).or_insert(gone.or(Some(now)));
         }
-        Self { seen, newest }
+        Self { seen, newest, clock: issued.is_none().then_some((timestamp.as_second(), now)) }
     }
 
     pub(crate) fn accepts(&self, path: &str, key: Option<&TokenKey>, now: Instant) -> bool {
@@ -119,7 +122,12 @@ impl Paths {
         // A replica that has just started has not seen the tokens that an API server may still use.
         let oldest =
             if is_recent(Some(since), now) { newest - LIFETIME - LATENESS } else { newest };
-        split(path).1 >= Some(oldest) && key.is_some_and(|key| key.verifies(path))
+        // With no later token to end it, the last one ends when it would have been replaced.
+        let expired = self.clock.map(|(second, then)| {
+            let passed = now.saturating_duration_since(then).as_secs();
+            second.saturating_add_unsigned(passed) - LIFETIME - LATENESS
+        });
+        split(path).1 >= expired.max(Some(oldest)) && key.is_some_and(|key| key.verifies(path))
     }
 }
 

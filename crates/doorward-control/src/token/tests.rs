@@ -59,6 +59,16 @@ fn a_replica_that_has_seen_no_token_yet_accepts_a_new_one() {
 }
 
 #[test]
+fn the_last_token_expires_while_nothing_is_registered() {
+    let (start, last) = (Instant::now(), key().sign(PATH, ISSUED));
+    let clock = (start, Timestamp::from_second(ISSUED).unwrap());
+    let paths = seeing(&Paths::default(), &last, start).after([].into_iter(), clock);
+    let later = start + Duration::from_secs(2 * LIFETIME.unsigned_abs());
+    let check = |path: &str| paths.accepts(path, Some(&key()), later);
+    assert_eq!([check(&last), check(&key().sign(PATH, ISSUED + 2 * LIFETIME))], [false, true]);
+}
+
+#[test]
 fn a_token_is_replaced_after_ten_minutes_or_if_it_is_from_the_future() {
     let now = Timestamp::from_second(ISSUED).unwrap();
     let after = |age| issue_time(Some(ISSUED - age), now);

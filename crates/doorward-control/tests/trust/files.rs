@@ -55,6 +55,22 @@ async fn files_under_a_new_ca_are_served_only_once_it_is_registered() -> Result<
 }
 
 #[tokio::test]
+async fn a_ca_that_another_replica_has_registered_is_kept_for_the_overlap() -> Result<()> {
+    let (dir, registration) = (TempDir::new()?, Registration::default());
+    fs::write(dir.path().join("ca.crt"), issue(dir.path(), HOST)?)?;
+    let replica = start(dir.path(), &registration).await?;
+    let own = replica.bundle_of(1).await?;
+    registration.set(&own).await;
+    dawdle().await;
+
+    let both = own.with(&CaBundle::from_pem(Authority::new()?.pem().as_bytes()));
+    registration.set(&both).await;
+    assert_eq!(replica.bundle_of(2).await?, both);
+    assert_eq!(replica.bundle_of(1).await?, own);
+    Ok(())
+}
+
+#[tokio::test]
 async fn without_a_ca_the_chain_vouches_for_itself_but_only_for_its_host() -> Result<()> {
     let (dir, registration) = (TempDir::new()?, Registration::default());
     issue(dir.path(), "another.doorward.svc")?;

@@ -112,7 +112,8 @@ pub struct Registration {
 
 impl Registration {
     pub fn api_server(&self) -> ApiServer {
-        ApiServer { host: HOST.to_owned(), registered: self.registered.subscribe() }
+        let other_hosts = watch::Sender::default().subscribe();
+        ApiServer { host: HOST.to_owned(), other_hosts, registered: self.registered.subscribe() }
     }
 
     pub async fn set(&self, bundle: &CaBundle) {

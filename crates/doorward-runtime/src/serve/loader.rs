@@ -115,7 +115,13 @@ impl Loader {
         let unknown = served.insert(answers).unknown(&members);
         self.published.is_complete.send_replace(is_synced && unknown.is_empty());
         if unknown.iter().any(|id| id.is_object()) {
-            self.objects.wanted.send_replace(Some(Instant::now()));
+            // One check is enough: a policy that this release cannot compile stays unknown after any number.
+            let moment = inventory.last_registration();
+            self.objects.wanted.send_if_modified(|wanted| {
+                let is_later = moment > *wanted;
+                *wanted = moment.max(*wanted);
+                is_later
+            });
         }
         unknown.iter().any(|id| !id.is_object())
     }

@@ -114,6 +114,8 @@ async fn become_ready(
     mut trusted: watch::Receiver<bool>,
     replica: Option<&Replica>,
 ) -> Infallible {
+    // No call can arrive before this, so the wait for the end of probation must not begin.
+    drop(trusted.wait_for(|trusted| *trusted).await);
     match replica {
         Some(replica) => replica.wait_ready(router).await,
         None => router.warm().await,

@@ -139,7 +139,8 @@ impl Replica {
 
     pub(super) fn api_server(&self) -> ApiServer {
         let host = self.reconciler.registration.target.host();
-        ApiServer { host, registered: self.observer.bundle.subscribe() }
+        let Observer { hosts, bundle, .. } = &self.observer;
+        ApiServer { host, other_hosts: hosts.subscribe(), registered: bundle.subscribe() }
     }
 
     pub(super) fn shared_ca(&self, resolver: Resolver) -> SharedCa {
@@ -235,8 +236,6 @@ impl Replica {
     /// URL it is, but not for long, since a load balancer may need one too.
     pub(super) async fn wait_ready(&self, router: &Router) {
         const PROBATION_WAIT: Duration = Duration::from_secs(8);
-        // The API server reloads its admission policies once a second.
-        const RELOAD_WAIT: Duration = Duration::from_millis(1500);
         // A policy that no copy holds is unregistered by a new leader, which may need this rollout to go on.
         const POLICY_WAIT: Duration = Duration::from_secs(15);
         // The key is read only once no other Doorward is known to own the configurations.
@@ -244,15 +243,16 @@ impl Replica {
         drop(self.loaded.policies.subscribe().wait_for(Option::is_some).await);
         let mut observed = self.observer.observed.subscribe();
         let is_ours = |it: &Observed| it.is_written && !it.is_claimed_by_other;
-        let is_on_probation = observed.wait_for(is_ours).await.is_ok_and(|it| it.is_on_probation);
-        let delay = self.reconciler.registration.handover_delay;
-        let delay = if observed.borrow().was_in_use { delay } else { Duration::ZERO };
+        let state = observed.wait_for(is_ours).await.map(|it| (it.is_on_probation, it.was_in_use));
+        let (is_on_probation, was_in_use) = state.unwrap_or_default();
+        let Registration { target, handover_delay, .. } = &self.reconciler.registration;
+        let delay = if was_in_use { *handover_delay } else { Duration::ZERO };
         drop(timeout(POLICY_WAIT + delay, self.until_complete_for(delay)).await);
         router.warm().await;
-        if is_on_probation && matches!(self.reconciler.registration.target, Target::Url(_)) {
+        if (is_on_probation || !was_in_use) && matches!(target, Target::Url(_)) {
             let end = observed.wait_for(|it| !it.is_on_probation).map(drop);
             if timeout(PROBATION_WAIT, end).await.is_ok() {
-                sleep(RELOAD_WAIT).await;
+                sleep(*handover_delay).await;
             }
         }
     }

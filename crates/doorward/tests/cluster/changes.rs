@@ -62,7 +62,7 @@ async fn a_platforms_selector_term_is_kept(cluster: &Installation) -> Result<()>
     client.post(POLICIES, &forbid("placed", "Auto")).await?.admitted()?;
     client.condition("placed", "Enforced", "Pending").await?;
     let placed = format!("{ADMISSION}/validatingadmissionpolicies/doorward-placed");
-    let written = client.get(&placed).await?;
+    let written = eventually("the policy to be placed", || client.get(&placed)).await?;
     client.enforced(&[("placed", "APIServer")]).await?;
     assert_eq!(client.get(&path).await?, edited);
     assert_eq!(client.get(&placed).await?, written);

@@ -8,8 +8,8 @@ use doorward_testbed::fixtures::{
     forbid, forbidding, kubernetes_policy, labelled, list, policy, rule,
 };
 use doorward_testbed::{
-    ADMISSION, ADMITTED, Client, ControlPlane, Server, Signal, Traffic, UNREACHABLE, eventually,
-    free_port,
+    ADMISSION, ADMITTED, Client, ControlPlane, Server, Signal, TIMINGS, Traffic, UNREACHABLE,
+    eventually, free_port,
 };
 use serde_json::json;
 
@@ -51,8 +51,13 @@ async fn entries_follow_a_new_address_only_once_it_is_reached() -> Result<()> {
     first.process.wait().await?;
     keep_canary(client).await?;
 
+    // The host changes too, and the replica must go on serving under the earlier one.
+    let mut command = std::process::Command::new(crate::DOORWARD);
+    command.args(["serve", "--policies"]).arg(policies).args(TIMINGS);
+    command.arg("--kubeconfig").arg(plane.api_server(0).kubeconfig());
+    command.arg(format!("--listen=127.0.0.1:{old}"));
     let mistyped =
-        Server::registering(crate::DOORWARD, &plane, policies, [old, wrong], &[]).await?;
+        Server::spawn(command.arg(format!("--register-url=https://localhost:{wrong}"))).await?;
     mistyped.process.wait_for_log("the entries still call the earlier address").await?;
     calls(old).await?;
     client.until("called", (422, "no called here"), &[UNREACHABLE]).await?;

@@ -149,8 +149,35 @@ async fn the_status_says_what_is_true() -> Result<()> {
     replica.process.wait_for_log("the API server cannot reach Doorward").await?;
     assert_eq!(replica.series("doorward_unreachable").await?, 1.0);
     client.enforced(&[("placed", "APIServer")]).await?;
+    another_refusal_of_the_probe_hides_no_loss(client).await?;
     replica.pod.restore()?;
-    client.enforced(&[("called", "Webhook")]).await
+    client.enforced(&[("called", "Webhook")]).await?;
+    a_policy_leaves_an_api_server_that_no_longer_runs_it(&cluster).await
+}
+
+async fn another_refusal_of_the_probe_hides_no_loss(client: &Client) -> Result<()> {
+    const QUOTAS: &str = "/api/v1/namespaces/doorward/resourcequotas";
+    // With no controller to count the use, this refuses every new ConfigMap.
+    let hard = json!({"hard": {"configmaps": "0"}});
+    client.post(QUOTAS, &json!({"metadata": {"name": "none"}, "spec": hard})).await?.admitted()?;
+    client.patch(&format!("{QUOTAS}/none/status"), &json!({"status": hard})).await?.admitted()?;
+    eventually("the status to name the quota", || async {
+        ensure!(client.condition("called", "Ready", "Unreachable").await?.contains("quota"));
+        Ok(())
+    })
+    .await?;
+    client.delete(&format!("{QUOTAS}/none")).await?.admitted().map(drop)
+}
+
+async fn a_policy_leaves_an_api_server_that_no_longer_runs_it(
+    cluster: &Installation,
+) -> Result<()> {
+    let flag = "--disable-admission-plugins=ValidatingAdmissionPolicy";
+    cluster.plane.api_server(0).restart_with(flag).await?;
+    let reason = cluster.client.condition("placed", "Placed", "Webhook").await?;
+    ensure!(reason.contains("does not run them"), "{reason}");
+    cluster.client.enforced(&[("placed", "Webhook")]).await?;
+    cluster.client.try_config_map("placed").await?.refused(422, "no placed here")
 }
 
 async fn it_names_where_a_policy_does_not_apply(cluster: &Installation) -> Result<()> {
