@@ -71,3 +71,15 @@ rules:
 {{- end }}
 {{- if $isDone }}true{{ end }}
 {{- end }}
+
+{{/* Not empty if the cluster has an admission policy of Doorward's. */}}
+{{- define "doorward.hasPlacedPolicies" -}}
+{{- range list "v1/ValidatingAdmissionPolicy" "v1/MutatingAdmissionPolicy" "v1beta1/MutatingAdmissionPolicy" }}
+{{- $kind := print "admissionregistration.k8s.io/" . }}
+{{- if $.Capabilities.APIVersions.Has $kind }}
+{{- range (lookup (dir $kind) (base $kind) "" "").items }}
+{{- if eq (dig "metadata" "labels" "app.kubernetes.io/managed-by" "" .) "doorward" }}true{{ end }}
+{{- end }}
+{{- end }}
+{{- end }}
+{{- end }}

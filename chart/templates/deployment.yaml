@@ -27,7 +27,7 @@ spec:
     metadata:
       labels:
         {{- merge (include "doorward.labels" . | fromYaml) (.Values.podLabels | default dict) | toYaml | nindent 8 }}
-      {{- if or $packFiles .Values.rbac.lookups .Values.podAnnotations }}
+      {{- if or $packFiles .Values.rbac.lookups (not .Values.rbac.placement) .Values.podAnnotations }}
       annotations:
         {{- with $packFiles }}
         doorward.dev/packs-checksum: {{ sha256sum . | quote }}
@@ -35,6 +35,10 @@ spec:
         {{- /* A finished rollout then shows that no pod needs a permission that was taken away. */}}
         {{- with .Values.rbac.lookups }}
         doorward.dev/lookups-checksum: {{ toJson . | sha256sum | quote }}
+        {{- end }}
+        {{- /* A new leader finds out at once whether it may place policies. */}}
+        {{- if not .Values.rbac.placement }}
+        doorward.dev/placement: "false"
         {{- end }}
         {{- with .Values.podAnnotations }}
         {{- toYaml . | nindent 8 }}

@@ -11,14 +11,15 @@ kind: ServiceAccount
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
     resourceNames: [doorward, doorward-placement]
     verbs: [update]
-  {{- if .Values.rbac.placement }}
+  {{- if or .Values.rbac.placement (include "doorward.hasPlacedPolicies" .) }}
   - apiGroups: [admissionregistration.k8s.io]
     resources:
       - mutatingadmissionpolicies
       - mutatingadmissionpolicybindings
       - validatingadmissionpolicies
       - validatingadmissionpolicybindings
-    verbs: [list, watch, create, update, delete]
+    # Once placement is turned off, Doorward must still remove what it has placed.
+    verbs: [list, watch, {{ if .Values.rbac.placement }}create, update, {{ end }}delete]
   # A policy for an aggregated API is not placed, since that server may not run it.
   - {apiGroups: [apiregistration.k8s.io], resources: [apiservices], verbs: [list]}
   {{- end }}

@@ -3,9 +3,9 @@
 use std::fs;
 
 use anyhow::Result;
-use doorward_testbed::fixtures::{forbidding, policy};
+use doorward_testbed::fixtures::{forbid, forbidding, policy};
 use doorward_testbed::{
-    ADMISSION, Client, ControlPlane, Identity, Server, Traffic, eventually, free_port,
+    ADMISSION, Client, ControlPlane, Identity, Server, Signal, Traffic, eventually, free_port,
 };
 use serde_json::{Value, json};
 
@@ -77,6 +77,35 @@ async fn an_upgrade_breaks_neither_old_pods_nor_a_platforms_edits() -> Result<()
         }
     }
     Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn turning_placement_off_leaves_no_placed_policy_behind() -> Result<()> {
+    let plane = ControlPlane::start().await?;
+    let (client, port) = (Client::new(&plane)?, free_port()?);
+    install(&plane, &json!({})).await?;
+    let account = plane.kubeconfig_for(&Identity::ServiceAccount("gate", "doorward")).await?;
+    let file = plane.dir().join("policy.json");
+    fs::write(&file, forbid("bad", "Auto").to_string())?;
+    let start =
+        || Server::registering_with(DOORWARD, &account, &file, [port, port], &["--namespace=gate"]);
+    let old_pod = start().await?;
+    client.until_refused("bad", 422, "ValidatingAdmissionPolicy 'doorward-bad'").await?;
+
+    let off = json!({"rbac": {"placement": false}});
+    install(&plane, &off).await?;
+    old_pod.process.signal(Signal::INT)?;
+    old_pod.process.wait().await?;
+    let _new_pod = start().await?;
+    client.until("bad", (422, "admission webhook"), &[(422, "no bad here")]).await?;
+
+    install(&plane, &off).await?;
+    let policies = ("admissionregistration.k8s.io", "validatingadmissionpolicies");
+    eventually("the last permissions to be revoked", || async {
+        anyhow::ensure!(client.placed().await?.is_empty() && !may_list(&client, policies).await?);
+        Ok(())
+    })
+    .await
 }
 
 /// Runs a replica as the chart's account, with a policy that reads a Service for each request.
