@@ -95,10 +95,8 @@ async fn a_dead_aggregated_api_is_an_outage_only_of_itself(plane: &ControlPlane)
     ] {
         assert_eq!(examples.ask_about(&export(policy, name)).await?.0, code, "{policy} {name}");
     }
-    // The API server's own groups are not among those that may be missing.
+    // `events.k8s.io` has such a resource too, but it is not the whole answer.
     examples.link.throttle(Duration::from_secs(1), |request| request.path == "/api/v1");
-    for policy in ["get", "by"] {
-        assert_eq!(examples.ask_about(&export(policy, "secrets")).await?.0, 503, "{policy}");
-    }
+    assert_eq!(examples.ask_about(&export("by", "events")).await?.0, 503);
     Ok(())
 }
