@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use doorward_kube::{Client, Freshness, Mode};
 use doorward_plan::names::{MANAGED_BY, REPLICA_LEASE_PREFIX, short_digest};
 use doorward_telemetry::ThrottledLogger;
+use futures::FutureExt;
 use serde_json::{Value, json};
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
@@ -128,7 +129,7 @@ impl Membership {
         Self { api: Live::new(client), others: watch::Sender::new(lease.others()), lease, awaited }
     }
 
-    /// Renews the Lease, at once if the policies change, until it is dropped.
+    /// Renews the Lease, at once if the policies change or their copy has caught up, until it is dropped.
     pub async fn run(
         &mut self,
         policies: &mut watch::Receiver<Option<Arc<Policies>>>,
@@ -140,6 +141,8 @@ impl Membership {
         let log = ThrottledLogger::default();
         loop {
             let (loaded, copy) = (policies.borrow_and_update().clone(), *freshness.borrow());
+            let is_young = |copy: &Freshness| copy.is_younger_than(MAX_AGE, Instant::now());
+            let was_behind = !is_young(&copy);
             if let Some(loaded) = loaded {
                 match timeout(CALL_TIMEOUT, self.lease.renew(&self.api, &loaded, copy)).await {
                     Ok(Ok(())) => self.publish(wanted),
@@ -152,7 +155,11 @@ impl Membership {
             drop(timeout(CALL_TIMEOUT, others.refresh(&self.api, &self.lease.namespace)).await);
             self.others.send_replace(others);
             sleep(MIN_INTERVAL).await;
-            drop(timeout(OwnLease::RENEWAL - MIN_INTERVAL, policies.changed()).await);
+            let mut freshness = freshness.clone();
+            tokio::select! {
+                _ = timeout(OwnLease::RENEWAL - MIN_INTERVAL, policies.changed()) => {}
+                true = freshness.wait_for(is_young).map(|it| it.is_ok()), if was_behind => {}
+            }
         }
     }
 

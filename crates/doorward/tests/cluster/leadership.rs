@@ -97,7 +97,9 @@ async fn a_replica_that_is_behind_undoes_nothing(
     .await?;
     ensure!(fleet.is_registered("missed").await? && !fleet.is_registered("second").await?);
     follower.link.restore()?;
-    client.until("missed", (422, "no missed here"), &[(503, "has not reached")]).await
+    client.until("missed", (422, "no missed here"), &[(503, "has not reached")]).await?;
+    // It answers for an edit ahead of its entry only once it has renewed its Lease and checked its copy.
+    fleet.reconciled("recovered").await
 }
 
 /// Both edits make generation 2 of the same uid.
