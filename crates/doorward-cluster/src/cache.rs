@@ -158,11 +158,7 @@ impl Cache {
 
     /// Asks the reflector for a freshness check that begins after `moment`.
     pub(crate) fn request_check(&self, moment: Instant) {
-        self.wanted.send_if_modified(|wanted| {
-            let is_later = Some(moment) > *wanted;
-            *wanted = Some(moment).max(*wanted);
-            is_later
-        });
+        doorward_kube::request_check(&self.wanted, moment);
     }
 
     /// Waits until the cache holds every write that finished before `moment`.

@@ -23,5 +23,6 @@ pub use leader::{Election, LeaderElector, Term};
 pub use objects::Mode;
 pub use reflector::{
     CheckedObjects, Freshness, Objects, Reflector, Store, reflect_checked_objects, reflect_objects,
+    request_check,
 };
 pub use transport::ConnectError;

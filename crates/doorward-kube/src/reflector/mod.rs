@@ -79,6 +79,16 @@ pub struct Reflector<S> {
     pub wanted: watch::Sender<Option<Instant>>,
 }
 
+/// Asks a reflector, by its [`wanted`](Reflector::wanted), for a freshness check that begins after
+/// `moment`. It is not woken if it has been asked for a later one.
+pub fn request_check(wanted: &watch::Sender<Option<Instant>>, moment: Instant) {
+    wanted.send_if_modified(|wanted| {
+        let is_later = Some(moment) > *wanted;
+        *wanted = Some(moment).max(*wanted);
+        is_later
+    });
+}
+
 /// The addresses of the objects that a list has stored. Each page holds the lock while it is read, so
 /// one of an abandoned list cannot write over a later list.
 type Listed = Arc<Mutex<HashSet<usize>>>;

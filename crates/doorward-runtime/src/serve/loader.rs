@@ -9,7 +9,7 @@ use doorward_control::{
     Answers, Inventory, Observed, Policies, PolicyObject, PolicyVersion, read_versions,
 };
 use doorward_core::PolicySet;
-use doorward_kube::{CheckedObjects, Freshness, Objects};
+use doorward_kube::{CheckedObjects, Freshness, Objects, request_check};
 use doorward_telemetry::ThrottledLogger;
 use prometheus_client::metrics::gauge::Gauge;
 use tokio::sync::watch;
@@ -116,12 +116,7 @@ impl Loader {
         self.published.is_complete.send_replace(is_synced && unknown.is_empty());
         if unknown.iter().any(|id| id.is_object()) {
             // One check is enough: a policy that this release cannot compile stays unknown after any number.
-            let moment = inventory.last_registration();
-            self.objects.wanted.send_if_modified(|wanted| {
-                let is_later = moment > *wanted;
-                *wanted = moment.max(*wanted);
-                is_later
-            });
+            inventory.last_registration().inspect(|it| request_check(&self.objects.wanted, *it));
         }
         unknown.iter().any(|id| !id.is_object())
     }
