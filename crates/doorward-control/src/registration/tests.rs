@@ -112,7 +112,9 @@ fn a_new_address_is_on_probation_while_the_old_entries_stay_or_are_removed() {
     let stored = Leader::at("a").register(&empty(), &[&policy("a", "Webhook")]);
     let moved = Leader { was_reached: false, bundle: bundle(), ..Leader::at("b") };
     let write = moved.write(&stored, &[], &["a"]);
-    assert_eq!(write.paths().next(), stored.paths().next());
+    let mut kept = stored.webhooks()[0].clone();
+    kept["clientConfig"]["caBundle"] = write.webhooks()[0]["clientConfig"]["caBundle"].clone();
+    assert_eq!(write.webhooks()[0], kept);
     assert!(write.hosts().eq(["a", "b"]));
     assert_eq!(write.bundles().next(), Some(stored.bundles().next().unwrap().with(&moved.bundle)));
     assert!(text(&write.object, "/webhooks/1/clientConfig/url").starts_with("https://b/canary/"));

@@ -61,9 +61,12 @@ async fn the_old_cache_answers_until_the_new_one_is_warm(plane: &ControlPlane) -
 
     // Each of these denials waits for a check of the old cache, one of them while it is let go.
     examples.link.restore()?;
-    while examples.webhook.metric("doorward_cache_objects", &["Slice"]).await? < 600.0 {
-        assert_eq!(examples.ask("absent").await?.0, 422);
-    }
+    eventually("the new cache to fill", || async {
+        assert_eq!(examples.ask("absent").await.unwrap().0, 422);
+        ensure!(examples.webhook.metric("doorward_cache_objects", &["Slice"]).await? == 600.0);
+        Ok(())
+    })
+    .await?;
     examples.cache_has("seeded-0").await?;
     // Had the first cache been kept, its policies would now find it and list nothing.
     let before = lists();
