@@ -61,9 +61,11 @@ async fn the_old_cache_answers_until_the_new_one_is_warm(plane: &ControlPlane) -
 
     // Each of these denials waits for a check of the old cache, one of them while it is let go.
     examples.link.restore()?;
+    // A pause between them could miss that moment, so `eventually` gives only the time limit.
     eventually("the new cache to fill", || async {
-        assert_eq!(examples.ask("absent").await.unwrap().0, 422);
-        ensure!(examples.webhook.metric("doorward_cache_objects", &["Slice"]).await? == 600.0);
+        while examples.webhook.metric("doorward_cache_objects", &["Slice"]).await? < 600.0 {
+            assert_eq!(examples.ask("absent").await.unwrap().0, 422);
+        }
         Ok(())
     })
     .await?;
