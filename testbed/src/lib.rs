@@ -25,6 +25,7 @@ mod certificates;
 mod client;
 mod control_plane;
 pub mod crds;
+mod differential;
 mod etcd;
 pub mod fixtures;
 #[cfg(target_os = "linux")]
@@ -51,6 +52,7 @@ pub use binaries::{Binaries, Version};
 pub use certificates::{Authority, Certificate};
 pub use client::{Answer, Client};
 pub use control_plane::{Builder, ControlPlane};
+pub use differential::{differences, seed};
 pub use etcd::Snapshot;
 #[cfg(target_os = "linux")]
 pub use installation::{Installation, Replica};

@@ -8,6 +8,7 @@ mod compile;
 mod divergence;
 mod error;
 mod eval;
+mod explain;
 mod guarded;
 mod host;
 mod inline;
@@ -18,12 +19,14 @@ mod outline;
 mod program;
 mod reads;
 mod scope;
+mod syntax;
 mod types;
 mod value;
 
-pub use compile::with_compiler_stack;
+pub use compile::{Refusal, with_compiler_stack};
 pub use error::{CompileError, Error, RuntimeError, Unknown};
 pub use eval::{EXPRESSION_COST_LIMIT, Evaluator};
+pub use explain::Part;
 pub use guarded::{Code, Guarded, KnownField, Requests, ValueType};
 pub use host::{
     AccessCheck, AccessDecision, AccessTarget, Host, LookupCall, NoHost, Principal,
@@ -32,10 +35,13 @@ pub use host::{
 pub use inline::{Substitutions, json_literal, string_literal};
 pub use library::formats::violates_format;
 pub use library::pattern::compile as compile_pattern;
-pub use library::quantity::amount::{canonical_quantity, is_quantity};
-pub use library::signatures;
+pub use library::quantity::stored::{Quantity, canonical_quantity, is_quantity};
+pub use library::{call_type, signatures};
+pub use node::{LoopKind, Operator};
 pub use outline::Outline;
 pub use program::Program;
 pub use reads::FieldRead;
 pub use scope::{Dialect, Expected, Global, LookupSignature, Scope, Variable};
+pub use syntax::{Access, Entry, Form, Literal, Macro, MacroKind, Syntax};
+pub use types::Type;
 pub use value::{List, Map, Opaque, Partial, Struct, Timestamp, Value};

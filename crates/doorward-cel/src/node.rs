@@ -134,8 +134,10 @@ pub(crate) struct Element {
     pub optional: bool,
 }
 
+/// A binary operator that evaluates both its operands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Operator {
+#[expect(missing_docs, reason = "the names say it")]
+pub enum Operator {
     Equal,
     NotEqual,
     Less,
@@ -184,8 +186,10 @@ pub(crate) struct Loop {
     pub filter: Option<Operands<1>>,
 }
 
+/// What a comprehension yields.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum LoopKind {
+#[expect(missing_docs, reason = "the other names are those of the macros")]
+pub enum LoopKind {
     All,
     Exists,
     ExistsOne,

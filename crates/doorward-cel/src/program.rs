@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use crate::Global;
 use crate::inline::GlobalRead;
 use crate::node::Node;
 use crate::types::Type;
+use crate::{Global, Refusal};
 
 /// A compiled expression. Cloning it is cheap.
 #[derive(Clone, Debug)]
@@ -23,6 +23,7 @@ pub(crate) struct Info {
     pub result: Type,
     pub usage: Usage,
     pub global_reads: Vec<GlobalRead>,
+    pub refusal: Option<Box<Refusal>>,
 }
 
 /// What an expression uses, itself or through variables.

@@ -3,8 +3,10 @@
 use std::fmt;
 use std::sync::Arc;
 
+/// A static type.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Type {
+#[expect(missing_docs, reason = "the other names are those of CEL's types")]
+pub enum Type {
     Dyn,
     /// Not yet decided, like the elements of `[]`.
     Free,
@@ -32,24 +34,24 @@ pub(crate) enum Type {
 const MAX_SIZE: usize = 32;
 
 impl Type {
-    pub fn list(element: Self) -> Self {
+    pub(crate) fn list(element: Self) -> Self {
         Self::List(Arc::new(element))
     }
 
-    pub fn map(key: Self, value: Self) -> Self {
+    pub(crate) fn map(key: Self, value: Self) -> Self {
         Self::Map(Arc::new(key), Arc::new(value))
     }
 
-    pub fn optional(value: Self) -> Self {
+    pub(crate) fn optional(value: Self) -> Self {
         Self::Optional(Arc::new(value))
     }
 
-    pub fn named(name: &str) -> Self {
+    pub(crate) fn named(name: &str) -> Self {
         Self::Named(name.into())
     }
 
     /// Reads a type as signatures write it, such as `map<string,list<A>>`.
-    pub fn parse(text: &str) -> Self {
+    pub(crate) fn parse(text: &str) -> Self {
         match text.strip_suffix('>').and_then(|text| text.split_once('<')) {
             Some(("list", element)) => Self::list(Self::parse(element)),
             Some(("optional", value)) => Self::optional(Self::parse(value)),
@@ -76,12 +78,12 @@ impl Type {
     }
 
     /// The content of an optional, or else this type; and whether it was an optional.
-    pub fn strip_optional(&self) -> (&Self, bool) {
+    pub(crate) fn strip_optional(&self) -> (&Self, bool) {
         if let Self::Optional(content) = self { (content, true) } else { (self, false) }
     }
 
     /// Whether a value of this type could be anything.
-    pub fn is_open(&self) -> bool {
+    pub(crate) fn is_open(&self) -> bool {
         matches!(self, Self::Dyn | Self::Free)
     }
 
@@ -98,16 +100,16 @@ impl Type {
         1 + self.children().map(Self::size).sum::<usize>()
     }
 
-    pub fn is_too_large(&self) -> bool {
+    pub(crate) fn is_too_large(&self) -> bool {
         self.size() > MAX_SIZE
     }
 
-    pub fn has_free(&self) -> bool {
+    pub(crate) fn has_free(&self) -> bool {
         *self == Self::Free || self.children().any(Self::has_free)
     }
 
     /// This type with every part that `replace` has an answer for replaced.
-    pub fn rewrite(&self, replace: &impl Fn(&Self) -> Option<Self>) -> Self {
+    pub(crate) fn rewrite(&self, replace: &impl Fn(&Self) -> Option<Self>) -> Self {
         replace(self).unwrap_or_else(|| match self {
             Self::List(element) => Self::list(element.rewrite(replace)),
             Self::Optional(value) => Self::optional(value.rewrite(replace)),
@@ -117,7 +119,7 @@ impl Type {
     }
 
     /// The type that Kubernetes declares a variable with this value to have.
-    pub fn as_variable(&self) -> Self {
+    pub(crate) fn as_variable(&self) -> Self {
         self.rewrite(&|part| {
             matches!(part, Self::Free | Self::Meta | Self::Optional(_) | Self::Named(_))
                 .then_some(Self::Dyn)
@@ -125,7 +127,7 @@ impl Type {
     }
 
     /// The common type of the two, if the checker allows one.
-    pub fn join(&self, other: &Self) -> Option<Self> {
+    pub(crate) fn join(&self, other: &Self) -> Option<Self> {
         Some(match (self, other) {
             (Self::Free, known) | (known, Self::Free) => known.clone(),
             (Self::Dyn, _) | (_, Self::Dyn) => Self::Dyn,
@@ -138,7 +140,7 @@ impl Type {
     }
 
     /// Whether two types that join are the same once their undecided parts are decided.
-    pub fn is_same(&self, other: &Self) -> bool {
+    pub(crate) fn is_same(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Free, known) | (known, Self::Free) => *known != Self::Dyn,
             (Self::Dyn, _) | (_, Self::Dyn) => self == other,
@@ -148,7 +150,7 @@ impl Type {
 
     /// Whether kube-apiserver corrupts such an optional when it passes through a name, a selection
     /// or a conditional. It unwraps the content to a Go value, and cannot wrap that again.
-    pub fn is_lossy_optional(&self) -> bool {
+    pub(crate) fn is_lossy_optional(&self) -> bool {
         let Self::Optional(content) = self else { return false };
         match &**content {
             Self::Named(name) => Self::fields(name).is_none(),
@@ -157,18 +159,18 @@ impl Type {
     }
 
     /// Whether this type may be compared with null.
-    pub fn is_nullable(&self) -> bool {
+    pub(crate) fn is_nullable(&self) -> bool {
         matches!(self, Self::Named(_) | Self::Optional(_) | Self::Duration | Self::Timestamp)
     }
 
     /// The type of a record's field: `None` if there is no such field.
-    pub fn field(record: &str, name: &str) -> Option<Self> {
+    pub(crate) fn field(record: &str, name: &str) -> Option<Self> {
         let field = Self::fields(record)?.iter().find(|(field, _)| *field == name);
         field.map(|(_, written)| Self::parse(written))
     }
 
     /// The fields that Kubernetes declares for a record.
-    pub fn fields(record: &str) -> Option<&'static [(&'static str, &'static str)]> {
+    pub(crate) fn fields(record: &str) -> Option<&'static [(&'static str, &'static str)]> {
         RECORDS.iter().find(|(name, _)| *name == record).map(|(_, fields)| *fields)
     }
 }
@@ -269,6 +271,8 @@ pub(crate) struct Signature {
 pub(crate) enum Fit {
     /// The checker accepts them, and this is the result's type.
     Exact(Type),
+    /// The checker accepts a null among them, which fails when it runs.
+    Null(Type),
     /// The checker wants two arguments to share a type, but the call can run all the same.
     Loose(Type),
     Never,
@@ -294,7 +298,7 @@ impl Signature {
     }
 
     pub fn fit(&self, args: &[Type]) -> Fit {
-        let mut binder = Binder { bound: [Type::Free, Type::Free], loose: false };
+        let mut binder = Binder { bound: [Type::Free, Type::Free], loose: false, has_null: false };
         let mut pairs = self.parameters.iter().zip(args);
         if args.len() != self.arity() || !pairs.all(|(wanted, given)| binder.accept(wanted, given))
         {
@@ -304,7 +308,11 @@ impl Signature {
             Type::Parameter(index) => binder.bound.get(*index).cloned(),
             _ => None,
         });
-        if binder.loose { Fit::Loose(result) } else { Fit::Exact(result) }
+        match binder {
+            Binder { loose: true, .. } => Fit::Loose(result),
+            Binder { has_null: true, .. } => Fit::Null(result),
+            _ => Fit::Exact(result),
+        }
     }
 }
 
@@ -312,6 +320,7 @@ impl Signature {
 struct Binder {
     bound: [Type; 2],
     loose: bool,
+    has_null: bool,
 }
 
 impl Binder {
@@ -327,7 +336,7 @@ impl Binder {
             }
             (Type::Dyn, _) | (_, Type::Dyn | Type::Free) => true,
             (_, Type::Null) if wanted.is_nullable() => {
-                self.loose = true;
+                self.has_null = true;
                 true
             }
             (Type::List(a), Type::List(b)) | (Type::Optional(a), Type::Optional(b)) => {

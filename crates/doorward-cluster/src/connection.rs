@@ -1,16 +1,17 @@
 //! One cluster, and what all views of it share.
 
 use std::sync::{Arc, Weak};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use doorward_core::PolicySet;
-use doorward_core::cluster::{Access, AccessReview, CacheSpec};
+use doorward_core::cluster::{Access, AccessReview, CacheSpec, LookupError};
+use doorward_core::{KindRef, PolicySet};
 use doorward_kube::Client;
-use doorward_schema::Catalog;
+use doorward_schema::{Catalog, Schema};
 use doorward_telemetry::ThrottledLogger;
 use parking_lot::Mutex;
 use prometheus_client::registry::Registry;
 use tokio::sync::Semaphore;
+use tokio::time::timeout_at;
 
 use crate::View;
 use crate::batcher::{MAX_IN_FLIGHT, ReadBatcher};
@@ -21,6 +22,9 @@ use crate::shared_cache::Caches;
 
 /// The most requests that wait for live reads of one kind. The rest are unavailable at once.
 pub(crate) const MAX_WAITING: usize = 1024;
+
+/// Longer than a kind may lack a schema before it is taken to have none.
+const SCHEMA_TIMEOUT: Duration = Duration::from_secs(15);
 
 /// A cluster that lookups read. Nothing here writes to it.
 pub struct Connection {
@@ -90,6 +94,14 @@ impl Connection {
             informers: policies.cache_specs().into_iter().map(informer).collect(),
             _schema_pollers: polled.filter_map(|it| self.schemas.spawn_poller(it)).collect(),
         }
+    }
+
+    /// The schema that the cluster publishes for a kind. A new CRD's is waited for briefly.
+    pub async fn schema(&self, kind: &KindRef) -> Result<Schema, LookupError> {
+        let until = Instant::now() + SCHEMA_TIMEOUT;
+        timeout_at(until.into(), self.schemas.fetch(kind, until))
+            .await
+            .or(Err(LookupError::TimedOut))?
     }
 
     pub(crate) fn informers(&self) -> Vec<Arc<Informer>> {

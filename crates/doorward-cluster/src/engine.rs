@@ -4,10 +4,11 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use doorward_core::cluster::{Cluster, Fetched, LookupError, MemoryCluster};
-use doorward_core::{Admission, Decision, Detail, Effort, Phase, PolicySet, Review, Step};
+use doorward_core::{Admission, Decision, Detail, Effort, Phase, PolicySet, Request, Review, Step};
 
 use crate::budget::{BRIEF_OBJECTS, ScanBudget};
 use crate::heavy::{on_own_thread, permit};
+use crate::overlay::Overlay;
 use crate::view::{StepView, TimeRange};
 use crate::{Panicked, View};
 
@@ -18,6 +19,8 @@ pub enum Backend {
     Files(Arc<MemoryCluster>),
     /// To a real one.
     Live(Arc<View>),
+    /// To a real one, with files laid over it.
+    Overlaid(Arc<View>, Arc<MemoryCluster>),
 }
 
 impl Backend {
@@ -30,12 +33,27 @@ impl Backend {
     ) -> Step {
         match self {
             Self::Files(files) => step(&**files),
+            Self::Overlaid(view, files) => {
+                let budget = ScanBudget::new(effort, range.until);
+                step(&Overlay { files, live: &StepView { view, budget, arrived: range.arrived } })
+            }
             Self::Live(view) => {
                 let budget = ScanBudget::new(effort, range.until);
                 let step_view = StepView { view, budget, arrived: range.arrived };
                 let step = step(&step_view);
                 if step_view.budget.is_too_heavy() { Step::TooHeavy } else { step }
             }
+        }
+    }
+
+    /// What a live read has found, as the policies are to see it.
+    fn lay_over(&self, fetched: Fetched) -> Fetched {
+        match (self, fetched) {
+            (Self::Overlaid(_, files), Fetched::Objects(query, found)) => {
+                let found = files.lay_over(&query, found);
+                Fetched::Objects(query, found)
+            }
+            (_, fetched) => fetched,
         }
     }
 }
@@ -52,12 +70,27 @@ pub struct Engine {
 impl Engine {
     /// A sentence for each index that is known to leave stored objects out.
     pub fn unindexed(&self) -> Vec<String> {
+        let of_view = |view: &View| {
+            self.policies.policies().iter().flat_map(|it| view.unindexed(it)).collect::<Vec<_>>()
+        };
         match &self.backend {
             Backend::Files(files) => files.unindexed(),
-            Backend::Live(view) => {
-                self.policies.policies().iter().flat_map(|it| view.unindexed(it)).collect()
-            }
+            Backend::Live(view) => of_view(view),
+            Backend::Overlaid(view, files) => [of_view(view), files.unindexed()].concat(),
         }
+    }
+
+    /// The engine for one of the inputs that have joined the files. See [`MemoryCluster::before`].
+    #[must_use]
+    pub fn before(&self, request: &Request<'_>) -> Self {
+        let backend = match &self.backend {
+            Backend::Files(files) => Backend::Files(Arc::new(files.before(request))),
+            Backend::Live(view) => Backend::Live(Arc::clone(view)),
+            Backend::Overlaid(view, files) => {
+                Backend::Overlaid(Arc::clone(view), Arc::new(files.before(request)))
+            }
+        };
+        Self { policies: Arc::clone(&self.policies), backend }
     }
 
     /// Decides one phase of a request, starting with `effort`. Pass [`Effort::Full`] for a review so
@@ -101,7 +134,7 @@ impl Engine {
             match (step, &self.backend) {
                 (Step::Decided(decision), _) => return Ok((admission.into_review(), decision)),
                 (Step::TooHeavy, _) => effort = Effort::Full,
-                (Step::Fetch(needs), Backend::Live(view)) => {
+                (Step::Fetch(needs), Backend::Live(view) | Backend::Overlaid(view, _)) => {
                     // A tenth of the time is kept for evaluating once more, and saying what failed.
                     let until = *stop_waiting.get_or_insert_with(|| {
                         deadline - deadline.saturating_duration_since(Instant::now()) / 10
@@ -111,7 +144,7 @@ impl Engine {
                         {
                             effort = Effort::Full;
                         }
-                        admission.provide(fetched);
+                        admission.provide(self.backend.lay_over(fetched));
                     }
                 }
                 (Step::Fetch(needs), Backend::Files(_)) => needs

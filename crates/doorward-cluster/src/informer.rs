@@ -18,6 +18,7 @@ use crate::connection::MAX_WAITING;
 use crate::heavy_work;
 use crate::live::{Found, LiveRead, LiveReader};
 use crate::metrics::{LookupCounters, Metrics};
+use crate::probe::Probe;
 use crate::shared_cache::{Caches, SharedCache};
 
 pub(crate) struct Informer {
@@ -31,6 +32,7 @@ pub(crate) struct Informer {
     /// Limits the requests that wait for this kind, so that one which hangs holds up no other.
     pub(crate) waiting: Semaphore,
     pub(crate) counters: LookupCounters,
+    probe: Probe,
     log: ThrottledLogger,
 }
 
@@ -50,6 +52,7 @@ impl Informer {
             long_lists: ReadBatcher::new(1),
             waiting: Semaphore::new(MAX_WAITING),
             counters: metrics.counters(&spec.kind.to_string()),
+            probe: Probe::default(),
             log: ThrottledLogger::default(),
             spec,
         }
@@ -58,6 +61,15 @@ impl Informer {
     /// The cache that has all that `spec` asks for, warm or not.
     pub(crate) fn cache(&self) -> Option<&Arc<Cache>> {
         self.caches.as_ref().map(|caches| &caches.cache)
+    }
+
+    /// Whether the kind's lookups can be served. `None` until its cache is warm or has failed.
+    pub(crate) fn readiness(&self) -> Option<Result<(), LookupError>> {
+        match self.cache() {
+            Some(cache) => cache.health.borrow().clone(),
+            None if self.spec.kind.is_discovery() => Some(Ok(())),
+            None => self.probe.result(&self.reader),
+        }
     }
 
     /// Whether `cache` is not a predecessor.

@@ -20,6 +20,8 @@ mod heavy;
 mod informer;
 mod live;
 mod metrics;
+mod overlay;
+mod probe;
 mod schemas;
 mod shared_cache;
 mod view;

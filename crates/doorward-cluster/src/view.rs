@@ -9,7 +9,7 @@ use doorward_core::cluster::{
     Access, AccessReview, CacheSpec, Cluster, Fetched, LookupError, Need, Objects, Origin, Query,
     Reading, Select,
 };
-use doorward_core::{BoundPolicy, KindRef};
+use doorward_core::{BoundPolicy, KindRef, Policy};
 use doorward_json::Projection;
 use doorward_schema::{Catalog, Schema};
 use foldhash::HashMap;
@@ -46,6 +46,21 @@ impl View {
         let cache = self.informers.get(kind)?.cache()?;
         let is_stale = cache.statistics().age.is_none_or(|age| age >= cache.max_staleness);
         cache.health.borrow().clone().filter(|_| is_stale)?.err()
+    }
+
+    /// Whether `edit`, which this view is for, may replace the version `in_force`. `None` while its caches
+    /// warm up. A kind that both read holds no edit back when it fails, since the edit may be the repair.
+    pub fn can_replace(
+        &self,
+        in_force: &Policy,
+        edit: &Policy,
+    ) -> Option<Result<(), (KindRef, LookupError)>> {
+        let readiness = |(kind, is_read_already): (KindRef, bool)| {
+            let result = self.informers.get(&kind)?.readiness()?;
+            Some(if is_read_already { Ok(()) } else { result.map_err(|error| (kind, error)) })
+        };
+        let all: Vec<_> = edit.lookups_added_since(in_force).into_iter().map(readiness).collect();
+        all.into_iter().collect()
     }
 
     /// A sentence for each index of the policy that leaves stored objects out. It names some of them, so

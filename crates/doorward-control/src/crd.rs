@@ -18,9 +18,11 @@ pub(crate) struct PolicyStatus {
     /// Where the policy runs: Webhook, APIServer, Both or None.
     pub(crate) placement: String,
     /// Ready sums up Compiled, Enforced and LookupsReady. Placed says whether it runs in the API
-    /// server, and if not, why. Safeguarded is false on a cluster too old for every protection.
+    /// server, and if not, why. TypeChecked has what `doorward lint` finds. Safeguarded is false on a
+    /// cluster too old for every protection.
     pub(crate) conditions: Vec<StatusCondition>,
-    /// The last version that compiled. It stays in force while the spec does not, across restarts too.
+    /// The version in force. It stays so while the spec does not compile, or has a lookup that cannot be
+    /// served, across restarts too.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) last_good: Option<LastGood>,
 }
@@ -60,6 +62,7 @@ pub fn definition() -> Value {
         {"name": "Ready", "type": "string", "jsonPath": of("Ready", "status")},
         {"name": "Reason", "type": "string", "jsonPath": of("Ready", "reason")},
         {"name": "Runs in", "type": "string", "jsonPath": ".status.placement"},
+        {"name": "Findings", "type": "string", "jsonPath": of("TypeChecked", "reason")},
         {"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"},
         {"name": "Why there", "type": "string", "priority": 1, "jsonPath": of("Placed", "message")},
     ]);

@@ -57,8 +57,10 @@ impl Inventory {
         self.remember(policies.versions(), now);
         // One that does not compile runs as an earlier generation, and has been seen all the same.
         for object in policies.objects.values().filter(|it| it.good.is_some()) {
-            let known = self.known.entry(object.id.clone());
-            known.and_modify(|known| known.seen = known.seen.max(object.generation));
+            let seen = object.generation.saturating_sub(object.held.is_some().into());
+            self.known
+                .entry(object.id.clone())
+                .and_modify(|known| known.seen = known.seen.max(seen));
         }
         for (Member { id, generation, .. }, since) in &self.registered {
             let is_uncompiled =

@@ -40,5 +40,6 @@ pub use policies::{Caches, Policies, PolicyObject, PolicyVersion};
 pub use reconciler::{Inputs, Reconciler, create_namespace};
 pub use registration::{Observed, Registration, Target};
 pub use replicas::{Awaited, Membership, Replicas, SILENCE, is_current};
+pub use status::{TypeCheck, TypeChecks};
 pub use stored_files::{read_sources, read_versions};
 pub use token::{TokenKey, keep_token_key, without_token};

@@ -96,17 +96,7 @@ impl PolicyVersion {
     }
 
     pub(crate) fn from_object(id: &PolicyId, record: LastGood) -> Result<Arc<Self>, String> {
-        let object = json!({
-            "apiVersion": API_VERSION,
-            "kind": "AdmissionPolicy",
-            "metadata": {"name": id.name},
-            "spec": record.spec,
-        });
-        let bound = admission_policy::lower(&Manifest::from_value(&*id.name, object));
-        let bound = bound.map_err(|error| match error.help() {
-            Some(help) => format!("{error} ({help})"),
-            None => error.to_string(),
-        })?;
+        let bound = admission_policy::lower(&manifest(id, &record)).map_err(|it| it.to_string())?;
         let digest = Some(short_digest(&record.spec.to_string()).into());
         let member = Member { id: id.clone(), generation: record.generation, digest };
         let key = short_digest(&member.to_string());
@@ -120,6 +110,16 @@ impl PolicyVersion {
         &self.active.member.id
     }
 
+    /// Stands for this version alone.
+    pub fn key(&self) -> &str {
+        &self.key
+    }
+
+    /// What it was compiled from, if it is an object.
+    pub fn manifest(&self) -> Option<Manifest> {
+        self.last_good().map(|record| manifest(self.id(), record))
+    }
+
     pub(crate) fn records(&self) -> &[Record] {
         if let Source::File(records) = &self.source { records } else { &[] }
     }
@@ -129,7 +129,18 @@ impl PolicyVersion {
     }
 }
 
+fn manifest(id: &PolicyId, record: &LastGood) -> Manifest {
+    let object = json!({
+        "apiVersion": API_VERSION,
+        "kind": "AdmissionPolicy",
+        "metadata": {"name": id.name},
+        "spec": record.spec,
+    });
+    Manifest::from_value(&*id.name, object)
+}
+
 /// One object, as last seen.
+#[derive(Clone)]
 pub struct PolicyObject {
     object: Arc<Value>,
     pub(crate) id: PolicyId,
@@ -137,8 +148,10 @@ pub struct PolicyObject {
     pub(crate) status: PolicyStatus,
     /// Why this generation does not compile.
     pub error: Option<String>,
-    /// This generation if it compiles, else the last one that did.
-    pub(crate) good: Option<Arc<PolicyVersion>>,
+    /// The version in force: this generation, unless it does not compile or is held back.
+    pub good: Option<Arc<PolicyVersion>>,
+    /// This generation, while it is not known that its new lookups can be served.
+    pub held: Option<Arc<PolicyVersion>>,
 }
 
 impl PolicyObject {
@@ -161,22 +174,50 @@ impl PolicyObject {
         let id = PolicyId { name: text(object, "/metadata/name").into(), origin };
         let generation = at(object, "/metadata/generation").as_u64().unwrap_or_default();
         let status = PolicyStatus::deserialize(at(object, "/status")).unwrap_or_default();
-        let known = earlier.filter(|it| it.id == id).and_then(|it| it.good.as_ref());
-        let compile = |record: LastGood| match known {
-            Some(known) if known.last_good() == Some(&record) => Ok(Arc::clone(known)),
-            _ => compile(&id, record),
+        let earlier = earlier.filter(|it| it.id == id);
+        let compile = |record: LastGood| {
+            let mut known = earlier.into_iter().flat_map(|it| it.versions());
+            known
+                .find(|it| it.last_good() == Some(&record))
+                .cloned()
+                .map_or_else(|| compile(&id, record), Ok)
         };
-        let (good, error) = match compile(LastGood {
-            generation,
-            spec: at(object, "/spec").clone(),
-        }) {
-            Ok(version) => (Some(version), None),
-            Err(error) => {
-                let known = known.and_then(|it| it.last_good());
-                (fallback(known, &status, generation).and_then(|it| compile(it).ok()), Some(error))
-            }
+        let in_force = earlier.and_then(|it| it.good.as_ref());
+        let previous = || {
+            fallback(in_force.and_then(|it| it.last_good()), &status, generation)
+                .and_then(|it| compile(it).ok())
         };
-        Arc::new(Self { object: Arc::clone(object), id, generation, status, error, good })
+        let (good, held, error) =
+            match compile(LastGood { generation, spec: at(object, "/spec").clone() }) {
+                Err(error) => (previous(), None, Some(error)),
+                Ok(latest) if in_force.is_some_and(|it| Arc::ptr_eq(it, &latest)) => {
+                    (Some(latest), None, None)
+                }
+                Ok(latest) => {
+                    // Each replica warms its own caches, though the leader may have moved on.
+                    let is_held = earlier
+                        .and_then(|it| it.held.as_ref())
+                        .is_some_and(|it| Arc::ptr_eq(it, &latest));
+                    let has_moved_on = status.last_good.as_ref() == latest.last_good();
+                    let previous =
+                        if is_held && has_moved_on { in_force.cloned() } else { previous() };
+                    match previous.filter(|it| must_warm(it, &latest)) {
+                        Some(previous) => (Some(previous), Some(latest), None),
+                        None => (Some(latest), None, None),
+                    }
+                }
+            };
+        Arc::new(Self { object: Arc::clone(object), id, generation, status, error, good, held })
+    }
+
+    /// The version in force, and the one that is held back.
+    pub fn versions(&self) -> impl Iterator<Item = &Arc<PolicyVersion>> {
+        self.good.iter().chain(&self.held)
+    }
+
+    /// The same object, with the version that was held back in force.
+    pub fn released(&self) -> Arc<Self> {
+        Arc::new(Self { good: self.versions().last().cloned(), held: None, ..self.clone() })
     }
 
     /// Stands for this generation with the version that runs for it. A replica that has only that
@@ -184,13 +225,18 @@ impl PolicyObject {
     fn key(&self) -> Option<String> {
         let key = &self.good.as_ref()?.key;
         let with_generation = || short_digest(&format!("{key}.{}", self.generation));
-        Some(if self.error.is_some() { with_generation() } else { key.clone() })
+        Some(if self.error.is_some() || self.held.is_some() {
+            with_generation()
+        } else {
+            key.clone()
+        })
     }
 
     /// Whether its status says that this generation is enforced.
     pub(crate) fn is_reported_enforced(&self) -> bool {
         let mut conditions = self.status.conditions.iter();
         self.status.observed_generation == self.generation
+            && self.good.as_ref().and_then(|it| it.last_good()) == self.status.last_good.as_ref()
             && conditions.any(|it| it.r#type == "Enforced" && it.status == "True")
     }
 
@@ -199,7 +245,13 @@ impl PolicyObject {
     }
 }
 
-/// The version to run while `generation` does not compile. Once the leader has recorded its choice,
+fn must_warm(in_force: &PolicyVersion, edit: &PolicyVersion) -> bool {
+    let (in_force, edit) = (&in_force.active, &edit.active);
+    in_force.member.generation < edit.member.generation
+        && !edit.policy.lookups_added_since(&in_force.policy).is_empty()
+}
+
+/// The version to run while `generation` cannot. Once the leader has recorded its choice,
 /// every replica follows that. Until then the later of the two is the better guess.
 fn fallback(known: Option<&LastGood>, status: &PolicyStatus, generation: u64) -> Option<LastGood> {
     let known = known.filter(|known| known.generation < generation);

@@ -22,6 +22,11 @@ impl KindRef {
         Self { api_version: api_version.into(), kind: kind.into() }
     }
 
+    /// Names a kind by its group and version.
+    pub fn of(group: &str, version: &str, kind: &str) -> Self {
+        Self::new(&join_api_version(group, version), kind)
+    }
+
     /// `v1` or `apps/v1`.
     pub fn api_version(&self) -> &str {
         &self.api_version
@@ -47,7 +52,8 @@ impl KindRef {
         self.api_version() == "meta.k8s.io/v1" && self.kind() == "APIResource"
     }
 
-    pub(crate) fn is_secret(&self) -> bool {
+    /// Whether this is `v1` `Secret`.
+    pub fn is_secret(&self) -> bool {
         self.group().is_empty() && self.kind() == "Secret"
     }
 }
@@ -64,7 +70,7 @@ impl fmt::Display for KindRef {
     }
 }
 
-pub(crate) fn join_api_version(group: &str, version: &str) -> String {
+fn join_api_version(group: &str, version: &str) -> String {
     if group.is_empty() { version.to_owned() } else { format!("{group}/{version}") }
 }
 

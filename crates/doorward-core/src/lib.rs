@@ -25,16 +25,16 @@ pub mod spec;
 pub mod storage;
 
 pub use decision::{
-    Cause, Decision, Detail, Details, Failure, Fault, FaultKind, Finding, Outcome, Response,
-    RuleResult, Status, Violation,
+    Cause, Decision, Detail, Details, Explanation, Failure, Fault, FaultKind, Finding, Named,
+    Outcome, Response, RuleResult, Status, Trace, Violation,
 };
 pub use engine::{Admission, Effort, ObjectHost, Phase, Step, TEMPLATE_COPIES, TemplateCopy};
 pub use kind::KindRef;
-pub use policy::{Binding, Check, Policy, Subject, Validation};
+pub use policy::{Binding, Check, NAMESPACE_OBJECT, Policy, Subject, Validation};
 pub use policy_set::{BoundPolicy, PolicySet};
 pub use review::{
-    BUILT_IN_GROUPS, CLEANUP_KEYS, CONFIDENTIAL_RESOURCES, MAX_CLEANUP_KEYS, MAX_CLEANUP_PAIRS,
-    OfflineError, OfflineRequest, Operation, Request, Resource, Review, ReviewError, User,
-    is_empty_value,
+    BUILT_IN_GROUPS, CLEANUP_KEYS, CONFIDENTIAL_RESOURCES, Defaults, MAX_CLEANUP_KEYS,
+    MAX_CLEANUP_PAIRS, OfflineError, OfflineRequest, OfflineReview, Operation, Request, Resource,
+    Review, ReviewError, User, is_empty_value,
 };
-pub use sources::{Record, Sources};
+pub use sources::{Record, Sources, Written};

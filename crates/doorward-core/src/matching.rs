@@ -3,6 +3,7 @@
 use doorward_json::{Json, same_text};
 use doorward_schema::{Catalog, Kind};
 
+use crate::kind::qualified;
 use crate::review::{Operation, Request, Resource};
 use crate::spec::{MatchPolicy, MatchResources, ResourceRule, RuleOperation, RuleScope};
 
@@ -21,6 +22,35 @@ impl MatchResources {
             && (self.object_selector.is_empty()
                 || selects(request.object)
                 || selects(request.old_object))
+    }
+
+    /// Why [`admits`](Self::admits) is false, if it is. `whose` names the owner of the rules.
+    pub(crate) fn why_not(
+        &self,
+        request: &Request<'_>,
+        catalog: &Catalog,
+        whose: &str,
+    ) -> Option<String> {
+        let matching = |rules: &[ResourceRule]| {
+            rules.iter().position(|it| it.matches(request, self.match_policy, catalog))
+        };
+        if !self.resource_rules.is_empty() && matching(&self.resource_rules).is_none() {
+            let Resource { group, version, resource } = request.resource;
+            let (operation, resource) = (request.operation.as_str(), qualified(resource, group));
+            let slash = if request.subresource.is_empty() { "" } else { "/" };
+            return Some(format!(
+                "none of {whose} resourceRules is for this {operation} of {resource}{slash}{} in {version}",
+                request.subresource
+            ));
+        }
+        match matching(&self.exclude_resource_rules) {
+            Some(index) => {
+                Some(format!("{whose} excludeResourceRules[{index}] leaves the request out"))
+            }
+            None => (!self.admits(request, catalog)).then(|| {
+                format!("{whose} objectSelector `{}` does not match", self.object_selector)
+            }),
+        }
     }
 }
 

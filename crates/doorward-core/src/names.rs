@@ -19,6 +19,11 @@ pub fn is_subdomain(text: &str) -> bool {
     text.len() <= 253 && text.split('.').all(|label| is_word(label, lower_or_digit, b"-"))
 }
 
+/// Whether `text` is a DNS-1123 label.
+pub fn is_dns_label(text: &str) -> bool {
+    text.len() <= 63 && !text.contains('.') && is_subdomain(text)
+}
+
 /// Whether `text` can be the part of a label's key after the slash.
 pub(crate) fn is_short_name(text: &str) -> bool {
     text.len() <= 63 && is_word(text, u8::is_ascii_alphanumeric, b"-_.")
@@ -36,7 +41,7 @@ pub(crate) fn is_label_value(text: &str) -> bool {
 }
 
 /// Whether any object could be called `text`. The rules of single kinds are stricter.
-pub(crate) fn is_path_segment(text: &str) -> bool {
+pub fn is_path_segment(text: &str) -> bool {
     !matches!(text, "" | "." | "..")
         && text.len() <= 4096
         && !text.bytes().fold(false, |found, byte| found | (byte == b'/') | (byte == b'%'))

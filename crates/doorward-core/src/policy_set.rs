@@ -127,6 +127,11 @@ impl PolicySet {
         named
     }
 
+    /// The policies that have anything to do in a phase, each with its position.
+    pub(crate) fn acting_in(&self, phase: Phase) -> Vec<(usize, &BoundPolicy)> {
+        self.policies.iter().enumerate().filter(|(_, it)| it.policy.acts_in(phase)).collect()
+    }
+
     /// The policies with a rule for the request's operation and resource, each with its position.
     pub(crate) fn candidates(
         &self,

@@ -7,7 +7,7 @@ use doorward_manifest::{Diagnostic, Manifest};
 use serde::{Deserialize, Serialize};
 
 use crate::cluster::State;
-use crate::formats::{Lowered, front_end};
+use crate::formats::{Lowered, front_end, unknown_policy};
 use crate::{Binding, BoundPolicy, Policy, PolicySet};
 
 /// A kind and a name.
@@ -22,20 +22,35 @@ pub struct Record {
     pub manifest: Arc<str>,
 }
 
+/// What a manifest was loaded as.
+pub enum Written {
+    /// A policy with its bindings, of which there may be none.
+    Policy(BoundPolicy),
+    /// A binding.
+    Binding {
+        /// Its `policyName`.
+        policy_name: Arc<str>,
+        /// That policy, if it was loaded.
+        policy: Option<Arc<Policy>>,
+    },
+}
+
 /// Everything that was loaded. Clones share the compiled policies.
 #[derive(Clone, Default)]
 pub struct Sources {
     /// The policies and bindings.
-    lowered: BTreeMap<Key, (Lowered, Record)>,
-    /// Fields that the API server requires, and whose documented defaults were assumed.
-    assumed: Vec<String>,
+    lowered: BTreeMap<Key, (Lowered, Manifest)>,
     /// The objects that are neither.
     pub state: State,
 }
 
 impl Sources {
-    /// Adds a policy, a binding or another object. Two policies or bindings of one name are an error.
+    /// Adds a policy, a binding or another object. Two policies or bindings of one name are an error, and
+    /// so is what looks like a policy and would not run.
     pub fn add(&mut self, manifest: &Manifest) -> Result<(), Diagnostic> {
+        if front_end(manifest)?.is_none() {
+            unknown_policy(manifest).map_or(Ok(()), Err)?;
+        }
         if self.put(manifest)? {
             let message = "another one of this kind has this name";
             return Err(manifest.error_at(&"metadata.name".into(), message));
@@ -48,9 +63,7 @@ impl Sources {
         let Some(front_end) = front_end(manifest)? else {
             return self.state.add(manifest).map(|()| false);
         };
-        self.assumed.extend(front_end.assumed.and_then(|field| assumption(manifest, field)));
-        let (file, json) = (manifest.file().into(), manifest.value().to_string());
-        let lowered = ((front_end.lower)(manifest)?, Record { file, manifest: json.into() });
+        let lowered = ((front_end.lower)(manifest)?, manifest.clone());
         let key = (front_end.kind, manifest.text("/metadata/name").into());
         Ok(self.lowered.insert(key, lowered).is_some())
     }
@@ -58,9 +71,29 @@ impl Sources {
     /// Takes over the policies and bindings that `earlier` had and these lack, if `has_error` holds
     /// for the file that they came from. An error in a file must not delete what was in it.
     pub fn keep_last_good(&mut self, earlier: &Self, has_error: impl Fn(&str) -> bool) {
-        for (key, lowered) in earlier.lowered.iter().filter(|(_, (_, it))| has_error(&it.file)) {
+        for (key, lowered) in earlier.lowered.iter().filter(|(_, (_, it))| has_error(it.file())) {
             self.lowered.entry(key.clone()).or_insert_with(|| lowered.clone());
         }
+    }
+
+    /// Puts back the version in `earlier` of each policy for which `is_held` holds, given that version
+    /// and the new one. Returns the new ones.
+    pub fn hold_back(
+        &mut self,
+        earlier: &Self,
+        is_held: impl Fn(&Policy, &Policy) -> bool,
+    ) -> Vec<BoundPolicy> {
+        let mut held = Vec::new();
+        for (key, entry) in &mut self.lowered {
+            if let (Some(old @ (Lowered::Policy(before), _)), Lowered::Policy(edit)) =
+                (earlier.lowered.get(key), &entry.0)
+                && is_held(&before.policy, &edit.policy)
+            {
+                held.push(edit.clone());
+                entry.clone_from(old);
+            }
+        }
+        held
     }
 
     /// What a policy and one of its bindings were compiled from.
@@ -68,7 +101,11 @@ impl Sources {
         let of_policy = self.lowered.get(&(policy.kind, Arc::clone(&policy.name)));
         let is_binding = |(it, _): &&(Lowered, _)| matches!(it, Lowered::Binding(it, _) if Arc::ptr_eq(it, binding));
         let of_binding = self.lowered.values().find(is_binding);
-        of_policy.into_iter().chain(of_binding).map(|(_, record)| record.clone()).collect()
+        let record = |(_, it): &(_, Manifest)| Record {
+            file: it.file().into(),
+            manifest: it.value().to_string().into(),
+        };
+        of_policy.into_iter().chain(of_binding).map(record).collect()
     }
 
     /// Compiles a record again. Like [`put`](Self::put), it replaces any of the same name.
@@ -78,47 +115,47 @@ impl Sources {
         self.put(&Manifest::from_value(&**file, value)).map(drop)
     }
 
-    /// Whether any policy was loaded, in force or not.
-    pub fn has_policies(&self) -> bool {
-        self.lowered.values().any(|(lowered, _)| matches!(lowered, Lowered::Policy(_)))
+    /// How many policies were loaded, in force or not.
+    pub fn policy_count(&self) -> usize {
+        self.lowered.values().filter(|(lowered, _)| matches!(lowered, Lowered::Policy(_))).count()
     }
 
     /// The policies that are in force.
     pub fn policy_set(&self) -> PolicySet {
-        PolicySet::new(self.bind().0.into_values().filter(|it| !it.bindings.is_empty()).collect())
+        PolicySet::new(self.bind().into_values().filter(|it| !it.bindings.is_empty()).collect())
     }
 
-    /// What was loaded to no effect, which is seldom meant, and what a cluster would want spelt out.
-    pub fn warnings(&self) -> Vec<String> {
-        let (policies, dangling) = self.bind();
-        let unbound = policies.into_values().filter(|bound| bound.bindings.is_empty());
-        let unbound =
-            unbound.map(|it| format!("{:?} has no binding, so it is not in force", it.policy));
-        unbound.chain(dangling).chain(self.assumed.iter().cloned()).collect()
+    /// Every policy and binding, in force or not, with its manifest.
+    pub fn written(&self) -> Vec<(&Manifest, Written)> {
+        let bound = self.bind();
+        let written = |key, lowered: &Lowered| match lowered {
+            Lowered::Policy(_) => bound.get(key).cloned().map(Written::Policy),
+            Lowered::Binding(_, key) => Some(Written::Binding {
+                policy_name: Arc::clone(&key.1),
+                policy: bound.get(key).map(|it| Arc::clone(&it.policy)),
+            }),
+        };
+        self.lowered
+            .iter()
+            .filter_map(|(key, (it, manifest))| Some((manifest, written(key, it)?)))
+            .collect()
     }
 
-    /// The policies with their bindings, and a warning for each binding whose policy is missing.
-    fn bind(&self) -> (BTreeMap<&Key, BoundPolicy>, Vec<String>) {
-        let (mut policies, mut dangling) = (BTreeMap::new(), Vec::new());
+    /// The policies with their bindings.
+    fn bind(&self) -> BTreeMap<&Key, BoundPolicy> {
+        let mut policies = BTreeMap::new();
         for (key, (lowered, _)) in &self.lowered {
             if let Lowered::Policy(bound) = lowered {
                 policies.insert(key, bound.clone());
             }
         }
-        for ((kind, name), (lowered, _)) in &self.lowered {
-            let Lowered::Binding(binding, policy) = lowered else { continue };
-            match policies.get_mut(policy) {
-                Some(bound) => bound.bindings.push(Arc::clone(binding)),
-                None => dangling
-                    .push(format!("{kind} {name:?} is for {:?}, which is not loaded", policy.1)),
+        for (lowered, _) in self.lowered.values() {
+            if let Lowered::Binding(binding, key) = lowered
+                && let Some(bound) = policies.get_mut(key)
+            {
+                bound.bindings.push(Arc::clone(binding));
             }
         }
-        (policies, dangling)
+        policies
     }
-}
-
-fn assumption(manifest: &Manifest, [parent, key, default]: [&str; 3]) -> Option<String> {
-    let is_absent = !manifest.value().pointer(parent)?.as_object()?.contains_key(key);
-    let place = || format!("{}:{}", manifest.file(), manifest.line().unwrap_or(1));
-    is_absent.then(|| format!("{}: a cluster requires `{key}`; {default} is assumed", place()))
 }

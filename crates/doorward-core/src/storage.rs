@@ -7,7 +7,7 @@ use crate::names::{is_label_key, is_label_value};
 use crate::review::member;
 
 /// The API server overwrites these, or refuses a change to them.
-const SET_BY_THE_SERVER: [&str; 8] = [
+pub const SET_BY_THE_SERVER: [&str; 8] = [
     "creationTimestamp",
     "deletionGracePeriodSeconds",
     "deletionTimestamp",

@@ -5,11 +5,11 @@ use std::time::Duration;
 use bytes::Bytes;
 use doorward_core::names::is_subdomain;
 use doorward_json::Document;
-use doorward_schema::{Catalog, Kind, split_api_version};
+use doorward_schema::{Catalog, Kind, Subresource, split_api_version};
 use futures::future::join_all;
 use http::{HeaderValue, Request, header};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIGroupList;
-use kube::core::discovery::v2::APIGroupDiscoveryList;
+use kube::core::discovery::v2::{APIGroupDiscoveryList, APISubresourceDiscovery};
 
 use crate::client::{JSON, MAX_REPLY_BYTES, document, read_body, within};
 use crate::objects::{TIMEOUT, decode};
@@ -135,13 +135,26 @@ fn aggregated(list: APIGroupDiscoveryList) -> Discovery {
             kinds.extend(version.resources.into_iter().map(|resource| {
                 let kind = resource.response_kind.and_then(|it| it.kind).unwrap_or_default();
                 let singular = resource.singular_resource.filter(|name| !name.is_empty());
+                let own_version = version.version.clone().unwrap_or_default();
+                let subresource = |it: APISubresourceDiscovery| {
+                    let takes = it.response_kind.map(|it| [it.group, it.version, it.kind]);
+                    let [group, version, kind] =
+                        takes.unwrap_or_default().map(Option::unwrap_or_default);
+                    // A kind in the resource's own version names none.
+                    let (group, version) = if version.is_empty() {
+                        (name.clone(), own_version.clone())
+                    } else {
+                        (group, version)
+                    };
+                    Subresource { name: it.subresource.unwrap_or_default(), group, version, kind }
+                };
                 Kind {
                     group: name.clone(),
-                    version: version.version.clone().unwrap_or_default(),
+                    subresources: resource.subresources.into_iter().map(subresource).collect(),
+                    version: own_version,
                     plural: resource.resource.unwrap_or_default(),
                     singular: singular.unwrap_or_else(|| kind.to_lowercase()),
                     namespaced: resource.scope.as_deref() == Some("Namespaced"),
-                    subresources: Vec::new(),
                     kind,
                 }
             }));

@@ -13,6 +13,26 @@ const EXCERPT_CHARS: usize = 70;
 /// Characters shown of a message, which may quote a value of any size.
 const MESSAGE_CHARS: usize = 1000;
 
+/// How grave a [`Diagnostic`] is, from the least to the most.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[expect(missing_docs, reason = "the names say it")]
+pub enum Severity {
+    Info,
+    Warning,
+    Error,
+}
+
+impl Severity {
+    /// `info`, `warning` or `error`.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Info => "info",
+            Self::Warning => "warning",
+            Self::Error => "error",
+        }
+    }
+}
+
 /// An error in a file. `Display` gives one line, and [`render`](Self::render) adds the source.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Diagnostic(Box<Details>);
@@ -102,6 +122,11 @@ impl Diagnostic {
         if let Place::Text { line, column } = self.0.place { Some((line, column)) } else { None }
     }
 
+    /// The field, if the error is in an object that has no text.
+    pub fn field(&self) -> Option<&FieldPath> {
+        if let Place::Field(path) = &self.0.place { Some(path) } else { None }
+    }
+
     /// What is wrong, unescaped.
     pub fn message(&self) -> &str {
         &self.0.message
@@ -114,7 +139,18 @@ impl Diagnostic {
 
     /// The error as a compiler would show it, without a final line break.
     pub fn render(&self, colour: bool) -> String {
-        let title = Level::ERROR.primary_title(printable(self.message()));
+        self.render_as(Severity::Error, None, colour)
+    }
+
+    /// Like [`render`](Self::render), under a heading such as `warning[unused]`.
+    pub fn render_as(&self, severity: Severity, id: Option<&str>, colour: bool) -> String {
+        let level = match severity {
+            Severity::Info => Level::INFO,
+            Severity::Warning => Level::WARNING,
+            Severity::Error => Level::ERROR,
+        };
+        let title = level.primary_title(printable(self.message()));
+        let title = id.into_iter().fold(title, |title, id| title.id(id));
         let origin = self.origin();
         let line = self.position().map_or(1, |(line, _)| line);
         let group = match &self.0.excerpt {

@@ -31,12 +31,12 @@ mod text;
 mod tree;
 mod yaml;
 
-pub use diagnostic::Diagnostic;
+pub use diagnostic::{Diagnostic, Severity};
 pub use emit::to_yaml;
 pub use lists::{Objects, objects};
 pub use manifest::Manifest;
 pub use path::{FieldPath, Segment};
 pub use source::{MAX_FILE_BYTES, Source};
 pub use stream::{Documents, documents};
-pub use text::{nearest, printable};
+pub use text::{head, nearest, printable, tail};
 pub use yaml::MAX_DEPTH;

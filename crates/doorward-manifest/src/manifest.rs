@@ -21,7 +21,13 @@ pub struct Manifest {
 }
 
 enum Origin {
-    Text { source: Arc<Source>, range: Range<usize>, tree: OnceLock<Option<Node>> },
+    Text {
+        source: Arc<Source>,
+        range: Range<usize>,
+        /// Where the document's value begins, after any comments.
+        start: usize,
+        tree: OnceLock<Option<Node>>,
+    },
     Named(String),
 }
 
@@ -31,8 +37,13 @@ impl Manifest {
         Self::new(Origin::Named(name.into()), value)
     }
 
-    pub(crate) fn from_text(source: Arc<Source>, range: Range<usize>, value: Value) -> Self {
-        Self::new(Origin::Text { source, range, tree: OnceLock::new() }, value)
+    pub(crate) fn from_text(
+        source: Arc<Source>,
+        range: Range<usize>,
+        start: usize,
+        value: Value,
+    ) -> Self {
+        Self::new(Origin::Text { source, range, start, tree: OnceLock::new() }, value)
     }
 
     fn new(origin: Origin, value: Value) -> Self {
@@ -47,6 +58,16 @@ impl Manifest {
     /// The string at a JSON pointer, which is empty if there is none.
     pub fn text(&self, pointer: &str) -> &str {
         self.value.pointer(pointer).and_then(Value::as_str).unwrap_or_default()
+    }
+
+    /// The value at exactly `path`.
+    pub fn get(&self, path: &FieldPath) -> Option<&Value> {
+        path.find(&self.value)
+    }
+
+    /// Whether this is a clone of `other`.
+    pub fn is(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.value, &other.value)
     }
 
     /// The value, copied only if this manifest has clones.
@@ -76,6 +97,11 @@ impl Manifest {
 
     /// The line on which a field begins, from 1, if it came from a text.
     pub fn line_of(&self, path: &FieldPath) -> Option<usize> {
+        if let (Origin::Text { source, start, .. }, [], []) =
+            (&*self.origin, self.prefix.segments(), path.segments())
+        {
+            return Some(source.line_at(*start).0);
+        }
         let (source, span) = self.locate(path, |_, found| found.head())?;
         Some(source.line_at(span.start).0)
     }
@@ -143,7 +169,7 @@ impl Manifest {
         path: &FieldPath,
         choose: impl FnOnce(&Source, Found<'_>) -> Range<usize>,
     ) -> Option<(&Source, Range<usize>)> {
-        let Origin::Text { source, range, tree } = &*self.origin else { return None };
+        let Origin::Text { source, range, tree, .. } = &*self.origin else { return None };
         let tree = tree.get_or_init(|| {
             // This document's aliases were charged to the budget when it was first read.
             let mut alias_budget = usize::MAX;

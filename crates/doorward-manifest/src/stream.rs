@@ -76,7 +76,7 @@ impl Documents {
                     ..self.offset + length;
                 (self.offset, self.syntax) = (range.end, Syntax::Json { read: read + 1 });
                 normalize_numbers(&mut value);
-                Ok(self.manifest(range, value))
+                Ok(self.manifest(range.start, range, value))
             }
             (Some(Err(error)), _) => self.not_json(read, &error),
             (None, _) => {
@@ -126,7 +126,7 @@ impl Documents {
             error(span, "Kubernetes has no infinite or undefined numbers")
                 .with_help("quote it to make it a string")
         })?;
-        Ok(self.manifest(range, value))
+        Ok(self.manifest(root.span.start, range, value))
     }
 
     /// Steps over the lines up to the next separator, or over that separator alone.
@@ -152,8 +152,9 @@ impl Documents {
         ))
     }
 
-    fn manifest(&self, range: Range<usize>, value: Value) -> Option<Manifest> {
-        (!value.is_null()).then(|| Manifest::from_text(Arc::clone(&self.source), range, value))
+    fn manifest(&self, start: usize, range: Range<usize>, value: Value) -> Option<Manifest> {
+        (!value.is_null())
+            .then(|| Manifest::from_text(Arc::clone(&self.source), range, start, value))
     }
 }
 

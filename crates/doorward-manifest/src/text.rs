@@ -39,7 +39,7 @@ pub(crate) fn is_unprintable(c: char) -> bool {
 }
 
 /// The first `limit` characters, and an ellipsis if there were more.
-pub(crate) fn head(text: &str, limit: usize) -> Cow<'_, str> {
+pub fn head(text: &str, limit: usize) -> Cow<'_, str> {
     match text.char_indices().nth(limit) {
         Some((end, _)) => Cow::Owned(format!("{}…", text.split_at(end).0)),
         None => Cow::Borrowed(text),
@@ -47,7 +47,7 @@ pub(crate) fn head(text: &str, limit: usize) -> Cow<'_, str> {
 }
 
 /// The last `limit` characters, after an ellipsis if there were more.
-pub(crate) fn tail(text: &str, limit: usize) -> Cow<'_, str> {
+pub fn tail(text: &str, limit: usize) -> Cow<'_, str> {
     match text.char_indices().nth_back(limit) {
         Some((at, c)) => Cow::Owned(format!("…{}", text.split_at(at + c.len_utf8()).1)),
         None => Cow::Borrowed(text),

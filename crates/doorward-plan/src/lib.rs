@@ -22,7 +22,7 @@ mod placed;
 mod portable;
 mod requests;
 mod route;
-mod rules;
+pub mod rules;
 mod summary;
 
 use doorward_core::Phase;
@@ -30,12 +30,16 @@ use doorward_core::Phase;
 pub use self::active::ActivePolicy;
 pub use self::entries::{Entry, cleanup_entries, entries};
 pub use self::exemption::{Exemption, Lifelines};
-pub use self::lifelines::{namespace_names as lifeline_namespaces, selects_only_lifelines};
+pub use self::lifelines::{
+    is_never_sent, namespace_names as lifeline_namespaces, selects_only_lifelines,
+};
 pub use self::order::locations;
 pub use self::permissions::{Permission, permissions};
 pub use self::phase::PolicyPhase;
 pub use self::placed::{Location, Placed};
-pub use self::route::{CANARY_ANSWER, CANARY_PATH, MAX_PATH_BYTES, Member, PolicyId, Route};
+pub use self::route::{
+    CANARY_ANSWER, CANARY_PATH, MAX_PATH_BYTES, Member, OWN_OBJECTS_PATH, PolicyId, Route,
+};
 pub use self::summary::{Plan, pruned};
 
 /// The warning for a cluster that has no `matchConditions`.

@@ -9,7 +9,9 @@ use doorward_core::spec::{
 };
 use doorward_schema::Catalog;
 
-use crate::names::{CA_SECRET, LEASE, PROBE, REPLICA_LEASE_PREFIX, STORED_FILES, TOKEN_SECRET};
+use crate::names::{
+    ADMISSION_GROUP, CA_SECRET, LEASE, PROBE, REPLICA_LEASE_PREFIX, STORED_FILES, TOKEN_SECRET,
+};
 use crate::rules::{covers, intersection, is_wildcard, normalised, overlaps, rule, split};
 use crate::{Filter, TargetCluster};
 
@@ -27,6 +29,16 @@ pub(crate) fn resources(include_lifelines: bool) -> Vec<ResourceRule> {
         rules.extend(["coordination.k8s.io", "events.k8s.io"].map(|group| rule(group, &["*/*"])));
     }
     rules
+}
+
+/// The [`resources`], and those that the API server sends to no webhook and a placed policy leaves out.
+pub(crate) fn never_sent(include_lifelines: bool) -> Vec<ResourceRule> {
+    [resources(include_lifelines), vec![rule(ADMISSION_GROUP, &["*/*"])]].concat()
+}
+
+/// Whether no request that an entry of `resources` names ever reaches a registered policy.
+pub fn is_never_sent(group: &str, pattern: &str, include_lifelines: bool) -> bool {
+    remove(&rule(group, &[pattern]), &never_sent(include_lifelines), &Filter::Conditions).is_empty()
 }
 
 /// The user and the group under which the API server writes to itself.

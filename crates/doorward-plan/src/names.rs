@@ -40,6 +40,9 @@ pub const MANAGED_BY: (&str, &str) = ("app.kubernetes.io/managed-by", "doorward"
 
 pub use doorward_core::names::CANARY;
 
+/// The entry by which Doorward checks its own objects when they are applied.
+pub const OWN_OBJECTS_ENTRY: &str = "lint.doorward.dev";
+
 /// The ConfigMap that is created, as a dry run, to call the canary.
 pub const PROBE: &str = "doorward-canary";
 

@@ -11,7 +11,6 @@ use doorward_core::{Binding, Operation, Phase, Policy};
 use crate::conditions::{Naming, named};
 use crate::match_conditions::{self, Condition};
 use crate::mutations::Footprint;
-use crate::names::ADMISSION_GROUP;
 use crate::portable::{self, Body};
 use crate::requests::MatchedRequests;
 use crate::{ActivePolicy, Member, TargetCluster, lifelines, rules};
@@ -85,9 +84,7 @@ impl PolicyPhase {
     }
 
     pub(crate) fn rules(&self, cluster: &TargetCluster) -> Vec<ResourceRule> {
-        let mut lifelines = lifelines::resources(self.policy.include_lifelines);
-        // The API server sends these to no webhook, and a placed policy leaves them out.
-        lifelines.push(rules::rule(ADMISSION_GROUP, &["*/*"]));
+        let lifelines = lifelines::never_sent(self.policy.include_lifelines);
         let without_lifelines = |rule| lifelines::remove(rule, &lifelines, &cluster.filter);
         self.rules.iter().flat_map(without_lifelines).collect()
     }

@@ -16,6 +16,9 @@ use doorward_core::spec::FailurePolicy;
 /// The path of the canary entry.
 pub const CANARY_PATH: &str = "/canary";
 
+/// The path of the entry for Doorward's own objects.
+pub const OWN_OBJECTS_PATH: &str = "/lint";
+
 /// What the canary answers, and so the proof that a call arrived.
 pub const CANARY_ANSWER: &str = "the canary's call reached Doorward";
 

@@ -13,12 +13,13 @@ pub(crate) fn rule(group: &str, resources: &[&str]) -> ResourceRule {
     }
 }
 
-pub(crate) fn is_wildcard(list: &[String]) -> bool {
+/// Whether a list of groups or versions stands for all.
+pub fn is_wildcard(list: &[String]) -> bool {
     list.iter().any(|item| item == "*")
 }
 
 /// The resource and the subresource of a pattern.
-pub(crate) fn split(pattern: &str) -> (&str, &str) {
+pub fn split(pattern: &str) -> (&str, &str) {
     pattern.split_once('/').unwrap_or((pattern, ""))
 }
 

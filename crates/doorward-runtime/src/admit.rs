@@ -5,11 +5,14 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use doorward_cluster::Engine;
-use doorward_core::{Detail, Effort, Outcome, Phase, Response, Review, Status};
-use doorward_json::{Document, Draft, Json, apply_patch, diff};
-use doorward_manifest::Manifest;
+use doorward_core::{
+    Detail, Effort, Explanation, OfflineReview, Outcome, Phase, Response, Review, RuleResult,
+    Status,
+};
+use doorward_json::{Document, Json};
+use serde_json::Value;
 
-use crate::is_review;
+use crate::changes::with_changes;
 
 /// The longest that an API server would wait for a webhook.
 const TIMEOUT: Duration = Duration::from_secs(30);
@@ -17,6 +20,8 @@ const TIMEOUT: Duration = Duration::from_secs(30);
 /// What became of a request.
 pub struct Admitted {
     review: Review,
+    /// The review that validation saw, or would have seen.
+    validated: Review,
     /// The object, if mutation changed it.
     pub mutated: Option<Document>,
     /// The policies that changed it.
@@ -25,32 +30,36 @@ pub struct Admitted {
     pub refusal: Option<Status>,
     /// What the client is warned of.
     pub warnings: Vec<String>,
+    /// How the rules came out, in both phases.
+    pub results: Vec<RuleResult>,
+    /// Why, if that was asked for.
+    pub explanations: Vec<Explanation>,
 }
 
 impl Admitted {
-    /// The object as it came.
+    /// The object as mutation got it.
     pub fn original(&self) -> Json<'_> {
         self.review.request().object
     }
 
-    /// The object after mutation.
-    pub fn object(&self) -> Json<'_> {
-        self.mutated.as_ref().map_or(self.original(), Document::root)
+    /// The object as validation saw it.
+    pub fn effective_object(&self) -> Json<'_> {
+        self.validated.request().object
     }
 
-    /// The input with the mutations and nothing else: it gains no namespace, and keeps its nulls.
-    pub fn as_written(&self, input: &Manifest) -> Result<Document> {
-        if is_review(input) || self.object().is_null() {
-            return Ok(Document::copy_of(self.object()));
+    /// The object as it is `written`, with the mutations and nothing else: it gains no namespace and no
+    /// defaults, and keeps its nulls.
+    pub fn with_mutations(&self, written: &Value) -> Value {
+        match &self.mutated {
+            _ if self.original().is_null() => Value::Null,
+            Some(mutated) => with_changes(written, self.original(), mutated.root()),
+            None => written.clone(),
         }
-        let written = Document::from_value(input.value())?;
-        let changes = diff(self.original(), self.object());
-        let mut object = Draft::from(written.root());
-        Ok(match apply_patch(&mut object, changes.into_iter().map(Into::into).collect()) {
-            Ok(()) => object.freeze()?,
-            // A mutation removed the namespace that the input never had, or made too many changes.
-            Err(_) => Document::copy_of(self.object()),
-        })
+    }
+
+    /// The results of the rules that the object breaks, whatever is done about that.
+    pub fn violations(&self) -> impl Iterator<Item = &RuleResult> {
+        self.results.iter().filter(|result| result.violation().is_some())
     }
 
     /// `Pod shop/web`.
@@ -66,23 +75,27 @@ impl Admitted {
 }
 
 /// Mutates and then validates.
-pub async fn admit(engine: &Engine, review: Review) -> Result<Admitted> {
+pub async fn admit(engine: &Engine, offline: OfflineReview, detail: Detail) -> Result<Admitted> {
     let decide = |phase, review| {
-        engine.decide(phase, review, Instant::now() + TIMEOUT, Effort::Brief, Detail::Failures)
+        engine.decide(phase, review, Instant::now() + TIMEOUT, Effort::Brief, detail)
     };
-    let (review, mutation) = decide(Phase::Mutate, review).await?;
-    let Response { status: refusal, warnings, .. } = mutation.response(&review);
+    let (review, mut mutation) = decide(Phase::Mutate, offline.review.clone()).await?;
+    let Response { status: mut refusal, mut warnings, .. } = mutation.response(&review);
     let mutators = mutation.outcomes.iter().filter(|(_, outcome)| *outcome == Outcome::Mutated);
     let mutators = mutators.filter_map(|&(position, _)| engine.policies.policies().get(position));
     let mutators = mutators.map(|bound| bound.policy.name.to_string()).collect();
-    let mut admitted = Admitted { review, mutated: mutation.object, mutators, refusal, warnings };
-    if admitted.refusal.is_none() {
-        let (review, validation) =
-            decide(Phase::Validate, admitted.review.with_object(admitted.object())?).await?;
-        let Response { status, mut warnings, .. } = validation.response(&review);
-        warnings.retain(|warning| !admitted.warnings.contains(warning));
-        admitted.refusal = status;
-        admitted.warnings.extend(warnings);
+    let mut validated = offline.for_validation(mutation.object.as_ref().map(Document::root))?;
+    if refusal.is_none() {
+        let mut validation;
+        (validated, validation) = decide(Phase::Validate, validated).await?;
+        let mut response = validation.response(&validated);
+        response.warnings.retain(|warning| !warnings.contains(warning));
+        warnings.append(&mut response.warnings);
+        refusal = response.status;
+        mutation.results.append(&mut validation.results);
+        mutation.explanations.append(&mut validation.explanations);
     }
-    Ok(admitted)
+    let (mutated, results, explanations) =
+        (mutation.object, mutation.results, mutation.explanations);
+    Ok(Admitted { review, validated, mutated, mutators, refusal, warnings, results, explanations })
 }

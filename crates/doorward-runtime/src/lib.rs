@@ -2,12 +2,15 @@
 
 mod admit;
 pub mod case;
+mod changes;
 pub mod eval;
 pub mod files;
+mod lint;
 mod packs;
 mod requests;
 pub mod serve;
 mod sources;
+mod stored;
 
 pub use admit::{Admitted, admit};
 pub use packs::PackSource;

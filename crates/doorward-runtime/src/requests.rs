@@ -2,22 +2,28 @@
 
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
-use doorward_core::{OfflineRequest, Operation, Review, User};
+use doorward_cluster::Connection;
+use doorward_core::names::is_path_segment;
+use doorward_core::{Defaults, KindRef, OfflineRequest, OfflineReview, Operation, Review, User};
 use doorward_json::Document;
-use doorward_kube::Client;
+use doorward_lint::{Finding, unknown_object};
 use doorward_manifest::{FieldPath, Manifest};
 use doorward_schema::Catalog;
+use serde_json::{Map, Value};
 
-use crate::{Loaded, files};
+use crate::{Loaded, files, stored};
 
 /// What a manifest does not say of its request.
 pub struct RequestOptions {
-    /// Without one, an object that is in `old` is updated, and any other is created.
+    /// Without one, an object that is stored is updated, and any other is created.
     pub operation: Option<Operation>,
-    /// The stored objects.
+    /// A file of stored objects.
     pub old: Option<PathBuf>,
+    /// Whether the cluster's objects count as stored too.
+    pub is_live: bool,
     /// Who makes the requests.
     pub user: User,
     /// The namespace of namespaced objects that name none.
@@ -29,9 +35,12 @@ pub struct Requests {
     options: RequestOptions,
     stored: HashMap<[String; 3], Manifest>,
     catalog: Catalog,
-    client: Option<Client>,
-    /// The API versions for which discovery has been read.
-    discovered: HashSet<String>,
+    defaults: Defaults,
+    cluster: Option<Arc<Connection>>,
+    /// The kinds of the inputs so far.
+    seen: HashSet<KindRef>,
+    /// A warning for each of those that is not served, until it is taken.
+    pub findings: Vec<Finding>,
 }
 
 /// Whether an input is a whole AdmissionReview.
@@ -40,22 +49,28 @@ pub fn is_review(input: &Manifest) -> bool {
         && input.text("/apiVersion").starts_with("admission.k8s.io/")
 }
 
+fn kind_of(object: &Manifest) -> KindRef {
+    KindRef::new(object.text("/apiVersion"), object.text("/kind"))
+}
+
 impl Requests {
     /// Reads the stored objects.
     pub async fn new(options: RequestOptions, loaded: &Loaded) -> Result<Self> {
         let old = options.old.clone();
         let is_update = options.operation.is_none_or(|it| it == Operation::Update);
         ensure!(old.is_none() || is_update, "--old is for an UPDATE");
-        let catalog = loaded.sources.state.catalog().clone();
-        let client = loaded.cluster.as_ref().map(|cluster| cluster.client.clone());
-        let (stored, discovered) = Default::default();
-        let mut requests = Self { options, stored, catalog, client, discovered };
+        let (catalog, defaults) = (loaded.catalog().clone(), loaded.sources.state.defaults);
+        let (cluster, (stored, seen, findings)) = (loaded.cluster.clone(), Default::default());
+        let mut requests = Self { options, stored, catalog, defaults, cluster, seen, findings };
         for stored in files::objects(old.as_slice()) {
             let stored = stored?;
             requests.stored.insert(requests.identity(&stored), stored);
         }
         // A cluster that cannot be reached is bad input, and not a verdict on any object.
-        requests.discover("v1").await?;
+        if let Some(cluster) = &requests.cluster {
+            let kinds = cluster.client.kinds("v1", &[]).await;
+            kinds.context("cannot ask the cluster which kinds it serves")?;
+        }
         Ok(requests)
     }
 
@@ -65,49 +80,72 @@ impl Requests {
         [manifest.text("/kind"), namespace, manifest.text("/metadata/name")].map(str::to_owned)
     }
 
-    async fn discover(&mut self, api_version: &str) -> Result<()> {
-        if let Some(client) = &self.client
-            && self.discovered.insert(api_version.to_owned())
-        {
-            let discovery = client.discover(api_version, &mut self.catalog).await;
-            discovery.context("cannot ask the cluster which kinds it serves")?;
-        }
-        Ok(())
-    }
-
     /// An error in the input is a `Diagnostic`. Any other error is the cluster's.
-    pub async fn review(&mut self, input: &Manifest) -> Result<Review> {
+    pub async fn review(&mut self, input: &Manifest) -> Result<OfflineReview> {
         let invalid =
             |error: &dyn std::fmt::Display| input.error_at(&FieldPath::root(), error.to_string());
         if is_review(input) {
             let document = Document::from_value(input.value()).map_err(|error| invalid(&error))?;
-            return Ok(Review::new(document).map_err(|error| invalid(&error))?);
+            return Ok(Review::new(document).map_err(|error| invalid(&error))?.into());
         }
-        self.discover(input.text("/apiVersion")).await?;
-        let stored = self.stored.get(&self.identity(input));
+        let kind = kind_of(input);
+        if self.seen.insert(kind.clone()) {
+            if let Some(cluster) = &self.cluster {
+                stored::learn_kind(cluster, &kind, &mut self.catalog).await?;
+            }
+            self.findings.extend(unknown_object(input, &self.catalog));
+        }
+        let written = input.value().as_object().cloned().unwrap_or_default();
+        let (object, stored) = self.with_stored(input, &kind, written).await?;
         let default = if stored.is_some() { Operation::Update } else { Operation::Create };
         let operation = self.options.operation.unwrap_or(default);
         let (object, old_object) = match (operation, stored) {
-            (Operation::Delete, _) => (None, Some(input)),
+            (Operation::Delete, stored) => (None, stored.or(Some(object))),
             (Operation::Update, None) => {
                 bail!(invalid(&"an UPDATE needs the stored object of this kind and name in --old"))
             }
-            (_, stored) => (Some(input), stored),
+            (_, stored) => (Some(object), stored),
         };
-        let members = |manifest: &Manifest| manifest.value().as_object().cloned();
+        let (namespace, user) = (self.options.namespace.clone(), self.options.user.clone());
         let request = OfflineRequest {
             operation,
-            namespace: self.options.namespace.clone(),
-            user: self.options.user.clone(),
-            object: object.and_then(members),
-            old_object: old_object.and_then(members),
+            namespace,
+            user,
+            object,
+            old_object,
             ..OfflineRequest::default()
         };
-        let review = request.into_review(&self.catalog).map_err(|error| invalid(&error))?;
-        // A chart's CRDs come before its custom resources, and tell their plurals and scope.
+        let review =
+            request.into_review(&self.catalog, self.defaults).map_err(|error| invalid(&error))?;
+        // A chart's CRDs come before its custom resources, and tell their plurals, scope and defaults.
         if input.text("/kind") == "CustomResourceDefinition" {
-            drop(self.catalog.add_crd(review.request().object));
+            drop(self.catalog.add_crd(review.review.request().object));
         }
         Ok(review)
+    }
+
+    /// The object that the request carries, and the stored one if there is one.
+    async fn with_stored(
+        &self,
+        input: &Manifest,
+        kind: &KindRef,
+        written: Map<String, Value>,
+    ) -> Result<(Map<String, Value>, Option<Map<String, Value>>)> {
+        let identity = self.identity(input);
+        if let Some(stored) = self.stored.get(&identity) {
+            return Ok((written, stored.value().as_object().cloned()));
+        }
+        let [_, namespace, name] = &identity;
+        let may_be_stored = self.options.is_live
+            && !matches!(self.options.operation, Some(Operation::Create | Operation::Connect))
+            && is_path_segment(namespace)
+            && is_path_segment(name);
+        let Some(cluster) = self.cluster.as_ref().filter(|_| may_be_stored) else {
+            return Ok((written, None));
+        };
+        Ok(match stored::read_object(cluster, kind, namespace, name).await? {
+            Some(stored) => (stored::applied(&written, &stored, kind), Some(stored)),
+            None => (written, None),
+        })
     }
 }

@@ -6,15 +6,16 @@ use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use doorward_cluster::{Backend, Connection, Engine};
-use doorward_core::Sources;
-use doorward_core::cluster::MemoryCluster;
+use doorward_core::cluster::{MemoryCluster, State};
+use doorward_core::{KindRef, Sources};
 use doorward_kube::Client;
-use doorward_manifest::Diagnostic;
+use doorward_manifest::{Diagnostic, Manifest};
 use doorward_plan::TargetCluster;
 use doorward_schema::Catalog;
 
 use crate::files;
 use crate::packs::{self, PackSource};
+use crate::stored::learn_kind;
 
 /// Errors in files, all of which are worth showing.
 #[derive(Debug, thiserror::Error)]
@@ -28,28 +29,35 @@ pub struct SourcePaths {
     pub policies: Vec<PathBuf>,
     /// Built-in packs.
     pub packs: Vec<PackSource>,
-    /// Files and folders of objects that stand in for a cluster.
+    /// Files and folders of objects that stand in for a cluster, or are laid over one.
     pub state: Vec<PathBuf>,
+    /// Whether lookups read a cluster, which the objects in the policy files do not join.
+    pub reads_cluster: bool,
 }
 
 impl SourcePaths {
     /// Reads the files and compiles the policies. The error holds every diagnostic.
     pub fn load(&self) -> Result<Loaded> {
-        let (sources, errors) = self.read()?;
+        let (loaded, errors) = self.read()?;
         ensure!(errors.is_empty(), Diagnostics(errors));
-        Ok(Loaded { sources, cluster: None })
+        Ok(loaded)
     }
 
     /// All that is valid in the files, and the errors in the rest.
-    pub(crate) fn read(&self) -> Result<(Sources, Vec<Diagnostic>)> {
-        let (mut sources, mut errors) = (Sources::default(), Vec::new());
+    pub fn read(&self) -> Result<(Loaded, Vec<Diagnostic>)> {
+        let (mut loaded, mut errors) = (Loaded::new(Sources::default()), Vec::new());
+        let Loaded { sources, ignores_objects, .. } = &mut loaded;
         doorward_cel::with_compiler_stack(|| {
-            errors.extend(packs::load(&self.packs, &mut sources));
+            errors.extend(packs::load(&self.packs, sources));
             let (policies, state) = (files::objects(&self.policies), files::objects(&self.state));
             errors.extend(policies.filter_map(|it| it.and_then(|it| sources.add(&it)).err()));
+            if self.reads_cluster {
+                *ignores_objects = !sources.state.is_empty();
+                sources.state.clear();
+            }
             errors.extend(state.filter_map(|it| it.and_then(|it| sources.state.add(&it)).err()));
         })?;
-        Ok((sources, errors))
+        Ok((loaded, errors))
     }
 
     /// Every file and folder that is named.
@@ -64,37 +72,88 @@ impl SourcePaths {
 pub struct Loaded {
     /// What the files hold.
     pub sources: Sources,
-    /// Without one, lookups read the objects in the files.
+    /// The inputs, if they have joined the state.
+    pub(crate) inputs: Option<State>,
+    /// Without one, lookups read only the objects in the files.
     pub(crate) cluster: Option<Arc<Connection>>,
+    pub(crate) ignores_objects: bool,
 }
 
 impl Loaded {
-    /// Makes every lookup a live read of a cluster.
+    pub(crate) fn new(sources: Sources) -> Self {
+        Self { sources, inputs: None, cluster: None, ignores_objects: false }
+    }
+
+    /// Makes every lookup a live read of a cluster, over which the state is laid.
     pub fn reading(self, client: Client) -> Self {
         Self { cluster: Some(Connection::new(client, None)), ..self }
     }
 
-    /// Warnings about what is loaded but has no effect.
-    pub fn warnings(&self) -> Vec<String> {
-        let unused = "lookups read the cluster, so objects in the policy files that are not policies are ignored";
-        let is_unused = self.cluster.is_some() && !self.sources.state.is_empty();
-        self.sources.warnings().into_iter().chain(is_unused.then(|| unused.to_owned())).collect()
+    /// Lets lookups find the inputs too. One that the state would not take is only checked.
+    pub fn add_inputs<'m>(
+        &mut self,
+        inputs: impl IntoIterator<Item = &'m Manifest>,
+        namespace: Option<&str>,
+    ) {
+        let mut state = State::default();
+        (state.catalog, state.defaults) =
+            (self.sources.state.catalog.clone(), self.sources.state.defaults);
+        namespace.inspect(|namespace| state.namespace = (*namespace).to_owned());
+        inputs.into_iter().for_each(|input| drop(state.add(input)));
+        self.sources.state.catalog = state.catalog.clone();
+        self.inputs = Some(state);
     }
 
-    /// An engine for the policies. `prepare` may adjust the objects from files, if lookups read those.
+    /// The kinds that are known without asking a cluster.
+    pub(crate) fn catalog(&self) -> &Catalog {
+        &self.sources.state.catalog
+    }
+
+    /// Asks the cluster for the scope and the defaults of these kinds, and of the custom resources in the
+    /// files that policies look up.
+    pub async fn learn_kinds(&mut self, others: impl IntoIterator<Item = KindRef>) -> Result<()> {
+        let Some(cluster) = &self.cluster else { return Ok(()) };
+        let is_in_files = |kind: &KindRef| {
+            self.inputs.iter().chain([&self.sources.state]).any(|it| it.has_objects_of(kind))
+        };
+        let looked_up = self.sources.policy_set().cache_specs().into_iter().map(|spec| spec.kind);
+        let kinds: Vec<_> = looked_up.filter(is_in_files).chain(others).collect();
+        for kind in kinds {
+            learn_kind(cluster, &kind, &mut self.sources.state.catalog).await?;
+        }
+        if let Some(inputs) = &mut self.inputs {
+            inputs.catalog = self.sources.state.catalog.clone();
+        }
+        Ok(())
+    }
+
+    /// A warning, if objects in the policy files have no effect.
+    pub fn warning(&self) -> Option<&'static str> {
+        self.ignores_objects.then_some("lookups read the cluster, so objects in the policy files that are not policies are ignored")
+    }
+
+    /// An engine for a command. `prepare` may adjust the objects from files.
     pub fn engine(&self, prepare: impl FnOnce(MemoryCluster) -> MemoryCluster) -> Engine {
         let policies = Arc::new(self.sources.policy_set());
-        let files = || MemoryCluster::new(&self.sources.state, &policies.cache_specs());
-        let backend = match &self.cluster {
-            Some(cluster) => Backend::Live(Arc::new(cluster.view(&policies))),
-            None => Backend::Files(Arc::new(prepare(files()))),
+        let files =
+            MemoryCluster::new(&self.sources.state, self.inputs.as_ref(), &policies.cache_specs());
+        let backend = match (&self.cluster, Arc::new(prepare(files))) {
+            (Some(cluster), files) => Backend::Overlaid(Arc::new(cluster.view(&policies)), files),
+            (None, files) => Backend::Files(files),
         };
         Engine { policies, backend }
     }
 
+    /// An engine for `serve`, which reads either a cluster or files.
+    pub(crate) fn serving_engine(&self) -> Engine {
+        let Some(cluster) = &self.cluster else { return self.engine(|files| files) };
+        let policies = Arc::new(self.sources.policy_set());
+        Engine { backend: Backend::Live(Arc::new(cluster.view(&policies))), policies }
+    }
+
     /// What a plan is made for: the cluster's capabilities, and the kinds that the policies look up.
     pub async fn target(&self, namespace: String) -> Result<(TargetCluster, Catalog)> {
-        let mut catalog = self.sources.state.catalog().clone();
+        let mut catalog = self.catalog().clone();
         let Some(cluster) = &self.cluster else {
             return Ok((TargetCluster::newest(namespace), catalog));
         };

@@ -13,6 +13,8 @@ use crate::{Catalog, Schema, openapi};
 /// The table's name for `ObjectMeta`.
 pub(crate) const OBJECT_META: &str = "meta.v1.ObjectMeta";
 
+pub(crate) static METADATA: LazyLock<Type> = LazyLock::new(|| Type::named(OBJECT_META));
+
 pub(crate) static CATALOG: LazyLock<Catalog> = LazyLock::new(|| {
     let mut catalog = Catalog::default();
     let table = parse(include_str!("../builtin/resources.json"));

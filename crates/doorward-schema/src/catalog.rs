@@ -12,15 +12,15 @@ use crate::{Kind, Schema, Subresource, builtin, nulls};
 pub const EVENT_GROUPS: [&str; 2] = ["", "events.k8s.io"];
 
 /// Kinds by name and by resource. A clone shares everything until one of them is added to.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Catalog {
     groups: Arc<BTreeMap<Arc<str>, Arc<Vec<Entry>>>>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 struct Entry {
     kind: Kind,
-    /// Known for the kinds of a CRD.
+    /// Known for the kinds of a CRD, and for those whose schema was read from a cluster.
     schema: Option<Schema>,
 }
 
@@ -63,6 +63,21 @@ impl Catalog {
         }
     }
 
+    /// Adds a kind in place of any of its name. Without `schema`, a built-in kind has its own.
+    pub fn add_kind(&mut self, kind: Kind, schema: Option<Schema>) {
+        let entries = self.group_mut(&kind.group);
+        entries.retain(|it| (&it.kind.version, &it.kind.plural) != (&kind.version, &kind.plural));
+        entries.push(Entry { kind, schema });
+    }
+
+    /// Adds the kinds of the CRDs that `other` has.
+    pub fn add_custom_kinds(&mut self, other: &Self) {
+        let entries = other.groups.values().flat_map(|entries| entries.iter());
+        for Entry { kind, schema } in entries.filter(|entry| entry.schema.is_some()) {
+            self.add_kind(kind.clone(), schema.clone());
+        }
+    }
+
     /// The kind of this name.
     pub fn kind(&self, group: &str, version: &str, kind: &str) -> Option<&Kind> {
         self.entry(group, version, kind).map(|entry| &entry.kind)
@@ -72,6 +87,11 @@ impl Catalog {
     pub fn resource(&self, group: &str, version: &str, plural: &str) -> Option<&Kind> {
         let mut kinds = self.group(group).iter().map(|entry| &entry.kind);
         kinds.find(|kind| kind.plural == plural && kind.version == version)
+    }
+
+    /// The kinds of one group, in every version.
+    pub fn in_group(&self, group: &str) -> impl Iterator<Item = &Kind> + Clone + use<'_> {
+        self.group(group).iter().map(|entry| &entry.kind)
     }
 
     /// Every kind, by group.

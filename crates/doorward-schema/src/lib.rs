@@ -1,4 +1,4 @@
-//! What kinds a cluster serves, and how apply configurations merge into them.
+//! What kinds a cluster serves, which defaults they get, and how apply configurations merge into them.
 //!
 //! A [`Catalog`] knows each [`Kind`]'s plural, scope and subresources. A [`Schema`] knows the types of
 //! its fields and the keys of its lists, which is what a structured merge needs, and what the
@@ -22,17 +22,21 @@ mod builtin;
 mod catalog;
 mod constraints;
 mod decode;
+mod defaults;
 mod field_error;
 mod keys;
 mod kind;
 mod known;
+mod members;
 mod merge;
+mod node;
 mod nulls;
 mod openapi;
 mod sample;
 mod scalar;
 mod schema;
 mod settle;
+mod strategy;
 mod structural;
 mod types;
 mod validate;
@@ -41,6 +45,7 @@ pub use catalog::{Catalog, CrdError, EVENT_GROUPS, split_api_version};
 pub use decode::DecodeError;
 pub use field_error::{FieldError, Location, Problem};
 pub use kind::{Kind, Subresource, guess_plural};
+pub use node::{Node, NodeKind};
 pub use sample::Fields;
 pub use schema::{MergeError, Schema};
 pub use validate::Mismatch;

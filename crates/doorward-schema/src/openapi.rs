@@ -103,6 +103,8 @@ impl<'d> Reader<'d> {
             let field = Field {
                 ty: self.read(property, preserving),
                 default: property.get("default").map(Document::copy_of),
+                go_defaults: go_defaults(property),
+                choices: choices(property.get("items").unwrap_or(property)),
                 unset: property.get("x-doorward-unset").map(Document::copy_of),
                 keeps_empty: flag(property, "x-doorward-keeps-zero") || flag(property, "nullable"),
                 is_required: schema.items_at(&["required"]).any(|it| it.as_str() == Some(name)),
@@ -132,10 +134,18 @@ fn add_object_fields(map: &mut Map) {
         ("kind", Type::Scalar(Scalar::String)),
         ("metadata", Type::named(OBJECT_META)),
     ];
-    map.fields.extend(fields.map(|(name, ty)| {
-        let (default, unset, keeps_empty, is_required, example) = Default::default();
-        (name.into(), Field { ty, default, unset, keeps_empty, is_required, example })
-    }));
+    map.fields.extend(fields.map(|(name, ty)| (name.into(), Field::of(ty))));
+}
+
+fn go_defaults(property: Json<'_>) -> Box<[(Option<Box<str>>, Document)]> {
+    let by_kind = property.entries_at(&["x-doorward-default-in"]);
+    let by_kind = by_kind.map(|(kind, default)| (Some(kind.into()), default));
+    let all = by_kind.chain(property.get("x-doorward-default").map(|default| (None, default)));
+    all.map(|(kind, default)| (kind, Document::copy_of(default))).collect()
+}
+
+fn choices(schema: Json<'_>) -> Box<[Box<str>]> {
+    schema.items_at(&["enum"]).filter_map(Json::as_str).map(Box::from).collect()
 }
 
 /// OpenAPI 3 wraps a reference in `allOf` when it has sibling keys.

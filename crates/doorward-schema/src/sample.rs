@@ -118,12 +118,8 @@ impl<'s> Sampler<'s> {
 }
 
 impl Definitions {
-    fn resolve<'s>(&'s self, ty: &'s Type) -> &'s Type {
-        if let Type::Named { name, .. } = ty { self.0.get(name).unwrap_or(ty) } else { ty }
-    }
-
     fn add_to_structs(&self, ty: &Type, value: &mut Value, name: &str) {
-        match (self.resolve(ty), value) {
+        match (self.resolve(ty).1, value) {
             (Type::Map(map), Value::Object(members)) => {
                 for (key, member) in members.iter_mut().filter(|(key, _)| *key != "metadata") {
                     if let Some(ty) = map.member(key) {
@@ -143,7 +139,7 @@ impl Definitions {
 
     fn wrong_type(&self, ty: &Type, value: &Value) -> Option<String> {
         use Scalar::{Bool, Bytes, Int32, Int64, IntOrString, MicroTime, Number, Quantity, Time};
-        let found = match (self.resolve(ty), value) {
+        let found = match (self.resolve(ty).1, value) {
             (Type::Map(map), Value::Object(members)) => {
                 let wrong =
                     |key, it| Some(format!(".{key}{}", self.wrong_type(map.member(key)?, it)?));

@@ -2,8 +2,14 @@
 
 use base64::Engine;
 use base64::engine::{GeneralPurpose, GeneralPurposeConfig};
-use doorward_cel::is_quantity;
+use doorward_cel::{canonical_quantity, is_quantity};
 use doorward_json::{Json, View};
+use serde_json::Value;
+
+const AS_GO: GeneralPurpose = GeneralPurpose::new(
+    &base64::alphabet::STANDARD,
+    GeneralPurposeConfig::new().with_decode_allow_trailing_bits(true),
+);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Scalar {
@@ -56,6 +62,32 @@ impl Scalar {
         };
         (!fits).then_some(expected)
     }
+
+    /// Rewrites a value as its Go type would write it. One that would not decode stays as it is.
+    pub(crate) fn rewrite(self, value: &mut Value) {
+        let time = |text: &str| text.parse::<jiff::Timestamp>().ok().filter(|_| is_time(text));
+        let rewritten: Option<Value> = match (self, &*value) {
+            (Self::String, Value::Null) => Some("".into()),
+            (Self::Bool, Value::Null) => Some(false.into()),
+            (Self::Int32 | Self::Int64, Value::Null) => Some(0.into()),
+            (Self::Quantity, Value::Null) => Some("0".into()),
+            (Self::Quantity, Value::String(text)) => canonical_quantity(text).map(Value::from),
+            (Self::Quantity, Value::Number(it)) => {
+                canonical_quantity(&it.to_string()).map(Value::from)
+            }
+            (Self::Time, Value::String(text)) => time(text).map(|it| format!("{it:.0}").into()),
+            (Self::MicroTime, Value::String(text)) => {
+                time(text).map(|it| format!("{it:.6}").into())
+            }
+            (Self::Bytes, Value::String(text)) => {
+                AS_GO.decode(text.replace(['\r', '\n'], "")).ok().map(|it| AS_GO.encode(it).into())
+            }
+            _ => None,
+        };
+        if let Some(rewritten) = rewritten {
+            *value = rewritten;
+        }
+    }
 }
 
 fn is_integer<T: TryFrom<i128>>(value: Json<'_>) -> bool {
@@ -67,10 +99,6 @@ fn is_integer<T: TryFrom<i128>>(value: Json<'_>) -> bool {
 }
 
 fn is_bytes(value: Json<'_>) -> bool {
-    const AS_GO: GeneralPurpose = GeneralPurpose::new(
-        &base64::alphabet::STANDARD,
-        GeneralPurposeConfig::new().with_decode_allow_trailing_bits(true),
-    );
     match value.view() {
         View::String(text) => AS_GO.decode(text.replace(['\r', '\n'], "")).is_ok(),
         View::Array(items) => items.iter().all(is_integer::<u8>),

@@ -20,7 +20,7 @@ pub struct Schema(pub(crate) Arc<Inner>);
 pub(crate) struct Inner {
     pub(crate) root: Type,
     pub(crate) definitions: Arc<Definitions>,
-    storage: Storage,
+    pub(crate) storage: Storage,
 }
 
 /// How the API server holds the objects of a kind.
@@ -214,6 +214,13 @@ impl Schema {
     fn merger(&self, nulls_empty_lists: bool) -> Merger<'_> {
         let definitions = &self.0.definitions;
         Merger { definitions, omits_empty: self.is_go_struct(), nulls_empty_lists }
+    }
+}
+
+/// Only clones are equal, which is enough to tell that a schema has not been read anew.
+impl PartialEq for Schema {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
     }
 }
 

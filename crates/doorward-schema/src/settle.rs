@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use doorward_json::{Array, Document, Draft, Json, View};
+use doorward_json::{Array, Draft, Json, View};
 
 use crate::builtin::OBJECT_META;
 use crate::keys::Key;
@@ -80,13 +80,9 @@ impl<'a> Settler<'a> {
 
     /// The value of a field that is not set.
     fn unset(&self, field: &'a Field) -> Option<Draft<'a>> {
-        // OpenAPI gives a Go field its zero as a default, whether or not that is written.
-        let default = field.default.as_ref().map(Document::root);
-        let is_zero = |it: &Json<'_>| {
-            matches!(it.view(), View::String("") | View::Int(0) | View::Bool(false))
-        };
-        let default = default.filter(|it| !self.is_go || field.keeps_empty || !is_zero(it));
-        let value = default.or(field.unset.as_ref().map(Document::root))?;
+        let default =
+            if self.is_go { field.published_go_default() } else { field.default.as_ref() };
+        let value = default.or(field.unset.as_ref())?.root();
         Some(if value.is_null() { Draft::Null } else { self.value(&field.ty, Json::null(), value) })
     }
 

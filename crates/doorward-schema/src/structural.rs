@@ -1,28 +1,23 @@
 //! What the API server would prune from a custom resource, or refuse in it, by its CRD's schema.
 
-use std::sync::LazyLock;
-
 use doorward_json::{Edit, Json, Object, View};
 
-use crate::builtin::{OBJECT_META, TYPES};
+use crate::builtin::{METADATA, TYPES};
 use crate::decode::Decoder;
 use crate::field_error::{Finding, Step};
 use crate::merge::is_type_meta;
 use crate::openapi::{flag, reference};
-use crate::types::Type;
 use crate::{Problem, constraints};
-
-static METADATA: LazyLock<Type> = LazyLock::new(|| Type::named(OBJECT_META));
 
 /// The schema of one value.
 #[derive(Clone, Copy)]
-struct Node<'a> {
+pub(crate) struct Node<'a> {
     /// Null where the CRD has none.
-    schema: Json<'a>,
+    pub(crate) schema: Json<'a>,
     /// Whether keys that the schema does not name are kept. Items inherit this, and fields do not.
     keeps_unknown: bool,
     /// Whether the value has `apiVersion`, `kind` and `metadata`, whatever the schema says.
-    is_resource: bool,
+    pub(crate) is_resource: bool,
 }
 
 impl<'a> Node<'a> {
@@ -34,17 +29,33 @@ impl<'a> Node<'a> {
         }
     }
 
-    /// The step to a member and its schema, unless the member is pruned.
-    fn member(self, key: &'a str) -> (Step<'a>, Option<Self>) {
+    /// The schema of a whole object. A null one knows only the metadata.
+    pub(crate) fn root(schema: Json<'a>) -> Self {
+        Self { is_resource: true, ..Self::new(schema, schema.is_null()) }
+    }
+
+    pub(crate) fn item(self) -> Self {
+        Self::new(self.schema.get("items").unwrap_or(Json::null()), self.keeps_unknown)
+    }
+
+    /// The schema of a member, unless the member is pruned.
+    pub(crate) fn member(self, key: &str) -> Option<Self> {
         if let Some(property) = self.schema.at(&["properties", key]) {
-            return (Step::Field(key), Some(Self::new(property, false)));
+            return Some(Self::new(property, false));
         }
-        let node = match self.schema.get("additionalProperties") {
+        match self.schema.get("additionalProperties") {
             Some(others) if others.as_object().is_some() => Some(Self::new(others, false)),
             Some(others) if others.as_bool() == Some(true) => Some(Self::new(Json::null(), false)),
             _ => self.keeps_unknown.then(|| Self::new(Json::null(), true)),
-        };
-        (Step::Key(key), node)
+        }
+    }
+
+    fn step(self, key: &'a str) -> Step<'a> {
+        if self.schema.at(&["properties", key]).is_some() {
+            Step::Field(key)
+        } else {
+            Step::Key(key)
+        }
     }
 }
 
@@ -52,8 +63,7 @@ impl<'a> Node<'a> {
 pub(crate) fn findings<'a>(schema: Json<'a>, edit: Edit<'a>) -> Vec<Finding<'a>> {
     let mut walker = Walker(Decoder::new(&TYPES.definitions, edit.lineage));
     if !edit.after.is_null() {
-        let root = Node { is_resource: true, ..Node::new(schema, schema.is_null()) };
-        walker.value(root, Some(edit.before), edit.after);
+        walker.value(Node::root(schema), Some(edit.before), edit.after);
     }
     walker.0.findings
 }
@@ -76,8 +86,7 @@ impl<'a> Walker<'a> {
         match value.view() {
             View::Object(members) => self.object(node, old, members),
             View::Array(items) => {
-                let item_node =
-                    Node::new(node.schema.get("items").unwrap_or(Json::null()), node.keeps_unknown);
+                let item_node = node.item();
                 for (index, item) in items.iter().enumerate() {
                     let old = old.and_then(|old| old.as_array()?.get(index));
                     if !self.0.is_untouched(old, item) {
@@ -98,8 +107,7 @@ impl<'a> Walker<'a> {
             if node.is_resource && key == "metadata" {
                 self.below(Step::Field(key), |walker| walker.0.value(&METADATA, old, member));
             } else if !(node.is_resource && is_type_meta(key) && member.as_str().is_some()) {
-                let (step, node) = node.member(key);
-                self.below(step, |walker| match node {
+                self.below(node.step(key), |walker| match node.member(key) {
                     Some(node) => walker.value(node, old, member),
                     None => walker.0.report(member, Problem::Unknown),
                 });

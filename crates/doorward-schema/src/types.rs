@@ -46,7 +46,12 @@ pub(crate) struct Map {
 
 pub(crate) struct Field {
     pub ty: Type,
+    /// The default that OpenAPI publishes.
     pub default: Option<Document>,
+    /// The defaults that Go code gives, each with the kind that it is for, or with none for every kind.
+    pub go_defaults: Box<[(Option<Box<str>>, Document)]>,
+    /// The strings that it, or each of its items, may be. Empty if the schema does not say.
+    pub choices: Box<[Box<str>]>,
     /// What a Go struct writes when the field is not set.
     pub unset: Option<Document>,
     /// Whether an empty value is a value: zero in a Go pointer, or null in a nullable custom field.
@@ -84,6 +89,30 @@ impl Type {
     }
 }
 
+impl Field {
+    pub(crate) fn of(ty: Type) -> Self {
+        let (default, go_defaults, choices, unset, keeps_empty, is_required, example) =
+            Default::default();
+        Self { ty, default, go_defaults, choices, unset, keeps_empty, is_required, example }
+    }
+
+    /// The published default of a field of a Go struct. OpenAPI also gives such a field its zero as a
+    /// default, whether or not that is written.
+    pub(crate) fn published_go_default(&self) -> Option<&Document> {
+        let is_zero = |it: &Document| {
+            matches!(it.root().view(), View::String("") | View::Int(0) | View::Bool(false))
+        };
+        self.default.as_ref().filter(|it| self.keeps_empty || !is_zero(it))
+    }
+
+    /// The default of a field of a Go struct, in an otherwise empty struct within an object of `kind`.
+    pub(crate) fn go_default(&self, kind: &str) -> Option<&Document> {
+        let mut defaults = self.go_defaults.iter();
+        let found = defaults.find(|(only, _)| only.as_deref().is_none_or(|only| only == kind));
+        found.map(|(_, default)| default).or_else(|| self.published_go_default())
+    }
+}
+
 impl Map {
     pub(crate) const fn free() -> Self {
         Self { fields: BTreeMap::new(), others: Others::Free, atomic: false }
@@ -111,6 +140,14 @@ impl List {
 }
 
 impl Definitions {
+    /// The type that `ty` stands for, with its name if it has one.
+    pub(crate) fn resolve<'s>(&'s self, ty: &'s Type) -> (&'s str, &'s Type) {
+        match ty {
+            Type::Named { name, .. } => (name, self.0.get(name).unwrap_or(&FREE)),
+            _ => ("", ty),
+        }
+    }
+
     pub(crate) fn shape<'s>(&'s self, ty: &'s Type, value: Json<'_>) -> Shape<'s> {
         let (ty, atomic) = match ty {
             Type::Named { name, atomic } => (self.0.get(name).unwrap_or(&FREE), *atomic),

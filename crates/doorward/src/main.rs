@@ -1,5 +1,6 @@
 //! The `doorward` command: flags and terminal output.
 
+mod ci;
 mod commands;
 mod logging;
 mod sources;

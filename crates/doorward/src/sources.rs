@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use doorward_core::Defaults;
 use doorward_core::cluster::MemoryCluster;
 use doorward_kube::Client;
 use doorward_runtime::{Loaded, PackSource, SourcePaths};
@@ -20,8 +21,9 @@ pub struct SourceArgs {
     #[arg(long = "pack", value_name = "NAME[=PARAMS.yaml]")]
     pub packs: Vec<PackSource>,
 
-    /// A file or folder of objects that stand in for a cluster; may be repeated
-    #[arg(long, value_name = "FILE|DIR", conflicts_with_all = ["kubeconfig", "context"])]
+    /// A file or folder of objects that stand in for a cluster, or are laid over that of --kubeconfig; may
+    /// be repeated
+    #[arg(long, value_name = "FILE|DIR")]
     pub state: Vec<PathBuf>,
 
     /// The cluster that lookups read
@@ -35,18 +37,35 @@ pub struct SourceArgs {
 
 impl SourceArgs {
     pub fn paths(&self) -> SourcePaths {
-        let Self { policies, packs, state, .. } = self;
-        SourcePaths { policies: policies.clone(), packs: packs.clone(), state: state.clone() }
+        let (policies, packs, state) =
+            (self.policies.clone(), self.packs.clone(), self.state.clone());
+        SourcePaths { policies, packs, state, reads_cluster: self.kubeconfig.is_some() }
+    }
+
+    pub async fn load(&self) -> Result<Loaded> {
+        self.connect(self.paths().load()?).await
     }
 
     /// Lookups read a cluster only if `--kubeconfig` names one. Only `serve` looks for one by itself.
-    pub async fn load(&self) -> Result<Loaded> {
-        let loaded = self.paths().load()?;
+    pub async fn connect(&self, loaded: Loaded) -> Result<Loaded> {
         let Some(kubeconfig) = &self.kubeconfig else {
             anyhow::ensure!(self.context.is_none(), "--context needs --kubeconfig");
             return Ok(loaded);
         };
         Ok(loaded.reading(Client::connect(Some(kubeconfig), self.context.as_deref()).await?))
+    }
+}
+
+#[derive(clap::Args)]
+pub struct DefaultsArgs {
+    /// Take objects as they are written, without what an API server would make of them
+    #[arg(long)]
+    no_defaults: bool,
+}
+
+impl From<DefaultsArgs> for Defaults {
+    fn from(args: DefaultsArgs) -> Self {
+        if args.no_defaults { Self::AsWritten } else { Self::Applied }
     }
 }
 

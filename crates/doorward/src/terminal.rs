@@ -5,16 +5,20 @@ use std::io::ErrorKind::BrokenPipe;
 use std::io::{self, Write};
 
 use anstyle::{AnsiColor, Style};
-use doorward_json::Json;
+use doorward_lint::{Finding, Severity};
 use doorward_manifest::{Diagnostic, printable, to_yaml};
-use doorward_runtime::Diagnostics;
+use doorward_runtime::{Diagnostics, Loaded};
 use doorward_telemetry::describe;
+use serde_json::Value;
 use similar::{ChangeTag, TextDiff};
 
 pub const BAD: Style = AnsiColor::Red.on_default().bold();
 pub const GOOD: Style = AnsiColor::Green.on_default().bold();
 pub const CAUTION: Style = AnsiColor::Yellow.on_default().bold();
 pub const NOTE: Style = AnsiColor::Cyan.on_default().bold();
+
+/// More than this is usually one error made many times.
+const MAX_SHOWN: usize = 20;
 
 /// Text in a style, with its control characters escaped.
 pub fn paint(style: Style, text: impl Display) -> impl Display {
@@ -41,8 +45,6 @@ pub fn json(value: &impl serde::Serialize) -> serde_json::Result<String> {
 
 /// Shows an error on standard error. One in a file is shown in its line.
 pub fn report(error: &anyhow::Error) {
-    // More than this is usually one error made many times.
-    const MAX_SHOWN: usize = 20;
     let several = error.downcast_ref::<Diagnostics>().map(|all| all.0.as_slice());
     let text = match several.or(error.downcast_ref::<Diagnostic>().map(std::slice::from_ref)) {
         Some(all) => {
@@ -62,9 +64,26 @@ pub fn warn(message: impl Display) {
     drop(writeln!(anstream::stderr(), "{}: {}", paint(CAUTION, "warning"), plain(message)));
 }
 
+/// Warns of what lint finds in the sources, and of objects that have no effect.
+pub async fn warn_of(loaded: &Loaded) {
+    loaded.warning().inspect(|warning| warn(warning));
+    warn_of_findings(&loaded.lint_warnings().await);
+}
+
+/// Shows findings as warnings, since they do not change the command's exit status.
+pub fn warn_of_findings(findings: &[Finding]) {
+    for Finding { id, diagnostic, .. } in findings.iter().take(MAX_SHOWN) {
+        let text = diagnostic.render_as(Severity::Warning, Some(id.as_str()), true);
+        drop(writeln!(anstream::stderr(), "{text}\n"));
+    }
+    if findings.len() > MAX_SHOWN {
+        warn(format_args!("and {} more, which `doorward lint` shows", findings.len() - MAX_SHOWN));
+    }
+}
+
 /// The lines of a unified diff between two objects written as YAML.
-pub fn diff(old: Json<'_>, new: Json<'_>) -> Vec<String> {
-    let (old, new) = (to_yaml(&old.to_value()), to_yaml(&new.to_value()));
+pub fn diff(old: &Value, new: &Value) -> Vec<String> {
+    let (old, new) = (to_yaml(old), to_yaml(new));
     let diff =
         TextDiff::configure().timeout(std::time::Duration::from_secs(1)).diff_lines(&old, &new);
     let mut lines = Vec::new();

@@ -3,6 +3,8 @@
 //! The tables keep the formats of discovery and OpenAPI, so the code that reads a cluster's documents
 //! reads them too. They hold one resource or field a line, for the sake of diffs.
 
+mod defaults;
+mod probe;
 mod roles;
 mod zeros;
 
@@ -13,18 +15,25 @@ use anyhow::{Context, Result, ensure};
 use doorward_testbed::{AuditLog, ControlPlane, eventually};
 use serde_json::{Map, Value, json};
 
+use self::probe::Schemas;
+
 const GROUP_VERSION_KIND: &str = "x-kubernetes-group-version-kind";
 const RESOURCE_KEYS: [&str; 5] = ["name", "kind", "namespaced", "group", "version"];
-const SCHEMA_KEYS: [&str; 6] = [
+const SCHEMA_KEYS: [&str; 8] = [
     "type",
     "format",
     "default",
+    "enum",
+    "required",
     "x-kubernetes-list-type",
     "x-kubernetes-list-map-keys",
     "x-kubernetes-map-type",
 ];
 /// These say how a list merges only if it has no `x-kubernetes-list-type`.
 const PATCH_KEYS: [&str; 2] = ["x-kubernetes-patch-strategy", "x-kubernetes-patch-merge-key"];
+
+/// What probes have found out, by type, field and key.
+type Facts = BTreeMap<(String, String, &'static str), Value>;
 
 pub async fn run() -> Result<()> {
     for (path, table) in tables().await? {
@@ -43,15 +52,16 @@ async fn tables() -> Result<[(PathBuf, String); 3]> {
         .await?;
     let mut lists = Vec::new();
     let mut schemas = Map::new();
-    for path in group_version_paths(&plane).await? {
-        lists.push(plane.get(&path).await?);
+    for (path, list) in discovery(&plane).await? {
+        lists.push(list);
         let url = format!("/openapi/v3{path}");
         let document = eventually(&url, || plane.get(&url)).await?;
         let named = document.pointer("/components/schemas").and_then(Value::as_object);
         schemas.extend(named.cloned().with_context(|| format!("{url} has no schemas"))?);
     }
-    zeros::annotate((&plane, &log), &lists, &mut schemas).await?;
+    annotate(zeros::facts((&plane, &log), &lists, Schemas(&schemas)).await?, &mut schemas);
     drop(plane);
+    annotate(defaults::facts(Schemas(&schemas)).await?, &mut schemas);
     let folder = crate::workspace::root().join("crates/doorward-schema/builtin");
     Ok([
         (folder.join("resources.json"), resources_table(&lists)),
@@ -60,14 +70,28 @@ async fn tables() -> Result<[(PathBuf, String); 3]> {
     ])
 }
 
-/// By group, and within a group as the server prefers them.
-async fn group_version_paths(plane: &ControlPlane) -> Result<Vec<String>> {
+fn annotate(facts: Facts, schemas: &mut Map<String, Value>) {
+    for ((name, field, key), fact) in facts {
+        let property = schemas
+            .get_mut(&name)
+            .and_then(|schema| schema.get_mut("properties")?.get_mut(&field)?.as_object_mut());
+        property.map(|property| property.insert(key.to_owned(), fact));
+    }
+}
+
+/// The path and the resources of each API version: by group, and within one as the server prefers them.
+async fn discovery(plane: &ControlPlane) -> Result<Vec<(String, Value)>> {
     let discovery = plane.get("/apis").await?;
     let mut groups: Vec<_> = items(&discovery, "groups").collect();
     groups.sort_by_key(|group| text(group, "name"));
     let versions = groups.into_iter().flat_map(|group| items(group, "versions"));
     let paths = versions.map(|version| format!("/apis/{}", text(version, "groupVersion")));
-    Ok(["/api/v1".to_owned()].into_iter().chain(paths).collect())
+    let mut lists = Vec::new();
+    for path in ["/api/v1".to_owned()].into_iter().chain(paths) {
+        let list = plane.get(&path).await?;
+        lists.push((path, list));
+    }
+    Ok(lists)
 }
 
 fn resources_table(lists: &[Value]) -> String {
@@ -130,7 +154,7 @@ fn definition<'s>(schema: &'s Value, referenced: &mut Vec<&'s str>) -> String {
 
 fn trim<'s>(schema: &'s Value, referenced: &mut Vec<&'s str>) -> Map<String, Value> {
     let mut trimmed = pick(schema, &SCHEMA_KEYS);
-    trimmed.extend(pick(schema, &zeros::KEYS));
+    trimmed.extend(pick(schema, &[zeros::KEYS, defaults::KEYS].concat()));
     trimmed.retain(|key, value| key != "default" || !(value.is_object() || value.is_array()));
     if !trimmed.contains_key("x-kubernetes-list-type") {
         trimmed.extend(pick(schema, &PATCH_KEYS));

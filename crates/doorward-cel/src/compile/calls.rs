@@ -5,6 +5,7 @@ use std::sync::Arc;
 use cel::common::ast::{CallExpr, EntryExpr, Expr, LiteralValue};
 use regex::Regex;
 
+use super::refusal::WRAP_IN_DYN;
 use super::{Ast, Compiled, Compiler, Typed, macros};
 use crate::CompileError;
 use crate::library::{self, Availability, Function, Overload, pattern, printf, time};
@@ -53,19 +54,15 @@ impl<'s> Compiler<'s> {
         let types: Vec<_> = args.iter().map(|arg| arg.ty.clone()).collect();
         let mut candidates: Vec<&'static Function> = Vec::new();
         let mut result: Option<Type> = None;
-        let mut standard = false;
+        let (mut standard, mut is_accepted) = (false, false);
         for overload in callable {
-            let ty = match overload.signature.fit(&types) {
-                Fit::Exact(ty) => ty,
-                Fit::Loose(ty) => {
-                    self.usage.unportable = true;
-                    ty
-                }
-                Fit::Never => continue,
-            };
+            let fit = overload.signature.fit(&types);
+            is_accepted |= matches!(fit, Fit::Exact(_) | Fit::Null(_));
+            self.unportable_if(matches!(fit, Fit::Null(_) | Fit::Loose(_)));
+            let (Fit::Exact(ty) | Fit::Null(ty) | Fit::Loose(ty)) = fit else { continue };
             standard |= self.is_standard(overload);
             // In Kubernetes, the first overload to fit decides an undecided type for good.
-            self.unportable_if(result.is_some() && types.iter().any(Type::has_free));
+            self.doubt_if(result.is_some() && types.iter().any(Type::has_free));
             result = Some(if result.is_none_or(|before| before == ty) { ty } else { Type::Dyn });
             if !candidates.iter().any(|known| std::ptr::eq(*known, overload.function)) {
                 candidates.push(overload.function);
@@ -76,7 +73,10 @@ impl<'s> Compiler<'s> {
         if !standard {
             self.extension(expr, name)?;
         }
-        self.unportable_if(types.contains(&Type::Free));
+        if !is_accepted {
+            self.refuse(self.no_overload(expr, name, &types).message, WRAP_IN_DYN);
+        }
+        self.note_undecided(types.contains(&Type::Free));
         let converts_from = converts_from(name, &types);
         let regex = self.constant_pattern(&candidates, &args);
         let has_literal_pattern = regex.is_some()
@@ -131,7 +131,9 @@ impl<'s> Compiler<'s> {
     fn constant_pattern(&mut self, candidates: &[&Function], args: &[Typed]) -> Option<Arc<Regex>> {
         candidates.iter().find(|function| function.takes_pattern())?;
         let compiled = pattern::compile(args.get(1)?.as_constant_str()?);
-        self.unportable_if(compiled.is_err());
+        if compiled.is_err() {
+            self.doubt("the pattern is not valid", "write a regular expression in RE2's syntax");
+        }
         compiled.ok()
     }
 
@@ -140,8 +142,13 @@ impl<'s> Compiler<'s> {
         let name = call.func_name.as_str();
         let text = |index| literal_argument(call, index);
         // Kubernetes checks the first argument of the function form as if it were the pattern.
-        if let ("matches", None, Some((_, subject))) = (name, &call.target, text(0)) {
-            self.unportable_if(pattern::compile(subject).is_err());
+        if let ("matches", None, Some((_, subject))) = (name, &call.target, text(0))
+            && pattern::compile(subject).is_err()
+        {
+            self.refuse(
+                "the first argument is taken for the pattern",
+                "write `text.matches(pattern)`",
+            );
         }
         let (arg, problem) = match (name, text(0), text(1)) {
             ("matches" | "find" | "findAll", _, Some((arg, text))) => {
@@ -170,7 +177,18 @@ impl<'s> Compiler<'s> {
             verbs.len() == list.elements.len()
                 && pairs.all(|(verb, arg)| self.is_printable(*verb, arg))
         });
-        self.unportable_if(!accepted);
+        if !accepted {
+            // Kubernetes may know less than this checker of what a list or a map holds.
+            let is_nested = |it: &Ast| {
+                matches!(
+                    self.format_types.get(&it.id),
+                    Some(Type::List(_) | Type::Map(..) | Type::Free)
+                )
+            };
+            self.note_undecided(list.elements.iter().any(is_nested));
+            let help = "give one argument of a fitting type for each of `%s`, `%d`, `%f` and so on";
+            self.refuse("the template does not fit its arguments", help);
+        }
     }
 
     fn is_printable(&self, verb: char, expr: &Ast) -> bool {
@@ -203,6 +221,11 @@ fn usage(name: &str) -> String {
     let functions = library::overloads(name).iter().map(|it| it.written.replace("::", "."));
     let forms: Vec<_> = macros.chain(functions).take(4).map(|form| format!("`{form}`")).collect();
     format!("it is called as {}", forms.join(" or "))
+}
+
+pub(super) fn has_only_literals(expr: &Ast) -> bool {
+    let is_literal = |arg: &Ast| matches!(arg.expr, Expr::Literal(_));
+    matches!(&expr.expr, Expr::Call(call) if call.args.iter().all(is_literal))
 }
 
 /// An argument and its text, if it is a string literal. A method's target counts as the first.

@@ -37,8 +37,9 @@ pub(super) struct Folding {
     size_left: usize,
     /// kube-apiserver's mutations treat a computed list or map differently from one read from JSON.
     scalars_only: bool,
-    /// Kubernetes converts literals when it loads a policy, and refuses it if that fails.
-    pub conversion_failed: bool,
+    /// Set when the conversion of a constant fails, to whether Kubernetes holds that for a literal. It
+    /// converts those when it loads a policy, and refuses it if that fails.
+    pub failed_conversion: Option<bool>,
     /// Whether a constant came from going through a map, whose order is random in kube-apiserver.
     pub has_fixed_an_order: bool,
 }
@@ -53,7 +54,7 @@ impl Folding {
             budget: COST_BUDGET,
             size_left: MAX_SIZE,
             scalars_only,
-            conversion_failed: false,
+            failed_conversion: None,
             has_fixed_an_order: false,
         }
     }
@@ -101,7 +102,7 @@ impl Folding {
             self.budget = self.budget.saturating_sub(evaluator.cost());
         }
         if result.is_err() {
-            self.conversion_failed |= is_conversion(nodes, node);
+            self.failed_conversion = is_conversion(nodes, node).then_some(free);
             // What encloses it may still fold, but trying at every level would be quadratic.
             self.budget = self.budget.saturating_sub(COST_BUDGET / 100);
         }

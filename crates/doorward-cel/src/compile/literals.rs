@@ -27,7 +27,10 @@ impl<'s> Compiler<'s> {
         let ty = match ty {
             Type::Optional(content) if optional => (*content).clone(),
             // Kubernetes' check for mixed literals needs to see an optional type here.
-            _ if optional => self.unportable_dyn(),
+            _ if optional => self.refuse(
+                "an entry after `?` must be known to be an optional",
+                "end it in `.?field`, or use `optional.of()`",
+            ),
             other => other,
         };
         Ok((Element { value: node, optional }, ty))
@@ -41,9 +44,13 @@ impl<'s> Compiler<'s> {
         };
         let joined = before.join(&member);
         // What Kubernetes infers for an undecided member can change with the literal's later use.
-        self.unportable_if(before.has_free() || member.has_free());
+        self.doubt_if(before == Type::Free || member == Type::Free);
+        self.note_undecided(before.has_free() || member.has_free());
         let is_homogeneous = joined.is_some() && before.is_same(&member);
-        self.unportable_if(self.format_calls == 0 && !is_homogeneous);
+        if self.format_calls == 0 && !is_homogeneous {
+            let message = format!("a literal mixes the types '{before}' and '{member}'");
+            self.refuse(message, "wrap each member in `dyn()`");
+        }
         *common = Some(joined.unwrap_or(Type::Dyn));
     }
 
@@ -68,7 +75,9 @@ impl<'s> Compiler<'s> {
             let (element, ty) = self.element(&entry.value, entry.optional)?;
             let plain =
                 matches!(key.ty, Type::Bool | Type::Int | Type::Uint | Type::String | Type::Dyn);
-            self.unportable_if(!plain);
+            if !plain {
+                self.doubt(&format!("a key has the type '{}'", key.ty), "use a string or an int");
+            }
             self.widen(&mut keys, key.ty);
             self.widen(&mut values, ty);
             entries.push((key.node, element));

@@ -2,8 +2,8 @@
 
 use cel::common::ast::{CallExpr, Expr};
 
-use super::names::Access;
 use super::{Ast, Compiled, Compiler, Typed, shortcuts};
+use crate::Access;
 use crate::node::{Element, Loop, LoopKind, Node};
 use crate::types::Type;
 
@@ -29,16 +29,16 @@ pub(super) const USAGE: [(&str, &str); 17] = [
 ];
 
 /// A comprehension as it was written.
-struct Comprehension<'s> {
-    kind: LoopKind,
-    names: &'s [Ast],
-    filter: Option<&'s Ast>,
+pub(crate) struct Comprehension<'s> {
+    pub kind: LoopKind,
+    pub names: &'s [Ast],
+    pub filter: Option<&'s Ast>,
     /// None for `filter`, which yields its variable.
-    body: Option<&'s Ast>,
+    pub body: Option<&'s Ast>,
 }
 
 impl<'s> Comprehension<'s> {
-    fn recognize(name: &str, args: &'s [Ast]) -> Option<Self> {
+    pub fn recognize(name: &str, args: &'s [Ast]) -> Option<Self> {
         let (kind, names) = match (name, args.len()) {
             ("all", count @ 2..=3) => (LoopKind::All, count - 1),
             ("exists", count @ 2..=3) => (LoopKind::Exists, count - 1),
@@ -88,7 +88,9 @@ impl<'s> Compiler<'s> {
             }
             (Some(target), _, args) => {
                 let parts = Comprehension::recognize(name, args)?;
-                self.unportable_if(name == "existsOne" && args.len() == 2);
+                if name == "existsOne" && args.len() == 2 {
+                    self.refuse("`existsOne` takes two variables", "write `exists_one`");
+                }
                 self.comprehension(expr, target, &parts)
             }
             _ => return None,
@@ -104,9 +106,11 @@ impl<'s> Compiler<'s> {
             return Err(self.error(name, "iteration variable overwrites accumulator variable"));
         }
         // cel-go would decide the type from the first use, and then hold every use to it.
-        self.unportable_if(ty.has_free());
+        self.note_undecided(ty.has_free());
         // Kubernetes takes a name whose value is a type for the name of a type.
-        self.unportable_if(ty == Type::Meta);
+        if ty == Type::Meta {
+            self.doubt("a name stands for a type", "wrap the value in `dyn()`");
+        }
         self.locals.push((identifier, ty));
         self.slots = self.slots.max(self.locals.len());
         Ok(self.locals.len() - 1)

@@ -7,17 +7,21 @@ mod lookups;
 mod macros;
 mod names;
 mod operators;
+pub(crate) mod parse;
 mod quoting;
+mod refusal;
 mod shortcuts;
 mod specialize;
-mod syntax;
 
 use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
 use cel::common::ast::{Expr, IdedExpr as Ast, SourceInfo};
-pub use syntax::with_compiler_stack;
+pub(crate) use macros::Comprehension;
+pub(crate) use operators::BINARY;
+pub use parse::with_compiler_stack;
+pub use refusal::Refusal;
 
 use crate::inline::GlobalRead;
 use crate::layout::{Layout, Nodes};
@@ -75,25 +79,35 @@ struct Compiler<'s> {
     usage: Usage,
     global_reads: Vec<GlobalRead>,
     folding: fold::Folding,
+    refusals: refusal::Refusals,
 }
 
 impl Program {
     /// Compiles `source`. Wrap many calls in [`with_compiler_stack`] to save starting a thread for each.
     pub fn compile(source: &str, scope: &Scope<'_>) -> Result<Self, CompileError> {
-        with_compiler_stack(|| compile(source, scope)).unwrap_or_else(|error| {
+        Self::compile_within(source, scope, &[])
+    }
+
+    /// Compiles a part of an expression, within which these local names are bound.
+    pub(crate) fn compile_within(
+        source: &str,
+        scope: &Scope<'_>,
+        locals: &[String],
+    ) -> Compiled<Self> {
+        with_compiler_stack(|| compile(source, scope, locals)).unwrap_or_else(|error| {
             Err(CompileError::new(format!("cannot start the compiler's thread: {error}"), 0..0))
         })
     }
 }
 
-fn compile(source: &str, scope: &Scope<'_>) -> Compiled<Program> {
-    let (tree, positions) = syntax::parse(source)?;
+fn compile(source: &str, scope: &Scope<'_>, locals: &[String]) -> Compiled<Program> {
+    let (tree, positions) = parse::parse(source)?;
     let mut compiler = Compiler {
         source,
         positions: &positions,
         scope,
-        locals: Vec::new(),
-        slots: 0,
+        locals: locals.iter().map(|name| (name.as_str(), Type::Dyn)).collect(),
+        slots: locals.len(),
         layout: Layout::default(),
         depth: 0,
         format_calls: 0,
@@ -101,16 +115,17 @@ fn compile(source: &str, scope: &Scope<'_>) -> Compiled<Program> {
         usage: Usage::default(),
         global_reads: Vec::new(),
         folding: fold::Folding::new(scope.mutation && scope.dialect == Dialect::Kubernetes),
+        refusals: Default::default(),
     };
     let Typed { node: root, ty: result } = compiler.expr(&tree)?;
     compiler.check_result(&result)?;
-    compiler.unportable_if(compiler.folding.conversion_failed);
-    let Compiler { slots, layout, mut usage, mut global_reads, folding, .. } = compiler;
+    let Compiler { slots, layout, mut usage, mut global_reads, folding, refusals, .. } = compiler;
     usage.fixes_an_order |= folding.has_fixed_an_order;
     let nodes = layout.finish(root);
     usage.quotes_values |= nodes.iter().any(|node| quoting::may_quote(Nodes(&nodes), node));
     global_reads.sort_by_key(|read| read.span.start);
-    let info = Arc::new(Info { source: source.into(), result, usage, global_reads });
+    let refusal = refusals.finish();
+    let info = Arc::new(Info { source: source.into(), result, usage, global_reads, refusal });
     Ok(Program { nodes: nodes.into(), slots, info })
 }
 
@@ -121,7 +136,9 @@ impl<'s> Compiler<'s> {
             return Err(self.error(expr, message));
         }
         self.depth += 1;
-        self.unportable_if(self.depth > MAX_PORTABLE_DEPTH);
+        if self.depth > MAX_PORTABLE_DEPTH {
+            self.doubt("the expression nests very deeply", "move a part of it into a variable");
+        }
         let start = self.folding.enter(&self.layout);
         let mut typed = match &expr.expr {
             Expr::Literal(literal) => Ok(literals::scalar(literal)),
@@ -136,9 +153,19 @@ impl<'s> Compiler<'s> {
         self.unportable_if(typed.ty.is_lossy_optional() && !matches!(typed.node, Node::Call(..)));
         let own_locals = self.locals.len()..self.slots;
         self.folding.leave(start, &mut self.layout, &mut typed.node, own_locals);
-        if typed.ty.is_too_large() {
-            typed.ty = self.unportable_dyn();
+        match self.folding.failed_conversion.take() {
+            Some(true) if calls::has_only_literals(expr) => {
+                self.refuse("this literal does not convert", "write one that does");
+            }
+            Some(true) => self.doubt("this constant does not convert", "write one that does"),
+            failed => self.unportable_if(failed.is_some()),
         }
+        if typed.ty.is_too_large() {
+            self.doubt("this type nests very deeply", "wrap the value in `dyn()`");
+            typed.ty = Type::Dyn;
+        }
+        let (source, positions) = (self.source, self.positions);
+        self.refusals.place(self.depth, || parse::span(source, positions, expr));
         if self.format_calls > 0 {
             self.format_types.insert(expr.id, typed.ty.clone());
         }
@@ -170,26 +197,30 @@ impl<'s> Compiler<'s> {
             Expected::JsonPatch => (Type::list(Type::named("JSONPatch")), "a list of JSONPatch"),
             Expected::ApplyConfiguration => (Type::named("Object"), "Object"),
         };
+        if *found == wanted {
+            return Ok(());
+        }
+        let message = format!("must evaluate to {described} but got {found}");
+        if found.join(&wanted).is_none() {
+            return Err(CompileError::new(message, 0..self.source.trim_end().len()));
+        }
         // Kubernetes wants the exact type: it refuses dyn.
-        self.unportable_if(*found != wanted);
-        found.join(&wanted).map(drop).ok_or_else(|| {
-            let message = format!("must evaluate to {described} but got {found}");
-            CompileError::new(message, 0..self.source.trim_end().len())
-        })
+        let help = match wanted {
+            Type::Bool => "add `== true`",
+            Type::String => "wrap it in `string()`",
+            _ => "give every branch and every item this type",
+        };
+        self.refuse(message, help);
+        Ok(())
     }
 
     fn unportable_if(&mut self, condition: bool) {
         self.usage.unportable |= condition;
     }
 
-    /// The type of something that Kubernetes' checker refuses, but that can run.
-    fn unportable_dyn(&mut self) -> Type {
-        self.usage.unportable = true;
-        Type::Dyn
-    }
-
     fn join(&mut self, a: &Type, b: &Type) -> Type {
-        a.join(b).unwrap_or_else(|| self.unportable_dyn())
+        let message = || format!("the types '{a}' and '{b}' do not go together");
+        a.join(b).unwrap_or_else(|| self.refuse(message(), refusal::WRAP_IN_DYN))
     }
 
     /// Notes the use of something that only Doorward's dialect has here.
@@ -210,19 +241,7 @@ impl<'s> Compiler<'s> {
         CompileError::new(message, self.span(expr))
     }
 
-    /// The part of the source that best stands for `expr`: its name, or its operator.
     fn span(&self, expr: &Ast) -> Range<usize> {
-        let (start, last) = self.positions.offset_for(expr.id).unwrap_or_default();
-        let start = self.source.floor_char_boundary(start as usize);
-        let token = start..self.source.ceil_char_boundary(last as usize + 1).max(start);
-        let (before, after) = self.source.split_at_checked(start).unwrap_or_default();
-        let name_before = |name| before.trim_end().strip_suffix(name).map(|it| (it.len(), name));
-        let named = match &expr.expr {
-            Expr::Select(select) => after.find(&select.field).map(|at| (start + at, &select.field)),
-            Expr::Call(call) => name_before(&call.func_name),
-            Expr::Struct(literal) => name_before(&literal.type_name),
-            _ => None,
-        };
-        named.map_or(token, |(at, name)| at..at + name.len())
+        parse::span(self.source, self.positions, expr)
     }
 }

@@ -7,7 +7,7 @@ use super::{Ast, Compiled, Compiler, Typed, shortcuts};
 use crate::inline::{GlobalRead, Step};
 use crate::node::{Constant, Node};
 use crate::types::Type;
-use crate::{CompileError, Global};
+use crate::{Access, CompileError, Global};
 
 const TYPE_NAMES: [&str; 15] = [
     "bool",
@@ -27,13 +27,8 @@ const TYPE_NAMES: [&str; 15] = [
     "net.CIDR",
 ];
 
-/// The three ways to name a field.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Access {
-    Plain,
-    Optional,
-    Has,
-}
+/// Fields of a Namespace's metadata whose declared types are not those of their values.
+const DECLARED_AS_OTHER_TYPES: [&str; 3] = ["creationTimestamp", "deletionTimestamp", "UID"];
 
 impl<'s> Compiler<'s> {
     pub(super) fn identifier(&mut self, expr: &Ast, written: &str) -> Compiled {
@@ -148,7 +143,7 @@ impl<'s> Compiler<'s> {
     fn field_type(&mut self, expr: &Ast, container: &Type, name: &str) -> Compiled<Type> {
         let record = match container {
             Type::Dyn | Type::Free => return Ok(Type::Dyn),
-            Type::Null => return Ok(self.unportable_dyn()),
+            Type::Null => return Ok(self.refuse("null has no fields", "wrap it in `dyn()`")),
             Type::Map(_, value) => return Ok((**value).clone()),
             Type::Named(record) if record.split('.').next() == Some("Object") => {
                 return Ok(Type::Dyn);
@@ -163,7 +158,16 @@ impl<'s> Compiler<'s> {
         match Type::field(record, name) {
             Some(ty) => Ok(ty),
             // These values have more fields than Kubernetes declares.
-            None if record.starts_with("Namespace") || name == "uid" => Ok(self.unportable_dyn()),
+            None if record == "NamespaceMetadata" && DECLARED_AS_OTHER_TYPES.contains(&name) => {
+                self.usage.unportable = true;
+                Ok(Type::Dyn)
+            }
+            None if record.starts_with("Namespace") || name == "uid" => {
+                let message = format!("undefined field '{name}'");
+                let error = self.error(expr, &message).suggest(name, fields.iter().map(|it| it.0));
+                let help = "Kubernetes declares only some fields here; `dyn()` gives the rest";
+                Ok(self.refuse(message, error.help.as_deref().unwrap_or(help)))
+            }
             None => {
                 let error = self.error(expr, format!("undefined field '{name}'"));
                 Err(error.suggest(name, fields.iter().map(|field| field.0)))

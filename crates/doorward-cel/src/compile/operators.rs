@@ -2,12 +2,12 @@
 
 use cel::common::ast::{CallExpr, Expr, LiteralValue, operators as symbol};
 
-use super::names::Access;
 use super::{Ast, Compiled, Compiler, Typed, shortcuts};
+use crate::Access;
 use crate::node::{Constant, CostKind, Node, Operator};
 use crate::types::Type;
 
-const BINARY: [(&str, Operator); 12] = [
+pub(crate) const BINARY: [(&str, Operator); 12] = [
     (symbol::EQUALS, Operator::Equal),
     (symbol::NOT_EQUALS, Operator::NotEqual),
     (symbol::LESS, Operator::Less),
@@ -77,9 +77,10 @@ impl<'s> Compiler<'s> {
             Type::List(element) => (&Type::Int, (**element).clone()),
             Type::Map(key, value) => (&**key, (**value).clone()),
             Type::Dyn | Type::Free => (&Type::Dyn, Type::Dyn),
-            Type::Named(record) if Type::fields(record).is_some() => {
-                (&Type::String, self.unportable_dyn())
-            }
+            Type::Named(record) if Type::fields(record).is_some() => (
+                &Type::String,
+                self.refuse("this cannot be indexed", "select the field with a dot"),
+            ),
             _ => return Err(self.no_overload(expr, "_[_]", &[container.ty, key.ty])),
         };
         self.join(wanted, &key.ty);
@@ -88,7 +89,9 @@ impl<'s> Compiler<'s> {
             matches!(key.ty, Type::Bool | Type::Int | Type::Uint | Type::Double | Type::String);
         let unusable_constant = matches!(&key.node, Node::Constant(_, key)
             if !matches!(key.value().key_rank(), Some(..5)));
-        self.unportable_if(unusable_constant || !(usable || key.ty.is_open()));
+        if unusable_constant || !(usable || key.ty.is_open()) {
+            self.doubt(&format!("a key has the type '{}'", key.ty), "use a string or an int");
+        }
         let ty = match key.ty {
             _ if !inner.is_open() && (optional || chained) => Type::optional(element),
             _ if !inner.is_open() => element,
@@ -115,7 +118,9 @@ impl<'s> Compiler<'s> {
             Operator::Equal | Operator::NotEqual => {
                 let null_test =
                     (*b == Type::Null && a.is_nullable()) || (*a == Type::Null && b.is_nullable());
-                self.unportable_if(!null_test && a.join(b).is_none());
+                if !null_test {
+                    self.join(a, b);
+                }
                 Some((Type::Bool, CostKind::BySize))
             }
             Operator::In => self.membership(a, &right),
@@ -143,7 +148,11 @@ impl<'s> Compiler<'s> {
 
     /// Kubernetes' checker lets null stand for a timestamp or a duration, to fail when it runs.
     fn unless_null(&mut self, ty: &Type) -> Type {
-        if *ty == Type::Null { self.unportable_dyn() } else { ty.clone() }
+        if *ty != Type::Null {
+            return ty.clone();
+        }
+        self.doubt("null is an operand", "compare with null only by `==` and `!=`");
+        Type::Dyn
     }
 
     fn membership(&mut self, wanted: &Type, container: &Typed) -> Option<(Type, CostKind)> {
@@ -159,7 +168,6 @@ impl<'s> Compiler<'s> {
     }
 
     fn arithmetic(&mut self, operator: Operator, a: &Type, b: &Type) -> Option<(Type, CostKind)> {
-        use Type::{Bytes, Double, Duration, Int, String, Timestamp, Uint};
         if operator == Operator::Add && (matches!(a, Type::List(_)) || matches!(b, Type::List(_))) {
             let ty = match (a, b) {
                 (Type::List(a), Type::List(b)) => Type::list(self.join(a, b)),
@@ -169,28 +177,44 @@ impl<'s> Compiler<'s> {
             };
             return Some((ty, CostKind::Flat));
         }
+        self.doubt_if(*a == Type::Free || *b == Type::Free);
+        let ty = operator.arithmetic_type(a, b)?;
+        let cost = if matches!(ty, Type::String | Type::Bytes) {
+            CostKind::BySize
+        } else {
+            CostKind::Flat
+        };
+        Some((ty, cost))
+    }
+}
+
+impl Operator {
+    /// The type of `+`, `-`, `*`, `/` or `%`, or `None` if it takes no operands of these types.
+    pub fn arithmetic_type(self, a: &Type, b: &Type) -> Option<Type> {
+        use Type::{Bytes, Double, Duration, Int, String, Timestamp, Uint};
+        if matches!((a, b), (Type::List(_), Type::List(_) | Type::Dyn) | (Type::Dyn, Type::List(_)))
+        {
+            return (self == Self::Add).then(|| Type::list(Type::Dyn));
+        }
         let same = |ty: Type| (ty.clone(), ty.clone(), ty);
         let mut overloads = vec![same(Int), same(Uint)];
-        if operator != Operator::Remainder {
+        if self != Self::Remainder {
             overloads.push(same(Double));
         }
-        if matches!(operator, Operator::Add | Operator::Subtract) {
+        if matches!(self, Self::Add | Self::Subtract) {
             overloads.extend([same(Duration), (Timestamp, Duration, Timestamp)]);
         }
-        match operator {
-            Operator::Add => {
+        match self {
+            Self::Add => {
                 overloads.extend([same(String), same(Bytes), (Duration, Timestamp, Timestamp)])
             }
-            Operator::Subtract => overloads.push((Timestamp, Timestamp, Duration)),
+            Self::Subtract => overloads.push((Timestamp, Timestamp, Duration)),
             _ => {}
         }
         overloads.retain(|(left, right, _)| a.join(left).is_some() && b.join(right).is_some());
-        self.unportable_if(*a == Type::Free || *b == Type::Free);
         let (.., result) = overloads.first()?;
         let is_unique = overloads.iter().all(|(.., other)| other == result);
-        let ty = if is_unique { result.clone() } else { Type::Dyn };
-        let cost = if matches!(ty, String | Bytes) { CostKind::BySize } else { CostKind::Flat };
-        Some((ty, cost))
+        Some(if is_unique { result.clone() } else { Type::Dyn })
     }
 }
 

@@ -63,6 +63,19 @@ impl<'a, 'h> Evaluator<'a, 'h> {
         self.run_program(program)
     }
 
+    /// Evaluates a program whose first local names have these values.
+    pub(crate) fn eval_within(
+        &mut self,
+        program: &'a Program,
+        locals: &[Value<'a>],
+    ) -> Outcome<'a> {
+        let local = |slot| Ok(locals.get(slot).copied().unwrap_or(Value::Null));
+        self.locals = self.cx.arena.alloc_slice_fill_with(program.slots, local);
+        self.stack_start = stack_position();
+        let nodes = Nodes(&program.nodes);
+        self.run(nodes, nodes.root(), 0)
+    }
+
     /// Forgets the variables' values, for when a global has changed.
     pub fn reset_variables(&mut self) {
         self.memo.fill(None);

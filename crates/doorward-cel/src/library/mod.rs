@@ -28,7 +28,7 @@ use regex::Regex;
 
 use crate::error::{NO_OVERLOAD, Outcome};
 use crate::eval::{Context, traversal};
-use crate::types::Signature;
+use crate::types::{Fit, Signature, Type};
 use crate::{Dialect, List, Value};
 
 const LIBRARIES: &[(Availability, &[Function])] = &[
@@ -194,6 +194,16 @@ pub fn signatures(dialect: Dialect) -> impl Iterator<Item = &'static str> {
         dialect == Dialect::Doorward || overload.availability == Availability::Kubernetes
     };
     OVERLOADS.values().flatten().filter(offered).map(|overload| overload.written)
+}
+
+/// The type of a call's result, or `None` if no overload could take arguments of these types.
+pub fn call_type(name: &str, is_method: bool, args: &[Type]) -> Option<Type> {
+    let callable = overloads(name).iter().filter(|it| it.signature.is_method == is_method);
+    let results = callable.filter_map(|overload| match overload.signature.fit(args) {
+        Fit::Exact(ty) | Fit::Null(ty) | Fit::Loose(ty) => Some(ty),
+        Fit::Never => None,
+    });
+    results.reduce(|one, other| if one == other { one } else { Type::Dyn })
 }
 
 fn first_list<'a>(args: &[Value<'a>]) -> Outcome<'a, List<'a>> {

@@ -3,6 +3,7 @@
 mod collections;
 mod compare;
 mod draft;
+mod sketch;
 pub(crate) mod text;
 
 use bumpalo::Bump;

@@ -28,7 +28,9 @@ use tracing::{Instrument, debug_span};
 pub(crate) use self::reconcile::{Desired, Leader};
 use crate::api::Live;
 use crate::certificates::BundleToRegister;
-use crate::{Caches, Metrics, Observed, Owner, Policies, Registration, Replicas, TokenKey};
+use crate::{
+    Caches, Metrics, Observed, Owner, Policies, Registration, Replicas, TokenKey, TypeChecks,
+};
 
 /// Bounds the rate of writes, should something else keep undoing them.
 const MIN_INTERVAL: Duration = Duration::from_millis(50);
@@ -53,6 +55,8 @@ pub struct Inputs {
     pub wanted: watch::Sender<Option<Instant>>,
     /// This replica's caches.
     pub caches: Arc<dyn Caches>,
+    /// What lint has found in the policies.
+    pub type_checks: watch::Receiver<Arc<TypeChecks>>,
     /// The `caBundle` to register.
     pub bundle: BundleToRegister,
     /// The key of the tokens.
@@ -90,9 +94,10 @@ impl Reconciler {
                 reconcile(&mut leader, &api, inputs).instrument(debug_span!("reconcile")).await;
             self.watch_placed(&leader, &mut watches);
             sleep(MIN_INTERVAL).await;
-            let Inputs { policies, bundle, key, observed, owner, .. } = inputs;
+            let Inputs { policies, type_checks, bundle, key, observed, owner, .. } = inputs;
             let mut changes = vec![
                 change(policies),
+                change(type_checks),
                 change(&mut bundle.bundle),
                 change(key),
                 change(observed),
@@ -135,8 +140,17 @@ async fn reconcile(leader: &mut Leader, api: &Live, inputs: &mut Inputs) -> Opti
     let owner = inputs.owner.borrow_and_update().clone();
     let gone = if let Owner::Gone(namespace) = &owner { Some(&**namespace) } else { None };
     let (policies, bundle, key) = (&*policies?, &bundle?, &key?);
-    let desired =
-        Desired { policies, freshness, caches: &*inputs.caches, bundle, bundle_as_of, key, gone };
+    let type_checks = &*Arc::clone(&inputs.type_checks.borrow_and_update());
+    let desired = Desired {
+        policies,
+        freshness,
+        caches: &*inputs.caches,
+        type_checks,
+        bundle,
+        bundle_as_of,
+        key,
+        gone,
+    };
     Some(leader.reconcile(api, &desired).await)
 }
 

@@ -22,7 +22,8 @@ use crate::registration::{Configuration, Writer};
 use crate::replicas::leases;
 use crate::status::{PhaseStatus, Status, Statuses};
 use crate::{
-    Caches, Metrics, Policies, PolicyVersion, Registration, Replicas, TokenKey, canary, token,
+    Caches, Metrics, Policies, PolicyVersion, Registration, Replicas, TokenKey, TypeChecks, canary,
+    token,
 };
 
 /// What a reconcile works towards.
@@ -30,6 +31,7 @@ pub(crate) struct Desired<'d> {
     pub(crate) policies: &'d Policies,
     pub(crate) freshness: Freshness,
     pub(crate) caches: &'d dyn Caches,
+    pub(crate) type_checks: &'d TypeChecks,
     pub(crate) bundle: &'d CaBundle,
     pub(crate) bundle_as_of: Option<Instant>,
     pub(crate) key: &'d TokenKey,
@@ -123,6 +125,7 @@ impl Leader {
             now,
             canary,
             was_reached: self.reachability.was_reached,
+            has_conditions: cluster.filter == Filter::Conditions,
         };
         let (loaded, others, switch) = (desired.policies, &self.others, &stored.switch);
         let context =
@@ -237,12 +240,15 @@ impl Leader {
             let was_enforced = object.is_none_or(|it| it.is_reported_enforced());
             let phases = phases.get(id).map_or(&[][..], Vec::as_slice);
             let mut status = Status::of(phases, policy, cluster, reach, was_enforced);
-            if let Some(known) =
-                status.as_mut().filter(|_| phases.iter().any(|it| it.in_webhook.is_some()))
-            {
-                known.lookups =
-                    self.access.check(round, version.active.bound(), desired.caches).await;
+            let edit = object.and_then(|it| it.held.as_ref());
+            let is_called = phases.iter().any(|it| it.in_webhook.is_some());
+            if let Some(known) = status.as_mut().filter(|_| is_called || edit.is_some()) {
+                let latest = edit.unwrap_or(version).active.bound();
+                known.lookups = self.access.check(round, latest, desired.caches).await;
                 status = status.filter(|it| it.lookups.is_some());
+            }
+            if let Some(object) = object {
+                status = status.and_then(|it| it.of_object(object, desired.type_checks));
             }
             statuses.insert(id.clone(), status);
         }

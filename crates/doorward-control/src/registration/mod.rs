@@ -2,6 +2,7 @@
 
 mod configuration;
 mod observed;
+mod own_objects;
 mod target;
 mod terms;
 #[cfg(test)]
@@ -12,8 +13,8 @@ use std::time::Duration;
 
 use doorward_core::Phase;
 use doorward_plan::{
-    CANARY_PATH, Entry, Member, PolicyId, PolicyPhase, Route, TargetCluster, cleanup_entries,
-    entries,
+    CANARY_PATH, Entry, Member, OWN_OBJECTS_PATH, PolicyId, PolicyPhase, Route, TargetCluster,
+    cleanup_entries, entries,
 };
 use doorward_x509::CaBundle;
 use jiff::Timestamp;
@@ -79,6 +80,8 @@ pub(crate) struct Writer<'w> {
     pub(crate) canary: Option<Phase>,
     /// Whether probation is over.
     pub(crate) was_reached: bool,
+    /// Whether the cluster keeps an entry's `matchConditions`.
+    pub(crate) has_conditions: bool,
 }
 
 impl Writer<'_> {
@@ -106,6 +109,9 @@ impl Writer<'_> {
         } else {
             webhooks.extend(entries.iter().map(|it| it.to_webhook(self.client_config(&it.route))));
             self.keep(stored, kept, &mut webhooks);
+        }
+        if self.was_reached && stored.id == ConfigurationId::Entries(Phase::Validate) {
+            webhooks.push(own_objects::webhook(self.at(OWN_OBJECTS_PATH), self.has_conditions));
         }
         if let Some(phase) = self.canary.filter(|it| stored.id == ConfigurationId::Entries(*it)) {
             webhooks.push(canary::webhook(self.at(CANARY_PATH), self.registration, phase));

@@ -50,6 +50,7 @@ impl Leader {
         kept: &[&str],
     ) -> Configuration {
         let writer = Writer {
+            has_conditions: true,
             registration: &self.registration,
             bundle: &self.bundle,
             key: &TokenKey::new(b"key"),

@@ -25,7 +25,7 @@ use crate::replicas::{OwnLease, leases};
 use crate::stored_files::StoredFiles;
 use crate::{
     Answer, Answers, Awaited, Caches, Inventory, Metrics, Observed, Policies, PolicyObject,
-    Registration, Replicas, SILENCE, Target, TokenKey, is_current,
+    Registration, Replicas, SILENCE, Target, TokenKey, TypeCheck, is_current,
 };
 
 const NAMESPACE: &str = "doorward";
@@ -329,7 +329,10 @@ impl State {
             let (freshness, changes) = (self.freshness_as_leader(), self.loaded.borrow().changes);
             let (policies, bundle) =
                 (&*Rc::clone(&self.loaded.borrow().policies), &CaBundle::default());
+            let clean = |key: &str| (key.to_owned(), TypeCheck::Done(Default::default()));
+            let type_checks = &policies.versions().map(|it| clean(it.key())).collect();
             let desired = Desired {
+                type_checks,
                 policies,
                 freshness,
                 caches: &NoCaches,

@@ -3,6 +3,7 @@
 mod enforced;
 #[cfg(test)]
 mod tests;
+mod type_checked;
 
 use std::collections::BTreeMap;
 
@@ -13,6 +14,7 @@ use jiff::Timestamp;
 
 use self::enforced::enforced;
 pub(crate) use self::enforced::{PhaseStatus, Progress};
+pub use self::type_checked::{TypeCheck, TypeChecks};
 use crate::crd::{PolicyStatus, StatusCondition};
 use crate::policies::PolicyObject;
 use crate::reachability::Reach;
@@ -83,6 +85,7 @@ pub(crate) struct Status {
     pub(crate) enforced: Condition,
     pub(crate) placed: Option<Condition>,
     pub(crate) lookups: Option<Condition>,
+    pub(crate) type_checked: Option<Condition>,
     safeguarded: Option<Condition>,
 }
 
@@ -127,13 +130,39 @@ impl Status {
             enforced: enforced(phases, policy, &cluster.namespace, reach, was_enforced)?,
             placed: Some(placed),
             lookups: None,
+            type_checked: None,
             safeguarded: Some(safeguarded),
         })
     }
 
     /// A policy that runs nowhere.
     fn idle(enforced: Condition) -> Self {
-        Self { placement: "None", enforced, placed: None, lookups: None, safeguarded: None }
+        let (placed, lookups, type_checked, safeguarded) = Default::default();
+        Self { placement: "None", enforced, placed, lookups, type_checked, safeguarded }
+    }
+
+    /// Adds what only an object has: lint's findings, and an edit that is held back. `None` until the
+    /// policy has been checked, so that one which matches nothing never shows as enforced.
+    pub(crate) fn of_object(mut self, object: &PolicyObject, checks: &TypeChecks) -> Option<Self> {
+        let in_force = object.good.as_ref()?;
+        self.type_checked = Some(match object.error {
+            Some(_) => Condition::unknown("CompileError", "this generation does not compile"),
+            None => checks.get(object.held.as_ref().unwrap_or(in_force).key())?.condition(),
+        });
+        if let Some(enforced) = checks.get(in_force.key())?.matches_nothing() {
+            self.enforced = enforced;
+        }
+        let Some(lookups) = self.lookups.as_mut().filter(|_| object.held.is_some()) else {
+            return Some(self);
+        };
+        let stays = format!("generation {} stays in force", in_force.active.member.generation);
+        if lookups.status == Some(true) {
+            self.enforced =
+                Condition::no("Pending", format!("{stays} until the edit's caches are warm"));
+        } else {
+            lookups.message = format!("{}; {stays}", lookups.message);
+        }
+        Some(self)
     }
 
     pub(crate) fn problem(&self) -> Option<&Condition> {
@@ -151,6 +180,7 @@ impl Status {
             ("Enforced", Some(&self.enforced)),
             ("Placed", self.placed.as_ref()),
             ("LookupsReady", self.lookups.as_ref()),
+            ("TypeChecked", self.type_checked.as_ref()),
             ("Safeguarded", self.safeguarded.as_ref()),
         ];
         let conditions =

@@ -1,170 +1,61 @@
-//! A cluster made of files.
+//! A cluster made of files, which may be laid over a real one.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use doorward_json::{Document, Draft, Projection};
-use doorward_manifest::{Diagnostic, FieldPath, Manifest};
-use doorward_schema::{Catalog, Kind, Schema, split_api_version};
+use doorward_json::{Document, Projection};
+use doorward_schema::{Catalog, Schema};
 use foldhash::HashMap;
 
 use super::rbac::Rbac;
 use super::{
     Access, AccessReview, CacheSpec, Cluster, LookupError, Objects, Origin, Query, Reading, Scope,
-    Store, identity,
+    Select, State, Store, identity,
 };
-use crate::KindRef;
-use crate::kind::qualified;
-use crate::names::NAMESPACE_NAME_LABEL;
+use crate::review::Request;
+use crate::{BUILT_IN_GROUPS, KindRef};
 
 const RBAC: &str = "rbac.authorization.k8s.io/v1";
 
-/// Objects read from files. A later one replaces an earlier one of the same name.
+/// The objects of one [`State`] that policies look up, with each kind's scope if anything tells it.
+type Layer = HashMap<KindRef, (Store, Option<Scope>)>;
+
+/// Answers every lookup at once. Clones share the objects.
 #[derive(Clone)]
-pub struct State {
-    /// By group and kind: every version of a kind shows the same objects.
-    objects: BTreeMap<(String, String), Objects>,
-    catalog: Catalog,
-}
-
-impl Default for State {
-    fn default() -> Self {
-        Self { objects: BTreeMap::new(), catalog: Catalog::builtin() }
-    }
-}
-
-impl State {
-    /// Adds an object.
-    pub fn add(&mut self, manifest: &Manifest) -> Result<(), Diagnostic> {
-        let object = Document::from_value(manifest.value())
-            .map_err(|error| manifest.error_at(&FieldPath::root(), error.to_string()))?;
-        let root = object.root();
-        let (api_version, kind) = (root.text_at(&["apiVersion"]), root.text_at(&["kind"]));
-        let required =
-            [("apiVersion", api_version), ("kind", kind), ("metadata.name", identity(&object).1)];
-        if let Some(&(field, _)) = required.iter().find(|(_, value)| value.is_empty()) {
-            let message = format!("an object in the state needs `{field}`, as a string");
-            return Err(manifest.error_at(&field.into(), message));
-        }
-        let (group, _) = split_api_version(api_version);
-        if (group, kind) == ("apiextensions.k8s.io", "CustomResourceDefinition") {
-            let added = self.catalog.add_crd(root);
-            added.map_err(|error| manifest.error_at(&"spec".into(), error.to_string()))?;
-        }
-        self.objects.entry((group.to_owned(), kind.to_owned())).or_default().push(Arc::new(object));
-        Ok(())
-    }
-
-    /// The built-in kinds, and those of the CRDs among the objects.
-    pub fn catalog(&self) -> &Catalog {
-        &self.catalog
-    }
-
-    /// Whether the state has objects of a kind with this name, or knows of such a kind.
-    pub fn knows_kind(&self, name: &str) -> bool {
-        self.objects.keys().any(|(_, kind)| kind == name)
-            || self.catalog.iter().any(|kind| kind.kind == name)
-    }
-
-    /// Whether there are no objects.
-    pub fn is_empty(&self) -> bool {
-        self.objects.is_empty()
-    }
-
-    /// The kind's objects as an API server would store them, and its scope if anything tells it.
-    fn store(&self, kind: &KindRef, indexes: &[Arc<super::Index>]) -> (Store, Option<Scope>) {
-        let mut store = Store::new(indexes);
-        if kind.is_discovery() {
-            self.served_resources().for_each(|resource| drop(store.insert(Arc::new(resource))));
-            return (store, Some(Scope::Cluster));
-        }
-        let key = (kind.group().to_owned(), kind.kind().to_owned());
-        let objects = self.objects.get(&key).map_or(&[][..], Objects::as_slice);
-        let known = self.catalog.kind(kind.group(), kind.version(), kind.kind());
-        let seen = objects.iter().map(|object| !identity(object).0.is_empty()).max();
-        let scope = known.map(|kind| kind.namespaced).or(seen).map(Scope::of);
-        for object in objects {
-            let stored = self.catalog.without_nulls(object.root());
-            let stored = as_stored(stored, object, scope == Some(Scope::Namespaced));
-            store.insert(stored.map_or_else(|| Arc::clone(object), Arc::new));
-        }
-        (store, scope)
-    }
-
-    fn served_resources(&self) -> impl Iterator<Item = Document> {
-        // The store keeps the last of each name, and `v1` must win over `v1beta1`.
-        let mut kinds: Vec<_> = self.catalog.iter().collect();
-        kinds.sort_by_key(|kind| {
-            (!kind.version.contains("alpha"), !kind.version.contains("beta"), &kind.version)
-        });
-        kinds.into_iter().map(api_resource)
-    }
-}
-
-/// The object that a lookup of `meta.k8s.io/v1` `APIResource` finds. It is named as a CRD would be.
-pub fn api_resource(kind: &Kind) -> Document {
-    let object = serde_json::json!({
-        "metadata": {"name": qualified(&kind.plural, &kind.group)},
-        "group": kind.group,
-        "version": kind.version,
-        "kind": kind.kind,
-        "name": kind.plural,
-        "singularName": kind.singular,
-        "namespaced": kind.namespaced,
-    });
-    Document::from_value(&object).unwrap_or_default()
-}
-
-/// The object after `kubectl apply`: in the default namespace or in none, and a Namespace with its
-/// name label, its finalizer and its phase. `stored` is a draft of it.
-fn as_stored<'a>(
-    mut stored: Draft<'a>,
-    object: &'a Document,
-    namespaced: bool,
-) -> Option<Document> {
-    let (root, (namespace, name)) = (object.root(), identity(object));
-    let is_namespace =
-        root.text_at(&["apiVersion"]) == "v1" && root.text_at(&["kind"]) == "Namespace";
-    let metadata = stored.members()?.get_mut("metadata")?.members()?;
-    if !namespaced {
-        metadata.remove("namespace");
-    } else if namespace.is_empty() {
-        metadata.insert("namespace".into(), Draft::String("default".into()));
-    }
-    if is_namespace {
-        let labels = metadata.get_mut("labels").and_then(Draft::members);
-        let mut labels = labels.cloned().unwrap_or_default();
-        labels.insert(NAMESPACE_NAME_LABEL.into(), Draft::String(name.into()));
-        metadata.insert("labels".into(), Draft::Object(labels));
-        let only = |key: &'static str, value| Draft::Object([(key.into(), value)].into());
-        let finalizers = Draft::Array(vec![Draft::String("kubernetes".into())]);
-        let members = stored.members()?;
-        members.entry("spec".into()).or_insert(only("finalizers", finalizers));
-        members.entry("status".into()).or_insert(only("phase", Draft::String("Active".into())));
-    }
-    stored.freeze().ok()
-}
-
-/// Answers every lookup at once from a [`State`].
 pub struct MemoryCluster {
-    stores: HashMap<KindRef, (Store, Option<Scope>)>,
-    rbac: Rbac,
+    state: Arc<Layer>,
+    /// Objects that are being checked together. They hide those of the same name in the state.
+    inputs: Option<Arc<Layer>>,
+    /// The group, kind, namespace and name of the input under review, which is not stored yet.
+    under_review: Option<[String; 4]>,
+    rbac: Arc<Rbac>,
     catalog: Catalog,
     unavailable: Vec<String>,
     origin: Origin,
 }
 
 impl MemoryCluster {
-    /// Prepares the state for policies with these cache specs.
-    pub fn new(state: &State, specs: &[CacheSpec]) -> Self {
-        let store = |spec: &CacheSpec| (spec.kind.clone(), state.store(&spec.kind, &spec.indexes));
+    /// Prepares the state, and any inputs that join it, for policies with these cache specs.
+    pub fn new(state: &State, inputs: Option<&State>, specs: &[CacheSpec]) -> Self {
+        let catalog = &inputs.unwrap_or(state).catalog;
+        let layer = |state: &State| {
+            let store =
+                |it: &CacheSpec| (it.kind.clone(), state.store(&it.kind, &it.indexes, catalog));
+            Arc::new(specs.iter().map(store).collect())
+        };
+        let rbac = Rbac::new(|kind| {
+            let kind = KindRef::new(RBAC, kind);
+            let (mut all, _) = state.store(&kind, &[], catalog);
+            for (more, _) in inputs.iter().map(|inputs| inputs.store(&kind, &[], catalog)) {
+                more.iter().for_each(|object| drop(all.insert(Arc::clone(object))));
+            }
+            all.iter().cloned().collect()
+        });
         Self {
-            stores: specs.iter().map(store).collect(),
-            rbac: Rbac::new(|kind| {
-                let (store, _) = state.store(&KindRef::new(RBAC, kind), &[]);
-                store.iter().cloned().collect()
-            }),
-            catalog: state.catalog.clone(),
+            state: layer(state),
+            inputs: inputs.map(layer),
+            under_review: None,
+            rbac: Arc::new(rbac),
+            catalog: catalog.clone(),
             unavailable: Vec::new(),
             origin: Origin::ServedFiles,
         }
@@ -182,33 +73,110 @@ impl MemoryCluster {
         Self { origin: Origin::OwnFiles, ..self }
     }
 
+    /// The cluster before `request` is stored: an input does not find itself.
+    #[must_use]
+    pub fn before(&self, request: &Request<'_>) -> Self {
+        let ((group, _, kind), text) =
+            (request.kind(), |key| request.object.text_at(&["metadata", key]));
+        let under_review = Some([group, kind, text("namespace"), text("name")].map(str::to_owned));
+        Self { under_review, ..self.clone() }
+    }
+
     /// See [`Store::unindexed`].
     pub fn unindexed(&self) -> Vec<String> {
         let mut all = Vec::new();
-        for (kind, (store, _)) in &self.stores {
+        for (kind, (store, _)) in self.inputs.iter().chain([&self.state]).flat_map(|layer| &**layer)
+        {
             all.extend(store.unindexed().map(|it| format!("{kind}: {it}")));
         }
         all.sort();
         all
     }
 
-    fn check_available(&self, kind: &str) -> Result<(), LookupError> {
+    /// The answer to a query of a real cluster, if it does not depend on that cluster.
+    pub fn answer_alone(&self, query: &Query<'_>) -> Option<Result<Objects, LookupError>> {
+        if let Err(error) = self.check_available(query.kind.kind()) {
+            return Some(Err(error));
+        }
+        let is_by_name = matches!(query.select, Select::Name(_)) && !query.kind.is_discovery();
+        is_by_name
+            .then(|| self.select(query))
+            .filter(|found| found.as_ref().is_ok_and(|it| !it.is_empty()))
+    }
+
+    /// What a real cluster found, with these objects in place of those of the same names.
+    pub fn lay_over(
+        &self,
+        query: &Query<'_>,
+        found: Result<Objects, LookupError>,
+    ) -> Result<Objects, LookupError> {
+        let kind = &*query.kind;
+        let has_objects =
+            |layer: &Arc<Layer>| layer.get(kind).is_some_and(|(store, _)| !store.is_empty());
+        let has_crd = !BUILT_IN_GROUPS.contains(kind.group())
+            && self.catalog.kind(kind.group(), kind.version(), kind.kind()).is_some();
+        let found = match found {
+            _ if kind.is_discovery() => return found,
+            Err(LookupError::NotServed)
+                if has_crd || self.inputs.iter().chain([&self.state]).any(has_objects) =>
+            {
+                Objects::new()
+            }
+            found => found?,
+        };
+        self.with_inputs(query, overlay(&self.state, query, found, |_| false)?)
+    }
+
+    /// Whether lookups of a kind are to fail.
+    pub fn check_available(&self, kind: &str) -> Result<(), LookupError> {
         if self.unavailable.iter().any(|unavailable| unavailable == kind) {
             let reason = "the test case makes this kind unavailable";
             return Err(LookupError::Unreachable(reason.into()));
         }
         Ok(())
     }
+
+    fn select(&self, query: &Query<'_>) -> Result<Objects, LookupError> {
+        let found = match self.state.get(&*query.kind) {
+            Some((store, Some(scope))) => store.select(query, *scope)?,
+            _ => Objects::new(),
+        };
+        self.with_inputs(query, found)
+    }
+
+    fn with_inputs(&self, query: &Query<'_>, found: Objects) -> Result<Objects, LookupError> {
+        let Some(inputs) = &self.inputs else { return Ok(found) };
+        overlay(inputs, query, found, |object| {
+            let ((namespace, name), kind) = (identity(object), &query.kind);
+            self.under_review
+                .as_ref()
+                .is_some_and(|it| *it == [kind.group(), kind.kind(), namespace, name])
+        })
+    }
+}
+
+fn overlay(
+    layer: &Layer,
+    query: &Query<'_>,
+    mut below: Objects,
+    is_hidden: impl Fn(&Document) -> bool,
+) -> Result<Objects, LookupError> {
+    let Some((store, Some(scope))) = layer.get(&*query.kind).filter(|(it, _)| !it.is_empty())
+    else {
+        return Ok(below);
+    };
+    below.retain(|object| {
+        let (namespace, name) = identity(object);
+        store.get(namespace, name).is_none() || is_hidden(object)
+    });
+    below.extend(store.select(query, *scope)?.into_iter().filter(|object| !is_hidden(object)));
+    below.sort_by(|left, right| identity(left).cmp(&identity(right)));
+    Ok(below)
 }
 
 impl Cluster for MemoryCluster {
     fn objects(&self, query: &Query<'_>, _: Option<&Projection>) -> Reading<Objects> {
-        Reading::Exact(self.check_available(query.kind.kind()).and_then(|()| {
-            match self.stores.get(&*query.kind) {
-                Some((store, Some(scope))) => store.select(query, *scope),
-                _ => Ok(Objects::new()),
-            }
-        }))
+        Reading::Exact(self.check_available(query.kind.kind()).and_then(|()| self.select(query)))
     }
 
     fn access(&self, review: &AccessReview) -> Reading<Access> {

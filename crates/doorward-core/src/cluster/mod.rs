@@ -8,6 +8,7 @@ mod memory;
 mod query;
 mod rbac;
 mod spec;
+mod state;
 mod store;
 mod table;
 
@@ -17,9 +18,10 @@ use std::sync::Arc;
 use doorward_json::{Document, Projection};
 use doorward_schema::{Catalog, Schema};
 pub use error::LookupError;
-pub use memory::{MemoryCluster, State, api_resource};
+pub use memory::MemoryCluster;
 pub use query::{Access, AccessReview, Query, Scope, Select, Target};
 pub use spec::{CacheSpec, Index};
+pub use state::{State, api_resource};
 pub use store::{Candidates, Store, identity};
 pub use table::Unindexed;
 

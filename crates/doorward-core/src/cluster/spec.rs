@@ -108,6 +108,11 @@ impl Index {
         &self.name
     }
 
+    /// The expression that yields an object's keys.
+    pub fn program(&self) -> &Program {
+        &self.program
+    }
+
     /// An object on which the expression fails has no keys, so one odd object cannot stop every request.
     pub(super) fn keys(&self, object: &Document) -> Result<Vec<Box<str>>, IndexError> {
         let arena = Bump::new();

@@ -1,6 +1,7 @@
 //! What the engine decides: a [`RuleResult`] for each rule. The admission reply is one view of them.
 
 mod annotations;
+mod explanation;
 mod response;
 mod result;
 mod status;
@@ -10,6 +11,7 @@ use std::sync::Arc;
 use doorward_json::Document;
 
 pub(crate) use self::annotations::annotation_key;
+pub use self::explanation::{Explanation, Named, Trace};
 pub use self::response::Response;
 pub(crate) use self::result::Effect;
 pub use self::result::{Failure, Fault, FaultKind, Finding, RuleResult, Violation};
@@ -29,6 +31,8 @@ pub struct Decision {
     pub outcomes: Vec<(usize, Outcome)>,
     /// On request, why each other policy with a rule for the resource did not apply.
     pub unmatched: Vec<(Arc<Policy>, String)>,
+    /// On request, an explanation of each policy.
+    pub explanations: Vec<Explanation>,
 }
 
 /// How much a [`Decision`] records.
@@ -38,6 +42,8 @@ pub enum Detail {
     Failures,
     /// Also the rules that passed or were skipped, and the policies that did not apply.
     Full,
+    /// Also the [`Decision::explanations`].
+    Explained,
 }
 
 impl Decision {

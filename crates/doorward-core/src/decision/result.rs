@@ -148,6 +148,18 @@ impl RuleResult {
         })
     }
 
+    /// Like [`message`](Self::message), and it always names the policy.
+    pub fn describe(&self) -> Option<String> {
+        let of_violation =
+            self.violation().map(|it| format!("{} ({})", it.message, self.binding.title));
+        of_violation.or_else(|| self.message())
+    }
+
+    /// The field that a broken rule blames.
+    pub fn field(&self) -> Option<&str> {
+        self.violation()?.field.as_deref()
+    }
+
     pub(crate) fn outcome(&self) -> Outcome {
         let refused = match self.finding {
             Finding::Failure(Failure::Violation(_)) => Outcome::Denied,
@@ -163,7 +175,8 @@ impl RuleResult {
         }
     }
 
-    pub(crate) fn refuses(&self) -> bool {
+    /// Whether the request is refused for it.
+    pub fn refuses(&self) -> bool {
         self.actions().contains(&ValidationAction::Deny)
     }
 
@@ -181,7 +194,7 @@ impl Serialize for RuleResult {
             ("rule", json!(self.rule())),
             ("result", json!(self.result())),
             ("actions", json!(self.actions())),
-            ("field", json!(self.violation().map(|violation| &violation.field))),
+            ("field", json!(self.field())),
             ("message", json!(self.message())),
         ];
         serializer.collect_map(members.into_iter().filter(|(_, value)| !value.is_null()))

@@ -69,7 +69,8 @@ impl Status {
 }
 
 impl Details {
-    pub(crate) fn of(name_group_kind: [&str; 3], causes: Vec<Cause>) -> Self {
+    /// The details of a refusal of the object with this name, group and kind.
+    pub fn of(name_group_kind: [&str; 3], causes: Vec<Cause>) -> Self {
         let [name, group, kind] = name_group_kind.map(str::to_owned);
         Self { name, group, kind, causes, retry_after_seconds: None }
     }

@@ -8,6 +8,7 @@ mod cleanup;
 mod clock;
 mod controlled;
 mod existing;
+mod explain;
 mod host;
 mod literals;
 mod mutate;
@@ -121,7 +122,10 @@ impl Admission {
     /// Evaluates the policies with what is known so far.
     pub fn step(&mut self, cluster: &dyn Cluster, effort: Effort) -> Step {
         let request = self.review.request();
-        let candidates = self.policies.candidates(self.phase, &request);
+        let candidates = match self.detail {
+            Detail::Explained => self.policies.acting_in(self.phase),
+            _ => self.policies.candidates(self.phase, &request),
+        };
         if candidates.is_empty() {
             return Step::Decided(Decision::default());
         }

@@ -13,7 +13,7 @@ use super::{Evaluation, subresources};
 use crate::policy::Patching;
 use crate::review::Request;
 use crate::spec::{FailurePolicy, ReinvocationPolicy};
-use crate::{BoundPolicy, Decision, Failure, FaultKind};
+use crate::{BoundPolicy, Decision, Detail, Failure, FaultKind};
 
 /// One run of a policy: the binding's name, and the namespace and name of its parameters.
 type Invocation<'p> = [&'p str; 3];
@@ -110,6 +110,9 @@ impl<'p> Evaluation<'p> {
                 let invocation = || [&*binding.name, metadata("namespace"), metadata("name")];
                 if scheduled.only.as_ref().is_some_and(|only| !only.contains(&invocation())) {
                     continue;
+                }
+                if self.report.detail == Detail::Explained && scheduled.only.is_none() {
+                    self.explain(policy, binding, &request, params);
                 }
                 recycle(arena);
                 let host = self.host(arena, policy, &request, params);

@@ -10,7 +10,8 @@ use crate::decision::{Effect, annotation_key};
 use crate::policy::ErrorHandling;
 use crate::spec::{FailurePolicy, ValidationAction};
 use crate::{
-    Binding, Decision, Detail, Failure, FaultKind, Finding, Outcome, Phase, Policy, RuleResult,
+    Binding, Decision, Detail, Explanation, Failure, FaultKind, Finding, Outcome, Phase, Policy,
+    RuleResult,
 };
 
 /// What one run of a policy found.
@@ -62,7 +63,7 @@ impl RunResult {
 
 /// The decision so far.
 pub(super) struct Report {
-    phase: Phase,
+    pub(super) phase: Phase,
     pub(super) detail: Detail,
     decision: Decision,
     /// The position of the running policy.
@@ -74,7 +75,7 @@ pub(super) struct Report {
 }
 
 /// The lengths of a report's lists, and its count of changes.
-pub(super) struct Checkpoint([usize; 4], usize);
+pub(super) struct Checkpoint([usize; 5], usize);
 
 impl Report {
     pub(super) fn new(phase: Phase, detail: Detail, policies: usize) -> Self {
@@ -85,24 +86,32 @@ impl Report {
     /// Begins the runs of one policy.
     pub(super) fn begin(&mut self, position: usize) -> Checkpoint {
         (self.position, self.failed_on_cached_data) = (position, false);
-        let Decision { results, annotations, outcomes, unmatched, .. } = &self.decision;
-        let lengths = [results.len(), annotations.len(), outcomes.len(), unmatched.len()];
+        let Decision { results, annotations, outcomes, unmatched, explanations, .. } =
+            &self.decision;
+        let lengths =
+            [results.len(), annotations.len(), outcomes.len(), unmatched.len(), explanations.len()];
         Checkpoint(lengths, self.changes)
     }
 
     pub(super) fn roll_back(&mut self, checkpoint: Checkpoint) {
-        let Checkpoint([results, annotations, outcomes, unmatched], changes) = checkpoint;
+        let Checkpoint([results, annotations, outcomes, unmatched, explanations], changes) =
+            checkpoint;
         self.decision.results.truncate(results);
         self.decision.annotations.truncate(annotations);
         self.decision.outcomes.truncate(outcomes);
         self.decision.unmatched.truncate(unmatched);
+        self.decision.explanations.truncate(explanations);
         self.changes = changes;
     }
 
     pub(super) fn unmatched(&mut self, policy: &Arc<Policy>, mismatch: Mismatch) {
-        if self.detail == Detail::Full {
+        if self.detail != Detail::Failures {
             self.decision.unmatched.push((Arc::clone(policy), mismatch.describe(policy)));
         }
+    }
+
+    pub(super) fn explain(&mut self, explanation: Explanation) {
+        self.decision.explanations.push(explanation);
     }
 
     /// Adds one run, and returns the object if the run changed it.
@@ -134,7 +143,7 @@ impl Report {
             outcome = outcome.max(result.outcome());
             results.push(result);
         }
-        if self.detail == Detail::Full && self.phase == Phase::Validate {
+        if self.detail != Detail::Failures && self.phase == Phase::Validate {
             let mut run = results.split_off(first);
             for index in 0..policy.validations.len() {
                 if found.passed.binary_search(&index).is_ok() {

@@ -18,7 +18,7 @@ use crate::names::NAMESPACE_NAME_LABEL;
 use crate::policy::{ErrorHandling, NAMESPACE_LABELS, NotFoundAction, ParamRef};
 use crate::review::{Request, Resource};
 use crate::spec::{Consistency, LabelSelector};
-use crate::{Binding, Failure, Fault, FaultKind, Policy, Validation};
+use crate::{Binding, Detail, Failure, Fault, FaultKind, Policy, Validation};
 
 /// Kubernetes' cost budgets: for a policy's `matchConditions`, and for the rest of it.
 const CONDITIONS_BUDGET: u64 = 2_500_000;
@@ -71,6 +71,9 @@ impl<'p> Evaluation<'p> {
             Ok((applies, Err(failure))) => {
                 let found = RunResult::only(failure, self.reads).if_applicable(applies, self.reads);
                 self.report.add(policy, binding, found);
+            }
+            Err(mismatch) if self.report.detail == Detail::Explained => {
+                self.explain_mismatch(policy, binding, request, mismatch);
             }
             Err(mismatch) => self.report.unmatched(policy, mismatch),
         }

@@ -7,7 +7,6 @@ use doorward_schema::{FieldError, Problem, Schema};
 use super::host::PolicyHost;
 use super::reads::ReadState;
 use crate::cluster::{LookupError, Origin};
-use crate::kind::join_api_version;
 use crate::storage::{Write, ignores_status};
 use crate::{KindRef, Operation};
 
@@ -32,7 +31,7 @@ impl PolicyHost<'_> {
     /// An outage of OpenAPI must not stop pods from being created, so the built-in table is the fallback.
     pub(super) fn cluster_schema(&self) -> Result<ClusterSchema, Unknown> {
         let (group, version, kind) = self.request.kind();
-        let kind = KindRef::new(&join_api_version(group, version), kind);
+        let kind = KindRef::of(group, version, kind);
         let unknown = match self.reads.schema(kind) {
             Ok(schema) => return Ok(ClusterSchema { schema, failed_read: None }),
             Err(unknown) => unknown,

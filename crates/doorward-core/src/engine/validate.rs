@@ -34,6 +34,9 @@ impl<'p> Evaluation<'p> {
         for binding in bindings {
             let (applies, params) = self.bind(policy, binding, &request);
             for params in params {
+                if detail == Detail::Explained {
+                    self.explain(policy, binding, &request, params.root());
+                }
                 recycle(arena);
                 let specialized = policy.specialized(params);
                 let (variables, validations) = match specialized.as_deref() {
@@ -102,7 +105,7 @@ impl<'a, 'h> Validator<'a, 'h> {
             if judge(&mut self, index, validation).is_err() {
                 return self.found;
             }
-            if detail == Detail::Full && !std::mem::take(&mut self.has_failed) {
+            if detail != Detail::Failures && !std::mem::take(&mut self.has_failed) {
                 self.found.passed.push(index);
             }
         }

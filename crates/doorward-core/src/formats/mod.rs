@@ -4,12 +4,14 @@
 pub mod admission_policy;
 mod common;
 mod kubernetes;
+mod unknown;
 
 use std::sync::Arc;
 
 use doorward_manifest::{Diagnostic, Manifest};
 use doorward_schema::split_api_version;
 
+pub(crate) use self::unknown::unknown_policy;
 use crate::{Binding, BoundPolicy};
 
 const FRONT_ENDS: [FrontEnd; 5] = [
@@ -28,8 +30,6 @@ pub(crate) struct FrontEnd {
     pub(crate) kind: &'static str,
     group: &'static str,
     versions: &'static [&'static str],
-    /// A field that a cluster requires and a file may leave out: its parent, its key and its default.
-    pub(crate) assumed: Option<[&'static str; 3]>,
     pub(crate) lower: fn(&Manifest) -> Result<Lowered, Diagnostic>,
 }
 

@@ -33,7 +33,8 @@ impl FieldTemplate {
         Ok(Self { parts, tail: rest.to_owned() })
     }
 
-    pub(super) fn programs(&self) -> impl Iterator<Item = &Program> {
+    /// The expressions in it.
+    pub fn programs(&self) -> impl Iterator<Item = &Program> {
         self.parts.iter().map(|(_, program)| program)
     }
 

@@ -23,9 +23,9 @@ pub struct LookedUpKind {
     /// The kind.
     pub kind: KindRef,
     /// What this lookup may read, though a shared cache may keep more.
-    pub(crate) fields: Option<Projection>,
+    pub fields: Option<Projection>,
     /// In the order of their names.
-    pub(crate) indexes: Vec<Arc<Index>>,
+    pub indexes: Vec<Arc<Index>>,
 }
 
 impl Lookup {
@@ -60,7 +60,7 @@ pub(crate) static NAMESPACE_DELETION: LazyLock<Projection> =
     LazyLock::new(|| metadata(&["name", "deletionTimestamp"]));
 
 /// The fields that kube-apiserver gives `namespaceObject`.
-pub(crate) static NAMESPACE_OBJECT: LazyLock<Projection> = LazyLock::new(|| {
+pub static NAMESPACE_OBJECT: LazyLock<Projection> = LazyLock::new(|| {
     let mut fields = metadata(&[
         "name",
         "generateName",

@@ -16,9 +16,9 @@ use doorward_json::Document;
 pub use self::binding::Binding;
 pub(crate) use self::binding::{NotFoundAction, ParamRef};
 pub(crate) use self::field_path::FieldTemplate;
+pub use self::lookup::NAMESPACE_OBJECT;
 pub(crate) use self::lookup::{
-    LookedUpKind, Lookup, NAMESPACE_DELETION, NAMESPACE_LABELS, NAMESPACE_OBJECT, metadata,
-    namespaces,
+    LookedUpKind, Lookup, NAMESPACE_DELETION, NAMESPACE_LABELS, metadata, namespaces,
 };
 pub(crate) use self::semantics::{ErrorHandling, Patching, Semantics, Wording};
 use self::specialized::Specializations;
@@ -116,6 +116,15 @@ impl Policy {
         let named = self.conditions.iter().chain(&self.variables).chain(&self.annotations);
         let mutations = self.mutations.iter().map(|(_, program)| program);
         named.map(|it| &it.program).chain(validations).chain(mutations)
+    }
+
+    /// The kinds that its lookups read in a way that those of an `earlier` version do not. Each comes
+    /// with whether that version reads the kind at all.
+    pub fn lookups_added_since(&self, earlier: &Self) -> Vec<(KindRef, bool)> {
+        let known: Vec<_> = earlier.lookups.iter().flat_map(Lookup::cache_specs).collect();
+        let added =
+            self.lookups.iter().flat_map(Lookup::cache_specs).filter(|it| !known.contains(it));
+        added.map(|it| (it.kind.clone(), known.iter().any(|known| known.kind == it.kind))).collect()
     }
 
     /// What its lookups, its parameters and `namespaceObject` need of the cluster.

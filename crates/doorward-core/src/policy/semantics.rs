@@ -17,7 +17,7 @@ pub struct Semantics {
     /// Whether the name label of a Namespace whose name is yet to be generated is trusted.
     pub(crate) trusts_name_label: bool,
     /// Whether `matchConditions` see `namespaceObject`, and not null.
-    pub(crate) conditions_see_namespace: bool,
+    pub conditions_see_namespace: bool,
     /// Whether selectors see the changes of the mutations that ran before.
     pub(crate) matches_mutated_object: bool,
     /// Whether `IfNeeded` runs it again after any change, and not only after a later policy's.

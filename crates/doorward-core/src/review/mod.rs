@@ -2,6 +2,7 @@
 
 mod cleanup;
 mod offline;
+mod stages;
 
 pub use cleanup::{
     BUILT_IN_GROUPS, CLEANUP_KEYS, MAX_CLEANUP_KEYS, MAX_CLEANUP_PAIRS, is_empty_value,
@@ -10,6 +11,7 @@ use doorward_json::{Document, Draft, Json, LimitError, ParseError};
 pub use offline::{OfflineError, OfflineRequest, User};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+pub use stages::{Defaults, OfflineReview};
 
 /// The groups and resources whose objects no error may quote.
 pub const CONFIDENTIAL_RESOURCES: [(&str, &str); 2] =
@@ -54,7 +56,8 @@ pub enum Operation {
 }
 
 impl Operation {
-    pub(crate) const ALL: [Self; 4] = [Self::Create, Self::Update, Self::Delete, Self::Connect];
+    /// Every operation.
+    pub const ALL: [Self; 4] = [Self::Create, Self::Update, Self::Delete, Self::Connect];
 
     /// Its name on the wire.
     pub fn as_str(self) -> &'static str {

@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::{Operation, Review, ReviewError};
+use super::{Defaults, OfflineReview, Operation, Review, ReviewError};
 
 /// A request, described by its objects.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -31,6 +31,12 @@ pub struct OfflineRequest {
     /// Whether the request is a dry run.
     #[serde(default)]
     pub dry_run: bool,
+    /// When the request is made, such as `2027-03-01T00:00:00Z`. A new object gets it as its
+    /// `creationTimestamp`.
+    pub time: Option<String>,
+    /// Whether a DELETE is part of the deletion of a whole collection. Such a request has no name.
+    #[serde(default)]
+    pub collection: bool,
     /// The new object. A DELETE has none.
     pub object: Option<Map<String, Value>>,
     /// The stored object, for an UPDATE or a DELETE.
@@ -121,9 +127,18 @@ fn without_nulls(review: &Document, catalog: &Catalog) -> Result<Document, Limit
 }
 
 impl OfflineRequest {
-    /// Builds the review. As in a cluster, a namespaced object is put in a namespace, and null fields
-    /// are dropped. Nothing is defaulted.
-    pub fn into_review(mut self, catalog: &Catalog) -> Result<Review, OfflineError> {
+    /// Builds the review. As in a cluster, a namespaced object is put in a namespace.
+    pub fn into_review(
+        mut self,
+        catalog: &Catalog,
+        defaults: Defaults,
+    ) -> Result<OfflineReview, OfflineError> {
+        let time = self.time.as_deref().map(str::parse::<jiff::Timestamp>).transpose();
+        let time =
+            time.or(Err(OfflineError::Objects("`time` is written like 2027-03-01T00:00:00Z")))?;
+        if self.collection && self.operation != Operation::Delete {
+            return Err(OfflineError::Objects("only a DELETE can be of a `collection`"));
+        }
         let subject = self.subject()?;
         let text =
             |value: Option<&Value>| value.and_then(Value::as_str).unwrap_or_default().to_owned();
@@ -149,6 +164,12 @@ impl OfflineRequest {
                 metadata.extend(namespace.iter().map(|it| ("namespace".to_owned(), json!(it))));
             }
         }
+        // The options of a CONNECT are read from its URL.
+        let applies_defaults =
+            defaults == Defaults::Applied && self.operation != Operation::Connect;
+        if applies_defaults {
+            self.apply_defaults(catalog);
+        }
         let is_namespace = resource_group.is_empty() && plural == "namespaces";
         let kind = json!({"group": group, "version": version, "kind": kind});
         let resource =
@@ -162,7 +183,7 @@ impl OfflineRequest {
             "subResource": self.sub_resource,
             "requestSubResource": self.sub_resource,
             "namespace": if is_namespace { &name } else { &namespace },
-            "name": name,
+            "name": name.as_ref().filter(|_| !self.collection),
             "operation": self.operation,
             "userInfo": self.user,
             "dryRun": self.dry_run,
@@ -179,7 +200,21 @@ impl OfflineRequest {
             ("request", request),
         ]);
         let review = Document::from_value(&review).map_err(ReviewError::from)?;
-        Ok(Review::new(without_nulls(&review, catalog)?)?)
+        let review = if applies_defaults { review } else { without_nulls(&review, catalog)? };
+        let (catalog, time) =
+            (applies_defaults.then(|| catalog.clone()), time.map(|it| format!("{it:.0}")));
+        Ok(OfflineReview { review: Review::new(review)?, catalog, time })
+    }
+
+    fn apply_defaults(&mut self, catalog: &Catalog) {
+        if let Some(old) = &mut self.old_object {
+            catalog.prepare_stored(old);
+        }
+        let Some(object) = &mut self.object else { return };
+        if let Some(old) = &self.old_object {
+            catalog.inherit(object, old, self.sub_resource.as_deref().unwrap_or_default());
+        }
+        catalog.apply_defaults(object);
     }
 
     /// The object that names the request.

@@ -66,8 +66,9 @@ pub fn creation(object: Value) -> Review {
 pub fn request(request: Value) -> Review {
     serde_json::from_value::<OfflineRequest>(request)
         .unwrap()
-        .into_review(&Catalog::builtin())
+        .into_review(&Catalog::builtin(), doorward_core::Defaults::AsWritten)
         .unwrap()
+        .review
 }
 
 /// A cluster whose cache may differ from what a live read finds.
@@ -101,14 +102,18 @@ impl World {
         let policies = Arc::new(load(policies).policy_set());
         Self {
             cache: None,
-            live: MemoryCluster::new(&load(live).state, &policies.cache_specs()),
+            live: MemoryCluster::new(&load(live).state, None, &policies.cache_specs()),
             policies,
         }
     }
 
     pub fn with_cache(self, cached: &[Value]) -> Self {
         Self {
-            cache: Some(MemoryCluster::new(&load(cached).state, &self.policies.cache_specs())),
+            cache: Some(MemoryCluster::new(
+                &load(cached).state,
+                None,
+                &self.policies.cache_specs(),
+            )),
             ..self
         }
     }

@@ -1,19 +1,23 @@
 //! The cases of `doorward test`.
 
+mod coverage;
 mod expect;
+mod object;
 
 use std::path::PathBuf;
 
 use anyhow::Result;
 use doorward_cluster::Engine;
 use doorward_core::cluster::MemoryCluster;
-use doorward_core::{OfflineRequest, Review};
+use doorward_core::{Defaults, Detail, KindRef, OfflineRequest, OfflineReview};
+use doorward_lint::{Finding, unknown_object};
 use doorward_manifest::{Diagnostic, FieldPath, Manifest};
 use doorward_schema::Catalog;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
+pub use self::coverage::{Coverage, Rule};
 pub use self::expect::Differences;
 use self::expect::Expectation;
 use crate::{Loaded, SourcePaths, admit, files};
@@ -42,8 +46,12 @@ pub struct Prepared {
     pub manifest: Manifest,
     /// What it shows.
     pub name: String,
+    /// What lint finds in its own policies and objects.
+    pub findings: Vec<Finding>,
     engine: Engine,
-    review: Review,
+    review: OfflineReview,
+    /// The same request without defaults.
+    as_written: OfflineReview,
     expect: Expectation,
     catalog: Catalog,
 }
@@ -63,25 +71,29 @@ pub fn find(
     files::each_in(files, doorward_manifest::documents)
 }
 
-/// Checks a case, and builds its engine. `adjust` is as in [`Loaded::engine`].
-pub fn prepare(
+/// Checks a case, and builds its engine. `adjust` is as in [`Loaded::engine`]. An error in the case is a
+/// `Diagnostic`, and any other is the cluster's.
+pub async fn prepare(
     manifest: Manifest,
     loaded: &Loaded,
     adjust: fn(MemoryCluster) -> MemoryCluster,
-) -> Result<Prepared, Diagnostic> {
+) -> Result<Prepared> {
     let Case { name, state, unavailable, request, expect } = manifest.deserialize()?;
     expect.validate().map_err(|error| manifest.error_at(&"expect".into(), error))?;
     let mut loaded = loaded.clone();
     let path = |index| FieldPath::root().key("state").index(index);
     let listed = (0..state.len()).filter_map(|index| manifest.child(&path(index)));
-    for object in listed.flat_map(Manifest::into_objects) {
-        loaded.sources.put(&object?)?;
-    }
+    let own = listed.flat_map(Manifest::into_objects).collect::<Result<Vec<_>, _>>()?;
+    own.iter().try_for_each(|object| loaded.sources.put(object).map(drop))?;
+    let objects = ["object", "oldObject"]
+        .map(|key| manifest.child(&FieldPath::root().key("request").key(key)));
+    let subject = objects.into_iter().flatten().next();
+    loaded
+        .learn_kinds(
+            subject.iter().map(|it| KindRef::new(it.text("/apiVersion"), it.text("/kind"))),
+        )
+        .await?;
     let state = &loaded.sources.state;
-    if loaded.cluster.is_some() && !(state.is_empty() && unavailable.is_empty()) {
-        let message = "with --kubeconfig, a case can add no objects and make none unavailable";
-        return Err(manifest.error_at(&"state".into(), message));
-    }
     let engine = loaded.engine(|files| adjust(files).with_unavailable(unavailable.clone()));
     let specs = engine.policies.cache_specs();
     let looked_up = || specs.iter().map(|spec| spec.kind.kind());
@@ -89,12 +101,19 @@ pub fn prepare(
     if let Some((index, kind)) = unavailable.iter().enumerate().find(|(_, kind)| is_unknown(kind)) {
         let path = FieldPath::root().key("unavailable").index(index);
         let error = manifest.error_at(&path, format!("no policy looks up a kind called {kind:?}"));
-        return Err(error.suggesting(kind, looked_up()));
+        return Err(error.suggesting(kind, looked_up()).into());
     }
-    let catalog = state.catalog().clone();
-    let review = request.into_review(&catalog);
-    let review = review.map_err(|error| manifest.error_at(&"request".into(), error.to_string()))?;
-    Ok(Prepared { manifest, name, engine, review, expect, catalog })
+    let catalog = state.catalog.clone();
+    let review = |defaults| {
+        let review = request.clone().into_review(&catalog, defaults);
+        review.map_err(|error| manifest.error_at(&"request".into(), error.to_string()))
+    };
+    let (review, as_written) = (review(state.defaults)?, review(Defaults::AsWritten)?);
+    let mut findings =
+        if own.is_empty() { Vec::new() } else { loaded.lint_only(Some(own)).await? };
+    findings.extend(subject.and_then(|object| unknown_object(&object, &catalog)));
+    findings.retain(Finding::is_above_info);
+    Ok(Prepared { manifest, name, findings, engine, review, as_written, expect, catalog })
 }
 
 impl Prepared {
@@ -104,8 +123,25 @@ impl Prepared {
     }
 
     /// How the answer differs from the expected one.
-    pub async fn run(&self) -> Result<Differences> {
-        let admitted = admit(&self.engine, self.review.clone()).await?;
-        self.expect.differences(&admitted, &self.engine.unindexed(), &self.catalog)
+    pub async fn run(&self, coverage: &mut Coverage) -> Result<Differences> {
+        let admitted = admit(&self.engine, self.review.clone(), Detail::Full).await?;
+        coverage.add(&self.engine.policies, &admitted.results);
+        let written = self.as_written.review.request().object.to_value();
+        let object = admitted.with_mutations(&written);
+        let lines = self.expect.differences(&admitted, &object, &self.engine.unindexed());
+        let Some(expected) = self.expect.object.clone() else {
+            return Ok(Differences { lines, objects: None });
+        };
+        let normalized =
+            |it| object::normalized(it, written.pointer("/metadata/namespace"), &self.catalog);
+        let (expected, actual) = (normalized(expected.into())?, normalized(object)?);
+        // A mutation that sets a field to its default changes nothing, and a case may still name the field.
+        let is_expected = expected == actual
+            || object::are_same_with_defaults([&expected, &actual], &self.catalog) && {
+                let without_defaults =
+                    admit(&self.engine, self.as_written.clone(), Detail::Failures).await?;
+                expected == normalized(without_defaults.with_mutations(&written))?
+            };
+        Ok(Differences { lines, objects: (!is_expected).then_some((expected, actual)) })
     }
 }

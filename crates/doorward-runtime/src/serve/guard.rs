@@ -1,7 +1,9 @@
 //! What a registered replica checks before it runs any policy: who calls, and for which request.
 
+use std::sync::Arc;
 use std::time::Instant;
 
+use doorward_cluster::Connection;
 use doorward_control::{Awaited, Observed, TokenKey, is_current};
 use doorward_kube::Freshness;
 use doorward_plan::Lifelines;
@@ -9,6 +11,7 @@ use tokio::sync::watch;
 use tokio::time::timeout_at;
 
 pub(super) struct Guard {
+    pub(super) cluster: Arc<Connection>,
     pub(super) allows_direct_calls: bool,
     pub(super) observed: watch::Receiver<Observed>,
     pub(super) key: watch::Receiver<Option<TokenKey>>,

@@ -21,6 +21,9 @@ use super::router::Router;
 const STORED_FILES_POLL: Duration = Duration::from_secs(1);
 const STORED_FILES_TIMEOUT: Duration = Duration::from_secs(5);
 
+/// How often the caches of an edit that is held back are looked at.
+const WARM_POLL: Duration = Duration::from_millis(100);
+
 /// How often policies that nothing names any more are looked for.
 const SWEEP: Duration = Duration::from_secs(10);
 
@@ -63,7 +66,7 @@ impl Loader {
         loop {
             // Read first, so that the objects are no older.
             let freshness = *self.objects.freshness.borrow_and_update();
-            let has_changed = self.load().await;
+            let has_changed = self.load().await | self.release_edits();
             let lacks_files = self.serve(freshness.as_of, has_changed);
             if has_changed && self.objects.objects.borrow().is_some() {
                 self.published.policies.send_replace(Some(Arc::clone(&self.state.policies)));
@@ -72,12 +75,14 @@ impl Loader {
             if lacks_files && self.adopt_stored_files().await {
                 continue;
             }
+            let pause = if lacks_files { STORED_FILES_POLL } else { SWEEP };
+            let pause = if self.holds_edits() { WARM_POLL } else { pause };
             tokio::select! {
                 Ok(()) = self.files.changed() => self.files.mark_changed(),
                 Ok(()) = self.objects.objects.changed() => self.objects.objects.mark_changed(),
                 Ok(()) = self.objects.freshness.changed() => {}
                 Ok(()) = self.observed.changed() => {}
-                () = sleep(if lacks_files { STORED_FILES_POLL } else { SWEEP }) => {}
+                () = sleep(pause) => {}
             }
         }
     }
@@ -96,6 +101,31 @@ impl Loader {
         true
     }
 
+    fn holds_edits(&self) -> bool {
+        self.state.policies.objects.values().any(|object| object.held.is_some())
+    }
+
+    /// Puts the edits in force whose lookups can be served, and tells whether there were any. One that an
+    /// entry names is in force already, on the replicas that the leader awaited.
+    fn release_edits(&mut self) -> bool {
+        let Some(view) = self.router.view().filter(|_| self.holds_edits()) else { return false };
+        let observed = self.observed.borrow();
+        let is_ready = |object: &PolicyObject| {
+            let (in_force, edit) = (&object.good.as_ref()?.active, &object.held.as_ref()?.active);
+            let is_registered = observed.members.iter().any(|member| member.names(&edit.member));
+            Some(is_registered || view.can_replace(&in_force.policy, &edit.policy)?.is_ok())
+        };
+        let objects = self.state.policies.objects.iter();
+        let ready = objects.filter(|(_, object)| is_ready(object) == Some(true));
+        let released: Vec<_> =
+            ready.map(|(name, object)| (name.clone(), object.released())).collect();
+        let is_any = !released.is_empty();
+        if is_any {
+            Arc::make_mut(&mut self.state.policies).objects.extend(released);
+        }
+        is_any
+    }
+
     /// Hands the policies to the server, and tells whether an entry names one from another replica's
     /// files. Caches that still fit are kept, so nothing waits.
     fn serve(&mut self, as_of: Option<Instant>, has_changed: bool) -> bool {
@@ -106,7 +136,8 @@ impl Loader {
         };
         let answers = inventory.update(policies, as_of, &members, Instant::now());
         if has_changed || served.as_ref() != Some(&answers) {
-            let callable = answers.versions().map(|it| it.active.bound()).collect();
+            let held = policies.objects.values().filter_map(|object| object.held.as_ref());
+            let callable = answers.versions().chain(held).map(|it| it.active.bound()).collect();
             let backend = Backend::Live(Arc::new(self.cluster.view(&PolicySet::new(callable))));
             let in_force = policies.in_force_with(&policies.files);
             let policies = PolicySet::new(in_force.iter().map(|it| it.active.bound()).collect());

@@ -7,14 +7,16 @@
 mod guard;
 mod loader;
 mod metrics;
+mod policy_review;
 mod reload;
 mod replica;
 mod reviewer;
 mod router;
 mod supervisor;
 mod tls;
+mod type_checker;
 
-use std::convert::{Infallible, identity};
+use std::convert::Infallible;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -61,7 +63,12 @@ pub struct Options {
 pub async fn serve(options: Options) -> Result<()> {
     let fingerprint = Fingerprint::take(&options.sources);
     let (loaded, file_errors) = load(&options).await?;
-    loaded.warnings().iter().for_each(|warning| tracing::warn!("{warning}"));
+    loaded.warning().inspect(|warning| tracing::warn!("{warning}"));
+    let findings_logged = reload::log_findings(&loaded);
+    // Lint must not make a replica wait for its cluster.
+    if loaded.cluster.is_none() {
+        findings_logged.await?;
+    }
     let socket = listen(options.listen)?;
     let metrics_socket = options.metrics_listen.map(listen).transpose()?;
 
@@ -74,7 +81,7 @@ pub async fn serve(options: Options) -> Result<()> {
         });
     let tls = options.tls.start(options.listen, replica.as_ref(), &mut tasks, &mut registry)?;
 
-    let engine = loaded.engine(identity);
+    let engine = loaded.serving_engine();
     let (policies, router) = (engine.policies.policies().len(), Arc::new(Router::new(engine)));
     let metrics_address = metrics_socket.as_ref().map(TcpListener::local_addr).transpose()?;
     let metrics_listen = metrics_address.map(display);
@@ -86,11 +93,11 @@ pub async fn serve(options: Options) -> Result<()> {
             it.start(&loaded.sources, router, tls.bundle, errors.cluster, &mut tasks)
         }
         (None, router) => {
-            Box::new(move |it| router.replace(it.engine(identity), Default::default()))
+            Box::new(move |it| router.replace(it.serving_engine(), Default::default()))
         }
     };
     let (paths, errors) = (options.sources, errors.files);
-    let reloader = Reloader { paths, last_good: loaded, fingerprint, errors, apply };
+    let reloader = Reloader { paths, last_good: loaded, fingerprint, errors, apply, held: None };
     tasks.spawn("reloader", reloader, |it| it.run().boxed());
 
     let lifecycle = Lifecycle::default();
@@ -130,7 +137,7 @@ async fn become_ready(
 /// The policies to start with, and the number of errors in the files. Those are fatal unless the
 /// cluster has the last good version, since a replica that cannot start answers for no policy at all.
 async fn load(options: &Options) -> Result<(Loaded, usize)> {
-    let (mut sources, errors) = options.sources.read()?;
+    let (mut loaded, errors) = options.sources.read()?;
     let (count, cluster) = (errors.len(), connect(options).await);
     if !errors.is_empty() {
         let stored = match (&cluster, &options.registration) {
@@ -142,13 +149,13 @@ async fn load(options: &Options) -> Result<(Loaded, usize)> {
         let stored = stored
             .inspect_err(|error| tracing::warn!(%error, "cannot read the stored policy files"));
         let Ok(Some(stored)) = stored else { return Err(Diagnostics(errors).into()) };
-        reload::keep_last_good(&mut sources, &stored, &errors, &options.sources);
+        reload::keep_last_good(&mut loaded.sources, &stored, &errors, &options.sources);
     }
-    Ok((Loaded { sources, cluster: cluster? }, count))
+    Ok((Loaded { cluster: cluster?, ..loaded }, count))
 }
 
 async fn connect(options: &Options) -> Result<Option<Arc<Connection>>> {
-    if !options.sources.state.is_empty() {
+    if !options.sources.reads_cluster {
         return Ok(None);
     }
     let client = Client::connect(options.kubeconfig.as_deref(), options.context.as_deref()).await;

@@ -1,14 +1,17 @@
 //! Loads the policy files again when they change.
 
+use std::cell::RefCell;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
-use doorward_core::Sources;
+use doorward_cluster::View;
 use doorward_core::cluster::State;
+use doorward_core::{PolicySet, Sources};
 use doorward_manifest::Diagnostic;
 use prometheus_client::metrics::gauge::Gauge;
-use tokio::task::{block_in_place, spawn_blocking};
+use tokio::task::{JoinHandle, block_in_place, spawn_blocking};
 
 use crate::{Loaded, SourcePaths, files};
 
@@ -47,6 +50,17 @@ pub(super) struct Reloader {
     pub(super) fingerprint: Option<Fingerprint>,
     pub(super) errors: Gauge,
     pub(super) apply: Apply,
+    pub(super) held: Option<Held>,
+}
+
+/// Reloaded files in which some policies have new lookups. Each keeps its earlier version until those
+/// can be served.
+pub(super) struct Held {
+    sources: Sources,
+    /// Warms the caches.
+    view: View,
+    /// How many policies wait, and how many of those have a lookup that fails.
+    counts: (usize, usize),
 }
 
 impl Reloader {
@@ -56,6 +70,7 @@ impl Reloader {
         let mut seen = self.fingerprint.clone();
         while self.fingerprint.is_some() {
             tokio::time::sleep(POLL).await;
+            block_in_place(|| self.release_edits());
             let paths = self.paths.clone();
             let now = spawn_blocking(move || Fingerprint::take(&paths)).await.ok().flatten();
             // A file that is half written may be valid, and lack policies. So two polls must agree.
@@ -69,7 +84,7 @@ impl Reloader {
 
     /// Returns false if the files changed again while they were read.
     fn reload(&mut self, expected: &Option<Fingerprint>) -> bool {
-        let Ok((mut sources, errors)) = self.paths.read() else { return false };
+        let Ok((Loaded { mut sources, .. }, errors)) = self.paths.read() else { return false };
         if Fingerprint::take(&self.paths) != *expected {
             return false;
         }
@@ -79,12 +94,71 @@ impl Reloader {
         if errors.iter().any(|error| is_under(error.file(), &self.paths.state)) {
             return true;
         }
-        self.last_good.sources = sources;
-        (self.apply)(&self.last_good);
+        log_findings(&Loaded { sources: sources.clone(), ..self.last_good.clone() });
+        let edited = sources.clone();
+        self.held = self.last_good.cluster.as_ref().and_then(|cluster| {
+            let edits = sources.hold_back(&self.last_good.sources, |old, new| {
+                !new.lookups_added_since(old).is_empty()
+            });
+            let counts = (edits.len(), 0);
+            (!edits.is_empty()).then(|| Held {
+                sources: edited,
+                view: cluster.view(&PolicySet::new(edits)),
+                counts,
+            })
+        });
+        self.put_in_force(sources);
         tracing::info!(mistakes = errors.len(), "reloaded the policy files");
-        self.last_good.sources.state = State::default();
         true
     }
+
+    fn put_in_force(&mut self, sources: Sources) {
+        self.last_good.sources = sources;
+        (self.apply)(&self.last_good);
+        self.last_good.sources.state = State::default();
+    }
+
+    fn release_edits(&mut self) {
+        // The view outlives the last release by one poll, by when the engine has taken over its caches.
+        let Some(mut held) = self.held.take().filter(|held| held.counts.0 > 0) else { return };
+        let (mut sources, failures) = (held.sources.clone(), RefCell::new(Vec::new()));
+        let waiting = sources.hold_back(&self.last_good.sources, |old, new| {
+            let readiness = held.view.can_replace(old, new);
+            failures.borrow_mut().extend(
+                readiness.clone().and_then(Result::err).map(|it| (Arc::clone(&new.name), it)),
+            );
+            readiness != Some(Ok(()))
+        });
+        let failures = failures.into_inner();
+        for (policy, (kind, error)) in failures.iter().filter(|_| failures.len() != held.counts.1) {
+            tracing::warn!(%policy, %kind, %error, "an edit has a lookup that cannot be served; the earlier version stays in force");
+        }
+        if waiting.len() != held.counts.0 {
+            self.put_in_force(sources);
+            tracing::info!(
+                waiting = waiting.len(),
+                "the lookups of an edit are ready, and it is in force"
+            );
+        }
+        held.counts = (waiting.len(), failures.len());
+        self.held = Some(held);
+    }
+}
+
+/// Logs what lint finds, as soon as it can.
+pub(super) fn log_findings(loaded: &Loaded) -> JoinHandle<()> {
+    let mut loaded = loaded.clone();
+    loaded.sources.state.clear();
+    tokio::spawn(async move {
+        for finding in loaded.lint_warnings().await {
+            tracing::warn!(
+                policy = finding.policy.as_deref(),
+                id = finding.id.as_str(),
+                "{}",
+                finding.diagnostic
+            );
+        }
+    })
 }
 
 /// Logs the errors, and takes from `last_good` what the files with errors held.

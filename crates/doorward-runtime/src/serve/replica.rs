@@ -7,7 +7,7 @@ use doorward_cluster::Connection;
 use doorward_control::certificates::{ApiServer, BundleToRegister, Resolver, SharedCa};
 use doorward_control::{
     Awaited, Inputs, Membership, Metrics, Observed, Observer, Owner, PolicyVersion, Reconciler,
-    Registration, Replicas, SILENCE, Target, TokenKey, create_namespace, follow_owner,
+    Registration, Replicas, SILENCE, Target, TokenKey, TypeChecks, create_namespace, follow_owner,
     keep_token_key,
 };
 use doorward_core::spec::API_VERSION;
@@ -23,6 +23,7 @@ use tokio::time::{sleep, timeout, timeout_at};
 
 use super::guard::Guard;
 use super::loader::{Loader, Published};
+use super::type_checker::TypeChecker;
 use super::{Apply, Router, Supervisor};
 
 /// Clones share everything.
@@ -150,6 +151,7 @@ impl Replica {
 
     pub(super) fn guard(&self) -> Guard {
         Guard {
+            cluster: Arc::clone(&self.cluster),
             allows_direct_calls: self.reconciler.registration.allows_direct_calls,
             observed: self.observer.observed.subscribe(),
             key: self.key.subscribe(),
@@ -177,6 +179,7 @@ impl Replica {
             freshness: self.loaded.freshness.subscribe(),
             wanted: objects.wanted.clone(),
             caches: Arc::clone(&router) as _,
+            type_checks: self.start_type_checker(tasks),
             bundle,
             key: self.key.subscribe(),
             observed: self.observer.observed.subscribe(),
@@ -199,6 +202,24 @@ impl Replica {
             this.reconciler.run(&this.elector, inputs).boxed()
         });
         Box::new(move |loaded| drop(reloaded.send(PolicyVersion::from_files(&loaded.sources))))
+    }
+
+    fn start_type_checker(&self, tasks: &mut Supervisor) -> watch::Receiver<Arc<TypeChecks>> {
+        let (results, receiver) = watch::channel(Arc::default());
+        tasks.spawn("type-checker", (self.clone(), results), |(this, results)| {
+            async move {
+                loop {
+                    // What an earlier term found may be outdated.
+                    results.send_replace(Arc::default());
+                    let policies = this.loaded.policies.subscribe();
+                    this.elector
+                        .lead(|_| TypeChecker::new(&this.cluster, policies, results).run())
+                        .await;
+                }
+            }
+            .boxed()
+        });
+        receiver
     }
 
     fn start_membership(

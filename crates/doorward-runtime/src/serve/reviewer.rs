@@ -4,11 +4,11 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use doorward_cluster::heavy_work;
+use doorward_cluster::{Connection, heavy_work};
 use doorward_control::without_token;
 use doorward_core::spec::FailurePolicy;
 use doorward_core::{Decision, Detail, Details, Effort, Request, Response, Review, Status};
-use doorward_plan::{CANARY_ANSWER, CANARY_PATH, Exemption};
+use doorward_plan::{CANARY_ANSWER, CANARY_PATH, Exemption, OWN_OBJECTS_PATH};
 use doorward_server::{Deadline, Handler, Lifecycle, Rejection, Tls, Webhook};
 use doorward_telemetry::ThrottledLogger;
 use prometheus_client::registry::Registry;
@@ -18,6 +18,7 @@ use tracing::{Instrument, Level, Span, debug, debug_span};
 
 use super::guard::Guard;
 use super::metrics::Metrics;
+use super::policy_review;
 use super::router::{Router, Target, UnknownPolicy};
 
 /// Parsing more than this takes a millisecond, so it is done away from the threads that serve sockets.
@@ -37,6 +38,8 @@ pub(super) struct Reviewer {
 
 pub(super) enum Route {
     Canary,
+    /// One of Doorward's own objects is being applied to this cluster.
+    OwnObject(Arc<Connection>),
     Policies(Arc<Target>),
 }
 
@@ -59,6 +62,9 @@ impl Handler for Reviewer {
         if path == CANARY_PATH {
             return Ok(Route::Canary);
         }
+        if let Some(guard) = self.guard.as_ref().filter(|_| path == OWN_OBJECTS_PATH) {
+            return Ok(Route::OwnObject(Arc::clone(&guard.cluster)));
+        }
         let mut target = self.router.target(path).ok_or(Rejection::Path)?;
         let is_stale = |_: &_| self.guard.iter().any(|it| !it.has_current_policies(Instant::now()));
         if target.unknown.is_some() || target.if_stale.as_ref().is_some_and(is_stale) {
@@ -75,7 +81,15 @@ impl Handler for Reviewer {
     ) -> Result<Vec<u8>, Rejection> {
         let effort = if body.len() > HEAVY_BODY_BYTES { Effort::Full } else { Effort::Brief };
         let review = parse(body, effort, deadline.due).await?;
-        let Route::Policies(target) = route else { return Ok(refusal(&review, canary_answer())) };
+        let target = match route {
+            Route::Policies(target) => target,
+            Route::Canary => return Ok(refusal(&review, canary_answer())),
+            Route::OwnObject(cluster) => {
+                let response =
+                    Box::pin(policy_review::review(&review, &cluster, deadline.due)).await;
+                return Ok(review.reply(&response, None));
+            }
+        };
         let Some(target) = self.narrow(target, &review) else {
             return Ok(review.reply(&Response::default(), None));
         };

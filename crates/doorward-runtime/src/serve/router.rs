@@ -83,9 +83,9 @@ impl Router {
         }
     }
 
-    fn view(&self) -> Option<Arc<View>> {
+    pub(super) fn view(&self) -> Option<Arc<View>> {
         match &self.table.load().validate.engine.backend {
-            Backend::Live(view) => Some(Arc::clone(view)),
+            Backend::Live(view) | Backend::Overlaid(view, _) => Some(Arc::clone(view)),
             Backend::Files(_) => None,
         }
     }

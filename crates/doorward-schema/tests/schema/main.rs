@@ -9,6 +9,7 @@
 
 mod catalog;
 mod check;
+mod defaults;
 mod differential;
 mod generate;
 mod merge;

@@ -5,6 +5,7 @@ mod completions;
 mod crd;
 mod doctor;
 mod eval;
+mod lint;
 mod plan;
 mod schema;
 mod serve;
@@ -18,6 +19,7 @@ mod test;
 #[command(name = "doorward", version, max_term_width = 100)]
 pub enum Command {
     Serve(Box<serve::Args>),
+    Lint(lint::Args),
     Check(check::Args),
     Test(test::Args),
     Plan(plan::Args),
@@ -32,6 +34,7 @@ impl Command {
     /// An error is bad usage or input.
     pub async fn run(self) -> anyhow::Result<Exit> {
         match self {
+            Self::Lint(args) => return lint::run(args).await,
             Self::Check(args) => return check::run(args).await,
             Self::Test(args) => return test::run(args).await,
             Self::Eval(args) => return eval::run(&args),

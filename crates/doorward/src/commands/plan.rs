@@ -40,7 +40,7 @@ pub async fn run(args: Args) -> Result<()> {
     let (cluster, catalog) = loaded.target(args.namespace).await?;
     let policies = ActivePolicy::from_files(&loaded.sources.policy_set());
     let plan = doorward_cel::with_compiler_stack(|| Plan::new(&policies, &cluster, &catalog))?;
-    loaded.warnings().iter().for_each(terminal::warn);
+    terminal::warn_of(&loaded).await;
     if cluster.filter != Filter::Conditions {
         terminal::warn(WEAKER_PROTECTIONS);
     }

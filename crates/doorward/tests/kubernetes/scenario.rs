@@ -220,8 +220,10 @@ impl Call {
             dry_run: self.operation != "CONNECT",
             object: members(&self.object),
             old_object: members(&self.old_object),
+            ..OfflineRequest::default()
         };
-        let review = request.into_review(&self.catalog).unwrap();
+        let review =
+            request.into_review(&self.catalog, doorward_core::Defaults::AsWritten).unwrap().review;
         json!({"apiVersion": review.api_version(), "kind": "AdmissionReview", "request": review.request().json.to_value()})
     }
 }

@@ -15,9 +15,9 @@ const MAX_DIGITS: u32 = 2_000;
 const NANO: i64 = -9;
 
 /// From 10⁻⁹ up, by factors of 1000.
-const DECIMAL: [&str; 10] = ["n", "u", "m", "", "k", "M", "G", "T", "P", "E"];
+pub(super) const DECIMAL: [&str; 10] = ["n", "u", "m", "", "k", "M", "G", "T", "P", "E"];
 /// From 1 up, by factors of 1024.
-const BINARY: [&str; 7] = ["", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];
+pub(super) const BINARY: [&str; 7] = ["", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];
 
 const MALFORMED: &str =
     "quantities must match the regular expression '^([+-]?[0-9.]+)([eEinumkKMGTP]*[-+]?[0-9]*)$'";
@@ -96,13 +96,13 @@ impl Amount {
         if written_whole.is_empty() && fraction.is_empty() {
             return Err("unable to parse numeric part of quantity");
         }
-        let amount = amount.rounded_up();
+        let amount = amount.rounded_up(NANO);
         Ok(if matches!(suffix, Suffix::PowerOfTwo(_)) { amount.capped() } else { amount })
     }
 
-    /// In billionths, rounded away from zero.
-    fn rounded_up(self) -> Self {
-        let shift = self.exponent - NANO;
+    /// In units of `10^exponent`, rounded away from zero.
+    pub fn rounded_up(self, exponent: i64) -> Self {
+        let shift = self.exponent - exponent;
         let digits = match power_of_ten(shift.abs()) {
             _ if self.digits.is_zero() => return self,
             None if shift > 0 => return self,
@@ -110,7 +110,7 @@ impl Amount {
             Some(factor) if shift >= 0 => self.digits * factor,
             Some(factor) => self.digits.signum() * ((self.digits.abs() + &factor - 1) / factor),
         };
-        Self { digits, exponent: NANO, is_compact: false }
+        Self { digits, exponent, is_compact: false }
     }
 
     /// A binary quantity stops at the largest `int`.
@@ -181,7 +181,7 @@ impl Amount {
     }
 
     /// The same amount, with trailing zeros moved into the exponent until that reaches `limit`.
-    fn reduced(mut self, limit: i64) -> Self {
+    pub fn reduced(mut self, limit: i64) -> Self {
         while self.exponent < limit && (&self.digits % 10_u8).is_zero() && !self.digits.is_zero() {
             (self.digits, self.exponent) = (self.digits / 10, self.exponent + 1);
         }
@@ -189,7 +189,7 @@ impl Amount {
     }
 
     /// With a power of 1000, as a letter if `use_letter` and there is one.
-    fn decimal(&self, use_letter: bool) -> String {
+    pub fn decimal(&self, use_letter: bool) -> String {
         let (thousands, zeros) = (self.exponent.div_euclid(3), self.exponent.rem_euclid(3));
         let digits = &self.digits * power_of_ten(zeros).unwrap_or_default();
         match usize::try_from(thousands + 3).ok().and_then(|index| DECIMAL.get(index)) {
@@ -200,7 +200,7 @@ impl Amount {
     }
 
     /// With a power of 1024, if it is a whole number that large.
-    fn binary(&self) -> Option<String> {
+    pub fn binary(&self) -> Option<String> {
         let whole = self.digits_at(0)?.to_i64().filter(|whole| whole.unsigned_abs() >= 1024)?;
         let steps = whole.trailing_zeros() / 10;
         Some(format!("{}{}", whole >> (10 * steps), BINARY.get(steps as usize)?))
@@ -212,23 +212,4 @@ impl fmt::Display for Amount {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.clone().reduced(0).decimal(true))
     }
-}
-
-/// Whether Kubernetes would decode the text as a quantity.
-pub fn is_quantity(text: &str) -> bool {
-    Amount::parse(text.trim()).is_ok()
-}
-
-/// The form in which Kubernetes stores a quantity: `500m` for `0.5`, and `1Gi` for `1024Mi`. `None` if
-/// it would not decode. One with an exponent beyond ±29 is left as it is written.
-pub fn canonical_quantity(text: &str) -> Option<String> {
-    let written = text.trim().trim_start_matches(|c: char| c.is_ascii_digit() || "+-.".contains(c));
-    let is_exponent = !DECIMAL.contains(&written) && !BINARY.contains(&written);
-    let amount = Amount::parse(text.trim()).ok()?.reduced(if is_exponent { i64::MAX } else { 18 });
-    let exponent = written.get(1..).and_then(|digits| digits.parse::<i64>().ok());
-    if exponent.is_some_and(|exponent| exponent.unsigned_abs() > 29) {
-        return Some(text.to_owned());
-    }
-    let binary = written.ends_with('i').then(|| amount.binary()).flatten();
-    Some(binary.unwrap_or_else(|| amount.decimal(!is_exponent)))
 }

@@ -1,6 +1,7 @@
 //! Resource quantities, such as `500m` and `2Gi`.
 
-pub(crate) mod amount;
+mod amount;
+pub(crate) mod stored;
 
 use std::cmp::Ordering;
 

@@ -36,11 +36,13 @@ fn setting(name: &str, default: u64) -> u64 {
     std::env::var(name).map_or(default, |value| value.parse().unwrap())
 }
 
+fn scope() -> Scope<'static> {
+    Scope { globals: &[Global::Object, Global::OldObject, Global::Request], ..kubernetes() }
+}
+
 /// Doorward's answer, and whether it holds the expression to be portable.
 fn ours(source: &str) -> (Answer, bool) {
-    let scope =
-        Scope { globals: &[Global::Object, Global::OldObject, Global::Request], ..kubernetes() };
-    let program = match Program::compile(source, &scope) {
+    let program = match Program::compile(source, &scope()) {
         Ok(program) => program,
         Err(error) => return (Answer::Rejected(error.message), false),
     };
@@ -53,6 +55,12 @@ fn ours(source: &str) -> (Answer, bool) {
         None => Answer::Text(serde_json::from_str(&result).unwrap()),
     };
     (answer, program.is_portable())
+}
+
+/// Whether Doorward says that kube-apiserver refuses the expression: surely, perhaps, or not.
+fn foreseen_refusal(source: &str) -> Option<bool> {
+    let program = Program::compile(source, &scope());
+    program.map_or(Some(true), |program| program.refusal().map(|it| it.is_certain))
 }
 
 /// The accidents of kube-apiserver that `docs/cel.md` lists, and that Doorward does not copy.
@@ -69,7 +77,8 @@ fn disagreement(source: &str, theirs: &Answer) -> Option<String> {
     let (ours, portable) = ours(source);
     let is_common = |error: &str| COMMON_ERRORS.iter().any(|start| error.starts_with(start));
     let agree = match (theirs, &ours) {
-        (Answer::Rejected(_), _) => !portable,
+        (Answer::Rejected(_), _) => !portable && foreseen_refusal(source).is_some(),
+        _ if foreseen_refusal(source) == Some(true) => false,
         _ if is_known_difference(source, theirs, portable) => true,
         // To Go, a zone's name is a path among the machine's files.
         (_, Answer::Error(error))
@@ -80,7 +89,10 @@ fn disagreement(source: &str, theirs: &Answer) -> Option<String> {
         (Answer::Error(a), Answer::Error(b)) => a == b || !(is_common(a) || is_common(b)),
         _ => *theirs == ours,
     };
-    (!agree).then(|| format!("{source}\n  kube-apiserver: {theirs:?}\n  Doorward:       {ours:?}"))
+    let refusal = foreseen_refusal(source);
+    (!agree).then(|| {
+        format!("{source}\n  kube-apiserver: {theirs:?}\n  Doorward:       {ours:?} {refusal:?}")
+    })
 }
 
 async fn compare(client: kube::Client, name: String, sources: Vec<String>) -> Vec<String> {
@@ -94,10 +106,23 @@ async fn compare(client: kube::Client, name: String, sources: Vec<String>) -> Ve
     .unwrap()
 }
 
+#[test]
+fn an_expression_means_the_same_once_its_syntax_is_written_out() {
+    let mut generator = Generator::new(doorward_testbed::seed());
+    let check = || {
+        for source in (0..2000).map(|_| generator.next()) {
+            let Ok(program) = Program::compile(&source, &scope()) else { continue };
+            let written = program.syntax().unwrap().to_string();
+            assert_eq!(ours(&written).0, ours(&source).0, "{source}\n{written}");
+        }
+    };
+    with_compiler_stack(check).unwrap();
+}
+
 #[tokio::test]
 async fn generated_expressions_agree_with_kube_apiserver() {
     let control_plane = ControlPlane::start().await.unwrap();
-    let mut generator = Generator::new(setting("DOORWARD_DIFFERENTIAL_SEED", 1));
+    let mut generator = Generator::new(doorward_testbed::seed());
     let mut disagreements = cost::disagreements(&control_plane.client().unwrap()).await;
     for round in 0..setting("DOORWARD_DIFFERENTIAL_ROUNDS", 1) {
         let mut policies = tokio::task::JoinSet::new();

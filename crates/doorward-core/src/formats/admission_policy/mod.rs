@@ -21,7 +21,6 @@ pub(super) const POLICY: FrontEnd = FrontEnd {
     kind: "AdmissionPolicy",
     group: GROUP,
     versions: &["v1alpha1"],
-    assumed: None,
     lower: |manifest| lower(manifest).map(Lowered::Policy),
 };
 

@@ -19,20 +19,17 @@ pub(super) const VALIDATING_POLICY: FrontEnd = FrontEnd {
     kind: "ValidatingAdmissionPolicy",
     group: "admissionregistration.k8s.io",
     versions: &["v1", "v1beta1", "v1alpha1"],
-    assumed: None,
     lower: |manifest| lower(manifest, Phase::Validate),
 };
 
 pub(super) const MUTATING_POLICY: FrontEnd = FrontEnd {
     kind: "MutatingAdmissionPolicy",
-    assumed: Some(["/spec", "reinvocationPolicy", "Never"]),
     lower: |manifest| lower(manifest, Phase::Mutate),
     ..VALIDATING_POLICY
 };
 
 pub(super) const VALIDATING_BINDING: FrontEnd = FrontEnd {
     kind: "ValidatingAdmissionPolicyBinding",
-    assumed: Some(["/spec/paramRef", "parameterNotFoundAction", "Deny"]),
     lower: |manifest| binding::lower(manifest, Phase::Validate),
     ..VALIDATING_POLICY
 };

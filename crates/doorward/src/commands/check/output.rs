@@ -1,86 +1,142 @@
-//! What `check` prints.
+//! What `check` prints, in each format.
 
-use std::io::{self, Write};
+use std::io::Write;
 
 use anyhow::Result;
-use doorward_core::Status;
-use doorward_json::Document;
-use doorward_manifest::Manifest;
-use doorward_runtime::files::position;
+use doorward_core::{Detail, Explanation, RuleResult, Status};
+use doorward_json::Json;
+use doorward_lint::{Finding, Id};
+use doorward_manifest::{Diagnostic, Manifest};
 use doorward_runtime::{Admitted, is_review};
 use serde::Serialize;
+use serde_json::Value;
 
-use crate::terminal::{self, BAD, CAUTION, GOOD, NOTE, count, paint, plain};
+use super::text::{self, Tally};
+use super::{FailOn, reports};
+use crate::ci::junit::Suites;
+use crate::ci::{Annotation, github, sarif};
+use crate::terminal;
 
-#[derive(Default)]
-pub struct Tally {
-    allowed: usize,
-    refused: usize,
-    mutated: usize,
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+    Sarif,
+    Github,
+    Junit,
 }
 
-impl Tally {
-    pub fn add(&mut self, admitted: &Admitted) {
-        *if admitted.refusal.is_some() { &mut self.refused } else { &mut self.allowed } += 1;
-        self.mutated += usize::from(admitted.mutated.is_some());
+impl Format {
+    /// Only JSON has the rules that passed.
+    pub fn detail(self) -> Detail {
+        if self == Self::Json { Detail::Full } else { Detail::Failures }
     }
+}
 
-    pub fn is_empty(&self) -> bool {
-        self.allowed + self.refused == 0
-    }
-
-    pub fn write(&self, out: &mut impl Write) -> io::Result<()> {
-        let Self { allowed, refused, mutated } = *self;
-        let all = count(allowed + refused, "object");
-        let summary = format!("{all}: {allowed} allowed, {refused} refused, {mutated} mutated");
-        writeln!(out, "{}", paint(if refused > 0 { BAD } else { GOOD }, summary))
-    }
+pub struct Output<W> {
+    out: W,
+    format: Format,
+    fail_on: FailOn,
+    tally: Tally,
+    /// These two formats are one document each, which is written at the end.
+    annotations: Vec<Annotation>,
+    suites: Suites,
 }
 
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
 struct Line<'a> {
     allowed: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     status: Option<&'a Status>,
     warnings: &'a [String],
-    object: Document,
+    object: Value,
+    file: &'a str,
+    line: Option<usize>,
+    results: &'a [RuleResult],
+    effective_object: Json<'a>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    explanations: &'a [Explanation],
 }
 
-pub fn json(out: &mut impl Write, input: &Manifest, admitted: &Admitted) -> Result<()> {
-    let (status, object) = (admitted.refusal.as_ref(), admitted.as_written(input)?);
-    let line = Line { allowed: status.is_none(), status, warnings: &admitted.warnings, object };
-    Ok(writeln!(out, "{}", terminal::json(&line)?)?)
-}
+impl<W: Write> Output<W> {
+    pub fn new(out: W, format: Format, fail_on: FailOn) -> Self {
+        let (tally, annotations, suites) = Default::default();
+        Self { out, format, fail_on, tally, annotations, suites }
+    }
 
-pub fn text(out: &mut impl Write, input: &Manifest, admitted: &Admitted) -> io::Result<()> {
-    let prefix = if is_review(input) { "request.object." } else { "" };
-    let subject = plain(admitted.subject());
-    let mut line = |field: Option<&str>, style, word: &str, message: &str| {
-        let path = field.map(|field| format!("{prefix}{field}"));
-        let at = position(input, &path.unwrap_or_default());
-        let field = field.map(|field| format!("{field}: ")).unwrap_or_default();
-        let (at, word, message) = (plain(at), paint(style, word), plain(field + message));
-        writeln!(out, "{at}: {word}: {subject}: {message}")
-    };
-    admitted.warnings.iter().try_for_each(|warning| line(None, CAUTION, "warning", warning))?;
-    match &admitted.refusal {
-        Some(Status { details, code, message, .. }) if details.causes.is_empty() => {
-            line(None, BAD, if *code == 503 { "unavailable" } else { "error" }, message)?;
-        }
-        Some(status) => {
-            for cause in &status.details.causes {
-                line(cause.field.as_deref(), BAD, "denied", &cause.message)?;
+    pub fn is_empty(&self) -> bool {
+        self.tally.is_empty()
+    }
+
+    pub fn add(&mut self, input: &Manifest, admitted: &Admitted) -> Result<()> {
+        self.tally.add(admitted);
+        match self.format {
+            Format::Text => text::write(&mut self.out, input, admitted)?,
+            Format::Json => writeln!(self.out, "{}", terminal::json(&Line::new(input, admitted))?)?,
+            Format::Sarif | Format::Github => {
+                self.annotate(reports::annotations(input, admitted))?
+            }
+            Format::Junit => {
+                self.suites.add(input.file(), reports::test_case(input, admitted, self.fail_on))
             }
         }
-        None => {}
+        // The other formats have no place for it.
+        if !matches!(self.format, Format::Text | Format::Json) {
+            super::explain::write(&mut anstream::stderr(), input, admitted)?;
+        }
+        Ok(())
     }
-    if admitted.mutated.is_some() {
-        let mutators: Vec<_> = admitted.mutators.iter().map(String::as_str).collect();
-        let by =
-            if mutators.is_empty() { "a policy that then failed" } else { &mutators.join(", ") };
-        line(None, NOTE, "mutated", &format!("by {by}"))?;
-        let diff = terminal::diff(admitted.original(), admitted.object());
-        diff.iter().try_for_each(|line| writeln!(out, "    {line}"))?;
+
+    /// Reports an input that could not be checked.
+    pub fn invalid(&mut self, error: Diagnostic) -> Result<()> {
+        match self.format {
+            Format::Text | Format::Json => {}
+            Format::Sarif | Format::Github => {
+                self.annotate(vec![Annotation::from(&Finding::new(Id::Invalid, error.clone()))])?;
+            }
+            Format::Junit => self.suites.add(error.file(), reports::invalid_test_case(&error)),
+        }
+        self.out.flush()?;
+        terminal::report(&error.into());
+        Ok(())
     }
-    Ok(())
+
+    fn annotate(&mut self, mut annotations: Vec<Annotation>) -> std::io::Result<()> {
+        if self.format == Format::Sarif {
+            self.annotations.append(&mut annotations);
+        }
+        annotations.iter().try_for_each(|annotation| github::write(&mut self.out, annotation))
+    }
+
+    pub fn finish(mut self) -> Result<W> {
+        match self.format {
+            Format::Text if !self.is_empty() => self.tally.write(&mut self.out)?,
+            Format::Sarif => sarif::write(&mut self.out, &self.annotations)?,
+            Format::Junit => self.out.write_all(self.suites.into_xml()?.as_bytes())?,
+            Format::Text | Format::Json | Format::Github => {}
+        }
+        Ok(self.out)
+    }
+}
+
+impl<'a> Line<'a> {
+    fn new(input: &'a Manifest, admitted: &'a Admitted) -> Self {
+        let written = if is_review(input) {
+            input.value().pointer("/request/object")
+        } else {
+            Some(input.value())
+        };
+        Self {
+            allowed: admitted.refusal.is_none(),
+            status: admitted.refusal.as_ref(),
+            warnings: &admitted.warnings,
+            object: admitted.with_mutations(written.unwrap_or(&Value::Null)),
+            file: input.file(),
+            line: input.line(),
+            results: &admitted.results,
+            effective_object: admitted.effective_object(),
+            explanations: &admitted.explanations,
+        }
+    }
 }

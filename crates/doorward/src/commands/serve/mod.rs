@@ -7,6 +7,7 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use anyhow::Result;
+use doorward_runtime::SourcePaths;
 use doorward_runtime::serve::{Options, serve};
 
 use self::register::RegisterArgs;
@@ -56,10 +57,16 @@ pub struct Args {
 
 pub async fn run(args: Args) -> Result<()> {
     args.log.install();
+    let SourceArgs { state, kubeconfig, context, .. } = &args.sources;
+    let has_both = !state.is_empty() && (kubeconfig.is_some() || context.is_some());
+    anyhow::ensure!(
+        !has_both,
+        "serve reads either --state or a cluster, so --state cannot be used with --kubeconfig or --context"
+    );
     let options = Options {
         listen: args.listen,
         metrics_listen: args.metrics_listen,
-        sources: args.sources.paths(),
+        sources: SourcePaths { reads_cluster: state.is_empty(), ..args.sources.paths() },
         kubeconfig: args.sources.kubeconfig,
         context: args.sources.context,
         max_staleness: args.max_staleness,

@@ -297,7 +297,7 @@ fn policies(subjects: &[Subject], cases: &[Case<'_>]) -> Vec<Value> {
 
 #[tokio::test]
 async fn a_mutation_is_stored_whole_or_its_policy_is_named() -> Result<()> {
-    let seed = std::env::var("DOORWARD_DIFFERENTIAL_SEED").map_or(Ok(1), |seed| seed.parse())?;
+    let seed = doorward_testbed::seed();
     let (mut rng, subjects) = (Rng::with_seed(seed), subjects());
     let cases: Vec<_> = (0..CASES + LITERAL_CASES)
         .map(|number| Case::generate(&mut rng, &subjects, number))

@@ -4,7 +4,8 @@ use std::cell::Cell;
 use std::ops::Range;
 use std::thread;
 
-use cel::common::ast::SourceInfo;
+use cel::common::ast::operators::OPT_SELECT;
+use cel::common::ast::{Expr, LiteralValue, SourceInfo};
 use cel::parser::ParseError;
 
 use super::Ast;
@@ -40,7 +41,7 @@ pub fn with_compiler_stack<T: Send>(work: impl FnOnce() -> T + Send) -> std::io:
 }
 
 /// Parses `source`, leaving macros as plain calls.
-pub(super) fn parse(source: &str) -> Result<(Ast, SourceInfo), CompileError> {
+pub(crate) fn parse(source: &str) -> Result<(Ast, SourceInfo), CompileError> {
     if let Some((at, c)) = source.char_indices().nth(MAX_SOURCE_CHARS) {
         let message = format!("the expression is longer than {MAX_SOURCE_CHARS} characters");
         return Err(CompileError::new(message, at..at + c.len_utf8()));
@@ -61,6 +62,39 @@ pub(super) fn parse(source: &str) -> Result<(Ast, SourceInfo), CompileError> {
             _ => CompileError::new(message, 0..source.len()),
         }
     })
+}
+
+/// The part of the source that best stands for `expr`: its name, or its operator.
+pub(crate) fn span(source: &str, positions: &SourceInfo, expr: &Ast) -> Range<usize> {
+    let token = token(source, positions, expr.id);
+    let after = |field: &str| {
+        let at = source.get(token.start..).and_then(|after| after.find(field));
+        at.map(|at| token.start + at).map_or(token.clone(), |at| at..at + field.len())
+    };
+    match &expr.expr {
+        Expr::Select(select) => after(&select.field),
+        Expr::Call(call) => match call.args.last().map(|arg| &arg.expr) {
+            Some(Expr::Literal(LiteralValue::String(field))) if call.func_name == OPT_SELECT => {
+                after(field.inner())
+            }
+            _ => key_span(source, positions, expr.id, &call.func_name),
+        },
+        Expr::Struct(literal) => key_span(source, positions, expr.id, &literal.type_name),
+        _ => token,
+    }
+}
+
+/// The span of `name` if it comes right before the token with this id, and else the token's.
+pub(crate) fn key_span(source: &str, positions: &SourceInfo, id: u64, name: &str) -> Range<usize> {
+    let token = token(source, positions, id);
+    let before = source.get(..token.start).and_then(|it| it.trim_end().strip_suffix(name));
+    before.map_or(token, |before| before.len()..before.len() + name.len())
+}
+
+fn token(source: &str, positions: &SourceInfo, id: u64) -> Range<usize> {
+    let (start, last) = positions.offset_for(id).unwrap_or_default();
+    let start = source.floor_char_boundary(start as usize);
+    start..source.ceil_char_boundary(last as usize + 1).max(start)
 }
 
 fn syntax_error(source: &str, error: &ParseError) -> CompileError {

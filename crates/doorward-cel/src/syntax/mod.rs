@@ -1,0 +1,170 @@
+//! An expression as it was written, with its macros recognized. Tools read this; the evaluator does not.
+
+mod display;
+mod lower;
+
+use std::ops::Range;
+
+use crate::compile::parse::parse;
+use crate::node::{LoopKind, Operator};
+use crate::{Program, with_compiler_stack};
+
+/// One subexpression. It displays as CEL, on one line.
+#[derive(Debug)]
+pub struct Syntax {
+    /// The bytes of the source that best stand for it: its name, or its operator.
+    pub span: Range<usize>,
+    /// What it is.
+    pub form: Form,
+}
+
+/// The forms of a [`Syntax`].
+#[derive(Debug)]
+#[expect(missing_docs, reason = "the names are those of CEL's grammar")]
+pub enum Form {
+    Literal(Literal),
+    /// A global, a local name or a type.
+    Name(String),
+    /// `variables.NAME`.
+    Variable(String),
+    Field {
+        operand: Box<Syntax>,
+        name: String,
+        access: Access,
+    },
+    Index {
+        container: Box<Syntax>,
+        key: Box<Syntax>,
+        is_optional: bool,
+    },
+    Not(Box<Syntax>),
+    /// A chain of `||` (decided by true) or of `&&` (decided by false).
+    Logic {
+        terms: Vec<Syntax>,
+        decided_by: bool,
+    },
+    Conditional(Box<[Syntax; 3]>),
+    Binary(Operator, Box<[Syntax; 2]>),
+    /// A method's receiver is its first argument. A function in a namespace has its full name.
+    Call {
+        name: String,
+        is_method: bool,
+        args: Vec<Syntax>,
+    },
+    /// `lookups.NAME.METHOD(…)`.
+    Lookup {
+        name: String,
+        method: String,
+        args: Vec<Syntax>,
+    },
+    Macro(Box<Macro>),
+    List(Vec<Entry>),
+    /// A map literal, or a struct literal if it has a type name.
+    Map {
+        type_name: Option<String>,
+        entries: Vec<(Syntax, Entry)>,
+    },
+}
+
+/// A scalar literal.
+#[derive(Debug)]
+#[expect(missing_docs, reason = "the names are those of CEL's types")]
+pub enum Literal {
+    Null,
+    Bool(bool),
+    Int(i64),
+    Uint(u64),
+    Double(f64),
+    String(String),
+    Bytes(Vec<u8>),
+}
+
+/// The three ways to name a field.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    /// `a.b`
+    Plain,
+    /// `a.?b`
+    Optional,
+    /// `has(a.b)`
+    Has,
+}
+
+/// A member of a literal.
+#[derive(Debug)]
+pub struct Entry {
+    /// The value.
+    pub value: Syntax,
+    /// Whether it has a `?` before it.
+    pub is_optional: bool,
+}
+
+/// A call that binds names.
+#[derive(Debug)]
+pub struct Macro {
+    /// As it was written, such as `all`.
+    pub name: String,
+    /// What it does.
+    pub kind: MacroKind,
+    /// What the names are bound from.
+    pub subject: Syntax,
+    /// One name, or a key and a value.
+    pub names: Vec<String>,
+    /// Which entries a loop keeps.
+    pub filter: Option<Syntax>,
+    /// `None` for `filter`.
+    pub body: Option<Syntax>,
+}
+
+/// What a [`Macro`] does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum MacroKind {
+    /// It goes through a list or a map.
+    Loop(LoopKind),
+    /// `cel.bind`
+    Bind,
+    /// `follow`
+    Follow,
+    /// `optMap`
+    OptionalMap,
+    /// `optFlatMap`
+    OptionalFlatMap,
+}
+
+impl Program {
+    /// Parses the source again. `None` if no thread could be started for that.
+    pub fn syntax(&self) -> Option<Syntax> {
+        let source = self.source();
+        let lower =
+            || parse(source).ok().map(|(tree, positions)| lower::lower(&tree, source, &positions));
+        with_compiler_stack(lower).ok()?
+    }
+}
+
+impl Syntax {
+    /// Its operands, in the order of the source.
+    pub fn children(&self) -> Vec<&Self> {
+        match &self.form {
+            Form::Literal(_) | Form::Name(_) | Form::Variable(_) => Vec::new(),
+            Form::Field { operand, .. } | Form::Not(operand) => vec![operand],
+            Form::Index { container, key, .. } => vec![container, key],
+            Form::Logic { terms: args, .. }
+            | Form::Call { args, .. }
+            | Form::Lookup { args, .. } => args.iter().collect(),
+            Form::Conditional(operands) => operands.iter().collect(),
+            Form::Binary(_, operands) => operands.iter().collect(),
+            Form::Macro(it) => {
+                [&it.subject].into_iter().chain(&it.filter).chain(&it.body).collect()
+            }
+            Form::List(entries) => entries.iter().map(|entry| &entry.value).collect(),
+            Form::Map { entries, .. } => {
+                entries.iter().flat_map(|(key, entry)| [key, &entry.value]).collect()
+            }
+        }
+    }
+
+    /// The text, if this is a string literal.
+    pub fn as_str(&self) -> Option<&str> {
+        if let Form::Literal(Literal::String(text)) = &self.form { Some(text) } else { None }
+    }
+}

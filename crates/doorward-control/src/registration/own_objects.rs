@@ -1,0 +1,27 @@
+//! The entry by which Doorward checks its own objects when they are applied.
+
+use doorward_core::spec::GROUP;
+use doorward_plan::names::OWN_OBJECTS_ENTRY;
+use serde_json::{Value, json};
+
+/// It fails open and sees no deletion, so a policy can always be repaired or removed.
+pub(super) fn webhook(client_config: Value, has_conditions: bool) -> Value {
+    let changes_spec = json!([{
+        "name": "changes-the-spec",
+        "expression": "oldObject == null || object.spec != oldObject.spec",
+    }]);
+    json!({
+        "name": OWN_OBJECTS_ENTRY,
+        "clientConfig": client_config,
+        "admissionReviewVersions": ["v1"],
+        "sideEffects": "None",
+        "rules": [{
+            "apiGroups": [GROUP], "apiVersions": ["v1alpha1"], "operations": ["CREATE", "UPDATE"],
+            "resources": ["admissionpolicies"], "scope": "Cluster",
+        }],
+        "matchConditions": has_conditions.then_some(changes_spec),
+        "matchPolicy": "Equivalent",
+        "failurePolicy": "Ignore",
+        "timeoutSeconds": 4,
+    })
+}

@@ -1,0 +1,187 @@
+//! Objects from files, and what a cluster would store for them.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use doorward_json::{Document, Draft};
+use doorward_manifest::{Diagnostic, FieldPath, Manifest};
+use doorward_schema::{Catalog, Kind, split_api_version};
+use serde_json::Value;
+
+use super::{Index, Objects, Scope, Store, identity};
+use crate::kind::qualified;
+use crate::names::NAMESPACE_NAME_LABEL;
+use crate::{BUILT_IN_GROUPS, Defaults, KindRef};
+
+/// Objects read from files. A later one replaces an earlier one of the same name.
+#[derive(Clone)]
+pub struct State {
+    /// By group and kind: every version of a kind shows the same objects.
+    objects: BTreeMap<(String, String), Objects>,
+    /// The first object of each kind that Kubernetes' own groups do not have.
+    of_unknown_kinds: BTreeMap<KindRef, Manifest>,
+    /// The built-in kinds, and those of the CRDs among the objects.
+    pub catalog: Catalog,
+    /// What becomes of the objects when they are stored.
+    pub defaults: Defaults,
+    /// The namespace of namespaced objects that name none.
+    pub namespace: String,
+}
+
+impl Default for State {
+    fn default() -> Self {
+        let (objects, of_unknown_kinds, defaults) = Default::default();
+        Self {
+            objects,
+            of_unknown_kinds,
+            catalog: Catalog::builtin(),
+            defaults,
+            namespace: "default".into(),
+        }
+    }
+}
+
+impl State {
+    /// Adds an object.
+    pub fn add(&mut self, manifest: &Manifest) -> Result<(), Diagnostic> {
+        let object = Document::from_value(manifest.value())
+            .map_err(|error| manifest.error_at(&FieldPath::root(), error.to_string()))?;
+        let root = object.root();
+        let (api_version, kind) = (root.text_at(&["apiVersion"]), root.text_at(&["kind"]));
+        let required =
+            [("apiVersion", api_version), ("kind", kind), ("metadata.name", identity(&object).1)];
+        if let Some(&(field, _)) = required.iter().find(|(_, value)| value.is_empty()) {
+            let message = format!("an object in the state needs `{field}`, as a string");
+            return Err(manifest.error_at(&field.into(), message));
+        }
+        let (group, version) = split_api_version(api_version);
+        let may_be_custom = group.contains('.') && !BUILT_IN_GROUPS.contains(group);
+        if !may_be_custom && self.catalog.kind(group, version, kind).is_none() {
+            self.of_unknown_kinds
+                .entry(KindRef::new(api_version, kind))
+                .or_insert_with(|| manifest.clone());
+        }
+        if (group, kind) == ("apiextensions.k8s.io", "CustomResourceDefinition") {
+            let added = self.catalog.add_crd(root);
+            added.map_err(|error| manifest.error_at(&"spec".into(), error.to_string()))?;
+        }
+        self.objects.entry((group.to_owned(), kind.to_owned())).or_default().push(Arc::new(object));
+        Ok(())
+    }
+
+    /// The first object of each kind that cannot be a custom resource, and is not built in either.
+    pub fn of_unknown_kinds(&self) -> impl Iterator<Item = &Manifest> {
+        self.of_unknown_kinds.values()
+    }
+
+    /// Forgets the objects, and keeps the kinds.
+    pub fn clear(&mut self) {
+        self.objects.clear();
+    }
+
+    /// Whether there is an object of this kind, in any version.
+    pub fn has_objects_of(&self, kind: &KindRef) -> bool {
+        self.objects.contains_key(&(kind.group().to_owned(), kind.kind().to_owned()))
+    }
+
+    /// Whether the state has objects of a kind with this name, or knows of such a kind.
+    pub fn knows_kind(&self, name: &str) -> bool {
+        self.objects.keys().any(|(_, kind)| kind == name)
+            || self.catalog.iter().any(|kind| kind.kind == name)
+    }
+
+    /// Whether there are no objects.
+    pub fn is_empty(&self) -> bool {
+        self.objects.is_empty()
+    }
+
+    /// The kind's objects as an API server would store them, and its scope if anything tells it.
+    pub(super) fn store(
+        &self,
+        kind: &KindRef,
+        indexes: &[Arc<Index>],
+        catalog: &Catalog,
+    ) -> (Store, Option<Scope>) {
+        let mut store = Store::new(indexes);
+        if kind.is_discovery() {
+            self.served_resources().for_each(|resource| drop(store.insert(Arc::new(resource))));
+            return (store, Some(Scope::Cluster));
+        }
+        let key = (kind.group().to_owned(), kind.kind().to_owned());
+        let objects = self.objects.get(&key).map_or(&[][..], Objects::as_slice);
+        let known = catalog.kind(kind.group(), kind.version(), kind.kind());
+        let seen = objects.iter().map(|object| !identity(object).0.is_empty()).max();
+        let scope = known.map(|kind| kind.namespaced).or(seen).map(Scope::of);
+        for object in objects {
+            let defaulted = (self.defaults == Defaults::Applied)
+                .then(|| with_defaults(object, catalog))
+                .flatten();
+            let source = defaulted.as_ref().unwrap_or(object);
+            let namespace = (scope == Some(Scope::Namespaced)).then_some(&*self.namespace);
+            let stored = as_stored(catalog.without_nulls(source.root()), source, namespace);
+            store.insert(stored.map_or_else(|| Arc::clone(object), Arc::new));
+        }
+        (store, scope)
+    }
+
+    fn served_resources(&self) -> impl Iterator<Item = Document> {
+        // The store keeps the last of each name, and `v1` must win over `v1beta1`.
+        let mut kinds: Vec<_> = self.catalog.iter().collect();
+        kinds.sort_by_key(|kind| {
+            (!kind.version.contains("alpha"), !kind.version.contains("beta"), &kind.version)
+        });
+        kinds.into_iter().map(api_resource)
+    }
+}
+
+/// The object that a lookup of `meta.k8s.io/v1` `APIResource` finds. It is named as a CRD would be.
+pub fn api_resource(kind: &Kind) -> Document {
+    let object = serde_json::json!({
+        "metadata": {"name": qualified(&kind.plural, &kind.group)},
+        "group": kind.group,
+        "version": kind.version,
+        "kind": kind.kind,
+        "name": kind.plural,
+        "singularName": kind.singular,
+        "namespaced": kind.namespaced,
+    });
+    Document::from_value(&object).unwrap_or_default()
+}
+
+fn with_defaults(object: &Document, catalog: &Catalog) -> Option<Document> {
+    let Value::Object(mut members) = object.root().to_value() else { return None };
+    catalog.prepare_stored(&mut members);
+    Document::from_value(&members.into()).ok()
+}
+
+/// The object after `kubectl apply`: in the default namespace or in none, and a Namespace with its
+/// name label, its finalizer and its phase. `stored` is a draft of it.
+fn as_stored<'a>(
+    mut stored: Draft<'a>,
+    object: &'a Document,
+    default_namespace: Option<&'a str>,
+) -> Option<Document> {
+    let (root, (namespace, name)) = (object.root(), identity(object));
+    let is_namespace =
+        root.text_at(&["apiVersion"]) == "v1" && root.text_at(&["kind"]) == "Namespace";
+    let metadata = stored.members()?.get_mut("metadata")?.members()?;
+    match default_namespace {
+        None => drop(metadata.remove("namespace")),
+        Some(default) if namespace.is_empty() => {
+            metadata.insert("namespace".into(), Draft::String(default.into()));
+        }
+        Some(_) => {}
+    }
+    if is_namespace {
+        let labels = metadata.get_mut("labels").and_then(Draft::members);
+        let mut labels = labels.cloned().unwrap_or_default();
+        labels.insert(NAMESPACE_NAME_LABEL.into(), Draft::String(name.into()));
+        metadata.insert("labels".into(), Draft::Object(labels));
+        let only = |key: &'static str, value| Draft::Object([(key.into(), value)].into());
+        let finalizers = Draft::Array(vec![Draft::String("kubernetes".into())]);
+        let members = stored.members()?;
+        members.entry("spec".into()).or_insert(only("finalizers", finalizers));
+        members.entry("status".into()).or_insert(only("phase", Draft::String("Active".into())));
+    }
+    stored.freeze().ok()
+}

@@ -1,0 +1,90 @@
+//! Checks the kinds that lookups, `paramKind` and objects name.
+
+use doorward_core::{BUILT_IN_GROUPS, KindRef};
+use doorward_manifest::{Diagnostic, FieldPath, Manifest, nearest};
+use doorward_schema::{Catalog, Kind};
+
+use crate::finding::{Findings, did_you_mean};
+use crate::served::Group;
+use crate::types::Resource;
+use crate::{Finding, Id, Served, Severity};
+
+/// Why a kind is not served.
+struct Unserved {
+    /// `apiVersion` or `kind`.
+    key: &'static str,
+    message: String,
+    help: String,
+}
+
+impl Unserved {
+    /// `path` leads to the mapping that has the `apiVersion` and the `kind`.
+    fn diagnostic(self, manifest: &Manifest, path: &FieldPath) -> Diagnostic {
+        manifest.error_at(&path.key(self.key), self.message).with_help(self.help)
+    }
+}
+
+/// `Ok(None)` if it cannot be told.
+fn find<'s>(kind: &KindRef, served: &'s Served) -> Result<Option<&'s Kind>, Unserved> {
+    let (group, name, catalog) = (kind.group(), kind.kind(), &served.catalog);
+    if let Some(known) = catalog.kind(group, kind.version(), name) {
+        return Ok(Some(known));
+    }
+    let state = served.group(group, |it| it.kind == name);
+    if matches!(state, Group::Unchecked) {
+        return Ok(None);
+    }
+    let message = format!("`{}` has no kind `{name}`", kind.api_version());
+    let in_group = || catalog.in_group(group);
+    let by_name = |it: &&Kind| it.kind == name;
+    let by_other_name =
+        |it: &&Kind| [&it.plural, &it.singular].iter().any(|it| it.eq_ignore_ascii_case(name));
+    let misspelt = in_group().find(by_other_name).map(|it| &*it.kind);
+    let misspelt = misspelt.or_else(|| nearest(name, in_group().map(|it| &*it.kind)));
+    let elsewhere = in_group().find(by_name).or_else(|| catalog.iter().find(by_name));
+    let (key, help) = match (elsewhere, misspelt) {
+        (Some(known), _) => ("apiVersion", did_you_mean(&known.api_version())),
+        (None, Some(meant)) => ("kind", did_you_mean(meant)),
+        (None, None) => ("kind", served.crd_help().to_owned()),
+    };
+    Err(Unserved { key, message, help })
+}
+
+/// The objects of a kind that a policy reads. `path` is where it is named.
+pub(crate) fn resolve(
+    kind: &KindRef,
+    path: &str,
+    served: &Served,
+    findings: &mut Findings<'_>,
+) -> Resource {
+    if kind.is_discovery() {
+        return Resource::new(None, Vec::new(), Some(false));
+    }
+    let known = find(kind, served).map_err(|it| it.diagnostic(findings.manifest, &path.into()));
+    let resource = served.resource(kind, known.clone().ok().flatten().map(|it| it.namespaced));
+    match known {
+        Err(diagnostic) => findings.add(Id::UnknownKind, diagnostic),
+        Ok(_) if !resource.has_schema => {
+            let message = format!("the fields of {kind} are not checked");
+            findings.at(Id::NoSchema, path, message, served.crd_help());
+        }
+        Ok(_) => {}
+    }
+    resource
+}
+
+/// A warning for an object in one of Kubernetes' own groups whose kind is not served. No rule would match
+/// it, and no lookup find it.
+pub fn unknown_object(object: &Manifest, catalog: &Catalog) -> Option<Finding> {
+    let kind = KindRef::new(object.text("/apiVersion"), object.text("/kind"));
+    // This also has the kinds that only subresources take.
+    let is_known = catalog.kind(kind.group(), kind.version(), kind.kind()).is_some()
+        || catalog.schema(kind.group(), kind.version(), kind.kind()).is_some();
+    let is_of_kubernetes = BUILT_IN_GROUPS.contains(kind.group()) || !kind.group().contains('.');
+    if is_known || !is_of_kubernetes {
+        return None;
+    }
+    let unserved = find(&kind, &Served::offline(catalog.clone())).err()?;
+    let finding = Finding::new(Id::UnknownKind, unserved.diagnostic(object, &FieldPath::root()));
+    Some(Finding { severity: Severity::Warning, ..finding })
+}

@@ -1,0 +1,102 @@
+//! Checks all that was loaded from files.
+
+use std::num::NonZero;
+use std::thread;
+
+use doorward_cel::with_compiler_stack;
+use doorward_core::{Operation, Sources, Written};
+use doorward_manifest::{Manifest, nearest};
+
+use crate::finding::{Findings, did_you_mean};
+use crate::{Finding, Id, Served, hazards, kubernetes, lint_policy, rules, unknown_object};
+
+/// Fewer documents than this are not worth another thread.
+const DOCUMENTS_PER_THREAD: usize = 32;
+
+/// The findings in those policies and bindings of `sources` that `is_wanted` holds for, and in its
+/// objects. They are in the order of the files' names, and of their lines.
+pub fn lint(
+    sources: &Sources,
+    served: &Served,
+    is_wanted: impl Fn(&Manifest) -> bool,
+) -> std::io::Result<Vec<Finding>> {
+    let all = sources.written();
+    let wanted: Vec<_> = all.iter().filter(|(manifest, _)| is_wanted(manifest)).collect();
+    let threads = thread::available_parallelism().map_or(1, NonZero::get);
+    let check = |share: &[&(&Manifest, Written)]| {
+        with_compiler_stack(|| {
+            share
+                .iter()
+                .flat_map(|(manifest, it)| check(manifest, it, &all, served))
+                .collect::<Vec<_>>()
+        })
+    };
+    let shares = wanted.chunks(wanted.len().div_ceil(threads).max(DOCUMENTS_PER_THREAD));
+    let found: std::io::Result<Vec<_>> = thread::scope(|scope| {
+        let running: Vec<_> = shares
+            .map(|share| thread::Builder::new().spawn_scoped(scope, move || check(share)))
+            .collect();
+        running
+            .into_iter()
+            .map(|it| it?.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+            .collect()
+    });
+    let objects = sources.state.of_unknown_kinds().filter(|object| is_wanted(object));
+    let mut findings = found?.concat();
+    findings.extend(objects.filter_map(|object| unknown_object(object, &served.catalog)));
+    findings.sort_by(|a, b| {
+        (a.diagnostic.file(), a.diagnostic.position())
+            .cmp(&(b.diagnostic.file(), b.diagnostic.position()))
+    });
+    Ok(findings)
+}
+
+fn check(
+    manifest: &Manifest,
+    written: &Written,
+    all: &[(&Manifest, Written)],
+    served: &Served,
+) -> Vec<Finding> {
+    let (name, policy) = match written {
+        Written::Policy(bound) => {
+            let mut findings = Findings::new(manifest, &bound.policy.name);
+            if bound.bindings.is_empty() {
+                let message = format!("{:?} has no binding, so it is not in force", bound.policy);
+                findings.at(
+                    Id::MatchesNothing,
+                    "metadata.name",
+                    message,
+                    "add a binding whose `policyName` is this",
+                );
+            }
+            return [findings.finish(), lint_policy(manifest, bound, served).findings].concat();
+        }
+        Written::Binding { policy_name, policy } => (policy_name, policy),
+    };
+    let mut findings = Findings::new(manifest, name);
+    rules::check("spec.matchResources", served, &mut findings);
+    kubernetes::check_binding(served, &mut findings);
+    match policy {
+        None => {
+            let (kind, own) = (manifest.text("/kind"), manifest.text("/metadata/name"));
+            let names = all.iter().filter_map(|(_, it)| {
+                if let Written::Policy(it) = it { Some(&*it.policy.name) } else { None }
+            });
+            let help =
+                nearest(name, names).map_or("add its file to --policies".to_owned(), did_you_mean);
+            let message = format!("{kind} {own:?} is for {name:?}, which is not loaded");
+            findings.at(Id::UnknownPolicy, "spec.policyName", message, help);
+        }
+        Some(policy)
+            if policy
+                .constraints
+                .resource_rules
+                .iter()
+                .any(|it| it.covers_operation(Operation::Delete)) =>
+        {
+            hazards::check_resource_names("spec.matchResources", &mut findings);
+        }
+        Some(_) => {}
+    }
+    findings.finish()
+}

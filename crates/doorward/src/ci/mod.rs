@@ -1,0 +1,44 @@
+//! Output for CI systems. Whatever users have written stays text in each format.
+
+pub mod github;
+pub mod junit;
+pub mod sarif;
+
+use std::collections::BTreeMap;
+
+use doorward_lint::{Finding, Severity};
+
+/// A message about one place in a file.
+pub struct Annotation {
+    /// The finding's id, or the policy and its rule.
+    pub rule: String,
+    /// What that rule is about.
+    pub description: String,
+    pub severity: Severity,
+    pub file: String,
+    pub line: Option<usize>,
+    pub column: Option<usize>,
+    pub message: String,
+}
+
+impl From<&Finding> for Annotation {
+    fn from(finding: &Finding) -> Self {
+        let ((rule, _, description), diagnostic) = (finding.id.describe(), &finding.diagnostic);
+        let (line, column) = diagnostic.position().unzip();
+        let help = diagnostic.help().map(|help| format!(" ({help})")).unwrap_or_default();
+        Self {
+            rule: rule.to_owned(),
+            description: description.to_owned(),
+            severity: finding.severity,
+            file: diagnostic.file().to_owned(),
+            line,
+            column,
+            message: format!("{}{help}", diagnostic.message()),
+        }
+    }
+}
+
+/// Each rule that the annotations name, with its description.
+fn rules(annotations: &[Annotation]) -> BTreeMap<&str, &str> {
+    annotations.iter().map(|it| (&*it.rule, &*it.description)).collect()
+}

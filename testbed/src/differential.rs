@@ -1,0 +1,22 @@
+//! What the tests share that compare Doorward with a real API server on generated input.
+
+use doorward_json::{Change, Document, diff};
+use serde_json::Value;
+
+/// The seed of the generated input: `DOORWARD_DIFFERENTIAL_SEED`, or else 1.
+pub fn seed() -> u64 {
+    std::env::var("DOORWARD_DIFFERENTIAL_SEED").ok().and_then(|it| it.parse().ok()).unwrap_or(1)
+}
+
+/// A line for each path at which Doorward's object differs from the API server's.
+pub fn differences(ours: &Value, theirs: &Value) -> Vec<String> {
+    let [left, right] = [ours, theirs].map(|it| Document::from_value(it).unwrap_or_default());
+    let describe = |change| {
+        let (Change::Add { path, .. } | Change::Remove { path } | Change::Replace { path, .. }) =
+            change;
+        let [ours, theirs] =
+            [ours, theirs].map(|it| it.pointer(&path).map_or("nothing".into(), Value::to_string));
+        format!("{path}: Doorward has {ours}, and the API server {theirs}")
+    };
+    diff(left.root(), right.root()).into_iter().map(describe).collect()
+}
