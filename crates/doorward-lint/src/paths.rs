@@ -32,6 +32,12 @@ fn check_path<'s>(
     findings: &mut Findings<'_>,
 ) {
     let Some(written) = findings.manifest.get(place).and_then(|it| it.as_str()) else { return };
+    // No field of an object begins with a capital, so this is a label, as other webhooks give them.
+    if written.starts_with(char::is_uppercase)
+        && place.segments().last() == Some(&Segment::Key("fieldPath".into()))
+    {
+        return;
+    }
     let mut types: Vec<Ty<'s>> = kinds.map(|kind| kind.ty(None)).collect();
     let mut owner = "the object".to_owned();
     for segment in FieldPath::from(without_expressions(written).as_str()).segments() {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use doorward_cel::Global;
 use doorward_core::spec::ResourceRule;
 use doorward_core::{BoundPolicy, KindRef, Operation, Phase, Policy};
-use doorward_manifest::Manifest;
+use doorward_manifest::{FieldPath, Manifest};
 
 use crate::check::{Environment, Scenario, check};
 use crate::expressions::Expressions;
@@ -39,15 +39,17 @@ pub fn lint_policy(manifest: &Manifest, bound: &BoundPolicy, served: &Served) ->
     let mut findings = Findings::new(manifest, &policy.name);
     rules::check("spec.matchConstraints", served, &mut findings);
     rules::check_computed(rules, served, &mut findings);
-    let targets = rules::targets(rules, served);
+    let mut targets = rules::targets(rules, served);
+    let matches_nothing = targets.is_empty();
+    // Other `params` may give other kinds. And with none, the expressions can be wrong about all the rest.
+    if matches_nothing || rules::computes_kinds(manifest) {
+        let is_listed = |it: &Operation| rules.iter().any(|rule| rule.covers_operation(*it));
+        targets.push(Target::any(Operation::ALL.into_iter().take(3).filter(is_listed).collect()));
+    }
     let kinds = ReadKinds::resolve(policy, served, &mut findings);
     if let Some(expressions) = Expressions::parse(policy, manifest) {
         let environment = kinds.environment(policy, &expressions);
-        // With no kind to go by, the expressions can still be wrong about everything else.
-        let any = [Target::any(Operation::ALL.to_vec())];
-        let scenarios =
-            scenarios(bound, if targets.is_empty() { &any } else { &targets }, !targets.is_empty());
-        match check(bound, &expressions, &environment, &scenarios) {
+        match check(bound, &expressions, &environment, &scenarios(bound, &targets)) {
             Some(observations) => {
                 observations.report(&mut findings);
                 hazards::check_writes(bound, &expressions, &observations.writes, &mut findings);
@@ -68,7 +70,7 @@ pub fn lint_policy(manifest: &Manifest, bound: &BoundPolicy, served: &Served) ->
             rules::check_lifelines(policy, &mut findings);
         }
     }
-    Report { findings: findings.finish(), matches_nothing: targets.is_empty() }
+    Report { findings: findings.finish(), matches_nothing }
 }
 
 /// The kinds that a policy reads, other than those that it matches.
@@ -93,7 +95,12 @@ impl ReadKinds {
                     places.iter().find(|it| findings.manifest.get(&it.as_str().into()).is_some());
                 kinds::resolve(kind, place.unwrap_or(&path), served, findings)
             };
-            lookups.push(lookup.kinds.iter().map(|it| &it.kind).enumerate().map(resolve).collect());
+            let mut resources: Vec<_> =
+                lookup.kinds.iter().map(|it| &it.kind).enumerate().map(resolve).collect();
+            if findings.manifest.get(&FieldPath::from(&*path).key("kindsFrom")).is_some() {
+                resources.push(Resource::new(None, Vec::new(), None));
+            }
+            lookups.push(resources);
         }
         let namespaces = served.resource(&KindRef::new("v1", "Namespace"), Some(false));
         Self { namespaces, params, lookups }
@@ -105,8 +112,12 @@ impl ReadKinds {
         expressions: &'s Expressions<'s>,
     ) -> Environment<'s> {
         let lookups = policy.lookups.iter().zip(&self.lookups).map(|(lookup, resources)| {
-            let types =
-                lookup.kinds.iter().zip(resources).map(|(kind, it)| it.ty(kind.fields.as_ref()));
+            let types = lookup
+                .kinds
+                .iter()
+                .cycle()
+                .zip(resources)
+                .map(|(kind, it)| it.ty(kind.fields.as_ref()));
             (Ty::union(types), resources.iter().any(|it| it.is_namespaced == Some(true)))
         });
         let params = match (&self.params, &policy.params) {
@@ -124,11 +135,7 @@ impl ReadKinds {
     }
 }
 
-fn scenarios<'s>(
-    bound: &BoundPolicy,
-    targets: &'s [Target],
-    is_matched: bool,
-) -> Vec<Scenario<'s>> {
+fn scenarios<'s>(bound: &BoundPolicy, targets: &'s [Target]) -> Vec<Scenario<'s>> {
     let policy = &bound.policy;
     // To any other policy an update is like a creation, only with fewer absent fields.
     let sees_updates = policy
@@ -141,8 +148,7 @@ fn scenarios<'s>(
             for operation in Operation::ALL.into_iter().filter(|it| target.operations.contains(it))
             {
                 let has_object = (phase, operation) != (Phase::Mutate, Operation::Delete);
-                let is_matched =
-                    is_matched && has_object && self::is_matched(bound, target, operation);
+                let is_matched = has_object && is_matched(bound, target, operation);
                 if operation != Operation::Update || sees_updates || !has_creation {
                     scenarios.push(Scenario { target, operation, phase, is_matched });
                 }

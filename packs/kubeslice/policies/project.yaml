@@ -15,16 +15,16 @@ spec:
   validations:
   # PR-1
   - expression: request.?namespace.orValue('') == params.controllerNamespace
-    fieldPath: namespace
+    fieldPath: "{'namespace'}"
     messageExpression: >-
       'create Projects in the namespace of the controller, "%s"'.format([params.controllerNamespace])
   # PR-2
   - expression: "!variables.name.contains('.')"
-    fieldPath: name
+    fieldPath: "{'name'}"
     message: choose a name without dots, as it becomes part of a namespace's name
   # PR-3
   - expression: size(variables.name) <= 30
-    fieldPath: name
+    fieldPath: "{'name'}"
     message: choose a name of at most 30 characters
 ---
 # Each user gets a ServiceAccount and a RoleBinding. Projects seldom change, so the lookups are Strong:
@@ -78,7 +78,7 @@ spec:
       cel.bind(binding, lookups.bindings.get(variables.home, item.account),
         !binding.hasValue() ||
         variables.ownerLabels.all(key, value, binding.?metadata.labels[key].orValue('') == value))
-    fieldPath: spec.roleBinding.{item.list}
+    fieldPath: "{'spec.roleBinding'}.{item.list}"
     messageExpression: >-
       'the RoleBinding %s/%s does not belong to this project; delete it, or rename the user "%s"'
         .format([variables.home, item.account, item.name])

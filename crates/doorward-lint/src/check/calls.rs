@@ -3,7 +3,7 @@
 use doorward_cel::{Syntax, Type, call_type};
 
 use super::observations::{Aspect, Problem};
-use super::value::Value;
+use super::value::{Trust, Value};
 use super::{Checker, conversion_help};
 use crate::finding::listed;
 use crate::types::{ANY_STEP, ANY_TEXT, Class, Ty};
@@ -151,10 +151,14 @@ impl<'s> Checker<'s, '_> {
         }
         let ty =
             if method == "get" { Ty::optional(objects.clone()) } else { Ty::list(objects.clone()) };
-        Value {
-            trust: super::value::Trust::Untrusted,
-            ..Value::derived(ty, (name, method), &values)
+        let mut found =
+            Value { trust: Trust::Untrusted, ..Value::derived(ty, (name, method), &values) };
+        if let ("list", [_, selector]) = (method, &values[..]) {
+            let labels = found.id.item().along(["metadata", "labels"]);
+            let keys = selector.ty.field_names().into_iter().map(|key| labels.member(key));
+            keys.chain([labels]).for_each(|id| found.guard(id));
         }
+        found
     }
 }
 

@@ -60,7 +60,7 @@ impl<'s> Checker<'s, '_> {
         if let Some(reason) = reason.filter(|_| is_plain) {
             self.need(syntax, parent, &value, reason);
         }
-        if value.ty.as_constant().is_some() && is_of_scenario(&inner) {
+        if tells_scenario(&inner, name) {
             value.guard(ValueId::SCENARIO);
         } else if DISCRIMINATORS.contains(&name) {
             value.guard(parent.any_member());
@@ -188,7 +188,13 @@ impl<'s> Checker<'s, '_> {
     }
 }
 
-/// Whether the constants in a value are those of the scenario.
-fn is_of_scenario(ty: &Ty<'_>) -> bool {
-    !matches!(ty, Ty::Record(record) if record.origin != Origin::Request)
+/// Whether a field tells the scenarios apart.
+fn tells_scenario(container: &Ty<'_>, name: &str) -> bool {
+    container.alternatives().iter().any(|ty| match ty {
+        Ty::Record(record) if record.origin == Origin::Request => {
+            matches!(name, "group" | "kind" | "operation" | "resource" | "subResource")
+        }
+        Ty::Schema(described) => described.is_object() && matches!(name, "apiVersion" | "kind"),
+        _ => false,
+    })
 }

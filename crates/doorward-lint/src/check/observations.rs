@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use doorward_cel::{Form, Syntax};
+use doorward_manifest::nearest;
 use foldhash::{HashMap, HashSet};
 
 use super::{ValueId, Write, brief};
@@ -22,6 +23,8 @@ pub(super) enum Aspect {
     Class,
     /// The string that it is, for what it is compared with.
     Choice,
+    /// Whether a rule can be broken at all.
+    Verdict,
     /// The step of a mutation's path at this position.
     Step(usize),
     Assignment {
@@ -42,6 +45,8 @@ pub(super) enum Problem<'s> {
     },
     /// A field is tested for in a value that is null, for this reason.
     AlwaysNull(&'static str),
+    /// A rule holds for every request, by its kind and operation alone.
+    AlwaysTrue,
 }
 
 impl Problem<'_> {
@@ -125,10 +130,13 @@ impl<'s> Observations<'s> {
         }
     }
 
-    /// A subexpression is wrong if it is so in every scenario, or in all that get to it.
+    /// A subexpression is wrong if it is so in all the scenarios that get to it.
     pub(crate) fn report(&self, findings: &mut Findings<'_>) {
         let mut wrong: Vec<_> = self.observed.values().filter_map(Observed::finding).collect();
         wrong.sort_by_key(|it| (std::ptr::from_ref(it.site.expression), it.span.start));
+        // An unknown field can be why a rule always holds.
+        let has_errors = wrong.iter().any(|it| it.id != Id::MatchesNothing);
+        wrong.retain(|it| !has_errors || it.id != Id::MatchesNothing);
         let mut said = HashSet::default();
         for it in &wrong {
             if said.insert((std::ptr::from_ref(it.site.expression), &it.message)) {
@@ -176,14 +184,28 @@ impl<'s> Located<'s> {
 
 impl<'s> Observed<'s> {
     fn finding(&self) -> Option<Located<'s>> {
-        let counts = |(_, is_reached): &&(Problem<'s>, bool)| {
-            !self.is_right || *is_reached && !self.is_right_where_reached
+        // Code that no matched request gets to may be shared with a policy for other kinds.
+        let is_misspelt = |problem: &Problem<'s>| matches!(problem, Problem::Field { name, within, .. } if nearest(name, within.field_names()).is_some());
+        let counts = |(problem, is_reached): &&(Problem<'s>, bool)| match is_reached {
+            true => !self.is_right_where_reached,
+            false => !self.is_right && is_misspelt(problem),
         };
         let problems: Vec<_> =
             self.problems.iter().filter(counts).map(|(problem, _)| problem).collect();
         Some(match problems.first()? {
             Problem::Mismatch { message, help } => {
                 Located::new(Id::TypeMismatch, self.site, (message.clone(), help.clone()))
+            }
+            Problem::AlwaysTrue => {
+                let message =
+                    "this rule holds for every request that the policy matches".to_owned();
+                let help =
+                    "match the kinds and operations that it is about, or remove it".to_owned();
+                let span = 0..self.site.expression.program.source().trim_end().len();
+                Located {
+                    span,
+                    ..Located::new(Id::MatchesNothing, self.site, (message, Some(help)))
+                }
             }
             Problem::AlwaysNull(why) => Located::new(
                 Id::MayBeAbsent,

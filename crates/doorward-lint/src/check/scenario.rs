@@ -5,6 +5,7 @@ use doorward_core::spec::{LabelSelector, MatchResources, PatchType, SelectorOper
 use doorward_core::{BoundPolicy, NAMESPACE_OBJECT, Operation, Phase, Policy};
 use foldhash::HashSet;
 
+use super::observations::{Aspect, Problem};
 use super::value::{Guards, Trust, Value, add_guards};
 use super::{Checker, Observations, ValueId};
 use crate::expressions::{Expression, Expressions};
@@ -163,6 +164,10 @@ impl<'s> Checker<'s, '_> {
                 let known = [&passed[..], &of_items].concat();
                 let value =
                     self.guarded(&known, true, |this| this.run(&check.test, Some(Class::BOOL)));
+                if !matches!(check.test.syntax.form, Form::Literal(_)) {
+                    let problem = (value.truth() == Some(true)).then_some(Problem::AlwaysTrue);
+                    self.observe(&check.test.syntax, Aspect::Verdict, problem);
+                }
                 self.guarded(&[], value.truth() != Some(true), |this| {
                     check
                         .message

@@ -154,6 +154,13 @@ pub(crate) fn check(path: &str, served: &Served, findings: &mut Findings<'_>) {
     }
 }
 
+/// Whether a policy takes some of its rules' kinds from its `params`.
+pub(crate) fn computes_kinds(manifest: &Manifest) -> bool {
+    written(manifest, "spec.matchConstraints.resourceRules")
+        .iter()
+        .any(|(_, rule)| rule.kinds_from.is_some())
+}
+
 /// Each rule in the list at `path`, with its own path.
 pub(crate) fn written(manifest: &Manifest, path: &str) -> Vec<(String, ResourceRule)> {
     let list = manifest.value().pointer(&format!("/{}", path.replace('.', "/")));

@@ -112,7 +112,7 @@ impl<'s> Ty<'s> {
     }
 
     /// The names that it is known to have.
-    pub(super) fn field_names(&self) -> Vec<&str> {
+    pub(crate) fn field_names(&self) -> Vec<&str> {
         let names = self.alternatives().iter().flat_map(|ty| match ty {
             Self::Schema(it) => it.node.into_iter().flat_map(|node| node.field_names()).collect(),
             Self::Record(record) => record.fields.iter().map(|field| &*field.name).collect(),
