@@ -1,4 +1,5 @@
 # The output of `doorward crd`.
+# The output of `doorward crd`.
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
@@ -23,6 +24,9 @@ spec:
       type: string
     - jsonPath: ".status.placement"
       name: Runs in
+      type: string
+    - jsonPath: ".status.conditions[?(@.type==\"TypeChecked\")].reason"
+      name: Findings
       type: string
     - jsonPath: ".metadata.creationTimestamp"
       name: Age
@@ -464,7 +468,7 @@ spec:
             description: What Doorward has made of the policy.
             properties:
               conditions:
-                description: Ready sums up Compiled, Enforced and LookupsReady. Placed says whether it runs in the API server, and if not, why. Safeguarded is false on a cluster too old for every protection.
+                description: Ready sums up Compiled, Enforced and LookupsReady. Placed says whether it runs in the API server, and if not, why. TypeChecked has what `doorward lint` finds. Safeguarded is false on a cluster too old for every protection.
                 items:
                   description: A condition of the policy.
                   properties:
@@ -498,7 +502,7 @@ spec:
                   type: object
                 type: array
               lastGood:
-                description: The last version that compiled. It stays in force while the spec does not, across restarts too.
+                description: The version in force. It stays so while the spec does not compile, or has a lookup that cannot be served, across restarts too.
                 properties:
                   generation:
                     description: Its generation.

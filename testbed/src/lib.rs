@@ -39,6 +39,7 @@ mod proxy;
 mod server;
 mod skip;
 mod stub;
+pub mod template;
 mod tools;
 mod traffic;
 mod usage;

@@ -62,9 +62,8 @@ pub(crate) fn check_policy(
     let (version, kind) =
         (manifest.text("/spec/paramKind/apiVersion"), manifest.text("/spec/paramKind/kind"));
     let is_label = |text: &str| is_dns_label(text) && text.starts_with(char::is_alphabetic);
-    if !kind.is_empty()
-        && !(is_label(split_api_version(version).1) && is_label(&kind.to_lowercase()))
-    {
+    let is_valid = is_label(split_api_version(version).1) && is_label(&kind.to_lowercase());
+    if !kind.is_empty() && !is_valid {
         refuse(
             "spec.paramKind",
             "this `paramKind`",

@@ -287,7 +287,7 @@ fn names_of(objects: &[Value<'_>]) -> String {
     let names: Vec<_> = objects.iter().take(MAX_NAMES).map(name).collect();
     match objects.len() {
         0 => "nothing".to_owned(),
-        ..=MAX_NAMES => names.join(", "),
+        1..=MAX_NAMES => names.join(", "),
         count => format!("{} and {} more", names.join(", "), count - MAX_NAMES),
     }
 }

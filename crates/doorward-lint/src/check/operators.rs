@@ -53,9 +53,8 @@ impl<'s> Checker<'s, '_> {
             let is_taken = condition.truth() != Some(!truth);
             self.guarded(condition.guards_if(truth), is_taken, |this| this.value(branch))
         });
-        match condition.truth() {
-            Some(truth) => return if truth { then } else { otherwise },
-            None => {}
+        if let Some(truth) = condition.truth() {
+            return if truth { then } else { otherwise };
         }
         let ty = Ty::union([then.ty.clone(), otherwise.ty.clone()]);
         // With a stand-in such as `[]` or null, the value is as good as the other branch's.

@@ -48,7 +48,7 @@ impl<'s> Ty<'s> {
             Self::Never | Self::Null(None) => Member::missing(Presence::Nothing),
             Self::Null(Some(why)) => Member::missing(Presence::Null(why)),
             Self::Schema(described) => described.member(name),
-            Self::Map(entries) => found(entries[1].clone(), None),
+            Self::Map(_) => found(self.entries().1, None),
             Self::Record(record) => match record.fields.iter().find(|field| *field.name == *name) {
                 Some(field) => found(field.ty.clone(), field.absence),
                 None if record.fields.is_empty() && record.origin == Origin::Literal => {
@@ -73,7 +73,7 @@ impl<'s> Ty<'s> {
             Self::Dyn => (Self::Dyn, Self::Dyn),
             Self::Tuple(items) => (Self::INT, Self::union(items.iter().cloned())),
             Self::List(item) => (Self::INT, (**item).clone()),
-            Self::Map(entries) => (entries[0].clone(), entries[1].clone()),
+            Self::Map(entries) => (**entries).clone().into(),
             Self::Record(record) => {
                 let key = if record.fields.is_empty() { Self::Never } else { Self::string() };
                 (key, Self::union(record.fields.iter().map(|field| field.ty.clone())))

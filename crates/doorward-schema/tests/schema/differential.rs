@@ -10,6 +10,7 @@ use std::collections::BTreeMap;
 use anyhow::{Result, ensure};
 use doorward_schema::{Catalog, MergeError, Schema};
 use doorward_testbed::{ControlPlane, eventually};
+use doorward_testbed::template::draw;
 use fastrand::Rng;
 use serde_json::{Value, json};
 
@@ -109,7 +110,7 @@ struct Case<'a> {
 
 impl<'a> Case<'a> {
     fn new(name: String, subject: &'a Subject, schemas: &'a [Schema; 2], rng: &mut Rng) -> Self {
-        let mut object = generate::object(rng, &subject.template);
+        let mut object = draw(rng, &subject.template);
         (subject.complete)(&mut object);
         Self {
             name,

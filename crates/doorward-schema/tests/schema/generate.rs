@@ -1,25 +1,12 @@
-//! Seeded objects and apply configurations, drawn from templates.
-//!
-//! In a template, `{"$one": [..]}` is one of the values, and `{"$some": [..], "$each": {..}}` a list of
-//! some of them in any order, each with more fields. A key is left out at times, unless it begins with
-//! `!`. One that begins with `~` is atomic, and so is rare in a configuration.
+//! Apply configurations, drawn from templates in which `~` marks the atomic fields.
 
+use doorward_testbed::template::draw_with_rare;
 use fastrand::Rng;
-use serde_json::{Map, Value, json};
-
-#[derive(Clone, Copy, PartialEq)]
-enum Side {
-    Object,
-    Configuration,
-}
-
-pub fn object(rng: &mut Rng, template: &Value) -> Value {
-    draw(rng, template, Side::Object)
-}
+use serde_json::{Value, json};
 
 /// One in five has an error put into it.
 pub fn configuration(rng: &mut Rng, template: &Value) -> Value {
-    let mut configuration = draw(rng, template, Side::Configuration);
+    let mut configuration = draw_with_rare(rng, template, 2);
     if rng.u8(..5) == 0 {
         damage(rng, &mut configuration["spec"]);
     }
@@ -45,45 +32,6 @@ pub fn damage(rng: &mut Rng, value: &mut Value) {
         }
         _ => {}
     }
-}
-
-fn draw(rng: &mut Rng, template: &Value, side: Side) -> Value {
-    let Some(fields) = template.as_object() else { return template.clone() };
-    if let Some(Value::Array(choices)) = fields.get("$one") {
-        let choice = rng.choice(choices).unwrap();
-        return draw(rng, choice, side);
-    }
-    if let Some(Value::Array(items)) = fields.get("$some") {
-        return list(rng, items.clone(), &template["$each"], side);
-    }
-    let mut drawn = Map::new();
-    for (key, inner) in fields {
-        let percent = match key.chars().next() {
-            Some('!') => 100,
-            Some('~') if side == Side::Configuration => 2,
-            _ => 50,
-        };
-        if rng.u8(..100) < percent {
-            drawn.insert(key.trim_start_matches(['!', '~']).into(), draw(rng, inner, side));
-        }
-    }
-    drawn.into()
-}
-
-fn list(rng: &mut Rng, mut items: Vec<Value>, each: &Value, side: Side) -> Value {
-    rng.shuffle(&mut items);
-    items.truncate(if rng.u8(..30) == 0 { 0 } else { rng.usize(1..=items.len()) });
-    if rng.u8(..100) == 0 {
-        items.extend(items.first().cloned());
-    }
-    let finish = |item: &Value| {
-        let mut item = draw(rng, item, side);
-        if let (Some(fields), Value::Object(more)) = (item.as_object_mut(), draw(rng, each, side)) {
-            fields.extend(more);
-        }
-        item
-    };
-    items.iter().map(finish).collect()
 }
 
 /// The CEL expression for a configuration whose type is called `name`.

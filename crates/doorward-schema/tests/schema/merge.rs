@@ -1,5 +1,6 @@
 use doorward_json::Draft;
 use doorward_schema::Schema;
+use doorward_testbed::template::draw;
 use fastrand::Rng;
 use serde_json::{Value, json};
 
@@ -148,7 +149,7 @@ fn any_merge_ends_keeps_unknown_fields_and_is_idempotent() {
     let (catalog, mut rng, mut merges) = (catalog(), Rng::with_seed(1), 0);
     for subject in subjects::all().iter().cycle().take(1200) {
         let schema = catalog.schema(subject.group, "v1", subject.kind).unwrap();
-        let mut object = generate::object(&mut rng, &subject.template);
+        let mut object = draw(&mut rng, &subject.template);
         (0..rng.u8(..4)).for_each(|_| generate::damage(&mut rng, &mut object));
         object["future"] = json!({"big": u64::MAX, "list": [null, {}]});
         let (object, wanted) =

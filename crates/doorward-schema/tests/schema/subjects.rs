@@ -1,4 +1,4 @@
-//! The kinds that generated cases are drawn for. `generate` explains the templates.
+//! The kinds that generated cases are drawn for. `doorward_testbed::template` explains the templates.
 
 use serde_json::{Value, json};
 

@@ -39,7 +39,7 @@ fn the_nulls_of_a_template_are_hidden_from_policies_and_kept_in_the_output() {
     let keys = "(object.metadata.map(k, k) + object.spec.containers[0].map(k, k)).join(' ')";
     let dir = WorkDir::new().with("policy.yaml", showing(keys)).with("pod.json", pod.to_string());
     let line: serde_json::Value =
-        serde_json::from_str(&check(&dir, "-ojson pod.json").stdout).unwrap();
+        serde_json::from_str(&check(&dir, "-ojson --no-defaults pod.json").stdout).unwrap();
     assert_eq!(
         line["status"]["details"]["causes"][0]["message"],
         "name namespace future name (policy show)"
@@ -68,8 +68,8 @@ fn a_mutation_is_a_diff() {
     -    team: other
     +    team: shop
        name: web
-       namespace: default
      spec:
+       containers:
 1 object: 1 allowed, 0 refused, 1 mutated
 ";
     check(&dir, "pod.yaml").printed(0, expected);
@@ -77,7 +77,7 @@ fn a_mutation_is_a_diff() {
 
 #[test]
 fn a_warning_and_a_fault_are_told_from_a_denial() {
-    let warns = POLICY.to_owned() + "  validationActions: [Warn]\n";
+    let warns = POLICY.split("  mutations:").next().unwrap().to_owned() + "  validationActions: [Warn]\n";
     let dir = WorkDir::new().with("policy.yaml", warns).with("pod.yaml", pod("web", "a:1"));
     check(&dir, "-n empty pod.yaml").printed(
         0,
@@ -104,7 +104,9 @@ fn json_is_one_line_for_each_input() {
         "metadata": {"name": "good", "labels": {"team": "shop"}},
         "spec": {"containers": [{"name": "app", "image": "a:1"}]},
     });
-    assert_eq!(lines[0], json!({"allowed": true, "warnings": [], "object": object}));
+    let expected =
+        json!({"allowed": true, "warnings": [], "object": object, "file": "<stdin>", "line": 1});
+    expected.as_object().unwrap().iter().for_each(|(key, value)| assert_eq!(&lines[0][key], value));
     assert_eq!((&lines[1]["allowed"], &lines[1]["status"]["code"]), (&json!(false), &json!(422)));
     assert_eq!(lines[1]["status"]["details"]["causes"][0]["field"], "spec.containers[0].image");
     assert_eq!(lines.len(), 2);

@@ -147,7 +147,7 @@ fn every_version_of_kubernetes_kinds_loads() {
         let both = format!("{KUBERNETES}---\n{mutating}").replace("io/v1\n", version);
         let dir = WorkDir::new().with("policy.yaml", both).with("pod.yaml", pod("web", "a:1"));
         let ran = dir.run("doorward check --policies policy.yaml pod.yaml");
-        ran.complained(1, &["policy.yaml:18: a cluster requires `reinvocationPolicy`"]);
+        ran.complained(1, &["a cluster requires `reinvocationPolicy`", "policy.yaml:21"]);
         assert!(ran.stdout.ends_with("0 allowed, 1 refused, 1 mutated\n"), "{}", ran.stdout);
     }
 }

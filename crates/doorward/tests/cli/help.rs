@@ -1,5 +1,7 @@
 //! `--help`, and its examples.
 
+use doorward_testbed::crds::schemaless;
+
 use crate::{POLICY, STATE, WorkDir, pod};
 
 #[test]
@@ -28,11 +30,12 @@ fn the_examples_of_the_offline_commands_work() {
         .with("policies/pods.yaml", POLICY)
         .with("cluster.yaml", STATE)
         .with("cases/a.yaml", case)
+        .with("crds/a.json", schemaless("example.com/v1", "Widget", "Cluster").to_string())
         .with("pod.yaml", pod("web", "a:1"));
-    for command in ["check", "test", "eval", "schema", "completions"] {
+    for command in ["lint", "check", "test", "eval", "schema", "completions"] {
         let help = dir.run(&format!("doorward {command} --help")).stdout;
         let example = help.split("Example:\n").nth(1).unwrap();
-        let ran = dir.run(&format!("helm() {{ cat pod.yaml; }}\n{example}"));
+        let ran = dir.run(&format!("helm() {{ cat pod.yaml - cluster.yaml <<< ---; }}\n{example}"));
         assert_eq!((ran.code, &*ran.stderr), (Some(0), ""), "{example}");
     }
 }

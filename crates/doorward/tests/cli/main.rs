@@ -8,10 +8,14 @@
 )]
 
 mod check;
+mod ci;
+mod defaults;
 mod docs;
 mod errors;
 mod eval;
 mod help;
+mod lint;
+mod results;
 mod schemas;
 mod test;
 
@@ -49,6 +53,15 @@ fn pod(name: &str, image: &str) -> String {
     format!(
         "apiVersion: v1\nkind: Pod\nmetadata:\n  name: {name}\n  labels: {{team: shop}}\n\
          spec:\n  containers:\n  - name: app\n    image: {image}\n"
+    )
+}
+
+/// A policy for new pods, with the rest of its spec in YAML's flow style.
+fn pod_policy(name: &str, rest: &str) -> String {
+    format!(
+        "---\napiVersion: doorward.dev/v1alpha1\nkind: AdmissionPolicy\nmetadata: {{name: {name}}}\nspec: {{\n  \
+         matchConstraints: {{resourceRules: [{{apiGroups: [''], apiVersions: [v1], operations: [CREATE], resources: [pods]}}]}},\n  \
+         {rest}\n  }}\n"
     )
 }
 

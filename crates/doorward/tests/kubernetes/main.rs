@@ -11,6 +11,7 @@
 
 mod answer;
 mod creation;
+mod effective;
 mod scenario;
 mod server;
 

@@ -72,11 +72,13 @@ pub struct Suite {
 }
 
 pub fn catalog() -> Catalog {
+    catalog_with(&read("state.yaml"))
+}
+
+/// The built-in kinds, and those of the CRDs among `objects`.
+pub fn catalog_with(objects: &[Value]) -> Catalog {
     let mut catalog = Catalog::builtin();
-    for crd in read::<Value>("state.yaml")
-        .iter()
-        .filter(|object| object["kind"] == "CustomResourceDefinition")
-    {
+    for crd in objects.iter().filter(|object| object["kind"] == "CustomResourceDefinition") {
         catalog.add_crd(Document::from_value(crd).unwrap().root()).unwrap();
     }
     catalog
@@ -201,6 +203,14 @@ pub fn kind_of<'c>(catalog: &'c Catalog, object: &Value) -> &'c doorward_schema:
     let api_version = object["apiVersion"].as_str().unwrap();
     let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
     catalog.kind(group, version, object["kind"].as_str().unwrap()).unwrap()
+}
+
+pub fn collection_of(catalog: &Catalog, object: &Value) -> String {
+    let kind = kind_of(catalog, object);
+    let root = if kind.group.is_empty() { "api" } else { "apis" };
+    let namespace =
+        object["metadata"]["namespace"].as_str().map(|name| format!("/namespaces/{name}"));
+    format!("/{root}/{}{}/{}", kind.api_version(), namespace.unwrap_or_default(), kind.plural)
 }
 
 impl Call {

@@ -9,7 +9,7 @@ use http_body_util::BodyExt;
 use serde_json::{Value, json};
 
 use crate::answer::{Answer, without_bookkeeping};
-use crate::scenario::{self, Call, kind_of, policy_and_bindings};
+use crate::scenario::{self, Call, collection_of, policy_and_bindings};
 
 pub struct Server {
     pub plane: ControlPlane,
@@ -29,17 +29,9 @@ impl Server {
         Ok(Self { client: plane.client()?, plane, log, catalog: scenario::catalog() })
     }
 
-    fn collection(&self, object: &Value) -> String {
-        let kind = kind_of(&self.catalog, object);
-        let root = if kind.group.is_empty() { "api" } else { "apis" };
-        let namespace =
-            object["metadata"]["namespace"].as_str().map(|name| format!("/namespaces/{name}"));
-        format!("/{root}/{}{}/{}", kind.api_version(), namespace.unwrap_or_default(), kind.plural)
-    }
-
     fn path(&self, call: &Call) -> String {
         let (collection, name) =
-            (self.collection(&call.owner), call.owner["metadata"]["name"].as_str().unwrap());
+            (collection_of(&self.catalog, &call.owner), call.owner["metadata"]["name"].as_str().unwrap());
         match &call.subresource {
             Some(subresource) => format!("{collection}/{name}/{subresource}"),
             None if call.operation == "CREATE" => collection,
@@ -60,7 +52,7 @@ impl Server {
 
     pub async fn post(&self, object: &Value, query: &str) -> Result<Response<Value>> {
         self.send(
-            Request::post(format!("{}?fieldValidation=Strict&{query}", self.collection(object))),
+            Request::post(format!("{}?fieldValidation=Strict&{query}", collection_of(&self.catalog, object))),
             Some(object),
         )
         .await
