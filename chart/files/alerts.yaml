@@ -23,7 +23,7 @@ groups:
         annotations:
           summary: "The API server cannot call {{ $labels.name }}, and refuses the writes."
       - alert: DoorwardBypassed
-        expr: sum by (name) (rate(apiserver_admission_webhook_fail_open_count{name=~".*doorward[.]dev", name!="canary.doorward.dev"}[5m])) > 0
+        expr: sum by (name) (rate(apiserver_admission_webhook_fail_open_count{name=~".*doorward[.]dev", name!~"(canary|lint)[.]doorward[.]dev"}[5m])) > 0
         for: 10m
         labels: {severity: warning}
         annotations:

@@ -35,6 +35,13 @@ impl Client {
         Ok(stored["webhooks"].as_array().cloned().unwrap_or_default())
     }
 
+    /// The validating entries, without the one that checks policies as they are applied.
+    pub async fn policy_webhooks(&self) -> Result<Vec<Value>> {
+        let mut entries = self.webhooks("validating").await?;
+        entries.retain(|it| it["name"] != "lint.doorward.dev");
+        Ok(entries)
+    }
+
     /// The names of the ValidatingAdmissionPolicies.
     pub async fn placed(&self) -> Result<Vec<String>> {
         let list = self.get(&format!("{ADMISSION}/validatingadmissionpolicies")).await?;

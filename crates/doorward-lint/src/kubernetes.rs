@@ -71,13 +71,6 @@ pub(crate) fn check_policy(
             findings,
         );
     }
-    for check in expressions.checks() {
-        let path = format!("{}.messageExpression", check.path);
-        let written = manifest.get(&path.as_str().into()).and_then(Value::as_str);
-        if written.is_some_and(|it| !it.is_empty() && it.trim().is_empty()) {
-            refuse(&path, "a blank `messageExpression`", "remove it", findings);
-        }
-    }
     let name = manifest.text("/metadata/name");
     if !expressions.annotations.is_empty() && !is_subdomain(name) {
         refuse("metadata.name", "this name", "audit annotations need a DNS subdomain", findings);

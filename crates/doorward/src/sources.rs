@@ -26,7 +26,7 @@ pub struct SourceArgs {
     #[arg(long, value_name = "FILE|DIR")]
     pub state: Vec<PathBuf>,
 
-    /// The cluster that lookups read
+    /// The cluster from which lookups and schemas are read
     #[arg(long, value_name = "FILE")]
     pub kubeconfig: Option<PathBuf>,
 

@@ -258,6 +258,17 @@ expect:
       readinessGates:
       - {conditionType: target-health.elbv2.k8s.aws/nnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnn}
 ---
+name: PG-6 in an outage a longer name is not passed over
+state:
+- {apiVersion: v1, kind: Namespace, metadata: {name: store, labels: {elbv2.k8s.aws/pod-readiness-gate-inject: enabled}}}
+- apiVersion: elbv2.k8s.aws/v1beta1
+  kind: TargetGroupBinding
+  metadata: {name: nnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnn, namespace: store}
+  spec: {targetType: ip, serviceRef: {name: cart}}
+unavailable: [Service]
+request: {object: {apiVersion: v1, kind: Pod, metadata: {name: cart, namespace: store, labels: {app: cart}}, spec: {}}}
+expect: {allowed: false, code: 503}
+---
 name: PG-6 a longer name gives a warning, where upstream breaks the pod
 state:
 - {apiVersion: v1, kind: Namespace, metadata: {name: store, labels: {elbv2.k8s.aws/pod-readiness-gate-inject: enabled}}}

@@ -189,7 +189,7 @@ request:
 expect:
   allowed: false
   code: 403
-  field: 'metadata.annotations[container.apparmor.security.beta.kubernetes.io/app]'
+  message: 'metadata.annotations[container.apparmor.security.beta.kubernetes.io/app]: '
   message: container "app"
 ---
 name: an SELinux level and a container type

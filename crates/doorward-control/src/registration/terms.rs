@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use doorward_core::spec::LabelSelector;
+use doorward_plan::names::OWN_OBJECTS_ENTRY;
 use doorward_plan::{PolicyId, pruned};
 use serde_json::{Value, json};
 
@@ -50,9 +51,10 @@ impl Configuration {
         let own = webhooks.iter().map(|it| (text(it, "/name").to_owned(), json!(items(it, TERMS))));
         let own: Value = own.collect();
         let added = self.added_terms();
-        // A new entry gets what the platform gave all the old ones.
-        let mut everywhere = added.values().next().cloned().unwrap_or_default();
-        everywhere.retain(|term| added.values().all(|terms| terms.contains(term)));
+        // A new entry gets what the platform gave all the old ones of policies.
+        let of_policies = || added.iter().filter(|it| *it.0 != OWN_OBJECTS_ENTRY).map(|it| it.1);
+        let mut everywhere = of_policies().next().cloned().unwrap_or_default();
+        everywhere.retain(|term| of_policies().all(|terms| terms.contains(term)));
         for webhook in &mut webhooks {
             let name = text(webhook, "/name");
             let mut terms = items(webhook, TERMS).to_vec();

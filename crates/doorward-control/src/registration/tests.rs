@@ -163,7 +163,8 @@ fn a_term_that_the_platform_adds_is_kept_and_reported_and_any_other_drift_is_und
 fn with_direct_calls_a_path_has_the_form_of_earlier_releases() {
     let (mut here, policy) = (Leader::at("a"), policy("a", "Webhook"));
     here.registration.allows_direct_calls = true;
-    let expected = [format!("/validate/fail/a/{}.1", policy.id().origin), "/canary".to_owned()];
+    let path = format!("/validate/fail/a/{}.1", policy.id().origin);
+    let expected = [path, "/lint".to_owned(), "/canary".to_owned()];
     assert!(here.register(&empty(), &[&policy]).paths().eq(&expected));
 }
 

@@ -161,7 +161,7 @@ impl<'a> Explainer<'a, '_> {
             for _ in entries {
                 let index =
                     validation.for_each.as_ref().map(|_| self.show(Ok(self.host.entry.get().0)));
-                let place = index.map_or(place.clone(), |index| format!("{place}, at {index}"));
+                let place = index.map_or(place.clone(), |index| format!("{place}, item {index}"));
                 validation
                     .checks
                     .iter()

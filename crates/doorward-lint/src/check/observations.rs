@@ -23,7 +23,7 @@ pub(super) enum Aspect {
     Class,
     /// The string that it is, for what it is compared with.
     Choice,
-    /// Whether a rule can be broken at all.
+    /// Whether a rule can be broken at all, or a match condition met.
     Verdict,
     /// The step of a mutation's path at this position.
     Step(usize),
@@ -47,6 +47,8 @@ pub(super) enum Problem<'s> {
     AlwaysNull(&'static str),
     /// A rule holds for every request, by its kind and operation alone.
     AlwaysTrue,
+    /// A match condition holds for none.
+    AlwaysFalse,
 }
 
 impl Problem<'_> {
@@ -197,16 +199,10 @@ impl<'s> Observed<'s> {
                 Located::new(Id::TypeMismatch, self.site, (message.clone(), help.clone()))
             }
             Problem::AlwaysTrue => {
-                let message =
-                    "this rule holds for every request that the policy matches".to_owned();
-                let help =
-                    "match the kinds and operations that it is about, or remove it".to_owned();
-                let span = 0..self.site.expression.program.source().trim_end().len();
-                Located {
-                    span,
-                    ..Located::new(Id::MatchesNothing, self.site, (message, Some(help)))
-                }
+                self.constant("this rule holds for every request that the policy matches")
             }
+            Problem::AlwaysFalse => self
+                .constant("this condition is false for every request, so the policy does nothing"),
             Problem::AlwaysNull(why) => Located::new(
                 Id::MayBeAbsent,
                 self.site,
@@ -229,6 +225,15 @@ impl<'s> Observed<'s> {
     }
 
     /// In a path, the name is a part of a string literal, or of one of several that are added.
+    fn constant(&self, message: &str) -> Located<'s> {
+        let help = "match the kinds and operations that it is about, or remove it".to_owned();
+        let span = 0..self.site.expression.program.source().trim_end().len();
+        Located {
+            span,
+            ..Located::new(Id::MatchesNothing, self.site, (message.to_owned(), Some(help)))
+        }
+    }
+
     fn span_of(&self, name: &str) -> Range<usize> {
         let (source, mut pending) = (self.site.expression.program.source(), vec![self.site.syntax]);
         while let Some(part) = pending.pop() {

@@ -139,8 +139,13 @@ impl<'s> Checker<'s, '_> {
         if !self.policy.semantics.conditions_see_namespace {
             self.names.push(global(Global::NamespaceObject, hidden));
         }
-        let condition =
-            |this: &mut Self, index| Some(this.run(conditions.get(index)?, Some(Class::BOOL)));
+        let condition = |this: &mut Self, index| {
+            let condition: &'s Expression<'s> = conditions.get(index)?;
+            let value = this.run(condition, Some(Class::BOOL));
+            let problem = (value.truth() == Some(false)).then_some(Problem::AlwaysFalse);
+            this.observe(&condition.syntax, Aspect::Verdict, problem);
+            Some(value)
+        };
         let value = self.logic(conditions.len(), false, condition);
         self.names.truncate(outer);
         value

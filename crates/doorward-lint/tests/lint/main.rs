@@ -83,7 +83,8 @@ fn a_finding_points_into_the_expression_however_it_is_quoted() {
         for line_end in ["\n", "\r\n"] {
             let text = format!("{head}{written}\n").replace('\n', line_end);
             let (line, column) = findings(&manifests(&text))[0].diagnostic.position().unwrap();
-            let rest: String = text.lines().nth(line - 1).unwrap().chars().skip(column - 1).collect();
+            let rest: String =
+                text.lines().nth(line - 1).unwrap().chars().skip(column - 1).collect();
             assert!(rest.starts_with("hostNetwrok"), "{written}: {rest}");
         }
     }
@@ -92,7 +93,9 @@ fn a_finding_points_into_the_expression_however_it_is_quoted() {
 /// Each variable has twice the type of the one before it, which must not double the work.
 #[test]
 fn types_that_grow_with_each_variable_are_checked() {
-    for step in ["[V, V]", "{'a': V, 'b': V}", "request.dryRun ? [V] : {'a': V}", "[V].map(x, [x, V])"] {
+    for step in
+        ["[V, V]", "{'a': V, 'b': V}", "request.dryRun ? [V] : {'a': V}", "[V].map(x, [x, V])"]
+    {
         let variable = |index: usize| {
             let earlier = format!("dyn(variables.v{})", index - 1);
             json!({"name": format!("v{index}"), "expression": step.replace('V', &earlier)})

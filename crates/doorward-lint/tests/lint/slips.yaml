@@ -18,6 +18,8 @@ cases:
 - {match: {apiGroups: [other.example.org], resources: [things]}, finds: [no-schema, other.example.org]}
 - {match: {scope: Cluster}, finds: [matches-nothing, ""]}
 - {match: {resources: [pods/exec]}, finds: [matches-nothing, CONNECT]}
+- {matchConditions: [{name: a, expression: "false"}], finds: [matches-nothing, condition]}
+- {matchConditions: [{name: a, expression: "request.operation == 'UPDATE'"}], finds: [matches-nothing, condition]}
 - {match: {resources: [nodes]}, finds: [matches-nothing, includeLifelines]}
 - lookups: [{name: maps, apiVersion: v1, kind: Configmap}]
   rule: lookups.maps.get('a', 'b').hasValue()
@@ -39,7 +41,7 @@ cases:
 - {rule: "!has(object.spec.containers)", match: *deployments, finds: [unknown-field, template]}
 - {rule: "!has(oldObject.spec.nodename)", match: {operations: [UPDATE]}, finds: [unknown-field, "`nodeName`"]}
 - {rule: "has(namespaceObject.metadata.lables)", finds: [unknown-field, "`labels`"]}
-- {rule: "request.userInfo.?usrname.orValue('') != 'a'", finds: [unknown-field, "`username`"]}
+- {rule: "request.userInfo.?usrname.orValue('') != 'a'", finds: [invalid, "`username`"]}
 - {rule: "params.limt > 1", params: {limit: 3}, finds: [unknown-field, "`limit`"]}
 - {rule: "has(object.spec.ownr)", match: *widgets, finds: [unknown-field, "`owner`"]}
 - variables: [{name: a, expression: object.spec}, {name: b, expression: "variables.a.containers[0]"}]
@@ -81,6 +83,7 @@ cases:
 - {rule: "object.spec.note != ''", match: *widgets, finds: [may-be-absent, note]}
 - {rule: "object.metadata.name != ''", match: {operations: [CREATE, DELETE]}, finds: [may-be-absent, DELETE]}
 - {rule: "object.spec == oldObject.spec", match: {operations: [CREATE, UPDATE]}, finds: [may-be-absent, CREATE]}
+- {patch: "[JSONPatch{op: 'add', path: '/metadata/labels/example.com~1a', value: 'b'}]", finds: [may-be-absent, /labels]}
 
 - {variables: [{name: idle, expression: "1"}], finds: [unused, idle]}
 - {lookups: *maps, finds: [unused, maps]}

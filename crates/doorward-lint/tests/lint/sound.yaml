@@ -48,5 +48,7 @@ cases:
 - {match: {operations: ["*"]}, rule: "(object != null ? object : oldObject).spec.containers.size() < 9"}
 - {params: {limit: 3}, rule: "object.spec.containers.size() < params.limit + params.?slack.orValue(0)"}
 - {lookups: *maps, rule: "lookups.maps.get('a', 'b').?data.?open.orValue('') == 'true'"}
-- {patch: "[JSONPatch{op: 'add', path: '/metadata/labels/example.com~1a', value: 'b'}]"}
-- {patch: "[JSONPatch{op: 'add', path: '/spec/containers/0/env/-', value: {'name': 'A'}}]"}
+- {params: {enabled: false}, matchConditions: [{name: a, expression: params.enabled}]}
+- {match: {apiGroups: ["*"], resources: ["*"]}, matchConditions: [{name: a, expression: "request.kind.kind == 'Gadget'"}]}
+- patch: "has(object.metadata.labels) ? [JSONPatch{op: 'add', path: '/metadata/labels/example.com~1a', value: 'b'}] : []"
+- {patch: "[JSONPatch{op: 'add', path: '/spec/containers/-', value: {'name': 'a'}}]"}

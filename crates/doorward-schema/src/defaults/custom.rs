@@ -37,7 +37,7 @@ fn members(node: Node<'_>, object: &mut Members) {
     }
     object.retain(|key, member| {
         if node.is_resource && key == "metadata" {
-            Defaulter::metadata(member);
+            Defaulter::metadata(member, !node.schema.is_null());
         }
         if node.is_resource && (key == "metadata" || is_type_meta(key)) {
             return true;

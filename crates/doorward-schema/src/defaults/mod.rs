@@ -72,7 +72,12 @@ impl<'k> Defaulter<'k> {
         }
     }
 
-    fn metadata(value: &mut Value) {
+    fn metadata(value: &mut Value, prunes: bool) {
+        if let ((_, Type::Map(known)), Value::Object(members), true) =
+            (TYPES.definitions.resolve(&METADATA), &mut *value, prunes)
+        {
+            members.retain(|key, _| known.fields.contains_key(&**key));
+        }
         Defaulter::new("").value(&METADATA, value);
     }
 

@@ -44,6 +44,7 @@ pub(super) fn create(object: &mut Members) {
             object.set(&TEMPLATE_GENERATION, template_generation(object).max(1).to_string())
         }
         ("batch", "Job") => job_name_labels(object),
+        ("discovery.k8s.io", _) => deprecated_topology(object),
         ("apiextensions.k8s.io", _) => stored_versions(object),
         _ => {}
     }
@@ -74,6 +75,31 @@ pub(super) fn inherit(object: &mut Members, old: &Members) {
             object.fill(path, value.clone());
         }
     }
+    if identify(object) == ("", "Service") {
+        node_ports(object, old);
+    }
+}
+
+/// A port keeps the node port that the old one of its name had.
+fn node_ports(service: &mut Members, old: &Members) {
+    let Some(spec) = service.object_mut(&["spec"]) else { return };
+    if spec.text(&["type"]) == "LoadBalancer"
+        && spec.text(&["externalTrafficPolicy"]) == "Local"
+        && let Some(port) = old.at(&["spec", "healthCheckNodePort"])
+    {
+        spec.fill(&["healthCheckNodePort"], port.clone());
+    }
+    let allocates = spec.at(&["allocateLoadBalancerNodePorts"]) != Some(&json!(false));
+    if !allocates || !matches!(spec.text(&["type"]), "NodePort" | "LoadBalancer") {
+        return;
+    }
+    for port in spec.objects_mut("ports") {
+        let mut earlier = old.items(&["spec", "ports"]).iter().filter_map(Value::as_object);
+        let same = earlier.find(|it| it.text(&["name"]) == port.text(&["name"]));
+        if let Some(number) = same.and_then(|it| it.at(&["nodePort"])) {
+            port.fill(&["nodePort"], number.clone());
+        }
+    }
 }
 
 /// Returns whether the update counts as a new generation.
@@ -90,7 +116,14 @@ pub(super) fn update(object: &mut Members, old: &Members) -> bool {
             let generation = template_generation(old).saturating_add(step);
             object.set(&TEMPLATE_GENERATION, generation.to_string());
         }
-        ("discovery.k8s.io", _) if differs(object, &["metadata", "labels"]) => return true,
+        ("discovery.k8s.io", _) => {
+            let is_changed =
+                differs(object, &["metadata", "labels"]) || differs(object, &["endpoints"]);
+            deprecated_topology(object);
+            if is_changed {
+                return true;
+            }
+        }
         ("scheduling.k8s.io", _) => return false,
         _ => {}
     }
@@ -122,15 +155,27 @@ fn service_addresses(service: &mut Members) {
     );
 }
 
-/// Each of a claim's two fields for its source is filled in from the other.
+/// Each of a claim's two fields for its source is filled in from the other. The older one names only two kinds.
 fn data_source(claim: &mut Members) {
     let Some(spec) = claim.object_mut(&["spec"]) else { return };
     let is_local = spec.at(&["dataSourceRef", "namespace"]).is_none();
+    let source = (spec.text(&["dataSource", "apiGroup"]), spec.text(&["dataSource", "kind"]));
+    let is_known = matches!(
+        source,
+        ("", "PersistentVolumeClaim") | ("snapshot.storage.k8s.io", "VolumeSnapshot")
+    );
+    if !is_known && spec.at(&["dataSourceRef"]).is_none() {
+        spec.remove("dataSource");
+    }
     match (spec.at(&["dataSource"]).cloned(), spec.at(&["dataSourceRef"]).cloned()) {
         (Some(source), None) => spec.fill(&["dataSourceRef"], source),
         (None, Some(source)) if is_local => spec.fill(&["dataSource"], source),
         _ => {}
     }
+}
+
+fn deprecated_topology(slice: &mut Members) {
+    slice.objects_mut("endpoints").for_each(|endpoint| drop(endpoint.remove("deprecatedTopology")));
 }
 
 fn secret_names(account: &mut Members) {

@@ -88,7 +88,10 @@ impl Catalog {
         }
         let is_changed = kinds::update(object, old);
         let generation = old.at(&GENERATION).and_then(Value::as_i64);
-        if let Some(generation) = generation {
+        if kinds::identify(object) == ("storage.k8s.io", "CSIDriver") && is_changed {
+            // It alone begins to count with its first change.
+            object.set(&GENERATION, generation.unwrap_or_default().saturating_add(1));
+        } else if let Some(generation) = generation {
             let counts = is_changed && self.counts_generations(object, &self.schema_of(object));
             object.set(&GENERATION, generation.saturating_add(counts.into()));
         }

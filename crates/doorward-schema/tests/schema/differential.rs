@@ -9,8 +9,8 @@ use std::collections::BTreeMap;
 
 use anyhow::{Result, ensure};
 use doorward_schema::{Catalog, MergeError, Schema};
-use doorward_testbed::{ControlPlane, eventually};
 use doorward_testbed::template::draw;
+use doorward_testbed::{ControlPlane, eventually};
 use fastrand::Rng;
 use serde_json::{Value, json};
 

@@ -1,5 +1,6 @@
 //! `doorward lint`.
 
+use std::collections::BTreeSet;
 use std::io::{BufWriter, Write};
 
 use anyhow::{Result, ensure};
@@ -81,7 +82,12 @@ pub async fn run(args: Args) -> Result<Exit> {
 }
 
 fn write_text(out: &mut impl Write, findings: &[Finding], policies: usize) -> std::io::Result<()> {
+    // Many policies lack the same schema, which is worth saying once.
+    let mut unchecked = BTreeSet::new();
     for Finding { id, severity, diagnostic, .. } in findings {
+        if *id == Id::NoSchema && !unchecked.insert(diagnostic.message()) {
+            continue;
+        }
         writeln!(out, "{}\n", diagnostic.render_as(*severity, Some(id.as_str()), true))?;
     }
     let [errors, warnings] = [Severity::Error, Severity::Warning]
@@ -95,12 +101,10 @@ fn write_text(out: &mut impl Write, findings: &[Finding], policies: usize) -> st
     };
     let policies =
         if policies == 1 { "1 policy".to_owned() } else { format!("{policies} policies") };
-    writeln!(
-        out,
-        "{}",
-        paint(
-            style,
-            format!("{policies}: {}, {}", count(errors, "error"), count(warnings, "warning"))
-        )
-    )
+    let mut summary =
+        format!("{policies}: {}, {}", count(errors, "error"), count(warnings, "warning"));
+    if !unchecked.is_empty() {
+        summary.push_str("; some parts are not checked");
+    }
+    writeln!(out, "{}", paint(style, summary))
 }

@@ -77,7 +77,8 @@ fn a_mutation_is_a_diff() {
 
 #[test]
 fn a_warning_and_a_fault_are_told_from_a_denial() {
-    let warns = POLICY.split("  mutations:").next().unwrap().to_owned() + "  validationActions: [Warn]\n";
+    let warns =
+        POLICY.split("  mutations:").next().unwrap().to_owned() + "  validationActions: [Warn]\n";
     let dir = WorkDir::new().with("policy.yaml", warns).with("pod.yaml", pod("web", "a:1"));
     check(&dir, "-n empty pod.yaml").printed(
         0,

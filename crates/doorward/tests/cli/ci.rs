@@ -8,7 +8,9 @@ use crate::{WorkDir, pod, pod_policy, project};
 const MESSAGE: &str = r"50% <b>&amp; ]]> [a](b) {0} \e[2J ::error::x";
 
 fn denying() -> WorkDir {
-    let rule = format!(r#"validations: [{{name: one, expression: "request.name == 'good'", message: "{MESSAGE}"}}]"#);
+    let rule = format!(
+        r#"validations: [{{name: one, expression: "request.name == 'good'", message: "{MESSAGE}"}}]"#
+    );
     let pods = pod("good", "a:1") + "---\n" + &pod("bad", "a:1");
     WorkDir::new().with("policy.yaml", pod_policy("names", &rule)).with("a, b:\n::c.yaml", pods)
 }
@@ -22,7 +24,9 @@ fn check(format: &str) -> String {
 
 #[test]
 fn an_annotation_for_github_is_one_command() {
-    assert_eq!(check("github"), "FILL");
+    let expected = "::error file=a%2C b%3A%0A%3A%3Ac.yaml,line=11,title=names/one::Pod default/bad: \
+        50%25 <b>&amp; ]]> [a](b) {0} \\u{1b}[2J ::error::x (policy names)\n";
+    assert_eq!(check("github"), expected);
 }
 
 #[test]
@@ -31,7 +35,10 @@ fn sarif_has_the_rule_the_place_and_no_markup() {
     let run = &log["runs"][0];
     assert_eq!(log["version"], "2.1.0");
     assert_eq!(run["tool"]["driver"]["rules"][0]["id"], run["results"][0]["ruleId"]);
-    assert_eq!(run["results"], json!("FILL"));
+    let text = "Pod default/bad: 50% <b>&amp; \\]\\]> \\[a\\](b) {{0}} \u{1b}\\[2J ::error::x (policy names)";
+    let place = json!({"artifactLocation": {"uri": "a%2C%20b%3A%0A%3A%3Ac.yaml"}, "region": {"startLine": 11, "startColumn": 1}});
+    let result = json!({"ruleId": "names/one", "level": "error", "message": {"text": text}, "locations": [{"physicalLocation": place}]});
+    assert_eq!(run["results"], json!([result]));
 }
 
 #[test]
@@ -47,7 +54,9 @@ fn lint_annotates_the_place_in_the_expression() {
     let rule = r#"validations: [{expression: "has(object.spec.hostPid)"}]"#;
     let dir = WorkDir::new().with("typo.yaml", pod_policy("typo", rule));
     let lint = |format| dir.run(&format!("doorward lint --policies typo.yaml -o {format}")).stdout;
-    assert!(lint("github").starts_with("::error file=typo.yaml,line=7,col=47,title=unknown-field::"));
+    assert!(
+        lint("github").starts_with("::error file=typo.yaml,line=7,col=47,title=unknown-field::")
+    );
     let log: Value = serde_json::from_str(&lint("sarif")).unwrap();
     let region = &log["runs"][0]["results"][0]["locations"][0]["physicalLocation"]["region"];
     assert_eq!(region, &json!({"startLine": 7, "startColumn": 47}));
@@ -56,7 +65,8 @@ fn lint_annotates_the_place_in_the_expression() {
 #[test]
 fn each_pre_commit_hook_runs_a_command() {
     let hooks = std::fs::read_to_string(project().join(".pre-commit-hooks.yaml")).unwrap();
-    let entries: Vec<_> = hooks.lines().filter_map(|it| it.trim().strip_prefix("entry: ")).collect();
+    let entries: Vec<_> =
+        hooks.lines().filter_map(|it| it.trim().strip_prefix("entry: ")).collect();
     assert_eq!(entries, ["doorward lint", "doorward test"]);
     for entry in entries {
         assert!(WorkDir::new().run(&format!("{entry} --help")).success());

@@ -20,7 +20,8 @@ fn new_old_and_looked_up_objects_all_get_their_defaults() {
         "lookups": [{"name": "secrets", "apiVersion": "v1", "kind": "Secret", "fields": ["type", "data"]}],
         "validations": [{"forEach": all, "expression": "item.?type.hasValue() && item.?data.?key.hasValue()"}],
     });
-    let dir = WorkDir::new().with("policy.yaml", policy("a", spec).to_string()).with("a.yaml", SECRET);
+    let dir =
+        WorkDir::new().with("policy.yaml", policy("a", spec).to_string()).with("a.yaml", SECRET);
     let line = first_line(&dir, "--state a.yaml --old a.yaml a.yaml");
     assert_eq!(line["allowed"], true, "{line}");
     assert_eq!(line["effectiveObject"]["data"], json!({"key": "d29yZA=="}));
@@ -33,11 +34,17 @@ fn new_old_and_looked_up_objects_all_get_their_defaults() {
 fn the_object_that_is_printed_has_only_what_policies_changed() {
     let patch = "[JSONPatch{op: 'add', path: '/spec/securityContext/runAsUser', value: 1}, \
         JSONPatch{op: 'add', path: '/spec/containers/-', value: {'name': 'log', 'image': 'log'}}]";
-    let mutations = format!(r#"mutations: [{{patchType: JSONPatch, jsonPatch: {{expression: "{patch}"}}}}]"#);
-    let dir = WorkDir::new().with("policy.yaml", pod_policy("a", &mutations)).with("pod.yaml", pod("web", "a:1"));
+    let mutations =
+        format!(r#"mutations: [{{patchType: JSONPatch, jsonPatch: {{expression: "{patch}"}}}}]"#);
+    let dir = WorkDir::new()
+        .with("policy.yaml", pod_policy("a", &mutations))
+        .with("pod.yaml", pod("web", "a:1"));
     let line = first_line(&dir, "pod.yaml");
     let containers = json!([{"name": "app", "image": "a:1"}, {"name": "log", "image": "log"}]);
-    assert_eq!(line["object"]["spec"], json!({"containers": containers, "securityContext": {"runAsUser": 1}}));
+    assert_eq!(
+        line["object"]["spec"],
+        json!({"containers": containers, "securityContext": {"runAsUser": 1}})
+    );
     assert_eq!(line["effectiveObject"]["spec"]["containers"][1]["imagePullPolicy"], "Always");
 }
 

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use walkdir::WalkDir;
 
-use crate::project;
+use crate::{WorkDir, project};
 
 /// The crates in `[dependencies]`.
 fn dependencies(folder: &Path) -> BTreeSet<String> {
@@ -79,4 +79,39 @@ fn every_link_between_pages_leads_somewhere() {
         }
     }
     assert!(links > 100 && broken.is_empty(), "of {links} links, these are broken: {broken:#?}");
+}
+
+fn blocks(page: &str, language: &str) -> Vec<String> {
+    let text = read_to_string(project().join(page)).unwrap();
+    let fence = format!("```{language}\n");
+    text.split(&fence).skip(1).map(|rest| rest.split("```").next().unwrap().to_owned()).collect()
+}
+
+/// Has `examples/`, and the files that the pages show.
+fn as_in_the_docs() -> WorkDir {
+    let dir = WorkDir::new()
+        .with("no-host-network.yaml", &blocks("docs/lint.md", "yaml")[0])
+        .with("pod.yaml", &blocks("docs/defaults.md", "yaml")[0]);
+    assert!(dir.run(&format!("cp -r '{}' .", project().join("examples").display())).success());
+    dir
+}
+
+#[test]
+fn the_offline_commands_print_what_the_docs_show() {
+    let dir = as_in_the_docs();
+    for page in ["docs/lint.md", "docs/defaults.md", "docs/testing.md"] {
+        let examples = blocks(page, "console");
+        assert!(!examples.is_empty(), "{page}");
+        for example in examples {
+            let (line, shown) = example.strip_prefix("$ ").unwrap().split_once('\n').unwrap();
+            // jq need not be installed for a filter that is a plain path.
+            let Some((command, filter)) = line.split_once(" | jq ") else {
+                assert_eq!(dir.run(line).stdout, shown, "{line}");
+                continue;
+            };
+            let pointer = filter.replace(['\'', ']'], "").replace(['.', '['], "/");
+            let printed = dir.run(command).json_lines().unwrap().remove(0);
+            assert_eq!(printed.pointer(&pointer), Some(&serde_json::from_str(shown).unwrap()));
+        }
+    }
 }

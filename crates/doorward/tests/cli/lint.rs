@@ -11,7 +11,15 @@ fn misspelt() -> WorkDir {
 
 #[test]
 fn a_finding_has_its_place_and_the_nearest_name() {
-    let expected = r#"error[unknown-field]: FILL
+    let expected = r#"error[unknown-field]: `object.spec` has no field `hostNetwrok` in Pod
+ --> typo.yaml:7:48
+  |
+7 |   validations: [{expression: "!has(object.spec.hostNetwrok)"}]
+  |                                                ^^^^^^^^^^^
+  |
+  = help: did you mean `hostNetwork`?
+
+1 policy: 1 error, 0 warnings
 "#;
     misspelt().run("doorward lint --policies typo.yaml").printed(1, expected);
     let ran = misspelt().run("doorward lint --policies typo.yaml -o json");
@@ -43,7 +51,10 @@ fn the_exit_status_tells_findings_from_bad_input() {
 
 #[test]
 fn other_commands_warn_and_keep_their_exit_status() {
-    let case = format!("name: a\nexpect: {{allowed: true}}\nrequest:\n object:\n  {}", pod("a", "a:1").replace('\n', "\n  "));
+    let case = format!(
+        "name: a\nexpect: {{allowed: true}}\nrequest:\n object:\n  {}",
+        pod("a", "a:1").replace('\n', "\n  ")
+    );
     let dir = misspelt().with("case.yaml", case);
     for command in ["check pod.yaml", "test case.yaml", "plan"] {
         let ran = dir.run(&format!("doorward {command} --policies typo.yaml"));
@@ -53,7 +64,8 @@ fn other_commands_warn_and_keep_their_exit_status() {
 
 #[test]
 fn the_packs_and_the_examples_draw_no_finding() {
-    let folders = |name: &str| project().join(name).read_dir().unwrap().map(|it| it.unwrap().path());
+    let folders =
+        |name: &str| project().join(name).read_dir().unwrap().map(|it| it.unwrap().path());
     let packs = folders("packs").filter(|it| it.is_dir());
     let packs = packs.map(|it| format!("--pack {}", it.file_name().unwrap().display()));
     let examples = format!("--policies '{}'", project().join("examples/policies").display());
@@ -76,9 +88,11 @@ fn what_looks_like_a_policy_is_not_passed_over() {
         let ran = dir.run("doorward check --policies policy.yaml --policies other.yaml pod.yaml");
         ran.complained(2, &["other.yaml:", said]);
     }
-    let dir = misspelt()
-        .with("odd.yaml", "{apiVersion: v1, kind: Namespce, metadata: {name: a}}")
-        .with("plain.yaml", "{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: a}}");
+    let dir =
+        misspelt().with("odd.yaml", "{apiVersion: v1, kind: Namespce, metadata: {name: a}}").with(
+            "plain.yaml",
+            "{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: a}}",
+        );
     let check = "doorward check --policies policy.yaml --state state.yaml pod.yaml";
     dir.run(&format!("{check} --state odd.yaml")).complained(0, &["odd.yaml:1", "`Namespace`"]);
     assert_eq!(dir.run(&format!("{check} --policies plain.yaml")).stderr, "");
@@ -100,7 +114,8 @@ kind: ValidatingAdmissionPolicyBinding
 metadata: {name: keep}
 spec: {policyName: kept, validationActions: [Deny]}
 ";
-    let ran = WorkDir::new().with("in.yaml", policy).run("doorward lint --policies in.yaml -o json");
+    let ran =
+        WorkDir::new().with("in.yaml", policy).run("doorward lint --policies in.yaml -o json");
     let found: Value = serde_json::from_str(&ran.stdout).unwrap();
     let ids: Vec<_> = found["findings"].as_array().unwrap().iter().map(|it| &it["id"]).collect();
     let expected = [

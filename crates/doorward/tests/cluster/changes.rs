@@ -15,7 +15,7 @@ async fn policies_change_without_a_gap() -> Result<()> {
     let replica = cluster.start("doorward-0").await?;
     cluster.client.enforced(&[("bad", "Webhook"), ("other", "Webhook")]).await?;
     cluster.client.until_refused("bad", 422, "no bad here").await?;
-    assert_eq!(cluster.client.webhooks("validating").await?.len(), 1, "one call serves both");
+    assert_eq!(cluster.client.policy_webhooks().await?.len(), 1, "one call serves both");
 
     let traffic = Traffic::start(&cluster.client, "bad");
     a_policy_moves_there_and_back(&cluster).await?;
@@ -71,7 +71,7 @@ async fn a_platforms_selector_term_is_kept(cluster: &Installation) -> Result<()>
         json!({"placement": "Webhook", "timeoutSeconds": 5, "validations": forbidding("slow")});
     client.post(POLICIES, &policy("slow", slow)).await?.admitted()?;
     client.enforced(&[("slow", "Webhook")]).await?;
-    let webhooks = client.webhooks("validating").await?;
+    let webhooks = client.policy_webhooks().await?;
     let has_term = |it: &Value| {
         it["namespaceSelector"]["matchExpressions"].as_array().unwrap().contains(&term)
     };
@@ -134,7 +134,11 @@ async fn a_broken_policy_keeps_its_last_good_version(
     let broken = |name| {
         policy(name, json!({"placement": "Webhook", "validations": [{"expression": "objet.a"}]}))
     };
+    // A running replica would refuse them.
+    replica.process.signal(Signal::INT)?;
+    replica.process.wait().await?;
     cluster.plane.apply(&list(&[broken("bad"), broken("never-good")])).await?;
+    let replica = cluster.start("doorward-1").await?;
     let message = client.condition("bad", "Compiled", "CompileError").await?;
     ensure!(
         message.contains("objet") && message.ends_with("generation 3 stays in force"),
@@ -142,9 +146,6 @@ async fn a_broken_policy_keeps_its_last_good_version(
     );
     client.condition("never-good", "Enforced", "CompileError").await?;
 
-    replica.process.signal(Signal::INT)?;
-    replica.process.wait().await?;
-    let replica = cluster.start("doorward-1").await?;
     replica.until_metric(r#"doorward_policy_mistakes{source="cluster"}"#, 2.0).await?;
     replica.until_metric(r#"doorward_policies{placement="Webhook"}"#, 2.0).await?;
     client.until("bad", (422, "no bad here"), &[UNREACHABLE]).await?;

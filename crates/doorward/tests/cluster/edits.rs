@@ -11,7 +11,8 @@ use crate::fleet::Fleet;
 /// Refuses `label` and its own name, and reads a kind for every request.
 fn reading(name: &str, label: &str, [kind, consistency]: [&str; 2]) -> Value {
     let api_version = if kind == "Service" { "v1" } else { "example.com/v1" };
-    let lookup = json!({"name": "it", "apiVersion": api_version, "kind": kind, "consistency": consistency});
+    let lookup =
+        json!({"name": "it", "apiVersion": api_version, "kind": kind, "consistency": consistency});
     let reads = json!({"expression": "!lookups.it.get('default', 'closed').hasValue()"});
     let validations = json!([reads, forbidding(name)[0], forbidding(label)[0]]);
     policy(name, json!({"lookups": [lookup], "validations": validations}))

@@ -76,7 +76,7 @@ async fn a_refused_entry_holds_back_no_other(cluster: &Installation) -> Result<(
 
     client.delete(&format!("{POLICIES}/called")).await?.admitted()?;
     add(client, "last", "Webhook").await?;
-    let entries = client.webhooks("validating").await?;
+    let entries = client.policy_webhooks().await?;
     ensure!(entries.len() == 1 && entries[0].to_string().contains("finalizers"), "{entries:#?}");
     Ok(())
 }

@@ -55,7 +55,7 @@ async fn slips_are_in_the_warnings_and_the_status(fleet: &Fleet) -> Result<()> {
     for (name, resource, expression, meant, enforced) in [
         ("resource", ["", "pod"], "!has(object.spec.hostNetwork)", "`pods`", "MatchesNothing"),
         ("group", ["core", "pods"], "!has(object.spec.hostNetwork)", "core", "MatchesNothing"),
-        ("field", ["", "pods"], "!has(object.spec.hostNetwrok)", "`hostNetwork`", "Enforced"),
+        ("field", ["", "pods"], "!has(object.spec.hostNetwrok)", "`hostNetwork`", "Placed"),
     ] {
         let answer = client.post(POLICIES, &checking(name, resource, expression)).await?;
         ensure!(answer.is_admitted() && answer.warnings.concat().contains(meant), "{answer:?}");

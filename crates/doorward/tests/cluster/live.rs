@@ -34,10 +34,13 @@ async fn files_are_checked_against_what_the_cluster_holds() -> Result<()> {
 
     let shown = "[request.operation, oldObject == null ? 'none' : string(oldObject.data.k)] + \
         lookups.maps.list('default').map(it, it.metadata.name + '=' + it.data.k)";
-    let showing = policy("show", json!({
-        "lookups": [{"name": "maps", "apiVersion": "v1", "kind": "ConfigMap"}],
-        "validations": [{"expression": "false", "messageExpression": format!("({shown}).join(' ')")}],
-    }));
+    let showing = policy(
+        "show",
+        json!({
+            "lookups": [{"name": "maps", "apiVersion": "v1", "kind": "ConfigMap"}],
+            "validations": [{"expression": "false", "messageExpression": format!("({shown}).join(' ')")}],
+        }),
+    );
     let laid_over = [config_map("b", json!({"k": "file"})), config_map("c", json!({"k": "file"}))];
     fs::write(plane.dir().join("state.json"), list(&laid_over))?;
     for (flags, name, expected) in [
@@ -45,7 +48,7 @@ async fn files_are_checked_against_what_the_cluster_holds() -> Result<()> {
         ("- --live", "a", "UPDATE stored a=stored b=stored"),
         ("- --live", "new", "CREATE none a=stored b=stored"),
         ("- --state=state.json", "a", "CREATE none a=stored b=file c=file"),
-        ("- --live --state=state.json", "b", "UPDATE file a=stored b=file c=file"),
+        ("- --live --state=state.json", "b", "UPDATE stored a=stored b=file c=file"),
     ] {
         let input = config_map(name, json!({"k": "input"}));
         let lines = doorward(&format!("check {flags}"), &showing, &input).await?.json_lines()?;
@@ -64,8 +67,28 @@ async fn files_are_checked_against_what_the_cluster_holds() -> Result<()> {
         (on("widgets", "has(object.sise)"), "unknown-field"),
         (on("gadgets", "has(object.size)"), "unknown-resource"),
     ] {
-        let found: Value = serde_json::from_str(&doorward("lint", &policy, &Value::Null).await?.stdout)?;
+        let found: Value =
+            serde_json::from_str(&doorward("lint", &policy, &Value::Null).await?.stdout)?;
         assert_eq!(found["findings"][0]["id"], id);
+    }
+
+    let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "a"}, "data": {"k": "d29yZA=="}});
+    plane.apply(&secret.to_string()).await?;
+    let emptied = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "a"}});
+    let looks_up = json!({
+        "lookups": [{"name": "secrets", "apiVersion": "v1", "kind": "Secret", "fields": ["data"]}],
+        "variables": [{"name": "it", "expression": "lookups.secrets.get('default', 'a').value()"}],
+        "validations": [{"expression": "variables.it.data.k == 'other'"}],
+    });
+    let reads_old = json!({
+        "matchConstraints": {"resourceRules": [rule("", "secrets", &["UPDATE"])]},
+        "validations": [{"expression": "oldObject.data.k == 'other'"}],
+    });
+    for (spec, input) in [(looks_up, &stored[0]), (reads_old, &emptied)] {
+        for flags in ["check - --live --explain", "check - --live --explain --state=state.json"] {
+            let printed = doorward(flags, &policy("a", spec.clone()), input).await?.stdout;
+            assert!(printed.contains("hidden") && !printed.contains("d29yZA"), "{printed}");
+        }
     }
     assert!(relay.requests().iter().all(|request| request.method == "GET"));
     Ok(())

@@ -64,7 +64,8 @@ impl Oracle {
         }
         let listener = TcpListener::bind("127.0.0.1:0").await?;
         let url = format!("https://{}", listener.local_addr()?);
-        let webhook = Stub::serve(listener, &plane.authority().issue(&["127.0.0.1"])?, Reply::allow)?;
+        let webhook =
+            Stub::serve(listener, &plane.authority().issue(&["127.0.0.1"])?, Reply::allow)?;
         let configuration = json!({
             "apiVersion": "admissionregistration.k8s.io/v1",
             "kind": "ValidatingWebhookConfiguration",
@@ -103,7 +104,8 @@ impl Oracle {
         if input["kind"] == "Job" {
             let (spec, stored) = (&mut sent["spec"], &stored["spec"]);
             spec["selector"] = stored["selector"].clone();
-            spec["template"]["metadata"]["labels"] = stored["template"]["metadata"]["labels"].clone();
+            spec["template"]["metadata"]["labels"] =
+                stored["template"]["metadata"]["labels"].clone();
         }
         let name = input["metadata"]["name"].as_str().unwrap();
         let path = format!("{}/{name}?dryRun=All", collection_of(&self.catalog, input));
@@ -118,7 +120,8 @@ fn without_assigned(mut object: Value, is_new: bool) -> Value {
     if is_new {
         also(json!({"metadata": {"uid": null, "creationTimestamp": null}}));
     }
-    let uids = json!({"labels": {"controller-uid": null, "batch.kubernetes.io/controller-uid": null}});
+    let uids =
+        json!({"labels": {"controller-uid": null, "batch.kubernetes.io/controller-uid": null}});
     match object["kind"].as_str().unwrap() {
         "Service" if is_new => {
             also(json!({"spec": {"ipFamilies": null, "healthCheckNodePort": null}}));
@@ -129,7 +132,9 @@ fn without_assigned(mut object: Value, is_new: bool) -> Value {
             ports.iter_mut().for_each(|port| json_patch::merge(port, &json!({"nodePort": null})));
         }
         "Job" if is_new => {
-            also(json!({"metadata": uids, "spec": {"selector": null, "template": {"metadata": uids}}}));
+            also(
+                json!({"metadata": uids, "spec": {"selector": null, "template": {"metadata": uids}}}),
+            );
         }
         "PersistentVolume" if is_new => also(json!({"status": {"lastPhaseTransitionTime": null}})),
         _ => {}
@@ -143,9 +148,11 @@ fn without_assigned(mut object: Value, is_new: bool) -> Value {
 
 fn merge_keeping_nulls(target: &mut Value, more: Value) {
     match (target, more) {
-        (Value::Object(target), Value::Object(more)) => more.into_iter().for_each(|(key, value)| {
-            merge_keeping_nulls(target.entry(key).or_insert(Value::Null), value);
-        }),
+        (Value::Object(target), Value::Object(more)) => {
+            more.into_iter().for_each(|(key, value)| {
+                merge_keeping_nulls(target.entry(key).or_insert(Value::Null), value);
+            })
+        }
         (target, more) => *target = more,
     }
 }

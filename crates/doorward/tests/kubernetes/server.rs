@@ -30,8 +30,10 @@ impl Server {
     }
 
     fn path(&self, call: &Call) -> String {
-        let (collection, name) =
-            (collection_of(&self.catalog, &call.owner), call.owner["metadata"]["name"].as_str().unwrap());
+        let (collection, name) = (
+            collection_of(&self.catalog, &call.owner),
+            call.owner["metadata"]["name"].as_str().unwrap(),
+        );
         match &call.subresource {
             Some(subresource) => format!("{collection}/{name}/{subresource}"),
             None if call.operation == "CREATE" => collection,
@@ -52,7 +54,10 @@ impl Server {
 
     pub async fn post(&self, object: &Value, query: &str) -> Result<Response<Value>> {
         self.send(
-            Request::post(format!("{}?fieldValidation=Strict&{query}", collection_of(&self.catalog, object))),
+            Request::post(format!(
+                "{}?fieldValidation=Strict&{query}",
+                collection_of(&self.catalog, object)
+            )),
             Some(object),
         )
         .await

@@ -29,12 +29,20 @@ async fn a_list_goes_on_from_the_page_that_was_shed(plane: &ControlPlane) -> Res
     // Until its watch cache has the kind, the API server may shed requests itself.
     plane.kubectl(&["get", "--raw", "/apis/example.com/v1/slices?limit=1"]).await?.ok()?;
     let link = plane.relay()?;
-    link.throttle_every(5, Duration::from_secs(1));
+    let mut pages = 0;
+    link.throttle(Duration::from_secs(1), move |request| {
+        let is_page = request.query.contains("continue=");
+        pages += usize::from(is_page);
+        is_page && pages % 5 == 2
+    });
     let examples =
         Examples::behind((plane, link), &Identity::Admin, Some(&needs_slice()), "3s").await?;
     examples.webhook.until_metric(OBJECTS, 5000.0).await?;
     let lists = examples.link.requests().iter().filter(|it| it.begins_a_list_of("slices")).count();
     assert_eq!(lists, 1);
+    let requests = examples.link.requests();
+    let pages: Vec<_> = requests.iter().filter(|it| it.query.contains("continue=")).collect();
+    assert_eq!(pages[1], pages[2], "the page that was shed is asked for again");
     examples.link.restore()?;
     examples.cache_has("seeded-4999").await.map(|()| examples)
 }

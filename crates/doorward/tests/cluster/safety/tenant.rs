@@ -46,8 +46,14 @@ impl TenantCluster {
             for object in admin.get(POLICIES).await?["items"].as_array().unwrap() {
                 let mut conditions =
                     object["status"]["conditions"].as_array().into_iter().flatten();
-                let is_enforced =
-                    conditions.any(|it| it["type"] == "Enforced" && it["status"] == "True");
+                // A scenario may install the definition of a custom kind later.
+                let awaits_kind = |it: &Value| {
+                    it["reason"] == "MatchesNothing"
+                        && it["message"].to_string().contains("example.com")
+                };
+                let is_enforced = conditions.any(|it| {
+                    it["type"] == "Enforced" && (it["status"] == "True" || awaits_kind(it))
+                });
                 ensure!(is_enforced, "{}: {:#}", object["metadata"]["name"], object["status"]);
             }
             Ok(())

@@ -57,6 +57,8 @@ alike:
 - {validations: [{expression: "true", reason: Unauthorized}]}
 - {rule: "true", match: {resources: [pods, "*"]}}
 - {rule: "true", match: {resources: [pods/log, "pods/*"]}}
+- {rule: "request.userInfo.name == 'a'"}
+- {validations: [{expression: "true", messageExpression: " "}]}
 linted:
 - {rule: "object.spec.enabled"}
 - {rule: "true", bindings: [{paramRef: {name: a}}]}
@@ -66,7 +68,6 @@ linted:
 - {rule: "namespaceObject.metadata.lables.a == 'b'"}
 - {rule: "namespaceObject.metadata.labels.a == 'b'"}
 - {rule: "has(namespaceObject.metadata.ownerReferences)"}
-- {rule: "request.userInfo.name == 'a'"}
 - {rule: "request.uid != ''"}
 - {rule: "request.dryRun == 'true'"}
 - {rule: "'%d'.format(['a']) == ''"}
@@ -81,7 +82,6 @@ linted:
 - {rule: "true", matchConditions: [{name: a, expression: object.spec.enabled}]}
 - {validations: [{expression: "true", messageExpression: object.metadata.name}]}
 - {validations: [{expression: "true", messageExpression: "'a' + object.metadata.name"}]}
-- {validations: [{expression: "true", messageExpression: " "}]}
 - {auditAnnotations: [{key: a, valueExpression: object.metadata.name}]}
 - {auditAnnotations: [{key: a, valueExpression: "null"}]}
 - {rule: "true", metadata: {labels: {"a b": c}}}

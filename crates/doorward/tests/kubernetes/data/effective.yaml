@@ -211,8 +211,9 @@ subjects:
 - base: {apiVersion: networking.k8s.io/v1, kind: IngressClass, spec: {controller: example.com/a}}
   change: {spec: {parameters: {"!kind": Gear, "!name": a}}}
 - base: {apiVersion: networking.k8s.io/v1, kind: NetworkPolicy}
-  vary: {spec: {egress: {$one: [[], [{}]]}, ingress: [{ports: [{port: 80}]}]}}
-  change: {spec: {podSelector: {matchLabels: *words}}}
+  # With an empty list or map in it, every update would count as a new generation.
+  vary: {spec: {egress: [{}], ingress: [{ports: [{port: 80}]}]}}
+  change: {spec: {podSelector: {matchLabels: {"!a": b}}}}
 - base: {apiVersion: discovery.k8s.io/v1, kind: EndpointSlice, addressType: IPv4}
   vary: {endpoints: [{addresses: [192.0.2.1], deprecatedTopology: {a: b}}]}
   change: {ports: [{port: 80}]}

@@ -85,7 +85,9 @@ impl Soak<'_> {
             };
             // While it starts, an API server also answers 404 for the whole kind.
             let was_gone = object.is_none() && answer.refused(404, name).is_ok();
-            ensure!(answer.is_admitted() || was_gone, "{}", answer.message());
+            // A policy that does not compile is stored only while no replica answers.
+            let is_broken = answer.refused(422, "syntax error").is_ok();
+            ensure!(answer.is_admitted() || was_gone || is_broken, "{}", answer.message());
             Ok(())
         };
         eventually(&format!("a write to {path}"), || async {
