@@ -23,7 +23,7 @@ mod syntax;
 mod types;
 mod value;
 
-pub use compile::{Refusal, with_compiler_stack};
+pub use compile::{Refusal, map_with_compiler_stack, with_compiler_stack};
 pub use error::{CompileError, Error, RuntimeError, Unknown};
 pub use eval::{EXPRESSION_COST_LIMIT, Evaluator};
 pub use explain::Part;
@@ -42,6 +42,6 @@ pub use outline::Outline;
 pub use program::Program;
 pub use reads::FieldRead;
 pub use scope::{Dialect, Expected, Global, LookupSignature, Scope, Variable};
-pub use syntax::{Access, Entry, Form, Literal, Macro, MacroKind, Syntax};
+pub use syntax::{Access, Entry, Form, Literal, Macro, MacroKind, Syntax, keeping_syntax};
 pub use types::Type;
 pub use value::{List, Map, Opaque, Partial, Struct, Timestamp, Value};

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::inline::GlobalRead;
 use crate::node::Node;
 use crate::types::Type;
-use crate::{Global, Refusal};
+use crate::{Global, Refusal, Syntax};
 
 /// A compiled expression. Cloning it is cheap.
 #[derive(Clone, Debug)]
@@ -24,6 +24,8 @@ pub(crate) struct Info {
     pub usage: Usage,
     pub global_reads: Vec<GlobalRead>,
     pub refusal: Option<Box<Refusal>>,
+    /// Only under [`keeping_syntax`](crate::keeping_syntax).
+    pub syntax: Option<Arc<Syntax>>,
 }
 
 /// What an expression uses, itself or through variables.

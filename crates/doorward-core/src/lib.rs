@@ -37,4 +37,4 @@ pub use review::{
     MAX_CLEANUP_PAIRS, OfflineError, OfflineRequest, OfflineReview, Operation, Request, Resource,
     Review, ReviewError, User, is_empty_value,
 };
-pub use sources::{Record, Sources, Written};
+pub use sources::{Compiled, Record, Sources, Written};

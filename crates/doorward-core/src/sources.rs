@@ -35,6 +35,23 @@ pub enum Written {
     },
 }
 
+/// A manifest, compiled if it is a policy or a binding.
+pub struct Compiled {
+    manifest: Manifest,
+    lowered: Option<(&'static str, Lowered)>,
+}
+
+impl Compiled {
+    /// The error is in the policy or the binding.
+    pub fn new(manifest: Manifest) -> Result<Self, Diagnostic> {
+        let lowered = match front_end(&manifest)? {
+            Some(front_end) => Some((front_end.kind, (front_end.lower)(&manifest)?)),
+            None => None,
+        };
+        Ok(Self { manifest, lowered })
+    }
+}
+
 /// Everything that was loaded. Clones share the compiled policies.
 #[derive(Clone, Default)]
 pub struct Sources {
@@ -48,10 +65,16 @@ impl Sources {
     /// Adds a policy, a binding or another object. Two policies or bindings of one name are an error, and
     /// so is what looks like a policy and would not run.
     pub fn add(&mut self, manifest: &Manifest) -> Result<(), Diagnostic> {
-        if front_end(manifest)?.is_none() {
-            unknown_policy(manifest).map_or(Ok(()), Err)?;
+        self.add_compiled(Compiled::new(manifest.clone())?)
+    }
+
+    /// The second half of [`add`](Self::add), for a manifest that was compiled on another thread.
+    pub fn add_compiled(&mut self, compiled: Compiled) -> Result<(), Diagnostic> {
+        let manifest = compiled.manifest.clone();
+        if compiled.lowered.is_none() {
+            unknown_policy(&manifest).map_or(Ok(()), Err)?;
         }
-        if self.put(manifest)? {
+        if self.insert(compiled)? {
             let message = "another one of this kind has this name";
             return Err(manifest.error_at(&"metadata.name".into(), message));
         }
@@ -60,12 +83,15 @@ impl Sources {
 
     /// Adds a manifest in place of any of the same name, and tells whether a policy or binding was replaced.
     pub fn put(&mut self, manifest: &Manifest) -> Result<bool, Diagnostic> {
-        let Some(front_end) = front_end(manifest)? else {
-            return self.state.add(manifest).map(|()| false);
+        self.insert(Compiled::new(manifest.clone())?)
+    }
+
+    fn insert(&mut self, Compiled { manifest, lowered }: Compiled) -> Result<bool, Diagnostic> {
+        let Some((kind, lowered)) = lowered else {
+            return self.state.add(&manifest).map(|()| false);
         };
-        let lowered = ((front_end.lower)(manifest)?, manifest.clone());
-        let key = (front_end.kind, manifest.text("/metadata/name").into());
-        Ok(self.lowered.insert(key, lowered).is_some())
+        let key = (kind, manifest.text("/metadata/name").into());
+        Ok(self.lowered.insert(key, (lowered, manifest)).is_some())
     }
 
     /// Takes over the policies and bindings that `earlier` had and these lack, if `has_error` holds

@@ -1,6 +1,7 @@
 //! A policy's expressions, parsed, each with its place in the manifest.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use doorward_cel::{Program, Syntax};
 use doorward_core::spec::PatchType;
@@ -10,7 +11,7 @@ use doorward_manifest::{Diagnostic, Manifest};
 /// One expression.
 pub(crate) struct Expression<'p> {
     pub(crate) program: &'p Program,
-    pub(crate) syntax: Syntax,
+    pub(crate) syntax: Arc<Syntax>,
     /// The path of the string that it is in.
     path: String,
     /// Where it begins in that string.
@@ -30,7 +31,7 @@ impl Expression<'_> {
 
     /// Every subexpression.
     pub(crate) fn parts(&self) -> impl Iterator<Item = &Syntax> {
-        let mut pending = vec![&self.syntax];
+        let mut pending = vec![&*self.syntax];
         std::iter::from_fn(move || pending.pop().inspect(|part| pending.extend(part.children())))
     }
 }

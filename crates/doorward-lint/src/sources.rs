@@ -1,9 +1,6 @@
 //! Checks all that was loaded from files.
 
-use std::num::NonZero;
-use std::thread;
-
-use doorward_cel::with_compiler_stack;
+use doorward_cel::map_with_compiler_stack;
 use doorward_core::{Operation, Sources, Written};
 use doorward_manifest::{Manifest, nearest};
 
@@ -22,24 +19,9 @@ pub fn lint(
 ) -> std::io::Result<Vec<Finding>> {
     let all = sources.written();
     let wanted: Vec<_> = all.iter().filter(|(manifest, _)| is_wanted(manifest)).collect();
-    let threads = thread::available_parallelism().map_or(1, NonZero::get);
-    let check = |share: &[&(&Manifest, Written)]| {
-        with_compiler_stack(|| {
-            share
-                .iter()
-                .flat_map(|(manifest, it)| check(manifest, it, &all, served))
-                .collect::<Vec<_>>()
-        })
-    };
-    let shares = wanted.chunks(wanted.len().div_ceil(threads).max(DOCUMENTS_PER_THREAD));
-    let found: std::io::Result<Vec<_>> = thread::scope(|scope| {
-        let running: Vec<_> = shares
-            .map(|share| thread::Builder::new().spawn_scoped(scope, move || check(share)))
-            .collect();
-        running
-            .into_iter()
-            .map(|it| it?.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-            .collect()
+    let threads = wanted.len() / DOCUMENTS_PER_THREAD;
+    let found = map_with_compiler_stack(wanted.into_iter(), threads, |(manifest, written)| {
+        check(manifest, written, &all, served)
     });
     let objects = sources.state.of_unknown_kinds().filter(|object| is_wanted(object));
     let mut findings = found?.concat();

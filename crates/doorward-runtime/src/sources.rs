@@ -5,9 +5,10 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
+use doorward_cel::{keeping_syntax, map_with_compiler_stack, with_compiler_stack};
 use doorward_cluster::{Backend, Connection, Engine};
 use doorward_core::cluster::{MemoryCluster, State};
-use doorward_core::{KindRef, Sources};
+use doorward_core::{Compiled, KindRef, Sources};
 use doorward_kube::Client;
 use doorward_manifest::{Diagnostic, Manifest};
 use doorward_plan::TargetCluster;
@@ -33,6 +34,8 @@ pub struct SourcePaths {
     pub state: Vec<PathBuf>,
     /// Whether lookups read a cluster, which the objects in the policy files do not join.
     pub reads_cluster: bool,
+    /// Whether they are for a server, which saves memory where a command would save time.
+    pub is_long_lived: bool,
 }
 
 impl SourcePaths {
@@ -47,10 +50,11 @@ impl SourcePaths {
     pub fn read(&self) -> Result<(Loaded, Vec<Diagnostic>)> {
         let (mut loaded, mut errors) = (Loaded::new(Sources::default()), Vec::new());
         let Loaded { sources, ignores_objects, .. } = &mut loaded;
-        doorward_cel::with_compiler_stack(|| {
+        let (policies, state) = (self.compile()?, files::objects(&self.state));
+        with_compiler_stack(|| {
             errors.extend(packs::load(&self.packs, sources));
-            let (policies, state) = (files::objects(&self.policies), files::objects(&self.state));
-            errors.extend(policies.filter_map(|it| it.and_then(|it| sources.add(&it)).err()));
+            let added = policies.into_iter().map(|it| sources.add_compiled(it?));
+            errors.extend(added.filter_map(Result::err));
             if self.reads_cluster {
                 *ignores_objects = !sources.state.is_empty();
                 sources.state.clear();
@@ -58,6 +62,15 @@ impl SourcePaths {
             errors.extend(state.filter_map(|it| it.and_then(|it| sources.state.add(&it)).err()));
         })?;
         Ok((loaded, errors))
+    }
+
+    fn compile(&self) -> std::io::Result<Vec<Result<Compiled, Diagnostic>>> {
+        let manifests = files::objects(&self.policies);
+        if self.is_long_lived {
+            return map_with_compiler_stack(manifests, 1, |it| Compiled::new(it?));
+        }
+        // Lint reads the syntax next.
+        map_with_compiler_stack(manifests, usize::MAX, |it| keeping_syntax(|| Compiled::new(it?)))
     }
 
     /// Every file and folder that is named.

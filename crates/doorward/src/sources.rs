@@ -39,7 +39,13 @@ impl SourceArgs {
     pub fn paths(&self) -> SourcePaths {
         let (policies, packs, state) =
             (self.policies.clone(), self.packs.clone(), self.state.clone());
-        SourcePaths { policies, packs, state, reads_cluster: self.kubeconfig.is_some() }
+        SourcePaths {
+            policies,
+            packs,
+            state,
+            reads_cluster: self.kubeconfig.is_some(),
+            is_long_lived: false,
+        }
     }
 
     pub async fn load(&self) -> Result<Loaded> {

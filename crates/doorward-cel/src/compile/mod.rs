@@ -12,6 +12,7 @@ mod quoting;
 mod refusal;
 mod shortcuts;
 mod specialize;
+mod threads;
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -20,8 +21,8 @@ use std::sync::Arc;
 use cel::common::ast::{Expr, IdedExpr as Ast, SourceInfo};
 pub(crate) use macros::Comprehension;
 pub(crate) use operators::BINARY;
-pub use parse::with_compiler_stack;
 pub use refusal::Refusal;
+pub use threads::{map_with_compiler_stack, with_compiler_stack};
 
 use crate::inline::GlobalRead;
 use crate::layout::{Layout, Nodes};
@@ -125,7 +126,9 @@ fn compile(source: &str, scope: &Scope<'_>, locals: &[String]) -> Compiled<Progr
     usage.quotes_values |= nodes.iter().any(|node| quoting::may_quote(Nodes(&nodes), node));
     global_reads.sort_by_key(|read| read.span.start);
     let refusal = refusals.finish();
-    let info = Arc::new(Info { source: source.into(), result, usage, global_reads, refusal });
+    let syntax = crate::syntax::to_keep(&tree, source, &positions);
+    let info =
+        Arc::new(Info { source: source.into(), result, usage, global_reads, refusal, syntax });
     Ok(Program { nodes: nodes.into(), slots, info })
 }
 

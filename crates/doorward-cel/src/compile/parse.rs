@@ -1,8 +1,6 @@
-//! The `cel` crate's parser, and a stack deep enough to run it on.
+//! The `cel` crate's parser.
 
-use std::cell::Cell;
 use std::ops::Range;
-use std::thread;
 
 use cel::common::ast::operators::OPT_SELECT;
 use cel::common::ast::{Expr, LiteralValue, SourceInfo};
@@ -14,31 +12,6 @@ use crate::CompileError;
 /// Kubernetes' limits.
 const MAX_SOURCE_CHARS: usize = 100_000;
 const MAX_PARSE_DEPTH: u16 = 250;
-
-/// Address space only: pages that are never touched cost nothing.
-const STACK_BYTES: usize = 64 << 20;
-
-thread_local! {
-    static ON_COMPILER_STACK: Cell<bool> = const { Cell::new(false) };
-}
-
-/// Runs `work` on a thread with a stack deep enough for the parser, and waits for it.
-///
-/// [`Program::compile`](crate::Program::compile) does this by itself, unless it is already on such
-/// a thread. The error is that no thread could be started.
-pub fn with_compiler_stack<T: Send>(work: impl FnOnce() -> T + Send) -> std::io::Result<T> {
-    if ON_COMPILER_STACK.get() {
-        return Ok(work());
-    }
-    thread::scope(|scope| {
-        let builder = thread::Builder::new().name("cel-compiler".into()).stack_size(STACK_BYTES);
-        let compiler = builder.spawn_scoped(scope, || {
-            ON_COMPILER_STACK.set(true);
-            work()
-        })?;
-        Ok(compiler.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-    })
-}
 
 /// Parses `source`, leaving macros as plain calls.
 pub(crate) fn parse(source: &str) -> Result<(Ast, SourceInfo), CompileError> {

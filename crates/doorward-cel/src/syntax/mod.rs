@@ -3,7 +3,11 @@
 mod display;
 mod lower;
 
+use std::cell::Cell;
 use std::ops::Range;
+use std::sync::Arc;
+
+use cel::common::ast::{IdedExpr as Ast, SourceInfo};
 
 use crate::compile::parse::parse;
 use crate::node::{LoopKind, Operator};
@@ -131,13 +135,32 @@ pub enum MacroKind {
     OptionalFlatMap,
 }
 
+thread_local! {
+    static KEEPS_SYNTAX: Cell<bool> = const { Cell::new(false) };
+}
+
+/// The programs that `work` compiles on this thread keep their syntax. That takes more memory than the
+/// rest of a program, and saves [`Program::syntax`] nearly all of its time.
+pub fn keeping_syntax<T>(work: impl FnOnce() -> T) -> T {
+    let before = KEEPS_SYNTAX.replace(true);
+    let result = work();
+    KEEPS_SYNTAX.set(before);
+    result
+}
+
+pub(crate) fn to_keep(tree: &Ast, source: &str, positions: &SourceInfo) -> Option<Arc<Syntax>> {
+    KEEPS_SYNTAX.get().then(|| Arc::new(lower::lower(tree, source, positions)))
+}
+
 impl Program {
-    /// Parses the source again. `None` if no thread could be started for that.
-    pub fn syntax(&self) -> Option<Syntax> {
+    /// Parses the source again, unless its syntax was kept. `None` if no thread could be started for that.
+    pub fn syntax(&self) -> Option<Arc<Syntax>> {
         let source = self.source();
-        let lower =
-            || parse(source).ok().map(|(tree, positions)| lower::lower(&tree, source, &positions));
-        with_compiler_stack(lower).ok()?
+        let lower = || {
+            let (tree, positions) = parse(source).ok()?;
+            Some(Arc::new(lower::lower(&tree, source, &positions)))
+        };
+        self.info.syntax.clone().or_else(|| with_compiler_stack(lower).ok()?)
     }
 }
 

@@ -8,6 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
+use super::stages::Defaulted;
 use super::{Defaults, OfflineReview, Operation, Review, ReviewError};
 
 /// A request, described by its objects.
@@ -194,16 +195,19 @@ impl OfflineRequest {
             request.insert("object".into(), self.object.map_or(Value::Null, Value::Object));
             request.insert("oldObject".into(), self.old_object.map_or(Value::Null, Value::Object));
         }
-        let review = Value::from_iter([
+        let mut review = Value::from_iter([
             ("apiVersion", json!("admission.k8s.io/v1")),
             ("kind", json!("AdmissionReview")),
             ("request", request),
         ]);
-        let review = Document::from_value(&review).map_err(ReviewError::from)?;
-        let review = if applies_defaults { review } else { without_nulls(&review, catalog)? };
-        let (catalog, time) =
-            (applies_defaults.then(|| catalog.clone()), time.map(|it| format!("{it:.0}")));
-        Ok(OfflineReview { review: Review::new(review)?, catalog, time })
+        let document = Document::from_value(&review).map_err(ReviewError::from)?;
+        if !applies_defaults {
+            return Ok(Review::new(without_nulls(&document, catalog)?)?.into());
+        }
+        let object = review.pointer_mut("/request/object").map(Value::take).unwrap_or_default();
+        let defaulted =
+            Defaulted { object, catalog: catalog.clone(), time: time.map(|it| format!("{it:.0}")) };
+        Ok(OfflineReview { review: Review::new(document)?, defaulted: Some(defaulted) })
     }
 
     fn apply_defaults(&mut self, catalog: &Catalog) {

@@ -22,48 +22,56 @@ pub struct OfflineReview {
     /// What mutation sees.
     pub review: Review,
     /// `None` if the objects are taken as they are.
-    pub(super) catalog: Option<Catalog>,
+    pub(super) defaulted: Option<Defaulted>,
+}
+
+#[derive(Clone)]
+pub(super) struct Defaulted {
+    /// The review's object, in the form that can be changed.
+    pub(super) object: Value,
+    pub(super) catalog: Catalog,
     /// When the request is made.
     pub(super) time: Option<String>,
 }
 
 impl From<Review> for OfflineReview {
     fn from(review: Review) -> Self {
-        Self { review, catalog: None, time: None }
+        Self { review, defaulted: None }
     }
 }
 
 impl OfflineReview {
     /// What validation sees, given the object that mutation made, if it made one.
-    pub fn for_validation(&self, mutated: Option<Json<'_>>) -> Result<Review, OfflineError> {
-        let request = self.review.request();
-        let object = mutated.unwrap_or(request.object);
-        let Some((catalog, Value::Object(mut members))) =
-            self.catalog.as_ref().map(|it| (it, object.to_value()))
-        else {
-            return Ok(self.review.with_object(object)?);
+    pub fn for_validation(self, mutated: Option<Json<'_>>) -> Result<Review, OfflineError> {
+        let Some(Defaulted { object, catalog, time }) = self.defaulted else {
+            return Ok(match mutated {
+                Some(object) => self.review.with_object(object)?,
+                None => self.review,
+            });
+        };
+        let Value::Object(mut members) = mutated.map_or(object, Json::to_value) else {
+            return Ok(self.review);
         };
         if mutated.is_some() {
             catalog.apply_defaults(&mut members);
         }
+        let request = self.review.request();
         match request.old_object.to_value() {
             Value::Object(old) => {
                 catalog.prepare_for_update(&mut members, &old, request.subresource)
             }
-            _ if request.subresource.is_empty() => self.create(catalog, &mut members),
+            _ if request.subresource.is_empty() => create(&catalog, &mut members, time),
             _ => {}
         }
         let object = Document::from_value(&members.into()).map_err(ReviewError::from)?;
         Ok(self.review.with_object_and_name(object.root())?)
     }
+}
 
-    fn create(&self, catalog: &Catalog, object: &mut Map<String, Value>) {
-        catalog.prepare_for_create(object);
-        if let (Some(time), Some(Value::Object(metadata))) =
-            (&self.time, object.get_mut("metadata"))
-        {
-            metadata.insert("creationTimestamp".into(), time.as_str().into());
-        }
+fn create(catalog: &Catalog, object: &mut Map<String, Value>, time: Option<String>) {
+    catalog.prepare_for_create(object);
+    if let (Some(time), Some(Value::Object(metadata))) = (time, object.get_mut("metadata")) {
+        metadata.insert("creationTimestamp".into(), time.into());
     }
 }
 

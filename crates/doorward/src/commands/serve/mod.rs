@@ -66,7 +66,11 @@ pub async fn run(args: Args) -> Result<()> {
     let options = Options {
         listen: args.listen,
         metrics_listen: args.metrics_listen,
-        sources: SourcePaths { reads_cluster: state.is_empty(), ..args.sources.paths() },
+        sources: SourcePaths {
+            reads_cluster: state.is_empty(),
+            is_long_lived: true,
+            ..args.sources.paths()
+        },
         kubeconfig: args.sources.kubeconfig,
         context: args.sources.context,
         max_staleness: args.max_staleness,
