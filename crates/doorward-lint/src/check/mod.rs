@@ -5,6 +5,7 @@ mod fields;
 mod macros;
 mod observations;
 mod operators;
+mod policy;
 mod scenario;
 mod value;
 mod writes;
