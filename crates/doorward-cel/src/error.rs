@@ -34,7 +34,10 @@ impl CompileError {
         let nearest = names
             .into_iter()
             .map(|candidate| (strsim::osa_distance(&name, &candidate.to_lowercase()), candidate))
-            .filter(|(distance, _)| *distance <= name.len().div_ceil(3))
+            .filter(|(distance, candidate)| {
+                *distance <= name.len().div_ceil(3)
+                    || name.len() > 3 && candidate.starts_with(&name)
+            })
             .min();
         let Some((_, nearest)) = nearest else { return self };
         self.with_help(format!("did you mean `{nearest}`?"))

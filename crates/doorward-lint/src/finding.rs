@@ -103,6 +103,17 @@ impl Finding {
         Self { id, severity: id.describe().1, policy: None, diagnostic }
     }
 
+    /// The finding for a document that does not load. The compiler knows some types, such as that of
+    /// `request`, and words an error in them as Kubernetes does.
+    pub fn of_load_error(error: Diagnostic) -> Self {
+        let id = match error.message() {
+            message if message.starts_with("undefined field") => Id::UnknownField,
+            message if message.starts_with("found no matching overload") => Id::TypeMismatch,
+            _ => Id::Invalid,
+        };
+        Self::new(id, error)
+    }
+
     /// Whether the other commands warn of it.
     pub fn is_above_info(&self) -> bool {
         self.severity > Severity::Info

@@ -1,6 +1,7 @@
 //! Checks the paths that are written outside CEL: a lookup's `fields`, and `fieldPath`.
 
 use doorward_manifest::{FieldPath, Segment};
+use doorward_schema::NodeKind;
 
 use crate::Id;
 use crate::expressions::Expressions;
@@ -33,9 +34,8 @@ fn check_path<'s>(
 ) {
     let Some(written) = findings.manifest.get(place).and_then(|it| it.as_str()) else { return };
     // No field of an object begins with a capital, so this is a label, as other webhooks give them.
-    if written.starts_with(char::is_uppercase)
-        && place.segments().last() == Some(&Segment::Key("fieldPath".into()))
-    {
+    let is_only_shown = place.segments().last() == Some(&Segment::Key("fieldPath".into()));
+    if is_only_shown && written.starts_with(char::is_uppercase) {
         return;
     }
     let mut types: Vec<Ty<'s>> = kinds.map(|kind| kind.ty(None)).collect();
@@ -48,6 +48,12 @@ fn check_path<'s>(
             _ => return,
         };
         let containers: Vec<_> = types.iter().map(Ty::through_lists).collect();
+        // The key of a label may have dots.
+        let is_map =
+            |ty: &Ty<'s>| matches!(ty, Ty::Schema(it) if matches!(it.kind(), NodeKind::Map(_)));
+        if is_only_shown && containers.iter().any(is_map) {
+            return;
+        }
         let members = containers.iter().map(|ty| ty.member(name));
         types = members
             .filter(|it| matches!(it.presence, Presence::Known(_)))

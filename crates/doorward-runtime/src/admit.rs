@@ -10,9 +10,11 @@ use doorward_core::{
     Status,
 };
 use doorward_json::{Document, Json};
+use doorward_manifest::Manifest;
 use serde_json::Value;
 
 use crate::changes::with_changes;
+use crate::{Loaded, Requests};
 
 /// The longest that an API server would wait for a webhook.
 const TIMEOUT: Duration = Duration::from_secs(30);
@@ -72,6 +74,33 @@ impl Admitted {
             format!("{kind} {name}")
         }
     }
+}
+
+/// The inputs with the policies' changes, which is how a cluster would store them. `None` if there are none.
+pub async fn as_mutated(
+    loaded: &Loaded,
+    requests: &mut Requests,
+    inputs: impl Iterator<Item = &Manifest>,
+) -> Result<Option<Vec<Manifest>>> {
+    let mut inputs: Vec<_> = inputs.cloned().collect();
+    if inputs.is_empty() {
+        return Ok(None);
+    }
+    let (engine, mut is_changed) = (loaded.engine(|files| files), false);
+    if !engine.policies.policies().iter().any(|it| it.policy.acts_in(Phase::Mutate)) {
+        return Ok(None);
+    }
+    for input in &mut inputs {
+        // The error comes again when the input is checked.
+        let Ok(review) = requests.review(input).await else { continue };
+        let admitted =
+            admit(&engine.before(&review.review.request()), review, Detail::Failures).await?;
+        if admitted.mutated.is_some() {
+            *input = Manifest::from_value(input.file(), admitted.with_mutations(input.value()));
+            is_changed = true;
+        }
+    }
+    Ok(is_changed.then_some(inputs))
 }
 
 /// Mutates and then validates.

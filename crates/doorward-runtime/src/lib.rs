@@ -12,7 +12,7 @@ pub mod serve;
 mod sources;
 mod stored;
 
-pub use admit::{Admitted, admit};
+pub use admit::{Admitted, admit, as_mutated};
 pub use packs::PackSource;
 pub use requests::{RequestOptions, Requests, is_review};
 pub use sources::{Diagnostics, Loaded, SourcePaths};

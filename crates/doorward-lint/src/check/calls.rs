@@ -2,7 +2,7 @@
 
 use doorward_cel::{Syntax, Type, call_type};
 
-use super::observations::{Aspect, Problem};
+use super::observations::{Aspect, Problem, Reason};
 use super::value::{Trust, Value};
 use super::{Checker, conversion_help};
 use crate::finding::listed;
@@ -33,18 +33,26 @@ impl<'s> Checker<'s, '_> {
             "optional.of" | "optional.ofNonZeroValue" => {
                 return same(Ty::optional(first.ty.clone()));
             }
-            "value" => return same(first.ty.strip_optional().0),
+            "value" => {
+                if self.may_be_none.contains(&first.id) {
+                    let content = Value { id: first.id.content(), ..first.clone() };
+                    self.need(syntax, first.id, &content, Reason::Empty);
+                }
+                return same(first.ty.strip_optional().0);
+            }
             "first" | "last" => return first.item(Ty::optional(item())),
             "distinct" | "reverse" | "slice" | "sort" if first.ty.class() == Class::LIST => {
                 return same(Ty::list(item()));
             }
             "hasValue" => {
-                return Value {
+                let mut tested = Value {
                     ty: Ty::BOOL,
                     id: first.id.then(name),
                     if_false: Default::default(),
                     ..first.clone()
                 };
+                tested.if_true.push(first.id.content());
+                return tested;
             }
             "optional.unwrap" | "unwrapOpt" => Ty::list(item().strip_optional().0),
             "flatten" if values.len() == 1 && item().class() == Class::LIST => {
@@ -114,6 +122,7 @@ impl<'s> Checker<'s, '_> {
         };
         let mut value = Value { ty: if unwraps { ty } else { Ty::optional(ty) }, ..first };
         value.absorb(&second);
+        value.guard(value.id.content());
         value
     }
 
@@ -153,6 +162,9 @@ impl<'s> Checker<'s, '_> {
             if method == "get" { Ty::optional(objects.clone()) } else { Ty::list(objects.clone()) };
         let mut found =
             Value { trust: Trust::Untrusted, ..Value::derived(ty, (name, method), &values) };
+        if method == "get" {
+            self.may_be_none.insert(found.id);
+        }
         if let ("list", [_, selector]) = (method, &values[..]) {
             let labels = found.id.item().along(["metadata", "labels"]);
             let keys = selector.ty.field_names().into_iter().map(|key| labels.member(key));

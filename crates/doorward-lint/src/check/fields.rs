@@ -1,6 +1,7 @@
 //! Selections and indexes, and the literals that they can select from.
 
 use doorward_cel::{Access, Entry, Syntax};
+use doorward_schema::NodeKind;
 
 use super::observations::{Aspect, Need, Problem, Reason};
 use super::value::{Trust, Value};
@@ -28,6 +29,14 @@ impl<'s> Checker<'s, '_> {
         let (parent, mut value) =
             (container.id, Value { ty, id: container.id.member(name), ..container });
         match presence {
+            Presence::Known(_)
+                if name == "stringData"
+                    && self.kind_of(&inner) == "Secret"
+                    && is_object(&inner) =>
+            {
+                let why = "the API server merges `stringData` into `data` before admission";
+                self.observe(syntax, Aspect::Field, Some(Problem::AlwaysNull(why)));
+            }
             Presence::Known(_) => self.observe(syntax, Aspect::Field, None),
             Presence::Unknown | Presence::NotKept
                 if is_written && (is_plain || self.is_slip(&inner, name)) =>
@@ -57,8 +66,17 @@ impl<'s> Checker<'s, '_> {
             _ => None,
         };
         let is_missing = matches!(reason, Some(Reason::Null(_) | Reason::OtherKind(_)));
+        let is_always_there = reason.is_none() && presence == Presence::Known(None);
+        let is_optional =
+            matches!(reason, Some(Reason::Absent(_))) || self.may_be_none.contains(&parent);
+        if is_optional && !is_plain {
+            self.may_be_none.insert(value.id);
+        }
         if let Some(reason) = reason.filter(|_| is_plain) {
             self.need(syntax, parent, &value, reason);
+        }
+        if is_chained {
+            value.guard(parent.content());
         }
         if tells_scenario(&inner, name) {
             value.guard(ValueId::SCENARIO);
@@ -68,7 +86,10 @@ impl<'s> Checker<'s, '_> {
         match access {
             Access::Has if is_missing => return Value::constant(false),
             Access::Has => {
-                value.if_true.push(value.id);
+                if is_always_there && !is_chained && is_struct(&value.ty) {
+                    self.idle_tests.insert(syntax);
+                }
+                value.if_true.extend([value.id, value.id.content()]);
                 (value.ty, value.id) = (Ty::BOOL, value.id.then("has"));
             }
             _ if is_plain => {}
@@ -186,6 +207,14 @@ impl<'s> Checker<'s, '_> {
         }
         value
     }
+}
+
+fn is_object(ty: &Ty<'_>) -> bool {
+    matches!(ty, Ty::Schema(described) if described.is_object())
+}
+
+fn is_struct(ty: &Ty<'_>) -> bool {
+    matches!(ty, Ty::Schema(described) if matches!(described.kind(), NodeKind::Struct { .. }))
 }
 
 /// Whether a field tells the scenarios apart.

@@ -105,6 +105,7 @@ impl<'s> Checker<'s, '_> {
             _ => {}
         }
         value.absorb(&subject);
+        value.guard(subject.id.content());
         value
     }
 

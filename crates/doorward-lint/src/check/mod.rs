@@ -12,7 +12,7 @@ mod writes;
 
 use doorward_cel::{Form, Literal, Syntax, Type};
 use doorward_core::Policy;
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 pub(crate) use self::observations::Observations;
 use self::observations::{Aspect, Need, Problem};
@@ -38,6 +38,10 @@ struct Checker<'s, 'c> {
     object: Ty<'s>,
     /// The fields that this scenario lacks, though others of the same kind have them, and why.
     absent: Vec<(ValueId, &'static str)>,
+    /// The optionals that are empty for some ordinary object.
+    may_be_none: HashSet<ValueId>,
+    /// The tests for a struct that the API server always fills in.
+    idle_tests: HashSet<*const Syntax>,
     /// The reads that nothing has guarded so far.
     needs: Vec<Need<'s>>,
     /// The fields that the policy's mutations make.

@@ -10,7 +10,7 @@ use foldhash::{HashMap, HashSet};
 use super::{ValueId, Write, brief};
 use crate::Id;
 use crate::finding::Findings;
-use crate::types::{Absence, Site, Ty, explain_unknown_field};
+use crate::types::{Absence, Class, Site, Ty, explain_unknown_field};
 
 /// One of the things that can be wrong with a subexpression.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -25,6 +25,8 @@ pub(super) enum Aspect {
     Choice,
     /// Whether a rule can be broken at all, or a match condition met.
     Verdict,
+    /// The items of an index's list.
+    Keys,
     /// The step of a mutation's path at this position.
     Step(usize),
     Assignment {
@@ -49,6 +51,8 @@ pub(super) enum Problem<'s> {
     AlwaysTrue,
     /// A match condition holds for none.
     AlwaysFalse,
+    /// A rule only tests for fields that every object has.
+    AlwaysThere,
 }
 
 impl Problem<'_> {
@@ -70,6 +74,8 @@ pub(super) struct Need<'s> {
 #[derive(Clone)]
 pub(super) enum Reason<'s> {
     Absent(Absence),
+    /// It is the value of an optional that may have none.
+    Empty,
     /// What it is read from is null.
     Null(&'static str),
     /// Some of the matched kinds have it, and this one does not.
@@ -80,8 +86,10 @@ pub(super) enum Reason<'s> {
 
 impl Need<'_> {
     pub(super) fn is_met_by(&self, guards: &[ValueId]) -> bool {
-        let is_of_scenario =
-            !matches!(self.reason, Reason::Absent(Absence::Optional) | Reason::Parent(_));
+        let is_of_scenario = !matches!(
+            self.reason,
+            Reason::Absent(Absence::Optional) | Reason::Parent(_) | Reason::Empty
+        );
         let any_member = self.parent.any_member();
         guards.iter().any(|it| {
             *it == self.id || *it == any_member || is_of_scenario && *it == ValueId::SCENARIO
@@ -203,6 +211,12 @@ impl<'s> Observed<'s> {
             }
             Problem::AlwaysFalse => self
                 .constant("this condition is false for every request, so the policy does nothing"),
+            Problem::AlwaysThere => Located {
+                help: Some("test for a field inside it".to_owned()),
+                ..self.constant(
+                    "this rule always holds, as the API server fills in what it tests for",
+                )
+            },
             Problem::AlwaysNull(why) => Located::new(
                 Id::MayBeAbsent,
                 self.site,
@@ -212,10 +226,21 @@ impl<'s> Observed<'s> {
                 let types = problems.iter().filter_map(|it| {
                     if let Problem::Field { within, .. } = it { Some(within) } else { None }
                 });
+                let is_written_to = owner.is_none();
                 let owner = owner.map_or("the place that is written to".to_owned(), |it| {
                     format!("`{}`", brief(it))
                 });
-                let explained = explain_unknown_field(&owner, name, &types.collect::<Vec<_>>());
+                let types: Vec<_> = types.collect();
+                let mut explained = explain_unknown_field(&owner, name, &types);
+                match types.first().map(|ty| ty.class()).filter(|_| is_written_to) {
+                    Some(Class::LIST) => {
+                        explained.1 = Some("give a position in it, or `-` for its end".into())
+                    }
+                    Some(Class::STRING) => {
+                        explained.1 = Some("write a slash in a key as `~1`".into())
+                    }
+                    _ => {}
+                }
                 Located {
                     span: self.span_of(name),
                     ..Located::new(Id::UnknownField, self.site, explained)
@@ -263,6 +288,10 @@ impl<'s> Need<'s> {
         let (message, help) = match &self.reason {
             Reason::Absent(Absence::Optional) => (format!("{read} may be absent"), guard),
             Reason::Absent(Absence::Always(when)) => (format!("{read} is absent {when}"), guard),
+            Reason::Empty => (
+                format!("{read} fails if the optional is empty"),
+                "test `.hasValue()` first, or use `.orValue(…)`".to_owned(),
+            ),
             Reason::OtherKind(kind) => (
                 format!("{kind} has no {read}"),
                 "test `object.kind` first, or narrow the rules".to_owned(),

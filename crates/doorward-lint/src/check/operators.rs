@@ -135,7 +135,11 @@ impl<'s> Checker<'s, '_> {
             }
             (a, b) => a.as_constant().zip(b.as_constant()).map(|(a, b)| a == b),
         };
-        truth.map_or_else(|| Value::derived(Ty::BOOL, "==", [left, right]), Value::constant)
+        let mut value =
+            truth.map_or_else(|| Value::derived(Ty::BOOL, "==", [left, right]), Value::constant);
+        let optionals = [left, right].into_iter().filter(|it| it.ty.class() == Class::OPTIONAL);
+        optionals.for_each(|optional| value.guard(optional.id.content()));
+        value
     }
 
     /// Checks that values of two types can be equal.
@@ -144,6 +148,13 @@ impl<'s> Checker<'s, '_> {
             ((left, true), (right, true)) => (left, right),
             _ => (a.1.clone(), b.1.clone()),
         };
+        if let (Ty::Optional(_), Ty::Null(None)) | (Ty::Null(None), Ty::Optional(_)) =
+            (&left, &right)
+        {
+            let message = "an optional is never null, even if it is empty".to_owned();
+            let problem = Problem::mismatch(message, Some("test it with `.hasValue()`"));
+            return self.observe(syntax, Aspect::Operation, Some(problem));
+        }
         if left.class().is_void() || right.class().is_void() {
             return;
         }
@@ -255,9 +266,15 @@ impl<'s> Checker<'s, '_> {
                 let (symbol, [a, b]) = (operator.symbol(), [left, right].map(Ty::describe));
                 let numbers = (left.class().or(right.class()) == Class::NUMBER)
                     .then_some("convert one with `double()` or `int()`");
+                let joins_text =
+                    symbol == "+" && [left, right].iter().any(|it| matches!(it, Ty::Text(_)));
+                let text = [left, right]
+                    .into_iter()
+                    .filter(|_| joins_text)
+                    .find_map(|it| conversion_help(it, Class::STRING));
                 Problem::mismatch(
                     format!("`{symbol}` does not take {a} and {b}"),
-                    numbers.or(operand_help(left, right)),
+                    numbers.or(text).or(operand_help(left, right)),
                 )
             }),
         );
@@ -282,7 +299,10 @@ fn is_empty_literal(ty: &Ty<'_>) -> bool {
 
 fn operand_help(left: &Ty<'_>, right: &Ty<'_>) -> Option<&'static str> {
     let mut pairs = [(left, right), (right, left)];
-    pairs.sort_by_key(|(ty, _)| !(ty.class() == Class::OPTIONAL || ty.is_quantity()));
+    // As text, "10" is below "5", so it is the string that should be converted.
+    pairs.sort_by_key(|(ty, _)| {
+        (!(ty.class() == Class::OPTIONAL || ty.is_quantity()), ty.class() != Class::STRING)
+    });
     pairs.into_iter().find_map(|(ty, other)| conversion_help(ty, other.class()))
 }
 

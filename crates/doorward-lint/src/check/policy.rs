@@ -1,6 +1,6 @@
 //! Checks a policy's expressions in the order in which they run, for one scenario.
 
-use doorward_cel::{Form, Global};
+use doorward_cel::{Form, Global, LoopKind, MacroKind, Syntax};
 use doorward_core::Phase;
 use doorward_core::spec::PatchType;
 use foldhash::HashSet;
@@ -106,6 +106,8 @@ impl<'s> Checker<'s, '_> {
                     self.guarded(&known, true, |this| this.run(&check.test, Some(Class::BOOL)));
                 if !matches!(check.test.syntax.form, Form::Literal(_)) {
                     let problem = (value.truth() == Some(true)).then_some(Problem::AlwaysTrue);
+                    let problem = problem
+                        .or(self.is_idle(&check.test.syntax).then_some(Problem::AlwaysThere));
                     self.observe(&check.test.syntax, Aspect::Verdict, problem);
                 }
                 self.guarded(&[], value.truth() != Some(true), |this| {
@@ -126,12 +128,30 @@ impl<'s> Checker<'s, '_> {
         expressions.annotations.iter().for_each(|it| drop(self.run(it, Some(Class::STRING))));
     }
 
+    fn is_idle(&self, syntax: &Syntax) -> bool {
+        match &syntax.form {
+            Form::Macro(it) if it.kind == MacroKind::Loop(LoopKind::All) => {
+                it.body.as_ref().is_some_and(|body| self.is_idle(body))
+            }
+            Form::Logic { terms, decided_by: false } => terms.iter().all(|term| self.is_idle(term)),
+            _ => self.idle_tests.contains(&std::ptr::from_ref(syntax)),
+        }
+    }
+
     /// An object on which an index fails only has no keys.
     pub(super) fn indexes(&mut self, expressions: &'s Expressions<'s>) {
         (self.is_reachable, self.absent) = (true, Vec::new());
         for (indexes, (objects, _)) in expressions.indexes.iter().zip(&self.environment.lookups) {
             self.names.push(global(Global::Object, objects.clone()));
-            indexes.iter().for_each(|index| self.run_unguarded(index, Class::LIST));
+            for index in indexes {
+                let keys = self.run(index, Some(Class::LIST)).ty.entries().1;
+                let is_key = keys.class().is_void()
+                    || keys.class().overlaps(Class::STRING.or(Class::NUMBER).or(Class::BOOL));
+                let message = format!("an index's key cannot be {}", keys.describe());
+                let problem =
+                    Problem::mismatch(message, Some("give strings, integers or booleans"));
+                self.observe(&index.syntax, Aspect::Keys, (!is_key).then_some(problem));
+            }
         }
     }
 }

@@ -65,6 +65,8 @@ pub(crate) fn check<'s>(
             variables: Default::default(),
             object: scenario.target.objects.ty(None),
             absent: scenario.absent_metadata(),
+            may_be_none: HashSet::default(),
+            idle_tests: HashSet::default(),
             needs: Vec::new(),
             written: Vec::new(),
             is_reachable: scenario.is_matched,

@@ -37,6 +37,11 @@ impl ValueId {
         self.then(())
     }
 
+    /// As a guard: this optional has been tested for a value.
+    pub(super) fn content(self) -> Self {
+        self.then(("optional", "content"))
+    }
+
     pub(crate) fn item(self) -> Self {
         Self(self.0.wrapping_add(Self::ITEM_STEP))
     }

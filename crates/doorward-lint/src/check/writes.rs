@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use doorward_cel::{Entry, Syntax};
+use doorward_core::storage::SET_BY_THE_SERVER;
 use doorward_json::unescape_pointer_token;
 use doorward_schema::NodeKind;
 
@@ -13,6 +14,8 @@ use crate::finding::did_you_mean;
 use crate::types::{
     ANY_STEP, ANY_TEXT, Class, Member, Origin, Presence, RecordField, Site, Ty, misspelt_choice,
 };
+
+const OPERATIONS: [&str; 6] = ["add", "remove", "replace", "move", "copy", "test"];
 
 /// A field that a mutation sets in some kind.
 pub(crate) struct Write<'s> {
@@ -63,6 +66,11 @@ impl<'s> Checker<'s, '_> {
                 .map(|(field, (_, entry))| (&field.ty, &entry.value))
         };
         let op = field("op").and_then(|(ty, _)| ty.as_constant()).unwrap_or_default();
+        if let Some((_, syntax)) = field("op").filter(|_| !op.is_empty()) {
+            let help = Some("the operations are add, remove, replace, move, copy and test");
+            let problem = Problem::mismatch(format!("a JSON Patch has no operation {op:?}"), help);
+            self.observe(syntax, Aspect::Choice, (!OPERATIONS.contains(&op)).then_some(problem));
+        }
         if let Some((from, syntax)) = field("from") {
             self.follow(syntax, from, true);
         }
@@ -86,6 +94,14 @@ impl<'s> Checker<'s, '_> {
         must_exist: bool,
     ) -> Option<Destination<'s>> {
         let Ty::Text(pointer) = pointer else { return None };
+        let is_sound = pointer.is_empty() || pointer.starts_with(['/', ANY_TEXT]);
+        let problem = || {
+            Problem::mismatch(
+                "a path must begin with a slash".to_owned(),
+                Some("write it as in `/spec/replicas`"),
+            )
+        };
+        self.observe(syntax, Aspect::Choice, (!is_sound).then(problem));
         let steps: Vec<&str> = pointer.strip_prefix('/')?.split('/').collect();
         let mut at = self.whole_object();
         for (index, step) in steps.iter().enumerate() {
@@ -183,7 +199,13 @@ impl<'s> Checker<'s, '_> {
             return true;
         }
         let name = to.keys.last().map_or("object", |key| key);
-        let problem = if !value.class().overlaps(wanted) {
+        let is_fixed = matches!(&to.keys[..], [parent, key] if &**parent == "metadata" && SET_BY_THE_SERVER.contains(&&**key));
+        let problem = if is_fixed && value.as_constant().is_some() && name != "namespace" {
+            Some(Problem::mismatch(
+                format!("the API server does not let a mutation change `{name}`"),
+                None,
+            ))
+        } else if !value.class().overlaps(wanted) {
             let message = format!("`{name}` takes {wanted}, and is given {}", value.describe());
             Some(Problem::mismatch(
                 message,

@@ -11,6 +11,12 @@ use crate::finding::{Findings, listed};
 use crate::{Id, Served};
 
 pub(super) fn check(rule: &ResourceRule, path: &str, served: &Served, findings: &mut Findings<'_>) {
+    for (index, name) in rule.resource_names.iter().enumerate().filter(|(_, it)| it.contains('*')) {
+        let message =
+            format!("a name is no pattern, so this matches only an object called {name:?}");
+        let help = "use a matchCondition, such as `request.name.startsWith(…)`";
+        findings.at(Id::MatchesNothing, &format!("{path}.resourceNames[{index}]"), message, help);
+    }
     for (index, pattern) in rule.resources.iter().enumerate().filter(|(_, it)| !it.contains('*')) {
         let (at, found) =
             (format!("{path}.resources[{index}]"), Endpoint::named(rule, pattern, served));

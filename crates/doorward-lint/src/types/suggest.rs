@@ -92,7 +92,9 @@ pub(crate) fn misspelt_choice(ty: &Ty<'_>, text: &str) -> Option<Result<(), Stri
     let is_word = text.len() >= 4 && text.bytes().all(|byte| byte.is_ascii_alphabetic());
     let is_meant = |choice: &&str| {
         let [text, choice] = [text, choice].map(str::to_lowercase);
-        text == choice || is_word && strsim::osa_distance(&text, &choice) == 1
+        text == choice
+            || choice.strip_suffix('s') == Some(&text)
+            || is_word && strsim::osa_distance(&text, &choice) == 1
     };
     choices.into_iter().find(is_meant).map(|meant| Err(meant.to_owned()))
 }

@@ -16,7 +16,7 @@ fn findings(policies: &[Manifest]) -> Vec<Finding> {
     let mut sources = Sources::default();
     for manifest in manifests(include_str!("definitions.yaml")).iter().chain(policies) {
         if let Err(error) = sources.add(manifest) {
-            return vec![Finding::new(Id::Invalid, error)];
+            return vec![Finding::of_load_error(error)];
         }
     }
     lint(&sources, &Served::offline(sources.state.catalog.clone()), |_| true).unwrap()

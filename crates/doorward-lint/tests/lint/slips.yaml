@@ -20,6 +20,9 @@ cases:
 - {match: {resources: [pods/exec]}, finds: [matches-nothing, CONNECT]}
 - {matchConditions: [{name: a, expression: "false"}], finds: [matches-nothing, condition]}
 - {matchConditions: [{name: a, expression: "request.operation == 'UPDATE'"}], finds: [matches-nothing, condition]}
+- {match: {resourceNames: ["web-*"]}, finds: [matches-nothing, startsWith]}
+- {rule: "object.spec.containers.all(c, has(c.resources))", finds: [matches-nothing, inside]}
+- {rule: has(object.spec.securityContext), finds: [matches-nothing, inside]}
 - {match: {resources: [nodes]}, finds: [matches-nothing, includeLifelines]}
 - lookups: [{name: maps, apiVersion: v1, kind: Configmap}]
   rule: lookups.maps.get('a', 'b').hasValue()
@@ -41,7 +44,8 @@ cases:
 - {rule: "!has(object.spec.containers)", match: *deployments, finds: [unknown-field, template]}
 - {rule: "!has(oldObject.spec.nodename)", match: {operations: [UPDATE]}, finds: [unknown-field, "`nodeName`"]}
 - {rule: "has(namespaceObject.metadata.lables)", finds: [unknown-field, "`labels`"]}
-- {rule: "request.userInfo.?usrname.orValue('') != 'a'", finds: [invalid, "`username`"]}
+- {rule: "request.userInfo.?usrname.orValue('') != 'a'", finds: [unknown-field, "`username`"]}
+- {rule: "request.userInfo.user != 'a'", finds: [unknown-field, "`username`"]}
 - {rule: "params.limt > 1", params: {limit: 3}, finds: [unknown-field, "`limit`"]}
 - {rule: "has(object.spec.ownr)", match: *widgets, finds: [unknown-field, "`owner`"]}
 - variables: [{name: a, expression: object.spec}, {name: b, expression: "variables.a.containers[0]"}]
@@ -75,7 +79,23 @@ cases:
 - {rule: "object.spec.restartPolicy != 'always'", finds: [type-mismatch, Always]}
 - {rule: "request.operation != 'Create'", finds: [type-mismatch, CREATE]}
 - {rule: "object.spec.size == 'large'", match: *widgets, finds: [type-mismatch, ""]}
+- {rule: "quantity('1') < 2", finds: [type-mismatch, ""]}
+- {rule: "object.metadata.?labels.?team != null", finds: [type-mismatch, hasValue]}
+- {lookups: *maps, rule: "lookups.maps.get('a', 'b') != null", finds: [type-mismatch, hasValue]}
+- {rule: "request.resource.resource != 'pod'", finds: [type-mismatch, "`pods`"]}
+- {rule: "object.spec.replicas <= params.max", params: {max: "3"}, match: *deployments, finds: [type-mismatch, "`int()`"]}
+- {rule: "'a' + object.spec.replicas != ''", match: *deployments, finds: [type-mismatch, "`string()`"]}
+- lookups: [{name: all, apiVersion: v1, kind: Service, indexes: {port: object.spec.ports}}]
+  rule: lookups.all.by('port', 80) == []
+  finds: [type-mismatch, key]
+- {patch: "[JSONPatch{op: 'append', path: '/spec/hostPID', value: false}]", finds: [type-mismatch, append]}
+- {patch: "[JSONPatch{op: 'add', path: 'spec/hostPID', value: false}]", finds: [type-mismatch, slash]}
+- {patch: "[JSONPatch{op: 'add', path: '/metadata/uid', value: 'a'}]", finds: [type-mismatch, uid]}
+- {patch: "[JSONPatch{op: 'add', path: '/spec/containers/image', value: 'a'}]", finds: [unknown-field, position]}
 
+- {rule: "object.spec.?priorityClassName.value() != 'a'", finds: [may-be-absent, hasValue]}
+- {lookups: *maps, rule: "has(lookups.maps.get('a', 'b').value().data)", finds: [may-be-absent, hasValue]}
+- {rule: "!has(object.stringData)", match: {resources: [secrets]}, finds: [may-be-absent, "`data`"]}
 - {rule: "!object.spec.hostNetwork", finds: [may-be-absent, hostNetwork]}
 - {rule: "object.metadata.?labels.orValue({})['team'] != ''", finds: [may-be-absent, team]}
 - {rule: "has(object.spec.hostPID) && !object.spec.hostNetwork", finds: [may-be-absent, hostNetwork]}

@@ -52,3 +52,18 @@ cases:
 - {match: {apiGroups: ["*"], resources: ["*"]}, matchConditions: [{name: a, expression: "request.kind.kind == 'Gadget'"}]}
 - patch: "has(object.metadata.labels) ? [JSONPatch{op: 'add', path: '/metadata/labels/example.com~1a', value: 'b'}] : []"
 - {patch: "[JSONPatch{op: 'add', path: '/spec/containers/-', value: {'name': 'a'}}]"}
+- {rule: "object.spec.containers.all(c, has(c.securityContext))"}
+- {rule: "object.spec.containers.all(c, has(c.resources) && has(c.resources.limits))"}
+- {rule: "!has(object.spec.priorityClassName) || object.spec.?priorityClassName.value() != 'a'"}
+- {rule: "object.spec.?nodeName == optional.none() || object.spec.?nodeName.value() != 'a'"}
+- {rule: "object.spec.containers.first().value().name != 'a'"}
+- {rule: "object.spec.containers.map(c, c.?workingDir).filter(it, it.hasValue()).all(it, it.value() != '/')"}
+- {validations: [{expression: has(object.metadata.labels), fieldPath: metadata.labels.app.kubernetes.io/name}]}
+- {lookups: *maps, rule: "cel.bind(it, lookups.maps.get('a', 'b'), it.hasValue() ? has(it.value().data) : false)"}
+- {lookups: *maps, rule: "cel.bind(it, lookups.maps.get('a', 'b'), it.?data.hasValue() && has(it.value().binaryData))"}
+- lookups: *maps
+  variables: [{name: it, expression: "lookups.maps.get('a', 'b')"}, {name: found, expression: variables.it.value()}]
+  validations: [{expression: variables.it.hasValue()}, {expression: has(variables.found.data)}]
+- lookups: *maps
+  variables: [{name: it, expression: "lookups.maps.get('a', 'b')"}]
+  validations: [{forEach: "variables.it.hasValue() ? [1] : []", expression: has(variables.it.value().data)}]

@@ -56,9 +56,8 @@ pub async fn run(args: Args) -> Result<Exit> {
         !(written.is_empty() && errors.is_empty()),
         "no policy is loaded, so there is nothing to lint; give --policies"
     );
-    let is_bad_input = !errors.is_empty();
-    let mut findings: Vec<_> =
-        errors.into_iter().map(|error| Finding::new(Id::Invalid, error)).collect();
+    let mut findings: Vec<_> = errors.into_iter().map(Finding::of_load_error).collect();
+    let is_bad_input = findings.iter().any(|finding| finding.id == Id::Invalid);
     findings.extend(loaded.lint().await?);
 
     let mut out = BufWriter::new(anstream::stdout());

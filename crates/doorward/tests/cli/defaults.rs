@@ -1,6 +1,6 @@
 //! What policies see of objects in files. `tests/kubernetes/effective.rs` holds it to the API server.
 
-use doorward_testbed::fixtures::{policy, rule};
+use doorward_testbed::fixtures::{apply_configuration, list, policy, rule};
 use serde_json::{Value, json};
 
 use crate::{WorkDir, pod, pod_policy};
@@ -14,7 +14,7 @@ fn first_line(dir: &WorkDir, rest: &str) -> Value {
 
 #[test]
 fn new_old_and_looked_up_objects_all_get_their_defaults() {
-    let all = "[object, oldObject, lookups.secrets.get('default', 'a').value()]";
+    let all = "[object, oldObject, lookups.secrets.get('default', 'a').orValue({})]";
     let spec = json!({
         "matchConstraints": {"resourceRules": [rule("", "secrets", &["UPDATE"])]},
         "lookups": [{"name": "secrets", "apiVersion": "v1", "kind": "Secret", "fields": ["type", "data"]}],
@@ -59,4 +59,26 @@ fn with_inputs_an_object_sees_those_after_it() {
     let dir = WorkDir::new().with("pod.yaml", pod("web", "a:1"));
     assert_eq!(first_line(&dir, "pod.yaml state.yaml")["allowed"], false);
     assert_eq!(first_line(&dir, "--with-inputs pod.yaml state.yaml")["allowed"], true);
+}
+
+#[test]
+fn with_inputs_an_object_sees_the_others_as_they_are_mutated() {
+    let label = "Object{metadata: Object.metadata{labels: {'strict': 'yes'}}}";
+    let labels = json!({
+        "matchConstraints": {"resourceRules": [rule("", "namespaces", &["CREATE"])]},
+        "mutations": [apply_configuration(label)],
+    });
+    let denies = json!({
+        "matchConstraints": {
+            "resourceRules": [rule("", "pods", &["CREATE"])],
+            "namespaceSelector": {"matchLabels": {"strict": "yes"}},
+        },
+        "validations": [{"expression": "false"}],
+    });
+    let dir = WorkDir::new()
+        .with("policy.yaml", list(&[policy("labels", labels), policy("denies", denies)]))
+        .with("pod.yaml", pod("web", "a:1"))
+        .with("shop.yaml", "{apiVersion: v1, kind: Namespace, metadata: {name: shop}}");
+    assert_eq!(first_line(&dir, "-n shop pod.yaml shop.yaml")["allowed"], true);
+    assert_eq!(first_line(&dir, "-n shop --with-inputs pod.yaml shop.yaml")["allowed"], false);
 }

@@ -12,7 +12,7 @@ use anyhow::{Result, ensure};
 use doorward_core::cluster::MemoryCluster;
 use doorward_core::{Detail, Operation, User, formats};
 use doorward_manifest::{Diagnostic, Manifest};
-use doorward_runtime::{Admitted, RequestOptions, Requests, admit, files};
+use doorward_runtime::{Admitted, RequestOptions, Requests, admit, as_mutated, files};
 
 use self::output::{Format, Output};
 use super::Exit;
@@ -119,8 +119,12 @@ pub async fn run(args: Args) -> Result<Exit> {
     }
     loaded.learn_kinds([]).await?;
     let user = User::impersonated(user, groups);
-    let options = RequestOptions { operation, old, is_live: live, user, namespace };
+    let options =
+        RequestOptions { operation, old, is_live: live, user, namespace: namespace.clone() };
     let mut requests = Requests::new(options, &loaded).await?;
+    if let Some(mutated) = as_mutated(&loaded, &mut requests, read_first.iter().flatten()).await? {
+        loaded.add_inputs(&mutated, namespace.as_deref());
+    }
     terminal::warn_of(&loaded).await;
 
     let engine = loaded.engine(MemoryCluster::showing_values);
