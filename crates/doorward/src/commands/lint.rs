@@ -69,6 +69,8 @@ pub async fn run(args: Args) -> Result<Exit> {
         Format::Github => annotations().iter().try_for_each(|it| github::write(&mut out, it))?,
     }
     out.flush()?;
+    // The process is about to end, and freeing the policies would take a tenth of its time.
+    std::mem::forget(loaded);
     let threshold = match args.fail_on {
         FailOn::Error => Severity::Error,
         FailOn::Warning => Severity::Warning,

@@ -56,6 +56,8 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> Result<()> {
+    // Left to itself the allocator holds freed pages for a second, and a relist frees many in that time.
+    mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, 0);
     args.log.install();
     let SourceArgs { state, kubeconfig, context, .. } = &args.sources;
     let has_both = !state.is_empty() && (kubeconfig.is_some() || context.is_some());

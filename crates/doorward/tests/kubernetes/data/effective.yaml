@@ -59,7 +59,8 @@ parts:
 - &rollout {spec: {minReadySeconds: 3, template: {spec: {terminationGracePeriodSeconds: {$one: [30, 5]}}}}}
 - &job {template: {spec: {restartPolicy: Never, <<: *plainPod}}}
 - &variedJob
-  "!template": *variedTemplate
+  # Go tells empty labels from none here.
+  "!template": {metadata: {labels: {"!a": one}}, "!spec": *pod}
   parallelism: 2
   completions: 4
   podFailurePolicy: {"!rules": [{action: Ignore, onPodConditions: [{type: DisruptionTarget}]}]}
