@@ -1,5 +1,4 @@
 # The output of `doorward crd`.
-# The output of `doorward crd`.
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
