@@ -137,6 +137,12 @@ impl Diagnostic {
         self.0.help.as_deref()
     }
 
+    /// The message, and then any help in parentheses.
+    pub fn message_with_help(&self) -> String {
+        let help = self.help().map(|help| format!(" ({help})")).unwrap_or_default();
+        format!("{}{help}", self.message())
+    }
+
     /// The error as a compiler would show it, without a final line break.
     pub fn render(&self, colour: bool) -> String {
         self.render_as(Severity::Error, None, colour)

@@ -93,10 +93,13 @@ pub async fn as_mutated(
     for input in &mut inputs {
         // The error comes again when the input is checked.
         let Ok(review) = requests.review(input).await else { continue };
-        let admitted =
-            admit(&engine.before(&review.review.request()), review, Detail::Failures).await?;
-        if admitted.mutated.is_some() {
-            *input = Manifest::from_value(input.file(), admitted.with_mutations(input.value()));
+        let (engine, due) = (engine.before(&review.review.request()), Instant::now() + TIMEOUT);
+        let (review, mutation) = engine
+            .decide(Phase::Mutate, review.review, due, Effort::Brief, Detail::Failures)
+            .await?;
+        if let Some(mutated) = mutation.object {
+            let object = with_changes(input.value(), review.request().object, mutated.root());
+            *input = Manifest::from_value(input.file(), object);
             is_changed = true;
         }
     }

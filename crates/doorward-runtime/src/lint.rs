@@ -102,16 +102,13 @@ impl Loaded {
                 spawn_blocking(move || doorward_lint::lint(&sources, &served, is_wanted)).await??,
             )
         };
-        let Some(cluster) = &self.cluster else {
-            return run(Served::offline(sources.state.catalog.clone())).await;
-        };
         let written = sources.written().into_iter().filter(|(manifest, _)| is_wanted(manifest));
         let policies: Vec<_> = written
             .filter_map(|(_, it)| if let Written::Policy(it) = it { Some(it.policy) } else { None })
             .collect();
-        if policies.is_empty() {
+        let Some(cluster) = self.cluster.as_ref().filter(|_| !policies.is_empty()) else {
             return run(Served::offline(sources.state.catalog.clone())).await;
-        }
+        };
         let mut reader = ServedReader::new(Arc::clone(cluster));
         loop {
             let served = reader.read(&sources.state.catalog, &policies).await?;
@@ -132,10 +129,9 @@ impl Loaded {
 
     /// The findings above `info`. If the cluster cannot tell its kinds, they go by the built-in ones.
     pub async fn lint_warnings(&self) -> Vec<Finding> {
-        let offline = Self { cluster: None, ..self.clone() };
         let mut findings = match self.lint().await {
             Ok(findings) => findings,
-            Err(_) => offline.lint().await.unwrap_or_default(),
+            Err(_) => Self { cluster: None, ..self.clone() }.lint().await.unwrap_or_default(),
         };
         findings.retain(Finding::is_above_info);
         findings

@@ -49,7 +49,7 @@ pub fn is_review(input: &Manifest) -> bool {
         && input.text("/apiVersion").starts_with("admission.k8s.io/")
 }
 
-fn kind_of(object: &Manifest) -> KindRef {
+pub(crate) fn kind_of(object: &Manifest) -> KindRef {
     KindRef::new(object.text("/apiVersion"), object.text("/kind"))
 }
 

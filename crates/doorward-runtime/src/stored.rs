@@ -8,8 +8,7 @@ use doorward_kube::Endpoint;
 use doorward_schema::Catalog;
 use serde_json::{Map, Value};
 
-const LAST_APPLIED: &str =
-    "/metadata/annotations/kubectl.kubernetes.io~1last-applied-configuration";
+const LAST_APPLIED: &str = "/annotations/kubectl.kubernetes.io~1last-applied-configuration";
 
 type Members = Map<String, Value>;
 
@@ -55,9 +54,9 @@ pub(crate) async fn read_object(
 /// The object that applying `input` makes of `stored`. If kubectl applied that, it keeps what others have
 /// added to it. Otherwise the input replaces it, as it does a Secret, whose data must not be printed.
 pub(crate) fn applied(input: &Members, stored: &Members, kind: &KindRef) -> Members {
-    let last = Value::Object(stored.clone())
-        .pointer(LAST_APPLIED)
-        .and_then(Value::as_str)
+    let last = stored
+        .get("metadata")
+        .and_then(|it| it.pointer(LAST_APPLIED)?.as_str())
         .map(serde_json::from_str);
     match last {
         Some(Ok(last)) if !kind.is_secret() => merged(stored, &last, input),

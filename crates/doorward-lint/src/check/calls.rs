@@ -134,7 +134,7 @@ impl<'s> Checker<'s, '_> {
         args: &'s [Syntax],
     ) -> Value<'s> {
         let wanted = |position| match (method, position) {
-            ("by", 1) => Class::STRING.or(Class::NUMBER).or(Class::BOOL),
+            ("by", 1) => Class::INDEX_KEY,
             ("list", 1) => Class::MAP,
             _ => Class::STRING,
         };

@@ -145,8 +145,7 @@ impl<'s> Checker<'s, '_> {
             self.names.push(global(Global::Object, objects.clone()));
             for index in indexes {
                 let keys = self.run(index, Some(Class::LIST)).ty.entries().1;
-                let is_key = keys.class().is_void()
-                    || keys.class().overlaps(Class::STRING.or(Class::NUMBER).or(Class::BOOL));
+                let is_key = keys.class().is_void() || keys.class().overlaps(Class::INDEX_KEY);
                 let message = format!("an index's key cannot be {}", keys.describe());
                 let problem =
                     Problem::mismatch(message, Some("give strings, integers or booleans"));

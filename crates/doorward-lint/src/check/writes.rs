@@ -5,7 +5,6 @@ use std::rc::Rc;
 use doorward_cel::{Entry, Syntax};
 use doorward_core::storage::SET_BY_THE_SERVER;
 use doorward_json::unescape_pointer_token;
-use doorward_schema::NodeKind;
 
 use super::observations::{Aspect, Problem, Reason};
 use super::value::Value;
@@ -189,9 +188,7 @@ impl<'s> Checker<'s, '_> {
 
     /// Library values, such as a quantity, are written as their text.
     fn check_assignable(&mut self, site: Site<'s>, value: &Ty<'s>, to: &Destination<'s>) -> bool {
-        let takes_numbers =
-            |ty: &Ty<'s>| matches!(ty, Ty::Schema(it) if matches!(it.kind(), NodeKind::Quantity));
-        let wanted = match to.ty.alternatives().iter().any(takes_numbers) {
+        let wanted = match to.ty.is_quantity() {
             true => Class::STRING.or(Class::NUMBER),
             false => to.ty.class(),
         };

@@ -29,6 +29,8 @@ impl Class {
     /// What JSON has, but for null.
     pub(crate) const JSON: Self =
         Self::BOOL.or(Self::NUMBER).or(Self::STRING).or(Self::LIST).or(Self::MAP);
+    /// What a lookup's index takes as a key.
+    pub(crate) const INDEX_KEY: Self = Self::STRING.or(Self::NUMBER).or(Self::BOOL);
     /// What `<` can compare.
     pub(crate) const ORDERED: Self = Self::BOOL
         .or(Self::NUMBER)

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use doorward_cluster::Engine;
 use doorward_core::cluster::MemoryCluster;
-use doorward_core::{Defaults, Detail, KindRef, OfflineRequest, OfflineReview};
+use doorward_core::{Defaults, Detail, OfflineRequest, OfflineReview};
 use doorward_lint::{Finding, unknown_object};
 use doorward_manifest::{Diagnostic, FieldPath, Manifest};
 use doorward_schema::Catalog;
@@ -88,11 +88,7 @@ pub async fn prepare(
     let objects = ["object", "oldObject"]
         .map(|key| manifest.child(&FieldPath::root().key("request").key(key)));
     let subject = objects.into_iter().flatten().next();
-    loaded
-        .learn_kinds(
-            subject.iter().map(|it| KindRef::new(it.text("/apiVersion"), it.text("/kind"))),
-        )
-        .await?;
+    loaded.learn_kinds(subject.iter().map(crate::requests::kind_of)).await?;
     let state = &loaded.sources.state;
     let engine = loaded.engine(|files| adjust(files).with_unavailable(unavailable.clone()));
     let specs = engine.policies.cache_specs();

@@ -68,12 +68,9 @@ pub(super) async fn review(
 
 /// Worded like the API server's own validation errors, which kubectl lays out by field.
 fn refusal([name, kind]: [&str; 2], error: &Diagnostic) -> Status {
-    let message = error
-        .help()
-        .map_or(error.message().to_owned(), |help| format!("{} ({help})", error.message()));
     let cause = Cause {
         reason: Some("FieldValueInvalid"),
-        message,
+        message: error.message_with_help(),
         field: error.field().map(ToString::to_string),
     };
     let message = format!("{kind}.{GROUP} {name:?} is invalid: {cause}");

@@ -25,7 +25,6 @@ impl From<&Finding> for Annotation {
     fn from(finding: &Finding) -> Self {
         let ((rule, _, description), diagnostic) = (finding.id.describe(), &finding.diagnostic);
         let (line, column) = diagnostic.position().unzip();
-        let help = diagnostic.help().map(|help| format!(" ({help})")).unwrap_or_default();
         Self {
             rule: rule.to_owned(),
             description: description.to_owned(),
@@ -33,7 +32,7 @@ impl From<&Finding> for Annotation {
             file: diagnostic.file().to_owned(),
             line,
             column,
-            message: format!("{}{help}", diagnostic.message()),
+            message: diagnostic.message_with_help(),
         }
     }
 }
