@@ -59,7 +59,7 @@ impl Program {
     /// The result can be too long for kube-apiserver, or hold a literal that it refuses, such as
     /// a bad regular expression: compile it and ask [`is_portable`](Self::is_portable).
     pub fn source_with(&self, with: Substitutions<'_>) -> String {
-        let source = self.source();
+        let source = self.expanded_source();
         let mut out = String::new();
         let mut copied = 0;
         for read in &self.info.global_reads {

@@ -9,6 +9,7 @@ mod divergence;
 mod error;
 mod eval;
 mod explain;
+mod functions;
 mod guarded;
 mod host;
 mod inline;
@@ -27,6 +28,7 @@ pub use compile::{Refusal, map_with_compiler_stack, with_compiler_stack};
 pub use error::{CompileError, Error, RuntimeError, Unknown};
 pub use eval::{EXPRESSION_COST_LIMIT, Evaluator};
 pub use explain::Part;
+pub use functions::{Function, Functions, Import};
 pub use guarded::{Code, Guarded, KnownField, Requests, ValueType};
 pub use host::{
     AccessCheck, AccessDecision, AccessTarget, Host, LookupCall, NoHost, Principal,

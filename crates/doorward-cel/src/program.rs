@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::inline::GlobalRead;
 use crate::node::Node;
 use crate::types::Type;
-use crate::{Global, Refusal, Syntax};
+use crate::{Function, Global, Refusal, Syntax};
 
 /// A compiled expression. Cloning it is cheap.
 #[derive(Clone, Debug)]
@@ -20,12 +20,21 @@ pub struct Program {
 #[derive(Debug)]
 pub(crate) struct Info {
     pub source: Box<str>,
+    /// `None` if it calls no imported function.
+    pub expansion: Option<Box<Expansion>>,
     pub result: Type,
     pub usage: Usage,
     pub global_reads: Vec<GlobalRead>,
     pub refusal: Option<Box<Refusal>>,
-    /// Only under [`keeping_syntax`](crate::keeping_syntax).
+    /// Only if there is an expansion, or under [`keeping_syntax`](crate::keeping_syntax).
     pub syntax: Option<Arc<Syntax>>,
+}
+
+/// What was compiled in place of a source that calls imported functions.
+#[derive(Debug)]
+pub(crate) struct Expansion {
+    pub source: Box<str>,
+    pub calls: Vec<Arc<Function>>,
 }
 
 /// What an expression uses, itself or through variables.
@@ -62,9 +71,19 @@ impl Usage {
 }
 
 impl Program {
-    /// The text that was compiled.
+    /// The text as it was written.
     pub fn source(&self) -> &str {
         &self.info.source
+    }
+
+    /// The text with each call of an imported function replaced by its body.
+    pub fn expanded_source(&self) -> &str {
+        self.info.expansion.as_ref().map_or(&self.info.source, |it| &it.source)
+    }
+
+    /// The imported functions that its own text calls.
+    pub fn calls(&self) -> &[Arc<Function>] {
+        self.info.expansion.as_ref().map_or(&[], |it| &it.calls)
     }
 
     /// Whether kube-apiserver 1.34 would accept this, and the variables that it reads, in a new

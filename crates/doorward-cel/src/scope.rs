@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use doorward_json::Document;
 
-use crate::Program;
+use crate::{Import, Program};
 
 /// Which functions exist.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -29,9 +29,23 @@ pub enum Global {
     Item,
     /// `index`, under `forEach`
     Index,
+    /// What `now()` gives
+    Now,
 }
 
 impl Global {
+    /// Every global.
+    pub const ALL: [Self; 8] = [
+        Self::Object,
+        Self::OldObject,
+        Self::Request,
+        Self::Params,
+        Self::NamespaceObject,
+        Self::Item,
+        Self::Index,
+        Self::Now,
+    ];
+
     /// The name in CEL.
     pub fn name(self) -> &'static str {
         match self {
@@ -42,6 +56,7 @@ impl Global {
             Self::NamespaceObject => "namespaceObject",
             Self::Item => "item",
             Self::Index => "index",
+            Self::Now => "now()",
         }
     }
 }
@@ -95,6 +110,8 @@ pub struct Scope<'s> {
     pub variables: &'s [Variable],
     /// The policy's lookups.
     pub lookups: &'s [LookupSignature],
+    /// The functions that are written in CEL.
+    pub imports: &'s [Import],
     /// The value of `params`, if it is known now. The host is then never asked for it.
     pub params: Option<&'s Arc<Document>>,
     /// The type that the expression must have.

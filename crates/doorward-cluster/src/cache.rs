@@ -6,9 +6,8 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use doorward_core::KindRef;
 use doorward_core::cluster::{
-    CacheSpec, Candidates, LookupError, Objects, Query, Scope, Store, Unindexed, identity,
+    CacheKey, CacheSpec, Candidates, LookupError, Objects, Query, Scope, Store, Unindexed, identity,
 };
 use doorward_json::Document;
 use doorward_kube::{Client, Endpoint, Error, Reflector};
@@ -183,7 +182,9 @@ impl Cache {
 impl doorward_kube::Store for Cache {
     async fn endpoint(&self) -> Result<Endpoint, Error> {
         let endpoint =
-            Endpoint::discover(&self.client, &self.spec.kind, self.spec.is_metadata_only()).await?;
+            Endpoint::discover(&self.client, &self.spec.kind, self.spec.is_metadata_only())
+                .await?
+                .in_namespace(self.spec.namespace.clone());
         // A list in place would mix objects of the new scope with answers for the old.
         let mut contents = self.contents.write();
         if contents.current.is_some_and(|current| current.scope != endpoint.scope) {
@@ -227,7 +228,7 @@ impl doorward_kube::Store for Cache {
         if result.as_ref().is_err_and(Error::invalidates_cache) {
             *self.contents.write() = Contents::new(&self.spec);
         }
-        let (kind, result) = (&self.spec.kind, result.map_err(LookupError::from));
+        let (kind, result) = (&self.spec.key(), result.map_err(LookupError::from));
         if let Err(error) = &result {
             if let Some(suppressed) = self.log.admit("failing") {
                 tracing::warn!(%kind, %error, suppressed, "cannot watch; lookups of this kind go live once its cache is stale");
@@ -244,7 +245,7 @@ impl doorward_kube::Store for Cache {
 
 pub(crate) fn log_unindexed(
     log: &ThrottledLogger,
-    kind: &KindRef,
+    kind: &CacheKey,
     unindexed: impl IntoIterator<Item = Unindexed>,
 ) {
     for unindexed in unindexed {

@@ -79,13 +79,12 @@ impl Connection {
         let existing = self.informers();
         let informer = |spec: CacheSpec| {
             let found = existing.iter().find(|informer| *informer.spec == spec).cloned();
-            let informer = found.unwrap_or_else(|| {
+            found.unwrap_or_else(|| {
                 let new = Informer::start(&self.client, spec, self.caches.as_ref(), &self.metrics);
                 let new = Arc::new(new);
                 self.informers.lock().push(Arc::downgrade(&new));
                 new
-            });
-            (informer.spec.kind.clone(), informer)
+            })
         };
         let mutated = policies.mutated_resources().into_iter();
         let polled = mutated.filter(|_| self.caches.is_some());
@@ -94,6 +93,16 @@ impl Connection {
             informers: policies.cache_specs().into_iter().map(informer).collect(),
             _schema_pollers: polled.filter_map(|it| self.schemas.spawn_poller(it)).collect(),
         }
+    }
+
+    /// An informer that shares the cache of `other`, and none of its places for live reads.
+    pub(crate) fn informer_beside(&self, other: &Informer) -> Arc<Informer> {
+        Arc::new(Informer::start(
+            &self.client,
+            CacheSpec::clone(&other.spec),
+            self.caches.as_ref(),
+            &self.metrics,
+        ))
     }
 
     /// The schema that the cluster publishes for a kind. A new CRD's is waited for briefly.

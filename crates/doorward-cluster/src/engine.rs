@@ -25,7 +25,7 @@ pub enum Backend {
 
 impl Backend {
     /// Runs a step against this cluster. A brief one that scans many objects is too heavy.
-    fn step(
+    pub(crate) fn step(
         &self,
         effort: Effort,
         range: TimeRange,
@@ -47,7 +47,7 @@ impl Backend {
     }
 
     /// What a live read has found, as the policies are to see it.
-    fn lay_over(&self, fetched: Fetched) -> Fetched {
+    pub(crate) fn lay_over(&self, fetched: Fetched) -> Fetched {
         match (self, fetched) {
             (Self::Overlaid(_, files), Fetched::Objects(query, found)) => {
                 let found = files.lay_over(&query, found);

@@ -191,7 +191,7 @@ impl Informer {
             Ok(Arc::new(Box::pin(reader.perform(&read)).await?))
         });
         let (found, query) = (shared.await?, query.clone());
-        log_unindexed(&self.log, &self.spec.kind, found.store.unindexed());
+        log_unindexed(&self.log, &self.spec.key(), found.store.unindexed());
         run_scan(found.store.breadth(&query, found.scope), until, move || found.select(&query))
             .await
     }

@@ -10,6 +10,7 @@
 //! work off the threads that serve sockets, and holds everything to the request's deadline.
 
 mod access;
+mod background;
 mod batcher;
 mod budget;
 mod cache;
@@ -18,6 +19,7 @@ mod connection;
 mod engine;
 mod heavy;
 mod informer;
+mod informers;
 mod live;
 mod metrics;
 mod overlay;
@@ -26,6 +28,7 @@ mod schemas;
 mod shared_cache;
 mod view;
 
+pub use background::{Background, Outages};
 pub use connection::Connection;
 pub use engine::{Backend, Engine};
 pub use heavy::{Panicked, heavy_work};

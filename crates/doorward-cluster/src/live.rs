@@ -86,8 +86,8 @@ impl LiveReader {
             }
         }
         let kind = &self.spec.kind;
-        let endpoint =
-            Arc::new(Endpoint::discover(&self.client, kind, self.spec.is_metadata_only()).await?);
+        let endpoint = Endpoint::discover(&self.client, kind, self.spec.is_metadata_only()).await?;
+        let endpoint = Arc::new(endpoint.in_namespace(self.spec.namespace.clone()));
         *self.endpoint.lock() = Some((Arc::clone(&endpoint), now));
         self.read(&endpoint, read).await
     }

@@ -71,7 +71,7 @@ impl Collector for CacheGauges {
         // While policies reload, a kind may have two caches. The newer is listed later.
         let caches: BTreeMap<String, Statistics> = informers
             .iter()
-            .filter_map(|it| Some((it.spec.kind.to_string(), it.cache()?.statistics())))
+            .filter_map(|it| Some((it.spec.key().to_string(), it.cache()?.statistics())))
             .collect();
         for (name, help, value) in GAUGES {
             let mut family = encoder.encode_descriptor(name, help, None, MetricType::Gauge)?;
@@ -81,7 +81,7 @@ impl Collector for CacheGauges {
             }
         }
         let newest: BTreeMap<_, _> =
-            informers.iter().map(|it| (it.spec.kind.to_string(), it)).collect();
+            informers.iter().map(|it| (it.spec.key().to_string(), it)).collect();
         let help =
             "Stored objects that have no keys in an index, because its expression fails on them";
         let mut family =

@@ -50,7 +50,7 @@ impl Caches {
         let mut running = self.running.lock();
         running.retain(|it| it.strong_count() > 0);
         let of_kind =
-            running.iter().filter_map(Weak::upgrade).filter(|it| it.cache.spec.kind == spec.kind);
+            running.iter().filter_map(Weak::upgrade).filter(|it| it.cache.spec.key() == spec.key());
         let mut others: Vec<_> = of_kind.collect();
         if let Some(same) = others.iter().find(|it| it.cache.spec == *spec) {
             return Arc::clone(same);

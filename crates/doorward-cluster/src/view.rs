@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use doorward_core::cluster::{
-    Access, AccessReview, CacheSpec, Cluster, Fetched, LookupError, Need, Objects, Origin, Query,
+    Access, AccessReview, CacheKey, Cluster, Fetched, LookupError, Need, Objects, Origin, Query,
     Reading, Select,
 };
 use doorward_core::{BoundPolicy, KindRef, Policy};
@@ -21,7 +21,7 @@ use tokio_util::task::AbortOnDropHandle;
 use crate::batcher::MAX_IN_FLIGHT;
 use crate::budget::ScanBudget;
 use crate::confirmation::PendingReads;
-use crate::informer::Informer;
+use crate::informers::Informers;
 use crate::shared_cache::SharedCache;
 use crate::{Connection, access};
 
@@ -29,21 +29,21 @@ use crate::{Connection, access};
 /// cache that lacks a field which its policies need.
 pub struct View {
     pub(crate) connection: Arc<Connection>,
-    pub(crate) informers: HashMap<KindRef, Arc<Informer>>,
+    pub(crate) informers: Informers,
     pub(crate) _schema_pollers: Vec<AbortOnDropHandle<()>>,
 }
 
 impl View {
     /// Waits until every cache is warm, or the reason why not has been logged.
     pub async fn settled(&self) {
-        for cache in self.informers.values().filter_map(|informer| informer.cache()) {
+        for cache in self.informers.iter().filter_map(|informer| informer.cache()) {
             drop(cache.health.subscribe().wait_for(Option::is_some).await);
         }
     }
 
     /// Why a kind cannot be watched, once that has lasted until its cache is too old to answer.
-    pub fn problem(&self, kind: &KindRef) -> Option<LookupError> {
-        let cache = self.informers.get(kind)?.cache()?;
+    pub fn problem(&self, key: &CacheKey) -> Option<LookupError> {
+        let cache = self.informers.get(key)?.cache()?;
         let is_stale = cache.statistics().age.is_none_or(|age| age >= cache.max_staleness);
         cache.health.borrow().clone().filter(|_| is_stale)?.err()
     }
@@ -54,8 +54,8 @@ impl View {
         &self,
         in_force: &Policy,
         edit: &Policy,
-    ) -> Option<Result<(), (KindRef, LookupError)>> {
-        let readiness = |(kind, is_read_already): (KindRef, bool)| {
+    ) -> Option<Result<(), (CacheKey, LookupError)>> {
+        let readiness = |(kind, is_read_already): (CacheKey, bool)| {
             let result = self.informers.get(&kind)?.readiness()?;
             Some(if is_read_already { Ok(()) } else { result.map_err(|error| (kind, error)) })
         };
@@ -67,7 +67,8 @@ impl View {
     /// it is not for the author of a request.
     pub fn unindexed(&self, policy: &BoundPolicy) -> Vec<String> {
         let mut sentences = Vec::new();
-        for CacheSpec { kind, indexes, .. } in policy.cache_specs() {
+        for spec in policy.cache_specs() {
+            let (kind, indexes) = (spec.key(), spec.indexes);
             let unindexed = self.informers.get(&kind).into_iter().flat_map(|it| it.unindexed());
             let own = unindexed.filter(|it| indexes.contains(&it.index));
             sentences.extend(own.map(|it| format!("{kind}: {it}")));
@@ -80,10 +81,9 @@ impl View {
     /// Makes the reads concurrently. Each sees the writes from before `arrived`, and ends by `until`.
     /// One that a cache can answer by now may be left out.
     pub(crate) async fn fetch(&self, needs: Vec<Need>, range: TimeRange) -> Vec<Fetched> {
-        let mut by_kind: HashMap<Option<KindRef>, Vec<Need>> = HashMap::default();
+        let mut by_kind: HashMap<Option<CacheKey>, Vec<Need>> = HashMap::default();
         for need in needs {
-            let kind = if let Need::Objects(query) = &need { Some(&*query.kind) } else { None };
-            by_kind.entry(kind.cloned()).or_default().push(need);
+            by_kind.entry(need.cache_key()).or_default().push(need);
         }
         let kinds = by_kind.into_iter().map(|(kind, needs)| self.fetch_kind(kind, needs, range));
         join_all(kinds).await.into_iter().flatten().collect()
@@ -91,7 +91,7 @@ impl View {
 
     async fn fetch_kind(
         &self,
-        kind: Option<KindRef>,
+        kind: Option<CacheKey>,
         needs: Vec<Need>,
         range @ TimeRange { arrived, until }: TimeRange,
     ) -> Vec<Fetched> {
@@ -108,7 +108,7 @@ impl View {
         let to_check = &informer.and_then(|informer| informer.cache_to_check(pending, arrived));
         if to_check.is_some() {
             // There is no time for a second check after this one.
-            self.informers.values().for_each(|informer| informer.start_check(arrived));
+            self.informers.iter().for_each(|informer| informer.start_check(arrived));
         }
         let fetch = |need: Need| async move {
             let fetched = if !may_wait {
@@ -140,7 +140,7 @@ impl View {
         let Connection { review_client, reviews, schemas, .. } = &*self.connection;
         Some(match need {
             Need::Objects(query) => {
-                let result = match (self.informers.get(&*query.kind), to_check) {
+                let result = match (self.informers.answering(&query), to_check) {
                     (Some(informer), Some(cache)) => {
                         informer.fetch_checked(&query, cache, arrived, until).await?
                     }
@@ -163,14 +163,14 @@ impl View {
 
     fn record(&self, need: &Need, fetched: &Fetched) {
         let Connection { review_counters, schema_counters, log, .. } = &*self.connection;
-        let (counters, subject, error) = match fetched {
-            Fetched::Objects(query, result) => {
-                let counters = self.informers.get(&*query.kind).map(|informer| &informer.counters);
-                (counters, query.kind.kind(), result.as_ref().err())
+        let (counters, subject) = match need {
+            Need::Objects(query) => {
+                (self.informers.answering(query).map(|it| &it.counters), query.kind.kind())
             }
-            Fetched::Access(_, result) => (Some(review_counters), "access", result.as_ref().err()),
-            Fetched::Schema(_, result) => (Some(schema_counters), "schema", result.as_ref().err()),
+            Need::Access(_) => (Some(review_counters), "access"),
+            Need::Schema(_) => (Some(schema_counters), "schema"),
         };
+        let error = fetched.error();
         if let Some(counters) = counters {
             if error.is_some() { &counters.failed } else { &counters.live }.inc();
         }
@@ -199,7 +199,7 @@ pub(crate) struct StepView<'v> {
 
 impl Cluster for StepView<'_> {
     fn objects(&self, query: &Query<'_>, fields: Option<&Projection>) -> Reading<Objects> {
-        let informer = self.view.informers.get(&*query.kind);
+        let informer = self.view.informers.answering(query);
         informer.map_or(Reading::MustFetch, |it| it.read(query, fields, &self.budget, self.arrived))
     }
 

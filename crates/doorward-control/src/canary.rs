@@ -60,7 +60,7 @@ pub(crate) fn policy(name: &str, phase: Phase, version: &str) -> Placed {
         json!({"resourceRules": [probe_rule()], "objectSelector": probe_selector(phase.as_str())});
     set(&mut policy, &["matchConstraints"], constraints);
     set(&mut binding, &["policyName"], name.into());
-    Placed::new(name.to_owned(), phase, version, policy, binding)
+    Placed::new(name.to_owned(), phase, version, policy, vec![binding])
 }
 
 /// Sends the dry run that one canary matches: [`label_for`] an address, or the name of a phase.

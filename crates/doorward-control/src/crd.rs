@@ -1,13 +1,15 @@
-//! The `AdmissionPolicy` CustomResourceDefinition, and the status that it gives a policy.
+//! The CustomResourceDefinitions of Doorward's own kinds, and the statuses that they give them.
 
-use doorward_core::spec::{GROUP, PolicySpec};
+use std::collections::BTreeMap;
+
+use doorward_core::spec::{ExceptedPolicy, ExceptionSpec, GROUP, LibrarySpec, OwnKind, PolicySpec};
 use schemars::generate::SchemaSettings;
 use schemars::transform::RecursiveTransform;
 use schemars::{JsonSchema, Schema};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use crate::json::{at, items, text};
+use crate::json::{at, items, set, text};
 
 /// What Doorward has made of the policy.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -19,24 +21,62 @@ pub(crate) struct PolicyStatus {
     pub(crate) placement: String,
     /// Ready sums up Compiled, Enforced and LookupsReady. Placed says whether it runs in the API
     /// server, and if not, why. TypeChecked has what `doorward lint` finds. Safeguarded is false on a
-    /// cluster too old for every protection.
+    /// cluster too old for every protection. Audited says whether `violations` is of this generation, and complete.
     pub(crate) conditions: Vec<StatusCondition>,
+    /// How many times the stored objects broke its rules in the last audit. Only `serve --reports` sets it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) violations: Option<u64>,
     /// The version in force. It stays so while the spec does not compile, or has a lookup that cannot be
     /// served, across restarts too.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) last_good: Option<LastGood>,
 }
 
-/// A version of the policy that compiled.
+/// What Doorward has made of the exception.
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct ExceptionStatus {
+    /// The generation that this status describes.
+    pub(crate) observed_generation: u64,
+    /// Ready is true while it spares objects, on every replica and in the API server. Expired is true once
+    /// it has ended.
+    pub(crate) conditions: Vec<StatusCondition>,
+    /// Those of the policies and rules that it names which are in force.
+    pub(crate) applies_to: Vec<ExceptedPolicy>,
+    /// The version in force. It stays so while the spec does not compile, across restarts too.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) last_good: Option<LastGood>,
+}
+
+/// What Doorward has made of the library.
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct LibraryStatus {
+    /// The generation that this status describes.
+    pub(crate) observed_generation: u64,
+    /// Ready is true if this generation compiles, and can be imported.
+    pub(crate) conditions: Vec<StatusCondition>,
+    /// The policies in the cluster that import it.
+    pub(crate) imported_by: Vec<String>,
+    /// The version in force. It stays so while the spec does not compile, across restarts too.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) last_good: Option<LastGood>,
+}
+
+/// A version that compiled.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct LastGood {
     /// Its generation.
     pub(crate) generation: u64,
     /// Its spec.
     pub(crate) spec: Value,
+    /// The spec of each library that it was compiled with, by name.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[schemars(with = "Option<Value>")]
+    pub(crate) libraries: BTreeMap<String, Value>,
 }
 
-/// A condition of the policy.
+/// A condition of the object.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct StatusCondition {
@@ -55,18 +95,45 @@ pub(crate) struct StatusCondition {
     pub(crate) last_transition_time: String,
 }
 
-/// The CustomResourceDefinition.
-pub fn definition() -> Value {
-    let of = |kind, field| format!(".status.conditions[?(@.type==\"{kind}\")].{field}");
-    let columns = json!([
-        {"name": "Ready", "type": "string", "jsonPath": of("Ready", "status")},
-        {"name": "Reason", "type": "string", "jsonPath": of("Ready", "reason")},
-        {"name": "Runs in", "type": "string", "jsonPath": ".status.placement"},
-        {"name": "Findings", "type": "string", "jsonPath": of("TypeChecked", "reason")},
-        {"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"},
-        {"name": "Why there", "type": "string", "priority": 1, "jsonPath": of("Placed", "message")},
-    ]);
-    let spec = schema_of::<PolicySpec>();
+/// The CustomResourceDefinitions.
+pub fn definitions() -> [Value; 3] {
+    let column = |name, path: &str| json!({"name": name, "type": "string", "jsonPath": path});
+    let of = |name, kind, field| {
+        column(name, &format!(".status.conditions[?(@.type==\"{kind}\")].{field}"))
+    };
+    let wide = |mut column: Value| {
+        set(&mut column, &["priority"], 1.into());
+        column
+    };
+    let (ready, reason) = (of("Ready", "Ready", "status"), of("Reason", "Ready", "reason"));
+    let age = json!({"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"});
+    let violations =
+        json!({"name": "Violations", "type": "integer", "jsonPath": ".status.violations"});
+    let (runs_in, findings) =
+        (column("Runs in", ".status.placement"), of("Findings", "TypeChecked", "reason"));
+    let (why_there, message) =
+        (wide(of("Why there", "Placed", "message")), wide(of("Message", "Ready", "message")));
+    [
+        definition::<PolicySpec, PolicyStatus>(
+            OwnKind::POLICY,
+            json!([ready, reason, runs_in, findings, violations, age, why_there]),
+        ),
+        definition::<ExceptionSpec, ExceptionStatus>(
+            OwnKind::EXCEPTION,
+            json!([ready, reason, column("Expires", ".spec.expires"), age, message]),
+        ),
+        definition::<LibrarySpec, LibraryStatus>(
+            OwnKind::LIBRARY,
+            json!([ready, reason, age, message]),
+        ),
+    ]
+}
+
+fn definition<Spec: JsonSchema, Status: JsonSchema>(
+    OwnKind { kind, plural }: OwnKind,
+    columns: Value,
+) -> Value {
+    let spec = schema_of::<Spec>();
     let schema = json!({
         "type": "object",
         "description": text(&spec, "/description"),
@@ -76,21 +143,21 @@ pub fn definition() -> Value {
             "kind": {"type": "string"},
             "metadata": {"type": "object"},
             "spec": spec,
-            "status": schema_of::<PolicyStatus>(),
+            "status": schema_of::<Status>(),
         },
     });
     json!({
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",
-        "metadata": {"name": format!("admissionpolicies.{GROUP}")},
+        "metadata": {"name": format!("{plural}.{GROUP}")},
         "spec": {
             "group": GROUP,
             "scope": "Cluster",
             "names": {
-                "kind": "AdmissionPolicy",
-                "listKind": "AdmissionPolicyList",
-                "plural": "admissionpolicies",
-                "singular": "admissionpolicy",
+                "kind": kind,
+                "listKind": format!("{kind}List"),
+                "plural": plural,
+                "singular": kind.to_lowercase(),
                 "categories": ["doorward"],
             },
             "versions": [{
@@ -117,8 +184,12 @@ fn schema_of<T: JsonSchema>() -> Value {
 /// Kubernetes takes only a subset of JSON Schema, in which every value has one type.
 fn make_structural(schema: &mut Schema) {
     let schema = schema.ensure_object();
-    // An optional value.
+    // An optional value, or else a name or a number.
     if let Some(Value::Array(choices)) = schema.remove("anyOf") {
+        if choices.iter().all(|choice| text(choice, "/type") != "null") {
+            schema.insert("x-kubernetes-int-or-string".into(), true.into());
+            return;
+        }
         let inner = choices.into_iter().find(|choice| text(choice, "/type") != "null");
         for (key, value) in inner.iter().filter_map(Value::as_object).flatten() {
             schema.entry(key).or_insert_with(|| value.clone());

@@ -57,7 +57,7 @@ impl Inventory {
         self.remember(policies.versions(), now);
         // One that does not compile runs as an earlier generation, and has been seen all the same.
         for object in policies.objects.values().filter(|it| it.good.is_some()) {
-            let seen = object.generation.saturating_sub(object.held.is_some().into());
+            let seen = object.observed.generation.saturating_sub(object.held.is_some().into());
             self.known
                 .entry(object.id.clone())
                 .and_modify(|known| known.seen = known.seen.max(seen));
@@ -106,7 +106,7 @@ impl Inventory {
     /// A deleted object is gone at once, and whatever has its name now runs in its place. A file's
     /// policy holds until its entry has gone, as other replicas may still have it.
     fn answers(&self, policies: &Policies) -> Answers {
-        let in_force = policies.in_force_with(&policies.files);
+        let in_force = policies.in_force();
         let answer = |(id, known): (&PolicyId, &Remembered)| {
             let is_stored = policies.objects.get(&*id.name).is_some_and(|it| it.id == *id);
             if is_stored || !id.is_object() {

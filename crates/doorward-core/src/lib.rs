@@ -25,12 +25,17 @@ pub mod spec;
 pub mod storage;
 
 pub use decision::{
-    Cause, Decision, Detail, Details, Explanation, Failure, Fault, FaultKind, Finding, Named,
-    Outcome, Response, RuleResult, Status, Trace, Violation,
+    Cause, Decision, Detail, Details, EXCEPTIONS_KEY, Explanation, Failure, Fault, FaultKind,
+    Finding, Named, Outcome, Response, ResultRecord, RuleResult, Skipped, Status, Trace, Violation,
 };
-pub use engine::{Admission, Effort, ObjectHost, Phase, Step, TEMPLATE_COPIES, TemplateCopy};
+pub use engine::{
+    Admission, Effort, ObjectHost, Phase, Purpose, Step, TEMPLATE_COPIES, TemplateCopy,
+};
 pub use kind::KindRef;
-pub use policy::{Binding, Check, NAMESPACE_OBJECT, Policy, Subject, Validation};
+pub use policy::{
+    Binding, Check, Exception, Libraries, Library, NAMESPACE_OBJECT, PodTemplates, Policy, Subject,
+    TemplateKind, Validation,
+};
 pub use policy_set::{BoundPolicy, PolicySet};
 pub use review::{
     BUILT_IN_GROUPS, CLEANUP_KEYS, CONFIDENTIAL_RESOURCES, Defaults, MAX_CLEANUP_KEYS,

@@ -51,3 +51,14 @@ pub(crate) fn is_identifier(text: &str) -> bool {
     text.starts_with(|first: char| !first.is_ascii_digit())
         && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
 }
+
+pub(crate) fn is_reserved_word(text: &str) -> bool {
+    const WORDS: &str = "as break const continue else false for function if import in let loop \
+        namespace null package return true var void while";
+    WORDS.split(' ').any(|word| word == text)
+}
+
+/// Whether `text` can stand by itself as a name in CEL.
+pub(crate) fn is_free_identifier(text: &str) -> bool {
+    is_identifier(text) && !is_reserved_word(text)
+}

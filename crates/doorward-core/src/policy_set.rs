@@ -1,18 +1,18 @@
 //! The policies in force, indexed by the resources that they match.
 
-use std::collections::btree_map::Entry;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use doorward_cel::{Global, Program};
 use doorward_json::same_text;
 use foldhash::HashMap;
 
 use crate::cluster::CacheSpec;
 use crate::names::NAMESPACE_NAME_LABEL;
-use crate::policy::{NAMESPACE_DELETION, NAMESPACE_LABELS, namespaces};
-use crate::review::{Operation, Request};
-use crate::spec::ResourceRule;
-use crate::{Binding, Phase, Policy};
+use crate::policy::{NAMESPACE_DELETION, NAMESPACE_LABELS, NAMESPACE_OBJECT, namespaces};
+use crate::review::{Operation, Request, Resource};
+use crate::spec::{LabelSelector, MatchResources, ResourceRule};
+use crate::{Binding, Exception, Phase, Policy};
 
 /// A policy with the bindings that put it in force, in name order.
 #[derive(Clone, Debug)]
@@ -21,16 +21,69 @@ pub struct BoundPolicy {
     pub policy: Arc<Policy>,
     /// At least one binding.
     pub bindings: Vec<Arc<Binding>>,
+    /// The exceptions that are for it. The engine ignores those that have expired.
+    pub exceptions: Vec<Arc<Exception>>,
+    /// Whether the API server has called an entry that fails open. The overrides then give the request's
+    /// namespace no `Deny`, which is known even if that namespace cannot be read.
+    pub is_failing_open: bool,
 }
 
 impl BoundPolicy {
+    /// A policy that has no exceptions.
+    pub fn new(policy: Arc<Policy>, bindings: Vec<Arc<Binding>>) -> Self {
+        Self { policy, bindings, exceptions: Vec::new(), is_failing_open: false }
+    }
+
+    /// The same policy, with those of `all` that are for it in place of its exceptions.
+    #[must_use]
+    pub fn with_exceptions(self, all: &[Arc<Exception>]) -> Self {
+        Self {
+            exceptions: all.iter().filter(|it| it.is_for(&self.policy)).cloned().collect(),
+            ..self
+        }
+    }
+
     /// What the policy reads of the cluster. A kind may come more than once.
     pub fn cache_specs(&self) -> impl Iterator<Item = CacheSpec> {
         let resources =
             self.bindings.iter().map(|it| &it.resources).chain([&self.policy.constraints]);
-        let mut labels = resources.flat_map(|resources| resources.namespace_selector.keys());
-        let reads_labels = labels.any(|key| key != NAMESPACE_NAME_LABEL);
-        self.policy.cache_specs().chain(reads_labels.then(|| namespaces(&NAMESPACE_LABELS)))
+        let overrides = self.bindings.iter().flat_map(|it| &it.overrides);
+        let selectors = (resources.map(|it| &it.namespace_selector))
+            .chain(overrides.map(|it| &it.namespace_selector))
+            .chain(self.exceptions.iter().flat_map(|it| &it.namespace_selector));
+        let reads_labels =
+            selectors.flat_map(LabelSelector::keys).any(|key| key != NAMESPACE_NAME_LABEL);
+        let reads_namespace = self.programs().any(|program| program.reads(Global::NamespaceObject));
+        (self.policy.cache_specs())
+            .chain(reads_namespace.then(|| namespaces(&NAMESPACE_OBJECT)))
+            .chain(reads_labels.then(|| namespaces(&NAMESPACE_LABELS)))
+    }
+
+    /// Whether its rules, and those of some binding, let such a request through. The version must be listed.
+    pub fn may_match(
+        &self,
+        operation: Operation,
+        resource: Resource<'_>,
+        subresource: &str,
+        is_namespaced: bool,
+    ) -> bool {
+        let covers =
+            |rule: &ResourceRule| rule.covers(operation, resource, subresource, is_namespaced);
+        let admits = |it: &MatchResources| {
+            (it.resource_rules.is_empty() || it.resource_rules.iter().any(covers))
+                && !it
+                    .exclude_resource_rules
+                    .iter()
+                    .any(|rule| rule.resource_names.is_empty() && covers(rule))
+        };
+        admits(&self.policy.constraints)
+            && (self.bindings.is_empty() || self.bindings.iter().any(|it| admits(&it.resources)))
+    }
+
+    /// The [policy's expressions](Policy::programs), and its exceptions'.
+    pub fn programs(&self) -> impl Iterator<Item = &Program> {
+        let conditions = self.exceptions.iter().flat_map(|it| &it.conditions);
+        self.policy.programs().chain(conditions.map(|it| &it.program))
     }
 }
 
@@ -39,6 +92,10 @@ impl BoundPolicy {
 pub struct PolicySet {
     policies: Vec<BoundPolicy>,
     index: HashMap<(Phase, Operation), ByResource>,
+    /// The positions of those that have `podTemplates`.
+    with_templates: Vec<usize>,
+    /// All that are in force, if these are only a part of them.
+    whole: Option<Arc<Self>>,
 }
 
 /// From an API group, a resource and a subresource to the positions of policies.
@@ -84,7 +141,28 @@ impl PolicySet {
                 }
             }
         }
-        Self { policies, index }
+        let has_templates = |(position, bound): (_, &BoundPolicy)| {
+            bound.policy.pod_templates.as_ref().map(|_| position)
+        };
+        let with_templates = policies.iter().enumerate().filter_map(has_templates).collect();
+        Self { policies, index, with_templates, whole: None }
+    }
+
+    /// Makes these a part of `whole`, whose mutations are made to a pod template before it is checked.
+    #[must_use]
+    pub fn within(self, whole: &Arc<Self>) -> Self {
+        Self { whole: Some(Arc::clone(whole)), ..self }
+    }
+
+    pub(crate) fn whole(&self) -> &Self {
+        self.whole.as_deref().unwrap_or(self)
+    }
+
+    /// The policies that have `podTemplates`, each with its position.
+    pub(crate) fn with_templates(&self) -> impl Iterator<Item = (usize, &BoundPolicy)> {
+        self.with_templates
+            .iter()
+            .filter_map(|&position| Some((position, self.policies.get(position)?)))
     }
 
     /// The policies.
@@ -92,9 +170,8 @@ impl PolicySet {
         &self.policies
     }
 
-    /// What the policies read of the cluster, with one cache spec for each kind.
+    /// What the policies read of the cluster, with one cache spec for each [key](CacheSpec::key).
     pub fn cache_specs(&self) -> Vec<CacheSpec> {
-        let mut specs = BTreeMap::new();
         let can_block_deletion = self.policies.iter().any(|BoundPolicy { policy, .. }| {
             let rules = &policy.constraints.resource_rules;
             rules.iter().any(|rule| rule.covers_operation(Operation::Delete))
@@ -102,13 +179,7 @@ impl PolicySet {
         });
         let declared = self.policies.iter().flat_map(BoundPolicy::cache_specs);
         let deletion = || CacheSpec { cached: false, ..namespaces(&NAMESPACE_DELETION) };
-        for spec in declared.chain(can_block_deletion.then(deletion)) {
-            match specs.entry(spec.kind.clone()) {
-                Entry::Vacant(entry) => drop(entry.insert(spec)),
-                Entry::Occupied(entry) => entry.into_mut().merge(spec),
-            }
-        }
-        specs.into_values().collect()
+        CacheSpec::merged(declared.chain(can_block_deletion.then(deletion)))
     }
 
     /// The group, version and plural of each resource that a mutation's rules name without a wildcard.

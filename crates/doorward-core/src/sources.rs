@@ -1,4 +1,4 @@
-//! Sorts manifests into policies, bindings and state.
+//! Sorts manifests into policies, bindings, exceptions, libraries and state.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -7,13 +7,15 @@ use doorward_manifest::{Diagnostic, Manifest};
 use serde::{Deserialize, Serialize};
 
 use crate::cluster::State;
+use crate::formats::admission_policy::imported_names;
 use crate::formats::{Lowered, front_end, unknown_policy};
-use crate::{Binding, BoundPolicy, Policy, PolicySet};
+use crate::spec::OwnKind;
+use crate::{BoundPolicy, Exception, Libraries, Library, Policy, PolicySet};
 
 /// A kind and a name.
 type Key = (&'static str, Arc<str>);
 
-/// A policy or a binding as it was loaded, from which it can be compiled again.
+/// A manifest as it was loaded, from which it can be compiled again.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Record {
     /// The file that it came from.
@@ -33,39 +35,49 @@ pub enum Written {
         /// That policy, if it was loaded.
         policy: Option<Arc<Policy>>,
     },
+    /// An exception.
+    Exception(Arc<Exception>),
+    /// A library.
+    Library(Arc<Library>),
 }
 
-/// A manifest, compiled if it is a policy or a binding.
+/// A manifest, compiled unless it is an ordinary object.
 pub struct Compiled {
     manifest: Manifest,
     lowered: Option<(&'static str, Lowered)>,
 }
 
 impl Compiled {
-    /// The error is in the policy or the binding.
-    pub fn new(manifest: Manifest) -> Result<Self, Diagnostic> {
+    /// Compiles a manifest, which may import `libraries`.
+    pub fn new(manifest: Manifest, libraries: &Libraries) -> Result<Self, Diagnostic> {
         let lowered = match front_end(&manifest)? {
-            Some(front_end) => Some((front_end.kind, (front_end.lower)(&manifest)?)),
+            Some(front_end) => Some((front_end.kind, (front_end.lower)(&manifest, libraries)?)),
             None => None,
         };
         Ok(Self { manifest, lowered })
+    }
+
+    /// Whether a manifest must wait until the libraries have been loaded.
+    pub fn needs_libraries(manifest: &Manifest) -> bool {
+        manifest.text("/kind") == OwnKind::POLICY.kind
+            && imported_names(manifest.value()).next().is_some()
     }
 }
 
 /// Everything that was loaded. Clones share the compiled policies.
 #[derive(Clone, Default)]
 pub struct Sources {
-    /// The policies and bindings.
+    /// The policies, bindings, exceptions and libraries.
     lowered: BTreeMap<Key, (Lowered, Manifest)>,
-    /// The objects that are neither.
+    /// All other objects.
     pub state: State,
 }
 
 impl Sources {
-    /// Adds a policy, a binding or another object. Two policies or bindings of one name are an error, and
-    /// so is what looks like a policy and would not run.
+    /// Adds a manifest, whose libraries must have been added. Two of one kind and name are an error, unless
+    /// they are ordinary objects, and so is what looks like a policy and would not run.
     pub fn add(&mut self, manifest: &Manifest) -> Result<(), Diagnostic> {
-        self.add_compiled(Compiled::new(manifest.clone())?)
+        self.add_compiled(self.compile(manifest)?)
     }
 
     /// The second half of [`add`](Self::add), for a manifest that was compiled on another thread.
@@ -81,11 +93,38 @@ impl Sources {
         Ok(())
     }
 
-    /// Adds a manifest in place of any of the same name, and tells whether a policy or binding was replaced.
-    pub fn put(&mut self, manifest: &Manifest) -> Result<bool, Diagnostic> {
-        self.insert(Compiled::new(manifest.clone())?)
+    /// Adds manifests in place of any of the same names. The policies that import a library which is
+    /// replaced are compiled again.
+    pub fn put(&mut self, manifests: &[Manifest]) -> Result<(), Diagnostic> {
+        let (importers, others): (Vec<_>, Vec<_>) =
+            manifests.iter().cloned().partition(Compiled::needs_libraries);
+        others.iter().try_for_each(|manifest| self.replace(manifest))?;
+        let is_put = |name| {
+            others.iter().any(|it| {
+                it.text("/kind") == OwnKind::LIBRARY.kind && it.text("/metadata/name") == name
+            })
+        };
+        let is_replaced = |old: &Manifest| {
+            importers.iter().any(|it| it.text("/metadata/name") == old.text("/metadata/name"))
+        };
+        let loaded = self.lowered.values().map(|(_, manifest)| manifest);
+        let outdated: Vec<_> = loaded
+            .filter(|it| imported_names(it.value()).any(is_put) && !is_replaced(it))
+            .cloned()
+            .collect();
+        outdated.iter().chain(&importers).try_for_each(|manifest| self.replace(manifest))
     }
 
+    fn replace(&mut self, manifest: &Manifest) -> Result<(), Diagnostic> {
+        self.insert(self.compile(manifest)?).map(drop)
+    }
+
+    fn compile(&self, manifest: &Manifest) -> Result<Compiled, Diagnostic> {
+        let libraries = Compiled::needs_libraries(manifest).then(|| self.libraries());
+        Compiled::new(manifest.clone(), &libraries.unwrap_or_default())
+    }
+
+    /// Tells whether something was replaced that is no ordinary object.
     fn insert(&mut self, Compiled { manifest, lowered }: Compiled) -> Result<bool, Diagnostic> {
         let Some((kind, lowered)) = lowered else {
             return self.state.add(&manifest).map(|()| false);
@@ -94,7 +133,7 @@ impl Sources {
         Ok(self.lowered.insert(key, (lowered, manifest)).is_some())
     }
 
-    /// Takes over the policies and bindings that `earlier` had and these lack, if `has_error` holds
+    /// Takes over what `earlier` had and these lack, other than ordinary objects, if `has_error` holds
     /// for the file that they came from. An error in a file must not delete what was in it.
     pub fn keep_last_good(&mut self, earlier: &Self, has_error: impl Fn(&str) -> bool) {
         for (key, lowered) in earlier.lowered.iter().filter(|(_, (_, it))| has_error(it.file())) {
@@ -122,23 +161,28 @@ impl Sources {
         held
     }
 
-    /// What a policy and one of its bindings were compiled from.
-    pub fn records(&self, policy: &Policy, binding: &Arc<Binding>) -> Vec<Record> {
-        let of_policy = self.lowered.get(&(policy.kind, Arc::clone(&policy.name)));
-        let is_binding = |(it, _): &&(Lowered, _)| matches!(it, Lowered::Binding(it, _) if Arc::ptr_eq(it, binding));
-        let of_binding = self.lowered.values().find(is_binding);
-        let record = |(_, it): &(_, Manifest)| Record {
+    /// What a policy, one of its bindings, its libraries and its exceptions were compiled from. The
+    /// libraries come first.
+    pub fn records(&self, bound: &BoundPolicy) -> Vec<Record> {
+        let BoundPolicy { policy, bindings, exceptions, .. } = bound;
+        let named = |kind, name: &Arc<str>| self.lowered.get(&(kind, Arc::clone(name)));
+        let is_binding = |(it, _): &&(Lowered, _)| matches!(it, Lowered::Binding(it, _) if bindings.iter().any(|own| Arc::ptr_eq(it, own)));
+        let own = (named(policy.kind, &policy.name).into_iter())
+            .chain(self.lowered.values().find(is_binding))
+            .chain(exceptions.iter().filter_map(|it| named(OwnKind::EXCEPTION.kind, &it.name)));
+        let libraries = policy.imports.iter().map(|(_, library)| &library.manifest);
+        let record = |it: &Manifest| Record {
             file: it.file().into(),
             manifest: it.value().to_string().into(),
         };
-        of_policy.into_iter().chain(of_binding).map(record).collect()
+        libraries.chain(own.map(|(_, manifest)| manifest)).map(record).collect()
     }
 
-    /// Compiles a record again. Like [`put`](Self::put), it replaces any of the same name.
+    /// Compiles a record again. It replaces any of the same name.
     pub fn restore(&mut self, Record { file, manifest }: &Record) -> Result<(), Diagnostic> {
         let unreadable = |error: serde_json::Error| Diagnostic::new(&**file, error.to_string());
         let value = serde_json::from_str(manifest).map_err(unreadable)?;
-        self.put(&Manifest::from_value(&**file, value)).map(drop)
+        self.replace(&Manifest::from_value(&**file, value))
     }
 
     /// How many policies were loaded, in force or not.
@@ -146,12 +190,30 @@ impl Sources {
         self.lowered.values().filter(|(lowered, _)| matches!(lowered, Lowered::Policy(_))).count()
     }
 
+    /// The libraries.
+    pub fn libraries(&self) -> Libraries {
+        let libraries = self.lowered.values().filter_map(|(lowered, _)| match lowered {
+            Lowered::Library(it) => Some((it.name().to_owned(), Arc::clone(it))),
+            _ => None,
+        });
+        libraries.collect()
+    }
+
+    /// The exceptions in name order, expired ones too.
+    pub fn exceptions(&self) -> Vec<Arc<Exception>> {
+        let exceptions = self.lowered.values().filter_map(|(lowered, _)| match lowered {
+            Lowered::Exception(it) => Some(Arc::clone(it)),
+            _ => None,
+        });
+        exceptions.collect()
+    }
+
     /// The policies that are in force.
     pub fn policy_set(&self) -> PolicySet {
         PolicySet::new(self.bind().into_values().filter(|it| !it.bindings.is_empty()).collect())
     }
 
-    /// Every policy and binding, in force or not, with its manifest.
+    /// All but the ordinary objects, in force or not, each with its manifest.
     pub fn written(&self) -> Vec<(&Manifest, Written)> {
         let bound = self.bind();
         let written = |key, lowered: &Lowered| match lowered {
@@ -160,6 +222,8 @@ impl Sources {
                 policy_name: Arc::clone(&key.1),
                 policy: bound.get(key).map(|it| Arc::clone(&it.policy)),
             }),
+            Lowered::Exception(it) => Some(Written::Exception(Arc::clone(it))),
+            Lowered::Library(it) => Some(Written::Library(Arc::clone(it))),
         };
         self.lowered
             .iter()
@@ -167,12 +231,12 @@ impl Sources {
             .collect()
     }
 
-    /// The policies with their bindings.
+    /// The policies with their bindings and exceptions.
     fn bind(&self) -> BTreeMap<&Key, BoundPolicy> {
-        let mut policies = BTreeMap::new();
+        let (mut policies, exceptions) = (BTreeMap::new(), self.exceptions());
         for (key, (lowered, _)) in &self.lowered {
             if let Lowered::Policy(bound) = lowered {
-                policies.insert(key, bound.clone());
+                policies.insert(key, bound.clone().with_exceptions(&exceptions));
             }
         }
         for (lowered, _) in self.lowered.values() {

@@ -22,6 +22,8 @@ pub enum Error {
         /// The object that the status is about, if it is about one.
         name: String,
         retry_after: Option<Duration>,
+        /// For a list whose version is gone, the token by which to go on from a later one.
+        resume: Option<String>,
     },
     #[error("discovery does not list the kind")]
     NotServed,
@@ -73,6 +75,11 @@ impl Error {
             message,
             name,
             retry_after: retry_after.map(|it| it.min(MAX_RETRY_AFTER)),
+            resume: status
+                .root()
+                .at(&["metadata", "continue"])
+                .and_then(|it| it.as_str())
+                .map(str::to_owned),
         }
     }
 
@@ -106,7 +113,7 @@ impl Error {
     }
 
     /// Whether the API server is up, and too busy for the call.
-    pub(crate) fn is_overload(&self) -> bool {
+    pub fn is_overload(&self) -> bool {
         self.is(&[429, 504]) && !self.needs_relist()
     }
 

@@ -17,12 +17,12 @@ mod transport;
 pub use backoff::{Backoff, jittered};
 pub use client::{Client, read_body};
 pub use discovery::{Discovery, api_path};
-pub use endpoint::Endpoint;
+pub use endpoint::{Endpoint, Page, Pager};
 pub use error::{Error, RequestError};
 pub use leader::{Election, LeaderElector, Term};
 pub use objects::Mode;
 pub use reflector::{
     CheckedObjects, Freshness, Objects, Reflector, Store, reflect_checked_objects, reflect_objects,
-    request_check,
+    reflect_optional_objects, request_check,
 };
 pub use transport::ConnectError;

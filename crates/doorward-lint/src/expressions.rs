@@ -31,8 +31,7 @@ impl Expression<'_> {
 
     /// Every subexpression.
     pub(crate) fn parts(&self) -> impl Iterator<Item = &Syntax> {
-        let mut pending = vec![&*self.syntax];
-        std::iter::from_fn(move || pending.pop().inspect(|part| pending.extend(part.children())))
+        self.syntax.parts()
     }
 }
 
@@ -124,7 +123,7 @@ impl<'p> Expressions<'p> {
 
     /// Whether any has this text in it.
     pub(crate) fn mention(&self, text: &str) -> bool {
-        self.all().any(|expression| expression.program.source().contains(text))
+        self.all().any(|expression| expression.program.expanded_source().contains(text))
     }
 }
 

@@ -26,6 +26,7 @@ pub enum Id {
     BreaksMirrorPods,
     SkipsCollectionDelete,
     UnknownPolicy,
+    Expired,
     NoSchema,
 }
 
@@ -52,7 +53,11 @@ impl Id {
             Self::MatchesNothing => {
                 ("matches-nothing", Warning, "No request can reach a policy, or one of its rules")
             }
-            Self::Unused => ("unused", Warning, "Nothing reads a variable, a lookup or an index"),
+            Self::Unused => (
+                "unused",
+                Warning,
+                "Nothing reads a variable, a lookup, an index, an import or a function",
+            ),
             Self::MutatesWithoutDenying => (
                 "mutates-without-denying",
                 Warning,
@@ -73,7 +78,12 @@ impl Id {
                 Warning,
                 "A guard on deletion goes by the request's name",
             ),
-            Self::UnknownPolicy => ("unknown-policy", Warning, "A binding's policy is not loaded"),
+            Self::UnknownPolicy => (
+                "unknown-policy",
+                Warning,
+                "A binding or an exception names a policy or a rule that is not loaded",
+            ),
+            Self::Expired => ("expired", Warning, "An exception has run out"),
             Self::NoSchema => ("no-schema", Info, "A kind is not checked, for lack of its schema"),
         }
     }

@@ -1,7 +1,7 @@
 //! Finds policies that are well typed, and are known to hurt a cluster or to be evaded.
 
 use doorward_cel::Form;
-use doorward_core::spec::{MatchResources, ValidationAction};
+use doorward_core::spec::{MatchResources, MutationMode};
 use doorward_core::{BoundPolicy, Operation};
 
 use crate::Id;
@@ -23,11 +23,14 @@ const CREDENTIALS: [&str; 8] = [
 ];
 
 pub(crate) fn check_actions(bound: &BoundPolicy, findings: &mut Findings<'_>) {
-    let denies = bound.bindings.iter().all(|it| it.actions.contains(&ValidationAction::Deny));
-    if !denies && !bound.policy.mutations.is_empty() {
+    let denies = bound.bindings.iter().all(|it| it.always_denies());
+    if !denies
+        && !bound.policy.mutations.is_empty()
+        && bound.policy.mutation_mode == MutationMode::Apply
+    {
         let message =
             "`validationActions` apply to validations only, so the mutations are still made";
-        let help = "move the mutations to a policy of their own, which you can hold back";
+        let help = "set `mutationMode: DryRun`, or move the mutations to a policy of their own";
         findings.at(Id::MutatesWithoutDenying, "spec.validationActions", message, help);
     }
 }
@@ -95,7 +98,7 @@ pub(crate) fn check_deletion(
             matches!(&part.form, Form::Field { operand, name, .. }
                 if name == "name" && matches!(&operand.form, Form::Name(root) if root == "request"))
         };
-        let has_fallback = expression.program.source().contains("oldObject.metadata.name");
+        let has_fallback = expression.program.expanded_source().contains("oldObject.metadata.name");
         if let Some(part) = expression.parts().find(is_name).filter(|_| !has_fallback) {
             let diagnostic =
                 expression.diagnostic(findings.manifest, &part.span, format!("{NAMELESS} absent"));

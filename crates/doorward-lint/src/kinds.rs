@@ -1,8 +1,8 @@
 //! Checks the kinds that lookups, `paramKind` and objects name.
 
-use doorward_core::{BUILT_IN_GROUPS, KindRef};
+use doorward_core::{BUILT_IN_GROUPS, KindRef, TemplateKind};
 use doorward_manifest::{Diagnostic, FieldPath, Manifest, nearest};
-use doorward_schema::{Catalog, Kind};
+use doorward_schema::{Catalog, Kind, NodeKind};
 
 use crate::finding::{Findings, did_you_mean};
 use crate::served::Group;
@@ -48,6 +48,32 @@ fn find<'s>(kind: &KindRef, served: &'s Served) -> Result<Option<&'s Kind>, Unse
         (None, None) => ("kind", served.crd_help().to_owned()),
     };
     Err(Unserved { key, message, help })
+}
+
+/// Checks that one of `extraKinds` is served, and has a field at its path.
+pub(crate) fn check_template(
+    workload: &TemplateKind,
+    path: &str,
+    served: &Served,
+    findings: &mut Findings<'_>,
+) {
+    let resource = resolve(&workload.kind, path, served, findings);
+    let Some(mut node) = resource.root() else { return };
+    for key in &workload.path {
+        match node.field(key) {
+            Some((field, _)) => node = field,
+            None if matches!(node.kind(), NodeKind::Struct { is_open: false }) => {
+                let message = format!(
+                    "{} has no field `{key}` here, so no template is checked",
+                    workload.kind.kind()
+                );
+                let help = nearest(key, node.field_names())
+                    .map_or("give the path of its pod template".to_owned(), did_you_mean);
+                return findings.at(Id::UnknownField, &format!("{path}.path"), message, help);
+            }
+            None => return,
+        }
+    }
 }
 
 /// The objects of a kind that a policy reads. `path` is where it is named.

@@ -8,6 +8,7 @@
 //! which branches of an expression that kind takes. A field is unknown if no scenario has it.
 
 mod check;
+mod exceptions;
 mod expressions;
 mod finding;
 mod hazards;
@@ -21,6 +22,7 @@ mod sources;
 mod types;
 mod unused;
 
+pub use exceptions::lint_exception;
 pub use finding::{Finding, Id, Severity};
 pub use kinds::unknown_object;
 pub use policy::{Report, kinds_read, lint_policy};

@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 
 use doorward_cel::Global;
-use doorward_core::spec::ResourceRule;
 use doorward_core::{BoundPolicy, KindRef, Operation, Phase, Policy};
 use doorward_manifest::{FieldPath, Manifest};
 
@@ -29,7 +28,8 @@ pub fn kinds_read(policy: &Policy, served: &Served) -> BTreeSet<KindRef> {
     let looked_up = policy.lookups.iter().flat_map(|lookup| &lookup.kinds).map(|it| &it.kind);
     let is_served =
         |it: &&KindRef| served.catalog.kind(it.group(), it.version(), it.kind()).is_some();
-    let read = looked_up.chain(&policy.param_kind).filter(is_served).cloned();
+    let workloads = policy.pod_templates.iter().flat_map(|it| it.extra_kinds()).map(|it| &it.kind);
+    let read = looked_up.chain(&policy.param_kind).chain(workloads).filter(is_served).cloned();
     matched.into_iter().filter_map(|target| target.objects.kind).chain(read).collect()
 }
 
@@ -100,7 +100,31 @@ impl ReadKinds {
             if findings.manifest.get(&FieldPath::from(&*path).key("kindsFrom")).is_some() {
                 resources.push(Resource::new(None, Vec::new(), None));
             }
+            if !lookup.namespaces.is_empty()
+                && resources.iter().any(|it| it.is_namespaced == Some(false))
+            {
+                let message = format!(
+                    "`lookups.{}` reads a cluster-scoped kind, which is in no namespace",
+                    lookup.name
+                );
+                findings.at(
+                    Id::TypeMismatch,
+                    &format!("{path}.namespaces"),
+                    message,
+                    "remove `namespaces`",
+                );
+            }
             lookups.push(resources);
+        }
+        for (index, extra) in
+            policy.pod_templates.iter().flat_map(|it| it.extra_kinds()).enumerate()
+        {
+            kinds::check_template(
+                extra,
+                &format!("spec.podTemplates.extraKinds[{index}]"),
+                served,
+                findings,
+            );
         }
         let namespaces = served.resource(&KindRef::new("v1", "Namespace"), Some(false));
         Self { namespaces, params, lookups }
@@ -140,7 +164,7 @@ fn scenarios<'s>(bound: &BoundPolicy, targets: &'s [Target]) -> Vec<Scenario<'s>
     // To any other policy an update is like a creation, only with fewer absent fields.
     let sees_updates = policy
         .programs()
-        .any(|it| it.reads(Global::OldObject) || it.source().contains("operation"));
+        .any(|it| it.reads(Global::OldObject) || it.expanded_source().contains("operation"));
     let mut scenarios = Vec::new();
     for target in targets {
         for phase in Phase::ALL.into_iter().filter(|phase| policy.acts_in(*phase)) {
@@ -167,16 +191,5 @@ fn is_matched(bound: &BoundPolicy, target: &Target, operation: Operation) -> boo
         return true;
     };
     let resource = doorward_core::Resource { group, version, resource };
-    let covers = |rule: &ResourceRule| {
-        rule.covers(operation, resource, subresource, target.objects.is_namespaced == Some(true))
-    };
-    let admits = |it: &doorward_core::spec::MatchResources| {
-        (it.resource_rules.is_empty() || it.resource_rules.iter().any(covers))
-            && !it
-                .exclude_resource_rules
-                .iter()
-                .any(|rule| rule.resource_names.is_empty() && covers(rule))
-    };
-    admits(&bound.policy.constraints)
-        && (bound.bindings.is_empty() || bound.bindings.iter().any(|it| admits(&it.resources)))
+    bound.may_match(operation, resource, subresource, target.objects.is_namespaced == Some(true))
 }

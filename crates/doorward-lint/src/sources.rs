@@ -1,16 +1,20 @@
 //! Checks all that was loaded from files.
 
 use doorward_cel::map_with_compiler_stack;
-use doorward_core::{Operation, Sources, Written};
-use doorward_manifest::{Manifest, nearest};
+use doorward_core::{Operation, Policy, Sources, Written};
+use doorward_manifest::Manifest;
 
-use crate::finding::{Findings, did_you_mean};
-use crate::{Finding, Id, Served, hazards, kubernetes, lint_policy, rules, unknown_object};
+use crate::exceptions::how_to_load;
+use crate::finding::Findings;
+use crate::{
+    Finding, Id, Served, hazards, kubernetes, lint_exception, lint_policy, rules, unknown_object,
+    unused,
+};
 
 /// Fewer documents than this are not worth another thread.
 const DOCUMENTS_PER_THREAD: usize = 32;
 
-/// The findings in those policies and bindings of `sources` that `is_wanted` holds for, and in its
+/// The findings in those manifests of `sources` that `is_wanted` holds for, and in its
 /// objects. They are in the order of the files' names, and of their lines.
 pub fn lint(
     sources: &Sources,
@@ -18,10 +22,14 @@ pub fn lint(
     is_wanted: impl Fn(&Manifest) -> bool,
 ) -> std::io::Result<Vec<Finding>> {
     let all = sources.written();
+    let policies = all
+        .iter()
+        .filter_map(|(_, it)| if let Written::Policy(it) = it { Some(&*it.policy) } else { None });
+    let policies: Vec<_> = policies.collect();
     let wanted: Vec<_> = all.iter().filter(|(manifest, _)| is_wanted(manifest)).collect();
     let threads = wanted.len() / DOCUMENTS_PER_THREAD;
     let found = map_with_compiler_stack(wanted.into_iter(), threads, |(manifest, written)| {
-        check(manifest, written, &all, served)
+        check(manifest, written, &policies, served)
     });
     let objects = sources.state.of_unknown_kinds().filter(|object| is_wanted(object));
     let mut findings = found?.concat();
@@ -36,7 +44,7 @@ pub fn lint(
 fn check(
     manifest: &Manifest,
     written: &Written,
-    all: &[(&Manifest, Written)],
+    policies: &[&Policy],
     served: &Served,
 ) -> Vec<Finding> {
     let (name, policy) = match written {
@@ -53,6 +61,8 @@ fn check(
             }
             return [findings.finish(), lint_policy(manifest, bound, served).findings].concat();
         }
+        Written::Exception(it) => return lint_exception(manifest, it, policies, served),
+        Written::Library(it) => return unused::check_library(it, policies),
         Written::Binding { policy_name, policy } => (policy_name, policy),
     };
     let mut findings = Findings::new(manifest, name);
@@ -61,11 +71,7 @@ fn check(
     match policy {
         None => {
             let (kind, own) = (manifest.text("/kind"), manifest.text("/metadata/name"));
-            let names = all.iter().filter_map(|(_, it)| {
-                if let Written::Policy(it) = it { Some(&*it.policy.name) } else { None }
-            });
-            let help =
-                nearest(name, names).map_or("add its file to --policies".to_owned(), did_you_mean);
+            let help = how_to_load(name, policies);
             let message = format!("{kind} {own:?} is for {name:?}, which is not loaded");
             findings.at(Id::UnknownPolicy, "spec.policyName", message, help);
         }

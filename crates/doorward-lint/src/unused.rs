@@ -1,12 +1,14 @@
-//! Finds the variables, lookups and indexes that nothing reads.
+//! Finds the variables, lookups, indexes, imports and functions that nothing reads.
 
-use doorward_cel::Form;
-use doorward_core::Policy;
+use std::sync::Arc;
+
+use doorward_cel::{Form, Function};
+use doorward_core::{Library, Policy};
 use foldhash::HashSet;
 
-use crate::Id;
 use crate::expressions::{Expression, Expressions};
 use crate::finding::Findings;
+use crate::{Finding, Id};
 
 pub(crate) fn check(policy: &Policy, expressions: &Expressions<'_>, findings: &mut Findings<'_>) {
     let (mut variables, mut lookups, mut indexes) =
@@ -22,6 +24,21 @@ pub(crate) fn check(policy: &Policy, expressions: &Expressions<'_>, findings: &m
                 );
             }
             _ => {}
+        }
+    }
+    let called = called_functions(policy);
+    for (position, (alias, library)) in policy.imports.iter().enumerate() {
+        if !library.functions.iter().any(|it| called.contains(&Arc::as_ptr(it))) {
+            let (path, help) = (
+                format!("spec.imports[{position}].name"),
+                format!("call a function as `{alias}.NAME(…)`, or remove it"),
+            );
+            findings.at(
+                Id::Unused,
+                &path,
+                format!("nothing calls the library {}", library.name()),
+                help,
+            );
         }
     }
     for (position, variable) in policy.variables.iter().enumerate() {
@@ -56,4 +73,45 @@ pub(crate) fn check(policy: &Policy, expressions: &Expressions<'_>, findings: &m
             }
         }
     }
+}
+
+/// A library that is linted by itself may be meant for policies elsewhere, and so has no findings.
+pub(crate) fn check_library(library: &Library, policies: &[&Policy]) -> Vec<Finding> {
+    let called: HashSet<_> = policies.iter().flat_map(|it| called_functions(it)).collect();
+    let functions = library.functions.iter().enumerate().filter(|_| !policies.is_empty());
+    let finding = |(position, function): (usize, &Arc<Function>)| {
+        let (path, message) = (
+            format!("spec.functions[{position}].name"),
+            format!("no loaded policy calls the function `{}`", function.name),
+        );
+        let help = "remove it, unless policies elsewhere import the library";
+        Finding::new(
+            Id::Unused,
+            library.manifest.error_at(&path.as_str().into(), message).with_help(help),
+        )
+    };
+    functions.filter(|(_, it)| !called.contains(&Arc::as_ptr(it))).map(finding).collect()
+}
+
+/// The functions that a policy calls, itself or through others.
+fn called_functions(policy: &Policy) -> HashSet<*const Function> {
+    let indexes = policy
+        .lookups
+        .iter()
+        .flat_map(|it| &it.kinds)
+        .flat_map(|it| &it.indexes)
+        .map(|it| it.program());
+    let mut pending: Vec<_> = policy
+        .programs()
+        .chain(indexes)
+        .flat_map(|it| it.calls())
+        .chain(&policy.calls_at_load)
+        .collect();
+    let mut called = HashSet::default();
+    while let Some(function) = pending.pop() {
+        pending.extend(
+            called.insert(Arc::as_ptr(function)).then_some(&function.calls).into_iter().flatten(),
+        );
+    }
+    called
 }

@@ -43,7 +43,7 @@ impl Pack {
         self.name
     }
 
-    /// The policies, each with the pack's parameters as its `params`: those in `given`, and the defaults
+    /// The libraries, and then the policies, each with the pack's parameters as its `params`: those in `given`, and the defaults
     /// for the rest. Like any compilation, this needs [`doorward_cel::with_compiler_stack`].
     pub fn manifests(&self, given: Option<&Arc<Source>>) -> Result<Vec<Manifest>, Diagnostic> {
         let types = self.types.as_ref().map(File::source).transpose()?;
@@ -55,12 +55,16 @@ impl Pack {
         for file in self.policies {
             for policy in objects(&file.source()?) {
                 manifests.push(policy?.edited(|policy| {
-                    if let Some(Value::Object(spec)) = policy.get_mut("spec") {
+                    let is_policy =
+                        policy.get("kind").is_some_and(|kind| kind == "AdmissionPolicy");
+                    if let Some(Value::Object(spec)) = policy.get_mut("spec").filter(|_| is_policy)
+                    {
                         spec.insert("params".to_owned(), params.clone());
                     }
                 }));
             }
         }
+        manifests.sort_by_key(|it| it.text("/kind") != "AdmissionLibrary");
         Ok(manifests)
     }
 }

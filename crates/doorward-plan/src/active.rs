@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
-use doorward_core::{Binding, BoundPolicy, Phase, Policy, PolicySet};
+use doorward_core::{Binding, BoundPolicy, Exception, Phase, Policy, PolicySet};
 
 use crate::names::short_digest;
 use crate::route::FILE;
@@ -16,6 +16,8 @@ pub struct ActivePolicy {
     pub policy: Arc<Policy>,
     /// The binding.
     pub binding: Arc<Binding>,
+    /// The exceptions that it is planned with.
+    pub exceptions: Vec<Arc<Exception>>,
     /// Only the leader needs these, and making them compiles every expression again.
     phases: OnceLock<Vec<PolicyPhase>>,
 }
@@ -24,28 +26,48 @@ impl ActivePolicy {
     /// The policies that were loaded from files.
     pub fn from_files(policies: &PolicySet) -> Vec<Arc<Self>> {
         let mut all = Vec::new();
-        for BoundPolicy { policy, bindings } in policies.policies() {
+        for BoundPolicy { policy, bindings, exceptions, .. } in policies.policies() {
             all.extend(bindings.iter().map(|binding| {
                 let origin = match &*binding.name {
                     "" => FILE.into(),
                     name => format!("{}-{}", binding.tag, short_digest(name)).into(),
                 };
                 let id = PolicyId { name: Arc::clone(&policy.name), origin };
-                Self::new(Member { id, generation: 0, digest: None }, policy, binding)
+                Self::new(
+                    Member { id, generation: 0, digest: None },
+                    policy,
+                    binding,
+                    exceptions.clone(),
+                )
             }));
         }
         all
     }
 
     /// A policy that entries name as `member`.
-    pub fn new(member: Member, policy: &Arc<Policy>, binding: &Arc<Binding>) -> Arc<Self> {
+    pub fn new(
+        member: Member,
+        policy: &Arc<Policy>,
+        binding: &Arc<Binding>,
+        exceptions: Vec<Arc<Exception>>,
+    ) -> Arc<Self> {
         let (policy, binding) = (Arc::clone(policy), Arc::clone(binding));
-        Arc::new(Self { member, policy, binding, phases: OnceLock::new() })
+        Arc::new(Self { member, policy, binding, exceptions, phases: OnceLock::new() })
     }
 
     /// The form that the engine runs.
     pub fn bound(&self) -> BoundPolicy {
-        BoundPolicy { policy: Arc::clone(&self.policy), bindings: vec![Arc::clone(&self.binding)] }
+        let bound = BoundPolicy::new(Arc::clone(&self.policy), vec![Arc::clone(&self.binding)]);
+        BoundPolicy { exceptions: self.exceptions.clone(), ..bound }
+    }
+
+    /// The same policy, with those of `all` that are for it in place of its exceptions.
+    pub fn with_exceptions(self: &Arc<Self>, all: &[Arc<Exception>]) -> Arc<Self> {
+        let exceptions = self.bound().with_exceptions(all).exceptions;
+        match exceptions.iter().map(Arc::as_ptr).eq(self.exceptions.iter().map(Arc::as_ptr)) {
+            true => Arc::clone(self),
+            false => Self::new(self.member.clone(), &self.policy, &self.binding, exceptions),
+        }
     }
 
     /// What it does in each phase in which it acts. The first call compiles, and so may block.

@@ -10,8 +10,8 @@ use crate::rules::{intersection, is_wildcard, overlaps, rule, split};
 
 // The API server leaves an empty field out of `request`.
 const NAME: &str = r#"(has(request.name) ? request.name : "")"#;
-const NAMESPACE: &str = r#"(has(request.namespace) ? request.namespace : "")"#;
-const SUBRESOURCE: &str = r#"(has(request.subResource) ? request.subResource : "")"#;
+pub(crate) const NAMESPACE: &str = r#"(has(request.namespace) ? request.namespace : "")"#;
+pub(crate) const SUBRESOURCE: &str = r#"(has(request.subResource) ? request.subResource : "")"#;
 pub(crate) const IS_NAMESPACE: &str =
     r#"request.resource.group == "" && request.resource.resource == "namespaces""#;
 
@@ -50,8 +50,17 @@ pub(crate) fn unnamed() -> NamedExpression {
 
 /// False in the namespaces with these names, and for those namespaces themselves.
 pub(crate) fn outside_namespaces(names: &[String]) -> NamedExpression {
-    let namespace = format!("({IS_NAMESPACE} ? {NAME} : {NAMESPACE})");
-    named(LIFELINES, format!("!({})", one_of(&namespace, names)))
+    named(LIFELINES, format!("!({})", one_of(&own_namespace(), names)))
+}
+
+/// The name of the namespace that the object lives in, or is.
+pub(crate) fn own_namespace() -> String {
+    format!("({IS_NAMESPACE} ? {NAME} : {NAMESPACE})")
+}
+
+/// The object's name, in the deletion of a collection too.
+pub(crate) fn given_name() -> String {
+    format!(r#"(has({HOLDER_OF_NAME}.name) ? {HOLDER_OF_NAME}.name : "")"#)
 }
 
 pub(crate) fn named(name: &str, expression: impl Into<String>) -> NamedExpression {
@@ -138,11 +147,7 @@ fn for_all_events(ours: &ResourceRule) -> Option<ResourceRule> {
 }
 
 fn matches(rule: &ResourceRule, naming: Naming) -> String {
-    let name = if naming.matters_for(rule) {
-        format!(r#"(has({HOLDER_OF_NAME}.name) ? {HOLDER_OF_NAME}.name : "")"#)
-    } else {
-        NAME.to_owned()
-    };
+    let name = if naming.matters_for(rule) { given_name() } else { NAME.to_owned() };
     let listed = |field, list: &[String]| (!is_wildcard(list)).then(|| one_of(field, list));
     let operations: Vec<_> =
         rule.operations.iter().map(|operation| format!("{operation:?}").to_uppercase()).collect();
@@ -184,7 +189,7 @@ fn resources(patterns: &[String]) -> Option<String> {
     join(alternatives, "||").map(|joined| if has_several { format!("({joined})") } else { joined })
 }
 
-fn one_of(field: &str, values: &[String]) -> String {
+pub(crate) fn one_of(field: &str, values: &[String]) -> String {
     let literals: Vec<String> = values.iter().map(|value| string_literal(value)).collect();
     match &literals[..] {
         [only] => format!("{field} == {only}"),

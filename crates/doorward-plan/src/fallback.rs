@@ -1,12 +1,12 @@
 //! What the API server cannot decide for a placed policy, and so leaves to the webhook.
 //!
-//! There are two such kinds of request: those on which a `matchCondition` might fail, and the cleanups
-//! that only the engine can judge. The placed policy passes them, and an entry of its own is called for
+//! Those are the requests on which a `matchCondition` might fail, those on which an exception leaves a doubt,
+//! and the cleanups that only the engine can judge. The placed policy passes them, and an entry of its own is called for
 //! them. For a cleanup it is not called if every check surely passes.
 
 use doorward_cel::{Code, EXPRESSION_COST_LIMIT, Guarded, Variable};
-use doorward_core::spec::{FailurePolicy, Placement, ValidationAction};
-use doorward_core::{Binding, Policy, Validation};
+use doorward_core::spec::{FailurePolicy, Placement};
+use doorward_core::{Binding, Check, Policy, Validation};
 use serde_json::{Value, json};
 
 use crate::cleanups::{Cleanups, terminating};
@@ -48,22 +48,16 @@ impl CleanupRules {
         else {
             return Ok(None);
         };
-        let count = policy.validations.iter().map(|it| it.checks.len()).sum::<usize>();
-        let budget = CHECKS_BUDGET / count.max(1) as u64;
-        let guarded = |validation: &Validation| -> Vec<Guarded> {
-            let checks = validation.checks.iter();
-            checks.map(|it| it.expression.guarded(&policy.variables, requests, budget)).collect()
-        };
         let conditions_see_cleanups = policy.conditions_see_cleanups();
-        let errors_refuse = policy.failure_policy == FailurePolicy::Fail
-            && binding.actions.contains(&ValidationAction::Deny);
+        let errors_refuse = policy.failure_policy == FailurePolicy::Fail && binding.may_deny();
         let can_fail = |it: &Variable| !it.program.cannot_fail(&policy.variables, requests);
         if errors_refuse && policy.annotations.iter().any(can_fail) {
             return Err(ANNOTATION_CAN_FAIL);
         }
         let (mut undecidable, mut checks, mut may_be_excused) = (Vec::new(), Vec::new(), false);
-        for validation in &policy.validations {
-            let (subject, guarded) = (validation.subject, guarded(validation));
+        for (Validation { subject, .. }, guarded) in
+            policy.validations.iter().zip(guarded_checks(policy, requests))
+        {
             if subject.sees_cleanups || conditions_see_cleanups {
                 undecidable.push(if subject.is_the_object {
                     Code::new("true")
@@ -115,13 +109,21 @@ impl CleanupRules {
     }
 }
 
+/// The checks of each validation, in a form that cannot fail.
+pub(crate) fn guarded_checks(policy: &Policy, requests: &MatchedRequests<'_>) -> Vec<Vec<Guarded>> {
+    let count = policy.validations.iter().map(|it| it.checks.len()).sum::<usize>();
+    let budget = CHECKS_BUDGET / count.max(1) as u64;
+    let guarded = |check: &Check| check.expression.guarded(&policy.variables, requests, budget);
+    policy.validations.iter().map(|it| it.checks.iter().map(guarded).collect()).collect()
+}
+
 /// True for the requests that need the webhook, given that no condition is surely false.
 pub(crate) fn condition<'c>(
     conditions: impl Iterator<Item = &'c Guarded>,
-    cleanups: Option<&CleanupRules>,
+    others: impl Iterator<Item = Code>,
 ) -> Result<Option<Code>, &'static str> {
     let undecided = conditions.filter(|it| !it.is_total).map(|it| it.holds.not());
-    let any = Code::any(undecided.chain(cleanups.map(|it| it.for_webhook.clone())));
+    let any = Code::any(undecided.chain(others));
     if fits(&any) { Ok((!any.is_false()).then_some(any)) } else { Err(TOO_COSTLY) }
 }
 

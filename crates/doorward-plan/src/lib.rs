@@ -1,7 +1,7 @@
 //! From policies to what the API server should be told. Nothing here does I/O.
 //!
 //! ```text
-//! ActivePolicy ── PolicyPhase ── Location ──┬─ Placed: an admission policy and its binding
+//! ActivePolicy ── PolicyPhase ── Location ──┬─ Placed: an admission policy and its bindings
 //!                                           └─ Entry: a webhook, shared with policies like it
 //! ```
 
@@ -9,6 +9,7 @@ mod active;
 mod cleanups;
 mod conditions;
 mod entries;
+mod exceptions;
 mod exemption;
 mod fallback;
 mod lifelines;
@@ -16,6 +17,7 @@ mod match_conditions;
 mod mutations;
 pub mod names;
 mod order;
+mod overrides;
 mod permissions;
 mod phase;
 mod placed;
@@ -24,17 +26,18 @@ mod requests;
 mod route;
 pub mod rules;
 mod summary;
+mod templates;
 
 use doorward_core::Phase;
 
 pub use self::active::ActivePolicy;
-pub use self::entries::{Entry, cleanup_entries, entries};
+pub use self::entries::{Entry, entries, fallback_entries, template_entries};
 pub use self::exemption::{Exemption, Lifelines};
 pub use self::lifelines::{
     is_never_sent, namespace_names as lifeline_namespaces, selects_only_lifelines,
 };
 pub use self::order::locations;
-pub use self::permissions::{Permission, permissions};
+pub use self::permissions::{AuditRule, Permission, permissions};
 pub use self::phase::PolicyPhase;
 pub use self::placed::{Location, Placed};
 pub use self::route::{

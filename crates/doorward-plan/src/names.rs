@@ -1,6 +1,6 @@
 //! The names and labels of what Doorward keeps in a cluster.
 
-use ring::digest::{SHA256, digest};
+use ring::digest::SHA256;
 
 /// Where Doorward keeps its own objects, unless a flag or its Service names another.
 pub const DEFAULT_NAMESPACE: &str = "doorward";
@@ -26,8 +26,10 @@ pub const STORED_FILES: &str = "doorward-last-good";
 /// How the name of each replica's own Lease begins.
 pub const REPLICA_LEASE_PREFIX: &str = "doorward-replica-";
 
-/// How the name of an entry begins that only sees the cleanups which a placed policy cannot decide.
-pub const CLEANUP_ENTRY_PREFIX: &str = "cleanup.";
+/// How the name of an entry begins that only sees what a placed policy cannot decide, cleanups above all.
+pub const FALLBACK_ENTRY_PREFIX: &str = "cleanup.";
+/// How the name of an entry begins that only sees workloads, for their pod templates.
+pub const TEMPLATE_ENTRY_PREFIX: &str = "pod-templates.workloads.";
 
 /// The label by which placed policies find the switch.
 pub const SWITCH_LABEL: (&str, &str) = ("doorward.dev/switch", "placement");
@@ -49,19 +51,27 @@ pub const PROBE: &str = "doorward-canary";
 /// The API group of webhook configurations and admission policies.
 pub const ADMISSION_GROUP: &str = "admissionregistration.k8s.io";
 
+const MAX_NAME_BYTES: usize = 253;
+
 /// Eight hex digits that stand for `text`.
 pub fn short_digest(text: &str) -> String {
-    let digest = digest(&SHA256, text.as_bytes());
-    digest.as_ref().iter().take(4).map(|byte| format!("{byte:02x}")).collect()
+    digest(text, 4)
+}
+
+/// So many bytes of the SHA-256 of `text`, in hex.
+pub fn digest(text: &str, bytes: usize) -> String {
+    let digest = ring::digest::digest(&SHA256, text.as_bytes());
+    digest.as_ref().iter().take(bytes).map(|byte| format!("{byte:02x}")).collect()
 }
 
 /// The name of the admission policy and binding that stand for a placed policy.
 pub fn placed(policy: &str) -> String {
-    const MAX_NAME_BYTES: usize = 253;
     let name = format!("doorward-{policy}");
-    if name.len() <= MAX_NAME_BYTES {
-        return name;
-    }
+    if name.len() <= MAX_NAME_BYTES { name } else { with_digest(&name, policy) }
+}
+
+/// As much of `name` as leaves room for a digest of `text` after it.
+pub(crate) fn with_digest(name: &str, text: &str) -> String {
     let start: String = name.chars().take(MAX_NAME_BYTES - 9).collect();
-    format!("{}-{}", start.trim_end_matches('.'), short_digest(policy))
+    format!("{}-{}", start.trim_end_matches('.'), short_digest(text))
 }

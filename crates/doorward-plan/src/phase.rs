@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use doorward_core::spec::{
-    FailurePolicy, LabelSelector, NamedExpression, ResourceRule, SelectorOperator, SelectorTerm,
-    ValidationAction,
+    FailurePolicy, LabelSelector, MutationMode, NamedExpression, ResourceRule, SelectorOperator,
+    SelectorTerm, ValidationAction,
 };
-use doorward_core::{Binding, Operation, Phase, Policy};
+use doorward_core::{Binding, Operation, Phase, Policy, TemplateKind};
 
 use crate::conditions::{Naming, named};
 use crate::match_conditions::{self, Condition};
@@ -60,7 +60,7 @@ impl PolicyPhase {
             phase,
             policy: Arc::clone(policy),
             binding: Arc::clone(binding),
-            body: portable::body(policy, binding, &requests, &conditions),
+            body: portable::body(active, &requests, &conditions),
             is_namespaced: requests.are_namespaced(),
             footprint: Footprint::of(policy, selectors),
             conditions,
@@ -120,14 +120,25 @@ impl PolicyPhase {
         if ours.is_empty() { &self.binding.resources.object_selector } else { ours }
     }
 
-    /// A policy that could not deny must not block when Doorward is down.
-    pub(crate) fn failure_policy(&self) -> FailurePolicy {
-        let denies = self.binding.actions.contains(&ValidationAction::Deny);
-        if denies || self.phase == Phase::Mutate {
-            self.policy.failure_policy
-        } else {
-            FailurePolicy::Ignore
-        }
+    /// Where a policy could neither deny nor mutate, it must not block when Doorward is down.
+    pub(crate) fn failure_policy(&self, actions: &[ValidationAction]) -> FailurePolicy {
+        let enforces = match self.phase {
+            Phase::Mutate => self.policy.mutation_mode == MutationMode::Apply,
+            Phase::Validate => actions.contains(&ValidationAction::Deny),
+        };
+        if enforces { self.policy.failure_policy } else { FailurePolicy::Ignore }
+    }
+
+    /// Whether it leaves some of its own requests to the webhook while it is placed.
+    pub fn has_fallback(&self) -> bool {
+        self.body.as_ref().is_ok_and(|body| body.fallback.is_some())
+    }
+
+    /// The kinds whose pod templates it checks.
+    pub fn workloads(&self) -> &[TemplateKind] {
+        let templates =
+            self.policy.pod_templates.as_ref().filter(|_| self.phase == Phase::Validate);
+        templates.map_or(&[], |it| &it.kinds)
     }
 }
 

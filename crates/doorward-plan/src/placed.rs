@@ -1,12 +1,13 @@
-//! One phase of a policy as a Kubernetes admission policy and its binding.
+//! One phase of a policy as a Kubernetes admission policy and its bindings.
 
-use doorward_core::spec::{NamedExpression, Placement, ResourceRule};
+use doorward_core::spec::{MatchPolicy, NamedExpression, Placement, ResourceRule};
 use doorward_core::{Operation, Phase};
 use doorward_schema::Catalog;
 use serde_json::{Value, json};
 
 use crate::cleanups::Cleanups;
 use crate::names::{self, ADMISSION_GROUP, MANAGED_BY, PAUSED_LABEL, SWITCH_LABEL};
+use crate::overrides::{NamespaceSet, partition, with_a_namespace};
 use crate::rules::{is_wildcard, overlaps, rule, without_names};
 use crate::{PolicyPhase, TargetCluster, conditions, kind_prefix, lifelines, mutations};
 
@@ -24,18 +25,27 @@ pub enum Location {
 /// What to install in the API server.
 #[derive(Clone, Debug)]
 pub struct Placed {
-    /// The name of both objects.
+    /// The name of the policy.
     pub name: String,
     /// A ValidatingAdmissionPolicy or a MutatingAdmissionPolicy.
     pub policy: Value,
-    /// Its binding.
-    pub binding: Value,
+    /// Its binding, or one for each set of namespaces that its overrides tell apart.
+    pub bindings: Vec<Value>,
 }
 
 impl Placed {
-    /// Wraps the specs of a policy and its binding in objects.
-    pub fn new(name: String, phase: Phase, version: &str, policy: Value, binding: Value) -> Self {
-        let object = |kind: &str, spec: Value| {
+    /// Wraps the specs of a policy and its bindings in objects.
+    ///
+    /// One of several bindings is named after its spec. So it is replaced and never edited, and no
+    /// namespace is without a binding in between.
+    pub fn new(
+        name: String,
+        phase: Phase,
+        version: &str,
+        policy: Value,
+        bindings: Vec<Value>,
+    ) -> Self {
+        let object = |kind: &str, name: &str, spec: Value| {
             json!({
                 "apiVersion": format!("{ADMISSION_GROUP}/{version}"),
                 "kind": format!("{}{kind}", kind_prefix(phase)),
@@ -43,8 +53,19 @@ impl Placed {
                 "spec": spec,
             })
         };
-        let policy = object("AdmissionPolicy", policy);
-        Self { policy, binding: object("AdmissionPolicyBinding", binding), name }
+        let binding = |spec: Value| match spec.get("matchResources").filter(|it| !it.is_null()) {
+            Some(_) => object(
+                "AdmissionPolicyBinding",
+                &names::with_digest(&name, &spec.to_string()),
+                spec,
+            ),
+            None => object("AdmissionPolicyBinding", &name, spec),
+        };
+        Self {
+            policy: object("AdmissionPolicy", &name, policy),
+            bindings: bindings.into_iter().map(binding).collect(),
+            name,
+        }
     }
 }
 
@@ -59,7 +80,8 @@ impl PolicyPhase {
     }
 
     fn placed(&self, rules: &[ResourceRule], cluster: &TargetCluster) -> Result<Placed, String> {
-        let mut spec = self.body.as_ref().map_err(String::clone)?.spec.clone();
+        let body = self.body.as_ref().map_err(String::clone)?;
+        let mut spec = body.spec.clone();
         let kind = format!("{}AdmissionPolicy", kind_prefix(self.phase));
         let version = cluster.policy_version(self.phase);
         let version = version.ok_or_else(|| format!("the cluster does not run {kind}"))?;
@@ -81,21 +103,30 @@ impl PolicyPhase {
         if self.policy.semantics.spares_cleanups {
             all.extend(Cleanups::among(rules).map(|it| it.not_exempt(self.phase)));
         }
-        all.extend(matching.into_iter().chain(self.surely_applies()));
+        all.extend(
+            matching.into_iter().chain(body.not_excepted.clone()).chain(self.surely_applies()),
+        );
         let switch = json!({
             "apiVersion": format!("{ADMISSION_GROUP}/v1"), "kind": "ValidatingWebhookConfiguration",
         });
         // An audit annotation's error would deny, whatever the actions are.
         let has_annotations = !self.policy.annotations.is_empty();
-        let failure_policy =
-            if has_annotations { self.failure_policy() } else { self.policy.failure_policy };
+        let failure_policy = if has_annotations {
+            self.failure_policy(&self.binding.actions)
+        } else {
+            self.policy.failure_policy
+        };
         spec.insert("failurePolicy".into(), json!(failure_policy));
         spec.insert("matchConstraints".into(), constraints);
         spec.insert("matchConditions".into(), json!(all));
         spec.insert("paramKind".into(), switch);
         let name = names::placed(&self.policy.name);
-        let binding = self.binding_spec(&name);
-        Ok(Placed::new(name, self.phase, version, spec.into(), binding))
+        let is_validation = self.phase == Phase::Validate;
+        let sets = partition(&self.binding, self.is_namespaced, |actions| {
+            is_validation.then_some(actions)
+        });
+        let bindings = sets.iter().map(|set| self.binding_spec(&name, set)).collect();
+        Ok(Placed::new(name, self.phase, version, spec.into(), bindings))
     }
 
     /// Whether it matches token or access reviews. With `placement: APIServer`, wildcards do without them.
@@ -154,15 +185,23 @@ impl PolicyPhase {
 
     /// No expression reads the parameter. It is there so that the policy stops applying once the
     /// switch is paused or deleted, with nothing of Doorward's running.
-    fn binding_spec(&self, name: &str) -> Value {
+    fn binding_spec(&self, name: &str, set: &NamespaceSet<'_>) -> Value {
         let selector = json!({
             "matchLabels": {SWITCH_LABEL.0: SWITCH_LABEL.1},
             "matchExpressions": [{"key": PAUSED_LABEL, "operator": "DoesNotExist"}],
         });
+        let resources = (!(set.terms.is_empty() && set.has_cluster_scoped)).then(|| {
+            json!({
+                "namespaceSelector": {"matchExpressions": set.terms},
+                "resourceRules": (!set.has_cluster_scoped).then(with_a_namespace),
+                "matchPolicy": MatchPolicy::Equivalent,
+            })
+        });
         json!({
             "policyName": name,
             "paramRef": {"selector": selector, "parameterNotFoundAction": "Allow"},
-            "validationActions": (self.phase == Phase::Validate).then_some(&self.binding.actions),
+            "matchResources": resources,
+            "validationActions": (self.phase == Phase::Validate).then_some(set.actions),
         })
     }
 }

@@ -1,16 +1,20 @@
 //! Rewrites a policy's expressions for the API server, where they mean the same there.
 
 use doorward_cel::{Code, Expected, Global, Program, Requests, Scope, Substitutions, Variable};
-use doorward_core::spec::{FailurePolicy, PatchType, Placement, Reason, ValidationAction};
-use doorward_core::{Binding, CONFIDENTIAL_RESOURCES, Check, Phase, Policy, Validation};
+use doorward_core::spec::{
+    ExistingViolations, FailurePolicy, MutationMode, NamedExpression, PatchType, Placement, Reason,
+    ValidationAction,
+};
+use doorward_core::{Binding, CONFIDENTIAL_RESOURCES, Check, Operation, Phase, Policy, Validation};
 use serde_json::{Map, Value, json};
 
 use crate::conditions::enclose;
+use crate::exceptions::Exceptions;
 use crate::fallback::{self, CleanupRules, VARIABLE_PREFIX};
 use crate::match_conditions::{Condition, is_accepted};
 use crate::requests::MatchedRequests;
 use crate::rules::{overlaps, rule};
-use crate::{lifelines, mutations};
+use crate::{ActivePolicy, lifelines, mutations};
 
 /// A placed policy has at most 64 conditions, some of them Doorward's.
 const MAX_PLACED_CONDITIONS: usize = 56;
@@ -22,18 +26,23 @@ const GLOBALS: [Global; 4] =
 pub(crate) struct Body {
     /// Fields of a Kubernetes policy's spec.
     pub(crate) spec: Map<String, Value>,
+    /// For a mutation, the condition that leaves out what is excepted.
+    pub(crate) not_excepted: Option<NamedExpression>,
     /// True for the requests that it [leaves to the webhook](crate::fallback), if there are any.
     pub(crate) fallback: Option<Code>,
+    /// Whether those are all cleanups, and so updates.
+    pub(crate) leaves_only_cleanups: bool,
 }
 
 /// What the policy does in a phase when it is placed, or why it stays in the webhook.
 pub(crate) fn body(
-    policy: &Policy,
-    binding: &Binding,
+    ActivePolicy { policy, binding, exceptions, .. }: &ActivePolicy,
     requests: &MatchedRequests<'_>,
     conditions: &[Condition],
 ) -> Result<Body, String> {
     require_placeable(policy, conditions)?;
+    require_comparable_actions(policy, binding, requests)?;
+    let exceptions = Exceptions::new(policy, exceptions, requests)?;
     let mut translator = Translator::new(policy, requests);
     let mut variables = translator.variables();
     let (mut spec, mut cleanups) = (Map::new(), None);
@@ -50,17 +59,21 @@ pub(crate) fn body(
     } else {
         let mut validations =
             each("validations", &policy.validations, |it| translator.validation(it, binding))?;
-        let annotations = each("auditAnnotations", &policy.annotations, |it| {
+        let mut annotations = each("auditAnnotations", &policy.annotations, |it| {
             let value = translator.result(&it.program, Expected::StringOrNull)?;
+            let value = exceptions.iter().fold(value, |value, it| it.unless_excepted(value));
             Ok(json!({"key": it.name, "valueExpression": value}))
         })?;
         cleanups = CleanupRules::new(policy, binding, requests)?;
-        if let Some(cleanups) = &cleanups {
-            variables.extend(cleanups.variables());
-            for (validation, checks) in policy.validations.iter().zip(&mut validations) {
-                for (expression, _) in checks {
-                    *expression = cleanups.excused(validation, expression);
-                }
+        variables.extend(cleanups.iter().flat_map(CleanupRules::variables));
+        variables.extend(exceptions.iter().flat_map(Exceptions::variables));
+        annotations.extend(exceptions.iter().map(Exceptions::annotation));
+        for (rule, (validation, checks)) in
+            policy.validations.iter().zip(&mut validations).enumerate()
+        {
+            for (expression, _) in checks {
+                cleanups.iter().for_each(|it| *expression = it.excused(validation, expression));
+                exceptions.iter().for_each(|it| *expression = it.excused(rule, expression));
             }
         }
         let validations = validations.into_iter().flatten().map(|(expression, mut rest)| {
@@ -71,11 +84,44 @@ pub(crate) fn body(
         spec.insert("auditAnnotations".into(), annotations.into());
     }
     spec.insert("variables".into(), variables.into());
-    let fallback = fallback::condition(conditions.iter().map(|it| &it.guarded), cleanups.as_ref())?;
+    let others = cleanups
+        .iter()
+        .map(|it| &it.for_webhook)
+        .chain(exceptions.iter().map(|it| &it.for_webhook));
+    let fallback = fallback::condition(conditions.iter().map(|it| &it.guarded), others.cloned())?;
     if fallback.as_ref().is_some_and(|it| !is_accepted(it)) {
         return Err("the API server could not tell which requests to leave to the webhook".into());
     }
-    Ok(Body { spec, fallback })
+    let leaves_only_cleanups = conditions.iter().all(|it| it.guarded.is_total)
+        && exceptions.iter().all(|it| it.for_webhook.is_false());
+    let not_excepted =
+        exceptions.filter(|_| requests.phase == Phase::Mutate).map(|it| it.none_holds());
+    Ok(Body { spec, not_excepted, fallback, leaves_only_cleanups })
+}
+
+/// Whether the API server has a way to act on a result as the policy says.
+fn require_comparable_actions(
+    policy: &Policy,
+    binding: &Binding,
+    requests: &MatchedRequests<'_>,
+) -> Result<(), &'static str> {
+    let may_deny_updates = binding.may_deny() && requests.covers(Operation::Update);
+    Err(match requests.phase {
+        Phase::Mutate if policy.mutation_mode == MutationMode::DryRun => {
+            "its mutationMode is DryRun"
+        }
+        Phase::Validate
+            if policy.existing_violations == ExistingViolations::Allow && may_deny_updates =>
+        {
+            "its existingViolations is Allow, and the API server cannot compare violations"
+        }
+        Phase::Validate
+            if !policy.annotations.is_empty() && binding.may_deny() != binding.always_denies() =>
+        {
+            "an error in an audit annotation would deny where its overrides do not"
+        }
+        _ => return Ok(()),
+    })
 }
 
 fn require_placeable(policy: &Policy, translated: &[Condition]) -> Result<(), &'static str> {
@@ -166,7 +212,7 @@ impl<'p> Translator<'p> {
 
     fn translate(&self, program: &Program, expected: Expected) -> Result<String, &'static str> {
         let program = self.compile(program, &self.scope(expected)).ok_or(
-            "uses CEL that the API server lacks or might evaluate differently, itself or through a variable",
+            "uses CEL that the API server lacks or might evaluate differently, itself or through a variable or a function",
         )?;
         if self.may_leak(&program) {
             return Err(
@@ -207,7 +253,7 @@ impl<'p> Translator<'p> {
             return Err("has a reason that the API server cannot give");
         }
         let first_failure_decides = self.policy.failure_policy == FailurePolicy::Fail
-            && binding.actions.iter().all(|it| *it == ValidationAction::Deny);
+            && binding.action_lists().flatten().all(|it| *it == ValidationAction::Deny);
         if validation.checks.len() > 1 && !first_failure_decides {
             return Err("has checks, and the API server would go on past the first that fails");
         }

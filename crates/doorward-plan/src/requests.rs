@@ -71,7 +71,7 @@ impl<'r> MatchedRequests<'r> {
         self.resources.iter().all(|it| it.is_namespaced)
     }
 
-    fn covers(&self, operation: Operation) -> bool {
+    pub(crate) fn covers(&self, operation: Operation) -> bool {
         self.rules.iter().any(|rule| rule.covers_operation(operation))
     }
 

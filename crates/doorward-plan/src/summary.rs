@@ -1,15 +1,16 @@
 //! The whole plan for a set of policies, as `doorward plan` shows it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use doorward_core::Phase;
 use doorward_schema::Catalog;
 use serde_json::{Value, json};
 
+use crate::permissions::audit_rules;
 use crate::{
-    ActivePolicy, Entry, Location, MATCHES_NOTHING, Permission, PolicyPhase, TargetCluster,
-    cleanup_entries, entries, locations, permissions,
+    ActivePolicy, AuditRule, Entry, Location, MATCHES_NOTHING, Permission, PolicyPhase,
+    TargetCluster, entries, fallback_entries, locations, permissions, template_entries,
 };
 
 /// What would be registered for some policies, if the API server took every placement.
@@ -20,6 +21,8 @@ pub struct Plan<'p> {
     pub entries: Vec<Entry>,
     /// What the policies in the webhook need to read.
     pub permissions: Vec<Permission>,
+    /// What audits list.
+    pub audit_rules: Vec<AuditRule>,
 }
 
 impl<'p> Plan<'p> {
@@ -36,21 +39,35 @@ impl<'p> Plan<'p> {
         };
         let called = in_place(|it| matches!(it, Location::Webhook(_)));
         let mut entries = Phase::ALL.map(|phase| entries(called.clone(), phase, cluster)).concat();
-        let for_placed =
-            cleanup_entries(in_place(|it| matches!(it, Location::ApiServer(_))), cluster);
+        let mut for_placed =
+            fallback_entries(in_place(|it| matches!(it, Location::ApiServer(_))), cluster);
+        for_placed
+            .extend(template_entries(in_place(|it| !matches!(it, Location::Nowhere)), cluster));
         let mut ids: BTreeSet<_> = called.map(|it| it.member.id.clone()).collect();
         ids.extend(for_placed.iter().flat_map(|it| &it.route.members).map(|it| it.id.clone()));
         entries.extend(for_placed);
         let called = policies.iter().filter(|policy| ids.contains(&policy.member.id));
         let bound: Vec<_> = called.map(|policy| policy.bound()).collect();
-        Self { entries, permissions: permissions(&bound, catalog), locations }
+        let audit_rules = audit_rules(&phases, cluster);
+        Self { entries, permissions: permissions(&bound, catalog), audit_rules, locations }
+    }
+
+    /// The permissions by the namespace of their Role. Those of the ClusterRole have none.
+    pub fn roles(&self) -> BTreeMap<Option<&str>, Vec<&Permission>> {
+        let mut roles = BTreeMap::<_, Vec<_>>::new();
+        self.permissions
+            .iter()
+            .for_each(|it| roles.entry(it.namespace.as_deref()).or_default().push(it));
+        roles
     }
 
     /// The output of `doorward plan --output json`.
     pub fn to_json(&self) -> Value {
         let placement = self.locations.iter().map(|(it, location)| {
             let (runs_in, reason, objects) = match location {
-                Location::ApiServer(it) => ("APIServer", None, vec![&it.policy, &it.binding]),
+                Location::ApiServer(it) => {
+                    ("APIServer", None, [&it.policy].into_iter().chain(&it.bindings).collect())
+                }
                 Location::Webhook(reason) => ("Webhook", Some(reason.as_str()), vec![]),
                 Location::Nowhere => ("None", Some(MATCHES_NOTHING), vec![]),
             };
@@ -70,11 +87,16 @@ impl<'p> Plan<'p> {
                 .collect()
         };
         let rule = |it: &Permission| json!({"apiGroups": [it.kind.group()], "resources": [it.resource], "verbs": it.verbs});
+        let audit_rule = |it: &AuditRule| json!({"apiGroups": [it.group], "resources": it.resources, "verbs": ["list"]});
+        let role = |(namespace, rules): (_, Vec<_>)| json!({"namespace": namespace, "rules": rules.into_iter().map(rule).collect::<Value>()});
+        let mut roles = self.roles();
         json!({
             "placement": placement.collect::<Value>(),
             "mutatingWebhooks": webhooks(Phase::Mutate),
             "validatingWebhooks": webhooks(Phase::Validate),
-            "rbac": self.permissions.iter().map(rule).collect::<Value>(),
+            "rbac": roles.remove(&None).into_iter().flatten().map(rule).collect::<Value>(),
+            "roles": roles.into_iter().map(role).collect::<Value>(),
+            "auditRbac": self.audit_rules.iter().map(audit_rule).collect::<Value>(),
         })
     }
 }

@@ -4,7 +4,7 @@
 use doorward_core::{Phase, Sources};
 use doorward_manifest::Manifest;
 use doorward_plan::{
-    ActivePolicy, Entry, Filter, Location, TargetCluster, cleanup_entries, entries, locations,
+    ActivePolicy, Entry, Filter, Location, TargetCluster, entries, fallback_entries, locations,
 };
 use doorward_testbed::fixtures::{apply_configuration, forbidding, json_patch, policy, rule};
 use serde_json::{Value, json};
@@ -380,7 +380,7 @@ fn a_placed_policy_has_an_entry_only_for_what_the_api_server_cannot_tell() {
         let policies = load(&[on(rules, spec.clone())]);
         let phase = &policies[0].phases()[0];
         assert!(matches!(phase.location(&cluster()), Location::ApiServer(_)), "{spec}");
-        let entries = cleanup_entries([phase], &cluster());
+        let entries = fallback_entries([phase], &cluster());
         let matched = entries.iter().flat_map(|it| &it.rules).flat_map(|it| &it.operations);
         assert_eq!(matched.count(), operations, "{spec}");
     }

@@ -1,6 +1,7 @@
 //! The wiring behind every command: loads policies, builds an engine, and runs it once or serves it.
 
 mod admit;
+pub mod audit;
 pub mod case;
 mod changes;
 pub mod eval;

@@ -3,16 +3,18 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use doorward_cel::{keeping_syntax, map_with_compiler_stack, with_compiler_stack};
 use doorward_cluster::{Backend, Connection, Engine};
 use doorward_core::cluster::{MemoryCluster, State};
-use doorward_core::{Compiled, KindRef, Sources};
+use doorward_core::{Compiled, KindRef, PolicySet, Sources};
 use doorward_kube::Client;
 use doorward_manifest::{Diagnostic, Manifest};
-use doorward_plan::TargetCluster;
+use doorward_plan::{ActivePolicy, TargetCluster};
 use doorward_schema::Catalog;
+use jiff::Timestamp;
 
 use crate::files;
 use crate::packs::{self, PackSource};
@@ -50,27 +52,50 @@ impl SourcePaths {
     pub fn read(&self) -> Result<(Loaded, Vec<Diagnostic>)> {
         let (mut loaded, mut errors) = (Loaded::new(Sources::default()), Vec::new());
         let Loaded { sources, ignores_objects, .. } = &mut loaded;
-        let (policies, state) = (self.compile()?, files::objects(&self.state));
-        with_compiler_stack(|| {
-            errors.extend(packs::load(&self.packs, sources));
-            let added = policies.into_iter().map(|it| sources.add_compiled(it?));
-            errors.extend(added.filter_map(Result::err));
-            if self.reads_cluster {
-                *ignores_objects = !sources.state.is_empty();
-                sources.state.clear();
+        with_compiler_stack(|| errors.extend(packs::load(&self.packs, sources)))?;
+        // A policy is compiled as soon as it is read, unless it imports a library, which may come later.
+        let mut importers = Vec::new();
+        let others = files::objects(&self.policies).filter_map(|manifest| match manifest {
+            Ok(manifest) if Compiled::needs_libraries(&manifest) => {
+                importers.push(Ok(manifest));
+                None
             }
-            errors.extend(state.filter_map(|it| it.and_then(|it| sources.state.add(&it)).err()));
+            other => Some(other),
+        });
+        errors.extend(self.compile(others, sources)?);
+        errors.extend(self.compile(importers.into_iter(), sources)?);
+        if self.reads_cluster {
+            *ignores_objects = !sources.state.is_empty();
+            sources.state.clear();
+        }
+        let state = files::objects(&self.state);
+        with_compiler_stack(|| {
+            errors.extend(state.filter_map(|it| it.and_then(|it| sources.state.add(&it)).err()))
         })?;
         Ok((loaded, errors))
     }
 
-    fn compile(&self) -> std::io::Result<Vec<Result<Compiled, Diagnostic>>> {
-        let manifests = files::objects(&self.policies);
-        if self.is_long_lived {
-            return map_with_compiler_stack(manifests, 1, |it| Compiled::new(it?));
-        }
-        // Lint reads the syntax next.
-        map_with_compiler_stack(manifests, usize::MAX, |it| keeping_syntax(|| Compiled::new(it?)))
+    /// Adds manifests to `sources`, and returns their errors.
+    fn compile(
+        &self,
+        manifests: impl Iterator<Item = Result<Manifest, Diagnostic>> + Send,
+        sources: &mut Sources,
+    ) -> std::io::Result<Vec<Diagnostic>> {
+        let libraries = sources.libraries();
+        let compile = |manifest: Result<_, _>| Compiled::new(manifest?, &libraries);
+        let compiled = match self.is_long_lived {
+            true => map_with_compiler_stack(manifests, 1, compile)?,
+            // Lint reads the syntax next.
+            false => {
+                map_with_compiler_stack(manifests, usize::MAX, |it| keeping_syntax(|| compile(it)))?
+            }
+        };
+        with_compiler_stack(|| {
+            compiled
+                .into_iter()
+                .filter_map(|it| it.and_then(|it| sources.add_compiled(it)).err())
+                .collect()
+        })
     }
 
     /// Every file and folder that is named.
@@ -100,6 +125,12 @@ impl Loaded {
     /// Makes every lookup a live read of a cluster, over which the state is laid.
     pub fn reading(self, client: Client) -> Self {
         Self { cluster: Some(Connection::new(client, None)), ..self }
+    }
+
+    /// Like [`reading`](Self::reading) for many lookups: each kind is listed once, and then watched.
+    pub fn watching(self, client: Client) -> Self {
+        const ANY_AGE: Duration = Duration::from_secs(24 * 3600);
+        Self { cluster: Some(Connection::new(client, Some(ANY_AGE))), ..self }
     }
 
     /// Lets lookups find the inputs too. One that the state would not take is only checked.
@@ -140,6 +171,16 @@ impl Loaded {
         Ok(())
     }
 
+    /// The policies as they would be planned now: an exception that has expired is gone.
+    pub fn active_policies(&self) -> Vec<Arc<ActivePolicy>> {
+        let (mut exceptions, now) = (self.sources.exceptions(), Timestamp::now());
+        exceptions.retain(|it| !it.is_expired(now));
+        ActivePolicy::from_files(&self.sources.policy_set())
+            .iter()
+            .map(|it| it.with_exceptions(&exceptions))
+            .collect()
+    }
+
     /// A warning, if objects in the policy files have no effect.
     pub fn warning(&self) -> Option<&'static str> {
         self.ignores_objects.then_some("lookups read the cluster, so objects in the policy files that are not policies are ignored")
@@ -147,7 +188,15 @@ impl Loaded {
 
     /// An engine for a command. `prepare` may adjust the objects from files.
     pub fn engine(&self, prepare: impl FnOnce(MemoryCluster) -> MemoryCluster) -> Engine {
-        let policies = Arc::new(self.sources.policy_set());
+        self.engine_for(self.sources.policy_set(), prepare)
+    }
+
+    pub(crate) fn engine_for(
+        &self,
+        policies: PolicySet,
+        prepare: impl FnOnce(MemoryCluster) -> MemoryCluster,
+    ) -> Engine {
+        let policies = Arc::new(policies);
         let files =
             MemoryCluster::new(&self.sources.state, self.inputs.as_ref(), &policies.cache_specs());
         let backend = match (&self.cluster, Arc::new(prepare(files))) {
@@ -159,8 +208,15 @@ impl Loaded {
 
     /// An engine for `serve`, which reads either a cluster or files.
     pub(crate) fn serving_engine(&self) -> Engine {
-        let Some(cluster) = &self.cluster else { return self.engine(|files| files) };
-        let policies = Arc::new(self.sources.policy_set());
+        self.cached_engine(self.sources.policy_set())
+    }
+
+    /// An engine that reads the cluster's caches, unless there are files to read.
+    pub(crate) fn cached_engine(&self, policies: PolicySet) -> Engine {
+        let Some(cluster) = self.cluster.as_ref().filter(|_| self.sources.state.is_empty()) else {
+            return self.engine_for(policies, |files| files);
+        };
+        let policies = Arc::new(policies);
         Engine { backend: Backend::Live(Arc::new(cluster.view(&policies))), policies }
     }
 

@@ -3,7 +3,7 @@
 use crate::Schema;
 use crate::scalar::Scalar;
 use crate::schema::Storage;
-use crate::types::{Definitions, Others, Type};
+use crate::types::{Definitions, Identity, List, Others, Type};
 
 /// The type of one value in an object.
 #[derive(Clone, Copy)]
@@ -82,6 +82,15 @@ impl<'s> Node<'s> {
     pub fn field_names(self) -> impl Iterator<Item = &'s str> {
         let map = if let Type::Map(map) = self.ty { Some(map) } else { None };
         map.into_iter().flat_map(|map| map.fields.keys().map(|name| &**name))
+    }
+
+    /// The fields by which the items of a list are merged, if it has any.
+    pub fn merge_keys(self) -> impl Iterator<Item = &'s str> {
+        let keys = match self.ty {
+            Type::List(List { identity: Identity::Keys(keys), .. }) => &keys[..],
+            _ => &[],
+        };
+        keys.iter().map(|key| &**key)
     }
 
     /// The strings that it may be, if the schema lists them.

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use doorward_core::Defaults;
 use doorward_core::cluster::MemoryCluster;
+use doorward_core::names::is_dns_label;
 use doorward_kube::Client;
 use doorward_runtime::{Loaded, PackSource, SourcePaths};
 
@@ -52,7 +53,7 @@ impl SourceArgs {
         self.connect(self.paths().load()?).await
     }
 
-    /// Lookups read a cluster only if `--kubeconfig` names one. Only `serve` looks for one by itself.
+    /// Lookups read a cluster only if `--kubeconfig` names one. Only `serve` and `audit` look for one by themselves.
     pub async fn connect(&self, loaded: Loaded) -> Result<Loaded> {
         let Some(kubeconfig) = &self.kubeconfig else {
             anyhow::ensure!(self.context.is_none(), "--context needs --kubeconfig");
@@ -84,4 +85,13 @@ pub fn take_several_paths(flag: clap::Arg) -> clap::Arg {
 pub fn for_terminal(files: MemoryCluster) -> MemoryCluster {
     files.unindexed().iter().for_each(terminal::warn);
     files.showing_values()
+}
+
+/// Parses a flag's value that names a namespace.
+pub fn namespace(text: &str) -> Result<String> {
+    anyhow::ensure!(
+        is_dns_label(text),
+        "a namespace is at most 63 lower-case letters, digits and `-`"
+    );
+    Ok(text.to_owned())
 }

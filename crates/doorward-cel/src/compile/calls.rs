@@ -5,16 +5,18 @@ use std::sync::Arc;
 use cel::common::ast::{CallExpr, EntryExpr, Expr, LiteralValue};
 use regex::Regex;
 
+use super::fold::Dependency;
 use super::refusal::WRAP_IN_DYN;
 use super::{Ast, Compiled, Compiler, Typed, macros};
-use crate::CompileError;
 use crate::library::{self, Availability, Function, Overload, pattern, printf, time};
 use crate::node::{Call, Node};
 use crate::types::{Fit, Type};
+use crate::{CompileError, Global};
 
 impl<'s> Compiler<'s> {
     pub(super) fn call(&mut self, expr: &Ast, call: &'s CallExpr) -> Compiled {
         let special = self.operator(expr, call).or_else(|| self.lookup(expr, call));
+        let special = special.or_else(|| self.imported(expr, call));
         if let Some(compiled) = special.or_else(|| self.expand(expr, call)) {
             return compiled;
         }
@@ -73,6 +75,9 @@ impl<'s> Compiler<'s> {
         if !standard {
             self.extension(expr, name)?;
         }
+        if name == "now" {
+            self.read_clock(expr)?;
+        }
         if !is_accepted {
             self.refuse(self.no_overload(expr, name, &types).message, WRAP_IN_DYN);
         }
@@ -85,6 +90,16 @@ impl<'s> Compiler<'s> {
         let call =
             Box::new(Call { name: first, candidates, converts_from, regex, has_literal_pattern });
         Ok(Typed::new(Node::Call(args, call), ty))
+    }
+
+    fn read_clock(&mut self, expr: &Ast) -> Compiled<()> {
+        if !self.scope.globals.contains(&Global::Now) {
+            let help = "this expression is not evaluated for a request, so it has no time";
+            return Err(self.undeclared(expr, "now").with_help(help));
+        }
+        self.usage.read(Global::Now);
+        self.folding.reads(Dependency::Host);
+        Ok(())
     }
 
     fn is_standard(&self, overload: &Overload) -> bool {

@@ -28,6 +28,11 @@ pub(super) const USAGE: [(&str, &str); 17] = [
     ("cel.bind", "cel.bind(name, value, expression)"),
 ];
 
+/// Whether a method of this name binds names, or is otherwise no plain call.
+pub(crate) fn is_macro(name: &str) -> bool {
+    USAGE.iter().any(|(known, _)| known.trim_start_matches("cel.") == name)
+}
+
 /// A comprehension as it was written.
 pub(crate) struct Comprehension<'s> {
     pub kind: LoopKind,

@@ -2,6 +2,7 @@
 
 mod calls;
 mod fold;
+mod imports;
 mod literals;
 mod lookups;
 mod macros;
@@ -19,7 +20,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use cel::common::ast::{Expr, IdedExpr as Ast, SourceInfo};
-pub(crate) use macros::Comprehension;
+pub(crate) use macros::{Comprehension, is_macro};
+pub(crate) use names::{TYPE_NAMES, is_reserved_name};
 pub(crate) use operators::BINARY;
 pub use refusal::Refusal;
 pub use threads::{map_with_compiler_stack, with_compiler_stack};
@@ -27,9 +29,10 @@ pub use threads::{map_with_compiler_stack, with_compiler_stack};
 use crate::inline::GlobalRead;
 use crate::layout::{Layout, Nodes};
 use crate::node::{Constant, Node};
-use crate::program::{Info, Usage};
+use crate::program::{Expansion, Info, Usage};
+use crate::syntax;
 use crate::types::Type;
-use crate::{CompileError, Dialect, Expected, Program, Scope};
+use crate::{CompileError, Dialect, Expected, Function, Program, Scope};
 
 /// The deepest tree that the evaluator is handed. The parser's own limit leaves some nodes out.
 const MAX_DEPTH: usize = 300;
@@ -79,6 +82,8 @@ struct Compiler<'s> {
     format_types: HashMap<u64, Type>,
     usage: Usage,
     global_reads: Vec<GlobalRead>,
+    /// The imported functions that are called.
+    calls: Vec<Arc<Function>>,
     folding: fold::Folding,
     refusals: refusal::Refusals,
 }
@@ -101,11 +106,49 @@ impl Program {
     }
 }
 
+/// A source that calls imported functions is compiled twice: as it is written, so that its errors have
+/// their places, and then with the calls expanded.
 fn compile(source: &str, scope: &Scope<'_>, locals: &[String]) -> Compiled<Program> {
     let (tree, positions) = parse::parse(source)?;
+    let (mut program, calls) = compile_tree(source, (&tree, &positions), scope, locals)?;
+    let mut syntax = (syntax::is_kept() || !calls.is_empty())
+        .then(|| syntax::lower(&tree, source, &positions, locals));
+    let mut expansion = None;
+    if let Some(syntax) = syntax.as_mut().filter(|_| !calls.is_empty()) {
+        syntax::expand(syntax, source, scope.imports, locals)?;
+        let (expanded, scope) = (syntax.to_string(), Scope { imports: &[], ..*scope });
+        let compiled = parse::parse(&expanded).and_then(|(tree, positions)| {
+            compile_tree(&expanded, (&tree, &positions), &scope, locals)
+        });
+        (program, _) = compiled.map_err(|error| CompileError {
+            message: format!("{}, within a function that this calls", error.message),
+            span: 0..source.trim_end().len(),
+            ..error
+        })?;
+        expansion = Some(Box::new(Expansion { source: expanded.into(), calls }));
+    }
+    let Parts { nodes, slots, info } = program;
+    let info = Info { source: source.into(), expansion, syntax: syntax.map(Arc::new), ..info };
+    Ok(Program { nodes: nodes.into(), slots, info: Arc::new(info) })
+}
+
+/// A [`Program`] that lacks its source and its syntax.
+struct Parts {
+    nodes: Vec<Node>,
+    slots: usize,
+    info: Info,
+}
+
+/// Also returns the imported functions that are called, whose results it takes to be of any type.
+fn compile_tree(
+    source: &str,
+    (tree, positions): (&Ast, &SourceInfo),
+    scope: &Scope<'_>,
+    locals: &[String],
+) -> Compiled<(Parts, Vec<Arc<Function>>)> {
     let mut compiler = Compiler {
         source,
-        positions: &positions,
+        positions,
         scope,
         locals: locals.iter().map(|name| (name.as_str(), Type::Dyn)).collect(),
         slots: locals.len(),
@@ -115,21 +158,22 @@ fn compile(source: &str, scope: &Scope<'_>, locals: &[String]) -> Compiled<Progr
         format_types: HashMap::new(),
         usage: Usage::default(),
         global_reads: Vec::new(),
+        calls: Vec::new(),
         folding: fold::Folding::new(scope.mutation && scope.dialect == Dialect::Kubernetes),
         refusals: Default::default(),
     };
-    let Typed { node: root, ty: result } = compiler.expr(&tree)?;
+    let Typed { node: root, ty: result } = compiler.expr(tree)?;
     compiler.check_result(&result)?;
-    let Compiler { slots, layout, mut usage, mut global_reads, folding, refusals, .. } = compiler;
+    let Compiler { slots, layout, mut usage, mut global_reads, calls, folding, refusals, .. } =
+        compiler;
     usage.fixes_an_order |= folding.has_fixed_an_order;
     let nodes = layout.finish(root);
     usage.quotes_values |= nodes.iter().any(|node| quoting::may_quote(Nodes(&nodes), node));
     global_reads.sort_by_key(|read| read.span.start);
     let refusal = refusals.finish();
-    let syntax = crate::syntax::to_keep(&tree, source, &positions);
-    let info =
-        Arc::new(Info { source: source.into(), result, usage, global_reads, refusal, syntax });
-    Ok(Program { nodes: nodes.into(), slots, info })
+    let (source, expansion, syntax) = Default::default();
+    let info = Info { source, expansion, result, usage, global_reads, refusal, syntax };
+    Ok((Parts { nodes, slots, info }, calls))
 }
 
 impl<'s> Compiler<'s> {

@@ -9,7 +9,7 @@ use crate::node::{Constant, Node};
 use crate::types::Type;
 use crate::{Access, CompileError, Global};
 
-const TYPE_NAMES: [&str; 15] = [
+pub(crate) const TYPE_NAMES: [&str; 15] = [
     "bool",
     "bytes",
     "double",
@@ -29,6 +29,15 @@ const TYPE_NAMES: [&str; 15] = [
 
 /// Fields of a Namespace's metadata whose declared types are not those of their values.
 const DECLARED_AS_OTHER_TYPES: [&str; 3] = ["creationTimestamp", "deletionTimestamp", "UID"];
+
+/// Whether an identifier has a meaning of its own in some expression.
+pub(crate) fn is_reserved_name(name: &str) -> bool {
+    const ROOTS: [&str; 6] = ["authorizer", "cel", "google", "lookups", "net", "variables"];
+    ROOTS.contains(&name)
+        || TYPE_NAMES.contains(&name)
+        || Global::ALL.iter().any(|global| global.name() == name)
+        || crate::library::is_namespace(name)
+}
 
 impl<'s> Compiler<'s> {
     pub(super) fn identifier(&mut self, expr: &Ast, written: &str) -> Compiled {
@@ -52,6 +61,9 @@ impl<'s> Compiler<'s> {
         let error = self.undeclared(expr, name);
         match name {
             "variables" => error.with_help("read one variable at a time, as `variables.NAME`"),
+            _ if self.scope.imports.iter().any(|import| import.alias == name) => {
+                error.with_help(format!("call one of its functions, as in `{name}.NAME(…)`"))
+            }
             "lookups" => error.with_help("call a lookup, as in `lookups.NAME.get(name)`"),
             _ => {
                 let locals = self.locals.iter().map(|local| local.0);
@@ -62,7 +74,8 @@ impl<'s> Compiler<'s> {
                     ("authorizer", self.scope.authorizer),
                 ];
                 let others = others.into_iter().filter_map(|(name, exists)| exists.then_some(name));
-                error.suggest(name, locals.chain(globals).chain(others))
+                let aliases = self.scope.imports.iter().map(|import| import.alias.as_str());
+                error.suggest(name, locals.chain(globals).chain(others).chain(aliases))
             }
         }
     }

@@ -1,14 +1,14 @@
-//! Label selectors in the syntax of `kubectl --selector`.
+//! Label selectors, in the syntax of `kubectl --selector` or as Kubernetes' `LabelSelector` struct.
 
 use std::iter::{self, Peekable};
 
 use super::formats::{label_value_errors, qualified_name_errors};
 use super::{Function, arguments};
-use crate::Value;
 use crate::error::{NO_OVERLOAD, Outcome};
 use crate::eval::{Context, traversal};
 use crate::value::text::excerpt;
 use crate::value::{OpaqueType, text_part};
+use crate::{Map, Value};
 
 /// Its one part is its text, which is known to parse.
 static SELECTOR: OpaqueType = OpaqueType::textual("doorward.LabelSelector");
@@ -20,6 +20,20 @@ pub(super) const FUNCTIONS: &[Function] = &[
         Ok(SELECTOR.wrap(cx.arena, args))
     })
     .passes(PARSING_PASSES),
+    Function::new(&["labelSelector(map<string,A>) -> LabelSelector"], |cx, args| {
+        arguments!(args => [selector]);
+        let text = text_of(selector.as_map().ok_or(NO_OVERLOAD)?);
+        let text = text.map_err(|problem| cx.error("invalid label selector", problem))?;
+        cx.charge(traversal(PARSING_PASSES * text.len()))?;
+        let text = cx.string(&text)?;
+        Ok(SELECTOR.wrap(cx.arena, &[text]))
+    }),
+    Function::new(&["isLabelSelector(map<string,A>) -> bool"], |cx, args| {
+        arguments!(args => [selector]);
+        let text = text_of(selector.as_map().ok_or(NO_OVERLOAD)?);
+        cx.charge(traversal(PARSING_PASSES * text.as_ref().map_or(MAX_REQUIREMENTS, String::len)))?;
+        Ok(Value::Bool(text.is_ok()))
+    }),
     Function::new(&["isLabelSelector(string) -> bool"], |_, args| {
         arguments!(args => [Value::String(text)]);
         Ok(Value::Bool(parse(text).is_ok()))
@@ -46,6 +60,9 @@ pub(super) const FUNCTIONS: &[Function] = &[
 
 /// Parsing allocates for every few bytes, so it costs more than one pass.
 const PARSING_PASSES: usize = 5;
+
+/// The most keys and values in a struct, which bounds the work before its cost is known.
+const MAX_REQUIREMENTS: usize = 10_000;
 
 const SYMBOLS: [char; 7] = ['=', '!', '(', ')', ',', '<', '>'];
 const SPACES: [char; 4] = [' ', '\t', '\r', '\n'];
@@ -94,6 +111,56 @@ fn load<'a>(cx: &mut Context<'a, '_>, selector: Value<'a>) -> Outcome<'a, Vec<Re
     let text = text_part(SELECTOR.parts(&selector)?).ok_or(NO_OVERLOAD)?;
     cx.charge(traversal(PARSING_PASSES * text.len()))?;
     parse(text).map_err(|problem| cx.error("invalid label selector", problem))
+}
+
+/// The text that selects what a `LabelSelector` struct does. Its keys and values are checked, so none
+/// can be taken for a part of the syntax.
+fn text_of<'a>(selector: Map<'a>) -> Result<String, String> {
+    let member = |map: Map<'a>, key| map.get(Value::String(key)).filter(|it| !it.is_null());
+    let wrong = |what: &str| format!("{what} has the wrong type");
+    let mut parts_left = MAX_REQUIREMENTS;
+    let mut text = |value: Option<Value<'a>>| {
+        parts_left = parts_left.checked_sub(1).ok_or("it has too many keys and values")?;
+        value.and_then(Value::as_str).ok_or_else(|| wrong("a key, an operator or a value"))
+    };
+    let is_known =
+        |key: Value<'_>| matches!(key.as_str(), Some("matchLabels" | "matchExpressions"));
+    // A plain map of labels would otherwise select everything.
+    if !selector.iter().all(|(key, _)| is_known(key)) {
+        return Err("it may have only `matchLabels` and `matchExpressions`".to_owned());
+    }
+    let mut requirements = Vec::new();
+    if let Some(labels) = member(selector, "matchLabels") {
+        for (key, value) in labels.as_map().ok_or_else(|| wrong("`matchLabels`"))?.iter() {
+            let (key, values) = (text(Some(key))?, vec![text(Some(value))?]);
+            requirements.push(Requirement { key, operator: "in", values }.checked()?);
+        }
+    }
+    if let Some(terms) = member(selector, "matchExpressions") {
+        for term in terms.as_list().ok_or_else(|| wrong("`matchExpressions`"))?.iter() {
+            let term = term.as_map().ok_or_else(|| wrong("an expression"))?;
+            let values = member(term, "values").unwrap_or(Value::List(&[]));
+            let values = values.as_list().ok_or_else(|| wrong("`values`"))?.iter();
+            let values = values.map(|value| text(Some(value))).collect::<Result<Vec<_>, _>>()?;
+            let operator = match (text(member(term, "operator"))?, values.is_empty()) {
+                ("In", false) => "in",
+                ("NotIn", false) => "notin",
+                ("Exists", true) => "exists",
+                ("DoesNotExist", true) => "!",
+                (other, _) => {
+                    return Err(format!("{} is no operator for these values", excerpt(other)));
+                }
+            };
+            requirements
+                .push(Requirement { key: text(member(term, "key"))?, operator, values }.checked()?);
+        }
+    }
+    let written = |Requirement { key, operator, values }| match operator {
+        "exists" => key.to_owned(),
+        "!" => format!("!{key}"),
+        _ => format!("{key} {operator} ({})", values.join(",")),
+    };
+    Ok(requirements.into_iter().map(written).collect::<Vec<_>>().join(","))
 }
 
 fn tokens(mut rest: &str) -> impl Iterator<Item = &str> {

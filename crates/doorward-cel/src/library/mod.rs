@@ -7,6 +7,7 @@ pub(crate) mod authorizer;
 mod conversions;
 mod encoding;
 pub(crate) mod formats;
+mod image;
 mod label_selector;
 pub(crate) mod list_extensions;
 mod lists;
@@ -48,9 +49,11 @@ const LIBRARIES: &[(Availability, &[Function])] = &[
     (Availability::Mutation, encoding::JSON_PATCH),
     (Availability::Doorward, conversions::EXTENSIONS),
     (Availability::Doorward, encoding::BASE64),
+    (Availability::Doorward, image::FUNCTIONS),
     (Availability::Doorward, label_selector::FUNCTIONS),
     (Availability::Doorward, list_extensions::FUNCTIONS),
     (Availability::Doorward, math::FUNCTIONS),
+    (Availability::Doorward, time::EXTENSIONS),
 ];
 
 /// The most arguments that a function takes, its receiver included.

@@ -10,7 +10,7 @@ use super::{Function, arguments};
 use crate::error::{NO_OVERLOAD, Outcome};
 use crate::eval::Context;
 use crate::value::text::{self, clipped, excerpt};
-use crate::{Error, Timestamp, Value};
+use crate::{Error, Global, Timestamp, Value};
 
 const NANOS: i64 = 1_000_000_000;
 
@@ -57,6 +57,20 @@ pub(super) const FUNCTIONS: &[Function] = &[
         duration_in(args, |nanos| nanos / 1_000_000)
     }),
 ];
+
+pub(super) const EXTENSIONS: &[Function] =
+    &[Function::new(&["now() -> timestamp"], |cx, _| cx.host.global(Global::Now))];
+
+impl From<jiff::Timestamp> for Timestamp {
+    fn from(instant: jiff::Timestamp) -> Self {
+        let (total, second) = (instant.as_nanosecond(), i128::from(NANOS));
+        Self {
+            seconds: total.div_euclid(second) as i64,
+            nanos: total.rem_euclid(second) as u32,
+            offset: 0,
+        }
+    }
+}
 
 impl Timestamp {
     pub(crate) fn total_nanos(self) -> i128 {

@@ -10,8 +10,8 @@ use crate::compile::parse::{key_span, span};
 use crate::compile::{BINARY, Comprehension};
 use crate::library;
 
-pub(super) fn lower(tree: &Ast, source: &str, positions: &SourceInfo) -> Syntax {
-    Lowering { source, positions, locals: Vec::new() }.expr(tree)
+pub(crate) fn lower(tree: &Ast, source: &str, positions: &SourceInfo, locals: &[String]) -> Syntax {
+    Lowering { source, positions, locals: locals.iter().map(String::as_str).collect() }.expr(tree)
 }
 
 struct Lowering<'s> {

@@ -1,20 +1,21 @@
 //! An expression as it was written, with its macros recognized. Tools read this; the evaluator does not.
 
 mod display;
+mod expand;
 mod lower;
 
 use std::cell::Cell;
 use std::ops::Range;
 use std::sync::Arc;
 
-use cel::common::ast::{IdedExpr as Ast, SourceInfo};
-
+pub(crate) use self::expand::expand;
+pub(crate) use self::lower::lower;
 use crate::compile::parse::parse;
 use crate::node::{LoopKind, Operator};
 use crate::{Program, with_compiler_stack};
 
 /// One subexpression. It displays as CEL, on one line.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Syntax {
     /// The bytes of the source that best stand for it: its name, or its operator.
     pub span: Range<usize>,
@@ -23,7 +24,7 @@ pub struct Syntax {
 }
 
 /// The forms of a [`Syntax`].
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 #[expect(missing_docs, reason = "the names are those of CEL's grammar")]
 pub enum Form {
     Literal(Literal),
@@ -71,7 +72,7 @@ pub enum Form {
 }
 
 /// A scalar literal.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 #[expect(missing_docs, reason = "the names are those of CEL's types")]
 pub enum Literal {
     Null,
@@ -95,7 +96,7 @@ pub enum Access {
 }
 
 /// A member of a literal.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Entry {
     /// The value.
     pub value: Syntax,
@@ -104,7 +105,7 @@ pub struct Entry {
 }
 
 /// A call that binds names.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Macro {
     /// As it was written, such as `all`.
     pub name: String,
@@ -148,19 +149,21 @@ pub fn keeping_syntax<T>(work: impl FnOnce() -> T) -> T {
     result
 }
 
-pub(crate) fn to_keep(tree: &Ast, source: &str, positions: &SourceInfo) -> Option<Arc<Syntax>> {
-    KEEPS_SYNTAX.get().then(|| Arc::new(lower::lower(tree, source, positions)))
+pub(crate) fn is_kept() -> bool {
+    KEEPS_SYNTAX.get()
 }
 
 impl Program {
-    /// Parses the source again, unless its syntax was kept. `None` if no thread could be started for that.
+    /// Calls of imported functions are expanded in it.
+    ///
+    /// It parses the source again, unless its syntax was kept. `None` if no thread could be started for that.
     pub fn syntax(&self) -> Option<Arc<Syntax>> {
         let source = self.source();
-        let lower = || {
+        let parse = || {
             let (tree, positions) = parse(source).ok()?;
-            Some(Arc::new(lower::lower(&tree, source, &positions)))
+            Some(Arc::new(lower(&tree, source, &positions, &[])))
         };
-        self.info.syntax.clone().or_else(|| with_compiler_stack(lower).ok()?)
+        self.info.syntax.clone().or_else(|| with_compiler_stack(parse).ok()?)
     }
 }
 
@@ -184,6 +187,32 @@ impl Syntax {
                 entries.iter().flat_map(|(key, entry)| [key, &entry.value]).collect()
             }
         }
+    }
+
+    fn children_mut(&mut self) -> Vec<&mut Self> {
+        match &mut self.form {
+            Form::Literal(_) | Form::Name(_) | Form::Variable(_) => Vec::new(),
+            Form::Field { operand, .. } | Form::Not(operand) => vec![operand],
+            Form::Index { container, key, .. } => vec![container, key],
+            Form::Logic { terms: args, .. }
+            | Form::Call { args, .. }
+            | Form::Lookup { args, .. } => args.iter_mut().collect(),
+            Form::Conditional(operands) => operands.iter_mut().collect(),
+            Form::Binary(_, operands) => operands.iter_mut().collect(),
+            Form::Macro(it) => {
+                [&mut it.subject].into_iter().chain(&mut it.filter).chain(&mut it.body).collect()
+            }
+            Form::List(entries) => entries.iter_mut().map(|entry| &mut entry.value).collect(),
+            Form::Map { entries, .. } => {
+                entries.iter_mut().flat_map(|(key, entry)| [key, &mut entry.value]).collect()
+            }
+        }
+    }
+
+    /// Itself, and every subexpression.
+    pub fn parts(&self) -> impl Iterator<Item = &Self> {
+        let mut pending = vec![self];
+        std::iter::from_fn(move || pending.pop().inspect(|part| pending.extend(part.children())))
     }
 
     /// The text, if this is a string literal.

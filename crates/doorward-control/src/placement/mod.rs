@@ -15,9 +15,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use doorward_core::Phase;
-use doorward_plan::{
-    Location, Member, Placed, PolicyPhase, TargetCluster, cleanup_entries, locations, names,
-};
+use doorward_plan::{Location, Member, Placed, PolicyPhase, TargetCluster, locations, names};
 
 pub(crate) use self::refusals::Refusals;
 pub(crate) use self::stored::{CANARY_POLICY, Stored, Write};
@@ -32,8 +30,8 @@ pub(crate) struct Assignment<'p> {
     pub(crate) version: &'p PolicyVersion,
     pub(crate) phase: &'p PolicyPhase,
     pub(crate) location: Location,
-    /// Whether it leaves some cleanups to the webhook while it is placed.
-    has_cleanups: bool,
+    /// Whether it is placed, and leaves some requests or its pod templates to the webhook.
+    has_partial_entries: bool,
 }
 
 impl<'p> Assignment<'p> {
@@ -47,10 +45,11 @@ impl<'p> Assignment<'p> {
             Some((&**it, it.active.phases().iter().find(|it| it.phase == phase)?))
         };
         let (versions, phases): (Vec<_>, Vec<_>) = policies.iter().filter_map(in_phase).unzip();
-        let assign = |((version, phase), location)| {
+        let assign = |((version, phase), location): ((_, &'p PolicyPhase), _)| {
             let is_placed = matches!(location, Location::ApiServer(_));
-            let has_cleanups = is_placed && !cleanup_entries([phase], cluster).is_empty();
-            Self { version, phase, location, has_cleanups }
+            let has_partial_entries =
+                is_placed && (phase.has_fallback() || !phase.workloads().is_empty());
+            Self { version, phase, location, has_partial_entries }
         };
         let located = locations(&phases, cluster);
         versions.into_iter().zip(phases).zip(located).map(assign).collect()
@@ -69,7 +68,7 @@ impl<'p> Assignment<'p> {
 
     /// Whether it depends on an entry.
     pub(crate) fn needs_entry(&self) -> bool {
-        matches!(self.location, Location::Webhook(_)) || self.has_cleanups
+        matches!(self.location, Location::Webhook(_)) || self.has_partial_entries
     }
 }
 
@@ -164,7 +163,7 @@ impl Placement {
         let role = match it.location {
             Location::Webhook(_) => Role::Whole,
             Location::ApiServer(_) if is_leaving() => Role::Whole,
-            Location::ApiServer(_) if it.has_cleanups => Role::Cleanup,
+            Location::ApiServer(_) if it.has_partial_entries => Role::Partial,
             Location::ApiServer(_) | Location::Nowhere => return None,
         };
         let member = match is_awaited && !entries.has(it, |_| true) {

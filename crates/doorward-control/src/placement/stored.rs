@@ -1,6 +1,6 @@
 //! The admission policies and bindings that Doorward has stored for one phase.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use doorward_plan::{Placed, pruned};
 use serde_json::{Value, json};
@@ -17,22 +17,29 @@ pub(crate) struct Stored {
     pub(crate) bindings: BTreeMap<String, Value>,
 }
 
-/// The objects to write for one placed policy. The policy goes first.
+/// The writes for one placed policy, in their order.
 #[derive(Debug, Default)]
 pub(crate) struct Write {
     pub(crate) policy: Option<Value>,
-    pub(crate) binding: Option<Value>,
+    pub(crate) bindings: Vec<Value>,
+    /// The names of the bindings that those replace.
+    pub(crate) obsolete: Vec<String>,
 }
 
 impl Stored {
-    /// The names under which a policy or a binding was listed, but for the canary's.
+    /// The names of the policies that were listed, or that a binding is for, but for the canary's.
     pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
-        let orphans = self.bindings.keys().filter(|name| !self.policies.contains_key(*name));
-        self.policies
-            .keys()
-            .chain(orphans)
-            .map(String::as_str)
-            .filter(|name| *name != CANARY_POLICY)
+        let bound = self.bindings.values().map(policy_name);
+        let all = BTreeSet::from_iter(self.policies.keys().map(String::as_str).chain(bound));
+        all.into_iter().filter(|name| *name != CANARY_POLICY)
+    }
+
+    /// The names of a policy's bindings.
+    pub(crate) fn bindings_of(&self, policy: &str) -> impl Iterator<Item = &String> {
+        self.bindings
+            .iter()
+            .filter(move |(_, binding)| policy_name(binding) == policy)
+            .map(|(name, _)| name)
     }
 
     pub(crate) fn has_canary(&self) -> bool {
@@ -46,9 +53,23 @@ impl Stored {
     /// What to write so that the stored objects are as planned, if they are not.
     pub(crate) fn write_for(&self, placed: &Placed, owner: &Value) -> Option<Write> {
         let policy = change(&self.policies, &placed.policy, owner);
-        let binding = change(&self.bindings, &placed.binding, owner);
-        (policy.is_some() || binding.is_some()).then_some(Write { policy, binding })
+        let bindings = Vec::from_iter(
+            placed.bindings.iter().filter_map(|it| change(&self.bindings, it, owner)),
+        );
+        let is_planned =
+            |name: &str| placed.bindings.iter().any(|it| text(it, "/metadata/name") == name);
+        let obsolete =
+            Vec::from_iter(self.bindings_of(&placed.name).filter(|it| !is_planned(it)).cloned());
+        (policy.is_some() || bindings.len() + obsolete.len() > 0).then_some(Write {
+            policy,
+            bindings,
+            obsolete,
+        })
     }
+}
+
+fn policy_name(binding: &Value) -> &str {
+    binding.get("spec").and_then(|it| it.get("policyName")?.as_str()).unwrap_or_default()
 }
 
 fn change(stored: &BTreeMap<String, Value>, desired: &Value, owner: &Value) -> Option<Value> {

@@ -34,7 +34,7 @@ impl Cluster {
         for (it, write) in writes {
             let name = &it.placed().unwrap().name;
             self.stored.policies.extend(write.policy.map(|it| (name.clone(), it)));
-            self.stored.bindings.extend(write.binding.map(|it| (name.clone(), it)));
+            self.stored.bindings.extend(write.bindings.into_iter().map(|it| (name.clone(), it)));
             placement.record_placed(it, now);
         }
         let before = Registered::of(&self.entries);

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use doorward_core::BoundPolicy;
+use doorward_core::cluster::CacheKey;
 use doorward_kube::Mode;
 use doorward_plan::{Permission, permissions};
 use doorward_schema::{Catalog, Kind};
@@ -64,7 +65,8 @@ impl Access {
         let mut missing = Vec::new();
         for permission in &needed {
             if !self.is_allowed(api, permission).await? {
-                missing.push(permission.to_string());
+                let place = permission.namespace.iter().map(|it| format!(" in the namespace {it}"));
+                missing.push(format!("{permission}{}", place.collect::<String>()));
             }
         }
         if !missing.is_empty() {
@@ -72,8 +74,11 @@ impl Access {
             let message = format!("Doorward's account needs the RBAC rule {rules}");
             return Ok(Condition::no("Forbidden", message));
         }
-        let mut kinds = needed.iter().map(|permission| &permission.kind);
-        if let Some((kind, error)) = kinds.find_map(|it| Some((it, caches.problem(it)?))) {
+        let mut kinds =
+            needed.into_iter().map(|it| CacheKey { kind: it.kind, namespace: it.namespace });
+        if let Some((kind, error)) =
+            kinds.find_map(|it| caches.problem(&it).map(|error| (it, error)))
+        {
             return Ok(Condition::no("Failing", format!("cannot watch {kind}: {error}")));
         }
         let allowed = "Doorward may read all that the policy needs".to_owned();
@@ -108,7 +113,7 @@ impl Access {
         let (group, resource) = (permission.kind.group(), &permission.resource);
         let mut allowed = true;
         for verb in permission.verbs {
-            let attributes = json!({"group": group, "resource": resource, "verb": verb});
+            let attributes = json!({"group": group, "resource": resource, "namespace": permission.namespace, "verb": verb});
             let review = json!({"spec": {"resourceAttributes": attributes}});
             let answer = api.write(REVIEWS, &review, Mode::Store).await?;
             allowed &= *at(&answer, "/status/allowed") == true;

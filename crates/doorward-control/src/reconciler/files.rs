@@ -24,7 +24,7 @@ impl Files {
         Desired { policies, freshness, .. }: &Desired<'_>,
         others: &Replicas,
     ) -> Vec<Arc<PolicyVersion>> {
-        let (own, now) = (&policies.files[..], round.api.now());
+        let (own, now) = (&policies.files.policies[..], round.api.now());
         // It may have been deleted, or put back by a restore of etcd.
         let is_in_doubt =
             |it: &StoredFiles| now - it.read >= 6 * RESYNC || Some(it.read) < freshness.interrupted;

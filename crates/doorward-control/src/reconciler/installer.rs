@@ -108,9 +108,11 @@ impl Installer {
         Some(stored)
     }
 
-    pub(super) async fn remove(&self, api: &impl Api, name: &str) -> Result<()> {
+    pub(super) async fn remove(&self, api: &impl Api, name: &str, stored: &Stored) -> Result<()> {
         let [policies, bindings] = self.collections();
-        api.delete(&format!("{bindings}/{name}")).await?;
+        for binding in stored.bindings_of(name) {
+            api.delete(&format!("{bindings}/{binding}")).await?;
+        }
         api.delete(&format!("{policies}/{name}")).await
     }
 
@@ -138,11 +140,19 @@ impl Installer {
 
     /// Each object is tried in a dry run first. The binding's needs the policy to be stored, or else
     /// only a cluster admin may write it.
-    async fn write(&self, api: &impl Api, Write { policy, binding }: &Write) -> Result<()> {
-        for (collection, object) in self.collections().iter().zip([policy, binding]) {
-            let Some(object) = object else { continue };
+    async fn write(&self, api: &impl Api, write: &Write) -> Result<()> {
+        let [policies, bindings] = &self.collections();
+        let objects = write
+            .policy
+            .iter()
+            .map(|it| (policies, it))
+            .chain(write.bindings.iter().map(|it| (bindings, it)));
+        for (collection, object) in objects {
             api.write(collection, object, Mode::DryRun).await?;
             api.write(collection, object, Mode::Store).await?;
+        }
+        for name in &write.obsolete {
+            api.delete(&format!("{bindings}/{name}")).await?;
         }
         Ok(())
     }
@@ -196,7 +206,7 @@ impl Installer {
         if self.support.is_checking() {
             round.requeue_within(SOON);
         } else if stored.has_canary() {
-            let removed = self.remove(round.api, CANARY_POLICY).await;
+            let removed = self.remove(round.api, CANARY_POLICY, stored).await;
             round.check(removed);
         }
     }

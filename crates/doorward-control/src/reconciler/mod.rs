@@ -29,7 +29,8 @@ pub(crate) use self::reconcile::{Desired, Leader};
 use crate::api::Live;
 use crate::certificates::BundleToRegister;
 use crate::{
-    Caches, Metrics, Observed, Owner, Policies, Registration, Replicas, TokenKey, TypeChecks,
+    Audits, Caches, Metrics, Observed, Owner, Policies, Registration, Replicas, TokenKey,
+    TypeChecks,
 };
 
 /// Bounds the rate of writes, should something else keep undoing them.
@@ -57,6 +58,8 @@ pub struct Inputs {
     pub caches: Arc<dyn Caches>,
     /// What lint has found in the policies.
     pub type_checks: watch::Receiver<Arc<TypeChecks>>,
+    /// What the audits have found, if there are any.
+    pub audits: watch::Receiver<Option<Arc<Audits>>>,
     /// The `caBundle` to register.
     pub bundle: BundleToRegister,
     /// The key of the tokens.
@@ -94,10 +97,11 @@ impl Reconciler {
                 reconcile(&mut leader, &api, inputs).instrument(debug_span!("reconcile")).await;
             self.watch_placed(&leader, &mut watches);
             sleep(MIN_INTERVAL).await;
-            let Inputs { policies, type_checks, bundle, key, observed, owner, .. } = inputs;
+            let Inputs { policies, type_checks, audits, bundle, key, observed, owner, .. } = inputs;
             let mut changes = vec![
                 change(policies),
                 change(type_checks),
+                change(audits),
                 change(&mut bundle.bundle),
                 change(key),
                 change(observed),
@@ -141,7 +145,9 @@ async fn reconcile(leader: &mut Leader, api: &Live, inputs: &mut Inputs) -> Opti
     let gone = if let Owner::Gone(namespace) = &owner { Some(&**namespace) } else { None };
     let (policies, bundle, key) = (&*policies?, &bundle?, &key?);
     let type_checks = &*Arc::clone(&inputs.type_checks.borrow_and_update());
+    let audits = inputs.audits.borrow_and_update().clone();
     let desired = Desired {
+        audits: audits.as_deref(),
         policies,
         freshness,
         caches: &*inputs.caches,

@@ -90,7 +90,7 @@ impl PhaseState {
 
         if let (Some(installer), Some(stored)) = (&self.installer, &stored) {
             for name in self.placement.removals(&all, stored, round.api.now()) {
-                let removed = installer.remove(round.api, name).await;
+                let removed = installer.remove(round.api, name, stored).await;
                 round
                     .check(removed)
                     .inspect(|()| tracing::info!(name, "removed an admission policy"));
@@ -129,7 +129,7 @@ impl PhaseState {
         let mut candidates = Vec::from_iter(all.iter().filter_map(candidate));
         // On probation only cleanups are sent to the webhook, since they would be refused otherwise.
         if !(writer.was_reached || writer.has_moved(stored)) {
-            candidates.retain(|it| it.role == Role::Cleanup);
+            candidates.retain(|it| it.role == Role::Partial && it.phase.has_fallback());
         }
         if all.iter().any(|it| it.needs_entry() && is_awaited(it)) {
             round.requeue_within(SOON);

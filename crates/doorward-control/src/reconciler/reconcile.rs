@@ -20,10 +20,11 @@ use crate::api::Api;
 use crate::reachability::{Probe, Reach, Reachability};
 use crate::registration::{Configuration, Writer};
 use crate::replicas::leases;
+use crate::status::exception::Surroundings;
 use crate::status::{PhaseStatus, Status, Statuses};
 use crate::{
-    Caches, Metrics, Policies, PolicyVersion, Registration, Replicas, TokenKey, TypeChecks, canary,
-    token,
+    Audits, Caches, Metrics, Policies, PolicyVersion, Registration, Replicas, TokenKey, TypeChecks,
+    canary, token,
 };
 
 /// What a reconcile works towards.
@@ -32,6 +33,8 @@ pub(crate) struct Desired<'d> {
     pub(crate) freshness: Freshness,
     pub(crate) caches: &'d dyn Caches,
     pub(crate) type_checks: &'d TypeChecks,
+    /// `None` unless there are audits.
+    pub(crate) audits: Option<&'d Audits>,
     pub(crate) bundle: &'d CaBundle,
     pub(crate) bundle_as_of: Option<Instant>,
     pub(crate) key: &'d TokenKey,
@@ -49,6 +52,8 @@ pub(crate) struct Leader {
     cluster: Option<(TargetCluster, Instant)>,
     others: Replicas,
     files: Files,
+    /// The policies as they were last planned, by key. To plan one again compiles it again.
+    planned: BTreeMap<String, Arc<PolicyVersion>>,
     pub(super) phases: [PhaseState; 2],
     reachability: Reachability,
     access: Access,
@@ -72,6 +77,7 @@ impl Leader {
             cluster: None,
             others,
             files: Files::default(),
+            planned: BTreeMap::new(),
             phases: [Phase::Validate, Phase::Mutate].map(phase),
             reachability: Reachability::default(),
             access: Access::default(),
@@ -104,7 +110,7 @@ impl Leader {
         let mut stored = Configurations::claim(round, desired.gone).await?;
         self.refresh_replicas(round).await;
         let files = self.files.agreed(round, desired, &self.others).await;
-        let policies = desired.policies.in_force_with(&files);
+        let policies = self.with_exceptions(round, desired.policies, &files);
         self.files.store(round, files, &stored).await;
         let untranslated = policies.clone();
         round
@@ -143,6 +149,31 @@ impl Leader {
         let reach = self.probe(round, has_canary, has_moved).await;
         self.report(round, desired, (&policies, &phases), &cluster, &reach).await;
         Some(())
+    }
+
+    /// The policies in force, each with the exceptions that have not expired.
+    fn with_exceptions(
+        &mut self,
+        round: &mut Round<'_, impl Api>,
+        loaded: &Policies,
+        files: &[Arc<PolicyVersion>],
+    ) -> Vec<Arc<PolicyVersion>> {
+        let (exceptions, now) = (loaded.exceptions(), round.api.timestamp());
+        exceptions
+            .next_expiry(now)
+            .inspect(|it| round.requeue_within(it.duration_since(now).unsigned_abs()));
+        let plan = |version: &Arc<PolicyVersion>| {
+            let mut unexpired = exceptions.around(version);
+            unexpired.retain(|it| !it.is_expired(now));
+            let earlier = self
+                .planned
+                .get(&version.key)
+                .filter(|it| Arc::ptr_eq(&it.active.policy, &version.active.policy));
+            earlier.unwrap_or(version).with_exceptions(&unexpired)
+        };
+        let policies = Vec::from_iter(loaded.in_force_with(files).iter().map(plan));
+        self.planned = policies.iter().map(|it| (it.key.clone(), Arc::clone(it))).collect();
+        policies
     }
 
     /// Until this term has read the CA, the registered one stands: a rotation may have been missed.
@@ -252,7 +283,13 @@ impl Leader {
             }
             statuses.insert(id.clone(), status);
         }
-        report::write(round, desired.policies, &statuses).await;
+        let (others, now) = (&self.others, round.api.timestamp());
+        report::write(
+            round,
+            desired,
+            &Surroundings { in_force: policies, statuses: &statuses, others, now },
+        )
+        .await;
         self.statuses = report::log(statuses, &self.statuses, &self.metrics);
     }
 }

@@ -1,12 +1,17 @@
-//! Publishes the policies' statuses, in the objects, the log and the metrics, each only if it changed.
+//! Publishes the statuses, in the objects, the log and the metrics, each only if it changed.
 
-use doorward_core::spec::API_VERSION;
+use doorward_core::spec::OwnKind;
+use serde::Serialize;
 use serde_json::json;
 
-use super::round::Round;
+use super::Desired;
+use super::round::{Round, SOON};
+use crate::Metrics;
 use crate::api::Api;
-use crate::status::{self, Condition, Status, Statuses};
-use crate::{Metrics, Policies};
+use crate::json::at;
+use crate::objects::Observed;
+use crate::status::exception::{self, Surroundings};
+use crate::status::{self, Condition, Status, Statuses, library};
 
 /// Returns the statuses to remember, in which an earlier one stands for one that is unknown.
 pub(super) fn log(mut statuses: Statuses, earlier: &Statuses, metrics: &Metrics) -> Statuses {
@@ -41,26 +46,53 @@ pub(super) fn log(mut statuses: Statuses, earlier: &Statuses, metrics: &Metrics)
 
 pub(super) async fn write(
     round: &mut Round<'_, impl Api>,
-    policies: &Policies,
-    statuses: &Statuses,
+    desired: &Desired<'_>,
+    around: &Surroundings<'_>,
 ) {
-    for (name, object) in &policies.objects {
-        let Some(status) = status::write_for(object, statuses, round.api.timestamp()) else {
-            continue;
-        };
-        if object.error.is_some() && object.status.observed_generation != object.generation {
-            let problem = status::compiled(object).message;
-            tracing::warn!(policy = name, problem, "a policy is set aside");
+    let (Desired { policies, audits, .. }, now) = (desired, around.now);
+    for object in policies.objects.values() {
+        let status = status::write_for(object, around.statuses, *audits, now);
+        patch(round, OwnKind::POLICY, (&object.observed, &object.error), status).await;
+    }
+    for (name, object) in &policies.exceptions {
+        let status = exception::of(object, policies.has_file_exception(name), around);
+        if status.iter().flat_map(|it| &it.conditions).any(|it| it.reason == "Pending") {
+            round.requeue_within(SOON);
         }
-        let operations = json!([
-            {"op": "replace", "path": "/metadata/resourceVersion", "value": object.resource_version()},
-            {"op": "add", "path": "/status", "value": status},
-        ]);
-        let path = format!("/apis/{API_VERSION}/admissionpolicies/{name}/status");
-        match round.api.patch(&path, &operations).await {
-            // Otherwise the object has changed or gone, and the watch will report that.
-            Err(error) if !error.cause.is(&[404, 409]) => round.report(&error),
-            _ => {}
+        patch(round, OwnKind::EXCEPTION, (&object.observed, &object.error), status).await;
+    }
+    for (name, object) in &policies.libraries {
+        let status = library::of(name, object, policies, now);
+        patch(round, OwnKind::LIBRARY, (&object.observed, &object.error), Some(status)).await;
+    }
+}
+
+async fn patch(
+    round: &mut Round<'_, impl Api>,
+    kind: OwnKind,
+    (object, error): (&Observed, &Option<String>),
+    status: Option<impl Serialize>,
+) {
+    let Some(status) = status.map(|it| json!(it)).filter(|it| it != at(&object.object, "/status"))
+    else {
+        return;
+    };
+    let name = object.metadata("name");
+    if let Some(problem) =
+        error.as_ref().filter(|_| object.status.observed_generation != object.generation)
+    {
+        match kind {
+            OwnKind::POLICY => tracing::warn!(policy = name, problem, "a policy is set aside"),
+            _ => tracing::warn!(kind = kind.kind, name, problem, "an object is set aside"),
         }
+    }
+    let operations = json!([
+        {"op": "replace", "path": "/metadata/resourceVersion", "value": object.metadata("resourceVersion")},
+        {"op": "add", "path": "/status", "value": status},
+    ]);
+    match round.api.patch(&format!("{}/{name}/status", kind.collection()), &operations).await {
+        // Otherwise the object has changed or gone, and the watch will report that.
+        Err(error) if !error.cause.is(&[404, 409]) => round.report(&error),
+        _ => {}
     }
 }

@@ -61,8 +61,8 @@ impl ConfigurationId {
 pub(crate) enum Role {
     /// Every request that its policies match.
     Whole,
-    /// Only the cleanups that its placed policies cannot decide.
-    Cleanup,
+    /// Only what a placed policy cannot decide, or only pod templates.
+    Partial,
 }
 
 #[derive(Clone)]
@@ -112,8 +112,12 @@ impl Configuration {
 
     pub(crate) fn members(&self) -> impl Iterator<Item = (Member, Role)> {
         self.webhooks().iter().flat_map(|webhook| {
-            let is_cleanup = text(webhook, "/name").starts_with(names::CLEANUP_ENTRY_PREFIX);
-            let role = if is_cleanup { Role::Cleanup } else { Role::Whole };
+            let prefixes = [names::FALLBACK_ENTRY_PREFIX, names::TEMPLATE_ENTRY_PREFIX];
+            let role = if prefixes.iter().any(|it| text(webhook, "/name").starts_with(it)) {
+                Role::Partial
+            } else {
+                Role::Whole
+            };
             route_of(webhook).into_iter().flat_map(|it| it.members).map(move |it| (it, role))
         })
     }

@@ -14,7 +14,7 @@ use std::time::Duration;
 use doorward_core::Phase;
 use doorward_plan::{
     CANARY_PATH, Entry, Member, OWN_OBJECTS_PATH, PolicyId, PolicyPhase, Route, TargetCluster,
-    cleanup_entries, entries,
+    entries, fallback_entries, template_entries,
 };
 use doorward_x509::CaBundle;
 use jiff::Timestamp;
@@ -59,7 +59,8 @@ pub(crate) fn plan(
 ) -> Vec<Entry> {
     let with_role = |role| candidates.iter().filter(move |it| it.role == role).map(|it| it.phase);
     let mut planned = entries(with_role(Role::Whole), phase, cluster);
-    planned.extend(cleanup_entries(with_role(Role::Cleanup), cluster));
+    planned.extend(fallback_entries(with_role(Role::Partial), cluster));
+    planned.extend(template_entries(candidates.iter().map(|it| it.phase), cluster));
     let to_name: BTreeMap<&PolicyId, &Member> =
         candidates.iter().map(|it| (&it.phase.member.id, &it.member)).collect();
     for member in planned.iter_mut().flat_map(|entry| &mut entry.route.members) {

@@ -1,6 +1,6 @@
 //! The entry by which Doorward checks its own objects when they are applied.
 
-use doorward_core::spec::GROUP;
+use doorward_core::spec::{GROUP, OwnKind};
 use doorward_plan::names::OWN_OBJECTS_ENTRY;
 use serde_json::{Value, json};
 
@@ -17,7 +17,7 @@ pub(super) fn webhook(client_config: Value, has_conditions: bool) -> Value {
         "sideEffects": "None",
         "rules": [{
             "apiGroups": [GROUP], "apiVersions": ["v1alpha1"], "operations": ["CREATE", "UPDATE"],
-            "resources": ["admissionpolicies"], "scope": "Cluster",
+            "resources": OwnKind::ALL.map(|it| it.plural), "scope": "Cluster",
         }],
         "matchConditions": has_conditions.then_some(changes_spec),
         "matchPolicy": "Equivalent",

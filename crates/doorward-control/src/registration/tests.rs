@@ -22,7 +22,10 @@ pub(crate) fn stored_policy(name: &str, placement: &str) -> Value {
 }
 
 pub(crate) fn policy(name: &str, placement: &str) -> Arc<PolicyVersion> {
-    PolicyObject::read(&stored_policy(name, placement).into(), None).good.clone().unwrap()
+    PolicyObject::read(&stored_policy(name, placement).into(), None, &Default::default())
+        .good
+        .clone()
+        .unwrap()
 }
 
 /// What the leader of one installation writes.

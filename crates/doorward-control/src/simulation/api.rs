@@ -31,7 +31,8 @@ pub(super) struct Link {
 
 fn failure(code: u16, message: &str) -> RequestError {
     let (code, message) = (code.try_into().unwrap(), message.to_owned());
-    let cause = Error::Status { code, message, name: String::new(), retry_after: None };
+    let cause =
+        Error::Status { code, message, name: String::new(), retry_after: None, resume: None };
     RequestError { action: "call".to_owned(), cause }
 }
 

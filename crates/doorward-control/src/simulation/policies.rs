@@ -10,8 +10,8 @@ use doorward_plan::PolicyId;
 use doorward_testbed::fixtures::{policy, rule};
 use serde_json::{Value, json};
 
-use crate::PolicyVersion;
 use crate::crd::LastGood;
+use crate::{Files, PolicyVersion};
 
 pub(super) const NAMES: [&str; 3] = ["a", "b", "c"];
 
@@ -60,19 +60,19 @@ thread_local! {
     /// Compiling would take most of the time, and seeds share their few versions.
     static COMPILED: RefCell<HashMap<(PolicyId, u64, String), Compiled>> = RefCell::default();
 
-    static FILES: Vec<Arc<PolicyVersion>> = {
+    static FILES: Files = {
         let mut sources = Sources::default();
         sources.add(&Manifest::from_value(FILE, policy(FILE, spec(FILE, false, Flaw::None)))).unwrap();
-        PolicyVersion::from_files(&sources)
+        Files::from(&sources)
     };
 }
 
 pub(super) fn compile(id: &PolicyId, record: LastGood) -> Compiled {
     let key = (id.clone(), record.generation, record.spec.to_string());
-    let compile = || PolicyVersion::from_object(id, record);
+    let compile = || PolicyVersion::from_object(id, record, &Default::default());
     COMPILED.with_borrow_mut(|known| known.entry(key).or_insert_with(compile).clone())
 }
 
-pub(super) fn files(has_file: bool) -> Vec<Arc<PolicyVersion>> {
-    if has_file { FILES.with(Vec::clone) } else { Vec::new() }
+pub(super) fn files(has_file: bool) -> Files {
+    if has_file { FILES.with(Files::clone) } else { Files::default() }
 }

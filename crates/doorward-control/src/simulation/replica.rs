@@ -5,8 +5,8 @@ use std::rc::Rc;
 use std::task::{Context, Waker};
 use std::time::Duration;
 
-use doorward_core::cluster::LookupError;
-use doorward_core::{BoundPolicy, KindRef};
+use doorward_core::BoundPolicy;
+use doorward_core::cluster::{CacheKey, LookupError};
 use doorward_kube::{Election, Freshness, Mode, Term};
 use doorward_plan::Member;
 use doorward_x509::CaBundle;
@@ -187,7 +187,9 @@ impl State {
         loop {
             let lacks_files = self.follow_watches(started);
             if lacks_files && files_read.is_none_or(|read| cluster.elapsed() >= read + SECOND) {
-                if let Ok(stored) = StoredFiles::read(&self.link, NAMESPACE, &files(true)).await {
+                if let Ok(stored) =
+                    StoredFiles::read(&self.link, NAMESPACE, &files(true).policies).await
+                {
                     let loaded = &mut *self.loaded.borrow_mut();
                     loaded.inventory.adopt(&stored.versions, cluster.now());
                     loaded.admission = None;
@@ -232,15 +234,20 @@ impl State {
         }
         let Some(objects) = objects else { return false };
         let is_same = loaded.objects.as_ref().is_some_and(|it| Rc::ptr_eq(it, &objects));
-        if !is_same || self.has_file.get() == loaded.policies.files.is_empty() {
+        if !is_same || self.has_file.get() == loaded.policies.files.policies.is_empty() {
             let read = |(name, object): (&String, _)| {
                 (
                     name.clone(),
-                    PolicyObject::read_with(object, loaded.policies.objects.get(name), compile),
+                    PolicyObject::read_with(
+                        object,
+                        loaded.policies.objects.get(name),
+                        &Default::default(),
+                        compile,
+                    ),
                 )
             };
             let (files, read) = (files(self.has_file.get()), objects.iter().map(read).collect());
-            loaded.policies = Rc::new(Policies { files, objects: read });
+            loaded.policies = Rc::new(Policies { files, objects: read, ..Policies::default() });
             (loaded.objects, loaded.changes) = (Some(objects), loaded.changes + 1);
         }
         if (changes, as_of) == (loaded.changes, loaded.freshness.as_of) {
@@ -333,6 +340,7 @@ impl State {
             let type_checks = &policies.versions().map(|it| clean(it.key())).collect();
             let desired = Desired {
                 type_checks,
+                audits: None,
                 policies,
                 freshness,
                 caches: &NoCaches,
@@ -358,7 +366,7 @@ impl State {
 struct NoCaches;
 
 impl Caches for NoCaches {
-    fn problem(&self, _: &KindRef) -> Option<LookupError> {
+    fn problem(&self, _: &CacheKey) -> Option<LookupError> {
         None
     }
 

@@ -1,6 +1,9 @@
-//! The status of each policy, and the write that puts it in its object. There is no I/O here.
+//! The status of each policy, exception and library. There is no I/O here.
 
+mod audited;
 mod enforced;
+pub(crate) mod exception;
+pub(crate) mod library;
 #[cfg(test)]
 mod tests;
 mod type_checked;
@@ -12,10 +15,12 @@ use doorward_core::{Phase, Policy};
 use doorward_plan::{Filter, MATCHES_NOTHING, PolicyId, TargetCluster, WEAKER_PROTECTIONS};
 use jiff::Timestamp;
 
+pub use self::audited::{Audit, Audits};
 use self::enforced::enforced;
 pub(crate) use self::enforced::{PhaseStatus, Progress};
 pub use self::type_checked::{TypeCheck, TypeChecks};
-use crate::crd::{PolicyStatus, StatusCondition};
+use crate::crd::{LastGood, PolicyStatus, StatusCondition};
+use crate::objects::Observed;
 use crate::policies::PolicyObject;
 use crate::reachability::Reach;
 
@@ -43,7 +48,7 @@ impl Condition {
         Self { status: None, reason, message: message.into() }
     }
 
-    fn stored(&self, kind: &str, object: &PolicyObject, now: Timestamp) -> StatusCondition {
+    fn stored(&self, kind: &str, object: &Observed, now: Timestamp) -> StatusCondition {
         let status = self.status.map_or("Unknown", |it| if it { "True" } else { "False" });
         let mut earlier = object.status.conditions.iter();
         let unchanged = earlier.find(|earlier| earlier.r#type == kind && earlier.status == status);
@@ -66,6 +71,7 @@ pub(crate) type Statuses = BTreeMap<PolicyId, Option<Status>>;
 pub(crate) fn write_for(
     object: &PolicyObject,
     statuses: &Statuses,
+    audits: Option<&Audits>,
     now: Timestamp,
 ) -> Option<PolicyStatus> {
     let status = match statuses.get(&object.id) {
@@ -75,7 +81,7 @@ pub(crate) fn write_for(
         }
         None => Status::idle(Condition::no("CompileError", "no version of it has compiled")),
     };
-    Some(status.for_object(object, now)).filter(|status| *status != object.status)
+    Some(status.for_object(object, audits, now)).filter(|status| *status != object.observed.status)
 }
 
 /// The status of a policy, whether it is from a file or an object.
@@ -115,6 +121,10 @@ impl Status {
         });
         let why = why.collect::<Vec<_>>().join("; ");
         let placed = match policy.placement {
+            _ if why.is_empty() && policy.pod_templates.is_some() => Condition::yes(
+                "Placed",
+                "it holds for pods with no replica running; the webhook checks pod templates",
+            ),
             _ if why.is_empty() => Condition::yes("Placed", "it holds with no replica running"),
             Placement::ApiServer => Condition::no("CannotBePlaced", why),
             _ => Condition::no("Webhook", why),
@@ -169,8 +179,16 @@ impl Status {
         [&self.enforced].into_iter().chain(&self.lookups).find(|it| it.status != Some(true))
     }
 
-    fn for_object(&self, object: &PolicyObject, now: Timestamp) -> PolicyStatus {
-        let compiled = compiled(object);
+    fn for_object(
+        &self,
+        object: &PolicyObject,
+        audits: Option<&Audits>,
+        now: Timestamp,
+    ) -> PolicyStatus {
+        let last_good = object.good.as_ref().and_then(|good| good.last_good());
+        let compiled = compiled(object.error.as_deref(), last_good);
+        let audits = audits.filter(|_| self.enforced.reason != "Shadowed");
+        let (audited, violations) = audits.and_then(|it| audited::of(object, it)).unzip();
         let ready =
             Some(&compiled).filter(|it| it.status != Some(true)).or(self.problem()).cloned();
         let ready = ready.unwrap_or_else(|| Condition::yes("Enforced", "the policy is in force"));
@@ -182,24 +200,27 @@ impl Status {
             ("LookupsReady", self.lookups.as_ref()),
             ("TypeChecked", self.type_checked.as_ref()),
             ("Safeguarded", self.safeguarded.as_ref()),
+            ("Audited", audited.as_ref()),
         ];
-        let conditions =
-            conditions.into_iter().filter_map(|(kind, it)| Some(it?.stored(kind, object, now)));
-        let last_good = object.good.as_ref().and_then(|good| good.last_good()).cloned();
+        let conditions = conditions
+            .into_iter()
+            .filter_map(|(kind, it)| Some(it?.stored(kind, &object.observed, now)));
         PolicyStatus {
-            observed_generation: object.generation,
+            observed_generation: object.observed.generation,
+            violations: violations.flatten(),
             placement: self.placement.to_owned(),
             conditions: conditions.collect(),
-            last_good: last_good.or_else(|| object.status.last_good.clone()),
+            last_good: last_good.or(object.observed.status.last_good.as_ref()).cloned(),
         }
     }
 }
 
-pub(crate) fn compiled(object: &PolicyObject) -> Condition {
-    let Some(error) = &object.error else {
+fn compiled(error: Option<&str>, good: Option<&LastGood>) -> Condition {
+    let Some(error) = error else {
         return Condition::yes("Compiled", "every expression compiled");
     };
-    let Some(good) = &object.good else { return Condition::no("CompileError", error) };
-    let generation = good.active.member.generation;
+    let Some(LastGood { generation, .. }) = good else {
+        return Condition::no("CompileError", error);
+    };
     Condition::no("CompileError", format!("{error}; generation {generation} stays in force"))
 }

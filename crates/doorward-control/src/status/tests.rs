@@ -33,9 +33,9 @@ fn enforced_status() -> Status {
 
 /// Stores the write that is due, and tells whether one was.
 fn reconcile(object: &mut Value, status: &Status, second: u64) -> bool {
-    let read = PolicyObject::read(&object.clone().into(), None);
+    let read = PolicyObject::read(&object.clone().into(), None, &Default::default());
     let statuses = read.good.iter().map(|it| (it.id().clone(), Some(status.clone()))).collect();
-    let write = write_for(&read, &statuses, START + Duration::from_secs(second));
+    let write = write_for(&read, &statuses, None, START + Duration::from_secs(second));
     write.map(|write| object["status"] = json!(write)).is_some()
 }
 
@@ -93,7 +93,12 @@ fn the_status_says_where_a_policy_does_not_apply() {
         let (rules, selector) = ([rule("", resource, &["CREATE"])], in_namespace(namespace));
         object["spec"]["matchConstraints"] =
             json!({"resourceRules": rules, "namespaceSelector": selector});
-        let policy = &PolicyObject::read(&object.into(), None).good.clone().unwrap().active.policy;
+        let policy = &PolicyObject::read(&object.into(), None, &Default::default())
+            .good
+            .clone()
+            .unwrap()
+            .active
+            .policy;
         let phases = [called(loading(Done))];
         Status::of(&phases, policy, &cluster(), &Reach::Reached, false).unwrap().enforced
     };
@@ -145,8 +150,8 @@ fn a_restored_status_does_not_replace_a_spec_that_compiles() {
 fn an_object_that_is_not_in_force_says_why() {
     let mut object = stored_policy("a", "Auto");
     let reason = |object: &Value| {
-        let read = PolicyObject::read(&object.clone().into(), None);
-        let status = write_for(&read, &Statuses::new(), START).unwrap();
+        let read = PolicyObject::read(&object.clone().into(), None, &Default::default());
+        let status = write_for(&read, &Statuses::new(), None, START).unwrap();
         assert_eq!(status.placement, "None");
         status.conditions.into_iter().find(|it| it.r#type == "Enforced").unwrap().reason
     };

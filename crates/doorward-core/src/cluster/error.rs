@@ -39,6 +39,9 @@ pub enum LookupError {
         Scope::Cluster => "the kind is cluster-scoped, and a namespace was given",
     })]
     WrongScope(Scope),
+    /// The query is for a namespace that its lookup may not read.
+    #[error("the namespace is not among the lookup's `namespaces`")]
+    OtherNamespace,
     /// An index cannot be trusted, since its expression reads what the lookup does not keep.
     #[error("{0}")]
     BrokenIndex(Arc<str>),
@@ -64,6 +67,7 @@ impl LookupError {
             | Self::NotServed
             | Self::NoSchema
             | Self::WrongScope(_)
+            | Self::OtherNamespace
             | Self::BrokenIndex(_)
             | Self::TooMany { .. } => self.to_string(),
         }
@@ -80,6 +84,7 @@ impl LookupError {
             Self::NoSchema
             | Self::Forbidden(_)
             | Self::WrongScope(_)
+            | Self::OtherNamespace
             | Self::BrokenIndex(_)
             | Self::TooMany { .. } => false,
         }

@@ -37,6 +37,8 @@ impl MemoryCluster {
     /// Prepares the state, and any inputs that join it, for policies with these cache specs.
     pub fn new(state: &State, inputs: Option<&State>, specs: &[CacheSpec]) -> Self {
         let catalog = &inputs.unwrap_or(state).catalog;
+        let specs =
+            CacheSpec::merged(specs.iter().map(|it| CacheSpec { namespace: None, ..it.clone() }));
         let layer = |state: &State| {
             let store =
                 |it: &CacheSpec| (it.kind.clone(), state.store(&it.kind, &it.indexes, catalog));

@@ -20,7 +20,7 @@ use doorward_schema::{Catalog, Schema};
 pub use error::LookupError;
 pub use memory::MemoryCluster;
 pub use query::{Access, AccessReview, Query, Scope, Select, Target};
-pub use spec::{CacheSpec, Index};
+pub use spec::{CacheKey, CacheSpec, Index};
 pub use state::{State, api_resource};
 pub use store::{Candidates, Store, identity};
 pub use table::Unindexed;
@@ -82,7 +82,7 @@ pub enum Need {
 }
 
 /// A [`Need`] with the result of its read.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub enum Fetched {
     /// Answers [`Need::Objects`].
     Objects(Query<'static>, Result<Objects, LookupError>),
@@ -90,6 +90,26 @@ pub enum Fetched {
     Access(AccessReview, Result<Access, LookupError>),
     /// Answers [`Need::Schema`].
     Schema(KindRef, Result<Schema, LookupError>),
+}
+
+impl Fetched {
+    /// The read that it answers.
+    pub fn need(&self) -> Need {
+        match self {
+            Self::Objects(query, _) => Need::Objects(query.clone()),
+            Self::Access(review, _) => Need::Access(review.clone()),
+            Self::Schema(kind, _) => Need::Schema(kind.clone()),
+        }
+    }
+
+    /// Why the read failed, if it did.
+    pub fn error(&self) -> Option<&LookupError> {
+        match self {
+            Self::Objects(_, result) => result.as_ref().err(),
+            Self::Access(_, result) => result.as_ref().err(),
+            Self::Schema(_, result) => result.as_ref().err(),
+        }
+    }
 }
 
 impl Need {
@@ -100,6 +120,15 @@ impl Need {
             Self::Access(_) => "review access".to_owned(),
             Self::Schema(_) => self.to_string(),
         }
+    }
+
+    /// The objects that it reads, if it reads objects.
+    pub fn cache_key(&self) -> Option<CacheKey> {
+        let Self::Objects(query) = self else { return None };
+        Some(CacheKey {
+            kind: KindRef::clone(&query.kind),
+            namespace: query.cache_namespace().map(Arc::from),
+        })
     }
 
     /// The result of this read if it fails with `error`.

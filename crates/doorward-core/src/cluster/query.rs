@@ -17,6 +17,8 @@ pub struct Query<'q> {
     pub kind: Cow<'q, KindRef>,
     /// Empty for all namespaces. It is ignored for a cluster-scoped kind.
     pub namespace: Cow<'q, str>,
+    /// Whether its lookup is limited to some namespaces, and so reads a cache of this one alone.
+    pub is_limited: bool,
     /// Which objects.
     pub select: Select<'q>,
     /// The scope that the kind must have for the query to be valid.
@@ -63,6 +65,11 @@ impl Scope {
 }
 
 impl Query<'_> {
+    /// The [namespace](super::CacheSpec::namespace) of the cache that answers it.
+    pub fn cache_namespace(&self) -> Option<&str> {
+        self.is_limited.then_some(&self.namespace)
+    }
+
     /// The namespace to read, given the kind's scope.
     pub(super) fn namespace_in(&self, scope: Scope) -> Result<&str, LookupError> {
         match scope {
@@ -107,6 +114,7 @@ impl Query<'_> {
                 Select::Labels(selector) => Select::Labels(own(&**selector)),
                 Select::Key(index, key) => Select::Key(own(&**index), own(&**key)),
             },
+            is_limited: self.is_limited,
             assumes: self.assumes,
             consistency: self.consistency,
         }

@@ -1,5 +1,7 @@
 //! What to keep of a kind's objects, and under which keys.
 
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
@@ -17,6 +19,8 @@ use crate::engine::ObjectHost;
 pub struct CacheSpec {
     /// The kind.
     pub kind: KindRef,
+    /// The one namespace whose objects are read, or `None` for all.
+    pub namespace: Option<Arc<str>>,
     /// The fields to keep, or `None` for all.
     pub fields: Option<Projection>,
     /// The indexes to keep.
@@ -25,9 +29,46 @@ pub struct CacheSpec {
     pub cached: bool,
 }
 
+/// Which objects a cache holds: those of a kind, in one namespace or in all.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[expect(missing_docs, reason = "the fields are those of `CacheSpec`")]
+pub struct CacheKey {
+    pub kind: KindRef,
+    pub namespace: Option<Arc<str>>,
+}
+
+impl fmt::Display for CacheKey {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.kind.fmt(formatter)?;
+        self.namespace.iter().try_for_each(|namespace| write!(formatter, " in {namespace}"))
+    }
+}
+
 impl CacheSpec {
+    /// A cache of all of a kind.
+    pub fn whole(kind: KindRef) -> Self {
+        Self { kind, namespace: None, fields: None, indexes: Vec::new(), cached: true }
+    }
+
+    /// Which objects it is for.
+    pub fn key(&self) -> CacheKey {
+        CacheKey { kind: self.kind.clone(), namespace: self.namespace.clone() }
+    }
+
+    /// One spec for each key, which serves the lookups of all that have that key.
+    pub(crate) fn merged(specs: impl IntoIterator<Item = Self>) -> Vec<Self> {
+        let mut by_key = BTreeMap::new();
+        for spec in specs {
+            match by_key.entry(spec.key()) {
+                Entry::Vacant(entry) => drop(entry.insert(spec)),
+                Entry::Occupied(entry) => entry.into_mut().merge(spec),
+            }
+        }
+        by_key.into_values().collect()
+    }
+
     /// Grows to serve the lookups of `other` too.
-    pub(crate) fn merge(&mut self, other: Self) {
+    fn merge(&mut self, other: Self) {
         match (&mut self.fields, other.fields) {
             (Some(ours), Some(theirs)) => ours.merge(&theirs),
             _ => self.fields = None,
@@ -99,7 +140,7 @@ impl Index {
         params: Option<&Arc<Document>>,
     ) -> Self {
         let params = params.filter(|_| program.reads(Global::Params)).cloned();
-        let definition = format!("{:?}", (name, program.source(), &fields, &params));
+        let definition = format!("{:?}", (name, program.expanded_source(), &fields, &params));
         Self { name: name.to_owned(), program, fields, params, definition }
     }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use doorward_json::{Document, Draft};
 use doorward_manifest::{Diagnostic, FieldPath, Manifest};
-use doorward_schema::{Catalog, Kind, split_api_version};
+use doorward_schema::{Catalog, Kind, guess_plural, split_api_version};
 use serde_json::Value;
 
 use super::{Index, Objects, Scope, Store, identity};
@@ -93,6 +93,28 @@ impl State {
     /// Whether there are no objects.
     pub fn is_empty(&self) -> bool {
         self.objects.is_empty()
+    }
+
+    /// The kinds that there are objects of, each in the version of its first object.
+    pub fn kinds(&self) -> impl Iterator<Item = Kind> {
+        self.objects.iter().filter_map(|((group, kind), objects)| {
+            let (_, version) = split_api_version(objects.first()?.root().text_at(&["apiVersion"]));
+            let guessed = || Kind {
+                group: group.clone(),
+                version: version.to_owned(),
+                kind: kind.clone(),
+                plural: guess_plural(kind),
+                singular: kind.to_lowercase(),
+                namespaced: objects.iter().any(|object| !identity(object).0.is_empty()),
+                subresources: Vec::new(),
+            };
+            Some(self.catalog.kind(group, version, kind).cloned().unwrap_or_else(guessed))
+        })
+    }
+
+    /// The objects of a kind, as an API server would store them.
+    pub fn stored(&self, kind: &KindRef) -> Store {
+        self.store(kind, &[], &self.catalog).0
     }
 
     /// The kind's objects as an API server would store them, and its scope if anything tells it.

@@ -166,7 +166,11 @@ impl Store {
                 objects.map(|named| &named.0).filter(wanted).cloned().collect()
             }
             Select::Key(index, key) => match self.table(index) {
-                Some(table) => table.find(key, self.len)?,
+                Some(table) => {
+                    let mut found = table.find(key, self.len)?;
+                    found.retain(|object| namespace.is_empty() || identity(object).0 == namespace);
+                    found
+                }
                 None => return Err(LookupError::BrokenIndex("the index is not kept".into())),
             },
         })

@@ -9,6 +9,9 @@ use serde::Serialize;
 use super::RuleResult;
 use crate::spec::ValidationAction;
 
+/// The key under which a policy's audit annotation names the exceptions that held.
+pub const EXCEPTIONS_KEY: &str = "exceptions";
+
 /// Kubernetes' limit on the value of an audit annotation.
 const MAX_VALUE_BYTES: usize = 10 * 1024;
 
@@ -46,7 +49,7 @@ impl Annotations {
             expression_index,
             message: message.to_owned(),
             policy: Arc::clone(&result.policy.name),
-            validation_actions: result.binding.actions.clone(),
+            validation_actions: result.actions().to_vec(),
         });
     }
 

@@ -10,18 +10,21 @@ use std::sync::Arc;
 
 use doorward_json::Document;
 
+pub use self::annotations::EXCEPTIONS_KEY;
 pub(crate) use self::annotations::annotation_key;
 pub use self::explanation::{Explanation, Named, Trace};
 pub use self::response::Response;
 pub(crate) use self::result::Effect;
-pub use self::result::{Failure, Fault, FaultKind, Finding, RuleResult, Violation};
+pub use self::result::{
+    Failure, Fault, FaultKind, Finding, ResultRecord, RuleResult, Skipped, Violation,
+};
 pub use self::status::{Cause, Details, Status};
 use crate::Policy;
 
 /// The results of one phase of admission.
 #[derive(Debug, Default)]
 pub struct Decision {
-    /// In the order in which the rules ran. Those that passed are here only [on request](Detail::Full).
+    /// In the order in which the rules ran. Those that passed or were not decided are here only [on request](Detail::Full).
     pub results: Vec<RuleResult>,
     /// The keys and values of the policies' `auditAnnotations`.
     pub annotations: Vec<(String, String)>,
@@ -36,11 +39,13 @@ pub struct Decision {
 }
 
 /// How much a [`Decision`] records.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Detail {
-    /// What a reply needs.
+    /// What a reply needs: the rules that failed or were excepted.
     Failures,
-    /// Also the rules that passed or were skipped, and the policies that did not apply.
+    /// Also the rules that passed or were not decided.
+    Rules,
+    /// Also the policies that did not apply.
     Full,
     /// Also the [`Decision::explanations`].
     Explained,

@@ -7,8 +7,8 @@ use base64::prelude::BASE64_STANDARD;
 use doorward_json::{Document, diff};
 use serde::Serialize;
 
-use super::annotations::{Annotations, clip};
-use super::{Decision, Effect, Failure, Finding, RuleResult, Status, Violation};
+use super::annotations::{Annotations, EXCEPTIONS_KEY, annotation_key, clip};
+use super::{Decision, Effect, Failure, Finding, RuleResult, Skipped, Status, Violation};
 use crate::spec::{Reason, ValidationAction};
 use crate::{Request, Review};
 
@@ -66,12 +66,18 @@ impl Decision {
 fn describe(result: &RuleResult, annotations: &mut Annotations) -> Option<String> {
     let (position, violation) = match (result.effect, &result.finding) {
         (_, Finding::Notice(_)) => return result.message(),
+        (_, Finding::Skip(Skipped::Excepted(it))) => {
+            annotations.add(&annotation_key(&result.policy.name, EXCEPTIONS_KEY), &it.name);
+            return None;
+        }
         (Effect::Warn, _) => {
             let message = result.message()?;
             annotations.add("failed-open", &message);
             return Some(format!("not enforced: {message}"));
         }
-        (Effect::Act, Finding::Failure(Failure::Violation(it))) => (result.validation, it.clone()),
+        (Effect::Act | Effect::Tolerate, Finding::Failure(Failure::Violation(it))) => {
+            (result.validation, it.clone())
+        }
         // kube-apiserver warns of, and audits, an evaluation error as it does a broken rule.
         (Effect::Act, Finding::Failure(Failure::Fault(it))) => (
             it.place.trim_matches(|character: char| !character.is_ascii_digit()).parse().ok(),
@@ -82,7 +88,11 @@ fn describe(result: &RuleResult, annotations: &mut Annotations) -> Option<String
     if result.actions().contains(&ValidationAction::Audit) {
         annotations.audit(result, position.unwrap_or_default(), &violation.message);
     }
-    let warning = || (result.policy.semantics.wording.warning)(&result.binding.title, &violation);
+    let prefix = if result.effect == Effect::Tolerate { "existing violation: " } else { "" };
+    let warning = || {
+        prefix.to_owned()
+            + &(result.policy.semantics.wording.warning)(&result.binding.title, &violation)
+    };
     result.actions().contains(&ValidationAction::Warn).then(warning)
 }
 

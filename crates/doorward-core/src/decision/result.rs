@@ -1,14 +1,14 @@
 //! How one rule of one policy came out. A broken rule, an outage and a faulty policy are three
 //! variants, so that one cannot be reported as another.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use serde::{Serialize, Serializer};
-use serde_json::json;
 
 use super::Outcome;
 use crate::spec::{Reason, ValidationAction};
-use crate::{Binding, Policy};
+use crate::{Binding, Exception, Policy};
 
 /// How one rule of one policy came out for one object.
 #[derive(Debug)]
@@ -22,6 +22,8 @@ pub struct RuleResult {
     /// What was found.
     pub finding: Finding,
     pub(crate) effect: Effect,
+    /// The actions that hold for this request, if the effect is to act on them.
+    pub(crate) actions: Vec<ValidationAction>,
 }
 
 /// What running a rule found.
@@ -30,15 +32,28 @@ pub enum Finding {
     /// The object meets the rule.
     Pass,
     /// A mutation ran, with this warning for the client.
-    Notice(&'static str),
-    /// The rule was not decided, since something before it failed.
-    Skip,
+    Notice(Cow<'static, str>),
+    /// The rule was not decided.
+    Skip(Skipped),
     /// The object breaks the rule, or it could not be evaluated.
     Failure(Failure),
 }
 
+/// Why a rule was not decided.
+#[derive(Clone, Debug)]
+pub enum Skipped {
+    /// Something before it failed.
+    AfterFailure,
+    /// The object is spared from it.
+    Excepted(Arc<Exception>),
+    /// It depends on the user, whom neither an audit nor a pod template knows.
+    NeedsUser,
+    /// It depends on the pod's name, which a template does not have.
+    NeedsName,
+}
+
 /// Why a rule did not pass.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub enum Failure {
     /// The object breaks it.
     Violation(Violation),
@@ -52,8 +67,10 @@ pub enum Failure {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Effect {
     Refuse,
-    /// Whatever the binding's `validationActions` say.
+    /// Whatever the `validationActions` say.
     Act,
+    /// The same with a warning in place of a denial, since the old object has the violation too.
+    Tolerate,
     /// The request goes on, with a warning.
     Warn,
     /// The request goes on without a warning.
@@ -72,7 +89,7 @@ pub struct Violation {
 }
 
 /// The policy is at fault.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Fault {
     /// What sort of fault it is.
     pub kind: FaultKind,
@@ -108,7 +125,7 @@ impl RuleResult {
     pub fn result(&self) -> &'static str {
         match self.finding {
             Finding::Pass | Finding::Notice(_) => "pass",
-            Finding::Skip => "skip",
+            Finding::Skip(_) => "skip",
             Finding::Failure(Failure::Violation(_)) => "fail",
             Finding::Failure(_) => "error",
         }
@@ -118,7 +135,7 @@ impl RuleResult {
     pub fn actions(&self) -> &[ValidationAction] {
         match self.effect {
             Effect::Refuse => &[ValidationAction::Deny],
-            Effect::Act => &self.binding.actions,
+            Effect::Act | Effect::Tolerate => &self.actions,
             Effect::Warn => &[ValidationAction::Warn],
             Effect::None => &[],
         }
@@ -134,11 +151,25 @@ impl RuleResult {
         if let Finding::Failure(Failure::Fault(it)) = &self.finding { Some(it) } else { None }
     }
 
+    /// The exception that spares the object, if that is what was found.
+    pub fn exception(&self) -> Option<&Arc<Exception>> {
+        if let Finding::Skip(Skipped::Excepted(it)) = &self.finding { Some(it) } else { None }
+    }
+
     /// What to tell the user. It may quote the request, so it is not for logs.
     pub fn message(&self) -> Option<String> {
         let title = &self.binding.title;
         Some(match &self.finding {
-            Finding::Pass | Finding::Skip => return None,
+            Finding::Pass | Finding::Skip(Skipped::AfterFailure) => return None,
+            Finding::Skip(Skipped::Excepted(it)) => {
+                format!("excepted by {}: {}", it.name, it.reason)
+            }
+            Finding::Skip(Skipped::NeedsUser) => {
+                "it depends on the user, who is not known".to_owned()
+            }
+            Finding::Skip(Skipped::NeedsName) => {
+                "it depends on the pod's name, which is not known".to_owned()
+            }
             Finding::Notice(text) => format!("{title} {text}"),
             Finding::Failure(Failure::Violation(violation)) => violation.message.clone(),
             Finding::Failure(Failure::Unavailable(text)) => format!("{title} {text}"),
@@ -150,9 +181,9 @@ impl RuleResult {
 
     /// Like [`message`](Self::message), and it always names the policy.
     pub fn describe(&self) -> Option<String> {
-        let of_violation =
-            self.violation().map(|it| format!("{} ({})", it.message, self.binding.title));
-        of_violation.or_else(|| self.message())
+        let lacks_title = self.violation().is_some() || matches!(self.finding, Finding::Skip(_));
+        let message = self.message()?;
+        Some(if lacks_title { format!("{message} ({})", self.binding.title) } else { message })
     }
 
     /// The field that a broken rule blames.
@@ -171,6 +202,7 @@ impl RuleResult {
             _ if self.refuses() => refused,
             Effect::Act if self.actions().contains(&ValidationAction::Warn) => Outcome::Warned,
             Effect::Act => Outcome::Audited,
+            Effect::Tolerate => Outcome::Warned,
             _ => Outcome::FailedOpen,
         }
     }
@@ -180,23 +212,52 @@ impl RuleResult {
         self.actions().contains(&ValidationAction::Deny)
     }
 
-    pub(crate) fn depends_on_a_failed_lookup(&self) -> bool {
+    /// Whether the rule was not decided for lack of a lookup, or of time.
+    pub fn depends_on_a_failed_lookup(&self) -> bool {
         matches!(self.finding, Finding::Failure(Failure::Unavailable(_)))
             || self.fault().is_some_and(|fault| fault.kind == FaultKind::Lookup)
     }
 }
 
+/// A [`RuleResult`] as it is written in JSON, which holds on to no policy.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize)]
+#[expect(missing_docs, reason = "each is what the method of that name gives")]
+pub struct ResultRecord {
+    pub policy: Arc<str>,
+    #[serde(skip_serializing_if = "str::is_empty")]
+    pub binding: Arc<str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rule: Option<Box<str>>,
+    pub result: &'static str,
+    pub actions: Box<[ValidationAction]>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub field: Option<Box<str>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub message: Option<Box<str>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub exception: Option<Arc<str>>,
+    #[serde(skip)]
+    pub depends_on_a_failed_lookup: bool,
+}
+
+impl From<&RuleResult> for ResultRecord {
+    fn from(it: &RuleResult) -> Self {
+        Self {
+            policy: Arc::clone(&it.policy.name),
+            binding: Arc::clone(&it.binding.name),
+            rule: it.rule().map(Box::from),
+            result: it.result(),
+            actions: it.actions().into(),
+            field: it.field().map(Box::from),
+            message: it.message().map(Box::from),
+            exception: it.exception().map(|exception| Arc::clone(&exception.name)),
+            depends_on_a_failed_lookup: it.depends_on_a_failed_lookup(),
+        }
+    }
+}
+
 impl Serialize for RuleResult {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let members = [
-            ("policy", json!(self.policy.name)),
-            ("binding", json!(Some(&self.binding.name).filter(|name| !name.is_empty()))),
-            ("rule", json!(self.rule())),
-            ("result", json!(self.result())),
-            ("actions", json!(self.actions())),
-            ("field", json!(self.field())),
-            ("message", json!(self.message())),
-        ];
-        serializer.collect_map(members.into_iter().filter(|(_, value)| !value.is_null()))
+        ResultRecord::from(self).serialize(serializer)
     }
 }

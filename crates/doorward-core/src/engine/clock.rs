@@ -32,6 +32,11 @@ impl Clock {
         self.is_too_heavy() || self.is_late.get()
     }
 
+    /// Whether the deadline has been seen to pass.
+    pub(super) fn is_late(&self) -> bool {
+        self.is_late.get()
+    }
+
     pub(super) fn is_too_heavy(&self) -> bool {
         self.effort == Effort::Brief && self.ticks.get() > BRIEF_TICKS
     }

@@ -3,9 +3,12 @@
 
 use doorward_cel::Unknown;
 use doorward_json::{Draft, Json};
+use doorward_schema::split_api_version;
 
 use super::host::PolicyHost;
+use super::reads::Reads;
 use crate::cluster::{Origin, Target};
+use crate::review::Request;
 
 /// A resource of the group `apps` that holds a copy of its owner's template.
 pub struct TemplateCopy {
@@ -36,8 +39,9 @@ pub const TEMPLATE_COPIES: [TemplateCopy; 2] = [
 ];
 
 /// The user names under which kube-controller-manager makes these writes.
-const CONTROLLERS: [&str; 4] = [
+const CONTROLLERS: [&str; 5] = [
     "system:kube-controller-manager",
+    "system:serviceaccount:kube-system:cronjob-controller",
     "system:serviceaccount:kube-system:daemon-set-controller",
     "system:serviceaccount:kube-system:deployment-controller",
     "system:serviceaccount:kube-system:statefulset-controller",
@@ -64,18 +68,26 @@ impl PolicyHost<'_> {
 
     /// Anybody can write an owner reference, so one alone must not exempt a tenant's template.
     fn is_trusted(&self, copy: &TemplateCopy) -> Result<bool, Unknown> {
-        let (user, old) = (self.request.user(), self.request.old_object);
-        if self.reads.cluster.origin() != Origin::ApiServer
+        let Request { object, old_object: old, .. } = *self.request;
+        Ok(!old.is_null() && !copy.differs(old, object)
+            || self.reads.is_by_a_controller(self.request)?)
+    }
+}
+
+impl Reads<'_> {
+    /// Whether a request's owner references can be believed: its user is a controller, or could act as one.
+    pub(super) fn is_by_a_controller(&self, request: &Request<'_>) -> Result<bool, Unknown> {
+        let user = request.user();
+        if self.cluster.origin() != Origin::ApiServer
             || CONTROLLERS.contains(&&*user.username)
             || user.groups.iter().any(|group| group == "system:masters")
-            || !old.is_null() && !copy.differs(old, self.request.object)
         {
             return Ok(true);
         }
         // A controller under another name may write these in every namespace.
         let everywhere = Target::Resource {
-            group: "apps".to_owned(),
-            resource: copy.resource.to_owned(),
+            group: request.resource.group.to_owned(),
+            resource: request.resource.resource.to_owned(),
             subresource: String::new(),
             namespace: String::new(),
             name: String::new(),
@@ -86,13 +98,18 @@ impl PolicyHost<'_> {
     }
 }
 
+/// The group and the kind of the owner that an object names as its controller.
+pub(super) fn controller_of(object: Json<'_>) -> Option<(&str, &str)> {
+    let mut owners = object.items_at(&["metadata", "ownerReferences"]);
+    let owner =
+        owners.find(|owner| owner.get("controller").and_then(Json::as_bool) == Some(true))?;
+    Some((split_api_version(owner.text_at(&["apiVersion"])).0, owner.text_at(&["kind"])))
+}
+
 impl TemplateCopy {
     fn is_controlled(&self, object: Json<'_>) -> bool {
-        object.items_at(&["metadata", "ownerReferences"]).any(|owner| {
-            owner.get("controller").and_then(Json::as_bool) == Some(true)
-                && owner.text_at(&["apiVersion"]).starts_with("apps/")
-                && self.owners.contains(&owner.text_at(&["kind"]))
-        })
+        controller_of(object)
+            .is_some_and(|(group, kind)| group == "apps" && self.owners.contains(&kind))
     }
 
     fn differs(&self, one: Json<'_>, other: Json<'_>) -> bool {

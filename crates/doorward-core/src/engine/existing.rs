@@ -8,7 +8,9 @@ use doorward_json::{Json, View};
 use foldhash::HashMap;
 use serde_json::Value as JsonValue;
 
+use super::exceptions::Skips;
 use super::host::PolicyHost;
+use super::merge_keys::MergeKeys;
 use super::run::POLICY_BUDGET;
 use crate::review::is_empty_value;
 use crate::{CLEANUP_KEYS, Policy, Validation};
@@ -35,16 +37,21 @@ pub(super) enum Verdict {
 
 /// How the two objects are compared.
 #[derive(Clone, Copy)]
-pub(super) struct Comparison {
-    /// Whether rules about the change or the user have existing violations too.
-    pub(super) is_terminating: bool,
-    /// Whether items that differ only in empty members are the same.
-    pub(super) ignores_empty_values: bool,
+pub(super) enum Comparison {
+    Cleanup {
+        /// Whether rules about the change or the user have existing violations too.
+        is_terminating: bool,
+        /// Whether items that differ only in empty members are the same.
+        ignores_empty_values: bool,
+    },
+    /// Any update. An object's being deleted makes no difference, since its owner can bring that about.
+    Update,
 }
 
 /// The old object's failures that have not excused one yet.
 pub(super) struct ExistingViolations {
     comparison: Comparison,
+    merge_keys: MergeKeys,
     counts: HashMap<(usize, Option<usize>, String), usize>,
     /// The rules that are not decided, for lack of a lookup.
     unknown: HashMap<usize, Unknown>,
@@ -54,7 +61,8 @@ pub(super) struct ExistingViolations {
 
 impl Comparison {
     pub(super) fn covers(self, validation: &Validation) -> bool {
-        self.is_terminating || validation.subject.is_the_object
+        matches!(self, Self::Cleanup { is_terminating: true, .. })
+            || validation.subject.is_the_object
     }
 
     /// An item without what a cleanup may change in it. It can be the whole object.
@@ -64,7 +72,8 @@ impl Comparison {
             View::Object(members) => {
                 let may_change = |key: &str, member| {
                     CLEANUP_KEYS.contains(&key)
-                        || self.ignores_empty_values && is_empty_value(member)
+                        || matches!(self, Self::Cleanup { ignores_empty_values: true, .. })
+                            && is_empty_value(member)
                 };
                 let kept = members.iter().filter(|(key, member)| !may_change(key, *member));
                 kept.map(|(key, member)| (key, self.identity(member))).collect()
@@ -77,12 +86,36 @@ impl Comparison {
 impl ExistingViolations {
     /// Those of an old object that the policy does not match.
     pub(super) fn none(comparison: Comparison) -> Self {
-        let (counts, unknown) = Default::default();
-        Self { comparison, counts, unknown, is_interrupted: false, has_violation: false }
+        let (merge_keys, counts, unknown) = Default::default();
+        Self {
+            comparison,
+            merge_keys,
+            counts,
+            unknown,
+            is_interrupted: false,
+            has_violation: false,
+        }
+    }
+
+    /// Whether the client is warned of them.
+    pub(super) fn are_reported(&self) -> bool {
+        matches!(self.comparison, Comparison::Update)
+    }
+
+    /// Lets an item that the request changes be known by its merge key. A cleanup changes none.
+    pub(super) fn learn_merge_keys(&mut self, host: &PolicyHost<'_>) {
+        let looping =
+            || host.policy.validations.iter().enumerate().filter(|(_, it)| it.for_each.is_some());
+        if matches!(self.comparison, Comparison::Update) && looping().next().is_some() {
+            match host.merge_keys() {
+                Ok(keys) => self.merge_keys = keys,
+                Err(unknown) => self.unknown.extend(looping().map(|(rule, _)| (rule, unknown))),
+            }
+        }
     }
 
     /// Runs every check on every item. The host's `object` is the old object.
-    pub(super) fn collect(&mut self, host: &PolicyHost<'_>) {
+    pub(super) fn collect(&mut self, host: &PolicyHost<'_>, skips: &Skips<'_>) {
         let policy = host.policy;
         let mut evaluator = Evaluator::new(host.arena, host, &policy.variables, POLICY_BUDGET);
         let mut run = |(rule, validation): (usize, _)| {
@@ -104,7 +137,12 @@ impl ExistingViolations {
             }
             Some(())
         };
-        policy.validations.iter().enumerate().try_for_each(&mut run);
+        policy
+            .validations
+            .iter()
+            .enumerate()
+            .filter(|(rule, _)| !skips.may_cover(host, *rule))
+            .try_for_each(&mut run);
     }
 
     /// Makes every answer depend on `unknown`, which decides whether the old object matches.
@@ -160,7 +198,10 @@ impl ExistingViolations {
 
     fn key(&self, Place { rule, check, item }: Place<'_>) -> (usize, Option<usize>, String) {
         let item = match item.to_draft().ok().and_then(|draft| draft.freeze().ok()) {
-            Some(it) => self.comparison.identity(it.root()).to_string(),
+            Some(it) => self
+                .merge_keys
+                .of(it.root())
+                .unwrap_or_else(|| self.comparison.identity(it.root()).to_string()),
             None => format!("{item:?}"),
         };
         (rule, check, item)

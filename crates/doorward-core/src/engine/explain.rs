@@ -23,16 +23,6 @@ use crate::{Binding, Phase, Policy};
 const MAX_TRACES: usize = 10;
 const MAX_LOOKUPS: usize = 20;
 
-const GLOBALS: [Global; 7] = [
-    Global::Object,
-    Global::OldObject,
-    Global::Request,
-    Global::Params,
-    Global::NamespaceObject,
-    Global::Item,
-    Global::Index,
-];
-
 impl Evaluation<'_> {
     /// Explains a binding that has come to no run of its policy.
     #[cold]
@@ -84,7 +74,7 @@ impl Evaluation<'_> {
         let scope = Scope {
             dialect,
             mutation: true,
-            globals: &GLOBALS,
+            globals: &Global::ALL,
             authorizer: true,
             variables,
             lookups: &lookups,

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::cell::Cell;
+use std::sync::Arc;
 
 use bumpalo::Bump;
 use bumpalo::collections::Vec as ArenaVec;
@@ -13,7 +14,8 @@ use doorward_json::Json;
 
 use super::clock::Clock;
 use super::reads::Reads;
-use crate::cluster::{Access, AccessReview, Query, Scope, Select, Target, identity};
+use super::{Judged, Purpose};
+use crate::cluster::{LookupError, Query, Scope, Select, Target, identity};
 use crate::names::NAMESPACE_NAME_LABEL;
 use crate::policy::{LookedUpKind, NAMESPACE_OBJECT};
 use crate::review::Request;
@@ -25,6 +27,8 @@ pub(super) struct PolicyHost<'a> {
     pub(super) arena: &'a Bump,
     pub(super) policy: &'a Policy,
     pub(super) request: &'a Request<'a>,
+    pub(super) purpose: Purpose,
+    pub(super) judged: Judged<'a>,
     pub(super) reads: &'a Reads<'a>,
     pub(super) clock: &'a Clock,
     pub(super) params: Json<'a>,
@@ -46,6 +50,7 @@ impl<'a> Host<'a> for PolicyHost<'a> {
             Global::NamespaceObject => self.namespace_object()?,
             Global::Index => self.entry.get().0,
             Global::Item => self.entry.get().1,
+            Global::Now => Value::Timestamp(self.request.time.into()),
         })
     }
 
@@ -55,13 +60,20 @@ impl<'a> Host<'a> for PolicyHost<'a> {
         let mut unknown = None;
         for kind in &lookup.kinds {
             let Some(query) = query(kind, call, lookup.consistency) else { continue };
-            // The other kinds are asked even after one is unknown, so that one round fetches all.
-            match self.reads.objects(&query, kind.fields.as_ref()) {
+            // The others are asked even after one is unknown, so that one round fetches all.
+            let mut ask = |query: &Query<'_>| match self.reads.objects(query, kind.fields.as_ref())
+            {
                 Ok(objects) => {
                     found.extend(objects.iter().map(|object| (object, kind.fields.as_ref())))
                 }
                 Err(token) => unknown = unknown.or(Some(token)),
+            };
+            if lookup.namespaces.is_empty() {
+                ask(&query);
+                continue;
             }
+            let limited = limited(&query, &lookup.namespaces);
+            limited.map_err(|error| self.reads.refuse(&query, error))?.for_each(|it| ask(&it));
         }
         if lookup.kinds.len() > 1 {
             found.sort_by_key(|(object, _)| identity(object));
@@ -78,7 +90,7 @@ impl<'a> Host<'a> for PolicyHost<'a> {
             Principal::Requester => self.request.user(),
             Principal::ServiceAccount { namespace, name } => User::service_account(namespace, name),
         };
-        let access = self.review_access(user, check.verb, self.target(check.target))?;
+        let access = self.reads.review_access(user, check.verb, self.target(check.target))?;
         let text = |text: &str| &*self.arena.alloc_str(text);
         Ok(AccessDecision {
             allowed: access.allowed,
@@ -105,16 +117,6 @@ impl<'a> PolicyHost<'a> {
             let bare = serde_json::json!({"metadata": {"name": name, "labels": {NAMESPACE_NAME_LABEL: name}}});
             self.reads.hold(doorward_json::Document::from_value(&bare).unwrap_or_default())
         })))
-    }
-
-    pub(super) fn review_access(
-        &self,
-        user: User,
-        verb: &str,
-        target: Target,
-    ) -> Result<Access, Unknown> {
-        let (User { username: user, uid, groups, extra }, verb) = (user, verb.to_owned());
-        self.reads.access(AccessReview { user, uid, groups, extra, verb, target })
     }
 
     fn target(&self, target: AccessTarget<'_>) -> Target {
@@ -158,7 +160,28 @@ fn query<'q>(
         }
     };
     let (kind, namespace) = (Cow::Borrowed(&kind.kind), namespace.into());
-    Some(Query { kind, namespace, select, assumes, consistency })
+    Some(Query { kind, namespace, is_limited: false, select, assumes, consistency })
+}
+
+/// The queries that stand for one of a lookup that reads only these namespaces.
+fn limited<'q>(
+    query: &'q Query<'q>,
+    namespaces: &'q [Arc<str>],
+) -> Result<impl Iterator<Item = Query<'q>>, LookupError> {
+    let asked =
+        namespaces.iter().filter(|it| query.namespace.is_empty() || ***it == query.namespace);
+    if query.assumes == Some(Scope::Cluster) {
+        return Err(LookupError::WrongScope(Scope::Namespaced));
+    }
+    asked.clone().next().ok_or(LookupError::OtherNamespace)?;
+    Ok(asked.map(|namespace| Query {
+        kind: Cow::Borrowed(&*query.kind),
+        namespace: Cow::Borrowed(&**namespace),
+        is_limited: true,
+        select: query.select.borrowed(),
+        assumes: Some(Scope::Namespaced),
+        consistency: query.consistency,
+    }))
 }
 
 /// The CEL environment of an expression that sees one object and no cluster.
@@ -174,6 +197,7 @@ impl<'a> Host<'a> for ObjectHost<'a> {
         Ok(match global {
             Global::Object => self.object,
             Global::Params => self.params,
+            Global::Now => Value::Timestamp(jiff::Timestamp::now().into()),
             _ => Value::Null,
         })
     }

@@ -4,20 +4,26 @@
 //! if the answer depends on it the caller is asked to fetch it. The policies then run again from the
 //! start. So a request that the cache can answer has no async overhead.
 
-mod cleanup;
+mod actions;
 mod clock;
 mod controlled;
+mod dry_run;
+mod exceptions;
 mod existing;
 mod explain;
 mod host;
 mod literals;
+mod merge_keys;
 mod mutate;
+mod namespaces;
 mod patch;
 mod reads;
 mod report;
 mod run;
 mod stored;
 mod subresources;
+mod templates;
+mod updates;
 mod validate;
 
 use std::sync::Arc;
@@ -32,7 +38,7 @@ use self::reads::{Answers, Reads};
 use self::report::Report;
 use crate::cluster::{Cluster, Fetched, LookupError, Need};
 use crate::review::Request;
-use crate::{Decision, Detail, PolicySet, Review};
+use crate::{Decision, Detail, Failure, PolicySet, Review};
 
 /// The two calls that the API server makes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -56,16 +62,36 @@ impl Phase {
     }
 }
 
+/// What a decision is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    /// To answer a request.
+    Admission,
+    /// To report on a stored object. A rule that needs the user is skipped, and no message quotes a Secret.
+    Audit,
+}
+
+/// What the policies are run on.
+#[derive(Clone, Copy)]
+enum Judged<'r> {
+    /// The request's own object.
+    Object,
+    /// The pod that the workload of this name would make.
+    PodOf(&'r str),
+}
+
 /// A decision in progress.
 pub struct Admission {
     policies: Arc<PolicySet>,
     review: Review,
     phase: Phase,
+    purpose: Purpose,
     detail: Detail,
     deadline: Option<Instant>,
     answers: Answers,
     /// The positions of the policies that failed on cached data, and now read live.
     confirming: HashSet<usize>,
+    confirming_pod: templates::Confirming,
 }
 
 /// How long [`Admission::step`] may keep its thread.
@@ -88,9 +114,23 @@ pub enum Step {
     TooHeavy,
 }
 
+/// What the evaluations of one step share.
+#[derive(Clone, Copy)]
+struct Evaluations<'p> {
+    policies: &'p PolicySet,
+    purpose: Purpose,
+    detail: Detail,
+    reads: &'p Reads<'p>,
+    clock: &'p Clock,
+}
+
 /// One evaluation of the policies, with what is known so far.
 struct Evaluation<'p> {
     request: Request<'p>,
+    purpose: Purpose,
+    judged: Judged<'p>,
+    /// Why a template's pod could not be mutated, and so cannot be judged.
+    mutation_failure: Option<&'p Failure>,
     /// If a collection is deleted, the request with the name of this object in it.
     named: Option<Request<'p>>,
     /// Whether this is a cleanup of a terminating object that the phase leaves alone.
@@ -110,8 +150,27 @@ impl Admission {
         detail: Detail,
         deadline: Option<Instant>,
     ) -> Self {
-        let (answers, confirming) = Default::default();
-        Self { policies, review, phase, detail, deadline, answers, confirming }
+        let (purpose, (answers, confirming, confirming_pod)) =
+            (Purpose::Admission, Default::default());
+        Self {
+            policies,
+            review,
+            phase,
+            purpose,
+            detail,
+            deadline,
+            answers,
+            confirming,
+            confirming_pod,
+        }
+    }
+
+    /// The validation of a [stored object](Review::of_stored), with a result for every rule.
+    pub fn audit(policies: Arc<PolicySet>, review: Review) -> Self {
+        Self {
+            purpose: Purpose::Audit,
+            ..Self::new(policies, review, Phase::Validate, Detail::Rules, None)
+        }
     }
 
     /// Gives the review back.
@@ -126,29 +185,26 @@ impl Admission {
             Detail::Explained => self.policies.acting_in(self.phase),
             _ => self.policies.candidates(self.phase, &request),
         };
-        if candidates.is_empty() {
+        let templates = match self.phase {
+            Phase::Mutate => Vec::new(),
+            Phase::Validate => templates::due(&self.policies, &request),
+        };
+        if candidates.is_empty() && templates.is_empty() {
             return Step::Decided(Decision::default());
         }
         let reads = Reads::new(cluster, &self.answers, &request);
         let clock = Clock::new(self.deadline, effort);
-        let named = request.json_with_deleted_name().map(|json| reads.hold(json));
-        let is_exempt_cleanup = request.updates_terminating()
-            && request.cleanup().is_some_and(|cleanup| {
-                self.phase == Phase::Mutate || cleanup.is_exact && !cleanup.removes_owners
-            });
-        let evaluation = Evaluation {
-            request,
-            is_exempt_cleanup,
-            named: named.map(|json| Request { json, name: json.text_at(&["name"]), ..request }),
-            reads: &reads,
-            clock: &clock,
-            confirming: &mut self.confirming,
-            report: Report::new(self.phase, self.detail, candidates.len()),
-        };
-        let decision = match self.phase {
+        let Self { purpose, detail, .. } = *self;
+        let evaluations =
+            Evaluations { policies: &self.policies, purpose, detail, reads: &reads, clock: &clock };
+        let evaluation = evaluations.begin(request, self.phase, &mut self.confirming);
+        let mut decision = match self.phase {
             Phase::Mutate => evaluation.mutate(&candidates),
             Phase::Validate => evaluation.validate(&candidates),
         };
+        for check in templates {
+            evaluations.check_template(&request, check, &mut self.confirming_pod, &mut decision);
+        }
         if clock.is_too_heavy() {
             return Step::TooHeavy;
         }
@@ -178,6 +234,35 @@ impl Admission {
                 }
                 Step::TooHeavy => {}
             }
+        }
+    }
+}
+
+impl Evaluations<'_> {
+    #[inline]
+    fn begin<'e>(
+        &'e self,
+        request: Request<'e>,
+        phase: Phase,
+        confirming: &'e mut HashSet<usize>,
+    ) -> Evaluation<'e> {
+        let Self { purpose, detail, reads, clock, .. } = *self;
+        let named = request.json_with_deleted_name().map(|json| reads.hold(json));
+        let is_exempt_cleanup = request.updates_terminating()
+            && request.cleanup().is_some_and(|cleanup| {
+                phase == Phase::Mutate || cleanup.is_exact && !cleanup.removes_owners
+            });
+        Evaluation {
+            request,
+            purpose,
+            judged: Judged::Object,
+            mutation_failure: None,
+            is_exempt_cleanup,
+            named: named.map(|json| Request { json, name: json.text_at(&["name"]), ..request }),
+            reads,
+            clock,
+            confirming,
+            report: Report::new(phase, detail),
         }
     }
 }

@@ -1,5 +1,6 @@
 //! The mutating phase.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 
 use bumpalo::Bump;
@@ -9,10 +10,10 @@ use super::host::PolicyHost;
 use super::patch::{Patched, SchemaIssue};
 use super::report::{Failed, RunResult};
 use super::run::{fault, recycle};
-use super::{Evaluation, subresources};
+use super::{Evaluation, dry_run, subresources};
 use crate::policy::Patching;
 use crate::review::Request;
-use crate::spec::{FailurePolicy, ReinvocationPolicy};
+use crate::spec::{FailurePolicy, MutationMode, ReinvocationPolicy};
 use crate::{BoundPolicy, Decision, Detail, Failure, FaultKind};
 
 /// One run of a policy: the binding's name, and the namespace and name of its parameters.
@@ -99,12 +100,12 @@ impl<'p> Evaluation<'p> {
         at_start: &Request<'p>,
         arena: &mut Bump,
     ) -> Mutated<'p> {
-        let BoundPolicy { policy, bindings } = scheduled.bound;
+        let BoundPolicy { policy, bindings, exceptions, .. } = scheduled.bound;
         let mut mutated = Mutated::default();
         let mut request = self.request;
         for binding in bindings {
             let matched = if policy.semantics.matches_mutated_object { &request } else { at_start };
-            let (applies, params) = self.bind(policy, binding, matched);
+            let (applies, params) = self.bind(scheduled.bound, binding, matched);
             for params in params.iter().map(|params| params.root()) {
                 let metadata = |key| params.text_at(&["metadata", key]);
                 let invocation = || [&*binding.name, metadata("namespace"), metadata("name")];
@@ -116,14 +117,19 @@ impl<'p> Evaluation<'p> {
                 }
                 recycle(arena);
                 let host = self.host(arena, policy, &request, params);
-                let found = host.run(applies, || host.mutate());
+                let found = host.run(applies, exceptions, |failure, _| match failure {
+                    Some(failure) => RunResult::only(failure, self.reads),
+                    None => host.mutate(),
+                });
                 let Ok(found) = found.map_err(|it| self.report.unmatched(policy, it)) else {
                     continue;
                 };
-                if policy.reinvocation_policy == ReinvocationPolicy::IfNeeded {
+                if policy.reinvocation_policy == ReinvocationPolicy::IfNeeded
+                    && policy.mutation_mode == MutationMode::Apply
+                {
                     mutated.repeatable.insert(invocation());
                 }
-                if let Some(object) = self.report.add(policy, binding, found) {
+                if let Some(object) = self.report.add(policy, binding, &binding.actions, found) {
                     self.reads.object_changed();
                     request.object = self.reads.hold(object);
                     mutated.changed = Some(request.object);
@@ -150,7 +156,7 @@ impl PolicyHost<'_> {
                     latest = Some(object);
                     match issue {
                         Some(SchemaIssue::Invalid) => first_invalid = first_invalid.or(Some(index)),
-                        Some(SchemaIssue::UnknownField) => found.notices.push(MAY_BE_NEWER),
+                        Some(SchemaIssue::UnknownField) => found.notices.push(MAY_BE_NEWER.into()),
                         None => {}
                     }
                 }
@@ -166,6 +172,9 @@ impl PolicyHost<'_> {
         if result.differs_from(self.request.object) {
             let object = latest.unwrap_or_else(|| Document::of(self.object.get()));
             match self.finish(object, first_invalid, &mut found.notices) {
+                Ok(Some(object)) if self.policy.mutation_mode == MutationMode::DryRun => {
+                    found.notices.push(dry_run::notice(self.request.object, object.root()).into());
+                }
                 Ok(object) => found.object = object,
                 Err(failure) => found.failures.push(Failed::new(failure, self.reads)),
             }
@@ -178,7 +187,7 @@ impl PolicyHost<'_> {
         &self,
         object: Document,
         first_invalid: Option<usize>,
-        notices: &mut Vec<&'static str>,
+        notices: &mut Vec<Cow<'static, str>>,
     ) -> Result<Option<Document>, Failure> {
         let (original, unavailable) = (self.request.object, |unknown| self.reads.failure(unknown));
         let kept = match self.with_controlled_template(object.root()).map_err(unavailable)? {
@@ -194,7 +203,7 @@ impl PolicyHost<'_> {
             }
             Some((Ok(kept), _)) if kept.root() == object.root() => object,
             Some((Ok(kept), warning)) => {
-                notices.push(warning);
+                notices.push(warning.into());
                 if kept.root() == original {
                     return Ok(None);
                 }

@@ -14,11 +14,11 @@ use typed_arena::Arena;
 use crate::KindRef;
 use crate::cluster::{
     Access, AccessReview, Cluster, Fetched, LookupError, Need, Objects, Origin, Query, Reading,
-    Select,
+    Select, Target,
 };
 use crate::kind::NAMESPACE;
 use crate::policy::NAMESPACE_DELETION;
-use crate::review::{Operation, Request};
+use crate::review::{Operation, Request, User};
 use crate::spec::Consistency;
 
 /// The most live reads for one request.
@@ -59,6 +59,15 @@ pub(super) enum ReadState {
     Failed(Box<Need>, LookupError),
 }
 
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Sensitivity {
+    Public,
+    /// The user may not be allowed to see it, so no error quotes it.
+    Confidential,
+    /// It may be a Secret's data, so no report quotes it either.
+    Secret,
+}
+
 pub(super) struct Reads<'r> {
     pub(super) cluster: &'r dyn Cluster,
     answers: &'r Answers,
@@ -71,10 +80,12 @@ pub(super) struct Reads<'r> {
     has_unknown: Cell<bool>,
     live: Cell<bool>,
     read_cache: Cell<bool>,
-    /// Whether the running policy has had data that the user may not see.
-    confidential: Cell<bool>,
-    /// Whether the object has such data, so that every policy begins with it.
-    confidential_object: Cell<bool>,
+    /// Whether any policy has read the cache since this was last taken.
+    pub(super) any_read_cache: Cell<bool>,
+    /// The most sensitive data that the running policy has had.
+    sensitivity: Cell<Sensitivity>,
+    /// That of the object, with which every policy begins.
+    object_sensitivity: Cell<Sensitivity>,
     /// For a DELETE, the object's namespace, or the Namespace itself.
     deleting_in: Option<&'r str>,
 }
@@ -94,8 +105,12 @@ impl<'r> Reads<'r> {
             has_unknown: Cell::new(false),
             live: Cell::new(false),
             read_cache: Cell::new(false),
-            confidential: Cell::new(false),
-            confidential_object: Cell::new(request.is_confidential()),
+            any_read_cache: Cell::new(false),
+            sensitivity: Cell::new(Sensitivity::Public),
+            object_sensitivity: Cell::new(match request.is_confidential() {
+                true => Sensitivity::Secret,
+                false => Sensitivity::Public,
+            }),
             deleting_in: Some(request.namespace)
                 .filter(|name| request.operation == Operation::Delete && !name.is_empty()),
         }
@@ -105,23 +120,30 @@ impl<'r> Reads<'r> {
     pub(super) fn begin_policy(&self, live: bool) {
         self.live.set(live);
         self.read_cache.set(false);
-        self.confidential.set(self.confidential_object.get());
+        self.sensitivity.set(self.object_sensitivity.get());
     }
 
     /// From now on the running policy's errors quote no value.
     pub(super) fn mark_confidential(&self) {
-        self.confidential.set(true);
+        self.sensitivity.update(|it| it.max(Sensitivity::Confidential));
+    }
+
+    /// Whether the running policy may have had a Secret's data.
+    pub(super) fn has_had_secrets(&self) -> bool {
+        self.sensitivity.get() == Sensitivity::Secret
     }
 
     /// The running policy changed the object, and may have put what it read into it.
     pub(super) fn object_changed(&self) {
-        self.confidential_object.set(self.confidential.get());
+        self.object_sensitivity.set(self.sensitivity.get());
     }
 
     /// An error in full, or else its summary if it might quote what the user may not see. Every error
     /// that depends on data is formatted here.
     pub(super) fn describe(&self, full: impl Display, summary: impl Display) -> String {
-        if self.confidential.get() && self.cluster.origin() != Origin::OwnFiles {
+        if self.sensitivity.get() != Sensitivity::Public
+            && self.cluster.origin() != Origin::OwnFiles
+        {
             summary.to_string()
         } else {
             full.to_string()
@@ -149,10 +171,19 @@ impl<'r> Reads<'r> {
             Err(unknown) if self.is_not_served(unknown) && self.is_emptying_a_namespace()? => &[],
             result => result?,
         };
-        if !objects.is_empty() {
-            self.mark_confidential();
+        match objects {
+            [] => {}
+            _ if query.kind.is_secret() => self.sensitivity.set(Sensitivity::Secret),
+            _ => self.mark_confidential(),
         }
         Ok(objects)
+    }
+
+    /// The result of a query that must not be made.
+    pub(super) fn refuse(&self, query: &Query<'_>, error: LookupError) -> Unknown {
+        // Another lookup may make the same query, and must not share this one's state.
+        let query = Query { is_limited: true, assumes: None, ..query.to_static() };
+        self.token(Need::Objects(query), Some(error))
     }
 
     /// A Namespace that the cache lacks is read live, as the request shows that it exists.
@@ -163,7 +194,14 @@ impl<'r> Reads<'r> {
         consistency: Consistency,
     ) -> Result<Option<Json<'_>>, Unknown> {
         let (kind, select) = (Cow::Borrowed(&*NAMESPACE), Select::Name(name.into()));
-        let query = Query { kind, namespace: "".into(), select, assumes: None, consistency };
+        let query = Query {
+            kind,
+            namespace: "".into(),
+            is_limited: false,
+            select,
+            assumes: None,
+            consistency,
+        };
         let found = self.objects_if(&query, Some(fields), |cached| !cached.is_empty())?;
         Ok(found.first().map(|namespace| namespace.root()))
     }
@@ -197,7 +235,14 @@ impl<'r> Reads<'r> {
         Ok(self.held.alloc_extend(objects))
     }
 
-    pub(super) fn access(&self, review: AccessReview) -> Result<Access, Unknown> {
+    pub(super) fn review_access(
+        &self,
+        user: User,
+        verb: &str,
+        target: Target,
+    ) -> Result<Access, Unknown> {
+        let (User { username: user, uid, groups, extra }, verb) = (user, verb.to_owned());
+        let review = AccessReview { user, uid, groups, extra, verb, target };
         let fetched = self.answers.access.get(&review).cloned();
         let reading = fetched.map_or_else(|| self.cluster.access(&review), Reading::Exact);
         self.resolve(reading, || Need::Access(review))
@@ -215,6 +260,7 @@ impl<'r> Reads<'r> {
             Reading::Exact(result) => result.map_err(|error| self.token(need(), Some(error))),
             Reading::Cached(answer) if !self.live.get() => {
                 self.read_cache.set(true);
+                self.any_read_cache.set(true);
                 Ok(answer)
             }
             Reading::Cached(_) | Reading::MustFetch => Err(self.token(need(), None)),
@@ -246,6 +292,12 @@ impl<'r> Reads<'r> {
 
     pub(super) fn state(&self, unknown: Unknown) -> ReadState {
         self.states.borrow().get(unknown.0 as usize).cloned().unwrap_or(ReadState::Pending)
+    }
+
+    /// Whether some result waits for a read, so that this evaluation is not the last.
+    pub(super) fn is_waiting(&self) -> bool {
+        self.has_unknown.get()
+            && self.states.borrow().iter().any(|it| matches!(it, ReadState::Pending))
     }
 
     /// The reads to make before the next evaluation. If there are none, this evaluation is the last.

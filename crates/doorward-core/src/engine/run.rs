@@ -10,18 +10,20 @@ use doorward_cel::{Error, Evaluator, Program, Unknown, Value, Variable};
 use doorward_json::{Document, Json};
 
 use super::Evaluation;
+use super::exceptions::Skips;
 use super::host::PolicyHost;
 use super::reads::{ReadState, Reads};
 use super::report::RunResult;
 use crate::cluster::{LookupError, Query, Scope};
-use crate::names::NAMESPACE_NAME_LABEL;
-use crate::policy::{ErrorHandling, NAMESPACE_LABELS, NotFoundAction, ParamRef};
+use crate::policy::{ErrorHandling, NotFoundAction, ParamRef};
 use crate::review::{Request, Resource};
-use crate::spec::{Consistency, LabelSelector};
-use crate::{Binding, Detail, Failure, Fault, FaultKind, Policy, Validation};
+use crate::spec::{Consistency, MatchResources};
+use crate::{
+    Binding, BoundPolicy, Detail, Exception, Failure, Fault, FaultKind, Policy, Validation,
+};
 
 /// Kubernetes' cost budgets: for a policy's `matchConditions`, and for the rest of it.
-const CONDITIONS_BUDGET: u64 = 2_500_000;
+pub(super) const CONDITIONS_BUDGET: u64 = 2_500_000;
 pub(super) const POLICY_BUDGET: u64 = 10_000_000;
 
 #[derive(Clone, Copy)]
@@ -62,15 +64,15 @@ impl<'p> Evaluation<'p> {
     /// are none, the reason has been reported.
     pub(super) fn bind(
         &mut self,
-        policy: &'p Arc<Policy>,
+        bound: &'p BoundPolicy,
         binding: &Arc<Binding>,
         request: &Request<'_>,
     ) -> (Applies, &'p [Arc<Document>]) {
+        let policy = &bound.policy;
         match self.selects(policy, binding, request).map(|it| (it, self.params(policy, binding))) {
             Ok((applies, Ok(params))) => return (applies, params),
             Ok((applies, Err(failure))) => {
-                let found = RunResult::only(failure, self.reads).if_applicable(applies, self.reads);
-                self.report.add(policy, binding, found);
+                self.fail_to_bind(bound, binding, request, applies, failure)
             }
             Err(mismatch) if self.report.detail == Detail::Explained => {
                 self.explain_mismatch(policy, binding, request, mismatch);
@@ -78,6 +80,25 @@ impl<'p> Evaluation<'p> {
             Err(mismatch) => self.report.unmatched(policy, mismatch),
         }
         (Applies::Yes, &[])
+    }
+
+    #[cold]
+    fn fail_to_bind(
+        &mut self,
+        bound: &'p BoundPolicy,
+        binding: &Arc<Binding>,
+        request: &Request<'_>,
+        applies: Applies,
+        failure: Failure,
+    ) {
+        let arena = Bump::new();
+        let host = self.host(&arena, &bound.policy, request, Json::null());
+        let skips = host.skips(&bound.exceptions);
+        let found = match skips.of_policy(&host) {
+            Some(why) => RunResult::skipped(why),
+            None => skips.settle(&host, RunResult::only(failure, self.reads)),
+        };
+        self.conclude(bound, binding, request, found.if_applicable(applies, self.reads));
     }
 
     /// Whether the rules and selectors of the policy and the binding match.
@@ -97,39 +118,16 @@ impl<'p> Evaluation<'p> {
         if !(ours.admits(request, catalog) && theirs.admits(request, catalog)) {
             return Err(Mismatch::Resources);
         }
-        let first = self.selects_namespace(policy, &ours.namespace_selector, request)?;
-        let second = self.selects_namespace(policy, &theirs.namespace_selector, request)?;
+        let selects = |it: &MatchResources| {
+            let applies = self.reads.selects_namespace(
+                &it.namespace_selector,
+                request,
+                semantics.trusts_name_label,
+            );
+            applies.ok_or(Mismatch::NamespaceSelector)
+        };
+        let (first, second) = (selects(ours)?, selects(theirs)?);
         Ok(if matches!(first, Applies::Yes) { second } else { first })
-    }
-
-    fn selects_namespace(
-        &self,
-        policy: &Policy,
-        selector: &LabelSelector,
-        request: &Request<'_>,
-    ) -> Result<Applies, Mismatch> {
-        if selector.is_empty() || !(request.is_namespaced() || request.is_about_a_namespace()) {
-            return Ok(Applies::Yes);
-        }
-        let (name, namespace) = if request.is_about_a_namespace() {
-            // Only a write to the Namespace itself is matched on its new labels.
-            let is_new = request.subresource.is_empty() && !request.object.is_null();
-            (request.object_name(), Some(if is_new { request.object } else { request.old_object }))
-        } else if selector.keys().all(|key| key == NAMESPACE_NAME_LABEL) {
-            (Some(request.namespace), None)
-        } else {
-            match self.reads.namespace(request.namespace, &NAMESPACE_LABELS, Consistency::Cached) {
-                Ok(namespace) => (Some(request.namespace), namespace),
-                Err(unknown) => return Ok(Applies::Unknown(unknown)),
-            }
-        };
-        let labels = namespace.and_then(|namespace| namespace.at(&["metadata", "labels"]));
-        // Until a name is generated, the label for it is whatever the user wrote.
-        let is_name = |key: &str| {
-            key == NAMESPACE_NAME_LABEL && (name.is_some() || !policy.semantics.trusts_name_label)
-        };
-        let value_of = |key: &str| if is_name(key) { name } else { labels?.get(key)?.as_str() };
-        selector.matches(value_of).then_some(Applies::Yes).ok_or(Mismatch::NamespaceSelector)
     }
 
     /// A policy that would begin after the deadline is stopped here.
@@ -154,6 +152,7 @@ impl<'p> Evaluation<'p> {
         let query = Query {
             kind: Cow::Borrowed(kind),
             namespace: namespace.into(),
+            is_limited: false,
             select: select.borrowed(),
             assumes,
             consistency: Consistency::Cached,
@@ -190,19 +189,41 @@ impl<'p> Evaluation<'p> {
     {
         let (object, entry) = (Cell::new(request.object), Cell::new((Value::Null, Value::Null)));
         let (reads, clock, hides_namespace) = (self.reads, self.clock, Cell::new(false));
-        PolicyHost { arena, policy, request, reads, clock, params, object, entry, hides_namespace }
+        let Self { purpose, judged, .. } = *self;
+        PolicyHost {
+            arena,
+            policy,
+            request,
+            purpose,
+            judged,
+            reads,
+            clock,
+            params,
+            object,
+            entry,
+            hides_namespace,
+        }
     }
 }
 
 impl<'a> PolicyHost<'a> {
-    /// Runs `body` if the `matchConditions` hold.
+    /// Runs `body` if the `matchConditions` hold, and the policy is not to be skipped. It gets the failure
+    /// of a condition, if there is one.
+    #[inline]
     pub(super) fn run(
         &self,
         applies: Applies,
-        body: impl FnOnce() -> RunResult,
+        exceptions: &'a [Arc<Exception>],
+        body: impl FnOnce(Option<Failure>, &Skips<'a>) -> RunResult,
     ) -> Result<RunResult, Mismatch> {
         let (applies, failure) = self.conditions(applies)?;
-        let found = failure.map_or_else(body, |failure| RunResult::only(failure, self.reads));
+        let skips = self.skips(exceptions);
+        let found = match skips.of_policy(self) {
+            Some(why) => RunResult::skipped(why),
+            // An exception's condition may have been cut short.
+            None if self.clock.is_late() => RunResult::only(out_of_time(), self.reads),
+            None => skips.settle(self, body(failure, &skips)),
+        };
         Ok(found.if_applicable(applies, self.reads))
     }
 
@@ -217,6 +238,14 @@ impl<'a> PolicyHost<'a> {
             self.hides_namespace.set(!self.policy.semantics.conditions_see_namespace);
             let mut evaluator = Evaluator::new(self.arena, self, &[], CONDITIONS_BUDGET);
             for (index, Variable { program, .. }) in self.policy.conditions.iter().enumerate() {
+                if self
+                    .policy
+                    .condition_subjects
+                    .get(index)
+                    .is_some_and(|it| self.lacks(*it).is_some())
+                {
+                    continue;
+                }
                 match self.test(&mut evaluator, program) {
                     Ok(true) => {}
                     Ok(false) => return Err(Mismatch::Condition(index)),

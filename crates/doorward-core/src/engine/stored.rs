@@ -73,16 +73,25 @@ impl PolicyHost<'_> {
 
     /// Metadata has the same types in every kind, so a change to it alone waits for no read.
     fn schema_for(&self, edit: Edit<'_>) -> Result<ClusterSchema, Unknown> {
-        let fallback = || ClusterSchema {
-            schema: self.known_schema().unwrap_or_else(Schema::untyped),
-            failed_read: None,
-        };
         if edit.changes_only("metadata") {
-            return Ok(fallback());
+            Ok(self.fallback_schema())
+        } else {
+            self.published_schema()
         }
+    }
+
+    /// The cluster's schema or, if it publishes none for the kind, what is known without.
+    pub(super) fn published_schema(&self) -> Result<ClusterSchema, Unknown> {
         self.cluster_schema().or_else(|unknown| match self.reads.state(unknown) {
-            ReadState::Failed(_, LookupError::NoSchema) => Ok(fallback()),
+            ReadState::Failed(_, LookupError::NoSchema) => Ok(self.fallback_schema()),
             _ => Err(unknown),
         })
+    }
+
+    fn fallback_schema(&self) -> ClusterSchema {
+        ClusterSchema {
+            schema: self.known_schema().unwrap_or_else(Schema::untyped),
+            failed_read: None,
+        }
     }
 }

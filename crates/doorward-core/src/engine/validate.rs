@@ -4,13 +4,15 @@ use bumpalo::Bump;
 use doorward_cel::{Error, Evaluator, Program, Value, Variable};
 
 use super::Evaluation;
+use super::Purpose;
+use super::exceptions::Skips;
 use super::existing::{ExistingViolations, Place, Verdict};
 use super::host::PolicyHost;
 use super::report::{Failed, RunResult};
 use super::run::{POLICY_BUDGET, out_of_time, recycle};
 use crate::policy::{Check, ErrorHandling, Validation};
 use crate::spec::Reason;
-use crate::{BoundPolicy, Decision, Detail, Failure, Violation};
+use crate::{BoundPolicy, Decision, Detail, Failure, Skipped, Violation};
 
 /// A policy stops after this many failures: more would not help the user.
 const MAX_FAILURES: usize = 100;
@@ -28,11 +30,11 @@ impl<'p> Evaluation<'p> {
     }
 
     fn validate_with(&mut self, bound: &'p BoundPolicy, arena: &mut Bump) {
-        let BoundPolicy { policy, bindings } = bound;
+        let BoundPolicy { policy, bindings, exceptions, .. } = bound;
         let named = self.named.filter(|_| policy.semantics.names_deleted_objects);
         let (request, detail) = (named.unwrap_or(self.request), self.report.detail);
         for binding in bindings {
-            let (applies, params) = self.bind(policy, binding, &request);
+            let (applies, params) = self.bind(bound, binding, &request);
             for params in params {
                 if detail == Detail::Explained {
                     self.explain(policy, binding, &request, params.root());
@@ -44,22 +46,29 @@ impl<'p> Evaluation<'p> {
                     None => (&policy.variables, &policy.validations),
                 };
                 let host = self.host(arena, policy, &request, params.root());
-                let (applies, failure) = match host.conditions(applies) {
-                    Ok(matched) => matched,
-                    Err(mismatch) => {
-                        self.report.unmatched(policy, mismatch);
-                        continue;
+                let found = host.run(applies, exceptions, |failure, skips| {
+                    match (failure, self.mutation_failure) {
+                        (Some(_), _) if self.passes_as_cleanup(&host, binding, skips) => {
+                            RunResult::default()
+                        }
+                        (Some(failure), _) => RunResult::only(failure, self.reads),
+                        (None, Some(failure)) => RunResult::only(failure.clone(), self.reads),
+                        (None, None) => match Validator::new(&host, variables, skips).run(
+                            validations,
+                            detail,
+                            Validator::validation,
+                        ) {
+                            found if found.failures.is_empty() => found,
+                            found => (self.validate_cleanup(&host, binding, skips))
+                                .or_else(|| self.tolerate_existing(&host, bound, binding, skips))
+                                .unwrap_or(found),
+                        },
                     }
-                };
-                let found = match failure {
-                    Some(_) if self.passes_as_cleanup(&host, binding) => RunResult::default(),
-                    Some(failure) => RunResult::only(failure, self.reads),
-                    None => match host.validate(variables, validations, detail) {
-                        found if found.failures.is_empty() => found,
-                        found => self.validate_cleanup(&host, binding).unwrap_or(found),
-                    },
-                };
-                self.report.add(policy, binding, found.if_applicable(applies, self.reads));
+                });
+                match found {
+                    Ok(found) => self.conclude(bound, binding, &request, found),
+                    Err(mismatch) => self.report.unmatched(policy, mismatch),
+                }
             }
         }
     }
@@ -69,7 +78,11 @@ impl<'p> Evaluation<'p> {
 pub(super) struct Validator<'a, 'h> {
     host: &'h PolicyHost<'a>,
     evaluator: Evaluator<'a, 'h>,
+    skips: &'h Skips<'h>,
     found: RunResult,
+    /// The excepted rules so far. They are evaluated only to tell whether an error follows a failure.
+    excepted: Vec<&'a Validation>,
+    has_excepted_failure: bool,
     /// Whether the running validation has failed, even if that is not reported.
     has_failed: bool,
 }
@@ -77,21 +90,15 @@ pub(super) struct Validator<'a, 'h> {
 /// There is no point in evaluating more of the policy.
 pub(super) struct Stop;
 
-impl<'a> PolicyHost<'a> {
-    fn validate(
-        &self,
-        variables: &'a [Variable],
-        validations: &'a [Validation],
-        detail: Detail,
-    ) -> RunResult {
-        Validator::new(self, variables).run(validations, detail, Validator::validation)
-    }
-}
-
 impl<'a, 'h> Validator<'a, 'h> {
-    pub(super) fn new(host: &'h PolicyHost<'a>, variables: &'a [Variable]) -> Self {
+    pub(super) fn new(
+        host: &'h PolicyHost<'a>,
+        variables: &'a [Variable],
+        skips: &'h Skips<'h>,
+    ) -> Self {
         let evaluator = Evaluator::new(host.arena, host, variables, POLICY_BUDGET);
-        Self { host, evaluator, found: RunResult::default(), has_failed: false }
+        let (found, excepted, has_excepted_failure, has_failed) = Default::default();
+        Self { host, evaluator, skips, found, excepted, has_excepted_failure, has_failed }
     }
 
     /// Runs each validation by `judge`, and then the audit annotations.
@@ -102,6 +109,11 @@ impl<'a, 'h> Validator<'a, 'h> {
         mut judge: impl FnMut(&mut Self, usize, &'a Validation) -> Result<(), Stop>,
     ) -> RunResult {
         for (index, validation) in validations.iter().enumerate() {
+            if let Some(why) = self.skips.of_rule(self.host, index, validation.subject) {
+                self.excepted.extend(matches!(why, Skipped::Excepted(_)).then_some(validation));
+                self.found.skipped.push((Some(index), why));
+                continue;
+            }
             if judge(&mut self, index, validation).is_err() {
                 return self.found;
             }
@@ -162,17 +174,20 @@ impl<'a, 'h> Validator<'a, 'h> {
             };
             let place = Place { check: Some(position), ..place };
             if !self.is_new(existing.as_deref_mut(), validation, place, error) {
+                let is_reported = existing.as_ref().is_some_and(|it| it.are_reported());
+                if is_reported
+                    && error.is_none()
+                    && self.found.failures.is_empty()
+                    && self.found.tolerated.len() < MAX_FAILURES
+                {
+                    let violation = self.violation(place.rule, check, validation.reason);
+                    self.found.tolerated.push(violation);
+                }
                 continue;
             }
             let Some(error) = error else {
-                // What the message reads has no bearing on the verdict.
-                let read_cache = self.host.reads.read_cache();
-                let failure = Failure::Violation(self.violation(check, validation.reason));
-                self.found.failures.push(Failed {
-                    failure,
-                    validation: Some(place.rule),
-                    read_cache,
-                });
+                let violation = self.violation(place.rule, check, validation.reason);
+                self.found.failures.push(violation);
                 return (self.found.failures.len() < MAX_FAILURES).then_some(()).ok_or(Stop);
             };
             self.fail(error, &check.expression, "validations", place.rule)?;
@@ -214,13 +229,17 @@ impl<'a, 'h> Validator<'a, 'h> {
         list: &str,
         index: usize,
     ) -> Result<(), Stop> {
+        let reports_each = self.host.policy.semantics.errors == ErrorHandling::EachIsViolation;
+        self.has_failed = true;
+        // A user can pad an object until a rule passes its cost limit, so that error is never dropped.
+        if !reports_each && matches!(error, Error::Runtime(_)) && self.follows_excepted_failure() {
+            return Ok(());
+        }
         let failed = Failed::new(self.host.failure(error, program, list, index), self.host.reads);
         let failed = Failed { validation: (list == "validations").then_some(index), ..failed };
-        let reports_each = self.host.policy.semantics.errors == ErrorHandling::EachIsViolation;
         // A later rule often takes an earlier one for granted, so its error would only repeat that.
         let is_reported = reports_each && !matches!(failed.failure, Failure::Unavailable(_));
         let limit = if is_reported { MAX_FAILURES } else { 1 };
-        self.has_failed = true;
         // kube-apiserver forgets what it had found when the budget runs out.
         if reports_each && matches!(error, Error::BudgetExhausted) {
             self.found.failures = vec![failed];
@@ -233,8 +252,32 @@ impl<'a, 'h> Validator<'a, 'h> {
         }
     }
 
-    fn violation(&mut self, check: &'a Check, reason: Reason) -> Violation {
-        let reads = self.host.reads;
+    /// Whether one of the excepted rules so far would have failed.
+    #[cold]
+    fn follows_excepted_failure(&mut self) -> bool {
+        let (host, entry) = (self.host, self.host.entry.get());
+        while let Some(validation) = self.excepted.pop().filter(|_| !self.has_excepted_failure) {
+            let holds = host.entries(&mut self.evaluator, validation).and_then(|entries| {
+                let checks = entries.flat_map(|_| &validation.checks);
+                let mut results =
+                    checks.map(|check| host.test(&mut self.evaluator, &check.expression));
+                results.find(|result| !matches!(result, Ok(true))).unwrap_or(Ok(true))
+            });
+            if let Err(Error::Unknown(unknown)) = holds {
+                host.reads.depend_on(unknown);
+            }
+            self.has_excepted_failure = matches!(holds, Ok(false) | Err(Error::Runtime(_)));
+        }
+        host.entry.set(entry);
+        self.has_excepted_failure
+    }
+
+    fn violation(&mut self, rule: usize, check: &'a Check, reason: Reason) -> Failed {
+        // What the message reads has no bearing on the verdict.
+        let (reads, read_cache) = (self.host.reads, self.host.reads.read_cache());
+        // An audit's results are stored, and read by people who may not read Secrets.
+        let is_audit = self.host.purpose == Purpose::Audit;
+        let may_quote = || !(is_audit && reads.has_had_secrets());
         // A lookup that is only pending is worth waiting for, for the sake of a good message.
         let note = |error: Error<'_>| {
             if let Error::Unknown(unknown) = error {
@@ -244,13 +287,20 @@ impl<'a, 'h> Validator<'a, 'h> {
         let message = check.message.as_ref();
         let message = message.and_then(|it| self.evaluator.eval(it).map_err(note).ok()?.as_str());
         let is_usable = |message: &&str| {
-            !message.is_empty() && message.len() <= MAX_MESSAGE_BYTES && !message.contains('\n')
+            may_quote()
+                && !message.is_empty()
+                && message.len() <= MAX_MESSAGE_BYTES
+                && !message.contains('\n')
         };
-        Violation {
+        let violation = Violation {
             reason,
             message: message.map(str::trim).filter(is_usable).unwrap_or(&check.fallback).to_owned(),
-            field: check.field.as_ref().map(|field| field.fill(&mut self.evaluator, note)),
-        }
+            field: check
+                .field
+                .as_ref()
+                .map(|field| field.fill(&mut self.evaluator, may_quote, note)),
+        };
+        Failed { failure: Failure::Violation(violation), validation: Some(rule), read_cache }
     }
 
     fn annotations(&mut self) -> Result<(), Stop> {

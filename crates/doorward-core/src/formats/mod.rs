@@ -3,7 +3,9 @@
 
 pub mod admission_policy;
 mod common;
+pub mod exception;
 mod kubernetes;
+pub mod library;
 mod unknown;
 
 use std::sync::Arc;
@@ -12,10 +14,12 @@ use doorward_manifest::{Diagnostic, Manifest};
 use doorward_schema::split_api_version;
 
 pub(crate) use self::unknown::unknown_policy;
-use crate::{Binding, BoundPolicy};
+use crate::{Binding, BoundPolicy, Exception, Libraries, Library};
 
-const FRONT_ENDS: [FrontEnd; 5] = [
+const FRONT_ENDS: [FrontEnd; 7] = [
     admission_policy::POLICY,
+    exception::EXCEPTION,
+    library::LIBRARY,
     kubernetes::VALIDATING_POLICY,
     kubernetes::VALIDATING_BINDING,
     kubernetes::MUTATING_POLICY,
@@ -30,7 +34,7 @@ pub(crate) struct FrontEnd {
     pub(crate) kind: &'static str,
     group: &'static str,
     versions: &'static [&'static str],
-    pub(crate) lower: fn(&Manifest) -> Result<Lowered, Diagnostic>,
+    pub(crate) lower: fn(&Manifest, &Libraries) -> Result<Lowered, Diagnostic>,
 }
 
 #[derive(Clone)]
@@ -39,11 +43,13 @@ pub(crate) enum Lowered {
     Policy(BoundPolicy),
     /// A binding, with the kind and the name of its policy.
     Binding(Arc<Binding>, (&'static str, Arc<str>)),
+    Exception(Arc<Exception>),
+    Library(Arc<Library>),
 }
 
 /// Whether a manifest is one of the kinds of policy that Doorward runs.
 pub fn is_policy(manifest: &Manifest) -> bool {
-    matches!(front_end(manifest), Ok(Some(it)) if !it.kind.ends_with("Binding"))
+    matches!(front_end(manifest), Ok(Some(it)) if it.kind.ends_with("Policy"))
 }
 
 /// The front end for a manifest, or `None` for an ordinary object. A misspelt kind or a wrong version

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::Deserialize;
 
 use crate::cluster::Select;
-use crate::spec::{MatchResources, ValidationAction};
+use crate::spec::{ActionOverride, MatchResources, ValidationAction};
 
 /// A compiled binding. A format that has no bindings gives each policy a nameless one.
 #[derive(Debug, Default)]
@@ -18,9 +18,29 @@ pub struct Binding {
     pub resources: MatchResources,
     /// What a failed validation leads to.
     pub actions: Vec<ValidationAction>,
+    /// What it leads to in some namespaces. The first that matches wins.
+    pub overrides: Vec<ActionOverride>,
     /// How messages name the policy under this binding, such as `policy no-latest`.
     pub(crate) title: String,
     pub(crate) param_ref: Option<ParamRef>,
+}
+
+impl Binding {
+    /// Its actions, and those of each override.
+    pub fn action_lists(&self) -> impl Iterator<Item = &[ValidationAction]> {
+        let overrides = self.overrides.iter().map(|it| &it.validation_actions[..]);
+        [&self.actions[..]].into_iter().chain(overrides)
+    }
+
+    /// Whether a failed validation refuses the request in some namespace.
+    pub fn may_deny(&self) -> bool {
+        self.action_lists().any(|actions| actions.contains(&ValidationAction::Deny))
+    }
+
+    /// Whether a failed validation refuses the request in every namespace.
+    pub fn always_denies(&self) -> bool {
+        self.action_lists().all(|actions| actions.contains(&ValidationAction::Deny))
+    }
 }
 
 #[derive(Debug)]

@@ -38,10 +38,12 @@ impl FieldTemplate {
         self.parts.iter().map(|(_, program)| program)
     }
 
-    /// An expression that fails shows as `?`, since the denial stands without it.
+    /// An expression that fails shows as `?`, since the denial stands without it. So does a string, unless
+    /// `may_quote` holds once it has been computed.
     pub(crate) fn fill<'a>(
         &'a self,
         evaluator: &mut Evaluator<'a, '_>,
+        may_quote: impl Fn() -> bool,
         mut on_error: impl FnMut(Error<'a>),
     ) -> String {
         let mut path = String::new();
@@ -49,7 +51,9 @@ impl FieldTemplate {
             path.push_str(text);
             match evaluator.eval(program).map_err(&mut on_error) {
                 Ok(Value::Int(number)) => path.push_str(&number.to_string()),
-                Ok(Value::String(text)) => path.extend(text.chars().take(MAX_VALUE_CHARS)),
+                Ok(Value::String(text)) if may_quote() => {
+                    path.extend(text.chars().take(MAX_VALUE_CHARS))
+                }
                 _ => path.push('?'),
             }
         }

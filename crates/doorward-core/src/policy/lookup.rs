@@ -14,6 +14,8 @@ pub struct Lookup {
     /// Its name under `lookups`.
     pub name: String,
     pub(crate) consistency: Consistency,
+    /// The only namespaces that it reads, in name order. It is empty for all.
+    pub namespaces: Vec<Arc<str>>,
     /// The kinds that it reads as one.
     pub kinds: Vec<LookedUpKind>,
 }
@@ -30,11 +32,16 @@ pub struct LookedUpKind {
 
 impl Lookup {
     pub(super) fn cache_specs(&self) -> impl Iterator<Item = CacheSpec> {
-        self.kinds.iter().map(|LookedUpKind { kind, fields, indexes }| CacheSpec {
-            kind: kind.clone(),
-            fields: fields.clone(),
-            indexes: indexes.clone(),
-            cached: self.consistency == Consistency::Cached && !kind.is_discovery(),
+        let everywhere = self.namespaces.is_empty().then_some(None);
+        let namespaces = self.namespaces.iter().cloned().map(Some).chain(everywhere);
+        namespaces.flat_map(move |namespace| {
+            self.kinds.iter().map(move |LookedUpKind { kind, fields, indexes }| CacheSpec {
+                kind: kind.clone(),
+                namespace: namespace.clone(),
+                fields: fields.clone(),
+                indexes: indexes.clone(),
+                cached: self.consistency == Consistency::Cached && !kind.is_discovery(),
+            })
         })
     }
 }
@@ -47,8 +54,7 @@ pub(crate) fn metadata(keys: &[&str]) -> Projection {
 
 /// A cache of these fields of namespaces.
 pub(crate) fn namespaces(fields: &Projection) -> CacheSpec {
-    let fields = Some(fields.clone());
-    CacheSpec { kind: NAMESPACE.clone(), fields, indexes: Vec::new(), cached: true }
+    CacheSpec { fields: Some(fields.clone()), ..CacheSpec::whole(NAMESPACE.clone()) }
 }
 
 /// What a namespace selector needs.

@@ -1,21 +1,26 @@
 //! The one compiled form, to which every [format](crate::formats) is lowered.
 
 mod binding;
+mod exception;
 mod field_path;
+mod library;
 mod lookup;
 mod semantics;
 mod specialized;
 mod subject;
+mod templates;
 
 use std::fmt;
 use std::sync::Arc;
 
-use doorward_cel::{Global, Program, Variable};
+use doorward_cel::{Function, Program, Variable};
 use doorward_json::Document;
 
 pub use self::binding::Binding;
 pub(crate) use self::binding::{NotFoundAction, ParamRef};
+pub use self::exception::Exception;
 pub(crate) use self::field_path::FieldTemplate;
+pub use self::library::{Libraries, Library};
 pub use self::lookup::NAMESPACE_OBJECT;
 pub(crate) use self::lookup::{
     LookedUpKind, Lookup, NAMESPACE_DELETION, NAMESPACE_LABELS, metadata, namespaces,
@@ -23,9 +28,11 @@ pub(crate) use self::lookup::{
 pub(crate) use self::semantics::{ErrorHandling, Patching, Semantics, Wording};
 use self::specialized::Specializations;
 pub use self::subject::Subject;
-use crate::cluster::CacheSpec;
+pub use self::templates::{PodTemplates, TemplateKind};
+use crate::cluster::{CacheKey, CacheSpec};
 use crate::spec::{
-    FailurePolicy, MatchResources, PatchType, Placement, Reason, ReinvocationPolicy,
+    ExistingViolations, FailurePolicy, MatchResources, MutationMode, PatchType, Placement, Reason,
+    ReinvocationPolicy, RuleName,
 };
 use crate::{KindRef, Phase};
 
@@ -42,10 +49,20 @@ pub struct Policy {
     pub placement: Placement,
     pub timeout_seconds: u8,
     pub include_lifelines: bool,
+    pub existing_violations: ExistingViolations,
+    pub mutation_mode: MutationMode,
+    pub background: bool,
+    pub pod_templates: Option<PodTemplates>,
+    /// Each library, with the name that expressions call it by.
+    pub imports: Vec<(String, Arc<Library>)>,
+    /// The functions that its `kindsFrom` expressions called, which are not kept.
+    pub calls_at_load: Vec<Arc<Function>>,
     pub params: Option<Arc<Document>>,
     pub param_kind: Option<KindRef>,
     pub lookups: Vec<Lookup>,
     pub conditions: Vec<Variable>,
+    /// What each of the conditions depends on.
+    pub(crate) condition_subjects: Vec<Subject>,
     pub variables: Vec<Variable>,
     pub validations: Vec<Validation>,
     pub annotations: Vec<Variable>,
@@ -102,10 +119,24 @@ impl Policy {
         }
     }
 
+    /// Whether audits evaluate it.
+    pub fn is_audited(&self) -> bool {
+        self.background && !self.validations.is_empty()
+    }
+
     /// Whether its `matchConditions` can tell the objects of an exact cleanup apart.
     pub fn conditions_see_cleanups(&self) -> bool {
-        let programs = self.conditions.iter().map(|it| &it.program);
-        Subject::of(programs, &[], &self.constraints.resource_rules).sees_cleanups
+        self.condition_subjects.iter().any(|subject| subject.sees_cleanups)
+    }
+
+    /// The position of the validation that has this name or position, if there is one.
+    pub fn position_of(&self, rule: &RuleName) -> Option<usize> {
+        match rule {
+            RuleName::Name(name) => self.validations.iter().position(|it| it.name == *name),
+            RuleName::Position(position) => {
+                Some(*position).filter(|it| *it < self.validations.len())
+            }
+        }
     }
 
     /// Every expression but those of the indexes.
@@ -118,22 +149,19 @@ impl Policy {
         named.map(|it| &it.program).chain(validations).chain(mutations)
     }
 
-    /// The kinds that its lookups read in a way that those of an `earlier` version do not. Each comes
-    /// with whether that version reads the kind at all.
-    pub fn lookups_added_since(&self, earlier: &Self) -> Vec<(KindRef, bool)> {
+    /// The caches that its lookups read in a way that those of an `earlier` version do not. Each comes
+    /// with whether that version reads those objects at all.
+    pub fn lookups_added_since(&self, earlier: &Self) -> Vec<(CacheKey, bool)> {
         let known: Vec<_> = earlier.lookups.iter().flat_map(Lookup::cache_specs).collect();
         let added =
             self.lookups.iter().flat_map(Lookup::cache_specs).filter(|it| !known.contains(it));
-        added.map(|it| (it.kind.clone(), known.iter().any(|known| known.kind == it.kind))).collect()
+        added.map(|it| (it.key(), known.iter().any(|known| known.key() == it.key()))).collect()
     }
 
-    /// What its lookups, its parameters and `namespaceObject` need of the cluster.
+    /// What its lookups and its parameters need of the cluster.
     pub(crate) fn cache_specs(&self) -> impl Iterator<Item = CacheSpec> {
-        let reads_namespace = self.programs().any(|program| program.reads(Global::NamespaceObject));
-        let whole = |kind| CacheSpec { kind, fields: None, indexes: Vec::new(), cached: true };
         (self.lookups.iter().flat_map(Lookup::cache_specs))
-            .chain(self.param_kind.clone().map(whole))
-            .chain(reads_namespace.then(|| namespaces(&NAMESPACE_OBJECT)))
+            .chain(self.param_kind.clone().map(CacheSpec::whole))
     }
 }
 

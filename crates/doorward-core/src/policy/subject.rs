@@ -1,4 +1,5 @@
-//! What a rule is about, which decides whether it can refuse a cleanup.
+//! What a rule is about. That decides whether it can refuse a cleanup, and whether an audit or a pod
+//! template can tell its verdict.
 
 use doorward_cel::{FieldRead, Global, Program, Variable};
 
@@ -13,6 +14,10 @@ pub struct Subject {
     pub is_the_object: bool,
     /// Whether it can tell the objects of an exact cleanup apart.
     pub sees_cleanups: bool,
+    /// Whether it depends on who makes the request.
+    pub(crate) needs_user: bool,
+    /// Whether it names the object's name.
+    pub(crate) needs_name: bool,
 }
 
 impl Subject {
@@ -39,7 +44,12 @@ impl Subject {
         };
         // `dyn(request)` has both objects, and keeps them when the old one is judged by itself.
         let request_has = |key| of(Global::Request).any(|read| read.sees(&[key]));
+        let begins =
+            |read: &FieldRead, path: &[&str]| read.path.len() >= path.len() && read.sees(path);
         Self {
+            needs_user: uses_authorizer || request_has("userInfo"),
+            needs_name: of(Global::Object).any(|read| begins(read, &["metadata", "name"]))
+                || of(Global::Request).any(|read| begins(read, &["name"])),
             is_the_object: of(Global::Object).next().is_some()
                 && of(Global::OldObject).next().is_none()
                 && !["userInfo", "object", "oldObject"].into_iter().any(request_has)

@@ -3,11 +3,13 @@
 mod cleanup;
 mod offline;
 mod stages;
+mod stored;
 
 pub use cleanup::{
     BUILT_IN_GROUPS, CLEANUP_KEYS, MAX_CLEANUP_KEYS, MAX_CLEANUP_PAIRS, is_empty_value,
 };
 use doorward_json::{Document, Draft, Json, LimitError, ParseError};
+use jiff::Timestamp;
 pub use offline::{OfflineError, OfflineRequest, User};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -22,6 +24,8 @@ pub const CONFIDENTIAL_RESOURCES: [(&str, &str); 2] =
 pub struct Review {
     document: Document,
     operation: Operation,
+    /// When it arrived.
+    time: Timestamp,
 }
 
 /// Why a body is not an `AdmissionReview`.
@@ -103,7 +107,7 @@ impl Review {
         let (field, expected) = ("request.operation", "CREATE, UPDATE, DELETE or CONNECT");
         let operation = Operation::named(request.text_at(&["operation"]));
         let operation = operation.ok_or(ReviewError::Field { field, expected })?;
-        Ok(Self { document, operation })
+        Ok(Self { document, operation, time: Timestamp::now() })
     }
 
     /// The review's own `apiVersion`, which the answer repeats.
@@ -124,6 +128,7 @@ impl Review {
         Request {
             json,
             operation: self.operation,
+            time: self.time,
             resource,
             requested: requested.map_or(resource, Resource::read),
             subresource: json.text_at(&["subResource"]),
@@ -141,7 +146,7 @@ impl Review {
         if let Some(request) = review.members().and_then(|it| it.get_mut("request")?.members()) {
             request.insert("object".into(), object.into());
         }
-        Ok(Self { document: review.freeze()?, operation: self.operation })
+        Ok(Self { document: review.freeze()?, ..*self })
     }
 }
 
@@ -156,6 +161,8 @@ pub struct Request<'a> {
     pub json: Json<'a>,
     /// What is being done.
     pub operation: Operation,
+    /// What `now()` gives, and what exceptions expire by.
+    pub time: Timestamp,
     /// The resource, in the version that the objects are in.
     pub resource: Resource<'a>,
     /// The resource in the version that the client used.
@@ -225,6 +232,26 @@ impl<'a> Request<'a> {
     /// Whether the object is a Namespace.
     pub fn is_about_a_namespace(&self) -> bool {
         self.resource.group.is_empty() && self.resource.resource == "namespaces"
+    }
+
+    /// Whether the object lives in a namespace, or is one.
+    pub(crate) fn has_a_namespace(&self) -> bool {
+        !self.namespace.is_empty() || self.is_about_a_namespace()
+    }
+
+    /// The namespace that the object lives in, or is.
+    pub fn own_namespace(&self) -> Option<&'a str> {
+        let name = if self.is_about_a_namespace() { self.given_name() } else { self.namespace };
+        Some(name).filter(|name| !name.is_empty())
+    }
+
+    /// The name that the API server has for the object, which no mutation can have written.
+    pub(crate) fn given_name(&self) -> &'a str {
+        if self.name.is_empty() {
+            self.old_object.text_at(&["metadata", "name"])
+        } else {
+            self.name
+        }
     }
 
     /// Whether the object lives in a namespace.

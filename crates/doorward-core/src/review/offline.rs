@@ -32,8 +32,8 @@ pub struct OfflineRequest {
     /// Whether the request is a dry run.
     #[serde(default)]
     pub dry_run: bool,
-    /// When the request is made, such as `2027-03-01T00:00:00Z`. A new object gets it as its
-    /// `creationTimestamp`.
+    /// When the request is made, such as `2027-03-01T00:00:00Z`. It is what `now()` gives, what
+    /// exceptions expire by, and a new object's `creationTimestamp`.
     pub time: Option<String>,
     /// Whether a DELETE is part of the deletion of a whole collection. Such a request has no name.
     #[serde(default)]
@@ -201,13 +201,14 @@ impl OfflineRequest {
             ("request", request),
         ]);
         let document = Document::from_value(&review).map_err(ReviewError::from)?;
+        let timed = |review: Review| Review { time: time.unwrap_or(review.time), ..review };
         if !applies_defaults {
-            return Ok(Review::new(without_nulls(&document, catalog)?)?.into());
+            return Ok(timed(Review::new(without_nulls(&document, catalog)?)?).into());
         }
         let object = review.pointer_mut("/request/object").map(Value::take).unwrap_or_default();
         let defaulted =
             Defaulted { object, catalog: catalog.clone(), time: time.map(|it| format!("{it:.0}")) };
-        Ok(OfflineReview { review: Review::new(document)?, defaulted: Some(defaulted) })
+        Ok(OfflineReview { review: timed(Review::new(document)?), defaulted: Some(defaulted) })
     }
 
     fn apply_defaults(&mut self, catalog: &Catalog) {

@@ -87,6 +87,6 @@ impl Review {
                 request.entry("name".into()).or_insert(name.into());
             }
         }
-        Ok(Self { document: review.freeze()?, operation: self.operation })
+        Ok(Self { document: review.freeze()?, ..*self })
     }
 }

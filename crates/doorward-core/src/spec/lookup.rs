@@ -19,6 +19,9 @@ pub struct LookupSpec {
     pub kinds: Option<Vec<KindSpec>>,
     /// A CEL expression over `params` for a list of `{apiVersion, kind}`, which is added to `kinds`.
     pub kinds_from: Option<String>,
+    /// If given, only these namespaces are read, so a Role in each is enough. To ask for an object in
+    /// another is an error.
+    pub namespaces: Option<Vec<String>>,
     /// Whether the watch cache may answer. The default is Cached.
     #[serde(default)]
     pub consistency: Consistency,

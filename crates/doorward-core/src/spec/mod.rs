@@ -2,26 +2,63 @@
 //!
 //! The doc comments here become the CRD's descriptions, so they speak to policy authors.
 
+mod exception;
+mod library;
 mod lookup;
 mod matching;
+mod rollout;
 
+use doorward_manifest::Manifest;
+pub use exception::{ExceptedPolicy, ExceptionSpec, RuleName};
+pub use library::{FunctionSpec, ImportSpec, LibrarySpec};
 pub use lookup::{Consistency, KindSpec, LookupSpec};
 pub use matching::{
     LabelSelector, MatchPolicy, MatchResources, ResourceRule, RuleOperation, RuleScope,
     SelectorOperator, SelectorTerm,
 };
+pub use rollout::{
+    ActionOverride, ExistingViolations, MutationMode, PodTemplatesSpec, TemplateKindSpec,
+};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
-/// The API group of Doorward's own kind.
+/// The API group of Doorward's own kinds.
 pub const GROUP: &str = "doorward.dev";
 
-/// The `apiVersion` of Doorward's own kind.
+/// The `apiVersion` of Doorward's own kinds.
 pub const API_VERSION: &str = "doorward.dev/v1alpha1";
 
 /// The time that a policy asks the API server to wait for it, unless it says otherwise.
 pub const DEFAULT_TIMEOUT_SECONDS: u8 = 3;
+
+/// One of Doorward's own kinds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[expect(missing_docs, reason = "the names say it")]
+pub struct OwnKind {
+    pub kind: &'static str,
+    pub plural: &'static str,
+}
+
+#[expect(missing_docs, reason = "the names say it")]
+impl OwnKind {
+    pub const POLICY: Self = Self { kind: "AdmissionPolicy", plural: "admissionpolicies" };
+    pub const EXCEPTION: Self = Self { kind: "AdmissionException", plural: "admissionexceptions" };
+    pub const LIBRARY: Self = Self { kind: "AdmissionLibrary", plural: "admissionlibraries" };
+    pub const ALL: [Self; 3] = [Self::POLICY, Self::EXCEPTION, Self::LIBRARY];
+
+    /// The path of its objects in a cluster.
+    pub fn collection(self) -> String {
+        format!("/apis/{API_VERSION}/{}", self.plural)
+    }
+
+    /// An object of this kind that has nothing but a name and a spec.
+    pub fn manifest(self, name: &str, spec: &Value) -> Manifest {
+        let metadata = json!({"name": name});
+        let object = json!({"apiVersion": API_VERSION, "kind": self.kind, "metadata": metadata, "spec": spec});
+        Manifest::from_value(name, object)
+    }
+}
 
 /// A rule for admitting objects, which may depend on other objects.
 #[derive(Deserialize, JsonSchema)]
@@ -38,6 +75,22 @@ pub struct PolicySpec {
     pub failure_policy: FailurePolicy,
     /// What a failed validation leads to. The default is [Deny].
     pub validation_actions: Option<Vec<ValidationAction>>,
+    /// Other `validationActions` for some namespaces. The first whose selector matches wins.
+    #[serde(default)]
+    pub validation_action_overrides: Vec<ActionOverride>,
+    /// What becomes of an update that breaks a rule just as the stored object does. The default is Deny.
+    #[serde(default)]
+    pub existing_violations: ExistingViolations,
+    /// Whether the mutations change the object. The default is Apply.
+    #[serde(default)]
+    pub mutation_mode: MutationMode,
+    /// Whether audits evaluate the policy. The default is true.
+    pub background: Option<bool>,
+    /// If given, a policy for pods also checks the pod that a workload would make. `{}` is enough.
+    pub pod_templates: Option<PodTemplatesSpec>,
+    /// The libraries whose functions the expressions call.
+    #[serde(default)]
+    pub imports: Vec<ImportSpec>,
     /// Where the policy runs. The default is Auto.
     #[serde(default)]
     pub placement: Placement,
@@ -88,7 +141,7 @@ pub struct NamedExpression {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct ValidationSpec {
-    /// What results and logs call this rule. It is unique in the policy. The default is the rule's
+    /// What results, logs and exceptions call this rule. It is unique in the policy. The default is the rule's
     /// position, from 0.
     pub name: Option<String>,
     /// A CEL expression that is true for a valid object.
@@ -176,7 +229,7 @@ pub enum FailurePolicy {
 }
 
 /// What a failed validation leads to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 pub enum ValidationAction {
     /// The request is denied.
     Deny,

@@ -1,5 +1,6 @@
 //! Paged lists.
 
+use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
 use bytes::Bytes;
@@ -7,6 +8,7 @@ use doorward_json::{Document, decode_text};
 use kube::core::ListMeta;
 use serde::Deserialize;
 use serde_json::value::RawValue;
+use tokio::task::spawn_blocking;
 
 use super::{Endpoint, METADATA_LIST, decode_error, escape, parse};
 use crate::backoff::Retries;
@@ -27,10 +29,27 @@ const FIRST_PAGE_ATTEMPTS: u32 = 3;
 const PAGE_ATTEMPTS: u32 = 20;
 
 #[derive(Deserialize)]
-struct Page<'a> {
+struct Reply<'a> {
     metadata: ListMeta,
     #[serde(borrow)]
     items: Option<Vec<&'a RawValue>>,
+}
+
+/// Reads a list one page at a time.
+pub struct Pager {
+    endpoint: Endpoint,
+    list: String,
+    /// The parameter for the next page, which is empty for the first. `None` after the last.
+    resume: Option<String>,
+    is_consistent: bool,
+}
+
+/// Some objects of a list, which are not parsed yet.
+pub struct Page {
+    endpoint: Endpoint,
+    text: String,
+    items: Vec<Range<usize>>,
+    metadata: ListMeta,
 }
 
 impl Endpoint {
@@ -43,39 +62,27 @@ impl Endpoint {
         mut state: S,
         add: fn(&mut S, Document, usize),
     ) -> Result<(S, String), Error> {
+        let (mut pager, mut version) =
+            (Pager { is_consistent: true, ..self.pages(namespace, selector) }, None);
+        while let Some(page) = pager.next().await? {
+            version.clone_from(&page.metadata.resource_version);
+            let fold = move || {
+                for (object, range) in page.objects().zip(&page.items) {
+                    add(&mut state, object?, range.len());
+                }
+                Ok::<_, Error>(state)
+            };
+            state = spawn_blocking(fold).await.map_err(Error::decode)??;
+        }
+        Ok((state, version.unwrap_or_default()))
+    }
+
+    /// A list that goes on from a later version if its own is compacted away. So a slow reader sees each
+    /// object once, and always gets to the end.
+    pub fn pages(&self, namespace: &str, selector: &str) -> Pager {
         let list =
             format!("{}labelSelector={}", self.query(namespace, self.name), escape(selector));
-        let mut resume = String::new();
-        loop {
-            let path = format!("{list}{resume}");
-            let attempts = if resume.is_empty() { FIRST_PAGE_ATTEMPTS } else { PAGE_ATTEMPTS };
-            let body = match self.page_timeout {
-                Some(limit) => {
-                    Retries::attempts(attempts)
-                        .run(|| within(limit, self.page(&path)), drop)
-                        .await?
-                }
-                None => self.page(&path).await?,
-            };
-            let endpoint = self.clone();
-            let read_page = move || {
-                let text = decode_text(&body);
-                let Page { metadata, items } = serde_json::from_str(&text).map_err(decode_error)?;
-                let items = items.unwrap_or_default();
-                for item in &items {
-                    add(&mut state, endpoint.verify(parse(item.get())?)?, item.get().len());
-                }
-                Ok::<_, Error>((state, metadata, next_page_objects(items.len(), body.len())))
-            };
-            let (metadata, page_objects);
-            (state, metadata, page_objects) =
-                tokio::task::spawn_blocking(read_page).await.map_err(Error::decode)??;
-            let Some(token) = metadata.continue_.filter(|token| !token.is_empty()) else {
-                return Ok((state, metadata.resource_version.unwrap_or_default()));
-            };
-            self.page_objects.store(page_objects, Relaxed);
-            resume = format!("&continue={}", escape(&token));
-        }
+        Pager { endpoint: self.clone(), list, resume: Some(String::new()), is_consistent: false }
     }
 
     async fn page(&self, list: &str) -> Result<Bytes, Error> {
@@ -91,6 +98,69 @@ impl Endpoint {
                 page => return page,
             }
         }
+    }
+}
+
+impl Pager {
+    /// The next page, or `None` after the last.
+    pub async fn next(&mut self) -> Result<Option<Page>, Error> {
+        let Some(resume) = self.resume.take() else { return Ok(None) };
+        let body = match self.read(&resume).await {
+            Err(Error::Status { resume: Some(token), .. }) if !self.is_consistent => {
+                self.read(&continuing(&token)).await
+            }
+            body => body,
+        };
+        let (endpoint, body) = (self.endpoint.clone(), body?);
+        let page =
+            spawn_blocking(move || Page::split(endpoint, &body)).await.map_err(Error::decode)??;
+        self.resume =
+            page.metadata.continue_.as_deref().filter(|it| !it.is_empty()).map(continuing);
+        if self.resume.is_some() {
+            self.endpoint
+                .page_objects
+                .store(next_page_objects(page.items.len(), page.text.len()), Relaxed);
+        }
+        Ok(Some(page))
+    }
+
+    async fn read(&self, resume: &str) -> Result<Bytes, Error> {
+        let (endpoint, path) = (&self.endpoint, format!("{}{resume}", self.list));
+        let attempts = if resume.is_empty() { FIRST_PAGE_ATTEMPTS } else { PAGE_ATTEMPTS };
+        match endpoint.page_timeout {
+            Some(limit) => {
+                Retries::attempts(attempts).run(|| within(limit, endpoint.page(&path)), drop).await
+            }
+            None => endpoint.page(&path).await,
+        }
+    }
+}
+
+fn continuing(token: &str) -> String {
+    format!("&continue={}", escape(token))
+}
+
+impl Page {
+    fn split(endpoint: Endpoint, body: &[u8]) -> Result<Self, Error> {
+        let text = decode_text(body).into_owned();
+        let Reply { metadata, items } = serde_json::from_str(&text).map_err(decode_error)?;
+        let range = |item: &RawValue| {
+            let start = item.get().as_ptr().addr() - text.as_ptr().addr();
+            start..start + item.get().len()
+        };
+        let items = items.into_iter().flatten().map(range).collect();
+        Ok(Self { endpoint, text, items, metadata })
+    }
+
+    /// Parses its objects, one at a time.
+    pub fn objects(&self) -> impl ExactSizeIterator<Item = Result<Document, Error>> {
+        let text = |range: &Range<usize>| self.text.get(range.clone()).unwrap_or_default();
+        self.items.iter().map(move |range| self.endpoint.verify(parse(text(range))?))
+    }
+
+    /// How many objects the later pages have, if the API server says.
+    pub fn remaining(&self) -> Option<usize> {
+        self.metadata.remaining_item_count?.try_into().ok()
     }
 }
 

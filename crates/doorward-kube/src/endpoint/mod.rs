@@ -17,6 +17,7 @@ use kube::client::Body;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use self::list::FIRST_PAGE_OBJECTS;
+pub use self::list::{Page, Pager};
 use crate::client::JSON;
 use crate::{Client, Error, api_path};
 
@@ -49,6 +50,8 @@ pub struct Endpoint {
     metadata_only: bool,
     /// The one object to list and watch, if not all. RBAC may allow no more than that.
     name: Option<&'static str>,
+    /// The one namespace to read, if not all. RBAC may allow no more than that.
+    namespace: Option<Arc<str>>,
     /// The label selector of its watches and of a reflector's lists.
     pub(crate) labels: String,
     source: Source,
@@ -74,13 +77,12 @@ impl Endpoint {
         kind: &KindRef,
         metadata_only: bool,
     ) -> Result<Self, Error> {
-        let (Kind { plural, namespaced, .. }, source) =
+        let (found, source) =
             match Catalog::builtin().kind(kind.group(), kind.version(), kind.kind()) {
                 Some(known) => (known.clone(), Source::BuiltIn),
                 None => (served(client, kind).await?, Source::Discovery),
             };
-        let presumed = Self::presumed(client, kind.clone(), &plural, None);
-        Ok(Self { scope: Scope::of(namespaced), metadata_only, source, ..presumed })
+        Ok(Self { metadata_only, source, ..Self::of(client, &found) })
     }
 
     /// A cluster-scoped kind whose plural is known, or the one object of it that has `name`.
@@ -97,6 +99,7 @@ impl Endpoint {
             scope: Scope::Cluster,
             metadata_only: false,
             name,
+            namespace: None,
             labels: String::new(),
             source: Source::Caller,
             page_timeout: None,
@@ -107,6 +110,23 @@ impl Endpoint {
     /// The same kind, of which a reflector sees only the objects with these labels.
     pub fn with_labels(self, labels: String) -> Self {
         Self { labels, ..self }
+    }
+
+    /// The same kind, of which lists and watches see only one namespace, if one is given.
+    #[must_use]
+    pub fn in_namespace(self, namespace: Option<Arc<str>>) -> Self {
+        Self { namespace, ..self }
+    }
+
+    /// A kind as discovery has listed it.
+    pub fn of(client: &Client, kind: &Kind) -> Self {
+        let presumed = Self::presumed(
+            client,
+            KindRef::new(&kind.api_version(), &kind.kind),
+            &kind.plural,
+            None,
+        );
+        Self { scope: Scope::of(kind.namespaced), ..presumed }
     }
 
     /// Whether the kind's plural and scope can change.
@@ -120,7 +140,7 @@ impl Endpoint {
     }
 
     /// The same kind, whose lists wait for a page that is shed, and go on from there.
-    pub(crate) fn patient(&self, page_timeout: Duration) -> Self {
+    pub fn patient(&self, page_timeout: Duration) -> Self {
         Self { page_timeout: Some(page_timeout), ..self.clone() }
     }
 
@@ -153,6 +173,7 @@ impl Endpoint {
 
     fn collection(&self, namespace: &str) -> String {
         let (api, plural) = (api_path(self.kind.api_version()), &self.plural);
+        let namespace = self.namespace.as_deref().unwrap_or(namespace);
         if namespace.is_empty() || self.scope == Scope::Cluster {
             format!("{api}/{plural}")
         } else {

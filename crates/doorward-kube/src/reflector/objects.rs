@@ -27,6 +27,7 @@ pub type Objects = Option<BTreeMap<String, Arc<Value>>>;
 
 struct ObjectStore {
     endpoint: Endpoint,
+    is_optional: bool,
     published: watch::Sender<Objects>,
     /// Holds the first list until it is complete.
     first: Mutex<BTreeMap<String, Arc<Value>>>,
@@ -68,13 +69,19 @@ impl Freshness {
 
 /// Reflects a collection for as long as somebody holds a receiver.
 pub fn reflect_objects(endpoint: Endpoint) -> watch::Receiver<Objects> {
-    let reflector = ObjectStore::reflector(endpoint, RESYNC);
+    let reflector = ObjectStore::reflector(endpoint, RESYNC, false);
+    spawn_while_read(reflector.store.published.clone(), reflector.relist_and_watch())
+}
+
+/// Like [`reflect_objects`], for a kind that can be done without: if it may not be listed, it has no objects.
+pub fn reflect_optional_objects(endpoint: Endpoint) -> watch::Receiver<Objects> {
+    let reflector = ObjectStore::reflector(endpoint, RESYNC, true);
     spawn_while_read(reflector.store.published.clone(), reflector.relist_and_watch())
 }
 
 /// Like [`reflect_objects`], with the freshness checks of a cache.
 pub fn reflect_checked_objects(endpoint: Endpoint) -> CheckedObjects {
-    let reflector = ObjectStore::reflector(endpoint, CHECKED_WATCH);
+    let reflector = ObjectStore::reflector(endpoint, CHECKED_WATCH, false);
     let (freshness, wanted) = (reflector.store.freshness.subscribe(), reflector.wanted.clone());
     let objects = spawn_while_read(reflector.store.published.clone(), reflector.run());
     CheckedObjects { objects, freshness, wanted }
@@ -95,9 +102,9 @@ fn spawn_while_read(
 }
 
 impl ObjectStore {
-    fn reflector(endpoint: Endpoint, watch_length: Duration) -> Reflector<Self> {
+    fn reflector(endpoint: Endpoint, watch_length: Duration, is_optional: bool) -> Reflector<Self> {
         let (published, first, freshness, log, wanted) = Default::default();
-        let store = Arc::new(Self { endpoint, published, first, freshness, log });
+        let store = Arc::new(Self { endpoint, is_optional, published, first, freshness, log });
         Reflector { store, watch_length, wanted }
     }
 
@@ -169,6 +176,9 @@ impl Store for ObjectStore {
             Err(error) => {
                 if matches!(error, Error::Transport(_)) {
                     self.interrupt();
+                }
+                if self.is_optional && error.is(&[403]) && self.published.borrow().is_none() {
+                    self.retain(&HashSet::default());
                 }
                 self.log.warn(&format!("cannot follow {}", self.endpoint.plural), &error);
             }

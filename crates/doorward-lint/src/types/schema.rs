@@ -34,6 +34,11 @@ impl Resource {
         self.kind.as_ref().map_or("", KindRef::kind)
     }
 
+    /// The first schema that applies.
+    pub(crate) fn root(&self) -> Option<Node<'_>> {
+        self.schemas.first().map(Schema::root)
+    }
+
     /// The type of an object of which only the fields in `kept` may be read.
     pub(crate) fn ty<'s>(&'s self, kept: Option<&'s Projection>) -> Ty<'s> {
         let root = |schema: &'s Schema| {

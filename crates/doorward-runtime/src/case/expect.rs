@@ -3,6 +3,7 @@
 use std::fmt::Display;
 
 use doorward_core::RuleResult;
+use doorward_core::spec::RuleName;
 use doorward_json::Document;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -46,13 +47,6 @@ pub(super) struct Expectation {
     /// A part of the object after mutation. An item may be anywhere in its list, and null stands for an
     /// absent field.
     object_contains: Option<Map<String, Value>>,
-}
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(untagged, expecting = "expected a rule's name or position")]
-enum RuleName {
-    Name(String),
-    Position(usize),
 }
 
 #[derive(Clone, Copy, Deserialize, JsonSchema)]
@@ -157,10 +151,7 @@ impl Expectation {
             !is_refused && self.rule.is_none() && admitted.mutators.iter().any(|it| is_policy(it));
         let is_met =
             is_mutator || culprits.iter().any(|it| is_policy(&it.policy.name) && is_rule(it));
-        let rule = self.rule.as_ref().map(|rule| match rule {
-            RuleName::Name(name) => format!("rule {name}"),
-            RuleName::Position(position) => format!("rule {position}"),
-        });
+        let rule = self.rule.as_ref().map(|rule| format!("rule {rule}"));
         let expected: Vec<_> =
             self.policy.iter().map(|name| format!("policy {name}")).chain(rule).collect();
         let name = |it: &&RuleResult| {

@@ -28,7 +28,8 @@ use crate::{Loaded, SourcePaths, admit, files};
 pub struct Case {
     /// What the case shows.
     name: String,
-    /// Objects that exist for this case only. Policies and bindings among them are in force.
+    /// Objects that exist for this case only. Policies, bindings, exceptions and libraries among them
+    /// are in force.
     #[serde(default)]
     state: Vec<Map<String, Value>>,
     /// Kinds whose lookups fail, as in an outage. SubjectAccessReview makes `authorizer` fail.
@@ -84,7 +85,7 @@ pub async fn prepare(
     let path = |index| FieldPath::root().key("state").index(index);
     let listed = (0..state.len()).filter_map(|index| manifest.child(&path(index)));
     let own = listed.flat_map(Manifest::into_objects).collect::<Result<Vec<_>, _>>()?;
-    own.iter().try_for_each(|object| loaded.sources.put(object).map(drop))?;
+    loaded.sources.put(&own)?;
     let objects = ["object", "oldObject"]
         .map(|key| manifest.child(&FieldPath::root().key("request").key(key)));
     let subject = objects.into_iter().flatten().next();

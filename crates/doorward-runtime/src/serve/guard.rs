@@ -1,9 +1,8 @@
 //! What a registered replica checks before it runs any policy: who calls, and for which request.
 
-use std::sync::Arc;
 use std::time::Instant;
 
-use doorward_cluster::Connection;
+use super::policy_review::PolicyReviewer;
 use doorward_control::{Awaited, Observed, TokenKey, is_current};
 use doorward_kube::Freshness;
 use doorward_plan::Lifelines;
@@ -11,7 +10,7 @@ use tokio::sync::watch;
 use tokio::time::timeout_at;
 
 pub(super) struct Guard {
-    pub(super) cluster: Arc<Connection>,
+    pub(super) policy_reviewer: PolicyReviewer,
     pub(super) allows_direct_calls: bool,
     pub(super) observed: watch::Receiver<Observed>,
     pub(super) key: watch::Receiver<Option<TokenKey>>,

@@ -1,12 +1,11 @@
 //! Keeps the policies in force up to date, from files and from the cluster. Every replica does this.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use doorward_cluster::{Backend, Connection, Engine};
 use doorward_control::{
-    Answers, Inventory, Observed, Policies, PolicyObject, PolicyVersion, read_versions,
+    Answers, Files, Inventory, Listed, Observed, Policies, PolicyObject, read_versions,
 };
 use doorward_core::PolicySet;
 use doorward_kube::{CheckedObjects, Freshness, Objects, request_check};
@@ -42,8 +41,10 @@ pub(super) struct Loader {
     pub(super) cluster: Arc<Connection>,
     pub(super) namespace: String,
     pub(super) router: Arc<Router>,
-    pub(super) files: watch::Receiver<Vec<Arc<PolicyVersion>>>,
+    pub(super) files: watch::Receiver<Files>,
     pub(super) objects: CheckedObjects,
+    pub(super) exceptions: watch::Receiver<Objects>,
+    pub(super) libraries: watch::Receiver<Objects>,
     pub(super) observed: watch::Receiver<Observed>,
     pub(super) published: Published,
     pub(super) errors: Gauge,
@@ -53,6 +54,8 @@ pub(super) struct Loader {
 #[derive(Default)]
 pub(super) struct State {
     policies: Arc<Policies>,
+    /// Whether `policies` has all three of the cluster's lists.
+    is_listed: bool,
     inventory: Inventory,
     answers: Option<Answers>,
     files_read: Option<Instant>,
@@ -65,10 +68,11 @@ impl Loader {
         self.objects.objects.mark_changed();
         loop {
             // Read first, so that the objects are no older.
-            let freshness = *self.objects.freshness.borrow_and_update();
+            let mut freshness = *self.objects.freshness.borrow_and_update();
             let has_changed = self.load().await | self.release_edits();
+            freshness.as_of.take_if(|_| !self.state.is_listed);
             let lacks_files = self.serve(freshness.as_of, has_changed);
-            if has_changed && self.objects.objects.borrow().is_some() {
+            if has_changed && self.state.is_listed {
                 self.published.policies.send_replace(Some(Arc::clone(&self.state.policies)));
             }
             self.published.freshness.send_replace(freshness);
@@ -80,6 +84,8 @@ impl Loader {
             tokio::select! {
                 Ok(()) = self.files.changed() => self.files.mark_changed(),
                 Ok(()) = self.objects.objects.changed() => self.objects.objects.mark_changed(),
+                Ok(()) = self.exceptions.changed() => self.exceptions.mark_changed(),
+                Ok(()) = self.libraries.changed() => self.libraries.mark_changed(),
                 Ok(()) = self.objects.freshness.changed() => {}
                 Ok(()) = self.observed.changed() => {}
                 () = sleep(pause) => {}
@@ -89,15 +95,23 @@ impl Loader {
 
     /// Compiles what has changed, and tells whether anything has.
     async fn load(&mut self) -> bool {
-        let changes = [self.files.has_changed(), self.objects.objects.has_changed()];
+        let mut lists = [&mut self.objects.objects, &mut self.exceptions, &mut self.libraries];
+        let changes = lists.iter().map(|it| it.has_changed()).chain([self.files.has_changed()]);
         if !changes.into_iter().any(|changed| changed.unwrap_or(false)) {
             return false;
         }
+        // A policy without its exceptions would deny what it must not, so it waits for them.
+        let listed = match lists.each_mut().map(|it| it.borrow_and_update().clone()) {
+            [Some(policies), Some(exceptions), Some(libraries)] => {
+                Some([policies, exceptions, libraries])
+            }
+            _ => None,
+        };
+        self.state.is_listed = listed.is_some();
         let files = self.files.borrow_and_update().clone();
-        let listed = self.objects.objects.borrow_and_update().clone();
-        let objects = compile(listed, &self.state.policies).await;
-        self.errors.set(objects.values().filter(|it| it.error.is_some()).count() as i64);
-        self.state.policies = Arc::new(Policies { files, objects });
+        self.state.policies =
+            compile(files, listed.unwrap_or_default(), &self.state.policies).await;
+        self.errors.set(self.state.policies.errors().count() as i64);
         true
     }
 
@@ -137,11 +151,11 @@ impl Loader {
         let answers = inventory.update(policies, as_of, &members, Instant::now());
         if has_changed || served.as_ref() != Some(&answers) {
             let held = policies.objects.values().filter_map(|object| object.held.as_ref());
-            let callable = answers.versions().chain(held).map(|it| it.active.bound()).collect();
+            let exceptions = policies.exceptions();
+            let callable = answers.versions().chain(held).map(|it| exceptions.bind(it)).collect();
             let backend = Backend::Live(Arc::new(self.cluster.view(&PolicySet::new(callable))));
-            let in_force = policies.in_force_with(&policies.files);
-            let policies = PolicySet::new(in_force.iter().map(|it| it.active.bound()).collect());
-            self.router.replace(Engine { policies: Arc::new(policies), backend }, answers.clone());
+            let engine = Engine { policies: Arc::new(policies.policy_set()), backend };
+            self.router.replace(engine, answers.clone(), exceptions);
         }
         let unknown = served.insert(answers).unknown(&members);
         self.published.is_complete.send_replace(is_synced && unknown.is_empty());
@@ -158,7 +172,7 @@ impl Loader {
         if files_read.is_some_and(|read| read.elapsed() < STORED_FILES_POLL) {
             return false;
         }
-        let read = read_versions(&self.cluster.client, &self.namespace, &policies.files);
+        let read = read_versions(&self.cluster.client, &self.namespace, &policies.files.policies);
         let result = timeout(STORED_FILES_TIMEOUT, read).await;
         *files_read = Some(Instant::now());
         match result {
@@ -170,18 +184,12 @@ impl Loader {
     }
 }
 
-async fn compile(listed: Objects, policies: &Arc<Policies>) -> BTreeMap<String, Arc<PolicyObject>> {
-    let earlier = Arc::clone(policies);
-    let compile = move || {
-        let read = |(name, object): (String, Arc<_>)| {
-            let object = PolicyObject::read(&object, earlier.objects.get(&name));
-            (name, object)
-        };
-        doorward_cel::with_compiler_stack(|| listed.into_iter().flatten().map(read).collect())
-    };
-    if let Ok(Ok(objects)) = tokio::task::spawn_blocking(compile).await {
-        return objects;
+async fn compile(files: Files, listed: [Listed; 3], in_force: &Arc<Policies>) -> Arc<Policies> {
+    let earlier = Arc::clone(in_force);
+    let compile = move || doorward_cel::with_compiler_stack(|| earlier.updated(files, &listed));
+    if let Ok(Ok(policies)) = tokio::task::spawn_blocking(compile).await {
+        return Arc::new(policies);
     }
     tracing::error!("cannot compile the cluster's policies; keeping those in force");
-    policies.objects.clone()
+    Arc::clone(in_force)
 }

@@ -13,6 +13,7 @@ use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::registry::{Registry, Unit};
 
 use super::router::Target;
+use crate::audit::Load;
 
 const LATENCY_BUCKETS: [f64; 14] =
     [0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1.0, 2.5, 10.0];
@@ -100,6 +101,15 @@ impl Metrics {
             };
             counter.get_or_init(|| self.decisions.get_or_create_owned(&labels())).inc();
         }
+    }
+
+    /// Counts the reviews that have been answered.
+    pub(super) fn load(&self) -> Load {
+        let of = |it: &PhaseMetrics| {
+            [&it.allowed, &it.denied, &it.unavailable, &it.fault].map(Counter::clone)
+        };
+        let counters = [of(&self.mutate), of(&self.validate)];
+        Arc::new(move || counters.iter().flatten().map(Counter::get).sum())
     }
 
     pub(super) fn unavailable(&self, phase: Phase) {

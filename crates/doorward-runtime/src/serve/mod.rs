@@ -4,6 +4,7 @@
 //! files ─► Reloader ─► (Loader, with the cluster's policies) ─► Router ◄─ Reviewer ◄─ the server
 //! ```
 
+mod auditor;
 mod guard;
 mod loader;
 mod metrics;
@@ -35,6 +36,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
 use tracing::field::display;
 
+use self::auditor::AuditOptions;
 use self::metrics::PolicyErrors;
 use self::reload::{Apply, Fingerprint, Reloader};
 use self::replica::Replica;
@@ -56,6 +58,8 @@ pub struct Options {
     pub shutdown_delay: Duration,
     pub registration: Option<Registration>,
     pub lease_duration: Duration,
+    /// `None` without `--reports`.
+    pub audit_interval: Option<Duration>,
     pub tls: TlsOptions,
 }
 
@@ -88,21 +92,23 @@ pub async fn serve(options: Options) -> Result<()> {
     tracing::info!(listen = %socket.local_addr()?, metrics_listen, policies, "listening");
     let errors = PolicyErrors::register(&mut registry);
     errors.files.set(file_errors as i64);
+    let guard = replica.as_ref().map(Replica::guard);
+    let reviewer = Reviewer::new(Arc::clone(&router), guard, &mut registry);
+    let audits =
+        options.audit_interval.map(|it| AuditOptions::new(it, reviewer.load(), &mut registry));
     let apply: Apply = match (&replica, Arc::clone(&router)) {
         (Some(it), router) => {
-            it.start(&loaded.sources, router, tls.bundle, errors.cluster, &mut tasks)
+            it.start(&loaded.sources, router, tls.bundle, errors.cluster, audits, &mut tasks)
         }
-        (None, router) => {
-            Box::new(move |it| router.replace(it.serving_engine(), Default::default()))
-        }
+        (None, router) => Box::new(move |it| {
+            router.replace(it.serving_engine(), Default::default(), Default::default())
+        }),
     };
     let (paths, errors) = (options.sources, errors.files);
     let reloader = Reloader { paths, last_good: loaded, fingerprint, errors, apply, held: None };
     tasks.spawn("reloader", reloader, |it| it.run().boxed());
 
     let lifecycle = Lifecycle::default();
-    let reviewer =
-        Reviewer::new(Arc::clone(&router), replica.as_ref().map(Replica::guard), &mut registry);
     let webhook = reviewer.spawn(socket, tls.server, lifecycle.clone(), &mut registry);
     if let Some(socket) = metrics_socket {
         // Should this one end, the liveness probe fails and the kubelet restarts the pod.

@@ -1,13 +1,21 @@
 //! The answer to `kubectl apply` of one of Doorward's own objects.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Instant;
 
+use doorward_cel::with_compiler_stack;
 use doorward_cluster::{Connection, heavy_work};
-use doorward_core::spec::{GROUP, Reason};
-use doorward_core::{Cause, Details, Operation, Response, Review, Sources, Status};
+use doorward_control::Policies;
+use doorward_core::formats::admission_policy::imported_names;
+use doorward_core::names::is_subdomain;
+use doorward_core::spec::{GROUP, OwnKind, Reason};
+use doorward_core::{Cause, Details, Operation, Response, Review, Sources, Status, Written};
+use doorward_lint::{Finding, Served, lint_exception};
 use doorward_manifest::{Diagnostic, Manifest, head};
-use serde_json::json;
+use doorward_schema::Catalog;
+use serde_json::{Value, json};
+use tokio::sync::watch;
 use tokio::time::timeout_at;
 
 use crate::Loaded;
@@ -16,42 +24,131 @@ use crate::Loaded;
 const MAX_WARNINGS: usize = 10;
 const MAX_WARNING_CHARS: usize = 380;
 
-/// Refuses a policy that does not compile, and warns of what lint finds in one that does. In doubt, or
-/// out of time, it allows: the policy's status tells the same later.
-pub(super) async fn review(
-    review: &Review,
-    cluster: &Arc<Connection>,
-    deadline: Instant,
-) -> Response {
-    let request = review.request();
-    let spec = request.object.get("spec");
-    if request.operation == Operation::Delete || spec == request.old_object.get("spec") {
-        return Response::default();
+/// Checks Doorward's own objects when they are applied.
+#[derive(Clone)]
+pub(super) struct PolicyReviewer {
+    pub(super) cluster: Arc<Connection>,
+    pub(super) policies: watch::Receiver<Option<Arc<Policies>>>,
+}
+
+impl PolicyReviewer {
+    /// Refuses an object that does not compile, and warns of what lint finds in one that does. In doubt, or
+    /// out of time, it allows: the object's status tells the same later.
+    pub(super) async fn review(&self, review: &Review, deadline: Instant) -> Response {
+        let request = review.request();
+        let (name, spec) = (request.display_name(), request.object.get("spec"));
+        let is_changed =
+            request.operation != Operation::Delete && spec != request.old_object.get("spec");
+        let kind = OwnKind::ALL.into_iter().find(|it| it.kind == request.kind().2);
+        let Some(kind) = kind.filter(|_| is_changed) else { return Response::default() };
+        let (manifest, loaded) =
+            (kind.manifest(name, &json!(spec)), self.policies.borrow().clone().unwrap_or_default());
+        let libraries =
+            match timeout_at(halfway(deadline).into(), self.libraries(&manifest, &loaded)).await {
+                Ok(Ok(libraries)) => libraries,
+                Ok(Err(warning)) => {
+                    return Response { warnings: vec![warning], ..Response::default() };
+                }
+                Err(_) => return Response::default(),
+            };
+        let own = manifest.clone();
+        let compile = move || {
+            let mut sources = Sources::default();
+            // If a library's edit does not compile, the policy gets its last good version, which is not at hand.
+            libraries.iter().try_for_each(|it| sources.add(it)).ok()?;
+            Some(sources.add(&own).map(|()| sources))
+        };
+        let findings = match heavy_work(deadline, compile).await.ok().flatten().flatten() {
+            Some(Ok(sources)) if kind == OwnKind::EXCEPTION => {
+                lint_exceptions(sources, loaded, deadline).await
+            }
+            Some(Ok(sources)) => self.lint(sources, &manifest, deadline).await,
+            Some(Err(error)) => {
+                return Response {
+                    status: Some(refusal([name, kind.kind], &error)),
+                    ..Response::default()
+                };
+            }
+            None => None,
+        };
+        Response { warnings: warnings(&findings.unwrap_or_default()), ..Response::default() }
     }
-    let (name, [api_version, kind]) =
-        (request.display_name(), ["apiVersion", "kind"].map(|key| request.object.text_at(&[key])));
-    let object =
-        json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name}, "spec": spec});
-    let (manifest, mut sources) = (Manifest::from_value(name, object), Sources::default());
-    let compiled = heavy_work(deadline, move || sources.add(&manifest).map(|()| sources)).await;
-    let sources = match compiled {
-        Ok(Some(Ok(sources))) => sources,
-        Ok(Some(Err(error))) => {
-            return Response { status: Some(refusal([name, kind], &error)), ..Response::default() };
+
+    /// The libraries that a policy imports. They are read live, as one may have been applied a moment
+    /// before. The error is a warning: a missing one may be applied a moment after.
+    async fn libraries(
+        &self,
+        policy: &Manifest,
+        loaded: &Policies,
+    ) -> Result<Vec<Manifest>, String> {
+        let mut found = Vec::new();
+        for name in
+            BTreeSet::from_iter(imported_names(policy.value()).filter(|it| is_subdomain(it)))
+        {
+            if let Some(library) = loaded.files.libraries.get(name) {
+                found.push(library.manifest.clone());
+                continue;
+            }
+            let read = self
+                .cluster
+                .client
+                .get_opt::<Value>(&format!("{}/{name}", OwnKind::LIBRARY.collection()))
+                .await;
+            let object = read.map_err(|error| format!("the policy is not checked: {error}"))?;
+            let missing = || {
+                format!(
+                    "there is no AdmissionLibrary {name}, and this version of the policy is not in force until there is"
+                )
+            };
+            found.push(OwnKind::LIBRARY.manifest(
+                name,
+                object.as_ref().and_then(|it| it.get("spec")).ok_or_else(missing)?,
+            ));
         }
-        Ok(None) | Err(_) => return Response::default(),
-    };
-    let (offline, now) = (Loaded::new(sources), Instant::now());
-    let live = Loaded { cluster: Some(Arc::clone(cluster)), ..offline.clone() };
-    let mut findings = timeout_at(
-        (now + deadline.saturating_duration_since(now) / 2).into(),
-        live.lint_warnings(),
-    )
-    .await;
-    if findings.is_err() {
-        findings = timeout_at(deadline.into(), offline.lint_warnings()).await;
+        Ok(found)
     }
-    let findings = findings.unwrap_or_default();
+
+    async fn lint(
+        &self,
+        sources: Sources,
+        manifest: &Manifest,
+        deadline: Instant,
+    ) -> Option<Vec<Finding>> {
+        let offline = Loaded::new(sources);
+        let live = Loaded { cluster: Some(Arc::clone(&self.cluster)), ..offline.clone() };
+        let only = || Some(vec![manifest.clone()]);
+        match timeout_at(halfway(deadline).into(), live.lint_only(only())).await {
+            Ok(Ok(findings)) => Some(findings),
+            _ => timeout_at(deadline.into(), offline.lint_only(only())).await.ok()?.ok(),
+        }
+    }
+}
+
+/// Checks the exceptions in `sources` against the policies in force.
+async fn lint_exceptions(
+    sources: Sources,
+    loaded: Arc<Policies>,
+    deadline: Instant,
+) -> Option<Vec<Finding>> {
+    let lint = move || {
+        let (in_force, served) = (loaded.in_force(), Served::offline(Catalog::builtin()));
+        let policies = Vec::from_iter(in_force.iter().map(|it| &*it.active.policy));
+        let findings =
+            sources.written().into_iter().flat_map(|(manifest, written)| match written {
+                Written::Exception(it) => lint_exception(manifest, &it, &policies, &served),
+                _ => Vec::new(),
+            });
+        findings.collect()
+    };
+    heavy_work(deadline, || with_compiler_stack(lint)).await.ok()??.ok()
+}
+
+fn halfway(deadline: Instant) -> Instant {
+    deadline - deadline.saturating_duration_since(Instant::now()) / 2
+}
+
+fn warnings(findings: &[Finding]) -> Vec<String> {
+    let findings = Vec::from_iter(findings.iter().filter(|it| it.is_above_info()));
     let mut warnings: Vec<_> = findings
         .iter()
         .take(MAX_WARNINGS)
@@ -63,7 +160,7 @@ pub(super) async fn review(
             findings.len() - MAX_WARNINGS
         ));
     }
-    Response { warnings, ..Response::default() }
+    warnings
 }
 
 /// Worded like the API server's own validation errors, which kubectl lays out by field.

@@ -6,13 +6,13 @@ use std::time::{Duration, Instant};
 use doorward_cluster::Connection;
 use doorward_control::certificates::{ApiServer, BundleToRegister, Resolver, SharedCa};
 use doorward_control::{
-    Awaited, Inputs, Membership, Metrics, Observed, Observer, Owner, PolicyVersion, Reconciler,
+    Audits, Awaited, Files, Inputs, Membership, Metrics, Observed, Observer, Owner, Reconciler,
     Registration, Replicas, SILENCE, Target, TokenKey, TypeChecks, create_namespace, follow_owner,
     keep_token_key,
 };
-use doorward_core::spec::API_VERSION;
+use doorward_core::spec::{API_VERSION, OwnKind};
 use doorward_core::{KindRef, Sources};
-use doorward_kube::{Endpoint, LeaderElector, reflect_checked_objects};
+use doorward_kube::{Endpoint, LeaderElector, reflect_checked_objects, reflect_optional_objects};
 use doorward_plan::Lifelines;
 use doorward_plan::names::{LEASE, MANAGED_BY};
 use futures::FutureExt;
@@ -21,8 +21,10 @@ use prometheus_client::registry::Registry;
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout, timeout_at};
 
+use super::auditor::{AuditOptions, Auditor};
 use super::guard::Guard;
 use super::loader::{Loader, Published};
+use super::policy_review::PolicyReviewer;
 use super::type_checker::TypeChecker;
 use super::{Apply, Router, Supervisor};
 
@@ -150,8 +152,9 @@ impl Replica {
     }
 
     pub(super) fn guard(&self) -> Guard {
+        let (cluster, policies) = (Arc::clone(&self.cluster), self.loaded.policies.subscribe());
         Guard {
-            cluster: Arc::clone(&self.cluster),
+            policy_reviewer: PolicyReviewer { cluster, policies },
             allows_direct_calls: self.reconciler.registration.allows_direct_calls,
             observed: self.observer.observed.subscribe(),
             key: self.key.subscribe(),
@@ -168,18 +171,21 @@ impl Replica {
         router: Arc<Router>,
         bundle: BundleToRegister,
         errors: Gauge,
+        audits: Option<AuditOptions>,
         tasks: &mut Supervisor,
     ) -> Apply {
-        let (reloaded, files) = watch::channel(PolicyVersion::from_files(files));
-        let kind = KindRef::new(API_VERSION, "AdmissionPolicy");
-        let endpoint = Endpoint::presumed(&self.cluster.client, kind, "admissionpolicies", None);
-        let objects = reflect_checked_objects(endpoint);
+        let (reloaded, files) = watch::channel(Files::from(files));
+        let endpoint = |OwnKind { kind, plural }| {
+            Endpoint::presumed(&self.cluster.client, KindRef::new(API_VERSION, kind), plural, None)
+        };
+        let objects = reflect_checked_objects(endpoint(OwnKind::POLICY));
         let inputs = Inputs {
             policies: self.loaded.policies.subscribe(),
             freshness: self.loaded.freshness.subscribe(),
             wanted: objects.wanted.clone(),
             caches: Arc::clone(&router) as _,
             type_checks: self.start_type_checker(tasks),
+            audits: self.start_auditor(audits, &router, tasks),
             bundle,
             key: self.key.subscribe(),
             observed: self.observer.observed.subscribe(),
@@ -192,6 +198,8 @@ impl Replica {
             router,
             files,
             objects,
+            exceptions: reflect_optional_objects(endpoint(OwnKind::EXCEPTION)),
+            libraries: reflect_optional_objects(endpoint(OwnKind::LIBRARY)),
             observed: self.observer.observed.subscribe(),
             published: self.loaded.clone(),
             errors,
@@ -201,7 +209,7 @@ impl Replica {
         tasks.spawn("reconciler", (self.clone(), inputs), |(this, inputs)| {
             this.reconciler.run(&this.elector, inputs).boxed()
         });
-        Box::new(move |loaded| drop(reloaded.send(PolicyVersion::from_files(&loaded.sources))))
+        Box::new(move |loaded| drop(reloaded.send(Files::from(&loaded.sources))))
     }
 
     fn start_type_checker(&self, tasks: &mut Supervisor) -> watch::Receiver<Arc<TypeChecks>> {
@@ -219,6 +227,29 @@ impl Replica {
             }
             .boxed()
         });
+        receiver
+    }
+
+    fn start_auditor(
+        &self,
+        options: Option<AuditOptions>,
+        router: &Arc<Router>,
+        tasks: &mut Supervisor,
+    ) -> watch::Receiver<Option<Arc<Audits>>> {
+        let (results, receiver) = watch::channel(options.as_ref().map(|_| Arc::default()));
+        if let Some(options) = options {
+            let auditor = Auditor {
+                client: self.cluster.client.clone(),
+                namespace: self.namespace().to_owned(),
+                router: Arc::clone(router),
+                loaded: self.loaded.clone(),
+                options,
+                results,
+            };
+            tasks.spawn("auditor", (auditor, self.elector.clone()), |(auditor, elector)| {
+                auditor.run(elector).boxed()
+            });
+        }
         receiver
     }
 

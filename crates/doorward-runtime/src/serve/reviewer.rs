@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use doorward_cluster::{Connection, heavy_work};
+use doorward_cluster::heavy_work;
 use doorward_control::without_token;
 use doorward_core::spec::FailurePolicy;
 use doorward_core::{Decision, Detail, Details, Effort, Request, Response, Review, Status};
@@ -18,8 +18,9 @@ use tracing::{Instrument, Level, Span, debug, debug_span};
 
 use super::guard::Guard;
 use super::metrics::Metrics;
-use super::policy_review;
+use super::policy_review::PolicyReviewer;
 use super::router::{Router, Target, UnknownPolicy};
+use crate::audit::Load;
 
 /// Parsing more than this takes a millisecond, so it is done away from the threads that serve sockets.
 const HEAVY_BODY_BYTES: usize = 512 << 10;
@@ -38,8 +39,8 @@ pub(super) struct Reviewer {
 
 pub(super) enum Route {
     Canary,
-    /// One of Doorward's own objects is being applied to this cluster.
-    OwnObject(Arc<Connection>),
+    /// One of Doorward's own objects is being applied.
+    OwnObject(PolicyReviewer),
     Policies(Arc<Target>),
 }
 
@@ -63,7 +64,7 @@ impl Handler for Reviewer {
             return Ok(Route::Canary);
         }
         if let Some(guard) = self.guard.as_ref().filter(|_| path == OWN_OBJECTS_PATH) {
-            return Ok(Route::OwnObject(Arc::clone(&guard.cluster)));
+            return Ok(Route::OwnObject(guard.policy_reviewer.clone()));
         }
         let mut target = self.router.target(path).ok_or(Rejection::Path)?;
         let is_stale = |_: &_| self.guard.iter().any(|it| !it.has_current_policies(Instant::now()));
@@ -84,9 +85,8 @@ impl Handler for Reviewer {
         let target = match route {
             Route::Policies(target) => target,
             Route::Canary => return Ok(refusal(&review, canary_answer())),
-            Route::OwnObject(cluster) => {
-                let response =
-                    Box::pin(policy_review::review(&review, &cluster, deadline.due)).await;
+            Route::OwnObject(reviewer) => {
+                let response = Box::pin(reviewer.review(&review, deadline.due)).await;
                 return Ok(review.reply(&response, None));
             }
         };
@@ -119,6 +119,10 @@ impl Reviewer {
     pub(super) fn new(router: Arc<Router>, guard: Option<Guard>, registry: &mut Registry) -> Self {
         let (metrics, log) = (Metrics::register(registry), ThrottledLogger::default());
         Self { router, guard, metrics, log }
+    }
+
+    pub(super) fn load(&self) -> Load {
+        self.metrics.load()
     }
 
     /// Waits for what this replica lacks to answer for `path`.

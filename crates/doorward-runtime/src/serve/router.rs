@@ -6,10 +6,10 @@ use std::time::Instant;
 
 use arc_swap::ArcSwap;
 use doorward_cluster::{Backend, Engine, View};
-use doorward_control::{Answer, Answers, Caches};
-use doorward_core::cluster::LookupError;
+use doorward_control::{Answer, Answers, Caches, Exceptions, PolicyVersion};
+use doorward_core::cluster::{CacheKey, LookupError};
 use doorward_core::spec::FailurePolicy;
-use doorward_core::{BoundPolicy, KindRef, Phase, PolicySet};
+use doorward_core::{BoundPolicy, Phase, PolicySet};
 use doorward_plan::{MAX_PATH_BYTES, Route};
 use foldhash::HashMap;
 use parking_lot::RwLock;
@@ -30,6 +30,7 @@ struct Table {
     mutate: Arc<Target>,
     validate: Arc<Target>,
     answers: Answers,
+    exceptions: Exceptions,
     resolved: RwLock<HashMap<Box<str>, Arc<Target>>>,
 }
 
@@ -66,13 +67,14 @@ pub(super) struct UnknownPolicy {
 impl Router {
     /// Runs all of `engine`'s policies at `/validate` and `/mutate`, and knows no entry's yet.
     pub(super) fn new(engine: Engine) -> Self {
-        let table = ArcSwap::from_pointee(Table::new(engine, Answers::default()));
+        let table =
+            ArcSwap::from_pointee(Table::new(engine, Answers::default(), Exceptions::default()));
         Self { table, replaced: Notify::new() }
     }
 
     /// Puts other policies in force. The engine's backend must serve those in `answers` too.
-    pub(super) fn replace(&self, engine: Engine, answers: Answers) {
-        self.table.store(Arc::new(Table::new(engine, answers)));
+    pub(super) fn replace(&self, engine: Engine, answers: Answers, exceptions: Exceptions) {
+        self.table.store(Arc::new(Table::new(engine, answers, exceptions)));
         self.replaced.notify_waiters();
     }
 
@@ -81,6 +83,11 @@ impl Router {
         if let Some(view) = self.view() {
             view.settled().await;
         }
+    }
+
+    /// All the policies in force.
+    pub(super) fn engine(&self) -> Engine {
+        self.table.load().validate.engine.clone()
     }
 
     pub(super) fn view(&self) -> Option<Arc<View>> {
@@ -109,8 +116,8 @@ impl Router {
 }
 
 impl Caches for Router {
-    fn problem(&self, kind: &KindRef) -> Option<LookupError> {
-        self.view()?.problem(kind)
+    fn problem(&self, cache: &CacheKey) -> Option<LookupError> {
+        self.view()?.problem(cache)
     }
 
     fn unindexed(&self, policy: &BoundPolicy) -> Vec<String> {
@@ -119,12 +126,13 @@ impl Caches for Router {
 }
 
 impl Table {
-    fn new(engine: Engine, answers: Answers) -> Self {
+    fn new(engine: Engine, answers: Answers, exceptions: Exceptions) -> Self {
         let all = |phase| Arc::new(Target::new(phase, engine.clone(), None));
         Self {
             mutate: all(Phase::Mutate),
             validate: all(Phase::Validate),
             answers,
+            exceptions,
             resolved: RwLock::default(),
         }
     }
@@ -151,11 +159,16 @@ impl Table {
     fn resolve(&self, route: &Route, is_current: bool) -> Target {
         let Route { phase, failure_policy, only_unnamed, .. } = *route;
         let (mut policies, mut unknown, mut has_later) = (Vec::new(), None, false);
+        let is_failing_open = failure_policy == FailurePolicy::Ignore;
+        let bind = |version: &PolicyVersion| BoundPolicy {
+            is_failing_open,
+            ..self.exceptions.bind(version)
+        };
         for member in &route.members {
             match self.answers.resolve(member) {
-                Answer::Exact(version) => policies.push(version.active.bound()),
+                Answer::Exact(version) => policies.push(bind(version)),
                 Answer::Later(version) if is_current => {
-                    policies.extend(version.map(|version| version.active.bound()));
+                    policies.extend(version.map(bind));
                     has_later = true;
                 }
                 Answer::Later(_) | Answer::Unknown => {
@@ -165,8 +178,9 @@ impl Table {
             }
         }
         let target = |policies| {
-            let backend = self.validate.engine.backend.clone();
-            let engine = Engine { policies: Arc::new(PolicySet::new(policies)), backend };
+            let Engine { policies: whole, backend } = self.validate.engine.clone();
+            let engine =
+                Engine { policies: Arc::new(PolicySet::new(policies).within(&whole)), backend };
             Target { only_unnamed, ..Target::new(phase, engine, unknown.clone()) }
         };
         let for_lifelines = policies.iter().filter(|it| it.policy.include_lifelines).cloned();

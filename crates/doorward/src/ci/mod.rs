@@ -6,6 +6,8 @@ pub mod sarif;
 
 use std::collections::BTreeMap;
 
+use doorward_core::ResultRecord;
+use doorward_core::spec::ValidationAction;
 use doorward_lint::{Finding, Severity};
 
 /// A message about one place in a file.
@@ -33,6 +35,31 @@ impl From<&Finding> for Annotation {
             line,
             column,
             message: diagnostic.message_with_help(),
+        }
+    }
+}
+
+impl Annotation {
+    /// The annotation for how a rule came out, whose severity follows from what is done about that.
+    pub fn of_result(
+        result: &ResultRecord,
+        message: String,
+        file: String,
+        line: Option<usize>,
+    ) -> Self {
+        let ResultRecord { policy, rule, actions, .. } = result;
+        Self {
+            rule: rule.as_ref().map_or(policy.to_string(), |rule| format!("{policy}/{rule}")),
+            description: format!("The policy {policy}"),
+            severity: match actions {
+                _ if actions.contains(&ValidationAction::Deny) => Severity::Error,
+                _ if actions.contains(&ValidationAction::Warn) => Severity::Warning,
+                _ => Severity::Info,
+            },
+            file,
+            line,
+            column: None,
+            message,
         }
     }
 }

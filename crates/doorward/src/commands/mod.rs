@@ -1,5 +1,6 @@
 //! The commands, one to a module.
 
+mod audit;
 mod check;
 mod completions;
 mod crd;
@@ -13,7 +14,7 @@ mod test;
 
 /// A Kubernetes admission webhook server for rules that depend on other objects.
 ///
-/// Exit status: 0 fine; 1 denied, a failed case, an evaluation error or a finding of severity
+/// Exit status: 0 fine; 1 denied, a broken rule, a failed case, an evaluation error or a finding of severity
 /// `error`; 2 bad usage or input, a policy that does not compile, or no cluster.
 #[derive(clap::Parser)]
 #[command(name = "doorward", version, max_term_width = 100)]
@@ -22,6 +23,7 @@ pub enum Command {
     Lint(lint::Args),
     Check(check::Args),
     Test(test::Args),
+    Audit(audit::Args),
     Plan(plan::Args),
     Eval(eval::Args),
     Doctor(doctor::Args),
@@ -37,6 +39,7 @@ impl Command {
             Self::Lint(args) => return lint::run(args).await,
             Self::Check(args) => return check::run(args).await,
             Self::Test(args) => return test::run(args).await,
+            Self::Audit(args) => return audit::run(args).await,
             Self::Eval(args) => return eval::run(&args),
             Self::Doctor(args) => return doctor::run(args).await,
             Self::Serve(args) => serve::run(*args).await?,

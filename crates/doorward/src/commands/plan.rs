@@ -6,7 +6,7 @@ use anyhow::Result;
 use doorward_core::spec::ResourceRule;
 use doorward_plan::names::DEFAULT_NAMESPACE;
 use doorward_plan::{
-    ActivePolicy, Entry, Filter, Location, MATCHES_NOTHING, Plan, PolicyPhase, WEAKER_PROTECTIONS,
+    Entry, Filter, Location, MATCHES_NOTHING, Plan, PolicyPhase, WEAKER_PROTECTIONS,
 };
 
 use super::Format;
@@ -38,7 +38,7 @@ pub struct Args {
 pub async fn run(args: Args) -> Result<()> {
     let loaded = args.sources.load().await?;
     let (cluster, catalog) = loaded.target(args.namespace).await?;
-    let policies = ActivePolicy::from_files(&loaded.sources.policy_set());
+    let policies = loaded.active_policies();
     let plan = doorward_cel::with_compiler_stack(|| Plan::new(&policies, &cluster, &catalog))?;
     terminal::warn_of(&loaded).await;
     if cluster.filter != Filter::Conditions {
@@ -68,10 +68,17 @@ fn write_plan(out: &mut impl Write, plan: &Plan<'_>) -> std::io::Result<()> {
     plan.entries.iter().try_for_each(|entry| write_entry(out, entry))?;
     let heading = paint(NOTE, "RBAC rules for lookups");
     writeln!(out, "\n{heading}{}", none(plan.permissions.is_empty()))?;
-    plan.permissions.iter().try_for_each(|rule| {
-        let guess = if rule.is_known { "" } else { "  # a guess: the kind's CRD was not found" };
-        writeln!(out, "  - {rule}{guess}")
-    })
+    for (namespace, rules) in plan.roles() {
+        namespace.map(|it| writeln!(out, "  # in a Role in the namespace {it}")).transpose()?;
+        for rule in rules {
+            let guess =
+                if rule.is_known { "" } else { "  # a guess: the kind's CRD was not found" };
+            writeln!(out, "  - {rule}{guess}")?;
+        }
+    }
+    let heading = paint(NOTE, "RBAC rules for audits");
+    writeln!(out, "\n{heading}{}", none(plan.audit_rules.is_empty()))?;
+    plan.audit_rules.iter().try_for_each(|rule| writeln!(out, "  - {}", plain(rule)))
 }
 
 fn title(policy: &PolicyPhase) -> String {

@@ -3,11 +3,11 @@
 use std::io::Write;
 
 use anyhow::Result;
-use doorward_core::spec::{API_VERSION, PolicySpec};
+use doorward_core::spec::{API_VERSION, ExceptionSpec, LibrarySpec, OwnKind, PolicySpec};
 use doorward_runtime::case::Case;
-use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
-use serde_json::{Map, Value};
+use schemars::{JsonSchema, Schema, SchemaGenerator};
+use serde_json::{Map, Value, json};
 
 /// Print the JSON Schema of a file format, for editors
 #[derive(clap::Args)]
@@ -20,29 +20,40 @@ pub struct Args {
 enum Format {
     /// An AdmissionPolicy
     Policy,
+    /// An AdmissionException
+    Exception,
+    /// An AdmissionLibrary
+    Library,
     /// A case for `doorward test`
     Case,
 }
 
-/// A rule for admitting objects, which may depend on other objects.
 #[derive(JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 #[expect(dead_code, reason = "only its schema is used")]
-struct AdmissionPolicy {
+struct Object<Spec> {
     #[schemars(extend("const" = API_VERSION))]
     api_version: Value,
-    #[schemars(extend("const" = "AdmissionPolicy"))]
     kind: Value,
     metadata: Map<String, Value>,
-    spec: PolicySpec,
+    spec: Spec,
     status: Option<Map<String, Value>>,
+}
+
+fn of_kind<Spec: JsonSchema>(generator: SchemaGenerator, OwnKind { kind, .. }: OwnKind) -> Schema {
+    let mut schema = generator.into_root_schema_for::<Object<Spec>>();
+    schema.insert("title".into(), kind.into());
+    schema.pointer_mut("/properties/kind").into_iter().for_each(|it| *it = json!({"const": kind}));
+    schema
 }
 
 pub fn run(args: &Args) -> Result<()> {
     // The YAML language server reads no later draft in full.
     let generator = SchemaSettings::draft07().into_generator();
     let schema = match args.format {
-        Format::Policy => generator.into_root_schema_for::<AdmissionPolicy>(),
+        Format::Policy => of_kind::<PolicySpec>(generator, OwnKind::POLICY),
+        Format::Exception => of_kind::<ExceptionSpec>(generator, OwnKind::EXCEPTION),
+        Format::Library => of_kind::<LibrarySpec>(generator, OwnKind::LIBRARY),
         Format::Case => generator.into_root_schema_for::<Case>(),
     };
     Ok(writeln!(std::io::stdout(), "{}", serde_json::to_string_pretty(&schema)?)?)

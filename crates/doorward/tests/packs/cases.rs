@@ -5,15 +5,14 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use doorward_cel::with_compiler_stack;
-use doorward_core::Policy;
-use doorward_core::formats::admission_policy::lower;
+use doorward_core::{BoundPolicy, Policy};
 use doorward_manifest::{Source, documents};
 use doorward_packs::{PACKS, Pack};
+use doorward_testbed::fixtures::list;
 use serde_json::{Value, json};
 use walkdir::WalkDir;
 
-use crate::doorward;
+use crate::{doorward, load};
 
 /// A folder `cases` or `cases-*` of a pack. Its `params.yaml`, if any, holds for all its cases.
 struct Suite {
@@ -41,13 +40,17 @@ fn read(file: &Path) -> Arc<Source> {
 }
 
 impl Suite {
-    /// Each policy's manifest, and what it compiles to.
-    fn policies(&self) -> Vec<(Value, Arc<Policy>)> {
-        let compile = || {
-            let manifests = self.pack.manifests(self.params.as_deref().map(read).as_ref()).unwrap();
-            (manifests.iter()).map(|it| (it.value().clone(), lower(it).unwrap().policy)).collect()
+    /// What each policy compiles to, and its manifest after those of its libraries.
+    fn policies(&self) -> Vec<(Vec<Value>, Arc<Policy>)> {
+        let sources = load(self.pack, self.params.as_deref().map(read).as_ref());
+        let with_manifests = |bound: &BoundPolicy| {
+            let manifests = sources
+                .records(bound)
+                .into_iter()
+                .map(|it| serde_json::from_str::<Value>(&it.manifest).unwrap());
+            (manifests.collect(), Arc::clone(&bound.policy))
         };
-        with_compiler_stack(compile).unwrap()
+        sources.policy_set().policies().iter().map(with_manifests).collect()
     }
 
     fn cases(&self) -> Vec<Value> {
@@ -75,7 +78,7 @@ fn every_lookup_has_a_case_in_which_it_is_unavailable() {
     let mut covered = BTreeMap::<String, bool>::new();
     for suite in suites() {
         let cases = suite.cases();
-        for (manifest, policy) in suite.policies() {
+        for (manifests, policy) in suite.policies() {
             let name = &policy.name;
             assert!(
                 name.starts_with(&format!("{}-", suite.pack.name())),
@@ -84,7 +87,7 @@ fn every_lookup_has_a_case_in_which_it_is_unavailable() {
             for lookup in &policy.lookups {
                 let mut kinds = lookup.kinds.iter().map(|it| it.kind.kind());
                 let covered = covered.entry(format!("{name}: {}", lookup.name)).or_default();
-                *covered = *covered || kinds.any(|kind| meets_outage(&manifest, kind, &cases));
+                *covered = *covered || kinds.any(|kind| meets_outage(&manifests, kind, &cases));
             }
         }
     }
@@ -93,8 +96,9 @@ fn every_lookup_has_a_case_in_which_it_is_unavailable() {
 }
 
 /// Whether the policy, alone, really needs `kind` in one of the cases that make it unavailable.
-fn meets_outage(policy: &Value, kind: &str, cases: &[Value]) -> bool {
-    let mut policy = policy.clone();
+fn meets_outage(manifests: &[Value], kind: &str, cases: &[Value]) -> bool {
+    let mut manifests = manifests.to_vec();
+    let policy = manifests.last_mut().unwrap();
     policy["spec"]["failurePolicy"] = json!("Fail");
     policy["spec"].as_object_mut().unwrap().remove("validationActions");
     let outages = cases.iter().filter(|case| {
@@ -106,13 +110,11 @@ fn meets_outage(policy: &Value, kind: &str, cases: &[Value]) -> bool {
         format!("---\n{case}\n")
     });
     let folder = tempfile::tempdir().unwrap();
-    let [policy, outages] =
-        [("policy.json", policy.to_string()), ("cases.yaml", outages.collect())].map(
-            |(name, text)| {
-                fs::write(folder.path().join(name), text).unwrap();
-                folder.path().join(name).display().to_string()
-            },
-        );
+    let [policy, outages] = [("policy.json", list(&manifests)), ("cases.yaml", outages.collect())]
+        .map(|(name, text)| {
+            fs::write(folder.path().join(name), text).unwrap();
+            folder.path().join(name).display().to_string()
+        });
     let ran = doorward(&["test", "--policies", &policy, &outages]);
     ran.to_string().contains(" passed, ") && !ran.to_string().contains(": 0 passed")
 }

@@ -12,8 +12,20 @@ mod params;
 mod pod_security;
 
 use std::process::Command;
+use std::sync::Arc;
 
+use doorward_cel::with_compiler_stack;
+use doorward_core::Sources;
+use doorward_manifest::Source;
+use doorward_packs::Pack;
 use doorward_testbed::Output;
+
+/// The pack's policies and libraries.
+fn load(pack: &Pack, params: Option<&Arc<Source>>) -> Sources {
+    let mut sources = Sources::default();
+    with_compiler_stack(|| sources.put(&pack.manifests(params).unwrap()).unwrap()).unwrap();
+    sources
+}
 
 fn doorward(args: &[&str]) -> Output {
     Output::of(Command::new(env!("CARGO_BIN_EXE_doorward")).args(args)).unwrap()

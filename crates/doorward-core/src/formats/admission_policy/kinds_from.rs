@@ -26,7 +26,7 @@ struct NamedKind {
 }
 
 impl Compiler<'_> {
-    pub(super) fn expand_kinds(&self, spec: &mut PolicySpec) -> Result<(), Diagnostic> {
+    pub(super) fn expand_kinds(&mut self, spec: &mut PolicySpec) -> Result<(), Diagnostic> {
         let constraints = &mut spec.match_constraints;
         self.expand_rules(&mut constraints.resource_rules, "resourceRules")?;
         self.expand_rules(&mut constraints.exclude_resource_rules, "excludeResourceRules")?;
@@ -48,7 +48,7 @@ impl Compiler<'_> {
         Ok(())
     }
 
-    fn expand_rules(&self, rules: &mut Vec<ResourceRule>, key: &str) -> Result<(), Diagnostic> {
+    fn expand_rules(&mut self, rules: &mut Vec<ResourceRule>, key: &str) -> Result<(), Diagnostic> {
         for (index, mut rule) in std::mem::take(rules).into_iter().enumerate() {
             let Some(source) = rule.kinds_from.take() else {
                 rules.push(rule);
@@ -58,17 +58,18 @@ impl Compiler<'_> {
             rules.extend(self.kinds(&source, &path)?.iter().map(|named| ResourceRule {
                 api_groups: vec![named.kind_ref().group().to_owned()],
                 api_versions: vec![named.kind_ref().version().to_owned()],
-                resources: named.resources(),
+                resources: plurals(&named.kind_ref(), named.resource.as_ref()),
                 ..rule.clone()
             }));
         }
         Ok(())
     }
 
-    fn kinds(&self, source: &str, path: &str) -> Result<Vec<NamedKind>, Diagnostic> {
+    fn kinds(&mut self, source: &str, path: &str) -> Result<Vec<NamedKind>, Diagnostic> {
         let scope =
             Scope { globals: &[Global::Params], authorizer: false, ..self.scope(Expected::List) };
         let program = self.program(path, source, scope)?;
+        self.calls_at_load.extend_from_slice(program.calls());
         let invalid = |problem: &dyn Display| {
             self.manifest
                 .error_at(&path.into(), format!("`kindsFrom` gives no kinds: {problem}"))
@@ -95,18 +96,18 @@ impl NamedKind {
     fn kind_ref(&self) -> KindRef {
         KindRef::new(&self.api_version, &self.kind)
     }
+}
 
-    /// Without `resource`, a custom kind gets each regular plural: a rule for one that is not served
-    /// does no harm, and Kubernetes' own guess alone would miss `meshes`.
-    fn resources(&self) -> Vec<String> {
-        let (kind, catalog) = (self.kind_ref(), Catalog::builtin());
-        let built_in = catalog.kind(kind.group(), kind.version(), kind.kind());
-        if let Some(plural) = self.resource.as_ref().or(built_in.map(|known| &known.plural)) {
-            return vec![plural.clone()];
-        }
-        let singular = self.kind.to_lowercase();
-        let takes_es = ["s", "x", "z", "ch", "sh"].iter().any(|end| singular.ends_with(end));
-        let regular = singular + if takes_es { "es" } else { "s" };
-        Vec::from_iter(BTreeSet::from([guess_plural(&self.kind), regular]))
+/// The plurals that a kind may have. Unless one is `given`, a custom kind gets each regular one: a rule for
+/// one that is not served does no harm, and Kubernetes' own guess alone would miss `meshes`.
+pub(super) fn plurals(kind: &KindRef, given: Option<&String>) -> Vec<String> {
+    let catalog = Catalog::builtin();
+    let built_in = catalog.kind(kind.group(), kind.version(), kind.kind());
+    if let Some(plural) = given.or(built_in.map(|known| &known.plural)) {
+        return vec![plural.clone()];
     }
+    let singular = kind.kind().to_lowercase();
+    let takes_es = ["s", "x", "z", "ch", "sh"].iter().any(|end| singular.ends_with(end));
+    let regular = singular + if takes_es { "es" } else { "s" };
+    Vec::from_iter(BTreeSet::from([guess_plural(kind.kind()), regular]))
 }

@@ -1,5 +1,6 @@
 //! Compiles `lookups`.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use doorward_cel::{Expected, Global, Scope};
@@ -9,6 +10,7 @@ use doorward_manifest::{Diagnostic, FieldPath, Segment};
 use crate::KindRef;
 use crate::cluster::Index;
 use crate::formats::common::{Checker, Compiler};
+use crate::names::is_dns_label;
 use crate::policy::{LookedUpKind, Lookup, metadata};
 use crate::spec::LookupSpec;
 
@@ -38,7 +40,12 @@ impl Compiler<'_> {
             Ok(LookedUpKind { kind, fields, indexes })
         };
         let kinds = kinds.into_iter().map(looked_up).collect::<Result<_, Diagnostic>>()?;
-        Ok(Lookup { name: spec.name.clone(), consistency: spec.consistency, kinds })
+        let (listed, path) = (spec.namespaces.as_deref(), format!("{path}.namespaces"));
+        Checker(self.manifest).listed(listed, &path, is_dns_label, "a namespace's name")?;
+        let namespaces =
+            BTreeSet::from_iter(listed.into_iter().flatten().map(|it| Arc::from(&**it)));
+        let namespaces = Vec::from_iter(namespaces);
+        Ok(Lookup { name: spec.name.clone(), consistency: spec.consistency, namespaces, kinds })
     }
 
     fn projection(

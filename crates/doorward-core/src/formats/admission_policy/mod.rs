@@ -1,27 +1,32 @@
 //! Doorward's own `AdmissionPolicy`.
 
+mod imports;
 mod kinds_from;
 mod lookup;
+mod rollout;
 
 use std::sync::Arc;
 
-use doorward_cel::{Dialect, Global, LookupSignature};
+use doorward_cel::{Dialect, Global, Import, LookupSignature};
 use doorward_json::Document;
 use doorward_manifest::{Diagnostic, Manifest};
 
+pub use self::imports::imported_names;
 use super::common::{self, Checked, Checker, Compiler, each};
 use super::{FrontEnd, Lowered};
 use crate::kind::qualified;
 use crate::names::is_short_name;
 use crate::policy::{ErrorHandling, Patching, Semantics, Wording};
-use crate::spec::{GROUP, LookupSpec, PolicySpec, Reason, ValidationAction};
-use crate::{Binding, BoundPolicy, Cause, Details, Policy, Request, Status, Violation};
+use crate::spec::{GROUP, LookupSpec, OwnKind, PolicySpec, Reason, ValidationAction};
+use crate::{
+    Binding, BoundPolicy, Cause, Details, Libraries, Library, Policy, Request, Status, Violation,
+};
 
 pub(super) const POLICY: FrontEnd = FrontEnd {
-    kind: "AdmissionPolicy",
+    kind: OwnKind::POLICY.kind,
     group: GROUP,
     versions: &["v1alpha1"],
-    lower: |manifest| lower(manifest).map(Lowered::Policy),
+    lower: |manifest, libraries| lower(manifest, libraries).map(Lowered::Policy),
 };
 
 static SEMANTICS: Semantics = Semantics {
@@ -46,7 +51,7 @@ static SEMANTICS: Semantics = Semantics {
 };
 
 /// Compiles an `AdmissionPolicy`, and gives it the binding that it implies.
-pub fn lower(manifest: &Manifest) -> Result<BoundPolicy, Diagnostic> {
+pub fn lower(manifest: &Manifest, libraries: &Libraries) -> Result<BoundPolicy, Diagnostic> {
     let (name, mut spec) = common::read::<PolicySpec>(manifest)?;
     check(Checker(manifest), &spec)?;
     let params = spec.params.as_ref().map_or(Ok(Document::default()), Document::from_value);
@@ -54,7 +59,14 @@ pub fn lower(manifest: &Manifest) -> Result<BoundPolicy, Diagnostic> {
     let mut compiler = Compiler::new(manifest, Dialect::Doorward);
     compiler.params = Some(Arc::new(params));
     compiler.globals.push(Global::Params);
+    let imports = imports::resolve(manifest, &spec.imports, libraries)?;
+    let import = |(alias, library): &(String, Arc<Library>)| Import {
+        alias: alias.clone(),
+        functions: library.functions.clone(),
+    };
+    compiler.imports = imports.iter().map(import).collect();
     compiler.expand_kinds(&mut spec)?;
+    let pod_templates = rollout::pod_templates(Checker(manifest), &mut spec)?;
     let lookups = each(&spec.lookups, "lookups", |lookup, path| compiler.lookup(lookup, path))?;
     let signature = |it: &LookupSpec| LookupSignature {
         name: it.name.clone(),
@@ -62,9 +74,16 @@ pub fn lower(manifest: &Manifest) -> Result<BoundPolicy, Diagnostic> {
     };
     compiler.lookups = spec.lookups.iter().map(signature).collect();
     let actions = spec.validation_actions.take().unwrap_or_else(|| vec![ValidationAction::Deny]);
-    let binding = Binding { title: format!("policy {name}"), actions, ..Binding::default() };
-    let policy = Policy { lookups, ..compiler.policy((POLICY.kind, &SEMANTICS), name, spec)? };
-    Ok(BoundPolicy { policy: Arc::new(policy), bindings: vec![Arc::new(binding)] })
+    let overrides = std::mem::take(&mut spec.validation_action_overrides);
+    let binding =
+        Binding { title: format!("policy {name}"), actions, overrides, ..Binding::default() };
+    let policy = Policy {
+        lookups,
+        imports,
+        pod_templates,
+        ..compiler.policy((POLICY.kind, &SEMANTICS), name, spec)?
+    };
+    Ok(BoundPolicy::new(Arc::new(policy), vec![Arc::new(binding)]))
 }
 
 fn check(check: Checker<'_>, spec: &PolicySpec) -> Checked {
@@ -72,7 +91,10 @@ fn check(check: Checker<'_>, spec: &PolicySpec) -> Checked {
     check.policy(spec)?;
     let is_in_range = spec.timeout_seconds.is_none_or(|seconds| (1..=30).contains(&seconds));
     check.require(is_in_range, "spec.timeoutSeconds", "`timeoutSeconds` is from 1 to 30")?;
-    spec.validation_actions.as_deref().map_or(Ok(()), |actions| check.actions(actions))?;
+    spec.validation_actions
+        .iter()
+        .try_for_each(|it| check.actions(it, "spec.validationActions"))?;
+    rollout::check_overrides(check, &spec.validation_action_overrides)?;
     check.unique(["variables", "name"], spec.variables.iter().map(|it| Some(&it.name)))?;
     check.identifiers("lookups", spec.lookups.iter().map(|it| &it.name))?;
     check.unique(["lookups", "name"], spec.lookups.iter().map(|it| Some(&it.name)))?;

@@ -5,7 +5,9 @@ use foldhash::HashSet;
 
 use crate::KindRef;
 use crate::names::{is_identifier, is_label_key, is_short_name, is_subdomain};
-use crate::spec::{LabelSelector, MatchResources, PolicySpec, ResourceRule, ValidationAction};
+use crate::spec::{
+    LabelSelector, MatchResources, NamedExpression, PolicySpec, ResourceRule, ValidationAction,
+};
 
 /// The API server's limit, which a webhook's derived conditions are under too.
 const MAX_MATCH_CONDITIONS: usize = 64;
@@ -34,19 +36,38 @@ impl Checker<'_> {
         let problem =
             "the policy does nothing: it needs validations, mutations or audit annotations";
         self.require(acts, "spec", problem)?;
-        let is_in_limit = match_conditions.len() <= MAX_MATCH_CONDITIONS;
-        self.require(
-            is_in_limit,
-            "spec.matchConditions",
-            "a policy may have 64 `matchConditions`",
-        )?;
         self.identifiers("variables", spec.variables.iter().map(|it| &it.name))?;
-        let conditions = match_conditions.iter().map(|it| Some(&it.name));
-        self.names(["matchConditions", "name"], conditions.clone(), is_label_key, QUALIFIED)?;
-        self.unique(["matchConditions", "name"], conditions)?;
+        self.conditions(match_conditions)?;
         let keys = audit_annotations.iter().map(|it| Some(&it.key));
         self.names(["auditAnnotations", "key"], keys.clone(), is_short_name, QUALIFIED)?;
         self.unique(["auditAnnotations", "key"], keys)
+    }
+
+    pub(crate) fn conditions(self, conditions: &[NamedExpression]) -> Checked {
+        let problem = "there may be 64 `matchConditions`";
+        self.require(conditions.len() <= MAX_MATCH_CONDITIONS, "spec.matchConditions", problem)?;
+        let names = conditions.iter().map(|it| Some(&it.name));
+        self.names(["matchConditions", "name"], names.clone(), is_label_key, QUALIFIED)?;
+        self.unique(["matchConditions", "name"], names)
+    }
+
+    /// Checks a list that limits something if it is given, and so must not be empty.
+    pub(crate) fn listed(
+        self,
+        list: Option<&[String]>,
+        path: &str,
+        is_valid: fn(&str) -> bool,
+        what: &str,
+    ) -> Checked {
+        let Some(list) = list else { return Ok(()) };
+        self.require(!list.is_empty(), path, "this list is empty, so it matches nothing")?;
+        list.iter().enumerate().try_for_each(|(index, name)| {
+            self.require(
+                is_valid(name),
+                &format!("{path}[{index}]"),
+                &format!("{name:?} is not {what}"),
+            )
+        })
     }
 
     /// All formats here are read into one type, so each refuses the others' keys under `path`.
@@ -91,8 +112,8 @@ impl Checker<'_> {
         self.names([list, key], names, |name| seen.insert(name), &format!("is in `{list}` twice"))
     }
 
-    pub(crate) fn actions(self, actions: &[ValidationAction]) -> Checked {
-        let (path, has) = ("spec.validationActions", |action| actions.contains(&action));
+    pub(crate) fn actions(self, actions: &[ValidationAction], path: &str) -> Checked {
+        let has = |action| actions.contains(&action);
         let none = "`validationActions` needs at least one of Deny, Warn and Audit";
         self.require(!actions.is_empty(), path, none)?;
         let both = "Deny and Warn cannot be used together, as the user would be told twice";

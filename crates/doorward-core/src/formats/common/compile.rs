@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use doorward_cel::{
-    CompileError, Dialect, Expected, Global, LookupSignature, Program, Scope, Variable,
+    CompileError, Dialect, Expected, Function, Global, Import, LookupSignature, Program, Scope,
+    Variable,
 };
 use doorward_json::Document;
 use doorward_manifest::{Diagnostic, Manifest};
@@ -12,8 +13,8 @@ use super::Checker;
 use crate::KindRef;
 use crate::policy::{Check, FieldTemplate, Policy, Semantics, Subject, Validation};
 use crate::spec::{
-    CheckSpec, DEFAULT_TIMEOUT_SECONDS, MutationSpec, PatchType, PolicySpec, ResourceRule,
-    ValidationSpec,
+    CheckSpec, DEFAULT_TIMEOUT_SECONDS, MutationSpec, NamedExpression, PatchType, PolicySpec,
+    ResourceRule, ValidationSpec,
 };
 
 /// Compiles the expressions of one policy, each seeing what was declared before it.
@@ -23,6 +24,8 @@ pub(crate) struct Compiler<'m> {
     pub(crate) params: Option<Arc<Document>>,
     pub(crate) globals: Vec<Global>,
     pub(crate) lookups: Vec<LookupSignature>,
+    pub(crate) imports: Vec<Import>,
+    pub(crate) calls_at_load: Vec<Arc<Function>>,
     /// Whether every expression has the types and functions of a mutation.
     pub(crate) mutation: bool,
     dialect: Dialect,
@@ -41,23 +44,44 @@ pub(crate) fn each<T, U>(
 
 impl<'m> Compiler<'m> {
     pub(crate) fn new(manifest: &'m Manifest, dialect: Dialect) -> Self {
-        let globals =
+        let mut globals =
             vec![Global::Object, Global::OldObject, Global::Request, Global::NamespaceObject];
-        let (lookups, variables) = (Vec::new(), Vec::new());
-        Self { manifest, params: None, globals, lookups, mutation: false, dialect, variables }
+        globals.extend((dialect == Dialect::Doorward).then_some(Global::Now));
+        let (lookups, imports, calls_at_load, variables) = Default::default();
+        Self {
+            manifest,
+            params: None,
+            globals,
+            lookups,
+            imports,
+            calls_at_load,
+            mutation: false,
+            dialect,
+            variables,
+        }
     }
 
-    /// The policy, with no lookups yet.
+    /// The `matchConditions`. They are compiled before any variable is declared.
+    pub(crate) fn conditions(
+        &self,
+        conditions: &[NamedExpression],
+    ) -> Result<Vec<Variable>, Diagnostic> {
+        each(conditions, "matchConditions", |it, path| {
+            let scope = Scope { lookups: &[], ..self.scope(Expected::Bool) };
+            self.named(&it.name, &format!("{path}.expression"), &it.expression, scope)
+        })
+    }
+
+    /// The policy, with no lookups, imports or pod templates yet.
     pub(crate) fn policy(
         mut self,
         (kind, semantics): (&'static str, &'static Semantics),
         name: String,
         spec: PolicySpec,
     ) -> Result<Policy, Diagnostic> {
-        let conditions = each(&spec.match_conditions, "matchConditions", |it, path| {
-            let scope = Scope { lookups: &[], ..self.scope(Expected::Bool) };
-            self.named(&it.name, &format!("{path}.expression"), &it.expression, scope)
-        })?;
+        let conditions = self.conditions(&spec.match_conditions)?;
+        let rules = &spec.match_constraints.resource_rules;
+        let subject = |it: &Variable| Subject::of([&it.program], &[], rules);
         each(&spec.variables, "variables", |it, path| {
             let (path, scope) = (format!("{path}.expression"), self.scope(Expected::Any));
             self.named(&it.name, &path, &it.expression, scope).map(|it| self.variables.push(it))
@@ -65,7 +89,6 @@ impl<'m> Compiler<'m> {
         let mut positions = 0_usize..;
         Ok(Policy {
             validations: each(&spec.validations, "validations", |it, path| {
-                let rules = &spec.match_constraints.resource_rules;
                 self.validation(it, positions.next().unwrap_or_default(), rules, path)
             })?,
             annotations: each(&spec.audit_annotations, "auditAnnotations", |it, path| {
@@ -73,6 +96,7 @@ impl<'m> Compiler<'m> {
                 self.named(&it.key, &format!("{path}.valueExpression"), &it.value_expression, scope)
             })?,
             mutations: each(&spec.mutations, "mutations", |it, path| self.mutation(it, path))?,
+            condition_subjects: conditions.iter().map(subject).collect(),
             name: name.into(),
             kind,
             semantics,
@@ -82,6 +106,12 @@ impl<'m> Compiler<'m> {
             placement: spec.placement,
             timeout_seconds: spec.timeout_seconds.unwrap_or(DEFAULT_TIMEOUT_SECONDS),
             include_lifelines: spec.include_lifelines,
+            existing_violations: spec.existing_violations,
+            mutation_mode: spec.mutation_mode,
+            background: spec.background.unwrap_or(true),
+            pod_templates: None,
+            imports: Vec::new(),
+            calls_at_load: self.calls_at_load,
             params: self.params,
             param_kind: spec.param_kind.as_ref().map(KindRef::from),
             lookups: Vec::new(),
@@ -99,6 +129,7 @@ impl<'m> Compiler<'m> {
             authorizer: true,
             variables: &self.variables,
             lookups: &self.lookups,
+            imports: &self.imports,
             params: self.params.as_ref(),
             expected,
         }
@@ -123,7 +154,7 @@ impl<'m> Compiler<'m> {
         Ok(Variable { name: name.to_owned(), program: self.program(path, source, scope)? })
     }
 
-    fn diagnostic(&self, path: &str, error: CompileError) -> Diagnostic {
+    pub(crate) fn diagnostic(&self, path: &str, error: CompileError) -> Diagnostic {
         let diagnostic = self.manifest.error_in_string(&path.into(), error.span, error.message);
         error.help.into_iter().fold(diagnostic, Diagnostic::with_help)
     }

@@ -28,7 +28,7 @@ struct Metadata {
     name: String,
 }
 
-/// The name and the spec of a policy or a binding.
+/// The name and the spec of a manifest.
 pub(super) fn read<S: DeserializeOwned>(manifest: &Manifest) -> Result<(String, S), Diagnostic> {
     let Envelope { metadata: Metadata { name }, spec, .. } = manifest.deserialize()?;
     let message = "a name is made of lower-case letters, digits, `-` and `.`";

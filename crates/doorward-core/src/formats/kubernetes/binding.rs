@@ -47,7 +47,7 @@ pub(super) fn lower(manifest: &Manifest, phase: Phase) -> Result<Lowered, Diagno
     check.resources(&match_resources, "spec.matchResources")?;
     // kube-apiserver's messages name the two kinds differently.
     let (kind, tag, noun) = if phase == Phase::Validate {
-        check.actions(listed)?;
+        check.actions(listed, path)?;
         (VALIDATING_POLICY.kind, "vap", VALIDATING_POLICY.kind)
     } else {
         let problem = "a mutating policy's binding has no `validationActions`";
@@ -60,6 +60,7 @@ pub(super) fn lower(manifest: &Manifest, phase: Phase) -> Result<Lowered, Diagno
         tag,
         resources: match_resources,
         actions: validation_actions.unwrap_or_else(|| vec![ValidationAction::Deny]),
+        overrides: Vec::new(),
         param_ref: param_ref.map(|spec| lower_param_ref(check, spec)).transpose()?,
     };
     Ok(Lowered::Binding(Arc::new(binding), (kind, policy_name.into())))

@@ -4,15 +4,15 @@ use foldhash::HashSet;
 
 use crate::Phase;
 use crate::formats::common::{Checked, Checker};
+use crate::names::is_reserved_word;
 use crate::spec::{MatchResources, PolicySpec, Reason, ResourceRule, RuleOperation};
-
-const RESERVED_WORDS: &str = "as break const continue else false for function if import in let \
-    loop namespace null package return true var void while";
 
 impl Checker<'_> {
     pub(super) fn kubernetes_policy(self, phase: Phase, spec: &PolicySpec) -> Checked {
         self.absent("spec", &["validationActions", "placement", "timeoutSeconds"])?;
-        self.absent("spec", &["includeLifelines", "params", "lookups"])?;
+        self.absent("spec", &["includeLifelines", "params", "lookups", "imports"])?;
+        self.absent("spec", &["validationActionOverrides", "existingViolations", "mutationMode"])?;
+        self.absent("spec", &["background", "podTemplates"])?;
         match phase {
             Phase::Mutate => self.absent("spec", &["validations", "auditAnnotations"])?,
             Phase::Validate => self.absent("spec", &["mutations", "reinvocationPolicy"])?,
@@ -32,9 +32,8 @@ impl Checker<'_> {
         }
         self.kubernetes_rules(phase, &spec.match_constraints, "spec.matchConstraints")?;
         for (index, variable) in spec.variables.iter().enumerate() {
-            let is_free = RESERVED_WORDS.split(' ').all(|word| word != variable.name);
             let path = format!("spec.variables[{index}].name");
-            self.require(is_free, &path, "CEL reserves this word")?;
+            self.require(!is_reserved_word(&variable.name), &path, "CEL reserves this word")?;
         }
         self.policy(spec)?;
         spec.param_kind.as_ref().map_or(Ok(()), |kind| self.kind(&kind.into(), "spec.paramKind"))

@@ -19,24 +19,24 @@ pub(super) const VALIDATING_POLICY: FrontEnd = FrontEnd {
     kind: "ValidatingAdmissionPolicy",
     group: "admissionregistration.k8s.io",
     versions: &["v1", "v1beta1", "v1alpha1"],
-    lower: |manifest| lower(manifest, Phase::Validate),
+    lower: |manifest, _| lower(manifest, Phase::Validate),
 };
 
 pub(super) const MUTATING_POLICY: FrontEnd = FrontEnd {
     kind: "MutatingAdmissionPolicy",
-    lower: |manifest| lower(manifest, Phase::Mutate),
+    lower: |manifest, _| lower(manifest, Phase::Mutate),
     ..VALIDATING_POLICY
 };
 
 pub(super) const VALIDATING_BINDING: FrontEnd = FrontEnd {
     kind: "ValidatingAdmissionPolicyBinding",
-    lower: |manifest| binding::lower(manifest, Phase::Validate),
+    lower: |manifest, _| binding::lower(manifest, Phase::Validate),
     ..VALIDATING_POLICY
 };
 
 pub(super) const MUTATING_BINDING: FrontEnd = FrontEnd {
     kind: "MutatingAdmissionPolicyBinding",
-    lower: |manifest| binding::lower(manifest, Phase::Mutate),
+    lower: |manifest, _| binding::lower(manifest, Phase::Mutate),
     ..VALIDATING_BINDING
 };
 
@@ -75,5 +75,5 @@ fn lower(manifest: &Manifest, phase: Phase) -> Result<Lowered, Diagnostic> {
     for check in policy.validations.iter_mut().flat_map(|validation| &mut validation.checks) {
         check.message.take_if(|message| message.uses_authorizer());
     }
-    Ok(Lowered::Policy(BoundPolicy { policy: Arc::new(policy), bindings: Vec::new() }))
+    Ok(Lowered::Policy(BoundPolicy::new(Arc::new(policy), Vec::new())))
 }

@@ -1,8 +1,6 @@
 //! The results of one input, in the terms of the CI formats.
 
-use doorward_core::spec::ValidationAction;
-use doorward_core::{Finding, RuleResult};
-use doorward_lint::Severity;
+use doorward_core::RuleResult;
 use doorward_manifest::{Diagnostic, Manifest};
 use doorward_runtime::Admitted;
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus};
@@ -15,24 +13,12 @@ use crate::terminal::plain;
 /// One for each result that has something to say.
 pub fn annotations(input: &Manifest, admitted: &Admitted) -> Vec<Annotation> {
     let annotation = |result: &RuleResult| {
-        let (policy, message) = (&result.policy.name, result.describe()?);
         let field = result.field().map(|field| format!("{field}: ")).unwrap_or_default();
-        let rule = result.rule().filter(|_| !matches!(result.finding, Finding::Notice(_)));
-        Some(Annotation {
-            rule: rule.map_or(policy.to_string(), |rule| format!("{policy}/{rule}")),
-            description: format!("The policy {policy}"),
-            severity: match result.actions() {
-                _ if result.refuses() => Severity::Error,
-                actions if actions.contains(&ValidationAction::Warn) => Severity::Warning,
-                _ => Severity::Info,
-            },
-            file: input.file().to_owned(),
-            line: input.line_of(&path_in(input, result.field()).as_str().into()),
-            column: None,
-            message: format!("{}: {field}{message}", admitted.subject()),
-        })
+        let message = format!("{}: {field}{}", admitted.subject(), result.describe()?);
+        let line = input.line_of(&path_in(input, result.field()).as_str().into());
+        Some(Annotation::of_result(&result.into(), message, input.file().to_owned(), line))
     };
-    admitted.results.iter().filter_map(annotation).collect()
+    admitted.results.iter().filter(|it| it.result() != "skip").filter_map(annotation).collect()
 }
 
 pub fn test_case(input: &Manifest, admitted: &Admitted, fail_on: FailOn) -> TestCase {

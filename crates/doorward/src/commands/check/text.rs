@@ -62,6 +62,15 @@ pub fn write(out: &mut impl Write, input: &Manifest, admitted: &Admitted) -> io:
     for result in admitted.results.iter().filter(|result| is_only_audited(result)) {
         line(result.field(), CAUTION, "audited", &result.describe().unwrap_or_default())?;
     }
+    let mut excepted = Vec::from_iter(
+        admitted
+            .results
+            .iter()
+            .filter(|it| it.exception().is_some())
+            .filter_map(RuleResult::describe),
+    );
+    excepted.dedup();
+    excepted.iter().try_for_each(|text| line(None, NOTE, "skipped", text))?;
     admitted.warnings.iter().try_for_each(|warning| line(None, CAUTION, "warning", warning))?;
     match &admitted.refusal {
         Some(Status { details, code, message, .. }) if details.causes.is_empty() => {

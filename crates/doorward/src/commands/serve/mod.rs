@@ -79,6 +79,7 @@ pub async fn run(args: Args) -> Result<()> {
         shutdown_delay: args.shutdown_delay,
         registration: args.register.registration(),
         lease_duration: args.register.lease_duration,
+        audit_interval: args.register.audit_interval(),
         tls: args.tls.into(),
     };
     serve(options).await

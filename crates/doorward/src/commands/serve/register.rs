@@ -5,6 +5,8 @@ use std::time::Duration;
 use doorward_control::{Registration, Target};
 use doorward_plan::names::DEFAULT_NAMESPACE;
 
+use crate::sources::namespace;
+
 #[derive(clap::Args)]
 #[command(next_help_heading = "Registration", group = clap::ArgGroup::new("register").conflicts_with("state"))]
 pub struct RegisterArgs {
@@ -31,9 +33,19 @@ pub struct RegisterArgs {
     /// How long the other replicas wait before they take over from a silent leader
     #[arg(long, value_name = "DURATION", default_value = "15s", value_parser = lease_duration)]
     pub lease_duration: Duration,
+    /// Audit the stored objects, count each policy's violations in its status, and write policy reports if their CRDs are installed
+    #[arg(long, requires = "register")]
+    reports: bool,
+    /// How often --reports audits, besides whenever a policy or an exception changes
+    #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = audit_interval, requires = "reports")]
+    audit_interval: Duration,
 }
 
 impl RegisterArgs {
+    pub fn audit_interval(&self) -> Option<Duration> {
+        self.reports.then_some(self.audit_interval)
+    }
+
     pub fn registration(&self) -> Option<Registration> {
         let target = self.register_service.clone().or_else(|| self.register_url.clone())?;
         let namespace = match (&self.namespace, &target) {
@@ -46,11 +58,13 @@ impl RegisterArgs {
     }
 }
 
-fn namespace(text: &str) -> anyhow::Result<String> {
-    let is_label =
-        text.len() <= 63 && !text.contains('.') && doorward_core::names::is_subdomain(text);
-    anyhow::ensure!(is_label, "a namespace is at most 63 lower-case letters, digits and `-`");
-    Ok(text.to_owned())
+fn audit_interval(text: &str) -> anyhow::Result<Duration> {
+    let duration = humantime::parse_duration(text)?;
+    anyhow::ensure!(
+        (1..=30 * 24 * 3600).contains(&duration.as_secs()),
+        "audits are from 1s to 30d apart"
+    );
+    Ok(duration)
 }
 
 fn lease_duration(text: &str) -> anyhow::Result<Duration> {

@@ -1,0 +1,199 @@
+//! The policies that are to share an entry, and the conditions that they give it.
+
+use std::collections::BTreeSet;
+use std::sync::LazyLock;
+
+use doorward_core::Phase;
+use doorward_core::spec::{
+    FailurePolicy, LabelSelector, MatchPolicy, NamedExpression, ReinvocationPolicy, ResourceRule,
+};
+use doorward_schema::Catalog;
+
+use crate::cleanups::Cleanups;
+use crate::conditions::{self, LIFELINES, Naming, any_of, join, named};
+use crate::match_conditions::{Condition, MAX_CONDITIONS_COST};
+use crate::overrides::{NamespaceSet, partition, with_a_namespace};
+use crate::rules::{intersection, overlaps, split, without_names};
+use crate::{Filter, MAX_PATH_BYTES, PolicyPhase, Route, TargetCluster, lifelines, templates};
+
+use super::{Entry, MAX_CONDITIONS, Settings};
+
+/// The built-in API groups that have one version, in which nothing is ever converted.
+static SINGLE_VERSION: LazyLock<BTreeSet<String>> = LazyLock::new(|| {
+    let catalog = Catalog::builtin();
+    let is_single =
+        |group: &String| catalog.iter().all(|kind| kind.group != *group || kind.version == "v1");
+    catalog.iter().map(|kind| kind.group.clone()).filter(is_single).collect()
+});
+
+/// Mutations run in name order, so one may join only the last entry that overlaps it.
+pub(super) fn add_in_order<'p>(groups: &mut Vec<Group<'p>>, new: Group<'p>) {
+    match groups.iter_mut().rfind(|group| group.overlaps(&new)) {
+        Some(last) if last.can_merge(&new) => last.merge(new),
+        _ => groups.push(new),
+    }
+}
+
+pub(super) fn add_anywhere<'p>(groups: &mut Vec<Group<'p>>, mut new: Group<'p>) {
+    while let Some(index) = groups.iter().position(|it| it.can_merge(&new) && it.overlaps(&new)) {
+        let mut older = groups.remove(index);
+        older.merge(new);
+        new = older;
+    }
+    groups.push(new);
+}
+
+pub(super) struct Group<'p> {
+    settings: Settings,
+    members: Vec<GroupMember<'p>>,
+    /// The members' rules, without the `resourceNames` that a webhook's cannot have.
+    pub(super) rules: BTreeSet<ResourceRule>,
+    path_bytes: usize,
+    /// The most that the members' own conditions can cost.
+    cost: u64,
+}
+
+/// Some requests for which a policy is called.
+struct GroupMember<'p> {
+    phase: &'p PolicyPhase,
+    rules: Vec<ResourceRule>,
+    conditions: Vec<NamedExpression>,
+}
+
+impl<'p> Group<'p> {
+    /// A group for each set of namespaces in which the policy fails in one way.
+    pub(super) fn of(phase: &'p PolicyPhase, cluster: &TargetCluster) -> Vec<Self> {
+        let all = phase.rules(cluster);
+        let group = |set: NamespaceSet<'_>| {
+            let narrowed =
+                |rule| with_a_namespace().into_iter().filter_map(move |it| intersection(rule, &it));
+            let rules = if set.has_cluster_scoped {
+                all.clone()
+            } else {
+                all.iter().flat_map(narrowed).collect()
+            };
+            let mut settings = Settings::of(phase, phase.failure_policy(set.actions), cluster);
+            settings.namespace_terms.extend(set.terms);
+            let member = GroupMember { phase, conditions: conditions_of(phase, &rules), rules };
+            Self::new(settings, vec![member], phase.conditions.iter().map(Condition::cost).sum())
+        };
+        let sets = partition(&phase.binding, phase.is_namespaced, |it| phase.failure_policy(it));
+        sets.into_iter().filter_map(group).collect()
+    }
+
+    /// A template's check is only advice, since the pod is still judged. So its entry fails open.
+    pub(super) fn of_workloads(phase: &'p PolicyPhase, cluster: &TargetCluster) -> Option<Self> {
+        let settings = Settings {
+            object_selector: LabelSelector::default(),
+            match_policy: MatchPolicy::Equivalent,
+            ..Settings::of(phase, FailurePolicy::Ignore, cluster)
+        };
+        let mut members: Vec<GroupMember<'p>> = Vec::new();
+        for workload in phase.workloads() {
+            let (rule, conditions) =
+                (templates::rule(workload), vec![templates::is_new_or_changed(workload)]);
+            match members.iter_mut().find(|it| it.conditions == conditions) {
+                Some(alike) => alike.rules.push(rule),
+                None => members.push(GroupMember { phase, rules: vec![rule], conditions }),
+            }
+        }
+        Self::new(settings, members, 0)
+    }
+
+    /// A group of one policy, unless that has no rules.
+    fn new(settings: Settings, members: Vec<GroupMember<'p>>, cost: u64) -> Option<Self> {
+        let rules = BTreeSet::from_iter(members.iter().flat_map(|it| &it.rules).map(without_names));
+        let path_bytes = members.first()?.phase.member.to_string().len() + 1;
+        (!rules.is_empty()).then_some(Self { settings, members, rules, path_bytes, cost })
+    }
+
+    fn overlaps(&self, other: &Self) -> bool {
+        self.rules.iter().any(|rule| overlaps(rule, &other.rules))
+    }
+
+    /// One call carries the object in one version, so policies that want two cannot share it.
+    fn can_merge(&self, other: &Self) -> bool {
+        const PREFIX_BYTES: usize = "/mutate/ignore-unnamed".len();
+        let agree = |ours: &ResourceRule, theirs: &ResourceRule| {
+            ours.api_versions == theirs.api_versions
+                || intersection(ours, theirs)
+                    .is_none_or(|both| both.api_groups.iter().all(|it| SINGLE_VERSION.contains(it)))
+        };
+        // The API server calls an entry again, and so would the engine for a policy that shared one.
+        self.settings.reinvocation_policy != Some(ReinvocationPolicy::IfNeeded)
+            && self.settings == other.settings
+            && self.cost + other.cost <= MAX_CONDITIONS_COST
+            && PREFIX_BYTES + self.path_bytes + other.path_bytes <= MAX_PATH_BYTES
+            && self.rules.iter().all(|ours| other.rules.iter().all(|theirs| agree(ours, theirs)))
+    }
+
+    fn merge(&mut self, other: Self) {
+        self.members.extend(other.members);
+        self.rules.extend(other.rules);
+        self.path_bytes += other.path_bytes;
+        self.cost += other.cost;
+    }
+
+    /// The resource that the entry is named after.
+    pub(super) fn subject(&self) -> String {
+        let mut resources =
+            self.rules.iter().flat_map(|rule| &rule.resources).map(|it| split(it).0);
+        let first = resources.next().filter(|first| resources.all(|other| other == *first));
+        let is_label = |name: &&str| name.len() <= 63 && doorward_core::names::is_subdomain(name);
+        first.filter(is_label).unwrap_or("resources").to_owned()
+    }
+
+    pub(super) fn into_entry(self, name: String, phase: Phase, cluster: &TargetCluster) -> Entry {
+        let rules: Vec<ResourceRule> = self.rules.iter().cloned().collect();
+        let mut conditions = Vec::new();
+        if cluster.filter == Filter::Conditions {
+            let included = self.settings.includes_lifelines;
+            let lifelines = lifelines::resources(included);
+            conditions.extend(conditions::none_of(LIFELINES, &lifelines, &rules, Naming::AsSent));
+            conditions.extend(conditions::own_writes(&rules, &cluster.namespace, included));
+            if self.members.iter().all(|it| it.phase.policy.semantics.spares_cleanups) {
+                conditions.extend(Cleanups::among(&rules).map(|it| it.not_exempt(phase)));
+            }
+            conditions.extend(self.members_conditions());
+            conditions.truncate(MAX_CONDITIONS);
+        }
+        let mut members = Vec::from_iter(self.members.iter().map(|it| it.phase.member.clone()));
+        members.dedup();
+        let failure_policy = self.settings.failure_policy;
+        let route = Route { phase, failure_policy, only_unnamed: false, members };
+        Entry { name, route, rules, conditions, settings: self.settings }
+    }
+
+    /// The conditions that all members have, and one more that any member's others satisfy.
+    fn members_conditions(&self) -> Vec<NamedExpression> {
+        let is_in = |list: &[NamedExpression], condition: &NamedExpression| {
+            list.iter().any(|other| other.expression == condition.expression)
+        };
+        let mut shared = self.members.first().map(|it| it.conditions.clone()).unwrap_or_default();
+        shared.retain(|condition| self.members.iter().all(|it| is_in(&it.conditions, condition)));
+        let (mut alternatives, mut unconditional) = (BTreeSet::new(), BTreeSet::new());
+        for GroupMember { phase, rules, conditions } in &self.members {
+            let own =
+                conditions.iter().filter(|it| !is_in(&shared, it)).map(|it| it.expression.clone());
+            match join(own, "&&") {
+                // A condition may fail on another member's resource, so its own rules guard it.
+                Some(own) => alternatives.extend(join([any_of(rules, phase.naming()), own], "&&")),
+                None => unconditional.extend(rules.iter().cloned()),
+            }
+        }
+        if !self.rules.is_subset(&unconditional) && !alternatives.is_empty() {
+            let always = unconditional.into_iter().map(|rule| any_of(&[rule], Naming::AsSent));
+            let any = join(always.chain(alternatives), "||");
+            shared.extend(any.map(|any| named("doorward.dev/some-policy-applies", any)));
+        }
+        shared
+    }
+}
+
+fn conditions_of(member: &PolicyPhase, rules: &[ResourceRule]) -> Vec<NamedExpression> {
+    let has_names = rules.iter().any(|rule| !rule.resource_names.is_empty());
+    let (naming, excluded) = (member.naming(), member.excluded());
+    let names = has_names.then(|| named("doorward.dev/resource-names", any_of(rules, naming)));
+    let not_excluded = conditions::none_of("doorward.dev/not-excluded", &excluded, rules, naming);
+    names.into_iter().chain(not_excluded).chain(member.may_apply()).collect()
+}

@@ -1,0 +1,217 @@
+//! Groups the policies that run in the webhook into entries.
+//!
+//! Two policies share an entry if one request can match both and the API server is to treat them alike,
+//! so that request costs one call. Policies for unrelated resources stay apart, which costs nothing and
+//! isolates their failures.
+
+mod group;
+
+use self::group::{Group, add_anywhere, add_in_order};
+use std::collections::BTreeMap;
+
+use doorward_core::Phase;
+use doorward_core::names::NAMESPACE_NAME_LABEL;
+use doorward_core::spec::{
+    FailurePolicy, LabelSelector, MatchPolicy, NamedExpression, ReinvocationPolicy, ResourceRule,
+    SelectorOperator, SelectorTerm,
+};
+use serde_json::{Value, json};
+
+use crate::conditions::{self, LIFELINES, named};
+use crate::lifelines::Spoofable;
+use crate::names::{FALLBACK_ENTRY_PREFIX, TEMPLATE_ENTRY_PREFIX, short_digest};
+use crate::rules::only_updates;
+use crate::{Filter, PolicyPhase, Route, TargetCluster, lifelines};
+
+/// The API server's limit for one entry.
+const MAX_CONDITIONS: usize = 64;
+
+/// One entry of a webhook configuration.
+#[derive(Clone, Debug)]
+pub struct Entry {
+    /// The name that the API server puts before a refusal.
+    pub name: String,
+    /// The policies that it is for.
+    pub route: Route,
+    /// What it matches.
+    pub rules: Vec<ResourceRule>,
+    /// What must hold for a call to be made.
+    pub conditions: Vec<NamedExpression>,
+    settings: Settings,
+}
+
+/// All that the members of an entry must agree on.
+#[derive(Clone, Debug, PartialEq, Eq)]
+struct Settings {
+    failure_policy: FailurePolicy,
+    timeout_seconds: u8,
+    includes_lifelines: bool,
+    namespace_terms: Vec<SelectorTerm>,
+    object_selector: LabelSelector,
+    match_policy: MatchPolicy,
+    reinvocation_policy: Option<ReinvocationPolicy>,
+}
+
+impl Settings {
+    fn of(member: &PolicyPhase, failure_policy: FailurePolicy, cluster: &TargetCluster) -> Self {
+        let policy = &member.policy;
+        Self {
+            failure_policy,
+            timeout_seconds: policy.timeout_seconds,
+            includes_lifelines: policy.include_lifelines,
+            namespace_terms: member.namespace_terms(cluster),
+            object_selector: member.object_selector().clone(),
+            match_policy: policy.constraints.match_policy,
+            reinvocation_policy: (member.phase == Phase::Mutate)
+                .then_some(policy.reinvocation_policy),
+        }
+    }
+}
+
+impl Entry {
+    /// The entry as the API server stores it, with every default spelt out.
+    pub fn to_webhook(&self, client_config: Value) -> Value {
+        let settings = &self.settings;
+        json!({
+            "name": self.name,
+            "clientConfig": client_config,
+            "admissionReviewVersions": ["v1"],
+            "sideEffects": "None",
+            "rules": self.rules,
+            "matchConditions": self.conditions,
+            "namespaceSelector": {"matchExpressions": settings.namespace_terms},
+            "objectSelector": settings.object_selector,
+            "matchPolicy": settings.match_policy,
+            "failurePolicy": settings.failure_policy,
+            "timeoutSeconds": settings.timeout_seconds,
+            "reinvocationPolicy": settings.reinvocation_policy,
+        })
+    }
+
+    /// Its namespace selector and its object selector.
+    pub fn selectors(&self) -> [LabelSelector; 2] {
+        let match_expressions = self.settings.namespace_terms.clone();
+        let namespaces = LabelSelector { match_expressions, ..LabelSelector::default() };
+        [namespaces, self.settings.object_selector.clone()]
+    }
+
+    /// How long the API server waits for it.
+    pub fn timeout_seconds(&self) -> u8 {
+        self.settings.timeout_seconds
+    }
+
+    /// Leaves conditions to the handler. That only widens the entry, so lifelines are never left to it.
+    pub fn drop_conditions(&mut self, is_refused: impl Fn(&str) -> bool) {
+        self.conditions.retain(|it| it.name.starts_with(LIFELINES) || !is_refused(&it.expression));
+    }
+
+    /// The entry for the new namespaces that spoof the name label of one which this entry leaves out.
+    fn for_unnamed_namespaces(&self, cluster: &TargetCluster) -> Option<Self> {
+        let spoofable = lifelines::spoofable(&self.rules, &self.settings.namespace_terms);
+        let Spoofable { rules, names, other_terms } =
+            spoofable.filter(|_| self.route.phase == Phase::Mutate)?;
+        let key = NAMESPACE_NAME_LABEL.to_owned();
+        let spoofed = SelectorTerm { key, operator: SelectorOperator::In, values: names };
+        let (failure_policy, conditions) = match cluster.filter {
+            Filter::Conditions => {
+                let others = self.conditions.iter().filter(|it| it.name != LIFELINES).cloned();
+                let all = [conditions::unnamed()].into_iter().chain(others).take(MAX_CONDITIONS);
+                (self.route.failure_policy, all.collect())
+            }
+            // The real ones match too, and must not wait on Doorward.
+            Filter::Rules(_) => (FailurePolicy::Ignore, Vec::new()),
+        };
+        let namespace_terms = [spoofed].into_iter().chain(other_terms).collect();
+        Some(Self {
+            name: format!("unnamed.{}", self.name),
+            route: Route { only_unnamed: true, failure_policy, ..self.route.clone() },
+            rules,
+            conditions,
+            settings: Settings { failure_policy, namespace_terms, ..self.settings.clone() },
+        })
+    }
+}
+
+/// The entries of one phase, in the order in which the API server is to call them.
+pub fn entries<'p>(
+    members: impl IntoIterator<Item = &'p PolicyPhase>,
+    phase: Phase,
+    cluster: &TargetCluster,
+) -> Vec<Entry> {
+    let mut members: Vec<&PolicyPhase> =
+        members.into_iter().filter(|member| member.phase == phase).collect();
+    members.sort_by_key(|member| (member.policy.order(), &member.binding.name));
+    let mut groups: Vec<Group<'_>> = Vec::new();
+    for new in members.into_iter().flat_map(|member| Group::of(member, cluster)) {
+        match phase {
+            Phase::Mutate => add_in_order(&mut groups, new),
+            Phase::Validate => add_anywhere(&mut groups, new),
+        }
+    }
+    let with_unnamed = |entry: Entry| {
+        let unnamed = entry.for_unnamed_namespaces(cluster);
+        [entry].into_iter().chain(unnamed)
+    };
+    named_entries(groups, Group::subject, phase, cluster)
+        .into_iter()
+        .flat_map(with_unnamed)
+        .collect()
+}
+
+/// The entries for what these placed validations [leave to the webhook](crate::fallback).
+pub fn fallback_entries<'p>(
+    placed: impl IntoIterator<Item = &'p PolicyPhase>,
+    cluster: &TargetCluster,
+) -> Vec<Entry> {
+    let entries_of = |member: &'p PolicyPhase| {
+        let body = member.body.as_ref().ok()?;
+        let needs_webhook = body.fallback.as_ref()?;
+        let mut groups = Group::of(member, cluster);
+        for group in groups.iter_mut().filter(|_| body.leaves_only_cleanups) {
+            group.rules = group.rules.iter().filter_map(only_updates).collect();
+        }
+        groups.retain(|group| !group.rules.is_empty());
+        let id = short_digest(&member.policy.name);
+        let name = |group: &Group<'_>| format!("{FALLBACK_ENTRY_PREFIX}{id}.{}", group.subject());
+        let mut entries = named_entries(groups, name, member.phase, cluster);
+        // Without it, an entry would be called for all that the placed policy decides.
+        let undecided = named(&format!("{LIFELINES}.undecided"), needs_webhook.text());
+        entries.iter_mut().for_each(|entry| entry.conditions.insert(0, undecided.clone()));
+        Some(entries)
+    };
+    placed.into_iter().filter_map(entries_of).flatten().collect()
+}
+
+/// The entries for the workloads whose pod templates these policies check, wherever they run for pods.
+pub fn template_entries<'p>(
+    members: impl IntoIterator<Item = &'p PolicyPhase>,
+    cluster: &TargetCluster,
+) -> Vec<Entry> {
+    let mut groups = Vec::new();
+    for new in members.into_iter().filter_map(|member| Group::of_workloads(member, cluster)) {
+        add_anywhere(&mut groups, new);
+    }
+    named_entries(
+        groups,
+        |_| TEMPLATE_ENTRY_PREFIX.trim_end_matches('.').to_owned(),
+        Phase::Validate,
+        cluster,
+    )
+}
+
+/// An entry for each group. Those for which `name` gives the same are numbered.
+fn named_entries<'p>(
+    groups: Vec<Group<'p>>,
+    name: impl Fn(&Group<'p>) -> String,
+    phase: Phase,
+    cluster: &TargetCluster,
+) -> Vec<Entry> {
+    let mut name_counts = BTreeMap::<String, usize>::new();
+    let entry = |group: Group<'p>| {
+        let name = name(&group);
+        let count = name_counts.entry(name.clone()).and_modify(|count| *count += 1).or_insert(1);
+        let number = if *count > 1 { format!(".{count}") } else { String::new() };
+        group.into_entry(format!("{name}{number}.{}.doorward.dev", phase.as_str()), phase, cluster)
+    };
+    groups.into_iter().map(entry).collect()
+}

@@ -1,0 +1,82 @@
+//! The audit that the command line asks for.
+
+use anyhow::{Context, Result};
+use doorward_cel::with_compiler_stack;
+use doorward_control::{Files, Listed, Policies, read_sources};
+use doorward_core::spec::OwnKind;
+use doorward_core::{PolicySet, Sources};
+use doorward_kube::Client;
+use serde_json::Value;
+
+use super::Audit;
+use crate::Loaded;
+
+impl Loaded {
+    /// An audit of the cluster and of the objects in the files, in one namespace or in all.
+    ///
+    /// If the files hold no policy, it is by the cluster's own. `warn` is told of any that is left out.
+    pub async fn audit(
+        &self,
+        own_namespace: String,
+        namespace: Option<String>,
+        warn: impl Fn(String),
+    ) -> Result<Audit> {
+        let policies = match self.cluster.as_ref().filter(|_| self.sources.policy_count() == 0) {
+            Some(cluster) => {
+                installed(&cluster.client.retrying(), &own_namespace, &self.sources, warn).await?
+            }
+            None => self.sources.policy_set(),
+        };
+        let is_audited = policies.policies().iter().any(|it| it.policy.is_audited());
+        anyhow::ensure!(
+            is_audited,
+            "no policy with validations is loaded for an audit, so everything would pass; give --policies"
+        );
+        Ok(Audit {
+            engine: self.cached_engine(policies),
+            cluster: self.cluster.as_ref().map(|it| it.client.clone()),
+            files: Some(self.sources.state.clone()).filter(|it| !it.is_empty()),
+            own_namespace,
+            namespace,
+            load: None,
+        })
+    }
+}
+
+/// The policies that a Doorward in this cluster runs, with the exceptions and libraries of `own` added.
+async fn installed(
+    client: &Client,
+    namespace: &str,
+    own: &Sources,
+    warn: impl Fn(String),
+) -> Result<PolicySet> {
+    let mut listed = <[Listed; 3]>::default();
+    for (kind, objects) in OwnKind::ALL.into_iter().zip(&mut listed) {
+        let found = match client.list::<Value>(&kind.collection(), "", usize::MAX).await {
+            Err(error) if error.cause.is(&[404]) => Vec::new(),
+            found => found.context("cannot read the cluster's policies")?,
+        };
+        let name = |it: &Value| {
+            it.pointer("/metadata/name").and_then(Value::as_str).unwrap_or_default().to_owned()
+        };
+        objects.extend(found.into_iter().map(|object| (name(&object), object.into())));
+    }
+    let stored = read_sources(client, namespace).await;
+    let stored = stored.inspect_err(|error| {
+        warn(format!("the policies from Doorward's files and packs are left out: {error}"))
+    });
+    let (mut sources, own) = (
+        stored.ok().flatten().unwrap_or_default(),
+        Vec::from_iter(own.written().into_iter().map(|it| it.0.clone())),
+    );
+    let policies = with_compiler_stack(|| {
+        sources.put(&own).map(|()| Policies::default().updated(Files::from(&sources), &listed))
+    })??;
+    for (kind, name, error) in policies.errors() {
+        warn(format!(
+            "{} {name} does not compile, so its last good version is used, if it has one: {error}",
+            kind.kind
+        ));
+    }
+    Ok(policies.policy_set())
+}
