@@ -3,6 +3,7 @@ kind: AdmissionPolicy
 metadata:
   name: hnc-anchor
 spec:
+  imports: [{name: hnc-library, as: hnc}]
   matchConstraints:
     resourceRules:
     - apiGroups: [hnc.x-k8s.io]
@@ -11,10 +12,7 @@ spec:
       operations: [CREATE, UPDATE]
   includeLifelines: true  # ANC-3 is about kube-system.
   matchConditions:
-  - name: not-the-controller  # EX-1
-    expression: >-
-      request.userInfo.username !=
-      'system:serviceaccount:' + params.controllerNamespace + ':' + params.controllerServiceAccount
+  - {name: not-the-controller, expression: "!hnc.isController(request.userInfo, params)"}  # EX-1
   lookups:
   - name: namespaces
     apiVersion: v1
@@ -26,13 +24,10 @@ spec:
   variables:
   - name: child
     expression: object.metadata.?name.orValue('')
-  # Why HNC does not manage each of the two namespaces; '' if it does.
   - name: whyUnmanaged
-    expression: |-
-      [request.namespace, variables.child].map(name,
-        name in params.excludedNamespaces ? 'it is one of the excluded namespaces'
-        : name == '' || name.matches('^' + params.includedNamespaceRegex + '$') ? ''
-        : 'its name does not match ' + params.includedNamespaceRegex)
+    expression: hnc.whyUnmanaged(request.namespace, params)
+  - name: whyChildUnmanaged
+    expression: hnc.whyUnmanaged(variables.child, params)
   validations:
   # ANC-1
   - expression: "!format.dns1123Label().validate(variables.child).hasValue()"
@@ -43,42 +38,31 @@ spec:
   # ANC-2, which does not stand in the way of a deletion (Q9)
   - forEach: object.?spec.?labels.orValue([])
     checks:
-    - expression: >-
-        !format.qualifiedName().validate(item.key).hasValue()
-        && params.managedNamespaceLabels.exists(pattern, item.key.matches('^' + pattern + '$'))
+    - expression: hnc.isManagedKey(item.key, params.managedNamespaceLabels)
       fieldPath: spec.labels
-      messageExpression: >-
-        '%s is not a managed label; remove it, or use a valid key that matches managedNamespaceLabels: [%s]'
-          .format([strings.quote(item.key), params.managedNamespaceLabels.join(', ')])
+      messageExpression: hnc.unmanagedLabelMessage(item.key, params)
     - expression: "!format.labelValue().validate(item.?value.orValue('')).hasValue()"
       fieldPath: spec.labels[{item.key}]
       message: give it a value of at most 63 letters, digits, '-', '_' or '.', with a letter or digit at each end
   - forEach: object.?spec.?annotations.orValue([])
-    expression: >-
-      !format.qualifiedName().validate(item.key).hasValue()
-      && params.managedNamespaceAnnotations.exists(pattern, item.key.matches('^' + pattern + '$'))
+    expression: hnc.isManagedKey(item.key, params.managedNamespaceAnnotations)
     fieldPath: spec.annotations
-    messageExpression: >-
-      '%s is not a managed annotation; remove it, or use a valid key that matches managedNamespaceAnnotations: [%s]'
-        .format([strings.quote(item.key), params.managedNamespaceAnnotations.join(', ')])
+    messageExpression: hnc.unmanagedAnnotationMessage(item.key, params)
   # ANC-3
-  - expression: request.operation != 'CREATE' || variables.whyUnmanaged[0] == ''
+  - expression: request.operation != 'CREATE' || variables.whyUnmanaged == ''
     reason: Forbidden
     messageExpression: >-
       'HNC does not manage %s, as %s; create the anchor in a namespace that it does'
-        .format([request.namespace, variables.whyUnmanaged[0]])
+        .format([request.namespace, variables.whyUnmanaged])
   # ANC-4
-  - expression: request.operation != 'CREATE' || variables.whyUnmanaged[1] == ''
+  - expression: request.operation != 'CREATE' || variables.whyChildUnmanaged == ''
     reason: Forbidden
     messageExpression: >-
-      'HNC would not manage %s, as %s; choose another name'.format([variables.child, variables.whyUnmanaged[1]])
+      'HNC would not manage %s, as %s; choose another name'.format([variables.child, variables.whyChildUnmanaged])
   # ANC-5
   - expression: |-
-      request.operation != 'CREATE' || lookups.namespaces.get(variables.child).optMap(child,
-        child.metadata.?annotations[?'hnc.x-k8s.io/subnamespace-of'].orValue('') == request.namespace
-        && child.metadata.?annotations[?'hnc.x-k8s.io/managed-by'].orValue('') in ['', 'hnc.x-k8s.io']
-        && !has(child.metadata.deletionTimestamp)
-      ).orValue(true)
+      request.operation != 'CREATE' || lookups.namespaces.get(variables.child)
+        .optMap(child, hnc.anchoredIn(child.metadata) == request.namespace).orValue(true)
     reason: Conflict
     messageExpression: >-
       'the namespace %s exists and is no subnamespace of %s; choose another name'
@@ -89,6 +73,7 @@ kind: AdmissionPolicy
 metadata:
   name: hnc-anchor-deletion
 spec:
+  imports: [{name: hnc-library, as: hnc}]
   matchConstraints:
     resourceRules:
     - apiGroups: [hnc.x-k8s.io]
@@ -97,10 +82,7 @@ spec:
       operations: [DELETE]
   includeLifelines: true
   matchConditions:
-  - name: not-the-controller  # EX-1
-    expression: >-
-      request.userInfo.username !=
-      'system:serviceaccount:' + params.controllerNamespace + ':' + params.controllerServiceAccount
+  - {name: not-the-controller, expression: "!hnc.isController(request.userInfo, params)"}  # EX-1
   - name: takes-its-namespace-along
     expression: oldObject.?status.?status.orValue('') == 'Ok'
   lookups:
@@ -118,17 +100,14 @@ spec:
     - metadata.annotations[hnc.x-k8s.io/managed-by]
     - metadata.annotations[hnc.x-k8s.io/subnamespace-of]
     indexes:
-      subnamespaceOf: >-
-        object.metadata.?annotations[?'hnc.x-k8s.io/managed-by'].orValue('') in ['', 'hnc.x-k8s.io']
-        && !has(object.metadata.deletionTimestamp)
-        ? [?object.metadata.?annotations[?'hnc.x-k8s.io/subnamespace-of']] : []
+      subnamespaceOf: "hnc.isSubnamespace(object.metadata) ? [hnc.subnamespaceOf(object.metadata)] : []"
   variables:
   # A new subnamespace is a child before the controller has written its HierarchyConfiguration.
   - name: children
     expression: |-
       (lookups.hierarchies.by('parent', oldObject.metadata.name).map(hierarchy, hierarchy.metadata.namespace)
        + lookups.namespaces.by('subnamespaceOf', oldObject.metadata.name).map(ns, ns.metadata.name)
-      ).filter(name, !(name in params.excludedNamespaces) && name.matches('^' + params.includedNamespaceRegex + '$'))
+      ).filter(name, hnc.isManaged(name, params))
   - name: cascades
     expression: |-
       oldObject.metadata.name.follow(name, lookups.hierarchies.get(name, 'hierarchy').?spec.?parent).exists(name,

@@ -4,6 +4,7 @@ kind: AdmissionPolicy
 metadata:
   name: hnc-hierarchy
 spec:
+  imports: [{name: hnc-library, as: hnc}]
   matchConstraints:
     resourceRules:
     - apiGroups: [hnc.x-k8s.io]
@@ -12,49 +13,36 @@ spec:
       operations: [CREATE, UPDATE]
   includeLifelines: true  # HC-1 is about kube-system.
   matchConditions:
-  - name: not-the-controller  # EX-1
-    expression: >-
-      request.userInfo.username !=
-      'system:serviceaccount:' + params.controllerNamespace + ':' + params.controllerServiceAccount
+  - {name: not-the-controller, expression: "!hnc.isController(request.userInfo, params)"}  # EX-1
   variables:
-  # Why HNC does not manage each of the two namespaces; '' if it does.
   - name: whyUnmanaged
-    expression: |-
-      [request.namespace, object.?spec.?parent.orValue('')].map(name,
-        name in params.excludedNamespaces ? 'it is one of the excluded namespaces'
-        : name == '' || name.matches('^' + params.includedNamespaceRegex + '$') ? ''
-        : 'its name does not match ' + params.includedNamespaceRegex)
+    expression: hnc.whyUnmanaged(request.namespace, params)
+  - name: whyParentUnmanaged
+    expression: hnc.whyUnmanaged(object.?spec.?parent.orValue(''), params)
   validations:
   # HC-1
-  - expression: variables.whyUnmanaged[0] == ''
+  - expression: variables.whyUnmanaged == ''
     reason: Forbidden
     messageExpression: >-
       'HNC does not manage %s, as %s; only a managed namespace can have a HierarchyConfiguration'
-        .format([request.namespace, variables.whyUnmanaged[0]])
+        .format([request.namespace, variables.whyUnmanaged])
   # HC-2
-  - expression: variables.whyUnmanaged[1] == ''
+  - expression: variables.whyParentUnmanaged == ''
     reason: Forbidden
     fieldPath: spec.parent
     messageExpression: >-
-      'HNC does not manage %s, as %s; choose another parent'.format([object.spec.parent, variables.whyUnmanaged[1]])
+      'HNC does not manage %s, as %s; choose another parent'
+        .format([object.spec.parent, variables.whyParentUnmanaged])
   # HC-3
   - forEach: object.?spec.?labels.orValue([])
     checks:
-    - expression: >-
-        !format.qualifiedName().validate(item.key).hasValue()
-        && params.managedNamespaceLabels.exists(pattern, item.key.matches('^' + pattern + '$'))
+    - expression: hnc.isManagedKey(item.key, params.managedNamespaceLabels)
       fieldPath: spec.labels
-      messageExpression: >-
-        '%s is not a managed label; remove it, or use a valid key that matches managedNamespaceLabels: [%s]'
-          .format([strings.quote(item.key), params.managedNamespaceLabels.join(', ')])
+      messageExpression: hnc.unmanagedLabelMessage(item.key, params)
     - expression: "!format.labelValue().validate(item.?value.orValue('')).hasValue()"
       fieldPath: spec.labels[{item.key}]
       message: give it a value of at most 63 letters, digits, '-', '_' or '.', with a letter or digit at each end
   - forEach: object.?spec.?annotations.orValue([])
-    expression: >-
-      !format.qualifiedName().validate(item.key).hasValue()
-      && params.managedNamespaceAnnotations.exists(pattern, item.key.matches('^' + pattern + '$'))
+    expression: hnc.isManagedKey(item.key, params.managedNamespaceAnnotations)
     fieldPath: spec.annotations
-    messageExpression: >-
-      '%s is not a managed annotation; remove it, or use a valid key that matches managedNamespaceAnnotations: [%s]'
-        .format([strings.quote(item.key), params.managedNamespaceAnnotations.join(', ')])
+    messageExpression: hnc.unmanagedAnnotationMessage(item.key, params)

@@ -5,6 +5,7 @@ kind: AdmissionPolicy
 metadata:
   name: hnc-namespace-included
 spec:
+  imports: [{name: hnc-library, as: hnc}]
   matchConstraints:
     resourceRules:
     - {apiGroups: [''], apiVersions: [v1], resources: [namespaces], operations: [CREATE, UPDATE]}
@@ -15,16 +16,11 @@ spec:
   - name: lacks-the-label
     expression: "!has(object.metadata.labels) || !('hnc.x-k8s.io/included-namespace' in object.metadata.labels)"
   - name: managed  # A name that is yet to be generated counts.
-    expression: >-
-      !has(object.metadata.name) || object.metadata.name == ''
-      || !(object.metadata.name in params.excludedNamespaces)
-      && object.metadata.name.matches('^' + params.includedNamespaceRegex + '$')
+    expression: hnc.willBeManaged(object.metadata, params)
   # The only write of the controller's that lacks the label. It adds it next, and must never wait.
   - name: not-the-controller-creating-a-subnamespace
     expression: >-
-      request.userInfo.username !=
-      'system:serviceaccount:' + params.controllerNamespace + ':' + params.controllerServiceAccount
-      || request.operation != 'CREATE'
+      !hnc.isController(request.userInfo, params) || request.operation != 'CREATE'
       || !has(object.metadata.annotations) || !('hnc.x-k8s.io/subnamespace-of' in object.metadata.annotations)
   mutations:
   # MUT-1
@@ -40,21 +36,16 @@ kind: AdmissionPolicy
 metadata:
   name: hnc-namespace-labels
 spec:
+  imports: [{name: hnc-library, as: hnc}]
   matchConstraints:
     resourceRules:
     - {apiGroups: [''], apiVersions: [v1], resources: [namespaces], operations: [CREATE, UPDATE]}
   includeLifelines: true  # NS-1 is about kube-system.
   matchConditions:
-  - name: not-the-controller  # EX-1
-    expression: >-
-      request.userInfo.username !=
-      'system:serviceaccount:' + params.controllerNamespace + ':' + params.controllerServiceAccount
+  - {name: not-the-controller, expression: "!hnc.isController(request.userInfo, params)"}  # EX-1
   variables:
   - name: managed
-    expression: >-
-      !has(object.metadata.name) || object.metadata.name == ''
-      || !(object.metadata.name in params.excludedNamespaces)
-      && object.metadata.name.matches('^' + params.includedNamespaceRegex + '$')
+    expression: hnc.willBeManaged(object.metadata, params)
   - name: labels
     expression: 'has(object.metadata.labels) ? object.metadata.labels : dyn({})'
   - name: oldLabels
@@ -93,22 +84,16 @@ kind: AdmissionPolicy
 metadata:
   name: hnc-namespace-manager
 spec:
+  imports: [{name: hnc-library, as: hnc}]
   matchConstraints:
     resourceRules:
     - {apiGroups: [''], apiVersions: [v1], resources: [namespaces], operations: [UPDATE]}
   matchConditions:
-  - name: not-the-controller  # EX-1
-    expression: >-
-      request.userInfo.username !=
-      'system:serviceaccount:' + params.controllerNamespace + ':' + params.controllerServiceAccount
+  - {name: not-the-controller, expression: "!hnc.isController(request.userInfo, params)"}  # EX-1
   - name: managed
-    expression: >-
-      !(object.metadata.name in params.excludedNamespaces)
-      && object.metadata.name.matches('^' + params.includedNamespaceRegex + '$')
+    expression: hnc.isManaged(object.metadata.name, params)
   - name: becomes-external
-    expression: >-
-      oldObject.metadata.?annotations[?'hnc.x-k8s.io/managed-by'].orValue('') in ['', 'hnc.x-k8s.io']
-      && !(object.metadata.?annotations[?'hnc.x-k8s.io/managed-by'].orValue('') in ['', 'hnc.x-k8s.io'])
+    expression: "!hnc.isExternal(oldObject.metadata) && hnc.isExternal(object.metadata)"
   lookups:
   - name: hierarchies
     apiVersion: hnc.x-k8s.io/v1alpha2
@@ -116,9 +101,7 @@ spec:
     fields: [spec.parent]
   variables:
   - name: anchoredIn
-    expression: >-
-      has(oldObject.metadata.deletionTimestamp) ? ''
-      : oldObject.metadata.?annotations[?'hnc.x-k8s.io/subnamespace-of'].orValue('')
+    expression: hnc.anchoredIn(oldObject.metadata)
   - name: parent
     expression: >-
       variables.anchoredIn != '' ? variables.anchoredIn
@@ -136,14 +119,12 @@ kind: AdmissionPolicy
 metadata:
   name: hnc-namespace-deletion
 spec:
+  imports: [{name: hnc-library, as: hnc}]
   matchConstraints:
     resourceRules:
     - {apiGroups: [''], apiVersions: [v1], resources: [namespaces], operations: [DELETE]}
   matchConditions:
-  - name: not-the-controller  # EX-1
-    expression: >-
-      request.userInfo.username !=
-      'system:serviceaccount:' + params.controllerNamespace + ':' + params.controllerServiceAccount
+  - {name: not-the-controller, expression: "!hnc.isController(request.userInfo, params)"}  # EX-1
   lookups:
   - {name: anchors, apiVersion: hnc.x-k8s.io/v1alpha2, kind: SubnamespaceAnchor, fields: []}
   - name: hierarchies
@@ -158,17 +139,14 @@ spec:
     - metadata.annotations[hnc.x-k8s.io/managed-by]
     - metadata.annotations[hnc.x-k8s.io/subnamespace-of]
     indexes:
-      subnamespaceOf: >-
-        object.metadata.?annotations[?'hnc.x-k8s.io/managed-by'].orValue('') in ['', 'hnc.x-k8s.io']
-        && !has(object.metadata.deletionTimestamp)
-        ? [?object.metadata.?annotations[?'hnc.x-k8s.io/subnamespace-of']] : []
+      subnamespaceOf: "hnc.isSubnamespace(object.metadata) ? [hnc.subnamespaceOf(object.metadata)] : []"
   variables:
   - name: anchoredIn
-    expression: oldObject.metadata.?annotations[?'hnc.x-k8s.io/subnamespace-of'].orValue('')
+    expression: hnc.subnamespaceOf(oldObject.metadata)
   - name: subnamespaces
     expression: |-
-      lookups.namespaces.by('subnamespaceOf', oldObject.metadata.name).map(ns, ns.metadata.name).filter(name,
-        !(name in params.excludedNamespaces) && name.matches('^' + params.includedNamespaceRegex + '$'))
+      lookups.namespaces.by('subnamespaceOf', oldObject.metadata.name)
+        .map(ns, ns.metadata.name).filter(name, hnc.isManaged(name, params))
   - name: cascades
     expression: |-
       oldObject.metadata.name.follow(name, lookups.hierarchies.get(name, 'hierarchy').?spec.?parent).exists(name,

@@ -5,6 +5,7 @@ kind: AdmissionPolicy
 metadata:
   name: hnc-object
 spec:
+  imports: [{name: hnc-library, as: hnc}]
   matchConstraints:
     resourceRules:
     - apiGroups: [rbac.authorization.k8s.io]
@@ -16,18 +17,11 @@ spec:
       scope: Namespaced
   timeoutSeconds: 3
   matchConditions:
-  - name: not-the-controller  # EX-1
-    expression: >-
-      request.userInfo.username !=
-      'system:serviceaccount:' + params.controllerNamespace + ':' + params.controllerServiceAccount
+  - {name: not-the-controller, expression: "!hnc.isController(request.userInfo, params)"}  # EX-1
   - name: managed  # OBJ-0
-    expression: >-
-      !(request.namespace in params.excludedNamespaces)
-      && request.namespace.matches('^' + params.includedNamespaceRegex + '$')
+    expression: hnc.isManaged(request.namespace, params)
   - name: not-deleting-a-source
-    expression: >-
-      request.operation != 'DELETE'
-      || has(oldObject.metadata.labels) && 'hnc.x-k8s.io/inherited-from' in oldObject.metadata.labels
+    expression: request.operation != 'DELETE' || hnc.isCopy(oldObject.metadata)
 
   lookups:
   - {name: config, apiVersion: hnc.x-k8s.io/v1alpha2, kind: HNCConfiguration, fields: [spec.resources]}
@@ -36,8 +30,7 @@ spec:
     kind: Namespace
     fields: [metadata.deletionTimestamp]
     indexes:
-      ancestor: >-
-        object.metadata.labels.filter(key, key.endsWith('.tree.hnc.x-k8s.io/depth')).map(key, key.split('.')[0])
+      ancestor: hnc.selfAndAncestors(object.metadata)
   - name: sources
     kinds:
     - {apiVersion: rbac.authorization.k8s.io/v1, kind: Role}
@@ -46,30 +39,29 @@ spec:
     fields: []
     indexes:
       name: >-
-        object.metadata.?labels[?'hnc.x-k8s.io/inherited-from'].hasValue() ? []
+        hnc.isCopy(object.metadata) ? []
         : [object.metadata.name, object.metadata.namespace + '/' + object.metadata.name]
 
   variables:
   - name: mode
     expression: |-
       request.kind.group == 'rbac.authorization.k8s.io' ? 'Propagate'
-      : lookups.config.get('config').?spec.?resources.orValue([]).filter(entry,
+      : hnc.firstMode(hnc.entries(lookups.config.get('config')).filter(entry,
           request.kind.group.startsWith(entry.?group.orValue(''))
-          && entry.resource.lowerAscii() in [request.resource.resource, request.kind.kind.lowerAscii()]
-        ).map(entry, entry.?mode.orValue('Propagate')).first().orValue('Ignore')
+          && entry.resource.lowerAscii() in [request.resource.resource, request.kind.kind.lowerAscii()]))
   - name: new
     expression: 'object == null ? {} : object.metadata'
   - name: old
     expression: 'oldObject == null ? {} : oldObject.metadata'
   - name: origin
-    expression: variables.new.?labels[?'hnc.x-k8s.io/inherited-from']
+    expression: hnc.origin(variables.new)
   - name: oldOrigin
-    expression: variables.old.?labels[?'hnc.x-k8s.io/inherited-from']
+    expression: hnc.origin(variables.old)
   # OBJ-0: an object of a type that does not propagate is neither.
   - name: isCopy
-    expression: variables.origin.or(variables.oldOrigin).hasValue() && variables.mode in ['Propagate', 'AllowPropagate']
+    expression: variables.origin.or(variables.oldOrigin).hasValue() && hnc.propagates(variables.mode)
   - name: isSource
-    expression: "!variables.isCopy && variables.mode in ['Propagate', 'AllowPropagate']"
+    expression: "!variables.isCopy && hnc.propagates(variables.mode)"
 
   # The annotations that say where a source goes.
   - name: keys
@@ -79,28 +71,24 @@ spec:
   - name: annotations
     expression: variables.new.?annotations.orValue({})
   - name: used
-    expression: variables.keys.filter(key, variables.annotations[?key].orValue('') != '')
+    expression: variables.keys.filter(key, hnc.annotation(variables.new, key) != '')
   # The new value of each one that changes.
   - name: changed
     expression: |-
       variables.keys.transformMapEntry(i, key,
-        variables.annotations[?key].orValue('') != variables.old.?annotations[?key].orValue(''),
-        {key: variables.annotations[?key].orValue('')})
+        hnc.annotation(variables.new, key) != hnc.annotation(variables.old, key),
+        {key: hnc.annotation(variables.new, key)})
   - name: select
     expression: variables.changed[?'propagate.hnc.x-k8s.io/select'].orValue('')
   - name: trees
-    expression: |-
-      cel.bind(text, variables.changed[?'propagate.hnc.x-k8s.io/treeSelect'].orValue(''),
-        text == '' ? [] : text.split(',').map(tree, tree.trim()))
+    expression: hnc.splitTrees(variables.changed[?'propagate.hnc.x-k8s.io/treeSelect'].orValue(''))
 
   # The descendants that have a source of this kind and name. A small subtree is asked namespace by
   # namespace, so that namesakes elsewhere cost nothing; a large one in a single lookup.
   - name: descendants
     expression: |-
       lookups.namespaces.by('ancestor', request.namespace).transformMapEntry(i, ns,
-        ns.metadata.name != request.namespace
-        && !(ns.metadata.name in params.excludedNamespaces)
-        && ns.metadata.name.matches('^' + params.includedNamespaceRegex + '$'),
+        ns.metadata.name != request.namespace && hnc.isManaged(ns.metadata.name, params),
         {ns.metadata.name: ns.metadata.labels})
   - name: clashes
     expression: |-
@@ -109,33 +97,9 @@ spec:
           ? variables.descendants.map(ns, lookups.sources.by('name', ns + '/' + name)).flatten()
           : lookups.sources.by('name', name).filter(it, it.metadata.namespace in variables.descendants)
       ).filter(it, it.kind == object.kind && it.apiVersion == object.apiVersion)
-       .map(it, {'source': object, 'mode': variables.mode,
-                 'into': it.metadata.namespace, 'labels': variables.descendants[it.metadata.namespace]})
-  # The clashes in which the source would propagate, judged by the labels of the namespace that
-  # would lose its object (Q1, Q2). hnc-config, hnc-object and hnc-parent share this expression.
+       .map(it, hnc.clash(object, variables.mode, it.metadata.namespace, variables.descendants[it.metadata.namespace]))
   - name: overwrites
-    expression: |-
-      variables.clashes.filter(clash,
-        cel.bind(meta, clash.source.metadata,
-        cel.bind(p, ['select', 'treeSelect', 'none', 'all'].transformMapEntry(i, key,
-                      {key: meta.?annotations[?('propagate.hnc.x-k8s.io/' + key)].orValue('')}),
-        cel.bind(trees, p.treeSelect == '' ? [] : p.treeSelect.split(',').map(tree, tree.trim()),
-          // Every annotation parses, and none rules this namespace out.
-          isLabelSelector(p.select)
-          && !sets.intersects(labelSelector(p.select).operators(), ['!=', '<', '>'])
-          && labelSelector(p.select).selects(clash.labels)
-          && size(trees.filter(tree, !tree.startsWith('!'))) <= 1
-          && trees.all(tree, tree.matches('^!?[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$')
-               && (tree.replace('!', '') + '.tree.hnc.x-k8s.io/depth' in clash.labels) != tree.startsWith('!'))
-          && p.none.matches('^(|0|f|F|false|False|FALSE)$')
-          && p.all.matches('^(|0|f|F|false|False|FALSE|1|t|T|true|True|TRUE)$')
-          // The mode sends it, or it opts in.
-          && (clash.mode == 'Propagate' || p.select.trim() != '' || size(trees) > 0 || p.all.matches('^[1tT]'))
-          // It is not one of those that HNC never propagates.
-          && !(clash.source.kind == 'Secret' && clash.source.?type.orValue('') == 'helm.sh/release.v1')
-          && !(clash.source.kind == 'ConfigMap' && meta.name in ['kube-root-ca.crt', 'istio-ca-root-cert'])
-          && !params.noPropagationLabels.exists(key, value, meta.?labels[?key] == optional.of(value))
-          && !meta.?annotations[?'openshift.io/description'].hasValue()))))
+    expression: hnc.overwrites(variables.clashes, params)
 
   validations:
   # OBJ-1
@@ -146,10 +110,7 @@ spec:
     fieldPath: metadata.annotations[{index}]
     messageExpression: "'HNC has no such annotation; use one of ' + variables.keys.join(', ')"
   # OBJ-2
-  - expression: >-
-      isLabelSelector(variables.select)
-      && !sets.intersects(labelSelector(variables.select).operators(), ['!=', '<', '>'])
-      || !variables.isSource
+  - expression: hnc.isSelector(variables.select) || !variables.isSource
     reason: BadRequest
     fieldPath: metadata.annotations[propagate.hnc.x-k8s.io/select]
     messageExpression: >-
@@ -157,7 +118,7 @@ spec:
       + '; write a label selector with =, ==, in, notin, key or !key'
   # OBJ-3. An empty item is a bad one (Q7).
   - forEach: variables.trees
-    expression: item.matches('^!?[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$') || !variables.isSource
+    expression: hnc.isTree(item) || !variables.isSource
     reason: BadRequest
     fieldPath: metadata.annotations[propagate.hnc.x-k8s.io/treeSelect]
     messageExpression: strings.quote(item) + ' is not the name of a namespace; write each item as name or !name'
@@ -168,9 +129,7 @@ spec:
       'only one item may be without !; keep one of ' + variables.trees.filter(tree, !tree.startsWith('!')).join(', ')
   # OBJ-4
   - forEach: "['propagate.hnc.x-k8s.io/none', 'propagate.hnc.x-k8s.io/all']"
-    expression: >-
-      variables.changed[?item].orValue('').matches('^(|0|f|F|false|False|FALSE|1|t|T|true|True|TRUE)$')
-      || !variables.isSource
+    expression: hnc.isBoolean(variables.changed[?item].orValue('')) || !variables.isSource
     reason: BadRequest
     fieldPath: metadata.annotations[{item}]
     message: not a boolean; write "true" or "false"

@@ -5,6 +5,7 @@ kind: AdmissionPolicy
 metadata:
   name: hnc-parent
 spec:
+  imports: [{name: hnc-library, as: hnc}]
   matchConstraints:
     resourceRules:
     - apiGroups: [hnc.x-k8s.io]
@@ -14,35 +15,22 @@ spec:
     - {apiGroups: [''], apiVersions: [v1], resources: [namespaces], operations: [CREATE, UPDATE]}
   includeLifelines: true
   matchConditions:
-  - name: not-the-controller  # EX-1
-    expression: >-
-      request.userInfo.username !=
-      'system:serviceaccount:' + params.controllerNamespace + ':' + params.controllerServiceAccount
+  - {name: not-the-controller, expression: "!hnc.isController(request.userInfo, params)"}  # EX-1
   - name: hierarchy-is-managed
-    expression: >-
-      request.kind.kind == 'Namespace'
-      || !(request.namespace in params.excludedNamespaces)
-      && request.namespace.matches('^' + params.includedNamespaceRegex + '$')
+    expression: request.kind.kind == 'Namespace' || hnc.isManaged(request.namespace, params)
   - name: deleted-hierarchy-has-a-parent
     expression: request.operation != 'DELETE' || oldObject.?spec.?parent.orValue('') != ''
   # These three keep every other write of a namespace away from the webhook.
   - name: namespace-is-managed
     expression: >-
-      request.kind.kind != 'Namespace' || !has(object.metadata.name)
-      || !(object.metadata.name in params.excludedNamespaces)
-      && object.metadata.name.matches('^' + params.includedNamespaceRegex + '$')
+      request.kind.kind != 'Namespace' || !has(object.metadata.name) || hnc.isManaged(object.metadata.name, params)
   - name: namespace-is-a-subnamespace
-    expression: >-
-      request.kind.kind != 'Namespace'
-      || object.metadata.?annotations[?'hnc.x-k8s.io/subnamespace-of'].orValue('') != ''
-      && object.metadata.?annotations[?'hnc.x-k8s.io/managed-by'].orValue('') in ['', 'hnc.x-k8s.io']
-      && !has(object.metadata.deletionTimestamp)
+    expression: request.kind.kind != 'Namespace' || hnc.isSubnamespace(object.metadata)
   - name: namespace-was-not-that-subnamespace
     expression: >-
       request.kind.kind != 'Namespace' || oldObject == null
-      || oldObject.metadata.?annotations[?'hnc.x-k8s.io/subnamespace-of'].orValue('')
-      != object.metadata.?annotations[?'hnc.x-k8s.io/subnamespace-of'].orValue('')
-      || !(oldObject.metadata.?annotations[?'hnc.x-k8s.io/managed-by'].orValue('') in ['', 'hnc.x-k8s.io'])
+      || hnc.subnamespaceOf(oldObject.metadata) != hnc.subnamespaceOf(object.metadata)
+      || hnc.isExternal(oldObject.metadata)
 
   lookups:
   - name: namespaces
@@ -53,8 +41,7 @@ spec:
     - metadata.annotations[hnc.x-k8s.io/managed-by]
     - metadata.annotations[hnc.x-k8s.io/subnamespace-of]
     indexes:
-      ancestor: >-
-        object.metadata.labels.filter(key, key.endsWith('.tree.hnc.x-k8s.io/depth')).map(key, key.split('.')[0])
+      ancestor: hnc.selfAndAncestors(object.metadata)
   - name: hierarchies
     apiVersion: hnc.x-k8s.io/v1alpha2
     kind: HierarchyConfiguration
@@ -89,14 +76,10 @@ spec:
   - name: before
     expression: >-
       !variables.byAnnotation ? dyn(namespaceObject.metadata) : oldObject != null ? oldObject.metadata : {}
-  - name: manager
-    expression: variables.before.?annotations[?'hnc.x-k8s.io/managed-by'].orValue('')
   - name: external
-    expression: "!(variables.manager in ['', 'hnc.x-k8s.io'])"
+    expression: hnc.isExternal(variables.before)
   - name: anchoredIn
-    expression: >-
-      variables.external || has(variables.before.deletionTimestamp) ? ''
-      : variables.before.?annotations[?'hnc.x-k8s.io/subnamespace-of'].orValue('')
+    expression: hnc.anchoredIn(variables.before)
   - name: goesWithItsNamespace
     expression: request.operation == 'DELETE' && has(variables.before.deletionTimestamp)
 
@@ -108,7 +91,7 @@ spec:
       : lookups.liveHierarchies.get(variables.name, 'hierarchy').orValue(oldObject).?spec.?parent.orValue('')
   - name: to
     expression: >-
-      variables.byAnnotation ? object.metadata.annotations['hnc.x-k8s.io/subnamespace-of']
+      variables.byAnnotation ? hnc.subnamespaceOf(object.metadata)
       : request.operation == 'DELETE' ? ''
       : object.?spec.?parent.orValue('')
   - name: moves
@@ -118,17 +101,13 @@ spec:
   - name: ancestries
     expression: |-
       [variables.from, variables.to].map(parent, parent.follow(name, lookups.namespaces.get(name).optMap(ns,
-        cel.bind(anchoredIn, ns.metadata.?annotations[?'hnc.x-k8s.io/subnamespace-of'].orValue(''),
-          name in params.excludedNamespaces || !name.matches('^' + params.includedNamespaceRegex + '$') ? ''
-          : !(ns.metadata.?annotations[?'hnc.x-k8s.io/managed-by'].orValue('') in ['', 'hnc.x-k8s.io']) ? ''
-          : anchoredIn != '' && !has(ns.metadata.deletionTimestamp) ? anchoredIn
-          : lookups.hierarchies.get(name, 'hierarchy').?spec.?parent.orValue('')))))
+        !hnc.isManaged(name, params) || hnc.isExternal(ns.metadata) ? ''
+        : hnc.isSubnamespace(ns.metadata) ? hnc.subnamespaceOf(ns.metadata)
+        : lookups.hierarchies.get(name, 'hierarchy').?spec.?parent.orValue(''))))
   - {name: old, expression: 'variables.ancestries[0]'}
   - {name: new, expression: 'variables.ancestries[1]'}
   - name: managed
-    expression: >-
-      (variables.old + variables.new).filter(name, !(name in params.excludedNamespaces)
-      && name.matches('^' + params.includedNamespaceRegex + '$'))
+    expression: (variables.old + variables.new).filter(name, hnc.isManaged(name, params))
   - name: present
     expression: variables.managed.filter(name, lookups.namespaces.get(name).hasValue())
   - name: isPossible
@@ -153,78 +132,49 @@ spec:
   # The sources above the new place, and the namesakes that they would meet in the subtree that moves.
   - name: modes
     expression: |-
-      params.propagatedKinds.map(kind, {'type': [kind.apiVersion, kind.kind], 'mode':
-        lookups.config.get('config').?spec.?resources.orValue([]).filter(entry,
-          kind.apiVersion.startsWith(entry.?group.orValue(''))
-          && cel.bind(one, kind.kind.lowerAscii(), entry.resource.lowerAscii() in
-               [one, one + 's', one + 'es', one.substring(0, size(one) - 1) + 'ies', kind.?resource.orValue(one)])
-        ).map(entry, entry.?mode.orValue('Propagate')).first().orValue('Ignore')})
+      params.propagatedKinds.map(kind,
+        {'type': [kind.apiVersion, kind.kind], 'mode': hnc.modeOf(kind, lookups.config.get('config'))})
   - name: offered
     expression: |-
       variables.new.map(name, name in variables.present, lookups.objects.list(name)).flatten()
-        .filter(source, !source.metadata.?labels[?'hnc.x-k8s.io/inherited-from'].hasValue())
+        .filter(source, !hnc.isCopy(source.metadata))
         .map(source, {'source': source, 'mode':
           source.apiVersion == 'rbac.authorization.k8s.io/v1' ? 'Propagate'
           : variables.modes.filter(known, known.type == [source.apiVersion, source.kind])[0].mode})
-        .filter(offer, offer.mode in ['Propagate', 'AllowPropagate'])
+        .filter(offer, hnc.propagates(offer.mode))
   # A namespace that is no longer managed keeps its tree labels, but receives nothing.
   - name: subtree
     expression: |-
       [{'name': variables.name, 'labels': variables.before.?labels.orValue({})}]
-      + lookups.namespaces.by('ancestor', variables.name).map(ns, ns.metadata).filter(ns, ns.name != variables.name
-          && !(ns.name in params.excludedNamespaces) && ns.name.matches('^' + params.includedNamespaceRegex + '$'))
+      + lookups.namespaces.by('ancestor', variables.name).map(ns, ns.metadata)
+          .filter(ns, ns.name != variables.name && hnc.isManaged(ns.name, params))
   # The labels that the old and the new parent hand down.
   - name: inherited
     expression: |-
       [variables.from, variables.to].map(parent,
         lookups.namespaces.get(parent).?metadata.?labels.orValue({}).transformMap(key, value,
-          key.endsWith('.tree.hnc.x-k8s.io/depth')
-          || params.managedNamespaceLabels.exists(pattern, key.matches('^' + pattern + '$')), value))
+          hnc.isTreeLabel(key) || hnc.matchesAny(key, params.managedNamespaceLabels), value))
   - name: labelsAfter
     expression: |-
       variables.subtree.transformMapEntry(i, ns, {ns.name:
         cel.bind(lost, variables.inherited[0], cel.bind(gained, variables.inherited[1],
-        cel.bind(depth, int(ns.labels[?(variables.name + '.tree.hnc.x-k8s.io/depth')].orValue('0')) + 1,
+        cel.bind(depth, int(ns.labels[?hnc.treeLabel(variables.name)].orValue('0')) + 1,
           (ns.labels.filter(key, !(key in lost || key in gained)) + gained.map(key, key)).transformMapEntry(j, key, {key:
             !(key in gained) ? ns.labels[key]
-            : key.endsWith('.tree.hnc.x-k8s.io/depth') ? string(int(gained[key]) + depth)
+            : hnc.isTreeLabel(key) ? string(int(gained[key]) + depth)
             : gained[key]}))))})
   - name: clashes
     expression: |-
       size(variables.offered) == 0 ? [] : variables.subtree.map(ns,
         cel.bind(own, lookups.objects.list(ns.name)
-                        .filter(it, !it.metadata.?labels[?'hnc.x-k8s.io/inherited-from'].hasValue())
+                        .filter(it, !hnc.isCopy(it.metadata))
                         .transformMapEntry(i, it, {it.apiVersion + it.kind + '/' + it.metadata.name: true}),
           variables.offered
             .filter(offer, offer.source.apiVersion + offer.source.kind + '/' + offer.source.metadata.name in own)
-            .map(offer, {'source': offer.source, 'mode': offer.mode,
-                         'into': ns.name, 'labels': variables.labelsAfter[ns.name]}))
+            .map(offer, hnc.clash(offer.source, offer.mode, ns.name, variables.labelsAfter[ns.name])))
       ).flatten()
-  # The clashes in which the source would propagate, judged by the labels of the namespace that
-  # would lose its object (Q1, Q2). hnc-config, hnc-object and hnc-parent share this expression.
   - name: overwrites
-    expression: |-
-      variables.clashes.filter(clash,
-        cel.bind(meta, clash.source.metadata,
-        cel.bind(p, ['select', 'treeSelect', 'none', 'all'].transformMapEntry(i, key,
-                      {key: meta.?annotations[?('propagate.hnc.x-k8s.io/' + key)].orValue('')}),
-        cel.bind(trees, p.treeSelect == '' ? [] : p.treeSelect.split(',').map(tree, tree.trim()),
-          // Every annotation parses, and none rules this namespace out.
-          isLabelSelector(p.select)
-          && !sets.intersects(labelSelector(p.select).operators(), ['!=', '<', '>'])
-          && labelSelector(p.select).selects(clash.labels)
-          && size(trees.filter(tree, !tree.startsWith('!'))) <= 1
-          && trees.all(tree, tree.matches('^!?[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$')
-               && (tree.replace('!', '') + '.tree.hnc.x-k8s.io/depth' in clash.labels) != tree.startsWith('!'))
-          && p.none.matches('^(|0|f|F|false|False|FALSE)$')
-          && p.all.matches('^(|0|f|F|false|False|FALSE|1|t|T|true|True|TRUE)$')
-          // The mode sends it, or it opts in.
-          && (clash.mode == 'Propagate' || p.select.trim() != '' || size(trees) > 0 || p.all.matches('^[1tT]'))
-          // It is not one of those that HNC never propagates.
-          && !(clash.source.kind == 'Secret' && clash.source.?type.orValue('') == 'helm.sh/release.v1')
-          && !(clash.source.kind == 'ConfigMap' && meta.name in ['kube-root-ca.crt', 'istio-ca-root-cert'])
-          && !params.noPropagationLabels.exists(key, value, meta.?labels[?key] == optional.of(value))
-          && !meta.?annotations[?'openshift.io/description'].hasValue()))))
+    expression: hnc.overwrites(variables.clashes, params)
 
   validations:
   # HC-5. A namespace that is halted itself may be repaired; one below it has to wait for that.
@@ -240,7 +190,7 @@ spec:
     reason: Forbidden
     messageExpression: >-
       '%s is managed by %s, so it cannot have a parent; leave spec.parent out'
-        .format([variables.name, strings.quote(variables.manager)])
+        .format([variables.name, strings.quote(hnc.manager(variables.before))])
   # HC-7
   - expression: variables.byAnnotation || variables.anchoredIn == '' || !variables.moves
     reason: Conflict
@@ -262,9 +212,7 @@ spec:
   - forEach: 'variables.isPossible ? variables.overwrites : []'
     expression: 'false'
     reason: Conflict
-    messageExpression: >-
-      'the %s %s in %s would be overwritten by the one in %s; rename or delete one of them first'
-        .format([item.source.kind, item.source.metadata.name, item.into, item.source.metadata.namespace])
+    messageExpression: hnc.overwriteMessage(item)
   # HC-11
   - forEach: 'variables.isPossible ? variables.reviews : []'
     expression: >-

@@ -43,6 +43,7 @@ kind: AdmissionPolicy
 metadata:
   name: kubeslice-cluster-deletion
 spec:
+  imports: [{name: kubeslice-library, as: kubeslice}]
   matchConstraints:
     resourceRules:
     - apiGroups: [controller.kubeslice.io]
@@ -56,13 +57,12 @@ spec:
     consistency: Strong
     fields: []
   validations:
-  # The default slice holds no cluster back. For the namespace kubeslice-P, it is P-default-slice.
+  # The default slice holds no cluster back.
   - forEach: >-
       lookups.workerSlices.list(request.namespace, {'worker-cluster': oldObject.metadata.name})
         .map(workerSlice, workerSlice.metadata.labels)
     expression: >-
-      item[?'original-slice-name'].orValue('') ==
-        item[?'project-namespace'].orValue('').split('kubeslice-')[?1].orValue('') + '-default-slice'
+      item[?'original-slice-name'].orValue('') == kubeslice.defaultSlice(item[?'project-namespace'].orValue(''))
     fieldPath: Cluster
     message: the cluster is still in a slice; remove it from spec.clusters of the SliceConfig first
     messageExpression: >-

@@ -4,6 +4,7 @@ kind: AdmissionPolicy
 metadata:
   name: kubeslice-export
 spec:
+  imports: [{name: kubeslice-library, as: kubeslice}]
   matchConstraints:
     resourceRules:
     - apiGroups: [controller.kubeslice.io]
@@ -21,7 +22,7 @@ spec:
   - name: slice
     expression: lookups.slices.get(request.namespace, variables.sliceName)
   - name: members
-    expression: variables.slice.?spec.clusters.orValue([])
+    expression: kubeslice.members(variables.slice)
   validations:
   - checks:
     # SE-2

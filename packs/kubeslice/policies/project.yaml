@@ -34,6 +34,7 @@ kind: AdmissionPolicy
 metadata:
   name: kubeslice-project-users
 spec:
+  imports: [{name: kubeslice-library, as: kubeslice}]
   matchConstraints:
     resourceRules:
     - apiGroups: [controller.kubeslice.io]
@@ -45,10 +46,9 @@ spec:
   - {name: bindings, apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, consistency: Strong, fields: []}
   variables:
   - name: home
-    expression: >-
-      params.projectNamespacePrefix + (params.projectNamespacePrefix.endsWith('-') ? '' : '-') + object.metadata.name
+    expression: kubeslice.projectNamespace(object.metadata.name, params)
   - name: prefix
-    expression: "params.rbacResourcePrefix + (params.rbacResourcePrefix.endsWith('-') ? '' : '-')"
+    expression: kubeslice.withDash(params.rbacResourcePrefix)
   - name: users
     expression: >-
       object.?spec.serviceAccount.readOnly.orValue([])
@@ -57,27 +57,17 @@ spec:
         .map(name, {'name': name, 'list': 'readWrite', 'account': variables.prefix + 'rw-' + name})
   - name: usersOnUpdate
     expression: "request.operation == 'UPDATE' ? variables.users : []"
-  - name: ownerLabels
-    expression: >-
-      {'kubeslice-resource-owner': 'kubeslice-controller',
-       'kubeslice-controller-resource-name': 'Project-' + object.metadata.name}
   validations:
   # PR-5
   - forEach: variables.usersOnUpdate
-    expression: >-
-      cel.bind(account, lookups.accounts.get(variables.home, item.account),
-        !account.hasValue() ||
-        variables.ownerLabels.all(key, value, account.?metadata.labels[key].orValue('') == value))
+    expression: kubeslice.isAbsentOrOwned(lookups.accounts.get(variables.home, item.account), object.metadata.name)
     fieldPath: spec.serviceAccount.{item.list}
     messageExpression: >-
       'the ServiceAccount %s/%s does not belong to this project; delete it, or rename the user "%s"'
         .format([variables.home, item.account, item.name])
   # PR-6
   - forEach: variables.usersOnUpdate
-    expression: >-
-      cel.bind(binding, lookups.bindings.get(variables.home, item.account),
-        !binding.hasValue() ||
-        variables.ownerLabels.all(key, value, binding.?metadata.labels[key].orValue('') == value))
+    expression: kubeslice.isAbsentOrOwned(lookups.bindings.get(variables.home, item.account), object.metadata.name)
     fieldPath: "{'spec.roleBinding'}.{item.list}"
     messageExpression: >-
       'the RoleBinding %s/%s does not belong to this project; delete it, or rename the user "%s"'
@@ -97,6 +87,7 @@ kind: AdmissionPolicy
 metadata:
   name: kubeslice-project-deletion
 spec:
+  imports: [{name: kubeslice-library, as: kubeslice}]
   matchConstraints:
     resourceRules:
     - apiGroups: [controller.kubeslice.io]
@@ -107,8 +98,7 @@ spec:
   - {name: slices, apiVersion: controller.kubeslice.io/v1alpha1, kind: SliceConfig, consistency: Strong, fields: []}
   variables:
   - name: home
-    expression: >-
-      params.projectNamespacePrefix + (params.projectNamespacePrefix.endsWith('-') ? '' : '-') + oldObject.metadata.name
+    expression: kubeslice.projectNamespace(oldObject.metadata.name, params)
   validations:
   - forEach: lookups.slices.list(variables.home)
     expression: item.metadata.name == oldObject.metadata.name + '-default-slice'

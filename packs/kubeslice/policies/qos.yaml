@@ -4,6 +4,7 @@ kind: AdmissionPolicy
 metadata:
   name: kubeslice-qos
 spec:
+  imports: [{name: kubeslice-library, as: kubeslice}]
   matchConstraints:
     resourceRules:
     - apiGroups: [controller.kubeslice.io]
@@ -11,7 +12,7 @@ spec:
       operations: [CREATE, UPDATE]
       resources: [sliceqosconfigs]
   validations:
-  - expression: object.?spec.bandwidthGuaranteedKbps.orValue(0) <= object.?spec.bandwidthCeilingKbps.orValue(0)
+  - expression: kubeslice.isGuaranteeWithinCeiling(object.?spec)
     fieldPath: Spec.BandwidthGuaranteedKbps
     message: the guarantee is above the ceiling; lower it, or raise bandwidthCeilingKbps
 ---

@@ -4,6 +4,7 @@ kind: AdmissionPolicy
 metadata:
   name: kubeslice-slice-changes
 spec:
+  imports: [{name: kubeslice-library, as: kubeslice}]
   matchConstraints:
     resourceRules:
     - apiGroups: [controller.kubeslice.io]
@@ -16,9 +17,9 @@ spec:
   - name: new
     expression: object.?spec.orValue({})
   - name: oldMode
-    expression: variables.old.?overlayNetworkDeploymentMode.orValue('single-network')
+    expression: kubeslice.mode(oldObject)
   - name: sameMode
-    expression: variables.new.?overlayNetworkDeploymentMode.orValue('single-network') == variables.oldMode
+    expression: kubeslice.mode(object) == variables.oldMode
   - name: bothHaveProviders
     expression: has(variables.old.sliceGatewayProvider) && has(variables.new.sliceGatewayProvider)
   # Each immutable field, with its value before and after.
@@ -36,19 +37,19 @@ spec:
          'values': specs.map(spec, spec.?vpnConfig.cipher.orValue('AES-256-CBC'))}
       ])
   - name: oldMembers
-    expression: variables.old.?clusters.orValue([])
+    expression: kubeslice.members(oldObject)
   # An entry that names no cluster is left to SC-25.
   - name: oldGateways
-    expression: variables.old.?sliceGatewayProvider.sliceGatewayServiceType.orValue([]).filter(entry, has(entry.cluster))
+    expression: kubeslice.gateways(oldObject).filter(entry, has(entry.cluster))
   - name: newGateways
-    expression: variables.new.?sliceGatewayProvider.sliceGatewayServiceType.orValue([]).filter(entry, has(entry.cluster))
+    expression: kubeslice.gateways(object).filter(entry, has(entry.cluster))
   # Each cluster that a new entry speaks of. `*` speaks of the members that no later entry names.
   - name: targets
     expression: >-
       cel.bind(named, variables.newGateways.map(entry, entry.cluster),
         variables.newGateways.transformList(i, entry,
           (entry.cluster != '*' ? [entry.cluster] :
-            variables.new.?clusters.orValue([]).filter(member, named.lastIndexOf(member) < i))
+            kubeslice.members(object).filter(member, named.lastIndexOf(member) < i))
           .map(cluster, {'cluster': cluster, 'new': entry})).flatten())
   # With the last old entry that covered it. A member that had none ran on the defaults.
   - name: gatewayChanges

@@ -4,6 +4,7 @@ kind: AdmissionPolicy
 metadata:
   name: kubeslice-slice-defaults-cipher
 spec:
+  imports: [{name: kubeslice-library, as: kubeslice}]
   matchConstraints:
     resourceRules:
     - apiGroups: [controller.kubeslice.io]
@@ -12,7 +13,7 @@ spec:
       resources: [sliceconfigs]
   matchConditions:
   - name: networked-without-vpn
-    expression: object.?spec.overlayNetworkDeploymentMode.orValue('') != 'no-network' && !object.?spec.vpnConfig.hasValue()
+    expression: kubeslice.isNetworked(object) && !object.?spec.vpnConfig.hasValue()
   mutations:
   - patchType: JSONPatch
     jsonPatch:
@@ -26,6 +27,7 @@ kind: AdmissionPolicy
 metadata:
   name: kubeslice-slice-defaults-no-vpn
 spec:
+  imports: [{name: kubeslice-library, as: kubeslice}]
   matchConstraints:
     resourceRules:
     - apiGroups: [controller.kubeslice.io]
@@ -34,7 +36,7 @@ spec:
       resources: [sliceconfigs]
   matchConditions:
   - name: vpn-without-network
-    expression: object.?spec.overlayNetworkDeploymentMode.orValue('') == 'no-network' && has(object.spec.vpnConfig)
+    expression: "!kubeslice.isNetworked(object) && has(object.spec.vpnConfig)"
   mutations:
   - patchType: JSONPatch
     jsonPatch:

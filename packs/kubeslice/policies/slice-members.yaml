@@ -4,12 +4,15 @@ kind: AdmissionPolicy
 metadata:
   name: kubeslice-slice-members
 spec:
+  imports: [{name: kubeslice-library, as: kubeslice}]
   matchConstraints:
     resourceRules:
     - apiGroups: [controller.kubeslice.io]
       apiVersions: [v1alpha1]
       operations: [CREATE, UPDATE]
       resources: [sliceconfigs]
+  # An audit judges a slice as a new one, and so would blame it for a member that became unwell after joining.
+  background: false
   lookups:
   - name: clusters
     apiVersion: controller.kubeslice.io/v1alpha1
@@ -25,11 +28,11 @@ spec:
   - name: creating
     expression: request.operation == 'CREATE'
   - name: networked
-    expression: object.?spec.overlayNetworkDeploymentMode.orValue('') != 'no-network'
+    expression: kubeslice.isNetworked(object)
   - name: subnet
     expression: object.?spec.sliceSubnet.orValue('')
   - name: names
-    expression: object.?spec.clusters.orValue([])
+    expression: kubeslice.members(object)
   # What the checks need to know of each member.
   - name: members
     expression: >-
@@ -45,14 +48,14 @@ spec:
       }))
   validations:
   # SC-2
-  - expression: size(variables.names.distinct()) == size(variables.names)
+  - expression: kubeslice.isDistinct(variables.names)
     fieldPath: Spec.Clusters
     message: list each cluster once
 
   # SC-3 to SC-5, for the members that an update adds. One that is in already may be unwell.
   - forEach: >-
       variables.creating ? [] :
-        variables.members.filter(member, !(member.name in oldObject.?spec.clusters.orValue([])))
+        variables.members.filter(member, !(member.name in kubeslice.members(oldObject)))
     checks:
     - expression: item.exists
       fieldPath: Spec.Clusters

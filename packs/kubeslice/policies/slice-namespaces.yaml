@@ -4,6 +4,7 @@ kind: AdmissionPolicy
 metadata:
   name: kubeslice-slice-namespaces
 spec:
+  imports: [{name: kubeslice-library, as: kubeslice}]
   matchConstraints:
     resourceRules:
     - apiGroups: [controller.kubeslice.io]
@@ -16,17 +17,13 @@ spec:
   - name: name
     expression: object.metadata.?name.orValue('')
   - name: defaultSlice
-    expression: request.namespace.split('kubeslice-')[?1].orValue('') + '-default-slice'
+    expression: kubeslice.defaultSlice(request.namespace)
   - name: members
-    expression: object.?spec.clusters.orValue([])
+    expression: kubeslice.members(object)
   - name: applications
-    expression: >-
-      object.?spec.namespaceIsolationProfile.applicationNamespaces.orValue([])
-        .map(entry, {'name': entry.?namespace.orValue(''), 'clusters': entry.?clusters.orValue([])})
+    expression: kubeslice.namespaceEntries(object.?spec.namespaceIsolationProfile.applicationNamespaces)
   - name: allowed
-    expression: >-
-      object.?spec.namespaceIsolationProfile.allowedNamespaces.orValue([])
-        .map(entry, {'name': entry.?namespace.orValue(''), 'clusters': entry.?clusters.orValue([])})
+    expression: kubeslice.namespaceEntries(object.?spec.namespaceIsolationProfile.allowedNamespaces)
   - name: applicationNames
     expression: variables.applications.map(entry, entry.name)
   - name: allowedNames
@@ -53,7 +50,7 @@ spec:
       messageExpression: &noNamespace >-
         'entry %d has no namespace; name one, or remove the entry'.format([index])
     # SC-12
-    - expression: &distinctClusters size(item.clusters.distinct()) == size(item.clusters)
+    - expression: kubeslice.isDistinct(item.clusters)
       fieldPath: *applicationClusters
       messageExpression: &repeatedCluster >-
         'list each cluster once for the namespace "%s"'.format([item.name])
@@ -74,14 +71,14 @@ spec:
 
   # SC-15
   - forEach: variables.allowed
-    expression: *distinctClusters
+    expression: kubeslice.isDistinct(item.clusters)
     fieldPath: &allowedClusters Spec.NamespaceIsolationProfile.AllowedNamespaces.Clusters
     messageExpression: *repeatedCluster
 
   - forEach: variables.applications
     checks:
     # SC-16. An empty name has been reported above.
-    - expression: &plainName item.name.matches('^[a-zA-Z0-9-]*$')
+    - expression: kubeslice.isPlainName(item.name)
       fieldPath: *applicationNamespace
       messageExpression: &badName >-
         'entry %d: write the namespace with letters, digits and dashes only'.format([index])
@@ -90,8 +87,7 @@ spec:
       messageExpression: &repeatedName >-
         'the namespace "%s" is listed twice; merge its entries'.format([item.name])
     # SC-17
-    - expression: &membersOrWildcard >-
-        item.clusters == ['*'] || item.clusters.all(cluster, cluster in variables.members)
+    - expression: kubeslice.isWildcardOrAmong(item.clusters, variables.members)
       fieldPath: *applicationClusters
       messageExpression: &notMembers >-
         'for the namespace "%s", list "*" alone, or only clusters that are in spec.clusters'.format([item.name])
@@ -102,7 +98,7 @@ spec:
     - expression: item.name != ''
       fieldPath: &allowedNamespace Spec.NamespaceIsolationProfile.AllowedNamespaces.Namespace
       messageExpression: *noNamespace
-    - expression: *plainName
+    - expression: kubeslice.isPlainName(item.name)
       fieldPath: *allowedNamespace
       messageExpression: *badName
     - expression: item.clusters != []
@@ -112,6 +108,6 @@ spec:
       fieldPath: *allowedNamespace
       messageExpression: *repeatedName
     # SC-19
-    - expression: *membersOrWildcard
+    - expression: kubeslice.isWildcardOrAmong(item.clusters, variables.members)
       fieldPath: *allowedClusters
       messageExpression: *notMembers

@@ -4,6 +4,7 @@ kind: AdmissionPolicy
 metadata:
   name: kubeslice-slice-settings
 spec:
+  imports: [{name: kubeslice-library, as: kubeslice}]
   matchConstraints:
     resourceRules:
     - apiGroups: [controller.kubeslice.io]
@@ -15,27 +16,22 @@ spec:
   variables:
   - name: spec
     expression: object.?spec.orValue({})
-  - name: mode
-    expression: variables.spec.?overlayNetworkDeploymentMode.orValue('single-network')
   - name: networked
-    expression: variables.mode != 'no-network'
+    expression: kubeslice.isNetworked(object)
   - name: creating
     expression: request.operation == 'CREATE'
   - name: staysNetworked
-    expression: >-
-      !variables.creating && variables.networked &&
-      oldObject.?spec.overlayNetworkDeploymentMode.orValue('single-network') == variables.mode
+    expression: "!variables.creating && variables.networked && kubeslice.mode(oldObject) == kubeslice.mode(object)"
   - name: members
-    expression: variables.spec.?clusters.orValue([])
+    expression: kubeslice.members(object)
   - name: maxClusters
-    expression: variables.spec.?maxClusters.orValue(16)
+    expression: kubeslice.maxClusters(object)
   - name: subnet
     expression: variables.spec.?sliceSubnet.orValue('')
   - name: profile
     expression: variables.spec.?standardQosProfileName.orValue('')
   - name: gatewayClusters
-    expression: >-
-      variables.spec.?sliceGatewayProvider.sliceGatewayServiceType.orValue([]).map(entry, entry.?cluster.orValue(''))
+    expression: kubeslice.gateways(object).map(entry, entry.?cluster.orValue(''))
   - name: externalGateways
     expression: variables.spec.?externalGatewayConfig.orValue([]).map(gateway, gateway.?clusters.orValue([]))
   validations:
@@ -65,10 +61,10 @@ spec:
 
   - checks:
     # SC-33
-    - expression: "!variables.staysNetworked || variables.maxClusters == oldObject.?spec.maxClusters.orValue(16)"
+    - expression: "!variables.staysNetworked || variables.maxClusters == kubeslice.maxClusters(oldObject)"
       fieldPath: Spec.MaxClusterCount
       messageExpression: >-
-        'maxClusters cannot be changed; keep %d, or create a new slice'.format([oldObject.?spec.maxClusters.orValue(16)])
+        'maxClusters cannot be changed; keep %d, or create a new slice'.format([kubeslice.maxClusters(oldObject)])
     # SC-21, on update
     - expression: "!variables.staysNetworked || size(variables.members) <= variables.maxClusters"
       fieldPath: Spec.Clusters
@@ -105,20 +101,16 @@ spec:
       messageExpression: >-
         'this project has no SliceQoSConfig "%s"; create it, or name another'.format([variables.profile])
     # SC-28
-    - expression: >-
-        !variables.networked ||
-        variables.spec.?qosProfileDetails.bandwidthGuaranteedKbps.orValue(0) <=
-          variables.spec.?qosProfileDetails.bandwidthCeilingKbps.orValue(0)
+    - expression: "!variables.networked || kubeslice.isGuaranteeWithinCeiling(variables.spec.?qosProfileDetails)"
       fieldPath: Spec.QosProfileDetails.BandwidthGuaranteedKbps
       message: the guarantee is above the ceiling; lower it, or raise bandwidthCeilingKbps
 
   # SC-29
   - forEach: "variables.networked ? variables.externalGateways : []"
-    expression: item == ['*'] || item.all(cluster, cluster in variables.members)
+    expression: kubeslice.isWildcardOrAmong(item, variables.members)
     fieldPath: Spec.ExternalGatewayConfig.Clusters
     messageExpression: >-
       'for gateway %d, list "*" alone, or only clusters that are in spec.clusters'.format([index])
-  - expression: >-
-      !variables.networked || cel.bind(listed, variables.externalGateways.flatten(), size(listed.distinct()) == size(listed))
+  - expression: "!variables.networked || kubeslice.isDistinct(variables.externalGateways.flatten())"
     fieldPath: Spec.ExternalGatewayConfig.Clusters
     message: among all the gateways, list each cluster, and "*", at most once

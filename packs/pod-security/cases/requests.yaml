@@ -130,3 +130,34 @@ expect: {allowed: true, warnings: 3, message: 'spec.template.spec.containers[0].
 name: a ReplicationController may have no template
 request: {object: {apiVersion: v1, kind: ReplicationController, metadata: {name: app, namespace: web}, spec: {}}}
 expect: {allowed: true, warnings: 0}
+---
+name: a claim replaces the StatefulSet's volume of the same name, and the others keep their positions
+request:
+  object:
+    apiVersion: apps/v1
+    kind: StatefulSet
+    metadata: {name: app, namespace: web}
+    spec:
+      volumeClaimTemplates: [{metadata: {name: data}}]
+      template:
+        spec:
+          containers: [{name: app}]
+          volumes: [{name: data, hostPath: {path: /data}}, {name: logs, hostPath: {path: /var/log}}]
+expect: {allowed: true, warnings: 1, message: 'spec.template.spec.volumes[1].hostPath: volume "logs"'}
+---
+name: an exception lifts the rule that it names, and no other
+state:
+- apiVersion: doorward.dev/v1alpha1
+  kind: AdmissionException
+  metadata: {name: node-exporter}
+  spec:
+    policies: [{name: pod-security-pods, rules: [host-namespaces]}]
+    namespaces: [monitoring]
+    reason: it reads the node's processes
+request:
+  object:
+    apiVersion: v1
+    kind: Pod
+    metadata: {name: app, namespace: monitoring}
+    spec: {hostPID: true, containers: [{name: app, securityContext: {privileged: true}}]}
+expect: {allowed: false, code: 403, field: 'spec.containers[0].securityContext.privileged'}
