@@ -22,11 +22,23 @@ packs:
   kubeslice: {enabled: false, params: {}}
   pod-security: {enabled: false, params: {}}
 
+# Audits the stored objects, and writes each policy's status.violations and the policy reports.
+reports:
+  enabled: false
+  # A change of a policy or an exception also starts an audit.
+  interval: 5m
+
 rbac:
-  # The resources that your policies look up. Each entry is granted get, list and watch in all namespaces.
+  # The resources that your policies look up. Each entry is granted get, list and watch, in all namespaces
+  # or in its `namespaces`, which must exist.
   # A change restarts the pods. What you remove here is revoked by the upgrade after that rollout.
   #   - {apiGroups: [example.com], resources: [slices, exports]}
+  #   - {apiGroups: [""], resources: [configmaps], namespaces: [platform]}
   lookups: []
+  # The resources that your policies match, which audits must list. With reports enabled, pods, the
+  # built-in workloads and what the enabled packs match are granted already.
+  #   - {apiGroups: [example.com], resources: [exports]}
+  audit: []
   # Lets Doorward write Kubernetes admission policies, so that policies can run in the API server.
   # If false, every policy runs in the webhook.
   placement: true

@@ -1,25 +1,29 @@
-{{/* Binds a ClusterRole to Doorward's account: (list $ NAME ANNOTATIONS). */}}
-{{- define "doorward.binding" -}}
+{{/* The kind and metadata of a role or a binding: (list $ NAME ANNOTATIONS NAMESPACE KIND). */}}
+{{- define "doorward.rbacHeader" -}}
 apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
+kind: {{ if not (index . 3) }}Cluster{{ end }}{{ index . 4 }}
 {{ include "doorward.clusterMetadata" . }}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ index . 1 }}}
-subjects:
-  - {kind: ServiceAccount, name: doorward, namespace: {{ (first .).Release.Namespace | quote }}}
+{{- with index . 3 }}
+  namespace: {{ quote . }}
+{{- end }}
 {{- end }}
 
-{{/* A ClusterRole with its binding: (list $ NAME). It ends with `rules:`, so the rules follow it. */}}
+{{/*
+A Role with its binding to Doorward's account, or with no namespace a ClusterRole:
+(list $ NAME ANNOTATIONS NAMESPACE). It ends with `rules:`, so the rules follow it.
+*/}}
 {{- define "doorward.grant" -}}
-{{ include "doorward.binding" . }}
+{{ include "doorward.rbacHeader" (append . "RoleBinding") }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ if not (index . 3) }}Cluster{{ end }}Role, name: {{ index . 1 }}}
+subjects:
+  - {kind: ServiceAccount, name: doorward, namespace: {{ (first .).Release.Namespace | quote }}}
 ---
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-{{ include "doorward.clusterMetadata" . }}
+{{ include "doorward.rbacHeader" (append . "Role") }}
 rules:
 {{- end }}
 
 {{/*
-A ClusterRole for lookups, with its binding: (list $ NAME RULES), where RULES is YAML and may be empty.
+A grant for lookups: (list $ NAME RULES NAMESPACE), where RULES is YAML and may be empty.
 
 Helm changes RBAC at once, while the old pods still answer for the old policies. So a rule that is no
 longer wanted is kept, and listed as retired, until a later upgrade finds the rollout finished.
@@ -27,9 +31,10 @@ longer wanted is kept, and listed as retired, until a later upgrade finds the ro
 {{- define "doorward.lookupGrant" -}}
 {{- $root := first . }}
 {{- $name := index . 1 }}
+{{- $namespace := index . 3 }}
 {{- $wanted := index . 2 | fromYamlArray }}
 {{- $retired := list }}
-{{- $found := lookup "rbac.authorization.k8s.io/v1" "ClusterRole" "" $name }}
+{{- $found := lookup "rbac.authorization.k8s.io/v1" (empty $namespace | ternary "ClusterRole" "Role") $namespace $name }}
 {{- if eq (dig "metadata" "labels" "app.kubernetes.io/instance" "" $found) $root.Release.Name }}
 {{- $unused := list }}
 {{- if include "doorward.isRolledOut" $root }}
@@ -44,15 +49,10 @@ longer wanted is kept, and listed as retired, until a later upgrade finds the ro
 {{- with concat $wanted $retired }}
 {{- /* Argo CD renders without a cluster, but can wait with pruning until the Deployment is healthy. */}}
 {{- $annotations := dict "argocd.argoproj.io/sync-options" "PruneLast=true" }}
-{{ include "doorward.binding" (list $root $name $annotations) }}
----
 {{- if $retired }}
 {{- $_ := set $annotations "doorward.dev/retired-rules" (toJson $retired) }}
 {{- end }}
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-{{ include "doorward.clusterMetadata" (list $root $name $annotations) }}
-rules:
+{{ include "doorward.grant" (list $root $name $annotations $namespace) }}
   {{- toYaml . | nindent 2 }}
 {{- end }}
 {{- end }}

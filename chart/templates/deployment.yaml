@@ -88,6 +88,10 @@ spec:
             - --max-staleness={{ .Values.maxStaleness }}
             - --shutdown-delay={{ .Values.shutdownDelaySeconds }}s
             - --log-level={{ .Values.logLevel }}
+            {{- if (.Values.reports).enabled }}
+            - --reports
+            - --audit-interval={{ .Values.reports.interval | default "5m" }}
+            {{- end }}
             {{- if .Values.policies }}
             - --policies=/etc/doorward/policies
             {{- end }}

@@ -1,8 +1,37 @@
+{{/* The rules of rbac.lookups for one namespace, or with "" for all: (list $ NAMESPACE). */}}
 {{- define "doorward.rules.lookups" }}
-{{- range .Values.rbac.lookups }}
+{{- range (first .).Values.rbac.lookups }}
+{{- if has (last $) (.namespaces | default (list "")) }}
 - apiGroups: {{ toJson .apiGroups }}
   resources: {{ toJson .resources }}
   verbs: {{ .verbs | default (list "get" "list" "watch") | toJson }}
 {{- end }}
 {{- end }}
-{{- include "doorward.lookupGrant" (list $ "doorward-lookups" (include "doorward.rules.lookups" $)) }}
+{{- end }}
+
+{{/* Their role and its binding: (list $ NAMESPACE). */}}
+{{- define "doorward.ownLookupGrant" }}
+{{- include "doorward.lookupGrant" (list (first .) "doorward-lookups" (include "doorward.rules.lookups" .) (last .)) }}
+{{- end }}
+
+{{/*
+The namespaces that get a Role, with spaces between them. The ClusterRole `doorward` records them, so that
+the next upgrade finds a Role whose rules are all retired.
+*/}}
+{{- define "doorward.lookupNamespaces" }}
+{{- $found := lookup "rbac.authorization.k8s.io/v1" "ClusterRole" "" "doorward" }}
+{{- $namespaces := dig "metadata" "annotations" "doorward.dev/lookup-namespaces" "" $found | splitList " " }}
+{{- range .Values.rbac.lookups }}
+{{- $namespaces = concat $namespaces (.namespaces | default list) }}
+{{- end }}
+{{- range $namespaces | compact | uniq | sortAlpha }}
+{{- if include "doorward.ownLookupGrant" (list $ .) }} {{ . }}{{ end }}
+{{- end }}
+{{- end }}
+
+{{- range include "doorward.lookupNamespaces" $ | splitList " " }}
+{{- with include "doorward.ownLookupGrant" (list $ .) }}
+---
+{{- . }}
+{{- end }}
+{{- end }}

@@ -2,7 +2,11 @@ apiVersion: v1
 kind: ServiceAccount
 {{ include "doorward.metadata" (list $ "doorward") }}
 ---
-{{ include "doorward.grant" (list $ "doorward") }}
+{{- $annotations := dict }}
+{{- with include "doorward.lookupNamespaces" $ | trim }}
+{{- $_ := set $annotations "doorward.dev/lookup-namespaces" . }}
+{{- end }}
+{{ include "doorward.grant" (list $ "doorward" $annotations "") }}
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
     verbs: [get, list, watch]
@@ -23,14 +27,21 @@ kind: ServiceAccount
   # A policy for an aggregated API is not placed, since that server may not run it.
   - {apiGroups: [apiregistration.k8s.io], resources: [apiservices], verbs: [list]}
   {{- end }}
-  - {apiGroups: [doorward.dev], resources: [admissionpolicies], verbs: [list, watch]}
-  - {apiGroups: [doorward.dev], resources: [admissionpolicies/status], verbs: [patch]}
+  - {apiGroups: [doorward.dev], resources: [admissionexceptions, admissionpolicies], verbs: [list, watch]}
+  # A new policy is checked against its libraries as they are stored now.
+  - {apiGroups: [doorward.dev], resources: [admissionlibraries], verbs: [get, list, watch]}
+  - apiGroups: [doorward.dev]
+    resources: [admissionexceptions/status, admissionlibraries/status, admissionpolicies/status]
+    verbs: [patch]
   # To see whether a Doorward in another namespace is still running.
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [doorward], verbs: [get]}
   # For `namespaceSelector` and `namespaceObject`.
   - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}
   # For `authorizer`.
   - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
+  {{- if (.Values.reports).enabled }}
+  {{- include "doorward.rules.reports" $ | trim | nindent 2 }}
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role

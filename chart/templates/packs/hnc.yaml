@@ -15,7 +15,7 @@
 {{- end }}
 {{- end }}
 {{- end }}
-{{- include "doorward.lookupGrant" (list $ "doorward-pack-hnc" (include "doorward.rules.hnc" $)) }}
+{{- include "doorward.lookupGrant" (list $ "doorward-pack-hnc" (include "doorward.rules.hnc" $) "") }}
 
 {{- if .Values.packs.hnc.enabled }}
 {{- $params := .Values.packs.hnc.params | default dict }}

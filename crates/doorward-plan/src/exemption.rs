@@ -25,7 +25,7 @@ pub struct Lifelines {
     never_matched: Vec<ResourceRule>,
     quota_updates: ResourceRule,
     own_writes: [(ResourceRule, &'static str); 6],
-    uninstall: [ResourceRule; 2],
+    uninstall: [ResourceRule; 3],
 }
 
 impl Lifelines {

@@ -74,9 +74,9 @@ pub(crate) fn own_writes() -> [(ResourceRule, &'static str); 6] {
     ]
 }
 
-/// The deletions of the chart's cluster-scoped objects, which Helm 3 makes while the webhook
+/// The deletions of the chart's objects outside its namespace, which Helm 3 makes while the webhook
 /// configurations still exist.
-pub(crate) fn uninstall() -> [ResourceRule; 2] {
+pub(crate) fn uninstall() -> [ResourceRule; 3] {
     let roles = [
         "doorward",
         "doorward-lookups",
@@ -86,6 +86,7 @@ pub(crate) fn uninstall() -> [ResourceRule; 2] {
     ];
     [
         named("rbac.authorization.k8s.io", &["clusterrolebindings", "clusterroles"], &roles),
+        named("rbac.authorization.k8s.io", &["rolebindings", "roles"], &["doorward-lookups"]),
         named("scheduling.k8s.io", &["priorityclasses"], &["doorward"]),
     ]
     .map(|rule| only(RuleOperation::Delete, rule))

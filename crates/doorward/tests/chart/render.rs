@@ -1,8 +1,12 @@
+use std::collections::BTreeSet;
+use std::process::Command;
+
 use anyhow::Result;
-use doorward_packs::PACKS;
+use doorward_packs::{PACKS, Pack};
+use doorward_testbed::Output;
 use serde_json::{Map, Value, json};
 
-use crate::{documents, helm, items, project_file, texts};
+use crate::{DOORWARD, documents, helm, items, project_file, texts};
 
 /// Values that switch everything on.
 pub fn everything() -> Value {
@@ -11,6 +15,7 @@ pub fn everything() -> Value {
         "packs": packs.collect::<Map<_, _>>(),
         "policies": {"text": "# {{ not a template }}\r\nkind: \"<A>\"\r\n", "object.yml": {"kind": "B"}},
         "rbac": {"lookups": [{"apiGroups": [""], "resources": ["services"]}]},
+        "reports": {"enabled": true},
         "hostNetwork": true,
         "port": 9500,
         "certManager": {"enabled": true},
@@ -85,6 +90,29 @@ async fn every_option_reaches_the_pod() -> Result<()> {
     let rules = &find(&objects, "PrometheusRule", "doorward")["spec"];
     assert_eq!(*rules, documents(&project_file("chart/files/alerts.yaml"))[0]);
     Ok(())
+}
+
+#[tokio::test]
+async fn with_reports_it_may_list_all_that_each_pack_audits() -> Result<()> {
+    for pack in PACKS.iter().map(Pack::name) {
+        let values = json!({"packs": {pack: {"enabled": true}}, "reports": {"enabled": true}});
+        let objects = documents(&helm("template", &values).await?.ok()?);
+        let roles = objects.iter().filter(|it| it["kind"] == "ClusterRole");
+        let granted = listable(roles.flat_map(|it| items(&it["rules"])));
+        let plan = Output::of(Command::new(DOORWARD).args(["plan", "-ojson", "--pack", pack]))?;
+        let needed = listable(items(&serde_json::from_str::<Value>(&plan.ok()?)?["auditRbac"]));
+        assert!(needed.is_subset(&granted), "{pack}: {:?}", needed.difference(&granted));
+    }
+    Ok(())
+}
+
+fn listable<'r>(rules: impl Iterator<Item = &'r Value>) -> BTreeSet<String> {
+    let rules = rules.filter(|rule| texts(&rule["verbs"]).any(|verb| verb == "list"));
+    let of_rule = |rule: &'r Value| {
+        let in_group = |group| texts(&rule["resources"]).map(move |it| format!("{it}.{group}"));
+        texts(&rule["apiGroups"]).flat_map(in_group)
+    };
+    rules.flat_map(of_rule).collect()
 }
 
 #[tokio::test]

@@ -15,12 +15,19 @@ use crate::install::install;
 const DEPLOYMENT: &str = "/apis/apps/v1/namespaces/gate/deployments/doorward";
 
 /// What the account may list with [`wide`] values, and not with [`narrow`] ones.
-const DROPPED: [(&str, &str); 3] =
-    [("", "services"), ("", "secrets"), ("controller.kubeslice.io", "sliceconfigs")];
+const DROPPED: [(&str, &str); 4] = [
+    ("", "services"),
+    ("", "endpoints"),
+    ("", "secrets"),
+    ("controller.kubeslice.io", "sliceconfigs"),
+];
 
 fn wide() -> Value {
     let mut values = narrow();
     values["rbac"]["lookups"][0]["resources"] = json!(["pods", "services"]);
+    let in_default =
+        json!({"apiGroups": [""], "resources": ["endpoints"], "namespaces": ["default"]});
+    values["rbac"]["lookups"].as_array_mut().unwrap().push(in_default);
     values["packs"]["hnc"]["params"] =
         json!({"propagatedKinds": [{"apiVersion": "v1", "kind": "Secret"}]});
     values["packs"]["kubeslice"] = json!({"enabled": true});
@@ -152,7 +159,8 @@ async fn add_a_term_as_aks_does(client: &Client) -> Result<()> {
 }
 
 async fn may_list(client: &Client, (group, resource): (&str, &str)) -> Result<bool> {
-    let attributes = json!({"verb": "list", "group": group, "resource": resource});
+    let attributes =
+        json!({"namespace": "default", "verb": "list", "group": group, "resource": resource});
     let review = json!({"spec": {"user": "system:serviceaccount:gate:doorward", "resourceAttributes": attributes}});
     let answer = client.post("/apis/authorization.k8s.io/v1/subjectaccessreviews", &review).await?;
     Ok(answer.admitted()?["status"]["allowed"] == true)
