@@ -188,8 +188,8 @@ impl ControlPlane {
         self.start_api_server().await
     }
 
-    /// Writes custom objects straight to etcd, a hundred times faster than the API would. Each must be
-    /// whole, in its CRD's storage version. `plural` is the CRD's.
+    /// Writes objects straight to etcd, a hundred times faster than the API would. Each must be whole, and
+    /// of the core group or in its CRD's storage version.
     pub async fn seed(
         &self,
         plural: &str,
@@ -197,7 +197,7 @@ impl ControlPlane {
     ) -> Result<()> {
         let entry = |object: serde_json::Value| {
             let text = |pointer| object.pointer(pointer).and_then(|value| value.as_str());
-            let group = text("/apiVersion").and_then(|version| version.split('/').next());
+            let group = text("/apiVersion").and_then(|version| Some(version.split_once('/')?.0));
             let steps = [
                 Some("/registry"),
                 group,

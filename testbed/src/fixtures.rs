@@ -18,6 +18,19 @@ pub fn policy(name: &str, mut spec: Value) -> Value {
     json!({"apiVersion": "doorward.dev/v1alpha1", "kind": "AdmissionPolicy", "metadata": {"name": name}, "spec": spec})
 }
 
+/// An `AdmissionException`, with a reason unless `spec` has one.
+pub fn exception(name: &str, mut spec: Value) -> Value {
+    spec.as_object_mut().map(|spec| spec.entry("reason").or_insert("a test".into()));
+    json!({"apiVersion": "doorward.dev/v1alpha1", "kind": "AdmissionException", "metadata": {"name": name}, "spec": spec})
+}
+
+/// An `AdmissionLibrary`. Each function is its name, its parameters and its expression.
+pub fn library(name: &str, functions: &[(&str, &[&str], &str)]) -> Value {
+    let functions = functions.iter().map(|(name, parameters, expression)| json!({"name": name, "parameters": parameters, "expression": expression}));
+    let spec = json!({"functions": Value::from_iter(functions)});
+    json!({"apiVersion": "doorward.dev/v1alpha1", "kind": "AdmissionLibrary", "metadata": {"name": name}, "spec": spec})
+}
+
 /// A ValidatingAdmissionPolicy, and a binding that denies by it.
 pub fn kubernetes_policy(name: &str, spec: Value, param_ref: Value) -> [Value; 2] {
     let binding = json!({"policyName": name, "validationActions": ["Deny"], "paramRef": param_ref});

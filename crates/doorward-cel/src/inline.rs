@@ -16,8 +16,8 @@ pub(crate) struct GlobalRead {
 }
 
 impl GlobalRead {
-    pub fn is_request_name(&self) -> bool {
-        self.global == Global::Request && self.steps.first().is_some_and(|it| it.field == "name")
+    pub fn is_request_field(&self, field: &str) -> bool {
+        self.global == Global::Request && self.steps.first().is_some_and(|it| it.field == field)
     }
 }
 
@@ -69,7 +69,9 @@ impl Program {
                     // `params` is dyn, and its replacement must be too for the rest to type-check as before.
                     (format!("dyn({literal})"), end)
                 }
-                (_, Some(holder)) if read.is_request_name() => (holder.to_owned(), read.span.end),
+                (_, Some(holder)) if read.is_request_field("name") => {
+                    (holder.to_owned(), read.span.end)
+                }
                 _ => continue,
             };
             out.push_str(source.get(copied..read.span.start).unwrap_or_default());

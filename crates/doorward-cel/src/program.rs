@@ -122,6 +122,18 @@ impl Program {
         self.info.usage.quotes_values && self.reads(global)
     }
 
+    /// Whether its result depends on nothing but `request.namespace` and `params`.
+    pub fn reads_only_the_namespace(&self) -> bool {
+        let Usage { globals, lookups, authorizer, variables, .. } = self.info.usage;
+        let mut allowed = Usage::default();
+        [Global::Params, Global::Request].into_iter().for_each(|it| allowed.read(it));
+        let mut of_request =
+            self.info.global_reads.iter().filter(|it| it.global == Global::Request);
+        globals & !allowed.globals == 0
+            && !(lookups || authorizer || variables)
+            && of_request.all(|read| read.is_request_field("namespace"))
+    }
+
     /// Whether its own source uses `request` other than by selecting a field.
     pub fn reads_whole_request(&self) -> bool {
         let mut reads = self.info.global_reads.iter();

@@ -36,7 +36,7 @@ pub(crate) fn check(policy: &Policy, expressions: &Expressions<'_>, findings: &m
             findings.at(
                 Id::Unused,
                 &path,
-                format!("nothing calls the library {}", library.name()),
+                format!("this policy calls no function of the library {}", library.name()),
                 help,
             );
         }

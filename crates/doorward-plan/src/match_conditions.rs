@@ -2,7 +2,9 @@
 
 use doorward_cel::{Code, Expected, Global, Guarded, Program, Scope, Variable};
 use doorward_core::Policy;
+use doorward_core::spec::NamedExpression;
 
+use crate::conditions::named;
 use crate::requests::MatchedRequests;
 
 /// What the policies' own conditions may cost together, in one entry or placed policy. With
@@ -16,11 +18,19 @@ const CONDITION_BUDGET: u64 = 100_000;
 pub(crate) struct Condition {
     pub(crate) name: String,
     pub(crate) guarded: Guarded,
+    /// Whether it is the same for every request in a namespace.
+    pub(crate) is_by_namespace: bool,
 }
 
 impl Condition {
     pub(crate) fn cost(&self) -> u64 {
         self.guarded.holds.cost().max(self.guarded.fails.cost())
+    }
+
+    /// For an entry: a condition that is false only where this one surely is.
+    pub(crate) fn may_hold(&self) -> Option<NamedExpression> {
+        let fails = &self.guarded.fails;
+        (!fails.is_false()).then(|| named(&self.name, fails.not().text()))
     }
 }
 
@@ -37,7 +47,8 @@ pub(crate) fn translate(policy: &Policy, requests: &MatchedRequests<'_>) -> Vec<
         let is_reserved = name.starts_with("doorward.dev/");
         let name =
             if is_reserved { format!("doorward.dev/condition-{index}") } else { name.clone() };
-        let condition = Condition { name, guarded };
+        let condition =
+            Condition { name, guarded, is_by_namespace: program.reads_only_the_namespace() };
         cost_left = cost_left.checked_sub(condition.cost()).filter(|_| {
             is_accepted(&condition.guarded.holds) && is_accepted(&condition.guarded.fails)
         })?;

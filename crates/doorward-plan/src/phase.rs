@@ -74,8 +74,7 @@ impl PolicyPhase {
 
     /// For an entry: conditions that are false only where one of the policy's surely is.
     pub(crate) fn may_apply(&self) -> impl Iterator<Item = NamedExpression> {
-        let narrowing = self.conditions.iter().filter(|it| !it.guarded.fails.is_false());
-        narrowing.map(|it| named(&it.name, it.guarded.fails.not().text()))
+        self.conditions.iter().filter_map(Condition::may_hold)
     }
 
     /// For a placed policy: conditions that are true only where the policy's surely are.

@@ -5,6 +5,7 @@ use doorward_core::{Phase, Sources};
 use doorward_manifest::Manifest;
 use doorward_plan::{
     ActivePolicy, Entry, Filter, Location, TargetCluster, entries, fallback_entries, locations,
+    template_entries,
 };
 use doorward_testbed::fixtures::{apply_configuration, forbidding, json_patch, policy, rule};
 use serde_json::{Value, json};
@@ -409,4 +410,38 @@ fn policies_share_an_entry_only_while_their_conditions_fit_the_cost_limit() {
         on(&[creating("pods")], json!({"matchConditions": when(&condition)}))
     });
     assert_eq!(groups(&specs, Phase::Validate), ["p0 p1", "p2"]);
+}
+
+#[test]
+fn a_feature_that_the_api_server_lacks_keeps_a_policy_in_the_webhook_and_says_so() {
+    let patch = json_patch("[JSONPatch{op: 'add', path: '/data', value: {}}]");
+    let updates = [rule("", "pods", &["CREATE", "UPDATE"])];
+    for (spec, said) in [
+        (on(&updates, json!({"existingViolations": "Allow"})), "existingViolations"),
+        (json!({"mutationMode": "DryRun", "mutations": [patch]}), "DryRun"),
+        (
+            json!({"validations": [{"expression": "now() > timestamp('2030-01-01T00:00:00Z')"}]}),
+            "lacks",
+        ),
+        (json!({"validations": [{"expression": "isImage(request.operation)"}]}), "lacks"),
+    ] {
+        let reason = why_not_placed(spec);
+        assert!(reason.contains(said), "{said}: {reason}");
+    }
+    assert_eq!(why_not_placed(on(&[creating("pods")], json!({"podTemplates": {}}))), "");
+}
+
+#[test]
+fn the_entry_for_templates_fails_open_and_keeps_the_conditions_on_namespaces() {
+    let conditions = json!([
+        {"name": "not-exempt", "expression": "!(request.namespace in params.exempt)"},
+        {"name": "on-a-node", "expression": "has(object.spec.nodeName)"},
+    ]);
+    let spec =
+        json!({"podTemplates": {}, "params": {"exempt": ["cni"]}, "matchConditions": conditions});
+    let policies = load(&[on(&[creating("pods")], spec)]);
+    let planned = template_entries(policies[0].phases(), &cluster());
+    let conditions = json!(planned[0].conditions).to_string();
+    assert!(planned.len() == 1 && planned[0].route.to_string().starts_with("/validate/ignore/"));
+    assert!(conditions.contains("cni") && !conditions.contains("nodeName"), "{conditions}");
 }

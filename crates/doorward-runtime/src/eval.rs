@@ -16,8 +16,8 @@ const MAX_PRINTED_BYTES: usize = 256 << 20;
 
 /// Compiles an expression in the dialect of AdmissionPolicy.
 pub fn compile(expression: &str) -> Result<Program, Diagnostic> {
-    use Global::{NamespaceObject, Object, OldObject, Params, Request};
-    let globals = &[Object, OldObject, Request, Params, NamespaceObject];
+    use Global::{NamespaceObject, Now, Object, OldObject, Params, Request};
+    let globals = &[Object, OldObject, Request, Params, NamespaceObject, Now];
     let scope = Scope { dialect: Dialect::Doorward, mutation: true, globals, ..Scope::default() };
     let source = Source::new("<expression>", expression.as_bytes())?;
     Program::compile(expression, &scope).map_err(|error| {
@@ -42,7 +42,8 @@ pub fn read_object(path: &Path) -> Result<Document> {
 /// The value of an expression, as JSON.
 pub fn evaluate(program: &Program, object: &Document) -> Result<Document> {
     let arena = Bump::new();
-    let host = ObjectHost { object: Value::from_json(object.root()), params: Value::Null };
+    let now = Value::Timestamp(jiff::Timestamp::now().into());
+    let host = ObjectHost { object: Value::from_json(object.root()), params: Value::Null, now };
     let mut evaluator = Evaluator::new(&arena, &host, &[], 10 * EXPRESSION_COST_LIMIT);
     let value = evaluator.eval(program).map_err(|error| anyhow!("{error}"))?;
     Ok(draft(value, 0, &mut { MAX_PRINTED_BYTES })?.freeze()?)

@@ -9,6 +9,7 @@ use anyhow::{Result, ensure};
 use doorward_cel::{keeping_syntax, map_with_compiler_stack, with_compiler_stack};
 use doorward_cluster::{Backend, Connection, Engine};
 use doorward_core::cluster::{MemoryCluster, State};
+use doorward_core::spec::{API_VERSION, OwnKind};
 use doorward_core::{Compiled, KindRef, PolicySet, Sources};
 use doorward_kube::Client;
 use doorward_manifest::{Diagnostic, Manifest};
@@ -181,8 +182,14 @@ impl Loaded {
             .collect()
     }
 
-    /// A warning, if objects in the policy files have no effect.
+    /// A warning, if objects in the files do not have the effect that may be expected.
     pub fn warning(&self) -> Option<&'static str> {
+        let exceptions = KindRef::new(API_VERSION, OwnKind::EXCEPTION.kind);
+        if self.sources.state.has_objects_of(&exceptions) {
+            return Some(
+                "an AdmissionException in --state is not in force; give it with --policies",
+            );
+        }
         self.ignores_objects.then_some("lookups read the cluster, so objects in the policy files that are not policies are ignored")
     }
 

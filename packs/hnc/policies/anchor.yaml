@@ -4,6 +4,7 @@ metadata:
   name: hnc-anchor
 spec:
   imports: [{name: hnc-library, as: hnc}]
+  background: false
   matchConstraints:
     resourceRules:
     - apiGroups: [hnc.x-k8s.io]

@@ -4,6 +4,7 @@ metadata:
   name: hnc-config
 spec:
   imports: [{name: hnc-library, as: hnc}]
+  background: false
   matchConstraints:
     resourceRules:
     - apiGroups: [hnc.x-k8s.io]
@@ -122,6 +123,7 @@ metadata:
   name: hnc-config-unwatched
 spec:
   imports: [{name: hnc-library, as: hnc}]
+  background: false
   matchConstraints:
     resourceRules:
     - apiGroups: [hnc.x-k8s.io]

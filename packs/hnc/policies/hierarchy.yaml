@@ -5,6 +5,7 @@ metadata:
   name: hnc-hierarchy
 spec:
   imports: [{name: hnc-library, as: hnc}]
+  background: false
   matchConstraints:
     resourceRules:
     - apiGroups: [hnc.x-k8s.io]

@@ -37,6 +37,7 @@ metadata:
   name: hnc-namespace-labels
 spec:
   imports: [{name: hnc-library, as: hnc}]
+  background: false
   matchConstraints:
     resourceRules:
     - {apiGroups: [''], apiVersions: [v1], resources: [namespaces], operations: [CREATE, UPDATE]}
@@ -85,6 +86,7 @@ metadata:
   name: hnc-namespace-manager
 spec:
   imports: [{name: hnc-library, as: hnc}]
+  background: false
   matchConstraints:
     resourceRules:
     - {apiGroups: [''], apiVersions: [v1], resources: [namespaces], operations: [UPDATE]}

@@ -6,6 +6,7 @@ metadata:
   name: hnc-object
 spec:
   imports: [{name: hnc-library, as: hnc}]
+  background: false
   matchConstraints:
     resourceRules:
     - apiGroups: [rbac.authorization.k8s.io]

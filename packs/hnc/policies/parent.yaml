@@ -6,6 +6,7 @@ metadata:
   name: hnc-parent
 spec:
   imports: [{name: hnc-library, as: hnc}]
+  background: false
   matchConstraints:
     resourceRules:
     - apiGroups: [hnc.x-k8s.io]

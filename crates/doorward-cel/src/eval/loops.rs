@@ -10,13 +10,13 @@ use crate::{Error, List, Partial, Value};
 
 /// What a loop runs over.
 #[derive(Clone, Copy)]
-enum Items<'a> {
+pub(super) enum Items<'a> {
     List(List<'a>),
     Map(&'a [Entry<'a>]),
 }
 
 impl Items<'_> {
-    fn len(self) -> usize {
+    pub(super) fn len(self) -> usize {
         match self {
             Self::List(list) => list.len(),
             Self::Map(entries) => entries.len(),
@@ -25,8 +25,9 @@ impl Items<'_> {
 }
 
 impl<'a> Evaluator<'a, '_> {
-    #[inline(never)]
-    pub(super) fn comprehension(&mut self, spec: &'a Loop) -> Outcome<'a> {
+    /// A loop's range, and its items.
+    #[inline(always)]
+    pub(super) fn items(&mut self, spec: &'a Loop) -> Outcome<'a, (Value<'a>, Items<'a>)> {
         let [range, _] = self.nodes.operands(spec.operands);
         let range = self.value(range);
         let range = range.as_ref().map_err(|error| *error)?;
@@ -34,6 +35,12 @@ impl<'a> Evaluator<'a, '_> {
             Some(list) => Items::List(list),
             None => Items::Map(self.entries(*range)?),
         };
+        Ok((*range, items))
+    }
+
+    #[inline(never)]
+    pub(super) fn comprehension(&mut self, spec: &'a Loop) -> Outcome<'a> {
+        let (range, items) = self.items(spec)?;
         self.cx.add_cost(1);
         match spec.kind {
             LoopKind::All | LoopKind::Exists if items.len() == 0 => {
@@ -47,7 +54,7 @@ impl<'a> Evaluator<'a, '_> {
             LoopKind::Map | LoopKind::Entries => self.collect_map(spec, items),
             LoopKind::SortBy => {
                 let keys = self.collect_list(spec, items)?;
-                sort_by_keys(&mut self.cx, *range, Value::List(keys))
+                sort_by_keys(&mut self.cx, range, Value::List(keys))
             }
         }
     }
@@ -76,7 +83,7 @@ impl<'a> Evaluator<'a, '_> {
     }
 
     #[inline]
-    fn body(&self, spec: &Loop) -> &'a Node {
+    pub(super) fn body(&self, spec: &Loop) -> &'a Node {
         let [_, body] = self.nodes.operands(spec.operands);
         body
     }
@@ -100,7 +107,7 @@ impl<'a> Evaluator<'a, '_> {
 
     /// Binds the loop's variables for one iteration, and returns the index or key.
     #[inline(always)]
-    fn enter(&mut self, spec: &Loop, items: Items<'a>, index: usize) -> Outcome<'a> {
+    pub(super) fn enter(&mut self, spec: &Loop, items: Items<'a>, index: usize) -> Outcome<'a> {
         let (key, value) = match items {
             Items::List(list) => (Value::Int(index as i64), list.get(index).unwrap_or(Value::Null)),
             Items::Map(entries) => {

@@ -6,6 +6,7 @@
 mod access;
 mod calls;
 mod context;
+mod counterexamples;
 mod literals;
 mod loops;
 mod operators;

@@ -1,4 +1,4 @@
-//! Label selectors and `follow`, which only Doorward's dialect has.
+//! Label selectors, images and `follow`, which only Doorward's dialect has.
 
 use doorward_cel::Program;
 
@@ -81,4 +81,54 @@ fn kubernetes_has_neither() {
         assert!(Program::compile(source, &kubernetes()).is_err(), "{source}");
         assert!(!compile(source, &doorward()).is_portable(), "{source}");
     }
+}
+
+#[test]
+fn a_selector_can_be_a_struct() {
+    let world = World::default();
+    let term = |operator, values| {
+        format!(
+            "{{'matchExpressions': [{{'key': 'a', 'operator': '{operator}', 'values': {values}}}]}}"
+        )
+    };
+    for (selector, wanted) in [
+        ("{}".to_owned(), "true"),
+        ("{'matchLabels': {'a': 'x'}}".to_owned(), "true"),
+        ("{'matchLabels': {'a': 'x', 'b': 'y'}}".to_owned(), "false"),
+        (term("In", "['y', 'x']"), "true"),
+        (term("NotIn", "['x']"), "false"),
+        (term("Exists", "[]"), "true"),
+        (term("DoesNotExist", "[]"), "false"),
+    ] {
+        let source = format!("labelSelector({selector}).selects({{'a': 'x'}})");
+        assert_eq!(world.eval(&source), wanted, "{selector}");
+    }
+    for selector in [term("In", "[]"), term("Exists", "['x']"), term("Is", "['x']")] {
+        assert_eq!(world.eval(&format!("isLabelSelector({selector})")), "false", "{selector}");
+        assert!(world.eval(&format!("labelSelector({selector})")).starts_with("error"));
+    }
+}
+
+#[test]
+fn an_image_has_the_parts_that_a_container_runtime_gives_it() {
+    let (world, digest) = (World::default(), format!("sha256:{}", "a".repeat(64)));
+    for (reference, wanted) in [
+        ("nginx".to_owned(), ["docker.io", "library/nginx", "latest", ""]),
+        ("team/app:1.2".to_owned(), ["docker.io", "team/app", "1.2", ""]),
+        ("localhost/app".to_owned(), ["localhost", "app", "latest", ""]),
+        ("host:5000/a/b".to_owned(), ["host:5000", "a/b", "latest", ""]),
+        ("example.com".to_owned(), ["docker.io", "library/example.com", "latest", ""]),
+        (format!("example.com/app@{digest}"), ["example.com", "app", "", &digest]),
+        (format!("example.com/app:v1@{digest}"), ["example.com", "app", "v1", &digest]),
+    ] {
+        let source = format!(
+            "cel.bind(it, image('{reference}'), [it.registry(), it.repository(), it.tag(), it.digest()])"
+        );
+        assert_eq!(world.eval(&source), serde_json::json!(wanted).to_string(), "{reference}");
+    }
+    for reference in ["", "Upper", "a:", "a@sha256:1", "a b", "a//b", "https://example.com/a"] {
+        assert_eq!(world.eval(&format!("isImage('{reference}')")), "false", "{reference}");
+        assert!(world.eval(&format!("image('{reference}').tag()")).starts_with("error"));
+    }
+    assert!(Program::compile("isImage('a')", &kubernetes()).is_err());
 }

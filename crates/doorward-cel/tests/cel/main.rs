@@ -11,6 +11,7 @@ mod compiling;
 mod differential;
 mod evaluating;
 mod extensions;
+mod functions;
 mod limits;
 mod lookups;
 mod properties;

@@ -162,7 +162,7 @@ impl Index {
             None => Value::from_json(object.root()),
         };
         let params = self.params.as_ref().map_or(Value::Null, |it| Value::from_json(it.root()));
-        let host = ObjectHost { object, params };
+        let host = ObjectHost { object, params, now: Value::Null };
         let result = Evaluator::new(&arena, &host, &[], EXPRESSION_COST_LIMIT).eval(&self.program);
         let keys = result.map_err(|error| IndexError {
             why: error.summary().into(),

@@ -110,8 +110,10 @@ pub enum FaultKind {
     Binding,
     /// A mutation made an object that the API server could not decode.
     Undecodable,
-    /// A lookup cannot work as things are set up, for lack of RBAC above all.
+    /// A lookup cannot work as it is written, or passes a limit.
     Lookup,
+    /// Doorward lacks the RBAC permission for a lookup.
+    Forbidden,
 }
 
 impl RuleResult {
@@ -214,8 +216,13 @@ impl RuleResult {
 
     /// Whether the rule was not decided for lack of a lookup, or of time.
     pub fn depends_on_a_failed_lookup(&self) -> bool {
+        self.met_an_outage() || self.fault().is_some_and(|fault| fault.kind == FaultKind::Lookup)
+    }
+
+    /// Whether the cluster did not answer, or refused to. The same object may then be decided later.
+    pub fn met_an_outage(&self) -> bool {
         matches!(self.finding, Finding::Failure(Failure::Unavailable(_)))
-            || self.fault().is_some_and(|fault| fault.kind == FaultKind::Lookup)
+            || self.fault().is_some_and(|fault| fault.kind == FaultKind::Forbidden)
     }
 }
 
@@ -237,7 +244,7 @@ pub struct ResultRecord {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub exception: Option<Arc<str>>,
     #[serde(skip)]
-    pub depends_on_a_failed_lookup: bool,
+    pub met_an_outage: bool,
 }
 
 impl From<&RuleResult> for ResultRecord {
@@ -251,7 +258,7 @@ impl From<&RuleResult> for ResultRecord {
             field: it.field().map(Box::from),
             message: it.message().map(Box::from),
             exception: it.exception().map(|exception| Arc::clone(&exception.name)),
-            depends_on_a_failed_lookup: it.depends_on_a_failed_lookup(),
+            met_an_outage: it.met_an_outage(),
         }
     }
 }

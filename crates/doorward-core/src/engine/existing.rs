@@ -1,9 +1,10 @@
 //! *Existing violations*: those that the old object has too, when it is judged as an update to itself.
 //!
 //! A violation is a rule, a check and an item, and each of the old object's excuses one of the new
-//! object's. A check that ends in an error counts as violated.
+//! object's. A check that ends in an error counts as violated. One that loops by itself counts once for
+//! each item that breaks it, so that one bad container does not excuse a second.
 
-use doorward_cel::{Error, Evaluator, Unknown, Value};
+use doorward_cel::{Error, Evaluator, Program, Unknown, Value};
 use doorward_json::{Json, View};
 use foldhash::HashMap;
 use serde_json::Value as JsonValue;
@@ -23,6 +24,15 @@ pub(super) struct Place<'a> {
     pub(super) check: Option<usize>,
     /// The map key or the list item. Never a position, which a removal would shift.
     pub(super) item: Value<'a>,
+    /// How many violations the failure stands for.
+    pub(super) count: u64,
+}
+
+impl Place<'_> {
+    /// A rule as a whole.
+    pub(super) fn of(rule: usize) -> Self {
+        Self { rule, check: None, item: Value::Null, count: 1 }
+    }
 }
 
 /// What the old object says of a failure of the new one.
@@ -52,7 +62,7 @@ pub(super) enum Comparison {
 pub(super) struct ExistingViolations {
     comparison: Comparison,
     merge_keys: MergeKeys,
-    counts: HashMap<(usize, Option<usize>, String), usize>,
+    counts: HashMap<(usize, Option<usize>, String), u64>,
     /// The rules that are not decided, for lack of a lookup.
     unknown: HashMap<usize, Unknown>,
     is_interrupted: bool,
@@ -121,17 +131,19 @@ impl ExistingViolations {
         let mut run = |(rule, validation): (usize, _)| {
             let entries = match host.entries(&mut evaluator, validation) {
                 Ok(entries) => entries,
-                Err(error) => {
-                    let place = Place { rule, check: None, item: Value::Null };
-                    return self.record(validation, place, Some(error));
-                }
+                Err(error) => return self.record(validation, Place::of(rule), Some(error)),
             };
             for item in entries {
                 for (check, it) in validation.checks.iter().enumerate() {
                     let result = host.test(&mut evaluator, &it.expression);
                     if !matches!(result, Ok(true)) {
-                        let place = Place { rule, check: Some(check), item };
-                        self.record(validation, place, result.err())?;
+                        let (count, error) =
+                            self.count(&mut evaluator, &it.expression, result.err());
+                        self.record(
+                            validation,
+                            Place { rule, check: Some(check), item, count },
+                            error,
+                        )?;
                     }
                 }
             }
@@ -143,6 +155,28 @@ impl ExistingViolations {
             .enumerate()
             .filter(|(rule, _)| !skips.may_cover(host, *rule))
             .try_for_each(&mut run);
+    }
+
+    /// How many violations a failed check stands for, and its error or that of counting them.
+    pub(super) fn count<'a>(
+        &self,
+        evaluator: &mut Evaluator<'a, '_>,
+        check: &'a Program,
+        error: Option<Error<'a>>,
+    ) -> (u64, Option<Error<'a>>) {
+        let counted = match (self.comparison, error) {
+            (Comparison::Cleanup { .. }, _) => Ok(1),
+            (Comparison::Update, None | Some(Error::Runtime(_))) => {
+                evaluator.counterexamples(check)
+            }
+            (Comparison::Update, Some(error)) => Err(error),
+        };
+        match counted {
+            Ok(count) => (count.max(1), error),
+            // A user can pad an object until the limit is passed, so only the same failure excuses that.
+            Err(Error::CostLimit) => (u32::MAX.into(), error),
+            Err(other) => (1, Some(other)),
+        }
     }
 
     /// Makes every answer depend on `unknown`, which decides whether the old object matches.
@@ -167,7 +201,7 @@ impl ExistingViolations {
             // Any rule may take the earlier ones for granted, and so fail with an error after them.
             _ if self.comparison.covers(validation) || error.is_some() && self.has_violation => {
                 self.has_violation |= error.is_none();
-                *self.counts.entry(self.key(place)).or_default() += 1;
+                *self.counts.entry(self.key(place)).or_default() += place.count;
             }
             _ => {}
         }
@@ -185,8 +219,8 @@ impl ExistingViolations {
             return Verdict::New;
         }
         let key = self.key(place);
-        if let Some(count) = self.counts.get_mut(&key).filter(|count| **count > 0) {
-            *count -= 1;
+        if let Some(count) = self.counts.get_mut(&key).filter(|count| **count >= place.count) {
+            *count -= place.count;
             return Verdict::Existing;
         }
         match self.unknown.get(&place.rule) {
@@ -196,7 +230,7 @@ impl ExistingViolations {
         }
     }
 
-    fn key(&self, Place { rule, check, item }: Place<'_>) -> (usize, Option<usize>, String) {
+    fn key(&self, Place { rule, check, item, .. }: Place<'_>) -> (usize, Option<usize>, String) {
         let item = match item.to_draft().ok().and_then(|draft| draft.freeze().ok()) {
             Some(it) => self
                 .merge_keys

@@ -190,6 +190,8 @@ pub struct ObjectHost<'a> {
     pub object: Value<'a>,
     /// `params`.
     pub params: Value<'a>,
+    /// `now()`, which is null where an expression may not call it.
+    pub now: Value<'a>,
 }
 
 impl<'a> Host<'a> for ObjectHost<'a> {
@@ -197,7 +199,7 @@ impl<'a> Host<'a> for ObjectHost<'a> {
         Ok(match global {
             Global::Object => self.object,
             Global::Params => self.params,
-            Global::Now => Value::Timestamp(jiff::Timestamp::now().into()),
+            Global::Now => self.now,
             _ => Value::Null,
         })
     }

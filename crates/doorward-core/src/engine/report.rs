@@ -235,8 +235,8 @@ fn effect(failure: &Failure, policy: &Policy, denies: bool, phase: Phase) -> Eff
         _ => FaultKind::Lookup,
     };
     match kind {
-        FaultKind::Lookup if fails_closed && enforces => Effect::Refuse,
-        FaultKind::Lookup => Effect::Warn,
+        FaultKind::Lookup | FaultKind::Forbidden if fails_closed && enforces => Effect::Refuse,
+        FaultKind::Lookup | FaultKind::Forbidden => Effect::Warn,
         FaultKind::Undecodable => Effect::Refuse,
         _ if !fails_closed => Effect::None,
         FaultKind::Evaluation => Effect::Act,

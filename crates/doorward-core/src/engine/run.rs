@@ -335,10 +335,10 @@ impl Reads<'_> {
             format_args!("could not {need}: {error}"),
             format_args!("could not {}: {}", need.summary(), error.summary()),
         );
-        if error.is_outage() {
-            Failure::Unavailable(message)
-        } else {
-            fault(FaultKind::Lookup, "lookups", message)
+        match error {
+            _ if error.is_outage() => Failure::Unavailable(message),
+            LookupError::Forbidden(_) => fault(FaultKind::Forbidden, "lookups", message),
+            _ => fault(FaultKind::Lookup, "lookups", message),
         }
     }
 }

@@ -142,7 +142,7 @@ impl<'a, 'h> Validator<'a, 'h> {
         validation: &'a Validation,
         mut existing: Option<&mut ExistingViolations>,
     ) -> Result<(), Stop> {
-        let mut place = Place { rule, check: None, item: Value::Null };
+        let mut place = Place::of(rule);
         let Some(for_each) = &validation.for_each else {
             return self.check(place, validation, existing);
         };
@@ -172,7 +172,11 @@ impl<'a, 'h> Validator<'a, 'h> {
                 Ok(true) => continue,
                 result => result.err(),
             };
-            let place = Place { check: Some(position), ..place };
+            let (count, error) = match &existing {
+                Some(existing) => existing.count(&mut self.evaluator, &check.expression, error),
+                None => (1, error),
+            };
+            let place = Place { check: Some(position), count, ..place };
             if !self.is_new(existing.as_deref_mut(), validation, place, error) {
                 let is_reported = existing.as_ref().is_some_and(|it| it.are_reported());
                 if is_reported

@@ -3,9 +3,12 @@
 
 mod answers;
 mod cleanups;
+mod existing;
 mod harness;
 mod kinds_from;
 mod lookups;
 mod params;
 mod properties;
 mod results;
+mod rollout;
+mod templates;

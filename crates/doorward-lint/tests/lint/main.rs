@@ -5,6 +5,7 @@
 use doorward_core::Sources;
 use doorward_lint::{Finding, Id, Served, lint};
 use doorward_manifest::{Manifest, Source, documents};
+use doorward_testbed::fixtures::{exception, library, policy, rule};
 use serde_json::{Value, json};
 
 fn manifests(text: &str) -> Vec<Manifest> {
@@ -105,5 +106,43 @@ fn types_that_grow_with_each_variable_are_checked() {
         let rule = "variables.v50 != object.spec && has(object.spec.hostNetwrok)";
         let found = findings_in(&json!({"variables": variables, "rule": rule}));
         assert!(found.iter().any(|it| it.id == Id::UnknownField), "{step}: {found:?}");
+    }
+}
+
+#[test]
+fn slips_in_exceptions_and_in_the_calls_of_libraries_are_found() {
+    let team = library("team", &[("isOnHost", &["pod"], "has(pod.spec.hostNetwork)")]);
+    let policy = |expression| {
+        let rules = json!({"resourceRules": [rule("", "pods", &["CREATE"])]});
+        let validations = json!([{"name": "own-network", "expression": expression}]);
+        policy(
+            "pods",
+            json!({"matchConstraints": rules, "imports": [{"name": "team"}], "validations": validations}),
+        )
+    };
+    let sound = policy("!team.isOnHost(object)");
+    let excepting = |changes: Value| {
+        let mut spec =
+            json!({"policies": [{"name": "pods", "rules": ["own-network"]}], "names": ["a"]});
+        spec.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
+        vec![sound.clone(), exception("e", spec)]
+    };
+    let condition = json!([{"name": "a", "expression": "has(object.spec.nodeNam)"}]);
+    for (objects, wanted) in [
+        (excepting(json!({})), None),
+        (excepting(json!({"expires": "2020-01-01T00:00:00Z"})), Some("expired")),
+        (excepting(json!({"policies": [{"name": "pod"}]})), Some("unknown-policy")),
+        (
+            excepting(json!({"policies": [{"name": "pods", "rules": ["network"]}]})),
+            Some("unknown-policy"),
+        ),
+        (excepting(json!({"matchConditions": condition})), Some("unknown-field")),
+        (vec![policy("!team.isOnHost(object.spec)")], Some("unknown-field")),
+        (vec![policy("!has(object.spec.hostNetwork)")], Some("unused")),
+    ] {
+        let all =
+            [&team].into_iter().chain(&objects).map(|it| Manifest::from_value("file", it.clone()));
+        let found = findings(&Vec::from_iter(all));
+        assert_eq!(found.first().map(|it| it.id.as_str()), wanted, "{objects:?}: {found:?}");
     }
 }

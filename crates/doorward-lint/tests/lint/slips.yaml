@@ -30,6 +30,10 @@ cases:
 - lookups: [{name: all, apiVersion: v1, kind: Deployment}]
   rule: lookups.all.get('a', 'b').hasValue()
   finds: [unknown-kind, apps/v1]
+- podTemplates: {extraKinds: [{apiVersion: v1, kind: Podtemplate, path: template}]}
+  finds: [unknown-kind, "`PodTemplate`"]
+- podTemplates: {extraKinds: [{apiVersion: v1, kind: PodTemplate, path: templte}]}
+  finds: [unknown-field, "`template`"]
 
 - {rule: "!has(object.spec.hostNetwrok)", finds: [unknown-field, "`hostNetwork`"]}
 - {rule: "!object.spec.?hostnetwork.orValue(false)", finds: [unknown-field, "`hostNetwork`"]}

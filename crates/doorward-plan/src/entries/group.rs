@@ -89,15 +89,19 @@ impl<'p> Group<'p> {
             ..Settings::of(phase, FailurePolicy::Ignore, cluster)
         };
         let mut members: Vec<GroupMember<'p>> = Vec::new();
+        // A workload is in the namespace of its pods.
+        let shared = || phase.conditions.iter().filter(|it| it.is_by_namespace);
         for workload in phase.workloads() {
-            let (rule, conditions) =
+            let (rule, mut conditions) =
                 (templates::rule(workload), vec![templates::is_new_or_changed(workload)]);
+            conditions.extend(shared().filter_map(Condition::may_hold));
             match members.iter_mut().find(|it| it.conditions == conditions) {
                 Some(alike) => alike.rules.push(rule),
                 None => members.push(GroupMember { phase, rules: vec![rule], conditions }),
             }
         }
-        Self::new(settings, members, 0)
+        // The rules of one member at most let its conditions run.
+        Self::new(settings, members, shared().map(Condition::cost).sum())
     }
 
     /// A group of one policy, unless that has no rules.

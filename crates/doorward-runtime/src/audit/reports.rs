@@ -104,7 +104,7 @@ pub(super) fn of_namespace<'r>(
 
 fn of_object(namespace: &str, object: &Object, earlier: &EarlierFailures) -> Vec<Value> {
     let mut results = Vec::from_iter(object.results.iter().map(|it| result(namespace, object, it)));
-    for undecided in object.results.iter().filter(|it| it.depends_on_a_failed_lookup) {
+    for undecided in object.results.iter().filter(|it| it.met_an_outage) {
         let key = [&*undecided.policy, object.kind.kind(), &object.name].map(str::to_owned);
         for failure in earlier.get(&key).into_iter().flatten() {
             results.extend((!results.contains(failure)).then(|| failure.clone()));

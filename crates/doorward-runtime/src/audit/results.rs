@@ -130,7 +130,7 @@ impl Results {
             self.records.get(&record).cloned().unwrap_or_else(|| {
                 let record = Arc::new(record);
                 self.records.insert(Arc::clone(&record));
-                if record.depends_on_a_failed_lookup {
+                if record.met_an_outage {
                     self.outages
                         .entry(Arc::clone(&record.policy))
                         .or_insert_with(|| Arc::clone(&record));

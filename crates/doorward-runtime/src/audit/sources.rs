@@ -23,15 +23,19 @@ impl Loaded {
     ) -> Result<Audit> {
         let policies = match self.cluster.as_ref().filter(|_| self.sources.policy_count() == 0) {
             Some(cluster) => {
-                installed(&cluster.client.retrying(), &own_namespace, &self.sources, warn).await?
+                installed(&cluster.client.retrying(), &own_namespace, &self.sources, &warn).await?
             }
             None => self.sources.policy_set(),
         };
-        let is_audited = policies.policies().iter().any(|it| it.policy.is_audited());
         anyhow::ensure!(
-            is_audited,
-            "no policy with validations is loaded for an audit, so everything would pass; give --policies"
+            !policies.policies().is_empty(),
+            "no policy is loaded, so everything would pass; give --policies"
         );
+        if !policies.policies().iter().any(|it| it.policy.is_audited()) {
+            warn(
+                "no policy is audited: each has `background: false`, or no validations".to_owned(),
+            );
+        }
         Ok(Audit {
             engine: self.cached_engine(policies),
             cluster: self.cluster.as_ref().map(|it| it.client.clone()),

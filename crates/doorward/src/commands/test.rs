@@ -17,8 +17,8 @@ use crate::terminal::{self, BAD, CAUTION, GOOD, paint, plain};
 
 /// Run test cases against the policies
 ///
-/// A case is a YAML document with a name, a request and what to expect. It may add objects and
-/// policies of its own, and make lookups fail. `doorward schema case` describes it.
+/// A case is a YAML document with a name, a request and what to expect. Its state may add objects
+/// and policies, and it can make lookups fail. `doorward schema case` describes it.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  doorward test --policies policies/ --junit report.xml cases/")]
 pub struct Args {

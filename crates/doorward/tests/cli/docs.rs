@@ -87,11 +87,28 @@ fn blocks(page: &str, language: &str) -> Vec<String> {
     text.split(&fence).skip(1).map(|rest| rest.split("```").next().unwrap().to_owned()).collect()
 }
 
+/// The pages whose `console` blocks need no cluster.
+const PAGES: [&str; 7] = [
+    "docs/audit.md",
+    "docs/defaults.md",
+    "docs/exceptions.md",
+    "docs/libraries.md",
+    "docs/lint.md",
+    "docs/pod-templates.md",
+    "docs/testing.md",
+];
+
 /// Has `examples/`, and the files that the pages show.
 fn as_in_the_docs() -> WorkDir {
-    let dir = WorkDir::new()
+    let mut dir = WorkDir::new()
         .with("no-host-network.yaml", &blocks("docs/lint.md", "yaml")[0])
         .with("pod.yaml", &blocks("docs/defaults.md", "yaml")[0]);
+    for file in PAGES.iter().flat_map(|page| blocks(page, "yaml")) {
+        let name = file.lines().next().and_then(|it| it.strip_prefix("# "));
+        if let Some(name) = name.filter(|it| it.ends_with(".yaml")) {
+            dir = dir.with(name, &file);
+        }
+    }
     assert!(dir.run(&format!("cp -r '{}' .", project().join("examples").display())).success());
     dir
 }
@@ -99,7 +116,7 @@ fn as_in_the_docs() -> WorkDir {
 #[test]
 fn the_offline_commands_print_what_the_docs_show() {
     let dir = as_in_the_docs();
-    for page in ["docs/lint.md", "docs/defaults.md", "docs/testing.md"] {
+    for page in PAGES {
         let examples = blocks(page, "console");
         assert!(!examples.is_empty(), "{page}");
         for example in examples {

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 pub struct Fleet {
     pub plane: ControlPlane,
     pub client: Client,
-    balancer: Balancer,
+    pub balancer: Balancer,
 }
 
 pub struct Member {

@@ -76,7 +76,8 @@ impl Compiler<'_> {
                 .with_help("it must yield a list such as [{apiVersion: v1, kind: Secret}]")
         };
         let params = self.params.as_ref().map_or(Value::Null, |it| Value::from_json(it.root()));
-        let (arena, host) = (Bump::new(), ObjectHost { object: Value::Null, params });
+        let (arena, host) =
+            (Bump::new(), ObjectHost { object: Value::Null, params, now: Value::Null });
         let list = Evaluator::new(&arena, &host, &[], EXPRESSION_COST_LIMIT).eval(&program);
         let list = list.and_then(Value::to_draft).map_err(|error| invalid(&error))?;
         let list = list.freeze().map_err(|error| invalid(&error))?.root().to_value();

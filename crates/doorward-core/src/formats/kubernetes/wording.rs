@@ -30,12 +30,13 @@ fn denial(request: &Request<'_>, reason: Reason, causes: Vec<Cause>) -> Status {
 
 fn validation_fault(request: &Request<'_>, title: &str, fault: &Fault) -> Option<Status> {
     let causes = vec![cause(title, &fault.message)];
-    (fault.kind != FaultKind::Lookup).then(|| denial(request, Reason::Invalid, causes))
+    (!matches!(fault.kind, FaultKind::Lookup | FaultKind::Forbidden))
+        .then(|| denial(request, Reason::Invalid, causes))
 }
 
 fn mutation_fault(request: &Request<'_>, title: &str, fault: &Fault) -> Option<Status> {
     let reason = match fault.kind {
-        FaultKind::Lookup => return None,
+        FaultKind::Lookup | FaultKind::Forbidden => return None,
         FaultKind::Undecodable => {
             let message = format!("Internal error occurred: {} ({title})", fault.message);
             return Some(Status::internal_error(message));

@@ -86,7 +86,7 @@ impl FailOn {
 
 pub async fn run(args: Args) -> Result<Exit> {
     let (began, paths) = (Instant::now(), args.sources.paths());
-    let mut loaded = load(&args.sources, &paths).await?;
+    let mut loaded = load(&args.sources).await?;
     loaded.sources.state.defaults = args.defaults.into();
     loaded.learn_kinds([]).await?;
     if loaded.sources.policy_count() > 0 {
@@ -108,20 +108,30 @@ pub async fn run(args: Args) -> Result<Exit> {
         Format::Policyreport => write_reports(&mut out, &results)?,
     }
     out.flush()?;
+    if results.objects == 0 && results.is_complete() {
+        terminal::warn("no policy matches any of the objects, so nothing was judged");
+    }
     let mut all = results.listed().flat_map(|(_, object)| &object.results);
     Ok(match all.any(|it| args.fail_on.fails(it)) {
         true => Exit::Refused,
-        false if results.is_complete() => Exit::Fine,
+        false if results.is_complete() => {
+            if results.total().error > 0 {
+                terminal::warn(
+                    "some rules could not be evaluated; `--fail-on error` makes that a failure",
+                );
+            }
+            Exit::Fine
+        }
         false => anyhow::bail!("the audit is incomplete, as some objects could not be read"),
     })
 }
 
-/// Without objects in files, there is nothing to audit but a cluster.
-async fn load(args: &SourceArgs, paths: &SourcePaths) -> Result<Loaded> {
-    let loaded = paths.load()?;
-    if !(args.state.is_empty() && loaded.sources.state.is_empty()) {
-        return args.connect(loaded).await;
+/// Without `--state`, there is nothing to audit but a cluster.
+async fn load(args: &SourceArgs) -> Result<Loaded> {
+    if !args.state.is_empty() {
+        return args.load().await;
     }
+    let loaded = SourcePaths { reads_cluster: true, ..args.paths() }.load()?;
     let client = Client::connect(args.kubeconfig.as_deref(), args.context.as_deref()).await;
     Ok(loaded.watching(client.context("audit needs a cluster, or --state in place of one")?))
 }

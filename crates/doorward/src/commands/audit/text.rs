@@ -9,7 +9,6 @@ use doorward_runtime::audit::{Counts, Object, Results};
 use crate::terminal::{BAD, CAUTION, GOOD, NOTE, count, paint, plain};
 
 const CLUSTER: &str = "(cluster)";
-const ELSEWHERE: &str = "(others)";
 
 pub fn write(out: &mut impl Write, results: &Results) -> io::Result<()> {
     write_summary(out, results)?;
@@ -51,7 +50,8 @@ fn write_summary(out: &mut impl Write, results: &Results) -> io::Result<()> {
     for of_policy in all.chunk_by(|((one, _), _), ((next, _), _)| one == next) {
         let (troubled, clean): (Vec<_>, Vec<_>) =
             of_policy.iter().copied().partition(|(_, it)| it.fail + it.error > 0);
-        let merged = |(key, sum): ((_, _), Counts), (_, counts)| ((key.0, ELSEWHERE), sum + counts);
+        let rest = if troubled.is_empty() { "(all)" } else { "(others)" };
+        let merged = |(key, sum): ((_, _), Counts), (_, counts)| ((key.0, rest), sum + counts);
         rows.extend(troubled.into_iter().chain(clean.into_iter().reduce(merged)));
     }
     let names = Vec::from_iter(rows.iter().map(|((policy, namespace), _)| {

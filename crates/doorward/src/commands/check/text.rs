@@ -62,13 +62,8 @@ pub fn write(out: &mut impl Write, input: &Manifest, admitted: &Admitted) -> io:
     for result in admitted.results.iter().filter(|result| is_only_audited(result)) {
         line(result.field(), CAUTION, "audited", &result.describe().unwrap_or_default())?;
     }
-    let mut excepted = Vec::from_iter(
-        admitted
-            .results
-            .iter()
-            .filter(|it| it.exception().is_some())
-            .filter_map(RuleResult::describe),
-    );
+    let excepted = admitted.results.iter().filter(|it| it.exception().is_some());
+    let mut excepted = Vec::from_iter(excepted.filter_map(describe_skip));
     excepted.dedup();
     excepted.iter().try_for_each(|text| line(None, NOTE, "skipped", text))?;
     admitted.warnings.iter().try_for_each(|warning| line(None, CAUTION, "warning", warning))?;
@@ -95,4 +90,16 @@ pub fn write(out: &mut impl Write, input: &Manifest, admitted: &Admitted) -> io:
         diff.iter().try_for_each(|line| writeln!(out, "    {line}"))?;
     }
     explain::write(out, input, admitted)
+}
+
+/// Names the rule, unless the exception is from the whole policy.
+fn describe_skip(result: &RuleResult) -> Option<String> {
+    let rule = result
+        .rule()
+        .filter(|_| !result.exception().is_some_and(|it| it.covers_whole(&result.policy)));
+    Some(format!(
+        "{}{}",
+        rule.map(|it| format!("rule {it} is ")).unwrap_or_default(),
+        result.describe()?
+    ))
 }

@@ -22,11 +22,16 @@ pub struct TenantCluster {
 impl TenantCluster {
     /// Policies of Kubernetes' own kinds are given as files, and the others as objects.
     pub async fn new(plane: ControlPlane, policies: &[Value]) -> Result<Self> {
+        add_tenant(&Client::new(&plane)?, SHOP).await?;
+        Self::with_tenant(plane, policies).await
+    }
+
+    /// [`Self::new`], on a control plane that has its tenant already.
+    pub async fn with_tenant(plane: ControlPlane, policies: &[Value]) -> Result<Self> {
         let admin = Client::new(&plane)?;
         plane
             .apply(&std::fs::read_to_string(format!("{CHART}/crds/admissionpolicies.yaml"))?)
             .await?;
-        add_tenant(&admin, SHOP).await?;
         let (objects, files): (Vec<_>, Vec<_>) =
             policies.iter().cloned().partition(|policy| policy["kind"] == "AdmissionPolicy");
         for object in &objects {
