@@ -1,5 +1,6 @@
 //! `cargo xtask bench`: Doorward against the floor and against itself, as ratios.
 
+mod audit;
 mod cached;
 mod direct;
 mod load;
@@ -9,11 +10,12 @@ mod through_api_server;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use clap::ValueEnum;
 use doorward_manifest::{Source, objects};
-use doorward_testbed::Webhook;
+use doorward_testbed::{ControlPlane, Process, Webhook};
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -56,6 +58,7 @@ enum Measure {
     Exports,
     ApiServer,
     Cache,
+    Audit,
 }
 
 /// What every measure needs.
@@ -94,6 +97,7 @@ pub async fn run(args: Args) -> Result<()> {
             Measure::Lint => offline::lint(&bench).await?,
             Measure::Exports => cached::exports(&bench).await?,
             Measure::ApiServer => through_api_server::creations(&bench).await?,
+            Measure::Audit => audit::pods(&bench).await?,
             Measure::Cache => cached::large_cache(&bench).await?,
         }
     }
@@ -132,19 +136,21 @@ impl Bench {
         files.iter().all(|file| file.exists()).then(|| files.map(|file| file.display().to_string()))
     }
 
-    /// The flags that load the policies for pods.
-    fn pod_sources(&self) -> Result<Vec<String>> {
+    /// The flag that loads the policies for pods, and the file with their parameters.
+    fn pod_policies(&self) -> Result<[String; 2]> {
         Ok(match self.kubernetes_policies() {
-            Some([policies, state]) => vec!["--policies".into(), policies, "--state".into(), state],
+            Some([policies, state]) => [format!("--policies={policies}"), state],
             None => {
                 let params = self.write("params.yaml", "level: restricted")?;
-                vec![
-                    format!("--pack=pod-security={params}"),
-                    "--state".into(),
-                    self.write("nothing.yaml", "")?,
-                ]
+                [format!("--pack=pod-security={params}"), self.write("nothing.yaml", "")?]
             }
         })
+    }
+
+    /// The flags that load those without a cluster.
+    fn pod_sources(&self) -> Result<Vec<String>> {
+        let [policies, state] = self.pod_policies()?;
+        Ok(vec![policies, "--state".into(), state])
     }
 
     /// Writes a scratch file, and returns its path.
@@ -161,6 +167,31 @@ impl Bench {
     async fn floor(&self) -> Result<Webhook> {
         Webhook::spawn(Command::new(&self.floor)).await
     }
+}
+
+/// Runs a command to its end, and gives its time in milliseconds, its peak RSS in MiB and its output.
+async fn timed(command: &mut Command) -> Result<(f64, f64, String)> {
+    let (began, process, mut peak) = (Instant::now(), Process::spawn(command)?, 0);
+    while process.exit_status().is_none() {
+        peak = process.usage().map_or(peak, |usage| usage.peak_rss);
+        tokio::time::sleep(Duration::from_millis(1)).await;
+    }
+    Ok((began.elapsed().as_secs_f64() * 1e3, peak as f64 / MIB, process.logs()))
+}
+
+/// Applies a file's CRDs, and then its other objects.
+async fn store(plane: &ControlPlane, file: &str) -> Result<()> {
+    let is_crd = |it: &Value| it.get("kind").is_some_and(|kind| kind == "CustomResourceDefinition");
+    let (crds, others): (Vec<_>, Vec<_>) =
+        read_objects(Path::new(file))?.into_iter().partition(is_crd);
+    for objects in [crds, others].into_iter().filter(|it| !it.is_empty()) {
+        plane.apply(&json_lines(objects)).await?;
+    }
+    Ok(())
+}
+
+async fn admin_token(plane: &ControlPlane) -> Result<String> {
+    plane.kubectl(&["config", "view", "--raw", "-ojsonpath={.users[0].user.token}"]).await?.ok()
 }
 
 fn read_objects(path: &Path) -> Result<Vec<Value>> {

@@ -2,16 +2,16 @@
 
 use std::path::Path;
 use std::process::Command;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use doorward_manifest::{Source, documents, to_yaml};
-use doorward_testbed::{Output, Process};
+use doorward_testbed::Output;
 use serde_json::Value;
 
 use super::Target::AtMost;
 use super::load::report_ratio;
-use super::{Bench, MIB, report};
+use super::{Bench, report, timed};
 use crate::workspace;
 
 pub async fn check(bench: &Bench) -> Result<()> {
@@ -85,24 +85,12 @@ async fn check_pods(bench: &Bench, count: usize, flags: &[&str]) -> Result<(f64,
             .context("the review has no object")?,
     );
     let manifests = bench.write("pods.yaml", &format!("---\n{pod}\n").repeat(count))?;
-    let began = Instant::now();
-    let check = Process::spawn(
-        Command::new(&bench.doorward)
-            .arg("check")
-            .args(flags)
-            .args(bench.pod_sources()?)
-            .arg(manifests),
-    )?;
-    let mut peak = 0;
-    while check.exit_status().is_none() {
-        peak = check.usage().map_or(peak, |usage| usage.peak_rss);
-        tokio::time::sleep(Duration::from_millis(1)).await;
-    }
-    let elapsed = began.elapsed();
+    let mut check = Command::new(&bench.doorward);
+    let (time, peak, output) =
+        timed(check.arg("check").args(flags).args(bench.pod_sources()?).arg(manifests)).await?;
     ensure!(
-        check.logs().contains(&format!("{count} allowed")),
-        "check did not allow every pod: {}",
-        check.logs()
+        output.contains(&format!("{count} allowed")),
+        "check did not allow every pod: {output}"
     );
-    Ok((elapsed.as_secs_f64() * 1e3, peak as f64 / MIB))
+    Ok((time, peak))
 }

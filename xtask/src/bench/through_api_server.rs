@@ -1,14 +1,12 @@
 //! Pod creations through kube-apiserver: the same policies by webhook and in the API server.
 
-use std::path::Path;
-
 use anyhow::{Context, Result, ensure};
 use doorward_testbed::{ControlPlane, Webhook, eventually};
 use serde_json::{Value, json};
 
 use super::Target::{self, AtLeast};
 use super::load::report_ratio;
-use super::{Bench, json_lines, read_objects};
+use super::{Bench, admin_token, store};
 
 const WEBHOOK: &str = "admission webhook";
 const IN_TREE: &str = "is forbidden: ValidatingAdmissionPolicy";
@@ -21,12 +19,7 @@ pub async fn creations(bench: &Bench) -> Result<()> {
         return Ok(());
     };
     let plane = ControlPlane::builder().untuned().start().await?;
-    let (crds, objects): (Vec<_>, Vec<_>) =
-        read_objects(Path::new(&state))?.into_iter().partition(|object| {
-            object.get("kind").is_some_and(|kind| kind == "CustomResourceDefinition")
-        });
-    plane.apply(&json_lines(crds)).await?;
-    plane.apply(&json_lines(objects)).await?;
+    store(&plane, &state).await?;
     let doorward = bench
         .serve(&[
             "--policies",
@@ -42,10 +35,7 @@ pub async fn creations(bench: &Bench) -> Result<()> {
     let namespace =
         violating.pointer("/metadata/namespace").and_then(Value::as_str).unwrap_or("default");
     let path = format!("/api/v1/namespaces/{namespace}/pods?dryRun=All");
-    let token = plane
-        .kubectl(&["config", "view", "--raw", "-ojsonpath={.users[0].user.token}"])
-        .await?
-        .ok()?;
+    let token = admin_token(&plane).await?;
     let load = async || {
         let options = ["-c8", "-H", &format!("Authorization: Bearer {token}")];
         let url = format!("https://{}{path}", plane.address());

@@ -1,5 +1,6 @@
-//! `cargo xtask demo`: the three incidents, on a real control plane, with Doorward in the webhooks' place.
+//! `cargo xtask demo`: the three incidents with Doorward in the webhooks' place, and a rollout.
 
+mod rollout;
 mod stage;
 mod steps;
 

@@ -48,6 +48,7 @@ impl Stage {
             "--pack=hnc",
             "--pack=kubeslice",
             "--pack=aws-lbc",
+            "--reports",
             "--namespace=doorward",
             "--log-format=text",
         ]);
@@ -65,9 +66,17 @@ impl Stage {
     pub async fn kubectl(&self, args: &str, (name, contents): (&str, &str)) -> Result<Output> {
         println!("\n   $ kubectl {args} -f {name}");
         let args: Vec<&str> = args.split(' ').chain(["-f-"]).collect();
-        let output = self.plane.kubectl_with_stdin(&args, contents).await?;
-        output.stdout.lines().chain(output.stderr.lines()).for_each(|line| println!("   {line}"));
-        Ok(output)
+        Ok(shown(self.plane.kubectl_with_stdin(&args, contents).await?))
+    }
+
+    /// Runs `doorward audit` on the cluster, and shows it likewise.
+    pub async fn audit(&self, (name, contents): (&str, &str)) -> Result<Output> {
+        println!("\n   $ doorward audit --policies {name}");
+        std::fs::write(self.plane.dir().join(name), contents)?;
+        let mut audit = Command::new(self.command.get_program());
+        audit.current_dir(self.plane.dir()).env("KUBECONFIG", self.plane.kubeconfig());
+        audit.args(["audit", "--policies", name]);
+        Ok(shown(run(audit, "").await?))
     }
 
     /// Waits, unseen, until a dry run of `manifest` is answered with `text`.
@@ -82,4 +91,14 @@ impl Stage {
         })
         .await
     }
+}
+
+fn shown(output: Output) -> Output {
+    output.stdout.lines().chain(output.stderr.lines()).for_each(|line| println!("   {line}"));
+    output
+}
+
+/// Says what a step has checked.
+pub fn held(fact: &str) {
+    println!("   ✓ {fact}");
 }

@@ -6,7 +6,8 @@ use anyhow::{Context, Result, ensure};
 use doorward_testbed::Signal;
 use serde_json::{Value, json};
 
-use super::stage::Stage;
+use super::rollout;
+use super::stage::{Stage, held};
 
 const GATE: &str = "target-health.elbv2.k8s.aws/web";
 const OUTAGE: Duration = Duration::from_secs(3);
@@ -18,11 +19,8 @@ pub async fn all(stage: &mut Stage) -> Result<()> {
     changes_only_what_a_policy_says(stage).await?;
     denies_only_on_current_data(stage).await?;
     never_blames_the_user(stage).await?;
+    rollout::brings_a_rule_in(stage).await?;
     does_not_take_the_cluster_down(stage).await
-}
-
-fn held(fact: &str) {
-    println!("   ✓ {fact}");
 }
 
 fn pod(name: &str, namespace: &str) -> String {
@@ -144,7 +142,7 @@ async fn never_blames_the_user(stage: &Stage) -> Result<()> {
 }
 
 async fn does_not_take_the_cluster_down(stage: &Stage) -> Result<()> {
-    println!("\n4. Doorward is killed.");
+    println!("\n5. Doorward is killed.");
     stage.doorward.signal(Signal::KILL)?;
     stage.doorward.wait().await?;
     stage.kubectl("create", ("namespace.yaml", &namespace("team-a", json!({})))).await?.ok()?;
