@@ -37,6 +37,8 @@ pub struct Files {
     pub libraries: Libraries,
     /// Each exception, with a key that stands for its version.
     exceptions: Vec<(String, Arc<Exception>)>,
+    /// What the exceptions and the libraries were compiled from.
+    pub(crate) shared_records: Vec<Record>,
 }
 
 impl From<&Sources> for Files {
@@ -50,6 +52,7 @@ impl From<&Sources> for Files {
             exceptions: exceptions.collect(),
             policies: PolicyVersion::from_files(sources),
             libraries: sources.libraries(),
+            shared_records: sources.shared_records(),
         }
     }
 }

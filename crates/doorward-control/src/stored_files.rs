@@ -11,6 +11,7 @@ use doorward_kube::{Client, Mode};
 use doorward_plan::names::{MANAGED_BY, STORED_FILES};
 use miniz_oxide::deflate::compress_to_vec_zlib;
 use miniz_oxide::inflate::decompress_to_vec_zlib_with_limit;
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use crate::api::{Api, Live, Result};
@@ -20,12 +21,15 @@ use crate::{PolicyVersion, Replicas};
 /// A stored format: the JSON of a list with the records of each policy, compressed with zlib, since
 /// the files may themselves fill a ConfigMap.
 const KEY: &str = "policies.json.zlib";
+/// The same for the exceptions and libraries in the leader's files, as one list.
+const SHARED_KEY: &str = "shared.json.zlib";
 const MAX_BYTES: usize = 64 << 20;
 
 pub(crate) struct StoredFiles {
     /// `None` if the ConfigMap does not exist.
     object: Option<Value>,
     pub(crate) versions: Vec<Arc<PolicyVersion>>,
+    shared: Vec<Record>,
     /// When it was last read or written.
     pub(crate) read: Instant,
 }
@@ -59,7 +63,7 @@ impl StoredFiles {
     ) -> Result<Self> {
         let object = api.get(&format!("{}/{STORED_FILES}", collection(namespace))).await?;
         let (mut versions, mut unknown) = (Vec::new(), Vec::new());
-        for records in object.iter().filter_map(decode).flatten() {
+        for records in decode::<Vec<Record>>(object.as_ref(), KEY).into_iter().flatten() {
             match known.iter().find(|it| it.records() == records) {
                 Some(version) => versions.push(Arc::clone(version)),
                 None => unknown.push(records),
@@ -72,34 +76,36 @@ impl StoredFiles {
             };
             versions.extend(api.compile(compile).await.into_iter().flatten());
         }
-        Ok(Self { object, versions, read: api.now() })
+        let shared = decode(object.as_ref(), SHARED_KEY).unwrap_or_default();
+        Ok(Self { object, versions, shared, read: api.now() })
     }
 
     pub(crate) fn exists(&self) -> bool {
         self.object.is_some()
     }
 
-    /// Makes the copy hold `versions`, unless it does.
+    /// Makes the copy hold `versions` and `shared`, unless it does.
     pub(crate) async fn write(
         &mut self,
         api: &impl Api,
         namespace: &str,
         mut versions: Vec<Arc<PolicyVersion>>,
+        shared: &[Record],
     ) -> Result<()> {
         versions.sort_by(|left, right| left.id().cmp(right.id()));
         self.versions.sort_by(|left, right| left.id().cmp(right.id()));
         let records = Vec::from_iter(versions.iter().map(|it| it.records()));
-        if self.exists() && self.versions.iter().map(|it| it.records()).eq(records.iter().copied())
-        {
+        let is_same = self.versions.iter().map(|it| it.records()).eq(records.iter().copied());
+        if self.exists() && is_same && self.shared == shared {
             return Ok(());
         }
         let metadata = json!({"name": STORED_FILES, "labels": {MANAGED_BY.0: MANAGED_BY.1}});
         let empty = || json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata});
         let mut object = self.object.clone().unwrap_or_else(empty);
-        let compressed = compress_to_vec_zlib(json!(records).to_string().as_bytes(), 6);
-        set(&mut object, &["binaryData", KEY], BASE64_STANDARD.encode(compressed).into());
+        let data = [(KEY, encode(&json!(records))), (SHARED_KEY, encode(&json!(shared)))];
+        set(&mut object, &["binaryData"], data.into_iter().collect());
         let object = api.write(&collection(namespace), &object, Mode::Store).await?;
-        *self = Self { object: Some(object), versions, read: api.now() };
+        *self = Self { object: Some(object), versions, shared: shared.to_vec(), read: api.now() };
         Ok(())
     }
 }
@@ -117,7 +123,8 @@ pub async fn read_versions(
 pub async fn read_sources(client: &Client, namespace: &str) -> Result<Option<Sources>> {
     let api = Live::new(client);
     let object = api.get(&format!("{}/{STORED_FILES}", collection(namespace))).await?;
-    let Some(records) = object.as_ref().and_then(decode) else { return Ok(None) };
+    let Some(mut records) = decode::<Vec<Record>>(object.as_ref(), KEY) else { return Ok(None) };
+    records.extend(decode(object.as_ref(), SHARED_KEY));
     Ok(api.compile(move || restore(&records.concat())).await)
 }
 
@@ -125,8 +132,12 @@ fn collection(namespace: &str) -> String {
     format!("/api/v1/namespaces/{namespace}/configmaps")
 }
 
-fn decode(object: &Value) -> Option<Vec<Vec<Record>>> {
-    let compressed = BASE64_STANDARD.decode(at(object, "/binaryData").get(KEY)?.as_str()?).ok()?;
+fn encode(list: &Value) -> String {
+    BASE64_STANDARD.encode(compress_to_vec_zlib(list.to_string().as_bytes(), 6))
+}
+
+fn decode<T: DeserializeOwned>(object: Option<&Value>, key: &str) -> Option<Vec<T>> {
+    let compressed = BASE64_STANDARD.decode(at(object?, "/binaryData").get(key)?.as_str()?).ok()?;
     serde_json::from_slice(&decompress_to_vec_zlib_with_limit(&compressed, MAX_BYTES).ok()?).ok()
 }
 

@@ -24,6 +24,12 @@ pub struct Record {
     pub manifest: Arc<str>,
 }
 
+impl From<&Manifest> for Record {
+    fn from(manifest: &Manifest) -> Self {
+        Self { file: manifest.file().into(), manifest: manifest.value().to_string().into() }
+    }
+}
+
 /// What a manifest was loaded as.
 pub enum Written {
     /// A policy with its bindings, of which there may be none.
@@ -171,11 +177,16 @@ impl Sources {
             .chain(self.lowered.values().find(is_binding))
             .chain(exceptions.iter().filter_map(|it| named(OwnKind::EXCEPTION.kind, &it.name)));
         let libraries = policy.imports.iter().map(|(_, library)| &library.manifest);
-        let record = |it: &Manifest| Record {
-            file: it.file().into(),
-            manifest: it.value().to_string().into(),
-        };
-        libraries.chain(own.map(|(_, manifest)| manifest)).map(record).collect()
+        libraries.chain(own.map(|(_, manifest)| manifest)).map(Record::from).collect()
+    }
+
+    /// What the exceptions and the libraries were compiled from. Policies in the cluster can use them too.
+    pub fn shared_records(&self) -> Vec<Record> {
+        let shared = self
+            .lowered
+            .values()
+            .filter(|(it, _)| matches!(it, Lowered::Exception(_) | Lowered::Library(_)));
+        shared.map(|(_, manifest)| Record::from(manifest)).collect()
     }
 
     /// Compiles a record again. It replaces any of the same name.

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::Error;
+use crate::{Error, RequestError};
 
 /// Exponential backoff with jitter, which never waits for less than the API server has asked.
 #[derive(Clone, Debug)]
@@ -53,23 +53,42 @@ impl Retries {
     }
 
     /// `waiting` is told of each error that is waited out.
-    pub(crate) async fn run<T, F: Future<Output = Result<T, Error>>>(
+    pub(crate) async fn run<T, E: AsRef<Error>, F: Future<Output = Result<T, E>>>(
         self,
         call: impl Fn() -> F,
-        waiting: impl Fn(Error),
-    ) -> Result<T, Error> {
+        waiting: impl Fn(E),
+    ) -> Result<T, E> {
         let mut backoff = Backoff::default();
         let passes = |it: &Error| it.is_overload() && it.retry_after() <= Some(self.longest_wait);
         for _ in 1..self.attempts {
             let error = match call().await {
-                Err(error) if passes(&error) => error,
+                Err(error) if passes(error.as_ref()) => error,
                 result => return result,
             };
-            let wait = backoff.next(&error);
+            let wait = backoff.next(error.as_ref());
             waiting(error);
             tokio::time::sleep(wait).await;
         }
         call().await
+    }
+}
+
+/// Makes a request up to five times, each after its `Retry-After`, while the API server sheds it.
+pub async fn patiently<T, F: Future<Output = Result<T, RequestError>>>(
+    call: impl Fn() -> F,
+) -> Result<T, RequestError> {
+    Retries::attempts(5).run(call, drop).await
+}
+
+impl AsRef<Self> for Error {
+    fn as_ref(&self) -> &Self {
+        self
+    }
+}
+
+impl AsRef<Error> for RequestError {
+    fn as_ref(&self) -> &Error {
+        &self.cause
     }
 }
 

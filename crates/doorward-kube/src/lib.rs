@@ -14,7 +14,7 @@ mod reflector;
 mod throttle;
 mod transport;
 
-pub use backoff::{Backoff, jittered};
+pub use backoff::{Backoff, jittered, patiently};
 pub use client::{Client, read_body};
 pub use discovery::{Discovery, api_path};
 pub use endpoint::{Endpoint, Page, Pager};
@@ -23,6 +23,6 @@ pub use leader::{Election, LeaderElector, Term};
 pub use objects::Mode;
 pub use reflector::{
     CheckedObjects, Freshness, Objects, Reflector, Store, reflect_checked_objects, reflect_objects,
-    reflect_optional_objects, request_check,
+    request_check,
 };
 pub use transport::ConnectError;

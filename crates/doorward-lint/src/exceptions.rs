@@ -92,5 +92,5 @@ fn check_conditions(manifest: &Manifest, rules: &[&ResourceRule], served: &Serve
 /// The help for a name that no loaded policy has.
 pub(crate) fn how_to_load(name: &str, policies: &[&Policy]) -> String {
     nearest(name, policies.iter().map(|it| &*it.name))
-        .map_or("add its file to --policies".to_owned(), did_you_mean)
+        .map_or("until that is loaded too, the exception has no effect on it".to_owned(), did_you_mean)
 }

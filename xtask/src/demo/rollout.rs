@@ -18,11 +18,11 @@ pub async fn brings_a_rule_in(stage: &Stage) -> Result<()> {
     ensure!(audit.code == Some(1) && audit.stdout.contains(" 2 fail"), "{audit}");
     held("the audit names who would be refused, before anything is installed");
 
-    println!("\n   The vendor's agent is excepted, and the policy only warns.");
-    stage.kubectl("apply", EXCEPTION).await?.ok()?;
+    println!("\n   The policy only warns at first, and the vendor's agent is excepted.");
     stage.kubectl("apply", (POLICY.0, &POLICY.1.replace("[Audit]", "[Warn]"))).await?.ok()?;
     let (client, path) = (Client::new(&stage.plane)?, format!("{POLICIES}/pinned-images"));
     client.condition("pinned-images", "Ready", "Enforced").await?;
+    stage.kubectl("apply", EXCEPTION).await?.ok()?;
     eventually("one violation to be left", || async {
         ensure!(client.get(&path).await?.pointer("/status/violations") == Some(&json!(1)));
         Ok(())

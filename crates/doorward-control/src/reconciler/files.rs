@@ -7,6 +7,8 @@ use super::configurations::Configurations;
 use super::round::{RESYNC, RETRY, Round};
 use crate::api::Api;
 use crate::registration::Configuration;
+use doorward_core::Record;
+
 use crate::stored_files::{StoredFiles, agreed};
 use crate::{PolicyVersion, Replicas};
 
@@ -47,6 +49,7 @@ impl Files {
         &mut self,
         round: &mut Round<'_, impl Api>,
         mut agreed: Vec<Arc<PolicyVersion>>,
+        shared: &[Record],
         configurations: &Configurations,
     ) {
         let Some(files) = &mut self.stored else { return };
@@ -58,7 +61,7 @@ impl Files {
                 agreed.push(Arc::clone(version));
             }
         }
-        let written = files.write(round.api, round.namespace, agreed).await;
+        let written = files.write(round.api, round.namespace, agreed, shared).await;
         if round.check(written).is_none() {
             self.stored = None;
         }

@@ -111,7 +111,7 @@ impl Leader {
         self.refresh_replicas(round).await;
         let files = self.files.agreed(round, desired, &self.others).await;
         let policies = self.with_exceptions(round, desired.policies, &files);
-        self.files.store(round, files, &stored).await;
+        self.files.store(round, files, &desired.policies.files.shared_records, &stored).await;
         let untranslated = policies.clone();
         round
             .api

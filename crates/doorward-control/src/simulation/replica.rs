@@ -146,7 +146,7 @@ impl State {
     fn freshness_as_leader(&self) -> Freshness {
         match self.cluster().sabotage {
             Sabotage::TrustsOldCopy if self.loaded.borrow().objects.is_some() => {
-                Freshness { as_of: Some(self.cluster().now()), interrupted: None }
+                Freshness { as_of: Some(self.cluster().now()), ..Freshness::default() }
             }
             _ => self.freshness(),
         }

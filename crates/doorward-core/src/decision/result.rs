@@ -116,6 +116,12 @@ pub enum FaultKind {
     Forbidden,
 }
 
+impl Failure {
+    pub(crate) fn is_outage(&self) -> bool {
+        matches!(self, Self::Unavailable(_) | Self::Fault(Fault { kind: FaultKind::Forbidden, .. }))
+    }
+}
+
 impl RuleResult {
     /// The validation's name or position, or else the part of the policy that is at fault.
     pub fn rule(&self) -> Option<&str> {
@@ -221,8 +227,7 @@ impl RuleResult {
 
     /// Whether the cluster did not answer, or refused to. The same object may then be decided later.
     pub fn met_an_outage(&self) -> bool {
-        matches!(self.finding, Finding::Failure(Failure::Unavailable(_)))
-            || self.fault().is_some_and(|fault| fault.kind == FaultKind::Forbidden)
+        matches!(&self.finding, Finding::Failure(failure) if failure.is_outage())
     }
 }
 

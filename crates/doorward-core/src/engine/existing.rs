@@ -58,11 +58,22 @@ pub(super) enum Comparison {
     Update,
 }
 
+/// What makes two failures the same.
+#[derive(PartialEq, Eq, Hash)]
+struct Key {
+    rule: usize,
+    check: Option<usize>,
+    item: String,
+    /// An object on which a rule only errors can be stored under `failurePolicy: Ignore`. That must not
+    /// let an update store what the rule denies.
+    is_error: bool,
+}
+
 /// The old object's failures that have not excused one yet.
 pub(super) struct ExistingViolations {
     comparison: Comparison,
     merge_keys: MergeKeys,
-    counts: HashMap<(usize, Option<usize>, String), u64>,
+    counts: HashMap<Key, u64>,
     /// The rules that are not decided, for lack of a lookup.
     unknown: HashMap<usize, Unknown>,
     is_interrupted: bool,
@@ -201,7 +212,7 @@ impl ExistingViolations {
             // Any rule may take the earlier ones for granted, and so fail with an error after them.
             _ if self.comparison.covers(validation) || error.is_some() && self.has_violation => {
                 self.has_violation |= error.is_none();
-                *self.counts.entry(self.key(place)).or_default() += place.count;
+                *self.counts.entry(self.key(place, error.is_some())).or_default() += place.count;
             }
             _ => {}
         }
@@ -218,7 +229,7 @@ impl ExistingViolations {
         if !(is_error || self.comparison.covers(validation)) {
             return Verdict::New;
         }
-        let key = self.key(place);
+        let key = self.key(place, is_error);
         if let Some(count) = self.counts.get_mut(&key).filter(|count| **count >= place.count) {
             *count -= place.count;
             return Verdict::Existing;
@@ -230,7 +241,7 @@ impl ExistingViolations {
         }
     }
 
-    fn key(&self, Place { rule, check, item, .. }: Place<'_>) -> (usize, Option<usize>, String) {
+    fn key(&self, Place { rule, check, item, .. }: Place<'_>, is_error: bool) -> Key {
         let item = match item.to_draft().ok().and_then(|draft| draft.freeze().ok()) {
             Some(it) => self
                 .merge_keys
@@ -238,6 +249,7 @@ impl ExistingViolations {
                 .unwrap_or_else(|| self.comparison.identity(it.root()).to_string()),
             None => format!("{item:?}"),
         };
-        (rule, check, item)
+        let is_error = is_error && matches!(self.comparison, Comparison::Update);
+        Key { rule, check, item, is_error }
     }
 }

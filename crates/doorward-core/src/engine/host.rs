@@ -10,7 +10,7 @@ use doorward_cel::{
     AccessCheck, AccessDecision, AccessTarget, Error, Global, Host, LookupCall, Principal, Unknown,
     Value,
 };
-use doorward_json::Json;
+use doorward_json::{Document, Json};
 
 use super::clock::Clock;
 use super::reads::Reads;
@@ -20,7 +20,7 @@ use crate::names::NAMESPACE_NAME_LABEL;
 use crate::policy::{LookedUpKind, NAMESPACE_OBJECT};
 use crate::review::Request;
 use crate::spec::{Consistency, LabelSelector};
-use crate::{Policy, User};
+use crate::{KindRef, Operation, Policy, User};
 
 /// The CEL environment of one policy, for one binding and one parameter object.
 pub(super) struct PolicyHost<'a> {
@@ -60,12 +60,13 @@ impl<'a> Host<'a> for PolicyHost<'a> {
         let mut unknown = None;
         for kind in &lookup.kinds {
             let Some(query) = query(kind, call, lookup.consistency) else { continue };
+            let is_other = |object: &&Arc<Document>| !self.is_being_created(&kind.kind, object);
             // The others are asked even after one is unknown, so that one round fetches all.
             let mut ask = |query: &Query<'_>| match self.reads.objects(query, kind.fields.as_ref())
             {
-                Ok(objects) => {
-                    found.extend(objects.iter().map(|object| (object, kind.fields.as_ref())))
-                }
+                Ok(objects) => found.extend(
+                    objects.iter().filter(is_other).map(|object| (object, kind.fields.as_ref())),
+                ),
                 Err(token) => unknown = unknown.or(Some(token)),
             };
             if lookup.namespaces.is_empty() {
@@ -105,6 +106,17 @@ impl<'a> Host<'a> for PolicyHost<'a> {
 }
 
 impl<'a> PolicyHost<'a> {
+    /// An audit judges a stored object as its creation, before which no lookup would have found it.
+    #[inline]
+    fn is_being_created(&self, kind: &KindRef, found: &Document) -> bool {
+        self.purpose == Purpose::Audit && self.request.operation == Operation::Create && {
+            let ((group, _, name), own) = (self.request.kind(), self.request.object);
+            (kind.group(), kind.kind()) == (group, name)
+                && identity(found)
+                    == ["namespace", "name"].map(|key| own.text_at(&["metadata", key])).into()
+        }
+    }
+
     fn namespace_object(&self) -> Result<Value<'a>, Unknown> {
         if self.hides_namespace.get() || !self.request.is_namespaced() {
             return Ok(Value::Null);
@@ -115,7 +127,7 @@ impl<'a> PolicyHost<'a> {
         Ok(Value::from_json(found.unwrap_or_else(|| {
             // A cluster made of files need not list every namespace.
             let bare = serde_json::json!({"metadata": {"name": name, "labels": {NAMESPACE_NAME_LABEL: name}}});
-            self.reads.hold(doorward_json::Document::from_value(&bare).unwrap_or_default())
+            self.reads.hold(Document::from_value(&bare).unwrap_or_default())
         })))
     }
 

@@ -80,9 +80,9 @@ pub(super) struct Validator<'a, 'h> {
     evaluator: Evaluator<'a, 'h>,
     skips: &'h Skips<'h>,
     found: RunResult,
-    /// The excepted rules so far. They are evaluated only to tell whether an error follows a failure.
-    excepted: Vec<&'a Validation>,
-    has_excepted_failure: bool,
+    /// The excepted rules so far. They are evaluated only to tell whether an error follows a failure,
+    /// and then have whether they failed.
+    excepted: Vec<(&'a Validation, Option<bool>)>,
     /// Whether the running validation has failed, even if that is not reported.
     has_failed: bool,
 }
@@ -97,8 +97,8 @@ impl<'a, 'h> Validator<'a, 'h> {
         skips: &'h Skips<'h>,
     ) -> Self {
         let evaluator = Evaluator::new(host.arena, host, variables, POLICY_BUDGET);
-        let (found, excepted, has_excepted_failure, has_failed) = Default::default();
-        Self { host, evaluator, skips, found, excepted, has_excepted_failure, has_failed }
+        let (found, excepted, has_failed) = Default::default();
+        Self { host, evaluator, skips, found, excepted, has_failed }
     }
 
     /// Runs each validation by `judge`, and then the audit annotations.
@@ -110,7 +110,8 @@ impl<'a, 'h> Validator<'a, 'h> {
     ) -> RunResult {
         for (index, validation) in validations.iter().enumerate() {
             if let Some(why) = self.skips.of_rule(self.host, index, validation.subject) {
-                self.excepted.extend(matches!(why, Skipped::Excepted(_)).then_some(validation));
+                self.excepted
+                    .extend(matches!(why, Skipped::Excepted(_)).then_some((validation, None)));
                 self.found.skipped.push((Some(index), why));
                 continue;
             }
@@ -235,19 +236,23 @@ impl<'a, 'h> Validator<'a, 'h> {
     ) -> Result<(), Stop> {
         let reports_each = self.host.policy.semantics.errors == ErrorHandling::EachIsViolation;
         self.has_failed = true;
+        let rule = (list == "validations").then_some(index);
         // A user can pad an object until a rule passes its cost limit, so that error is never dropped.
-        if !reports_each && matches!(error, Error::Runtime(_)) && self.follows_excepted_failure() {
+        if !reports_each
+            && matches!(error, Error::Runtime(_))
+            && self.follows_excepted_failure(program, rule)
+        {
             return Ok(());
         }
         let failed = Failed::new(self.host.failure(error, program, list, index), self.host.reads);
-        let failed = Failed { validation: (list == "validations").then_some(index), ..failed };
+        let failed = Failed { validation: rule, ..failed };
         // A later rule often takes an earlier one for granted, so its error would only repeat that.
         let is_reported = reports_each && !matches!(failed.failure, Failure::Unavailable(_));
         let limit = if is_reported { MAX_FAILURES } else { 1 };
         // kube-apiserver forgets what it had found when the budget runs out.
         if reports_each && matches!(error, Error::BudgetExhausted) {
             self.found.failures = vec![failed];
-        } else if self.found.failures.len() < limit {
+        } else if self.found.failures.len() < limit || self.is_unreported_outage(&failed) {
             self.found.failures.push(failed);
         }
         match error {
@@ -256,24 +261,41 @@ impl<'a, 'h> Validator<'a, 'h> {
         }
     }
 
-    /// Whether one of the excepted rules so far would have failed.
+    /// An audit must tell each rule that it could not decide, or an outage would look like a repair.
+    fn is_unreported_outage(&self, failed: &Failed) -> bool {
+        let is_known = |it: &Failed| it.validation == failed.validation && it.failure.is_outage();
+        self.host.purpose == Purpose::Audit
+            && failed.failure.is_outage()
+            && !self.found.failures.iter().any(is_known)
+    }
+
+    /// Whether `program` may have taken for granted one of the excepted rules so far, which would have failed.
     #[cold]
-    fn follows_excepted_failure(&mut self) -> bool {
-        let (host, entry) = (self.host, self.host.entry.get());
-        while let Some(validation) = self.excepted.pop().filter(|_| !self.has_excepted_failure) {
-            let holds = host.entries(&mut self.evaluator, validation).and_then(|entries| {
-                let checks = entries.flat_map(|_| &validation.checks);
-                let mut results =
-                    checks.map(|check| host.test(&mut self.evaluator, &check.expression));
-                results.find(|result| !matches!(result, Ok(true))).unwrap_or(Ok(true))
-            });
-            if let Err(Error::Unknown(unknown)) = holds {
-                host.reads.depend_on(unknown);
-            }
-            self.has_excepted_failure = matches!(holds, Ok(false) | Err(Error::Runtime(_)));
+    fn follows_excepted_failure(&mut self, program: &Program, rule: Option<usize>) -> bool {
+        let (policy, entry) = (self.host.policy, self.host.entry.get());
+        let for_each = rule.and_then(|it| policy.validations.get(it)?.for_each.as_ref());
+        let programs = [program].into_iter().chain(for_each);
+        let mut excepted = std::mem::take(&mut self.excepted);
+        let follows = excepted.iter_mut().any(|(earlier, fails)| {
+            earlier.may_guard(programs.clone(), &policy.variables)
+                && *fails.get_or_insert_with(|| self.would_fail(earlier))
+        });
+        self.excepted = excepted;
+        self.host.entry.set(entry);
+        follows
+    }
+
+    fn would_fail(&mut self, validation: &'a Validation) -> bool {
+        let host = self.host;
+        let holds = host.entries(&mut self.evaluator, validation).and_then(|entries| {
+            let checks = entries.flat_map(|_| &validation.checks);
+            let mut results = checks.map(|check| host.test(&mut self.evaluator, &check.expression));
+            results.find(|result| !matches!(result, Ok(true))).unwrap_or(Ok(true))
+        });
+        if let Err(Error::Unknown(unknown)) = holds {
+            host.reads.depend_on(unknown);
         }
-        host.entry.set(entry);
-        self.has_excepted_failure
+        matches!(holds, Ok(false) | Err(Error::Runtime(_)))
     }
 
     fn violation(&mut self, rule: usize, check: &'a Check, reason: Reason) -> Failed {

@@ -4,7 +4,7 @@
 use doorward_cel::{FieldRead, Global, Program, Variable};
 
 use crate::spec::ResourceRule;
-use crate::{CLEANUP_KEYS, Operation, Resource};
+use crate::{CLEANUP_KEYS, Operation, Resource, Validation};
 
 /// What the verdict of some expressions depends on.
 #[derive(Clone, Copy, Debug)]
@@ -56,5 +56,31 @@ impl Subject {
                 && !uses_authorizer,
             sees_cleanups: of(Global::Object).any(sees_cleanups) || request_has("object"),
         }
+    }
+}
+
+impl Validation {
+    /// Whether it reads some of what the `later` expressions do, so that they may rely on its passing.
+    /// Otherwise their errors have causes of their own, which a user could bring about.
+    pub(crate) fn may_guard<'p>(
+        &'p self,
+        later: impl Iterator<Item = &'p Program> + Clone,
+        variables: &[Variable],
+    ) -> bool {
+        let own = self.for_each.iter().chain(self.checks.iter().map(|it| &it.expression));
+        let is_of_the_request = |it: &FieldRead| {
+            !matches!(it.global, Global::Params | Global::Item | Global::Index | Global::Now)
+        };
+        let ours = Vec::from_iter(
+            own.clone().flat_map(|it| it.field_reads(variables)).filter(is_of_the_request),
+        );
+        let overlaps = |theirs: FieldRead| {
+            ours.iter().any(|it| {
+                it.global == theirs.global && it.path.iter().zip(&theirs.path).all(|(a, b)| a == b)
+            })
+        };
+        ours.is_empty()
+            || own.clone().any(Program::uses_lookups) && later.clone().any(Program::uses_lookups)
+            || later.flat_map(|it| it.field_reads(variables)).any(overlaps)
     }
 }

@@ -1,6 +1,6 @@
 //! The review by which an audit judges a stored object.
 
-use doorward_json::{Draft, Json, LimitError};
+use doorward_json::{Document, Draft, Json, LimitError};
 use doorward_schema::Kind;
 use jiff::Timestamp;
 
@@ -9,6 +9,20 @@ use super::{Operation, Review};
 impl Review {
     /// The creation of a stored object or, for an UPDATE, an update of it to itself. Nobody makes it.
     pub fn of_stored(
+        kind: &Kind,
+        stored: Json<'_>,
+        operation: Operation,
+        time: Timestamp,
+    ) -> Result<Self, LimitError> {
+        Self::around(kind, stored, operation, time).or_else(|error| {
+            // In a review an object lies two levels down, and what is then too deep stays unparsed.
+            let lowered = Document::parse_text(&format!("[[{stored}]]")).map_err(|_| error)?;
+            let object = lowered.root().items_at(&[]).flat_map(|it| it.items_at(&[])).next();
+            Self::around(kind, object.unwrap_or(stored), operation, time)
+        })
+    }
+
+    fn around(
         kind: &Kind,
         stored: Json<'_>,
         operation: Operation,

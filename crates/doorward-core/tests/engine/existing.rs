@@ -80,6 +80,12 @@ fn an_existing_violation_hides_no_new_one_of_a_later_rule() {
 }
 
 #[test]
+fn an_old_error_excuses_only_an_error() {
+    let rule = "{expression: 'object.spec.items[0].size < 5'}";
+    assert_eq!([decide(rule, "ax", "ax b1").code(), decide(rule, "ax", "a9").code()], [200, 422]);
+}
+
+#[test]
 fn an_outage_is_no_existing_violation() {
     let rule = "{expression: \"lookups.parts.get('shop', object.spec.items[0].name).hasValue()\"}";
     assert_eq!(world(rule).decide(Phase::Validate, update("a1", "b1"), outage).code(), 503);

@@ -22,6 +22,14 @@ fn an_excepted_rule_is_a_skip_and_errors_that_follow_from_it_are_dropped() {
 }
 
 #[test]
+fn an_excepted_failure_does_not_drop_the_error_of_an_unrelated_rule() {
+    let spec = "validations: [{name: owned, expression: has(object.spec.owner)}, {expression: int(object.spec.size) < 5}]";
+    let world = excepted(spec, "{policies: [{name: p, rules: [owned]}], namespaces: [shop]}");
+    assert_eq!(world.validate(json!({"size": "1"})).code(), 200);
+    assert_eq!(world.validate(json!({"size": "1e9"})).code(), 500);
+}
+
+#[test]
 fn an_exception_holds_until_the_instant_of_its_expiry() {
     let rest = "{policies: [{name: p}], names: [w], expires: '2030-01-01T00:00:00Z'}";
     let world = excepted("validations: [{expression: 'false'}]", rest);

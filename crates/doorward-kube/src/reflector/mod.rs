@@ -23,7 +23,6 @@ pub(crate) use self::freshness::Sample;
 use self::freshness::{FreshnessCheck, Storage};
 pub use self::objects::{
     CheckedObjects, Freshness, Objects, reflect_checked_objects, reflect_objects,
-    reflect_optional_objects,
 };
 use self::watches::Watches;
 use crate::backoff::Retries;

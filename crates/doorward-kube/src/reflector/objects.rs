@@ -52,9 +52,21 @@ pub struct Freshness {
     pub as_of: Option<Instant>,
     /// When the watch last broke off, or a list began.
     pub interrupted: Option<Instant>,
+    /// Whether the kind is not served or may not be listed, so that no check can be made.
+    pub is_absent: bool,
 }
 
 impl Freshness {
+    /// How current this copy and that of an optional kind are together.
+    #[must_use]
+    pub fn and(self, optional: Self) -> Self {
+        if optional.is_absent {
+            return self;
+        }
+        let interrupted = self.interrupted.max(optional.interrupted);
+        Self { as_of: self.as_of.min(optional.as_of), interrupted, ..self }
+    }
+
     /// Whether the copy was current at `moment`, and nothing has put that in doubt. etcd may have been
     /// restored during an interruption.
     pub fn is_current_as_of(self, moment: Instant) -> bool {
@@ -73,18 +85,24 @@ pub fn reflect_objects(endpoint: Endpoint) -> watch::Receiver<Objects> {
     spawn_while_read(reflector.store.published.clone(), reflector.relist_and_watch())
 }
 
-/// Like [`reflect_objects`], for a kind that can be done without: if it may not be listed, it has no objects.
-pub fn reflect_optional_objects(endpoint: Endpoint) -> watch::Receiver<Objects> {
-    let reflector = ObjectStore::reflector(endpoint, RESYNC, true);
-    spawn_while_read(reflector.store.published.clone(), reflector.relist_and_watch())
-}
-
 /// Like [`reflect_objects`], with the freshness checks of a cache.
 pub fn reflect_checked_objects(endpoint: Endpoint) -> CheckedObjects {
-    let reflector = ObjectStore::reflector(endpoint, CHECKED_WATCH, false);
-    let (freshness, wanted) = (reflector.store.freshness.subscribe(), reflector.wanted.clone());
-    let objects = spawn_while_read(reflector.store.published.clone(), reflector.run());
-    CheckedObjects { objects, freshness, wanted }
+    CheckedObjects::spawn(ObjectStore::reflector(endpoint, CHECKED_WATCH, false))
+}
+
+impl CheckedObjects {
+    /// Reflects a second kind, which is checked whenever this one is asked to be. If it is not served, or
+    /// may not be listed, it has no objects.
+    pub fn and_optional(&self, endpoint: Endpoint) -> Self {
+        let reflector = ObjectStore::reflector(endpoint, CHECKED_WATCH, true);
+        Self::spawn(Reflector { wanted: self.wanted.clone(), ..reflector })
+    }
+
+    fn spawn(reflector: Reflector<ObjectStore>) -> Self {
+        let (freshness, wanted) = (reflector.store.freshness.subscribe(), reflector.wanted.clone());
+        let objects = spawn_while_read(reflector.store.published.clone(), reflector.run());
+        Self { objects, freshness, wanted }
+    }
 }
 
 fn spawn_while_read(
@@ -159,7 +177,7 @@ impl Store for ObjectStore {
     }
 
     fn set_current(&self, as_of: Instant, _: Scope) {
-        self.freshness.send_modify(|it| it.as_of = Some(as_of));
+        self.freshness.send_modify(|it| (it.as_of, it.is_absent) = (Some(as_of), false));
     }
 
     fn is_current_as_of(&self, moment: Instant) -> bool {
@@ -171,14 +189,17 @@ impl Store for ObjectStore {
             Ok(()) => {}
             Err(Error::NotServed) => {
                 self.retain(&HashSet::default());
-                self.freshness.send_modify(|it| it.as_of = it.interrupted);
+                self.freshness.send_modify(|it| (it.as_of, it.is_absent) = (it.interrupted, true));
             }
             Err(error) => {
                 if matches!(error, Error::Transport(_)) {
                     self.interrupt();
                 }
-                if self.is_optional && error.is(&[403]) && self.published.borrow().is_none() {
-                    self.retain(&HashSet::default());
+                if self.is_optional && error.is(&[403]) {
+                    if self.published.borrow().is_none() {
+                        self.retain(&HashSet::default());
+                    }
+                    self.freshness.send_modify(|it| it.is_absent = true);
                 }
                 self.log.warn(&format!("cannot follow {}", self.endpoint.plural), &error);
             }

@@ -94,7 +94,12 @@ impl Judge {
                 match Review::of_stored(&target.kind, object.root(), pass.operation, self.now) {
                     Ok(review) => review,
                     Err(error) => {
-                        return self.results.unlisted.push(target.unlisted(error.to_string()));
+                        return self.results.add_unjudged(
+                            &target.kind_ref,
+                            object.root(),
+                            &pass.policies,
+                            &error,
+                        );
                     }
                 };
             let policies = match self.lifelines.exemption(&review.request()) {

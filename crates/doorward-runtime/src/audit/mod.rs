@@ -135,7 +135,9 @@ impl Audit {
                 page.objects().try_for_each(|object| {
                     let object = object?;
                     let (namespace, name) = identity(&object);
-                    hidden.get(namespace, name).is_none().then(|| each(&object));
+                    if hidden.get(namespace, name).is_none() {
+                        each(&object);
+                    }
                     Ok(())
                 })
             };

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::sync::Arc;
 
-use doorward_core::{Finding, KindRef, ResultRecord, RuleResult};
-use doorward_json::Json;
+use doorward_core::{Finding, KindRef, PolicySet, ResultRecord, RuleResult};
+use doorward_json::{Json, LimitError};
 use foldhash::HashSet;
 use serde::Serialize;
 
@@ -55,13 +55,13 @@ pub struct Unlisted {
 impl Unlisted {
     /// An `error` for each of its policies.
     pub fn results(&self) -> impl Iterator<Item = ResultRecord> {
-        self.policies.iter().map(|policy| ResultRecord {
-            policy: Arc::clone(policy),
-            result: "error",
-            message: Some(self.to_string().into()),
-            ..ResultRecord::default()
-        })
+        self.policies.iter().map(|policy| error_of(policy, &self.to_string()))
     }
+}
+
+fn error_of(policy: &Arc<str>, message: &str) -> ResultRecord {
+    let (policy, message) = (Arc::clone(policy), Some(message.into()));
+    ResultRecord { policy, result: "error", message, ..ResultRecord::default() }
 }
 
 impl fmt::Display for Unlisted {
@@ -111,43 +111,75 @@ impl std::ops::Add for Counts {
 
 impl Results {
     pub(super) fn add(&mut self, kind: &KindRef, object: Json<'_>, results: &[RuleResult]) {
-        let metadata = |key| object.text_at(&["metadata", key]);
         if results.is_empty() {
             return;
         }
-        let namespace = self.namespaces.entry(metadata("namespace").into()).or_default();
-        namespace.kinds.insert(kind.clone());
+        let namespace = self.namespace_of(kind, object);
         for of_policy in results.chunk_by(|one, next| Arc::ptr_eq(&one.policy, &next.policy)) {
-            let counts = of_policy
-                .first()
-                .map(|it| namespace.by_policy.entry(Arc::clone(&it.policy.name)).or_default());
-            counts
-                .into_iter()
-                .for_each(|counts| of_policy.iter().for_each(|it| counts.count(it.result())));
+            let Some(first) = of_policy.first() else { continue };
+            let counts = namespace.by_policy.entry(Arc::clone(&first.policy.name)).or_default();
+            for result in of_policy {
+                counts.count(result.result());
+            }
         }
-        let shared = |result: &RuleResult| {
-            let record = ResultRecord::from(result);
-            self.records.get(&record).cloned().unwrap_or_else(|| {
-                let record = Arc::new(record);
-                self.records.insert(Arc::clone(&record));
-                if record.met_an_outage {
-                    self.outages
-                        .entry(Arc::clone(&record.policy))
-                        .or_insert_with(|| Arc::clone(&record));
-                }
-                record
-            })
-        };
         let listed = results.iter().filter(|it| !matches!(it.finding, Finding::Pass));
-        let results: Box<[_]> = listed.map(shared).collect();
+        self.list(kind, object, listed.map(ResultRecord::from));
+    }
+
+    /// An object of which no review can be made is an error of its own, and holds back no other.
+    pub(super) fn add_unjudged(
+        &mut self,
+        kind: &KindRef,
+        object: Json<'_>,
+        policies: &PolicySet,
+        error: &LimitError,
+    ) {
+        let (names, message) = (
+            policies.policies().iter().map(|it| &it.policy.name),
+            format!("the object cannot be judged: {error}"),
+        );
+        for name in names.clone() {
+            self.namespace_of(kind, object).by_policy.entry(Arc::clone(name)).or_default().error +=
+                1;
+        }
+        self.list(kind, object, names.map(|name| error_of(name, &message)));
+    }
+
+    fn namespace_of(&mut self, kind: &KindRef, object: Json<'_>) -> &mut Namespace {
+        let name = object.text_at(&["metadata", "namespace"]);
+        let namespace = self.namespaces.entry(name.into()).or_default();
+        namespace.kinds.insert(kind.clone());
+        namespace
+    }
+
+    fn list(
+        &mut self,
+        kind: &KindRef,
+        object: Json<'_>,
+        records: impl Iterator<Item = ResultRecord>,
+    ) {
+        let results: Box<[_]> = records.map(|record| self.shared(record)).collect();
         if !results.is_empty() {
-            namespace.objects.push(Object {
+            let [name, uid] = ["name", "uid"].map(|key| object.text_at(&["metadata", key]).into());
+            self.namespace_of(kind, object).objects.push(Object {
                 kind: kind.clone(),
-                name: metadata("name").into(),
-                uid: metadata("uid").into(),
+                name,
+                uid,
                 results,
             });
         }
+    }
+
+    fn shared(&mut self, record: ResultRecord) -> Arc<ResultRecord> {
+        if let Some(known) = self.records.get(&record) {
+            return Arc::clone(known);
+        }
+        let record = Arc::new(record);
+        self.records.insert(Arc::clone(&record));
+        if record.met_an_outage {
+            self.outages.entry(Arc::clone(&record.policy)).or_insert_with(|| Arc::clone(&record));
+        }
+        record
     }
 
     /// The same results in an order that depends on nothing but the objects.
@@ -197,6 +229,13 @@ impl Results {
     /// The counts of all results.
     pub fn total(&self) -> Counts {
         self.by_policy().into_values().fold(Counts::default(), std::ops::Add::add)
+    }
+
+    /// Whether some objects of a kind, in any version, may have been missed.
+    pub(super) fn is_unlisted(&self, kind: &KindRef) -> bool {
+        let is_it =
+            |it: &KindRef| it.group() == kind.group() && ["", kind.kind()].contains(&it.kind());
+        self.unlisted.iter().any(|it| is_it(&it.kind))
     }
 
     /// Whether every object was listed, and no lookup failed.

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result};
-use doorward_core::KindRef;
-use doorward_kube::{Backoff, Client, Endpoint, Mode, RequestError, api_path};
+use doorward_json::Json;
+use doorward_kube::{Client, Endpoint, Error, Mode, RequestError, api_path, patiently};
 use doorward_plan::names::MANAGED_BY;
 use doorward_schema::Kind;
 use jiff::Timestamp;
@@ -14,17 +14,22 @@ use serde_json::Value;
 use super::reports::{self, EarlierFailures, ReportApi};
 use super::{PAGE_TIMEOUT, Results};
 
-/// How often a write is made while the API server sheds it.
-const ATTEMPTS: usize = 5;
-
 /// What is remembered of the stored reports.
 #[derive(Default)]
 struct Stored {
-    /// By collection and name: the namespace, the fingerprint and the `resourceVersion`.
-    reports: BTreeMap<(String, String), (String, u64, Value)>,
+    /// The kinds of report that are served, the preferred API's first.
+    served: Vec<(ReportApi, Kind)>,
+    /// By collection and name.
+    reports: BTreeMap<(String, String), StoredReport>,
     failures: BTreeMap<String, EarlierFailures>,
     /// The namespaces whose reports hold a kind that could not be listed now. They are left as they are.
     frozen: BTreeSet<String>,
+}
+
+struct StoredReport {
+    namespace: String,
+    fingerprint: u64,
+    resource_version: Value,
 }
 
 /// Writes the reports in the first API that is served, and removes all others of Doorward's. A write that
@@ -34,104 +39,89 @@ pub(crate) async fn write_reports(
     results: &Results,
     writes: &Counter,
 ) -> Result<()> {
-    let (mut stored, mut served) = (Stored::default(), Vec::new());
-    for api in ReportApi::ALL {
-        let kinds = client
-            .retrying()
-            .kinds(api.api_version, &[])
-            .await
-            .context("cannot discover the reports' API")?;
-        for kind in kinds.into_iter().filter(|it| api.kinds.contains(&&*it.kind)) {
-            stored
-                .read(client, &kind, results)
-                .await
-                .with_context(|| format!("cannot list {}", kind.plural))?;
-            served.push((api, kind));
-        }
-    }
-    let (mut first_error, now, none) = (None, Timestamp::now(), EarlierFailures::new());
+    let (mut stored, now) = (Stored::read(client, results).await?, Timestamp::now());
+    let mut first_error = None;
     let mut note = |written: Result<(), RequestError>| match written {
         Ok(()) => _ = writes.inc(),
         Err(error) => _ = first_error.get_or_insert(error),
     };
-    for (name, namespace) in
-        results.namespaces.iter().filter(|(name, _)| !stored.frozen.contains(&***name))
-    {
-        let is_chosen = |(api, kind): &&(ReportApi, Kind)| {
-            served.first().is_some_and(|it| it.0 == *api) && kind.kind == api.kind(name)
-        };
-        let Some((api, kind)) = served.iter().find(is_chosen) else { continue };
-        let (collection, earlier) =
-            (collection(kind, name), stored.failures.get(&**name).unwrap_or(&none));
-        for report in reports::of_namespace(name, namespace, earlier, *api) {
-            let name = report
-                .pointer("/metadata/name")
-                .and_then(Value::as_str)
-                .unwrap_or_default()
-                .to_owned();
-            match stored.reports.remove(&(collection.clone(), name.clone())) {
-                Some((_, fingerprint, _)) if fingerprint == reports::fingerprint(&report) => {}
-                old => note(
-                    write(
-                        client,
-                        (&collection, &name),
-                        reports::with_time(report, now),
-                        old.map(|it| it.2),
-                    )
-                    .await,
-                ),
+    for (namespace, found) in &results.namespaces {
+        let Some((api, collection)) = stored.destination(namespace) else { continue };
+        let earlier = stored.failures.remove(&**namespace).unwrap_or_default();
+        for report in reports::of_namespace(namespace, found, &earlier, api) {
+            let name = report.pointer("/metadata/name").and_then(Value::as_str);
+            let key = (collection.clone(), name.unwrap_or_default().to_owned());
+            let old = stored.reports.remove(&key);
+            if old.as_ref().is_none_or(|it| it.fingerprint != reports::fingerprint(&report)) {
+                let version = old.map(|it| it.resource_version);
+                note(write(client, &key, reports::with_time(report, now), version).await);
             }
         }
     }
-    for ((collection, name), _) in
-        stored.reports.iter().filter(|(_, (namespace, ..))| !stored.frozen.contains(namespace))
-    {
-        let path = format!("{collection}/{name}");
-        note(patiently(|| client.delete(&path)).await);
+    for ((collection, name), left) in &stored.reports {
+        if !stored.frozen.contains(&left.namespace) {
+            let path = format!("{collection}/{name}");
+            note(patiently(|| client.delete(&path)).await);
+        }
     }
     first_error.map_or(Ok(()), |error| Err(error.into()))
 }
 
 impl Stored {
-    async fn read(
-        &mut self,
-        client: &Client,
-        kind: &Kind,
-        results: &Results,
-    ) -> Result<(), doorward_kube::Error> {
-        let is_unlisted = |kind: KindRef| {
-            results.unlisted.iter().any(|it| {
-                it.kind.group() == kind.group() && ["", kind.kind()].contains(&it.kind.kind())
-            })
-        };
+    async fn read(client: &Client, results: &Results) -> Result<Self> {
+        let mut stored = Self::default();
+        for api in ReportApi::ALL {
+            let kinds = client.retrying().kinds(api.api_version, &[]).await;
+            let mut kinds = kinds.context("cannot discover the reports' API")?;
+            kinds.retain(|it| api.kinds.contains(&&*it.kind));
+            for kind in kinds {
+                let listed = stored.list(client, &kind, results).await;
+                listed.with_context(|| format!("cannot list {}", kind.plural))?;
+                stored.served.push((api, kind));
+            }
+        }
+        Ok(stored)
+    }
+
+    async fn list(&mut self, client: &Client, kind: &Kind, results: &Results) -> Result<(), Error> {
         let selector = format!("{}={}", MANAGED_BY.0, MANAGED_BY.1);
         let mut pager = Endpoint::of(client, kind).patient(PAGE_TIMEOUT).pages("", &selector);
         while let Some(page) = pager.next().await? {
             for object in page.objects() {
                 let object = object?;
-                if !reports::is_own(&kind.group, object.root()) {
-                    continue;
+                if reports::is_own(&kind.group, object.root()) {
+                    self.add(kind, object.root(), results);
+                    // A report is large, and this thread answers reviews too.
+                    tokio::task::yield_now().await;
                 }
-                let metadata = |key| object.root().text_at(&["metadata", key]).to_owned();
-                let (namespace, report) =
-                    (metadata("namespace"), reports::without_time(object.root().to_value()));
-                self.frozen
-                    .extend(reports::kinds(&report).any(is_unlisted).then(|| namespace.clone()));
-                reports::keep_failures(
-                    &report,
-                    results,
-                    self.failures.entry(namespace.clone()).or_default(),
-                );
-                let key = (collection(kind, &namespace), metadata("name"));
-                self.reports.insert(
-                    key,
-                    (namespace, reports::fingerprint(&report), metadata("resourceVersion").into()),
-                );
-                // A report is large, and this thread answers reviews too.
-                tokio::task::yield_now().await;
             }
         }
         Ok(())
+    }
+
+    fn add(&mut self, kind: &Kind, object: Json<'_>, results: &Results) {
+        let metadata = |key| object.text_at(&["metadata", key]).to_owned();
+        let (namespace, report) = (metadata("namespace"), reports::without_time(object.to_value()));
+        if reports::kinds(&report).any(|it| results.is_unlisted(&it)) {
+            self.frozen.insert(namespace.clone());
+        }
+        reports::keep_failures(
+            &report,
+            results,
+            self.failures.entry(namespace.clone()).or_default(),
+        );
+        let key = (collection(kind, &namespace), metadata("name"));
+        let (fingerprint, resource_version) =
+            (reports::fingerprint(&report), metadata("resourceVersion").into());
+        self.reports.insert(key, StoredReport { namespace, fingerprint, resource_version });
+    }
+
+    /// The API and the collection for a namespace's reports, unless they are not to be written.
+    fn destination(&self, namespace: &str) -> Option<(ReportApi, String)> {
+        let (chosen, _) = self.served.first().filter(|_| !self.frozen.contains(namespace))?;
+        let is_for_it =
+            |(api, kind): &&(ReportApi, Kind)| api == chosen && kind.kind == api.kind(namespace);
+        self.served.iter().find(is_for_it).map(|(api, kind)| (*api, collection(kind, namespace)))
     }
 }
 
@@ -142,15 +132,16 @@ fn collection(kind: &Kind, namespace: &str) -> String {
 
 async fn write(
     client: &Client,
-    (collection, name): (&str, &str),
+    (collection, name): &(String, String),
     mut report: Value,
     version: Option<Value>,
 ) -> Result<(), RequestError> {
     let mut put = async |version: Option<Value>| {
-        let metadata = report.get_mut("metadata").and_then(Value::as_object_mut);
-        metadata
-            .into_iter()
-            .for_each(|it| it.extend(version.clone().map(|it| ("resourceVersion".to_owned(), it))));
+        if let (Some(Value::Object(metadata)), Some(version)) =
+            (report.get_mut("metadata"), version)
+        {
+            metadata.insert("resourceVersion".to_owned(), version);
+        }
         patiently(|| client.write(collection, &report, Mode::Store)).await.map(drop)
     };
     match put(version).await {
@@ -167,20 +158,4 @@ async fn write(
         }
         written => written,
     }
-}
-
-/// Makes a call again after its `Retry-After`, while the API server sheds it.
-async fn patiently<T, F: Future<Output = Result<T, RequestError>>>(
-    call: impl Fn() -> F,
-) -> Result<T, RequestError> {
-    let mut backoff = Backoff::default();
-    for _ in 1..ATTEMPTS {
-        match call().await {
-            Err(error) if error.cause.is_overload() => {
-                tokio::time::sleep(backoff.next(&error.cause)).await
-            }
-            result => return result,
-        }
-    }
-    call().await
 }

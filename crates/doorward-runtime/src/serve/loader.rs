@@ -8,7 +8,7 @@ use doorward_control::{
     Answers, Files, Inventory, Listed, Observed, Policies, PolicyObject, read_versions,
 };
 use doorward_core::PolicySet;
-use doorward_kube::{CheckedObjects, Freshness, Objects, request_check};
+use doorward_kube::{CheckedObjects, Freshness, request_check};
 use doorward_telemetry::ThrottledLogger;
 use prometheus_client::metrics::gauge::Gauge;
 use tokio::sync::watch;
@@ -43,8 +43,8 @@ pub(super) struct Loader {
     pub(super) router: Arc<Router>,
     pub(super) files: watch::Receiver<Files>,
     pub(super) objects: CheckedObjects,
-    pub(super) exceptions: watch::Receiver<Objects>,
-    pub(super) libraries: watch::Receiver<Objects>,
+    pub(super) exceptions: CheckedObjects,
+    pub(super) libraries: CheckedObjects,
     pub(super) observed: watch::Receiver<Observed>,
     pub(super) published: Published,
     pub(super) errors: Gauge,
@@ -68,7 +68,9 @@ impl Loader {
         self.objects.objects.mark_changed();
         loop {
             // Read first, so that the objects are no older.
-            let mut freshness = *self.objects.freshness.borrow_and_update();
+            let [policies, exceptions, libraries] =
+                self.lists().map(|it| *it.freshness.borrow_and_update());
+            let mut freshness = policies.and(exceptions).and(libraries);
             let has_changed = self.load().await | self.release_edits();
             freshness.as_of.take_if(|_| !self.state.is_listed);
             let lacks_files = self.serve(freshness.as_of, has_changed);
@@ -84,19 +86,26 @@ impl Loader {
             tokio::select! {
                 Ok(()) = self.files.changed() => self.files.mark_changed(),
                 Ok(()) = self.objects.objects.changed() => self.objects.objects.mark_changed(),
-                Ok(()) = self.exceptions.changed() => self.exceptions.mark_changed(),
-                Ok(()) = self.libraries.changed() => self.libraries.mark_changed(),
+                Ok(()) = self.exceptions.objects.changed() => self.exceptions.objects.mark_changed(),
+                Ok(()) = self.libraries.objects.changed() => self.libraries.objects.mark_changed(),
                 Ok(()) = self.objects.freshness.changed() => {}
+                Ok(()) = self.exceptions.freshness.changed() => {}
+                Ok(()) = self.libraries.freshness.changed() => {}
                 Ok(()) = self.observed.changed() => {}
                 () = sleep(pause) => {}
             }
         }
     }
 
+    fn lists(&mut self) -> [&mut CheckedObjects; 3] {
+        [&mut self.objects, &mut self.exceptions, &mut self.libraries]
+    }
+
     /// Compiles what has changed, and tells whether anything has.
     async fn load(&mut self) -> bool {
-        let mut lists = [&mut self.objects.objects, &mut self.exceptions, &mut self.libraries];
-        let changes = lists.iter().map(|it| it.has_changed()).chain([self.files.has_changed()]);
+        let of_files = self.files.has_changed();
+        let mut lists = self.lists().map(|it| &mut it.objects);
+        let changes = lists.iter().map(|it| it.has_changed()).chain([of_files]);
         if !changes.into_iter().any(|changed| changed.unwrap_or(false)) {
             return false;
         }

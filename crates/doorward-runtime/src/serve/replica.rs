@@ -12,7 +12,7 @@ use doorward_control::{
 };
 use doorward_core::spec::{API_VERSION, OwnKind};
 use doorward_core::{KindRef, Sources};
-use doorward_kube::{Endpoint, LeaderElector, reflect_checked_objects, reflect_optional_objects};
+use doorward_kube::{Endpoint, LeaderElector, reflect_checked_objects};
 use doorward_plan::Lifelines;
 use doorward_plan::names::{LEASE, MANAGED_BY};
 use futures::FutureExt;
@@ -197,9 +197,9 @@ impl Replica {
             namespace: self.namespace().to_owned(),
             router,
             files,
+            exceptions: objects.and_optional(endpoint(OwnKind::EXCEPTION)),
+            libraries: objects.and_optional(endpoint(OwnKind::LIBRARY)),
             objects,
-            exceptions: reflect_optional_objects(endpoint(OwnKind::EXCEPTION)),
-            libraries: reflect_optional_objects(endpoint(OwnKind::LIBRARY)),
             observed: self.observer.observed.subscribe(),
             published: self.loaded.clone(),
             errors,

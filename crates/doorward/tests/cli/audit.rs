@@ -75,6 +75,15 @@ fn a_policy_on_updates_judges_an_object_as_an_update_to_itself() {
 }
 
 #[test]
+fn an_object_that_is_judged_as_its_creation_does_not_find_itself() {
+    let quota = "lookups: [{name: pods, apiVersion: v1, kind: Pod}],
+      validations: [{expression: 'size(lookups.pods.list(request.namespace)) < 1'}]";
+    let dir = with_pods().with("policy.yaml", pod_policy("p", quota));
+    let summary = &json_of(&dir, &format!("{AUDIT} -o json"))["summary"];
+    assert_eq!(*summary, json!({"pass": 1, "fail": 2, "skip": 0, "error": 0}));
+}
+
+#[test]
 fn without_state_an_audit_needs_a_cluster() {
     let ran =
         with_pods().run("KUBECONFIG=/dev/null doorward audit --policies policy.yaml state.yaml");

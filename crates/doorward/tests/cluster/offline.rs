@@ -46,6 +46,9 @@ Webhook entries
 
 RBAC rules for lookups
   - {apiGroups: ["networking.k8s.io"], resources: [ingresses], verbs: [get, list, watch]}
+
+RBAC rules for audits
+  - {apiGroups: [""], resources: ["configmaps"], verbs: [list]}
 "#;
     assert_eq!(doorward(&["plan", "--policies=-"], &policies).await?, expected);
     let plan: Value =

@@ -20,7 +20,8 @@ const DENIED: Expected<'static> = (422, "");
 async fn exceptions_overrides_and_libraries_hold_in_both_places() -> Result<()> {
     let (log, builder) = AuditLog::attach(ControlPlane::builder())?;
     let fleet = Fleet::on(builder.start().await?).await?;
-    let (doorward, client) = (fleet.start(&[], &[]).await?, &fleet.client);
+    let in_file = of_first_rules("in-file", json!({"names": ["in-file"]})).to_string();
+    let (doorward, client) = (fleet.start(&[("spared.json", &in_file)], &[]).await?, &fleet.client);
     fleet.call(&doorward).await?;
     for (name, label) in [("legacy", "old"), ("strict", "enforced"), ("both", "enforced")] {
         client.post("/api/v1/namespaces", &labelled(name, label)).await?.admitted()?;
@@ -47,7 +48,8 @@ async fn exceptions_overrides_and_libraries_hold_in_both_places() -> Result<()> 
             the_first_override_wins(client, name).await?;
         }
         doorward.server.process.signal(Signal::KILL)?;
-        with_doorward_dead(client).await
+        with_doorward_dead(client).await?;
+        a_new_replica_keeps_the_exception_of_a_broken_file(&fleet).await
     };
     result.await.map_err(|error| error.context(doorward.server.process.log_tail()))
 }
@@ -219,4 +221,13 @@ async fn with_doorward_dead(client: &Client) -> Result<()> {
     the_first_override_wins(client, "staged-placed").await?;
     create("legacy", "agent", &["placed", "vendor"]).await?.admitted()?;
     create("legacy", "other", &["placed", "vendor"]).await?.refused(422, "no placed here")
+}
+
+async fn a_new_replica_keeps_the_exception_of_a_broken_file(fleet: &Fleet) -> Result<()> {
+    let replica = fleet.start(&[("spared.json", "{")], &[]).await?;
+    replica.server.ready().await?;
+    fleet.call(&replica).await?;
+    fleet.reconciled("after-the-restart").await?;
+    until(&fleet.client, ("default", "in-file"), &[], ADMITTED).await?;
+    until(&fleet.client, ("default", "other"), &[], DENIED).await
 }

@@ -4,7 +4,7 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use doorward_testbed::crds::reports;
+use doorward_testbed::crds::{reports, schemaless};
 use doorward_testbed::fixtures::{exception, labelled, policy, rule};
 use doorward_testbed::{
     CHART, Client, ControlPlane, Identity, POLICIES, Relay, Server, eventually, free_port, run,
@@ -37,6 +37,7 @@ fn policies() -> [Value; 2] {
         "validationActions": ["Warn"],
         "lookups": [{"name": "teams", "apiVersion": "v1", "kind": "ConfigMap", "namespaces": ["platform"]}],
         "validations": [
+            {"name": "short", "expression": "object.metadata.name != 'stray'"},
             {"name": "listed", "expression": "lookups.teams.get('platform', object.metadata.name).hasValue()", "message": "no team has it. ".repeat(12).trim()},
             {"name": "by-admin", "expression": "request.userInfo.username == 'admin'"},
         ],
@@ -60,6 +61,7 @@ async fn reports_follow_the_cluster_and_survive_its_outages() -> Result<()> {
         scene.a_second_audit_writes_nothing().await?;
         scene.an_outage_is_no_failure_and_empties_no_report().await?;
         scene.the_command_reads_in_pages_and_waits_when_told().await?;
+        scene.an_odd_object_is_judged_like_any_other().await?;
         scene.reports_go_with_their_cause().await
     };
     result.await.map_err(|error| error.context(scene.doorward.process.log_tail()))
@@ -74,7 +76,7 @@ impl Scene {
         }
         let rbac = json!({
             "lookups": [{"apiGroups": [""], "resources": ["configmaps"], "namespaces": ["platform"]}],
-            "audit": [{"apiGroups": [""], "resources": ["secrets", "serviceaccounts"]}],
+            "audit": [{"apiGroups": ["", "example.com"], "resources": ["secrets", "serviceaccounts", "widgets"]}],
         });
         let values = format!("--set-json=rbac={rbac}");
         let install = ["install", "doorward", CHART, "--namespace=doorward", "--create-namespace"];
@@ -144,12 +146,13 @@ impl Scene {
     }
 
     async fn each_namespace_has_its_own_results(&self) -> Result<()> {
-        self.until_violations("known", MANY + 1).await?;
+        self.until_violations("known", MANY + 2).await?;
         self.client.enforced(&[("known", "Webhook")]).await?;
         let wanted = [
             "error short/0 login",
             "fail short/1 login",
             "skip known/by-admin listed",
+            "fail known/short stray",
             "fail known/listed stray",
             "skip known/by-admin stray",
         ];
@@ -193,7 +196,7 @@ impl Scene {
         self.link.throttle(Duration::ZERO, |it| it.path == "/api/v1/serviceaccounts");
         self.client.condition("known", "Audited", "Incomplete").await?;
         ensure!(self.reports(OLD_API).await? == before, "the reports have changed");
-        self.until_violations("known", MANY + 1).await?;
+        self.until_violations("known", MANY + 2).await?;
         self.link.restore()?;
         self.client.condition("known", "Audited", "Audited").await?;
 
@@ -210,7 +213,8 @@ impl Scene {
         })
         .await?;
         let failures = Vec::from_iter(results.iter().filter(|it| it.starts_with("fail known")));
-        ensure!(failures == ["fail known/listed stray"], "{results:?}");
+        ensure!(failures == ["fail known/short stray", "fail known/listed stray"], "{results:?}");
+        ensure!(results.contains(&"error known/listed stray".to_owned()), "{results:?}");
         self.client.patch(&binding, &json!({"subjects": subjects})).await?.admitted()?;
         self.until_audited("complete").await
     }
@@ -230,12 +234,27 @@ impl Scene {
         audit.env("KUBECONFIG", self.plane.kubeconfig_via(&link, &Identity::Admin).await?);
         let output = run(audit, "").await?;
         let summary = serde_json::from_str::<Value>(&output.stdout)?["summary"].take();
-        let wanted = json!({"pass": 1, "fail": MANY + 2, "skip": MANY + 2, "error": 1});
+        let wanted = json!({"pass": MANY + 2, "fail": MANY + 3, "skip": MANY + 2, "error": 1});
         ensure!(output.code == Some(1) && summary == wanted, "{summary} {}", output.stderr);
         let times = Vec::from_iter(times.try_iter());
         ensure!(times.len() >= 3 && times[1] - times[0] >= Duration::from_secs(2), "{times:?}");
         ensure!(link.requests().iter().all(|it| it.method == "GET"));
         holds_no_secret(&output.to_string())
+    }
+
+    async fn an_odd_object_is_judged_like_any_other(&self) -> Result<()> {
+        self.plane.apply(&schemaless("example.com/v1", "Widget", "Namespaced").to_string()).await?;
+        let (open, close) = ("[".repeat(500), "]".repeat(500));
+        let deep = format!(
+            r#"{{"apiVersion": "example.com/v1", "kind": "Widget", "metadata": {{"name": "deep"}}, "spec": {open}{close}}}"#
+        );
+        let widgets = "/apis/example.com/v1/namespaces/one/widgets";
+        self.client.send_bytes("POST", widgets, deep.into_bytes()).await?.admitted()?;
+        let rules = json!({"resourceRules": [rule("example.com", "widgets", &["CREATE"])]});
+        let spec = json!({"matchConstraints": rules, "validations": [{"expression": "!has(object.spec)"}]});
+        self.client.post(POLICIES, &policy("plain", spec)).await?.admitted()?;
+        self.until_violations("plain", 1).await?;
+        self.client.condition("plain", "Audited", "Audited").await.map(drop)
     }
 
     async fn reports_go_with_their_cause(&self) -> Result<()> {
@@ -255,8 +274,8 @@ impl Scene {
 
         let spec = json!({"policies": [{"name": "known"}], "namespaces": ["many"]});
         self.client.post(EXCEPTIONS, &exception("many", spec)).await?.admitted()?;
-        self.until_violations("known", 1).await?;
-        for name in ["known", "short"] {
+        self.until_violations("known", 2).await?;
+        for name in ["known", "short", "plain"] {
             self.client.delete(&format!("{POLICIES}/{name}")).await?.admitted()?;
         }
         until_counts([1, 0]).await
