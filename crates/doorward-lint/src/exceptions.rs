@@ -36,7 +36,7 @@ pub fn lint_exception(
                 Id::UnknownPolicy,
                 &format!("{path}.name"),
                 message,
-                how_to_load(name, policies),
+                how_to_load(name, policies, "the exception takes effect once it is"),
             );
             continue;
         }
@@ -90,7 +90,6 @@ fn check_conditions(manifest: &Manifest, rules: &[&ResourceRule], served: &Serve
 }
 
 /// The help for a name that no loaded policy has.
-pub(crate) fn how_to_load(name: &str, policies: &[&Policy]) -> String {
-    nearest(name, policies.iter().map(|it| &*it.name))
-        .map_or("until that is loaded too, the exception has no effect on it".to_owned(), did_you_mean)
+pub(crate) fn how_to_load(name: &str, policies: &[&Policy], otherwise: &str) -> String {
+    nearest(name, policies.iter().map(|it| &*it.name)).map_or(otherwise.to_owned(), did_you_mean)
 }

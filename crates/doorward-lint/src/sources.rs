@@ -71,7 +71,7 @@ fn check(
     match policy {
         None => {
             let (kind, own) = (manifest.text("/kind"), manifest.text("/metadata/name"));
-            let help = how_to_load(name, policies);
+            let help = how_to_load(name, policies, "add its file to --policies");
             let message = format!("{kind} {own:?} is for {name:?}, which is not loaded");
             findings.at(Id::UnknownPolicy, "spec.policyName", message, help);
         }

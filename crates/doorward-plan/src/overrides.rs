@@ -46,7 +46,9 @@ pub(crate) fn partition<'b, C: PartialEq>(
         rest.push(vec![SelectorTerm { key, operator, values: Vec::new() }]);
     }
     sets.extend(rest.into_iter().map(|terms| set(terms, &binding.actions)));
-    sets.last_mut().into_iter().for_each(|last| last.has_cluster_scoped = true);
+    if let Some(last) = sets.last_mut() {
+        last.has_cluster_scoped = true;
+    }
     sets
 }
 

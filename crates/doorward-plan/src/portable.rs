@@ -72,8 +72,12 @@ pub(crate) fn body(
             policy.validations.iter().zip(&mut validations).enumerate()
         {
             for (expression, _) in checks {
-                cleanups.iter().for_each(|it| *expression = it.excused(validation, expression));
-                exceptions.iter().for_each(|it| *expression = it.excused(rule, expression));
+                if let Some(cleanups) = &cleanups {
+                    *expression = cleanups.excused(validation, expression);
+                }
+                if let Some(exceptions) = &exceptions {
+                    *expression = exceptions.excused(rule, expression);
+                }
             }
         }
         let validations = validations.into_iter().flatten().map(|(expression, mut rest)| {

@@ -23,8 +23,10 @@ pub async fn pods(bench: &Bench) -> Result<()> {
     let ([policies, state], token) = (bench.pod_policies()?, admin_token(&plane).await?);
     store(&plane, &state).await?;
     fill(bench, &plane).await?;
-    eventually_within(PATIENCE, "every pod to be listed", || async { list(bench, &plane, &token) })
-        .await?;
+    eventually_within(PATIENCE / 5, "every pod to be listed", || async {
+        list(bench, &plane, &token)
+    })
+    .await?;
 
     let (mut times, mut peak) = (Vec::new(), 0.0_f64);
     for _ in 0..bench.load.turns {
@@ -63,15 +65,29 @@ async fn fill(bench: &Bench, plane: &ControlPlane) -> Result<()> {
     plane.seed("pods", (0..PODS).map(pod)).await
 }
 
-/// The seconds that curl takes to read every page, without its starts and handshakes. It parses nothing.
+/// The seconds that curl takes to read every page, without its starts and handshakes. It parses nothing,
+/// and is quicker over HTTP/1.1 than over HTTP/2.
 fn list(bench: &Bench, plane: &ControlPlane, token: &str) -> Result<f64> {
     let (ca, page) = (bench.write("ca.pem", &plane.authority().pem())?, bench.write("page", "")?);
     let (mut seconds, mut next, mut pages) = (0.0, String::new(), 0);
     while pages == 0 || !next.is_empty() {
         let mut curl = Command::new("curl");
-        curl.args(["--silent", "--fail", "--noproxy", "*", "--cacert", &ca, "--output", &page]);
+        curl.args([
+            "--http1.1",
+            "--silent",
+            "--fail",
+            "--noproxy",
+            "*",
+            "--cacert",
+            &ca,
+            "--output",
+            &page,
+        ]);
         curl.args(["--oauth2-bearer", token, "--write-out", "[%{time_appconnect},%{time_total}]"]);
-        curl.arg(format!("https://{}/api/v1/pods?limit=500&continue={next}", plane.address()));
+        curl.arg(format!(
+            "https://{}/api/v1/pods?pretty=false&limit=500&continue={next}",
+            plane.address()
+        ));
         let [connected, done]: [f64; 2] = serde_json::from_str(&Output::of(&mut curl)?.ok()?)?;
         let text = std::fs::read_to_string(&page)?;
         let head = text.get(..1000).and_then(|it| it.split_once("\"continue\":\""));

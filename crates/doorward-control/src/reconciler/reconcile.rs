@@ -159,9 +159,9 @@ impl Leader {
         files: &[Arc<PolicyVersion>],
     ) -> Vec<Arc<PolicyVersion>> {
         let (exceptions, now) = (loaded.exceptions(), round.api.timestamp());
-        exceptions
-            .next_expiry(now)
-            .inspect(|it| round.requeue_within(it.duration_since(now).unsigned_abs()));
+        if let Some(expiry) = exceptions.next_expiry(now) {
+            round.requeue_within(expiry.duration_since(now).unsigned_abs());
+        }
         let plan = |version: &Arc<PolicyVersion>| {
             let mut unexpired = exceptions.around(version);
             unexpired.retain(|it| !it.is_expired(now));

@@ -36,7 +36,9 @@ impl MergeKeys {
             }
             NodeKind::Struct { .. } => {
                 for (name, member) in value.entries_at(&[]) {
-                    node.field(name).inspect(|(field, _)| self.add(*field, member));
+                    if let Some((field, _)) = node.field(name) {
+                        self.add(field, member);
+                    }
                 }
             }
             _ => {}

@@ -25,6 +25,7 @@ mod subresources;
 mod templates;
 mod updates;
 mod validate;
+mod validator;
 
 use std::sync::Arc;
 use std::time::Instant;

@@ -8,7 +8,7 @@ use super::existing::{Comparison, ExistingViolations};
 use super::host::PolicyHost;
 use super::report::RunResult;
 use super::run::Applies;
-use super::validate::Validator;
+use super::validator::Validator;
 use super::{Evaluation, Purpose};
 use crate::{Binding, BoundPolicy, Exception, Operation, Request, spec};
 

@@ -76,7 +76,9 @@ impl Judge {
         work: impl FnOnce(&mut Self) -> T + Send + 'static,
     ) -> Result<(Self, T)> {
         let work = move || {
-            self.pacer.iter_mut().for_each(|pacer| pacer.since = Instant::now());
+            if let Some(pacer) = &mut self.pacer {
+                pacer.since = Instant::now();
+            }
             let result = work(&mut self);
             (self, result)
         };
@@ -124,7 +126,9 @@ impl Judge {
             ),
             Err(needs) => self.waiting.push((admission, needs)),
         }
-        self.pacer.iter_mut().for_each(Pacer::rest);
+        if let Some(pacer) = &mut self.pacer {
+            pacer.rest();
+        }
     }
 }
 

@@ -43,7 +43,9 @@ struct Object<Spec> {
 fn of_kind<Spec: JsonSchema>(generator: SchemaGenerator, OwnKind { kind, .. }: OwnKind) -> Schema {
     let mut schema = generator.into_root_schema_for::<Object<Spec>>();
     schema.insert("title".into(), kind.into());
-    schema.pointer_mut("/properties/kind").into_iter().for_each(|it| *it = json!({"const": kind}));
+    if let Some(property) = schema.pointer_mut("/properties/kind") {
+        *property = json!({"const": kind});
+    }
     schema
 }
 
