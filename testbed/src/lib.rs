@@ -30,6 +30,7 @@ mod etcd;
 pub mod fixtures;
 #[cfg(target_os = "linux")]
 mod installation;
+pub mod manual;
 #[cfg(target_os = "linux")]
 mod network;
 mod policies;

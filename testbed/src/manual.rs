@@ -1,0 +1,135 @@
+//! Runs the commands on a page of the manual as its reader would, and compares what they print.
+
+use std::fs;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::process::Scratch;
+use crate::{Binaries, CHART, ControlPlane, Output, eventually, run};
+
+/// What a page shows its reader.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Step {
+    /// A `yaml` block.
+    File {
+        /// The last `NAME.yaml` in backticks in the paragraph before the block.
+        name: String,
+        /// The block.
+        text: String,
+    },
+    /// An `sh` block, which must succeed.
+    Script(String),
+    /// One command of a `console` block.
+    Example {
+        /// What follows `$ `, with the next line too after a final backslash.
+        command: String,
+        /// The lines up to the next command.
+        shown: String,
+    },
+    /// Any other block, such as YAML that is given no file name.
+    Listing(String),
+}
+
+/// The steps of a page such as `docs/rollout.md`, in order.
+pub fn steps(page: &str) -> Result<Vec<Step>> {
+    split(&fs::read_to_string(format!("{CHART}/../{page}")).context(page.to_owned())?)
+}
+
+fn split(page: &str) -> Result<Vec<Step>> {
+    let (mut parts, mut steps) = (page.split("```"), Vec::new());
+    while let (Some(prose), Some(block)) = (parts.next(), parts.next()) {
+        let (language, text) = block.split_once('\n').context("a block of one line")?;
+        match (language, file_name(prose)) {
+            ("yaml", Some(name)) => steps.push(Step::File { name: name.into(), text: text.into() }),
+            ("sh", _) => steps.push(Step::Script(text.into())),
+            ("console", _) => {
+                let session = text.strip_prefix("$ ").context("output before any command")?;
+                steps.extend(session.split("\n$ ").map(example));
+            }
+            _ => steps.push(Step::Listing(text.into())),
+        }
+    }
+    Ok(steps)
+}
+
+fn file_name(prose: &str) -> Option<&str> {
+    let paragraph = prose.trim_end().rsplit("\n\n").next()?;
+    paragraph.split('`').skip(1).step_by(2).filter(|code| code.ends_with(".yaml")).last()
+}
+
+fn example(text: &str) -> Step {
+    let lines = 1 + text.lines().take_while(|line| line.ends_with('\\')).count();
+    Step::Example {
+        command: Vec::from_iter(text.lines().take(lines)).join("\n"),
+        shown: Vec::from_iter(text.lines().skip(lines)).join("\n"),
+    }
+}
+
+/// `sh` with the testbed's kubectl, Helm and kubeconfig, a `doorward`, and nothing of the user's.
+#[derive(Debug)]
+pub struct Shell {
+    home: Scratch,
+    folder: PathBuf,
+    kubeconfig: PathBuf,
+}
+
+impl Shell {
+    /// Works in a new folder, with links to these folders of the project, such as `chart`.
+    pub async fn new(plane: &ControlPlane, doorward: &str, links: &[&str]) -> Result<Self> {
+        let home = Scratch::new()?;
+        let (bin, folder) = (home.path().join("bin"), home.path().join("work"));
+        fs::create_dir(&bin)?;
+        fs::create_dir(&folder)?;
+        symlink(doorward, bin.join("doorward"))?;
+        symlink(plane.binaries().path("kubectl"), bin.join("kubectl"))?;
+        symlink(Binaries::helm().await?, bin.join("helm"))?;
+        for link in links {
+            symlink(format!("{CHART}/../{link}"), folder.join(link))?;
+        }
+        Ok(Self { home, folder, kubeconfig: plane.kubeconfig() })
+    }
+
+    /// The working directory of every command.
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    /// Saves a file in the working directory.
+    pub fn save(&self, name: &str, text: &str) -> Result<()> {
+        let path = self.folder.join(name);
+        let parent = path.parent().context("no folder")?;
+        fs::create_dir_all(parent)?;
+        let is_ours = parent.canonicalize()?.starts_with(self.folder.canonicalize()?);
+        ensure!(is_ours, "{name} would be written into the project");
+        Ok(fs::write(path, text)?)
+    }
+
+    /// Runs a script up to the first command that fails. What it prints is all in `stdout`.
+    pub async fn run(&self, script: &str) -> Result<Output> {
+        let mut sh = Command::new("/bin/sh");
+        sh.args(["-ec", &format!("exec 2>&1\n{script}")]).current_dir(&self.folder);
+        sh.env_clear().env("HOME", self.home.path()).env("KUBECONFIG", &self.kubeconfig);
+        sh.env("PATH", format!("{}/bin:/usr/bin:/bin", self.home.path().display()));
+        run(sh, "").await.with_context(|| script.to_owned())
+    }
+
+    /// Runs a command once. It must print what is shown, apart from spacing and ages such as `5s`.
+    pub async fn prints(&self, command: &str, shown: &str) -> Result<()> {
+        let printed = self.run(command).await?.stdout;
+        ensure!(words(&printed) == words(shown), "$ {command}\n{printed}\nand not\n{shown}");
+        Ok(())
+    }
+
+    /// Repeats a command that changes nothing until it prints what is shown.
+    pub async fn until_prints(&self, command: &str, shown: &str) -> Result<()> {
+        eventually(command, || self.prints(command, shown)).await
+    }
+}
+
+fn words(text: &str) -> Vec<&str> {
+    let is_age = |word: &str| word.strip_suffix('s').is_some_and(|it| it.parse::<u8>().is_ok());
+    text.split_whitespace().filter(|word| !is_age(word)).collect()
+}
