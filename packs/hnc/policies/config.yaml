@@ -30,6 +30,7 @@ spec:
     kindsFrom: params.propagatedKinds
     fields:
     - type
+    - metadata.finalizers
     - metadata.annotations[propagate.hnc.x-k8s.io/select]
     - metadata.annotations[propagate.hnc.x-k8s.io/treeSelect]
     - metadata.annotations[propagate.hnc.x-k8s.io/none]
@@ -95,7 +96,9 @@ spec:
   - forEach: variables.overwrites
     expression: 'false'
     reason: Conflict
-    messageExpression: hnc.overwriteMessage(item)
+    messageExpression: >-
+      hnc.overwriteMessage(item)
+      + (hnc.isSentTo(item.source.metadata, 'AllowPropagate', item.labels) ? '' : ', or use the mode AllowPropagate')
 ---
 apiVersion: doorward.dev/v1alpha1
 kind: AdmissionPolicy

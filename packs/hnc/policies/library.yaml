@@ -148,11 +148,16 @@ spec:
         && isFalse(annotation(meta, 'propagate.hnc.x-k8s.io/none'))
         && isBoolean(toAll)
         && (mode == 'Propagate' || selector.trim() != '' || size(trees) > 0 || isTrue(toAll)))))
+  - name: isCore
+    parameters: [source, kind]
+    expression: source.apiVersion == 'v1' && source.kind == kind
   - name: isNeverPropagated
     parameters: [source, params]
     expression: |-
-      source.kind == 'Secret' && source.?type.orValue('') == 'helm.sh/release.v1'
-      || source.kind == 'ConfigMap' && source.metadata.name in ['kube-root-ca.crt', 'istio-ca-root-cert']
+      size(source.metadata.?finalizers.orValue([])) > 0
+      || isCore(source, 'Secret')
+         && source.?type.orValue('') in ['helm.sh/release.v1', 'kubernetes.io/service-account-token']
+      || isCore(source, 'ConfigMap') && source.metadata.name in ['kube-root-ca.crt', 'istio-ca-root-cert']
       || params.noPropagationLabels.exists(key, value, source.metadata.?labels[?key] == optional.of(value))
       || source.metadata.?annotations[?'openshift.io/description'].hasValue()
 
@@ -168,8 +173,22 @@ spec:
     parameters: [clashes, params]
     expression: >-
       clashes.filter(it, isSentTo(it.source.metadata, it.mode, it.labels) && !isNeverPropagated(it.source, params))
+  # Kubernetes puts it back in every namespace, so it can be neither renamed nor deleted.
+  - name: isPermanent
+    parameters: [source]
+    expression: isCore(source, 'ServiceAccount') && source.metadata.name == 'default'
+  # A source may have only one of these annotations (OBJ-5), so advice to add `wanted` names those that must go.
+  - name: inPlaceOfOthers
+    parameters: [meta, wanted]
+    expression: |-
+      cel.bind(others, ['select', 'treeSelect', 'none', 'all'].filter(key, key != wanted)
+                         .map(key, 'propagate.hnc.x-k8s.io/' + key).filter(key, annotation(meta, key) != ''),
+        size(others) == 0 ? '' : ' in place of ' + others.join(' and '))
   - name: overwriteMessage
     parameters: [it]
-    expression: >-
-      'the %s %s in %s would be overwritten by the one in %s; rename or delete one of them first'
+    expression: |-
+      'the %s %s in %s would be overwritten by the one in %s; '
         .format([it.source.kind, it.source.metadata.name, it.into, it.source.metadata.namespace])
+      + (isPermanent(it.source) ? '' : 'rename or delete one of them, or ')
+      + 'annotate the one in %s with propagate.hnc.x-k8s.io/none=true'.format([it.source.metadata.namespace])
+      + inPlaceOfOthers(it.source.metadata, 'none')

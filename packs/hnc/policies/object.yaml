@@ -142,10 +142,14 @@ spec:
   # OBJ-6
   - expression: "!variables.isSource || size(variables.overwrites) == 0"
     reason: Conflict
-    message: this would overwrite its namesakes in many descendants; rename it, or delete those
-    messageExpression: >-
-      'this would overwrite the %s of the same name in %s; rename it, delete those, or leave them out with %s'
-        .format([object.kind, variables.overwrites.map(clash, clash.into).join(', '), variables.keys[1]])
+    message: >-
+      this would overwrite its namesakes in many descendants;
+      rename it, or make propagate.hnc.x-k8s.io/none=true its only propagation annotation
+    messageExpression: |-
+      'this would overwrite the %s of the same name in %s; '
+        .format([object.kind, variables.overwrites.map(clash, clash.into).join(', ')])
+      + (hnc.isPermanent(object) ? '' : 'rename it, delete those, or ')
+      + 'leave them out with ' + variables.keys[1] + hnc.inPlaceOfOthers(variables.new, 'treeSelect')
   # OBJ-7
   - expression: request.operation != 'CREATE' || !variables.isCopy
     reason: Forbidden

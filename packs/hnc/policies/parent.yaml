@@ -62,6 +62,7 @@ spec:
     kindsFrom: params.propagatedKinds
     fields:
     - type
+    - metadata.finalizers
     - metadata.annotations[propagate.hnc.x-k8s.io/select]
     - metadata.annotations[propagate.hnc.x-k8s.io/treeSelect]
     - metadata.annotations[propagate.hnc.x-k8s.io/none]
