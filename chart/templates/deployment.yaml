@@ -64,6 +64,10 @@ spec:
         - topologyKey: {{ . }}
           maxSkew: 1
           whenUnsatisfiable: ScheduleAnyway
+          {{- if semverCompare ">=1.27.0-0" $.Capabilities.KubeVersion.Version }}
+          # Otherwise the pods that a rollout is about to stop would count, and the new ones could share a node.
+          matchLabelKeys: [pod-template-hash]
+          {{- end }}
           labelSelector:
             matchLabels:
               {{- include "doorward.selector" $ | nindent 14 }}

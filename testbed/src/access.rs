@@ -4,7 +4,7 @@ use std::net::{IpAddr, SocketAddr};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow};
-use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
+use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine};
 use kube::api::PostParams;
 use rcgen::KeyPair;
 use ring::rand::{self, SystemRandom};
@@ -14,6 +14,9 @@ use serde_json::{Value, json};
 
 use crate::process::Scratch;
 use crate::{Authority, Certificate, ControlPlane, Relay};
+
+/// The ClusterIP at which pods reach the API server.
+const SERVICE_IP: &str = "10.96.0.1";
 
 /// Who a kubeconfig speaks as.
 #[derive(Debug, Clone, Copy)]
@@ -45,6 +48,13 @@ impl ControlPlane {
     /// Writes a kubeconfig file for `identity` that leads through `relay`.
     pub async fn kubeconfig_via(&self, relay: &Relay, identity: &Identity<'_>) -> Result<PathBuf> {
         self.new_kubeconfig(relay.address(), identity).await
+    }
+
+    /// Writes a kubeconfig file for whoever has this client certificate.
+    pub fn kubeconfig_with(&self, certificate: &Certificate) -> Result<PathBuf> {
+        let [pem, key] = [&certificate.pem, &certificate.key].map(|it| BASE64_STANDARD.encode(it));
+        let user = json!({"client-certificate-data": pem, "client-key-data": key});
+        self.credentials.write_kubeconfig(self.address(), &user)
     }
 
     /// Asks the API server for a service account's token, valid for a day.
@@ -85,7 +95,7 @@ pub(crate) struct Credentials {
 impl Credentials {
     pub(crate) fn new(ip: IpAddr) -> Result<Self> {
         let (scratch, authority) = (Scratch::new()?, Authority::new()?);
-        let certificate = authority.issue(&[&ip.to_string(), "localhost"])?;
+        let certificate = authority.issue(&[&ip.to_string(), "localhost", SERVICE_IP])?;
         let (admin_token, signing_key) = (random_token()?, KeyPair::generate()?);
         scratch.write("accounts.key", signing_key.serialize_pem())?;
         scratch.write("accounts.pub", signing_key.public_key_pem())?;

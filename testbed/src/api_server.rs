@@ -16,6 +16,22 @@ use crate::{
     Balancer, Binaries, Builder, Caller, Client, Process, Signal, Usage, Version, free_port,
 };
 
+const WITH_KUBELETS: &[&str] = &[
+    "--authorization-mode=Node,RBAC",
+    "--enable-admission-plugins=NodeRestriction",
+    "--client-ca-file=client-ca.crt",
+    "--kubelet-client-certificate=client.crt",
+    "--kubelet-client-key=client.key",
+    "--kubelet-preferred-address-types=InternalIP",
+];
+
+const WITHOUT_KUBELETS: &[&str] = &[
+    "--authorization-mode=RBAC",
+    "--endpoint-reconciler-type=none",
+    // No controller makes the `default` account that this plugin demands of pods.
+    "--disable-admission-plugins=ServiceAccount",
+];
+
 /// A kube-apiserver that keeps its port when it restarts.
 #[derive(Debug)]
 pub struct ApiServer {
@@ -158,18 +174,19 @@ impl ApiServer {
             "--tls-cert-file=apiserver.crt",
             "--tls-private-key-file=apiserver.key",
             "--token-auth-file=tokens.csv",
-            "--authorization-mode=RBAC",
             "--service-account-issuer=https://kubernetes.default.svc",
             "--service-account-key-file=accounts.pub",
             "--service-account-signing-key-file=accounts.key",
             "--service-cluster-ip-range=10.96.0.0/16",
             "--allow-privileged",
-            "--endpoint-reconciler-type=none",
-            // No controller makes the `default` account that this plugin demands of pods.
-            "--disable-admission-plugins=ServiceAccount",
             "--enable-priority-and-fairness=false",
             "--profiling=false",
         ]);
+        command.args(if self.settings.kubelets.is_some() {
+            WITH_KUBELETS
+        } else {
+            WITHOUT_KUBELETS
+        });
         if binaries.minor() >= 34 {
             command.arg("--feature-gates=MutatingAdmissionPolicy=true");
             command.arg("--runtime-config=admissionregistration.k8s.io/v1beta1=true");

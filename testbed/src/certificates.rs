@@ -11,7 +11,7 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::{ClientConfig, RootCertStore, ServerConfig};
 use tokio_rustls::{TlsAcceptor, TlsConnector};
 
-/// Signs serving certificates.
+/// Signs certificates.
 #[derive(Debug)]
 pub struct Authority(CertifiedIssuer<'static, KeyPair>);
 
@@ -40,6 +40,14 @@ impl Authority {
         self.sign(&CertificateParams::new(names)?)
     }
 
+    /// Issues a certificate by which Kubernetes knows a user of one group.
+    pub fn issue_client(&self, user: &str, group: &str) -> Result<Certificate> {
+        let mut params = CertificateParams::default();
+        params.distinguished_name.push(DnType::CommonName, user);
+        params.distinguished_name.push(DnType::OrganizationName, group);
+        self.sign(&params)
+    }
+
     /// Issues a certificate with any contents.
     pub fn sign(&self, params: &CertificateParams) -> Result<Certificate> {
         let key = KeyPair::generate()?;
@@ -65,7 +73,7 @@ pub(crate) fn connector(pem: &[u8]) -> Result<TlsConnector> {
     Ok(Arc::new(config).into())
 }
 
-/// A serving certificate and its key.
+/// A certificate and its key.
 #[derive(Debug, Clone)]
 pub struct Certificate {
     /// The chain as PEM, leaf first.

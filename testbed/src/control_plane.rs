@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 
 use crate::access::Credentials;
 use crate::etcd::{Etcd, Snapshot};
-use crate::{ApiServer, Authority, Binaries, Relay, Signal, Version};
+use crate::{ApiServer, Authority, Binaries, Certificate, Relay, Signal, Version};
 
 const START_ATTEMPTS: usize = 5;
 
@@ -25,6 +25,8 @@ pub struct Builder {
     pub(crate) flags: Vec<String>,
     pub(crate) gogc: u32,
     pub(crate) ip: IpAddr,
+    /// If there are kubelets, the CA of every client certificate, and the API server's own.
+    pub(crate) kubelets: Option<(String, Certificate)>,
 }
 
 impl Builder {
@@ -53,6 +55,14 @@ impl Builder {
         self
     }
 
+    /// Sets kube-apiserver up for real nodes, which have their certificates from `clients`. The
+    /// controller manager must then run too.
+    pub fn for_kubelets(mut self, clients: &Authority) -> Result<Self> {
+        self.kubelets =
+            Some((clients.pem(), clients.issue_client("kube-apiserver", "system:masters")?));
+        Ok(self.untuned())
+    }
+
     /// Starts the control plane and waits until it is ready.
     pub async fn start(self) -> Result<ControlPlane> {
         let binaries = Binaries::get(self.version).await?;
@@ -68,6 +78,11 @@ impl Builder {
 
     async fn start_once(&self, binaries: &Binaries) -> Result<ControlPlane> {
         let credentials = Arc::new(Credentials::new(self.ip)?);
+        if let Some((clients, own)) = &self.kubelets {
+            credentials.scratch.write("client-ca.crt", clients)?;
+            credentials.scratch.write("client.crt", &own.pem)?;
+            credentials.scratch.write("client.key", &own.key)?;
+        }
         let etcd = Etcd::start(binaries, credentials.scratch.path()).await?;
         let api_servers = (0..self.api_servers)
             .map(|_| ApiServer::new(self, binaries, &credentials, etcd.address))
@@ -104,6 +119,7 @@ impl ControlPlane {
             flags: Vec::new(),
             gogc: RARE_COLLECTION,
             ip: Ipv4Addr::LOCALHOST.into(),
+            kubelets: None,
         }
     }
 

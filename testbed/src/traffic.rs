@@ -20,18 +20,29 @@ pub struct Traffic {
 impl Traffic {
     /// Sends good ConfigMaps, and ones with the forbidden `label`, side by side.
     pub fn start(client: &Client, label: &'static str) -> Self {
+        Self::of(client, [true, false, true, false], move |client, is_good| async move {
+            let answer = client.try_config_map(if is_good { "good" } else { label }).await?;
+            match is_good {
+                true => answer.admitted().map(drop),
+                false => answer.refused(422, &format!("no {label} here")),
+            }
+        })
+    }
+
+    /// Starts one writer for each of `inputs`. `write` sends a request, and fails if its answer is wrong.
+    pub fn of<T: Copy + Send + 'static, F: Future<Output = Result<()>> + Send>(
+        client: &Client,
+        inputs: impl IntoIterator<Item = T>,
+        write: impl Fn(Client, T) -> F + Copy + Send + 'static,
+    ) -> Self {
         let mut traffic =
             Self { sent: Arc::default(), stop: Arc::default(), writers: JoinSet::new() };
-        for is_good in [true, false, true, false] {
+        for input in inputs {
             let (client, sent, stop) = (client.clone(), traffic.sent.clone(), traffic.stop.clone());
             traffic.writers.spawn(async move {
                 let mut wrong = Vec::new();
                 while !stop.load(Relaxed) {
-                    let answer = client.try_config_map(if is_good { "good" } else { label }).await;
-                    let checked = answer.and_then(|answer| match is_good {
-                        true => answer.admitted().map(drop),
-                        false => answer.refused(422, &format!("no {label} here")),
-                    });
+                    let checked = write(client.clone(), input).await;
                     wrong.extend(checked.err().map(|error| format!("{error:#}")));
                     sent.fetch_add(1, Relaxed);
                     tokio::time::sleep(Duration::from_millis(20)).await;

@@ -6,7 +6,10 @@ mod bench_hnc;
 mod conformance;
 mod demo;
 mod dist;
+mod image;
 mod kinds;
+mod nodes;
+mod release;
 mod stress;
 mod test;
 mod upgrade;
@@ -31,8 +34,14 @@ enum Task {
     Demo(demo::Args),
     /// Make an archive with the release binary, the chart, schemas and shell completions
     Dist,
+    /// Make the container image as an OCI archive, with no container engine
+    Image(image::Args),
     /// Regenerate the tables of built-in kinds from a real API server
     Kinds,
+    /// Run the image and the chart under two real kubelets, in virtual machines
+    Nodes(nodes::Args),
+    /// Run a step of the release workflow
+    Release(release::Args),
     /// Put the server under overload and faults
     Stress(stress::Args),
     /// Run every test, installing etcd and kube-apiserver if need be
@@ -48,9 +57,12 @@ async fn main() -> Result<()> {
         Task::BenchDoctor => bench_doctor::run().await,
         Task::BenchHnc(args) => bench_hnc::run(&args).await,
         Task::Conformance(args) => conformance::run(&args),
-        Task::Dist => dist::run(),
+        Task::Dist => dist::build().map(|archive| println!("{}", archive.display())),
         Task::Demo(args) => demo::run(args).await,
+        Task::Image(args) => image::run(&args),
         Task::Kinds => kinds::run().await,
+        Task::Nodes(args) => nodes::run(args).await,
+        Task::Release(args) => release::run(args).await,
         Task::Stress(args) => stress::run(args).await,
         Task::Test(args) => test::run(args).await,
         Task::Upgrade(args) => upgrade::run(&args),

@@ -13,7 +13,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    let folder = workspace::root().join("target/previous");
+    let folder = workspace::target().join("previous");
     let (source, archive) = (folder.join("source"), folder.join("source.tar"));
     drop(std::fs::remove_dir_all(&source));
     std::fs::create_dir_all(&source)?;

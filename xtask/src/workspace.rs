@@ -1,15 +1,72 @@
 //! Where the project lies, and how to run cargo in it.
 
-use std::env;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
+use doorward_testbed::Output;
+use ring::digest::{SHA256, digest};
+use serde::Deserialize;
+use walkdir::WalkDir;
+
+/// The version of every crate, and so of the release.
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 /// The top of the repository.
 pub fn root() -> &'static Path {
     let xtask = Path::new(env!("CARGO_MANIFEST_DIR"));
     xtask.parent().unwrap_or(xtask)
+}
+
+/// Where cargo builds.
+pub fn target() -> PathBuf {
+    root().join(env::var_os("CARGO_TARGET_DIR").unwrap_or_else(|| "target".into()))
+}
+
+/// The folder of the archives that are made for users.
+pub fn dist() -> Result<PathBuf> {
+    let folder = target().join("dist");
+    fs::create_dir_all(&folder)?;
+    Ok(folder)
+}
+
+/// Copies a file or a folder of the repository to the same path below `destination`.
+pub fn copy_tree(name: &str, destination: &Path) -> Result<()> {
+    for entry in WalkDir::new(root().join(name)).follow_links(true) {
+        let entry = entry?;
+        let copy = destination.join(entry.path().strip_prefix(root())?);
+        let written = match entry.file_type().is_dir() {
+            true => fs::create_dir(&copy),
+            false => fs::copy(entry.path(), &copy).map(drop),
+        };
+        written.with_context(|| format!("writing {}", copy.display()))?;
+    }
+    Ok(())
+}
+
+/// A crate that the workspace has or depends on.
+#[derive(Deserialize)]
+pub struct Package {
+    pub name: String,
+    /// `None` for the workspace's own.
+    pub source: Option<String>,
+    manifest_path: PathBuf,
+}
+
+impl Package {
+    pub fn folder(&self) -> &Path {
+        self.manifest_path.parent().unwrap_or(&self.manifest_path)
+    }
+}
+
+pub fn packages() -> Result<Vec<Package>> {
+    #[derive(Deserialize)]
+    struct Metadata {
+        packages: Vec<Package>,
+    }
+    let metadata = ["metadata", "--locked", "--format-version=1", "--filter-platform=host-tuple"];
+    Ok(serde_json::from_str::<Metadata>(&output(cargo().args(metadata))?)?.packages)
 }
 
 /// A cargo command at the top of the repository.
@@ -58,4 +115,15 @@ pub fn run(command: &mut Command) -> Result<()> {
     let status = command.status().with_context(|| format!("starting {program}"))?;
     ensure!(status.success(), "{program} failed: {status}");
     Ok(())
+}
+
+/// The standard output of `command`, if it succeeds.
+pub fn output(command: &mut Command) -> Result<String> {
+    let program = command.get_program().to_string_lossy().into_owned();
+    Output::of(command).and_then(Output::ok).with_context(|| format!("running {program}"))
+}
+
+/// In hex.
+pub fn sha256(bytes: &[u8]) -> String {
+    digest(&SHA256, bytes).as_ref().iter().map(|byte| format!("{byte:02x}")).collect()
 }

@@ -81,8 +81,18 @@ impl Network {
         Err(rerun(version).await?.args(env::args_os().skip(1)).exec().into())
     }
 
+    /// Whether this is the run inside the namespace.
+    pub fn is_entered() -> bool {
+        env::var_os(INSIDE).is_some()
+    }
+
+    /// Runs `ip` in the namespace. Spaces part its arguments.
+    pub fn ip(&self, args: &str) -> Result<()> {
+        ip(Command::new("ip"), args)
+    }
+
     fn inside(version: Version) -> Result<Option<Self>> {
-        if env::var_os(INSIDE).is_none() {
+        if !Self::is_entered() {
             return Ok(None);
         }
         ip(Command::new("ip"), "link set lo up")?;

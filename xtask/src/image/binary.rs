@@ -1,0 +1,35 @@
+//! The image's binary: statically linked, and the same wherever the source lies.
+
+use std::collections::BTreeSet;
+use std::env::consts::{ARCH, OS};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Result, ensure};
+
+use crate::workspace::{self, Package};
+
+/// Builds it for this machine's architecture, and returns where it is.
+pub fn build(packages: &[Package]) -> Result<PathBuf> {
+    ensure!(OS == "linux", "the image can be built only on Linux; elsewhere, use the Dockerfile");
+    let (target, folder) = (format!("{ARCH}-unknown-linux-gnu"), workspace::target().join("image"));
+    let sysroot = workspace::output(Command::new("rustc").args(["--print", "sysroot"]))?;
+
+    // Panic messages hold the path of each source file. Of two prefixes that match, the later wins.
+    let registries = packages.iter().filter(|it| it.source.is_some());
+    let registries = BTreeSet::from_iter(registries.filter_map(|it| it.folder().parent()));
+    let prefixes = [(workspace::root(), "/doorward"), (Path::new(sysroot.trim()), "/rust")]
+        .into_iter()
+        .chain(registries.into_iter().map(|it| (it, "/crates")))
+        .chain([(&*folder, "/target")]);
+    let mut flags = vec!["-Ctarget-feature=+crt-static".to_owned()];
+    flags.extend(prefixes.map(|(from, to)| format!("--remap-path-prefix={}={to}", from.display())));
+
+    let mut cargo = workspace::cargo();
+    // With --target, the flags are not applied to build scripts and macros.
+    cargo.args(["build", "--release", "--locked", "--package", "doorward", "--target", &target]);
+    cargo.arg("--target-dir").arg(&folder).env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f"));
+    // mimalloc records the time at which it was compiled.
+    workspace::run(cargo.env("SOURCE_DATE_EPOCH", "0").env("CARGO_INCREMENTAL", "0"))?;
+    Ok(folder.join(target).join("release/doorward"))
+}
