@@ -41,7 +41,7 @@ pub use objects::Listed;
 pub use observer::Observer;
 pub use ownership::{Owner, follow_owner};
 pub use policies::{Caches, Files, Policies, PolicyObject, PolicyVersion};
-pub use reconciler::{Inputs, Reconciler, create_namespace};
+pub use reconciler::{Inputs, Reconciler, create_namespace, missing_permission};
 pub use registration::{Observed, Registration, Target};
 pub use replicas::{Awaited, Membership, Replicas, SILENCE, is_current};
 pub use status::{Audit, Audits, TypeCheck, TypeChecks};

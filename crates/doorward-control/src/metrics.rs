@@ -13,6 +13,7 @@ pub struct Metrics {
     pub(crate) probation: Gauge,
     pub(crate) unreachable: Gauge,
     pub(crate) paused: Gauge,
+    pub(crate) forbidden: Gauge,
     pub(crate) failures: Counter,
     pub(crate) policies: Family<[(&'static str, &'static str); 1], Gauge>,
 }
@@ -21,11 +22,13 @@ impl Metrics {
     /// Adds them to a registry.
     pub fn register(registry: &mut Registry) -> Self {
         let failures = "Attempts to bring the cluster up to date that failed";
+        let forbidden = "Policies that lack a permission for a lookup, on the leader";
         let metrics = Self {
             leader: register(registry, "leader", "1 on the replica that writes to the cluster"),
             probation: register(registry, "probation", "1 until the API server's first call"),
             unreachable: register(registry, "unreachable", "1 while the leader's probes are lost"),
             paused: register(registry, "paused", "1 while break-glass is in use"),
+            forbidden: register(registry, "policies_forbidden", forbidden),
             failures: register(registry, "registration_failures", failures),
             policies: register(registry, "policies", "Policies by where they run, on the leader"),
         };

@@ -94,6 +94,11 @@ impl Registered {
         self.0.get(&id.name).into_iter().flatten().filter(is_same)
     }
 
+    /// Whether the webhook is to run the policy, and is not called for any version of it yet.
+    pub(crate) fn is_new(&self, it: &Assignment<'_>) -> bool {
+        matches!(it.location, Location::Webhook(_)) && self.of_policy(it).next().is_none()
+    }
+
     fn has(&self, it: &Assignment<'_>, is_wanted: impl Fn(Role) -> bool) -> bool {
         self.of_policy(it).any(|(member, role)| is_wanted(*role) && member.names(&it.phase.member))
     }

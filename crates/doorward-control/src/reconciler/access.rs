@@ -3,18 +3,18 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-use doorward_core::BoundPolicy;
 use doorward_core::cluster::CacheKey;
-use doorward_kube::Mode;
+use doorward_core::{BoundPolicy, KindRef};
+use doorward_kube::{Client, Mode};
 use doorward_plan::{Permission, permissions};
 use doorward_schema::{Catalog, Kind};
 use serde_json::json;
 
-use super::round::{Round, lasting_problem};
+use super::round::{RETRY, Round, lasting_problem};
 use crate::Caches;
-use crate::api::{Api, Result};
+use crate::api::{Api, Live, Result};
 use crate::json::at;
-use crate::status::Condition;
+use crate::status::{Condition, Progress};
 
 /// A permission or a CRD can go at any time, and nothing else tells of that for a kind without a cache.
 /// This is less than the time between idle reconciles, so each of them asks again.
@@ -27,10 +27,65 @@ const TTL_IF_MISSING: Duration = Duration::from_secs(1);
 #[derive(Default)]
 pub(super) struct Access {
     kinds: HashMap<String, (Vec<Kind>, Instant)>,
-    allowed: HashMap<Permission, (bool, Instant)>,
+    /// The verbs of each permission that are denied.
+    denied: HashMap<Permission, (Vec<&'static str>, Instant)>,
+}
+
+/// What Doorward may do of all that one policy needs.
+#[derive(Default)]
+struct Grants {
+    /// The first kind that the cluster does not serve, and whose resource is therefore unknown.
+    not_served: Option<KindRef>,
+    /// Each other permission, with those of its verbs that are denied.
+    reviewed: Vec<(Permission, Vec<&'static str>)>,
+}
+
+impl Grants {
+    /// The rules to add, if a verb that counts is denied.
+    fn missing(&self, counts: impl Fn(&str) -> bool) -> Option<String> {
+        let lacking = self.reviewed.iter().filter(|(_, denied)| !denied.is_empty());
+        let rule = |(permission, _): &(Permission, _)| match &permission.namespace {
+            Some(namespace) => format!("{permission} in the namespace {namespace}"),
+            None => permission.to_string(),
+        };
+        let rules = Vec::from_iter(lacking.clone().map(rule)).join(" and ");
+        let is_lacking = lacking.flat_map(|(_, denied)| denied).any(|verb| counts(verb));
+        is_lacking.then(|| format!("Doorward's account needs the RBAC rule {rules}"))
+    }
+
+    /// Why the policy must not come into force. Without `watch`, lookups are only slower.
+    fn objection(&self) -> Option<String> {
+        let missing = self.missing(|verb| verb != "watch")?;
+        Some(format!("it waits for a permission, which the chart's rbac.lookups grants: {missing}"))
+    }
+}
+
+/// Why a policy would not come into force for want of a permission. `None` if that cannot be told.
+pub async fn missing_permission(client: &Client, policy: &BoundPolicy) -> Option<String> {
+    Access::default().grants(&Live::new(client), policy).await.ok()?.objection()
 }
 
 impl Access {
+    /// Why a policy that has no entry yet must not get one: every write that needs its lookup would fail.
+    /// A check that cannot be made holds it back only while it is throttled.
+    pub(super) async fn before_registering(
+        &mut self,
+        round: &mut Round<'_, impl Api>,
+        policy: &BoundPolicy,
+    ) -> Option<Progress> {
+        match self.grants(round.api, policy).await {
+            Ok(grants) => {
+                let objection = grants.objection()?;
+                round.requeue_within(RETRY);
+                Some(Progress::Forbidden(objection))
+            }
+            Err(error) => {
+                round.report(&error);
+                lasting_problem(&error).is_none().then_some(Progress::Unknown)
+            }
+        }
+    }
+
     /// The policy's `LookupsReady` condition, or `None` if the check was throttled.
     pub(super) async fn check(
         &mut self,
@@ -53,29 +108,18 @@ impl Access {
         policy: BoundPolicy,
         caches: &dyn Caches,
     ) -> Result<Condition> {
-        let mut needed = permissions(std::slice::from_ref(&policy), &Catalog::builtin());
-        for permission in needed.iter_mut().filter(|it| !it.is_known) {
-            let Some(resource) = self.resource(api, permission).await? else {
-                let kind = &permission.kind;
-                let message = format!("the cluster does not serve {kind}; is its CRD installed?");
-                return Ok(Condition::no("KindNotServed", message));
-            };
-            permission.resource = resource;
+        let grants = self.grants(api, &policy).await?;
+        if let Some(kind) = &grants.not_served {
+            let message = format!("the cluster does not serve {kind}; is its CRD installed?");
+            return Ok(Condition::no("KindNotServed", message));
         }
-        let mut missing = Vec::new();
-        for permission in &needed {
-            if !self.is_allowed(api, permission).await? {
-                let place = permission.namespace.iter().map(|it| format!(" in the namespace {it}"));
-                missing.push(format!("{permission}{}", place.collect::<String>()));
-            }
-        }
-        if !missing.is_empty() {
-            let rules = missing.join(" and ");
-            let message = format!("Doorward's account needs the RBAC rule {rules}");
+        if let Some(message) = grants.missing(|_| true) {
             return Ok(Condition::no("Forbidden", message));
         }
-        let mut kinds =
-            needed.into_iter().map(|it| CacheKey { kind: it.kind, namespace: it.namespace });
+        let mut kinds = grants
+            .reviewed
+            .into_iter()
+            .map(|(it, _)| CacheKey { kind: it.kind, namespace: it.namespace });
         if let Some((kind, error)) =
             kinds.find_map(|it| caches.problem(&it).map(|error| (it, error)))
         {
@@ -86,6 +130,22 @@ impl Access {
             "Allowed",
             [vec![allowed], caches.unindexed(&policy)].concat().join("; "),
         ))
+    }
+
+    async fn grants(&mut self, api: &impl Api, policy: &BoundPolicy) -> Result<Grants> {
+        let mut grants = Grants::default();
+        for mut permission in permissions(std::slice::from_ref(policy), &Catalog::builtin()) {
+            if !permission.is_known {
+                let Some(resource) = self.resource(api, &permission).await? else {
+                    grants.not_served.get_or_insert(permission.kind);
+                    continue;
+                };
+                permission.resource = resource;
+            }
+            let denied = self.denied_verbs(api, &permission).await?;
+            grants.reviewed.push((permission, denied));
+        }
+        Ok(grants)
     }
 
     /// The plural of a kind that is not built in, if it is served.
@@ -102,24 +162,28 @@ impl Access {
         Ok(find(&self.kinds.entry(version.to_owned()).insert_entry((kinds, api.now())).get().0))
     }
 
-    async fn is_allowed(&mut self, api: &impl Api, permission: &Permission) -> Result<bool> {
+    async fn denied_verbs(
+        &mut self,
+        api: &impl Api,
+        permission: &Permission,
+    ) -> Result<Vec<&'static str>> {
         const REVIEWS: &str = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews";
-        let known = self.allowed.get(permission);
-        if let Some(&(allowed, _)) =
-            known.filter(|(allowed, since)| is_fresh(*allowed, *since, api))
+        let known = self.denied.get(permission);
+        if let Some((denied, _)) =
+            known.filter(|(denied, since)| is_fresh(denied.is_empty(), *since, api))
         {
-            return Ok(allowed);
+            return Ok(denied.clone());
         }
         let (group, resource) = (permission.kind.group(), &permission.resource);
-        let mut allowed = true;
+        let mut denied = Vec::new();
         for verb in permission.verbs {
             let attributes = json!({"group": group, "resource": resource, "namespace": permission.namespace, "verb": verb});
             let review = json!({"spec": {"resourceAttributes": attributes}});
             let answer = api.write(REVIEWS, &review, Mode::Store).await?;
-            allowed &= *at(&answer, "/status/allowed") == true;
+            denied.extend((*at(&answer, "/status/allowed") != true).then_some(*verb));
         }
-        self.allowed.insert(permission.clone(), (allowed, api.now()));
-        Ok(allowed)
+        self.denied.insert(permission.clone(), (denied.clone(), api.now()));
+        Ok(denied)
     }
 }
 

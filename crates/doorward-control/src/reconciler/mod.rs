@@ -25,6 +25,7 @@ use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 use tracing::{Instrument, debug_span};
 
+pub use self::access::missing_permission;
 pub(crate) use self::reconcile::{Desired, Leader};
 use crate::api::Live;
 use crate::certificates::BundleToRegister;
@@ -81,6 +82,7 @@ impl Reconciler {
         loop {
             self.metrics.leader.set(0);
             self.metrics.unreachable.set(0);
+            self.metrics.forbidden.set(0);
             self.metrics.policies.clear();
             elector.lead(|began| self.lead(inputs, began)).await;
         }

@@ -3,12 +3,14 @@
 //! The order is to place, to register, and then to remove what has moved. So a reconcile that is cut
 //! short leaves no policy unenforced.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use doorward_core::Phase;
 use doorward_plan::{Location, PolicyId, TargetCluster};
 
+use super::access::Access;
 use super::configurations::Read;
 use super::installer::Installer;
 use super::round::{Round, SOON, lasting_problem};
@@ -47,12 +49,14 @@ pub(super) struct PhaseState {
     /// `None` while the cluster does not serve the phase's admission policies.
     pub(super) installer: Option<Installer>,
     pub(super) webhooks: Webhooks,
+    /// By key, the new policies that get no entry until their permissions are known to be there.
+    held: BTreeMap<String, Progress>,
 }
 
 impl PhaseState {
     pub(super) fn new(phase: Phase, delay: Duration) -> Self {
         let (placement, webhooks) = (Placement::new(delay), Webhooks::new(phase));
-        Self { phase, placement, installer: None, webhooks }
+        Self { phase, placement, installer: None, webhooks, held: BTreeMap::new() }
     }
 
     /// Forgets what a restart of the API server, or a restore of etcd, may have made untrue.
@@ -66,6 +70,7 @@ impl PhaseState {
         &mut self,
         round: &mut Round<'_, impl Api>,
         context: &Context<'c>,
+        access: &mut Access,
         configuration: &mut Read,
     ) -> Vec<(&'c PolicyId, PhaseStatus)> {
         let Context { policies, cluster, switch, .. } = *context;
@@ -79,8 +84,16 @@ impl PhaseState {
             None => None,
         };
 
+        self.held.clear();
         let problem = match configuration {
-            Read::Found(configuration) => self.register(round, context, &all, configuration).await,
+            Read::Found(configuration) => {
+                let before = Registered::of(configuration);
+                for it in all.iter().filter(|it| before.is_new(it)) {
+                    let held = access.before_registering(round, &it.version.active.bound()).await;
+                    self.held.extend(held.map(|why| (it.version.key.clone(), why)));
+                }
+                self.register(round, context, &all, &before, configuration).await
+            }
             Read::Missing(reason) => {
                 self.placement.observe_entries(&all, &Registered::default(), round.api.now());
                 Some(reason.clone())
@@ -120,13 +133,15 @@ impl PhaseState {
         round: &mut Round<'_, impl Api>,
         context @ Context { cluster, writer, .. }: &Context<'_>,
         all: &[Assignment<'_>],
+        before: &Registered,
         stored: &mut Configuration,
     ) -> Option<String> {
-        let (before, now) = (Registered::of(stored), round.api.now());
-        self.placement.observe_entries(all, &before, now);
+        let now = round.api.now();
+        self.placement.observe_entries(all, before, now);
         let is_awaited = |it: &Assignment<'_>| context.lacking(it).is_some();
-        let candidate = |it| self.placement.candidate(it, &before, is_awaited(it), now);
+        let candidate = |it| self.placement.candidate(it, before, is_awaited(it), now);
         let mut candidates = Vec::from_iter(all.iter().filter_map(candidate));
+        candidates.retain(|it| !self.held.contains_key(it.key));
         // On probation only cleanups are sent to the webhook, since they would be refused otherwise.
         if !(writer.was_reached || writer.has_moved(stored)) {
             candidates.retain(|it| it.role == Role::Partial && it.phase.has_fallback());
@@ -175,6 +190,7 @@ impl PhaseState {
         Some(match (loading?, configuration, refusal, lacking, problem) {
             (_, Read::Unknown, ..) => Progress::Unknown,
             (_, Read::Found(it), ..) if it.is_paused() => Progress::Paused,
+            _ if let Some(held) = self.held.get(&it.version.key) => held.clone(),
             (Loading::Absent, _, Some(refusal), ..) => Progress::Failed(refusal.to_owned()),
             (Loading::Absent, _, _, _, Some(problem)) => Progress::Failed(problem.to_owned()),
             (Loading::Absent, _, _, Some(reason), _) => Progress::Awaiting(reason),

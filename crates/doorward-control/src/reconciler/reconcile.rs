@@ -140,7 +140,7 @@ impl Leader {
         for (state, read) in
             self.phases.iter_mut().zip([&mut stored.validating, &mut stored.mutating])
         {
-            for (id, status) in state.reconcile(round, &context, read).await {
+            for (id, status) in state.reconcile(round, &context, &mut self.access, read).await {
                 phases.entry(id.clone()).or_default().push(status);
             }
         }

@@ -41,6 +41,9 @@ pub(super) fn log(mut statuses: Statuses, earlier: &Statuses, metrics: &Metrics)
         let count = statuses.values().flatten().filter(|it| it.placement == placement).count();
         metrics.policies.get_or_create(&[("placement", placement)]).set(count as i64);
     }
+    metrics
+        .forbidden
+        .set(statuses.values().flatten().filter(|it| it.is_forbidden()).count() as i64);
     statuses
 }
 

@@ -17,6 +17,8 @@ pub(crate) enum Progress {
     Paused,
     /// It cannot be written, for this reason.
     Failed(String),
+    /// It is not written until Doorward may make its lookups.
+    Forbidden(String),
     /// It is not written until every replica has the policy.
     Awaiting(String),
     /// It is written, but a replica may run another version.
@@ -86,7 +88,9 @@ impl PhaseStatus {
         let of_entry = match (&self.entry, reach) {
             (Some(Progress::Paused), _) if self.in_webhook.is_none() => None,
             _ if self.in_webhook.is_none() => of(&self.entry),
-            (Some(Progress::Paused | Progress::Failed(_)), _) => of(&self.entry),
+            (Some(Progress::Paused | Progress::Failed(_) | Progress::Forbidden(_)), _) => {
+                of(&self.entry)
+            }
             (_, Reach::Probation(problem)) => stated("Probation", problem),
             (_, Reach::Unreachable(problem)) => stated("Unreachable", problem),
             (_, Reach::Doubtful) => of(&self.entry).or(Some(Objection::Doubt)),
@@ -108,6 +112,7 @@ impl Progress {
                 "break-glass is in use: remove the label doorward.dev/paused to end it",
             ),
             Self::Failed(problem) => Condition::no("RegistrationFailed", problem),
+            Self::Forbidden(problem) => Condition::no("Forbidden", problem),
             Self::Awaiting(reason) | Self::Lagging(reason) => pending(reason.clone()),
             Self::Loading(_) => pending("the API servers are given time to load it".to_owned()),
         }))

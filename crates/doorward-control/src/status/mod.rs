@@ -175,6 +175,10 @@ impl Status {
         Some(self)
     }
 
+    pub(crate) fn is_forbidden(&self) -> bool {
+        [&self.enforced].into_iter().chain(&self.lookups).any(|it| it.reason == "Forbidden")
+    }
+
     pub(crate) fn problem(&self) -> Option<&Condition> {
         [&self.enforced].into_iter().chain(&self.lookups).find(|it| it.status != Some(true))
     }

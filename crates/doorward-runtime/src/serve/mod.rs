@@ -34,11 +34,12 @@ use prometheus_client::registry::Registry;
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
+use tokio::time::timeout;
 use tracing::field::display;
 
 use self::auditor::AuditOptions;
 use self::metrics::PolicyErrors;
-use self::reload::{Apply, Fingerprint, Reloader};
+use self::reload::{Apply, Fingerprint, Held, Reloader};
 use self::replica::Replica;
 use self::reviewer::Reviewer;
 use self::router::Router;
@@ -66,7 +67,9 @@ pub struct Options {
 /// Serves until SIGTERM or SIGINT, and then until the calls in progress are answered.
 pub async fn serve(options: Options) -> Result<()> {
     let fingerprint = Fingerprint::take(&options.sources);
-    let (loaded, file_errors) = load(&options).await?;
+    let (mut loaded, file_errors) = load(&options).await?;
+    // A pipe is never looked at again, so an edit in it would stay held back.
+    let held = if fingerprint.is_some() { hold_edits(&mut loaded, &options).await } else { None };
     loaded.warning().inspect(|warning| tracing::warn!("{warning}"));
     let findings_logged = reload::log_findings(&loaded);
     // Lint must not make a replica wait for its cluster.
@@ -105,7 +108,7 @@ pub async fn serve(options: Options) -> Result<()> {
         }),
     };
     let (paths, errors) = (options.sources, errors.files);
-    let reloader = Reloader { paths, last_good: loaded, fingerprint, errors, apply, held: None };
+    let reloader = Reloader { paths, last_good: loaded, fingerprint, errors, apply, held };
     tasks.spawn("reloader", reloader, |it| it.run().boxed());
 
     let lifecycle = Lifecycle::default();
@@ -158,6 +161,16 @@ async fn load(options: &Options) -> Result<(Loaded, usize)> {
         reload::keep_last_good(&mut loaded.sources, &stored, &errors, &options.sources);
     }
     Ok((Loaded { cluster: cluster?, ..loaded }, count))
+}
+
+/// Files may have been edited since the cluster's copy was stored, or hold an edit that the replica
+/// before this one held back. A cluster that does not answer leaves them as they are.
+async fn hold_edits(loaded: &mut Loaded, options: &Options) -> Option<Held> {
+    const TIMEOUT: Duration = Duration::from_secs(3);
+    let (cluster, registration) = (loaded.cluster.as_ref()?, options.registration.as_ref()?);
+    loaded.sources.policy_set().policies().iter().find(|it| !it.policy.lookups.is_empty())?;
+    let stored = timeout(TIMEOUT, read_sources(&cluster.client, &registration.namespace));
+    Held::take(&mut loaded.sources, &stored.await.ok()?.ok()??, cluster)
 }
 
 async fn connect(options: &Options) -> Result<Option<Arc<Connection>>> {

@@ -6,11 +6,13 @@ use std::time::Instant;
 
 use doorward_cel::with_compiler_stack;
 use doorward_cluster::{Connection, heavy_work};
-use doorward_control::Policies;
+use doorward_control::{Policies, missing_permission};
 use doorward_core::formats::admission_policy::imported_names;
 use doorward_core::names::is_subdomain;
 use doorward_core::spec::{GROUP, OwnKind, Reason};
-use doorward_core::{Cause, Details, Operation, Response, Review, Sources, Status, Written};
+use doorward_core::{
+    Cause, Details, Operation, PolicySet, Response, Review, Sources, Status, Written,
+};
 use doorward_lint::{Finding, Served, lint_exception};
 use doorward_manifest::{Diagnostic, Manifest, head};
 use doorward_schema::Catalog;
@@ -21,7 +23,7 @@ use tokio::time::timeout_at;
 use crate::Loaded;
 
 /// The API server cuts every warning short once they pass 4 KiB in all.
-const MAX_WARNINGS: usize = 10;
+const MAX_WARNINGS: usize = 9;
 const MAX_WARNING_CHARS: usize = 380;
 
 /// Checks Doorward's own objects when they are applied.
@@ -58,20 +60,37 @@ impl PolicyReviewer {
             libraries.iter().try_for_each(|it| sources.add(it)).ok()?;
             Some(sources.add(&own).map(|()| sources))
         };
-        let findings = match heavy_work(deadline, compile).await.ok().flatten().flatten() {
-            Some(Ok(sources)) if kind == OwnKind::EXCEPTION => {
-                lint_exceptions(sources, loaded, deadline).await
-            }
-            Some(Ok(sources)) => self.lint(sources, &manifest, deadline).await,
-            Some(Err(error)) => {
-                return Response {
-                    status: Some(refusal([name, kind.kind], &error)),
-                    ..Response::default()
-                };
-            }
-            None => None,
-        };
-        Response { warnings: warnings(&findings.unwrap_or_default()), ..Response::default() }
+        let (forbidden, findings) =
+            match heavy_work(deadline, compile).await.ok().flatten().flatten() {
+                Some(Ok(sources)) if kind == OwnKind::EXCEPTION => {
+                    (None, lint_exceptions(sources, loaded, deadline).await)
+                }
+                Some(Ok(sources)) => {
+                    tokio::join!(
+                        self.forbidden(sources.policy_set(), deadline),
+                        self.lint(sources, &manifest, deadline)
+                    )
+                }
+                Some(Err(error)) => {
+                    return Response {
+                        status: Some(refusal([name, kind.kind], &error)),
+                        ..Response::default()
+                    };
+                }
+                None => (None, None),
+            };
+        let warnings = forbidden.into_iter().chain(warnings(&findings.unwrap_or_default()));
+        Response { warnings: warnings.collect(), ..Response::default() }
+    }
+
+    /// A warning if the policy needs a permission that Doorward lacks.
+    async fn forbidden(&self, applied: PolicySet, deadline: Instant) -> Option<String> {
+        let missing = missing_permission(&self.cluster.client, applied.policies().first()?);
+        let missing = timeout_at(halfway(deadline).into(), missing).await.ok()??;
+        Some(
+            head(&format!("this version is not enforced: {missing}"), MAX_WARNING_CHARS)
+                .into_owned(),
+        )
     }
 
     /// The libraries that a policy imports. They are read live, as one may have been applied a moment

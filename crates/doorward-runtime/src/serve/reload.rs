@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use doorward_cluster::View;
+use doorward_cluster::{Connection, View};
 use doorward_core::cluster::State;
 use doorward_core::{PolicySet, Sources};
 use doorward_manifest::Diagnostic;
@@ -63,6 +63,25 @@ pub(super) struct Held {
     counts: (usize, usize),
 }
 
+impl Held {
+    /// Puts back in `sources` the version `in_force` of each policy whose lookups have changed.
+    pub(super) fn take(
+        sources: &mut Sources,
+        in_force: &Sources,
+        cluster: &Arc<Connection>,
+    ) -> Option<Self> {
+        let edited = sources.clone();
+        let edits =
+            sources.hold_back(in_force, |old, new| !new.lookups_added_since(old).is_empty());
+        let counts = (edits.len(), 0);
+        (!edits.is_empty()).then(|| Self {
+            sources: edited,
+            view: cluster.view(&PolicySet::new(edits)),
+            counts,
+        })
+    }
+}
+
 impl Reloader {
     /// Applies every change since `fingerprint` was taken.
     pub(super) async fn run(&mut self) {
@@ -95,18 +114,8 @@ impl Reloader {
             return true;
         }
         log_findings(&Loaded { sources: sources.clone(), ..self.last_good.clone() });
-        let edited = sources.clone();
-        self.held = self.last_good.cluster.as_ref().and_then(|cluster| {
-            let edits = sources.hold_back(&self.last_good.sources, |old, new| {
-                !new.lookups_added_since(old).is_empty()
-            });
-            let counts = (edits.len(), 0);
-            (!edits.is_empty()).then(|| Held {
-                sources: edited,
-                view: cluster.view(&PolicySet::new(edits)),
-                counts,
-            })
-        });
+        let Loaded { cluster, sources: in_force, .. } = &self.last_good;
+        self.held = cluster.as_ref().and_then(|it| Held::take(&mut sources, in_force, it));
         self.put_in_force(sources);
         tracing::info!(mistakes = errors.len(), "reloaded the policy files");
         true

@@ -21,7 +21,7 @@ async fn policies_change_without_a_gap() -> Result<()> {
     a_policy_moves_there_and_back(&cluster).await?;
     a_platforms_selector_term_is_kept(&cluster).await?;
     traffic.finish(500).await?;
-    the_status_names_the_missing_permission(&cluster).await?;
+    a_new_policy_waits_for_its_permission(&cluster, &replica).await?;
     the_largest_object_is_reviewed(&cluster).await?;
     a_broken_policy_keeps_its_last_good_version(&cluster, replica).await
 }
@@ -83,31 +83,54 @@ async fn a_platforms_selector_term_is_kept(cluster: &Installation) -> Result<()>
     Ok(())
 }
 
-async fn the_status_names_the_missing_permission(cluster: &Installation) -> Result<()> {
+async fn a_new_policy_waits_for_its_permission(
+    cluster: &Installation,
+    replica: &Replica,
+) -> Result<()> {
     let client = &cluster.client;
     let spec = json!({
         "matchConditions": [{"name": "refers", "expression": "has(object.metadata.labels) && 'refers' in object.metadata.labels"}],
-        "lookups": [{"name": "services", "apiVersion": "v1", "kind": "Service", "consistency": "Strong"}],
+        "lookups": [{"name": "services", "apiVersion": "v1", "kind": "Service", "namespaces": ["default"]}],
         "validations": [{"expression": "lookups.services.get('default', 'yes').hasValue()", "message": "no Service"}],
     });
-    client.post(POLICIES, &policy("refers", spec)).await?.admitted()?;
-    let message = client.condition("refers", "Ready", "Forbidden").await?;
+    let applied = client.post(POLICIES, &policy("refers", spec)).await?;
+    let rule = r#"{apiGroups: [""], resources: [services], verbs: [get, list, watch]} in the namespace default"#;
+    let warnings = applied.warnings.concat().replace('\\', "");
     ensure!(
-        message.ends_with(r#"{apiGroups: [""], resources: [services], verbs: [get, list]}"#),
-        "{message}"
+        warnings.contains("this version is not enforced") && warnings.contains(rule),
+        "{applied:?}"
     );
+    let traffic = Traffic::of(client, [()], |client, ()| async move {
+        client.try_config_map("refers").await?.admitted().map(drop)
+    });
+    for condition in ["Ready", "Enforced", "LookupsReady"] {
+        let message = client.condition("refers", condition, "Forbidden").await?;
+        ensure!(message.ends_with(rule), "{message}");
+    }
+    traffic.finish(50).await?;
     ensure!(client.condition("refers", "Placed", "Webhook").await?.ends_with("it has lookups"));
-    client.until_refused("refers", 500, "RBAC").await?;
 
     let table = cluster.plane.kubectl(&["get", "admissionpolicy", "refers"]).await?.ok()?;
     let cells: Vec<&str> = table.lines().last().unwrap().split_whitespace().take(4).collect();
     assert_eq!(cells, ["refers", "False", "Forbidden", "Webhook"]);
+    assert_eq!(replica.metric("doorward_policies_forbidden", &[]).await?, 1.0);
     let help = cluster
         .plane
         .kubectl(&["explain", "admissionpolicy.spec.lookups.consistency"])
         .await?
         .ok()?;
     ensure!(help.contains("Whether the watch cache may answer"), "{help}");
+
+    // Without `watch` the lookups are live, and so the policy can be enforced.
+    for command in [
+        "create role services --verb=get,list --resource=services",
+        "create rolebinding services --role=services --serviceaccount=doorward:doorward",
+    ] {
+        cluster.plane.kubectl(&Vec::from_iter(command.split(' '))).await?.ok()?;
+    }
+    client.until_refused("refers", 422, "no Service").await?;
+    client.condition("refers", "Enforced", "Registered").await?;
+    client.condition("refers", "LookupsReady", "Forbidden").await?;
     client.delete(&format!("{POLICIES}/refers")).await?.admitted().map(drop)
 }
 

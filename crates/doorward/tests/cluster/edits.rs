@@ -40,19 +40,22 @@ async fn an_edit_waits_for_its_lookups() -> Result<()> {
         assert_eq!(stored["status"]["lastGood"]["generation"], 1);
         client.try_config_map(&format!("new-{name}")).await?.admitted()?;
     }
+    let edited = reading("file", "new-file", ["Widget", "Cached"]);
     for member in [&leader, &follower] {
-        member.write("file.json", &reading("file", "new-file", ["Widget", "Cached"]))?;
+        member.write("file.json", &edited)?;
         member.server.process.wait_for_log("the earlier version stays in force").await?;
     }
     client.try_config_map("new-file").await?.admitted()?;
     traffic.finish(50).await?;
 
-    // A replica that never saw the earlier versions takes them from the status.
-    let fresh = fleet.start(&[("file.json", &file)], &[]).await?;
+    // A replica that never saw the earlier versions takes them from the status and the stored files.
+    let fresh = fleet.start(&[("file.json", &edited.to_string())], &[]).await?;
     fresh.server.ready().await?;
     fleet.call(&fresh).await?;
     client.until("good", ADMITTED, &[UNREACHABLE]).await?;
     client.try_config_map("strong").await?.refused(422, "no strong here")?;
+    client.try_config_map("file").await?.refused(422, "no file here")?;
+    client.try_config_map("new-file").await?.admitted()?;
     fleet.call(&follower).await?;
     fresh.stop().await?;
     client.until("good", ADMITTED, &[UNREACHABLE]).await?;
