@@ -8,6 +8,7 @@ mod checks;
 mod hnc;
 mod kubeslice;
 mod live;
+mod migration;
 mod params;
 mod pod_security;
 
