@@ -87,6 +87,12 @@ prometheusRule:
   enabled: false
   labels: {}
 
+# A ConfigMap with a Grafana dashboard. Set `labels` to what Grafana's sidecar looks for.
+dashboard:
+  enabled: false
+  labels: {grafana_dashboard: "1"}
+  annotations: {}
+
 # No memory limit is set, because memory grows with what your policies look up. Before you set one,
 # check the metric doorward_cache_bytes.
 resources:

@@ -40,6 +40,7 @@ pub async fn run(args: Args) -> Result<()> {
     Binaries::get(Version::V1_24).await?;
     Binaries::helm().await?;
     Binaries::helm_3().await?;
+    Binaries::prometheus().await?;
     if !args.cargo_args.is_empty() {
         return workspace::run(cargo_test().args(args.cargo_args));
     }

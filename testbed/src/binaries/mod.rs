@@ -1,4 +1,4 @@
-//! Finds or installs etcd, kube-apiserver, kubectl and Helm.
+//! Finds or installs etcd, kube-apiserver, kubectl, Helm and Prometheus.
 
 mod envtest;
 
@@ -85,22 +85,30 @@ impl Binaries {
         if let Some(helm) = assets.filter(|helm| helm.is_file()).or_else(|| on_path("helm")) {
             return Ok(helm);
         }
-        install_helm("helm", "kubernetes-helm").await
+        install_tool("helm", "kubernetes-helm", "helm").await
     }
 
     /// Helm 3, which deletes in another order than Helm 4, installed under `target/`.
     pub async fn helm_3() -> Result<PathBuf> {
-        install_helm("helm-3", "kubernetes-helm=3").await
+        install_tool("helm-3", "kubernetes-helm=3", "helm").await
+    }
+
+    /// Prometheus from `PATH`, or else installed under `target/`.
+    pub async fn prometheus() -> Result<PathBuf> {
+        match on_path("prometheus") {
+            Some(prometheus) => Ok(prometheus),
+            None => install_tool("prometheus", "prometheus", "prometheus").await,
+        }
     }
 }
 
-async fn install_helm(name: &'static str, package: &'static str) -> Result<PathBuf> {
+async fn install_tool(name: &'static str, package: &'static str, program: &str) -> Result<PathBuf> {
     let install = move |prefix: &Path| {
-        let conda = conda().context("install Helm, or one of micromamba, mamba and conda")?;
+        let conda = conda().context("this needs one of micromamba, mamba and conda")?;
         conda_create(&conda, prefix, &[package])
     };
     let dir = tokio::task::spawn_blocking(move || install_once(name, install)).await??;
-    Ok(dir.join("helm"))
+    Ok(dir.join(program))
 }
 
 /// Fills `target/testbed/NAME` unless that was done before, and returns its `bin`.

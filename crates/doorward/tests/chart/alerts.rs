@@ -1,6 +1,7 @@
-use serde_json::Value;
+use anyhow::Result;
+use serde_json::{Value, json};
 
-use crate::{documents, items, project_file};
+use crate::{documents, helm, items, project_file};
 
 fn alerts() -> Vec<Value> {
     items(&documents(&project_file("chart/files/alerts.yaml"))[0]["groups"][0]["rules"])
@@ -40,4 +41,27 @@ fn the_break_glass_command_is_the_same_wherever_it_is_told() {
             "{path}"
         );
     }
+}
+
+#[tokio::test]
+async fn the_dashboard_is_a_config_map_that_the_sidecar_finds() -> Result<()> {
+    let rendered = async |dashboard: Value| {
+        let objects = documents(&helm("template", &json!({"dashboard": dashboard})).await?.ok()?);
+        anyhow::Ok(objects.into_iter().find(|it| it["kind"] == "ConfigMap"))
+    };
+    assert_eq!(rendered(json!({})).await?, None);
+    // Null removes a default, as `--reuse-values` does if the release is older than the key.
+    assert_eq!(rendered(Value::Null).await?, None);
+    for values in [json!({"enabled": true}), json!({"enabled": true, "labels": null})] {
+        let map = rendered(values).await?.unwrap();
+        assert_eq!(map["metadata"]["namespace"], "gate");
+        assert_eq!(map["metadata"]["labels"]["grafana_dashboard"], "1");
+        assert_eq!(map["data"]["doorward.json"], project_file("chart/files/dashboard.json"));
+    }
+    let (labels, annotations) = (json!({"grafana_dashboard": null, "a": "b"}), json!({"c": "d"}));
+    let values = json!({"enabled": true, "labels": labels, "annotations": annotations});
+    let metadata = &rendered(values).await?.unwrap()["metadata"];
+    assert_eq!(metadata["labels"].get("grafana_dashboard"), None);
+    assert_eq!((&metadata["labels"]["a"], &metadata["annotations"]), (&json!("b"), &annotations));
+    Ok(())
 }
