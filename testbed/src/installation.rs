@@ -46,6 +46,9 @@ impl Installation {
     /// The port on which replicas serve admission.
     pub const PORT: u16 = 9443;
 
+    /// The path of the chart's Deployment.
+    pub const DEPLOYMENT: &str = "/apis/apps/v1/namespaces/doorward/deployments/doorward";
+
     /// Starts a control plane, and installs the chart with Helm.
     pub async fn new(network: Network, program: impl Into<PathBuf>) -> Result<Self> {
         let plane = network.control_plane().start().await?;
@@ -63,8 +66,16 @@ impl Installation {
         std::fs::write(&file, values.to_string())?;
         let install = ["install", "doorward", CHART, "--namespace=doorward", "--create-namespace"];
         plane.helm(&[&install[..], &["--values", &file.to_string_lossy()]].concat()).await?.ok()?;
-        let deployment =
-            plane.get("/apis/apps/v1/namespaces/doorward/deployments/doorward").await?;
+        Self::existing(plane, network, program).await
+    }
+
+    /// [`Self::on`] for a control plane on which the chart's Deployment exists already.
+    pub async fn existing(
+        plane: ControlPlane,
+        network: Network,
+        program: impl Into<PathBuf>,
+    ) -> Result<Self> {
+        let deployment = plane.get(Self::DEPLOYMENT).await?;
         let pod = |field| deployment.pointer(&format!("/spec/template/spec/{field}"));
         let account = pod("serviceAccountName").and_then(Value::as_str).context("no account")?;
         Ok(Self {

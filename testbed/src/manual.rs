@@ -117,9 +117,10 @@ impl Shell {
     }
 
     /// Runs a command once. It must print what is shown, apart from spacing and ages such as `5s`.
+    /// `…` stands for any text.
     pub async fn prints(&self, command: &str, shown: &str) -> Result<()> {
         let printed = self.run(command).await?.stdout;
-        ensure!(words(&printed) == words(shown), "$ {command}\n{printed}\nand not\n{shown}");
+        ensure!(is_shown(&printed, shown), "$ {command}\n{printed}\nand not\n{shown}");
         Ok(())
     }
 
@@ -129,7 +130,31 @@ impl Shell {
     }
 }
 
-fn words(text: &str) -> Vec<&str> {
+fn is_shown(printed: &str, shown: &str) -> bool {
+    let (printed, shown) = (words(printed), words(shown));
+    let Some((first, others)) = shown.split_once('…') else { return printed == shown };
+    let (middle, last) = others.rsplit_once('…').unwrap_or(("", others));
+    let rest = printed.strip_prefix(first).and_then(|rest| rest.strip_suffix(last));
+    let skip = |rest, part| str::split_once(rest, part).map(|(_, after)| after);
+    rest.and_then(|rest| middle.split('…').try_fold(rest, skip)).is_some()
+}
+
+fn words(text: &str) -> String {
     let is_age = |word: &str| word.strip_suffix('s').is_some_and(|it| it.parse::<u8>().is_ok());
-    text.split_whitespace().filter(|word| !is_age(word)).collect()
+    Vec::from_iter(text.split_whitespace().filter(|word| !is_age(word))).join(" ")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::is_shown;
+
+    #[test]
+    fn only_spacing_ages_and_elided_text_may_differ() {
+        for shown in ["a b c d", "a  b\nc d 5s", "a … d", "a … c…", "…"] {
+            assert!(is_shown("a b c d 12s\n", shown), "{shown}");
+        }
+        for shown in ["", "a b c", "b …", "… c", "a …c…b… d", "a b c…c d"] {
+            assert!(!is_shown("a b c d 12s\n", shown), "{shown}");
+        }
+    }
 }

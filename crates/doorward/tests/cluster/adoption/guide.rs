@@ -4,7 +4,7 @@ use std::fs;
 
 use anyhow::{Context, Result, bail, ensure};
 use doorward_testbed::manual::{Shell, Step, steps};
-use doorward_testbed::{CHART, ControlPlane, Identity, Server, free_port};
+use doorward_testbed::{CHART, ControlPlane, Identity, Installation, Server, free_port};
 
 use crate::DOORWARD;
 use crate::files::folder;
@@ -37,7 +37,7 @@ async fn the_guide_does_what_it_says() -> Result<()> {
 
 /// Runs a replica with those of the Deployment's arguments that are about audits.
 async fn start(plane: &ControlPlane) -> Result<Server> {
-    let deployment = plane.get("/apis/apps/v1/namespaces/doorward/deployments/doorward").await?;
+    let deployment = plane.get(Installation::DEPLOYMENT).await?;
     let args = &deployment["spec"]["template"]["spec"]["containers"][0]["args"];
     let args = args.as_array().context("no arguments")?.iter().filter_map(|it| it.as_str());
     let flags = Vec::from_iter(args.filter(|it| *it == "--reports" || it.starts_with("--audit")));

@@ -5,6 +5,7 @@ mod guide;
 mod libraries;
 mod reports;
 mod tenants;
+mod tutorial;
 
 use anyhow::{Context, Result};
 use doorward_testbed::{Client, eventually};

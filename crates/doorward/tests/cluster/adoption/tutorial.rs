@@ -1,0 +1,101 @@
+//! Runs the commands of `docs/tutorial.md` word for word, and plays the kubelet for them.
+
+use std::convert::Infallible;
+use std::time::Duration;
+
+use anyhow::{Result, bail, ensure};
+use doorward_testbed::manual::{Shell, Step, steps};
+use doorward_testbed::{ControlPlane, Installation, Network, Replica, Signal, TIMINGS, eventually};
+use futures::future::try_join_all;
+use serde_json::{Value, json};
+
+use crate::DOORWARD;
+
+/// These need kind or a release build.
+const NOT_RUN: [&str; 5] = [
+    "cargo install --locked --path crates/doorward",
+    "cargo xtask image",
+    "kind create cluster --name doorward-tutorial",
+    "kind load image-archive target/dist/doorward-image.tar --name doorward-tutorial",
+    "kind delete cluster --name doorward-tutorial",
+];
+
+const PODS: &str = "/api/v1/namespaces/doorward/pods";
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn the_tutorial_does_what_it_says() -> Result<()> {
+    let Some(network) = Network::enter().await? else { return Ok(()) };
+    let plane = network.control_plane().start().await?;
+    let shell = Shell::new(&plane, DOORWARD, &["chart"]).await?;
+    tokio::select! {
+        outcome = follow(&shell) => outcome,
+        Err(error) = play_the_kubelet(plane, network) => Err(error),
+    }
+}
+
+/// No command is repeated, so the page's own waits must be enough.
+async fn follow(shell: &Shell) -> Result<()> {
+    let mut not_run = Vec::new();
+    for step in steps("docs/tutorial.md")? {
+        match step {
+            Step::File { name, text } => shell.save(&name, &text)?,
+            Step::Script(script) if script.lines().all(|line| NOT_RUN.contains(&line)) => {
+                not_run.extend(script.lines().map(str::to_owned));
+            }
+            Step::Script(script) => drop(shell.run(&script).await?.ok()?),
+            Step::Example { command, shown } => shell.prints(&command, &shown).await?,
+            Step::Listing(text) => bail!("nothing checks\n{text}"),
+        }
+    }
+    assert_eq!(not_run, NOT_RUN);
+    Ok(())
+}
+
+/// Keeps as many replicas running as the Deployment asks for, and writes its status.
+async fn play_the_kubelet(plane: ControlPlane, network: Network) -> Result<Infallible> {
+    eventually("the Deployment", || plane.get(Installation::DEPLOYMENT)).await?;
+    let cluster = Installation::existing(plane, network, DOORWARD).await?;
+    let (client, mut replicas) = (&cluster.client, Vec::new());
+    loop {
+        tokio::time::sleep(Duration::from_millis(100)).await;
+        let deployment = client.send("GET", Installation::DEPLOYMENT, &Value::Null).await?;
+        let generation = &deployment.body["metadata"]["generation"];
+        // Both are null once it is deleted.
+        if *generation == deployment.body["status"]["observedGeneration"] {
+            continue;
+        }
+        stop(&cluster, std::mem::take(&mut replicas)).await?;
+        let spec = &deployment.body["spec"];
+        for number in 0..spec["replicas"].as_u64().unwrap() {
+            let pod = cluster.pod(&format!("doorward-{generation}-{number}")).await?;
+            replicas.push(cluster.run(pod, &TIMINGS)?);
+        }
+        cluster.publish(&Vec::from_iter(&replicas)).await?;
+        let labels = json!({"metadata": {"labels": spec["template"]["metadata"]["labels"]}});
+        for replica in &replicas {
+            client.patch(&format!("{PODS}/{}", replica.pod.name()), &labels).await?.admitted()?;
+        }
+        let count = replicas.len();
+        let status = json!({"status": {
+            "observedGeneration": generation,
+            "replicas": count, "updatedReplicas": count, "readyReplicas": count, "availableReplicas": count,
+            "conditions": [
+                {"type": "Available", "status": "True", "reason": "MinimumReplicasAvailable"},
+                {"type": "Progressing", "status": "True", "reason": "NewReplicaSetAvailable"},
+            ],
+        }});
+        client.patch(&format!("{}/status", Installation::DEPLOYMENT), &status).await?.admitted()?;
+    }
+}
+
+async fn stop(cluster: &Installation, replicas: Vec<Replica>) -> Result<()> {
+    cluster.publish(&[]).await?;
+    let stopped = replicas.iter().map(async |replica| {
+        // Unlike SIGTERM, this does not wait for the shutdown delay.
+        replica.process.signal(Signal::INT)?;
+        let (status, logs) = (replica.process.wait().await?, replica.process.logs());
+        ensure!(status.success() && logs.contains("the cache is warm"), "{logs}");
+        cluster.client.delete(&format!("{PODS}/{}", replica.pod.name())).await?.admitted()
+    });
+    try_join_all(stopped).await.map(drop)
+}
