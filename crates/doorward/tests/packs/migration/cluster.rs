@@ -1,6 +1,6 @@
 //! A cluster in which a README's commands can run. The test plays the Deployment controller and the kubelet.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::path::PathBuf;
 use std::process::Command;
 use std::rc::Rc;
@@ -13,11 +13,13 @@ use doorward_testbed::{
     ADMISSION, Balancer, CHART, Client, ControlPlane, Identity, Server, Signal, eventually,
 };
 use serde_json::{Value, json};
+use tokio::sync::Notify;
+use tokio::time::{sleep, timeout};
 
 use super::upstream::Upstream;
 
 const DOORWARD: &str = env!("CARGO_BIN_EXE_doorward");
-const PAUSE: Duration = Duration::from_millis(100);
+const PAUSE: Duration = Duration::from_millis(300);
 
 pub struct Cluster {
     pub client: Client,
@@ -90,6 +92,7 @@ impl Cluster {
             let wake = json!({"metadata": {"annotations": {"example.com/woken": format!("{:?}", Instant::now())}}});
             let path = format!("{ADMISSION}/validatingwebhookconfigurations/doorward");
             self.client.patch(&path, &wake).await?.admitted()?;
+            sleep(PAUSE).await;
             for phase in ["mutating", "validating"] {
                 let path = format!("{ADMISSION}/{phase}webhookconfigurations/doorward");
                 let entries = self.client.get(&path).await?["webhooks"].to_string();
@@ -176,12 +179,11 @@ pub async fn meanwhile<T, F: Future<Output = Result<()>>>(
     work: impl Future<Output = Result<T>>,
     chore: impl Fn() -> F,
 ) -> Result<T> {
-    let is_done = Cell::new(false);
-    let work = async { work.await.inspect(|_| is_done.set(true)) };
+    let done = Notify::new();
+    let work = async { work.await.inspect(|_| done.notify_one()) };
     let chores = async {
-        while !is_done.get() {
+        while timeout(PAUSE, done.notified()).await.is_err() {
             chore().await?;
-            tokio::time::sleep(PAUSE).await;
         }
         chore().await
     };

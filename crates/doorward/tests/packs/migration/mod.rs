@@ -16,18 +16,21 @@ use self::upstream::{CLASS, GATE, REFUSAL, Release, deployment, path};
 
 const NAMESPACES: &str = "/api/v1/namespaces";
 
+// Two packs share each control plane, paired so that the tests take about as long.
+
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
-async fn from_hnc_and_back() -> Result<()> {
-    Box::pin(hnc(&Cluster::start().await?)).await
+async fn to_aws_lbc_and_hnc_and_back() -> Result<()> {
+    let cluster = Cluster::start().await?;
+    Box::pin(aws_lbc(&cluster)).await?;
+    Box::pin(hnc(&cluster)).await
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
-async fn from_the_others_and_back() -> Result<()> {
+async fn to_pod_security_and_kubeslice_and_back() -> Result<()> {
     let cluster = Cluster::start().await?;
-    // First, since its audit would find the other releases' Deployments.
+    // First, since its audit would find KubeSlice's Deployment.
     Box::pin(pod_security(&cluster)).await?;
-    Box::pin(kubeslice(&cluster)).await?;
-    Box::pin(aws_lbc(&cluster)).await
+    Box::pin(kubeslice(&cluster)).await
 }
 
 async fn hnc(cluster: &Cluster) -> Result<()> {
@@ -97,7 +100,18 @@ async fn hnc(cluster: &Cluster) -> Result<()> {
         let stored = cluster.client.get(&path(&controller)).await?;
         let args = &stored["spec"]["template"]["spec"]["containers"][0]["args"];
         assert_eq!(*args, json!(["--no-webhooks", certificates]));
+        assert!(!upstream.is_serving());
         holds().await?;
+
+        // With this second Deployment, the cluster is a high-availability install before its last step.
+        let replicas = deployment("hnc-system", "hnc-controller-manager-ha", &["--webhooks-only"]);
+        cluster.plane.apply(&replicas.to_string()).await?;
+        for (block, serves) in [(stop_ha, false), (start_ha, true)] {
+            cluster.run(block).await?;
+            assert_eq!(upstream.is_serving(), serves, "{block}");
+        }
+        cluster.client.delete(&path(&replicas)).await?.admitted()?;
+
         cluster.run(start).await?;
         cluster.run(restore).await?;
         release.is_back().await?;
@@ -110,18 +124,6 @@ async fn hnc(cluster: &Cluster) -> Result<()> {
         .await?;
         cluster.run(restore).await?;
         release.is_back().await?;
-
-        let high_availability = vec![
-            deployment("hnc-system", "hnc-controller-manager-ha", &["--webhooks-only"]),
-            deployment("hnc-system", "hnc-controller-manager", &[certificates, "--no-webhooks"]),
-        ];
-        Release::install(cluster, high_availability).await?;
-        cluster.run(delete).await?;
-        cluster.run(stop_ha).await?;
-        assert!(!upstream.is_serving());
-        holds().await?;
-        cluster.run(start_ha).await?;
-        cluster.run(restore).await?;
         cluster.disable(disable).await
     };
     throughout(steps, holds).await
