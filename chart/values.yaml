@@ -1,5 +1,5 @@
 image:
-  # No image is published. Build one from the Dockerfile, push it, and name it here.
+  # docs/image.md says how to build the image, and how to load it into a cluster or push it.
   repository: doorward
   # Empty means the chart's appVersion.
   tag: ""
@@ -102,7 +102,7 @@ podDisruptionBudget:
   enabled: true
 # If empty, pods use the chart's own PriorityClass, the highest outside Kubernetes' system classes.
 priorityClassName: ""
-# If empty, replicas prefer different nodes and different zones.
+# If empty, replicas prefer different nodes and, unless `affinity` has a podAntiAffinity, different zones.
 topologySpreadConstraints: []
 affinity: {}
 nodeSelector:

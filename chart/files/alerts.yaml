@@ -58,6 +58,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "A policy from {{ $labels.source }} does not compile. Its last good version, if any, is in force."
+      - alert: DoorwardPolicyForbidden
+        expr: max(doorward_policies_forbidden) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Doorward lacks a permission for a policy's lookup. A new policy is not enforced until it has it."
       - alert: DoorwardUnknownPolicy
         expr: sum(rate(doorward_unknown_policy_calls_total[2m])) > 0
         for: 5m

@@ -57,7 +57,7 @@ longer wanted is kept, and listed as retired, until a later upgrade finds the ro
 {{- end }}
 {{- end }}
 
-{{/* Not empty if every pod is of the Deployment's present template. */}}
+{{/* Not empty if every pod is of the Deployment's present template, and answers for no removed policy. */}}
 {{- define "doorward.isRolledOut" -}}
 {{- $deployment := lookup "apps/v1" "Deployment" .Release.Namespace "doorward" }}
 {{- $status := $deployment.status | default dict }}
@@ -68,6 +68,11 @@ longer wanted is kept, and listed as retired, until a later upgrade finds the ro
 {{- if and .metadata.deletionTimestamp (eq (.spec.serviceAccountName | default "") "doorward") }}
 {{- $isDone = false }}
 {{- end }}
+{{- end }}
+{{- /* New pods answer for a removed policy until the leader has taken its entry away. */}}
+{{- $stored := lookup "v1" "ConfigMap" .Release.Namespace "doorward-last-good" }}
+{{- if eq (dig "metadata" "annotations" "doorward.dev/removing" "" $stored) "true" }}
+{{- $isDone = false }}
 {{- end }}
 {{- if $isDone }}true{{ end }}
 {{- end }}

@@ -56,24 +56,8 @@ spec:
       {{- end }}
       securityContext:
         {{- toYaml .Values.podSecurityContext | nindent 8 }}
-      topologySpreadConstraints:
-        {{- with .Values.topologySpreadConstraints }}
-        {{- toYaml . | nindent 8 }}
-        {{- else }}
-        {{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
-        - topologyKey: {{ . }}
-          maxSkew: 1
-          whenUnsatisfiable: ScheduleAnyway
-          {{- if semverCompare ">=1.27.0-0" $.Capabilities.KubeVersion.Version }}
-          # Otherwise the pods that a rollout is about to stop would count, and the new ones could share a node.
-          matchLabelKeys: [pod-template-hash]
-          {{- end }}
-          labelSelector:
-            matchLabels:
-              {{- include "doorward.selector" $ | nindent 14 }}
-        {{- end }}
-        {{- end }}
-      {{- range $key := list "affinity" "imagePullSecrets" "nodeSelector" "tolerations" }}
+      {{- include "doorward.spread" . | trim | nindent 6 }}
+      {{- range $key := list "imagePullSecrets" "nodeSelector" "tolerations" }}
       {{- with index $.Values $key }}
       {{ $key }}:
         {{- toYaml . | nindent 8 }}

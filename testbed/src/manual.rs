@@ -5,10 +5,19 @@ use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 use crate::process::Scratch;
 use crate::{Binaries, CHART, ControlPlane, Output, eventually, run};
+
+/// The commands of the tutorial that need kind or a release build.
+const NOT_RUN: [&str; 5] = [
+    "cargo install --locked --path crates/doorward",
+    "cargo xtask image",
+    "kind create cluster --name doorward-tutorial",
+    "kind load image-archive target/dist/doorward-image.tar --name doorward-tutorial",
+    "kind delete cluster --name doorward-tutorial",
+];
 
 /// What a page shows its reader.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -121,6 +130,24 @@ impl Shell {
     pub async fn prints(&self, command: &str, shown: &str) -> Result<()> {
         let printed = self.run(command).await?.stdout;
         ensure!(is_shown(&printed, shown), "$ {command}\n{printed}\nand not\n{shown}");
+        Ok(())
+    }
+
+    /// Runs `docs/tutorial.md`. No command is repeated, so the page's own waits must be enough.
+    pub async fn follow_tutorial(&self) -> Result<()> {
+        let mut not_run = Vec::new();
+        for step in steps("docs/tutorial.md")? {
+            match step {
+                Step::File { name, text } => self.save(&name, &text)?,
+                Step::Script(script) if script.lines().all(|line| NOT_RUN.contains(&line)) => {
+                    not_run.extend(script.lines().map(str::to_owned));
+                }
+                Step::Script(script) => drop(self.run(&script).await?.ok()?),
+                Step::Example { command, shown } => self.prints(&command, &shown).await?,
+                Step::Listing(text) => bail!("nothing checks\n{text}"),
+            }
+        }
+        ensure!(not_run == NOT_RUN, "the page no longer has all of {NOT_RUN:?}");
         Ok(())
     }
 

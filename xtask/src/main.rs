@@ -8,6 +8,7 @@ mod demo;
 mod dist;
 mod image;
 mod kinds;
+#[cfg(target_arch = "x86_64")]
 mod nodes;
 mod release;
 mod stress;
@@ -39,6 +40,7 @@ enum Task {
     /// Regenerate the tables of built-in kinds from a real API server
     Kinds,
     /// Run the image and the chart under two real kubelets, in virtual machines
+    #[cfg(target_arch = "x86_64")]
     Nodes(nodes::Args),
     /// Run a step of the release workflow
     Release(release::Args),
@@ -61,6 +63,7 @@ async fn main() -> Result<()> {
         Task::Demo(args) => demo::run(args).await,
         Task::Image(args) => image::run(&args),
         Task::Kinds => kinds::run().await,
+        #[cfg(target_arch = "x86_64")]
         Task::Nodes(args) => nodes::run(args).await,
         Task::Release(args) => release::run(args).await,
         Task::Stress(args) => stress::run(args).await,

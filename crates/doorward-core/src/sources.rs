@@ -75,6 +75,8 @@ impl Compiled {
 pub struct Sources {
     /// The policies, bindings, exceptions and libraries.
     lowered: BTreeMap<Key, (Lowered, Manifest)>,
+    /// The edits for which an earlier version stands in `lowered`.
+    held: Vec<BoundPolicy>,
     /// All other objects.
     pub state: State,
 }
@@ -148,23 +150,22 @@ impl Sources {
     }
 
     /// Puts back the version in `earlier` of each policy for which `is_held` holds, given that version
-    /// and the new one. Returns the new ones.
-    pub fn hold_back(
-        &mut self,
-        earlier: &Self,
-        is_held: impl Fn(&Policy, &Policy) -> bool,
-    ) -> Vec<BoundPolicy> {
-        let mut held = Vec::new();
+    /// and the new one.
+    pub fn hold_back(&mut self, earlier: &Self, is_held: impl Fn(&Policy, &Policy) -> bool) {
         for (key, entry) in &mut self.lowered {
             if let (Some(old @ (Lowered::Policy(before), _)), Lowered::Policy(edit)) =
                 (earlier.lowered.get(key), &entry.0)
                 && is_held(&before.policy, &edit.policy)
             {
-                held.push(edit.clone());
+                self.held.push(edit.clone());
                 entry.clone_from(old);
             }
         }
-        held
+    }
+
+    /// The new versions that [`Self::hold_back`] has taken out.
+    pub fn held(&self) -> &[BoundPolicy] {
+        &self.held
     }
 
     /// What a policy, one of its bindings, its libraries and its exceptions were compiled from. The

@@ -53,11 +53,25 @@ pub fn permissions(policies: &[BoundPolicy], catalog: &Catalog) -> Vec<Permissio
     verbs.into_iter().map(permission).collect()
 }
 
+impl Permission {
+    /// The rule as an entry of the chart's `rbac.lookups`.
+    pub fn chart_entry(&self) -> String {
+        match &self.namespace {
+            Some(namespace) => format!("{{{}, namespaces: [{namespace:?}]}}", self.fields()),
+            None => self.to_string(),
+        }
+    }
+
+    fn fields(&self) -> String {
+        let (group, resource, verbs) = (self.kind.group(), &self.resource, self.verbs.join(", "));
+        format!("apiGroups: [{group:?}], resources: [{resource}], verbs: [{verbs}]")
+    }
+}
+
 /// The rule as YAML on one line, to paste into a role.
 impl fmt::Display for Permission {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (group, resource, verbs) = (self.kind.group(), &self.resource, self.verbs.join(", "));
-        write!(formatter, "{{apiGroups: [{group:?}], resources: [{resource}], verbs: [{verbs}]}}")
+        write!(formatter, "{{{}}}", self.fields())
     }
 }
 

@@ -12,6 +12,13 @@ use crate::workspace::{self, Package};
 /// Builds it for this machine's architecture, and returns where it is.
 pub fn build(packages: &[Package]) -> Result<PathBuf> {
     ensure!(OS == "linux", "the image can be built only on Linux; elsewhere, use the Dockerfile");
+    // An older one loads the code that resolves host names from files that the image lacks.
+    let glibc = glibc_version()?;
+    let minor = glibc.split('.').nth(1).and_then(|it| it.parse::<u32>().ok());
+    ensure!(
+        minor >= Some(34),
+        "the image needs glibc 2.34 or later, not {glibc}; use the Dockerfile"
+    );
     let (target, folder) = (format!("{ARCH}-unknown-linux-gnu"), workspace::target().join("image"));
     let sysroot = workspace::output(Command::new("rustc").args(["--print", "sysroot"]))?;
 
@@ -31,5 +38,13 @@ pub fn build(packages: &[Package]) -> Result<PathBuf> {
     cargo.arg("--target-dir").arg(&folder).env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f"));
     // mimalloc records the time at which it was compiled.
     workspace::run(cargo.env("SOURCE_DATE_EPOCH", "0").env("CARGO_INCREMENTAL", "0"))?;
-    Ok(folder.join(target).join("release/doorward"))
+    let binary = folder.join(target).join("release/doorward");
+    workspace::output(Command::new(&binary).arg("--version"))?;
+    Ok(binary)
+}
+
+/// The version of the C library that it is linked with, such as `2.36`.
+pub fn glibc_version() -> Result<String> {
+    let named = workspace::output(Command::new("getconf").arg("GNU_LIBC_VERSION"))?;
+    Ok(named.trim().trim_start_matches("glibc ").to_owned())
 }

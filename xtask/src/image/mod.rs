@@ -12,6 +12,7 @@ use anyhow::{Context, Result, bail, ensure};
 use pem::{EncodeConfig, LineEnding, Pem};
 use serde_json::{Value, json};
 
+pub use self::binary::glibc_version;
 pub use self::oci::{Files, Image};
 use crate::workspace::{self, VERSION, root};
 
@@ -86,6 +87,7 @@ fn files() -> Result<Files> {
     let mut files = Files::default();
     files.add_program(PROGRAM, fs::read(binary::build(&packages)?)?);
     files.add("usr/share/doc/doorward/LICENSE", fs::read(root().join("LICENSE"))?);
+    files.add("usr/share/doc/glibc/LICENSE", include_str!("LGPL-2.1"));
     files.add("etc/passwd", "nonroot:x:65532:65532::/:/sbin/nologin\n");
     files.add("etc/group", "nonroot:x:65532:\n");
 

@@ -8,7 +8,6 @@ mod release;
 mod scenarios;
 mod system;
 
-use std::env::consts::ARCH;
 use std::fs::{self, File};
 use std::path::PathBuf;
 use std::time::Instant;
@@ -49,6 +48,8 @@ enum Scenario {
     Power,
     /// With Helm 3 and 4, alive and dead
     Uninstall,
+    /// The commands of the tutorial
+    Tutorial,
 }
 
 /// What all clusters share.
@@ -99,10 +100,7 @@ impl Machine {
 
 fn check_needs() -> Result<()> {
     let system = fs::read_to_string("/etc/os-release").unwrap_or_default();
-    ensure!(
-        ARCH == "x86_64" && system.contains("VERSION_CODENAME=bookworm"),
-        "this is another system"
-    );
+    ensure!(system.contains("VERSION_CODENAME=bookworm"), "this is another system");
     File::options().write(true).open("/dev/net/tun").context("opening /dev/net/tun").map(drop)
 }
 
@@ -118,6 +116,7 @@ impl Scenario {
             Self::HostNetwork => scenarios::changes::run(&cluster, true).await,
             Self::Route => scenarios::route::run(&cluster).await,
             Self::Power => scenarios::power::run(&mut cluster).await,
+            Self::Tutorial => scenarios::tutorial::run(&cluster).await,
             Self::Uninstall => scenarios::uninstall::run(&cluster).await,
         };
         if outcome.is_err() {

@@ -3,6 +3,8 @@
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::thread;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use doorward_testbed::{Authority, ControlPlane, Process};
@@ -100,7 +102,8 @@ impl Node {
         ]);
         qemu.arg("-kernel").arg(system.path(&format!("boot/vmlinuz-{}", system.kernel()?)));
         let options = "console=ttyS0 quiet panic=-1 mitigations=off tsc=reliable";
-        qemu.args(["-append", &format!("{options} NODE={number} PEER={}", 3 - number)]);
+        let (tsc, peer) = (tsc_khz(), 3 - number);
+        qemu.args(["-append", &format!("{options} tsc_early_khz={tsc} NODE={number} PEER={peer}")]);
         self.emulator = Some(Process::spawn(&mut qemu)?);
         Ok(())
     }
@@ -143,6 +146,14 @@ impl Node {
         files.add("node/cni/pods.conflist", network.to_string());
         Ok(files)
     }
+}
+
+/// The rate of the processor's counter, which the nodes share. On a busy machine their kernel would
+/// mismeasure it, and its clock would then run several times too fast.
+fn tsc_khz() -> u128 {
+    let (began, first) = (Instant::now(), safe_arch::read_timestamp_counter());
+    thread::sleep(Duration::from_millis(500));
+    u128::from(safe_arch::read_timestamp_counter() - first) * 1000 / began.elapsed().as_micros()
 }
 
 fn pause_image(busybox: Vec<u8>) -> Result<Vec<u8>> {

@@ -1,10 +1,11 @@
-//! A CycloneDX bill of materials: the crates that are linked into the binary.
+//! A CycloneDX bill of materials: the crates and the C library that the binary is linked with.
 
 use std::collections::BTreeSet;
 
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
+use crate::image::glibc_version;
 use crate::workspace::{self, VERSION};
 
 /// For this machine's platform.
@@ -25,13 +26,22 @@ pub fn of_binary() -> Result<Value> {
             "licenses": [{"expression": it.licence.replace(" / ", "/").replace('/', " OR ")}],
         })
     });
+    let version = glibc_version()?;
+    let glibc = json!({
+        "type": "library",
+        "name": "glibc",
+        "description": "Linked statically in the image, and dynamically in the binary's archive",
+        "version": version,
+        "cpe": format!("cpe:2.3:a:gnu:glibc:{version}:*:*:*:*:*:*:*"),
+        "licenses": [{"expression": "LGPL-2.1-or-later"}],
+    });
     let doorward = json!({"type": "application", "name": "doorward", "version": VERSION, "licenses": [{"expression": "Apache-2.0"}]});
     Ok(json!({
         "bomFormat": "CycloneDX",
         "specVersion": "1.5",
         "version": 1,
         "metadata": {"component": doorward},
-        "components": Value::from_iter(components),
+        "components": Value::from_iter(components.chain([glibc])),
     }))
 }
 

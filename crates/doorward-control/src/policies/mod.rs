@@ -34,12 +34,24 @@ pub trait Caches: Send + Sync {
 pub struct Files {
     /// The policies.
     pub policies: Vec<Arc<PolicyVersion>>,
+    /// The edits that wait for their lookups, while `policies` has the earlier versions.
+    pub(crate) held: Vec<BoundPolicy>,
     /// The libraries.
     pub libraries: Libraries,
     /// Each exception, with a key that stands for its version.
     exceptions: Vec<(String, Arc<Exception>)>,
     /// What the exceptions and the libraries were compiled from.
     pub(crate) shared_records: Vec<Record>,
+}
+
+impl Files {
+    /// The edit that `in_force` stands in for.
+    pub(crate) fn held_edit(&self, in_force: &PolicyVersion) -> Option<&BoundPolicy> {
+        let id = in_force.id();
+        self.held
+            .iter()
+            .find(|it| it.policy.name == id.name && id.is_standalone() && !id.is_object())
+    }
 }
 
 impl From<&Sources> for Files {
@@ -52,6 +64,7 @@ impl From<&Sources> for Files {
         Self {
             exceptions: exceptions.collect(),
             policies: PolicyVersion::from_files(sources),
+            held: sources.held().to_vec(),
             libraries: sources.libraries(),
             shared_records: sources.shared_records(),
         }

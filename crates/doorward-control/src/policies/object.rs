@@ -93,7 +93,7 @@ impl PolicyObject {
                     .is_some_and(|it| Arc::ptr_eq(it, &latest));
                 let has_moved_on = observed.status.last_good.as_ref() == latest.last_good();
                 let previous = if is_held && has_moved_on { in_force.cloned() } else { previous() };
-                match previous.filter(|it| must_warm(it, &latest)) {
+                match previous.filter(|it| must_warm(it, &latest) && !is_unregistered(&observed)) {
                     Some(previous) => (Some(previous), Some(latest), None),
                     None => (Some(latest), None, None),
                 }
@@ -132,6 +132,11 @@ impl PolicyObject {
             && self.good.as_ref().and_then(|it| it.last_good()) == status.last_good.as_ref()
             && conditions.any(|it| it.r#type == "Enforced" && it.status == "True")
     }
+}
+
+/// A policy that waits for a permission has no version in force that could stand in for an edit.
+fn is_unregistered(object: &Observed) -> bool {
+    object.status.conditions.iter().any(|it| it.r#type == "Enforced" && it.reason == "Forbidden")
 }
 
 fn must_warm(in_force: &PolicyVersion, edit: &PolicyVersion) -> bool {

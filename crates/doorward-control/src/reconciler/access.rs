@@ -1,6 +1,7 @@
 //! Asks the API server whether Doorward may make a policy's lookups.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use doorward_core::cluster::CacheKey;
@@ -29,6 +30,8 @@ pub(super) struct Access {
     kinds: HashMap<String, (Vec<Kind>, Instant)>,
     /// The verbs of each permission that are denied.
     denied: HashMap<Permission, (Vec<&'static str>, Instant)>,
+    /// Since when the permissions of each new policy could not be checked.
+    unchecked: HashMap<Arc<str>, Instant>,
 }
 
 /// What Doorward may do of all that one policy needs.
@@ -41,47 +44,61 @@ struct Grants {
 }
 
 impl Grants {
-    /// The rules to add, if a verb that counts is denied.
-    fn missing(&self, counts: impl Fn(&str) -> bool) -> Option<String> {
-        let lacking = self.reviewed.iter().filter(|(_, denied)| !denied.is_empty());
-        let rule = |(permission, _): &(Permission, _)| match &permission.namespace {
+    /// The permissions of which a verb that counts is denied.
+    fn lacking(&self, counts: fn(&str) -> bool) -> impl Iterator<Item = &Permission> {
+        let lacking =
+            self.reviewed.iter().filter(move |(_, denied)| denied.iter().any(|it| counts(it)));
+        lacking.map(|(permission, _)| permission)
+    }
+
+    /// Every rule that Doorward's account lacks, for a role.
+    fn missing_rules(&self) -> Option<String> {
+        let rule = |permission: &Permission| match &permission.namespace {
             Some(namespace) => format!("{permission} in the namespace {namespace}"),
             None => permission.to_string(),
         };
-        let rules = Vec::from_iter(lacking.clone().map(rule)).join(" and ");
-        let is_lacking = lacking.flat_map(|(_, denied)| denied).any(|verb| counts(verb));
-        is_lacking.then(|| format!("Doorward's account needs the RBAC rule {rules}"))
+        joined(self.lacking(|_| true).map(rule))
     }
 
-    /// Why the policy must not come into force. Without `watch`, lookups are only slower.
-    fn objection(&self) -> Option<String> {
-        let missing = self.missing(|verb| verb != "watch")?;
-        Some(format!("it waits for a permission, which the chart's rbac.lookups grants: {missing}"))
+    /// What the policy cannot work without, for the chart. Without `watch`, lookups are only slower.
+    fn required(&self) -> Option<String> {
+        let entries = joined(self.lacking(|verb| verb != "watch").map(Permission::chart_entry))?;
+        Some(format!(
+            "an RBAC rule that Doorward lacks; with the chart, add to rbac.lookups: {entries}"
+        ))
     }
 }
 
-/// Why a policy would not come into force for want of a permission. `None` if that cannot be told.
+fn joined(parts: impl Iterator<Item = String>) -> Option<String> {
+    parts.reduce(|all, part| format!("{all} and {part}"))
+}
+
+/// Names the permissions without which a policy does not come into force, if any is known to be missing.
 pub async fn missing_permission(client: &Client, policy: &BoundPolicy) -> Option<String> {
-    Access::default().grants(&Live::new(client), policy).await.ok()?.objection()
+    Access::default().grants(&Live::new(client), policy).await.ok()?.required()
 }
 
 impl Access {
     /// Why a policy that has no entry yet must not get one: every write that needs its lookup would fail.
-    /// A check that cannot be made holds it back only while it is throttled.
     pub(super) async fn before_registering(
         &mut self,
         round: &mut Round<'_, impl Api>,
         policy: &BoundPolicy,
     ) -> Option<Progress> {
+        let (name, now) = (&policy.policy.name, round.api.now());
         match self.grants(round.api, policy).await {
             Ok(grants) => {
-                let objection = grants.objection()?;
+                self.unchecked.remove(name);
+                let required = grants.required()?;
                 round.requeue_within(RETRY);
-                Some(Progress::Forbidden(objection))
+                Some(Progress::Forbidden(format!("it is not enforced without {required}")))
             }
             Err(error) => {
                 round.report(&error);
-                lasting_problem(&error).is_none().then_some(Progress::Unknown)
+                // A check that goes on failing is no reason to leave a policy unenforced.
+                let since = *self.unchecked.entry(Arc::clone(name)).or_insert(now);
+                (now - since < TTL || lasting_problem(&error).is_none())
+                    .then_some(Progress::Unknown)
             }
         }
     }
@@ -113,7 +130,8 @@ impl Access {
             let message = format!("the cluster does not serve {kind}; is its CRD installed?");
             return Ok(Condition::no("KindNotServed", message));
         }
-        if let Some(message) = grants.missing(|_| true) {
+        if let Some(rules) = grants.missing_rules() {
+            let message = format!("Doorward's account needs the RBAC rule {rules}");
             return Ok(Condition::no("Forbidden", message));
         }
         let mut kinds = grants

@@ -7,8 +7,6 @@ use super::configurations::Configurations;
 use super::round::{RESYNC, RETRY, Round};
 use crate::api::Api;
 use crate::registration::Configuration;
-use doorward_core::Record;
-
 use crate::stored_files::{StoredFiles, agreed};
 use crate::{PolicyVersion, Replicas};
 
@@ -49,7 +47,7 @@ impl Files {
         &mut self,
         round: &mut Round<'_, impl Api>,
         mut agreed: Vec<Arc<PolicyVersion>>,
-        shared: &[Record],
+        own: &crate::Files,
         configurations: &Configurations,
     ) {
         let Some(files) = &mut self.stored else { return };
@@ -61,7 +59,7 @@ impl Files {
                 agreed.push(Arc::clone(version));
             }
         }
-        let written = files.write(round.api, round.namespace, agreed, shared).await;
+        let written = files.write(round.api, round.namespace, agreed, own).await;
         if round.check(written).is_none() {
             self.stored = None;
         }

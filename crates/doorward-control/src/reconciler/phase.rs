@@ -50,13 +50,13 @@ pub(super) struct PhaseState {
     pub(super) installer: Option<Installer>,
     pub(super) webhooks: Webhooks,
     /// By key, the new policies that get no entry until their permissions are known to be there.
-    held: BTreeMap<String, Progress>,
+    unpermitted: BTreeMap<String, Progress>,
 }
 
 impl PhaseState {
     pub(super) fn new(phase: Phase, delay: Duration) -> Self {
         let (placement, webhooks) = (Placement::new(delay), Webhooks::new(phase));
-        Self { phase, placement, installer: None, webhooks, held: BTreeMap::new() }
+        Self { phase, placement, installer: None, webhooks, unpermitted: BTreeMap::new() }
     }
 
     /// Forgets what a restart of the API server, or a restore of etcd, may have made untrue.
@@ -84,13 +84,14 @@ impl PhaseState {
             None => None,
         };
 
-        self.held.clear();
+        self.unpermitted.clear();
         let problem = match configuration {
             Read::Found(configuration) => {
                 let before = Registered::of(configuration);
                 for it in all.iter().filter(|it| before.is_new(it)) {
-                    let held = access.before_registering(round, &it.version.active.bound()).await;
-                    self.held.extend(held.map(|why| (it.version.key.clone(), why)));
+                    let progress =
+                        access.before_registering(round, &it.version.active.bound()).await;
+                    self.unpermitted.extend(progress.map(|why| (it.version.key.clone(), why)));
                 }
                 self.register(round, context, &all, &before, configuration).await
             }
@@ -141,7 +142,7 @@ impl PhaseState {
         let is_awaited = |it: &Assignment<'_>| context.lacking(it).is_some();
         let candidate = |it| self.placement.candidate(it, before, is_awaited(it), now);
         let mut candidates = Vec::from_iter(all.iter().filter_map(candidate));
-        candidates.retain(|it| !self.held.contains_key(it.key));
+        candidates.retain(|it| !self.unpermitted.contains_key(it.key));
         // On probation only cleanups are sent to the webhook, since they would be refused otherwise.
         if !(writer.was_reached || writer.has_moved(stored)) {
             candidates.retain(|it| it.role == Role::Partial && it.phase.has_fallback());
@@ -190,7 +191,7 @@ impl PhaseState {
         Some(match (loading?, configuration, refusal, lacking, problem) {
             (_, Read::Unknown, ..) => Progress::Unknown,
             (_, Read::Found(it), ..) if it.is_paused() => Progress::Paused,
-            _ if let Some(held) = self.held.get(&it.version.key) => held.clone(),
+            _ if let Some(progress) = self.unpermitted.get(&it.version.key) => progress.clone(),
             (Loading::Absent, _, Some(refusal), ..) => Progress::Failed(refusal.to_owned()),
             (Loading::Absent, _, _, _, Some(problem)) => Progress::Failed(problem.to_owned()),
             (Loading::Absent, _, _, Some(reason), _) => Progress::Awaiting(reason),

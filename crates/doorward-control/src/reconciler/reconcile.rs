@@ -111,7 +111,7 @@ impl Leader {
         self.refresh_replicas(round).await;
         let files = self.files.agreed(round, desired, &self.others).await;
         let policies = self.with_exceptions(round, desired.policies, &files);
-        self.files.store(round, files, &desired.policies.files.shared_records, &stored).await;
+        self.files.store(round, files, &desired.policies.files, &stored).await;
         let untranslated = policies.clone();
         round
             .api
@@ -271,16 +271,23 @@ impl Leader {
             let was_enforced = object.is_none_or(|it| it.is_reported_enforced());
             let phases = phases.get(id).map_or(&[][..], Vec::as_slice);
             let mut status = Status::of(phases, policy, cluster, reach, was_enforced);
-            let edit = object.and_then(|it| it.held.as_ref());
+            let edit = match object {
+                Some(object) => object.held.as_ref().map(|it| it.active.bound()),
+                None => desired.policies.files.held_edit(version).cloned(),
+            };
             let is_called = phases.iter().any(|it| it.in_webhook.is_some());
             if let Some(known) = status.as_mut().filter(|_| is_called || edit.is_some()) {
-                let latest = edit.unwrap_or(version).active.bound();
+                let latest = edit.clone().unwrap_or_else(|| version.active.bound());
                 known.lookups = self.access.check(round, latest, desired.caches).await;
                 status = status.filter(|it| it.lookups.is_some());
             }
-            if let Some(object) = object {
-                status = status.and_then(|it| it.of_object(object, desired.type_checks));
-            }
+            let status = match object {
+                Some(object) => status.and_then(|it| it.of_object(object, desired.type_checks)),
+                None if edit.is_some() => {
+                    status.map(|it| it.holding_an_edit("the earlier version"))
+                }
+                None => status,
+            };
             statuses.insert(id.clone(), status);
         }
         let (others, now) = (&self.others, round.api.timestamp());

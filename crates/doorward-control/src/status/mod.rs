@@ -162,17 +162,25 @@ impl Status {
         if let Some(enforced) = checks.get(in_force.key())?.matches_nothing() {
             self.enforced = enforced;
         }
-        let Some(lookups) = self.lookups.as_mut().filter(|_| object.held.is_some()) else {
-            return Some(self);
-        };
-        let stays = format!("generation {} stays in force", in_force.active.member.generation);
+        Some(match object.held {
+            Some(_) => {
+                self.holding_an_edit(&format!("generation {}", in_force.active.member.generation))
+            }
+            None => self,
+        })
+    }
+
+    /// Says that an edit waits for its lookups, and which version stays `in_force` until then.
+    pub(crate) fn holding_an_edit(mut self, in_force: &str) -> Self {
+        let Some(lookups) = self.lookups.as_mut() else { return self };
+        let stays = format!("{in_force} stays in force");
         if lookups.status == Some(true) {
             self.enforced =
                 Condition::no("Pending", format!("{stays} until the edit's caches are warm"));
         } else {
             lookups.message = format!("{}; {stays}", lookups.message);
         }
-        Some(self)
+        self
     }
 
     pub(crate) fn is_forbidden(&self) -> bool {

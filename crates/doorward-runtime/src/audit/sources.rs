@@ -1,5 +1,7 @@
 //! The audit that the command line asks for.
 
+use std::time::Duration;
+
 use anyhow::{Context, Result};
 use doorward_cel::with_compiler_stack;
 use doorward_control::{Files, Listed, Policies, read_sources};
@@ -65,7 +67,7 @@ async fn installed(
         };
         objects.extend(found.into_iter().map(|object| (name(&object), object.into())));
     }
-    let stored = read_sources(client, namespace).await;
+    let stored = read_sources(client, namespace, Duration::MAX).await;
     let stored = stored.inspect_err(|error| {
         warn(format!("the policies from Doorward's files and packs are left out: {error}"))
     });

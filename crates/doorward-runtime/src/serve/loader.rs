@@ -12,13 +12,13 @@ use doorward_kube::{CheckedObjects, Freshness, request_check};
 use doorward_telemetry::ThrottledLogger;
 use prometheus_client::metrics::gauge::Gauge;
 use tokio::sync::watch;
-use tokio::time::{sleep, timeout};
+use tokio::time::sleep;
 
 use super::router::Router;
 
 /// How often the stored files are read while an entry names a policy that this replica lacks.
 const STORED_FILES_POLL: Duration = Duration::from_secs(1);
-const STORED_FILES_TIMEOUT: Duration = Duration::from_secs(5);
+pub(super) const STORED_FILES_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// How often the caches of an edit that is held back are looked at.
 const WARM_POLL: Duration = Duration::from_millis(100);
@@ -181,12 +181,11 @@ impl Loader {
         if files_read.is_some_and(|read| read.elapsed() < STORED_FILES_POLL) {
             return false;
         }
-        let read = read_versions(&self.cluster.client, &self.namespace, &policies.files.policies);
-        let result = timeout(STORED_FILES_TIMEOUT, read).await;
+        let (client, known) = (&self.cluster.client, &policies.files.policies);
+        let result = read_versions(client, &self.namespace, known, STORED_FILES_TIMEOUT).await;
         *files_read = Some(Instant::now());
         match result {
-            Ok(Ok(stored)) => inventory.adopt(&stored, Instant::now()),
-            Ok(Err(error)) => log.warn("cannot read the stored policy files", &error),
+            Ok(stored) => inventory.adopt(&stored, Instant::now()),
             Err(error) => log.warn("cannot read the stored policy files", &error),
         }
         true

@@ -26,7 +26,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use doorward_cluster::Connection;
 use doorward_control::{Registration, read_sources};
-use doorward_kube::Client;
+use doorward_kube::{Client, RequestError};
 use doorward_server::{Lifecycle, Operations};
 use futures::future::{OptionFuture, join, try_join};
 use futures::{FutureExt, TryFutureExt};
@@ -34,10 +34,10 @@ use prometheus_client::registry::Registry;
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
-use tokio::time::timeout;
 use tracing::field::display;
 
 use self::auditor::AuditOptions;
+use self::loader::STORED_FILES_TIMEOUT;
 use self::metrics::PolicyErrors;
 use self::reload::{Apply, Fingerprint, Held, Reloader};
 use self::replica::Replica;
@@ -151,13 +151,13 @@ async fn load(options: &Options) -> Result<(Loaded, usize)> {
     if !errors.is_empty() {
         let stored = match (&cluster, &options.registration) {
             (Ok(Some(cluster)), Some(it)) => {
-                read_sources(&cluster.client.retrying(), &it.namespace).await
+                read_sources(&cluster.client.retrying(), &it.namespace, Duration::MAX).await
             }
             _ => Ok(None),
         };
-        let stored = stored
-            .inspect_err(|error| tracing::warn!(%error, "cannot read the stored policy files"));
-        let Ok(Some(stored)) = stored else { return Err(Diagnostics(errors).into()) };
+        let Ok(Some(stored)) = stored.inspect_err(log_unread) else {
+            return Err(Diagnostics(errors).into());
+        };
         reload::keep_last_good(&mut loaded.sources, &stored, &errors, &options.sources);
     }
     Ok((Loaded { cluster: cluster?, ..loaded }, count))
@@ -166,11 +166,15 @@ async fn load(options: &Options) -> Result<(Loaded, usize)> {
 /// Files may have been edited since the cluster's copy was stored, or hold an edit that the replica
 /// before this one held back. A cluster that does not answer leaves them as they are.
 async fn hold_edits(loaded: &mut Loaded, options: &Options) -> Option<Held> {
-    const TIMEOUT: Duration = Duration::from_secs(3);
     let (cluster, registration) = (loaded.cluster.as_ref()?, options.registration.as_ref()?);
     loaded.sources.policy_set().policies().iter().find(|it| !it.policy.lookups.is_empty())?;
-    let stored = timeout(TIMEOUT, read_sources(&cluster.client, &registration.namespace));
-    Held::take(&mut loaded.sources, &stored.await.ok()?.ok()??, cluster)
+    let stored = read_sources(&cluster.client, &registration.namespace, STORED_FILES_TIMEOUT).await;
+    let stored = stored.inspect_err(log_unread).ok()??;
+    Held::take(&mut loaded.sources, &stored, cluster)
+}
+
+fn log_unread(error: &RequestError) {
+    tracing::warn!(%error, "cannot read the stored policy files");
 }
 
 async fn connect(options: &Options) -> Result<Option<Arc<Connection>>> {

@@ -88,8 +88,11 @@ impl PolicyReviewer {
         let missing = missing_permission(&self.cluster.client, applied.policies().first()?);
         let missing = timeout_at(halfway(deadline).into(), missing).await.ok()??;
         Some(
-            head(&format!("this version is not enforced: {missing}"), MAX_WARNING_CHARS)
-                .into_owned(),
+            head(
+                &format!("a new policy or lookup is not enforced without {missing}"),
+                MAX_WARNING_CHARS,
+            )
+            .into_owned(),
         )
     }
 

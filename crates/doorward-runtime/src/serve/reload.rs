@@ -71,8 +71,8 @@ impl Held {
         cluster: &Arc<Connection>,
     ) -> Option<Self> {
         let edited = sources.clone();
-        let edits =
-            sources.hold_back(in_force, |old, new| !new.lookups_added_since(old).is_empty());
+        sources.hold_back(in_force, |old, new| !new.lookups_added_since(old).is_empty());
+        let edits = sources.held().to_vec();
         let counts = (edits.len(), 0);
         (!edits.is_empty()).then(|| Self {
             sources: edited,
@@ -131,25 +131,22 @@ impl Reloader {
         // The view outlives the last release by one poll, by when the engine has taken over its caches.
         let Some(mut held) = self.held.take().filter(|held| held.counts.0 > 0) else { return };
         let (mut sources, failures) = (held.sources.clone(), RefCell::new(Vec::new()));
-        let waiting = sources.hold_back(&self.last_good.sources, |old, new| {
+        sources.hold_back(&self.last_good.sources, |old, new| {
             let readiness = held.view.can_replace(old, new);
             failures.borrow_mut().extend(
                 readiness.clone().and_then(Result::err).map(|it| (Arc::clone(&new.name), it)),
             );
             readiness != Some(Ok(()))
         });
-        let failures = failures.into_inner();
+        let (waiting, failures) = (sources.held().len(), failures.into_inner());
         for (policy, (kind, error)) in failures.iter().filter(|_| failures.len() != held.counts.1) {
             tracing::warn!(%policy, %kind, %error, "an edit has a lookup that cannot be served; the earlier version stays in force");
         }
-        if waiting.len() != held.counts.0 {
+        if waiting != held.counts.0 {
             self.put_in_force(sources);
-            tracing::info!(
-                waiting = waiting.len(),
-                "the lookups of an edit are ready, and it is in force"
-            );
+            tracing::info!(waiting, "the lookups of an edit are ready, and it is in force");
         }
-        held.counts = (waiting.len(), failures.len());
+        held.counts = (waiting, failures.len());
         self.held = Some(held);
     }
 }

@@ -22,6 +22,7 @@ pub fn everything() -> Value {
         "clientCA": {"configMap": "callers"},
         "serviceMonitor": {"enabled": true, "labels": {"release": "prometheus"}},
         "prometheusRule": {"enabled": true},
+        "dashboard": {"enabled": true},
     })
 }
 
@@ -44,6 +45,38 @@ async fn it_lints_and_renders_the_same_twice_with_nothing_that_doorward_writes()
             assert_eq!(object.get("webhooks").is_some(), is_hncs_stub, "{object}");
         }
     }
+    Ok(())
+}
+
+#[tokio::test]
+async fn replicas_are_spread_over_nodes_whether_or_not_those_have_zones() -> Result<()> {
+    let pod = async |version: &str, values: Value| {
+        let rendered = helm(&format!("template --kube-version {version}"), &values).await?.ok()?;
+        anyhow::Ok(
+            find(&documents(&rendered), "Deployment", "doorward")["spec"]["template"]["spec"]
+                .clone(),
+        )
+    };
+    let (own, all) = (json!(["pod-template-hash"]), Value::Null);
+    for (version, counted) in
+        [("1.26", [&all, &all]), ("1.27", [&own, &all]), ("1.31", [&own, &own])]
+    {
+        let pod = pod(version, json!({"affinity": {"nodeAffinity": {}}})).await?;
+        let [node] = &pod["topologySpreadConstraints"].as_array().unwrap()[..] else {
+            panic!("{pod}")
+        };
+        let zone = &pod["affinity"]["podAntiAffinity"]["preferredDuringSchedulingIgnoredDuringExecution"]
+            [0]["podAffinityTerm"];
+        assert_eq!(
+            [&node["topologyKey"], &zone["topologyKey"]],
+            ["kubernetes.io/hostname", "topology.kubernetes.io/zone"]
+        );
+        assert_eq!([&node["matchLabelKeys"], &zone["matchLabelKeys"]], counted, "{version}");
+        assert_eq!(pod["affinity"]["nodeAffinity"], json!({}));
+    }
+    let chosen = json!([{"topologyKey": "rack", "maxSkew": 2}]);
+    let pod = pod("1.34", json!({"topologySpreadConstraints": chosen})).await?;
+    assert_eq!([&pod["topologySpreadConstraints"], &pod["affinity"]], [&chosen, &Value::Null]);
     Ok(())
 }
 

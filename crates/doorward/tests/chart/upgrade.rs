@@ -48,7 +48,7 @@ async fn an_upgrade_breaks_neither_old_pods_nor_a_platforms_edits() -> Result<()
     let client = Client::new(&plane)?;
     install(&plane, &wide()).await?;
     roll_out(&client, 0).await?;
-    let _old_pod = start_looking_up_services(&plane).await?;
+    let old_pod = start_looking_up_services(&plane).await?;
     client.until_refused("bad", 422, "no bad here").await?;
     add_a_term_as_aks_does(&client).await?;
 
@@ -61,7 +61,12 @@ async fn an_upgrade_breaks_neither_old_pods_nor_a_platforms_edits() -> Result<()
     }
     traffic.finish(100).await?;
 
+    drop(old_pod);
     roll_out(&client, 0).await?;
+    set_removing(&client, "true").await?;
+    install(&plane, &narrow()).await?;
+    assert!(may_list(&client, DROPPED[0]).await?, "new pods still answer for the removed policies");
+    set_removing(&client, "false").await?;
     install(&plane, &narrow()).await?;
     for dropped in DROPPED {
         eventually("the permission to be revoked", || async {
@@ -129,6 +134,13 @@ async fn start_looking_up_services(plane: &ControlPlane) -> Result<Server> {
     )?;
     let account = plane.kubeconfig_for(&Identity::ServiceAccount("gate", "doorward")).await?;
     Server::registering_with(DOORWARD, &account, &file, [port, port], &["--namespace=gate"]).await
+}
+
+/// Plays the leader, which says whether entries still name a policy that was removed.
+async fn set_removing(client: &Client, value: &str) -> Result<()> {
+    let patch = json!({"metadata": {"annotations": {"doorward.dev/removing": value}}});
+    let stored = "/api/v1/namespaces/gate/configmaps/doorward-last-good";
+    client.patch(stored, &patch).await?.admitted().map(drop)
 }
 
 /// Plays the Deployment controller, with two new pods and `old` ones.

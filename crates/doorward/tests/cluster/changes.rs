@@ -93,19 +93,24 @@ async fn a_new_policy_waits_for_its_permission(
         "lookups": [{"name": "services", "apiVersion": "v1", "kind": "Service", "namespaces": ["default"]}],
         "validations": [{"expression": "lookups.services.get('default', 'yes').hasValue()", "message": "no Service"}],
     });
-    let applied = client.post(POLICIES, &policy("refers", spec)).await?;
-    let rule = r#"{apiGroups: [""], resources: [services], verbs: [get, list, watch]} in the namespace default"#;
+    // The first version asks for too much. It was never in force, so it does not stand in for the edit.
+    let mut wide = spec.clone();
+    wide["lookups"][0]["namespaces"].take();
+    client.post(POLICIES, &policy("refers", wide)).await?.admitted()?;
+    client.condition("refers", "Enforced", "Forbidden").await?;
+    let applied = client.patch(&format!("{POLICIES}/refers"), &json!({"spec": spec})).await?;
+    let rule = r#"{apiGroups: [""], resources: [services], verbs: [get, list, watch]"#;
+    let entry = format!(r#"rbac.lookups: {rule}, namespaces: ["default"]}}"#);
     let warnings = applied.warnings.concat().replace('\\', "");
-    ensure!(
-        warnings.contains("this version is not enforced") && warnings.contains(rule),
-        "{applied:?}"
-    );
+    ensure!(warnings.contains("is not enforced") && warnings.contains(&entry), "{applied:?}");
     let traffic = Traffic::of(client, [()], |client, ()| async move {
         client.try_config_map("refers").await?.admitted().map(drop)
     });
-    for condition in ["Ready", "Enforced", "LookupsReady"] {
+    let in_a_role = format!("{rule}}} in the namespace default");
+    for (condition, end) in [("Ready", &entry), ("Enforced", &entry), ("LookupsReady", &in_a_role)]
+    {
         let message = client.condition("refers", condition, "Forbidden").await?;
-        ensure!(message.ends_with(rule), "{message}");
+        ensure!(message.ends_with(end), "{message}");
     }
     traffic.finish(50).await?;
     ensure!(client.condition("refers", "Placed", "Webhook").await?.ends_with("it has lookups"));

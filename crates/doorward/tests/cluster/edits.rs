@@ -6,6 +6,7 @@ use doorward_testbed::fixtures::{forbidding, policy};
 use doorward_testbed::{ADMITTED, ControlPlane, POLICIES, Traffic, UNREACHABLE};
 use serde_json::{Value, json};
 
+use crate::files::until_removing;
 use crate::fleet::Fleet;
 
 /// Refuses `label` and its own name, and reads a kind for every request.
@@ -56,9 +57,8 @@ async fn an_edit_waits_for_its_lookups() -> Result<()> {
     client.try_config_map("strong").await?.refused(422, "no strong here")?;
     client.try_config_map("file").await?.refused(422, "no file here")?;
     client.try_config_map("new-file").await?.admitted()?;
-    fleet.call(&follower).await?;
-    fresh.stop().await?;
-    client.until("good", ADMITTED, &[UNREACHABLE]).await?;
+    leader.server.process.wait_for_log("is its CRD installed?; the earlier version stays").await?;
+    until_removing(client, "true").await?;
 
     let traffic = Traffic::start(client, "cached");
     for kind in ["Widget", "Gadget"] {
@@ -69,5 +69,6 @@ async fn an_edit_waits_for_its_lookups() -> Result<()> {
         client.until_refused(label, 422, label).await?;
     }
     client.until_admitted("old").await?;
+    until_removing(client, "false").await?;
     traffic.finish(50).await
 }

@@ -95,14 +95,27 @@ async fn replicas_whose_files_differ_fail_no_write() -> Result<()> {
     leader.until_reloaded(2).await?;
     a_mutation_is_not_placed_where_it_would_be_ignored(&fleet.client, [&leader, &follower]).await?;
     traffic.finish(500).await?;
+    until_removing(&fleet.client, "true").await?;
 
     let newcomer = a_new_replica_answers_for_files_that_it_lacks_or_cannot_read(&fleet).await?;
     follower.stop().await?;
     fleet.client.until_admitted("old").await?;
+    until_removing(&fleet.client, "false").await?;
     leader.stop().await?;
     newcomer.server.process.wait_for_log("became the leader").await?;
     fleet.reconciled("later").await?;
     fleet.client.try_config_map("new").await?.refused(422, "no new here")
+}
+
+/// The chart reads this annotation before it revokes a permission.
+pub async fn until_removing(client: &Client, value: &str) -> Result<()> {
+    eventually("the stored files to be marked", || async {
+        let stored =
+            client.get("/api/v1/namespaces/doorward/configmaps/doorward-last-good").await?;
+        ensure!(stored["metadata"]["annotations"]["doorward.dev/removing"] == value);
+        Ok(())
+    })
+    .await
 }
 
 async fn a_policy_is_registered_once_every_replica_has_it(

@@ -163,5 +163,13 @@ async fn uninstalling_leaves_nothing_in_force(
         let placed = client.get(&format!("{ADMISSION}/{resource}/doorward-placed")).await?;
         assert_eq!(placed["metadata"]["ownerReferences"][0]["uid"], switch["metadata"]["uid"]);
     }
+    replica.process.signal(Signal::INT)?;
+    let line = replica.process.wait_for_log("cannot release the Lease").await?;
+    let line: Value = serde_json::from_str(&line)?;
+    let error = line["error"].as_str().unwrap();
+    ensure!(
+        error.starts_with("cannot ") && !error.contains(['{', '(']),
+        "no plain sentence: {error}"
+    );
     Ok(())
 }

@@ -33,6 +33,10 @@ echo 1 >/proc/sys/net/ipv4/ip_forward
 # As on an overlay network, pods reach the API server even where it has no route back to them.
 iptables -t nat -A POSTROUTING -s 10.244.0.0/16 ! -d 10.244.0.0/16 -j MASQUERADE
 
+# As under systemd, the node's programs share one cgroup, so that together they cannot starve the pods.
+mkdir /sys/fs/cgroup/system
+echo $$ >/sys/fs/cgroup/system/cgroup.procs
+
 keep_running() { while :; do "$@" || sleep 1; done; }
 keep_running containerd --config /node/containerd.toml &
 until [ -S /run/containerd/containerd.sock ]; do sleep 1; done

@@ -42,7 +42,7 @@ pub async fn run(cluster: &Cluster<'_>, host_network: bool) -> Result<()> {
     Ok(())
 }
 
-/// This pack matches the pods of the load, and needs permissions of its own for them.
+/// This pack gives each good pod of the load a readiness gate, for which it needs permissions of its own.
 async fn switch_a_pack(cluster: &Cluster<'_>, release: &mut Release) -> Result<()> {
     let client = &cluster.client;
     let crd = crds::schemaless("elbv2.k8s.aws/v1beta1", "TargetGroupBinding", "Namespaced");
@@ -52,15 +52,21 @@ async fn switch_a_pack(cluster: &Cluster<'_>, release: &mut Release) -> Result<(
         .patch("/api/v1/namespaces/default", &json!({"metadata": {"labels": labels}}))
         .await?
         .admitted()?;
-    let mut service = fixtures::labelled("trial", "good");
-    service["spec"] = json!({"type": "LoadBalancer", "ports": [{"port": 80}]});
+    let binding = json!({
+        "apiVersion": "elbv2.k8s.aws/v1beta1", "kind": "TargetGroupBinding", "metadata": {"name": "web"},
+        "spec": {"targetType": "ip", "serviceRef": {"name": "web"}},
+    });
+    let service = json!({
+        "apiVersion": "v1", "kind": "Service", "metadata": {"name": "web"},
+        "spec": {"selector": {"good": "yes"}, "ports": [{"port": 80}]},
+    });
+    cluster.plane.apply(&fixtures::list(&[binding, service])).await?;
     for (what, is_on) in [("pack on", true), ("pack off", false)] {
         under(mixed(client), what, async {
             release.set(cluster, &json!({"packs": {"aws-lbc": {"enabled": is_on}}})).await?;
             wait("the pack to follow", || async {
-                let stored =
-                    client.try_create("default", "services", &service).await?.admitted()?;
-                ensure!(stored["spec"]["loadBalancerClass"].is_string() == is_on, "not yet");
+                let pod = load::try_pod(client, "good").await?.admitted()?;
+                ensure!(pod["spec"]["readinessGates"].is_array() == is_on, "not yet");
                 Ok(())
             })
             .await

@@ -3,6 +3,7 @@
 pub mod changes;
 pub mod power;
 pub mod route;
+pub mod tutorial;
 pub mod uninstall;
 
 use std::time::Instant;

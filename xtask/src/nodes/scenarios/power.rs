@@ -47,6 +47,8 @@ async fn the_leaders_node(cluster: &mut Cluster<'_>) -> Result<()> {
         began.elapsed().as_secs()
     );
     traffic.finish(0).await?;
+    print!("  on one replica: ");
+    load::mixed(client).finish(WRITES).await?;
     // Only a leader can put a new policy in force.
     cluster.plane.apply(&load::forbid("later", "Webhook").to_string()).await?;
     client.enforced(&[("later", "Webhook")]).await?;
@@ -66,6 +68,7 @@ async fn everything(cluster: &mut Cluster<'_>) -> Result<()> {
     cluster.plane.restart_api_server().await?;
     // Doorward's own pods must be made anew too, past its own policies.
     client.delete("/api/v1/namespaces/doorward/pods?gracePeriodSeconds=0").await?.admitted()?;
+    load::try_pod(client, "good").await?.refused(500, "failed calling webhook")?;
     cluster.plane.kubectl(&["create", "deployment", "app", "--image", PAUSE]).await?.ok()?;
 
     let began = Instant::now();

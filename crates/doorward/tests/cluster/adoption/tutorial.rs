@@ -3,22 +3,13 @@
 use std::convert::Infallible;
 use std::time::Duration;
 
-use anyhow::{Result, bail, ensure};
-use doorward_testbed::manual::{Shell, Step, steps};
+use anyhow::{Result, ensure};
+use doorward_testbed::manual::Shell;
 use doorward_testbed::{ControlPlane, Installation, Network, Replica, Signal, TIMINGS, eventually};
 use futures::future::try_join_all;
 use serde_json::{Value, json};
 
 use crate::DOORWARD;
-
-/// These need kind or a release build.
-const NOT_RUN: [&str; 5] = [
-    "cargo install --locked --path crates/doorward",
-    "cargo xtask image",
-    "kind create cluster --name doorward-tutorial",
-    "kind load image-archive target/dist/doorward-image.tar --name doorward-tutorial",
-    "kind delete cluster --name doorward-tutorial",
-];
 
 const PODS: &str = "/api/v1/namespaces/doorward/pods";
 
@@ -28,27 +19,9 @@ async fn the_tutorial_does_what_it_says() -> Result<()> {
     let plane = network.control_plane().start().await?;
     let shell = Shell::new(&plane, DOORWARD, &["chart"]).await?;
     tokio::select! {
-        outcome = follow(&shell) => outcome,
+        outcome = shell.follow_tutorial() => outcome,
         Err(error) = play_the_kubelet(plane, network) => Err(error),
     }
-}
-
-/// No command is repeated, so the page's own waits must be enough.
-async fn follow(shell: &Shell) -> Result<()> {
-    let mut not_run = Vec::new();
-    for step in steps("docs/tutorial.md")? {
-        match step {
-            Step::File { name, text } => shell.save(&name, &text)?,
-            Step::Script(script) if script.lines().all(|line| NOT_RUN.contains(&line)) => {
-                not_run.extend(script.lines().map(str::to_owned));
-            }
-            Step::Script(script) => drop(shell.run(&script).await?.ok()?),
-            Step::Example { command, shown } => shell.prints(&command, &shown).await?,
-            Step::Listing(text) => bail!("nothing checks\n{text}"),
-        }
-    }
-    assert_eq!(not_run, NOT_RUN);
-    Ok(())
 }
 
 /// Keeps as many replicas running as the Deployment asks for, and writes its status.
