@@ -52,4 +52,6 @@ keep_running kube-proxy --kubeconfig /node/kube-proxy.kubeconfig --proxy-mode ip
   --cluster-cidr 10.244.0.0/16 --conntrack-max-per-core 0 &
 keep_running kubelet --kubeconfig /node/kubelet.kubeconfig --config /node/kubelet.yaml \
   --node-ip "10.0.0.1$NODE" &
-wait
+# A real node has long since flushed what it wrote at its first start. Left empty by a power cut, the
+# kubelet's serving certificate would keep it from ever starting again.
+while sleep 5; do sync; done
