@@ -15,6 +15,15 @@ use crate::json::{at, text};
 /// The objects of one kind as the API server has listed them, by name.
 pub type Listed = BTreeMap<String, Arc<Value>>;
 
+/// Doorward's own objects, as the API server has listed them.
+#[derive(Default)]
+#[expect(missing_docs, reason = "the names are those of the kinds")]
+pub struct OwnObjects {
+    pub policies: Listed,
+    pub exceptions: Listed,
+    pub libraries: Listed,
+}
+
 /// What each of Doorward's own objects has, as last seen.
 #[derive(Clone)]
 pub(crate) struct Observed {

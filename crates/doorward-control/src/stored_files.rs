@@ -2,12 +2,14 @@
 //!
 //! A replica reads it if its own files have an error, or if an entry names a policy that they lack.
 
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use doorward_core::{Record, Sources};
 use doorward_kube::{Client, Error, Mode, RequestError};
+use doorward_plan::PolicyId;
 use doorward_plan::names::{MANAGED_BY, STORED_FILES};
 use miniz_oxide::deflate::compress_to_vec_zlib;
 use miniz_oxide::inflate::decompress_to_vec_zlib_with_limit;
@@ -29,6 +31,9 @@ const SHARED_KEY: &str = "shared.json.zlib";
 const REMOVING: &str = "doorward.dev/removing";
 const MAX_BYTES: usize = 64 << 20;
 
+/// How long a replica that can do without the copy waits for it.
+pub const STORED_FILES_TIMEOUT: Duration = Duration::from_secs(5);
+
 pub(crate) struct StoredFiles {
     /// `None` if the ConfigMap does not exist.
     object: Option<Value>,
@@ -48,14 +53,17 @@ pub(crate) fn agreed(
     others: &Replicas,
 ) -> Vec<Arc<PolicyVersion>> {
     let agreed = own.iter().filter(|it| others.lacking(&it.key).is_none());
-    let mut agreed = Vec::from_iter(agreed.cloned());
-    for version in stored {
-        let is_among = |all: &[Arc<PolicyVersion>]| all.iter().any(|it| it.id() == version.id());
-        if !is_among(&agreed) && (is_among(own) || others.any_has(&version.member_key)) {
-            agreed.push(Arc::clone(version));
-        }
-    }
-    agreed
+    let agreed = Vec::from_iter(agreed.cloned());
+    let (agreed_ids, own_ids) = (ids(&agreed), ids(own));
+    let kept = stored.iter().filter(|it| {
+        !agreed_ids.contains(it.id())
+            && (own_ids.contains(it.id()) || others.any_has(&it.member_key))
+    });
+    agreed.iter().chain(kept).cloned().collect()
+}
+
+pub(crate) fn ids(versions: &[Arc<PolicyVersion>]) -> BTreeSet<&PolicyId> {
+    versions.iter().map(|it| it.id()).collect()
 }
 
 impl StoredFiles {
@@ -69,13 +77,8 @@ impl StoredFiles {
     }
 
     async fn compile(api: &impl Api, object: Option<Value>, known: &[Arc<PolicyVersion>]) -> Self {
-        let (mut versions, mut unknown) = (Vec::new(), Vec::new());
-        for records in decode::<Vec<Record>>(object.as_ref(), KEY).into_iter().flatten() {
-            match known.iter().find(|it| it.records() == records) {
-                Some(version) => versions.push(Arc::clone(version)),
-                None => unknown.push(records),
-            }
-        }
+        let stored = decode(object.as_ref(), KEY).unwrap_or_default();
+        let (mut versions, unknown) = recognize(stored, known);
         if !unknown.is_empty() {
             let compile = move || {
                 let each = unknown.iter().flat_map(|it| PolicyVersion::from_files(&restore(it)));
@@ -100,9 +103,8 @@ impl StoredFiles {
         own: &Files,
     ) -> Result<()> {
         let shared = &own.shared_records;
-        let is_removed =
-            |it: &Arc<PolicyVersion>| own.policies.iter().all(|own| own.id() != it.id());
-        let is_removing = versions.iter().any(is_removed) || !own.held.is_empty();
+        let kept = ids(&own.policies);
+        let is_removing = versions.iter().any(|it| !kept.contains(it.id())) || !own.held.is_empty();
         let is_removing = json!(is_removing.to_string());
         versions.sort_by(|left, right| left.id().cmp(right.id()));
         self.versions.sort_by(|left, right| left.id().cmp(right.id()));
@@ -130,32 +132,63 @@ pub async fn read_versions(
     client: &Client,
     namespace: &str,
     known: &[Arc<PolicyVersion>],
-    limit: Duration,
 ) -> Result<Vec<Arc<PolicyVersion>>> {
-    let object = fetch(client, namespace, limit).await?;
+    let object = fetch(client, namespace, Some(STORED_FILES_TIMEOUT)).await?;
     Ok(StoredFiles::compile(&Live::new(client), object, known).await.versions)
 }
 
-/// The stored policies with the files that they came from, or `None` if there is no copy.
+/// What the copy holds and `own` does not, or `None` if there is no copy. `limit` is for the read alone.
 pub async fn read_sources(
     client: &Client,
     namespace: &str,
-    limit: Duration,
+    own: &Sources,
+    limit: Option<Duration>,
 ) -> Result<Option<Sources>> {
     let object = fetch(client, namespace, limit).await?;
-    let Some(mut records) = decode::<Vec<Record>>(object.as_ref(), KEY) else { return Ok(None) };
-    records.extend(decode(object.as_ref(), SHARED_KEY));
-    Ok(Live::new(client).compile(move || restore(&records.concat())).await)
+    let Some(records) = records_beyond(own, object.as_ref()) else { return Ok(None) };
+    Ok(Live::new(client).compile(move || restore(&records)).await)
 }
 
-/// The time limit is for the read alone. Within one, a replica that is short of CPU might never finish compiling.
-async fn fetch(client: &Client, namespace: &str, limit: Duration) -> Result<Option<Value>> {
-    let path = path(namespace);
+/// No time limit may cover compiling too: a replica that is short of CPU might never finish within it.
+async fn fetch(client: &Client, namespace: &str, limit: Option<Duration>) -> Result<Option<Value>> {
+    let (client, path) = (client.retrying_briefly(), path(namespace));
+    let Some(limit) = limit else { return client.get_opt(&path).await };
     let too_slow = |_| RequestError {
         action: format!("read {path}"),
         cause: Error::Transport(format!("no answer in {limit:?}")),
     };
-    timeout(limit, client.retrying_briefly().get_opt(&path)).await.map_err(too_slow)?
+    timeout(limit, client.get_opt(&path)).await.map_err(too_slow)?
+}
+
+/// Parts the stored policies into those that are among `known`, and the records of the others.
+fn recognize(
+    stored: Vec<Vec<Record>>,
+    known: &[Arc<PolicyVersion>],
+) -> (Vec<Arc<PolicyVersion>>, Vec<Vec<Record>>) {
+    // Of two with the same records, the first is taken.
+    let known: HashMap<_, _> = known.iter().rev().map(|it| (it.records(), it)).collect();
+    let (mut versions, mut unknown) = (Vec::new(), Vec::new());
+    for records in stored {
+        match known.get(&records[..]) {
+            Some(version) => versions.push(Arc::clone(version)),
+            None => unknown.push(records),
+        }
+    }
+    (versions, unknown)
+}
+
+/// The records of each stored policy, exception and library that `own` lacks, or has in another version.
+fn records_beyond(own: &Sources, object: Option<&Value>) -> Option<Vec<Record>> {
+    let (_, policies) = recognize(decode(object, KEY)?, &PolicyVersion::from_files(own));
+    let own_shared: HashSet<Record> = own.shared_records().into_iter().collect();
+    let shared = decode(object, SHARED_KEY).into_iter().flatten();
+    Some(
+        policies
+            .into_iter()
+            .flatten()
+            .chain(shared.filter(|it| !own_shared.contains(it)))
+            .collect(),
+    )
 }
 
 fn path(namespace: &str) -> String {
@@ -181,4 +214,44 @@ fn restore(records: &[Record]) -> Sources {
         tracing::warn!(%error, "this release cannot compile a stored policy");
     }
     sources
+}
+
+#[cfg(test)]
+mod tests {
+    use doorward_manifest::Manifest;
+    use doorward_testbed::fixtures::forbid;
+
+    use super::*;
+
+    fn sources(manifests: &[&Value]) -> Sources {
+        let mut sources = Sources::default();
+        for &manifest in manifests {
+            sources.add(&Manifest::from_value("all.yaml", manifest.clone())).unwrap();
+        }
+        sources
+    }
+
+    #[test]
+    fn a_replica_compiles_only_what_its_own_files_lack() {
+        let [same, edited, removed] = ["same", "edited", "removed"].map(|it| forbid(it, "Webhook"));
+        let library = json!({
+            "apiVersion": "doorward.dev/v1alpha1", "kind": "AdmissionLibrary", "metadata": {"name": "shared"},
+            "spec": {"functions": [{"name": "one", "expression": "1"}]},
+        });
+        let stored = sources(&[&same, &edited, &removed, &library]);
+        let versions = PolicyVersion::from_files(&stored);
+        let records = Vec::from_iter(versions.iter().map(|it| it.records()));
+        let shared = encode(&json!(stored.shared_records()));
+        let object = json!({"binaryData": {KEY: encode(&json!(records)), SHARED_KEY: shared}});
+        let beyond = |own: &Sources| {
+            let records = records_beyond(own, Some(&object)).unwrap();
+            Vec::from_iter(
+                records.iter().map(|it| serde_json::from_str::<Value>(&it.manifest).unwrap()),
+            )
+        };
+
+        assert!(beyond(&stored).is_empty());
+        let own = sources(&[&same, &forbid("edited", "Auto")]);
+        assert_eq!(beyond(&own), [edited, removed, library]);
+    }
 }

@@ -16,7 +16,7 @@ use crate::{BoundPolicy, Exception, Libraries, Library, Policy, PolicySet};
 type Key = (&'static str, Arc<str>);
 
 /// A manifest as it was loaded, from which it can be compiled again.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Record {
     /// The file that it came from.
     pub file: Arc<str>,

@@ -18,7 +18,7 @@ pub use self::object::PolicyObject;
 pub use self::version::PolicyVersion;
 pub(crate) use self::version::Source;
 use crate::Exceptions;
-use crate::objects::{CompiledObject, CompiledObjects, Listed};
+use crate::objects::{CompiledObject, CompiledObjects, OwnObjects};
 
 /// What a replica's caches have to say about a policy's lookups.
 pub trait Caches: Send + Sync {
@@ -83,10 +83,11 @@ pub struct Policies {
 }
 
 impl Policies {
-    /// Compiles what has changed since these were loaded. The lists are in the order of [`OwnKind::ALL`].
+    /// Compiles what has changed since these were loaded.
     /// It needs a [deep stack](doorward_cel::with_compiler_stack).
     #[must_use]
-    pub fn updated(&self, files: Files, [policies, exceptions, libraries]: &[Listed; 3]) -> Self {
+    pub fn updated(&self, files: Files, listed: &OwnObjects) -> Self {
+        let OwnObjects { policies, exceptions, libraries } = listed;
         let exceptions = CompiledObject::read_all(
             OwnKind::EXCEPTION,
             exception::lower,

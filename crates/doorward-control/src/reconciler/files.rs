@@ -1,5 +1,6 @@
 //! Decides which versions of the policy files to register, and keeps the stored copy of those.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::Desired;
@@ -7,7 +8,7 @@ use super::configurations::Configurations;
 use super::round::{RESYNC, RETRY, Round};
 use crate::api::Api;
 use crate::registration::Configuration;
-use crate::stored_files::{StoredFiles, agreed};
+use crate::stored_files::{StoredFiles, agreed, ids};
 use crate::{PolicyVersion, Replicas};
 
 #[derive(Default)]
@@ -46,20 +47,20 @@ impl Files {
     pub(super) async fn store(
         &mut self,
         round: &mut Round<'_, impl Api>,
-        mut agreed: Vec<Arc<PolicyVersion>>,
+        agreed: &[Arc<PolicyVersion>],
         own: &crate::Files,
         configurations: &Configurations,
     ) {
         let Some(files) = &mut self.stored else { return };
         let members = configurations.with_entries().flat_map(Configuration::members);
-        let named = Vec::from_iter(members.map(|(member, _)| member.id));
-        for version in &files.versions {
-            let is_named = configurations.is_any_unknown() || named.contains(version.id());
-            if is_named && agreed.iter().all(|it| it.id() != version.id()) {
-                agreed.push(Arc::clone(version));
-            }
-        }
-        let written = files.write(round.api, round.namespace, agreed, own).await;
+        let named = BTreeSet::from_iter(members.map(|(member, _)| member.id));
+        let agreed_ids = ids(agreed);
+        let still_named = files.versions.iter().filter(|it| {
+            (configurations.is_any_unknown() || named.contains(it.id()))
+                && !agreed_ids.contains(it.id())
+        });
+        let versions = agreed.iter().chain(still_named).cloned().collect();
+        let written = files.write(round.api, round.namespace, versions, own).await;
         if round.check(written).is_none() {
             self.stored = None;
         }

@@ -49,14 +49,21 @@ pub(super) struct PhaseState {
     /// `None` while the cluster does not serve the phase's admission policies.
     pub(super) installer: Option<Installer>,
     pub(super) webhooks: Webhooks,
+}
+
+/// What has kept entries from being written in one reconcile.
+#[derive(Default)]
+struct Obstacles {
     /// By key, the new policies that get no entry until their permissions are known to be there.
     unpermitted: BTreeMap<String, Progress>,
+    /// Why the configuration could not be written, if that is worth a status.
+    problem: Option<String>,
 }
 
 impl PhaseState {
     pub(super) fn new(phase: Phase, delay: Duration) -> Self {
         let (placement, webhooks) = (Placement::new(delay), Webhooks::new(phase));
-        Self { phase, placement, installer: None, webhooks, unpermitted: BTreeMap::new() }
+        Self { phase, placement, installer: None, webhooks }
     }
 
     /// Forgets what a restart of the API server, or a restore of etcd, may have made untrue.
@@ -84,22 +91,13 @@ impl PhaseState {
             None => None,
         };
 
-        self.unpermitted.clear();
-        let problem = match configuration {
-            Read::Found(configuration) => {
-                let before = Registered::of(configuration);
-                for it in all.iter().filter(|it| before.is_new(it)) {
-                    let progress =
-                        access.before_registering(round, &it.version.active.bound()).await;
-                    self.unpermitted.extend(progress.map(|why| (it.version.key.clone(), why)));
-                }
-                self.register(round, context, &all, &before, configuration).await
-            }
+        let obstacles = match configuration {
+            Read::Found(stored) => self.register(round, context, access, &all, stored).await,
             Read::Missing(reason) => {
                 self.placement.observe_entries(&all, &Registered::default(), round.api.now());
-                Some(reason.clone())
+                Obstacles { problem: Some(reason.clone()), ..Obstacles::default() }
             }
-            Read::Unknown => None,
+            Read::Unknown => Obstacles::default(),
         };
 
         if let (Some(installer), Some(stored)) = (&self.installer, &stored) {
@@ -119,7 +117,7 @@ impl PhaseState {
             let status = PhaseStatus {
                 phase: self.phase,
                 placed: self.placed(&it, switch, stored.is_some(), now),
-                entry: self.entry(&it, context, configuration, problem.as_deref(), now),
+                entry: self.entry(&it, context, configuration, &obstacles, now),
                 foreign_terms: foreign_terms.remove(it.version.id()).unwrap_or_default(),
                 in_webhook: if let Location::Webhook(why) = it.location { Some(why) } else { None },
             };
@@ -128,21 +126,25 @@ impl PhaseState {
         all.into_iter().map(status).collect()
     }
 
-    /// Returns why the entries could not be written, if that is worth a status.
     async fn register(
         &mut self,
         round: &mut Round<'_, impl Api>,
         context @ Context { cluster, writer, .. }: &Context<'_>,
+        access: &mut Access,
         all: &[Assignment<'_>],
-        before: &Registered,
         stored: &mut Configuration,
-    ) -> Option<String> {
+    ) -> Obstacles {
+        let (before, mut unpermitted) = (&Registered::of(stored), BTreeMap::new());
+        for it in all.iter().filter(|it| before.is_new(it)) {
+            let progress = access.before_registering(round, &it.version.active.bound()).await;
+            unpermitted.extend(progress.map(|why| (it.version.key.clone(), why)));
+        }
         let now = round.api.now();
         self.placement.observe_entries(all, before, now);
         let is_awaited = |it: &Assignment<'_>| context.lacking(it).is_some();
         let candidate = |it| self.placement.candidate(it, before, is_awaited(it), now);
         let mut candidates = Vec::from_iter(all.iter().filter_map(candidate));
-        candidates.retain(|it| !self.unpermitted.contains_key(it.key));
+        candidates.retain(|it| !unpermitted.contains_key(it.key));
         // On probation only cleanups are sent to the webhook, since they would be refused otherwise.
         if !(writer.was_reached || writer.has_moved(stored)) {
             candidates.retain(|it| it.role == Role::Partial && it.phase.has_fallback());
@@ -157,7 +159,8 @@ impl PhaseState {
         if is_moving {
             self.placement.record_moved(round.api.now());
         }
-        lasting_problem(&written.inspect_err(|error| round.report(error)).err()?)
+        let error = written.inspect_err(|error| round.report(error)).err();
+        Obstacles { unpermitted, problem: error.as_ref().and_then(lasting_problem) }
     }
 
     fn placed(
@@ -182,7 +185,7 @@ impl PhaseState {
         it: &Assignment<'_>,
         context: &Context<'_>,
         configuration: &Read,
-        problem: Option<&str>,
+        Obstacles { unpermitted, problem }: &Obstacles,
         now: Instant,
     ) -> Option<Progress> {
         let [_, loading] = self.placement.loading(it, now);
@@ -191,7 +194,7 @@ impl PhaseState {
         Some(match (loading?, configuration, refusal, lacking, problem) {
             (_, Read::Unknown, ..) => Progress::Unknown,
             (_, Read::Found(it), ..) if it.is_paused() => Progress::Paused,
-            _ if let Some(progress) = self.unpermitted.get(&it.version.key) => progress.clone(),
+            _ if let Some(progress) = unpermitted.get(&it.version.key) => progress.clone(),
             (Loading::Absent, _, Some(refusal), ..) => Progress::Failed(refusal.to_owned()),
             (Loading::Absent, _, _, _, Some(problem)) => Progress::Failed(problem.to_owned()),
             (Loading::Absent, _, _, Some(reason), _) => Progress::Awaiting(reason),

@@ -111,7 +111,7 @@ impl Leader {
         self.refresh_replicas(round).await;
         let files = self.files.agreed(round, desired, &self.others).await;
         let policies = self.with_exceptions(round, desired.policies, &files);
-        self.files.store(round, files, &desired.policies.files, &stored).await;
+        self.files.store(round, &files, &desired.policies.files, &stored).await;
         let untranslated = policies.clone();
         round
             .api
@@ -281,13 +281,12 @@ impl Leader {
                 known.lookups = self.access.check(round, latest, desired.caches).await;
                 status = status.filter(|it| it.lookups.is_some());
             }
-            let status = match object {
-                Some(object) => status.and_then(|it| it.of_object(object, desired.type_checks)),
-                None if edit.is_some() => {
-                    status.map(|it| it.holding_an_edit("the earlier version"))
-                }
-                None => status,
-            };
+            if let Some(object) = object {
+                status = status.and_then(|it| it.of_object(object, desired.type_checks));
+            }
+            if edit.is_some() {
+                status = status.map(|it| it.holding_an_edit(version));
+            }
             statuses.insert(id.clone(), status);
         }
         let (others, now) = (&self.others, round.api.timestamp());

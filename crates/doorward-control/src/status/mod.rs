@@ -21,7 +21,7 @@ pub(crate) use self::enforced::{PhaseStatus, Progress};
 pub use self::type_checked::{TypeCheck, TypeChecks};
 use crate::crd::{LastGood, PolicyStatus, StatusCondition};
 use crate::objects::Observed;
-use crate::policies::PolicyObject;
+use crate::policies::{PolicyObject, PolicyVersion};
 use crate::reachability::Reach;
 
 /// The API server's limit for a condition's message is 32 KiB.
@@ -151,8 +151,8 @@ impl Status {
         Self { placement: "None", enforced, placed, lookups, type_checked, safeguarded }
     }
 
-    /// Adds what only an object has: lint's findings, and an edit that is held back. `None` until the
-    /// policy has been checked, so that one which matches nothing never shows as enforced.
+    /// Adds what only an object has: lint's findings. `None` until the policy has been checked, so that
+    /// one which matches nothing never shows as enforced.
     pub(crate) fn of_object(mut self, object: &PolicyObject, checks: &TypeChecks) -> Option<Self> {
         let in_force = object.good.as_ref()?;
         self.type_checked = Some(match object.error {
@@ -162,18 +162,16 @@ impl Status {
         if let Some(enforced) = checks.get(in_force.key())?.matches_nothing() {
             self.enforced = enforced;
         }
-        Some(match object.held {
-            Some(_) => {
-                self.holding_an_edit(&format!("generation {}", in_force.active.member.generation))
-            }
-            None => self,
-        })
+        Some(self)
     }
 
     /// Says that an edit waits for its lookups, and which version stays `in_force` until then.
-    pub(crate) fn holding_an_edit(mut self, in_force: &str) -> Self {
+    pub(crate) fn holding_an_edit(mut self, in_force: &PolicyVersion) -> Self {
         let Some(lookups) = self.lookups.as_mut() else { return self };
-        let stays = format!("{in_force} stays in force");
+        let stays = match in_force.last_good() {
+            Some(record) => format!("generation {} stays in force", record.generation),
+            None => "the earlier version stays in force".to_owned(),
+        };
         if lookups.status == Some(true) {
             self.enforced =
                 Condition::no("Pending", format!("{stays} until the edit's caches are warm"));

@@ -1,10 +1,8 @@
 //! The audit that the command line asks for.
 
-use std::time::Duration;
-
 use anyhow::{Context, Result};
 use doorward_cel::with_compiler_stack;
-use doorward_control::{Files, Listed, Policies, read_sources};
+use doorward_control::{Files, Listed, OwnObjects, Policies, read_sources};
 use doorward_core::spec::OwnKind;
 use doorward_core::{PolicySet, Sources};
 use doorward_kube::Client;
@@ -56,18 +54,12 @@ async fn installed(
     own: &Sources,
     warn: impl Fn(String),
 ) -> Result<PolicySet> {
-    let mut listed = <[Listed; 3]>::default();
-    for (kind, objects) in OwnKind::ALL.into_iter().zip(&mut listed) {
-        let found = match client.list::<Value>(&kind.collection(), "", usize::MAX).await {
-            Err(error) if error.cause.is(&[404]) => Vec::new(),
-            found => found.context("cannot read the cluster's policies")?,
-        };
-        let name = |it: &Value| {
-            it.pointer("/metadata/name").and_then(Value::as_str).unwrap_or_default().to_owned()
-        };
-        objects.extend(found.into_iter().map(|object| (name(&object), object.into())));
-    }
-    let stored = read_sources(client, namespace, Duration::MAX).await;
+    let listed = OwnObjects {
+        policies: list(client, OwnKind::POLICY).await?,
+        exceptions: list(client, OwnKind::EXCEPTION).await?,
+        libraries: list(client, OwnKind::LIBRARY).await?,
+    };
+    let stored = read_sources(client, namespace, &Sources::default(), None).await;
     let stored = stored.inspect_err(|error| {
         warn(format!("the policies from Doorward's files and packs are left out: {error}"))
     });
@@ -85,4 +77,16 @@ async fn installed(
         ));
     }
     Ok(policies.policy_set())
+}
+
+/// Without the CRD there are none.
+async fn list(client: &Client, kind: OwnKind) -> Result<Listed> {
+    let found = match client.list::<Value>(&kind.collection(), "", usize::MAX).await {
+        Err(error) if error.cause.is(&[404]) => Vec::new(),
+        found => found.context("cannot read the cluster's policies")?,
+    };
+    let name = |it: &Value| {
+        it.pointer("/metadata/name").and_then(Value::as_str).unwrap_or_default().to_owned()
+    };
+    Ok(found.into_iter().map(|object| (name(&object), object.into())).collect())
 }

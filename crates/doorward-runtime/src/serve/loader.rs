@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use doorward_cluster::{Backend, Connection, Engine};
 use doorward_control::{
-    Answers, Files, Inventory, Listed, Observed, Policies, PolicyObject, read_versions,
+    Answers, Files, Inventory, Observed, OwnObjects, Policies, PolicyObject, read_versions,
 };
 use doorward_core::PolicySet;
 use doorward_kube::{CheckedObjects, Freshness, request_check};
@@ -18,7 +18,6 @@ use super::router::Router;
 
 /// How often the stored files are read while an entry names a policy that this replica lacks.
 const STORED_FILES_POLL: Duration = Duration::from_secs(1);
-pub(super) const STORED_FILES_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// How often the caches of an edit that is held back are looked at.
 const WARM_POLL: Duration = Duration::from_millis(100);
@@ -112,7 +111,7 @@ impl Loader {
         // A policy without its exceptions would deny what it must not, so it waits for them.
         let listed = match lists.each_mut().map(|it| it.borrow_and_update().clone()) {
             [Some(policies), Some(exceptions), Some(libraries)] => {
-                Some([policies, exceptions, libraries])
+                Some(OwnObjects { policies, exceptions, libraries })
             }
             _ => None,
         };
@@ -182,7 +181,7 @@ impl Loader {
             return false;
         }
         let (client, known) = (&self.cluster.client, &policies.files.policies);
-        let result = read_versions(client, &self.namespace, known, STORED_FILES_TIMEOUT).await;
+        let result = read_versions(client, &self.namespace, known).await;
         *files_read = Some(Instant::now());
         match result {
             Ok(stored) => inventory.adopt(&stored, Instant::now()),
@@ -192,7 +191,7 @@ impl Loader {
     }
 }
 
-async fn compile(files: Files, listed: [Listed; 3], in_force: &Arc<Policies>) -> Arc<Policies> {
+async fn compile(files: Files, listed: OwnObjects, in_force: &Arc<Policies>) -> Arc<Policies> {
     let earlier = Arc::clone(in_force);
     let compile = move || doorward_cel::with_compiler_stack(|| earlier.updated(files, &listed));
     if let Ok(Ok(policies)) = tokio::task::spawn_blocking(compile).await {

@@ -13,6 +13,7 @@ mod reload;
 mod replica;
 mod reviewer;
 mod router;
+mod startup;
 mod supervisor;
 mod tls;
 mod type_checker;
@@ -24,9 +25,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use doorward_cluster::Connection;
-use doorward_control::{Registration, read_sources};
-use doorward_kube::{Client, RequestError};
+use doorward_control::Registration;
 use doorward_server::{Lifecycle, Operations};
 use futures::future::{OptionFuture, join, try_join};
 use futures::{FutureExt, TryFutureExt};
@@ -37,15 +36,15 @@ use tokio::sync::watch;
 use tracing::field::display;
 
 use self::auditor::AuditOptions;
-use self::loader::STORED_FILES_TIMEOUT;
 use self::metrics::PolicyErrors;
-use self::reload::{Apply, Fingerprint, Held, Reloader};
+use self::reload::{Apply, Reloader};
 use self::replica::Replica;
 use self::reviewer::Reviewer;
 use self::router::Router;
+use self::startup::Startup;
 use self::supervisor::Supervisor;
 pub use self::tls::TlsOptions;
-use crate::{Diagnostics, Loaded, SourcePaths};
+use crate::SourcePaths;
 
 /// How to serve.
 #[expect(missing_docs, reason = "each field is the flag of the same name")]
@@ -66,10 +65,7 @@ pub struct Options {
 
 /// Serves until SIGTERM or SIGINT, and then until the calls in progress are answered.
 pub async fn serve(options: Options) -> Result<()> {
-    let fingerprint = Fingerprint::take(&options.sources);
-    let (mut loaded, file_errors) = load(&options).await?;
-    // A pipe is never looked at again, so an edit in it would stay held back.
-    let held = if fingerprint.is_some() { hold_edits(&mut loaded, &options).await } else { None };
+    let Startup { loaded, file_errors, fingerprint, held } = Startup::load(&options).await?;
     loaded.warning().inspect(|warning| tracing::warn!("{warning}"));
     let findings_logged = reload::log_findings(&loaded);
     // Lint must not make a replica wait for its cluster.
@@ -141,49 +137,6 @@ async fn become_ready(
         tracing::info!("ready");
     }
     std::future::pending().await
-}
-
-/// The policies to start with, and the number of errors in the files. Those are fatal unless the
-/// cluster has the last good version, since a replica that cannot start answers for no policy at all.
-async fn load(options: &Options) -> Result<(Loaded, usize)> {
-    let (mut loaded, errors) = options.sources.read()?;
-    let (count, cluster) = (errors.len(), connect(options).await);
-    if !errors.is_empty() {
-        let stored = match (&cluster, &options.registration) {
-            (Ok(Some(cluster)), Some(it)) => {
-                read_sources(&cluster.client.retrying(), &it.namespace, Duration::MAX).await
-            }
-            _ => Ok(None),
-        };
-        let Ok(Some(stored)) = stored.inspect_err(log_unread) else {
-            return Err(Diagnostics(errors).into());
-        };
-        reload::keep_last_good(&mut loaded.sources, &stored, &errors, &options.sources);
-    }
-    Ok((Loaded { cluster: cluster?, ..loaded }, count))
-}
-
-/// Files may have been edited since the cluster's copy was stored, or hold an edit that the replica
-/// before this one held back. A cluster that does not answer leaves them as they are.
-async fn hold_edits(loaded: &mut Loaded, options: &Options) -> Option<Held> {
-    let (cluster, registration) = (loaded.cluster.as_ref()?, options.registration.as_ref()?);
-    loaded.sources.policy_set().policies().iter().find(|it| !it.policy.lookups.is_empty())?;
-    let stored = read_sources(&cluster.client, &registration.namespace, STORED_FILES_TIMEOUT).await;
-    let stored = stored.inspect_err(log_unread).ok()??;
-    Held::take(&mut loaded.sources, &stored, cluster)
-}
-
-fn log_unread(error: &RequestError) {
-    tracing::warn!(%error, "cannot read the stored policy files");
-}
-
-async fn connect(options: &Options) -> Result<Option<Arc<Connection>>> {
-    if !options.sources.reads_cluster {
-        return Ok(None);
-    }
-    let client = Client::connect(options.kubeconfig.as_deref(), options.context.as_deref()).await;
-    let client = client.context("serve needs a cluster, or --state in place of one")?;
-    Ok(Some(Connection::new(client, Some(options.max_staleness))))
 }
 
 fn listen(address: SocketAddr) -> Result<TcpListener> {

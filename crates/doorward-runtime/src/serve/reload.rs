@@ -59,8 +59,8 @@ pub(super) struct Held {
     sources: Sources,
     /// Warms the caches.
     view: View,
-    /// How many policies wait, and how many of those have a lookup that fails.
-    counts: (usize, usize),
+    /// How many of the policies have a lookup that fails.
+    failing: usize,
 }
 
 impl Held {
@@ -73,11 +73,10 @@ impl Held {
         let edited = sources.clone();
         sources.hold_back(in_force, |old, new| !new.lookups_added_since(old).is_empty());
         let edits = sources.held().to_vec();
-        let counts = (edits.len(), 0);
         (!edits.is_empty()).then(|| Self {
             sources: edited,
             view: cluster.view(&PolicySet::new(edits)),
-            counts,
+            failing: 0,
         })
     }
 }
@@ -128,8 +127,9 @@ impl Reloader {
     }
 
     fn release_edits(&mut self) {
+        let were_waiting = self.last_good.sources.held().len();
         // The view outlives the last release by one poll, by when the engine has taken over its caches.
-        let Some(mut held) = self.held.take().filter(|held| held.counts.0 > 0) else { return };
+        let Some(mut held) = self.held.take().filter(|_| were_waiting > 0) else { return };
         let (mut sources, failures) = (held.sources.clone(), RefCell::new(Vec::new()));
         sources.hold_back(&self.last_good.sources, |old, new| {
             let readiness = held.view.can_replace(old, new);
@@ -139,14 +139,14 @@ impl Reloader {
             readiness != Some(Ok(()))
         });
         let (waiting, failures) = (sources.held().len(), failures.into_inner());
-        for (policy, (kind, error)) in failures.iter().filter(|_| failures.len() != held.counts.1) {
+        for (policy, (kind, error)) in failures.iter().filter(|_| failures.len() != held.failing) {
             tracing::warn!(%policy, %kind, %error, "an edit has a lookup that cannot be served; the earlier version stays in force");
         }
-        if waiting != held.counts.0 {
+        if waiting != were_waiting {
             self.put_in_force(sources);
             tracing::info!(waiting, "the lookups of an edit are ready, and it is in force");
         }
-        held.counts = (waiting, failures.len());
+        held.failing = failures.len();
         self.held = Some(held);
     }
 }
