@@ -76,6 +76,10 @@ impl<'p> Exceptions<'p> {
                 "its audit annotation `{EXCEPTIONS_KEY}` has the key of Doorward's own"
             ));
         }
+        let can_annotations_fail = !policy
+            .annotations
+            .iter()
+            .all(|it| it.program.cannot_fail(&policy.variables, requests));
         let mut undecided = Vec::new();
         for it in &self.each {
             let partial =
@@ -90,11 +94,7 @@ impl<'p> Exceptions<'p> {
                     .filter(|it| !is_covered(it));
                 let partial = later.flat_map(|(_, checks)| checks).filter(|check| !check.is_total);
                 doubts.extend(partial.map(|check| check.decided().not()));
-                if !policy
-                    .annotations
-                    .iter()
-                    .all(|it| it.program.cannot_fail(&policy.variables, requests))
-                {
+                if can_annotations_fail {
                     return Err(format!(
                         "an audit annotation can fail after a rule that {} excepts",
                         it.exception.name
