@@ -101,6 +101,19 @@ pub fn pod(name: &str) -> Value {
     json!({"metadata": {"name": name}, "spec": {"containers": [{"name": "main", "image": "main"}]}})
 }
 
+/// The patch of a Deployment's status with which its controller ends a rollout.
+pub fn rolled_out(deployment: &Value) -> Value {
+    let count = deployment.pointer("/spec/replicas");
+    json!({"status": {
+        "observedGeneration": deployment.pointer("/metadata/generation"),
+        "replicas": count, "updatedReplicas": count, "readyReplicas": count, "availableReplicas": count,
+        "conditions": [
+            {"type": "Available", "status": "True", "reason": "MinimumReplicasAvailable"},
+            {"type": "Progressing", "status": "True", "reason": "NewReplicaSetAvailable"},
+        ],
+    }})
+}
+
 /// Makes every kind of request that a cluster needs to stay up, and fails if one is refused.
 pub async fn use_lifelines(client: &Client) -> Result<()> {
     let named = labelled("lifeline", "any");

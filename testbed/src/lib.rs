@@ -46,6 +46,7 @@ mod traffic;
 mod usage;
 mod wait;
 mod webhook;
+pub mod workspace;
 
 pub use access::Identity;
 pub use api_server::ApiServer;
@@ -62,7 +63,7 @@ pub use installation::{Installation, Replica};
 pub use network::{Network, Pod, Service};
 pub use policies::{ADMISSION, ADMITTED, Expected, POLICIES, UNREACHABLE};
 pub use ports::free_port;
-pub use process::{Output, Process, Signal, run};
+pub use process::{Output, Process, Signal, output_of, run};
 pub use proxy::{Balancer, Relay, Request};
 pub use server::{Server, TIMINGS};
 use skip::skip;

@@ -255,6 +255,14 @@ impl fmt::Display for Output {
     }
 }
 
+/// Runs a short command, and returns its standard output if it succeeds.
+pub fn output_of(command: &mut Command) -> Result<String> {
+    let output = command.output().with_context(|| format!("starting {command:?}"))?;
+    let stderr = String::from_utf8_lossy(&output.stderr);
+    ensure!(output.status.success(), "{command:?} failed: {stderr}");
+    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+}
+
 /// Runs `command` to its end with `stdin` as its input. A failing exit code is not an error.
 pub async fn run(mut command: Command, stdin: &str) -> Result<Output> {
     let name = command.get_program().to_string_lossy().into_owned();

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
+use jiff::Timestamp;
 use tokio::task::JoinSet;
 
 use crate::{Client, eventually};
@@ -14,7 +15,15 @@ use crate::{Client, eventually};
 pub struct Traffic {
     sent: Arc<AtomicUsize>,
     stop: Arc<AtomicBool>,
-    writers: JoinSet<Vec<String>>,
+    writers: JoinSet<Tally>,
+}
+
+/// What one writer saw.
+#[derive(Default)]
+struct Tally {
+    /// Each with its time, by which to find it in the logs.
+    wrong: Vec<String>,
+    slowest: Duration,
 }
 
 impl Traffic {
@@ -40,14 +49,17 @@ impl Traffic {
         for input in inputs {
             let (client, sent, stop) = (client.clone(), traffic.sent.clone(), traffic.stop.clone());
             traffic.writers.spawn(async move {
-                let mut wrong = Vec::new();
+                let mut tally = Tally::default();
                 while !stop.load(Relaxed) {
-                    let checked = write(client.clone(), input).await;
-                    wrong.extend(checked.err().map(|error| format!("{error:#}")));
+                    let began = Instant::now();
+                    if let Err(error) = write(client.clone(), input).await {
+                        tally.wrong.push(format!("at {}: {error:#}", Timestamp::now()));
+                    }
+                    tally.slowest = tally.slowest.max(began.elapsed());
                     sent.fetch_add(1, Relaxed);
                     tokio::time::sleep(Duration::from_millis(20)).await;
                 }
-                wrong
+                tally
             });
         }
         traffic
@@ -61,9 +73,11 @@ impl Traffic {
         };
         eventually("enough requests", enough).await?;
         self.stop.store(true, Relaxed);
-        let wrong = self.writers.join_all().await.concat();
+        let tallies = self.writers.join_all().await;
+        let wrong = Vec::from_iter(tallies.iter().flat_map(|it| &it.wrong));
+        let slowest = tallies.iter().map(|it| it.slowest).max().unwrap_or_default();
         let sent = self.sent.load(Relaxed);
-        println!("{} wrong answers in {sent} requests", wrong.len());
+        println!("{} wrong answers in {sent} requests, the slowest in {slowest:.1?}", wrong.len());
         ensure!(wrong.is_empty(), "{} wrong in {sent}, such as {:?}", wrong.len(), wrong.first());
         Ok(())
     }

@@ -11,6 +11,7 @@ mod kinds;
 #[cfg(target_arch = "x86_64")]
 mod nodes;
 mod release;
+mod scenarios;
 mod stress;
 mod test;
 mod upgrade;

@@ -5,24 +5,14 @@ use std::process::{Command, Stdio};
 use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
-use doorward_testbed::Output;
+use doorward_testbed::output_of;
+pub use doorward_testbed::workspace::{root, target};
 use ring::digest::{SHA256, digest};
 use serde::Deserialize;
 use walkdir::WalkDir;
 
 /// The version of every crate, and so of the release.
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
-
-/// The top of the repository.
-pub fn root() -> &'static Path {
-    let xtask = Path::new(env!("CARGO_MANIFEST_DIR"));
-    xtask.parent().unwrap_or(xtask)
-}
-
-/// Where cargo builds.
-pub fn target() -> PathBuf {
-    root().join(env::var_os("CARGO_TARGET_DIR").unwrap_or_else(|| "target".into()))
-}
 
 /// The folder of the archives that are made for users.
 pub fn dist() -> Result<PathBuf> {
@@ -66,7 +56,7 @@ pub fn packages() -> Result<Vec<Package>> {
         packages: Vec<Package>,
     }
     let metadata = ["metadata", "--locked", "--format-version=1", "--filter-platform=host-tuple"];
-    Ok(serde_json::from_str::<Metadata>(&output(cargo().args(metadata))?)?.packages)
+    Ok(serde_json::from_str::<Metadata>(&output_of(cargo().args(metadata))?)?.packages)
 }
 
 /// A cargo command at the top of the repository.
@@ -115,12 +105,6 @@ pub fn run(command: &mut Command) -> Result<()> {
     let status = command.status().with_context(|| format!("starting {program}"))?;
     ensure!(status.success(), "{program} failed: {status}");
     Ok(())
-}
-
-/// The standard output of `command`, if it succeeds.
-pub fn output(command: &mut Command) -> Result<String> {
-    let program = command.get_program().to_string_lossy().into_owned();
-    Output::of(command).and_then(Output::ok).with_context(|| format!("running {program}"))
 }
 
 /// In hex.

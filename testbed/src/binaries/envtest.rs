@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 use ring::digest::{SHA512, digest};
 use serde_json::Value;
 
-use super::output_of;
+use crate::output_of;
 
 /// Lists every archive with its address and SHA-512. `setup-envtest` reads the same file.
 pub(super) const INDEX: &str =

@@ -7,7 +7,9 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
+
+use crate::{output_of, workspace};
 
 /// A release of Kubernetes to test against.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -113,9 +115,7 @@ async fn install_tool(name: &'static str, package: &'static str, program: &str) 
 
 /// Fills `target/testbed/NAME` unless that was done before, and returns its `bin`.
 fn install_once(name: &str, install: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
-    let workspace = Path::new(env!("CARGO_MANIFEST_DIR")).parent().context("no workspace")?;
-    let target = env::var_os("CARGO_TARGET_DIR").unwrap_or_else(|| "target".into());
-    let root = workspace.join(target).join("testbed");
+    let root = workspace::target().join("testbed");
     fs::create_dir_all(&root)?;
     let lock = File::create(root.join("lock"))?;
     lock.lock().context("waiting for another installation")?;
@@ -145,12 +145,4 @@ fn conda_create(conda: &Path, prefix: &Path, packages: &[&str]) -> Result<()> {
 
 fn on_path(program: &str) -> Option<PathBuf> {
     env::split_paths(&env::var_os("PATH")?).map(|dir| dir.join(program)).find(|path| path.is_file())
-}
-
-/// Runs a short command, and returns its standard output if it succeeds.
-pub(crate) fn output_of(command: &mut Command) -> Result<String> {
-    let output = command.output().with_context(|| format!("starting {command:?}"))?;
-    let stderr = String::from_utf8_lossy(&output.stderr);
-    ensure!(output.status.success(), "{command:?} failed: {stderr}");
-    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }

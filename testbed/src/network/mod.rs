@@ -20,7 +20,7 @@ use anyhow::{Context, Result, ensure};
 
 pub use self::pod::Pod;
 pub use self::service::Service;
-use crate::binaries::output_of;
+use crate::process::output_of;
 use crate::{Binaries, Builder, ControlPlane, Process, Version};
 
 /// Set for the run inside the namespace.

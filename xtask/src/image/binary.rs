@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Result, ensure};
+use doorward_testbed::output_of;
 
 use crate::workspace::{self, Package};
 
@@ -20,7 +21,7 @@ pub fn build(packages: &[Package]) -> Result<PathBuf> {
         "the image needs glibc 2.34 or later, not {glibc}; use the Dockerfile"
     );
     let (target, folder) = (format!("{ARCH}-unknown-linux-gnu"), workspace::target().join("image"));
-    let sysroot = workspace::output(Command::new("rustc").args(["--print", "sysroot"]))?;
+    let sysroot = output_of(Command::new("rustc").args(["--print", "sysroot"]))?;
 
     // Panic messages hold the path of each source file. Of two prefixes that match, the later wins.
     let registries = packages.iter().filter(|it| it.source.is_some());
@@ -39,12 +40,12 @@ pub fn build(packages: &[Package]) -> Result<PathBuf> {
     // mimalloc records the time at which it was compiled.
     workspace::run(cargo.env("SOURCE_DATE_EPOCH", "0").env("CARGO_INCREMENTAL", "0"))?;
     let binary = folder.join(target).join("release/doorward");
-    workspace::output(Command::new(&binary).arg("--version"))?;
+    output_of(Command::new(&binary).arg("--version"))?;
     Ok(binary)
 }
 
 /// The version of the C library that it is linked with, such as `2.36`.
 pub fn glibc_version() -> Result<String> {
-    let named = workspace::output(Command::new("getconf").arg("GNU_LIBC_VERSION"))?;
+    let named = output_of(Command::new("getconf").arg("GNU_LIBC_VERSION"))?;
     Ok(named.trim().trim_start_matches("glibc ").to_owned())
 }

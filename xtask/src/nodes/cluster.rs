@@ -86,16 +86,8 @@ impl<'m> Cluster<'m> {
         for node in &self.nodes {
             fs::write(folder.join(format!("{}.log", node.name())), node.console())?;
         }
-        for (name, command) in [
-            ("objects.txt", "get nodes,pods,events --all-namespaces --output=wide"),
-            (
-                "doorward.log",
-                "logs -n doorward --prefix --tail=-1 -l app.kubernetes.io/name=doorward",
-            ),
-        ] {
-            let output = self.plane.kubectl(&Vec::from_iter(command.split(' '))).await?;
-            fs::write(folder.join(name), output.to_string())?;
-        }
+        let objects = ["get", "nodes,pods,events", "--all-namespaces", "--output=wide"];
+        fs::write(folder.join("objects.txt"), self.plane.kubectl(&objects).await?.to_string())?;
         Ok(())
     }
 

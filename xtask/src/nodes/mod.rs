@@ -19,6 +19,7 @@ use doorward_testbed::{Binaries, Network, Version};
 use self::cluster::{Cluster, Routing};
 use self::system::System;
 use crate::image::{self, Image};
+use crate::scenarios::run_each;
 use crate::workspace;
 
 const NEEDS: &str = "`cargo xtask nodes` needs Debian 12 on x86-64 with iproute2, micromamba or conda, \
@@ -63,19 +64,7 @@ pub struct Machine {
 
 pub async fn run(args: Args) -> Result<()> {
     let machine = Machine::enter(args.image).await?;
-    let chosen =
-        if args.scenarios.is_empty() { Scenario::value_variants() } else { &args.scenarios };
-    let mut failed = Vec::new();
-    for scenario in chosen {
-        println!("{scenario:?}");
-        if let Err(error) = scenario.run(&machine).await {
-            println!("  FAILED: {error:#}");
-            failed.push(scenario);
-        }
-    }
-    ensure!(failed.is_empty(), "failed: {failed:?}");
-    println!("Every scenario held.");
-    Ok(())
+    run_each(&args.scenarios, async |scenario| scenario.run(&machine).await).await
 }
 
 impl Machine {

@@ -7,12 +7,11 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use doorward_testbed::{Authority, ControlPlane, Process};
+use doorward_testbed::{Authority, ControlPlane, Process, output_of};
 use serde_json::json;
 
 use super::Machine;
 use crate::image::{Files, Image};
-use crate::workspace;
 
 /// The image of each pod's sandbox, which also serves as a workload.
 pub const PAUSE: &str = "pause:1";
@@ -61,8 +60,8 @@ impl Node {
         files.unpack(&tree)?;
         let mut cpio = Command::new("sh");
         cpio.args(["-c", "find . | ./busybox cpio -o -H newc"]).current_dir(&tree);
-        workspace::output(cpio.stdout(File::create(node.path("initramfs.cpio"))?))?;
-        workspace::output(Command::new("cp").arg(system.disk()).arg(node.path("disk.raw")))?;
+        output_of(cpio.stdout(File::create(node.path("initramfs.cpio"))?))?;
+        output_of(Command::new("cp").arg(system.disk()).arg(node.path("disk.raw")))?;
         Ok(node)
     }
 
@@ -117,7 +116,7 @@ impl Node {
         self.emulator.as_ref().is_some_and(|it| it.exit_status().is_none())
     }
 
-    /// What the kernel and the node's programs have logged since it was last powered on.
+    /// What the kernel, the node's programs and Doorward's pods have logged since it was last powered on.
     pub fn console(&self) -> String {
         self.emulator.as_ref().map(Process::logs).unwrap_or_default()
     }

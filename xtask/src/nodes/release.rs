@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fs;
 
 use anyhow::{Result, ensure};
-use doorward_testbed::{CHART, Output};
+use doorward_testbed::{CHART, Installation, Output};
 use serde_json::{Value, json};
 
 use super::cluster::{Cluster, is_ready, wait};
@@ -58,8 +58,7 @@ pub async fn pods(cluster: &Cluster<'_>) -> Result<Vec<Value>> {
 /// Waits until the Deployment's pods are the only ones, and are ready.
 pub async fn rolled_out(cluster: &Cluster<'_>) -> Result<()> {
     wait("the rollout", || async {
-        let path = "/apis/apps/v1/namespaces/doorward/deployments/doorward";
-        let deployment = cluster.client.get(path).await?;
+        let deployment = cluster.client.get(Installation::DEPLOYMENT).await?;
         let (status, wanted) = (&deployment["status"], &deployment["spec"]["replicas"]);
         ensure!(status["observedGeneration"] == deployment["metadata"]["generation"], "{status}");
         let counts = ["replicas", "updatedReplicas", "availableReplicas"];

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
-use doorward_testbed::{Binaries, Version};
+use doorward_testbed::{Binaries, Version, output_of};
 
-use crate::workspace::{self, output};
+use crate::workspace;
 
 const PACKAGES: &str = "busybox-static conntrack containerd containernetworking-plugins dash \
     e2fsprogs iproute2 iptables kmod linux-image-cloud-amd64 mount qemu-system-x86 runc util-linux";
@@ -64,13 +64,15 @@ impl System {
         }
         // With nothing taken for installed, apt fetches every dependency.
         File::create(state.join("status"))?;
-        output(apt(&state).arg("update"))?;
+        output_of(apt(&state).arg("update"))?;
         let download = ["install", "--download-only", "--no-install-recommends", "--yes"];
-        output(apt(&state).args(download).args(PACKAGES.split_whitespace()))?;
+        output_of(apt(&state).args(download).args(PACKAGES.split_whitespace()))?;
         for entry in fs::read_dir(state.join("archives"))? {
             let package = entry?.path();
             if package.extension().is_some_and(|it| it == "deb") {
-                output(Command::new("dpkg-deb").arg("--extract").arg(package).arg(self.path("")))?;
+                output_of(
+                    Command::new("dpkg-deb").arg("--extract").arg(package).arg(self.path("")),
+                )?;
             }
         }
         Ok(fs::remove_dir_all(state)?)
@@ -86,10 +88,10 @@ impl System {
         // kmod goes by the name that it is called by, and its own link is absolute.
         fs::copy(self.path("bin/kmod"), self.path("usr/local/bin/depmod"))?;
         let mut depmod = self.command("usr/local/bin/depmod");
-        output(depmod.arg("--basedir").arg(self.path("")).arg(self.kernel()?))?;
+        output_of(depmod.arg("--basedir").arg(self.path("")).arg(self.kernel()?))?;
         let mut mke2fs = self.command("sbin/mke2fs");
         mke2fs.args(["-q", "-t", "ext4", "-d"]).arg(self.path(""));
-        output(mke2fs.arg(self.disk()).arg("4G")).map(drop)
+        output_of(mke2fs.arg(self.disk()).arg("4G")).map(drop)
     }
 }
 

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
-use doorward_testbed::Binaries;
+use doorward_testbed::{Binaries, output_of};
 
 use crate::dist;
 use crate::image::{self, Image};
@@ -108,7 +108,7 @@ async fn package_chart(assets: &Path, repository: &str) -> Result<()> {
     let values = values.replace(&default, &format!("  repository: {repository}\n"));
     fs::write(chart.join("values.yaml"), values)?;
     let mut helm = Command::new(Binaries::helm().await?);
-    workspace::output(helm.arg("package").arg(chart).arg("--destination").arg(assets)).map(drop)
+    output_of(helm.arg("package").arg(chart).arg("--destination").arg(assets)).map(drop)
 }
 
 /// In the form that `sha256sum --check` reads.
@@ -167,12 +167,11 @@ mod tests {
         assemble(assets, repository).await?;
 
         let mut verify = Command::new("sha256sum");
-        let verified = workspace::output(verify.args(["--check", CHECKSUMS]).current_dir(assets))?;
+        let verified = output_of(verify.args(["--check", CHECKSUMS]).current_dir(assets))?;
         assert_eq!(verified.lines().count(), 4, "{verified}");
         let mut helm = Command::new(Binaries::helm().await?);
         helm.env("KUBECONFIG", "/dev/null").current_dir(assets);
-        let rendered =
-            workspace::output(helm.arg("template").arg(format!("doorward-{VERSION}.tgz")))?;
+        let rendered = output_of(helm.arg("template").arg(format!("doorward-{VERSION}.tgz")))?;
         assert!(rendered.contains(&format!("image: \"{repository}:{VERSION}\"")));
         Ok(())
     }

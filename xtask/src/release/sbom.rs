@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use anyhow::{Context, Result};
+use doorward_testbed::output_of;
 use serde_json::{Value, json};
 
 use crate::image::glibc_version;
@@ -13,7 +14,7 @@ pub fn of_binary() -> Result<Value> {
     // `cargo metadata` would also list what only the tests and the other platforms need.
     let mut tree = workspace::cargo();
     tree.args(["tree", "--locked", "--package=doorward", "--edges=normal,no-proc-macro"]);
-    let tree = workspace::output(tree.args(["--prefix=none", "--format={p}|{l}|"]))?;
+    let tree = output_of(tree.args(["--prefix=none", "--format={p}|{l}|"]))?;
     let crates = tree.lines().map(|line| parse(line).with_context(|| format!("reading {line:?}")));
     let crates = crates.collect::<Result<BTreeSet<_>>>()?;
     let components = crates.iter().filter(|it| !it.is_own).map(|it| {

@@ -6,11 +6,12 @@ use std::fs;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use clap::ValueEnum;
 use doorward_testbed::ControlPlane;
 
 use self::scenarios::{Load, Run};
+use crate::scenarios::run_each;
 use crate::workspace;
 
 #[derive(clap::Args)]
@@ -62,20 +63,13 @@ enum Scenario {
 pub async fn run(args: Args) -> Result<()> {
     let binary = args.binary.clone().map_or_else(|| workspace::build_doorward(true), Ok)?;
     let run = Run { binary, is_full: true };
-    let chosen =
-        if args.scenarios.is_empty() { Scenario::value_variants() } else { &args.scenarios };
-    let mut failed = Vec::new();
-    for scenario in chosen {
-        println!("{scenario:?}");
-        if let Err(error) = scenario.run(&run, &args).await {
-            println!("  FAILED: {error:#}");
-            failed.push(scenario);
-        }
+    let with_load_average = async |scenario: Scenario| {
+        let outcome = scenario.run(&run, &args).await;
         let load = fs::read_to_string("/proc/loadavg")?;
         println!("  load average: {}", load.split(' ').next().unwrap_or_default());
-    }
-    ensure!(failed.is_empty(), "failed: {failed:?}");
-    Ok(())
+        outcome
+    };
+    run_each(&args.scenarios, with_load_average).await
 }
 
 impl Scenario {

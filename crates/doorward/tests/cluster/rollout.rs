@@ -13,7 +13,13 @@ async fn no_request_fails_while_replicas_and_certificates_change() -> Result<()>
     let Some(network) = Network::enter().await? else { return Ok(()) };
     let cluster = Installation::new(network, crate::DOORWARD).await?;
     let client = &cluster.client;
-    cluster.plane.apply(&forbid("bad", "Webhook").to_string()).await?;
+    // A replica that drains must still make live reads.
+    let mut policy = forbid("bad", "Webhook");
+    policy["spec"]["lookups"] =
+        json!([{"name": "live", "apiVersion": "v1", "kind": "Namespace", "consistency": "Strong"}]);
+    let exists = json!({"expression": "lookups.live.get(request.namespace).hasValue()"});
+    policy["spec"]["validations"] = json!([exists, policy["spec"]["validations"][0]]);
+    cluster.plane.apply(&policy.to_string()).await?;
     let (first, second) = (cluster.pod("old-0").await?, cluster.pod("old-1").await?);
     let mut replicas = [cluster.run(first, &[])?, cluster.run(second, &[])?];
     cluster.publish(&replicas.each_ref()).await?;

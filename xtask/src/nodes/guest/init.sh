@@ -33,8 +33,12 @@ echo 1 >/proc/sys/net/ipv4/ip_forward
 # As on an overlay network, pods reach the API server even where it has no route back to them.
 iptables -t nat -A POSTROUTING -s 10.244.0.0/16 ! -d 10.244.0.0/16 -j MASQUERADE
 
-# As under systemd, the node's programs share one cgroup, so that together they cannot starve the pods.
+# As under systemd, the node's programs share one cgroup. The kubelet gives all pods a weight of 39 for each
+# core, so at the default of 100 they would get 28% of this one, which is busy whenever a pod starts or
+# stops. With 20 they get two thirds, as on a node with five cores.
+echo +cpu >/sys/fs/cgroup/cgroup.subtree_control
 mkdir /sys/fs/cgroup/system
+echo 20 >/sys/fs/cgroup/system/cpu.weight
 echo $$ >/sys/fs/cgroup/system/cgroup.procs
 
 keep_running() { while :; do "$@" || sleep 1; done; }
@@ -52,6 +56,16 @@ keep_running kube-proxy --kubeconfig /node/kube-proxy.kubeconfig --proxy-mode ip
   --cluster-cidr 10.244.0.0/16 --conntrack-max-per-core 0 &
 keep_running kubelet --kubeconfig /node/kubelet.kubeconfig --config /node/kubelet.yaml \
   --node-ip "10.0.0.1$NODE" &
-# A real node has long since flushed what it wrote at its first start. Left empty by a power cut, the
-# kubelet's serving certificate would keep it from ever starting again.
-while sleep 5; do sync; done
+while sleep 5; do
+  # The kubelet deletes a pod's log with the pod, so Doorward's are copied to the console.
+  for log in /var/log/containers/*_doorward_*.log; do
+    name=${log##*/}
+    if [ -e "$log" ] && [ ! -e "/run/$name" ]; then
+      : >"/run/$name"
+      tail -n +1 -f <"$log" | while read -r line; do printf '%s %s\n' "${name%%_*}" "$line"; done &
+    fi
+  done
+  # A real node has long since flushed what it wrote at its first start. Left empty by a power cut, the
+  # kubelet's serving certificate would keep it from ever starting again.
+  sync
+done

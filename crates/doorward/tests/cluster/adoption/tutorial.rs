@@ -5,7 +5,9 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use doorward_testbed::manual::Shell;
-use doorward_testbed::{ControlPlane, Installation, Network, Replica, Signal, TIMINGS, eventually};
+use doorward_testbed::{
+    ControlPlane, Installation, Network, Replica, Signal, TIMINGS, eventually, fixtures,
+};
 use futures::future::try_join_all;
 use serde_json::{Value, json};
 
@@ -48,15 +50,7 @@ async fn play_the_kubelet(plane: ControlPlane, network: Network) -> Result<Infal
         for replica in &replicas {
             client.patch(&format!("{PODS}/{}", replica.pod.name()), &labels).await?.admitted()?;
         }
-        let count = replicas.len();
-        let status = json!({"status": {
-            "observedGeneration": generation,
-            "replicas": count, "updatedReplicas": count, "readyReplicas": count, "availableReplicas": count,
-            "conditions": [
-                {"type": "Available", "status": "True", "reason": "MinimumReplicasAvailable"},
-                {"type": "Progressing", "status": "True", "reason": "NewReplicaSetAvailable"},
-            ],
-        }});
+        let status = fixtures::rolled_out(&deployment.body);
         client.patch(&format!("{}/status", Installation::DEPLOYMENT), &status).await?.admitted()?;
     }
 }
