@@ -4,17 +4,18 @@ use std::cell::RefCell;
 use std::path::PathBuf;
 use std::process::Command;
 use std::rc::Rc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use doorward_packs::Pack;
 use doorward_testbed::manual::Shell;
 use doorward_testbed::{
     ADMISSION, Balancer, CHART, Client, ControlPlane, Identity, Server, Signal, eventually,
+    fixtures,
 };
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio::sync::Notify;
-use tokio::time::{sleep, timeout};
+use tokio::time::timeout;
 
 use super::upstream::Upstream;
 
@@ -88,11 +89,6 @@ impl Cluster {
     pub async fn disable(&self, block: &str) -> Result<()> {
         self.run(block).await?;
         eventually("the pack to be gone", || async {
-            // A change wakes the leader, which could otherwise take ten seconds to miss the old replica.
-            let wake = json!({"metadata": {"annotations": {"example.com/woken": format!("{:?}", Instant::now())}}});
-            let path = format!("{ADMISSION}/validatingwebhookconfigurations/doorward");
-            self.client.patch(&path, &wake).await?.admitted()?;
-            sleep(PAUSE).await;
             for phase in ["mutating", "validating"] {
                 let path = format!("{ADMISSION}/{phase}webhookconfigurations/doorward");
                 let entries = self.client.get(&path).await?["webhooks"].to_string();
@@ -101,6 +97,16 @@ impl Cluster {
             Ok(())
         })
         .await
+    }
+
+    /// Runs the block after which Doorward may no longer list `resource`.
+    pub async fn revoke(&self, block: &str, resource: &str) -> Result<()> {
+        let may_list = format!(
+            "kubectl auth can-i list {resource} --all-namespaces --as=system:serviceaccount:doorward:doorward"
+        );
+        self.shell.prints(&may_list, "yes").await?;
+        self.run(block).await?;
+        self.shell.until_prints(&may_list, "no").await
     }
 
     pub async fn roll_out(&self) -> Result<()> {
@@ -119,13 +125,8 @@ impl Cluster {
                     deployments.iter().filter(|it| it["metadata"]["namespace"] == namespace);
                 self.upstream.follow(peers);
             }
-            let count = &deployment["spec"]["replicas"];
-            let status = json!({"status": {
-                "observedGeneration": meta["generation"], "replicas": count, "updatedReplicas": count,
-                "readyReplicas": count, "availableReplicas": count,
-            }});
             let path = format!("/apis/apps/v1/namespaces/{namespace}/deployments/{name}/status");
-            self.client.patch(&path, &status).await?.admitted()?;
+            self.client.patch(&path, &fixtures::rolled_out(deployment)).await?.admitted()?;
         }
         Ok(())
     }

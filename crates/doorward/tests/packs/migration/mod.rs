@@ -47,6 +47,7 @@ async fn hnc(cluster: &Cluster) -> Result<()> {
         start_ha,
         restore,
         disable,
+        revoke,
         keep_quotas,
     ] = &blocks("hnc")?;
     cluster.plane.apply(include_str!("../crds/hnc.yaml")).await?;
@@ -124,13 +125,15 @@ async fn hnc(cluster: &Cluster) -> Result<()> {
         .await?;
         cluster.run(restore).await?;
         release.is_back().await?;
-        cluster.disable(disable).await
+        cluster.disable(disable).await?;
+        cluster.revoke(revoke, "secrets").await
     };
     throughout(steps, holds).await
 }
 
 async fn kubeslice(cluster: &Cluster) -> Result<()> {
-    let [_, save, enable, check, delete, stop, start, restore, disable] = &blocks("kubeslice")?;
+    let [_, save, enable, check, delete, stop, start, restore, disable, revoke] =
+        &blocks("kubeslice")?;
     cluster.plane.apply(include_str!("../crds/kubeslice.yaml")).await?;
     add_namespace(cluster, "kubeslice-controller", json!({})).await?;
     let project = json!({"kubeslice-controller-resource-name": "Project-kubeslice-demo"});
@@ -169,13 +172,14 @@ async fn kubeslice(cluster: &Cluster) -> Result<()> {
         cluster.run(start).await?;
         cluster.run(restore).await?;
         cluster.disable(disable).await?;
+        cluster.revoke(revoke, "sliceconfigs.controller.kubeslice.io").await?;
         release.is_back().await
     };
     throughout(steps, holds).await
 }
 
 async fn aws_lbc(cluster: &Cluster) -> Result<()> {
-    let [save, enable, check, remove, check_gate, restore, disable] = &blocks("aws-lbc")?;
+    let [save, enable, check, remove, check_gate, restore, disable, revoke] = &blocks("aws-lbc")?;
     cluster.plane.apply(include_str!("../crds/aws-lbc.yaml")).await?;
     let opt_in = json!({"elbv2.k8s.aws/pod-readiness-gate-inject": "enabled"});
     add_namespace(cluster, "store", opt_in).await?;
@@ -223,6 +227,7 @@ async fn aws_lbc(cluster: &Cluster) -> Result<()> {
         cluster.run(check_gate).await?;
         cluster.run(restore).await?;
         cluster.disable(disable).await?;
+        cluster.revoke(revoke, "services").await?;
         release.is_back().await
     };
     throughout(steps, holds).await
