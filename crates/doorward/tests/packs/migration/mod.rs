@@ -94,7 +94,9 @@ async fn hnc(cluster: &Cluster) -> Result<()> {
         save_webhooks(cluster, save, "hnc-webhooks.json").await?;
         cluster.enable("hnc", [enable, check], "hnc-parent").await?;
         release.is_as_installed().await?;
-        for block in [delete, stub, stop] {
+        // The manual's upgrade must keep what these steps have set.
+        let upgrade = scripts("docs/install.md")?.into_iter().find(|it| it.contains("image.tag"));
+        for block in [delete, stub, stop, &upgrade.unwrap()] {
             cluster.run(block).await?;
         }
         assert_eq!(webhooks().await?, "objects");
@@ -274,12 +276,13 @@ async fn pod_security(cluster: &Cluster) -> Result<()> {
 
 /// Every `sh` block of a pack's README, so that none can be added without a place in the test.
 fn blocks<const N: usize>(pack: &str) -> Result<[String; N]> {
-    let scripts =
-        steps(&format!("packs/{pack}/README.md"))?.into_iter().filter_map(|it| match it {
-            Step::Script(script) => Some(script),
-            _ => None,
-        });
-    Vec::from_iter(scripts).try_into().map_err(|all| anyhow!("not {N} blocks: {all:#?}"))
+    let all = scripts(&format!("packs/{pack}/README.md"))?;
+    all.try_into().map_err(|all| anyhow!("not {N} blocks: {all:#?}"))
+}
+
+fn scripts(page: &str) -> Result<Vec<String>> {
+    let script = |step| if let Step::Script(script) = step { Some(script) } else { None };
+    Ok(steps(page)?.into_iter().filter_map(script).collect())
 }
 
 /// From the moment that upstream's webhooks answer, no write may get a wrong answer.
