@@ -12,8 +12,7 @@ use serde_json::{Value, json};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
-use crate::process::Scratch;
-use crate::process::output_of;
+use crate::process::{Scratch, output_of};
 use crate::{Binaries, Process, Signal, free_port};
 
 /// A copy of etcd's data directory, since the envtest archive has no etcdctl.

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use crate::server::TIMINGS;
 use crate::{
     CHART, Client, ControlPlane, Identity, Network, Pod, Process, Relay, Server, Service, Signal,
+    workspace,
 };
 
 const METRICS_PORT: u16 = 9444;
@@ -150,7 +151,7 @@ impl Installation {
 
     /// Runs one of the commands in the manual, word for word.
     pub async fn run_documented(&self, start: &str) -> Result<()> {
-        let manual = std::fs::read_to_string(format!("{CHART}/../docs/registration.md"))?;
+        let manual = std::fs::read_to_string(workspace::root().join("docs/registration.md"))?;
         let line =
             manual.lines().find(|line| line.starts_with(start)).context("no such command")?;
         let words: Vec<&str> =

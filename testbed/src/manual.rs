@@ -8,7 +8,7 @@ use std::process::Command;
 use anyhow::{Context, Result, bail, ensure};
 
 use crate::process::Scratch;
-use crate::{Binaries, CHART, ControlPlane, Output, eventually, run};
+use crate::{Binaries, ControlPlane, Output, eventually, run, workspace};
 
 /// The commands of the tutorial that need kind or a release build.
 const NOT_RUN: [&str; 5] = [
@@ -44,7 +44,7 @@ pub enum Step {
 
 /// The steps of a page such as `docs/rollout.md`, in order.
 pub fn steps(page: &str) -> Result<Vec<Step>> {
-    split(&fs::read_to_string(format!("{CHART}/../{page}")).context(page.to_owned())?)
+    split(&fs::read_to_string(workspace::root().join(page)).context(page.to_owned())?)
 }
 
 fn split(page: &str) -> Result<Vec<Step>> {
@@ -96,7 +96,7 @@ impl Shell {
         symlink(plane.binaries().path("kubectl"), bin.join("kubectl"))?;
         symlink(Binaries::helm().await?, bin.join("helm"))?;
         for link in links {
-            symlink(format!("{CHART}/../{link}"), folder.join(link))?;
+            symlink(workspace::root().join(link), folder.join(link))?;
         }
         Ok(Self { home, folder, kubeconfig: plane.kubeconfig() })
     }

@@ -1,6 +1,7 @@
 //! The cluster's copy of the policies from files: the versions that every replica had.
 //!
-//! A replica reads it if its own files have an error, or if an entry names a policy that they lack.
+//! A replica reads it at its start, if its own files have an error or a lookup, and later if an entry
+//! names a policy that they lack.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;

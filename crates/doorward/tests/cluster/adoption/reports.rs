@@ -8,6 +8,7 @@ use doorward_testbed::crds::{reports, schemaless};
 use doorward_testbed::fixtures::{exception, labelled, policy, rule};
 use doorward_testbed::{
     CHART, Client, ControlPlane, Identity, POLICIES, Relay, Server, eventually, free_port, run,
+    workspace,
 };
 use serde_json::{Value, json};
 
@@ -171,7 +172,7 @@ impl Scene {
             ensure!(report["results"].as_array().unwrap().iter().all(is_own));
         }
         let metrics = self.doorward.get("/metrics").await?.into_body();
-        let page = std::fs::read_to_string(format!("{CHART}/../docs/audit.md"))?;
+        let page = std::fs::read_to_string(workspace::root().join("docs/audit.md"))?;
         let mut documented = page.split(['`', '{']).filter(|it| it.starts_with("doorward_"));
         ensure!(documented.clone().count() >= 3 && documented.all(|it| metrics.contains(it)));
         let written = json!([reports, self.client.get(POLICIES).await?]).to_string();
