@@ -109,10 +109,12 @@ spec:
                       description: The API version of the objects.
                       type: string
                     consistency:
-                      description: "Whether the watch cache may answer. The default is Cached. Cached: From the watch cache while that is fresh. A denial is confirmed with the API server. Strong: Always from the API server."
+                      description: "The default is Cached. It is Serializable if the lookup is read by `by` or `list`, and the policy denies writes of its kind. Snapshot: From a copy in the webhook configuration, so valid writes pass with no replica running. Cached: From the watch cache while that is fresh. A denial is confirmed with the API server. Strong: Always from the API server. Serializable: Racing writes get the verdicts that they would get one at a time."
                       enum:
+                      - Snapshot
                       - Cached
                       - Strong
+                      - Serializable
                       type: string
                     fields:
                       description: If given, only these fields are kept, with the name, namespace, uid and labels. Reading another is an error. A Secret's data is kept only if it is named here.
@@ -399,11 +401,12 @@ spec:
                 description: Any JSON, which expressions read as `params`.
                 x-kubernetes-preserve-unknown-fields: true
               placement:
-                description: "Where the policy runs. The default is Auto. Auto: In the API server if that gives the same answers, else in the webhook. Webhook: In the webhook. APIServer: In the API server."
+                description: "Where the policy runs. The default is Auto. Auto: In the API server if that gives the same answers, else as a precheck if it can be one, else in the webhook. Webhook: In the webhook. APIServer: In the API server. Precheck: The API server admits what passes the validations, and calls the webhook for the rest."
                 enum:
                 - Auto
                 - Webhook
                 - APIServer
+                - Precheck
                 type: string
               podTemplates:
                 description: If given, a policy for pods also checks the pod that a workload would make. `{}` is enough.
@@ -597,7 +600,7 @@ spec:
             description: What Doorward has made of the policy.
             properties:
               conditions:
-                description: Ready sums up Compiled, Enforced and LookupsReady. Placed says whether it runs in the API server, and if not, why. TypeChecked has what `doorward lint` finds. Safeguarded is false on a cluster too old for every protection. Audited says whether `violations` is of this generation, and complete.
+                description: Ready sums up Compiled, Enforced and LookupsReady. Placed says whether it runs in the API server, and if not, why. Serializable says whether racing writes are ordered. TypeChecked has what `doorward lint` finds. Safeguarded is false on a cluster too old for every protection. Audited says whether `violations` is of this generation, and complete.
                 items:
                   description: A condition of the object.
                   properties:
@@ -652,7 +655,7 @@ spec:
                 minimum: 0
                 type: integer
               placement:
-                description: "Where the policy runs: Webhook, APIServer, Both or None."
+                description: "Where the policy runs: Webhook, Precheck, APIServer, Both or None."
                 type: string
               violations:
                 description: How many times the stored objects broke its rules in the last audit. Only `serve --reports` sets it.

@@ -47,8 +47,8 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 {{ include "doorward.metadata" (list $ "doorward") }}
 rules:
-  # The leader's Lease, and one for each replica.
-  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, list, create, update, delete]}
+  # The leader's Lease, the ledger, and one for each replica.
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, list, watch, create, update, delete]}
   # RBAC cannot limit `create` to a name. The probe of the route is a ConfigMap too, in a dry run.
   - {apiGroups: [""], resources: [configmaps, secrets], verbs: [create]}
   - {apiGroups: [""], resources: [configmaps], resourceNames: [doorward-last-good], verbs: [get, update]}

@@ -165,6 +165,7 @@ impl ApiServer {
         let mut command = Command::new(binaries.path("kube-apiserver"));
         command.current_dir(self.credentials.scratch.path());
         command.env("GOGC", self.settings.gogc.to_string());
+        command.envs(self.settings.calls_over_http1.then_some(("DISABLE_HTTP2", "true")));
         command.env_remove("HTTPS_PROXY").env_remove("https_proxy");
         command.args([
             &format!("--etcd-servers=http://{}", self.etcd),

@@ -120,6 +120,17 @@ impl Client {
         self.send("DELETE", path, &Value::Null).await
     }
 
+    /// Sends all the requests at once. Each is a method, a path and a body.
+    pub async fn race(
+        &self,
+        requests: impl IntoIterator<Item = (&str, String, Value)>,
+    ) -> Result<Vec<Answer>> {
+        let send = async |(method, path, body): (&str, String, Value)| {
+            self.send(method, &path, &body).await
+        };
+        futures::future::try_join_all(requests.into_iter().map(send)).await
+    }
+
     /// Creates an object of a core resource, as a dry run.
     pub async fn try_create(
         &self,

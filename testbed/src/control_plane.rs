@@ -24,6 +24,7 @@ pub struct Builder {
     pub(crate) api_servers: usize,
     pub(crate) flags: Vec<String>,
     pub(crate) gogc: u32,
+    pub(crate) calls_over_http1: bool,
     pub(crate) ip: IpAddr,
     /// If there are kubelets, the CA of every client certificate, and the API server's own.
     pub(crate) kubelets: Option<(String, Certificate)>,
@@ -52,6 +53,13 @@ impl Builder {
     /// Lets kube-apiserver collect garbage as often as in a real cluster, for measuring its speed.
     pub fn untuned(mut self) -> Self {
         self.gogc = USUAL_COLLECTION;
+        self
+    }
+
+    /// Has kube-apiserver call a webhook on loopback as it calls a Service: with a connection for each call
+    /// that is under way, which a balancer can spread over replicas.
+    pub fn calling_over_http1(mut self) -> Self {
+        self.calls_over_http1 = true;
         self
     }
 
@@ -118,6 +126,7 @@ impl ControlPlane {
             api_servers: 1,
             flags: Vec::new(),
             gogc: RARE_COLLECTION,
+            calls_over_http1: false,
             ip: Ipv4Addr::LOCALHOST.into(),
             kubelets: None,
         }

@@ -101,6 +101,11 @@ pub fn pod(name: &str) -> Value {
     json!({"metadata": {"name": name}, "spec": {"containers": [{"name": "main", "image": "main"}]}})
 }
 
+/// An Ingress for one host.
+pub fn ingress(name: &str, host: &str) -> Value {
+    json!({"metadata": {"name": name}, "spec": {"rules": [{"host": host}]}})
+}
+
 /// The patch of a Deployment's status with which its controller ends a rollout.
 pub fn rolled_out(deployment: &Value) -> Value {
     let count = deployment.pointer("/spec/replicas");

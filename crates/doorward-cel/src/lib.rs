@@ -15,6 +15,7 @@ mod host;
 mod inline;
 mod layout;
 mod library;
+mod lookup_uses;
 mod node;
 mod outline;
 mod program;
@@ -29,7 +30,9 @@ pub use error::{CompileError, Error, RuntimeError, Unknown};
 pub use eval::{EXPRESSION_COST_LIMIT, Evaluator};
 pub use explain::Part;
 pub use functions::{Function, Functions, Import};
-pub use guarded::{Code, Guarded, KnownField, Requests, ValueType};
+pub use guarded::{
+    Code, Guarded, KnownField, Precheck, PrecheckError, Requests, Rule, Snapshot, ValueType,
+};
 pub use host::{
     AccessCheck, AccessDecision, AccessTarget, Host, LookupCall, NoHost, Principal,
     ResourceAttributes,
@@ -39,6 +42,7 @@ pub use library::formats::violates_format;
 pub use library::pattern::compile as compile_pattern;
 pub use library::quantity::stored::{Quantity, canonical_quantity, is_quantity};
 pub use library::{call_type, signatures};
+pub use lookup_uses::LookupUses;
 pub use node::{LoopKind, Operator};
 pub use outline::Outline;
 pub use program::Program;

@@ -51,7 +51,7 @@ impl Background {
         let range = TimeRange { arrived: self.began, until: Instant::now() + STEP_TIME };
         match self
             .backend
-            .step(Effort::Full, range, |cluster| admission.step(cluster, Effort::Full))
+            .step(Effort::Full, range, None, |cluster| admission.step(cluster, Effort::Full))
         {
             Step::Decided(decision) => Ok(decision),
             Step::Fetch(needs) => Err(needs),

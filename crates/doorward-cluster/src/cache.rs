@@ -17,6 +17,7 @@ use parking_lot::RwLock;
 use tokio::sync::{Notify, watch};
 
 use crate::budget::BRIEF_OBJECTS;
+use crate::ledger::{Recency, Sightings};
 
 /// Sizes are tracked only for objects this large. For smaller ones the count is enough.
 const LARGE_OBJECT_BYTES: usize = 4 << 10;
@@ -31,6 +32,8 @@ pub(crate) struct Cache {
     wanted: watch::Sender<Option<Instant>>,
     are_checks_slow: AtomicBool,
     advanced: Notify,
+    /// `None` unless a lookup of the kind is Serializable.
+    sightings: Option<Arc<Sightings>>,
     /// `None` until the first list has worked or failed.
     pub(crate) health: watch::Sender<Option<Result<(), LookupError>>>,
     log: ThrottledLogger,
@@ -40,6 +43,8 @@ struct Contents {
     store: Store,
     /// `None` until the first list is complete.
     current: Option<Current>,
+    /// The store holds every write up to this `resourceVersion`. It is 0 while that is not known.
+    version: u64,
     /// The sizes of the large objects as the API server sends them, by a hash of their names.
     large: HashMap<u64, usize>,
     large_bytes: usize,
@@ -68,7 +73,7 @@ pub(crate) struct Statistics {
 impl Contents {
     fn new(spec: &CacheSpec) -> Self {
         let store = Store::new(&spec.indexes);
-        Self { store, current: None, large: HashMap::default(), large_bytes: 0 }
+        Self { store, current: None, version: 0, large: HashMap::default(), large_bytes: 0 }
     }
 
     fn record_size(&mut self, identity: (&str, &str), bytes: usize) {
@@ -87,10 +92,12 @@ impl Cache {
         client: Client,
         spec: Arc<CacheSpec>,
         max_staleness: Duration,
+        sightings: &Arc<Sightings>,
     ) -> Reflector<Self> {
         let (wanted, are_checks_slow, advanced, health, log) = Default::default();
         let contents = RwLock::new(Contents::new(&spec));
         let cache = Self {
+            sightings: spec.serializable.then(|| Arc::clone(sightings)),
             client,
             spec,
             contents,
@@ -106,16 +113,17 @@ impl Cache {
         Reflector { store: Arc::new(cache), wanted, watch_length }
     }
 
-    /// The answer, and the moment as of which it is current. There is one only within the bound, and if
+    /// The answer, and how recent it is. There is one only within the bound, and if
     /// `try_spend` accepts the number of objects to scan.
     pub(crate) fn select(
         &self,
         query: &Query<'_>,
         try_spend: impl FnOnce(usize) -> bool,
-    ) -> Option<(Result<Objects, LookupError>, Instant)> {
+    ) -> Option<(Result<Objects, LookupError>, Recency)> {
         let contents = self.contents.read();
         let Current { scope, as_of } =
             contents.current.filter(|current| current.as_of.elapsed() < self.max_staleness)?;
+        let recency = Recency { version: contents.version, as_of };
         let objects = match contents.store.breadth(query, scope) {
             breadth if !try_spend(breadth) => return None,
             ..=BRIEF_OBJECTS => contents.store.select(query, scope),
@@ -126,13 +134,28 @@ impl Cache {
                 candidates.map(Candidates::select)
             }
         };
-        Some((objects, as_of))
+        Some((objects, recency))
     }
 
     /// How many objects a query scans, even if the cache is stale.
     pub(crate) fn breadth(&self, query: &Query<'_>) -> usize {
         let Contents { store, current, .. } = &*self.contents.read();
         current.map_or(store.len(), |current| store.breadth(query, current.scope))
+    }
+
+    /// The `resourceVersion` that it has reached, or 0.
+    pub(crate) fn version(&self) -> u64 {
+        self.contents.read().version
+    }
+
+    /// Every object, however old the list is. `None` until there is a whole one.
+    pub(crate) fn objects(&self) -> Option<(Scope, Objects)> {
+        let Contents { store, current, .. } = &*self.contents.read();
+        Some((current.as_ref()?.scope, store.iter().cloned().collect()))
+    }
+
+    pub(crate) fn contains(&self, namespace: &str, name: &str) -> bool {
+        self.contents.read().store.get(namespace, name).is_some()
     }
 
     /// Whether it holds a whole list, however old.
@@ -181,6 +204,10 @@ impl Cache {
 
 impl doorward_kube::Store for Cache {
     async fn endpoint(&self) -> Result<Endpoint, Error> {
+        // A restore of etcd ends every watch, and then gives out the same versions again.
+        if std::mem::take(&mut self.contents.write().version) > 0 {
+            self.sightings.iter().for_each(|it| it.reset());
+        }
         let endpoint =
             Endpoint::discover(&self.client, &self.spec.kind, self.spec.is_metadata_only())
                 .await?
@@ -194,12 +221,14 @@ impl doorward_kube::Store for Cache {
     }
 
     fn insert(&self, object: Document, sent_bytes: usize) -> usize {
+        self.sightings.iter().for_each(|it| it.record(object.root()));
         let (kept, mut contents) = (self.spec.keep(object.root()), self.contents.write());
         contents.record_size(identity(&kept), sent_bytes);
         Arc::as_ptr(&contents.store.insert(Arc::new(kept))).addr()
     }
 
     fn remove(&self, object: &Document) {
+        self.sightings.iter().for_each(|it| it.record(object.root()));
         let ((namespace, name), mut contents) = (identity(object), self.contents.write());
         contents.record_size((namespace, name), 0);
         contents.store.remove(namespace, name);
@@ -209,6 +238,11 @@ impl doorward_kube::Store for Cache {
         let is_gone = |object: &&Arc<Document>| !listed.contains(&Arc::as_ptr(object).addr());
         let gone: Objects = self.contents.read().store.iter().filter(is_gone).cloned().collect();
         gone.iter().for_each(|object| self.remove(object));
+    }
+
+    fn set_version(&self, version: &str) {
+        self.contents.write().version = version.parse().unwrap_or_default();
+        self.sightings.iter().for_each(|it| it.notify());
     }
 
     fn set_current(&self, as_of: Instant, scope: Scope) {

@@ -16,6 +16,7 @@ use tokio::time::timeout_at;
 use crate::View;
 use crate::batcher::{MAX_IN_FLIGHT, ReadBatcher};
 use crate::informer::Informer;
+use crate::ledger::Sightings;
 use crate::metrics::{LookupCounters, Metrics};
 use crate::schemas::Schemas;
 use crate::shared_cache::Caches;
@@ -26,7 +27,7 @@ pub(crate) const MAX_WAITING: usize = 1024;
 /// Longer than a kind may lack a schema before it is taken to have none.
 const SCHEMA_TIMEOUT: Duration = Duration::from_secs(15);
 
-/// A cluster that lookups read. Nothing here writes to it.
+/// A cluster that lookups read.
 pub struct Connection {
     /// For reads other than lookups.
     pub client: Client,
@@ -34,6 +35,7 @@ pub struct Connection {
     caches: Option<Caches>,
     /// An informer lives as long as some view uses it, so a reload keeps the caches that still fit.
     informers: Mutex<Vec<Weak<Informer>>>,
+    pub(crate) sightings: Arc<Sightings>,
     pub(crate) review_client: Client,
     pub(crate) reviews: ReadBatcher<AccessReview, Access>,
     pub(crate) schemas: Arc<Schemas>,
@@ -49,12 +51,13 @@ pub struct Connection {
 impl Connection {
     /// Without `max_staleness` nothing is watched, and every lookup is a live read.
     pub fn new(client: Client, max_staleness: Option<Duration>) -> Arc<Self> {
-        let metrics = Metrics::default();
+        let (metrics, sightings) = (Metrics::default(), Arc::default());
         Arc::new(Self {
             schemas: Schemas::new(client.clone(), max_staleness),
             caches: max_staleness
                 .filter(|it| !it.is_zero())
-                .map(|it| Caches::new(client.clone(), it)),
+                .map(|it| Caches::new(client.clone(), it, Arc::clone(&sightings))),
+            sightings,
             review_client: client.throttled(),
             client,
             informers: Mutex::default(),

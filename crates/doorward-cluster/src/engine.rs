@@ -8,6 +8,7 @@ use doorward_core::{Admission, Decision, Detail, Effort, Phase, PolicySet, Reque
 
 use crate::budget::{BRIEF_OBJECTS, ScanBudget};
 use crate::heavy::{on_own_thread, permit};
+use crate::ledger::{Attempt, Recency};
 use crate::overlay::Overlay;
 use crate::view::{StepView, TimeRange};
 use crate::{Panicked, View};
@@ -28,18 +29,16 @@ impl Backend {
     pub(crate) fn step(
         &self,
         effort: Effort,
-        range: TimeRange,
+        TimeRange { arrived, until }: TimeRange,
+        attempt: Option<&Attempt>,
         step: impl FnOnce(&dyn Cluster) -> Step,
     ) -> Step {
+        let of = |view| StepView { view, budget: ScanBudget::new(effort, until), arrived, attempt };
         match self {
             Self::Files(files) => step(&**files),
-            Self::Overlaid(view, files) => {
-                let budget = ScanBudget::new(effort, range.until);
-                step(&Overlay { files, live: &StepView { view, budget, arrived: range.arrived } })
-            }
+            Self::Overlaid(view, files) => step(&Overlay { files, live: &of(view) }),
             Self::Live(view) => {
-                let budget = ScanBudget::new(effort, range.until);
-                let step_view = StepView { view, budget, arrived: range.arrived };
+                let step_view = of(view);
                 let step = step(&step_view);
                 if step_view.budget.is_too_heavy() { Step::TooHeavy } else { step }
             }
@@ -95,13 +94,26 @@ impl Engine {
 
     /// Decides one phase of a request, starting with `effort`. Pass [`Effort::Full`] for a review so
     /// large that merely copying it would block other requests.
-    pub async fn decide(
+    pub fn decide(
+        &self,
+        phase: Phase,
+        review: Review,
+        deadline: Instant,
+        effort: Effort,
+        detail: Detail,
+    ) -> impl Future<Output = Result<(Review, Decision), Panicked>> {
+        self.evaluate(phase, review, deadline, effort, detail, None)
+    }
+
+    /// With an `attempt`, the decision is one that the ledger is to confirm.
+    pub(crate) async fn evaluate(
         &self,
         phase: Phase,
         review: Review,
         deadline: Instant,
         mut effort: Effort,
         detail: Detail,
+        attempt: Option<&Arc<Attempt>>,
     ) -> Result<(Review, Decision), Panicked> {
         let arrived = Instant::now();
         // The answer has yet to be written and sent.
@@ -109,26 +121,31 @@ impl Engine {
         let range = TimeRange { arrived, until: deadline };
         let mut admission =
             Admission::new(Arc::clone(&self.policies), review, phase, detail, Some(deadline));
+        if attempt.is_some() {
+            admission = admission.serialized();
+        }
         let mut stop_waiting = None;
         loop {
             let step = match effort {
                 Effort::Brief => {
-                    self.backend.step(effort, range, |cluster| admission.step(cluster, effort))
+                    self.backend.step(effort, range, attempt.map(Arc::as_ref), |cluster| {
+                        admission.step(cluster, effort)
+                    })
                 }
                 Effort::Full => match permit(deadline).await {
                     Some(permit) => {
-                        let backend = self.backend.clone();
+                        let (backend, attempt) = (self.backend.clone(), attempt.cloned());
                         let step;
                         (step, admission) = on_own_thread(permit, move || {
                             let step = |cluster: &dyn Cluster| admission.step(cluster, effort);
-                            (backend.step(effort, range, step), admission)
+                            (backend.step(effort, range, attempt.as_deref(), step), admission)
                         })
                         .await?;
                         step
                     }
-                    None => self
-                        .backend
-                        .step(effort, range, |cluster| Step::Decided(admission.give_up(cluster))),
+                    None => self.backend.step(effort, range, attempt.map(Arc::as_ref), |cluster| {
+                        Step::Decided(admission.give_up(cluster))
+                    }),
                 },
             };
             match (step, &self.backend) {
@@ -143,6 +160,9 @@ impl Engine {
                         if matches!(&fetched, Fetched::Objects(_, Ok(found)) if found.len() > BRIEF_OBJECTS)
                         {
                             effort = Effort::Full;
+                        }
+                        if let (Some(attempt), Fetched::Objects(query, _)) = (attempt, &fetched) {
+                            attempt.record(query, Recency { version: 0, as_of: arrived });
                         }
                         admission.provide(self.backend.lay_over(fetched));
                     }

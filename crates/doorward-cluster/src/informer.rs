@@ -16,6 +16,7 @@ use crate::cache::{Cache, KindSize, log_unindexed};
 use crate::confirmation::PendingReads;
 use crate::connection::MAX_WAITING;
 use crate::heavy_work;
+use crate::ledger::Attempt;
 use crate::live::{Found, LiveRead, LiveReader};
 use crate::metrics::{LookupCounters, Metrics};
 use crate::probe::Probe;
@@ -84,19 +85,27 @@ impl Informer {
         fields: Option<&Projection>,
         budget: &ScanBudget,
         arrived: Instant,
+        attempt: Option<&Attempt>,
     ) -> Reading<Objects> {
-        let caches = self.caches.as_ref().filter(|_| query.consistency == Consistency::Cached);
+        let caches = self.caches.as_ref().filter(|_| query.consistency != Consistency::Strong);
         let select = |shared: &Arc<SharedCache>| {
             let cache = &shared.cache;
             let can_answer = self.is_own(shared) || cache.spec.covers(query, fields);
             can_answer.then(|| cache.select(query, |breadth| budget.try_spend(breadth)))?
         };
-        let reading = match caches.and_then(|caches| caches.find_map(select)) {
-            Some((exact, as_of)) if as_of >= arrived => Reading::Exact(exact),
-            Some((Ok(objects), _)) => Reading::Cached(objects),
-            // An error blames the policy, so it is confirmed like a denial.
-            Some((Err(_), _)) | None => return Reading::MustFetch,
+        let Some((result, recency)) = caches.and_then(|caches| caches.find_map(select)) else {
+            return Reading::MustFetch;
         };
+        // Only the ledger can tell that a cache is recent enough for a Serializable lookup.
+        let must_be_exact =
+            query.consistency == Consistency::Serializable && attempt.is_none_or(|it| it.is_exact);
+        let reading = match result {
+            exact if recency.as_of >= arrived => Reading::Exact(exact),
+            Ok(objects) if !must_be_exact => Reading::Cached(objects),
+            // An error blames the policy, so it is confirmed like a denial.
+            _ => return Reading::MustFetch,
+        };
+        attempt.inspect(|it| it.record(query, recency));
         self.counters.cached.inc();
         reading
     }
@@ -144,7 +153,7 @@ impl Informer {
         arrived: Instant,
         until: Instant,
     ) -> Option<Result<Objects, LookupError>> {
-        if query.consistency != Consistency::Cached {
+        if query.consistency == Consistency::Strong {
             return Some(self.fetch(query, until).await);
         }
         shared.cache.catch_up(arrived).await;

@@ -10,6 +10,7 @@ use tokio_util::task::AbortOnDropHandle;
 use tracing::{Instrument, debug_span};
 
 use crate::cache::Cache;
+use crate::ledger::Sightings;
 
 /// A cache, which its reflector keeps current for as long as somebody holds this.
 pub(crate) struct SharedCache {
@@ -37,12 +38,13 @@ impl SharedCache {
 pub(crate) struct Caches {
     client: Client,
     max_staleness: Duration,
+    sightings: Arc<Sightings>,
     running: Mutex<Vec<Weak<SharedCache>>>,
 }
 
 impl Caches {
-    pub(crate) fn new(client: Client, max_staleness: Duration) -> Self {
-        Self { client, max_staleness, running: Mutex::default() }
+    pub(crate) fn new(client: Client, max_staleness: Duration, sightings: Arc<Sightings>) -> Self {
+        Self { client, max_staleness, sightings, running: Mutex::default() }
     }
 
     /// The cache for `spec`, which is started unless it runs already.
@@ -57,7 +59,12 @@ impl Caches {
         }
         others.retain(|it| it.cache.is_warm());
         let predecessors = Arc::new(Mutex::new(others));
-        let reflector = Cache::reflector(self.client.clone(), Arc::clone(spec), self.max_staleness);
+        let reflector = Cache::reflector(
+            self.client.clone(),
+            Arc::clone(spec),
+            self.max_staleness,
+            &self.sightings,
+        );
         let cache = Arc::clone(&reflector.store);
         let (mut health, held) = (cache.health.subscribe(), Arc::clone(&predecessors));
         let release = async move {

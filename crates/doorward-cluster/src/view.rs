@@ -9,6 +9,7 @@ use doorward_core::cluster::{
     Access, AccessReview, CacheKey, Cluster, Fetched, LookupError, Need, Objects, Origin, Query,
     Reading, Select,
 };
+use doorward_core::serializable::{Digest, Write};
 use doorward_core::{BoundPolicy, KindRef, Policy};
 use doorward_json::Projection;
 use doorward_schema::{Catalog, Schema};
@@ -20,8 +21,10 @@ use tokio_util::task::AbortOnDropHandle;
 
 use crate::batcher::MAX_IN_FLIGHT;
 use crate::budget::ScanBudget;
+use crate::cache::Cache;
 use crate::confirmation::PendingReads;
 use crate::informers::Informers;
+use crate::ledger::Attempt;
 use crate::shared_cache::SharedCache;
 use crate::{Connection, access};
 
@@ -76,6 +79,23 @@ impl View {
         sentences.sort();
         sentences.dedup();
         sentences
+    }
+
+    /// The caches of the Serializable lookups of a kind.
+    fn serializable_caches(&self, kind: Digest) -> impl Iterator<Item = &Arc<Cache>> {
+        let caches = self.informers.iter().filter_map(|informer| informer.cache());
+        caches.filter(move |it| it.spec.serializable && Digest::of_kind(&it.spec.kind) == kind)
+    }
+
+    /// Whether those caches have every write up to a `resourceVersion`.
+    pub(crate) fn has_reached(&self, kind: Digest, version: u64) -> bool {
+        self.serializable_caches(kind).map(|cache| cache.version()).min() >= Some(version)
+    }
+
+    /// Whether a cache, however old, has an object with the name of the written one.
+    pub(crate) fn has_object(&self, write: &Write) -> bool {
+        let mut caches = self.serializable_caches(Digest::of_kind(&write.kind()));
+        caches.any(|cache| cache.contains(&write.namespace, &write.name))
     }
 
     /// Makes the reads concurrently. Each sees the writes from before `arrived`, and ends by `until`.
@@ -195,12 +215,15 @@ pub(crate) struct StepView<'v> {
     pub(crate) view: &'v View,
     pub(crate) budget: ScanBudget,
     pub(crate) arrived: Instant,
+    pub(crate) attempt: Option<&'v Attempt>,
 }
 
 impl Cluster for StepView<'_> {
     fn objects(&self, query: &Query<'_>, fields: Option<&Projection>) -> Reading<Objects> {
         let informer = self.view.informers.answering(query);
-        informer.map_or(Reading::MustFetch, |it| it.read(query, fields, &self.budget, self.arrived))
+        informer.map_or(Reading::MustFetch, |it| {
+            it.read(query, fields, &self.budget, self.arrived, self.attempt)
+        })
     }
 
     fn access(&self, _: &AccessReview) -> Reading<Access> {

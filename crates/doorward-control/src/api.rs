@@ -46,6 +46,10 @@ pub(crate) trait Api {
 /// Whether the API server has refused a write, so that trying it again would not help.
 pub(crate) fn is_refusal(error: &Error) -> bool {
     error.is(&[400, 403, 413, 422])
+        || error.is(&[500])
+            && ["request is too large", "larger than max"]
+                .iter()
+                .any(|it| error.message().contains(it))
         || error.is(&[409]) && error.message().contains("already exists")
 }
 

@@ -17,10 +17,10 @@ use crate::json::{at, items, set, text};
 pub(crate) struct PolicyStatus {
     /// The generation that this status describes.
     pub(crate) observed_generation: u64,
-    /// Where the policy runs: Webhook, APIServer, Both or None.
+    /// Where the policy runs: Webhook, Precheck, APIServer, Both or None.
     pub(crate) placement: String,
     /// Ready sums up Compiled, Enforced and LookupsReady. Placed says whether it runs in the API
-    /// server, and if not, why. TypeChecked has what `doorward lint` finds. Safeguarded is false on a
+    /// server, and if not, why. Serializable says whether racing writes are ordered. TypeChecked has what `doorward lint` finds. Safeguarded is false on a
     /// cluster too old for every protection. Audited says whether `violations` is of this generation, and complete.
     pub(crate) conditions: Vec<StatusCondition>,
     /// How many times the stored objects broke its rules in the last audit. Only `serve --reports` sets it.

@@ -40,6 +40,7 @@ pub use metrics::Metrics;
 pub use objects::{Listed, OwnObjects};
 pub use observer::Observer;
 pub use ownership::{Owner, follow_owner};
+pub use placement::Snapshots;
 pub use policies::{Caches, Files, Policies, PolicyObject, PolicyVersion};
 pub use reconciler::{Inputs, Reconciler, create_namespace, missing_permission};
 pub use registration::{Observed, Registration, Target};

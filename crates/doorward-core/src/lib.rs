@@ -20,6 +20,7 @@ mod policy;
 mod policy_set;
 mod review;
 mod selector;
+pub mod serializable;
 mod sources;
 pub mod spec;
 pub mod storage;
@@ -33,8 +34,8 @@ pub use engine::{
 };
 pub use kind::KindRef;
 pub use policy::{
-    Binding, Check, Exception, Libraries, Library, NAMESPACE_OBJECT, PodTemplates, Policy, Subject,
-    TemplateKind, Validation,
+    Binding, Check, Exception, Libraries, Library, LookedUpKind, Lookup, NAMESPACE_OBJECT,
+    PodTemplates, Policy, Subject, TemplateKind, Validation,
 };
 pub use policy_set::{BoundPolicy, PolicySet};
 pub use review::{

@@ -12,7 +12,7 @@ use crate::names::NAMESPACE_NAME_LABEL;
 use crate::policy::{NAMESPACE_DELETION, NAMESPACE_LABELS, NAMESPACE_OBJECT, namespaces};
 use crate::review::{Operation, Request, Resource};
 use crate::spec::{LabelSelector, MatchResources, ResourceRule};
-use crate::{Binding, Exception, Phase, Policy};
+use crate::{Binding, Exception, Lookup, Phase, Policy};
 
 /// A policy with the bindings that put it in force, in name order.
 #[derive(Clone, Debug)]
@@ -94,6 +94,8 @@ pub struct PolicySet {
     index: HashMap<(Phase, Operation), ByResource>,
     /// The positions of those that have `podTemplates`.
     with_templates: Vec<usize>,
+    /// The positions of those that have Serializable lookups.
+    serializable: Vec<usize>,
     /// All that are in force, if these are only a part of them.
     whole: Option<Arc<Self>>,
 }
@@ -145,7 +147,11 @@ impl PolicySet {
             bound.policy.pod_templates.as_ref().map(|_| position)
         };
         let with_templates = policies.iter().enumerate().filter_map(has_templates).collect();
-        Self { policies, index, with_templates, whole: None }
+        let is_serializable = |(position, bound): (_, &BoundPolicy)| {
+            bound.policy.serializable_lookups().next().map(|_| position)
+        };
+        let serializable = policies.iter().enumerate().filter_map(is_serializable).collect();
+        Self { policies, index, with_templates, serializable, whole: None }
     }
 
     /// Makes these a part of `whole`, whose mutations are made to a pod template before it is checked.
@@ -154,7 +160,13 @@ impl PolicySet {
         Self { whole: Some(Arc::clone(whole)), ..self }
     }
 
-    pub(crate) fn whole(&self) -> &Self {
+    /// Another part of the same whole.
+    pub fn sibling(&self, policies: Vec<BoundPolicy>) -> Self {
+        Self { whole: self.whole.clone(), ..Self::new(policies) }
+    }
+
+    /// All the policies in force, of which these may be only a part.
+    pub fn whole(&self) -> &Self {
         self.whole.as_deref().unwrap_or(self)
     }
 
@@ -163,6 +175,16 @@ impl PolicySet {
         self.with_templates
             .iter()
             .filter_map(|&position| Some((position, self.policies.get(position)?)))
+    }
+
+    /// Whether any of them has a Serializable lookup.
+    pub fn is_serializable(&self) -> bool {
+        !self.serializable.is_empty()
+    }
+
+    pub(crate) fn serializable_lookups(&self) -> impl Iterator<Item = &Lookup> {
+        let policies = self.serializable.iter().filter_map(|&it| self.policies.get(it));
+        policies.flat_map(|bound| bound.policy.serializable_lookups())
     }
 
     /// The policies.

@@ -2,6 +2,7 @@
 //!
 //! ```text
 //! ActivePolicy ── PolicyPhase ── Location ──┬─ Placed: an admission policy and its bindings
+//!                                           ├─ Entry: a webhook of its own, with a precheck
 //!                                           └─ Entry: a webhook, shared with policies like it
 //! ```
 
@@ -22,6 +23,7 @@ mod permissions;
 mod phase;
 mod placed;
 mod portable;
+mod precheck;
 mod requests;
 mod route;
 pub mod rules;
@@ -31,7 +33,7 @@ mod templates;
 use doorward_core::Phase;
 
 pub use self::active::ActivePolicy;
-pub use self::entries::{Entry, entries, fallback_entries, template_entries};
+pub use self::entries::{Entry, entries, fallback_entries, precheck_entries, template_entries};
 pub use self::exemption::{Exemption, Lifelines};
 pub use self::lifelines::{
     is_never_sent, namespace_names as lifeline_namespaces, selects_only_lifelines,
@@ -40,6 +42,7 @@ pub use self::order::locations;
 pub use self::permissions::{AuditRule, Permission, permissions};
 pub use self::phase::PolicyPhase;
 pub use self::placed::{Location, Placed};
+pub use self::precheck::{PRECHECK, PrecheckCondition, SnapshotError};
 pub use self::route::{
     CANARY_ANSWER, CANARY_PATH, MAX_PATH_BYTES, Member, OWN_OBJECTS_PATH, PolicyId, Route,
 };

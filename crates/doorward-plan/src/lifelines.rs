@@ -10,7 +10,8 @@ use doorward_core::spec::{
 use doorward_schema::Catalog;
 
 use crate::names::{
-    ADMISSION_GROUP, CA_SECRET, LEASE, PROBE, REPLICA_LEASE_PREFIX, STORED_FILES, TOKEN_SECRET,
+    ADMISSION_GROUP, CA_SECRET, LEASE, LEDGER, PROBE, REPLICA_LEASE_PREFIX, STORED_FILES,
+    TOKEN_SECRET,
 };
 use crate::rules::{covers, intersection, is_wildcard, normalised, overlaps, rule, split};
 use crate::{Filter, TargetCluster};
@@ -65,7 +66,7 @@ pub(crate) fn own_writes() -> [(ResourceRule, &'static str); 6] {
     let of_the_chart = of_the_chart.map(|suffix| format!("doorward{suffix}")).to_vec();
     let deletions = only(RuleOperation::Delete, rule("*", &["*"]));
     [
-        (named("coordination.k8s.io", &["leases"], &[LEASE]), ""),
+        (named("coordination.k8s.io", &["leases"], &[LEASE, LEDGER]), ""),
         (rule("coordination.k8s.io", &["leases"]), REPLICA_LEASE_PREFIX),
         (named("", &["secrets"], &[CA_SECRET, TOKEN_SECRET]), ""),
         (rule("", &["secrets"]), "sh.helm.release.v1."),

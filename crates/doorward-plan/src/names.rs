@@ -14,6 +14,8 @@ pub const SWITCH: &str = "doorward-placement";
 /// The Lease of the leader election.
 pub const LEASE: &str = "doorward";
 
+/// The Lease that holds the reservations of Serializable lookups.
+pub const LEDGER: &str = "doorward-ledger";
 /// The Secret that holds the CA.
 pub const CA_SECRET: &str = "doorward-ca";
 
@@ -28,6 +30,8 @@ pub const REPLICA_LEASE_PREFIX: &str = "doorward-replica-";
 
 /// How the name of an entry begins that only sees what a placed policy cannot decide, cleanups above all.
 pub const FALLBACK_ENTRY_PREFIX: &str = "cleanup.";
+/// How the name of an entry begins that has a precheck.
+pub(crate) const PRECHECK_ENTRY_PREFIX: &str = "precheck.";
 /// How the name of an entry begins that only sees workloads, for their pod templates.
 pub const TEMPLATE_ENTRY_PREFIX: &str = "pod-templates.workloads.";
 

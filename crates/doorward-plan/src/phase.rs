@@ -13,7 +13,7 @@ use crate::match_conditions::{self, Condition};
 use crate::mutations::Footprint;
 use crate::portable::{self, Body};
 use crate::requests::MatchedRequests;
-use crate::{ActivePolicy, Member, TargetCluster, lifelines, rules};
+use crate::{ActivePolicy, Member, PrecheckCondition, TargetCluster, lifelines, precheck, rules};
 
 /// A policy's mutations, or its validations. Each is placed by itself.
 pub struct PolicyPhase {
@@ -25,9 +25,11 @@ pub struct PolicyPhase {
     /// The binding.
     pub binding: Arc<Binding>,
     /// What both the policy and the binding match, lifelines still included.
-    rules: Vec<ResourceRule>,
+    pub(crate) rules: Vec<ResourceRule>,
     pub(crate) conditions: Vec<Condition>,
     pub(crate) body: Result<Body, String>,
+    /// `None` unless its placement calls for a precheck.
+    pub(crate) precheck: Option<Result<PrecheckCondition, String>>,
     /// Whether all the objects that it matches live in namespaces.
     pub(crate) is_namespaced: bool,
     /// What its mutations read and write.
@@ -61,6 +63,7 @@ impl PolicyPhase {
             policy: Arc::clone(policy),
             binding: Arc::clone(binding),
             body: portable::body(active, &requests, &conditions),
+            precheck: precheck::translate(policy, &requests),
             is_namespaced: requests.are_namespaced(),
             footprint: Footprint::of(policy, selectors),
             conditions,

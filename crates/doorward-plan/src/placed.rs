@@ -9,17 +9,29 @@ use crate::cleanups::Cleanups;
 use crate::names::{self, ADMISSION_GROUP, MANAGED_BY, PAUSED_LABEL, SWITCH_LABEL};
 use crate::overrides::{NamespaceSet, partition, with_a_namespace};
 use crate::rules::{is_wildcard, overlaps, rule, without_names};
-use crate::{PolicyPhase, TargetCluster, conditions, kind_prefix, lifelines, mutations};
+use crate::{
+    Filter, PolicyPhase, PrecheckCondition, TargetCluster, conditions, kind_prefix, lifelines,
+    mutations,
+};
 
 /// Where one phase of a policy runs.
 #[derive(Clone, Debug)]
 pub enum Location {
     /// In the API server, as these objects.
     ApiServer(Placed),
+    /// In the webhook, which the API server calls only for what may not pass.
+    Precheck(PrecheckCondition),
     /// In the webhook, for this reason.
     Webhook(String),
     /// Nowhere, as [no request is left for it](crate::MATCHES_NOTHING).
     Nowhere,
+}
+
+impl Location {
+    /// Whether an entry has all of the policy's requests, unless a precheck passes them.
+    pub fn is_called(&self) -> bool {
+        matches!(self, Self::Precheck(_) | Self::Webhook(_))
+    }
 }
 
 /// What to install in the API server.
@@ -76,7 +88,18 @@ impl PolicyPhase {
         if rules.is_empty() {
             return Location::Nowhere;
         }
-        self.placed(&rules, cluster).map_or_else(Location::Webhook, Location::ApiServer)
+        let not_prechecked = |why, other: &str| {
+            Location::Webhook(format!("{why}, and it can have no precheck: {other}"))
+        };
+        match (self.placed(&rules, cluster), &self.precheck) {
+            (Ok(placed), _) => Location::ApiServer(placed),
+            (Err(why), None) => Location::Webhook(why),
+            (Err(why), Some(Err(other))) => not_prechecked(why, other),
+            (Err(why), _) if cluster.filter != Filter::Conditions => {
+                not_prechecked(why, "the cluster has no matchConditions")
+            }
+            (Err(_), Some(Ok(condition))) => Location::Precheck(condition.clone()),
+        }
     }
 
     fn placed(&self, rules: &[ResourceRule], cluster: &TargetCluster) -> Result<Placed, String> {

@@ -40,6 +40,9 @@ pub(crate) fn body(
     requests: &MatchedRequests<'_>,
     conditions: &[Condition],
 ) -> Result<Body, String> {
+    if policy.placement == Placement::Precheck && requests.phase == Phase::Validate {
+        return Err("its placement is Precheck".to_owned());
+    }
     require_placeable(policy, conditions)?;
     require_comparable_actions(policy, binding, requests)?;
     let exceptions = Exceptions::new(policy, exceptions, requests)?;

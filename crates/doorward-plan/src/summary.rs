@@ -10,7 +10,8 @@ use serde_json::{Value, json};
 use crate::permissions::audit_rules;
 use crate::{
     ActivePolicy, AuditRule, Entry, Location, MATCHES_NOTHING, Permission, PolicyPhase,
-    TargetCluster, entries, fallback_entries, locations, permissions, template_entries,
+    TargetCluster, entries, fallback_entries, locations, permissions, precheck_entries,
+    template_entries,
 };
 
 /// What would be registered for some policies, if the API server took every placement.
@@ -37,13 +38,19 @@ impl<'p> Plan<'p> {
         let in_place = |is_there: fn(&Location) -> bool| {
             locations.iter().filter(move |(_, location)| is_there(location)).map(|&(it, _)| it)
         };
-        let called = in_place(|it| matches!(it, Location::Webhook(_)));
-        let mut entries = Phase::ALL.map(|phase| entries(called.clone(), phase, cluster)).concat();
+        let shared = in_place(|it| matches!(it, Location::Webhook(_)));
+        let mut entries = Phase::ALL.map(|phase| entries(shared.clone(), phase, cluster)).concat();
+        let prechecked = locations.iter().filter_map(|(it, location)| match location {
+            Location::Precheck(condition) => Some((*it, condition)),
+            _ => None,
+        });
+        entries.extend(precheck_entries(prechecked, cluster));
         let mut for_placed =
             fallback_entries(in_place(|it| matches!(it, Location::ApiServer(_))), cluster);
         for_placed
             .extend(template_entries(in_place(|it| !matches!(it, Location::Nowhere)), cluster));
-        let mut ids: BTreeSet<_> = called.map(|it| it.member.id.clone()).collect();
+        let mut ids: BTreeSet<_> =
+            in_place(Location::is_called).map(|it| it.member.id.clone()).collect();
         ids.extend(for_placed.iter().flat_map(|it| &it.route.members).map(|it| it.id.clone()));
         entries.extend(for_placed);
         let called = policies.iter().filter(|policy| ids.contains(&policy.member.id));
@@ -68,6 +75,7 @@ impl<'p> Plan<'p> {
                 Location::ApiServer(it) => {
                     ("APIServer", None, [&it.policy].into_iter().chain(&it.bindings).collect())
                 }
+                Location::Precheck(_) => ("Precheck", None, vec![]),
                 Location::Webhook(reason) => ("Webhook", Some(reason.as_str()), vec![]),
                 Location::Nowhere => ("None", Some(MATCHES_NOTHING), vec![]),
             };
@@ -83,7 +91,7 @@ impl<'p> Plan<'p> {
         let webhooks = |phase| -> Value {
             let entries = self.entries.iter().filter(|entry| entry.route.phase == phase);
             entries
-                .map(|it| pruned(&it.to_webhook(json!({"path": it.route.to_string()}))))
+                .map(|it| pruned(&it.to_webhook(json!({"path": it.route.to_string()}), true)))
                 .collect()
         };
         let rule = |it: &Permission| json!({"apiGroups": [it.kind.group()], "resources": [it.resource], "verbs": it.verbs});

@@ -32,6 +32,7 @@ fn plan(specs: &[Value], phase: Phase, cluster: &TargetCluster) -> Vec<Entry> {
 fn why_not_placed(spec: Value) -> String {
     match load(&[spec])[0].phases()[0].location(&cluster()) {
         Location::ApiServer(_) => String::new(),
+        Location::Precheck(_) => "it has a precheck".to_owned(),
         Location::Webhook(reason) => reason,
         Location::Nowhere => "it matches nothing".to_owned(),
     }

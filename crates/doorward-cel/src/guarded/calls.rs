@@ -21,16 +21,18 @@ impl Translator<'_> {
                 return Some(Term::of(code, Bool));
             }
             Operator::In => return self.membership(left, right),
-            Operator::Less => "<",
-            Operator::LessOrEqual => "<=",
-            Operator::Greater => ">",
-            Operator::GreaterOrEqual => ">=",
-            Operator::Add => "+",
-            _ => return None,
+            _ => operator.symbol(),
         };
         let (left, right) = (self.value(left)?, self.value(right)?);
         let is_sum = operator == Operator::Add;
         let ty = left.known.ty.or(right.known.ty);
+        let is_arithmetic = matches!(
+            operator,
+            Operator::Subtract | Operator::Multiply | Operator::Divide | Operator::Remainder
+        );
+        if is_arithmetic || is_sum && ty == Some(Number) {
+            return self.arithmetic(operator, [left, right]);
+        }
         let (left, right) = match (ty, is_sum) {
             (Some(ty @ String), _) | (Some(ty @ Number), false) | (Some(ty @ List), true) => {
                 (self.typed(left, &[ty])?, self.typed(right, &[ty])?)
@@ -42,7 +44,6 @@ impl Translator<'_> {
                 self.guard(Code::any([both(Number)?, both(String)?, both(Bool)?]));
                 (left, right)
             }
-            // Numbers can overflow.
             _ => return None,
         };
         let size = self.bounded(&left).saturating_add(self.bounded(&right));
@@ -56,6 +57,14 @@ impl Translator<'_> {
     fn equality(&mut self, left: &Node, right: &Node) -> Option<Code> {
         let (left, right) = (self.term(left)?, self.term(right)?);
         if [&left, &right].iter().any(|term| matches!(term.known.ty, Some(Opaque(_)))) {
+            return None;
+        }
+        let is_empty_list = |it: &Term| {
+            it.known.ty == Some(List) && it.known.max_size == Some(0) && it.stored.is_none()
+        };
+        if left.is_partial() && !is_empty_list(&right)
+            || right.is_partial() && !is_empty_list(&left)
+        {
             return None;
         }
         // It costs a pass over the shorter side.
@@ -76,11 +85,14 @@ impl Translator<'_> {
     }
 
     fn membership(&mut self, wanted: &Node, container: &Node) -> Option<Term> {
-        let container = self.value(container)?;
+        let container = self.json_or_partial(container)?;
         let container = self.typed(container, &[List, Map])?;
         let is_map = container.known.ty == Some(Map);
         if let (Node::Constant(_, Constant::String(key)), true) = (wanted, is_map) {
             return self.member(container, key, true)?.has_value();
+        }
+        if container.is_partial() {
+            return None;
         }
         let mut wanted = self.json(wanted)?;
         match container.known.ty {
@@ -112,8 +124,32 @@ impl Translator<'_> {
                 Term { presence: Some(Code::new("true")), ..self.json(value)? }
             }
             ("hasValue", [optional]) => self.term(optional)?.has_value()?,
+            ("value", [optional]) => {
+                let mut term = self.term(optional)?;
+                self.guard(term.presence.take()?);
+                self.facts.append(&mut term.implied);
+                term
+            }
+            ("string", [value]) => self.string_of(value)?,
+            ("int", [value]) => self.int_of(value)?,
+            ("split", [text, separator]) => {
+                let ((text, length), (separator, _)) = (self.text(text)?, self.text(separator)?);
+                let known = |ty, size| KnownField {
+                    ty: Some(ty),
+                    max_size: Some(size),
+                    ..Default::default()
+                };
+                let code =
+                    Code::fill(&with_argument, &[&text, &separator]).costing(2 * pass(length));
+                Term {
+                    items: Some(known(String, length)),
+                    ..Term::new(code, known(List, length + 1))
+                }
+            }
             ("size", [value]) => {
-                let value = self.argument(value, &[String, List, Map])?;
+                let value = self.json_or_partial(value)?;
+                let types = if value.is_partial() { &[List][..] } else { &[String, List, Map] };
+                let value = self.typed(value, types)?;
                 Term::of(Code::fill("dyn(size($0))", &[&value.code]), Number)
             }
             ("startsWith" | "endsWith" | "contains" | "matches", [text, part]) => {
@@ -178,13 +214,13 @@ impl Translator<'_> {
         Term::of(Code::new(name), AUTHORIZER)
     }
 
-    fn argument(&mut self, node: &Node, types: &[ValueType]) -> Option<Term> {
+    pub(super) fn argument(&mut self, node: &Node, types: &[ValueType]) -> Option<Term> {
         let term = self.value(node)?;
         self.typed(term, types)
     }
 
     /// A string, and the most characters that it has.
-    fn text(&mut self, node: &Node) -> Option<(Code, u64)> {
+    pub(super) fn text(&mut self, node: &Node) -> Option<(Code, u64)> {
         let term = self.argument(node, &[String])?;
         let length = self.bounded(&term);
         Some((term.code, length))
@@ -192,6 +228,6 @@ impl Translator<'_> {
 }
 
 /// The cost of one pass over a value.
-fn pass(size: u64) -> u64 {
+pub(super) fn pass(size: u64) -> u64 {
     size / 10 + 1
 }

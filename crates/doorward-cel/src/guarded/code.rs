@@ -11,15 +11,23 @@ pub struct Code {
 }
 
 impl Code {
-    /// Source without loops or passes over a value. Each step of it has a character, and costs one unit.
+    /// Source without loops or passes over a value. Each step of it has a word or a sign, and costs one unit.
     pub fn new(text: impl Into<String>) -> Self {
         let text = text.into();
-        let cost = |byte| match byte {
-            b'{' => 40,
-            b'[' => 10,
+        let is_word = |it: char| it.is_alphanumeric() || it == '_';
+        let cost = |sign| match sign {
+            '{' => 40,
+            '[' => 10,
+            ' ' | '.' | ',' | '"' | '(' | ')' | ']' | '}' => 0,
             _ => 1,
         };
-        Self { cost: text.bytes().map(cost).sum(), text }
+        let words = text.split(|it| !is_word(it)).filter(|word| !word.is_empty()).count() as u64;
+        Self { cost: words + text.chars().filter(|it| !is_word(*it)).map(cost).sum::<u64>(), text }
+    }
+
+    /// A literal that the API server builds once, however large it is.
+    pub(super) fn constant(text: String) -> Self {
+        Self { text, cost: 1 }
     }
 
     /// Source that can cost more than its length shows.

@@ -41,6 +41,17 @@ impl Translator<'_> {
             }
             _ => {
                 let key = self.value(key)?;
+                if key.known.ty == Some(ValueType::Number) {
+                    self.guard(Code::fill("(type($0) == int && $0 >= 0)", &[&key.code]));
+                    let forms = ["(size($0) > $1)", "$0[$1]"];
+                    return self.step(
+                        container,
+                        ValueType::List,
+                        (ANY_KEY, &key.code),
+                        forms,
+                        optional,
+                    );
+                }
                 let key = self.typed(key, &[ValueType::String])?.code;
                 let forms = ["($1 in dyn($0))", "dyn($0)[$1]"];
                 let member =
@@ -79,7 +90,12 @@ impl Translator<'_> {
         optional: bool,
     ) -> Option<Term> {
         let mut child = self.child(&parent, name)?;
-        let [test, read] = forms.map(|form| Code::fill(form, &[&parent.code, key]));
+        if name == ANY_KEY && ty == ValueType::Map && parent.is_partial() {
+            return None;
+        }
+        let [test, read] = self
+            .column(&parent, &mut child, name)
+            .unwrap_or_else(|| forms.map(|form| Code::fill(form, &[&parent.code, key])));
         let is_present = child.known.is_present && !parent.may_be_empty && name != ANY_KEY;
         child.code = read;
         if !optional && parent.presence.is_none() {
@@ -102,6 +118,9 @@ impl Translator<'_> {
 
     /// What is known of a member or an item. Its code is for the caller to write.
     pub(super) fn child(&self, parent: &Term, name: &str) -> Option<Term> {
+        if let Some(stored) = &parent.stored {
+            return self.stored_child(stored, name);
+        }
         let Some((global, path)) = &parent.origin else {
             return Some(Term::new(Code::new(""), parent.items.unwrap_or_default()));
         };

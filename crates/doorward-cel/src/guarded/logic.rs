@@ -20,7 +20,7 @@ pub(super) struct Test {
 }
 
 impl Test {
-    fn total(holds: Code) -> Self {
+    pub(super) fn total(holds: Code) -> Self {
         Self { fails: holds.not(), holds, is_total: true, facts: Default::default() }
     }
 
@@ -42,7 +42,7 @@ impl Test {
 /// A loop's range, and the name of its variable.
 pub(super) struct Range {
     pub(super) term: Term,
-    name: Code,
+    pub(super) name: Code,
 }
 
 impl Range {
@@ -50,6 +50,11 @@ impl Range {
         let turns = self.term.known.max_size.unwrap_or(u64::MAX);
         Code::fill(&format!("$0.{name}($1, $2)"), &[&self.term.code, &self.name, body])
             .costing(turns.saturating_mul(body.cost().saturating_add(TURN_COST)))
+    }
+
+    pub(super) fn for_all(&self, body: &Test) -> Test {
+        let (holds, fails) = (self.apply("all", &body.holds), self.apply("exists", &body.fails));
+        Test { holds, fails, is_total: body.is_total, facts: Default::default() }
     }
 
     pub(super) fn all(&self, body: &Code) -> Code {
@@ -103,12 +108,21 @@ impl Translator<'_> {
                 }
             }
             Node::Loop(it @ Loop { kind: LoopKind::All | LoopKind::Exists, .. }) => {
-                let (range, body) = self.each(it, |this, body| Some(this.test(body)))?;
-                let [holds, fails] =
-                    if it.kind == LoopKind::All { ["all", "exists"] } else { ["exists", "all"] };
-                let (holds, fails) =
-                    (range.apply(holds, &body.holds), range.apply(fails, &body.fails));
-                Test { holds, fails, is_total: body.is_total, facts: Default::default() }
+                // `exists` is the opposite of `all` on the opposites.
+                let oriented =
+                    |test: Test| if it.kind == LoopKind::Exists { test.negated() } else { test };
+                oriented(if it.two_variables {
+                    self.for_all_pairs(it, oriented)?
+                } else {
+                    let (range, body) =
+                        self.each(it, |this, body| Some(oriented(this.test(body))))?;
+                    range.for_all(&body)
+                })
+            }
+            &Node::Bind { slot, operands } => {
+                let [value, body] = nodes.operands(operands);
+                let value = self.term(value)?;
+                self.with_locals(slot, [value], |this| Some(this.test(body)))?
             }
             _ => {
                 let term = self.value(node)?;
@@ -179,12 +193,13 @@ impl Translator<'_> {
         it: &Loop,
         work: impl FnOnce(&mut Self, &Node) -> Option<T>,
     ) -> Option<(Range, T)> {
-        if it.two_variables || it.slot != self.locals.len() {
+        if it.two_variables {
             return None;
         }
         let [range, body] = self.nodes.operands(it.operands);
-        let range = self.value(range)?;
-        let mut range = self.typed(range, &[ValueType::List, ValueType::Map])?;
+        let range = self.json_or_partial(range)?;
+        let types = range.collection_types();
+        let mut range = self.typed(range, types)?;
         range.known.max_size = Some(self.bounded(&range));
         let name = Code::new(format!("v{}", self.depth));
         let item = match range.known.ty {
@@ -192,9 +207,9 @@ impl Translator<'_> {
             Some(_) => Term::of(name.clone(), ValueType::String),
             None => Term::new(name.clone(), KnownField::default()),
         };
-        self.locals.push(Term { code: name.clone(), ..item });
-        let result = work(self, body);
-        self.locals.pop();
+        let item = Term { code: name.clone(), ..item };
+        let result =
+            self.in_loop(|this| this.with_locals(it.slot, [item], |this| work(this, body)));
         Some((Range { term: range, name }, result?))
     }
 
@@ -203,7 +218,7 @@ impl Translator<'_> {
         let filter = it.filter.map(|filter| self.nodes.operand(filter));
         let (range, (test, (item, guards))) = self.each(it, |this, body| {
             let test = filter.map_or_else(|| Test::total(Code::new("true")), |it| this.test(it));
-            let (item, guards) = this.assuming(&test.facts[0], |this| this.json(body));
+            let (item, guards) = this.assuming(&test.facts[0], |this| this.json_or_partial(body));
             Some((test, (item?, guards)))
         })?;
         self.guard(range.all(&Code::all([test.decided(), Code::any([test.holds.not(), guards])])));
@@ -213,7 +228,18 @@ impl Translator<'_> {
         }
         let known = KnownField { ty: Some(ValueType::List), is_nullable: false, ..list.term.known };
         let code = Code::fill("dyn($0)", &[&list.apply("map", &item.code)]);
-        Some(Term { items: Some(item.known), ..Term::new(code, known) })
+        let stored = match item.stored.as_ref().filter(|_| item.is_partial()) {
+            Some(stored) => Some(stored.list()?),
+            None => None,
+        };
+        Some(Term { items: Some(item.known), stored, ..Term::new(code, known) })
+    }
+
+    /// `exists_one`, which fails if any turn does.
+    pub(super) fn exists_one(&mut self, it: &Loop) -> Option<Term> {
+        let (range, test) = self.each(it, |this, body| Some(this.test(body)))?;
+        self.guard(range.all(&test.decided()));
+        Some(Term::of(range.apply("exists_one", &test.holds), ValueType::Bool))
     }
 }
 

@@ -7,21 +7,35 @@
 
 mod calls;
 mod code;
+mod conversions;
+mod entries;
 mod fields;
 mod logic;
+mod lookups;
+mod precheck;
+mod snapshot;
+mod tables;
 mod terms;
 
 pub use self::code::Code;
+pub use self::precheck::{Precheck, PrecheckError, Rule};
+pub use self::snapshot::Snapshot;
+use self::tables::Tables;
+use self::terms::Term;
 use crate::layout::Nodes;
 use crate::node::Node;
 use crate::{Global, Program, Variable};
 
 /// The limits on strings and on collections that are tried, until the cost fits the budget.
-const LIMITS: [Limits; 4] = [
-    Limits { chars: 4096, items: 1024 },
-    Limits { chars: 1024, items: 128 },
-    Limits { chars: 256, items: 32 },
-    Limits { chars: 256, items: 8 },
+static LIMITS: [Limits; 8] = [
+    Limits { chars: 4096, items: 1024, nested_items: 1024 },
+    Limits { chars: 1024, items: 256, nested_items: 256 },
+    Limits { chars: 1024, items: 128, nested_items: 128 },
+    Limits { chars: 1024, items: 32, nested_items: 256 },
+    Limits { chars: 256, items: 32, nested_items: 128 },
+    Limits { chars: 256, items: 32, nested_items: 32 },
+    Limits { chars: 256, items: 8, nested_items: 32 },
+    Limits { chars: 256, items: 8, nested_items: 8 },
 ];
 
 /// Variables are written out at each use, which can multiply the nodes to visit.
@@ -94,6 +108,8 @@ pub trait Requests {
 struct Limits {
     chars: u64,
     items: u64,
+    /// Within a loop. A pod has few containers, and those have many variables.
+    nested_items: u64,
 }
 
 struct Translator<'p> {
@@ -102,7 +118,13 @@ struct Translator<'p> {
     limits: Limits,
     nodes: Nodes<'p>,
     /// The loop variables of the running program, by slot.
-    locals: Vec<terms::Term>,
+    locals: Vec<Term>,
+    /// `index` and `item`, inside `forEach`.
+    entry: Option<[Term; 2]>,
+    /// How many loops the current term is in.
+    loops: usize,
+    /// The objects that lookups read, if they are to be written out.
+    tables: Option<&'p Tables<'p>>,
     /// What must hold, in this order, before the current term is evaluated.
     guards: Vec<Code>,
     /// The expressions that are true wherever the current term is evaluated.
@@ -149,6 +171,9 @@ impl<'p> Translator<'p> {
             limits,
             nodes: Nodes(&program.nodes),
             locals: Vec::new(),
+            entry: None,
+            loops: 0,
+            tables: None,
             guards: Vec::new(),
             facts: Vec::new(),
             is_complete: true,
@@ -172,10 +197,42 @@ impl<'p> Translator<'p> {
         index: usize,
         work: impl FnOnce(&mut Self, &Node) -> Option<T>,
     ) -> Option<T> {
-        let nodes = Nodes(&self.variables.get(index)?.program.nodes);
+        self.in_program(&self.variables.get(index)?.program, work)
+    }
+
+    /// Runs `work` on the root of another program.
+    fn in_program<T>(
+        &mut self,
+        program: &'p Program,
+        work: impl FnOnce(&mut Self, &Node) -> T,
+    ) -> T {
+        let nodes = Nodes(&program.nodes);
         let outer = (std::mem::replace(&mut self.nodes, nodes), std::mem::take(&mut self.locals));
         let result = work(self, nodes.root());
         (self.nodes, self.locals) = outer;
+        result
+    }
+
+    /// Runs `work` with more local names, of which the first has this slot.
+    fn with_locals<T>(
+        &mut self,
+        slot: usize,
+        locals: impl IntoIterator<Item = Term>,
+        work: impl FnOnce(&mut Self) -> Option<T>,
+    ) -> Option<T> {
+        if slot != self.locals.len() {
+            return None;
+        }
+        self.locals.extend(locals);
+        let result = work(self);
+        self.locals.truncate(slot);
+        result
+    }
+
+    fn in_loop<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
+        self.loops += 1;
+        let result = work(self);
+        self.loops -= 1;
         result
     }
 

@@ -1,8 +1,9 @@
 //! Values: constants, fields and optionals.
 
+use super::lookups::Stored;
 use super::{Code, KnownField, Translator, ValueType};
 use crate::inline::json_literal;
-use crate::node::{Constant, Loop, LoopKind, Node};
+use crate::node::{Constant, Element, Loop, LoopKind, Node};
 use crate::{Global, Value};
 
 /// A value that can be computed without an error once the guards so far hold.
@@ -20,12 +21,14 @@ pub(super) struct Term {
     pub(super) may_be_empty: bool,
     /// What is known of the items of a computed list.
     pub(super) items: Option<KnownField>,
+    /// The part of a snapshot that it is.
+    pub(super) stored: Option<Stored>,
 }
 
 impl Term {
     pub(super) fn new(code: Code, known: KnownField) -> Self {
-        let (presence, implied, origin, may_be_empty, items) = Default::default();
-        Self { code, known, presence, implied, origin, may_be_empty, items }
+        let (presence, implied, origin, may_be_empty, items, stored) = Default::default();
+        Self { code, known, presence, implied, origin, may_be_empty, items, stored }
     }
 
     pub(super) fn of(code: Code, ty: ValueType) -> Self {
@@ -56,15 +59,22 @@ impl Term {
     }
 
     /// `then` if `condition` is true, else `otherwise`.
-    fn choice(condition: &Code, then: Self, otherwise: Self) -> Self {
+    fn choice(condition: &Code, then: Self, otherwise: Self) -> Option<Self> {
         if condition.is_true() {
-            return then;
+            return Some(then);
         }
+        let is_empty = |it: &Self| it.stored.is_none() && it.known.max_size == Some(0);
+        let stored = match (&then.stored, &otherwise.stored) {
+            (Some(stored), _) if is_empty(&otherwise) => Some(stored.or_empty()?),
+            (_, Some(stored)) if is_empty(&then) => Some(stored.or_empty()?),
+            _ if then.is_partial() || otherwise.is_partial() => return None,
+            _ => None,
+        };
         let code =
             Code::fill("($0 ? dyn($1) : dyn($2))", &[condition, &then.code, &otherwise.code]);
         let known = then.known.or(otherwise.known);
         let origin = then.origin.filter(|_| otherwise.known.max_size == Some(0));
-        Self { origin, may_be_empty: true, ..Self::new(code, known) }
+        Some(Self { origin, stored, may_be_empty: true, ..Self::new(code, known) })
     }
 }
 
@@ -95,14 +105,20 @@ impl KnownField {
 }
 
 impl Translator<'_> {
-    /// A term that is no optional.
+    /// A term that is no optional, and that may be used as a whole.
     pub(super) fn value(&mut self, node: &Node) -> Option<Term> {
-        self.term(node).filter(|term| term.presence.is_none())
+        self.term(node).filter(|term| term.presence.is_none() && !term.is_partial())
+    }
+
+    /// Like [`json`](Self::json), for a caller that knows what a [partial](Term::is_partial) term may be used for.
+    pub(super) fn json_or_partial(&mut self, node: &Node) -> Option<Term> {
+        let is_opaque = |term: &Term| matches!(term.known.ty, Some(ValueType::Opaque(_)));
+        self.term(node).filter(|term| term.presence.is_none() && !is_opaque(term))
     }
 
     /// A value that is of no library's type.
     pub(super) fn json(&mut self, node: &Node) -> Option<Term> {
-        self.value(node).filter(|term| !matches!(term.known.ty, Some(ValueType::Opaque(_))))
+        self.json_or_partial(node).filter(|term| !term.is_partial())
     }
 
     pub(super) fn term(&mut self, node: &Node) -> Option<Term> {
@@ -115,6 +131,8 @@ impl Translator<'_> {
             Node::Constant(_, constant) => Term::constant(constant),
             Node::Local(slot) => self.locals.get(*slot).cloned(),
             Node::Variable(index) => self.in_variable(*index, Self::term),
+            Node::Global(Global::Index) => self.entry.clone().map(|[index, _]| index),
+            Node::Global(Global::Item) => self.entry.clone().map(|[_, item]| item),
             &Node::Global(global) => {
                 let is_nullable = !self.rules_out(&self.requests.operations_without(global));
                 let known = KnownField { is_nullable, ..self.requests.field(global, &[])? };
@@ -142,16 +160,40 @@ impl Translator<'_> {
                 let mut optional = self.term(optional)?;
                 let presence = optional.presence.take()?;
                 let fallback = self.given(&presence.not(), &[], |this| this.json(fallback))?;
-                Some(Term::choice(&presence, optional, fallback))
+                Term::choice(&presence, optional, fallback)
+            }
+            &Node::OptionalMap { slot, operands, wrap } => {
+                let [optional, body] = nodes.operands(operands);
+                let mut value = self.term(optional)?;
+                let (outer, implied) = (value.presence.take()?, std::mem::take(&mut value.implied));
+                let mapped = self.given(&outer, &implied, |this| {
+                    this.with_locals(slot, [value], |this| this.term(body))
+                })?;
+                let inner = if wrap {
+                    mapped.presence.is_none().then(|| Code::new("true"))
+                } else {
+                    mapped.presence.clone()
+                };
+                Some(Term { presence: Some(Code::all([outer, inner?])), implied, ..mapped })
+            }
+            &Node::Bind { slot, operands } => {
+                let [value, body] = nodes.operands(operands);
+                let value = self.term(value)?;
+                self.with_locals(slot, [value], |this| this.term(body))
+            }
+            Node::List(elements) => self.list(elements),
+            &Node::Lookup { lookup, method, args } => {
+                self.lookup(lookup as usize, method, nodes.series(args))
             }
             Node::Conditional(operands) => {
                 let [condition, then, otherwise] = nodes.operands(*operands);
                 let test = self.test(condition);
                 self.guard(test.decided());
                 let [if_true, if_false] = &test.facts;
-                let then = self.given(&test.holds, if_true, |this| this.json(then))?;
-                let otherwise = self.given(&test.fails, if_false, |this| this.json(otherwise))?;
-                Some(Term::choice(&test.holds, then, otherwise))
+                let then = self.given(&test.holds, if_true, |this| this.json_or_partial(then))?;
+                let otherwise =
+                    self.given(&test.fails, if_false, |this| this.json_or_partial(otherwise))?;
+                Term::choice(&test.holds, then, otherwise)
             }
             Node::Not(_)
             | Node::Logic { .. }
@@ -161,6 +203,7 @@ impl Translator<'_> {
                 Some(Term::of(test.holds, ValueType::Bool))
             }
             Node::Loop(it @ Loop { kind: LoopKind::List, .. }) => self.collected(it),
+            Node::Loop(it @ Loop { kind: LoopKind::ExistsOne, .. }) => self.exists_one(it),
             Node::Binary { operator, operands, .. } => {
                 self.binary(*operator, nodes.operands(*operands))
             }
@@ -168,6 +211,21 @@ impl Translator<'_> {
             Node::Authorizer { request_resource } => Some(Self::authorizer(*request_resource)),
             _ => None,
         }
+    }
+
+    /// A list literal that is not constant.
+    fn list(&mut self, elements: &[Element]) -> Option<Term> {
+        let mut item = |it: &Element| self.json(&it.value).filter(|_| !it.optional);
+        let items: Vec<Term> = elements.iter().map(&mut item).collect::<Option<_>>()?;
+        let written = items.iter().map(|it| Code::fill("dyn($0)", &[&it.code]));
+        let joined = written.reduce(|all, next| Code::fill("$0, $1", &[&all, &next]))?;
+        let known = KnownField {
+            ty: Some(ValueType::List),
+            max_size: Some(items.len() as u64),
+            ..KnownField::default()
+        };
+        let items = items.iter().map(|it| it.known).reduce(KnownField::or);
+        Some(Term { items, ..Term::new(Code::fill("[$0]", &[&joined]), known) })
     }
 
     /// Guards that a term has one of these types, unless it never has.
@@ -190,6 +248,9 @@ impl Translator<'_> {
     pub(super) fn bounded(&mut self, term: &Term) -> u64 {
         let limit = match term.known.ty {
             Some(ValueType::String) => self.limits.chars,
+            Some(ValueType::List | ValueType::Map) | None if self.loops > 0 => {
+                self.limits.nested_items
+            }
             Some(ValueType::List | ValueType::Map) | None => self.limits.items,
             Some(_) => return 1,
         };

@@ -4,6 +4,7 @@
 //! in the new one for the handover delay, by which time every API server has loaded it.
 
 mod refusals;
+mod snapshots;
 mod stored;
 mod support;
 #[cfg(test)]
@@ -15,9 +16,13 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use doorward_core::Phase;
-use doorward_plan::{Location, Member, Placed, PolicyPhase, TargetCluster, locations, names};
+use doorward_plan::{
+    Location, Member, Placed, PolicyPhase, SnapshotError, TargetCluster, locations, names,
+};
 
 pub(crate) use self::refusals::Refusals;
+pub(crate) use self::snapshots::CurrentSnapshots;
+pub use self::snapshots::Snapshots;
 pub(crate) use self::stored::{CANARY_POLICY, Stored, Write};
 pub(crate) use self::support::{Support, SupportProbe};
 pub(crate) use self::timers::Loading;
@@ -32,6 +37,8 @@ pub(crate) struct Assignment<'p> {
     pub(crate) location: Location,
     /// Whether it is placed, and leaves some requests or its pod templates to the webhook.
     has_partial_entries: bool,
+    /// Whether it runs in the webhook for the size of its snapshot.
+    pub(crate) is_too_large: bool,
 }
 
 impl<'p> Assignment<'p> {
@@ -49,7 +56,7 @@ impl<'p> Assignment<'p> {
             let is_placed = matches!(location, Location::ApiServer(_));
             let has_partial_entries =
                 is_placed && (phase.has_fallback() || !phase.workloads().is_empty());
-            Self { version, phase, location, has_partial_entries }
+            Self { version, phase, location, has_partial_entries, is_too_large: false }
         };
         let located = locations(&phases, cluster);
         versions.into_iter().zip(phases).zip(located).map(assign).collect()
@@ -66,9 +73,16 @@ impl<'p> Assignment<'p> {
         }
     }
 
+    /// Makes it an ordinary policy of the webhook.
+    pub(crate) fn drop_snapshot(&mut self, error: SnapshotError) {
+        self.is_too_large = matches!(error, SnapshotError::TooLarge(_));
+        let (SnapshotError::TooLarge(why) | SnapshotError::Unusable(why)) = error;
+        self.location = Location::Webhook(why);
+    }
+
     /// Whether it depends on an entry.
     pub(crate) fn needs_entry(&self) -> bool {
-        matches!(self.location, Location::Webhook(_)) || self.has_partial_entries
+        self.location.is_called() || self.has_partial_entries
     }
 }
 
@@ -96,7 +110,7 @@ impl Registered {
 
     /// Whether the webhook is to run the policy, and is not called for any version of it yet.
     pub(crate) fn is_new(&self, it: &Assignment<'_>) -> bool {
-        matches!(it.location, Location::Webhook(_)) && self.of_policy(it).next().is_none()
+        it.location.is_called() && self.of_policy(it).next().is_none()
     }
 
     fn has(&self, it: &Assignment<'_>, is_wanted: impl Fn(Role) -> bool) -> bool {
@@ -166,7 +180,7 @@ impl Placement {
                 && self.placed.loading(&it.version.key, now) != Loading::Done
         };
         let role = match it.location {
-            Location::Webhook(_) => Role::Whole,
+            Location::Precheck(_) | Location::Webhook(_) => Role::Whole,
             Location::ApiServer(_) if is_leaving() => Role::Whole,
             Location::ApiServer(_) if it.has_partial_entries => Role::Partial,
             Location::ApiServer(_) | Location::Nowhere => return None,
@@ -175,7 +189,8 @@ impl Placement {
             true => entries.of_policy(it).next()?.0.clone(),
             false => it.phase.member.clone(),
         };
-        Some(Candidate { phase: it.phase, key: &it.version.key, member, role })
+        let precheck = if let Location::Precheck(it) = &it.location { it.clone() } else { None };
+        Some(Candidate { phase: it.phase, key: &it.version.key, member, role, precheck })
     }
 
     /// How far the API servers are with the placed policy, and with the entry. `None` is not needed.

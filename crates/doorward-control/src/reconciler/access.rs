@@ -1,6 +1,6 @@
 //! Asks the API server whether Doorward may make a policy's lookups.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -117,6 +117,22 @@ impl Access {
             },
             Some,
         )
+    }
+
+    /// The plural of each kind that the policy reads, as far as [`check`](Self::check) has found.
+    pub(super) fn resources(&self, policy: &BoundPolicy) -> BTreeMap<KindRef, String> {
+        let resource = |it: Permission| {
+            let served = || {
+                let (kinds, _) = self.kinds.get(it.kind.api_version())?;
+                Some(kinds.iter().find(|served| served.kind == it.kind.kind())?.plural.clone())
+            };
+            let resource = if it.is_known { it.resource.clone() } else { served()? };
+            Some((it.kind, resource))
+        };
+        permissions(std::slice::from_ref(policy), &Catalog::builtin())
+            .into_iter()
+            .filter_map(resource)
+            .collect()
     }
 
     async fn condition(

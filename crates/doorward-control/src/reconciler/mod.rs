@@ -29,9 +29,10 @@ pub use self::access::missing_permission;
 pub(crate) use self::reconcile::{Desired, Leader};
 use crate::api::Live;
 use crate::certificates::BundleToRegister;
+use crate::status::serializable::LedgerStatus;
 use crate::{
-    Audits, Caches, Metrics, Observed, Owner, Policies, Registration, Replicas, TokenKey,
-    TypeChecks,
+    Audits, Caches, Metrics, Observed, Owner, Policies, Registration, Replicas, Snapshots,
+    TokenKey, TypeChecks,
 };
 
 /// Bounds the rate of writes, should something else keep undoing them.
@@ -61,6 +62,10 @@ pub struct Inputs {
     pub type_checks: watch::Receiver<Arc<TypeChecks>>,
     /// What the audits have found, if there are any.
     pub audits: watch::Receiver<Option<Arc<Audits>>>,
+    /// Whether there is a ledger.
+    pub ledger: watch::Receiver<LedgerStatus>,
+    /// The prechecks that have snapshots in them.
+    pub snapshots: watch::Receiver<Arc<Snapshots>>,
     /// The `caBundle` to register.
     pub bundle: BundleToRegister,
     /// The key of the tokens.
@@ -99,11 +104,24 @@ impl Reconciler {
                 reconcile(&mut leader, &api, inputs).instrument(debug_span!("reconcile")).await;
             self.watch_placed(&leader, &mut watches);
             sleep(MIN_INTERVAL).await;
-            let Inputs { policies, type_checks, audits, bundle, key, observed, owner, .. } = inputs;
+            let Inputs {
+                policies,
+                type_checks,
+                audits,
+                ledger,
+                snapshots,
+                bundle,
+                key,
+                observed,
+                owner,
+                ..
+            } = inputs;
             let mut changes = vec![
                 change(policies),
                 change(type_checks),
                 change(audits),
+                change(ledger),
+                change(snapshots),
                 change(&mut bundle.bundle),
                 change(key),
                 change(observed),
@@ -148,7 +166,11 @@ async fn reconcile(leader: &mut Leader, api: &Live, inputs: &mut Inputs) -> Opti
     let (policies, bundle, key) = (&*policies?, &bundle?, &key?);
     let type_checks = &*Arc::clone(&inputs.type_checks.borrow_and_update());
     let audits = inputs.audits.borrow_and_update().clone();
+    let ledger = &inputs.ledger.borrow_and_update().clone();
+    let snapshots = &Arc::clone(&inputs.snapshots.borrow_and_update());
     let desired = Desired {
+        ledger,
+        snapshots,
         audits: audits.as_deref(),
         policies,
         freshness,

@@ -16,9 +16,9 @@ use super::installer::Installer;
 use super::round::{Round, SOON, lasting_problem};
 use super::webhooks::{Request, Webhooks};
 use crate::api::Api;
-use crate::placement::{Assignment, Loading, Placement, Registered};
+use crate::placement::{Assignment, CurrentSnapshots, Loading, Placement, Registered};
 use crate::registration::{Configuration, Role, Writer};
-use crate::status::{PhaseStatus, Progress};
+use crate::status::{Called, PhaseStatus, Progress};
 use crate::{Policies, PolicyVersion, Replicas};
 
 /// What both phases are reconciled with.
@@ -29,6 +29,7 @@ pub(super) struct Context<'c> {
     pub(super) cluster: &'c TargetCluster,
     pub(super) others: &'c Replicas,
     pub(super) switch: &'c Read,
+    pub(super) snapshots: &'c CurrentSnapshots,
     pub(super) writer: Writer<'c>,
 }
 
@@ -82,6 +83,8 @@ impl PhaseState {
     ) -> Vec<(&'c PolicyId, PhaseStatus)> {
         let Context { policies, cluster, switch, .. } = *context;
         let mut all = Assignment::all(policies, self.phase, cluster);
+        context.snapshots.fill(&mut all, configuration.found());
+        self.drop_refused_snapshots(&mut all, round.api.now());
         let version = cluster.policy_version(self.phase);
         if self.installer.as_ref().map(Installer::version) != version {
             self.installer = version.map(|version| Installer::new(self.phase, version));
@@ -110,6 +113,7 @@ impl PhaseState {
         }
 
         let now = round.api.now();
+        self.drop_refused_snapshots(&mut all, now);
         self.placement.next_due(now).inspect(|due| round.requeue_within(*due));
         let mut foreign_terms =
             configuration.found().map(Configuration::foreign_terms).unwrap_or_default();
@@ -119,11 +123,19 @@ impl PhaseState {
                 placed: self.placed(&it, switch, stored.is_some(), now),
                 entry: self.entry(&it, context, configuration, &obstacles, now),
                 foreign_terms: foreign_terms.remove(it.version.id()).unwrap_or_default(),
-                in_webhook: if let Location::Webhook(why) = it.location { Some(why) } else { None },
+                in_webhook: called(&it, configuration.found()),
             };
             (it.version.id(), status)
         };
         all.into_iter().map(status).collect()
+    }
+
+    fn drop_refused_snapshots(&self, all: &mut [Assignment<'_>], now: Instant) {
+        let Some(error) = self.webhooks.snapshots_refused(now) else { return };
+        let has_snapshot = |it: &&mut Assignment<'_>| {
+            matches!(it.location, Location::Precheck(_)) && it.phase.needs_snapshot()
+        };
+        all.iter_mut().filter(has_snapshot).for_each(|it| it.drop_snapshot(error.clone()));
     }
 
     async fn register(
@@ -204,4 +216,19 @@ impl PhaseState {
             (loading, ..) => Progress::Loading(loading),
         })
     }
+}
+
+/// For which requests the webhook is called. A precheck counts unless the stored entry lacks it.
+fn called(it: &Assignment<'_>, stored: Option<&Configuration>) -> Option<Called> {
+    let lacks_precheck =
+        || stored.and_then(|stored| stored.precheck_of(&it.phase.member)) == Some(None);
+    Some(match &it.location {
+        Location::Precheck(_) if lacks_precheck() => {
+            Called::Always("the API server has not accepted its precheck".to_owned())
+        }
+        Location::Precheck(_) => Called::AfterPrecheck,
+        Location::Webhook(why) if it.is_too_large => Called::WithoutSnapshot(why.clone()),
+        Location::Webhook(why) => Called::Always(why.clone()),
+        Location::ApiServer(_) | Location::Nowhere => return None,
+    })
 }

@@ -17,14 +17,16 @@ use super::phase::{Context, PhaseState};
 use super::report;
 use super::round::{RESYNC, RETRY, Round, SOON};
 use crate::api::Api;
+use crate::placement::CurrentSnapshots;
 use crate::reachability::{Probe, Reach, Reachability};
 use crate::registration::{Configuration, Writer};
 use crate::replicas::leases;
 use crate::status::exception::Surroundings;
+use crate::status::serializable::{self, LedgerStatus};
 use crate::status::{PhaseStatus, Status, Statuses};
 use crate::{
-    Audits, Caches, Metrics, Policies, PolicyVersion, Registration, Replicas, TokenKey, TypeChecks,
-    canary, token,
+    Audits, Caches, Metrics, Policies, PolicyVersion, Registration, Replicas, Snapshots, TokenKey,
+    TypeChecks, canary, token,
 };
 
 /// What a reconcile works towards.
@@ -35,6 +37,8 @@ pub(crate) struct Desired<'d> {
     pub(crate) type_checks: &'d TypeChecks,
     /// `None` unless there are audits.
     pub(crate) audits: Option<&'d Audits>,
+    pub(crate) ledger: &'d LedgerStatus,
+    pub(crate) snapshots: &'d Arc<Snapshots>,
     pub(crate) bundle: &'d CaBundle,
     pub(crate) bundle_as_of: Option<Instant>,
     pub(crate) key: &'d TokenKey,
@@ -55,6 +59,7 @@ pub(crate) struct Leader {
     /// The policies as they were last planned, by key. To plan one again compiles it again.
     planned: BTreeMap<String, Arc<PolicyVersion>>,
     pub(super) phases: [PhaseState; 2],
+    snapshots: CurrentSnapshots,
     reachability: Reachability,
     access: Access,
     statuses: Statuses,
@@ -79,6 +84,7 @@ impl Leader {
             files: Files::default(),
             planned: BTreeMap::new(),
             phases: [Phase::Validate, Phase::Mutate].map(phase),
+            snapshots: CurrentSnapshots::default(),
             reachability: Reachability::default(),
             access: Access::default(),
             statuses: Statuses::new(),
@@ -118,6 +124,9 @@ impl Leader {
             .compile(move || untranslated.iter().for_each(|it| _ = it.active.phases()))
             .await?;
 
+        self.snapshots
+            .update(desired.snapshots, round.api.now())
+            .inspect(|it| round.requeue_within(*it));
         let target = &self.registration.target;
         self.reachability.was_reached |= stored.with_entries().any(|it| it.was_reached_at(target));
         let has_moved = stored.with_entries().any(Configuration::was_ever_reached);
@@ -132,10 +141,18 @@ impl Leader {
             canary,
             was_reached: self.reachability.was_reached,
             has_conditions: cluster.filter == Filter::Conditions,
+            has_ledger: *desired.ledger == Some(Ok(())),
         };
         let (loaded, others, switch) = (desired.policies, &self.others, &stored.switch);
-        let context =
-            Context { policies: &policies, loaded, cluster: &cluster, others, switch, writer };
+        let context = Context {
+            policies: &policies,
+            loaded,
+            cluster: &cluster,
+            others,
+            switch,
+            snapshots: &self.snapshots,
+            writer,
+        };
         let mut phases = BTreeMap::<_, Vec<_>>::new();
         for (state, read) in
             self.phases.iter_mut().zip([&mut stored.validating, &mut stored.mutating])
@@ -145,6 +162,7 @@ impl Leader {
             }
         }
 
+        self.snapshots.record_written(round.api.now());
         let has_canary = stored.with_entries().any(|it| it.canary_bundle().is_some());
         let reach = self.probe(round, has_canary, has_moved).await;
         self.report(round, desired, (&policies, &phases), &cluster, &reach).await;
@@ -265,6 +283,10 @@ impl Leader {
         reach: &Reach,
     ) {
         let mut statuses = Statuses::new();
+        let is_serializable =
+            |it: &&Arc<PolicyVersion>| it.active.policy.serializable_lookups().next().is_some();
+        let ordered =
+            Vec::from_iter(policies.iter().filter(is_serializable).map(|it| it.active.bound()));
         for version in policies {
             let (id, policy) = (version.id(), &version.active.policy);
             let object = desired.policies.objects.get(&*id.name).filter(|it| it.id == *id);
@@ -279,6 +301,19 @@ impl Leader {
             if let Some(known) = status.as_mut().filter(|_| is_called || edit.is_some()) {
                 let latest = edit.clone().unwrap_or_else(|| version.active.bound());
                 known.lookups = self.access.check(round, latest, desired.caches).await;
+                if is_serializable(&version) {
+                    let bound = version.active.bound();
+                    let (resources, old_replica) =
+                        (&self.access.resources(&bound), self.others.without_ledger());
+                    let around = serializable::Surroundings {
+                        policies: &ordered,
+                        resources,
+                        ledger: desired.ledger,
+                        old_replica,
+                        cluster,
+                    };
+                    known.add_serializable(serializable::of(&bound, &around), policy);
+                }
                 status = status.filter(|it| it.lookups.is_some());
             }
             if let Some(object) = object {

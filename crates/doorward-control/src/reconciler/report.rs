@@ -27,7 +27,8 @@ pub(super) fn log(mut statuses: Statuses, earlier: &Statuses, metrics: &Metrics)
             _ if earlier == Some(status) => {}
             None => {
                 let scope = &status.enforced.message;
-                tracing::info!(policy, runs_in, why, scope, "a policy is in force");
+                let races = status.serializable.as_ref().map(|it| &it.message);
+                tracing::info!(policy, runs_in, why, scope, races, "a policy is in force");
             }
             Some(Condition { reason: "Pending", message, .. }) => {
                 tracing::info!(policy, runs_in, waiting = message, "a policy is pending");

@@ -1,11 +1,11 @@
 //! Writes the entries of one phase, without those that the API server refuses.
 
 use std::collections::BTreeSet;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use doorward_core::Phase;
 use doorward_kube::{Mode, RequestError};
-use doorward_plan::{Entry, TargetCluster};
+use doorward_plan::{Entry, SnapshotError, TargetCluster};
 
 use super::configurations::update;
 use crate::api::{Api, Result, is_refusal};
@@ -27,6 +27,8 @@ pub(super) struct Webhooks {
     pub(super) refused: Refusals,
     /// By expression. The handler decides these conditions alone.
     refused_conditions: Refusals,
+    /// Why it last refused a configuration that it took without snapshots, and when.
+    snapshots_refused: Option<(String, Instant)>,
     /// Whether it was seen to drop all conditions, their feature gate being off.
     pub(super) drops_conditions: bool,
 }
@@ -42,7 +44,21 @@ pub(super) struct Request<'r, A> {
 impl Webhooks {
     pub(super) fn new(phase: Phase) -> Self {
         let [refused, refused_conditions] = [RETRY_REFUSED, RETRY_CONDITION].map(Refusals::new);
-        Self { phase, refused, refused_conditions, drops_conditions: false }
+        Self {
+            phase,
+            refused,
+            refused_conditions,
+            snapshots_refused: None,
+            drops_conditions: false,
+        }
+    }
+
+    /// Why no snapshot is to be registered for now.
+    pub(super) fn snapshots_refused(&self, now: Instant) -> Option<SnapshotError> {
+        let (message, _) =
+            self.snapshots_refused.as_ref().filter(|it| now - it.1 < RETRY_REFUSED)?;
+        let why = format!("the API server refuses the configuration with snapshots: {message}");
+        Some(SnapshotError::TooLarge(redact(&why)))
     }
 
     /// Registers the candidates. One that is refused keeps the entries that it has, if it can.
@@ -56,10 +72,21 @@ impl Webhooks {
         if request.writer.has_moved(request.stored) {
             return self.write(request, &[], candidates).await;
         }
-        let (accepted, refused) = self.split(candidates);
-        match self.write(request, &accepted, &refused).await {
-            Err(error) if is_refusal(&error.cause) && !request.stored.is_paused() => {}
+        let (mut accepted, refused) = self.split(candidates);
+        let error = match self.write(request, &accepted, &refused).await {
+            Err(error) if is_refusal(&error.cause) && !request.stored.is_paused() => error,
             written => return written,
+        };
+        // Snapshots give way to everything else. One whose own condition is refused is found below.
+        if accepted.iter().any(Candidate::has_snapshot)
+            && !error.cause.message().contains("].matchConditions[")
+        {
+            let without = Vec::from_iter(accepted.iter().map(Candidate::without_snapshot));
+            if self.write(request, &without, &refused).await.is_ok() {
+                self.snapshots_refused = Some((error.cause.message(), request.api.now()));
+                return Ok(());
+            }
+            accepted = without;
         }
         self.find_refused(request, accepted).await?;
         let (accepted, refused) = self.split(candidates);
@@ -123,7 +150,7 @@ impl Webhooks {
                 Err(error) => error,
             };
             let reason =
-                redact(&format!("the API server refused its entry: {}", error.cause.message()));
+                redact(&format!("the API server refused its entry: {}", without_data(&error)));
             let condition = invalid_condition(&trial, &error);
             if condition
                 .is_some_and(|it| self.refused_conditions.record(it, String::new(), api.now()))
@@ -140,6 +167,15 @@ impl Webhooks {
             }
         }
         Ok(())
+    }
+}
+
+/// The API server quotes a condition that it refuses, which may hold a snapshot of stored objects.
+fn without_data(error: &RequestError) -> String {
+    let message = error.cause.message();
+    match message.split_once("].matchConditions[").filter(|_| message.contains(".all(snapshot_")) {
+        Some((before, _)) => format!("{before}] has a precheck that is not valid"),
+        None => message,
     }
 }
 

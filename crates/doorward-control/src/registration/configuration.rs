@@ -4,7 +4,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use doorward_core::Phase;
 use doorward_core::names::is_subdomain;
 use doorward_plan::names::{self, ADMISSION_GROUP, MANAGED_BY, PAUSED_LABEL, SWITCH_LABEL};
-use doorward_plan::{Member, Route, kind_prefix, lifeline_namespaces, pruned};
+use doorward_plan::{Member, PRECHECK, Route, kind_prefix, lifeline_namespaces, pruned};
 use doorward_x509::CaBundle;
 use jiff::Timestamp;
 use serde_json::{Value, json};
@@ -112,14 +112,29 @@ impl Configuration {
 
     pub(crate) fn members(&self) -> impl Iterator<Item = (Member, Role)> {
         self.webhooks().iter().flat_map(|webhook| {
-            let prefixes = [names::FALLBACK_ENTRY_PREFIX, names::TEMPLATE_ENTRY_PREFIX];
-            let role = if prefixes.iter().any(|it| text(webhook, "/name").starts_with(it)) {
-                Role::Partial
-            } else {
-                Role::Whole
-            };
+            let role = role_of(webhook);
             route_of(webhook).into_iter().flat_map(|it| it.members).map(move |it| (it, role))
         })
+    }
+
+    /// The precheck in the entries for this version of a policy. It is `None` if there is no such entry.
+    pub(crate) fn precheck_of(&self, member: &Member) -> Option<Option<&str>> {
+        let is_for_it = |webhook: &&Value| {
+            role_of(webhook) == Role::Whole
+                && route_of(webhook).is_some_and(|it| it.members.iter().any(|it| it.names(member)))
+        };
+        let conditions = items(self.webhooks().iter().find(is_for_it)?, "/matchConditions");
+        Some(
+            conditions
+                .iter()
+                .find(|it| text(it, "/name") == PRECHECK)
+                .map(|it| text(it, "/expression")),
+        )
+    }
+
+    /// Whether a call of some entry may reserve a write in the ledger.
+    pub(crate) fn has_reserving_entry(&self) -> bool {
+        self.webhooks().iter().any(|it| text(it, "/sideEffects") == "NoneOnDryRun")
     }
 
     /// The namespace of the Doorward that has claimed it.
@@ -194,6 +209,12 @@ impl Configuration {
     pub(crate) fn change_to(&self, next: Self) -> Option<Self> {
         (pruned(&next.object) != pruned(&self.object)).then_some(next)
     }
+}
+
+fn role_of(webhook: &Value) -> Role {
+    let prefixes = [names::FALLBACK_ENTRY_PREFIX, names::TEMPLATE_ENTRY_PREFIX];
+    let is_partial = prefixes.iter().any(|it| text(webhook, "/name").starts_with(it));
+    if is_partial { Role::Partial } else { Role::Whole }
 }
 
 fn path_of(webhook: &Value) -> &str {

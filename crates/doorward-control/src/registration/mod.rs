@@ -13,8 +13,8 @@ use std::time::Duration;
 
 use doorward_core::Phase;
 use doorward_plan::{
-    CANARY_PATH, Entry, Member, OWN_OBJECTS_PATH, PolicyId, PolicyPhase, Route, TargetCluster,
-    entries, fallback_entries, template_entries,
+    CANARY_PATH, Entry, Member, OWN_OBJECTS_PATH, PolicyId, PolicyPhase, PrecheckCondition, Route,
+    TargetCluster, entries, fallback_entries, precheck_entries, template_entries,
 };
 use doorward_x509::CaBundle;
 use jiff::Timestamp;
@@ -49,6 +49,18 @@ pub(crate) struct Candidate<'p> {
     /// The version to name. It is an earlier one until every replica has the latest.
     pub(crate) member: Member,
     pub(crate) role: Role,
+    /// With one, it has entries of its own.
+    pub(crate) precheck: PrecheckCondition,
+}
+
+impl Candidate<'_> {
+    pub(crate) fn has_snapshot(&self) -> bool {
+        self.precheck.is_some() && self.phase.needs_snapshot()
+    }
+
+    pub(crate) fn without_snapshot(&self) -> Self {
+        Self { precheck: self.precheck.clone().filter(|_| !self.has_snapshot()), ..self.clone() }
+    }
 }
 
 /// The entries for the candidates of one phase.
@@ -57,8 +69,11 @@ pub(crate) fn plan(
     phase: Phase,
     cluster: &TargetCluster,
 ) -> Vec<Entry> {
-    let with_role = |role| candidates.iter().filter(move |it| it.role == role).map(|it| it.phase);
+    let (prechecked, others): (Vec<_>, Vec<_>) =
+        candidates.iter().partition(|it| it.precheck.is_some());
+    let with_role = |role| others.iter().filter(move |it| it.role == role).map(|it| it.phase);
     let mut planned = entries(with_role(Role::Whole), phase, cluster);
+    planned.extend(precheck_entries(prechecked.iter().map(|it| (it.phase, &it.precheck)), cluster));
     planned.extend(fallback_entries(with_role(Role::Partial), cluster));
     planned.extend(template_entries(candidates.iter().map(|it| it.phase), cluster));
     let to_name: BTreeMap<&PolicyId, &Member> =
@@ -83,6 +98,8 @@ pub(crate) struct Writer<'w> {
     pub(crate) was_reached: bool,
     /// Whether the cluster keeps an entry's `matchConditions`.
     pub(crate) has_conditions: bool,
+    /// Whether the ledger is known to exist.
+    pub(crate) has_ledger: bool,
 }
 
 impl Writer<'_> {
@@ -108,7 +125,11 @@ impl Writer<'_> {
             // This replica may be the one that answers at the earlier address.
             webhooks.iter_mut().for_each(|webhook| trust_also(webhook, self.bundle));
         } else {
-            webhooks.extend(entries.iter().map(|it| it.to_webhook(self.client_config(&it.route))));
+            // An entry that reserves tells a replica which finds no ledger that one has been lost.
+            let has_ledger = self.has_ledger || stored.has_reserving_entry();
+            webhooks.extend(
+                entries.iter().map(|it| it.to_webhook(self.client_config(&it.route), has_ledger)),
+            );
             self.keep(stored, kept, &mut webhooks);
         }
         if self.was_reached && stored.id == ConfigurationId::Entries(Phase::Validate) {

@@ -27,6 +27,8 @@ pub struct Observed {
     /// Whether probation had ever ended when they were first read. An API server may then be calling
     /// entries that had gone before.
     pub was_in_use: bool,
+    /// Whether an entry may reserve writes, which shows that there has been a ledger.
+    pub has_reserving_entry: bool,
     pub(crate) owner: Option<String>,
     pub(crate) bundle: Option<CaBundle>,
     pub(crate) was_reached: bool,
@@ -58,6 +60,7 @@ impl Observed {
             is_written: bundle.is_some() || is_paused || is_in_use,
             is_on_probation,
             is_synced: true,
+            has_reserving_entry: stored.iter().any(Configuration::has_reserving_entry),
             owner: stored.iter().find_map(|it| it.owner(namespace)).map(str::to_owned),
             is_claimed_by_other: stored
                 .iter()

@@ -54,6 +54,7 @@ impl Leader {
     ) -> Configuration {
         let writer = Writer {
             has_conditions: true,
+            has_ledger: true,
             registration: &self.registration,
             bundle: &self.bundle,
             key: &TokenKey::new(b"key"),
@@ -82,7 +83,7 @@ impl Leader {
 
 fn candidate(it: &PolicyVersion) -> Candidate<'_> {
     let (phase, member) = (&it.active.phases()[0], it.active.member.clone());
-    Candidate { phase, key: &it.key, member, role: Role::Whole }
+    Candidate { phase, key: &it.key, member, role: Role::Whole, precheck: None }
 }
 
 pub(crate) fn empty() -> Configuration {

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 
-use super::{Awaited, LABEL, POLICIES, Replicas, SILENCE, leases};
+use super::{Awaited, LABEL, POLICIES, RESERVES, Replicas, SILENCE, leases};
 use crate::Policies;
 use crate::api::{Api, Live, Result};
 use crate::json::{at, set};
@@ -75,7 +75,7 @@ impl OwnLease {
             "metadata": {
                 "name": self.name,
                 "labels": {MANAGED_BY.0: MANAGED_BY.1, LABEL.0: LABEL.1},
-                "annotations": {POLICIES: Vec::from_iter(policies.keys()).join(" ")},
+                "annotations": {POLICIES: Vec::from_iter(policies.keys().into_iter().chain([RESERVES.to_owned()])).join(" ")},
             },
             "spec": {
                 "holderIdentity": self.identity,

@@ -26,6 +26,9 @@ const LABEL: (&str, &str) = ("doorward.dev/lease", "replica");
 /// The annotation that lists the keys of the replica's policies.
 const POLICIES: &str = "doorward.dev/policies";
 
+/// Among those keys, this says that the replica reserves writes in the ledger.
+const RESERVES: &str = "ledger";
+
 /// The unbroken time in which a replica's Lease makes the leader await it, if there has been one.
 pub type Awaited = Option<Range<Instant>>;
 
@@ -98,6 +101,11 @@ impl Replicas {
             Some(it) => Some(format!("the replica {} does not have it yet", it.identity)),
             None => self.is_outdated.then(|| "the replicas' Leases cannot be listed".to_owned()),
         }
+    }
+
+    /// A serving replica that would allow a write without reserving it.
+    pub(crate) fn without_ledger(&self) -> Option<&str> {
+        self.serving().find(|replica| !replica.keys.contains(RESERVES)).map(|it| &*it.identity)
     }
 
     pub(crate) fn any_has(&self, key: &str) -> bool {

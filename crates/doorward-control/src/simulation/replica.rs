@@ -341,6 +341,8 @@ impl State {
             let desired = Desired {
                 type_checks,
                 audits: None,
+                ledger: &None,
+                snapshots: &Default::default(),
                 policies,
                 freshness,
                 caches: &NoCaches,

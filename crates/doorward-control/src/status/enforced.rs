@@ -26,11 +26,22 @@ pub(crate) enum Progress {
     Loading(Loading),
 }
 
+/// For which of a policy's requests the API server calls the webhook.
+#[derive(PartialEq)]
+pub(crate) enum Called {
+    /// For those that its precheck does not pass.
+    AfterPrecheck,
+    /// For all, since its snapshot does not fit, for this reason.
+    WithoutSnapshot(String),
+    /// For all, for this reason.
+    Always(String),
+}
+
 /// What a reconcile found of one phase of a policy.
 pub(crate) struct PhaseStatus {
     pub(crate) phase: Phase,
-    /// Why it runs in the webhook, if it does.
-    pub(crate) in_webhook: Option<String>,
+    /// `None` unless it runs in the webhook.
+    pub(crate) in_webhook: Option<Called>,
     pub(crate) placed: Option<Progress>,
     /// For a placed policy, this is the entry for cleanups.
     pub(crate) entry: Option<Progress>,

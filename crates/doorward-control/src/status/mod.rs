@@ -4,20 +4,21 @@ mod audited;
 mod enforced;
 pub(crate) mod exception;
 pub(crate) mod library;
+mod placed;
+pub(crate) mod serializable;
 #[cfg(test)]
 mod tests;
 mod type_checked;
 
 use std::collections::BTreeMap;
 
-use doorward_core::spec::Placement;
-use doorward_core::{Phase, Policy};
+use doorward_core::Policy;
 use doorward_plan::{Filter, MATCHES_NOTHING, PolicyId, TargetCluster, WEAKER_PROTECTIONS};
 use jiff::Timestamp;
 
 pub use self::audited::{Audit, Audits};
 use self::enforced::enforced;
-pub(crate) use self::enforced::{PhaseStatus, Progress};
+pub(crate) use self::enforced::{Called, PhaseStatus, Progress};
 pub use self::type_checked::{TypeCheck, TypeChecks};
 use crate::crd::{LastGood, PolicyStatus, StatusCondition};
 use crate::objects::Observed;
@@ -91,12 +92,13 @@ pub(crate) struct Status {
     pub(crate) enforced: Condition,
     pub(crate) placed: Option<Condition>,
     pub(crate) lookups: Option<Condition>,
+    pub(crate) serializable: Option<Condition>,
     pub(crate) type_checked: Option<Condition>,
     safeguarded: Option<Condition>,
 }
 
 impl Status {
-    pub(crate) const PLACEMENTS: [&str; 4] = ["Webhook", "APIServer", "Both", "None"];
+    pub(crate) const PLACEMENTS: [&str; 5] = ["Webhook", "Precheck", "APIServer", "Both", "None"];
 
     /// `was_enforced` tells whether an earlier leader has reported this version as enforced.
     pub(crate) fn of(
@@ -106,28 +108,8 @@ impl Status {
         reach: &Reach,
         was_enforced: bool,
     ) -> Option<Self> {
-        let in_webhook = phases.iter().any(|it| it.in_webhook.is_some());
-        let placement = match (in_webhook, phases.iter().any(|it| it.placed.is_some())) {
-            (true, false) => "Webhook",
-            (false, true) => "APIServer",
-            (true, true) => "Both",
-            (false, false) => {
-                return Some(Self::idle(Condition::no("MatchesNothing", MATCHES_NOTHING)));
-            }
-        };
-        let why = phases.iter().filter_map(|PhaseStatus { phase, in_webhook, .. }| {
-            let what = if *phase == Phase::Mutate { "mutations" } else { "validations" };
-            Some(format!("its {what} run in the webhook, as {}", in_webhook.as_ref()?))
-        });
-        let why = why.collect::<Vec<_>>().join("; ");
-        let placed = match policy.placement {
-            _ if why.is_empty() && policy.pod_templates.is_some() => Condition::yes(
-                "Placed",
-                "it holds for pods with no replica running; the webhook checks pod templates",
-            ),
-            _ if why.is_empty() => Condition::yes("Placed", "it holds with no replica running"),
-            Placement::ApiServer => Condition::no("CannotBePlaced", why),
-            _ => Condition::no("Webhook", why),
+        let Some((placement, placed)) = placed::of(phases, policy) else {
+            return Some(Self::idle(Condition::no("MatchesNothing", MATCHES_NOTHING)));
         };
         let safeguarded = match cluster.filter {
             Filter::Conditions => {
@@ -140,6 +122,7 @@ impl Status {
             enforced: enforced(phases, policy, &cluster.namespace, reach, was_enforced)?,
             placed: Some(placed),
             lookups: None,
+            serializable: None,
             type_checked: None,
             safeguarded: Some(safeguarded),
         })
@@ -147,8 +130,16 @@ impl Status {
 
     /// A policy that runs nowhere.
     fn idle(enforced: Condition) -> Self {
-        let (placed, lookups, type_checked, safeguarded) = Default::default();
-        Self { placement: "None", enforced, placed, lookups, type_checked, safeguarded }
+        let (placed, lookups, serializable, type_checked, safeguarded) = Default::default();
+        Self {
+            placement: "None",
+            enforced,
+            placed,
+            lookups,
+            serializable,
+            type_checked,
+            safeguarded,
+        }
     }
 
     /// Adds what only an object has: lint's findings. `None` until the policy has been checked, so that
@@ -163,6 +154,15 @@ impl Status {
             self.enforced = enforced;
         }
         Some(self)
+    }
+
+    /// A lookup that is Serializable by name cannot be served without a ledger.
+    pub(crate) fn add_serializable(&mut self, condition: Option<Condition>, policy: &Policy) {
+        let is_required = policy.serializable_lookups().any(|it| it.is_explicit);
+        if is_required && condition.as_ref().is_some_and(|it| it.reason == "NoLedger") {
+            self.lookups.clone_from(&condition);
+        }
+        self.serializable = condition;
     }
 
     /// Says that an edit waits for its lookups, and which version stays `in_force` until then.
@@ -208,6 +208,7 @@ impl Status {
             ("Enforced", Some(&self.enforced)),
             ("Placed", self.placed.as_ref()),
             ("LookupsReady", self.lookups.as_ref()),
+            ("Serializable", self.serializable.as_ref()),
             ("TypeChecked", self.type_checked.as_ref()),
             ("Safeguarded", self.safeguarded.as_ref()),
             ("Audited", audited.as_ref()),

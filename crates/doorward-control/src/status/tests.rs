@@ -3,6 +3,8 @@ use std::time::Duration;
 use doorward_testbed::fixtures::{in_namespace, rule};
 use serde_json::{Value, json};
 
+use doorward_core::Phase;
+
 use super::*;
 use crate::placement::Loading::{self, Done, Inherited, Recent};
 use crate::registration::tests::{cluster, policy, stored_policy};
@@ -15,7 +17,7 @@ fn placed(progress: Progress) -> PhaseStatus {
 }
 
 fn called(progress: Progress) -> PhaseStatus {
-    let in_webhook = Some("it has lookups".to_owned());
+    let in_webhook = Some(Called::Always("it has lookups".to_owned()));
     PhaseStatus { in_webhook, placed: None, entry: Some(progress), ..placed(Progress::Unknown) }
 }
 

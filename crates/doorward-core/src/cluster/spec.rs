@@ -27,6 +27,8 @@ pub struct CacheSpec {
     pub indexes: Vec<Arc<Index>>,
     /// Whether any lookup may be answered from a cache.
     pub cached: bool,
+    /// Whether any lookup is Serializable, so that reservations wait for the kind's events.
+    pub serializable: bool,
 }
 
 /// Which objects a cache holds: those of a kind, in one namespace or in all.
@@ -47,7 +49,8 @@ impl fmt::Display for CacheKey {
 impl CacheSpec {
     /// A cache of all of a kind.
     pub fn whole(kind: KindRef) -> Self {
-        Self { kind, namespace: None, fields: None, indexes: Vec::new(), cached: true }
+        let (namespace, fields, indexes) = Default::default();
+        Self { kind, namespace, fields, indexes, cached: true, serializable: false }
     }
 
     /// Which objects it is for.
@@ -77,6 +80,7 @@ impl CacheSpec {
         self.indexes.sort_by(|left, right| left.definition.cmp(&right.definition));
         self.indexes.dedup();
         self.cached |= other.cached;
+        self.serializable |= other.serializable;
     }
 
     /// Whether a cache of this spec can answer a query of its kind that reads these `fields`.
@@ -85,8 +89,12 @@ impl CacheSpec {
             Select::Key(index, _) => self.indexes.contains(index),
             Select::Name(_) | Select::Labels(_) => true,
         };
-        has_index
-            && self.fields.as_ref().is_none_or(|kept| fields.is_some_and(|it| kept.covers(it)))
+        has_index && self.keeps(fields)
+    }
+
+    /// Whether a cache of this spec has these `fields`, or whole objects if there are none.
+    pub fn keeps(&self, fields: Option<&Projection>) -> bool {
+        self.fields.as_ref().is_none_or(|kept| fields.is_some_and(|it| kept.covers(it)))
     }
 
     /// Whether the API server need only send metadata.
@@ -122,14 +130,14 @@ pub struct Index {
     fields: Option<Projection>,
     params: Option<Arc<Document>>,
     /// Everything that the keys depend on, so that a reloaded policy keeps its warm cache.
-    definition: String,
+    pub(crate) definition: String,
 }
 
 /// Why an index gives an object no keys. It quotes no value.
-pub(super) struct IndexError {
+pub(crate) struct IndexError {
     pub(super) why: Box<str>,
     /// Whether the expression read a field that the lookup leaves out.
-    pub(super) is_not_kept: bool,
+    pub(crate) is_not_kept: bool,
 }
 
 impl Index {
@@ -155,7 +163,7 @@ impl Index {
     }
 
     /// An object on which the expression fails has no keys, so one odd object cannot stop every request.
-    pub(super) fn keys(&self, object: &Document) -> Result<Vec<Box<str>>, IndexError> {
+    pub(crate) fn keys(&self, object: &Document) -> Result<Vec<Box<str>>, IndexError> {
         let arena = Bump::new();
         let object = match &self.fields {
             Some(fields) => Value::projected(&arena, object.root(), fields),

@@ -20,6 +20,7 @@ pub use self::result::{
 };
 pub use self::status::{Cause, Details, Status};
 use crate::Policy;
+use crate::serializable::Footprint;
 
 /// The results of one phase of admission.
 #[derive(Debug, Default)]
@@ -36,6 +37,8 @@ pub struct Decision {
     pub unmatched: Vec<(Arc<Policy>, String)>,
     /// On request, an explanation of each policy.
     pub explanations: Vec<Explanation>,
+    /// What it has read of the Serializable lookups.
+    pub footprint: Footprint,
 }
 
 /// How much a [`Decision`] records.

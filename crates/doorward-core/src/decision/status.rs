@@ -4,6 +4,9 @@ use std::fmt;
 
 use serde::Serialize;
 
+use crate::kind::qualified;
+use crate::{Request, Resource};
+
 /// Why a request is refused, in the form that the API server passes on to its client.
 #[derive(Debug, Serialize)]
 pub struct Status {
@@ -60,6 +63,13 @@ impl Status {
     /// The answer to a fault, which clients do not retry.
     pub fn internal_error(message: String) -> Self {
         Self::new(("InternalError", 500), message, Details::default())
+    }
+
+    /// The API server's own answer to the creation of an object whose name is taken.
+    pub fn already_exists(request: &Request<'_>) -> Self {
+        let (Resource { group, resource, .. }, name) = (request.resource, request.display_name());
+        let message = format!("{} {name:?} already exists", qualified(resource, group));
+        Self::new(("AlreadyExists", 409), message, Details::of([name, group, resource], Vec::new()))
     }
 
     /// A failure with this reason and code.

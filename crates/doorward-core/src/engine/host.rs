@@ -17,8 +17,9 @@ use super::reads::Reads;
 use super::{Judged, Purpose};
 use crate::cluster::{LookupError, Query, Scope, Select, Target, identity};
 use crate::names::NAMESPACE_NAME_LABEL;
-use crate::policy::{LookedUpKind, NAMESPACE_OBJECT};
+use crate::policy::{LookedUpKind, Lookup, NAMESPACE_OBJECT};
 use crate::review::Request;
+use crate::serializable::Read;
 use crate::spec::{Consistency, LabelSelector};
 use crate::{KindRef, Operation, Policy, User};
 
@@ -57,9 +58,12 @@ impl<'a> Host<'a> for PolicyHost<'a> {
     fn lookup(&self, lookup: usize, call: LookupCall<'a>) -> Result<&'a [Value<'a>], Unknown> {
         let Some(lookup) = self.policy.lookups.get(lookup) else { return Ok(&[]) };
         let mut found = ArenaVec::new_in(self.arena);
-        let mut unknown = None;
+        let (consistency, mut unknown) = (self.consistency(lookup), None);
         for kind in &lookup.kinds {
-            let Some(query) = query(kind, call, lookup.consistency) else { continue };
+            let Some(query) = query(kind, call, consistency) else { continue };
+            if consistency == Consistency::Serializable && self.is_serialized() {
+                self.reads.footprint.borrow_mut().reads.push(Read::of(kind, &query));
+            }
             let is_other = |object: &&Arc<Document>| !self.is_being_created(&kind.kind, object);
             // The others are asked even after one is unknown, so that one round fetches all.
             let mut ask = |query: &Query<'_>| match self.reads.objects(query, kind.fields.as_ref())
@@ -106,6 +110,23 @@ impl<'a> Host<'a> for PolicyHost<'a> {
 }
 
 impl<'a> PolicyHost<'a> {
+    /// A template's pod is never stored, so it is not ordered among the writes.
+    pub(super) fn is_serialized(&self) -> bool {
+        self.reads.is_serialized && matches!(self.judged, Judged::Object)
+    }
+
+    /// How a lookup is read for this request. The handler reads no snapshot.
+    #[inline]
+    fn consistency(&self, lookup: &Lookup) -> Consistency {
+        match lookup.consistency {
+            Consistency::Serializable if lookup.is_explicit || self.is_serialized() => {
+                Consistency::Serializable
+            }
+            Consistency::Strong => Consistency::Strong,
+            _ => Consistency::Cached,
+        }
+    }
+
     /// An audit judges a stored object as its creation, before which no lookup would have found it.
     #[inline]
     fn is_being_created(&self, kind: &KindRef, found: &Document) -> bool {

@@ -89,6 +89,7 @@ pub struct Admission {
     purpose: Purpose,
     detail: Detail,
     deadline: Option<Instant>,
+    is_serialized: bool,
     answers: Answers,
     /// The positions of the policies that failed on cached data, and now read live.
     confirming: HashSet<usize>,
@@ -160,6 +161,7 @@ impl Admission {
             purpose,
             detail,
             deadline,
+            is_serialized: false,
             answers,
             confirming,
             confirming_pod,
@@ -172,6 +174,13 @@ impl Admission {
             purpose: Purpose::Audit,
             ..Self::new(policies, review, Phase::Validate, Detail::Rules, None)
         }
+    }
+
+    /// Has the decision record its [footprint](Decision::footprint), which the caller checks against the
+    /// ledger. Otherwise a lookup that is Serializable only by default reads as a Cached one.
+    #[must_use]
+    pub fn serialized(self) -> Self {
+        Self { is_serialized: true, ..self }
     }
 
     /// Gives the review back.
@@ -193,7 +202,7 @@ impl Admission {
         if candidates.is_empty() && templates.is_empty() {
             return Step::Decided(Decision::default());
         }
-        let reads = Reads::new(cluster, &self.answers, &request);
+        let reads = Reads::new(cluster, &self.answers, &request, self.is_serialized);
         let clock = Clock::new(self.deadline, effort);
         let Self { purpose, detail, .. } = *self;
         let evaluations =
@@ -209,6 +218,7 @@ impl Admission {
         if clock.is_too_heavy() {
             return Step::TooHeavy;
         }
+        decision.footprint = reads.footprint.take();
         let needs = reads.into_needs();
         if needs.is_empty() {
             return Step::Decided(decision);

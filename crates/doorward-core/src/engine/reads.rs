@@ -19,6 +19,7 @@ use crate::cluster::{
 use crate::kind::NAMESPACE;
 use crate::policy::NAMESPACE_DELETION;
 use crate::review::{Operation, Request, User};
+use crate::serializable::Footprint;
 use crate::spec::Consistency;
 
 /// The most live reads for one request.
@@ -88,6 +89,8 @@ pub(super) struct Reads<'r> {
     object_sensitivity: Cell<Sensitivity>,
     /// For a DELETE, the object's namespace, or the Namespace itself.
     deleting_in: Option<&'r str>,
+    pub(super) is_serialized: bool,
+    pub(super) footprint: RefCell<Footprint>,
 }
 
 impl<'r> Reads<'r> {
@@ -95,8 +98,11 @@ impl<'r> Reads<'r> {
         cluster: &'r dyn Cluster,
         answers: &'r Answers,
         request: &Request<'r>,
+        is_serialized: bool,
     ) -> Self {
         Self {
+            is_serialized,
+            footprint: RefCell::default(),
             cluster,
             answers,
             held: Arena::with_capacity(16),

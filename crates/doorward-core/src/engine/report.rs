@@ -78,7 +78,7 @@ pub(super) struct Report {
     pub(super) detail: Detail,
     decision: Decision,
     /// The position of the running policy.
-    position: usize,
+    pub(super) position: usize,
     /// Whether it refused or was at fault after reading the cache, which may be stale.
     pub(super) failed_on_cached_data: bool,
     /// How many runs changed the object.

@@ -2,18 +2,25 @@
 
 use std::sync::{Arc, LazyLock};
 
+use doorward_cel::LookupUses;
 use doorward_json::Projection;
 
 use crate::KindRef;
 use crate::cluster::{CacheSpec, Index};
 use crate::kind::NAMESPACE;
+use crate::serializable::Digest;
 use crate::spec::Consistency;
 
 /// A compiled lookup.
 pub struct Lookup {
     /// Its name under `lookups`.
     pub name: String,
-    pub(crate) consistency: Consistency,
+    /// The one that it names, or else the default for its use.
+    pub consistency: Consistency,
+    /// Whether the policy names that consistency.
+    pub is_explicit: bool,
+    /// How the policy's verdict reads it.
+    pub(crate) uses: LookupUses,
     /// The only namespaces that it reads, in name order. It is empty for all.
     pub namespaces: Vec<Arc<str>>,
     /// The kinds that it reads as one.
@@ -28,19 +35,28 @@ pub struct LookedUpKind {
     pub fields: Option<Projection>,
     /// In the order of their names.
     pub indexes: Vec<Arc<Index>>,
+    /// Stands for all that its results depend on, so it is the same in every replica.
+    pub(crate) id: Digest,
 }
 
 impl Lookup {
-    pub(super) fn cache_specs(&self) -> impl Iterator<Item = CacheSpec> {
+    /// Whether its reads are checked against the ledger.
+    pub fn is_serializable(&self) -> bool {
+        self.consistency == Consistency::Serializable
+    }
+
+    /// One for each of its kinds, in each of its namespaces.
+    pub fn cache_specs(&self) -> impl Iterator<Item = CacheSpec> {
         let everywhere = self.namespaces.is_empty().then_some(None);
         let namespaces = self.namespaces.iter().cloned().map(Some).chain(everywhere);
         namespaces.flat_map(move |namespace| {
-            self.kinds.iter().map(move |LookedUpKind { kind, fields, indexes }| CacheSpec {
+            self.kinds.iter().map(move |LookedUpKind { kind, fields, indexes, .. }| CacheSpec {
                 kind: kind.clone(),
                 namespace: namespace.clone(),
                 fields: fields.clone(),
                 indexes: indexes.clone(),
-                cached: self.consistency == Consistency::Cached && !kind.is_discovery(),
+                cached: self.consistency != Consistency::Strong && !kind.is_discovery(),
+                serializable: self.is_serializable(),
             })
         })
     }

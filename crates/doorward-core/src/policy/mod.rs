@@ -6,6 +6,7 @@ mod field_path;
 mod library;
 mod lookup;
 mod semantics;
+mod snapshot;
 mod specialized;
 mod subject;
 mod templates;
@@ -21,10 +22,8 @@ pub(crate) use self::binding::{NotFoundAction, ParamRef};
 pub use self::exception::Exception;
 pub(crate) use self::field_path::FieldTemplate;
 pub use self::library::{Libraries, Library};
-pub use self::lookup::NAMESPACE_OBJECT;
-pub(crate) use self::lookup::{
-    LookedUpKind, Lookup, NAMESPACE_DELETION, NAMESPACE_LABELS, metadata, namespaces,
-};
+pub use self::lookup::{LookedUpKind, Lookup, NAMESPACE_OBJECT};
+pub(crate) use self::lookup::{NAMESPACE_DELETION, NAMESPACE_LABELS, metadata, namespaces};
 pub(crate) use self::semantics::{ErrorHandling, Patching, Semantics, Wording};
 use self::specialized::Specializations;
 pub use self::subject::Subject;
@@ -137,6 +136,19 @@ impl Policy {
                 Some(*position).filter(|it| *it < self.validations.len())
             }
         }
+    }
+
+    /// The lookups whose reads are checked against the ledger.
+    pub fn serializable_lookups(&self) -> impl Iterator<Item = &Lookup> + Clone {
+        self.lookups.iter().filter(|lookup| lookup.is_serializable())
+    }
+
+    /// The expressions that decide whether a request passes. They may read variables.
+    pub fn deciding_programs(&self) -> impl Iterator<Item = &Program> {
+        let validations = self.validations.iter().flat_map(|validation| {
+            validation.for_each.iter().chain(validation.checks.iter().map(|it| &it.expression))
+        });
+        self.conditions.iter().map(|it| &it.program).chain(validations)
     }
 
     /// Every expression but those of the indexes.

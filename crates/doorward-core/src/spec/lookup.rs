@@ -22,9 +22,9 @@ pub struct LookupSpec {
     /// If given, only these namespaces are read, so a Role in each is enough. To ask for an object in
     /// another is an error.
     pub namespaces: Option<Vec<String>>,
-    /// Whether the watch cache may answer. The default is Cached.
-    #[serde(default)]
-    pub consistency: Consistency,
+    /// The default is Cached. It is Serializable if the lookup is read by `by` or `list`, and the policy
+    /// denies writes of its kind.
+    pub consistency: Option<Consistency>,
     /// If given, only these fields are kept, with the name, namespace, uid and labels. Reading another
     /// is an error. A Secret's data is kept only if it is named here.
     pub fields: Option<Vec<String>>,
@@ -44,11 +44,14 @@ pub struct KindSpec {
 }
 
 /// How current a lookup's answer is.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 pub enum Consistency {
+    /// From a copy in the webhook configuration, so valid writes pass with no replica running.
+    Snapshot,
     /// From the watch cache while that is fresh. A denial is confirmed with the API server.
-    #[default]
     Cached,
     /// Always from the API server.
     Strong,
+    /// Racing writes get the verdicts that they would get one at a time.
+    Serializable,
 }

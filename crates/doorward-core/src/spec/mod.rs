@@ -242,7 +242,8 @@ pub enum ValidationAction {
 /// Where a policy runs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum Placement {
-    /// In the API server if that gives the same answers, else in the webhook.
+    /// In the API server if that gives the same answers, else as a precheck if it can be one, else in the
+    /// webhook.
     #[default]
     Auto,
     /// In the webhook.
@@ -250,6 +251,8 @@ pub enum Placement {
     /// In the API server.
     #[serde(rename = "APIServer")]
     ApiServer,
+    /// The API server admits what passes the validations, and calls the webhook for the rest.
+    Precheck,
 }
 
 /// Whether mutations run again.

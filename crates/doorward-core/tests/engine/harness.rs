@@ -192,7 +192,7 @@ impl Cluster for World {
         query: &Query<'_>,
         fields: Option<&doorward_json::Projection>,
     ) -> Reading<Objects> {
-        let cache = self.cache.as_ref().filter(|_| query.consistency == Consistency::Cached);
+        let cache = self.cache.as_ref().filter(|_| query.consistency != Consistency::Strong);
         cache
             .and_then(|cache| exact(cache.objects(query, fields)).ok())
             .map_or(Reading::MustFetch, Reading::Cached)

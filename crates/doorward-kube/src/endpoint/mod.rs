@@ -18,7 +18,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use self::list::FIRST_PAGE_OBJECTS;
 pub use self::list::{Page, Pager};
-use crate::client::JSON;
+use crate::client::{JSON, document};
 use crate::{Client, Error, api_path};
 
 const METADATA: &str =
@@ -112,6 +112,12 @@ impl Endpoint {
         Self { labels, ..self }
     }
 
+    /// The same kind, which is namespaced, in one namespace.
+    #[must_use]
+    pub fn namespaced(self, namespace: &str) -> Self {
+        Self { scope: Scope::Namespaced, ..self.in_namespace(Some(namespace.into())) }
+    }
+
     /// The same kind, of which lists and watches see only one namespace, if one is given.
     #[must_use]
     pub fn in_namespace(self, namespace: Option<Arc<str>>) -> Self {
@@ -189,6 +195,20 @@ impl Endpoint {
 
     fn accept(&self, metadata: &'static str) -> &'static str {
         if self.metadata_only { metadata } else { JSON }
+    }
+
+    /// One object, and a `resourceVersion` at which it was so. Unlike a get, this gives an absent object one.
+    pub async fn list_one(
+        &self,
+        namespace: &str,
+        name: &str,
+    ) -> Result<(Option<Document>, String), Error> {
+        let name = name.replace('\\', "\\\\").replace(',', "\\,").replace('=', "\\=");
+        let path = self.query(namespace, Some(&escape(&name).to_string()));
+        let list =
+            document(self.open(&path, self.accept(METADATA_LIST)).await?.into_body()).await?;
+        let object = list.root().items_at(&["items"]).next().map(Document::copy_of);
+        Ok((object, list.root().text_at(&["metadata", "resourceVersion"]).to_owned()))
     }
 
     /// One object. A 404 that does not name it is about its kind, or comes from a proxy.

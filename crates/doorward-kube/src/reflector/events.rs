@@ -86,6 +86,7 @@ fn apply(
             return Err(Error::status(code.unwrap_or(StatusCode::GONE), None, sent.as_bytes()));
         }
     }
+    store.set_version(&reached);
     *version = reached;
     let progress = if event.r#type == "BOOKMARK" { Progress::Bookmark } else { Progress::Changed };
     Ok(progress(version.parse().ok()))

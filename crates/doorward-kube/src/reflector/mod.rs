@@ -54,6 +54,9 @@ pub trait Store: Send + Sync + 'static {
     /// Ends a list, by removing each object whose address is not among those that it gave.
     fn retain(&self, listed: &HashSet<usize>);
 
+    /// The store now holds every write of the kind up to this `resourceVersion`.
+    fn set_version(&self, _version: &str) {}
+
     /// The store now holds every write that finished before `as_of`.
     fn set_current(&self, _as_of: Instant, _scope: Scope) {}
 
@@ -180,6 +183,7 @@ impl<S: Store> Reflector<S> {
         };
         let ((_, mut listed), version) = endpoint.list("", &endpoint.labels, state, add).await?;
         self.store.retain(&std::mem::take(&mut *listed));
+        self.store.set_version(&version);
         self.store.set_current(began, endpoint.scope);
         Ok(version)
     }

@@ -165,7 +165,12 @@ impl<'p> Group<'p> {
         members.dedup();
         let failure_policy = self.settings.failure_policy;
         let route = Route { phase, failure_policy, only_unnamed: false, members };
-        Entry { name, route, rules, conditions, settings: self.settings }
+        let may_reserve = phase == Phase::Validate
+            && self
+                .members
+                .iter()
+                .any(|it| it.phase.policy.serializable_lookups().next().is_some());
+        Entry { name, route, rules, conditions, may_reserve, settings: self.settings }
     }
 
     /// The conditions that all members have, and one more that any member's others satisfy.

@@ -19,9 +19,11 @@ use serde_json::{Value, json};
 
 use crate::conditions::{self, LIFELINES, named};
 use crate::lifelines::Spoofable;
-use crate::names::{FALLBACK_ENTRY_PREFIX, TEMPLATE_ENTRY_PREFIX, short_digest};
+use crate::names::{
+    FALLBACK_ENTRY_PREFIX, PRECHECK_ENTRY_PREFIX, TEMPLATE_ENTRY_PREFIX, short_digest,
+};
 use crate::rules::only_updates;
-use crate::{Filter, PolicyPhase, Route, TargetCluster, lifelines};
+use crate::{Filter, PRECHECK, PolicyPhase, PrecheckCondition, Route, TargetCluster, lifelines};
 
 /// The API server's limit for one entry.
 const MAX_CONDITIONS: usize = 64;
@@ -37,6 +39,8 @@ pub struct Entry {
     pub rules: Vec<ResourceRule>,
     /// What must hold for a call to be made.
     pub conditions: Vec<NamedExpression>,
+    /// Whether a call may reserve the write in the ledger.
+    may_reserve: bool,
     settings: Settings,
 }
 
@@ -69,14 +73,15 @@ impl Settings {
 }
 
 impl Entry {
-    /// The entry as the API server stores it, with every default spelt out.
-    pub fn to_webhook(&self, client_config: Value) -> Value {
+    /// The entry as the API server stores it, with every default spelt out. Without a ledger it has no side
+    /// effects.
+    pub fn to_webhook(&self, client_config: Value, has_ledger: bool) -> Value {
         let settings = &self.settings;
         json!({
             "name": self.name,
             "clientConfig": client_config,
             "admissionReviewVersions": ["v1"],
-            "sideEffects": "None",
+            "sideEffects": if self.may_reserve && has_ledger { "NoneOnDryRun" } else { "None" },
             "rules": self.rules,
             "matchConditions": self.conditions,
             "namespaceSelector": {"matchExpressions": settings.namespace_terms},
@@ -127,6 +132,7 @@ impl Entry {
             route: Route { only_unnamed: true, failure_policy, ..self.route.clone() },
             rules,
             conditions,
+            may_reserve: false,
             settings: Settings { failure_policy, namespace_terms, ..self.settings.clone() },
         })
     }
@@ -156,6 +162,25 @@ pub fn entries<'p>(
         .into_iter()
         .flat_map(with_unnamed)
         .collect()
+}
+
+/// The entries of these validations, each with its precheck. They are not shared, so that no policy's
+/// size or cost limits another's.
+pub fn precheck_entries<'p>(
+    members: impl IntoIterator<Item = (&'p PolicyPhase, &'p PrecheckCondition)>,
+    cluster: &TargetCluster,
+) -> Vec<Entry> {
+    let entries_of = |(member, condition): (&'p PolicyPhase, &PrecheckCondition)| {
+        let id = short_digest(&member.policy.name);
+        let name = |group: &Group<'_>| format!("{PRECHECK_ENTRY_PREFIX}{id}.{}", group.subject());
+        let mut entries = named_entries(Group::of(member, cluster), name, member.phase, cluster);
+        for (entry, condition) in entries.iter_mut().zip(condition.iter().cycle()) {
+            entry.conditions.truncate(MAX_CONDITIONS - 1);
+            entry.conditions.push(named(PRECHECK, &**condition));
+        }
+        entries
+    };
+    members.into_iter().flat_map(entries_of).collect()
 }
 
 /// The entries for what these placed validations [leave to the webhook](crate::fallback).

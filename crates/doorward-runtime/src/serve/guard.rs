@@ -3,7 +3,9 @@
 use std::time::Instant;
 
 use super::policy_review::PolicyReviewer;
+use doorward_cluster::Ledger;
 use doorward_control::{Awaited, Observed, TokenKey, is_current};
+use doorward_core::Policy;
 use doorward_kube::Freshness;
 use doorward_plan::Lifelines;
 use tokio::sync::watch;
@@ -17,6 +19,7 @@ pub(super) struct Guard {
     /// How current the replica's copy of the cluster's policies is.
     pub(super) freshness: watch::Receiver<Freshness>,
     pub(super) awaited: watch::Receiver<Awaited>,
+    pub(super) ledger: Ledger,
     pub(super) lifelines: Lifelines,
 }
 
@@ -37,6 +40,11 @@ impl Guard {
             }
         }
         true
+    }
+
+    /// Whether some entry is for a policy of this name.
+    pub(super) fn is_registered(&self, policy: &Policy) -> bool {
+        self.observed.borrow().members.iter().any(|member| member.id.name == policy.name)
     }
 
     pub(super) fn has_current_policies(&self, now: Instant) -> bool {

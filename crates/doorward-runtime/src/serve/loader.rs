@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use doorward_cluster::{Backend, Connection, Engine};
+use doorward_cluster::{Backend, Connection, Engine, Ledger};
 use doorward_control::{
     Answers, Files, Inventory, Observed, OwnObjects, Policies, PolicyObject, read_versions,
 };
@@ -46,6 +46,7 @@ pub(super) struct Loader {
     pub(super) libraries: CheckedObjects,
     pub(super) observed: watch::Receiver<Observed>,
     pub(super) published: Published,
+    pub(super) ledger: Ledger,
     pub(super) errors: Gauge,
     pub(super) state: State,
 }
@@ -161,7 +162,11 @@ impl Loader {
             let held = policies.objects.values().filter_map(|object| object.held.as_ref());
             let exceptions = policies.exceptions();
             let callable = answers.versions().chain(held).map(|it| exceptions.bind(it)).collect();
-            let backend = Backend::Live(Arc::new(self.cluster.view(&PolicySet::new(callable))));
+            let callable = PolicySet::new(callable);
+            if callable.is_serializable() {
+                self.ledger.start();
+            }
+            let backend = Backend::Live(Arc::new(self.cluster.view(&callable)));
             let engine = Engine { policies: Arc::new(policies.policy_set()), backend };
             self.router.replace(engine, answers.clone(), exceptions);
         }

@@ -13,6 +13,7 @@ mod reload;
 mod replica;
 mod reviewer;
 mod router;
+mod snapshotter;
 mod startup;
 mod supervisor;
 mod tls;

@@ -3,18 +3,18 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use doorward_cluster::Connection;
+use doorward_cluster::{Connection, Ledger};
 use doorward_control::certificates::{ApiServer, BundleToRegister, Resolver, SharedCa};
 use doorward_control::{
     Audits, Awaited, Files, Inputs, Membership, Metrics, Observed, Observer, Owner, Reconciler,
-    Registration, Replicas, SILENCE, Target, TokenKey, TypeChecks, create_namespace, follow_owner,
-    keep_token_key,
+    Registration, Replicas, SILENCE, Snapshots, Target, TokenKey, TypeChecks, create_namespace,
+    follow_owner, keep_token_key,
 };
 use doorward_core::spec::{API_VERSION, OwnKind};
 use doorward_core::{KindRef, Sources};
 use doorward_kube::{Endpoint, LeaderElector, reflect_checked_objects};
 use doorward_plan::Lifelines;
-use doorward_plan::names::{LEASE, MANAGED_BY};
+use doorward_plan::names::{LEASE, LEDGER, MANAGED_BY};
 use futures::FutureExt;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
@@ -25,6 +25,7 @@ use super::auditor::{AuditOptions, Auditor};
 use super::guard::Guard;
 use super::loader::{Loader, Published};
 use super::policy_review::PolicyReviewer;
+use super::snapshotter::Snapshotter;
 use super::type_checker::TypeChecker;
 use super::{Apply, Router, Supervisor};
 
@@ -35,6 +36,7 @@ pub(super) struct Replica {
     reconciler: Reconciler,
     observer: Observer,
     elector: LeaderElector,
+    ledger: Ledger,
     owner: watch::Sender<Owner>,
     key: watch::Sender<Option<TokenKey>>,
     loaded: Published,
@@ -55,6 +57,8 @@ impl Replica {
     ) -> Self {
         let (client, lease) = (cluster.client.clone(), (&*registration.namespace, LEASE));
         let elector = LeaderElector::new(client.clone(), lease, MANAGED_BY, lease_duration);
+        let (ledger, keeper) =
+            Ledger::new(&cluster, (&registration.namespace, LEDGER), MANAGED_BY, registry);
         let reconciler = Reconciler { client, registration, metrics: Metrics::register(registry) };
         let (observer, owner, key, loaded, awaited, step_down, leave) = Default::default();
         let this = Self {
@@ -62,6 +66,7 @@ impl Replica {
             reconciler,
             observer,
             elector,
+            ledger,
             owner,
             key,
             loaded,
@@ -86,6 +91,11 @@ impl Replica {
         tasks.spawn("token-key", this.clone(), |this| {
             this.once_owner(keep_token_key(&this.cluster.client, this.namespace(), &this.key))
                 .boxed()
+        });
+        tasks.spawn("ledger", (this.clone(), keeper), |(this, keeper)| {
+            // The owner is known only once the configurations have been read.
+            let observed = this.observer.observed.subscribe();
+            this.once_owner(keeper.run(move || observed.borrow().has_reserving_entry)).boxed()
         });
         let state = (this.clone(), this.step_down.subscribe());
         tasks.spawn("leader-election", state, |(this, ended)| this.run_election(ended).boxed());
@@ -160,6 +170,7 @@ impl Replica {
             key: self.key.subscribe(),
             freshness: self.loaded.freshness.subscribe(),
             awaited: self.awaited.subscribe(),
+            ledger: self.ledger.clone(),
             lifelines: Lifelines::new(self.namespace()),
         }
     }
@@ -188,6 +199,8 @@ impl Replica {
             audits: self.start_auditor(audits, &router, tasks),
             bundle,
             key: self.key.subscribe(),
+            ledger: self.ledger.status(),
+            snapshots: self.start_snapshotter(&router, tasks),
             observed: self.observer.observed.subscribe(),
             owner: self.owner.subscribe(),
             others: self.start_membership(objects.wanted.clone(), tasks),
@@ -202,6 +215,7 @@ impl Replica {
             objects,
             observed: self.observer.observed.subscribe(),
             published: self.loaded.clone(),
+            ledger: self.ledger.clone(),
             errors,
             state: Default::default(),
         };
@@ -223,6 +237,27 @@ impl Replica {
                     this.elector
                         .lead(|_| TypeChecker::new(&this.cluster, policies, results).run())
                         .await;
+                }
+            }
+            .boxed()
+        });
+        receiver
+    }
+
+    fn start_snapshotter(
+        &self,
+        router: &Arc<Router>,
+        tasks: &mut Supervisor,
+    ) -> watch::Receiver<Arc<Snapshots>> {
+        let (results, receiver) = watch::channel(Arc::default());
+        let (router, policies) = (Arc::clone(router), self.loaded.policies.subscribe());
+        let state = (Snapshotter { router, policies, results }, self.elector.clone());
+        tasks.spawn("snapshotter", state, |(snapshotter, elector)| {
+            async move {
+                loop {
+                    // Another leader may register newer ones.
+                    snapshotter.results.send_replace(Arc::default());
+                    elector.lead(|began| snapshotter.run(began)).await;
                 }
             }
             .boxed()

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use doorward_cluster::heavy_work;
+use doorward_cluster::{OtherEntries, Panicked, Serialized, heavy_work};
 use doorward_control::without_token;
 use doorward_core::spec::FailurePolicy;
 use doorward_core::{Decision, Detail, Details, Effort, Request, Response, Review, Status};
@@ -94,13 +94,30 @@ impl Handler for Reviewer {
             return Ok(review.reply(&Response::default(), None));
         };
         let span = span(&target, &review);
-        let decide =
-            |detail| target.engine.decide(target.phase, review, deadline.due, effort, detail);
-        let decided = match span.is_disabled() {
-            true => decide(Detail::Failures).await,
-            false => Box::pin(decide(Detail::Full).instrument(span.clone())).await,
+        let decided = match span.is_disabled() && target.others.is_none() {
+            true => {
+                let decide = target.engine.decide(
+                    target.phase,
+                    review,
+                    deadline.due,
+                    effort,
+                    Detail::Failures,
+                );
+                decide.await.map(|(review, decision)| (review, Serialized::Decided(decision)))
+            }
+            false => {
+                Box::pin(
+                    self.decide(&target, review, deadline.due, effort).instrument(span.clone()),
+                )
+                .await
+            }
         };
-        let (review, decision) = decided.or(Err(Rejection::Panicked))?;
+        let (review, decision) = match decided.or(Err(Rejection::Panicked))? {
+            (review, Serialized::Decided(decision)) => (review, decision),
+            (review, Serialized::AlreadyExists) => {
+                return Ok(refusal(&review, Status::already_exists(&review.request())));
+            }
+        };
         let _entered = span.enter();
         self.log(&decision);
         let mut response = decision.response(&review);
@@ -123,6 +140,27 @@ impl Reviewer {
 
     pub(super) fn load(&self) -> Load {
         self.metrics.load()
+    }
+
+    /// Decides a call that goes through the ledger, or that is logged in detail.
+    async fn decide(
+        &self,
+        target: &Target,
+        review: Review,
+        deadline: Instant,
+        effort: Effort,
+    ) -> Result<(Review, Serialized), Panicked> {
+        let detail = if tracing::enabled!(Level::DEBUG) { Detail::Full } else { Detail::Failures };
+        let Some((guard, others)) = self.guard.as_ref().zip(target.others.as_ref()) else {
+            let decided =
+                target.engine.decide(target.phase, review, deadline, effort, detail).await;
+            return decided.map(|(review, decision)| (review, Serialized::Decided(decision)));
+        };
+        let others = OtherEntries {
+            engine: others.beside(&target.engine),
+            is_registered: &|it| guard.is_registered(it),
+        };
+        guard.ledger.decide(&target.engine, others, review, deadline, effort, detail).await
     }
 
     /// Waits for what this replica lacks to answer for `path`.

@@ -1,7 +1,7 @@
 //! Finds the policies that a call is for, among those that this replica has at the moment.
 
 use std::pin::pin;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use arc_swap::ArcSwap;
@@ -47,13 +47,34 @@ pub(super) struct Target {
     /// If the entry names a version that has been changed or deleted since, what to do while the
     /// replica cannot be sure of that.
     pub(super) if_stale: Option<Arc<Target>>,
+    /// `None` unless this is an entry's call that may reserve a write.
+    pub(super) others: Option<Others>,
 }
 
 impl Target {
     fn new(phase: Phase, engine: Engine, unknown: Option<UnknownPolicy>) -> Self {
         let counters = DecisionCounters::of(&engine.policies);
-        let (only_unnamed, for_lifelines, if_stale) = Default::default();
-        Self { phase, engine, unknown, only_unnamed, counters, for_lifelines, if_stale }
+        let (only_unnamed, for_lifelines, if_stale, others) = Default::default();
+        Self { phase, engine, unknown, only_unnamed, counters, for_lifelines, if_stale, others }
+    }
+}
+
+/// The policies in force that a call is not for.
+pub(super) struct Others {
+    is_for_lifelines: bool,
+    engine: OnceLock<Engine>,
+}
+
+impl Others {
+    pub(super) fn beside(&self, Engine { policies, backend }: &Engine) -> &Engine {
+        self.engine.get_or_init(|| {
+            let is_other = |it: &&BoundPolicy| {
+                (it.policy.include_lifelines || !self.is_for_lifelines)
+                    && policies.policies().iter().all(|own| own.policy.order() != it.policy.order())
+            };
+            let others = policies.whole().policies().iter().filter(is_other).cloned().collect();
+            Engine { policies: Arc::new(policies.sibling(others)), backend: backend.clone() }
+        })
     }
 }
 
@@ -177,17 +198,22 @@ impl Table {
                 }
             }
         }
-        let target = |policies| {
+        let target = |policies, is_for_lifelines| {
             let Engine { policies: whole, backend } = self.validate.engine.clone();
             let engine =
                 Engine { policies: Arc::new(PolicySet::new(policies).within(&whole)), backend };
-            Target { only_unnamed, ..Target::new(phase, engine, unknown.clone()) }
+            // A call that lacks a policy is refused, and must leave no reservation.
+            let may_reserve = phase == Phase::Validate
+                && engine.policies.is_serializable()
+                && (unknown.is_none() || is_failing_open);
+            let others = may_reserve.then(|| Others { is_for_lifelines, engine: OnceLock::new() });
+            Target { only_unnamed, others, ..Target::new(phase, engine, unknown.clone()) }
         };
         let for_lifelines = policies.iter().filter(|it| it.policy.include_lifelines).cloned();
         Target {
-            for_lifelines: Some(Arc::new(target(for_lifelines.collect()))),
+            for_lifelines: Some(Arc::new(target(for_lifelines.collect(), true))),
             if_stale: has_later.then(|| Arc::new(self.resolve(route, false))),
-            ..target(policies)
+            ..target(policies, false)
         }
     }
 }

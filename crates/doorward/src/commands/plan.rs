@@ -58,6 +58,10 @@ fn write_plan(out: &mut impl Write, plan: &Plan<'_>) -> std::io::Result<()> {
     for (policy, location) in &plan.locations {
         let location = match location {
             Location::ApiServer(it) => format!("{}, as {}", paint(GOOD, "APIServer"), it.name),
+            Location::Precheck(Some(_)) => paint(GOOD, "Precheck").to_string(),
+            Location::Precheck(None) => {
+                format!("{}, if its snapshot fits", paint(GOOD, "Precheck"))
+            }
             Location::Webhook(reason) => format!("Webhook, as {}", plain(reason)),
             Location::Nowhere => format!("None, as {MATCHES_NOTHING}"),
         };

@@ -68,8 +68,9 @@ fn the_packs_and_the_examples_draw_no_finding() {
         |name: &str| project().join(name).read_dir().unwrap().map(|it| it.unwrap().path());
     let packs = folders("packs").filter(|it| it.is_dir());
     let packs = packs.map(|it| format!("--pack {}", it.file_name().unwrap().display()));
-    let examples = format!("--policies '{}'", project().join("examples/policies").display());
-    let all: Vec<_> = packs.chain([examples]).collect();
+    let examples = ["policies", "consistency"].map(|it| project().join("examples").join(it));
+    let examples = examples.map(|it| format!("--policies '{}'", it.display()));
+    let all: Vec<_> = packs.chain(examples).collect();
     assert!(all.len() >= 5);
     for sources in all {
         let ran = WorkDir::new().run(&format!("doorward lint --fail-on warning {sources}"));

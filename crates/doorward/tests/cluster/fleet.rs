@@ -47,7 +47,12 @@ impl Fleet {
 
     /// Sends every call to `only`, and none over a connection to another.
     pub async fn call(&self, only: &Member) -> Result<()> {
-        self.balancer.set_backends(&[only.server.address]);
+        self.call_all(std::slice::from_ref(only)).await
+    }
+
+    /// Gives new connections to `members` in turn, and ends the open ones.
+    pub async fn call_all(&self, members: &[Member]) -> Result<()> {
+        self.balancer.set_backends(&Vec::from_iter(members.iter().map(|it| it.server.address)));
         self.balancer.cut().await;
         self.balancer.restore()
     }

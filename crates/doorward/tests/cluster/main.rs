@@ -10,6 +10,7 @@ mod authorizer;
 mod callers;
 mod changes;
 mod connections;
+mod consistency;
 mod dashboard;
 mod edits;
 mod files;

@@ -3,7 +3,7 @@
 mod cleanups;
 mod differential;
 mod faults;
-mod generator;
+pub mod generator;
 
 use anyhow::{Result, ensure};
 use doorward_testbed::fixtures::{forbidding, labelled, list, pod, policy, rule};

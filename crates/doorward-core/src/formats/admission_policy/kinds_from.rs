@@ -101,7 +101,7 @@ impl NamedKind {
 
 /// The plurals that a kind may have. Unless one is `given`, a custom kind gets each regular one: a rule for
 /// one that is not served does no harm, and Kubernetes' own guess alone would miss `meshes`.
-pub(super) fn plurals(kind: &KindRef, given: Option<&String>) -> Vec<String> {
+pub(crate) fn plurals(kind: &KindRef, given: Option<&String>) -> Vec<String> {
     let catalog = Catalog::builtin();
     let built_in = catalog.kind(kind.group(), kind.version(), kind.kind());
     if let Some(plural) = given.or(built_in.map(|known| &known.plural)) {

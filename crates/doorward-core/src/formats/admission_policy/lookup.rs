@@ -3,16 +3,18 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use doorward_cel::{Expected, Global, Scope};
+use doorward_cel::{Expected, Global, LookupUses, Scope};
 use doorward_json::Projection;
 use doorward_manifest::{Diagnostic, FieldPath, Segment};
 
+use super::consistency;
 use crate::KindRef;
 use crate::cluster::Index;
 use crate::formats::common::{Checker, Compiler};
 use crate::names::is_dns_label;
 use crate::policy::{LookedUpKind, Lookup, metadata};
-use crate::spec::LookupSpec;
+use crate::serializable::Digest;
+use crate::spec::{Consistency, LookupSpec};
 
 impl Compiler<'_> {
     pub(super) fn lookup(&self, spec: &LookupSpec, path: &str) -> Result<Lookup, Diagnostic> {
@@ -31,13 +33,14 @@ impl Compiler<'_> {
         let scope = Scope { globals, authorizer: false, ..self.scope(Expected::List) };
         let looked_up = |kind: KindRef| {
             Checker(self.manifest).kind(&kind, path)?;
+            consistency::check(Checker(self.manifest), spec, &kind, path)?;
             let fields = named.clone().or_else(|| kind.is_secret().then(secret_without_data));
             let index = |(name, source): (&String, &String)| {
                 let program = self.program(&format!("{path}.indexes[{name}]"), source, scope)?;
                 Ok(Arc::new(Index::new(name, program, fields.clone(), self.params.as_ref())))
             };
             let indexes = spec.indexes.iter().map(index).collect::<Result<_, Diagnostic>>()?;
-            Ok(LookedUpKind { kind, fields, indexes })
+            Ok(LookedUpKind { kind, fields, indexes, id: Digest::default() })
         };
         let kinds = kinds.into_iter().map(looked_up).collect::<Result<_, Diagnostic>>()?;
         let (listed, path) = (spec.namespaces.as_deref(), format!("{path}.namespaces"));
@@ -45,7 +48,14 @@ impl Compiler<'_> {
         let namespaces =
             BTreeSet::from_iter(listed.into_iter().flatten().map(|it| Arc::from(&**it)));
         let namespaces = Vec::from_iter(namespaces);
-        Ok(Lookup { name: spec.name.clone(), consistency: spec.consistency, namespaces, kinds })
+        Ok(Lookup {
+            name: spec.name.clone(),
+            consistency: spec.consistency.unwrap_or(Consistency::Cached),
+            is_explicit: spec.consistency.is_some(),
+            uses: LookupUses::default(),
+            namespaces,
+            kinds,
+        })
     }
 
     fn projection(

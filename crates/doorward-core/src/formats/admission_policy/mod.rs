@@ -1,5 +1,6 @@
 //! Doorward's own `AdmissionPolicy`.
 
+mod consistency;
 mod imports;
 mod kinds_from;
 mod lookup;
@@ -12,6 +13,7 @@ use doorward_json::Document;
 use doorward_manifest::{Diagnostic, Manifest};
 
 pub use self::imports::imported_names;
+pub(crate) use self::kinds_from::plurals;
 use super::common::{self, Checked, Checker, Compiler, each};
 use super::{FrontEnd, Lowered};
 use crate::kind::qualified;
@@ -77,12 +79,13 @@ pub fn lower(manifest: &Manifest, libraries: &Libraries) -> Result<BoundPolicy, 
     let overrides = std::mem::take(&mut spec.validation_action_overrides);
     let binding =
         Binding { title: format!("policy {name}"), actions, overrides, ..Binding::default() };
-    let policy = Policy {
+    let mut policy = Policy {
         lookups,
         imports,
         pod_templates,
         ..compiler.policy((POLICY.kind, &SEMANTICS), name, spec)?
     };
+    consistency::resolve(&mut policy, &binding);
     Ok(BoundPolicy::new(Arc::new(policy), vec![Arc::new(binding)]))
 }
 
