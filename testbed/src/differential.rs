@@ -20,3 +20,10 @@ pub fn differences(ours: &Value, theirs: &Value) -> Vec<String> {
     };
     diff(left.root(), right.root()).into_iter().map(describe).collect()
 }
+
+/// The seeds of a simulation: those of `DOORWARD_SEEDS=FROM..TO`, or else `default`.
+pub fn seeds(default: std::ops::Range<u64>) -> std::ops::Range<u64> {
+    let Ok(text) = std::env::var("DOORWARD_SEEDS") else { return default };
+    let parse = |(start, end): (&str, &str)| Some(start.parse().ok()?..end.parse().ok()?);
+    text.split_once("..").and_then(parse).expect("DOORWARD_SEEDS is written like 0..100")
+}

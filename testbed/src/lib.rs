@@ -55,7 +55,7 @@ pub use binaries::{Binaries, Version};
 pub use certificates::{Authority, Certificate};
 pub use client::{Answer, Client};
 pub use control_plane::{Builder, ControlPlane};
-pub use differential::{differences, seed};
+pub use differential::{differences, seed, seeds};
 pub use etcd::Snapshot;
 #[cfg(target_os = "linux")]
 pub use installation::{Installation, Replica};

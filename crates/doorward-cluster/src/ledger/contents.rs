@@ -80,9 +80,9 @@ impl Contents {
         Self { continuity, ..Self::default() }
     }
 
-    /// Ends the reservations for which `end_of` gives an end, and tells whether there were any.
-    pub(super) fn sweep(&mut self, end_of: impl Fn(&Reservation) -> Option<End>) -> bool {
-        let before = self.pending.len();
+    /// Ends the reservations for which `end_of` gives an end, and returns their ids.
+    pub(super) fn sweep(&mut self, end_of: impl Fn(&Reservation) -> Option<End>) -> Vec<u64> {
+        let mut ids = Vec::new();
         self.pending.retain_mut(|it| {
             let end = end_of(it);
             if let Some(End::At(version)) = end {
@@ -90,6 +90,7 @@ impl Contents {
                 let changes = it.write.changes.take().unwrap_or_default();
                 self.ended.push_back(Ended { kind: it.kind, version, changes, created });
             }
+            ids.extend(end.map(|_| it.id));
             end.is_none()
         });
         let mut digests = self.ended.iter().map(|it| it.changes.size()).sum::<usize>();
@@ -99,7 +100,7 @@ impl Contents {
             digests -= changes.size();
             self.floors.entry(kind).and_modify(|it| *it = version.max(*it)).or_insert(version);
         }
-        self.pending.len() < before
+        ids
     }
 
     /// Versions that are known to have been given out, each with its kind.

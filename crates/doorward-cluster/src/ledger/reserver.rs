@@ -14,7 +14,7 @@ use super::tracker::{LIFETIME, Probed, Tracker};
 const NAMESAKE_WAIT: Duration = Duration::from_millis(500);
 /// How often the ledger is read while a claim waits, in case its watch is behind.
 const POLL: Duration = Duration::from_millis(250);
-/// Ended reservations leave the ledger with the next write, or else after this long.
+/// Ended reservations leave the ledger with the next write, or else at this age.
 const SWEEP_DELAY: Duration = Duration::from_secs(3);
 /// How often an idle replica checks that it could write.
 const CHECK_INTERVAL: Duration = Duration::from_secs(10);
@@ -56,11 +56,10 @@ pub(super) enum Reply {
 enum Known {
     Nothing,
     Absent,
-    /// Its contents are swept in place. They differ from the stored ones if it `is_swept`.
+    /// Its contents are swept in place. If that has changed them, they must be stored by `write_by`.
     Present {
         stored: Stored,
-        is_swept: bool,
-        since: Instant,
+        write_by: Option<Instant>,
     },
 }
 
@@ -189,7 +188,7 @@ impl<T> Reserver<T> {
         };
         self.tracker.observe(&stored.contents.pending, now);
         self.was_in_use = true;
-        self.known = Known::Present { stored, is_swept: false, since: now };
+        self.known = Known::Present { stored, write_by: None };
     }
 
     /// Answers the claims that need no call, and gives the call to make now, if any.
@@ -204,10 +203,7 @@ impl<T> Reserver<T> {
                 (Call::Create(Contents::new(Continuity::Recovering(self.new_id()))), Vec::new())
             }
             Known::Absent => (Call::Create(Contents::default()), Vec::new()),
-            Known::Present { stored, is_swept, since } => {
-                let is_sweep_due = *is_swept && now >= *since + SWEEP_DELAY;
-                self.call_on(stored.clone(), is_sweep_due, now)?
-            }
+            Known::Present { stored, write_by } => self.call_on(stored.clone(), *write_by, now)?,
         };
         let is_write = !matches!(call, Call::Read);
         self.running = Some(Running { batch, earlier: self.queue.len(), is_write });
@@ -215,15 +211,17 @@ impl<T> Reserver<T> {
     }
 
     fn sweep(&mut self, sightings: &Sightings, now: Instant) {
-        let Known::Present { stored: Stored { contents, .. }, is_swept, .. } = &mut self.known
-        else {
+        let Known::Present { stored: Stored { contents, .. }, write_by } = &mut self.known else {
             return;
         };
-        *is_swept |= contents.sweep(|it| self.tracker.end_of(it, sightings, now));
+        let ended = contents.sweep(|it| self.tracker.end_of(it, sightings, now));
+        // Not from the last write: a replica that started later may keep writing, and keep them in.
+        let due = |id| now + SWEEP_DELAY.saturating_sub(self.tracker.age(id, now));
+        *write_by = ended.into_iter().map(due).chain(*write_by).min();
         if let (Continuity::Recovering(loss), Some((_, end))) = (contents.continuity, self.recovery)
             && now >= end
         {
-            (contents.continuity, *is_swept) = (Continuity::Recovered(loss), true);
+            (contents.continuity, *write_by) = (Continuity::Recovered(loss), Some(now));
         }
         self.history.record(contents.versions(), now);
     }
@@ -232,7 +230,7 @@ impl<T> Reserver<T> {
     fn call_on(
         &mut self,
         mut next: Stored,
-        is_sweep_due: bool,
+        write_by: Option<Instant>,
         now: Instant,
     ) -> Option<(Call, Vec<(u64, Waiting<T>)>)> {
         let (mut batch, mut needs_read) = (Vec::new(), false);
@@ -261,13 +259,13 @@ impl<T> Reserver<T> {
                 }
             }
         }
-        let call = match () {
-            () if !batch.is_empty() || is_sweep_due => Call::Replace(next),
-            () if needs_read => Call::Read,
-            () if self.failure.is_some() || now >= self.last_reply + CHECK_INTERVAL => {
-                Call::Check(next)
-            }
-            () => return None,
+        let is_check_due = self.failure.is_some() || now >= self.last_reply + CHECK_INTERVAL;
+        let call = match write_by {
+            _ if !batch.is_empty() => Call::Replace(next),
+            Some(due) if now >= due || is_check_due => Call::Replace(next),
+            _ if needs_read => Call::Read,
+            _ if is_check_due => Call::Check(next),
+            _ => return None,
         };
         Some((call, batch))
     }

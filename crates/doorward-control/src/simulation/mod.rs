@@ -64,9 +64,7 @@ fn failures(
 
 #[test]
 fn the_invariants_hold_for_every_seed() {
-    let seeds = std::env::var("DOORWARD_SEEDS").unwrap_or_else(|_| "0..100".to_owned());
-    let (start, end) = seeds.split_once("..").unwrap();
-    let seeds = start.parse().unwrap()..end.parse().unwrap();
+    let seeds = doorward_testbed::seeds(0..100);
     let run = || Vec::from_iter(failures(seeds, &EVENTS, Sabotage::None).take(10));
     let failed = doorward_cel::with_compiler_stack(run).unwrap();
     assert!(failed.is_empty(), "{failed:#?}");
