@@ -2,8 +2,9 @@
 {{- if .Values.packs.hnc.enabled }}
 {{- $params := .Values.packs.hnc.params | default dict }}
 - apiGroups: [hnc.x-k8s.io]
-  resources: [hierarchyconfigurations, hncconfigurations, subnamespaceanchors]
+  resources: [hierarchicalresourcequotas, hierarchyconfigurations, hncconfigurations, subnamespaceanchors]
   verbs: [get, list, watch]
+- {apiGroups: [""], resources: [resourcequotas], verbs: [get, list, watch]}
 - {apiGroups: [rbac.authorization.k8s.io], resources: [roles, rolebindings], verbs: [get, list, watch]}
 {{- range $params.propagatedKinds }}
 {{- $plural := printf "%ss" (lower .kind) }}

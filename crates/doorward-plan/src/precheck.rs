@@ -90,6 +90,7 @@ fn condition(
         rules: rules.collect(),
         snapshots,
         requests,
+        may_be_partial: policy.placement == Placement::Precheck,
     }
     .condition()
 }

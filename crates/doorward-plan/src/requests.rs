@@ -22,7 +22,7 @@ const LONG_NAMES: [&str; 3] = ["*", "certificates.k8s.io", "rbac.authorization.k
 /// One resource that the rules match.
 pub(crate) struct Matched {
     pub(crate) resource: String,
-    /// The schema, if it is a built-in resource and no subresource.
+    /// The schema, if it is a built-in resource, or a subresource that is sent the same kind.
     pub(crate) schema: Option<Schema>,
     pub(crate) is_subresource: bool,
     is_namespaced: bool,
@@ -48,7 +48,7 @@ impl<'r> MatchedRequests<'r> {
                 let is_subresource = !subresource.is_empty();
                 let matched = |schema: Option<Schema>, is_namespaced| Matched {
                     resource: resource.to_owned(),
-                    schema: schema.filter(|_| !is_subresource),
+                    schema,
                     is_subresource,
                     is_namespaced: is_namespaced || rule.scope == RuleScope::Namespaced,
                     may_connect: is_subresource && rule.covers_operation(Operation::Connect),
@@ -59,7 +59,12 @@ impl<'r> MatchedRequests<'r> {
                         && (is_wildcard(versions) || versions.contains(&kind.version))
                 });
                 let known: Vec<_> = kinds
-                    .map(|it| matched(catalog.schema(group, &it.version, &it.kind), it.namespaced))
+                    .map(|it| {
+                        let is_own_kind = !is_subresource
+                            || it.subresource(subresource).is_some_and(|sent| sent.kind == it.kind);
+                        let schema = catalog.schema(group, &it.version, &it.kind);
+                        matched(schema.filter(|_| is_own_kind), it.namespaced)
+                    })
                     .collect();
                 resources.extend(if known.is_empty() { vec![matched(None, false)] } else { known });
             }

@@ -210,3 +210,32 @@ request:
     metadata: {name: b, namespace: kube-system}
     spec: {}
 expect: {allowed: true}
+---
+name: ANC-5 by an anchor whose namespace has not been made yet
+state:
+- {apiVersion: hnc.x-k8s.io/v1alpha2, kind: SubnamespaceAnchor, metadata: {name: b, namespace: other}}
+request:
+  object: {apiVersion: hnc.x-k8s.io/v1alpha2, kind: SubnamespaceAnchor, metadata: {name: b, namespace: a}}
+expect: {allowed: false, code: 409, message: other has an anchor for the namespace b}
+---
+name: ANC-5 not by an anchor that is being deleted, or that HNC ignores
+state:
+- {apiVersion: hnc.x-k8s.io/v1alpha2, kind: SubnamespaceAnchor, metadata: {name: b, namespace: other, deletionTimestamp: '2026-01-01T00:00:00Z'}}
+- {apiVersion: hnc.x-k8s.io/v1alpha2, kind: SubnamespaceAnchor, metadata: {name: b, namespace: kube-public}}
+request:
+  object: {apiVersion: hnc.x-k8s.io/v1alpha2, kind: SubnamespaceAnchor, metadata: {name: b, namespace: a}}
+expect: {allowed: true}
+---
+name: ANC-5 not by an anchor that has lost the name to this parent
+state:
+- {apiVersion: hnc.x-k8s.io/v1alpha2, kind: SubnamespaceAnchor, metadata: {name: b, namespace: other}}
+- {apiVersion: v1, kind: Namespace, metadata: {name: b, annotations: {hnc.x-k8s.io/subnamespace-of: a}}}
+request:
+  object: {apiVersion: hnc.x-k8s.io/v1alpha2, kind: SubnamespaceAnchor, metadata: {name: b, namespace: a}}
+expect: {allowed: true}
+---
+name: ANC-5 the other anchors cannot be read
+unavailable: [SubnamespaceAnchor]
+request:
+  object: {apiVersion: hnc.x-k8s.io/v1alpha2, kind: SubnamespaceAnchor, metadata: {name: b, namespace: a}}
+expect: {allowed: false, code: 503}

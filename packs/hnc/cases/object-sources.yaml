@@ -380,3 +380,37 @@ state:
 request:
   object: {apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: r, namespace: a}}
 expect: {allowed: true}
+---
+name: OBJ-6 a new object that the copy of an ancestor is about to replace
+state:
+- {apiVersion: v1, kind: Namespace, metadata: {name: c, labels: {c.tree.hnc.x-k8s.io/depth: '0', b.tree.hnc.x-k8s.io/depth: '1', a.tree.hnc.x-k8s.io/depth: '2'}}}
+- {apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: r, namespace: a}}
+request:
+  object: {apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: r, namespace: c}}
+expect: {allowed: false, code: 409, message: the Role r in c would be overwritten by the one in a}
+---
+name: OBJ-6 once the copy is there, the API server answers
+state:
+- {apiVersion: v1, kind: Namespace, metadata: {name: c, labels: {c.tree.hnc.x-k8s.io/depth: '0', b.tree.hnc.x-k8s.io/depth: '1', a.tree.hnc.x-k8s.io/depth: '2'}}}
+- {apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: r, namespace: a}}
+- {apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: r, namespace: c, labels: {hnc.x-k8s.io/inherited-from: a}}}
+request:
+  object: {apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: r, namespace: c}}
+expect: {allowed: true}
+---
+name: OBJ-6 a namesake in an ancestor that is not sent here
+state:
+- {apiVersion: v1, kind: Namespace, metadata: {name: c, labels: {c.tree.hnc.x-k8s.io/depth: '0', b.tree.hnc.x-k8s.io/depth: '1', a.tree.hnc.x-k8s.io/depth: '2'}}}
+- {apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: r, namespace: a, annotations: {propagate.hnc.x-k8s.io/treeSelect: '!b'}}}
+request:
+  object: {apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: r, namespace: c}}
+expect: {allowed: true}
+---
+name: OBJ-6 a namesake of another kind, or outside the ancestors
+state:
+- {apiVersion: v1, kind: Namespace, metadata: {name: c, labels: {c.tree.hnc.x-k8s.io/depth: '0', b.tree.hnc.x-k8s.io/depth: '1', a.tree.hnc.x-k8s.io/depth: '2'}}}
+- {apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: r, namespace: a}}
+- {apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: r, namespace: z}}
+request:
+  object: {apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: r, namespace: c}}
+expect: {allowed: true}

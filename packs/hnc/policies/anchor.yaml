@@ -22,6 +22,12 @@ spec:
     - metadata.deletionTimestamp
     - metadata.annotations[hnc.x-k8s.io/managed-by]
     - metadata.annotations[hnc.x-k8s.io/subnamespace-of]
+  - name: anchors
+    apiVersion: hnc.x-k8s.io/v1alpha2
+    kind: SubnamespaceAnchor
+    fields: [metadata.deletionTimestamp]
+    indexes:
+      name: '[object.metadata.name]'
   variables:
   - name: child
     expression: object.metadata.?name.orValue('')
@@ -68,6 +74,13 @@ spec:
     messageExpression: >-
       'the namespace %s exists and is no subnamespace of %s; choose another name'
         .format([variables.child, request.namespace])
+  # ANC-5, until the controller has made the namespace of another anchor
+  - forEach: >-
+      request.operation != 'CREATE' || lookups.namespaces.get(variables.child).hasValue() ? []
+      : lookups.anchors.by('name', variables.child).map(anchor, anchor.metadata)
+    expression: item.namespace == request.namespace || has(item.deletionTimestamp) || !hnc.isManaged(item.namespace, params)
+    reason: Conflict
+    messageExpression: "'%s has an anchor for the namespace %s; choose another name'.format([item.namespace, item.name])"
 ---
 apiVersion: doorward.dev/v1alpha1
 kind: AdmissionPolicy

@@ -75,7 +75,7 @@ spec:
     expression: key.endsWith('.tree.hnc.x-k8s.io/depth')
   - name: selfAndAncestors
     parameters: [meta]
-    expression: meta.labels.filter(key, isTreeLabel(key)).map(key, key.split('.')[0])
+    expression: meta.?labels.orValue({}).filter(key, isTreeLabel(key)).map(key, key.split('.')[0])
 
   # Which kinds propagate. `entry` is one of an HNCConfiguration's spec.resources, and `kind` is written as in
   # propagatedKinds.
@@ -192,3 +192,27 @@ spec:
       + (isPermanent(it.source) ? '' : 'rename or delete one of them, or ')
       + 'annotate the one in %s with propagate.hnc.x-k8s.io/none=true'.format([it.source.metadata.namespace])
       + inPlaceOfOthers(it.source.metadata, 'none')
+
+  # Quotas
+
+  # How much of a resource a list has, in thousandths, to which the API server rounds. They add up exactly.
+  - name: millis
+    parameters: [amounts, resource]
+    expression: math.round(quantity(string(amounts[?resource].orValue(dyn(0)))).asApproximateFloat() * 1000.0)
+  - name: isWhole
+    parameters: [number]
+    expression: number == math.round(number)
+  - name: amount
+    parameters: [number]
+    expression: "isWhole(number) ? '%.0f'.format([number]) : string(number)"
+  # The same as `format.qualifiedName()`, which a precheck cannot use.
+  - name: isQualifiedName
+    parameters: [name]
+    expression: >-
+      name.matches(r'^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$')
+      && size(name.split('/')[0]) <= 253
+  - name: isExtendedResource
+    parameters: [name]
+    expression: >-
+      name.contains('/') && !name.contains('kubernetes.io/') && !name.startsWith('requests.')
+      && size(name.split('/')[0]) <= 244

@@ -37,7 +37,14 @@ spec:
     - {apiVersion: rbac.authorization.k8s.io/v1, kind: Role}
     - {apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding}
     kindsFrom: params.propagatedKinds
-    fields: []
+    fields:
+    - type
+    - metadata.finalizers
+    - metadata.annotations[propagate.hnc.x-k8s.io/select]
+    - metadata.annotations[propagate.hnc.x-k8s.io/treeSelect]
+    - metadata.annotations[propagate.hnc.x-k8s.io/none]
+    - metadata.annotations[propagate.hnc.x-k8s.io/all]
+    - metadata.annotations[openshift.io/description]
     indexes:
       name: >-
         hnc.isCopy(object.metadata) ? []
@@ -102,6 +109,17 @@ spec:
   - name: overwrites
     expression: hnc.overwrites(variables.clashes, params)
 
+  # The other way round: the sources in ancestors whose copies would replace a new object.
+  - name: here
+    expression: lookups.namespaces.get(request.namespace).?metadata.orValue({})
+  - name: arriving
+    expression: |-
+      hnc.overwrites(hnc.selfAndAncestors(variables.here)
+        .filter(ns, ns != request.namespace && hnc.isManaged(ns, params))
+        .map(ns, lookups.sources.by('name', ns + '/' + variables.new.?name.orValue(''))).flatten()
+        .filter(it, it.kind == object.kind && it.apiVersion == object.apiVersion)
+        .map(it, hnc.clash(it, variables.mode, request.namespace, variables.here.?labels.orValue({}))), params)
+
   validations:
   # OBJ-1
   - forEach: variables.annotations
@@ -150,6 +168,13 @@ spec:
         .format([object.kind, variables.overwrites.map(clash, clash.into).join(', ')])
       + (hnc.isPermanent(object) ? '' : 'rename it, delete those, or ')
       + 'leave them out with ' + variables.keys[1] + hnc.inPlaceOfOthers(variables.new, 'treeSelect')
+  # OBJ-6, until the controller has made the copy. From then on the API server says that the name is taken.
+  - forEach: "request.operation == 'CREATE' && variables.isSource && !hnc.isPermanent(object) ? variables.arriving : []"
+    expression: >-
+      lookups.sources.list(request.namespace).exists(it,
+        it.kind == object.kind && it.apiVersion == object.apiVersion && it.metadata.name == object.metadata.name)
+    reason: Conflict
+    messageExpression: hnc.overwriteMessage(item)
   # OBJ-7
   - expression: request.operation != 'CREATE' || !variables.isCopy
     reason: Forbidden

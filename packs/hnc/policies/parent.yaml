@@ -47,6 +47,7 @@ spec:
     apiVersion: hnc.x-k8s.io/v1alpha2
     kind: HierarchyConfiguration
     fields: [spec.parent]
+    consistency: Serializable  # Of two moves that would close a loop, one is refused.
   # These two decide whether permissions are reviewed at all, so they do not trust the cache.
   - {name: liveNamespaces, apiVersion: v1, kind: Namespace, fields: [], consistency: Strong}
   - name: liveHierarchies

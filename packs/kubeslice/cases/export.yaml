@@ -63,7 +63,7 @@ request:
     metadata: {name: db, namespace: kubeslice-zoo}
 expect: {allowed: false, code: 422, field: Spec.SliceName}
 ---
-name: SE-2 a slice that is being deleted still counts
+name: SE-2 a slice that is being deleted takes no new export
 state:
 - {apiVersion: v1, kind: Namespace, metadata: {name: kubeslice-zoo, labels: {kubeslice-controller-resource-name: Project-kubeslice-zoo}}}
 - apiVersion: controller.kubeslice.io/v1alpha1
@@ -77,7 +77,7 @@ request:
     kind: ServiceExportConfig
     metadata: {name: db, namespace: kubeslice-zoo}
     spec: {serviceName: db, sliceName: blue, sourceCluster: oslo}
-expect: {allowed: true}
+expect: {allowed: false, code: 422, field: Spec.SliceName}
 ---
 name: SE-2 removing a finalizer after the slice is gone, which upstream refuses
 request:

@@ -12,7 +12,11 @@ spec:
       operations: [CREATE, UPDATE]
       resources: [serviceexportconfigs]
   lookups:
-  - {name: slices, apiVersion: controller.kubeslice.io/v1alpha1, kind: SliceConfig, fields: [spec.clusters]}
+  - name: slices
+    apiVersion: controller.kubeslice.io/v1alpha1
+    kind: SliceConfig
+    fields: [spec.clusters, metadata.deletionTimestamp]
+    consistency: Serializable  # Of a new export and the deletion of its slice, one is refused.
   - {name: clusters, apiVersion: controller.kubeslice.io/v1alpha1, kind: Cluster, fields: []}
   variables:
   - name: sliceName
@@ -41,6 +45,11 @@ spec:
       messageExpression: >-
         'the source cluster "%s" is not in the slice "%s"; add it to spec.clusters of the SliceConfig'
           .format([variables.source, variables.sliceName])
+
+  - expression: "!kubeslice.isTerminating(variables.slice) || oldObject.?spec.sliceName.orValue('') == variables.sliceName"
+    fieldPath: Spec.SliceName
+    messageExpression: >-
+      'the SliceConfig "%s" is being deleted; name another'.format([variables.sliceName])
 
   - forEach: object.?spec.serviceDiscoveryEndpoints.orValue([])
     checks:

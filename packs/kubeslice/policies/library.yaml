@@ -8,6 +8,22 @@ spec:
   - name: isDistinct
     parameters: [items]
     expression: size(items.distinct()) == size(items)
+  # `found` is an object, or the result of a lookup. With a finalizer, it stays for a while after its deletion.
+  - name: isTerminating
+    parameters: [found]
+    expression: found.?metadata.deletionTimestamp.hasValue()
+  # KubeSlice's guards on deletion read what its controller derives from an object, which takes a while.
+  # Until it surely has, the pack reads the object itself.
+  - name: isRecent
+    parameters: [it]
+    expression: >-
+      !isTerminating(it)
+      && ([it.metadata.?creationTimestamp] + it.metadata.?managedFields.orValue([]).map(entry, entry.?time))
+           .exists(time, time.hasValue() && now() - timestamp(time.value()) < duration('1h'))
+  # NaN is not equal to itself.
+  - name: isCoordinate
+    parameters: [text, limit]
+    expression: isDouble(text) && double(text) == double(text) && double(text) >= 0 - limit && double(text) <= limit
 
   # Projects
 
@@ -17,10 +33,22 @@ spec:
   - name: projectNamespace
     parameters: [project, params]
     expression: withDash(params.projectNamespacePrefix) + project
+  - name: isUserName
+    parameters: [name]
+    expression: name.matches('^[a-zA-Z0-9][a-zA-Z0-9.-]{0,62}[a-zA-Z0-9]$')
   # For the namespace kubeslice-P, it is P-default-slice.
   - name: defaultSlice
     parameters: [home]
     expression: home.split('kubeslice-')[?1].orValue('') + '-default-slice'
+  # The project that has the namespace `home`, or ''.
+  - name: projectOf
+    parameters: [home, params]
+    expression: >-
+      cel.bind(prefix, withDash(params.projectNamespacePrefix), home.startsWith(prefix) ? home.substring(size(prefix)) : '')
+  # KubeSlice has two ways to name it, which differ unless the prefix is `kubeslice`.
+  - name: isDefaultSlice
+    parameters: [name, home, params]
+    expression: name in [defaultSlice(home), projectOf(home, params) + '-default-slice']
   # `found` is the result of a lookup: either nothing, or an object that the controller made for this project.
   - name: isAbsentOrOwned
     parameters: [found, project]
@@ -51,6 +79,15 @@ spec:
     parameters: [entries]
     expression: >-
       entries.orValue([]).map(entry, {'name': entry.?namespace.orValue(''), 'clusters': entry.?clusters.orValue([])})
+  # The clusters in which a slice takes in the application namespace `name`.
+  - name: clustersWith
+    parameters: [slice, name]
+    expression: >-
+      namespaceEntries(slice.?spec.namespaceIsolationProfile.applicationNamespaces)
+        .map(entry, entry.name == name, '*' in entry.clusters ? members(slice) : entry.clusters).flatten()
+  - name: profile
+    parameters: [slice]
+    expression: "isNetworked(slice) ? slice.?spec.standardQosProfileName.orValue('') : ''"
   - name: isPlainName
     parameters: [name]
     expression: name.matches('^[a-zA-Z0-9-]*$')

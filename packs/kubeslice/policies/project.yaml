@@ -41,6 +41,13 @@ spec:
       apiVersions: [v1alpha1]
       operations: [CREATE, UPDATE]
       resources: [projects]
+  matchConditions:
+  # Only an update needs the lookups, so a valid new Project does not wait for Doorward.
+  - name: update-or-bad-name
+    expression: >-
+      request.operation == 'UPDATE'
+      || !(object.?spec.serviceAccount.readOnly.orValue([]) + object.?spec.serviceAccount.readWrite.orValue([]))
+            .all(name, kubeslice.isUserName(name))
   lookups:
   - {name: accounts, apiVersion: v1, kind: ServiceAccount, consistency: Strong, fields: []}
   - {name: bindings, apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, consistency: Strong, fields: []}
@@ -74,7 +81,7 @@ spec:
         .format([variables.home, item.account, item.name])
   # PR-4
   - forEach: variables.users
-    expression: item.name.matches('^[a-zA-Z0-9][a-zA-Z0-9.-]{0,62}[a-zA-Z0-9]$')
+    expression: kubeslice.isUserName(item.name)
     fieldPath: spec.serviceAccount.{item.list}
     message: name each user with 2 to 64 letters, digits, dashes or dots, and a letter or digit at both ends
     messageExpression: >-
@@ -95,7 +102,7 @@ spec:
       operations: [DELETE]
       resources: [projects]
   lookups:
-  - {name: slices, apiVersion: controller.kubeslice.io/v1alpha1, kind: SliceConfig, consistency: Strong, fields: []}
+  - {name: slices, apiVersion: controller.kubeslice.io/v1alpha1, kind: SliceConfig, consistency: Serializable, fields: []}
   variables:
   - name: home
     expression: kubeslice.projectNamespace(oldObject.metadata.name, params)
@@ -105,3 +112,32 @@ spec:
     fieldPath: Project
     messageExpression: >-
       'the project still has a slice; delete the SliceConfig %s/%s first'.format([variables.home, item.metadata.name])
+---
+# The other side of PR-7
+apiVersion: doorward.dev/v1alpha1
+kind: AdmissionPolicy
+metadata:
+  name: kubeslice-slice-project
+spec:
+  imports: [{name: kubeslice-library, as: kubeslice}]
+  matchConstraints:
+    resourceRules:
+    - apiGroups: [controller.kubeslice.io]
+      apiVersions: [v1alpha1]
+      operations: [CREATE]
+      resources: [sliceconfigs]
+  background: false
+  lookups:
+  - name: projects
+    apiVersion: controller.kubeslice.io/v1alpha1
+    kind: Project
+    consistency: Serializable
+    fields: [metadata.deletionTimestamp]
+  variables:
+  - name: project
+    expression: kubeslice.projectOf(request.namespace, params)
+  validations:
+  - expression: "!kubeslice.isTerminating(lookups.projects.get(params.controllerNamespace, variables.project))"
+    fieldPath: metadata.namespace
+    messageExpression: >-
+      'the project "%s" is being deleted; create the slice in another'.format([variables.project])

@@ -22,6 +22,7 @@ kind: AdmissionPolicy
 metadata:
   name: kubeslice-qos-deletion
 spec:
+  imports: [{name: kubeslice-library, as: kubeslice}]
   matchConstraints:
     resourceRules:
     - apiGroups: [controller.kubeslice.io]
@@ -34,11 +35,27 @@ spec:
     kind: WorkerSliceConfig
     consistency: Strong
     fields: [spec.sliceName]
+  - name: slices
+    apiVersion: controller.kubeslice.io/v1alpha1
+    kind: SliceConfig
+    consistency: Serializable
+    fields:
+    - spec.overlayNetworkDeploymentMode
+    - spec.standardQosProfileName
+    - metadata.creationTimestamp
+    - metadata.deletionTimestamp
+    - metadata.managedFields.time
+    indexes:
+      profile: "[object.metadata.namespace + '/' + kubeslice.profile(object)]"
   variables:
+  # A new slice has no worker slices yet.
   - name: slicesThatUseIt
     expression: >-
-      lookups.workerSlices.list(request.namespace, {'standard-qos-profile': oldObject.metadata.name})
-        .map(workerSlice, workerSlice.?spec.sliceName.orValue('')).distinct()
+      (lookups.workerSlices.list(request.namespace, {'standard-qos-profile': oldObject.metadata.name})
+         .map(workerSlice, workerSlice.?spec.sliceName.orValue(''))
+       + lookups.slices.by('profile', request.namespace + '/' + oldObject.metadata.name)
+           .map(slice, kubeslice.isRecent(slice), slice.metadata.name)
+      ).distinct()
   validations:
   - expression: variables.slicesThatUseIt == []
     fieldPath: SliceQoSConfig

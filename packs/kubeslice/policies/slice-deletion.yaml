@@ -1,9 +1,11 @@
-# A slice is deleted only once it is empty. The lookups are Strong, as a cache could miss the newest user.
+# A slice is deleted only once it is empty. The lookups by label are Strong, as a cache could miss what the
+# controller wrote a moment ago.
 apiVersion: doorward.dev/v1alpha1
 kind: AdmissionPolicy
 metadata:
   name: kubeslice-slice-deletion
 spec:
+  imports: [{name: kubeslice-library, as: kubeslice}]
   matchConstraints:
     resourceRules:
     - apiGroups: [controller.kubeslice.io]
@@ -21,6 +23,17 @@ spec:
     kind: ServiceExportConfig
     consistency: Strong
     fields: []
+  - name: exportsBySpec
+    apiVersion: controller.kubeslice.io/v1alpha1
+    kind: ServiceExportConfig
+    consistency: Serializable
+    fields:
+    - spec.sliceName
+    - metadata.creationTimestamp
+    - metadata.deletionTimestamp
+    - metadata.managedFields.time
+    indexes:
+      slice: "[object.metadata.namespace + '/' + object.?spec.sliceName.orValue('')]"
   variables:
   - name: ofThisSlice
     expression: "{'original-slice-name': oldObject.metadata.name}"
@@ -36,9 +49,13 @@ spec:
       fieldPath: "Field: OnboardedAppNamespaces"
       messageExpression: >-
         'namespaces are still leaving %s; try again once they have'.format([item.metadata.name])
-  # SC-37
-  - forEach: lookups.exports.list(request.namespace, variables.ofThisSlice)
+  # SC-37. A new export has no label yet.
+  - forEach: >-
+      (lookups.exports.list(request.namespace, variables.ofThisSlice)
+       + lookups.exportsBySpec.by('slice', request.namespace + '/' + oldObject.metadata.name)
+           .filter(export, kubeslice.isRecent(export))
+      ).map(export, export.metadata.name).distinct()
     expression: "false"
     fieldPath: ServiceExportConfig
     messageExpression: >-
-      'the slice still has an export; delete the ServiceExportConfig "%s" first'.format([item.metadata.name])
+      'the slice still has an export; delete the ServiceExportConfig "%s" first'.format([item])

@@ -17,7 +17,9 @@ spec:
   - name: clusters
     apiVersion: controller.kubeslice.io/v1alpha1
     kind: Cluster
+    consistency: Serializable  # Of a new member and the deletion of its Cluster, one is refused.
     fields:
+    - metadata.deletionTimestamp
     - spec.nodeIPs
     - status.clusterHealth.clusterHealthStatus
     - status.cniSubnet
@@ -39,6 +41,7 @@ spec:
       variables.names.map(name, cel.bind(cluster, lookups.clusters.get(request.namespace, name), {
         'name': name,
         'exists': cluster.hasValue(),
+        'terminating': kubeslice.isTerminating(cluster),
         'registered': cluster.?status.registrationStatus.orValue('') == 'Registered',
         'healthy': !cluster.?status.clusterHealth.hasValue() ||
           cluster.?status.clusterHealth.clusterHealthStatus.orValue('') == 'Normal',
@@ -108,3 +111,10 @@ spec:
       fieldPath: Spec.SliceSubnet
       messageExpression: >-
         'choose a subnet outside the CNI subnets of the cluster "%s": %s'.format([item.name, item.cniSubnets.join(', ')])
+
+  # The other side of CL-4
+  - forEach: variables.members
+    expression: "!item.terminating || item.name in kubeslice.members(oldObject)"
+    fieldPath: Spec.Clusters[{index}]
+    messageExpression: >-
+      'the cluster "%s" is being deleted; take it off the list'.format([item.name])

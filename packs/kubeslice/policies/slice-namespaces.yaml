@@ -13,6 +13,14 @@ spec:
       resources: [sliceconfigs]
   lookups:
   - {name: clusters, apiVersion: controller.kubeslice.io/v1alpha1, kind: Cluster, fields: [status.namespaces]}
+  - name: slices
+    apiVersion: controller.kubeslice.io/v1alpha1
+    kind: SliceConfig
+    fields: [spec.clusters, spec.namespaceIsolationProfile.applicationNamespaces]
+    indexes:
+      application: >-
+        kubeslice.namespaceEntries(object.?spec.namespaceIsolationProfile.applicationNamespaces)
+          .map(entry, object.metadata.namespace + '/' + entry.name)
   variables:
   - name: name
     expression: object.metadata.?name.orValue('')
@@ -28,6 +36,10 @@ spec:
     expression: variables.applications.map(entry, entry.name)
   - name: allowedNames
     expression: variables.allowed.map(entry, entry.name)
+  - name: mayTakeMore
+    expression: >-
+      variables.members != kubeslice.members(oldObject)
+      || variables.applications != kubeslice.namespaceEntries(oldObject.?spec.namespaceIsolationProfile.applicationNamespaces)
   # For each cluster that is mentioned, the namespaces that another slice holds in it.
   - name: taken
     expression: >-
@@ -68,6 +80,16 @@ spec:
         'another slice holds the namespace "%s" in %s; find that slice in status.namespaces of the Cluster, and take the namespace out of it'
           .format([item.name, (item.clusters[0] == '*' ? variables.members : item.clusters)
             .filter(cluster, item.name in variables.taken[cluster]).join(', ')])
+    # SC-14, until the workers have reported what another slice has taken. What this slice had, it may keep.
+    - expression: >-
+        !variables.mayTakeMore || lookups.slices.by('application', request.namespace + '/' + item.name).all(other,
+          other.metadata.name == variables.name || kubeslice.isDefaultSlice(other.metadata.name, request.namespace, params)
+          || !sets.intersects(kubeslice.clustersWith(other, item.name), kubeslice.clustersWith(object, item.name)
+                .filter(cluster, !(cluster in kubeslice.clustersWith(oldObject, item.name)))))
+      fieldPath: Spec.NamespaceIsolationProfile.ApplicationNamespaces
+      messageExpression: >-
+        'the SliceConfig of another slice lists the namespace "%s" for the same cluster; take it out of that one first'
+          .format([item.name])
 
   # SC-15
   - forEach: variables.allowed

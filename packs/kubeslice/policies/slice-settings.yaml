@@ -12,7 +12,11 @@ spec:
       operations: [CREATE, UPDATE]
       resources: [sliceconfigs]
   lookups:
-  - {name: profiles, apiVersion: controller.kubeslice.io/v1alpha1, kind: SliceQoSConfig, fields: []}
+  - name: profiles
+    apiVersion: controller.kubeslice.io/v1alpha1
+    kind: SliceQoSConfig
+    fields: [metadata.deletionTimestamp]
+    consistency: Serializable  # Of a new use of a profile and its deletion, one is refused.
   variables:
   - name: spec
     expression: object.?spec.orValue({})
@@ -100,6 +104,12 @@ spec:
       fieldPath: Spec.StandardQosProfileName
       messageExpression: >-
         'this project has no SliceQoSConfig "%s"; create it, or name another'.format([variables.profile])
+    - expression: >-
+        kubeslice.profile(object) == kubeslice.profile(oldObject) ||
+        !kubeslice.isTerminating(lookups.profiles.get(request.namespace, kubeslice.profile(object)))
+      fieldPath: Spec.StandardQosProfileName
+      messageExpression: >-
+        'the SliceQoSConfig "%s" is being deleted; name another'.format([variables.profile])
     # SC-28
     - expression: "!variables.networked || kubeslice.isGuaranteeWithinCeiling(variables.spec.?qosProfileDetails)"
       fieldPath: Spec.QosProfileDetails.BandwidthGuaranteedKbps

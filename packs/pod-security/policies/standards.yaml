@@ -8,6 +8,7 @@ spec:
   matchConstraints:
     resourceRules:
     - {apiGroups: [""], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [pods, pods/ephemeralcontainers]}
+  placement: Precheck
   podTemplates:
     validationActions: [Warn]
     extraKinds: [{apiVersion: v1, kind: PodTemplate, path: template}]
@@ -24,7 +25,8 @@ spec:
     expression: object.?spec.orValue({})
   - name: containers
     expression: >-
-      [?variables.spec.?containers, ?variables.spec.?initContainers, ?variables.spec.?ephemeralContainers].flatten()
+      variables.spec.?containers.orValue([]) + variables.spec.?initContainers.orValue([])
+      + variables.spec.?ephemeralContainers.orValue([])
   - name: volumes
     expression: variables.spec.?volumes.orValue([])
   # The security context of each container, and of the pod. The pod's comes last, so that `index`
@@ -81,7 +83,7 @@ spec:
   # The list is shorter if the level is restricted.
   - name: capabilities
     forEach: variables.contexts
-    expression: sets.contains(variables.capabilities, item.?capabilities.add.orValue([]))
+    expression: item.?capabilities.add.orValue([]).all(capability, capability in variables.capabilities)
     reason: Forbidden
     fieldPath: "{variables.path[index]}.securityContext.capabilities.add"
     messageExpression: >-
@@ -97,9 +99,11 @@ spec:
     messageExpression: >-
       'volume "%s" may not be a path on the node; use an emptyDir or a PersistentVolumeClaim'.format([item.name])
 
-  # A container can have several ports, so this rule and the next list the violations.
+  # A container can have several ports, so this rule and the next list the violations. The API server
+  # cannot build those lists, so each rule first asks whether there is any.
   - name: host-ports
     forEach: >-
+      variables.containers.all(container, container.?ports.orValue([]).all(port, port.?hostPort.orValue(0) == 0)) ? [] :
       variables.containers.transformList(i, container, has(container.ports),
         container.ports.transformList(j, port, port.?hostPort.orValue(0) != 0, {'container': i, 'port': j}))
       .flatten()
@@ -110,6 +114,10 @@ spec:
 
   - name: host-probes
     forEach: >-
+      variables.containers.all(container,
+        [container.?livenessProbe.orValue({}), container.?readinessProbe.orValue({}), container.?startupProbe.orValue({}),
+         container.?lifecycle.postStart.orValue({}), container.?lifecycle.preStop.orValue({})]
+        .all(handler, handler.?httpGet.host.orValue('') == '' && handler.?tcpSocket.host.orValue('') == '')) ? [] :
       variables.containers.transformList(i, container,
         {?'livenessProbe': container.?livenessProbe,
          ?'readinessProbe': container.?readinessProbe,

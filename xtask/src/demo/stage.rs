@@ -17,7 +17,11 @@ const KINDS: [(&str, &str, &[&str]); 5] = [
         &["Project", "Cluster", "SliceConfig", "SliceQoSConfig", "ServiceExportConfig"],
     ),
     ("worker.kubeslice.io/v1alpha1", "Namespaced", &["WorkerSliceConfig"]),
-    ("hnc.x-k8s.io/v1alpha2", "Namespaced", &["HierarchyConfiguration", "SubnamespaceAnchor"]),
+    (
+        "hnc.x-k8s.io/v1alpha2",
+        "Namespaced",
+        &["HierarchicalResourceQuota", "HierarchyConfiguration", "SubnamespaceAnchor"],
+    ),
     ("hnc.x-k8s.io/v1alpha2", "Cluster", &["HNCConfiguration"]),
 ];
 

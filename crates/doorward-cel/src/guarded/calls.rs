@@ -37,11 +37,14 @@ impl Translator<'_> {
             (Some(ty @ String), _) | (Some(ty @ Number), false) | (Some(ty @ List), true) => {
                 (self.typed(left, &[ty])?, self.typed(right, &[ty])?)
             }
-            (None, false) => {
+            (None, _) => {
                 let both = |ty| {
                     Some(Code::all([is_of_type(&left.code, ty)?, is_of_type(&right.code, ty)?]))
                 };
-                self.guard(Code::any([both(Number)?, both(String)?, both(Bool)?]));
+                let types = if is_sum { &[List, String][..] } else { &[Number, String, Bool] };
+                self.guard(Code::any(
+                    types.iter().map(|ty| both(*ty)).collect::<Option<Vec<_>>>()?,
+                ));
                 (left, right)
             }
             _ => return None,
@@ -132,6 +135,12 @@ impl Translator<'_> {
             }
             ("string", [value]) => self.string_of(value)?,
             ("int", [value]) => self.int_of(value)?,
+            ("isDouble", [text]) => {
+                self.decimal(text).map(|_| Term::of(Code::new("true"), Bool))?
+            }
+            ("double", [text]) => {
+                Term::of(Code::fill("dyn(double($0))", &[&self.decimal(text)?]), Number)
+            }
             ("split", [text, separator]) => {
                 let ((text, length), (separator, _)) = (self.text(text)?, self.text(separator)?);
                 let known = |ty, size| KnownField {

@@ -40,6 +40,14 @@ impl Translator<'_> {
         Some(Term::of(Code::fill("string($0)", &[&code]), ValueType::String))
     }
 
+    /// A string that is guarded to be a plain decimal number. Kubernetes has no `isDouble`.
+    pub(super) fn decimal(&mut self, node: &Node) -> Option<Code> {
+        let text = self.argument(node, &[ValueType::String])?.code;
+        let is_plain = r#"(size($0) <= 40 && $0.matches("^-?[0-9]+(\\.[0-9]+)?\\z"))"#;
+        self.guard(Code::fill(is_plain, &[&text]).costing(40));
+        Some(text)
+    }
+
     /// `int`, of an integer or of its digits.
     pub(super) fn int_of(&mut self, node: &Node) -> Option<Term> {
         let code = Code::fill("dyn($0)", &[&self.json(node)?.code]);

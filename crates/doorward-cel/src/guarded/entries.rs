@@ -32,16 +32,19 @@ impl Translator<'_> {
         reads_key: bool,
         mut body: impl FnMut(&mut Self, [Term; 2]) -> Option<Test>,
     ) -> Option<Test> {
-        let (was_complete, mut tests) = (self.is_complete, Vec::new());
+        let (was_complete, mut complete, mut incomplete) =
+            (self.is_complete, Vec::new(), Vec::new());
         for &ty in range.collection_types() {
             self.is_complete = true;
             let (test, guards) = self.assuming(&[], |this| {
                 let range = this.typed(range.clone(), &[ty])?;
                 this.over(range, reads_key, &mut body)
             });
-            tests.extend(test.filter(|_| self.is_complete).map(|test| (test, guards)));
+            let found = if self.is_complete { &mut complete } else { &mut incomplete };
+            found.extend(test.map(|test| (test, guards)));
         }
-        self.is_complete = was_complete;
+        self.is_complete = was_complete && !complete.is_empty();
+        let tests = if complete.is_empty() { incomplete } else { complete };
         let any = |of: fn(&Test) -> &Code| {
             Code::any(
                 tests.iter().map(|(test, guards)| Code::all([guards.clone(), of(test).clone()])),
@@ -61,7 +64,7 @@ impl Translator<'_> {
         let size = self.bounded(&range);
         range.known.max_size = Some(size);
         let (name, is_list) =
-            (Code::new(format!("v{}", self.depth)), range.known.ty == Some(ValueType::List));
+            (Code::new(format!("v{}", self.loops)), range.known.ty == Some(ValueType::List));
         let by_key = Code::fill("dyn($0)[$1]", &[&range.code, &name]);
         let value = Term {
             code: if is_list && !reads_key { name.clone() } else { by_key },

@@ -97,7 +97,7 @@ impl Translator<'_> {
             .column(&parent, &mut child, name)
             .unwrap_or_else(|| forms.map(|form| Code::fill(form, &[&parent.code, key])));
         let is_present = child.known.is_present && !parent.may_be_empty && name != ANY_KEY;
-        child.code = read;
+        (child.code, child.is_dynamic) = (read, parent.is_dynamic && parent.stored.is_none());
         if !optional && parent.presence.is_none() {
             self.typed(parent, &[ty])?;
             self.guard(if is_present { Code::new("true") } else { test });

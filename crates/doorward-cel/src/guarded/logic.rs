@@ -53,6 +53,9 @@ impl Range {
     }
 
     pub(super) fn for_all(&self, body: &Test) -> Test {
+        if self.term.known.max_size == Some(0) && self.term.stored.is_none() {
+            return Test::total(Code::new("true"));
+        }
         let (holds, fails) = (self.apply("all", &body.holds), self.apply("exists", &body.fails));
         Test { holds, fails, is_total: body.is_total, facts: Default::default() }
     }
@@ -201,13 +204,13 @@ impl Translator<'_> {
         let types = range.collection_types();
         let mut range = self.typed(range, types)?;
         range.known.max_size = Some(self.bounded(&range));
-        let name = Code::new(format!("v{}", self.depth));
+        let name = Code::new(format!("v{}", self.loops));
         let item = match range.known.ty {
             Some(ValueType::List) => self.child(&range, ANY_KEY)?,
             Some(_) => Term::of(name.clone(), ValueType::String),
             None => Term::new(name.clone(), KnownField::default()),
         };
-        let item = Term { code: name.clone(), ..item };
+        let item = Term { code: name.clone(), is_dynamic: range.is_dynamic, ..item };
         let result =
             self.in_loop(|this| this.with_locals(it.slot, [item], |this| work(this, body)));
         Some((Range { term: range, name }, result?))
@@ -232,7 +235,7 @@ impl Translator<'_> {
             Some(stored) => Some(stored.list()?),
             None => None,
         };
-        Some(Term { items: Some(item.known), stored, ..Term::new(code, known) })
+        Some(Term { items: Some(item.known), stored, is_dynamic: true, ..Term::new(code, known) })
     }
 
     /// `exists_one`, which fails if any turn does.

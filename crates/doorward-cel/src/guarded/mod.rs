@@ -16,12 +16,14 @@ mod precheck;
 mod snapshot;
 mod tables;
 mod terms;
+mod variables;
 
 pub use self::code::Code;
 pub use self::precheck::{Precheck, PrecheckError, Rule};
 pub use self::snapshot::Snapshot;
 use self::tables::Tables;
 use self::terms::Term;
+use self::variables::Declarations;
 use crate::layout::Nodes;
 use crate::node::Node;
 use crate::{Global, Program, Variable};
@@ -38,7 +40,7 @@ static LIMITS: [Limits; 8] = [
     Limits { chars: 256, items: 8, nested_items: 8 },
 ];
 
-/// Variables are written out at each use, which can multiply the nodes to visit.
+/// Variables are translated at each use, which can multiply the nodes to visit.
 const MAX_NODES: usize = 4000;
 const MAX_DEPTH: usize = 40;
 
@@ -125,6 +127,8 @@ struct Translator<'p> {
     loops: usize,
     /// The objects that lookups read, if they are to be written out.
     tables: Option<&'p Tables<'p>>,
+    /// Where variables go, if they are not to be written out.
+    declarations: Option<&'p Declarations>,
     /// What must hold, in this order, before the current term is evaluated.
     guards: Vec<Code>,
     /// The expressions that are true wherever the current term is evaluated.
@@ -174,6 +178,7 @@ impl<'p> Translator<'p> {
             entry: None,
             loops: 0,
             tables: None,
+            declarations: None,
             guards: Vec::new(),
             facts: Vec::new(),
             is_complete: true,

@@ -2,6 +2,7 @@
 
 use super::logic::Test;
 use super::tables::Tables;
+use super::variables::Declarations;
 use super::{Code, LIMITS, Limits, Requests, Snapshot, Translator};
 use crate::{Global, Program, Variable};
 
@@ -9,6 +10,9 @@ use crate::{Global, Program, Variable};
 const BUDGET: u64 = 950_000;
 /// Kubernetes' limit on the characters of an expression.
 const MAX_CHARS: usize = 100_000;
+/// The most that may be checks and not data. After each change of the configuration, the first request
+/// waits while the API server compiles them: 0.2 s for 18,000 bytes, and 2.6 s for 90,000.
+const MAX_CHECK_BYTES: usize = 32_000;
 
 /// A validation.
 pub struct Rule<'p> {
@@ -30,6 +34,9 @@ pub struct Precheck<'p> {
     pub snapshots: &'p [Snapshot],
     /// The requests.
     pub requests: &'p dyn Requests,
+    /// Whether an expression may have parts that cannot be translated. A request that depends on one then
+    /// needs the webhook.
+    pub may_be_partial: bool,
 }
 
 /// Why there is no precheck.
@@ -61,7 +68,7 @@ impl Precheck<'_> {
     ///
     /// The costliest part has its limits on sizes lowered, until the whole fits the budget.
     pub fn condition(&self) -> Result<Code, PrecheckError> {
-        let tables = Tables::new(self.snapshots);
+        let (tables, declarations) = (Tables::new(self.snapshots), Declarations::default());
         let conditions =
             self.conditions.iter().enumerate().map(|(index, it)| Source::Condition(index, it));
         let rules = self.rules.iter().enumerate().map(|(index, it)| Source::Rule(index, it));
@@ -70,14 +77,18 @@ impl Precheck<'_> {
             Ok(Part {
                 source,
                 limits: smaller.iter(),
-                test: self.translate(source, *largest, &tables)?,
+                test: self.translate(source, *largest, &tables, &declarations)?,
             })
         };
         let mut parts = conditions.chain(rules).map(part).collect::<Result<Vec<_>, _>>()?;
         loop {
             let is_false = Code::any(parts.iter().map(Part::is_false));
             let passes = Code::any([is_false, Code::all(parts.iter().map(Part::passes))]);
-            let passes = tables.declare(passes).filter(|it| it.text().chars().count() < MAX_CHARS);
+            let passes =
+                Some(declarations.declare(passes)).filter(|it| it.text().len() <= MAX_CHECK_BYTES);
+            let passes = passes
+                .and_then(|it| tables.declare(it))
+                .filter(|it| it.text().chars().count() < MAX_CHARS);
             let passes = passes.ok_or(PrecheckError::TooLarge)?;
             if passes.cost() <= BUDGET {
                 return Ok(passes.not());
@@ -87,7 +98,7 @@ impl Precheck<'_> {
             let (limits, part) = costliest
                 .and_then(|it| Some((it.limits.next()?, it)))
                 .ok_or(PrecheckError::TooLarge)?;
-            part.test = self.translate(part.source, *limits, &tables)?;
+            part.test = self.translate(part.source, *limits, &tables, &declarations)?;
         }
     }
 
@@ -96,6 +107,7 @@ impl Precheck<'_> {
         source: Source<'_>,
         limits: Limits,
         tables: &Tables<'_>,
+        declarations: &Declarations,
     ) -> Result<Test, PrecheckError> {
         let (first, error) = match source {
             Source::Condition(index, program) => (Some(program), PrecheckError::Condition(index)),
@@ -103,12 +115,13 @@ impl Precheck<'_> {
         };
         let mut translator =
             Translator::new(first.ok_or(error)?, self.variables, self.requests, limits);
-        translator.tables = Some(tables);
+        (translator.tables, translator.declarations) = (Some(tables), Some(declarations));
         let test = match source {
             Source::Condition(..) => Some(translator.test(translator.nodes.root())),
             Source::Rule(_, rule) => translator.rule(rule),
         };
-        test.filter(|_| translator.is_complete).ok_or(error)
+        let is_of_use = |it: &Test| self.may_be_partial && !it.decided().is_false();
+        test.filter(|it| translator.is_complete || is_of_use(it)).ok_or(error)
     }
 }
 

@@ -10,6 +10,8 @@ use crate::{Global, Value};
 #[derive(Clone)]
 pub(super) struct Term {
     pub(super) code: Code,
+    /// Whether Kubernetes gives the code the type `dyn`, as it does to all parts of an object.
+    pub(super) is_dynamic: bool,
     pub(super) known: KnownField,
     /// For an optional, whether it has a value. Only then may `code`, its value, be evaluated.
     pub(super) presence: Option<Code>,
@@ -28,7 +30,23 @@ pub(super) struct Term {
 impl Term {
     pub(super) fn new(code: Code, known: KnownField) -> Self {
         let (presence, implied, origin, may_be_empty, items, stored) = Default::default();
-        Self { code, known, presence, implied, origin, may_be_empty, items, stored }
+        Self {
+            code,
+            is_dynamic: false,
+            known,
+            presence,
+            implied,
+            origin,
+            may_be_empty,
+            items,
+            stored,
+        }
+    }
+
+    /// Its code with the type `dyn`. Kubernetes is slow to check `dyn()`, so it is left out where it can be.
+    pub(super) fn dynamic(&self) -> Code {
+        let is_of_object = matches!(self.origin, Some((Global::Object | Global::OldObject, _)));
+        Code::fill(if self.is_dynamic || is_of_object { "$0" } else { "dyn($0)" }, &[&self.code])
     }
 
     pub(super) fn of(code: Code, ty: ValueType) -> Self {
@@ -55,7 +73,7 @@ impl Term {
             _ => true,
         };
         let code = Code::new(if is_plain { text } else { format!("dyn({text})") });
-        Some(Self { items, ..Self::new(code, known) })
+        Some(Self { items, is_dynamic: !is_plain, ..Self::new(code, known) })
     }
 
     /// `then` if `condition` is true, else `otherwise`.
@@ -70,11 +88,16 @@ impl Term {
             _ if then.is_partial() || otherwise.is_partial() => return None,
             _ => None,
         };
-        let code =
-            Code::fill("($0 ? dyn($1) : dyn($2))", &[condition, &then.code, &otherwise.code]);
+        let code = Code::fill("($0 ? $1 : $2)", &[condition, &then.dynamic(), &otherwise.code]);
         let known = then.known.or(otherwise.known);
         let origin = then.origin.filter(|_| otherwise.known.max_size == Some(0));
-        Some(Self { origin, stored, may_be_empty: true, ..Self::new(code, known) })
+        Some(Self {
+            origin,
+            stored,
+            may_be_empty: true,
+            is_dynamic: true,
+            ..Self::new(code, known)
+        })
     }
 }
 
@@ -130,7 +153,7 @@ impl Translator<'_> {
         match node {
             Node::Constant(_, constant) => Term::constant(constant),
             Node::Local(slot) => self.locals.get(*slot).cloned(),
-            Node::Variable(index) => self.in_variable(*index, Self::term),
+            Node::Variable(index) => self.variable(*index),
             Node::Global(Global::Index) => self.entry.clone().map(|[index, _]| index),
             Node::Global(Global::Item) => self.entry.clone().map(|[_, item]| item),
             &Node::Global(global) => {
@@ -190,10 +213,19 @@ impl Translator<'_> {
                 let test = self.test(condition);
                 self.guard(test.decided());
                 let [if_true, if_false] = &test.facts;
-                let then = self.given(&test.holds, if_true, |this| this.json_or_partial(then))?;
+                let then = self.given(&test.holds, if_true, |this| this.json_or_partial(then));
                 let otherwise =
-                    self.given(&test.fails, if_false, |this| this.json_or_partial(otherwise))?;
-                Term::choice(&test.holds, then, otherwise)
+                    self.given(&test.fails, if_false, |this| this.json_or_partial(otherwise));
+                let (term, condition) = match (then, otherwise) {
+                    (Some(then), Some(otherwise)) => {
+                        return Term::choice(&test.holds, then, otherwise);
+                    }
+                    (Some(then), None) => (then, test.holds),
+                    (None, otherwise) => (otherwise?, test.fails),
+                };
+                self.is_complete = false;
+                self.guard(condition);
+                Some(term)
             }
             Node::Not(_)
             | Node::Logic { .. }
@@ -217,7 +249,7 @@ impl Translator<'_> {
     fn list(&mut self, elements: &[Element]) -> Option<Term> {
         let mut item = |it: &Element| self.json(&it.value).filter(|_| !it.optional);
         let items: Vec<Term> = elements.iter().map(&mut item).collect::<Option<_>>()?;
-        let written = items.iter().map(|it| Code::fill("dyn($0)", &[&it.code]));
+        let written = items.iter().map(Term::dynamic);
         let joined = written.reduce(|all, next| Code::fill("$0, $1", &[&all, &next]))?;
         let known = KnownField {
             ty: Some(ValueType::List),

@@ -5,7 +5,7 @@ use std::fs;
 
 use anyhow::{Result, ensure};
 use doorward_manifest::{Source, documents};
-use doorward_testbed::{Client, ControlPlane, Webhook};
+use doorward_testbed::{Client, ControlPlane, UNREACHABLE, Webhook, free_port};
 use fastrand::Rng;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -55,18 +55,23 @@ fn pod<'c>(name: &str, changes: impl IntoIterator<Item = &'c (&'static str, Valu
     pod
 }
 
-/// Two namespaces at one level: the API server guards the first, and Doorward the second.
+/// Three namespaces at one level. The API server guards the first, and Doorward the second. The third has
+/// the pack's precheck, and no Doorward behind it.
 struct Judges {
     client: Client,
-    namespaces: [String; 2],
+    namespaces: [String; 3],
     _webhook: Webhook,
 }
 
 impl Judges {
     async fn start(plane: &ControlPlane, level: &str) -> Result<Self> {
         let (client, namespaces) =
-            (Client::new(plane)?, ["theirs", "ours"].map(|it| format!("{it}-{level}")));
-        let labels = [json!({"pod-security.kubernetes.io/enforce": level}), json!({"ours": level})];
+            (Client::new(plane)?, ["theirs", "ours", "down"].map(|it| format!("{it}-{level}")));
+        let labels = [
+            json!({"pod-security.kubernetes.io/enforce": level}),
+            json!({"ours": level}),
+            json!({"down": level}),
+        ];
         for (name, labels) in namespaces.iter().zip(labels) {
             let namespace = json!({"metadata": {"name": name, "labels": labels}});
             client.send("POST", "/api/v1/namespaces", &namespace).await?;
@@ -81,18 +86,31 @@ impl Judges {
             "namespaceSelector": {"matchLabels": {"ours": level}},
             "timeoutSeconds": 30,
         });
+        let plan: Value =
+            serde_json::from_str(&crate::doorward(&["plan", "--pack", &pack, "-o", "json"]).ok()?)?;
+        let entries = plan["validatingWebhooks"].as_array().unwrap();
+        let mut down = entry.clone();
+        down["matchConditions"] = entries.iter().find(|it| it["failurePolicy"] == "Fail").unwrap()
+            ["matchConditions"]
+            .clone();
+        down["namespaceSelector"] = json!({"matchLabels": {"down": level}});
+        down["clientConfig"] = json!({"url": format!("https://127.0.0.1:{}", free_port()?)});
+        webhook.register(plane, &format!("down-{level}"), &down).await?;
         webhook.register(plane, level, &entry).await?;
         Ok(Self { client, namespaces, _webhook: webhook })
     }
 
-    /// The code on which both agree.
+    /// The code on which all agree.
     async fn judge(&self, method: &str, path: &str, body: &Value) -> Result<u16> {
-        let [theirs, ours] =
+        let [theirs, ours, down] =
             self.namespaces.each_ref().map(|name| format!("/api/v1/namespaces/{name}/pods{path}"));
-        let (theirs, ours) = tokio::try_join!(
+        let (theirs, ours, down) = tokio::try_join!(
             self.client.send(method, &theirs, body),
-            self.client.send(method, &ours, body)
+            self.client.send(method, &ours, body),
+            self.client.send(method, &down, body)
         )?;
+        let code_if_down = if theirs.code == 403 { UNREACHABLE.0 } else { theirs.code };
+        ensure!(down.code == code_if_down, "{body}\nwith Doorward down: {down:?}");
         ensure!(
             theirs.code == ours.code,
             "{body}\nthe API server: {} {}\nDoorward: {} {}",

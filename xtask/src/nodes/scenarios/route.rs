@@ -16,6 +16,7 @@ pub async fn run(cluster: &Cluster<'_>) -> Result<()> {
     let kinds = [
         ("HierarchyConfiguration", "Namespaced"),
         ("SubnamespaceAnchor", "Namespaced"),
+        ("HierarchicalResourceQuota", "Namespaced"),
         ("HNCConfiguration", "Cluster"),
     ];
     let crds = kinds.map(|(kind, scope)| crds::schemaless("hnc.x-k8s.io/v1alpha2", kind, scope));

@@ -16,6 +16,11 @@ use crate::safety::tenant::{TenantCluster, policy_on};
 const OBJECTS: usize = 12;
 const PLACES: [&str; 2] = ["Webhook", "Precheck"];
 
+const VARIABLES: [(&str, &str); 2] = [
+    ("containers", "object.spec.containers + object.spec.?initContainers.orValue([])"),
+    ("both", "object.spec.items + object.spec.?items.orValue(object.spec.name)"),
+];
+
 /// Each is a `forEach`, which may be empty, and an expression.
 const POD_RULES: &[(&str, &str)] = &[
     ("object.spec.containers", "!item.image.endsWith(':latest')"),
@@ -34,6 +39,7 @@ const POD_RULES: &[(&str, &str)] = &[
         "index.split('/').exists_one(part, part == 'note') || item == 'x'",
     ),
     ("['a', 'b']", "object.metadata.?labels[?item].optMap(it, it != '').orValue(true)"),
+    ("variables.containers", "item.image == 'main:1' || sets.contains([item.name], ['c0'])"),
 ];
 
 const WIDGET_RULES: &[(&str, &str)] = &[
@@ -46,6 +52,12 @@ const WIDGET_RULES: &[(&str, &str)] = &[
         "",
         "object.spec.?open.hasValue() ? object.spec.?open.value() : object.spec.items.exists(i, v, v == 'x')",
     ),
+    (
+        "",
+        "isDouble(string(object.spec.name)) && double(string(object.spec.name)) < 2 || object.spec.open",
+    ),
+    ("variables.both", "item != 'x' || size(variables.both) > 2"),
+    ("object.spec.open ? [] : [object.spec.items].flatten()", "item == 'x'"),
     ("", "lookups.things.get('data', object.spec.name).hasValue()"),
     ("", "!lookups.things.get(object.spec.name, 'x').hasValue()"),
     (
@@ -121,6 +133,10 @@ fn policy(number: usize, kind: Kind, (for_each, expression): (&str, &str), place
         "lookups": Vec::from_iter([things, levels].into_iter().filter(is_read)),
         "validations": [{"forEach": Some(for_each).filter(|it| !it.is_empty()), "expression": expression}],
     });
+    let variables =
+        VARIABLES.iter().filter(|(name, _)| for_each.contains(&format!("variables.{name}")));
+    spec["variables"] =
+        variables.map(|(name, it)| json!({"name": name, "expression": it})).collect();
     if number % 4 == 3 {
         spec["matchConditions"] =
             json!([{"name": "may-fail", "expression": "object.metadata.labels.a != 'y'"}]);

@@ -2,6 +2,7 @@
 
 mod differential;
 mod faults;
+mod packs;
 mod pair;
 mod prechecks;
 mod races;

@@ -28,20 +28,32 @@ pub fn codes(answers: &[Answer]) -> BTreeMap<u16, usize> {
     counts
 }
 
+/// How many were admitted. The others must have this refusal.
+pub fn winners(answers: &[Answer], code: u16, message: &str) -> Result<usize> {
+    answers.iter().filter(|it| !it.is_admitted()).try_for_each(|it| it.refused(code, message))?;
+    Ok(answers.iter().filter(|it| it.is_admitted()).count())
+}
+
 impl Pair {
     /// Each policy is its name and its text. The tests share two cores with the API server and are not
     /// about speed, so they choose the timeout.
     pub async fn start(policies: &[(&str, String)], timeout_seconds: u8) -> Result<Self> {
+        let timeout = format!("\nspec:\n  timeoutSeconds: {timeout_seconds}\n");
+        let texts = policies.iter().map(|(_, text)| text.replace("\nspec:\n", &timeout));
+        let names = Vec::from_iter(policies.iter().map(|it| it.0));
+        Self::with(&Vec::from_iter([example("crds.yaml")?].into_iter().chain(texts)), &names).await
+    }
+
+    /// Applies the manifests, and waits until the policies that are `ordered` say that they are.
+    pub async fn with(manifests: &[String], ordered: &[&str]) -> Result<Self> {
         let fleet = Fleet::on(ControlPlane::builder().calling_over_http1().start().await?).await?;
-        fleet.plane.apply(&example("crds.yaml")?).await?;
-        for (_, text) in policies {
-            let timeout = format!("\nspec:\n  timeoutSeconds: {timeout_seconds}\n");
-            fleet.plane.apply(&text.replace("\nspec:\n", &timeout)).await?;
+        for manifest in manifests {
+            fleet.plane.apply(manifest).await?;
         }
         let replicas = [fleet.start(&[], &[]).await?, fleet.start(&[], &[]).await?];
         let this = Self { fleet, replicas };
         this.call_both().await?;
-        for (name, _) in policies {
+        for name in ordered {
             this.client().enforced(&[(name, "Webhook")]).await?;
             this.client().condition(name, "Serializable", "Ledger").await?;
         }

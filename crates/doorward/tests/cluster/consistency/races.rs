@@ -4,13 +4,13 @@ use std::ops::Range;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
+use doorward_testbed::Client;
 use doorward_testbed::fixtures::ingress;
-use doorward_testbed::{Answer, Client};
 use fastrand::Rng;
 use futures::future::try_join_all;
 use serde_json::{Value, json};
 
-use super::pair::{INGRESSES, Pair, WRITERS, codes, example};
+use super::pair::{INGRESSES, Pair, WRITERS, codes, example, winners};
 
 const EXAMPLE: &str = "/apis/example.com/v1/namespaces/default";
 const NODES: &str = "/api/v1/namespaces/default/configmaps";
@@ -75,11 +75,6 @@ async fn racing_writes_get_the_verdicts_that_they_would_get_one_at_a_time() -> R
     pair.replicas[1].link.restore()?;
     one_name(client).await?;
     pair.drained().await
-}
-
-fn winners(answers: &[Answer], code: u16, message: &str) -> Result<usize> {
-    answers.iter().filter(|it| !it.is_admitted()).try_for_each(|it| it.refused(code, message))?;
-    Ok(answers.iter().filter(|it| it.is_admitted()).count())
 }
 
 async fn one_host(client: &Client, rounds: Range<usize>) -> Result<()> {

@@ -37,3 +37,16 @@ spec:
     served: true
     storage: true
     schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: hierarchicalresourcequotas.hnc.x-k8s.io}
+spec:
+  group: hnc.x-k8s.io
+  scope: Namespaced
+  names: {kind: HierarchicalResourceQuota, plural: hierarchicalresourcequotas}
+  versions:
+  - name: v1alpha2
+    served: true
+    storage: true
+    schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}

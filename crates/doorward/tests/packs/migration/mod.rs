@@ -48,7 +48,6 @@ async fn hnc(cluster: &Cluster) -> Result<()> {
         restore,
         disable,
         revoke,
-        keep_quotas,
     ] = &blocks("hnc")?;
     cluster.plane.apply(include_str!("../crds/hnc.yaml")).await?;
     add_namespace(cluster, "hnc-system", json!({})).await?;
@@ -116,15 +115,6 @@ async fn hnc(cluster: &Cluster) -> Result<()> {
         cluster.client.delete(&path(&replicas)).await?.admitted()?;
 
         cluster.run(start).await?;
-        cluster.run(restore).await?;
-        release.is_back().await?;
-
-        cluster.run(keep_quotas).await?;
-        assert_eq!(webhooks().await?, "objects hrq resourcesquotasstatus");
-        eventually("Roles to be left to Doorward", || async {
-            admitted(cluster, roles, &json!({"metadata": {"name": "bad"}})).await
-        })
-        .await?;
         cluster.run(restore).await?;
         release.is_back().await?;
         cluster.disable(disable).await?;
