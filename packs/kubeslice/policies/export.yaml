@@ -12,11 +12,14 @@ spec:
       operations: [CREATE, UPDATE]
       resources: [serviceexportconfigs]
   lookups:
+  # Of a new export and the deletion of its slice, one is refused. Exports are written often, so this is read
+  # by `by`, which makes it Serializable by default: where there is no ledger, the cache still answers.
   - name: slices
     apiVersion: controller.kubeslice.io/v1alpha1
     kind: SliceConfig
     fields: [spec.clusters, metadata.deletionTimestamp]
-    consistency: Serializable  # Of a new export and the deletion of its slice, one is refused.
+    indexes:
+      name: "[object.metadata.namespace + '/' + object.metadata.name]"
   - {name: clusters, apiVersion: controller.kubeslice.io/v1alpha1, kind: Cluster, fields: []}
   variables:
   - name: sliceName
@@ -24,7 +27,7 @@ spec:
   - name: source
     expression: object.?spec.sourceCluster.orValue('')
   - name: slice
-    expression: lookups.slices.get(request.namespace, variables.sliceName)
+    expression: lookups.slices.by('name', request.namespace + '/' + variables.sliceName)[?0]
   - name: members
     expression: kubeslice.members(variables.slice)
   validations:

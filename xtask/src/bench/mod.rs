@@ -2,6 +2,7 @@
 
 mod audit;
 mod cached;
+mod consistency;
 mod direct;
 mod load;
 mod offline;
@@ -57,6 +58,7 @@ enum Measure {
     Lint,
     Exports,
     ApiServer,
+    Consistency,
     Cache,
     Audit,
 }
@@ -97,6 +99,7 @@ pub async fn run(args: Args) -> Result<()> {
             Measure::Lint => offline::lint(&bench).await?,
             Measure::Exports => cached::exports(&bench).await?,
             Measure::ApiServer => through_api_server::creations(&bench).await?,
+            Measure::Consistency => consistency::writes(&bench).await?,
             Measure::Audit => audit::pods(&bench).await?,
             Measure::Cache => cached::large_cache(&bench).await?,
         }

@@ -1,5 +1,6 @@
-//! `cargo xtask demo`: the three incidents with Doorward in the webhooks' place, and a rollout.
+//! `cargo xtask demo`: the three incidents with Doorward in the webhooks' place, a rollout and a race.
 
+mod consistency;
 mod rollout;
 mod stage;
 mod steps;

@@ -6,8 +6,8 @@ use anyhow::{Context, Result, ensure};
 use doorward_testbed::Signal;
 use serde_json::{Value, json};
 
-use super::rollout;
 use super::stage::{Stage, held};
+use super::{consistency, rollout};
 
 const GATE: &str = "target-health.elbv2.k8s.aws/web";
 const OUTAGE: Duration = Duration::from_secs(3);
@@ -20,6 +20,8 @@ pub async fn all(stage: &mut Stage) -> Result<()> {
     denies_only_on_current_data(stage).await?;
     never_blames_the_user(stage).await?;
     rollout::brings_a_rule_in(stage).await?;
+    consistency::lets_one_of_many_win(stage).await?;
+    consistency::copy_the_teams(stage).await?;
     does_not_take_the_cluster_down(stage).await
 }
 
@@ -142,7 +144,7 @@ async fn never_blames_the_user(stage: &Stage) -> Result<()> {
 }
 
 async fn does_not_take_the_cluster_down(stage: &Stage) -> Result<()> {
-    println!("\n5. Doorward is killed.");
+    println!("\n7. Doorward is killed.");
     stage.doorward.signal(Signal::KILL)?;
     stage.doorward.wait().await?;
     stage.kubectl("create", ("namespace.yaml", &namespace("team-a", json!({})))).await?.ok()?;
@@ -154,5 +156,13 @@ async fn does_not_take_the_cluster_down(stage: &Stage) -> Result<()> {
         "{refused}"
     );
     held("and still checked: Doorward had placed that rule in the API server");
+    let of_team = async |team| {
+        let (file, name) = (format!("namespace-of-team-{team}.yaml"), format!("{team}-shop"));
+        stage.kubectl("create", (&file, &namespace(&name, json!({"team": team})))).await
+    };
+    of_team("red").await?.ok()?;
+    let refused = of_team("blue").await?;
+    ensure!(refused.stderr.contains("failed calling webhook"), "{refused}");
+    held("even the rule with a lookup holds: a known team passes, and an unknown one does not");
     Ok(())
 }

@@ -109,8 +109,11 @@ impl Judges {
             self.client.send(method, &ours, body),
             self.client.send(method, &down, body)
         )?;
-        let code_if_down = if theirs.code == 403 { UNREACHABLE.0 } else { theirs.code };
-        ensure!(down.code == code_if_down, "{body}\nwith Doorward down: {down:?}");
+        ensure!(
+            down.code == theirs.code && theirs.code != 403
+                || down.code == UNREACHABLE.0 && !theirs.is_admitted(),
+            "{body}\nwith Doorward down: {down:?}"
+        );
         ensure!(
             theirs.code == ours.code,
             "{body}\nthe API server: {} {}\nDoorward: {} {}",

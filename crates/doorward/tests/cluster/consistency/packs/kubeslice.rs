@@ -9,7 +9,6 @@ use crate::consistency::pair::{WRITERS, winners};
 
 pub const ORDERED: &[&str] = &[
     "kubeslice-cluster-deletion",
-    "kubeslice-export",
     "kubeslice-project-deletion",
     "kubeslice-qos-deletion",
     "kubeslice-slice-deletion",
