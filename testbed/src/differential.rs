@@ -1,5 +1,8 @@
 //! What the tests share that compare Doorward with a real API server on generated input.
 
+use std::ops::Range;
+
+use anyhow::Context;
 use doorward_json::{Change, Document, diff};
 use serde_json::Value;
 
@@ -22,8 +25,8 @@ pub fn differences(ours: &Value, theirs: &Value) -> Vec<String> {
 }
 
 /// The seeds of a simulation: those of `DOORWARD_SEEDS=FROM..TO`, or else `default`.
-pub fn seeds(default: std::ops::Range<u64>) -> std::ops::Range<u64> {
-    let Ok(text) = std::env::var("DOORWARD_SEEDS") else { return default };
+pub fn seeds(default: Range<u64>) -> anyhow::Result<Range<u64>> {
+    let Ok(text) = std::env::var("DOORWARD_SEEDS") else { return Ok(default) };
     let parse = |(start, end): (&str, &str)| Some(start.parse().ok()?..end.parse().ok()?);
-    text.split_once("..").and_then(parse).expect("DOORWARD_SEEDS is written like 0..100")
+    text.split_once("..").and_then(parse).context("DOORWARD_SEEDS is written like 0..100")
 }

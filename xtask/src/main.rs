@@ -32,7 +32,7 @@ enum Task {
     BenchHnc(bench_hnc::Args),
     /// Run a folder of results recorded from kube-apiserver, and print the counts
     Conformance(conformance::Args),
-    /// Replay three incidents on a real control plane, with Doorward in place
+    /// Replay three incidents, a rollout and a race on a real control plane, with Doorward in place
     Demo(demo::Args),
     /// Make an archive with the release binary, the chart, schemas and shell completions
     Dist,

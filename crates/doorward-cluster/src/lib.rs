@@ -35,6 +35,6 @@ pub use background::{Background, Outages};
 pub use connection::Connection;
 pub use engine::{Backend, Engine};
 pub use heavy::{Panicked, heavy_work};
-pub use ledger::{Keeper, Ledger, LedgerStatus, OtherEntries, Serialized};
+pub use ledger::{Keeper, Ledger, OtherEntries, Serialized};
 pub use snapshot::LookupCaches;
 pub use view::View;

@@ -446,3 +446,43 @@ fn the_entry_for_templates_fails_open_and_keeps_the_conditions_on_namespaces() {
     assert!(planned.len() == 1 && planned[0].route.to_string().starts_with("/validate/ignore/"));
     assert!(conditions.contains("cni") && !conditions.contains("nodeName"), "{conditions}");
 }
+
+#[test]
+fn a_precheck_is_given_where_it_can_be_guarded_and_is_quick_to_compile() {
+    let with_field = |expression: &str| json!({"expression": expression, "fieldPath": "data"});
+    let (plain, partly) = ("has(object.data)", "!has(object.data) || now() > timestamp(0)");
+    let lookup = |consistency| json!({"name": "it", "apiVersion": "v1", "kind": "Service", "fields": [], "consistency": consistency});
+    let many = (0..300).map(|it| with_field(&format!("object.data.key{it}.startsWith('a')")));
+    for (spec, expected) in [
+        (json!({"validations": [with_field(plain)]}), "it has a precheck"),
+        (
+            json!({"validations": [{"expression": plain}], "placement": "Precheck"}),
+            "it has a precheck",
+        ),
+        (
+            json!({"validations": [with_field(plain)], "placement": "Webhook"}),
+            "its placement is Webhook",
+        ),
+        (json!({"validations": [with_field(partly)]}), "validations[0] cannot be written"),
+        (
+            json!({"validations": [with_field(partly)], "placement": "Precheck"}),
+            "it has a precheck",
+        ),
+        (
+            json!({"validations": [with_field("now() > timestamp(0)")], "placement": "Precheck"}),
+            "cannot be written",
+        ),
+        (
+            json!({"validations": [with_field("namespaceObject != null")]}),
+            "it reads namespaceObject",
+        ),
+        (json!({"validations": Value::from_iter(many)}), "too long"),
+        (
+            json!({"validations": [with_field(plain)], "lookups": [lookup("Cached")], "placement": "Precheck"}),
+            "its lookup it is not a Snapshot",
+        ),
+    ] {
+        let why = why_not_placed(on(&[creating("configmaps")], spec));
+        assert!(why.contains(expected), "{why:?} lacks {expected:?}");
+    }
+}

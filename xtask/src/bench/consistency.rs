@@ -15,15 +15,15 @@ use super::{Bench, admin_token, json_lines, report};
 /// Each has a policy, and a namespace of its name.
 const SIDES: [&str; 3] = ["cached", "serializable", "precheck"];
 
-/// Generated names differ, so no two writes conflict.
+/// Generated names differ, so no two writes conflict. If one does repeat, the API server tries another.
 fn unique_name(side: &str) -> Value {
     let lookup = json!({
         "name": "others", "apiVersion": "v1", "kind": "ConfigMap", "namespaces": [side], "fields": [],
-        "indexes": {"name": "[object.metadata.name]"}, "consistency": (side == "cached").then_some("Cached"),
+        "indexes": {"name": "[object.metadata.name]"}, "consistency": if side == "cached" { "Cached" } else { "Serializable" },
     });
     let (lookups, expression) = match side {
-        "precheck" => (None, "size(object.metadata.name) < 64"),
-        _ => (Some([lookup]), "size(lookups.others.by('name', object.metadata.name)) == 0"),
+        "precheck" => (vec![], "size(object.metadata.name) < 64"),
+        _ => (vec![lookup], "size(lookups.others.by('name', object.metadata.name)) <= 1"),
     };
     let rules = [rule("", "configmaps", &["CREATE"])];
     policy(

@@ -6,9 +6,9 @@ use doorward_core::serializable::{Changes, Digest, Read, Write};
 use serde::{Deserialize, Serialize};
 
 /// The ended reservations that keep their keys. Without them, every write of a kind would outdate all
-/// the reads of a cache that is a moment behind.
-const MAX_ENDED: usize = 64;
-const MAX_ENDED_DIGESTS: usize = 1024;
+/// the reads of a cache that is a moment behind. Each makes every write of the Lease slower.
+const MAX_ENDED: usize = 24;
+const MAX_ENDED_DIGESTS: usize = 512;
 /// The most bytes of pending reservations: in all, of one user, and of one user in one namespace. An
 /// object's annotations may have 256 KiB.
 const MAX_BYTES: [usize; 3] = [192 << 10, 64 << 10, 16 << 10];
@@ -161,4 +161,44 @@ impl Contents {
 
 fn name_of(write: &Write) -> Digest {
     Digest::of(&[write.kind().kind(), &write.namespace, &write.name])
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    /// The longest that Kubernetes allows, with the longest digests.
+    fn write(user: u32, namespace: u32) -> Write {
+        let write = json!({
+            "apiVersion": "example.com/v1", "kind": "Widget", "name": "n".repeat(253),
+            "namespace": format!("{namespace:063}"), "uid": u64::MAX, "base": u64::MAX,
+            "isInCollection": true, "user": u32::MAX - user,
+            "changes": {"lookups": [u32::MAX], "keys": vec![u32::MAX; 20], "isClusterScoped": true},
+        });
+        serde_json::from_value(write).unwrap()
+    }
+
+    fn fill(contents: &mut Contents, write_of: impl Fn(u32) -> Write) {
+        for write in (0..).map(write_of) {
+            if !contents.in_the_way(&write).is_empty() {
+                return;
+            }
+            contents.pending.push(Reservation::new(u64::MAX, write));
+        }
+    }
+
+    #[test]
+    fn one_user_leaves_room_for_others_and_all_fit_in_an_annotation() {
+        let (mut contents, has_room) =
+            (Contents::default(), |it: &Contents, write| it.in_the_way(&write).is_empty());
+        fill(&mut contents, |_| write(0, 0));
+        assert!(has_room(&contents, write(0, 1)) && has_room(&contents, write(1, 0)));
+        fill(&mut contents, |it| write(0, it + 1));
+        assert!(has_room(&contents, write(1, 0)));
+        fill(&mut contents, |it| write(it + 1, 0));
+        assert!(!has_room(&contents, write(9999, 9999)));
+        assert!(serde_json::to_string(&contents).unwrap().len() <= MAX_BYTES[0]);
+    }
 }

@@ -29,6 +29,10 @@ pub struct OtherEntries<'o> {
 }
 
 /// What came of a request.
+#[expect(
+    clippy::large_enum_variant,
+    reason = "it is returned once, and the large variant is the usual one"
+)]
 pub enum Serialized {
     /// The policies' decision.
     Decided(Decision),

@@ -78,6 +78,8 @@ impl Keeper {
             self.publish(&mut reserver, now);
 
             let (is_calling, has_claims) = (reserver.is_calling(), reserver.has_claims());
+            let tick =
+                reserver.pause(now).unwrap_or(if has_claims { BUSY_TICK } else { IDLE_TICK });
             tokio::select! {
                 Some(reply) = OptionFuture::from(call.as_mut()) => {
                     self.record(&reply);
@@ -91,7 +93,7 @@ impl Keeper {
                 Some((claim, ticket)) = self.claims.recv(), if !is_calling => reserver.submit(claim, ticket),
                 Ok(()) = watched.changed(), if !is_calling => watched.mark_changed(),
                 Ok(()) = events.changed(), if !is_calling && has_claims => {}
-                () = sleep(if has_claims { BUSY_TICK } else { IDLE_TICK }), if !is_calling => {}
+                () = sleep(tick), if !is_calling => {}
             }
         }
     }

@@ -84,6 +84,8 @@ impl Lease {
                 "name": self.name,
                 "uid": replaces.map(|it| &it.uid),
                 "resourceVersion": replaces.map(|it| it.version.to_string()),
+                // This clears them, and the API server then does not work them out for each write.
+                "managedFields": [{}],
                 "labels": {self.label.0: self.label.1},
                 "annotations": {CONTENTS: serde_json::to_string(contents).ok()},
             },

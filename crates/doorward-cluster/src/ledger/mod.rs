@@ -21,6 +21,7 @@ mod tracker;
 
 use std::sync::Arc;
 
+use doorward_core::serializable::LedgerStatus;
 use doorward_telemetry::register;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
@@ -34,9 +35,6 @@ pub use self::keeper::Keeper;
 use self::lease::Lease;
 pub(crate) use self::sightings::Sightings;
 use crate::Connection;
-
-/// Whether there is a ledger, or why there can be none. It is `None` until that is known.
-pub type LedgerStatus = Option<Result<(), String>>;
 
 type Ticket = oneshot::Sender<Outcome>;
 

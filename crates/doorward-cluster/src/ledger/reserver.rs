@@ -3,6 +3,8 @@
 
 use std::time::{Duration, Instant};
 
+use doorward_core::serializable::LedgerStatus;
+
 use super::Sightings;
 use super::claim::{Claim, Outcome};
 use super::contents::{Contents, Continuity, Reservation};
@@ -19,6 +21,12 @@ const SWEEP_DELAY: Duration = Duration::from_secs(3);
 /// How often an idle replica checks that it could write.
 const CHECK_INTERVAL: Duration = Duration::from_secs(10);
 const RETRY_DELAY: Duration = Duration::from_millis(500);
+/// After it has reserved, a replica pauses for half a round trip for each other write that is under way. Its
+/// next call then carries more reservations, and conflicts less often. A lone write is not held up.
+const MAX_PAUSE_HALVES: usize = 6;
+const MAX_PAUSE: Duration = Duration::from_millis(11);
+/// A write that was reserved longer ago has probably failed.
+const UNDER_WAY: Duration = Duration::from_millis(100);
 const RECOVERING: &str =
     "cannot order the write, since the ledger was lost and takes 40 s to recover";
 
@@ -70,13 +78,16 @@ struct Waiting<T> {
     has_current_copy: bool,
 }
 
+/// The claims that a call confirms, each with the id of its reservation.
+type Batch<T> = Vec<(u64, Waiting<T>)>;
+
 /// The call that is under way.
 struct Running<T> {
-    /// The claims that it confirms, each with the id of its reservation.
-    batch: Vec<(u64, Waiting<T>)>,
+    batch: Batch<T>,
     /// How many claims of the queue were there before it.
     earlier: usize,
     is_write: bool,
+    began: Instant,
 }
 
 /// A claim's ticket and its outcome. A confirmed one has the id of its reservation.
@@ -156,6 +167,11 @@ impl<T> Reserver<T> {
         !self.queue.is_empty()
     }
 
+    /// For how long it makes no call.
+    pub(super) fn pause(&self, now: Instant) -> Option<Duration> {
+        self.not_before.checked_duration_since(now)
+    }
+
     pub(super) fn is_calling(&self) -> bool {
         self.running.is_some()
     }
@@ -206,7 +222,7 @@ impl<T> Reserver<T> {
             Known::Present { stored, write_by } => self.call_on(stored.clone(), *write_by, now)?,
         };
         let is_write = !matches!(call, Call::Read);
-        self.running = Some(Running { batch, earlier: self.queue.len(), is_write });
+        self.running = Some(Running { batch, earlier: self.queue.len(), is_write, began: now });
         Some(call)
     }
 
@@ -232,7 +248,7 @@ impl<T> Reserver<T> {
         mut next: Stored,
         write_by: Option<Instant>,
         now: Instant,
-    ) -> Option<(Call, Vec<(u64, Waiting<T>)>)> {
+    ) -> Option<(Call, Batch<T>)> {
         let (mut batch, mut needs_read) = (Vec::new(), false);
         self.queue.sort_by_key(|it| it.claim.arrived);
         for waiting in std::mem::take(&mut self.queue) {
@@ -314,7 +330,7 @@ impl<T> Reserver<T> {
 
     /// Takes in the reply to the call that [`step`](Self::step) gave.
     pub(super) fn complete(&mut self, reply: Reply, now: Instant) {
-        let Some(Running { batch, earlier, is_write }) = self.running.take() else { return };
+        let Some(Running { batch, earlier, is_write, began }) = self.running.take() else { return };
         self.last_reply = now;
         match reply {
             Reply::Stored(stored) => {
@@ -323,10 +339,14 @@ impl<T> Reserver<T> {
                 self.queue.iter_mut().take(earlier).for_each(|it| it.has_current_copy = true);
                 let confirmed =
                     |(id, it): (_, Waiting<T>)| (it.ticket, Outcome::Confirmed, Some(id));
+                let has_reserved = !batch.is_empty();
                 self.answers.extend(batch.into_iter().map(confirmed));
                 match stored {
                     Some(stored) => self.observe(stored, now),
                     None => self.known = Known::Absent,
+                }
+                if has_reserved {
+                    self.not_before = now + self.pause_after(now - began, now);
                 }
             }
             Reply::Conflict => {
@@ -357,6 +377,12 @@ impl<T> Reserver<T> {
         }
     }
 
+    fn pause_after(&self, round_trip: Duration, now: Instant) -> Duration {
+        let under_way = self.pending().iter().filter(|it| self.tracker.age(it.id, now) < UNDER_WAY);
+        let halves = under_way.skip(1).take(MAX_PAUSE_HALVES).map(|_| round_trip / 2);
+        halves.sum::<Duration>().min(MAX_PAUSE)
+    }
+
     /// The reservations whose objects are to be read now. Each result goes to [`probed`](Self::probed).
     pub(super) fn start_probes(&mut self, now: Instant) -> Vec<Reservation> {
         let Known::Present { stored, .. } = &self.known else { return Vec::new() };
@@ -368,7 +394,7 @@ impl<T> Reserver<T> {
     }
 
     /// Whether there is a ledger, or why there can be none.
-    pub(super) fn status(&self) -> super::LedgerStatus {
+    pub(super) fn status(&self) -> LedgerStatus {
         match (&self.failure, &self.known) {
             (Some(Reply::Forbidden(why)), _) => Some(Err(why.clone())),
             (_, Known::Present { .. }) => Some(Ok(())),

@@ -14,6 +14,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use doorward_core::serializable::LedgerStatus;
 use doorward_core::{KindRef, Phase};
 use doorward_kube::{Client, Endpoint, Freshness, LeaderElector, Mode, Objects, reflect_objects};
 use doorward_plan::kind_prefix;
@@ -29,7 +30,6 @@ pub use self::access::missing_permission;
 pub(crate) use self::reconcile::{Desired, Leader};
 use crate::api::Live;
 use crate::certificates::BundleToRegister;
-use crate::status::serializable::LedgerStatus;
 use crate::{
     Audits, Caches, Metrics, Observed, Owner, Policies, Registration, Replicas, Snapshots,
     TokenKey, TypeChecks,

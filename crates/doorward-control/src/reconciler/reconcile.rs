@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use doorward_core::Phase;
+use doorward_core::serializable::LedgerStatus;
 use doorward_kube::Freshness;
 use doorward_plan::{Filter, PolicyId, TargetCluster, WEAKER_PROTECTIONS};
 use doorward_telemetry::ThrottledLogger;
@@ -22,7 +23,7 @@ use crate::reachability::{Probe, Reach, Reachability};
 use crate::registration::{Configuration, Writer};
 use crate::replicas::leases;
 use crate::status::exception::Surroundings;
-use crate::status::serializable::{self, LedgerStatus};
+use crate::status::serializable;
 use crate::status::{PhaseStatus, Status, Statuses};
 use crate::{
     Audits, Caches, Metrics, Policies, PolicyVersion, Registration, Replicas, Snapshots, TokenKey,

@@ -64,7 +64,7 @@ fn failures(
 
 #[test]
 fn the_invariants_hold_for_every_seed() {
-    let seeds = doorward_testbed::seeds(0..100);
+    let seeds = doorward_testbed::seeds(0..100).unwrap();
     let run = || Vec::from_iter(failures(seeds, &EVENTS, Sabotage::None).take(10));
     let failed = doorward_cel::with_compiler_stack(run).unwrap();
     assert!(failed.is_empty(), "{failed:#?}");

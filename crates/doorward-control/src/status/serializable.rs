@@ -2,14 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use doorward_core::serializable::LedgerStatus;
 use doorward_core::spec::FailurePolicy;
 use doorward_core::{BoundPolicy, KindRef, Lookup, Operation, Resource};
 use doorward_plan::TargetCluster;
 
 use super::Condition;
-
-/// Whether there is a ledger, or why there can be none. It is `None` until that is known.
-pub type LedgerStatus = Option<Result<(), String>>;
 
 /// What the guarantee depends on, besides the policy.
 pub(crate) struct Surroundings<'s> {

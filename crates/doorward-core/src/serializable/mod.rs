@@ -10,3 +10,6 @@ pub(crate) use self::footprint::Participant;
 pub(crate) use self::keys::lookup_id;
 pub use self::keys::{Changes, Digest, Read, Uid};
 pub use self::write::Write;
+
+/// Whether there is a ledger, or why there can be none. It is `None` until that is known.
+pub type LedgerStatus = Option<Result<(), String>>;

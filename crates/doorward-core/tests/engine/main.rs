@@ -3,6 +3,7 @@
 
 mod answers;
 mod cleanups;
+mod consistency;
 mod existing;
 mod harness;
 mod kinds_from;

@@ -155,7 +155,7 @@ fn simulate(
 
 #[test]
 fn the_stored_writes_have_a_serial_order_for_every_seed() {
-    let seeds = doorward_testbed::seeds(0..60);
+    let seeds = doorward_testbed::seeds(0..60).unwrap();
     let run = || {
         let (policies, is_verbose) = (policies(), seeds.end - seeds.start == 1);
         let stored = |seed| {

@@ -207,7 +207,7 @@ impl Replica {
             Step::TooHeavy => return,
             Step::Fetch(needs) => {
                 for need in needs {
-                    let Need::Objects(query) = need else { unreachable!() };
+                    let Need::Objects(query) = need else { panic!("{need}") };
                     attempt.record(&query, Recency { version: 0, as_of: *began });
                     admission.provide(Fetched::Objects(query.clone(), etcd.state().select(&query)));
                 }

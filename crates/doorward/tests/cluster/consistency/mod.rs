@@ -6,3 +6,4 @@ mod packs;
 mod pair;
 mod prechecks;
 mod races;
+mod status;
