@@ -109,7 +109,7 @@ spec:
                       description: The API version of the objects.
                       type: string
                     consistency:
-                      description: "The default is Cached. It is Serializable if the lookup is read by `by` or `list`, and the policy denies writes of its kind. Snapshot: From a copy in the webhook configuration, so valid writes pass with no replica running. Cached: From the watch cache while that is fresh. A denial is confirmed with the API server. Strong: Always from the API server. Serializable: Racing writes get the verdicts that they would get one at a time."
+                      description: "Whether the watch cache may answer, and whether racing writes are ordered. The default is Cached, or Serializable if the lookup is read by `by` or `list`, and the policy denies writes of its kind. Snapshot: From a copy in the webhook configuration, so valid writes pass with no replica running. Cached: From the watch cache while that is fresh. A denial is confirmed with the API server. Strong: Always from the API server. Serializable: Racing writes get the verdicts that they would get one at a time."
                       enum:
                       - Snapshot
                       - Cached

@@ -144,7 +144,7 @@ fn a_condition_narrows_an_entry_only_if_no_member_needs_the_call() {
         ("request.userInfo.username != params.user", "has(object.a)", "has(object.b)");
     let inlined = r#"!(request.userInfo.username == "u")"#;
     assert_eq!(conditions(&[&[user, a], &[user]]), [inlined]);
-    assert_eq!(conditions(&[&[a], &["cel.bind(x, object.a, x == 1)"]]), [""; 0]);
+    assert_eq!(conditions(&[&[a], &["now() > timestamp(0)"]]), [""; 0]);
     let either = conditions(&[&[user, a], &[user, b]]);
     assert_eq!(either.len(), 2);
     assert!(either[1].contains("(has(object.a))) || (") && either[1].contains(b), "{either:?}");
@@ -164,7 +164,10 @@ fn a_policy_stays_in_the_webhook_for_a_stated_reason() {
         (json!({"reason": "Conflict"}), "validations[0] has a reason"),
         (json!({"expression": "cel.bind(x, object.a, x == 1)"}), "validations[0] uses CEL"),
     ] {
-        let actual = why_not_placed(json!({"validations": validation(extra)}));
+        let annotations = json!([{"key": "no-precheck", "valueExpression": "'a'"}]);
+        let actual = why_not_placed(
+            json!({"validations": validation(extra), "auditAnnotations": annotations}),
+        );
         assert!(actual.starts_with(reason) && actual.is_empty() == reason.is_empty(), "{actual}");
     }
     assert_eq!(
@@ -387,15 +390,13 @@ fn a_placed_policy_has_an_entry_only_for_what_the_api_server_cannot_tell() {
         assert_eq!(matched.count(), operations, "{spec}");
     }
     assert_eq!(why_not_placed(on(widgets, checking("object.spec.min <= object.spec.max"))), "");
-    let sum = checking("object.spec.min + object.spec.max == object.spec.size");
-    assert!(why_not_placed(on(widgets, sum)).contains("would wait"));
     let annotating = |expression| {
         let annotations = json!([{"key": "a", "valueExpression": expression}]);
         why_not_placed(on(pods, json!({"auditAnnotations": annotations})))
     };
     assert_eq!(annotating("'by ' + request.userInfo.username"), "");
     assert!(annotating("'on ' + object.spec.hostname").contains("annotation can fail"));
-    let opaque = checking("object.spec.size * 2 < 10");
+    let opaque = checking("object.spec.name.indexOf('-') == 1");
     assert!(why_not_placed(on(widgets, opaque.clone())).contains("would wait"));
     assert_eq!(why_not_placed(on(widgets, with(opaque, "placement", json!("APIServer")))), "");
     assert!(

@@ -6,8 +6,6 @@ use doorward_telemetry::{ThrottledLogger, register};
 use futures::future::OptionFuture;
 use futures::stream::FuturesUnordered;
 use futures::{FutureExt, StreamExt};
-use prometheus_client::metrics::counter::Counter;
-use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
 use tokio::sync::mpsc;
@@ -16,7 +14,7 @@ use tokio::time::sleep;
 use super::claim::Claim;
 use super::contents::Reservation;
 use super::reserver::{Reply, Reserver};
-use super::{Ledger, Ticket, lease};
+use super::{Ledger, Results, Ticket, lease, results};
 
 /// How often timers are looked at, while a claim waits and otherwise.
 const BUSY_TICK: Duration = Duration::from_millis(10);
@@ -26,7 +24,7 @@ const IDLE_TICK: Duration = Duration::from_millis(250);
 pub struct Keeper {
     ledger: Ledger,
     claims: mpsc::UnboundedReceiver<(Claim, Ticket)>,
-    calls: Family<[(&'static str, &'static str); 1], Counter>,
+    calls: Results,
     pending: Gauge,
     log: ThrottledLogger,
 }
@@ -37,7 +35,8 @@ impl Keeper {
         claims: mpsc::UnboundedReceiver<(Claim, Ticket)>,
         registry: &mut Registry,
     ) -> Self {
-        let calls = register(registry, "ledger_calls", "Reads and writes of the ledger, by result");
+        let calls =
+            results(registry, "ledger_calls", "Reads and writes of the ledger, by result", "ok");
         let help = "Reservations in the ledger whose writes have not been seen stored";
         let pending = register(registry, "ledger_reservations", help);
         Self { ledger, claims, calls, pending, log: ThrottledLogger::default() }

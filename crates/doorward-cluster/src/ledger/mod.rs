@@ -36,6 +36,7 @@ use self::lease::Lease;
 pub(crate) use self::sightings::Sightings;
 use crate::Connection;
 
+type Results = Family<[(&'static str, &'static str); 1], Counter>;
 type Ticket = oneshot::Sender<Outcome>;
 
 /// How requests reach the ledger. Clones share it.
@@ -46,7 +47,7 @@ pub struct Ledger {
     claims: mpsc::UnboundedSender<(Claim, Ticket)>,
     needed: Arc<Notify>,
     status: watch::Sender<LedgerStatus>,
-    results: Family<[(&'static str, &'static str); 1], Counter>,
+    results: Results,
 }
 
 impl Ledger {
@@ -65,7 +66,7 @@ impl Ledger {
             claims,
             needed: Arc::default(),
             status: watch::Sender::default(),
-            results: register(registry, "ledger_checks", help),
+            results: results(registry, "ledger_checks", help, "confirmed"),
         };
         (ledger.clone(), Keeper::new(ledger, received, registry))
     }
@@ -79,4 +80,11 @@ impl Ledger {
     pub fn status(&self) -> watch::Receiver<LedgerStatus> {
         self.status.subscribe()
     }
+}
+
+/// A counter with the label `result`. The `usual` one is exported before it has happened.
+fn results(registry: &mut Registry, name: &str, help: &str, usual: &'static str) -> Results {
+    let results: Results = register(registry, name, help);
+    drop(results.get_or_create(&[("result", usual)]));
+    results
 }

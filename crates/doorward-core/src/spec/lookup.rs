@@ -22,8 +22,8 @@ pub struct LookupSpec {
     /// If given, only these namespaces are read, so a Role in each is enough. To ask for an object in
     /// another is an error.
     pub namespaces: Option<Vec<String>>,
-    /// The default is Cached. It is Serializable if the lookup is read by `by` or `list`, and the policy
-    /// denies writes of its kind.
+    /// Whether the watch cache may answer, and whether racing writes are ordered. The default is Cached, or
+    /// Serializable if the lookup is read by `by` or `list`, and the policy denies writes of its kind.
     pub consistency: Option<Consistency>,
     /// If given, only these fields are kept, with the name, namespace, uid and labels. Reading another
     /// is an error. A Secret's data is kept only if it is named here.

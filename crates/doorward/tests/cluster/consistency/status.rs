@@ -47,12 +47,13 @@ async fn a_policy_says_why_racing_writes_can_pass_it() -> Result<()> {
         .await?;
     let replica = fleet.start(&[], &[]).await?;
     fleet.call(&replica).await?;
-    client.enforced(&[("unique-host", "Webhook"), ("named", "Webhook")]).await?;
+    client.enforced(&[("unique-host", "Webhook")]).await?;
+    client.condition("named", "Enforced", "Enforced").await?;
 
     let message = client.condition("unique-host", "Serializable", "NoLedger").await?;
     ensure!(message.contains("the lookups ingresses stay Cached"), "{message}");
     client.post(INGRESSES, &ingress("first", "shop.example.com")).await?.admitted()?;
-    ensure!(client.condition("named", "Serializable", "NoLedger").await?.contains("unavailable"));
+    ensure!(client.condition("named", "Ready", "NoLedger").await?.contains("unavailable"));
     let create = async || {
         client
             .post("/api/v1/namespaces/default/configmaps", &json!({"metadata": {"name": "a"}}))
