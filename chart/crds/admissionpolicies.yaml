@@ -401,7 +401,7 @@ spec:
                 description: Any JSON, which expressions read as `params`.
                 x-kubernetes-preserve-unknown-fields: true
               placement:
-                description: "Where the policy runs. The default is Auto. Auto: In the API server if that gives the same answers, else as a precheck if it can be one, else in the webhook. Webhook: In the webhook. APIServer: In the API server. Precheck: The API server admits what passes the validations, and calls the webhook for the rest."
+                description: "Where the policy runs. The default is Auto. Auto: In the API server if that gives the same answers, else in the webhook. A policy that is there for a forEach, a fieldPath, a reason or a Snapshot lookup gets a precheck if it can have one. Webhook: In the webhook. APIServer: In the API server. Precheck: The API server admits what passes the validations, and calls the webhook for the rest."
                 enum:
                 - Auto
                 - Webhook

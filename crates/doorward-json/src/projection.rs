@@ -40,6 +40,15 @@ impl Projection {
         }
     }
 
+    /// Whether it keeps anything of the field at `path`.
+    pub fn keeps_any_of(&self, path: &[&str]) -> bool {
+        path.split_first().is_none_or(|(key, rest)| match self.child(key) {
+            Kept::Whole => true,
+            Kept::Part(inner) => inner.keeps_any_of(rest),
+            Kept::LeftOut => false,
+        })
+    }
+
     /// Also keeps the field at `path`, with everything below it.
     pub fn keep<S: AsRef<str>>(&mut self, path: &[S]) {
         let Some((first, rest)) = path.split_first() else { return };

@@ -12,6 +12,9 @@ spec:
       resources: [hierarchicalresourcequotas]
       operations: [CREATE, UPDATE]
   placement: Precheck
+  matchConditions:
+  # The controller writes the status with the rest of the object.
+  - {name: spec-changes, expression: "request.operation == 'CREATE' || object.?spec != oldObject.?spec"}
   variables:
   - name: measured
     expression: >-
@@ -33,7 +36,8 @@ spec:
       fieldPath: spec.hard[{index}]
       message: write a quantity that is not negative
     - expression: >-
-        string(item).matches('^[0-9]+$') || !(index in variables.counted || hnc.isExtendedResource(index))
+        string(item).matches('^[0-9]+([kMGTPE]|[KMGTPE]i)?$')
+        || !(index in variables.counted || hnc.isExtendedResource(index))
         || hnc.isWhole(hnc.millis(object.spec.hard, index) / 1000.0)
       fieldPath: spec.hard[{index}]
       message: this resource is counted, so write a whole number

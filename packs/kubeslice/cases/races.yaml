@@ -248,6 +248,27 @@ request:
        namespaceIsolationProfile: {applicationNamespaces: [{namespace: shop, clusters: [lima]}]}}}
 expect: {allowed: true}
 ---
+name: SC-14 the default slice takes what no worker has reported
+state:
+- {apiVersion: v1, kind: Namespace, metadata: {name: kubeslice-zoo, labels: {kubeslice-controller-resource-name: Project-kubeslice-zoo}}}
+- {apiVersion: controller.kubeslice.io/v1alpha1, kind: Cluster,
+   metadata: {name: oslo, namespace: kubeslice-zoo},
+   spec: {nodeIPs: [192.0.2.1]}, status: {registrationStatus: Registered}}
+- {apiVersion: controller.kubeslice.io/v1alpha1, kind: Cluster,
+   metadata: {name: lima, namespace: kubeslice-zoo},
+   spec: {nodeIPs: [192.0.2.1]}, status: {registrationStatus: Registered}}
+- {apiVersion: controller.kubeslice.io/v1alpha1, kind: SliceConfig,
+   metadata: {name: green, namespace: kubeslice-zoo},
+   spec: {overlayNetworkDeploymentMode: no-network, clusters: [oslo, lima],
+     namespaceIsolationProfile: {applicationNamespaces: [{namespace: shop, clusters: [lima]}]}}}
+request:
+  object:
+    {apiVersion: controller.kubeslice.io/v1alpha1, kind: SliceConfig,
+     metadata: {name: zoo-default-slice, namespace: kubeslice-zoo},
+     spec: {overlayNetworkDeploymentMode: no-network, clusters: [oslo, lima],
+       namespaceIsolationProfile: {applicationNamespaces: [{namespace: shop, clusters: [lima]}]}}}
+expect: {allowed: true}
+---
 name: SC-14 a new member comes under "*"
 state:
 - {apiVersion: v1, kind: Namespace, metadata: {name: kubeslice-zoo, labels: {kubeslice-controller-resource-name: Project-kubeslice-zoo}}}

@@ -36,10 +36,12 @@ spec:
     expression: variables.applications.map(entry, entry.name)
   - name: allowedNames
     expression: variables.allowed.map(entry, entry.name)
+  # The controller fills the default slice by what the workers report, so it is judged by that alone.
   - name: mayTakeMore
     expression: >-
-      variables.members != kubeslice.members(oldObject)
-      || variables.applications != kubeslice.namespaceEntries(oldObject.?spec.namespaceIsolationProfile.applicationNamespaces)
+      !kubeslice.isDefaultSlice(variables.name, request.namespace, params)
+      && (variables.members != kubeslice.members(oldObject) || variables.applications !=
+            kubeslice.namespaceEntries(oldObject.?spec.namespaceIsolationProfile.applicationNamespaces))
   # For each cluster that is mentioned, the namespaces that another slice holds in it.
   - name: taken
     expression: >-

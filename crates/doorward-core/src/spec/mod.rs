@@ -242,8 +242,8 @@ pub enum ValidationAction {
 /// Where a policy runs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum Placement {
-    /// In the API server if that gives the same answers, else as a precheck if it can be one, else in the
-    /// webhook.
+    /// In the API server if that gives the same answers, else in the webhook. A policy that is there for a
+    /// forEach, a fieldPath, a reason or a Snapshot lookup gets a precheck if it can have one.
     #[default]
     Auto,
     /// In the webhook.

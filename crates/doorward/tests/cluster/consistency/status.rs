@@ -48,7 +48,7 @@ async fn a_policy_says_why_racing_writes_can_pass_it() -> Result<()> {
     let replica = fleet.start(&[], &[]).await?;
     fleet.call(&replica).await?;
     client.enforced(&[("unique-host", "Webhook")]).await?;
-    client.condition("named", "Enforced", "Enforced").await?;
+    client.condition("named", "Enforced", "Registered").await?;
 
     let message = client.condition("unique-host", "Serializable", "NoLedger").await?;
     ensure!(message.contains("the lookups ingresses stay Cached"), "{message}");
@@ -73,5 +73,14 @@ async fn a_policy_says_why_racing_writes_can_pass_it() -> Result<()> {
     ] {
         client.condition(name, "Serializable", reason).await?;
     }
-    create().await?.admitted().map(drop)
+    create().await?.admitted()?;
+
+    let quota = example("consistency/team-quota.yaml")?.replace(", deployments/scale]", "]");
+    fleet.plane.apply(&quota).await?;
+    let message = client.condition("team-quota", "Serializable", "Ledger").await?;
+    ensure!(
+        message.contains("DELETE or UPDATE of the scale of apps/v1 Deployment is not matched"),
+        "{message}"
+    );
+    Ok(())
 }

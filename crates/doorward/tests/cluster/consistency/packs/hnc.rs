@@ -132,7 +132,7 @@ async fn the_subtree_fills_its_quota_and_no_more(client: &Client) -> Result<()> 
 pub async fn while_down(client: &Client) -> Result<()> {
     let limit =
         |name, hard| create("left", "HierarchicalResourceQuota", name, &json!({"hard": hard}));
-    let valid = json!({"pods": 3, "requests.cpu": "1500m", "count/jobs.batch": "2"});
+    let valid = json!({"pods": 3, "requests.cpu": "1500m", "count/jobs.batch": "2k", "gold.example.com/requests.storage": "500Gi"});
     let mut answers =
         client.race([limit("valid", valid), limit("invalid", json!({"pods": -3}))]).await?;
     answers.remove(1).refused(UNREACHABLE.0, UNREACHABLE.1)?;
