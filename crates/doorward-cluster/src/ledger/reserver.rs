@@ -16,15 +16,18 @@ use super::tracker::{LIFETIME, Probed, Tracker};
 const NAMESAKE_WAIT: Duration = Duration::from_millis(500);
 /// How often the ledger is read while a claim waits, in case its watch is behind.
 const POLL: Duration = Duration::from_millis(250);
+/// After a conflict, the watch has this long to deliver the Lease before it is read.
+const WATCH_WAIT: Duration = Duration::from_millis(10);
 /// Ended reservations leave the ledger with the next write, or else at this age.
 const SWEEP_DELAY: Duration = Duration::from_secs(3);
 /// How often an idle replica checks that it could write.
 const CHECK_INTERVAL: Duration = Duration::from_secs(10);
 const RETRY_DELAY: Duration = Duration::from_millis(500);
-/// After it has reserved, a replica pauses for half a round trip for each other write that is under way. Its
-/// next call then carries more reservations, and conflicts less often. A lone write is not held up.
-const MAX_PAUSE_HALVES: usize = 6;
-const MAX_PAUSE: Duration = Duration::from_millis(11);
+/// A call that takes longer than the quickest one did shows that the API server is busy. The replica then
+/// pauses for that delay, once for each other write that is under way, so that its next call carries more
+/// reservations and conflicts less often. A lone write is not held up.
+const MAX_DELAYS: usize = 8;
+const MAX_PAUSE: Duration = Duration::from_millis(16);
 /// A write that was reserved longer ago has probably failed.
 const UNDER_WAY: Duration = Duration::from_millis(100);
 const RECOVERING: &str =
@@ -64,11 +67,24 @@ pub(super) enum Reply {
 enum Known {
     Nothing,
     Absent,
+    /// It has left this version.
+    Replaced(u64),
     /// Its contents are swept in place. If that has changed them, they must be stored by `write_by`.
     Present {
         stored: Stored,
         write_by: Option<Instant>,
     },
+}
+
+impl Known {
+    fn version(&self) -> Option<u64> {
+        match self {
+            Self::Nothing | Self::Absent => None,
+            Self::Replaced(version) | Self::Present { stored: Stored { version, .. }, .. } => {
+                Some(*version)
+            }
+        }
+    }
 }
 
 struct Waiting<T> {
@@ -110,6 +126,8 @@ pub(super) struct Reserver<T> {
     /// The failure of the last call.
     failure: Option<Reply>,
     not_before: Instant,
+    /// The shortest time that it has taken to reserve.
+    quickest: Duration,
 }
 
 /// What stands between a claim and its confirmation.
@@ -135,6 +153,7 @@ impl<T> Reserver<T> {
             last_reply: now,
             failure: None,
             not_before: now,
+            quickest: Duration::MAX,
         }
     }
 
@@ -187,9 +206,9 @@ impl<T> Reserver<T> {
 
     /// Takes in what the watch has delivered. That saves calls, and nothing relies on it.
     pub(super) fn watched(&mut self, watched: Option<Stored>, now: Instant) {
-        let Known::Present { stored, .. } = &self.known else { return };
+        let Some(version) = self.known.version() else { return };
         match watched {
-            Some(watched) if watched.version > stored.version => self.observe(watched, now),
+            Some(watched) if watched.version > version => self.observe(watched, now),
             Some(_) => {}
             None => self.known = Known::Nothing,
         }
@@ -214,7 +233,8 @@ impl<T> Reserver<T> {
         }
         self.sweep(sightings, now);
         let (call, batch) = match &self.known {
-            Known::Nothing => (Call::Read, Vec::new()),
+            Known::Replaced(_) if now < self.last_reply + WATCH_WAIT => return None,
+            Known::Nothing | Known::Replaced(_) => (Call::Read, Vec::new()),
             Known::Absent if self.was_in_use => {
                 (Call::Create(Contents::new(Continuity::Recovering(self.new_id()))), Vec::new())
             }
@@ -346,11 +366,12 @@ impl<T> Reserver<T> {
                     None => self.known = Known::Absent,
                 }
                 if has_reserved {
-                    self.not_before = now + self.pause_after(now - began, now);
+                    self.quickest = self.quickest.min(now - began);
+                    self.not_before = now + self.pause_after(now - began - self.quickest, now);
                 }
             }
             Reply::Conflict => {
-                self.known = Known::Nothing;
+                self.known = self.known.version().map_or(Known::Nothing, Known::Replaced);
                 self.queue.extend(batch.into_iter().map(|(_, waiting)| waiting));
             }
             Reply::Forbidden(ref why) | Reply::Failed(ref why) => {
@@ -377,10 +398,9 @@ impl<T> Reserver<T> {
         }
     }
 
-    fn pause_after(&self, round_trip: Duration, now: Instant) -> Duration {
+    fn pause_after(&self, delay: Duration, now: Instant) -> Duration {
         let under_way = self.pending().iter().filter(|it| self.tracker.age(it.id, now) < UNDER_WAY);
-        let halves = under_way.skip(1).take(MAX_PAUSE_HALVES).map(|_| round_trip / 2);
-        halves.sum::<Duration>().min(MAX_PAUSE)
+        under_way.skip(1).take(MAX_DELAYS).map(|_| delay).sum::<Duration>().min(MAX_PAUSE)
     }
 
     /// The reservations whose objects are to be read now. Each result goes to [`probed`](Self::probed).
