@@ -16,6 +16,8 @@ use super::tracker::{LIFETIME, Probed, Tracker};
 const NAMESAKE_WAIT: Duration = Duration::from_millis(500);
 /// How often the ledger is read while a claim waits, in case its watch is behind.
 const POLL: Duration = Duration::from_millis(250);
+/// And otherwise. A reservation is timed from when it is first seen, so that must not wait for the watch.
+const IDLE_POLL: Duration = Duration::from_secs(3);
 /// After a conflict, the watch has this long to deliver the Lease before it is read.
 const WATCH_WAIT: Duration = Duration::from_millis(10);
 /// Ended reservations leave the ledger with the next write, or else at this age.
@@ -123,6 +125,7 @@ pub(super) struct Reserver<T> {
     answers: Vec<Answer<T>>,
     next_id: u64,
     last_reply: Instant,
+    last_write: Instant,
     /// The failure of the last call.
     failure: Option<Reply>,
     not_before: Instant,
@@ -151,6 +154,7 @@ impl<T> Reserver<T> {
             answers: Vec::new(),
             next_id: seed,
             last_reply: now,
+            last_write: now,
             failure: None,
             not_before: now,
             quickest: Duration::MAX,
@@ -269,7 +273,7 @@ impl<T> Reserver<T> {
         write_by: Option<Instant>,
         now: Instant,
     ) -> Option<(Call, Batch<T>)> {
-        let (mut batch, mut needs_read) = (Vec::new(), false);
+        let (mut batch, mut needs_read) = (Vec::new(), now >= self.last_reply + IDLE_POLL);
         self.queue.sort_by_key(|it| it.claim.arrived);
         for waiting in std::mem::take(&mut self.queue) {
             match self.obstacle(&waiting.claim, &next.contents, now) {
@@ -295,7 +299,7 @@ impl<T> Reserver<T> {
                 }
             }
         }
-        let is_check_due = self.failure.is_some() || now >= self.last_reply + CHECK_INTERVAL;
+        let is_check_due = self.failure.is_some() || now >= self.last_write + CHECK_INTERVAL;
         let call = match write_by {
             _ if !batch.is_empty() => Call::Replace(next),
             Some(due) if now >= due || is_check_due => Call::Replace(next),
@@ -352,6 +356,9 @@ impl<T> Reserver<T> {
     pub(super) fn complete(&mut self, reply: Reply, now: Instant) {
         let Some(Running { batch, earlier, is_write, began }) = self.running.take() else { return };
         self.last_reply = now;
+        if is_write {
+            self.last_write = now;
+        }
         match reply {
             Reply::Stored(stored) => {
                 // To read the Lease does not show that it may be written.
@@ -420,5 +427,25 @@ impl<T> Reserver<T> {
             (_, Known::Present { .. }) => Some(Ok(())),
             _ => None,
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_idle_replica_reads_the_lease_often_and_tries_to_write_it_seldom() {
+        let (start, sightings) = (Instant::now(), Sightings::default());
+        let lease = Stored { uid: "a".to_owned(), version: 1, contents: Contents::default() };
+        let (mut reserver, mut calls) = (Reserver::<()>::new(0, start), Vec::new());
+        for second in 0..12 {
+            let now = start + Duration::from_secs(second);
+            if let Some(call) = reserver.step(&sightings, now) {
+                calls.push((second, matches!(call, Call::Check(_))));
+                reserver.complete(Reply::Stored(Some(lease.clone())), now);
+            }
+        }
+        assert_eq!(calls, [(0, false), (3, false), (6, false), (9, false), (10, true)]);
     }
 }
