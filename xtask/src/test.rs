@@ -26,6 +26,12 @@ struct Artifact {
     executable: PathBuf,
     manifest_path: PathBuf,
     profile: Profile,
+    target: Target,
+}
+
+#[derive(Deserialize)]
+struct Target {
+    name: String,
 }
 
 #[derive(Deserialize)]
@@ -67,7 +73,8 @@ fn build_suites() -> Result<Vec<Artifact>> {
     let artifacts = messages.filter_map(|line| serde_json::from_str::<Artifact>(line).ok());
     let mut suites: Vec<_> = artifacts.filter(|artifact| artifact.profile.test).collect();
     ensure!(!suites.is_empty(), "cargo named no test");
-    suites.sort_by(|left, right| left.executable.cmp(&right.executable));
+    // This one takes as long as all the others together, so it must not start late.
+    suites.sort_by_key(|it| (it.target.name != "cluster", it.executable.clone()));
     Ok(suites)
 }
 
