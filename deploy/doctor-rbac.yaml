@@ -8,7 +8,17 @@ metadata:
   name: doorward-doctor
 rules:
 - apiGroups: [admissionregistration.k8s.io]
-  resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+  resources:
+  - mutatingwebhookconfigurations
+  - validatingwebhookconfigurations
+  - mutatingadmissionpolicies
+  - mutatingadmissionpolicybindings
+  - validatingadmissionpolicies
+  - validatingadmissionpolicybindings
+  verbs: [list]
+# Add `list` on each kind that your admission policies take as a parameter.
+- apiGroups: [apiextensions.k8s.io]
+  resources: [customresourcedefinitions]
   verbs: [list]
 - apiGroups: [""]
   resources: [namespaces]
@@ -21,6 +31,16 @@ rules:
   verbs: [get, list]
 - apiGroups: [discovery.k8s.io]
   resources: [endpointslices]
+  verbs: [list]
+- apiGroups: [apps]
+  resources: [deployments]
+  verbs: [list]
+# To see whether Doorward and the kubelets are running.
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  verbs: [list]
+- apiGroups: [doorward.dev]
+  resources: [admissionpolicies]
   verbs: [list]
 - nonResourceURLs: [/metrics]
   verbs: [get]
@@ -36,9 +56,10 @@ rules:
 - apiGroups: [""]
   resources: [pods/proxy, pods/portforward]
   verbs: [get, create]
-# To send dry runs. Add `create` on any other kind that your webhooks match.
+# To send dry runs. Add `create` on any other kind that your webhooks match. For a webhook that
+# matches only updates, add `list` and `patch`.
 - apiGroups: [""]
-  resources: [pods, services, configmaps, namespaces]
+  resources: [pods, pods/eviction, services, configmaps, namespaces]
   verbs: [create]
 - apiGroups: [apps]
   resources: [deployments, statefulsets, daemonsets, replicasets]

@@ -30,22 +30,25 @@ impl AuditLog {
         Ok((Self(dir), builder))
     }
 
+    /// Every event so far, the oldest first.
+    pub fn all(&self) -> Result<Vec<Value>> {
+        let log = std::fs::read_to_string(self.0.path().join("log"))?;
+        Ok(log.lines().filter_map(|line| serde_json::from_str(line).ok()).collect())
+    }
+
     /// The annotations of every event so far.
     pub fn annotations(&self) -> Result<Vec<Value>> {
-        let log = std::fs::read_to_string(self.0.path().join("log"))?;
-        let events = log.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
+        let events = self.all()?.into_iter();
         Ok(events.filter_map(|mut event| Some(event.get_mut("annotations")?.take())).collect())
     }
 
     /// The last event of each request with one of these names, in their order.
     pub async fn events(&self, ids: &[String]) -> Result<Vec<Value>> {
         eventually("the audit events", || async {
-            let log = std::fs::read_to_string(self.0.path().join("log"))?;
-            let events: Vec<Value> =
-                log.lines().rev().filter_map(|line| serde_json::from_str(line).ok()).collect();
+            let events = self.all()?;
             let named = |id: &String| {
                 let event =
-                    events.iter().find(|event| event.get("auditID").is_some_and(|own| own == id));
+                    events.iter().rfind(|event| event.get("auditID").is_some_and(|own| own == id));
                 event.cloned().with_context(|| format!("{id} is not logged"))
             };
             ids.iter().map(named).collect()

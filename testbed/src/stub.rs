@@ -4,7 +4,7 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
 use http::{HeaderMap, Method, Request, Response, StatusCode};
@@ -34,12 +34,20 @@ pub enum Reply {
     Flood(usize),
     /// No reply.
     Never,
+    /// The connection is closed.
+    HangUp,
 }
 
 impl Reply {
     /// Admits `request` as it is.
     pub fn allow(request: &Value) -> Self {
         Self::Response(json!({"uid": request.get("uid"), "allowed": true}))
+    }
+
+    /// Denies `request`.
+    pub fn deny(request: &Value, message: &str) -> Self {
+        let status = json!({"message": message});
+        Self::Response(json!({"uid": request.get("uid"), "allowed": false, "status": status}))
     }
 
     /// Admits `request` with a JSON Patch.
@@ -70,6 +78,7 @@ impl Reply {
                 (StatusCode::OK, StreamBody::new(frames).boxed())
             }
             Self::Never => std::future::pending().await,
+            Self::HangUp => bail!("hanging up"),
         };
         Ok(Response::builder()
             .status(status)

@@ -9,11 +9,11 @@ use serde_json::{Value, json};
 
 use crate::workspace;
 
-const WEBHOOKS: u16 = 50;
+const WEBHOOKS: u16 = 100;
 /// Every fifth webhook is silent: by turns its packets are dropped, or its handler never returns.
 const SILENT_EVERY: u16 = 5;
 const PORT: u16 = 9443;
-const LIMIT: Duration = Duration::from_secs(30);
+const LIMIT: Duration = Duration::from_secs(45);
 
 pub async fn run() -> Result<()> {
     let doorward = workspace::build_doorward(false)?;
@@ -64,7 +64,7 @@ pub async fn run() -> Result<()> {
     Ok(())
 }
 
-/// A fail-open webhook on the pods of `default`, so that one dry run waits for all of them.
+/// A fail-open webhook on every write of pods in `default`, so that one dry run waits for all of them.
 fn configuration(name: &str, mutating: bool, bundle: &str) -> Value {
     let phase = if mutating { "Mutating" } else { "Validating" };
     json!({
@@ -78,7 +78,7 @@ fn configuration(name: &str, mutating: bool, bundle: &str) -> Value {
             "clientConfig": {"service": {"namespace": "kube-public", "name": name}, "caBundle": bundle},
             "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": "default"}},
             "rules": [{
-                "operations": ["CREATE"], "apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods"],
+                "operations": ["CREATE", "UPDATE", "DELETE"], "apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods", "pods/eviction"],
             }],
         }],
     })

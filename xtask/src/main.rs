@@ -26,7 +26,7 @@ use clap::Parser;
 enum Task {
     /// Measure speed and memory, as ratios
     Bench(bench::Args),
-    /// Time the doctor over 50 webhooks, 10 of them silent
+    /// Time the doctor over 100 webhooks, 20 of them silent
     BenchDoctor,
     /// Compare the cost of the hnc pack among 50 and 5,000 unrelated namespaces
     BenchHnc(bench_hnc::Args),

@@ -4,8 +4,8 @@ use std::time::{Duration, Instant};
 
 use doorward_kube::RequestError;
 use doorward_plan::CANARY_ANSWER;
+use doorward_telemetry::redact;
 
-use crate::token::redact;
 use crate::{Target, canary};
 
 /// The least time between probes while they arrive.

@@ -1,23 +1,29 @@
-//! Finds the webhooks that hurt a cluster: facts, then pure checks, then findings.
+//! Finds the webhooks and policies that hurt a cluster: facts, then pure checks, then findings.
 //!
 //! ```text
 //! collect (reads) ─┬──────────────────────────────┬─> Facts ─> checks (no I/O) ─> Report
-//!                  └─> probe (calls and dry runs) ┘
+//!                  └─> probe (calls and dry runs) ┘      └───> explain (one write) ──┘
 //! ```
 //!
 //! A fact that could not be read keeps the reason, so that a check reports "not checked"
 //! and never "healthy".
 
+mod changes;
 mod checks;
 mod collect;
 mod conditions;
+mod explain;
 mod facts;
 mod loss;
 mod matching;
 mod metrics;
+mod policy;
 mod probe;
+mod references;
+mod refusal;
 mod reply;
 mod report;
+mod request;
 mod sample;
 mod webhook;
 
@@ -25,8 +31,9 @@ use std::path::PathBuf;
 
 use doorward_kube::Client;
 
-pub use crate::report::{Finding, Health, Id, NotChecked, Report, Severity, WebhookSummary};
-pub use crate::webhook::Phase;
+pub use crate::explain::Question;
+use crate::facts::Facts;
+pub use crate::report::*;
 
 /// How closely to examine a cluster, and how the user named it.
 #[derive(Debug, Clone, Default)]
@@ -37,26 +44,66 @@ pub struct Options {
     pub context: Option<String>,
     /// Whether to call the webhooks and send dry-run writes. Otherwise the doctor only reads.
     pub probe: bool,
+    /// The findings that the user accepts.
+    pub ignored: Vec<Ignored>,
 }
 
-/// The webhook configurations, on which everything else rests, could not be read.
-#[derive(Debug, thiserror::Error)]
-#[error("cannot list the webhook configurations: {0}")]
-pub struct Error(String);
+/// Is told what is being done.
+pub type Progress<'a> = &'a (dyn Fn(&str) + Sync);
 
-/// Examines every admission webhook of a cluster. `progress` is told what is being done.
+/// Why there is no report.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The webhook configurations, on which everything else rests, could not be read.
+    #[error("cannot list the webhook configurations: {0}")]
+    Configurations(String),
+    /// A manifest cannot be sent.
+    #[error(transparent)]
+    Manifest(#[from] doorward_manifest::Diagnostic),
+    /// An error message leads to nothing in this cluster.
+    #[error("{0}")]
+    Message(String),
+}
+
+/// Examines every admission webhook, conversion webhook and admission policy of a cluster.
 ///
 /// `client` must not retry: a 503 from the API server's proxy is the answer that a probe is after.
 pub async fn examine(
-    client: Client,
+    client: &Client,
     options: &Options,
-    progress: &(dyn Fn(&str) + Sync),
+    progress: Progress<'_>,
 ) -> Result<Report, Error> {
-    progress("reading the cluster");
-    let facts = collect::read(&client, options).await;
-    let mut facts = facts.map_err(|reason| Error(report::printable(&reason)))?;
+    let mut facts = read(client, options, &[], progress).await?;
     if options.probe {
-        facts.probes = Some(probe::run(&client, &facts, progress).await);
+        facts.probes = Some(probe::run(client, &facts, &|_| true, progress).await);
     }
-    Ok(checks::run(&facts))
+    Ok(checks::run(&facts, options, &|_| true))
+}
+
+/// Answers a question about one write, and examines only the webhooks and policies that it is about.
+pub async fn explain(
+    client: &Client,
+    options: &Options,
+    question: &Question,
+    progress: Progress<'_>,
+) -> Result<Report, Error> {
+    let mut facts = read(client, options, &question.groups(), progress).await?;
+    let explanation = question.answer(client, &facts, progress).await?;
+    if options.probe {
+        let is_wanted = |it: &webhook::Webhook| explanation.is_about(&it.as_affected());
+        facts.probes = Some(probe::run(client, &facts, &is_wanted, progress).await);
+    }
+    let report = checks::run(&facts, options, &|it| explanation.is_about(it));
+    Ok(Report { explanation: Some(explanation), ..report })
+}
+
+async fn read(
+    client: &Client,
+    options: &Options,
+    groups: &[&str],
+    progress: Progress<'_>,
+) -> Result<Facts, Error> {
+    progress("reading the cluster");
+    let facts = collect::read(&client.retrying_briefly(), options, groups).await;
+    facts.map_err(|reason| Error::Configurations(printable(&reason)))
 }

@@ -9,19 +9,92 @@ use serde_json::{Map, Value};
 
 use crate::sample::{INVENTED_FIELD, MARK};
 
+/// Fields that Kubernetes has added since 1.20, each after its parent. Old types lack them, and no
+/// policy has a reason to take one away.
+const RECENT_FIELDS: [&str; 16] = [
+    "Probe.terminationGracePeriodSeconds",
+    "initContainers[].restartPolicy",
+    "].resizePolicy",
+    "resources.claims",
+    "securityContext.appArmorProfile",
+    "securityContext.supplementalGroupsPolicy",
+    "volumeMounts[].recursiveReadOnly",
+    "topologySpreadConstraints[].matchLabelKeys",
+    "topologySpreadConstraints[].minDomains",
+    "spec.hostUsers",
+    "spec.os",
+    "spec.resourceClaims",
+    "spec.schedulingGates",
+    "spec.trafficDistribution",
+    "spec.podFailurePolicy",
+    "spec.persistentVolumeClaimRetentionPolicy",
+];
+
+/// The same for those that are one choice of several, and that a mutator may swap for another.
+const RECENT_CHOICES: [&str; 4] =
+    ["Probe.grpc", "postStart.sleep", "preStop.sleep", "volumes[].image"];
+
+/// The maps and lists that a mutator means to add to. Others, such as `tolerations`, are often
+/// overwritten on purpose.
+const SHARED_COLLECTIONS: [&str; 8] = [
+    "metadata.annotations",
+    "metadata.labels",
+    "spec.containers",
+    "spec.initContainers",
+    "spec.volumes",
+    "spec.imagePullSecrets",
+    "].volumeMounts",
+    "].env",
+];
+
+/// The first integer that a 64-bit float cannot hold.
+pub const LARGE_INTEGER: i64 = (1 << 53) + 1;
+
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Loss {
     /// Whether any invented field was lost.
     pub drops_unknown: bool,
     /// The real fields that were lost, such as `spec.containers[].livenessProbe.grpc`.
     pub fields: Vec<String>,
+    /// The maps and lists that were replaced whole, each with the key or name that it lost.
+    pub overwritten: Vec<(String, String)>,
+    /// The fields in which [`LARGE_INTEGER`] was rounded.
+    pub rounded: Vec<String>,
 }
 
 impl Loss {
-    pub fn between(sent: &Value, returned: &Value) -> Self {
-        let mut loss = Self::default();
-        loss.compare("", sent, returned);
-        loss
+    /// Adds what was lost of one object.
+    pub fn add(&mut self, sent: &Value, returned: &Value) {
+        self.compare("", sent, returned);
+        self.find_rounded("", sent, returned);
+        for paths in [&mut self.fields, &mut self.rounded] {
+            paths.sort();
+            paths.dedup();
+        }
+    }
+
+    fn find_rounded(&mut self, path: &str, sent: &Value, returned: &Value) {
+        match (sent, returned) {
+            (Value::Object(fields), Value::Object(kept)) => {
+                for (key, (value, kept)) in
+                    fields.iter().filter_map(|(key, it)| Some((key, (it, kept.get(key)?))))
+                {
+                    self.find_rounded(&join(path, key), value, kept);
+                }
+            }
+            (Value::Array(items), Value::Array(kept)) => {
+                if let Some((item, kept)) = first_item(items, kept) {
+                    self.find_rounded(&format!("{path}[]"), item, kept);
+                }
+            }
+            _ if *sent == LARGE_INTEGER
+                && sent != returned
+                && sent.as_f64() == returned.as_f64() =>
+            {
+                self.rounded.push(path.to_owned());
+            }
+            _ => {}
+        }
     }
 
     fn compare(&mut self, path: &str, sent: &Value, returned: &Value) {
@@ -30,11 +103,8 @@ impl Loss {
                 self.compare_fields(path, fields, kept);
             }
             (Value::Array(items), Value::Array(kept)) => {
-                // An injected item may have shifted ours.
-                if let Some(item) = items.first()
-                    && let Some(closest) = kept.iter().max_by_key(|it| copied(item, it))
-                {
-                    self.compare(&format!("{path}[]"), item, closest);
+                if let Some((item, kept)) = first_item(items, kept) {
+                    self.compare(&format!("{path}[]"), item, kept);
                 }
             }
             _ => {}
@@ -45,13 +115,26 @@ impl Loss {
         let round_trip = sent.contains_key(INVENTED_FIELD) && !kept.contains_key(INVENTED_FIELD);
         self.drops_unknown |= round_trip;
         for (key, value) in sent.iter().filter(|(key, _)| *key != INVENTED_FIELD) {
-            let path = if path.is_empty() { key.clone() } else { format!("{path}.{key}") };
-            match kept.get(key).filter(|kept| !kept.is_null()) {
+            let path = join(path, key);
+            let is_among = |paths: &[&str]| paths.iter().any(|end| path.ends_with(end));
+            let is_swapped =
+                || kept.iter().any(|(key, it)| it.is_object() && sent.get(key) != Some(it));
+            let found = kept.get(key).filter(|kept| !kept.is_null());
+            if let Some(lost) =
+                found.filter(|_| is_among(&SHARED_COLLECTIONS)).and_then(|it| displaced(value, it))
+                && self.overwritten.iter().all(|(known, _)| *known != path)
+            {
+                self.overwritten.push((path.clone(), lost));
+            }
+            match found {
                 Some(kept) if round_trip && copied(value, kept) == 0 => {
                     self.compare_unmarked(&path, value, kept);
                 }
                 Some(kept) => self.compare(&path, value, kept),
                 None if round_trip && !is_zero(value) => self.fields.push(path),
+                None if is_among(&RECENT_FIELDS) || is_among(&RECENT_CHOICES) && !is_swapped() => {
+                    self.fields.push(path)
+                }
                 None => {}
             }
         }
@@ -64,6 +147,31 @@ impl Loss {
         {
             self.compare_fields(path, sent, kept);
         }
+    }
+}
+
+fn join(path: &str, key: &str) -> String {
+    if path.is_empty() { key.to_owned() } else { format!("{path}.{key}") }
+}
+
+/// Our item of a list, and what became of it. An injected item may have shifted it.
+fn first_item<'v>(sent: &'v [Value], kept: &'v [Value]) -> Option<(&'v Value, &'v Value)> {
+    let item = sent.first()?;
+    Some((item, kept.iter().max_by_key(|it| copied(item, it))?))
+}
+
+/// The key or name of ours that a map or list has lost, if it has gained something else.
+fn displaced(sent: &Value, kept: &Value) -> Option<String> {
+    match (sent, kept) {
+        (Value::Object(sent), Value::Object(kept)) => {
+            let lost = sent.keys().find(|key| key.starts_with(MARK) && !kept.contains_key(*key));
+            lost.filter(|_| kept.keys().any(|key| !sent.contains_key(key))).cloned()
+        }
+        (Value::Array(items), Value::Array(others)) if !others.is_empty() => {
+            let name = items.first()?.get("name")?.as_str()?;
+            (copied(sent, kept) == 0).then(|| name.to_owned())
+        }
+        _ => None,
     }
 }
 
@@ -118,7 +226,9 @@ mod tests {
             &serde_json::from_value::<json_patch::Patch>(patch).unwrap(),
         )
         .unwrap();
-        Loss::between(&pod(), &returned)
+        let mut loss = Loss::default();
+        loss.add(&pod(), &returned);
+        loss
     }
 
     #[test]
@@ -145,6 +255,6 @@ mod tests {
     #[test]
     fn current_types_lose_only_what_was_invented() {
         let loss = loss_by(json!([{"op": "remove", "path": format!("/spec/{INVENTED_FIELD}")}]));
-        assert_eq!(loss, Loss { drops_unknown: true, fields: Vec::new() });
+        assert_eq!(loss, Loss { drops_unknown: true, ..Loss::default() });
     }
 }

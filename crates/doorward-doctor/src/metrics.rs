@@ -17,6 +17,12 @@ pub struct Traffic {
     pub failed_closed: f64,
 }
 
+impl Traffic {
+    pub fn failed(&self) -> f64 {
+        self.failed_open + self.failed_closed
+    }
+}
+
 #[derive(Default)]
 pub struct Metrics {
     /// Tells one API server from another behind the same address.
@@ -39,6 +45,19 @@ impl Metrics {
 
     pub fn of(&self, webhook: &Webhook) -> Traffic {
         self.traffic.get(&(webhook.name.clone(), webhook.mutates())).copied().unwrap_or_default()
+    }
+
+    /// What has been counted of a webhook since `earlier`, if both are from one API server.
+    pub fn since(&self, earlier: &Self, webhook: &Webhook) -> Option<Traffic> {
+        let (now, then) = (self.of(webhook), earlier.of(webhook));
+        (self.started == earlier.started).then_some(Traffic {
+            calls: now.calls - then.calls,
+            seconds: now.seconds - then.seconds,
+            within_half_a_second: now.within_half_a_second - then.within_half_a_second,
+            within_a_second: now.within_a_second - then.within_a_second,
+            failed_open: now.failed_open - then.failed_open,
+            failed_closed: now.failed_closed - then.failed_closed,
+        })
     }
 
     fn add(&mut self, line: &str) -> Option<()> {

@@ -5,12 +5,13 @@ use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use doorward_json::{Document, Draft, Json, Operation as Step, apply_patch};
+use doorward_manifest::head;
 use doorward_schema::Schema;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::matching::{Operation, Request};
 use crate::probe::Answer;
+use crate::request::{Operation, Request};
 use crate::webhook::Webhook;
 
 /// The longest reply that is read. A patched object past 3 MiB could not be stored anyway.
@@ -27,11 +28,36 @@ pub enum Outcome {
         patch: String,
     },
     /// The call would count as failed.
-    Malformed(String),
+    Malformed(Defect, String),
+    /// The connection closed without a reply, with this error.
+    HungUp(String),
     Oversized,
     TimedOut(Duration),
     /// Nothing can be concluded, for this reason.
     Inconclusive(String),
+}
+
+/// What is wrong with a reply.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Defect {
+    /// It is an HTTP error, or no AdmissionReview.
+    NoReview,
+    Uid,
+    /// It lacks `apiVersion` or `kind`.
+    Untyped,
+    PatchType,
+}
+
+impl Defect {
+    /// The defect that an error of the API server is about.
+    pub fn in_error(error: &str) -> Self {
+        let words = [
+            ("expected response.uid", Self::Uid),
+            ("expected webhook response of", Self::Untyped),
+            ("response.patch", Self::PatchType),
+        ];
+        words.into_iter().find(|(words, _)| error.contains(words)).map_or(Self::NoReview, |it| it.1)
+    }
 }
 
 impl Outcome {
@@ -67,6 +93,7 @@ struct Response {
 #[derive(Deserialize)]
 struct Status {
     message: Option<String>,
+    reason: Option<String>,
     #[serde(rename = "code")]
     _code: Option<i32>,
 }
@@ -83,6 +110,8 @@ enum GoBytes {
 pub struct SentReview<'a> {
     pub webhook: &'a Webhook,
     pub request: &'a Request,
+    /// The API version in which the object was sent.
+    pub version: &'a str,
     pub uid: &'a str,
     pub schema: Option<&'a Schema>,
 }
@@ -92,45 +121,57 @@ impl SentReview<'_> {
         let Some(body) = &answer.body else { return Outcome::Oversized };
         let status = answer.status;
         match status.as_u16() {
-            200..=206 => self.check_body(body).unwrap_or_else(Outcome::Malformed),
+            200..=206 => {
+                self.check_body(body).unwrap_or_else(|(it, why)| Outcome::Malformed(it, why))
+            }
             // The API server may hold credentials that we lack, follows redirects, and retries.
             301..=308 | 401 | 403 | 429 => Outcome::Inconclusive(format!("it answers {status}")),
-            _ => Outcome::Malformed(format!("the HTTP status is {status}")),
+            _ => {
+                let text = String::from_utf8_lossy(body);
+                let reason = format!("the HTTP status is {status}: {}", head(text.trim(), 200));
+                Outcome::Malformed(Defect::NoReview, reason.trim_end_matches(": ").to_owned())
+            }
         }
     }
 
-    fn check_body(&self, body: &[u8]) -> Result<Outcome, String> {
+    fn check_body(&self, body: &[u8]) -> Result<Outcome, (Defect, String)> {
+        let no_review = |reason: String| (Defect::NoReview, reason);
+        let bad_patch_type = |reason: &str| (Defect::PatchType, reason.to_owned());
         let review: Review = serde_json::from_slice(body)
-            .map_err(|error| format!("the body is not an AdmissionReview: {error}"))?;
-        let response = review.response.ok_or("the AdmissionReview has no response")?;
+            .map_err(|error| no_review(format!("the body is not an AdmissionReview: {error}")))?;
+        let response = review.response;
+        let response = response.ok_or(no_review("the AdmissionReview has no response".into()))?;
         let patch = match response.patch {
             Some(GoBytes::Base64(text)) => {
-                let decoded = BASE64_STANDARD.decode(text.replace(['\r', '\n'], ""));
-                decoded.map_err(|error| format!("response.patch is not base64: {error}"))?
+                BASE64_STANDARD.decode(text.replace(['\r', '\n'], "")).map_err(|error| {
+                    bad_patch_type(&format!("response.patch is not base64: {error}"))
+                })?
             }
             Some(GoBytes::Numbers(bytes)) => bytes,
             None => Vec::new(),
         };
         let strict = self.webhook.review_version == "v1";
         if strict {
-            if response.uid.as_deref() != Some(self.uid) {
-                return Err("response.uid is not the request's uid".to_owned());
-            }
             let kind = (review.api_version.as_deref(), review.kind.as_deref());
             if kind != (Some("admission.k8s.io/v1"), Some("AdmissionReview")) {
-                return Err("the reply is not marked admission.k8s.io/v1 AdmissionReview".into());
+                let reason = "the reply is not marked admission.k8s.io/v1 AdmissionReview";
+                return Err((Defect::Untyped, reason.to_owned()));
             }
-            self.check_patch_type(!patch.is_empty(), response.patch_type.as_deref())?;
+            if response.uid.as_deref() != Some(self.uid) {
+                return Err((Defect::Uid, "response.uid is not the request's uid".to_owned()));
+            }
+            self.check_patch_type(!patch.is_empty(), response.patch_type.as_deref())
+                .map_err(bad_patch_type)?;
         }
         if response.allowed != Some(true) {
-            let message = response.status.and_then(|status| status.message);
+            let message = response.status.and_then(|status| status.message.or(status.reason));
             return Ok(Outcome::Denied(message.unwrap_or_default()));
         }
         if patch.is_empty() || !self.webhook.mutates() {
             return Ok(Outcome::Admitted(self.request.object.clone()));
         }
         let known_type = !strict || response.patch_type.as_deref() == Some("JSONPatch");
-        self.check_patch(&patch, known_type)
+        self.check_patch(&patch, known_type).map_err(bad_patch_type)
     }
 
     fn check_patch_type(&self, has_patch: bool, patch_type: Option<&str>) -> Result<(), &str> {
@@ -144,7 +185,7 @@ impl SentReview<'_> {
         }
     }
 
-    fn check_patch(&self, patch: &[u8], known_type: bool) -> Result<Outcome, String> {
+    fn check_patch(&self, patch: &[u8], known_type: bool) -> Result<Outcome, &'static str> {
         let bad = |error: String| Outcome::BadPatch {
             error,
             patch: String::from_utf8_lossy(patch).into_owned(),
@@ -157,7 +198,7 @@ impl SentReview<'_> {
             return Ok(Outcome::Admitted(self.request.object.clone()));
         }
         if !known_type {
-            return Err("response.patchType is not JSONPatch".to_owned());
+            return Err("response.patchType is not JSONPatch");
         }
         Ok(self.apply(document.root()).map_or_else(bad, Outcome::Admitted))
     }
@@ -166,14 +207,16 @@ impl SentReview<'_> {
         if self.request.operation == Operation::Delete {
             return Err("a DELETE has no object to patch".to_owned());
         }
-        let object = Document::from_value(&self.request.object).map_err(|e| e.to_string())?;
+        let requested = &self.request.resource.version;
+        let sent = self.request.relabelled(&self.request.object, requested, self.version);
+        let object = Document::from_value(&sent).map_err(|e| e.to_string())?;
         let mut draft = Draft::from(object.root());
         let steps = patch.items_at(&[]).map(step).collect::<Result<_, _>>()?;
         apply_patch(&mut draft, steps).map_err(|error| error.to_string())?;
         let patched = draft.freeze().map_err(|error| error.to_string())?.root().to_value();
         match self.schema.and_then(|schema| schema.wrong_type(&patched)) {
             Some(wrong) => Err(format!("the result does not decode: {wrong}")),
-            None => Ok(patched),
+            None => Ok(self.request.relabelled(&patched, self.version, requested)),
         }
     }
 }

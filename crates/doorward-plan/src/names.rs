@@ -41,6 +41,9 @@ pub const SWITCH_LABEL: (&str, &str) = ("doorward.dev/switch", "placement");
 /// The label that turns Doorward off: the break-glass switch.
 pub const PAUSED_LABEL: &str = "doorward.dev/paused";
 
+/// The annotation that names the namespace of the Doorward that writes a configuration.
+pub const OWNER: &str = "doorward.dev/owner";
+
 /// The label of everything that Doorward creates.
 pub const MANAGED_BY: (&str, &str) = ("app.kubernetes.io/managed-by", "doorward");
 

@@ -31,7 +31,35 @@ impl Schema {
 
     /// Adds a field of this name to every struct in `object`, outside metadata.
     pub fn add_to_every_struct(&self, object: &mut Value, name: &str) {
-        self.0.definitions.add_to_structs(&self.0.root, object, name);
+        self.0.definitions.visit(&self.0.root, object, &|ty, found| {
+            if let (Type::Map(map), Value::Object(members)) = (ty, found)
+                && !matches!(map.others, Others::Typed(_))
+            {
+                members.insert(name.to_owned(), json!(TEXT));
+            }
+        });
+    }
+
+    /// Sets every 64-bit integer in `object`, outside metadata, to `value`.
+    pub fn set_every_int64(&self, object: &mut Value, value: i64) {
+        self.0.definitions.visit(&self.0.root, object, &|ty, found| {
+            if matches!(ty, Type::Scalar(Scalar::Int64)) {
+                *found = value.into();
+            }
+        });
+    }
+
+    /// Whether `spec` can hold fields that the schema does not describe.
+    pub fn keeps_unknown_spec(&self) -> bool {
+        let definitions = &self.0.definitions;
+        let is_open = |ty: &Type| match definitions.resolve(ty).1 {
+            Type::Map(map) => matches!(map.others, Others::Free),
+            other => matches!(other, Type::Any(_)),
+        };
+        match definitions.resolve(&self.0.root).1 {
+            Type::Map(root) => root.member("spec").is_some_and(is_open),
+            other => is_open(other),
+        }
     }
 
     /// The first value outside `status` of a wrong JSON type, as in `.spec.replicas cannot be a string`.
@@ -118,23 +146,23 @@ impl<'s> Sampler<'s> {
 }
 
 impl Definitions {
-    fn add_to_structs(&self, ty: &Type, value: &mut Value, name: &str) {
-        match (self.resolve(ty).1, value) {
+    /// Gives `edit` each value outside metadata with its type, the innermost first.
+    fn visit(&self, ty: &Type, value: &mut Value, edit: &impl Fn(&Type, &mut Value)) {
+        let ty = self.resolve(ty).1;
+        match (ty, &mut *value) {
             (Type::Map(map), Value::Object(members)) => {
                 for (key, member) in members.iter_mut().filter(|(key, _)| *key != "metadata") {
                     if let Some(ty) = map.member(key) {
-                        self.add_to_structs(ty, member, name);
+                        self.visit(ty, member, edit);
                     }
-                }
-                if !matches!(map.others, Others::Typed(_)) {
-                    members.insert(name.to_owned(), json!(TEXT));
                 }
             }
             (Type::List(list), Value::Array(items)) => {
-                items.iter_mut().for_each(|item| self.add_to_structs(list.item(), item, name));
+                items.iter_mut().for_each(|item| self.visit(list.item(), item, edit));
             }
             _ => {}
         }
+        edit(ty, value);
     }
 
     fn wrong_type(&self, ty: &Type, value: &Value) -> Option<String> {

@@ -137,6 +137,11 @@ impl Schema {
         Ok(self.merger(false).root(&self.0.root, object, configuration))
     }
 
+    /// Merges a manifest into `object` as a forced server-side apply by a new manager does.
+    pub fn merge<'a>(&self, object: Json<'a>, manifest: Json<'a>) -> Draft<'a> {
+        self.merger(false).root(&self.0.root, object, manifest)
+    }
+
     /// Whether kube-apiserver could strictly decode `object`. It takes any custom resource at this
     /// stage, and prunes and validates it after mutation.
     pub fn check(&self, object: Json<'_>) -> Result<(), DecodeError> {

@@ -48,3 +48,14 @@ pub fn register<M: Metric + Clone + Default>(registry: &mut Registry, name: &str
     registry.register(name, help, metric.clone());
     metric
 }
+
+/// `text` with the secret part of every token in a registered path left out. The API server quotes
+/// the path when a call fails.
+pub fn redact(text: &str) -> String {
+    let words = text.split_inclusive(|it: char| !it.is_ascii_hexdigit());
+    let redact = |word: &str| match word.trim_start_matches(|it: char| it.is_ascii_hexdigit()) {
+        rest if word.len() - rest.len() >= 64 => format!("…{rest}"),
+        _ => word.to_owned(),
+    };
+    words.map(redact).collect()
+}

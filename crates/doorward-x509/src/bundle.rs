@@ -48,9 +48,14 @@ impl CaBundle {
         self.0.is_empty()
     }
 
-    /// The bundle that trusts a chain by its last certificate.
+    /// The bundle that trusts a chain in PEM by its last certificate.
     pub fn top_of(chain: &[u8]) -> Self {
         Self::of(certificates(chain).pop())
+    }
+
+    /// The bundle of one certificate in DER.
+    pub fn from_der(der: &[u8]) -> Self {
+        Self::of(Some(CertificateDer::from(der.to_vec())))
     }
 
     /// What either bundle trusts.

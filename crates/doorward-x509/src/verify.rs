@@ -73,6 +73,13 @@ pub struct Verdict {
     pub earliest_expiry: Validity,
 }
 
+impl Verdict {
+    /// Whether the chain would be accepted at this time.
+    pub fn holds_at(&self, now: Timestamp) -> bool {
+        self.trust_error.is_none() && self.has_name && self.earliest_expiry.is_valid_at(now)
+    }
+}
+
 impl CaBundle {
     /// The authority that stays valid the longest: no chain can outlast it.
     pub fn longest_valid(&self, now: Timestamp) -> Option<Validity> {

@@ -1,5 +1,6 @@
 //! The flags that say which policies run, and against which cluster.
 
+use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -94,4 +95,11 @@ pub fn namespace(text: &str) -> Result<String> {
         "a namespace is at most 63 lower-case letters, digits and `-`"
     );
     Ok(text.to_owned())
+}
+
+/// Parses a flag's value that is `HOST:PORT`, or `:PORT` for every interface.
+pub fn address(text: &str) -> std::io::Result<SocketAddr> {
+    let text = if text.starts_with(':') { &format!("0.0.0.0{text}") } else { text };
+    let addresses = std::net::ToSocketAddrs::to_socket_addrs(text)?;
+    addresses.min_by_key(SocketAddr::is_ipv6).ok_or_else(|| std::io::ErrorKind::NotFound.into())
 }

@@ -7,9 +7,9 @@ use std::time::{Duration, Instant};
 
 use doorward_core::Phase;
 use doorward_kube::RequestError;
+use doorward_telemetry::redact;
 
 use super::CANARY_POLICY;
-use crate::token::redact;
 
 /// An API server compiles new policies once a second.
 const CANARY_TIMEOUT: Duration = Duration::from_secs(15);

@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use doorward_kube::RequestError;
 use doorward_telemetry::ThrottledLogger;
+use doorward_telemetry::redact;
 
 use crate::Metrics;
 use crate::api::{Api, Result};
-use crate::token::redact;
 
 /// The time between reconciles when nothing is happening.
 pub(super) const RESYNC: Duration = Duration::from_secs(10);

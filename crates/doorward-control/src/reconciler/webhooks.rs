@@ -6,13 +6,13 @@ use std::time::{Duration, Instant};
 use doorward_core::Phase;
 use doorward_kube::{Mode, RequestError};
 use doorward_plan::{Entry, SnapshotError, TargetCluster};
+use doorward_telemetry::redact;
 
 use super::configurations::update;
 use crate::api::{Api, Result, is_refusal};
 use crate::json::{items, text};
 use crate::placement::Refusals;
 use crate::registration::{Candidate, Configuration, Writer, plan};
-use crate::token::redact;
 
 /// A platform's rule may be lifted at any time, and trying again costs a few dry runs.
 const RETRY_REFUSED: Duration = Duration::from_secs(30);

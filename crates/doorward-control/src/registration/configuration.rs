@@ -3,7 +3,7 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use doorward_core::Phase;
 use doorward_core::names::is_subdomain;
-use doorward_plan::names::{self, ADMISSION_GROUP, MANAGED_BY, PAUSED_LABEL, SWITCH_LABEL};
+use doorward_plan::names::{self, ADMISSION_GROUP, MANAGED_BY, OWNER, PAUSED_LABEL, SWITCH_LABEL};
 use doorward_plan::{Member, PRECHECK, Route, kind_prefix, lifeline_namespaces, pruned};
 use doorward_x509::CaBundle;
 use jiff::Timestamp;
@@ -16,9 +16,6 @@ use crate::token;
 
 /// The annotation that records the canary's call, which ended probation.
 const REACHED: &str = "doorward.dev/reached";
-
-/// The annotation that names the namespace of the Doorward that writes the configuration.
-const OWNER: &str = "doorward.dev/owner";
 
 /// One of Doorward's three webhook configurations.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -74,16 +74,6 @@ pub(crate) fn issue_time(registered: Option<i64>, now: Timestamp) -> i64 {
     registered.filter(|issued| issued.abs_diff(now) < LIFETIME.unsigned_abs()).unwrap_or(now)
 }
 
-/// `text` with the secret part of every token left out.
-pub(crate) fn redact(text: &str) -> String {
-    let words = text.split_inclusive(|it: char| !it.is_ascii_hexdigit());
-    let redact = |word: &str| match word.trim_start_matches(|it: char| it.is_ascii_hexdigit()) {
-        rest if word.len() - rest.len() >= 64 => format!("…{rest}"),
-        _ => word.to_owned(),
-    };
-    words.map(redact).collect()
-}
-
 /// The paths that are registered, or were a moment ago.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Paths {

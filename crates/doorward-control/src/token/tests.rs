@@ -78,5 +78,5 @@ fn a_token_is_replaced_after_ten_minutes_or_if_it_is_from_the_future() {
 #[test]
 fn a_message_keeps_all_but_the_secret() {
     let message = format!("\"{}\" is refused", key().sign(PATH, ISSUED));
-    assert_eq!(redact(&message), format!("\"{PATH}/{ISSUED}-…\" is refused"));
+    assert_eq!(doorward_telemetry::redact(&message), format!("\"{PATH}/{ISSUED}-…\" is refused"));
 }

@@ -4,12 +4,15 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use serde_json::json;
+
 use super::commands::Commands;
 use super::{Findings, Subject};
-use crate::facts::Facts;
-use crate::matching::{Match, Namespace, Request};
+use crate::facts::{Facts, Seen};
+use crate::matching::{Match, Namespace};
 use crate::report::{Id, Severity};
-use crate::sample;
+use crate::request::Request;
+use crate::sample::Sample;
 use crate::webhook::Webhook;
 
 /// kube-apiserver gives up on any write after this.
@@ -54,9 +57,12 @@ impl<'a> Chain<'a> {
 }
 
 /// The worst chain past the limit for each webhook that has the longest timeout in one.
-pub fn overlong_chains(facts: &Facts) -> BTreeMap<usize, Chain<'_>> {
+pub fn overlong_chains<'a>(
+    facts: &'a Facts,
+    samples: &[Seen<Vec<Sample>>],
+) -> BTreeMap<usize, Chain<'a>> {
     let mut worst = BTreeMap::<usize, Chain<'_>>::new();
-    for request in requests(facts) {
+    for request in requests(facts, samples) {
         // Conditions only shorten a chain, and are costly to evaluate.
         let at_most = Chain::of(facts, request, Webhook::selects);
         if at_most.total() <= REQUEST_TIME {
@@ -76,11 +82,14 @@ pub fn overlong_chains(facts: &Facts) -> BTreeMap<usize, Chain<'_>> {
 }
 
 /// Each webhook's sample requests, in every sort of namespace.
-fn requests(facts: &Facts) -> impl Iterator<Item = Request> {
+fn requests<'a>(
+    facts: &'a Facts,
+    all: &[Seen<Vec<Sample>>],
+) -> impl Iterator<Item = Request> + use<'a> {
     let mut samples: Vec<Request> = Vec::new();
-    for request in facts.webhooks.iter().filter_map(|w| sample::choose(facts, w).ok()).flatten() {
-        if !samples.contains(&request) {
-            samples.push(request);
+    for request in all.iter().flatten().flatten().filter_map(|sample| sample.first()) {
+        if !samples.contains(request) {
+            samples.push(request.clone());
         }
     }
     let namespaces = distinct_namespaces(facts);
@@ -101,11 +110,7 @@ fn distinct_namespaces(facts: &Facts) -> Vec<&Namespace> {
     by_selection.collect::<BTreeMap<Vec<_>, _>>().into_values().collect()
 }
 
-pub fn check(
-    subject: &Subject<'_>,
-    chains: &BTreeMap<usize, Chain<'_>>,
-    findings: &mut Findings<'_>,
-) {
+pub fn check(subject: &Subject<'_>, chains: &BTreeMap<usize, Chain<'_>>, findings: &mut Findings) {
     let Some(chain) = chains.get(&subject.index) else { return };
     let (total, request) = (chain.total(), &chain.request);
     let message = format!(
@@ -114,13 +119,13 @@ pub fn check(
     );
     let finding = findings.raise(Id::TimeoutBudget, chain.severity(), message);
     let share = (30 / chain.calls.len() as u64).clamp(1, 10);
-    finding.advise(format!("Give each at most {share}s:"));
+    let advice = format!("Give each at most {share}s:");
     for webhook in chain.webhooks() {
         let Webhook { timeout, phase, .. } = webhook;
         finding.seen(format!("{timeout:?}: {webhook} ({phase}, {})", webhook.failure_policy()));
         if timeout.as_secs() > share {
             let commands = Commands { webhook, ..subject.commands };
-            finding.run(commands.set("timeoutSeconds", share.into()));
+            commands.patch(finding, &advice, json!({"timeoutSeconds": share}));
         }
     }
 }

@@ -2,10 +2,13 @@
 
 use std::time::Duration;
 
-use crate::facts::{DryRun, DryRunEnd, Facts, Probes};
-use crate::matching::{Match, Request};
+use super::reach::is_about_the_reply;
+use crate::facts::{Dial, DryRun, DryRunEnd, Facts, Probes};
+use crate::matching::Match;
 use crate::metrics::Traffic;
 use crate::probe::DRY_RUN_TIME;
+use crate::refusal::Refusal;
+use crate::request::Request;
 use crate::webhook::{Webhook, authority};
 
 /// A busy API server can take this long over a write even without a webhook.
@@ -23,6 +26,8 @@ pub struct DryRunEvidence<'a> {
     pub stalled: Option<&'a DryRun>,
     /// The dry runs that may have reached it.
     runs: Vec<&'a DryRun>,
+    /// The same for those of less ordinary objects, which say nothing of the route.
+    later_runs: Vec<&'a DryRun>,
 }
 
 impl<'a> DryRunEvidence<'a> {
@@ -48,61 +53,55 @@ impl<'a> DryRunEvidence<'a> {
     /// Everything but `stalled`, which depends on the other webhooks' evidence.
     fn direct(facts: &'a Facts, index: usize, webhook: &Webhook) -> Self {
         let Some(probes) = &facts.probes else { return Self::default() };
-        let reached = |run: &&DryRun| run.matched.iter().any(|&(matched, _)| matched == index);
-        let runs: Vec<_> = probes.dry_runs.iter().filter(reached).collect();
-        let failure = runs.iter().find_map(|&run| Some((run, call_error(facts, run, webhook)?)));
-        let counters = counters(facts, probes, webhook);
-        let failed_open =
-            counters.is_some_and(|(before, after)| after.failed_open > before.failed_open);
-        let answered = match counters {
+        let [runs, later_runs] = [&probes.dry_runs, &probes.later_dry_runs]
+            .map(|all| all.iter().filter(|run| run.may_reach(index)).collect::<Vec<_>>());
+        let errors = runs.iter().filter_map(|&run| Some((run, call_error(facts, run, webhook)?)));
+        // A webhook that cannot handle one sort of request has been reached all the same.
+        let (unhandled, failures): (Vec<_>, Vec<_>) =
+            errors.partition(|(run, error)| !run.request.is_ordinary() && is_from_handler(error));
+        let counted = counters(facts, probes, webhook);
+        let failed_open = counted.is_some_and(|it| it.failed_open > 0.0);
+        let answered = match counted {
             // A call that we cut short is counted, but not as a failure.
-            Some((before, after)) => {
-                after.calls > before.calls
+            Some(counted) => {
+                counted.calls > 0.0
                     && !runs.is_empty()
                     && runs.iter().all(|run| run.end != DryRunEnd::Abandoned)
-                    && after.failed_closed <= before.failed_closed
+                    && counted.failed_closed <= 0.0
             }
             None => runs.iter().any(|run| {
-                webhook.fails_closed
-                    && run.end == DryRunEnd::Accepted
-                    && run.matched.contains(&(index, Match::Yes))
+                let is_required =
+                    webhook.fails_closed && run.matched.contains(&(index, Match::Yes));
+                is_required && run.end == DryRunEnd::Accepted
             }),
         };
-        let succeeded = answered && failure.is_none() && !failed_open;
-        Self { failure, succeeded, failed_open, stalled: None, runs }
+        let has_denied = runs.iter().any(|run| denial(facts, run, webhook).is_some());
+        let failure = failures.first().copied();
+        let succeeded =
+            (answered || has_denied || !unhandled.is_empty()) && failure.is_none() && !failed_open;
+        Self { failure, succeeded, failed_open, stalled: None, runs, later_runs }
     }
 
     /// Whether the API server sent this very request to the webhook and took the reply.
     pub fn succeeded_for(&self, request: &Request) -> bool {
-        self.succeeded && self.runs.iter().any(|run| run.request == *request)
+        let is_answered = |run: &DryRun| !matches!(run.refusal(), Some(Refusal::CallFailed { .. }));
+        self.succeeded && self.runs.iter().any(|run| run.request == *request && is_answered(run))
     }
 
-    pub fn why_inconclusive(&self) -> String {
-        match self.runs.first().map(|run| &run.end) {
-            None => "no dry-run create could be made for it".to_owned(),
-            Some(DryRunEnd::Refused(message)) => format!("the dry run was refused: {message}"),
-            Some(DryRunEnd::Abandoned) => "the dry run did not end in time".to_owned(),
-            Some(DryRunEnd::Accepted) => "the dry run does not show that it was called".to_owned(),
-        }
+    pub fn first(&self) -> Option<&'a DryRun> {
+        self.runs.first().copied()
     }
 
-    pub fn refusals_as_sole_mutator(&self, facts: &Facts) -> Vec<(&'a DryRun, &'a str)> {
-        let mutates = |index: usize| facts.webhooks.get(index).is_some_and(Webhook::mutates);
-        let sole =
-            |run: &DryRun| run.matched.iter().filter(|(index, _)| mutates(*index)).count() == 1;
-        let refusals = self.runs.iter().filter(|run| sole(run)).filter_map(|&run| match &run.end {
-            DryRunEnd::Refused(message) => Some((run, &**message)),
-            _ => None,
-        });
-        refusals.collect()
+    /// Every dry run that may have reached it.
+    pub fn all(&self) -> impl Iterator<Item = &'a DryRun> {
+        self.runs.iter().chain(&self.later_runs).copied()
     }
 
     /// The lines of evidence that the dry runs give for a failing webhook.
     pub fn lines(&self) -> impl Iterator<Item = String> {
         let stalled = self.stalled.map(|run| (run, "held up, and by no other webhook"));
-        let run = self.failure.or(stalled).map(|(DryRun { request, elapsed, .. }, end)| {
-            format!("dry run of {request}, {elapsed:.1?}: {end}")
-        });
+        let run =
+            self.failure.or(stalled).map(|(run, end)| format!("{run}, {:.1?}: {end}", run.elapsed));
         let bypass = "during the probes the API server failed to call it, and went on without it";
         run.into_iter().chain(self.failed_open.then(|| bypass.to_owned()))
     }
@@ -114,26 +113,42 @@ pub fn has_duplicate_name(facts: &Facts, webhook: &Webhook) -> bool {
     facts.webhooks.iter().filter(same).count() > 1
 }
 
-/// The webhook's counters before and after the probes, if both are from one API server.
-fn counters(facts: &Facts, probes: &Probes, webhook: &Webhook) -> Option<(Traffic, Traffic)> {
+/// What the API server counted of the webhook during the probes, if that can be told.
+fn counters(facts: &Facts, probes: &Probes, webhook: &Webhook) -> Option<Traffic> {
     let (before, after) = (facts.metrics.as_ref().ok()?, probes.metrics_after.as_ref().ok()?);
-    let comparable = before.started == after.started && !has_duplicate_name(facts, webhook);
-    comparable.then(|| (before.of(webhook), after.of(webhook)))
+    let is_counted = webhook.conversion.is_none() && !has_duplicate_name(facts, webhook);
+    after.since(before, webhook).filter(|_| is_counted)
+}
+
+/// Whether the error of a call shows that the webhook's handler got the request.
+pub fn is_from_handler(error: &str) -> bool {
+    is_about_the_reply(error)
+        || Dial::from_go_error(error) == Some(Dial::Open) && !error.contains("tls")
+}
+
+/// The reason that `webhook` gave for denying a dry run, if it did.
+pub fn denial<'a>(facts: &Facts, run: &'a DryRun, webhook: &Webhook) -> Option<&'a str> {
+    let Refusal::Denied { webhook: name, reason } = run.refusal()? else { return None };
+    let matched = run.matched.iter().filter_map(|&(index, _)| facts.webhooks.get(index));
+    (name == webhook.name && matched.filter(|it| it.name == name).count() == 1).then_some(reason)
 }
 
 /// The cause that a refused dry run gives, if it is about `webhook`.
-fn call_error<'a>(facts: &Facts, run: &'a DryRun, webhook: &Webhook) -> Option<&'a str> {
-    let DryRunEnd::Refused(message) = &run.end else { return None };
-    // Only at the start is this the API server's own text, and not some webhook's.
-    let prefix = format!("Internal error occurred: failed calling webhook \"{}\": ", webhook.name);
-    let cause = message.strip_prefix(&prefix).filter(|_| webhook.fails_closed)?;
+pub fn call_error<'a>(facts: &Facts, run: &'a DryRun, webhook: &Webhook) -> Option<&'a str> {
+    let cause = match run.refusal()? {
+        Refusal::Conversion(text) if webhook.conversion.is_some() => {
+            return Some(text.split_once(" failed: ").map_or(text, |(_, cause)| cause));
+        }
+        Refusal::CallFailed { webhook: name, cause } if name == webhook.name => cause,
+        _ => return None,
+    };
     let matched = run.matched.iter().filter_map(|&(index, _)| facts.webhooks.get(index));
     let same_name: Vec<_> = matched.filter(|w| w.fails_closed && w.name == webhook.name).collect();
     // The address tells webhooks of one name apart, unless they share it and differ in caBundle.
     let mut addressed = same_name.iter().filter(|w| is_addressed(cause, w));
     let is_ours =
         is_addressed(cause, webhook) && addressed.all(|w| w.ca_bundle == webhook.ca_bundle);
-    (same_name.len() == 1 || is_ours).then(|| cause.trim_start_matches("failed to call webhook: "))
+    (webhook.fails_closed && (same_name.len() == 1 || is_ours)).then_some(cause)
 }
 
 fn is_addressed(cause: &str, webhook: &Webhook) -> bool {

@@ -6,16 +6,15 @@ use serde_json::json;
 
 use super::{Findings, Subject, list_some};
 use crate::facts::Facts;
-use crate::matching::{Match, Operation, Request, Resource};
-use crate::report::{Finding, Id, Severity};
+use crate::matching::{KnownLabels, Labels, Match};
+use crate::report::{Activity, Id, Severity};
+use crate::request::{API_SERVER, KUBELET, Operation, Request, Resource};
 
-const KUBELET: &str = "system:node:node";
 const CONTROLLER_MANAGER: &str = "system:kube-controller-manager";
 const SYSTEM_ACCOUNT: &str = "system:serviceaccount:kube-system:controller";
 
 /// From this release on, kube-apiserver sends the reviews to no webhook.
 const REVIEWS_EXEMPT_FROM: u32 = 37;
-const MATCH_CONDITIONS_FROM: u32 = 28;
 
 /// What networking, DNS and the other parts in kube-system are made of.
 const SYSTEM_RESOURCES: [(&str, &str, &str); 12] = [
@@ -33,25 +32,34 @@ const SYSTEM_RESOURCES: [(&str, &str, &str); 12] = [
     ("rbac.authorization.k8s.io", "rolebindings", "RoleBinding"),
 ];
 
-struct Lifeline {
-    purpose: &'static str,
-    /// Whether a running cluster suffers within minutes, and not only once something restarts.
-    is_critical: bool,
-    requests: Vec<Request>,
+pub struct Lifeline {
+    pub activity: Activity,
+    pub purpose: &'static str,
+    pub requests: Vec<Request>,
 }
 
-fn lifelines(facts: &Facts) -> [Lifeline; 5] {
-    let writes = |resource: Resource, namespace: Option<&str>, user: &str| {
+impl Lifeline {
+    /// Whether a cluster suffers without it, and not only once something else is broken.
+    pub fn is_critical(&self) -> bool {
+        self.activity != Activity::KubeSystem
+    }
+}
+
+pub fn lifelines(facts: &Facts) -> [Lifeline; 6] {
+    let writes = |resource: Resource, namespace: Option<&str>, name: &str, user: &str| {
         let namespace = namespace.map(|name| facts.namespace(name));
         let request =
-            |operation| Request::new(operation, resource.clone(), namespace.clone(), "name", user);
+            |operation| Request::new(operation, resource.clone(), namespace.clone(), name, user);
         vec![request(Operation::Update), request(Operation::Create)]
     };
-    let leases = |namespace, user| {
-        writes(Resource::v1("coordination.k8s.io", "leases", "Lease"), Some(namespace), user)
+    let leases = |namespace, name, user| {
+        let resource = Resource::v1("coordination.k8s.io", "leases", "Lease");
+        let spec = json!({"spec": {"holderIdentity": name, "leaseDurationSeconds": 40}});
+        let writes = writes(resource, Some(namespace), name, user);
+        writes.into_iter().map(|request| request.with(spec.clone())).collect()
     };
     let nodes = |name| Resource::v1("", name, "Node").cluster_scoped();
-    let mut node_writes = writes(nodes("nodes"), None, KUBELET);
+    let mut node_writes = writes(nodes("nodes"), None, "node", KUBELET);
     node_writes.push(Request::new(Operation::Update, nodes("nodes/status"), None, "node", KUBELET));
 
     let reviews = [
@@ -67,24 +75,75 @@ fn lifelines(facts: &Facts) -> [Lifeline; 5] {
     let (name, labels) = (system.name.clone(), system.labels.clone());
     let itself = Request::new(Operation::Update, namespaces, Some(system), &name, SYSTEM_ACCOUNT);
     let parts = SYSTEM_RESOURCES.iter().flat_map(|(group, name, kind)| {
-        writes(Resource::v1(group, name, kind), Some("kube-system"), SYSTEM_ACCOUNT)
+        writes(Resource::v1(group, name, kind), Some("kube-system"), "name", SYSTEM_ACCOUNT)
     });
     let repairs = parts.chain([itself.with_labels(labels)]).collect();
-    let lifeline = |purpose, is_critical, requests| Lifeline { purpose, is_critical, requests };
+    let leaders = leases("kube-system", "kube-controller-manager", CONTROLLER_MANAGER);
     [
-        lifeline("leader election", true, leases("kube-system", CONTROLLER_MANAGER)),
-        lifeline("node heartbeats", true, leases("kube-node-lease", KUBELET)),
-        lifeline("node registration and status", true, node_writes),
-        lifeline("delegated authentication and authorization", true, reviews.collect()),
-        lifeline("repairs to kube-system", false, repairs),
+        (Activity::ApiServerStart, "the API server's start and upgrade", own_writes(facts)),
+        (Activity::LeaderElection, "leader election", leaders),
+        (Activity::NodeHeartbeats, "node heartbeats", leases("kube-node-lease", "node", KUBELET)),
+        (Activity::NodeRegistration, "node registration and status", node_writes),
+        (Activity::Authentication, "delegated authentication and authorization", reviews.collect()),
+        (Activity::KubeSystem, "repairs to kube-system", repairs),
     ]
+    .map(|(activity, purpose, requests)| Lifeline { activity, purpose, requests })
 }
 
-pub fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
-    let mut cluster_scoped = BTreeSet::new();
-    for Lifeline { purpose, is_critical, requests } in lifelines(subject.facts) {
-        let with =
-            |certainty| requests.iter().filter(move |r| subject.webhook.matches(r) == certainty);
+/// An API server exits if it cannot write its default roles, and is no endpoint until it has said so.
+fn own_writes(facts: &Facts) -> Vec<Request> {
+    const RBAC: &str = "rbac.authorization.k8s.io";
+    const ROLE: &str = "system:controller:example-controller";
+    let labelled = |request: Request, key: &str, value: &str| {
+        request.with_labels(KnownLabels::exactly(Labels::from([(key.into(), value.into())])))
+    };
+    let rules =
+        json!({"rules": [{"apiGroups": [""], "resources": ["events"], "verbs": ["create"]}]});
+    let binding = json!({
+        "roleRef": {"apiGroup": RBAC, "kind": "ClusterRole", "name": ROLE},
+        "subjects": [{"kind": "ServiceAccount", "namespace": "kube-system", "name": "example-controller"}],
+    });
+    let roles = [
+        ("clusterroles", "ClusterRole", rules),
+        ("clusterrolebindings", "ClusterRoleBinding", binding),
+    ];
+    let roles = roles.into_iter().flat_map(|(name, kind, fields)| {
+        [Operation::Create, Operation::Update].map(|operation| {
+            let resource = Resource::v1(RBAC, name, kind).cluster_scoped();
+            let request = Request::new(operation, resource, None, ROLE, API_SERVER);
+            labelled(request.with(fields.clone()), "kubernetes.io/bootstrapping", "rbac-defaults")
+        })
+    });
+    let endpoints = [
+        (
+            Resource::v1("", "endpoints", "Endpoints"),
+            "endpointslice.kubernetes.io/skip-mirror",
+            "true",
+        ),
+        (
+            Resource::v1("discovery.k8s.io", "endpointslices", "EndpointSlice"),
+            "kubernetes.io/service-name",
+            "kubernetes",
+        ),
+    ];
+    let endpoints = endpoints.map(|(resource, key, value)| {
+        let default = Some(facts.namespace("default"));
+        labelled(
+            Request::new(Operation::Update, resource, default, "kubernetes", API_SERVER),
+            key,
+            value,
+        )
+    });
+    roles.chain(endpoints).collect()
+}
+
+pub fn check(subject: &Subject<'_>, findings: &mut Findings) {
+    let mut unselectable = Vec::new();
+    let lifelines = lifelines(subject.facts);
+    for lifeline in &lifelines {
+        let with = |certainty| {
+            lifeline.requests.iter().filter(move |it| subject.webhook.matches(it) == certainty)
+        };
         let matched: Vec<_> = with(Match::Yes).collect();
         if matched.is_empty() {
             if let Some(request) = with(Match::Maybe).next() {
@@ -94,23 +153,46 @@ pub fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
             }
             continue;
         }
-        let (severity, message) = impact(subject.webhook.fails_closed, is_critical);
-        let names: Vec<_> = matched.iter().map(ToString::to_string).collect();
+        let (severity, message) = impact(subject.webhook.fails_closed, lifeline.is_critical());
+        let names: Vec<_> = matched.iter().map(|it| describe(it)).collect();
         let finding = findings.raise(Id::InterceptsLifeline, severity, message);
-        finding.seen(format!("{purpose}: it matches {}", list_some(&names, 3)));
-        for Request { namespace, resource, .. } in matched {
-            if let Some(namespace) = namespace {
-                findings.exemptions.insert((Id::InterceptsLifeline, namespace.name.clone()));
-            } else {
-                cluster_scoped.insert(resource.name.trim_end_matches("/status").to_owned());
+        finding.seen(format!("{}: it matches {}", lifeline.purpose, list_some(&names, 3)));
+        for request in matched {
+            match request.namespace_name().filter(|_| request.user != API_SERVER) {
+                Some(name) => {
+                    findings.exemptions.insert((Id::InterceptsLifeline, name.into()));
+                }
+                None => unselectable.push(request),
             }
         }
     }
-    if let Some(finding) = findings.by_id.get_mut(&Id::InterceptsLifeline)
-        && !cluster_scoped.is_empty()
-    {
-        exempt_resources(subject, &Vec::from_iter(cluster_scoped), finding);
+    if let Some(finding) = findings.by_id.get_mut(&Id::InterceptsLifeline) {
+        for (name, condition) in exclusions(&unselectable) {
+            let advice = "Leave out what no namespaceSelector can:";
+            subject.commands.leave_out(finding, advice, name, &condition);
+        }
     }
+}
+
+pub fn describe(request: &Request) -> String {
+    if request.user == API_SERVER {
+        format!("{request} by {API_SERVER}")
+    } else {
+        request.to_string()
+    }
+}
+
+/// The names of conditions that leave out these requests, and the requests in CEL.
+pub fn exclusions(requests: &[&Request]) -> impl Iterator<Item = (&'static str, String)> {
+    let others = requests.iter().filter(|it| it.user != API_SERVER);
+    let resources: BTreeSet<_> = others.map(|it| it.resource.split().0).collect();
+    let by_resource = (!resources.is_empty())
+        .then(|| ("not-lifelines", format!("request.resource.resource in {}", json!(resources))));
+    let by_user = requests
+        .iter()
+        .any(|it| it.user == API_SERVER)
+        .then(|| ("not-api-server", format!("request.userInfo.username == {}", json!(API_SERVER))));
+    by_resource.into_iter().chain(by_user)
 }
 
 fn impact(fails_closed: bool, is_critical: bool) -> (Severity, &'static str) {
@@ -125,18 +207,4 @@ fn impact(fails_closed: bool, is_critical: bool) -> (Severity, &'static str) {
              deadline fail despite Ignore.",
         ),
     }
-}
-
-fn exempt_resources(subject: &Subject<'_>, resources: &[String], finding: &mut Finding) {
-    let names = resources.join(", ");
-    finding.advise(format!("No namespaceSelector exempts {names}. Leave them out:"));
-    let expression = format!("!(request.resource.resource in {})", json!(resources));
-    let condition = json!({"name": "not-lifelines", "expression": expression});
-    finding.run(match subject.facts.minor_version() {
-        Some(..MATCH_CONDITIONS_FROM) => subject.commands.on_configuration("edit"),
-        _ if subject.webhook.conditions.is_empty() => {
-            subject.commands.set("matchConditions", json!([condition]))
-        }
-        _ => subject.commands.set("matchConditions/-", condition),
-    });
 }

@@ -1,64 +1,66 @@
-//! `drops-fields`, `bad-patch` and `not-idempotent`.
+//! `drops-fields`, `overwrites-fields`, `rounds-integers`, `bad-patch` and `not-idempotent`.
 
-use doorward_json::{Change, Document, diff};
-use serde_json::Value;
+use serde_json::json;
 
 use super::{Findings, Subject, list_some};
-use crate::facts::{Exchange, ReviewProbe};
-use crate::loss::Loss;
-use crate::matching::Request;
+use crate::changes::changed_paths;
+use crate::facts::{DryRun, Exchange, Experiment, ReviewProbe};
+use crate::loss::{LARGE_INTEGER, Loss};
+use crate::refusal::Refusal;
 use crate::reply::Outcome;
-use crate::report::{Finding, Id, Severity};
+use crate::report::{Finding, Id, Impact, Severity};
+use crate::request::Request;
+use crate::webhook::Webhook;
 
-pub fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
+pub fn check(subject: &Subject<'_>, findings: &mut Findings) {
     if !subject.webhook.mutates() {
         return;
     }
     for review in subject.reviews() {
-        let full = review.full.as_deref().unwrap_or_default();
-        check_patch(subject, review, full, findings);
+        let request = &review.request;
+        check_patch(subject, review, findings);
         match field_loss(review) {
-            Ok(loss) => drops_fields(subject, &review.request, loss, findings),
-            Err(reason) => findings.skip("field loss", reason),
+            Ok(loss) if review.is_first || !findings.has_any(&[Id::DropsFields]) => {
+                overwrites(subject, request, &loss, findings);
+                rounds_integers(subject, request, &loss, findings);
+                drops_fields(subject, request, loss, findings);
+            }
+            Err(reason) if review.is_first => findings.skip("field loss", reason),
+            _ => {}
         }
-        for exchanges in [&*review.plain, full] {
-            check_idempotence(subject, &review.request, exchanges, findings);
-        }
+        check_idempotence(subject, request, review.plain.get(1), findings);
+        check_idempotence(subject, request, review.of(Experiment::EveryField).nth(1), findings);
     }
     // The API server does not say whose patch it was, so it must be the only mutator.
-    for (run, error) in subject.dry_runs.refusals_as_sole_mutator(subject.facts) {
-        let cause = error.strip_prefix("Internal error occurred: ").unwrap_or_default();
-        let is_patch_error =
-            cause.contains(" operation does not apply") || cause.contains("cannot unmarshal");
-        if is_patch_error && !cause.starts_with("failed calling") {
-            bad_patch(subject, Severity::Error, findings)
-                .seen(format!("dry run of {}: {cause}", run.request));
+    let mutates = |it: &&(usize, _)| subject.facts.webhooks.get(it.0).is_some_and(Webhook::mutates);
+    let is_alone = |run: &&DryRun| run.matched.iter().filter(mutates).count() == 1;
+    for run in subject.dry_runs.all().filter(is_alone) {
+        if let Some(Refusal::BadPatch(cause)) = run.refusal() {
+            bad_patch(subject, Severity::Error, findings).seen(format!("{run}: {cause}"));
         }
     }
 }
 
-fn check_patch(
-    subject: &Subject<'_>,
-    review: &ReviewProbe,
-    full: &[Exchange],
-    findings: &mut Findings<'_>,
-) {
+fn check_patch(subject: &Subject<'_>, review: &ReviewProbe, findings: &mut Findings) {
     let request = &review.request;
-    let (severity, object, error, patch) = match (review.plain.first(), full.first()) {
-        (Some(Exchange { outcome: Outcome::BadPatch { error, patch }, .. }), _) => {
-            // A patch may count on a default that our object lacks. Metadata has no defaults.
-            let may_be_probe_error = !review.defaulted || subject.dry_runs.succeeded_for(request);
-            if may_be_probe_error && !error.contains("/metadata/") {
-                let reason = format!("its patch for {request} needs what the probe lacks: {error}");
-                return findings.skip("patches", reason);
+    let (severity, object, error, patch) =
+        match (review.plain.first(), review.of(Experiment::EveryField).next()) {
+            (Some(Exchange { outcome: Outcome::BadPatch { error, patch }, .. }), _) => {
+                // A patch may count on a default that our object lacks. Metadata has no defaults.
+                let may_be_probe_error =
+                    !review.defaulted || subject.dry_runs.succeeded_for(request);
+                if may_be_probe_error && !error.contains("/metadata/") {
+                    let reason =
+                        format!("its patch for {request} needs what the probe lacks: {error}");
+                    return findings.skip("patches", reason);
+                }
+                (Severity::Error, "an ordinary object", error, patch)
             }
-            (Severity::Error, "an ordinary object", error, patch)
-        }
-        (_, Some(Exchange { outcome: Outcome::BadPatch { error, patch }, .. })) => {
-            (Severity::Warning, "an object with every field", error, patch)
-        }
-        _ => return,
-    };
+            (_, Some(Exchange { outcome: Outcome::BadPatch { error, patch }, .. })) => {
+                (Severity::Warning, "an object with every field", error, patch)
+            }
+            _ => return,
+        };
     bad_patch(subject, severity, findings)
         .seen(format!("asked alone about {request}, with {object}: {error}"))
         .seen(format!("its patch: {patch}"));
@@ -67,11 +69,14 @@ fn check_patch(
 fn bad_patch<'n>(
     subject: &Subject<'_>,
     severity: Severity,
-    findings: &'n mut Findings<'_>,
+    findings: &'n mut Findings,
 ) -> &'n mut Finding {
     let message = "Its patch does not apply. The write then fails, even under Ignore, \
                    with an error that does not name it.";
     let finding = findings.raise(Id::BadPatch, severity, message);
+    if severity == Severity::Error {
+        finding.has(Impact::Blocked);
+    }
     finding.advise(
         "It must add a missing map or list before adding to it, and write / in keys as ~1.",
     );
@@ -80,24 +85,69 @@ fn bad_patch<'n>(
 }
 
 fn field_loss(review: &ReviewProbe) -> Result<Loss, String> {
+    use Experiment::{EveryField, LargeIntegers, UnknownFields, UserItems};
     let kind = &review.request.resource.kind;
-    let Some(Exchange { sent, outcome, .. }) = review.full.as_ref()?.first() else {
-        return Ok(Loss::default());
-    };
-    match outcome {
-        Outcome::Admitted(returned) => Ok(Loss::between(sent, returned)),
-        Outcome::Denied(reason) => Err(format!("it denies the probe {kind}: {reason}")),
-        _ => Err(format!("it gave no usable reply about the probe {kind}")),
+    let experiments = review.experiments.as_ref()?;
+    let sent = [EveryField, UserItems, UnknownFields].map(|it| review.of(it).next());
+    let mut admitted = sent
+        .into_iter()
+        .flatten()
+        .chain(review.of(LargeIntegers))
+        .filter_map(Exchange::admitted)
+        .peekable();
+    match (admitted.peek(), review.outcome()) {
+        (None, Some(Outcome::Denied(reason))) if !experiments.is_empty() => {
+            Err(format!("it denies the probe {kind}: {reason}"))
+        }
+        (None, _) if !experiments.is_empty() => {
+            Err(format!("it gave no usable reply about the probe {kind}"))
+        }
+        _ => {
+            let mut loss = Loss::default();
+            admitted.for_each(|(sent, returned)| loss.add(sent, returned));
+            Ok(loss)
+        }
     }
 }
 
-fn drops_fields(
-    subject: &Subject<'_>,
-    request: &Request,
-    mut loss: Loss,
-    findings: &mut Findings<'_>,
-) {
-    if !loss.drops_unknown {
+fn overwrites(subject: &Subject<'_>, request: &Request, loss: &Loss, findings: &mut Findings) {
+    if loss.overwritten.is_empty() {
+        return;
+    }
+    let paths: Vec<_> = loss.overwritten.iter().map(|(path, _)| path).collect();
+    let (paths, kind) = (list_some(&paths, 3), &request.resource.kind);
+    let message =
+        format!("It replaces {paths} whole, so each {kind} loses what its author put there.");
+    let lost = loss.overwritten.iter().map(|(path, name)| {
+        format!("asked alone about {request}, it added to {path}, and {name} was lost from it")
+    });
+    let finding = findings.raise(Id::OverwritesFields, Severity::Error, message);
+    finding.has(Impact::Degraded).seen_all(lost);
+    finding.advise(
+        "It must patch its own key or item, and add the map or list only if there is none.",
+    );
+    subject.commands.bypass(finding);
+}
+
+fn rounds_integers(subject: &Subject<'_>, request: &Request, loss: &Loss, findings: &mut Findings) {
+    if loss.rounded.is_empty() {
+        return;
+    }
+    let (fields, kind) = (list_some(&loss.rounded, 3), &request.resource.kind);
+    let message = format!("It rounds integers above 2^53 in each {kind}: {fields}.");
+    let finding = findings.raise(Id::RoundsIntegers, Severity::Warning, message);
+    finding
+        .has(Impact::Degraded)
+        .seen(format!("asked alone about {request}, it rounded {LARGE_INTEGER} in these fields:"))
+        .seen_all(loss.rounded.iter().map(|field| format!("  {field}")))
+        .advise(
+            "It reads numbers as floats. It must keep them exact, or patch only what it changes.",
+        );
+    subject.commands.bypass(finding);
+}
+
+fn drops_fields(subject: &Subject<'_>, request: &Request, mut loss: Loss, findings: &mut Findings) {
+    if !loss.drops_unknown && loss.fields.is_empty() {
         return;
     }
     // What a pod's own containers lose matters more than the same loss in the other lists.
@@ -113,29 +163,27 @@ fn drops_fields(
         (Severity::Warning, format!("{removes}, and so any that Kubernetes adds to {kind}."))
     };
     let finding = findings.raise(Id::DropsFields, severity, message);
-    finding.seen(format!(
-        "asked alone about {request}, it removed an invented field, as no policy would"
-    ));
-    if !loss.fields.is_empty() {
-        finding.seen(format!("with it went these fields of {kind}:"));
-    }
+    let removed = match (loss.drops_unknown, loss.fields.is_empty()) {
+        (true, true) => "an invented field, as no policy would",
+        (true, false) => "an invented field, as no policy would, and with it these:",
+        (false, _) => "these fields, which old types lack:",
+    };
+    finding.seen(format!("asked alone about {request}, it removed {removed}"));
     finding.seen_all(loss.fields.iter().map(|field| format!("  {field}")));
     finding.advise("Upgrade it. It decodes objects into types and patches away what they lack.");
     finding.advise("The fix is to patch only the paths that it means to change.");
     if severity == Severity::Error {
-        subject.commands.bypass(finding);
-    } else {
-        finding.run(subject.commands.on_configuration("describe"));
+        subject.commands.bypass(finding.has(Impact::Degraded));
     }
 }
 
 fn check_idempotence(
     subject: &Subject<'_>,
     request: &Request,
-    exchanges: &[Exchange],
-    findings: &mut Findings<'_>,
+    second: Option<&Exchange>,
+    findings: &mut Findings,
 ) {
-    let [_, Exchange { sent, outcome, .. }] = exchanges else { return };
+    let Some(Exchange { sent, outcome, .. }) = second else { return };
     let seen = match outcome {
         Outcome::Admitted(twice) if twice != sent => {
             format!("it changed {}", list_some(&changed_paths(sent, twice), 5))
@@ -148,18 +196,9 @@ fn check_idempotence(
                    or a reinvocation.";
     let finding = findings.raise(Id::NotIdempotent, Severity::Warning, message);
     finding.seen(format!("given its own result for {request}, {seen}"));
-    finding.advise("It must look for its change before making it. This makes second calls rarer:");
-    finding.run(subject.commands.set("reinvocationPolicy", "Never".into()));
-}
-
-/// The JSON Pointers at which two objects differ.
-pub fn changed_paths(before: &Value, after: &Value) -> Vec<String> {
-    let (Ok(before), Ok(after)) = (Document::from_value(before), Document::from_value(after))
-    else {
-        return Vec::new();
-    };
-    let path = |change| match change {
-        Change::Add { path, .. } | Change::Remove { path } | Change::Replace { path, .. } => path,
-    };
-    diff(before.root(), after.root()).into_iter().map(path).collect()
+    finding.advise("It must look for its change before making it.");
+    if subject.webhook.is_reinvoked {
+        let advice = "Until then, do not have it called twice for one write:";
+        subject.commands.patch(finding, advice, json!({"reinvocationPolicy": "Never"}));
+    }
 }

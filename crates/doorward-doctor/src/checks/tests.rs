@@ -6,13 +6,15 @@ use doorward_testbed::Authority;
 use jiff::Timestamp;
 use serde_json::{Value, from_value, json};
 
-use super::run;
+use crate::Options;
 use crate::facts::{Backend, Endpoint, Facts};
-use crate::matching::{KnownLabels, Namespace, Resource};
+use crate::matching::{KnownLabels, Namespace};
 use crate::metrics::Metrics;
 use crate::report::Id::{self, *};
 use crate::report::Severity::{self, Error, Info, Warning};
-use crate::webhook::{Configuration, Phase};
+use crate::report::{Ignored, Impact, Phase, Report, Watch};
+use crate::request::Resource;
+use crate::webhook::Configuration;
 
 /// A fail-closed webhook on new pods everywhere, served from the namespace of its name.
 fn hook(name: &str, changes: Value) -> Value {
@@ -44,7 +46,7 @@ fn conditions(expression: &str) -> Value {
 fn cluster(hooks: &[Value]) -> Facts {
     let configuration = json!({"metadata": {"name": "configuration"}, "webhooks": hooks});
     let configuration: Configuration = from_value(configuration).unwrap();
-    let webhooks: Vec<_> = configuration.into_webhooks(Phase::Mutating).collect();
+    let webhooks: Vec<_> = configuration.webhooks(Phase::Mutating).collect();
     let backend = || Backend {
         spec: from_value(json!({"ports": [{"port": 443}], "selector": {"app": "webhook"}}))
             .unwrap(),
@@ -58,6 +60,7 @@ fn cluster(hooks: &[Value]) -> Facts {
         pods: Ok(vec![
             from_value(json!({"metadata": {"name": "pod", "labels": {"app": "webhook"}}})).unwrap(),
         ]),
+        deployments: Vec::new(),
     };
     let services: BTreeMap<_, _> =
         webhooks.iter().filter_map(|w| Some((w.service.clone()?, Ok(Some(backend()))))).collect();
@@ -73,10 +76,19 @@ fn cluster(hooks: &[Value]) -> Facts {
         namespaces: Ok(namespaces.collect()),
         resources: vec![Resource::pods(), Resource::v1("", "nodes", "Node").cluster_scoped()],
         metrics: Ok(Metrics::default()),
+        later_metrics: None,
+        policies: Default::default(),
+        unknown_groups: Default::default(),
+        doorward: Default::default(),
+        gaps: Vec::new(),
         probes: None,
         webhooks,
         services,
     }
+}
+
+fn run(facts: &Facts) -> Report {
+    super::run(facts, &Options::default(), &|_| true)
 }
 
 fn found(facts: &Facts) -> Vec<(Id, Severity)> {
@@ -100,9 +112,16 @@ fn a_wildcard_needs_conditions_as_well_as_a_namespace_selector() {
     facts.version = "v1.37.0".into();
     assert!(!run(&facts).findings[0].evidence.contains("tokenreviews"));
 
-    entry["matchConditions"] = conditions(
-        "!(request.resource.resource in ['nodes', 'tokenreviews', 'subjectaccessreviews'])",
+    let reviews =
+        "!(request.resource.resource in ['nodes', 'tokenreviews', 'subjectaccessreviews'])";
+    entry["matchConditions"] = conditions(reviews);
+    assert!(
+        run(&cluster(std::slice::from_ref(&entry))).findings[0]
+            .evidence
+            .contains("system:apiserver")
     );
+    entry["matchConditions"] =
+        conditions(&format!("{reviews} && request.userInfo.username != 'system:apiserver'"));
     assert_eq!(found(&cluster(&[entry])), []);
 }
 
@@ -166,9 +185,9 @@ fn only_the_members_of_a_cycle_are_blamed() {
         |name, other| hook(name, json!({"namespaceSelector": namespaces("In", &[other])}));
     let mut hooks = [("a", "b"), ("b", "c"), ("c", "a"), ("d", "a")].map(|(x, y)| guarding(x, y));
     let report = run(&cluster(&hooks));
-    let blamed: Vec<_> =
-        report.findings.iter().map(|f| (f.id, &*f.webhook, f.evidence.lines().count())).collect();
-    assert_eq!(blamed, ["a", "b", "c"].map(|name| (BlocksEachOther, name, 3)));
+    let [cycle] = &*report.findings else { panic!("{report}") };
+    assert_eq!((cycle.id, cycle.evidence.lines().count()), (BlocksEachOther, 3));
+    assert_eq!(Vec::from_iter(cycle.affects.iter().map(|it| &*it.webhook)), ["a", "b", "c"]);
 
     hooks[1]["failurePolicy"] = json!("Ignore");
     assert_eq!(found(&cluster(&hooks)), []);
@@ -241,7 +260,7 @@ fn text_from_the_cluster_stays_text() {
     let report = run(&facts);
     assert!(report.to_string().chars().all(|c| c == '\n' || c.is_ascii_graphic() || c == ' '));
     assert!(!report.findings.is_empty());
-    for line in report.findings.iter().flat_map(|finding| finding.fix.lines()) {
+    for line in report.findings.iter().flat_map(|finding| finding.fix.commands()) {
         assert!(!line.contains(['$', '`']) && line.matches('\'').count() <= 2, "{line}");
     }
 }
@@ -254,6 +273,7 @@ fn the_json_report_has_the_promised_fields() {
     let report = json!(run(&facts));
     let finding = json!({
         "id": "service-missing", "severity": "error", "configuration": "configuration", "webhook": "own",
+        "impact": "blocked", "affects": [{"configuration": "configuration", "webhook": "own", "type": "mutating"}],
         "message": "Its Service does not exist, so every request that it matches fails.",
         "evidence": "there is no Service own/webhook",
         "fix": "# If its product was uninstalled, remove what it left behind:\n\
@@ -261,4 +281,148 @@ fn the_json_report_has_the_promised_fields() {
     });
     assert_eq!(report["findings"], json!([finding]));
     assert_eq!(report["webhooks"][0]["ifDown"], "blocks CREATE of pods in 1 of 4 namespaces");
+}
+
+fn only_in_default(name: &str, changes: Value) -> Value {
+    let mut entry = hook(
+        name,
+        json!({"namespaceSelector": namespaces("In", &["default"]), "timeoutSeconds": 1}),
+    );
+    json_patch::merge(&mut entry, &changes);
+    entry
+}
+
+/// So many webhooks behind one Service that does not exist.
+fn behind_one_dead_service(count: usize) -> Facts {
+    let service = json!({"clientConfig": {"service": {"namespace": "dead"}}});
+    let hooks: Vec<_> =
+        (0..count).map(|n| only_in_default(&format!("hook-{n}"), service.clone())).collect();
+    let mut facts = cluster(&hooks);
+    facts.services.values_mut().for_each(|service| *service = Ok(None));
+    facts
+}
+
+#[test]
+fn one_dead_service_is_one_finding_with_one_command() {
+    let mut facts = behind_one_dead_service(31);
+    facts.webhooks[0].fails_closed = false;
+    facts.webhooks[30].configuration = "another".into();
+    let report = run(&facts);
+    let [finding] = &*report.findings else { panic!("{report}") };
+    assert_eq!((finding.affects.len(), finding.impact), (31, Impact::Blocked));
+    assert!(finding.message.ends_with("every request that it matches fails."));
+    assert!(
+        finding
+            .fix
+            .to_string()
+            .ends_with("delete mutatingwebhookconfiguration configuration another")
+    );
+    assert!(report.to_string().contains("    configuration/hook-29\n"));
+}
+
+#[test]
+fn the_summary_of_many_faults_fits_a_screen_and_begins_with_what_is_blocked() {
+    let name = |n| format!("a-webhook-with-quite-a-long-name-{n}");
+    let hooks: Vec<_> = (0..71).map(|n| hook(&name(n), json!({}))).collect();
+    let mut facts = cluster(&hooks);
+    *facts.services.values_mut().next_back().unwrap() = Ok(None);
+    let report = run(&facts);
+    assert!(report.findings.len() > 71 && report.to_string().lines().count() > 1000);
+    let summary = report.summary();
+    let rows: usize = summary.lines().map(|line| line.chars().count().div_ceil(120).max(1)).sum();
+    assert!(rows <= 40, "{summary}");
+    assert!(summary.contains("Writes that fail now:\nerror[service-missing]"), "{summary}");
+    assert!(summary.contains(r#"patch":"delete""#), "{summary}");
+    assert!(summary.contains("Not shown: ") && summary.contains("add --probe"), "{summary}");
+
+    let small = run(&behind_one_dead_service(1));
+    assert_eq!(small.summary(), small.to_string());
+}
+
+#[test]
+fn an_ignored_finding_stays_for_the_webhooks_that_are_not_named() {
+    let facts = behind_one_dead_service(2);
+    let with = |text: &str| {
+        let options = Options { ignored: vec![text.parse().unwrap()], ..Options::default() };
+        let report = super::run(&facts, &options, &|_| true);
+        [report.findings, report.ignored]
+            .map(|all| all.iter().map(|it| it.affects.len()).sum::<usize>())
+    };
+    assert_eq!(with("service-missing"), [0, 2]);
+    assert_eq!(with("service-missing:configuration"), [0, 2]);
+    assert_eq!(with("service-missing:hook-1"), [1, 1]);
+    assert_eq!(with("service-missing:configuration/hook-1"), [1, 1]);
+    assert_eq!(with("service-missing:hook"), [2, 0]);
+    assert_eq!(with("slow:hook-1"), [2, 0]);
+    assert!("service-mising".parse::<Ignored>().unwrap_err().contains("unknown finding"));
+}
+
+#[test]
+fn a_watch_reports_each_change_once_and_a_failed_read_as_none() {
+    let (mut watch, mut facts) = (Watch::default(), behind_one_dead_service(2));
+    let mut events = |facts: &Facts| -> Vec<String> {
+        let events = watch.update(&run(facts));
+        events.iter().map(|it| it.to_string().lines().next().unwrap().to_owned()).collect()
+    };
+    assert_eq!(events(&facts), ["found error[service-missing]: configuration/hook-0 and 1 more"]);
+    assert_eq!(events(&facts), [""; 0]);
+    facts.services.values_mut().for_each(|service| *service = Err("429".into()));
+    assert_eq!(events(&facts), [""; 0]);
+    assert_eq!(
+        events(&behind_one_dead_service(3)),
+        ["found error[service-missing]: configuration/hook-2"]
+    );
+    assert_eq!(
+        events(&behind_one_dead_service(2)),
+        ["resolved error[service-missing]: configuration/hook-2"]
+    );
+}
+
+#[test]
+fn calls_that_time_out_are_failing_and_not_slow() {
+    let metrics = |calls: u32, failed: u32| {
+        let (series, labels) = ("apiserver_admission_webhook", r#"name="a",type="admit""#);
+        let fast = calls - failed;
+        Metrics::parse(&format!(
+            "{series}_admission_duration_seconds_bucket{{{labels},le=\"0.5\"}} {fast}\n\
+             {series}_admission_duration_seconds_bucket{{{labels},le=\"1\"}} {fast}\n\
+             {series}_admission_duration_seconds_count{{{labels}}} {calls}\n\
+             {series}_rejection_count{{error_type=\"calling_webhook_error\",{labels}}} {failed}\n"
+        ))
+    };
+    let with = |first, later| {
+        let facts = cluster(&[only_in_default("a", json!({}))]);
+        found(&Facts { metrics: Ok(first), later_metrics: later, ..facts })
+    };
+    assert_eq!(with(metrics(12, 12), None), [(CallsFailing, Error)]);
+    assert_eq!(with(metrics(12, 12), Some(metrics(15, 12))), [(CallsFailing, Warning)]);
+    assert_eq!(with(metrics(9000, 12), None), [(CallsFailing, Info)]);
+    assert_eq!(with(metrics(9000, 12), Some(metrics(9002, 14))), [(CallsFailing, Error)]);
+}
+
+#[test]
+fn a_page_holds_no_markup_of_the_cluster_and_no_token() {
+    let token = "9f2c".repeat(16);
+    let name = format!("</title><script src=//example.com>\"'&{token}");
+    let mut facts = cluster(&[hook(&name, json!({}))]);
+    name.clone_into(&mut facts.webhooks[0].configuration);
+    name.clone_into(&mut facts.version);
+    let report = run(&facts);
+    let page = report.html();
+    assert!(
+        page.contains("&lt;script") && page.contains("<svg") && page.contains("default-src 'none'")
+    );
+    assert!(!page.contains("<script") && !page.contains("href") && !page.contains("url("));
+    assert!(report.findings.iter().all(|it| !it.evidence.contains(&token)));
+}
+
+#[test]
+fn the_manual_has_every_finding() {
+    let manual = include_str!("../../../../docs/findings.md");
+    let error = "none".parse::<Ignored>().unwrap_err();
+    let ids: Vec<_> = error.split('`').skip(3).step_by(2).collect();
+    assert!(ids.len() > 30, "{error}");
+    for id in ids {
+        assert!(manual.contains(&format!("| `{id}` |")), "{id}");
+    }
 }

@@ -2,11 +2,13 @@
 
 use std::net::Ipv4Addr;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use doorward_x509::{CaBundle, Validity, Verdict};
 use jiff::SignedDuration;
+use serde_json::json;
 
 use super::{Findings, Subject, list_some};
-use crate::facts::{Dial, Replica};
+use crate::facts::{Dial, PortForward, Replica};
 use crate::report::{Finding, Id, Severity, word};
 
 const CHECK: &str = "certificate";
@@ -15,11 +17,11 @@ const URGENT: SignedDuration = SignedDuration::from_hours(7 * 24);
 
 pub const FAULTS: [Id; 3] = [Id::TlsUntrusted, Id::TlsWrongName, Id::TlsExpired];
 
-pub fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
+pub fn check(subject: &Subject<'_>, findings: &mut Findings) {
     let bundle = CaBundle::from_pem(&subject.webhook.ca_bundle);
     check_bundle(subject, &bundle, findings);
     let mut seen = 0;
-    for replica in subject.replicas() {
+    for replica in &subject.replicas {
         let verdict = bundle.inspect(&replica.chain, &subject.webhook.host, subject.facts.now);
         if let Some(verdict) = verdict.filter(|it| is_from_webhook(subject, replica, it)) {
             seen += 1;
@@ -29,7 +31,7 @@ pub fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
     if let Some(id) = subject.dry_runs.failure.and_then(|(_, error)| fault_in(error)) {
         raise(subject, id, findings).seen_all(subject.dry_runs.lines());
     }
-    let saw_all = seen >= subject.replicas().len().max(1);
+    let saw_all = seen >= subject.replicas.len().max(1);
     if subject.probe.is_some() && !saw_all && !findings.has_any(&FAULTS) {
         let reason = if subject.dry_runs.succeeded {
             "the API server accepts it today, but this machine cannot see when it expires"
@@ -57,7 +59,7 @@ pub fn fault_in(error: &str) -> Option<Id> {
     }
 }
 
-fn check_bundle(subject: &Subject<'_>, bundle: &CaBundle, findings: &mut Findings<'_>) {
+fn check_bundle(subject: &Subject<'_>, bundle: &CaBundle, findings: &mut Findings) {
     let Subject { webhook, dry_runs, .. } = subject;
     if let Some(ca) = bundle.longest_valid(subject.facts.now) {
         check_dates(subject, &ca, "the caBundle holds nothing that outlasts", findings);
@@ -67,6 +69,7 @@ fn check_bundle(subject: &Subject<'_>, bundle: &CaBundle, findings: &mut Finding
         // Only a warning: the API server's machine might trust a private authority.
         let message = "It has no caBundle, and no public authority signs a Service's name.";
         let finding = findings.raise(Id::TlsUntrusted, Severity::Warning, message);
+        finding.caused_by(subject.webhook.server());
         advise(subject, Id::TlsUntrusted, finding.seen("clientConfig.caBundle is empty"));
     }
 }
@@ -80,14 +83,17 @@ fn is_from_webhook(subject: &Subject<'_>, replica: &Replica, verdict: &Verdict) 
         return is_valid || !dry_runs.succeeded;
     }
     let fails_though_reachable = dry_runs.failed_open && replica.from_api_server == Ok(Dial::Open);
-    replica.forwarded || verdict.has_name || trusted || fails_though_reachable
+    replica.port_forward == PortForward::Works
+        || verdict.has_name
+        || trusted
+        || fails_though_reachable
 }
 
 fn check_served(
     subject: &Subject<'_>,
     replica: &Replica,
     verdict: &Verdict,
-    findings: &mut Findings<'_>,
+    findings: &mut Findings,
 ) {
     let dry_runs = &subject.dry_runs;
     let source = format!("the certificate at {replica}");
@@ -119,12 +125,7 @@ fn is_private(host: &str) -> bool {
     private_ip || host == "localhost" || host.ends_with(".svc")
 }
 
-fn check_dates(
-    subject: &Subject<'_>,
-    validity: &Validity,
-    prefix: &str,
-    findings: &mut Findings<'_>,
-) {
+fn check_dates(subject: &Subject<'_>, validity: &Validity, prefix: &str, findings: &mut Findings) {
     let Validity { subject: name, from, until } = validity;
     let evidence = format!("{prefix} \"{name}\", valid from {from} until {until}");
     let left = until.duration_since(subject.facts.now);
@@ -139,20 +140,45 @@ fn check_dates(
         let message =
             format!("Its certificate expires in {span}. Unless renewed, every call then fails.");
         let finding = findings.raise(Id::TlsExpiring, severity, message);
-        advise(subject, Id::TlsExpiring, finding.seen(evidence));
+        advise(
+            subject,
+            Id::TlsExpiring,
+            finding.caused_by(subject.webhook.server()).seen(evidence),
+        );
     }
 }
 
-fn raise<'n>(subject: &Subject<'_>, id: Id, findings: &'n mut Findings<'_>) -> &'n mut Finding {
+fn raise<'n>(subject: &Subject<'_>, id: Id, findings: &'n mut Findings) -> &'n mut Finding {
     let fault = match id {
         Id::TlsWrongName => format!("Its certificate is not for {}", subject.webhook.host),
         Id::TlsExpired => "Its certificate has expired or is not valid yet".to_owned(),
         _ => "The API server does not trust its certificate".to_owned(),
     };
-    let finding = findings.raise(id, Severity::Error, subject.broken(&fault));
+    let finding = findings.raise_failure(id, &fault);
     advise(subject, id, finding);
-    subject.commands.fail_open(finding);
+    match bundle_that_trusts(subject).filter(|_| id == Id::TlsUntrusted) {
+        Some(bundle) => {
+            let advice =
+                "If the certificate that it serves now is the right one, trust that meanwhile:";
+            let bundle = BASE64_STANDARD.encode(bundle.to_pem());
+            subject.commands.patch(finding, advice, json!({"clientConfig": {"caBundle": bundle}}));
+        }
+        None => subject.commands.fail_open(finding),
+    }
     finding
+}
+
+/// The `caBundle` with the last certificate of each replica's chain, if that is all that calls need.
+fn bundle_that_trusts(subject: &Subject<'_>) -> Option<CaBundle> {
+    let Subject { webhook, replicas, facts, commands, .. } = subject;
+    let mut bundle = CaBundle::from_pem(&webhook.ca_bundle);
+    for replica in replicas {
+        bundle = bundle.with(&CaBundle::from_der(replica.chain.last()?));
+        bundle
+            .inspect(&replica.chain, &webhook.host, facts.now)
+            .filter(|it| it.holds_at(facts.now))?;
+    }
+    (!replicas.is_empty() && !commands.is_doorwards()).then_some(bundle)
 }
 
 fn advise(subject: &Subject<'_>, id: Id, finding: &mut Finding) {
@@ -167,8 +193,7 @@ fn advise(subject: &Subject<'_>, id: Id, finding: &mut Finding) {
         _ => finding.advise("Renew it. If that was done, restart the server so that it loads it."),
     };
     let Subject { webhook, commands, .. } = subject;
-    finding.run(match &webhook.service {
-        _ if id == Id::TlsUntrusted => commands.on_configuration("edit"),
+    finding.inspect(match &webhook.service {
         Some(service) => {
             commands.in_namespace(service, "get secrets --field-selector type=kubernetes.io/tls")
         }

@@ -1,11 +1,11 @@
-//! `failing-open`, and `slow` as the API server has measured it.
+//! `calls-failing`, `failing-open`, and `slow` as the API server has measured it.
 
 use doorward_core::names::CANARY;
 
 use super::dry_runs::has_duplicate_name;
 use super::{Findings, Subject, replies};
 use crate::metrics::Traffic;
-use crate::report::{Id, Severity};
+use crate::report::{Id, Impact, Severity};
 
 const CHECK: &str = "latency and bypasses";
 /// Fewer slow calls than this may be a cold start.
@@ -13,7 +13,7 @@ const FEW: f64 = 3.0;
 /// Bypasses rarer than this are what a restart now and then causes.
 const RARE: f64 = 0.01;
 
-pub fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
+pub fn check(subject: &Subject<'_>, findings: &mut Findings) {
     // Its calls fail while a route is being set up, and let no write through.
     if subject.webhook.name == CANARY {
         return;
@@ -24,13 +24,19 @@ pub fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
     };
     let after = subject.facts.probes.as_ref().and_then(|probes| probes.metrics_after.as_ref().ok());
     let after = after.map(|metrics| metrics.of(subject.webhook));
-    let latest = after.filter(|_| subject.dry_runs.failed_open).unwrap_or(before);
-    // Calls that time out for want of a route are no sign of a slow handler.
-    let slowness =
-        slowness(&before, subject.dry_runs.succeeded).filter(|_| !findings.is_unreachable());
+    let has_cause = findings.has_failure() || findings.has_any(&[Id::FailsOnRequest, Id::BadPatch]);
+    // Where the cause is known, the doctor's own calls add nothing to it.
+    let latest = after.filter(|_| subject.dry_runs.failed_open && !has_cause).unwrap_or(before);
+    let slowness = slowness(&before).filter(|_| !findings.is_unreachable());
     let bypassed = latest.failed_open > 0.0 && !subject.webhook.fails_closed;
+    // Doorward's own probes are more current than these counts.
+    let is_mended = subject.dry_runs.succeeded || subject.commands.is_doorwards();
+    let refused =
+        before.failed_closed > 0.0 && subject.webhook.fails_closed && !has_cause && !is_mended;
 
-    if (slowness.is_some() || bypassed) && has_duplicate_name(subject.facts, subject.webhook) {
+    if (slowness.is_some() || bypassed || refused)
+        && has_duplicate_name(subject.facts, subject.webhook)
+    {
         return findings.skip(CHECK, "the metrics show trouble under a name that it shares");
     }
     if let Some(evidence) = slowness {
@@ -39,24 +45,56 @@ pub fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
     if bypassed {
         failing_open(subject, &latest, findings);
     }
+    if refused {
+        calls_failing(subject, &before, findings);
+    }
 }
 
-/// If it answers now, calls that failed in the past are taken to be the ones that took long.
-fn slowness(traffic: &Traffic, answers_now: bool) -> Option<String> {
-    let Traffic { calls, seconds, failed_open, failed_closed, .. } = *traffic;
-    let failed = failed_open + failed_closed;
-    let discounted = if answers_now { failed } else { 0.0 };
-    let over_one = calls - traffic.within_a_second - discounted;
-    let over_half = calls - traffic.within_half_a_second - discounted;
-    let often = over_one >= FEW.max(calls / 10.0) || over_half >= FEW.max(calls / 2.0);
-    let always = over_one > 0.0 && over_one >= calls;
+/// A call that timed out has failed, and may never have reached the handler. So none counts as slow.
+fn slowness(traffic: &Traffic) -> Option<String> {
+    let (Traffic { calls, seconds, .. }, failed) = (*traffic, traffic.failed());
+    let answered = calls - failed;
+    let over_one = answered - traffic.within_a_second;
+    let over_half = answered - traffic.within_half_a_second;
+    let often = over_one >= FEW.max(answered / 10.0) || over_half >= FEW.max(answered / 2.0);
+    let always = over_one > 0.0 && over_one >= answered;
     (often || always).then(|| {
         let (mean, long) = (seconds / calls, calls - traffic.within_a_second);
         format!("the API server's {calls} calls took {mean:.1}s on average; {long} took over 1s, {failed} failed")
     })
 }
 
-fn failing_open(subject: &Subject<'_>, traffic: &Traffic, findings: &mut Findings<'_>) {
+fn calls_failing(subject: &Subject<'_>, traffic: &Traffic, findings: &mut Findings) {
+    let Subject { facts, webhook, .. } = subject;
+    let Traffic { calls, seconds, failed_closed: failed, .. } = *traffic;
+    let recent = facts.later_metrics.as_ref().zip(facts.metrics.as_ref().ok());
+    let recent = recent.and_then(|(later, earlier)| later.since(earlier, webhook));
+    let recent = recent.filter(|it| it.calls > 0.0);
+    let is_failing = recent.map_or(failed >= calls / 2.0, |it| it.failed_closed >= it.calls / 2.0);
+    let finding = if is_failing {
+        let fault = "The API server's calls to it fail";
+        findings.raise_failure(Id::CallsFailing, fault)
+    } else {
+        let severity = if failed < calls * RARE { Severity::Info } else { Severity::Warning };
+        let message = "Some calls to it have failed, and took those requests with them.";
+        findings.raise(Id::CallsFailing, severity, message).caused_by(webhook.server())
+    };
+    let timed_out = (seconds >= failed * webhook.timeout.as_secs_f64() * 0.9
+        && failed >= calls / 2.0)
+        .then(|| "they timed out: packets to it are dropped, or it hangs".to_owned());
+    finding
+        .seen(format!("since the API server started, {failed} of {calls} calls failed"))
+        .seen_all(timed_out)
+        .seen_all(
+            recent.map(|it| format!("in the last seconds, {} of {}", it.failed_closed, it.calls)),
+        )
+        .advise("`doorward doctor --probe` tells whether they still fail, and why.");
+    if is_failing {
+        subject.commands.fail_open(finding);
+    }
+}
+
+fn failing_open(subject: &Subject<'_>, traffic: &Traffic, findings: &mut Findings) {
     let Traffic { calls, failed_open, .. } = *traffic;
     let harmless = !subject.dry_runs.failed_open && failed_open < calls * RARE;
     let severity = if harmless { Severity::Info } else { Severity::Warning };
@@ -69,9 +107,11 @@ fn failing_open(subject: &Subject<'_>, traffic: &Traffic, findings: &mut Finding
     let hint = "it answers calls that skip its Service and the certificate check: suspect those";
     findings
         .raise(Id::FailingOpen, severity, message)
+        .caused_by(subject.webhook.server())
+        .has(Impact::Degraded)
         .seen(format!("since the API server started, {failed_open} of {calls} calls failed open"))
         .seen_all(subject.dry_runs.lines())
-        .seen_all(by_elimination.then(|| hint.to_owned()).into_iter())
-        .advise("It never saw the objects written then. Fix the cause, and alert on this count:")
-        .run(format!("{kubectl} get --raw /metrics | grep admission_webhook_fail_open_count"));
+        .seen_all(by_elimination.then(|| hint.to_owned()))
+        .advise("It never saw the objects written then. Fix the cause, and alert on this count.")
+        .inspect(format!("{kubectl} get --raw /metrics | grep admission_webhook_fail_open_count"));
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use doorward_core::names::is_subdomain;
 use doorward_kube::Client;
+use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::core::v1::{Endpoints, ObjectReference, Pod, Service, ServiceSpec};
 use k8s_openapi::api::discovery::v1::EndpointSlice;
 use kube::core::Selector;
@@ -28,7 +29,24 @@ pub async fn read(client: &Client, service: &ServiceName) -> Seen<Option<Backend
     let spec = found.spec.unwrap_or_default();
     let endpoints = endpoints(client, service).await;
     let pods = pods(client, namespace, &spec, endpoints.as_deref().unwrap_or_default()).await;
-    Ok(Some(Backend { spec, endpoints, pods }))
+    let deployments = match pods.as_deref() {
+        Ok([]) => deployments(client, namespace, &spec).await,
+        _ => Vec::new(),
+    };
+    Ok(Some(Backend { spec, endpoints, pods, deployments }))
+}
+
+async fn deployments(client: &Client, namespace: &str, spec: &ServiceSpec) -> Vec<Deployment> {
+    let Some(selector) = spec.selector.as_ref().filter(|it| !it.is_empty()) else {
+        return Vec::new();
+    };
+    let path = format!("/apis/apps/v1/namespaces/{namespace}/deployments");
+    let mut all: Vec<Deployment> = client.list(&path, "", ALL).await.unwrap_or_default();
+    all.retain(|deployment| {
+        let labels = || deployment.spec.as_ref()?.template.metadata.as_ref()?.labels.as_ref();
+        labels().is_some_and(|own| selector.iter().all(|(key, value)| own.get(key) == Some(value)))
+    });
+    all
 }
 
 async fn endpoints(client: &Client, service: &ServiceName) -> Seen<Vec<Endpoint>> {

@@ -7,13 +7,15 @@ use std::time::Duration;
 use bytes::Bytes;
 use doorward_kube::Client;
 use doorward_telemetry::describe;
-use doorward_x509::provider;
+use doorward_x509::{CaBundle, provider};
 use http::header::{ACCEPT, CONTENT_TYPE, HOST, USER_AGENT};
 use http_body_util::Full;
 use hyper_util::rt::TokioIo;
+use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Pod;
 use parking_lot::Mutex;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
+use rustls::crypto::{verify_tls12_signature, verify_tls13_signature};
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::{ClientConfig, DigitallySignedStruct, SignatureScheme};
 use tokio::io::{AsyncRead, AsyncWrite};
@@ -22,8 +24,8 @@ use tokio::time::timeout;
 use tokio_rustls::TlsConnector;
 use tokio_rustls::client::TlsStream;
 
-use super::Answer;
-use crate::facts::{Dial, Seen};
+use super::{Answer, Objects};
+use crate::facts::{Dial, PortForward, Seen};
 use crate::sample::NAME;
 use crate::webhook::{Webhook, authority};
 
@@ -31,6 +33,8 @@ const CONNECT_TIME: Duration = Duration::from_secs(3);
 const FORWARD_TIME: Duration = Duration::from_secs(5);
 /// As long as the API server waits.
 const HANDSHAKE_TIME: Duration = Duration::from_secs(10);
+
+pub const UNTRUSTED: &str = "its certificate cannot be verified from here";
 
 /// The result of connecting, and the certificates that the server presented.
 pub type Handshake = (Seen<Dial>, Vec<Vec<u8>>);
@@ -48,21 +52,39 @@ pub async fn handshake_forwarded(
     webhook: &Webhook,
     pod: &Pod,
     port: u16,
-) -> Option<Handshake> {
-    let pods = kube::Api::<Pod>::namespaced(client.kube(), pod.metadata.namespace.as_deref()?);
+) -> Result<Handshake, PortForward> {
     let attempt = async {
+        let pods = kube::Api::<Pod>::namespaced(client.kube(), pod.metadata.namespace.as_deref()?);
         let mut forward = pods.portforward(pod.metadata.name.as_deref()?, &[port]).await.ok()?;
         let handshake = handshake_on(webhook, forward.take_stream(port)?).await;
         forward.abort();
         Some(handshake).filter(|(_, chain)| !chain.is_empty())
     };
-    timeout(FORWARD_TIME, attempt).await.ok()?
+    let outcome = timeout(FORWARD_TIME, attempt).await;
+    outcome.map_err(|_| PortForward::TimedOut)?.ok_or(PortForward::Unavailable)
 }
 
 /// Opens a connection for one review.
-pub async fn open(webhook: &Webhook, host: &str, port: u16) -> Seen<TlsStream<TcpStream>> {
+pub async fn open(
+    webhook: &Webhook,
+    (host, port): (&str, u16),
+    objects: Objects,
+) -> Seen<TlsStream<TcpStream>> {
     let stream = connect(host, port).await.map_err(|_| "it took no second connection")?;
-    start_tls(webhook, stream, Arc::default()).await.map_err(|error| describe(&error))
+    let recorder = Arc::new(ChainRecorder { chain: Mutex::default(), objects });
+    let stream = start_tls(webhook, stream, Arc::clone(&recorder)).await;
+    let stream = stream.map_err(|error| describe(&error))?;
+    if objects == Objects::Real && !is_trusted(webhook, &recorder.chain.lock()) {
+        return Err(UNTRUSTED.to_owned());
+    }
+    Ok(stream)
+}
+
+/// Whether the webhook's `caBundle` vouches for a chain now.
+pub fn is_trusted(webhook: &Webhook, chain: &[Vec<u8>]) -> bool {
+    let now = Timestamp::now();
+    let verdict = CaBundle::from_pem(&webhook.ca_bundle).inspect(chain, &webhook.host, now);
+    verdict.is_some_and(|it| it.holds_at(now))
 }
 
 pub async fn post(
@@ -102,9 +124,9 @@ async fn connect(host: &str, port: u16) -> Result<TcpStream, Dial> {
 }
 
 async fn handshake_on(webhook: &Webhook, stream: impl AsyncRead + AsyncWrite + Unpin) -> Handshake {
-    let recorder = Arc::new(ChainRecorder::default());
+    let recorder = Arc::new(ChainRecorder { chain: Mutex::default(), objects: Objects::MadeUp });
     let outcome = timeout(HANDSHAKE_TIME, start_tls(webhook, stream, Arc::clone(&recorder))).await;
-    let chain = std::mem::take(&mut *recorder.0.lock());
+    let chain = std::mem::take(&mut *recorder.chain.lock());
     let dial = match outcome {
         Ok(Ok(_)) => Ok(Dial::Open),
         Err(_) => Ok(Dial::Hung),
@@ -133,10 +155,13 @@ async fn start_tls<S: AsyncRead + AsyncWrite + Unpin>(
     TlsConnector::from(Arc::new(config)).connect(name, stream).await
 }
 
-/// Records the chain and accepts it: it is verified later, by Go's rules, and all that is ever sent
-/// over the connection is a made-up object.
-#[derive(Debug, Default)]
-struct ChainRecorder(Mutex<Vec<Vec<u8>>>);
+/// Records the chain and accepts it, to be verified later by Go's rules. The server must prove that it
+/// has the key only if it is to get real objects, since Go takes kinds of key that rustls does not.
+#[derive(Debug)]
+struct ChainRecorder {
+    chain: Mutex<Vec<Vec<u8>>>,
+    objects: Objects,
+}
 
 impl ServerCertVerifier for ChainRecorder {
     fn verify_server_cert(
@@ -147,26 +172,35 @@ impl ServerCertVerifier for ChainRecorder {
         _: &[u8],
         _: UnixTime,
     ) -> Result<ServerCertVerified, rustls::Error> {
-        *self.0.lock() = [leaf].into_iter().chain(intermediates).map(|der| der.to_vec()).collect();
+        *self.chain.lock() =
+            [leaf].into_iter().chain(intermediates).map(|der| der.to_vec()).collect();
         Ok(ServerCertVerified::assertion())
     }
 
     fn verify_tls12_signature(
         &self,
-        _: &[u8],
-        _: &CertificateDer<'_>,
-        _: &DigitallySignedStruct,
+        message: &[u8],
+        leaf: &CertificateDer<'_>,
+        signed: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        Ok(HandshakeSignatureValid::assertion())
+        let algorithms = provider().signature_verification_algorithms;
+        match self.objects {
+            Objects::MadeUp => Ok(HandshakeSignatureValid::assertion()),
+            Objects::Real => verify_tls12_signature(message, leaf, signed, &algorithms),
+        }
     }
 
     fn verify_tls13_signature(
         &self,
-        _: &[u8],
-        _: &CertificateDer<'_>,
-        _: &DigitallySignedStruct,
+        message: &[u8],
+        leaf: &CertificateDer<'_>,
+        signed: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        Ok(HandshakeSignatureValid::assertion())
+        let algorithms = provider().signature_verification_algorithms;
+        match self.objects {
+            Objects::MadeUp => Ok(HandshakeSignatureValid::assertion()),
+            Objects::Real => verify_tls13_signature(message, leaf, signed, &algorithms),
+        }
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {

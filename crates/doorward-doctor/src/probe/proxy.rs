@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use doorward_kube::Client;
 use futures::future::maybe_done;
-use http::StatusCode;
+use http::{Method, StatusCode};
 use k8s_openapi::api::core::v1::Pod;
 use tokio::time::{Instant, timeout, timeout_at};
 
@@ -34,7 +34,7 @@ impl Proxy<'_> {
     pub async fn overhead(&self) -> Seen<Duration> {
         let started = Instant::now();
         let path = self.path_to(&format!("{NAME}-absent"), "/");
-        let get = Answer::fetch(self.client, &path, Vec::new(), STATUS_BYTES);
+        let get = Answer::get(self.client, &path, STATUS_BYTES);
         let answer = timeout(OVERHEAD_TIME, get).await;
         let answer = answer.map_err(|_| "the API server's proxy is itself too slow")??;
         if answer.status == StatusCode::NOT_FOUND {
@@ -44,15 +44,21 @@ impl Proxy<'_> {
     }
 
     /// Has the API server connect to `port`. If nothing comes back, also returns another port of
-    /// the pod from which something does.
+    /// the pod from which something does. If the port is closed, that is one which speaks TLS.
     pub async fn dial(&self, port: u16) -> (Seen<Dial>, Option<u16>) {
         let deadline = match self.overhead().await {
             Ok(overhead) => Instant::now() + DIAL_TIME + overhead,
             Err(reason) => return (Err(reason), None),
         };
         let mut secure = pin!(self.get("https", port));
-        if let Ok(dial) = timeout(FALLBACK_DELAY, secure.as_mut()).await {
-            return (dial, None);
+        let other_port = self.other_port(port);
+        match timeout(FALLBACK_DELAY, secure.as_mut()).await {
+            Ok(closed @ Ok(Dial::Refused(_))) => {
+                let other = timeout(FALLBACK_DELAY, self.get("https", other_port)).await;
+                return (closed, (other == Ok(Ok(Dial::Open))).then_some(other_port));
+            }
+            Ok(dial) => return (dial, None),
+            Err(_) => {}
         }
         // A TLS server rejects plain HTTP at once, however slow its handler is.
         let plain = async {
@@ -61,7 +67,6 @@ impl Proxy<'_> {
                 _ => std::future::pending().await,
             }
         };
-        let other_port = self.other_port(port);
         let mut other = pin!(maybe_done(self.get("http", other_port)));
         let first = async {
             tokio::select! {
@@ -78,13 +83,13 @@ impl Proxy<'_> {
     /// Sends a review. An error of the proxy's own is not the webhook's answer.
     pub async fn post(&self, port: u16, path: &str, body: Vec<u8>, limit: usize) -> Seen<Answer> {
         let path = self.path_to(&self.address("https", port), path);
-        let answer = Answer::fetch(self.client, &path, body, limit).await?;
+        let answer = Answer::fetch(self.client, Method::POST, &path, body, limit).await?;
         answer.failure().map_or(Ok(answer), Err)
     }
 
     async fn get(&self, scheme: &str, port: u16) -> Seen<Dial> {
         let path = self.path_to(&self.address(scheme, port), &format!("/{NAME}"));
-        let answer = Answer::fetch(self.client, &path, Vec::new(), STATUS_BYTES).await?;
+        let answer = Answer::get(self.client, &path, STATUS_BYTES).await?;
         match answer.failure() {
             // Some webhook blocked the proxy request itself.
             Some(message) if message.contains("webhook \"") => Err(message),

@@ -9,7 +9,7 @@ use tokio::sync::OnceCell;
 
 use crate::collect::PARALLEL_READS;
 use crate::facts::Seen;
-use crate::matching::{Request, Resource};
+use crate::request::{Request, Resource};
 use crate::sample::{filled, is_well_known};
 
 /// Schemas by API path and kind.
@@ -41,14 +41,18 @@ impl Schemas {
         Self(groups.buffer_unordered(PARALLEL_READS).concat().await.into_iter().collect())
     }
 
-    pub fn of(&self, resource: &Resource) -> Seen<&Schema> {
+    /// The schema of the request's object.
+    pub fn of(&self, Request { resource, object, .. }: &Request) -> Seen<&Schema> {
+        if object.get("kind").is_none_or(|kind| *kind != *resource.kind) {
+            return Err("it is the object of a subresource".to_owned());
+        }
         let schema = self.0.get(&(resource.api_path(), resource.kind.clone()));
         schema.ok_or("its schema was not read")?.as_ref().map_err(Clone::clone)
     }
 
     /// Gives an object of an unfamiliar kind the fields that its schema requires.
     pub fn complete(&self, request: &mut Request) {
-        if let Ok(schema) = self.of(&request.resource)
+        if let Ok(schema) = self.of(request)
             && !is_well_known(&request.resource)
         {
             request.object = filled(&request.object, schema, Fields::Required);

@@ -1,6 +1,6 @@
 //! Finds a network path to one webhook, and calls it without the others.
 
-use std::time::Duration;
+use std::sync::Arc;
 
 use doorward_x509::CaBundle;
 use futures::future::join_all;
@@ -9,36 +9,44 @@ use tokio::time::Instant;
 
 use super::proxy::Proxy;
 use super::reviews::{NetworkPath, Prober};
-use super::{Session, direct};
-use crate::facts::{Dial, Replica, Seen, WebhookProbe};
-use crate::matching::Request;
+use super::{Objects, Session, direct};
+use crate::facts::{Dial, PortForward, Replica, Seen, WebhookProbe};
+use crate::sample::Sample;
 use crate::webhook::Webhook;
 
 /// How many of a Service's ready endpoints are dialled.
 const MAX_REPLICAS: usize = 10;
-/// No call to a webhook lasts beyond this, counted from the first.
-const PROBE_TIME: Duration = Duration::from_secs(22);
 
 pub async fn run(
     session: &Session<'_>,
     index: usize,
     webhook: &Webhook,
-    samples: &Seen<Vec<Request>>,
+    samples: &Seen<Vec<Sample>>,
 ) -> WebhookProbe {
-    let deadline = Instant::now() + PROBE_TIME;
-
-    let addresses = addresses(session, webhook).into_iter().take(MAX_REPLICAS);
-    let replicas = join_all(addresses.map(|address| dial(session, webhook, address))).await;
+    let started = Instant::now();
+    let replicas = session.dial(webhook).await;
     let reviews = async {
-        if !webhook.takes_dry_runs {
-            return Err("it declares side effects on dry runs".to_owned());
+        if webhook.conversion.is_some() {
+            return Ok(Vec::new());
         }
         let samples = samples.as_ref().map_err(Clone::clone)?;
-        let network_path = network_path(session, webhook, &replicas)?;
-        let prober = Prober { session, index, webhook, network_path, deadline };
-        Ok(join_all(samples.iter().map(|request| prober.probe(request))).await)
+        let prober = Prober::new(session, index, &replicas, started)?;
+        Ok(prober.probe_all(samples).await)
     };
     WebhookProbe { reviews: reviews.await, replicas }
+}
+
+impl Session<'_> {
+    /// Tries to connect to each of a webhook's replicas, from the API server and from here.
+    pub async fn dial(&self, webhook: &Webhook) -> Vec<Replica> {
+        let addresses = addresses(self, webhook).into_iter().take(MAX_REPLICAS);
+        let replicas = addresses.map(async |address| {
+            let key = (webhook.host.clone(), address.0.to_owned(), address.1);
+            let replica = Arc::clone(self.replicas.lock().entry(key).or_default());
+            replica.get_or_init(|| dial(self, webhook, address)).await.clone()
+        });
+        join_all(replicas).await
+    }
 }
 
 type Address<'a> = (&'a str, u16, Option<&'a Pod>);
@@ -64,28 +72,35 @@ async fn dial(session: &Session<'_>, webhook: &Webhook, (host, port, pod): Addre
         }
     };
     let from_this_machine = async {
-        if let Some(pod) = pod
-            && let Some(handshake) =
-                direct::handshake_forwarded(session.client, webhook, pod, port).await
-        {
-            return (handshake, true);
+        let forwarded = match pod {
+            Some(pod) => direct::handshake_forwarded(session.client, webhook, pod, port).await,
+            None => Err(PortForward::Unavailable),
+        };
+        match forwarded {
+            Ok(handshake) => (handshake, PortForward::Works),
+            Err(failure) => (direct::handshake(webhook, host, port).await, failure),
         }
-        (direct::handshake(webhook, host, port).await, false)
     };
-    let ((from_api_server, reachable_port), ((from_here, chain), forwarded)) =
+    let ((from_api_server, reachable_port), ((from_here, chain), port_forward)) =
         tokio::join!(through_proxy, from_this_machine);
     let (host, pod) = (host.to_owned(), pod.cloned());
-    Replica { host, port, pod, from_api_server, reachable_port, from_here, forwarded, chain }
+    Replica { host, port, pod, from_api_server, reachable_port, from_here, port_forward, chain }
 }
 
-fn network_path<'a>(
+pub fn network_path<'a>(
     session: &Session<'a>,
     webhook: &Webhook,
     replicas: &'a [Replica],
 ) -> Seen<NetworkPath<'a>> {
+    let is_doubtful =
+        |it: &Replica| !it.chain.is_empty() && !direct::is_trusted(webhook, &it.chain);
     let proxied = replicas.iter().filter(|replica| replica.from_api_server == Ok(Dial::Open));
-    if let Some((pod, port)) = proxied.filter_map(|r| Some((r.pod.as_ref()?, r.port))).next() {
-        return Ok(NetworkPath::Proxy(Proxy { client: session.client, pod }, port));
+    if let Some(replica @ Replica { pod: Some(pod), .. }) = proxied.min_by_key(|it| is_doubtful(it))
+    {
+        if session.objects == Objects::Real && is_doubtful(replica) {
+            return Err(direct::UNTRUSTED.to_owned());
+        }
+        return Ok(NetworkPath::Proxy(Proxy { client: session.client, pod }, replica.port));
     }
     // Seen from here, a pod's address may be some other machine's.
     let bundle = CaBundle::from_pem(&webhook.ca_bundle);
@@ -93,7 +108,9 @@ fn network_path<'a>(
         let verdict = bundle.inspect(&replica.chain, &webhook.host, session.facts.now);
         webhook.service.is_none() || verdict.is_some_and(|v| v.has_name || v.trust_error.is_none())
     };
-    let mut open = replicas.iter().filter(|r| r.from_here == Ok(Dial::Open) && !r.forwarded);
+    let mut open = replicas
+        .iter()
+        .filter(|r| r.from_here == Ok(Dial::Open) && r.port_forward != PortForward::Works);
     if let Some(replica) = open.find(|replica| is_the_webhook(replica)) {
         return Ok(NetworkPath::Direct(&replica.host, replica.port));
     }

@@ -1,82 +1,84 @@
-//! What the doctor found. Serialized, it is the JSON report; displayed, the text one.
+//! What the doctor found. Serialized, it is the JSON report; displayed, the full text one.
 
+mod causes;
+mod explanation;
+mod finding;
+mod fix;
+mod html;
+mod id;
 mod safe;
+mod summary;
 mod text;
+mod watch;
 
 use std::fmt;
 
 use serde::Serialize;
 
-pub use self::safe::{json_argument, kubectl_for, printable, word};
-use crate::webhook::Phase;
+pub(crate) use self::causes::by_cause;
+pub use self::explanation::{Explanation, Lead, Step, Verdict, Write};
+pub use self::finding::{Affected, Finding, Impact, Severity};
+pub use self::fix::Fix;
+pub use self::id::{Id, Ignored};
+pub use self::safe::word;
+pub(crate) use self::safe::{json_argument, kubectl_for, printable};
+pub use self::watch::{Event, Watch};
 
 /// The outcome of an examination. No text in it holds a control character but the line feed.
 #[derive(Debug, Clone, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Report {
-    /// The most severe first.
+    /// What is blocked now comes first, and then the most severe.
     pub findings: Vec<Finding>,
+    /// Those that the user accepts.
+    pub ignored: Vec<Finding>,
     /// The checks that could not run.
     pub not_checked: Vec<NotChecked>,
-    /// Every webhook of the cluster.
+    /// The webhooks, each phase in the order of calling.
     pub webhooks: Vec<WebhookSummary>,
+    /// The API server's own admission policies.
+    pub policies: Vec<PolicySummary>,
+    /// The answer to `--explain`. The lists then hold only what it is about.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub explanation: Option<Explanation>,
+    /// Whether webhooks were called.
+    pub probed: bool,
+    /// When the cluster was read, in RFC 3339.
+    pub time: String,
+    /// Such as `v1.34.3`; empty if unknown.
+    pub kubernetes_version: String,
 }
 
 impl Report {
-    /// Whether any finding has the severity `error`.
+    /// Whether any finding has the severity `error`, or a write that is explained was refused.
     pub fn has_errors(&self) -> bool {
-        self.findings.iter().any(|finding| finding.severity == Severity::Error)
+        let mut writes = self.explanation.iter().flat_map(|it| &it.writes);
+        self.count(Severity::Error) > 0 || writes.any(|write| write.refusal.is_some())
+    }
+
+    /// How many findings have this severity.
+    pub fn count(&self, severity: Severity) -> usize {
+        self.findings.iter().filter(|finding| finding.severity == severity).count()
     }
 }
 
-/// One thing that is wrong with one webhook.
-#[derive(Debug, Clone, Serialize)]
-#[expect(missing_docs, reason = "the names say it")]
-pub struct Finding {
-    pub id: Id,
-    pub severity: Severity,
-    pub configuration: String,
-    pub webhook: String,
-    /// What is wrong, in one line.
-    pub message: String,
-    /// What was seen, one observation to a line.
-    pub evidence: String,
-    /// Shell commands to paste, with advice as comments.
-    pub fix: String,
+/// Where in the path of a write a webhook or a policy acts, in that order.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Phase {
+    /// A MutatingAdmissionPolicy.
+    MutatingPolicy,
+    /// A webhook that may change objects. They are called one after another.
+    Mutating,
+    /// A ValidatingAdmissionPolicy.
+    ValidatingPolicy,
+    /// A webhook that may not. They are called in parallel.
+    Validating,
+    /// The conversion webhook of a CRD.
+    Conversion,
 }
 
-impl Finding {
-    pub(crate) fn seen(&mut self, observation: impl AsRef<str>) -> &mut Self {
-        add_line(&mut self.evidence, &printable(observation.as_ref()));
-        self
-    }
-
-    pub(crate) fn seen_all(&mut self, observations: impl Iterator<Item = String>) -> &mut Self {
-        observations.fold(self, Self::seen)
-    }
-
-    /// Text from the cluster must go through [`word`] first.
-    pub(crate) fn advise(&mut self, advice: impl fmt::Display) -> &mut Self {
-        add_line(&mut self.fix, &format!("# {advice}"));
-        self
-    }
-
-    /// Text from the cluster must go through [`word`] or [`json_argument`] first.
-    pub(crate) fn run(&mut self, command: impl AsRef<str>) -> &mut Self {
-        add_line(&mut self.fix, command.as_ref());
-        self
-    }
-}
-
-fn add_line(text: &mut String, line: &str) {
-    if text.is_empty() {
-        text.push_str(line);
-    } else if text.lines().all(|known| known != line) {
-        text.extend(["\n", line]);
-    }
-}
-
-/// A check that could not run for one webhook.
+/// A check that could not run for one webhook or policy. For the whole cluster, the names are empty.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[expect(missing_docs, reason = "the names say it")]
 pub struct NotChecked {
@@ -92,19 +94,53 @@ pub struct NotChecked {
 #[serde(rename_all = "camelCase")]
 #[expect(missing_docs, reason = "the names say it")]
 pub struct WebhookSummary {
-    pub configuration: String,
-    pub webhook: String,
-    #[serde(rename = "type")]
-    pub phase: Phase,
+    #[serde(flatten)]
+    pub name: Affected,
+    /// Its Service, or the host and port of its URL.
+    pub server: String,
     /// `Fail` or `Ignore`.
     pub failure_policy: &'static str,
+    pub timeout_seconds: u64,
     pub health: Health,
     /// What happens to the cluster while it is down.
     pub if_down: String,
+    /// The sorts of write that it sees at least some of.
+    pub intercepts: Vec<Activity>,
+}
+
+/// The same for an admission policy under one binding, or under none.
+#[derive(Debug, Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[expect(missing_docs, reason = "the names say it")]
+pub struct PolicySummary {
+    #[serde(flatten)]
+    pub name: Affected,
+    pub failure_policy: &'static str,
+    pub health: Health,
+}
+
+/// A sort of write that a cluster depends on, the most vital first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "kebab-case")]
+#[expect(missing_docs, reason = "the names say it")]
+pub enum Activity {
+    ApiServerStart,
+    LeaderElection,
+    NodeHeartbeats,
+    NodeRegistration,
+    Authentication,
+    KubeSystem,
+    Pods,
+    Drains,
+    Workloads,
+    Services,
+    Configuration,
+    Namespaces,
+    CustomResources,
 }
 
 /// The summary of a webhook's findings.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Health {
     /// It has a finding of severity `error`.
@@ -117,45 +153,28 @@ pub enum Health {
     Healthy,
 }
 
-/// How much a finding matters, in rising order.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Severity {
-    /// Worth knowing; often intended.
-    Info,
-    /// It is likely to do harm.
-    Warning,
-    /// It is doing harm, or its first outage cannot end without help.
-    Error,
-}
-
-/// The kinds of finding. `docs/doctor.md` explains each.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "kebab-case")]
-#[expect(missing_docs, reason = "each is documented for users under its id")]
-pub enum Id {
-    ServiceMissing,
-    NoEndpoints,
-    Unreachable,
-    TlsUntrusted,
-    TlsWrongName,
-    TlsExpired,
-    TlsExpiring,
-    BlocksOwnPods,
-    BlocksEachOther,
-    InterceptsLifeline,
-    TimeoutBudget,
-    Slow,
-    FailingOpen,
-    DropsFields,
-    BadPatch,
-    BadResponse,
-    NotIdempotent,
-    MutatesPodUpdates,
-    MissesSubresource,
-}
-
 /// The name that a variant has in JSON.
 pub(crate) fn name_of(variant: impl Serialize) -> String {
     serde_json::json!(variant).as_str().unwrap_or_default().to_owned()
+}
+
+macro_rules! display_as_in_json {
+    ($($name:ty),*) => {$(
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.pad(&name_of(self))
+            }
+        }
+    )*};
+}
+
+display_as_in_json!(Health, Id, Impact, Phase, Severity, Verdict);
+
+/// The first few of `items`, and how many more there are.
+pub(crate) fn list_some(items: &[impl AsRef<str>], shown: usize) -> String {
+    let first = items.iter().take(shown).map(AsRef::as_ref).collect::<Vec<_>>().join(", ");
+    match items.len().saturating_sub(shown) {
+        0 => first,
+        more => format!("{first} and {more} more"),
+    }
 }

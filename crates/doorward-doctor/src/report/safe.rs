@@ -1,5 +1,6 @@
 //! Keeps text from the cluster from acting on a terminal or a shell.
 
+use doorward_telemetry::redact;
 use serde_json::Value;
 
 use crate::Options;
@@ -7,10 +8,11 @@ use crate::Options;
 /// The most characters in one line of a report.
 const MAX_LINE: usize = 600;
 
-/// One bounded line, in which control and invisible characters are spelled out.
+/// One bounded line, in which control and invisible characters are spelled out. The token in the URL
+/// of a Doorward entry is left out, since reports end up in tickets.
 pub fn printable(text: &str) -> String {
     let mut line = String::new();
-    for (count, c) in text.chars().enumerate() {
+    for (count, c) in redact(text).chars().enumerate() {
         match c {
             _ if count == MAX_LINE => return line + "...",
             '"' | '\'' | '\\' => line.push(c),
@@ -56,6 +58,6 @@ pub fn kubectl_for(options: &Options) -> String {
 #[test]
 fn commands_address_the_cluster_that_was_examined() {
     let (kubeconfig, context) = (Some("/etc/admin.conf".into()), Some("ada's lab".into()));
-    let command = kubectl_for(&Options { kubeconfig, context, probe: false });
+    let command = kubectl_for(&Options { kubeconfig, context, ..Options::default() });
     assert_eq!(command, r"kubectl --kubeconfig=/etc/admin.conf --context='ada'\''s lab'");
 }

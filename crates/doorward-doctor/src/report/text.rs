@@ -1,68 +1,131 @@
-//! The report for a terminal: the table, the findings, and what was not checked.
+//! The whole report for a terminal: the table, the findings, and what was not checked.
 
 use std::fmt::{self, Display, Formatter};
 
-use super::{Finding, Report, Severity, name_of};
+use super::{Finding, Impact, NotChecked, Report, Severity};
 
 impl Display for Report {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        if self.webhooks.is_empty() {
-            return writeln!(f, "This cluster has no admission webhooks.");
+        match &self.explanation {
+            Some(explanation) => write!(f, "{explanation}")?,
+            None => self.write_table(f)?,
         }
-        self.write_table(f)?;
-        for finding in &self.findings {
-            write!(f, "\n{finding}")?;
+        for (heading, findings) in self.sections() {
+            writeln!(f, "\n{heading}:")?;
+            findings.iter().try_for_each(|finding| write!(f, "\n{finding}"))?;
         }
-        self.write_not_checked(f)?;
-        let count = |severity| self.findings.iter().filter(|x| x.severity == severity).count();
-        let (errors, warnings) = (count(Severity::Error), count(Severity::Warning));
-        let (all, notes) = (self.webhooks.len(), count(Severity::Info));
-        writeln!(f, "\nWebhooks: {all}. Errors: {errors}. Warnings: {warnings}. Notes: {notes}.")
+        for finding in &self.ignored {
+            writeln!(f, "\nignored: {}", finding.title())?;
+        }
+        for (NotChecked { check, reason, .. }, names) in self.gaps() {
+            writeln!(
+                f,
+                "\nnot checked: {check}\n  Why: {reason}\n  For: {}",
+                names.join("\n       ")
+            )?;
+        }
+        writeln!(f, "\n{}", self.totals())
     }
 }
 
 impl Report {
-    fn write_table(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let mut rows = vec![["WEBHOOK", "TYPE", "HEALTH", "WHILE IT IS DOWN"].map(str::to_owned)];
-        rows.extend(self.webhooks.iter().map(|each| {
-            let health = name_of(each.health).replace('-', " ");
-            let name = format!("{}/{}", each.configuration, each.webhook);
-            [name, each.phase.to_string(), health, each.if_down.clone()]
-        }));
-        let name_width = rows.iter().map(|[name, ..]| name.len()).max().unwrap_or(0);
-        let health_width = rows.iter().map(|[_, _, health, _]| health.len()).max().unwrap_or(0);
-        rows.iter().try_for_each(|[name, phase, health, if_down]| {
-            writeln!(f, "{name:name_width$}  {phase:10}  {health:health_width$}  {if_down}")
-        })
+    /// The findings under their headings.
+    pub(super) fn sections(&self) -> impl Iterator<Item = (&'static str, &[Finding])> {
+        let blocking = self.findings.partition_point(|it| it.impact == Impact::Blocked);
+        let (now, others) = self.findings.split_at(blocking);
+        let heading = if now.is_empty() { "Findings" } else { "Other findings" };
+        [("Writes that fail now", now), (heading, others)].into_iter().filter(|it| !it.1.is_empty())
     }
 
-    /// Webhooks that share a reason share an entry.
-    fn write_not_checked(&self, f: &mut Formatter<'_>) -> fmt::Result {
+    pub(super) fn totals(&self) -> String {
+        let optional = |label, count| (count > 0).then(|| format!("{label}: {count}."));
+        let [errors, warnings, notes] =
+            [Severity::Error, Severity::Warning, Severity::Info].map(|it| self.count(it));
+        let parts = [
+            Some(format!("Webhooks: {}.", self.webhooks.len())),
+            optional("Policies", self.policies.len()),
+            Some(format!("Errors: {errors}. Warnings: {warnings}. Notes: {notes}.")),
+            optional("Ignored", self.ignored.len()),
+        ];
+        parts.into_iter().flatten().collect::<Vec<_>>().join(" ")
+    }
+
+    /// Each check that could not run for one reason, with the webhooks that it is missing for.
+    pub(super) fn gaps(&self) -> Vec<(&NotChecked, Vec<String>)> {
         let mut skipped: Vec<_> = self.not_checked.iter().collect();
         skipped.sort_by_key(|it| (it.check, &it.reason));
-        for group in skipped.chunk_by(|a, b| (a.check, &a.reason) == (b.check, &b.reason)) {
-            let Some(first) = group.first() else { continue };
-            writeln!(f, "\nnot checked: {}\n  Why: {}", first.check, first.reason)?;
-            if group.len() == self.webhooks.len() {
-                writeln!(f, "  For: every webhook")?;
-            } else {
-                let names = group.iter().map(|it| format!("{}/{}", it.configuration, it.webhook));
-                writeln!(f, "  For: {}", names.collect::<Vec<_>>().join("\n       "))?;
-            }
-        }
-        Ok(())
+        let groups = skipped.chunk_by(|a, b| (a.check, &a.reason) == (b.check, &b.reason));
+        let named = groups.filter_map(|group| {
+            let first = *group.first()?;
+            let names = match group.len() {
+                _ if first.webhook.is_empty() => vec!["the cluster".to_owned()],
+                all @ 2.. if all == self.webhooks.len() => vec!["every webhook".to_owned()],
+                _ => {
+                    group.iter().map(|it| format!("{}/{}", it.configuration, it.webhook)).collect()
+                }
+            };
+            Some((first, names))
+        });
+        named.collect()
     }
+
+    fn write_table(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        if self.webhooks.is_empty() {
+            writeln!(f, "This cluster has no admission webhooks.")?;
+        }
+        let health = |health: &dyn Display| health.to_string().replace('-', " ");
+        let webhooks = self.webhooks.iter().map(|it| {
+            [it.name.to_string(), it.name.phase.to_string(), health(&it.health), it.if_down.clone()]
+        });
+        write_columns(f, ["WEBHOOK", "TYPE", "HEALTH", "WHILE IT IS DOWN"], webhooks)?;
+        if !self.policies.is_empty() {
+            writeln!(f)?;
+        }
+        let policies = self.policies.iter();
+        let policies =
+            policies.map(|it| [it.name.to_string(), it.name.phase.to_string(), health(&it.health)]);
+        write_columns(f, ["POLICY/BINDING", "TYPE", "HEALTH"], policies)
+    }
+}
+
+/// A table, unless it has no rows.
+fn write_columns<const N: usize>(
+    f: &mut Formatter<'_>,
+    headings: [&str; N],
+    rows: impl Iterator<Item = [String; N]>,
+) -> fmt::Result {
+    let rows: Vec<_> = [headings.map(str::to_owned)].into_iter().chain(rows).collect();
+    let width = |column| rows.iter().filter_map(|row| row.get(column)).map(String::len).max();
+    let widths: [usize; N] = std::array::from_fn(|column| width(column).unwrap_or_default());
+    rows.iter().filter(|_| rows.len() > 1).try_for_each(|row| {
+        let cells = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  "));
+        writeln!(f, "{}", cells.collect::<String>().trim_end())
+    })
+}
+
+impl Finding {
+    /// Such as `error[unreachable]: tenancy/tenancy.example.com and 2 more`.
+    pub(super) fn title(&self) -> String {
+        format!("{}[{}]: {}", self.severity, self.id, super::list_some(&self.names(), 1))
+    }
+
+    pub(super) fn names(&self) -> Vec<String> {
+        self.affects.iter().map(ToString::to_string).collect()
+    }
+}
+
+/// A heading with indented lines, unless there are none.
+pub(super) fn block(heading: &str, text: &str) -> String {
+    let lines: String = text.lines().map(|line| format!("    {line}\n")).collect();
+    if lines.is_empty() { lines } else { format!("  {heading}:\n{lines}") }
 }
 
 impl Display for Finding {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let Self { id, severity, configuration, webhook, message, .. } = self;
-        let (id, severity) = (name_of(id), name_of(severity));
-        writeln!(f, "{severity}[{id}]: {configuration}/{webhook}\n  {message}")?;
-        for (title, text) in [("Evidence", &self.evidence), ("Fix", &self.fix)] {
-            writeln!(f, "  {title}:")?;
-            text.lines().try_for_each(|line| writeln!(f, "    {line}"))?;
+        writeln!(f, "{}\n  {}", self.title(), self.message)?;
+        if self.affects.len() > 1 {
+            f.write_str(&block("Affects", &self.names().join("\n")))?;
         }
-        Ok(())
+        write!(f, "{}{}", block("Evidence", &self.evidence), block("Fix", &self.fix.to_string()))
     }
 }

@@ -1,16 +1,22 @@
 //! Requests that a webhook's rules, selectors and conditions let through.
 
 mod objects;
+mod variants;
+
+use std::collections::BTreeSet;
 
 use doorward_core::names::NAMESPACE_NAME_LABEL;
+use doorward_plan::names::ADMISSION_GROUP;
 use doorward_schema::{Fields, Schema};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use serde_json::Value;
 
-pub use self::objects::{WELL_KNOWN, finalizer_removal, is_well_known};
+pub use self::objects::{CONTAINER, WELL_KNOWN, is_well_known, user_items};
+pub use self::variants::{MIRROR_ANNOTATION, finalizer_removal};
 use crate::facts::{Facts, Seen};
-use crate::matching::{KnownLabels, Labels, Match, Namespace, Request, Resource, WRITES, merge};
-use crate::webhook::Webhook;
+use crate::matching::{KnownLabels, Labels, Match, Namespace};
+use crate::request::{Operation, Request, Resource, merge};
+use crate::webhook::{Conversion, Webhook};
 
 /// The name of every probe object, and of the user in direct calls.
 pub const NAME: &str = "doorward-doctor";
@@ -22,31 +28,63 @@ pub const INVENTED_FIELD: &str = "doorwardInventedField";
 /// How many kinds of object one webhook is probed with.
 const MAX_KINDS: usize = 4;
 
-/// One request for each of the first few kinds that `webhook` would be called for.
-pub fn choose(facts: &Facts, webhook: &Webhook) -> Seen<Vec<Request>> {
-    let mut covered: Vec<_> =
-        facts.resources.iter().filter(|it| webhook.has_write_rule_for(it)).collect();
+/// The requests about one version of one kind. The first is the most ordinary.
+pub type Sample = Vec<Request>;
+
+/// A sample of each of the first few kinds that `webhook` would be called for, in each version.
+pub fn choose(facts: &Facts, webhook: &Webhook) -> Seen<Vec<Sample>> {
+    if let Some(conversion) = &webhook.conversion {
+        return Ok(converted(facts, conversion));
+    }
+    let is_covered = |it: &&Resource| is_stored(it) && webhook.has_any_rule_for(it);
+    let mut covered: Vec<_> = facts.resources.iter().filter(is_covered).collect();
     if covered.is_empty() {
         return Err("its rules name no stored resource that this cluster serves".to_owned());
     }
     covered.sort_by_key(|r| WELL_KNOWN.iter().position(|(g, n)| r.is(g, n)).unwrap_or(usize::MAX));
 
     let namespaces = namespaces_for(facts, webhook);
-    let mut requests: Vec<Request> = Vec::new();
+    let (mut samples, mut kinds) = (Vec::new(), BTreeSet::new());
     for resource in covered {
-        if requests.len() < MAX_KINDS
-            && !requests.iter().any(|chosen| chosen.resource.is(&resource.group, &resource.name))
-        {
-            let mut candidates = candidates(webhook, resource, &namespaces);
-            requests.extend(candidates.find(|request| webhook.matches(request) != Match::No));
+        let kind = (&resource.group, &resource.name);
+        let may_loop = webhook.mutates() && resource.is("apps", "replicasets");
+        if kinds.len() >= MAX_KINDS && !kinds.contains(&kind) && !may_loop {
+            continue;
+        }
+        let mut candidates = creations(webhook, resource, &namespaces).map(|creation| {
+            let mut sample = variants::of(&creation, webhook, &namespaces);
+            sample.retain(|request| webhook.matches(request) != Match::No);
+            sample
+        });
+        if let Some(sample) = candidates.find(|sample| !sample.is_empty()) {
+            kinds.insert(kind);
+            samples.push(sample);
         }
     }
-    match (&facts.namespaces, requests.is_empty(), namespaces.is_empty()) {
-        (_, false, _) => Ok(requests),
+    match (&facts.namespaces, samples.is_empty(), namespaces.is_empty()) {
+        (_, false, _) => Ok(samples),
         (Err(reason), _, true) => Err(format!("no namespace is known to match: {reason}")),
         (Ok(_), _, true) => Err("no namespace matches its namespaceSelector".to_owned()),
         _ => Err("no probe object meets its selectors and matchConditions".to_owned()),
     }
+}
+
+/// Whether it has objects that can be written, and that webhooks are asked about.
+fn is_stored(resource: &Resource) -> bool {
+    let groups =
+        [ADMISSION_GROUP, "authentication.k8s.io", "authorization.k8s.io", "metrics.k8s.io"];
+    !groups.contains(&&*resource.group)
+        && !["bindings", "componentstatuses"].iter().any(|name| resource.is("", name))
+}
+
+/// A new object in each version that is not the stored one.
+fn converted(facts: &Facts, conversion: &Conversion) -> Vec<Sample> {
+    let resources = facts.resources.iter().filter(|it| conversion.is_needed_for(it));
+    let creation = |resource: &Resource| {
+        let namespace = resource.namespaced.then(|| facts.namespace("default"));
+        vec![Request::new(Operation::Create, resource.clone(), namespace, NAME, NAME)]
+    };
+    resources.map(creation).collect()
 }
 
 /// `object` with the fields of a sample that it lacks.
@@ -56,7 +94,7 @@ pub fn filled(object: &Value, schema: &Schema, fields: Fields) -> Value {
     sample
 }
 
-/// A few namespaces that the selector matches, the most ordinary first.
+/// The namespaces that the selector matches, the most ordinary first.
 fn namespaces_for(facts: &Facts, webhook: &Webhook) -> Vec<Namespace> {
     let fallback = [Namespace::named("default")];
     let all = facts.namespaces.as_deref().unwrap_or(&fallback);
@@ -64,10 +102,11 @@ fn namespaces_for(facts: &Facts, webhook: &Webhook) -> Vec<Namespace> {
     let mut matching: Vec<_> =
         all.iter().filter(|it| it.labels.selected_by(selector) == Match::Yes).collect();
     matching.sort_by_key(|each| (each.name != "default", each.name.starts_with("kube-")));
-    matching.into_iter().take(8).cloned().collect()
+    matching.into_iter().cloned().collect()
 }
 
-fn candidates<'a>(
+/// The creation of an ordinary object, in each of the first few namespaces.
+fn creations<'a>(
     webhook: &'a Webhook,
     resource: &'a Resource,
     namespaces: &'a [Namespace],
@@ -80,18 +119,15 @@ fn candidates<'a>(
         name = labels.entry(NAMESPACE_NAME_LABEL.to_owned()).or_insert(name).clone();
         vec![Some(Namespace { name: name.clone(), labels: KnownLabels::exactly(labels.clone()) })]
     } else if resource.namespaced {
-        namespaces.iter().cloned().map(Some).collect()
+        namespaces.iter().take(8).cloned().map(Some).collect()
     } else {
         vec![None]
     };
-    let operations = WRITES.into_iter().filter(|&op| webhook.has_rule_for(op, resource));
-    let pairs = operations.flat_map(move |op| places.clone().into_iter().map(move |p| (op, p)));
-    pairs.map(move |(operation, namespace)| {
-        let mut request = Request::new(operation, resource.clone(), namespace, &name, NAME)
+    places.into_iter().map(move |namespace| {
+        let request = Request::new(Operation::Create, resource.clone(), namespace, &name, NAME)
             .with_labels(KnownLabels::exactly(labels.clone()));
         let body = objects::body(&request);
-        merge(&mut request.object, body);
-        request
+        request.with(body)
     })
 }
 

@@ -3,7 +3,11 @@
 use serde_json::{Value, json};
 
 use super::NAME;
-use crate::matching::{Operation, Request, Resource, merge};
+use crate::matching::Namespace;
+use crate::request::{Request, Resource, merge};
+
+/// The name of a probe pod's container.
+pub const CONTAINER: &str = "doorward-app";
 
 /// The kinds that [`body`] knows, by group and resource, the most useful for a probe first.
 pub const WELL_KNOWN: [(&str, &str); 10] = [
@@ -20,7 +24,7 @@ pub const WELL_KNOWN: [(&str, &str); 10] = [
 ];
 
 pub fn is_well_known(resource: &Resource) -> bool {
-    resource.version == "v1" && WELL_KNOWN.iter().any(|(group, name)| resource.is(group, name))
+    resource.version == "v1" && WELL_KNOWN.contains(&(&resource.group, resource.split().0))
 }
 
 /// What the request's object needs besides its kind and metadata.
@@ -66,7 +70,7 @@ pub(super) fn body(request: &Request) -> Value {
 fn pod_spec(request: &Request) -> Value {
     let mut spec = json!({
         "containers": [{
-            "name": "doorward-app", "image": "registry.invalid/doorward-doctor:1",
+            "name": CONTAINER, "image": "registry.invalid/doorward-doctor:1",
             "imagePullPolicy": "IfNotPresent", "resources": {},
             "terminationMessagePath": "/dev/termination-log", "terminationMessagePolicy": "File",
         }],
@@ -74,14 +78,8 @@ fn pod_spec(request: &Request) -> Value {
         "securityContext": {}, "terminationGracePeriodSeconds": 30,
     });
     // Pod Security would refuse the dry run before any validating webhook saw it.
-    let labels = request.namespace.as_ref().map(|namespace| &namespace.labels.labels);
-    let level = labels.and_then(|labels| labels.get("pod-security.kubernetes.io/enforce"));
-    if level.is_some_and(|level| level == "restricted") {
-        let context = json!({
-            "allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]},
-            "runAsNonRoot": true, "seccompProfile": {"type": "RuntimeDefault"},
-        });
-        merge(&mut spec, json!({"containers": [{"securityContext": context}]}));
+    if request.namespace.as_ref().and_then(Namespace::pod_security) == Some("restricted") {
+        merge(&mut spec, restricted());
     }
     spec
 }
@@ -97,11 +95,45 @@ fn admitted_pod_defaults() -> Value {
     json!({"enableServiceLinks": true, "serviceAccountName": "default", "tolerations": tolerations})
 }
 
-/// The update by which a controller removes a terminating object's last finalizer.
-pub fn finalizer_removal(request: &Request) -> Request {
+/// What Pod Security's restricted level asks of a pod's spec.
+pub(super) fn restricted() -> Value {
+    let context = json!({
+        "allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]},
+        "runAsNonRoot": true, "seccompProfile": {"type": "RuntimeDefault"},
+    });
+    json!({"containers": [{"securityContext": context}]})
+}
+
+/// The request's object with more of what users write. It stays valid, so that no webhook has a reason
+/// to refuse it, or to leave it alone.
+pub fn user_items(request: &Request) -> Value {
+    let entries = json!({"doorward-key": "doorward-value"});
+    let metadata = json!({"labels": entries, "annotations": entries});
+    let probe = json!({
+        "grpc": {"port": 9090, "service": "doorward-health"},
+        "failureThreshold": 3, "periodSeconds": 10, "successThreshold": 1, "timeoutSeconds": 1,
+    });
+    let container = json!({
+        "env": [{"name": "doorward_variable", "value": "doorward-value"}],
+        "volumeMounts": [{"name": "doorward-volume", "mountPath": "/data"}],
+        "livenessProbe": probe, "readinessProbe": probe,
+    });
     let mut object = request.object.clone();
-    merge(&mut object, json!({"metadata": {"deletionTimestamp": "2020-01-01T00:00:00Z"}}));
-    let mut old = object.clone();
-    merge(&mut old, json!({"metadata": {"finalizers": ["batch.kubernetes.io/job-tracking"]}}));
-    Request { operation: Operation::Update, object, old_object: Some(old), ..request.clone() }
+    merge(&mut object, json!({"metadata": metadata}));
+    let pod = match &*request.resource.kind {
+        _ if !is_well_known(&request.resource) => None,
+        "Pod" => Some(&mut object),
+        _ => object.pointer_mut("/spec/template"),
+    };
+    if let Some(pod) = pod {
+        let mut sidecar = pod.pointer("/spec/containers/0").cloned().unwrap_or_default();
+        merge(&mut sidecar, json!({"name": "doorward-init", "restartPolicy": "Always"}));
+        let spec = json!({
+            "containers": [container], "initContainers": [sidecar],
+            "volumes": [{"name": "doorward-volume", "emptyDir": {}}],
+            "imagePullSecrets": [{"name": "doorward-registry"}],
+        });
+        merge(pod, json!({"metadata": metadata, "spec": spec}));
+    }
+    object
 }

@@ -2,14 +2,18 @@
 
 use std::collections::BTreeSet;
 use std::path::Path;
+use std::process::Command;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::{Result, ensure};
 use doorward_doctor::{Finding, Id, Options, Report, Severity, examine};
 use doorward_testbed::{
-    Certificate, ControlPlane, Network, Pod, Reply, Service, Stub, eventually, free_port,
+    Certificate, ControlPlane, Network, Pod, Reply, Service, Stub, eventually, free_port, run,
 };
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
+
+static LAST: AtomicUsize = AtomicUsize::new(0);
 
 pub type Behaviour = fn(&Value) -> Reply;
 
@@ -20,6 +24,8 @@ pub struct Hook {
     kind: &'static str,
     entry: Value,
     expected: BTreeSet<(Id, Severity)>,
+    /// What those findings must say.
+    words: Vec<(Id, &'static str)>,
 }
 
 impl Hook {
@@ -58,6 +64,16 @@ impl Hook {
         self.expected.insert((id, severity));
         self
     }
+
+    /// Expects a finding that has these words in it.
+    pub fn says(&mut self, id: Id, severity: Severity, words: &'static str) -> &mut Self {
+        self.words.push((id, words));
+        self.expect(id, severity)
+    }
+
+    pub fn when(&mut self, expression: &str) -> &mut Self {
+        self.with(json!({"matchConditions": [{"name": "wanted", "expression": expression}]}))
+    }
 }
 
 pub struct Cluster {
@@ -85,15 +101,16 @@ impl Cluster {
             },
         });
         let (name, kind) = (name.to_owned(), "ValidatingWebhookConfiguration");
+        let (expected, words) = Default::default();
         let port = 9443 + u16::try_from(self.hooks.len())?;
-        let hook = self.hooks.push_mut(Hook { name, port, kind, entry, expected: BTreeSet::new() });
+        let hook = self.hooks.push_mut(Hook { name, port, kind, entry, expected, words });
         Ok(hook.on(&["CREATE", "UPDATE"], "", &["pods", "pods/ephemeralcontainers"]))
     }
 
     /// A webhook whose Service has a pod, on whose port nothing listens yet.
     pub async fn vacant(&mut self, name: &str, ready: bool) -> Result<&mut Hook> {
         let port = self.orphan(name)?.port;
-        self.create("/api/v1/namespaces", json!({"metadata": {"name": name}})).await?;
+        self.namespace(name, json!({})).await?;
         let service = Service::new(name, "webhook", port);
         service.create(&self.plane).await?;
         let pods = [&self.pod];
@@ -155,12 +172,19 @@ impl Cluster {
             let configuration = json!({"metadata": {"name": name}, "webhooks": [entry]});
             self.create(&format!("{api}/{}s", kind.to_lowercase()), configuration).await?;
         }
+        self.settle().await
+    }
+
+    /// Waits until the API server has loaded the configurations as they are.
+    pub async fn settle(&self) -> Result<()> {
+        let api = "/apis/admissionregistration.k8s.io/v1";
         // Each kind is loaded in order, so once a last one is in force the others are.
         for kind in ["mutating", "validating"] {
             let path = format!("{api}/{kind}webhookconfigurations");
             let rule = json!({"operations": ["CREATE"], "apiGroups": [""], "apiVersions": ["v1"], "resources": ["podtemplates"]});
+            let last = format!("{kind}-{}.example.com", LAST.fetch_add(1, Ordering::Relaxed));
             let entry = json!({
-                "name": format!("{kind}.example.com"), "admissionReviewVersions": ["v1"], "sideEffects": "None",
+                "name": last, "admissionReviewVersions": ["v1"], "sideEffects": "None",
                 "clientConfig": {"url": "https://127.0.0.1:1"}, "rules": [rule],
                 "objectSelector": {"matchLabels": {"last": kind}},
             });
@@ -173,7 +197,7 @@ impl Cluster {
                 let outcome = self
                     .create("/api/v1/namespaces/default/podtemplates?dryRun=All", template.clone())
                     .await;
-                ensure!(outcome.is_err_and(|error| error.to_string().contains("failed calling")));
+                ensure!(outcome.is_err_and(|error| error.to_string().contains(&last)));
                 Ok(())
             })
             .await?;
@@ -182,10 +206,37 @@ impl Cluster {
         Ok(())
     }
 
+    /// Runs the commands of these findings' fixes, as a user who pastes them would.
+    pub async fn paste(&self, findings: impl IntoIterator<Item = &Finding>) -> Result<()> {
+        let fixes: Vec<_> = findings.into_iter().map(|finding| finding.fix.to_string()).collect();
+        // What only shows more needs a kubelet.
+        let script = fixes.iter().filter_map(|fix| fix.split("# To see more:").next());
+        let mut shell = Command::new("/bin/sh");
+        shell.arg("-e").current_dir(self.plane.dir()).env_clear();
+        shell.env("PATH", self.plane.binaries().path("")).env("HOME", self.plane.dir());
+        shell.env("KUBECONFIG", self.plane.kubeconfig());
+        run(shell, &script.collect::<Vec<_>>().join("\n")).await?.ok()?;
+        self.settle().await
+    }
+
+    /// Leaves the webhooks so far out of later calls to [`Self::register`].
+    pub fn forget_hooks(&mut self) {
+        self.hooks.clear();
+    }
+
+    pub async fn namespace(&self, name: &str, labels: Value) -> Result<()> {
+        self.create("/api/v1/namespaces", json!({"metadata": {"name": name, "labels": labels}}))
+            .await
+    }
+
+    pub async fn doctor(&self, probe: bool) -> Result<Report> {
+        doctor(&self.plane.kubeconfig(), probe).await
+    }
+
     /// Every webhook has the findings expected of it, and no others.
     pub fn assert_expected(&self, report: &Report) {
         let mut mismatches = Vec::new();
-        for Hook { name, expected, .. } in &self.hooks {
+        for Hook { name, expected, words, .. } in &self.hooks {
             let mut found = findings_of(report, name);
             // On a busy machine any webhook may truly be slow.
             if !expected.contains(&(Id::Slow, Severity::Warning)) {
@@ -193,7 +244,12 @@ impl Cluster {
             }
             if found != *expected {
                 mismatches.push(format!("{name}: expected {expected:?}, found {found:?}"));
+                continue;
             }
+            let unsaid = words
+                .iter()
+                .filter(|(id, it)| !finding(report, name, *id).to_string().contains(it));
+            mismatches.extend(unsaid.map(|(id, words)| format!("{name}: {id} lacks {words:?}")));
         }
         assert!(mismatches.is_empty(), "{report}\n{}", mismatches.join("\n"));
     }
@@ -201,16 +257,32 @@ impl Cluster {
 
 pub async fn doctor(kubeconfig: &Path, probe: bool) -> Result<Report> {
     let options = Options { probe, ..Options::default() };
-    Ok(examine(doorward_kube::Client::connect(Some(kubeconfig), None).await?, &options, &|_| {})
-        .await?)
+    let client = doorward_kube::Client::connect(Some(kubeconfig), None).await?;
+    Ok(examine(&client, &options, &|_| {}).await?)
+}
+
+fn affecting<'a>(report: &'a Report, configuration: &str) -> impl Iterator<Item = &'a Finding> {
+    let affects =
+        move |it: &&Finding| it.affects.iter().any(|it| it.configuration == configuration);
+    report.findings.iter().filter(affects)
 }
 
 pub fn findings_of(report: &Report, configuration: &str) -> BTreeSet<(Id, Severity)> {
-    let own = report.findings.iter().filter(|finding| finding.configuration == configuration);
-    own.map(|finding| (finding.id, finding.severity)).collect()
+    affecting(report, configuration).map(|finding| (finding.id, finding.severity)).collect()
 }
 
 pub fn finding<'a>(report: &'a Report, configuration: &str, id: Id) -> &'a Finding {
-    let found = report.findings.iter().find(|f| f.configuration == configuration && f.id == id);
+    let found = affecting(report, configuration).find(|finding| finding.id == id);
     found.unwrap_or_else(|| panic!("{configuration} has no {id:?}:\n{report}"))
+}
+
+/// The findings of `before` that are still more than a note, each with a configuration that it affects.
+pub fn left_of(before: &Report, after: &Report) -> BTreeSet<(String, Id)> {
+    let each = |report: &Report| -> BTreeSet<_> {
+        let weighty = report.findings.iter().filter(|it| it.severity > Severity::Info);
+        weighty
+            .flat_map(|it| it.affects.iter().map(|own| (own.configuration.clone(), it.id)))
+            .collect()
+    };
+    &each(before) & &each(after)
 }

@@ -6,7 +6,7 @@ use anyhow::Result;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use doorward_doctor::Id::{self, *};
 use doorward_doctor::Severity::{Error, Info, Warning};
-use doorward_testbed::{Authority, Certificate, Reply};
+use doorward_testbed::{Authority, Certificate, Pod, Reply, Service};
 use http::StatusCode;
 use rcgen::{BasicConstraints, CertificateParams, IsCa, KeyPair};
 use serde_json::{Value, json};
@@ -20,11 +20,7 @@ const DAY: Duration = Duration::from_secs(24 * 3600);
 pub async fn services(cluster: &mut Cluster) -> Result<()> {
     cluster.behind_service("sound", Reply::allow).await?;
     cluster.at_url("sound-url", Reply::allow).await?;
-    cluster
-        .at_url("denying", |request| {
-            Reply::Response(json!({"uid": request["uid"], "allowed": false}))
-        })
-        .await?;
+    cluster.at_url("denying", |request| Reply::deny(request, "not on Fridays")).await?;
     cluster.orphan("orphan")?.expect(ServiceMissing, Error);
     let hostile = json!({"namespace": "\u{1b}[2J$(touch hacked)", "name": "'; touch hacked; '\n"});
     cluster
@@ -32,6 +28,11 @@ pub async fn services(cluster: &mut Cluster) -> Result<()> {
         .with(json!({"clientConfig": {"service": hostile}}))
         .expect(ServiceMissing, Error);
     cluster.vacant("unready", false).await?.expect(NoEndpoints, Error);
+    cluster.vacant("stopped", false).await?.says(NoEndpoints, Error, "scaled to zero");
+    Service::new("stopped", "webhook", 1).publish(&cluster.plane, &[], &[]).await?;
+    cluster.plane.kubectl(&["-n", "stopped", "delete", "pods", "--all"]).await?.ok()?;
+    let deployment = ["create", "deployment", "webhook", "--image=webhook", "--replicas=0"];
+    cluster.plane.kubectl(&[&["-n", "stopped"], &deployment[..]].concat()).await?.ok()?;
     let wrong_port = json!({"clientConfig": {"service": {"port": 8443}}});
     cluster
         .behind_service("wrong-port", Reply::allow)
@@ -49,7 +50,7 @@ pub async fn routes(cluster: &mut Cluster) -> Result<Vec<TcpListener>> {
         cluster.behind_service("dropped", Reply::allow).await?.expect(Unreachable, Error).port;
     cluster.pod.drop_port(port)?;
     let open = cluster.behind_service("dropped-open", Reply::allow).await?.ignored();
-    let port = open.expect(Unreachable, Error).expect(FailingOpen, Warning).port;
+    let port = open.expect(Unreachable, Error).port;
     cluster.pod.drop_port(port)?;
     let policy = json!({"metadata": {"name": "deny-all"}, "spec": {"podSelector": {}}});
     cluster
@@ -58,11 +59,7 @@ pub async fn routes(cluster: &mut Cluster) -> Result<Vec<TcpListener>> {
 
     cluster.vacant("closed", true).await?.expect(Unreachable, Error);
     cluster.vacant_url("closed-url")?.expect(Unreachable, Error);
-    cluster
-        .vacant_url("closed-url-open")?
-        .ignored()
-        .expect(Unreachable, Error)
-        .expect(FailingOpen, Warning);
+    cluster.vacant_url("closed-url-open")?.ignored().expect(Unreachable, Error);
     cluster.vacant_url("on-delete")?.on(&["DELETE"], "", &["configmaps"]);
 
     let frozen = cluster.vacant("frozen", true).await?.expect(Slow, Error).port;
@@ -74,6 +71,20 @@ pub async fn routes(cluster: &mut Cluster) -> Result<Vec<TcpListener>> {
     Ok(vec![cluster.pod.listen(frozen)?, TcpListener::bind(("127.0.0.1", frozen_url)).await?])
 }
 
+/// The pod still counts as ready, and its node's kubelet has sent no heartbeat for a while.
+pub async fn frozen_node(cluster: &mut Cluster, pod: &Pod) -> Result<()> {
+    let hook = cluster.vacant("stranded", true).await?;
+    let port = hook.says(Unreachable, Error, "The node frozen of its pod does not answer").port;
+    Service::new("stranded", "webhook", port).publish(&cluster.plane, &[pod], &[]).await?;
+    pod.drop_packets()?;
+    cluster.create("/api/v1/nodes", json!({"metadata": {"name": "frozen"}})).await?;
+    let binding = json!({"metadata": {"name": pod.name()}, "target": {"name": "frozen"}});
+    cluster.create("/api/v1/namespaces/stranded/bindings", binding).await?;
+    let renewed = format!("{:.6}", jiff::Timestamp::now() - Duration::from_secs(30));
+    let lease = json!({"metadata": {"name": "frozen"}, "spec": {"renewTime": renewed}});
+    cluster.create("/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases", lease).await
+}
+
 pub async fn certificates(cluster: &mut Cluster) -> Result<()> {
     let faults = [("untrusted", TlsUntrusted), ("misnamed", TlsWrongName), ("expired", TlsExpired)];
     for (fault, id) in faults {
@@ -82,7 +93,7 @@ pub async fn certificates(cluster: &mut Cluster) -> Result<()> {
         let certificate = faulty_certificate(cluster, "127.0.0.1", id)?;
         let open =
             cluster.presenting_at_url(&format!("{fault}-open"), &certificate, Reply::allow).await?;
-        open.ignored().expect(id, Error).expect(FailingOpen, Warning);
+        open.ignored().expect(id, Error);
     }
     let certificate = faulty_certificate(cluster, "webhook.expiring.svc", TlsExpiring)?;
     cluster.presenting("expiring", &certificate, Reply::allow).await?.expect(TlsExpiring, Warning);
@@ -158,7 +169,7 @@ pub async fn mutations(cluster: &mut Cluster) -> Result<()> {
     Ok(())
 }
 
-const WIDGETS: &str = "
+pub const WIDGETS: &str = "
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata: {name: widgets.example.com}

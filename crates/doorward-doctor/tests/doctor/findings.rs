@@ -1,14 +1,13 @@
 //! Every finding, raised by its fault under the ClusterRoles that are shipped.
 
 use std::path::PathBuf;
-use std::process::Command;
 
-use anyhow::{Result, ensure};
-use doorward_doctor::{Health, Id, Report};
-use doorward_testbed::{Call, Identity, Network, Relay, Stub, eventually, run};
+use anyhow::Result;
+use doorward_doctor::{Health, Id, Impact, Report, Severity};
+use doorward_testbed::{Call, Identity, Network, Relay, Stub, eventually};
 use serde_json::json;
 
-use crate::cluster::{Cluster, doctor, finding, findings_of};
+use crate::cluster::{Cluster, doctor, finding, findings_of, left_of};
 use crate::faults;
 
 #[tokio::test(flavor = "multi_thread")]
@@ -19,6 +18,8 @@ async fn every_fault_is_found_and_no_twin_is_blamed() -> Result<()> {
     faults::mutations(&mut cluster).await?;
     faults::services(&mut cluster).await?;
     let _frozen = faults::routes(&mut cluster).await?;
+    let stranded = network.pod("stranded-0").await?;
+    faults::frozen_node(&mut cluster, &stranded).await?;
     faults::certificates(&mut cluster).await?;
     faults::replies(&mut cluster).await?;
     faults::rules(&mut cluster).await?;
@@ -33,7 +34,7 @@ async fn every_fault_is_found_and_no_twin_is_blamed() -> Result<()> {
     faults_are_told_apart(&report);
     what_could_not_be_checked_is_named(&report);
     metrics_remember(&cluster).await?;
-    pasted_fixes_mend(&cluster).await
+    pasted_fixes_mend(&cluster, &report).await
 }
 
 const LISTER: &str = "
@@ -141,6 +142,12 @@ fn faults_are_told_apart(report: &Report) {
         let text = finding(report, name, id).to_string();
         assert!(text.contains(words), "{words:?} is not in:\n{text}");
     }
+    let blocking = report.findings.iter().take_while(|it| it.impact == Impact::Blocked).count();
+    assert!(
+        blocking > 10 && report.findings[blocking..].iter().all(|it| it.impact != Impact::Blocked)
+    );
+    assert!(!finding(report, "stranded", Id::Unreachable).fix.to_string().contains("irewall"));
+    assert_eq!(finding(report, "ping", Id::BlocksEachOther).affects.len(), 2);
     assert!(!report.to_string().contains(|c: char| c.is_control() && c != '\n'));
 }
 
@@ -161,29 +168,34 @@ async fn metrics_remember(cluster: &Cluster) -> Result<()> {
     let report = doctor(&cluster.plane.kubeconfig(), false).await?;
     assert!(finding(&report, "dawdling", Id::Slow).evidence.contains("on average"));
     assert!(finding(&report, "closed-url-open", Id::FailingOpen).evidence.contains("1 of 1"));
+    // Its calls all timed out, which is not what a slow handler's do.
+    assert_eq!(findings_of(&report, "dropped"), [(Id::CallsFailing, Severity::Error)].into());
+    assert!(finding(&report, "dropped", Id::CallsFailing).evidence.contains("timed out"));
     Ok(())
 }
 
-async fn pasted_fixes_mend(cluster: &Cluster) -> Result<()> {
-    let fixable =
-        ["orphan", "hostile", "wrong-port", "selfish", "ping", "lifelines", "patient", "side-door"];
-    let is_left =
-        |report: &Report, name| findings_of(report, name).iter().any(|(id, _)| *id != Id::Slow);
-    let report = doctor(&cluster.plane.kubeconfig(), false).await?;
-    assert!(fixable.iter().all(|name| is_left(&report, name)), "{report}");
+/// Each printed command ends its finding, or else lets writes through where only a server can be mended.
+async fn pasted_fixes_mend(cluster: &Cluster, before: &Report) -> Result<()> {
+    cluster.paste(&before.findings).await?;
+    let stopped = cluster.plane.get("/apis/apps/v1/namespaces/stopped/deployments/webhook").await?;
+    assert_eq!(stopped["spec"]["replicas"], 1);
+    assert_eq!(cluster.plane.get("/api/v1/nodes/frozen").await?["spec"]["unschedulable"], true);
+    let stranded = cluster.plane.get("/api/v1/namespaces/stranded/pods/stranded-0").await?;
+    assert!(stranded["metadata"]["deletionTimestamp"].is_string());
 
-    let findings =
-        report.findings.iter().filter(|f| f.id != Id::Slow && fixable.contains(&&*f.configuration));
-    let script: Vec<_> = findings.map(|finding| &*finding.fix).collect();
-    let mut shell = Command::new("/bin/sh");
-    shell.arg("-e").current_dir(cluster.plane.dir()).env_clear();
-    shell.env("PATH", cluster.plane.binaries().path("")).env("HOME", cluster.plane.dir());
-    shell.env("KUBECONFIG", cluster.plane.kubeconfig());
-    run(shell, &script.join("\n")).await?.ok()?;
-
-    let report = doctor(&cluster.plane.kubeconfig(), false).await?;
-    for name in fixable.into_iter().chain(["pong"]) {
-        ensure!(!is_left(&report, name), "{name} is not fixed:\n{report}");
+    let after = cluster.doctor(true).await?;
+    assert!(after.findings.iter().all(|finding| finding.impact != Impact::Blocked), "{after}");
+    assert_eq!(findings_of(&after, "side-door"), [].into());
+    assert_eq!(findings_of(&after, "annotating-updates"), [].into());
+    for (name, id) in left_of(before, &after) {
+        let needs_its_server = match id {
+            Id::NoEndpoints => name != "wrong-port",
+            Id::DropsFields => name == "current-types",
+            Id::Unreachable | Id::Slow | Id::BadResponse | Id::NotIdempotent => true,
+            Id::TlsWrongName | Id::TlsExpired | Id::TlsExpiring => true,
+            _ => false,
+        };
+        assert!(needs_its_server, "{id} of {name} is not mended:\n{after}");
     }
     Ok(())
 }

@@ -1,4 +1,5 @@
-//! The two incidents that the doctor was made for. With `--nocapture` they print the report.
+//! The two incidents that the doctor was made for. With `--nocapture` they print the report, and
+//! `DOCTOR_HTML` names a file to write it to as a page.
 
 use anyhow::Result;
 use doorward_doctor::Id::{DropsFields, Unreachable};
@@ -28,6 +29,17 @@ async fn both_incidents_are_explained() -> Result<()> {
     ] {
         assert!(unreachable.contains(words), "{words:?} is not in:\n{unreachable}");
     }
+    if let Some(file) = std::env::var_os("DOCTOR_HTML") {
+        std::fs::write(file, report.html())?;
+    }
+
+    let create = ["-n", "tenancy", "create", "deployment", "tenancy", "--image=tenancy"];
+    cluster.plane.kubectl(&create).await?.ok()?;
+    cluster.paste([finding(&report, "tenancy", Unreachable)]).await?;
+    let deployment =
+        cluster.plane.get("/apis/apps/v1/namespaces/tenancy/deployments/tenancy").await?;
+    assert_eq!(deployment["spec"]["template"]["spec"]["hostNetwork"], true);
+    assert_eq!(deployment["spec"]["strategy"]["rollingUpdate"]["maxSurge"], 0);
     Ok(())
 }
 

@@ -7,9 +7,13 @@
     reason = "a panic is how a test fails"
 )]
 
+mod behaviours;
 mod cluster;
+mod conversions;
+mod explain;
 mod faults;
 mod findings;
 mod incidents;
 mod kubelet;
 mod mutators;
+mod policies;

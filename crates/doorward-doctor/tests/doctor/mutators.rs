@@ -6,7 +6,7 @@ use k8s_openapi::api::core::v1::Pod;
 use serde_json::{Value, json};
 
 /// Replies with the difference that `change` makes to the object.
-fn editing(request: &Value, change: impl Fn(&mut Value)) -> Reply {
+pub fn editing(request: &Value, change: impl Fn(&mut Value)) -> Reply {
     let mut object = request["object"].clone();
     change(&mut object);
     let [old, new] = [&request["object"], &object].map(|each| Document::from_value(each).unwrap());
@@ -17,7 +17,7 @@ fn through_pod_type(object: &mut Value) {
     *object = json!(serde_json::from_value::<Pod>(object.take()).unwrap());
 }
 
-fn forget(value: &mut Value, field: &str) {
+pub fn forget(value: &mut Value, field: &str) {
     match value {
         Value::Object(fields) => {
             fields.remove(field);

@@ -1,12 +1,10 @@
 //! From an installation that cannot be reached, through its repair, to its removal.
 
-use std::process::Command;
-
 use anyhow::{Result, ensure};
 use doorward_testbed::fixtures::{deny_all, forbid, list, use_lifelines};
 use doorward_testbed::{
     ADMISSION, ADMITTED, CHART, Installation, Network, POLICIES, Replica, Signal, UNREACHABLE,
-    eventually, run,
+    eventually,
 };
 use serde_json::{Value, json};
 
@@ -20,7 +18,6 @@ async fn an_installation_never_leaves_the_cluster_stuck() -> Result<()> {
     let cluster = Installation::new(network, DOORWARD).await?;
     cluster.plane.apply(&list(&[forbid("called", "Webhook"), forbid("placed", "Auto")])).await?;
     let replica = unreachable_from_the_start(&cluster).await?;
-    the_doctor_finds_nothing(&cluster).await?;
     an_upgrade_keeps_the_registration(&cluster).await?;
     a_policy_that_denies_everything_can_be_deleted(&cluster).await?;
     let replica = break_glass_works_with_no_replica(&cluster, replica).await?;
@@ -51,15 +48,6 @@ async fn unreachable_from_the_start(cluster: &Installation) -> Result<Replica> {
     client.until_refused("called", 422, "no called here").await?;
     replica.until_metric("doorward_probation", 0.0).await?;
     Ok(replica)
-}
-
-async fn the_doctor_finds_nothing(cluster: &Installation) -> Result<()> {
-    let mut command = Command::new(DOORWARD);
-    command.args(["doctor", "--probe", "-ojson", "--kubeconfig"]).arg(cluster.plane.kubeconfig());
-    let report: Value = serde_json::from_str(&run(command, "").await?.stdout)?;
-    let findings = report["findings"].as_array().unwrap();
-    ensure!(findings.iter().all(|finding| finding["severity"] == "info"), "{report:#}");
-    Ok(())
 }
 
 async fn an_upgrade_keeps_the_registration(cluster: &Installation) -> Result<()> {

@@ -12,6 +12,7 @@ mod changes;
 mod connections;
 mod consistency;
 mod dashboard;
+mod doctor;
 mod edits;
 mod files;
 mod fleet;

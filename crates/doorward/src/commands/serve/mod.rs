@@ -27,11 +27,11 @@ use crate::sources::{self, SourceArgs};
 )]
 pub struct Args {
     /// Where to serve admission
-    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:9443", value_parser = address)]
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:9443", value_parser = sources::address)]
     listen: SocketAddr,
 
     /// Where to serve /livez, /readyz and /metrics, in plain HTTP
-    #[arg(long, value_name = "ADDR", value_parser = address)]
+    #[arg(long, value_name = "ADDR", value_parser = sources::address)]
     metrics_listen: Option<SocketAddr>,
 
     /// How long after it was last known to be current a cache may answer; 0s turns caches off
@@ -83,11 +83,4 @@ pub async fn run(args: Args) -> Result<()> {
         tls: args.tls.into(),
     };
     serve(options).await
-}
-
-/// `HOST:PORT`, or `:PORT` for every interface.
-fn address(text: &str) -> std::io::Result<SocketAddr> {
-    let text = if text.starts_with(':') { &format!("0.0.0.0{text}") } else { text };
-    let addresses = std::net::ToSocketAddrs::to_socket_addrs(text)?;
-    addresses.min_by_key(SocketAddr::is_ipv6).ok_or_else(|| std::io::ErrorKind::NotFound.into())
 }

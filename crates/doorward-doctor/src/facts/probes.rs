@@ -1,96 +1,31 @@
-//! Everything that the checks know of a cluster.
+//! What the calls to webhooks and the dry runs have shown.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use k8s_openapi::api::core::v1::{Node, Pod, ServiceSpec};
+use k8s_openapi::api::core::v1::{Node, Pod};
 use k8s_openapi::api::networking::v1::NetworkPolicy;
 use serde_json::Value;
 
-use crate::matching::{Match, Namespace, Request, Resource};
+use super::Seen;
+use crate::matching::Match;
 use crate::metrics::Metrics;
+use crate::refusal::Refusal;
 use crate::reply::Outcome;
-use crate::webhook::{ServiceName, Webhook, authority};
-
-/// A fact, or the reason why it could not be read.
-pub type Seen<T> = Result<T, String>;
-
-pub struct Facts {
-    pub now: Timestamp,
-    /// The start of a kubectl command that addresses this cluster.
-    pub kubectl: String,
-    /// Such as `v1.34.3-eks-113cf36`; empty if unknown.
-    pub version: String,
-    /// Mutating ones first, each phase in the order of calling.
-    pub webhooks: Vec<Webhook>,
-    pub namespaces: Seen<Vec<Namespace>>,
-    /// The stored resources of the API groups that rules name.
-    pub resources: Vec<Resource>,
-    /// `None` for a Service that does not exist.
-    pub services: BTreeMap<ServiceName, Seen<Option<Backend>>>,
-    pub metrics: Seen<Metrics>,
-    /// `None` without `--probe`.
-    pub probes: Option<Probes>,
-}
-
-impl Facts {
-    pub fn minor_version(&self) -> Option<u32> {
-        self.version.split('.').nth(1)?.parse().ok()
-    }
-
-    pub fn namespace(&self, name: &str) -> Namespace {
-        let known = self.namespaces.iter().flatten().find(|namespace| namespace.name == name);
-        known.cloned().unwrap_or_else(|| Namespace::named(name))
-    }
-
-    /// A webhook's Service, if it has one that could be read.
-    pub fn backend(&self, webhook: &Webhook) -> Option<&Backend> {
-        self.services.get(webhook.service.as_ref()?)?.as_ref().ok()?.as_ref()
-    }
-}
-
-pub struct Backend {
-    pub spec: ServiceSpec,
-    pub endpoints: Seen<Vec<Endpoint>>,
-    pub pods: Seen<Vec<Pod>>,
-}
-
-impl Backend {
-    pub fn external_name(&self) -> Option<&str> {
-        let is_external = self.spec.type_.as_deref() == Some("ExternalName");
-        self.spec.external_name.as_deref().filter(|_| is_external)
-    }
-
-    /// The endpoints behind one of the Service's ports, or `None` if it has no such port.
-    pub fn behind(&self, port: u16) -> Option<Vec<&Endpoint>> {
-        let port = self.spec.ports.iter().flatten().find(|p| p.port == i32::from(port))?;
-        let name = port.name.as_deref().unwrap_or_default();
-        Some(self.endpoints.iter().flatten().filter(|e| e.port_name == name).collect())
-    }
-
-    pub fn pod_of(&self, endpoint: &Endpoint) -> Option<&Pod> {
-        self.pods.iter().flatten().find(|pod| match &endpoint.pod {
-            Some(name) => pod.metadata.name.as_ref() == Some(name),
-            None => pod.status.as_ref().and_then(|s| s.pod_ip.as_ref()) == Some(&endpoint.ip),
-        })
-    }
-}
-
-pub struct Endpoint {
-    pub ip: String,
-    pub port_name: String,
-    pub port: u16,
-    pub ready: bool,
-    pub pod: Option<String>,
-}
+use crate::request::Request;
+use crate::webhook::authority;
 
 pub struct Probes {
     /// One for each webhook, in the same order.
     pub webhooks: Vec<WebhookProbe>,
+    /// One for each webhook, where possible, to test the route to it.
     pub dry_runs: Vec<DryRun>,
     pub metrics_after: Seen<Metrics>,
+    /// Those of less ordinary objects. They come after the metrics, in which they would hide that
+    /// the route works.
+    pub later_dry_runs: Vec<DryRun>,
     pub network: Network,
 }
 
@@ -101,20 +36,32 @@ pub struct WebhookProbe {
 }
 
 /// One address at which a webhook should listen.
+#[derive(Clone)]
 pub struct Replica {
     pub host: String,
     pub port: u16,
     pub pod: Option<Pod>,
     /// The API server's attempt, through its proxy.
     pub from_api_server: Seen<Dial>,
-    /// Another port of the same pod that the API server does reach.
+    /// Another port of the same pod that the API server does reach. If this one is closed, it is one
+    /// that speaks TLS.
     pub reachable_port: Option<u16>,
     /// This machine's attempt.
     pub from_here: Seen<Dial>,
-    /// Whether this machine's attempt went through a port-forward.
-    pub forwarded: bool,
+    pub port_forward: PortForward,
     /// The certificates presented to this machine, leaf first.
     pub chain: Vec<Vec<u8>>,
+}
+
+/// What became of a port-forward to a pod.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum PortForward {
+    /// This machine's attempt went through it.
+    Works,
+    /// The kubelet did not answer.
+    TimedOut,
+    /// It was refused, or there is no pod.
+    Unavailable,
 }
 
 impl fmt::Display for Replica {
@@ -162,8 +109,14 @@ impl Dial {
         ];
         const NOT_TLS: &[&str] =
             &["HTTP response to HTTPS client", "not look like a TLS handshake"];
-        const HUNG_UP: &[&str] =
-            &["remote error: tls", "EOF", "connection reset", "malformed HTTP", "server closed"];
+        const HUNG_UP: &[&str] = &[
+            "remote error: tls",
+            "EOF",
+            "connection reset",
+            "malformed HTTP",
+            "server closed",
+            "stream error",
+        ];
         let says = |phrases: &[&str]| phrases.iter().any(|phrase| message.contains(phrase));
         if says(&["connection refused"]) {
             Some(Self::Refused(message.to_owned()))
@@ -179,17 +132,48 @@ impl Dial {
     }
 }
 
-/// The reviews sent to one webhook about one kind of object.
+/// The reviews sent to one webhook about one request.
 pub struct ReviewProbe {
     pub request: Request,
+    /// Whether it is the first, and so the most ordinary, about its kind.
+    pub is_first: bool,
     /// Whether the object has the defaults that kube-apiserver would have filled in.
     pub defaulted: bool,
-    /// For an ordinary object, and then for the object that the webhook returned.
+    /// For the request's own object. For the first request about a kind, the object that the webhook
+    /// returned follows.
     pub plain: Vec<Exchange>,
-    /// The same for an object with every known field and invented ones. Mutators only.
-    pub full: Seen<Vec<Exchange>>,
-    /// For the removal of a pod's last finalizer. Mutators of pod updates only.
-    pub finalizer: Option<Exchange>,
+    /// For other objects in the same request, or the reason why none was sent.
+    pub experiments: Seen<Vec<(Experiment, Exchange)>>,
+}
+
+impl ReviewProbe {
+    pub fn outcome(&self) -> Option<&Outcome> {
+        self.plain.first().map(|first| &first.outcome)
+    }
+
+    /// The object that was sent, and the one that the webhook made of it.
+    pub fn admitted(&self) -> Option<(&Value, &Value)> {
+        self.plain.first()?.admitted()
+    }
+
+    pub fn of(&self, experiment: Experiment) -> impl Iterator<Item = &Exchange> {
+        let all = self.experiments.iter().flatten();
+        all.filter(move |(sent, _)| *sent == experiment).map(|(_, exchange)| exchange)
+    }
+}
+
+/// An object that is made to bring out one sort of fault.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Experiment {
+    /// Every field of the schema, and invented ones. The object that the webhook returned follows.
+    EveryField,
+    /// A valid object with annotations, list items and recent fields of the user's.
+    UserItems,
+    UnknownFields,
+    UnknownMetadata,
+    LargeIntegers,
+    /// The removal of a pod's last finalizer.
+    FinalizerRemoval,
 }
 
 pub struct Exchange {
@@ -199,13 +183,52 @@ pub struct Exchange {
     pub latency: Duration,
 }
 
+impl Exchange {
+    pub fn admitted(&self) -> Option<(&Value, &Value)> {
+        match &self.outcome {
+            Outcome::Admitted(returned) => Some((&self.sent, returned)),
+            _ => None,
+        }
+    }
+}
+
 /// One write with `dryRun=All`, which takes the real path to every webhook that matches.
 pub struct DryRun {
     pub request: Request,
+    /// Whether it is a list in place of the write, which only a conversion webhook sees.
+    pub is_list: bool,
     /// The webhooks that may have been called, by index.
     pub matched: Vec<(usize, Match)>,
     pub elapsed: Duration,
     pub end: DryRunEnd,
+}
+
+impl DryRun {
+    /// The API server's message, if it refused.
+    pub fn message(&self) -> Option<&str> {
+        match &self.end {
+            DryRunEnd::Refused(message) => Some(message),
+            DryRunEnd::Accepted | DryRunEnd::Abandoned => None,
+        }
+    }
+
+    pub fn refusal(&self) -> Option<Refusal<'_>> {
+        self.message().map(Refusal::of)
+    }
+
+    pub fn may_reach(&self, index: usize) -> bool {
+        self.matched.iter().any(|&(matched, _)| matched == index)
+    }
+}
+
+impl fmt::Display for DryRun {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let resource = &self.request.resource;
+        if self.is_list {
+            return write!(f, "list of {} in {}", resource.name, resource.api_version());
+        }
+        write!(f, "dry run of {}", self.request)
+    }
 }
 
 #[derive(PartialEq, Eq)]
@@ -218,7 +241,11 @@ pub enum DryRunEnd {
 /// What may explain lost packets. Whatever could not be read is left empty.
 #[derive(Default)]
 pub struct Network {
+    /// Some of the nodes, and each that has a pod which cannot be reached.
     pub nodes: Vec<Node>,
+    /// When the kubelets of those pods last renewed their Leases.
+    pub heartbeats: BTreeMap<String, Timestamp>,
+    pub read_at: Timestamp,
     pub daemon_sets: BTreeSet<String>,
     /// `None` if they could not be listed.
     pub policies: Option<Vec<NetworkPolicy>>,

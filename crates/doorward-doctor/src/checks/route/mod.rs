@@ -1,5 +1,7 @@
 //! Why packets from the control plane may not reach a pod, the likeliest cause first.
 
+mod node;
+
 use std::cmp::Reverse;
 
 use k8s_openapi::api::core::v1::Pod;
@@ -11,14 +13,18 @@ use kube::ResourceExt;
 use serde_json::json;
 
 use super::Subject;
-use crate::facts::{Dial, Network, Replica};
+use crate::facts::{Dial, Network, PortForward, Replica};
 use crate::matching::{KnownLabels, Match};
 use crate::report::{Finding, json_argument, word};
+use crate::request::merge;
 use crate::webhook::ServiceName;
 
 /// The DaemonSets of network plugins that give pods addresses unknown to the cloud's network.
 const OVERLAY_PLUGINS: [&str; 5] =
     ["calico-node", "cilium", "weave-net", "kube-flannel-ds", "canal"];
+
+const KUBELET_PORT: u16 = 10250;
+const OVERLAY: &str = "an overlay network";
 
 /// An observation for or against a cause: its weight, and its text.
 type Hint = (i32, String);
@@ -52,17 +58,28 @@ pub fn explain(subject: &Subject<'_>, replica: &Replica, dial: &Dial, finding: &
             "the Service's port is {service_port}, but firewalls see the pod's, {port}"
         ));
     }
-    let works = if replica.forwarded { "works" } else { "may well work" };
+    let works = match replica.port_forward {
+        PortForward::Works => "works",
+        PortForward::TimedOut => "gets no answer either",
+        PortForward::Unavailable => "may well work",
+    };
     finding
         .seen(format!("a port-forward {works}: it goes through the kubelet, not over this route"));
 
     let diagnosis = Diagnosis { subject, service, network: &probes.network, replica, pod, dial };
-    let mut causes: [(_, _, fn(_, &mut Finding)); 3] = [
+    if diagnosis.explain_dead_node(finding) {
+        return;
+    }
+    let mut causes: [(_, _, fn(_, &mut Finding)); 4] = [
+        ("a node that is frozen or cut off", diagnosis.node_hints(), Diagnosis::fix_node),
         ("a security group or firewall", diagnosis.firewall_hints(), Diagnosis::fix_firewall),
-        ("an overlay network", diagnosis.overlay_hints(), Diagnosis::fix_overlay),
+        (OVERLAY, diagnosis.overlay_hints(), Diagnosis::fix_overlay),
         ("a NetworkPolicy", diagnosis.policy_hints(), Diagnosis::fix_policy),
     ];
     causes.sort_by_key(|(_, hints, _)| Reverse(weight(hints)));
+    if causes.first().is_some_and(|(name, hints, _)| *name == OVERLAY && weight(hints) > 1) {
+        finding.caused_by(OVERLAY);
+    }
     finding.seen("possible causes, the likeliest first:");
     for (rank, (name, hints, fix)) in (1..).zip(causes) {
         let reasons = hints.iter().map(|(_, reason)| &**reason).collect::<Vec<_>>().join("; ");
@@ -75,6 +92,11 @@ pub fn explain(subject: &Subject<'_>, replica: &Replica, dial: &Dial, finding: &
 }
 
 impl Diagnosis<'_> {
+    fn all_replicas(&self) -> impl Iterator<Item = &Replica> {
+        let webhooks = self.subject.facts.probes.iter().flat_map(|probes| &probes.webhooks);
+        webhooks.flat_map(|probe| &probe.replicas)
+    }
+
     fn overlay_hints(&self) -> Vec<Hint> {
         if on_host_network(self.pod) {
             return ruled_out("the pod is on the host's network");
@@ -175,8 +197,7 @@ impl Diagnosis<'_> {
 
     /// Any webhook's pod that the API server does reach, on the host's network or off it.
     fn reached_pod(&self, host_network: bool) -> Option<&Replica> {
-        let webhooks = self.subject.facts.probes.iter().flat_map(|probes| &probes.webhooks);
-        webhooks.flat_map(|probe| &probe.replicas).find(|replica| {
+        self.all_replicas().find(|replica| {
             replica.from_api_server == Ok(Dial::Open)
                 && replica.pod.as_ref().is_some_and(|pod| on_host_network(pod) == host_network)
         })
@@ -195,14 +216,40 @@ impl Diagnosis<'_> {
 
     fn fix_overlay(&self, finding: &mut Finding) {
         let port = self.replica.port;
-        let fix = format!("Overlay: use hostNetwork, with {port} free and open on the nodes.");
-        finding.advise(fix);
-        let spec = json!({"hostNetwork": true, "dnsPolicy": "ClusterFirstWithHostNet"});
-        let patch = json_argument(&json!({"spec": {"template": {"spec": spec}}}));
-        if let Some((kind, name)) = workload_of(self.pod) {
-            let arguments = format!("patch {} {} -p {patch}", word(&kind), word(name));
-            finding.run(self.subject.commands.in_namespace(self.service, &arguments));
+        let Subject { facts, commands, .. } = self.subject;
+        if port == KUBELET_PORT {
+            finding.advise("Overlay: use hostNetwork, on another port than the kubelet's 10250.");
+            return;
         }
+        let namespace = &self.service.namespace;
+        if facts.namespace(namespace).pod_security().is_some_and(|level| level != "privileged") {
+            let label = "pod-security.kubernetes.io/enforce=privileged --overwrite";
+            finding
+                .advise("Overlay: Pod Security must first allow hostNetwork in its namespace:")
+                .run(format!("{} label namespace {} {label}", facts.kubectl, word(namespace)));
+        }
+        if commands.is_doorwards() {
+            finding.advise(
+                "Set hostNetwork: true in the chart's values too, or an upgrade undoes this.",
+            );
+        }
+        finding
+            .advise(format!("Overlay: use hostNetwork, with {port} free and open on the nodes."));
+        let Some((kind, name)) = workload_of(self.pod) else { return };
+        let pod = json!({"hostNetwork": true, "dnsPolicy": "ClusterFirstWithHostNet"});
+        // An extra pod would wait forever for a node on which the port is free.
+        let no_surge = json!({"maxSurge": 0, "maxUnavailable": 1});
+        let mut spec = match &*kind {
+            "deployment" => {
+                json!({"strategy": {"type": "RollingUpdate", "rollingUpdate": no_surge}})
+            }
+            "daemonset" => json!({"updateStrategy": {"rollingUpdate": no_surge}}),
+            _ => json!({}),
+        };
+        merge(&mut spec, json!({"template": {"spec": pod}}));
+        let patch = json_argument(&json!({"spec": spec}));
+        let arguments = format!("patch {} {} -p {patch}", word(&kind), word(name));
+        finding.run(commands.in_namespace(self.service, &arguments));
     }
 
     fn fix_policy(&self, finding: &mut Finding) {
