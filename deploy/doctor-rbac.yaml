@@ -57,15 +57,26 @@ rules:
   resources: [pods/proxy, pods/portforward]
   verbs: [get, create]
 # To send dry runs. Add `create` on any other kind that your webhooks match. For a webhook that
-# matches only updates, add `list` and `patch`.
+# matches only updates, add `list` and `patch`, and for a conversion webhook `list`. To --explain
+# an object that exists, add `get` and `update`.
 - apiGroups: [""]
-  resources: [pods, pods/eviction, services, configmaps, namespaces]
+  resources:
+  - pods
+  - pods/eviction
+  - services
+  - configmaps
+  - namespaces
+  - persistentvolumeclaims
+  - serviceaccounts
   verbs: [create]
 - apiGroups: [apps]
   resources: [deployments, statefulsets, daemonsets, replicasets]
   verbs: [create]
 - apiGroups: [batch]
-  resources: [jobs]
+  resources: [jobs, cronjobs]
+  verbs: [create]
+- apiGroups: [autoscaling]
+  resources: [horizontalpodautoscalers]
   verbs: [create]
 - apiGroups: [networking.k8s.io]
   resources: [ingresses]

@@ -75,7 +75,7 @@ pub async fn examine(
 ) -> Result<Report, Error> {
     let mut facts = read(client, options, &[], progress).await?;
     if options.probe {
-        facts.probes = Some(probe::run(client, &facts, &|_| true, progress).await);
+        facts.probes = Some(Box::pin(probe::run(client, &facts, &|_| true, progress)).await);
     }
     Ok(checks::run(&facts, options, &|_| true))
 }
@@ -88,10 +88,10 @@ pub async fn explain(
     progress: Progress<'_>,
 ) -> Result<Report, Error> {
     let mut facts = read(client, options, &question.groups(), progress).await?;
-    let explanation = question.answer(client, &facts, progress).await?;
+    let explanation = Box::pin(question.answer(client, &facts, progress)).await?;
     if options.probe {
         let is_wanted = |it: &webhook::Webhook| explanation.is_about(&it.as_affected());
-        facts.probes = Some(probe::run(client, &facts, &is_wanted, progress).await);
+        facts.probes = Some(Box::pin(probe::run(client, &facts, &is_wanted, progress)).await);
     }
     let report = checks::run(&facts, options, &|it| explanation.is_about(it));
     Ok(Report { explanation: Some(explanation), ..report })
@@ -104,6 +104,7 @@ async fn read(
     progress: Progress<'_>,
 ) -> Result<Facts, Error> {
     progress("reading the cluster");
-    let facts = collect::read(&client.retrying_briefly(), options, groups).await;
+    // Each stage is boxed, since together they would not fit a small stack.
+    let facts = Box::pin(collect::read(&client.retrying_briefly(), options, groups)).await;
     facts.map_err(|reason| Error::Configurations(printable(&reason)))
 }

@@ -34,8 +34,7 @@ const RECENT_FIELDS: [&str; 16] = [
 const RECENT_CHOICES: [&str; 4] =
     ["Probe.grpc", "postStart.sleep", "preStop.sleep", "volumes[].image"];
 
-/// The maps and lists that a mutator means to add to. Others, such as `tolerations`, are often
-/// overwritten on purpose.
+/// The maps and lists that a mutator means to add to.
 const SHARED_COLLECTIONS: [&str; 8] = [
     "metadata.annotations",
     "metadata.labels",
@@ -46,6 +45,9 @@ const SHARED_COLLECTIONS: [&str; 8] = [
     "].volumeMounts",
     "].env",
 ];
+
+/// The same for those that a few mutators overwrite on purpose, to keep a pod in its place.
+pub const PLACEMENT_COLLECTIONS: [&str; 2] = ["spec.nodeSelector", "spec.tolerations"];
 
 /// The first integer that a 64-bit float cannot hold.
 pub const LARGE_INTEGER: i64 = (1 << 53) + 1;
@@ -120,8 +122,9 @@ impl Loss {
             let is_swapped =
                 || kept.iter().any(|(key, it)| it.is_object() && sent.get(key) != Some(it));
             let found = kept.get(key).filter(|kept| !kept.is_null());
-            if let Some(lost) =
-                found.filter(|_| is_among(&SHARED_COLLECTIONS)).and_then(|it| displaced(value, it))
+            if let Some(lost) = found
+                .filter(|_| is_among(&SHARED_COLLECTIONS) || is_among(&PLACEMENT_COLLECTIONS))
+                .and_then(|it| displaced(value, it))
                 && self.overwritten.iter().all(|(known, _)| *known != path)
             {
                 self.overwritten.push((path.clone(), lost));
@@ -168,11 +171,16 @@ fn displaced(sent: &Value, kept: &Value) -> Option<String> {
             lost.filter(|_| kept.keys().any(|key| !sent.contains_key(key))).cloned()
         }
         (Value::Array(items), Value::Array(others)) if !others.is_empty() => {
-            let name = items.first()?.get("name")?.as_str()?;
-            (copied(sent, kept) == 0).then(|| name.to_owned())
+            let name = identity(items.first()?)?;
+            let is_kept = others.iter().any(|it| identity(it) == Some(name));
+            (!is_kept && copied(sent, kept) == 0).then(|| name.to_owned())
         }
         _ => None,
     }
+}
+
+fn identity(item: &Value) -> Option<&str> {
+    item.get("name").or(item.get("key"))?.as_str()
 }
 
 /// Go's `omitempty` drops these, and nothing is lost by it.

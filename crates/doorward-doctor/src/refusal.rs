@@ -31,7 +31,7 @@ pub enum Refusal<'a> {
 
 type Reader = for<'a> fn(&'a str) -> Refusal<'a>;
 
-const MARKERS: [(&str, Reader); 7] = [
+const MARKERS: [(&str, Reader); 8] = [
     ("failed calling webhook ", |rest| {
         let (webhook, cause) = quoted_name(rest);
         Refusal::CallFailed { webhook, cause: cause.trim_start_matches("failed to call webhook: ") }
@@ -41,7 +41,8 @@ const MARKERS: [(&str, Reader); 7] = [
         Refusal::Denied { webhook, reason: rest.trim_start_matches("denied the request: ") }
     }),
     ("AdmissionPolicy ", policy),
-    ("forbidden: policy ", policy),
+    ("policy '", policy),
+    ("policy \"", policy),
     ("expression '", |rest| Refusal::Condition(rest)),
     ("conversion webhook for ", |rest| Refusal::Conversion(rest)),
     (" resource \"", |_| Refusal::NotAuthorized),
@@ -56,6 +57,7 @@ impl<'a> Refusal<'a> {
             let is_real = match refusal {
                 Self::NotAuthorized => before.contains(" cannot ") && before.contains("User "),
                 Self::Condition(rest) => rest.contains("' resulted in error"),
+                Self::Policy { .. } => rest.contains("denied request"),
                 _ => true,
             };
             is_real.then_some((before.len(), refusal))
@@ -91,9 +93,22 @@ pub fn is_decoding_error(reason: &str) -> bool {
         unexpected end of json|unexpected eof|nil pointer|panic|nonetype|cannot read propert|\
         cannot parse|could not parse|failed to parse|unable to parse|unable to convert|\
         unexpected kind|unexpected type|unexpected resource|unsupported kind|unknown kind|\
-        expect resource to be";
+        expect resource to be|'kind' is missing|object is nil|no object|empty object";
     let reason = reason.to_lowercase();
     WORDS.split('|').any(|words| reason.contains(words))
+}
+
+/// Whether a denial tells of something that the webhook itself could not reach.
+pub fn is_outage(reason: &str) -> bool {
+    const WORDS: [&str; 6] = [
+        "dial tcp",
+        "connection refused",
+        "deadline exceeded",
+        "i/o timeout",
+        "no such host",
+        "the server is currently unable",
+    ];
+    WORDS.iter().any(|words| reason.contains(words))
 }
 
 #[test]
@@ -117,6 +132,7 @@ fn each_wording_is_read_and_a_webhook_cannot_blame_another() {
              expression 'x' resulted in error: y",
             Policy { policy: "p", reason: "expression 'x' resulted in error: y" },
         ),
+        ("policy 'p' with binding 'b' denied request: no", Policy { policy: "p", reason: "no" }),
         (
             r#"pods "a" is forbidden: expression 'x' resulted in error: y"#,
             Condition("x' resulted in error: y"),

@@ -3,7 +3,7 @@
 use std::fmt;
 
 pub use doorward_core::Operation;
-use doorward_core::User;
+use doorward_core::{BUILT_IN_GROUPS, User};
 use doorward_schema::split_api_version;
 use serde_json::{Value, json};
 
@@ -51,9 +51,8 @@ impl Resource {
         self.group == group && self.name == name
     }
 
-    /// Built-in groups have no dot, or end in `k8s.io`.
     pub fn is_custom(&self) -> bool {
-        self.group.contains('.') && !self.group.ends_with(".k8s.io")
+        !is_built_in(&self.group)
     }
 
     pub fn api_version(&self) -> String {
@@ -77,6 +76,11 @@ impl Resource {
     pub fn split(&self) -> (&str, &str) {
         doorward_plan::rules::split(&self.name)
     }
+}
+
+/// Whether an API group is Kubernetes' own. A CRD's has a dot.
+pub fn is_built_in(group: &str) -> bool {
+    !group.contains('.') || BUILT_IN_GROUPS.contains(group)
 }
 
 /// How a request differs from what a user sends with kubectl.

@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 
-use super::lifelines::lifelines;
 use super::{Subject, list_some};
 use crate::matching::Match;
 use crate::report::{Activity, name_of};
 use crate::request::{Operation, Resource};
+use crate::sample::lifelines;
 
 /// The everyday activities, each with the group and the resources that it writes.
 const EVERYDAY: [(Activity, &str, &[&str]); 6] = [

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::doorward;
 use crate::facts::Facts;
-use crate::report::{Finding, json_argument, word};
+use crate::report::{Finding, Impact, json_argument, word};
 use crate::request::merge;
 use crate::webhook::{ServiceName, Webhook};
 
@@ -80,7 +80,10 @@ impl Commands<'_> {
     pub fn leave_out(&self, finding: &mut Finding, advice: &str, name: &str, excluded: &str) {
         if self.facts.minor_version().is_some_and(|minor| minor < MATCH_CONDITIONS_FROM) {
             finding.advise("This cluster has no matchConditions to leave those requests out with.");
-            return self.bypass(finding);
+            if finding.impact == Impact::Blocked {
+                self.bypass(finding);
+            }
+            return;
         }
         let condition = json!({"name": name, "expression": format!("!({excluded})")});
         self.patch(finding, advice, json!({"matchConditions": [condition]}));
@@ -89,7 +92,7 @@ impl Commands<'_> {
     /// Advises letting requests through while the webhook is broken.
     pub fn fail_open(&self, finding: &mut Finding) {
         match &self.webhook.conversion {
-            Some(conversion) if conversion.has_one_schema => {
+            Some(conversion) if conversion.has_one_schema || self.webhook.is_never_called() => {
                 let patch = json!({"spec": {"conversion": {"strategy": "None", "webhook": null}}});
                 finding
                     .advise("Its versions have one schema. If they mean the same, do without it:")
@@ -100,7 +103,7 @@ impl Commands<'_> {
                     ));
             }
             Some(_) => {
-                finding.advise("Its versions differ, so the strategy None would lose fields.");
+                finding.advise("Its versions may differ, so the strategy None could lose fields.");
             }
             None if !self.webhook.fails_closed => {}
             None if self.is_doorwards() => doorward::break_glass(self.facts, finding),
@@ -117,7 +120,10 @@ impl Commands<'_> {
             return doorward::break_glass(self.facts, finding);
         }
         let advice = "To stop it being called meanwhile, keep a copy and empty its rules:";
-        finding.advise(advice).run(format!("{} -o yaml", self.on_configuration("get")));
+        finding.advise(advice).run(save(
+            &self.on_configuration("get"),
+            &format!("{}-{}", self.webhook.phase, self.webhook.configuration),
+        ));
         self.patch(finding, advice, json!({"rules": []}));
     }
 
@@ -141,4 +147,10 @@ impl Commands<'_> {
             None => self.on_configuration("describe"),
         });
     }
+}
+
+/// Saves what a `kubectl get` prints. A second paste must not overwrite the copy with the changed object.
+pub fn save(get: &str, name: &str) -> String {
+    let file = format!("{}.yaml", word(name).replace('/', "-"));
+    format!("test -s {file} || {get} -o yaml > {file}")
 }

@@ -1,5 +1,7 @@
 //! `condition-fails`: a `matchCondition` that reads what a request may lack.
 
+use std::collections::BTreeMap;
+
 use doorward_cel::Global;
 use k8s_openapi::api::admissionregistration::v1::MatchCondition;
 use regex::Regex;
@@ -10,6 +12,8 @@ use crate::conditions::{Condition, reads_only_metadata};
 use crate::refusal::Refusal;
 use crate::report::{Id, Severity};
 use crate::request::{Operation, Request, Variant};
+use crate::sample::{choose_by, user_items};
+use crate::webhook::Webhook;
 
 const OPTIONAL_TYPES_FROM: u32 = 29;
 
@@ -33,10 +37,21 @@ pub fn check(subject: &Subject<'_>, findings: &mut Findings) {
     if webhook.conditions.is_empty() {
         return;
     }
-    for request in subject.samples.iter().flatten() {
+    let requests = &requests(subject);
+    let mut fixes = BTreeMap::new();
+    let mut guard = |it: &Condition| {
+        fixes.entry(it.name.clone()).or_insert_with(|| guarded(subject, it, requests)).clone()
+    };
+    for request in requests {
         for (condition, error) in webhook.conditions.failures(&webhook.review_of(request)) {
             if is_certain(condition, request, &error) {
-                raise(subject, condition, request, format!("for {request}: {error}"), findings);
+                raise(
+                    subject,
+                    (condition, guard(condition)),
+                    request,
+                    format!("for {request}: {error}"),
+                    findings,
+                );
             }
         }
     }
@@ -44,9 +59,19 @@ pub fn check(subject: &Subject<'_>, findings: &mut Findings) {
         let Some(Refusal::Condition(text)) = run.refusal() else { continue };
         for condition in webhook.conditions.0.iter().filter(|it| it.is_quoted_in(text)) {
             let evidence = format!("{run}: {}", run.message().unwrap_or_default());
-            raise(subject, condition, &run.request, evidence, findings);
+            raise(subject, (condition, guard(condition)), &run.request, evidence, findings);
         }
     }
+}
+
+/// What its rules and selectors let through. A label or an annotation that is not the one it reads
+/// gets past a `has()` of the map.
+fn requests(subject: &Subject<'_>) -> Vec<Request> {
+    let samples = choose_by(subject.facts, subject.webhook, Webhook::selects).unwrap_or_default();
+    let firsts =
+        samples.iter().filter_map(|sample| sample.first()).filter(|it| it.writes_its_object());
+    let annotated: Vec<_> = firsts.map(|it| it.about(user_items(it))).collect();
+    [samples.concat(), annotated].concat()
 }
 
 /// Whether a real request would fail too.
@@ -66,7 +91,7 @@ fn is_certain(condition: &Condition, request: &Request, error: &str) -> bool {
 
 fn raise(
     subject: &Subject<'_>,
-    condition: &Condition,
+    (condition, guarded): (&Condition, Option<String>),
     request: &Request,
     evidence: String,
     findings: &mut Findings,
@@ -81,7 +106,7 @@ fn raise(
     let impact = findings.impact_of_failure();
     let finding = findings.raise(Id::ConditionFails, severity, message);
     finding.has(impact).seen(format!("{name} is: {expression}")).seen(evidence);
-    match guarded(subject, condition) {
+    match guarded {
         Some(expression) => {
             let fields = json!({"matchConditions": [{"name": name, "expression": expression}]});
             subject.commands.patch(finding, "Read what is absent as empty:", fields);
@@ -91,7 +116,7 @@ fn raise(
 }
 
 /// The expression with its reads guarded, if it then fails on no sample.
-fn guarded(subject: &Subject<'_>, condition: &Condition) -> Option<String> {
+fn guarded(subject: &Subject<'_>, condition: &Condition, requests: &[Request]) -> Option<String> {
     if subject.facts.minor_version().is_some_and(|minor| minor < OPTIONAL_TYPES_FROM) {
         return None;
     }
@@ -103,7 +128,7 @@ fn guarded(subject: &Subject<'_>, condition: &Condition) -> Option<String> {
     candidates.into_iter().find(|expression| {
         let new =
             Condition::from(MatchCondition { name: String::new(), expression: expression.clone() });
-        let mut reviews = subject.samples.iter().flatten().map(|it| subject.webhook.review_of(it));
+        let mut reviews = requests.iter().map(|it| subject.webhook.review_of(it));
         new.program.is_some()
             && *expression != condition.expression
             && reviews.all(|it| new.evaluate(&it).is_ok())

@@ -5,9 +5,10 @@ use serde_json::Value;
 use super::operations::is_mirror_pod;
 use super::{Findings, Subject, list_some};
 use crate::changes::changed_paths;
+use crate::matching::Match;
 use crate::references::references;
 use crate::report::{Id, Impact, Severity};
-use crate::request::{Request, Variant};
+use crate::request::{Request, Resource, Variant};
 
 pub fn check(subject: &Subject<'_>, findings: &mut Findings) {
     for review in subject.reviews() {
@@ -44,7 +45,13 @@ fn replica_set(
 ) {
     let mut changed = changed_paths(sent, returned);
     changed.retain(|path| path.starts_with("/spec/template"));
-    if changed.is_empty() {
+    // A server with an entry for each kind has most likely made the same change to the Deployment.
+    let deployment =
+        Request { resource: Resource::v1("apps", "deployments", "Deployment"), ..request.clone() };
+    let mut siblings = subject.facts.webhooks.iter().enumerate().filter(|(index, it)| {
+        *index != subject.index && it.mutates() && it.configuration == subject.webhook.configuration
+    });
+    if changed.is_empty() || siblings.any(|(_, it)| it.selects(&deployment) != Match::No) {
         return;
     }
     let message = "It changes the pod template of a Deployment's ReplicaSet. The Deployment does not \

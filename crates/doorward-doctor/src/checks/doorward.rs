@@ -73,6 +73,12 @@ pub fn check_installation(
     is_wanted: &dyn Fn(&Affected) -> bool,
     report: &mut Report,
 ) {
+    // The probes do not reach every entry, and those without a symptom have the same cause.
+    let is_stopped = |it: &Finding| it.cause.ends_with(NOT_RUNNING);
+    let symptom = report.findings.iter().filter(|it| is_stopped(it)).map(|it| it.id).min();
+    for finding in report.findings.iter_mut().filter(|it| is_stopped(it)) {
+        finding.id = symptom.unwrap_or(finding.id);
+    }
     let [configuration, webhook] = [CONFIGURATION; 2].map(str::to_owned);
     let affected = Affected { configuration, webhook, phase: Phase::Validating };
     if !is_wanted(&affected) {
@@ -81,27 +87,31 @@ pub fn check_installation(
     let (doorward, mut findings) = (&facts.doorward, Findings::new(affected, false));
     paused(facts, &mut findings);
     let has_entries = facts.webhooks.iter().any(|it| doorward.owns(it.phase, &it.configuration));
-    if let Some(evidence) = doorward.stopped.as_ref().filter(|_| !has_entries) {
+    if doorward.configurations.is_empty() && !doorward.enforced.is_empty() {
+        unregistered(facts, &mut findings);
+    } else if let Some(evidence) = doorward.stopped.as_ref().filter(|_| !has_entries) {
         let message = format!("{NOT_RUNNING}, so nothing registers or updates its policies.");
-        stopped(
-            facts,
-            evidence,
-            findings.raise(Id::NotRunning, Severity::Error, message).has(Impact::Degraded),
-        );
-    } else if doorward.configurations.is_empty() && !doorward.enforced.is_empty() {
-        let message = "Doorward is not installed, so none of its policies is enforced.";
-        let (kubectl, policies) = (&facts.kubectl, "admissionpolicies.doorward.dev");
-        findings
-            .raise(Id::NotRunning, Severity::Error, message)
-            .has(Impact::Degraded)
-            .seen("the cluster has none of Doorward's webhook configurations")
-            .seen_all(stale_statuses(facts))
-            .advise("Install it again. If it is gone for good, save its policies and remove them:")
-            .run(format!(
-                "{kubectl} get {policies} -o yaml >> {policies}.yaml && {kubectl} delete {policies} --all"
-            ));
+        let finding = findings.raise(Id::NotRunning, Severity::Error, message);
+        stopped(facts, evidence, finding.has(Impact::Degraded));
     }
     findings.add_to(report, options);
+}
+
+fn unregistered(facts: &Facts, findings: &mut Findings) {
+    let message =
+        "Doorward's webhook configurations are gone, so none of its policies is enforced.";
+    let finding = findings.raise(Id::NotRunning, Severity::Error, message).has(Impact::Degraded);
+    finding.seen_all(facts.doorward.stopped.clone()).seen_all(stale_statuses(facts));
+    finding.advise("Restore them with `helm upgrade --install`.");
+    if facts.doorward.stopped.is_some() {
+        let (kubectl, policies) = (&facts.kubectl, "admissionpolicies.doorward.dev");
+        let save = format!(
+            "test ! -e {policies}.yaml && {kubectl} get {policies} -o yaml > {policies}.yaml"
+        );
+        finding
+            .advise("Only if Doorward is gone for good, save its policies and remove them:")
+            .run(format!("{save} && {kubectl} delete {policies} --all"));
+    }
 }
 
 fn paused(facts: &Facts, findings: &mut Findings) {

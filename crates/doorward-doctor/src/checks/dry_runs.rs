@@ -58,7 +58,10 @@ impl<'a> DryRunEvidence<'a> {
         let errors = runs.iter().filter_map(|&run| Some((run, call_error(facts, run, webhook)?)));
         // A webhook that cannot handle one sort of request has been reached all the same.
         let (unhandled, failures): (Vec<_>, Vec<_>) =
-            errors.partition(|(run, error)| !run.request.is_ordinary() && is_from_handler(error));
+            errors.partition(|(run, error)| match webhook.conversion {
+                Some(_) => !run.is_list && is_declined_conversion(error),
+                None => !run.request.is_ordinary() && is_from_handler(error),
+            });
         let counted = counters(facts, probes, webhook);
         let failed_open = counted.is_some_and(|it| it.failed_open > 0.0);
         let answered = match counted {
@@ -124,6 +127,14 @@ fn counters(facts: &Facts, probes: &Probes, webhook: &Webhook) -> Option<Traffic
 pub fn is_from_handler(error: &str) -> bool {
     is_about_the_reply(error)
         || Dial::from_go_error(error) == Some(Dial::Open) && !error.contains("tls")
+}
+
+/// Whether a conversion failed in the webhook's own words, which may be about the made-up object.
+fn is_declined_conversion(error: &str) -> bool {
+    let of_api_server = ["the server ", "couldn't get version/kind", "expected ", "no response"];
+    is_about_the_reply(error)
+        && !of_api_server.iter().any(|it| error.starts_with(it))
+        && !error.contains(" returned ")
 }
 
 /// The reason that `webhook` gave for denying a dry run, if it did.

@@ -105,14 +105,26 @@ impl Findings {
         if self.skipped.iter().all(|it| it.check != check) {
             let Affected { configuration, webhook, .. } = self.affected.clone();
             let reason = printable(reason.as_ref());
-            self.skipped.push(NotChecked { configuration, webhook, check, reason });
+            self.skipped.push(NotChecked {
+                configuration,
+                webhook,
+                check,
+                reason,
+                is_unread: false,
+            });
         }
+    }
+
+    /// The same, because a read from the API server failed.
+    pub fn skip_unread(&mut self, check: &'static str, reason: &str) {
+        self.skip(check, reason);
+        self.skipped.iter_mut().filter(|it| it.check == check).for_each(|it| it.is_unread = true);
     }
 
     pub fn add_exemptions(&mut self, commands: &Commands<'_>) {
         let namespaces = self.exemptions.iter().map(|(_, namespace)| &**namespace).collect();
-        for (id, _) in &self.exemptions {
-            if let Some(finding) = self.by_id.get_mut(id) {
+        for (id, finding) in &mut self.by_id {
+            if self.exemptions.iter().any(|(exempting, _)| exempting == id) {
                 commands.exempt(finding, &namespaces);
             }
         }

@@ -1,143 +1,20 @@
-//! `intercepts-lifeline`: writes that the cluster needs in order to keep running.
+//! `intercepts-lifeline` and `blocks-lifeline`: writes that the cluster needs in order to keep running.
 
 use std::collections::BTreeSet;
 
 use serde_json::json;
 
 use super::{Findings, Subject, list_some};
-use crate::facts::Facts;
-use crate::matching::{KnownLabels, Labels, Match};
-use crate::report::{Activity, Id, Severity};
-use crate::request::{API_SERVER, KUBELET, Operation, Request, Resource};
+use crate::matching::Match;
+use crate::reply::Outcome;
+use crate::report::{Activity, Finding, Id, Impact, Severity};
+use crate::request::{API_SERVER, Request};
+use crate::sample::{Lifeline, judged_lifelines, lifelines};
 
-const CONTROLLER_MANAGER: &str = "system:kube-controller-manager";
-const SYSTEM_ACCOUNT: &str = "system:serviceaccount:kube-system:controller";
-
-/// From this release on, kube-apiserver sends the reviews to no webhook.
-const REVIEWS_EXEMPT_FROM: u32 = 37;
-
-/// What networking, DNS and the other parts in kube-system are made of.
-const SYSTEM_RESOURCES: [(&str, &str, &str); 12] = [
-    ("", "pods", "Pod"),
-    ("", "configmaps", "ConfigMap"),
-    ("", "secrets", "Secret"),
-    ("", "serviceaccounts", "ServiceAccount"),
-    ("", "services", "Service"),
-    ("", "endpoints", "Endpoints"),
-    ("discovery.k8s.io", "endpointslices", "EndpointSlice"),
-    ("apps", "daemonsets", "DaemonSet"),
-    ("apps", "deployments", "Deployment"),
-    ("apps", "replicasets", "ReplicaSet"),
-    ("rbac.authorization.k8s.io", "roles", "Role"),
-    ("rbac.authorization.k8s.io", "rolebindings", "RoleBinding"),
-];
-
-pub struct Lifeline {
-    pub activity: Activity,
-    pub purpose: &'static str,
-    pub requests: Vec<Request>,
-}
-
-impl Lifeline {
-    /// Whether a cluster suffers without it, and not only once something else is broken.
-    pub fn is_critical(&self) -> bool {
-        self.activity != Activity::KubeSystem
-    }
-}
-
-pub fn lifelines(facts: &Facts) -> [Lifeline; 6] {
-    let writes = |resource: Resource, namespace: Option<&str>, name: &str, user: &str| {
-        let namespace = namespace.map(|name| facts.namespace(name));
-        let request =
-            |operation| Request::new(operation, resource.clone(), namespace.clone(), name, user);
-        vec![request(Operation::Update), request(Operation::Create)]
-    };
-    let leases = |namespace, name, user| {
-        let resource = Resource::v1("coordination.k8s.io", "leases", "Lease");
-        let spec = json!({"spec": {"holderIdentity": name, "leaseDurationSeconds": 40}});
-        let writes = writes(resource, Some(namespace), name, user);
-        writes.into_iter().map(|request| request.with(spec.clone())).collect()
-    };
-    let nodes = |name| Resource::v1("", name, "Node").cluster_scoped();
-    let mut node_writes = writes(nodes("nodes"), None, "node", KUBELET);
-    node_writes.push(Request::new(Operation::Update, nodes("nodes/status"), None, "node", KUBELET));
-
-    let reviews = [
-        Resource::v1("authentication.k8s.io", "tokenreviews", "TokenReview"),
-        Resource::v1("authorization.k8s.io", "subjectaccessreviews", "SubjectAccessReview"),
-    ]
-    .into_iter()
-    .filter(|_| facts.minor_version().is_none_or(|minor| minor < REVIEWS_EXEMPT_FROM))
-    .map(|resource| Request::new(Operation::Create, resource.cluster_scoped(), None, "", KUBELET));
-
-    let system = facts.namespace("kube-system");
-    let namespaces = Resource::v1("", "namespaces", "Namespace").cluster_scoped();
-    let (name, labels) = (system.name.clone(), system.labels.clone());
-    let itself = Request::new(Operation::Update, namespaces, Some(system), &name, SYSTEM_ACCOUNT);
-    let parts = SYSTEM_RESOURCES.iter().flat_map(|(group, name, kind)| {
-        writes(Resource::v1(group, name, kind), Some("kube-system"), "name", SYSTEM_ACCOUNT)
-    });
-    let repairs = parts.chain([itself.with_labels(labels)]).collect();
-    let leaders = leases("kube-system", "kube-controller-manager", CONTROLLER_MANAGER);
-    [
-        (Activity::ApiServerStart, "the API server's start and upgrade", own_writes(facts)),
-        (Activity::LeaderElection, "leader election", leaders),
-        (Activity::NodeHeartbeats, "node heartbeats", leases("kube-node-lease", "node", KUBELET)),
-        (Activity::NodeRegistration, "node registration and status", node_writes),
-        (Activity::Authentication, "delegated authentication and authorization", reviews.collect()),
-        (Activity::KubeSystem, "repairs to kube-system", repairs),
-    ]
-    .map(|(activity, purpose, requests)| Lifeline { activity, purpose, requests })
-}
-
-/// An API server exits if it cannot write its default roles, and is no endpoint until it has said so.
-fn own_writes(facts: &Facts) -> Vec<Request> {
-    const RBAC: &str = "rbac.authorization.k8s.io";
-    const ROLE: &str = "system:controller:example-controller";
-    let labelled = |request: Request, key: &str, value: &str| {
-        request.with_labels(KnownLabels::exactly(Labels::from([(key.into(), value.into())])))
-    };
-    let rules =
-        json!({"rules": [{"apiGroups": [""], "resources": ["events"], "verbs": ["create"]}]});
-    let binding = json!({
-        "roleRef": {"apiGroup": RBAC, "kind": "ClusterRole", "name": ROLE},
-        "subjects": [{"kind": "ServiceAccount", "namespace": "kube-system", "name": "example-controller"}],
-    });
-    let roles = [
-        ("clusterroles", "ClusterRole", rules),
-        ("clusterrolebindings", "ClusterRoleBinding", binding),
-    ];
-    let roles = roles.into_iter().flat_map(|(name, kind, fields)| {
-        [Operation::Create, Operation::Update].map(|operation| {
-            let resource = Resource::v1(RBAC, name, kind).cluster_scoped();
-            let request = Request::new(operation, resource, None, ROLE, API_SERVER);
-            labelled(request.with(fields.clone()), "kubernetes.io/bootstrapping", "rbac-defaults")
-        })
-    });
-    let endpoints = [
-        (
-            Resource::v1("", "endpoints", "Endpoints"),
-            "endpointslice.kubernetes.io/skip-mirror",
-            "true",
-        ),
-        (
-            Resource::v1("discovery.k8s.io", "endpointslices", "EndpointSlice"),
-            "kubernetes.io/service-name",
-            "kubernetes",
-        ),
-    ];
-    let endpoints = endpoints.map(|(resource, key, value)| {
-        let default = Some(facts.namespace("default"));
-        labelled(
-            Request::new(Operation::Update, resource, default, "kubernetes", API_SERVER),
-            key,
-            value,
-        )
-    });
-    roles.chain(endpoints).collect()
-}
+const SYSTEM_USERS: &str = "^system:(node:|kube-|serviceaccount:kube-system:)";
 
 pub fn check(subject: &Subject<'_>, findings: &mut Findings) {
+    denials(subject, findings);
     let mut unselectable = Vec::new();
     let lifelines = lifelines(subject.facts);
     for lifeline in &lifelines {
@@ -166,7 +43,19 @@ pub fn check(subject: &Subject<'_>, findings: &mut Findings) {
             }
         }
     }
-    if let Some(finding) = findings.by_id.get_mut(&Id::InterceptsLifeline) {
+    // One that denies them is mended by the same commands.
+    if let Some(intercepts) = findings.by_id.remove(&Id::InterceptsLifeline) {
+        let id = if findings.has_any(&[Id::BlocksLifeline]) {
+            Id::BlocksLifeline
+        } else {
+            intercepts.id
+        };
+        let retag = |(own, name)| (if own == intercepts.id { id } else { own }, name);
+        findings.exemptions =
+            std::mem::take(&mut findings.exemptions).into_iter().map(retag).collect();
+        let finding = findings.by_id.entry(id).or_insert_with(|| intercepts.clone());
+        finding.severity = finding.severity.max(intercepts.severity);
+        finding.seen_all(intercepts.evidence.lines().map(str::to_owned));
         for (name, condition) in exclusions(&unselectable) {
             let advice = "Leave out what no namespaceSelector can:";
             subject.commands.leave_out(finding, advice, name, &condition);
@@ -174,7 +63,52 @@ pub fn check(subject: &Subject<'_>, findings: &mut Findings) {
     }
 }
 
-pub fn describe(request: &Request) -> String {
+fn denials(subject: &Subject<'_>, findings: &mut Findings) {
+    let exchanges = subject.probe.map(|probe| &*probe.lifelines).unwrap_or_default();
+    for lifeline in judged_lifelines(subject.facts) {
+        for (request, outcome) in exchanges.iter().filter(|(it, _)| lifeline.requests.contains(it))
+        {
+            // It may have looked for the made-up node or role.
+            if let Outcome::Denied(reason) = outcome
+                && !reason.to_lowercase().contains("not found")
+            {
+                raise_refusal(&lifeline, request, reason, findings);
+            }
+        }
+    }
+}
+
+/// Raises `blocks-lifeline` for a webhook or a policy.
+pub fn raise_refusal<'f>(
+    lifeline: &Lifeline,
+    request: &Request,
+    reason: &str,
+    findings: &'f mut Findings,
+) -> &'f mut Finding {
+    let vital = "It refuses writes that keep the cluster alive.";
+    // Real nodes and pods may well have what the made-up ones lack.
+    let (severity, impact, message) = match lifeline.activity {
+        Activity::NodeRegistration => (
+            Severity::Warning,
+            Impact::AtRisk,
+            "It refuses a Node as a kubelet registers it by default.",
+        ),
+        Activity::KubeSystem => (
+            Severity::Warning,
+            Impact::AtRisk,
+            "It refuses a plain pod in kube-system, where Kubernetes' own run.",
+        ),
+        Activity::ApiServerStart => (Severity::Error, Impact::AtRisk, vital),
+        _ => (Severity::Error, Impact::Blocked, vital),
+    };
+    let finding = findings.raise(Id::BlocksLifeline, severity, message).has(impact);
+    if !finding.evidence.contains(lifeline.purpose) {
+        finding.seen(format!("{}: it refuses {}: {reason}", lifeline.purpose, describe(request)));
+    }
+    finding
+}
+
+fn describe(request: &Request) -> String {
     if request.user == API_SERVER {
         format!("{request} by {API_SERVER}")
     } else {
@@ -184,15 +118,30 @@ pub fn describe(request: &Request) -> String {
 
 /// The names of conditions that leave out these requests, and the requests in CEL.
 pub fn exclusions(requests: &[&Request]) -> impl Iterator<Item = (&'static str, String)> {
-    let others = requests.iter().filter(|it| it.user != API_SERVER);
+    let is_pod = |it: &&&Request| it.resource.is("", "pods");
+    let in_kube_system = requests.iter().find(is_pod).map(|_| {
+        (
+            "not-kube-system",
+            r#"has(request.namespace) && request.namespace == "kube-system""#.to_owned(),
+        )
+    });
+    let others = requests.iter().filter(|it| it.user != API_SERVER && !is_pod(it));
     let resources: BTreeSet<_> = others.map(|it| it.resource.split().0).collect();
-    let by_resource = (!resources.is_empty())
-        .then(|| ("not-lifelines", format!("request.resource.resource in {}", json!(resources))));
+    let (reviews, objects): (Vec<&str>, _) =
+        resources.iter().partition(|it| it.ends_with("reviews"));
+    // Any server may ask for a review. The rest stays guarded against everybody but Kubernetes.
+    let by_kubernetes = format!(" && request.userInfo.username.matches({})", json!(SYSTEM_USERS));
+    let by_resource =
+        [("not-reviews", reviews, String::new()), ("not-lifelines", objects, by_kubernetes)];
+    let by_resource = by_resource.into_iter().filter(|(_, resources, _)| !resources.is_empty());
+    let by_resource = by_resource.map(|(name, resources, by)| {
+        (name, format!("request.resource.resource in {}{by}", json!(resources)))
+    });
     let by_user = requests
         .iter()
         .any(|it| it.user == API_SERVER)
         .then(|| ("not-api-server", format!("request.userInfo.username == {}", json!(API_SERVER))));
-    by_resource.into_iter().chain(by_user)
+    by_resource.chain(by_user).chain(in_kube_system)
 }
 
 fn impact(fails_closed: bool, is_critical: bool) -> (Severity, &'static str) {

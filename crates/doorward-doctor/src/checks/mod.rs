@@ -92,7 +92,7 @@ pub fn run(facts: &Facts, options: &Options, is_wanted: &dyn Fn(&Affected) -> bo
     doorward::check_installation(facts, options, is_wanted, &mut report);
     report.not_checked.extend(facts.gaps.iter().map(|(check, reason)| {
         let (configuration, webhook) = Default::default();
-        NotChecked { configuration, webhook, check, reason: printable(reason) }
+        NotChecked { configuration, webhook, check, reason: printable(reason), is_unread: true }
     }));
     Report { findings: by_cause(report.findings), ignored: by_cause(report.ignored), ..report }
 }

@@ -5,7 +5,7 @@ use serde_json::json;
 use super::{Findings, Subject, list_some};
 use crate::changes::changed_paths;
 use crate::facts::{DryRun, Exchange, Experiment, ReviewProbe};
-use crate::loss::{LARGE_INTEGER, Loss};
+use crate::loss::{LARGE_INTEGER, Loss, PLACEMENT_COLLECTIONS};
 use crate::refusal::Refusal;
 use crate::reply::Outcome;
 use crate::report::{Finding, Id, Impact, Severity};
@@ -118,10 +118,13 @@ fn overwrites(subject: &Subject<'_>, request: &Request, loss: &Loss, findings: &
     let (paths, kind) = (list_some(&paths, 3), &request.resource.kind);
     let message =
         format!("It replaces {paths} whole, so each {kind} loses what its author put there.");
+    let may_be_meant = |path: &str| PLACEMENT_COLLECTIONS.iter().any(|end| path.ends_with(end));
+    let is_doubtful = loss.overwritten.iter().all(|(path, _)| may_be_meant(path));
+    let severity = if is_doubtful { Severity::Warning } else { Severity::Error };
     let lost = loss.overwritten.iter().map(|(path, name)| {
         format!("asked alone about {request}, it added to {path}, and {name} was lost from it")
     });
-    let finding = findings.raise(Id::OverwritesFields, Severity::Error, message);
+    let finding = findings.raise(Id::OverwritesFields, severity, message);
     finding.has(Impact::Degraded).seen_all(lost);
     finding.advise(
         "It must patch its own key or item, and add the map or list only if there is none.",

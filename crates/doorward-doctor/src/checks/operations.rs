@@ -1,5 +1,7 @@
 //! `fails-on-request`: a webhook that works, but not for deletions, a subresource or a controller.
 
+use std::collections::BTreeSet;
+
 use super::dry_runs::{call_error, denial, is_from_handler};
 use super::replies::is_hang_up_of_handler;
 use super::{Findings, Subject};
@@ -7,8 +9,8 @@ use crate::facts::ReviewProbe;
 use crate::refusal::is_decoding_error;
 use crate::reply::Outcome;
 use crate::report::{Id, Impact, Severity, word};
-use crate::request::{Operation, Request, Variant};
-use crate::sample::{MARK, MIRROR_ANNOTATION, is_well_known};
+use crate::request::{Operation, Request, Resource, Variant};
+use crate::sample::{self, MARK, MAX_KINDS, MIRROR_ANNOTATION, is_well_known};
 
 /// How a webhook fails one request.
 enum Failure<'a> {
@@ -22,8 +24,25 @@ pub fn check(subject: &Subject<'_>, findings: &mut Findings) {
     if is_down || findings.is_unreachable() || findings.has_any(&[Id::BadResponse]) {
         return;
     }
+    let is_named = |it: &&Resource| {
+        sample::is_named(subject.webhook, it) && subject.webhook.has_any_rule_for(it)
+    };
+    let named = subject.facts.resources.iter().filter(is_named);
+    let named: BTreeSet<_> = named.map(|it| (&it.group, &it.name)).collect();
+    if subject.probe.is_some() && named.len() > MAX_KINDS {
+        findings.skip("replies", format!("only {MAX_KINDS} of the kinds that it names are probed"));
+    }
+    let fails_on_deletion = |kind: &str| {
+        let deletions =
+            subject.reviews().iter().filter(|it| it.request.operation == Operation::Delete);
+        let mut single = deletions.filter(|it| it.request.variant == Variant::Ordinary);
+        single.any(|it| it.request.resource.kind == kind && failure(subject, it).is_some())
+    };
     for review in subject.reviews() {
         let request = &review.request;
+        if request.variant == Variant::Collection && fails_on_deletion(&request.resource.kind) {
+            continue;
+        }
         match (failure(subject, review), review.outcome()) {
             (Some(failure), _) => {
                 raise(subject, request, format!("asked alone about {request}"), &failure, findings);
@@ -64,7 +83,9 @@ fn failure<'a>(subject: &Subject<'_>, review: &'a ReviewProbe) -> Option<Failure
     let first = subject.reviews().iter().find(is_same_kind).and_then(ReviewProbe::outcome);
     // Otherwise the made-up object may be at fault, and not the sort of request.
     let is_fair = match first {
-        Some(Outcome::Denied(reason)) => !is_decoding_error(reason),
+        Some(Outcome::Denied(reason)) => {
+            is_well_known(&request.resource) && !is_decoding_error(reason)
+        }
         Some(other) => other.is_verdict(),
         None => review.defaulted && !request.is_ordinary(),
     };
@@ -163,6 +184,11 @@ impl Sort {
             Variant::Mirror => {
                 ("mirror-pods".to_owned(), "mirror pods".to_owned(), is_mirror_pod())
             }
+            Variant::Collection => (
+                "collection".to_owned(),
+                format!("DELETE of a collection of {resource}"),
+                r#"request.operation == "DELETE" && !has(request.name)"#.to_owned(),
+            ),
             _ if request.subresource().is_empty() => (
                 operation.to_lowercase(),
                 format!("{operation} of {resource}"),

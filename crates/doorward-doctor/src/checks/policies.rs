@@ -1,9 +1,11 @@
-//! `param-missing`, `blocks-lifeline` and `type-warnings`: the API server's own policies.
+//! `param-missing`, `type-warnings`, and what is refused by the API server's own policies.
 
+use doorward_cel::Global;
 use doorward_core::{FaultKind, RuleResult};
 use serde_json::json;
 
-use super::lifelines::{Lifeline, describe, exclusions, lifelines};
+use super::commands::save;
+use super::lifelines::{exclusions, raise_refusal};
 use super::{Findings, list_some};
 use crate::Options;
 use crate::conditions::reads_only_metadata;
@@ -11,8 +13,10 @@ use crate::facts::Facts;
 use crate::matching::{Match, Namespace};
 use crate::policy::{Binding, Params, Policy};
 use crate::report::{
-    Activity, Affected, Finding, Id, Impact, PolicySummary, Report, Severity, json_argument, word,
+    Affected, Finding, Id, Impact, PolicySummary, Report, Severity, json_argument, word,
 };
+use crate::request::{Operation, Request, Resource};
+use crate::sample::{Lifeline, MAX_KINDS, NAME, judged_lifelines};
 
 pub fn check_all(
     facts: &Facts,
@@ -20,9 +24,7 @@ pub fn check_all(
     is_wanted: &dyn Fn(&Affected) -> bool,
     report: &mut Report,
 ) {
-    // No policy sees the reviews, and a made-up pod in kube-system says little of the real ones.
-    let mut lifelines = Vec::from(lifelines(facts));
-    lifelines.retain(|it| it.is_critical() && it.activity != Activity::Authentication);
+    let lifelines = judged_lifelines(facts);
     for policy in &facts.policies.all {
         let unbound = policy.bindings.is_empty().then_some(None);
         for binding in policy.bindings.iter().map(Some).chain(unbound) {
@@ -35,6 +37,7 @@ pub fn check_all(
             if let Some(binding) = binding {
                 let bound = Bound { facts, policy, binding };
                 bound.check_params(&mut findings);
+                bound.check_deletions(&mut findings);
                 bound.check_lifelines(&lifelines, &mut findings);
             }
             let health = findings.add_to(report, options);
@@ -49,7 +52,14 @@ fn type_warnings(facts: &Facts, policy: &Policy, findings: &mut Findings) {
     if policy.type_warnings.is_empty() || policy.is_placed {
         return;
     }
-    let severity = if policy.bindings.is_empty() { Severity::Info } else { Severity::Warning };
+    // The checker cannot type a map of quantities, and calls it undefined.
+    let is_spurious = |warning: &str| {
+        let mut errors = warning.lines().filter(|line| line.contains("ERROR"));
+        errors.all(|line| ["'limits'", "'requests'"].iter().any(|field| line.ends_with(field)))
+    };
+    let is_harmless =
+        policy.bindings.is_empty() || policy.type_warnings.iter().all(|it| is_spurious(&it.1));
+    let severity = if is_harmless { Severity::Info } else { Severity::Warning };
     let effect = if policy.fails_closed { "refuses the write" } else { "lets the write through" };
     let message = format!(
         "The cluster's type checker has warnings about it. An expression that fails {effect}."
@@ -81,7 +91,7 @@ impl Bound<'_> {
     fn remove_binding(&self, finding: &mut Finding) {
         finding
             .advise("To turn the policy off meanwhile, keep a copy of its binding and delete it:")
-            .run(format!("{} -o yaml", self.command("get")))
+            .run(save(&self.command("get"), &self.binding.name))
             .run(self.command("delete"));
     }
 
@@ -105,7 +115,7 @@ impl Bound<'_> {
                 (format!("its paramRef has a namespace, and a {kind} has none"), true, false)
             }
             _ if is_optional => return,
-            (Params::Unknown(reason), _) => return findings.skip("parameters", reason),
+            (Params::Unknown(reason), _) => return findings.skip_unread("parameters", reason),
             (Params::Found { is_namespaced: true, namespaces }, None) => {
                 let selected: Vec<_> = self.namespaces().map(|it| &it.name).collect();
                 let lacking: Vec<_> =
@@ -158,8 +168,8 @@ impl Bound<'_> {
 
     fn check_lifelines(&self, lifelines: &[Lifeline], findings: &mut Findings) {
         let mut refused = Vec::new();
-        for Lifeline { activity, purpose, requests } in lifelines {
-            for request in requests {
+        for lifeline in lifelines {
+            for request in &lifeline.requests {
                 let decision = match self.facts.policies.decide(self.policy, self.binding, request)
                 {
                     Ok(decision) => decision,
@@ -169,44 +179,78 @@ impl Bound<'_> {
                     }
                 };
                 let Some(reason) = decision.refusal().and_then(certain_reason) else { continue };
-                // Real nodes may well have the labels that a policy asks for.
-                let (severity, impact, message) = match activity {
-                    Activity::NodeRegistration => (
-                        Severity::Warning,
-                        Impact::AtRisk,
-                        "It refuses a Node as a kubelet registers it by default.",
-                    ),
-                    Activity::ApiServerStart => (
-                        Severity::Error,
-                        Impact::AtRisk,
-                        "It refuses writes that keep the cluster alive.",
-                    ),
-                    _ => (
-                        Severity::Error,
-                        Impact::Blocked,
-                        "It refuses writes that keep the cluster alive.",
-                    ),
-                };
-                let finding = findings.raise(Id::BlocksLifeline, severity, message).has(impact);
-                if !finding.evidence.contains(purpose) {
-                    finding.seen(format!("{purpose}: it refuses {}: {reason}", describe(request)));
-                }
+                raise_refusal(lifeline, request, &reason, findings);
                 refused.push(request);
             }
         }
         let Some(finding) = findings.by_id.get_mut(&Id::BlocksLifeline) else { return };
-        if self.policy.is_placed {
+        self.leave_out(finding, "Leave those writes out:", exclusions(&refused));
+    }
+
+    /// A policy for every operation that reads only `object` fails when that is null.
+    fn check_deletions(&self, findings: &mut Findings) {
+        let Some(namespace) = self.namespaces().min_by_key(|it| it.name != "default") else {
+            return;
+        };
+        let Some(compiled) = self.binding.compiled.iter().find_map(|it| it.policies().first())
+        else {
+            return;
+        };
+        if compiled.policy.programs().any(|program| program.reads(Global::OldObject)) {
+            return;
+        }
+        let is_matched = |it: &&Resource| {
+            let resource = doorward_core::Resource {
+                group: &it.group,
+                version: &it.version,
+                resource: &it.name,
+            };
+            compiled.may_match(Operation::Delete, resource, "", it.namespaced)
+        };
+        let failure =
+            self.facts.resources.iter().filter(is_matched).take(MAX_KINDS).find_map(|resource| {
+                let place = resource.namespaced.then(|| namespace.clone());
+                let request = Request::new(Operation::Delete, resource.clone(), place, NAME, NAME);
+                let decision =
+                    self.facts.policies.decide(self.policy, self.binding, &request).ok()?;
+                let fault =
+                    decision.refusal()?.fault().filter(|it| it.kind == FaultKind::Evaluation)?;
+                compiled
+                    .policy
+                    .programs()
+                    .any(|it| it.reads(Global::Object))
+                    .then(|| format!("for {request}: {}", fault.message))
+            });
+        let Some(evidence) = failure else { return };
+        let message = "It reads the object of a DELETE, which is null, so nothing that it matches can be deleted.";
+        let finding = findings.raise(Id::FailsOnRequest, Severity::Error, message);
+        let deletions = ("not-delete", r#"request.operation == "DELETE""#.to_owned());
+        self.leave_out(
+            finding.has(Impact::Blocked).seen(evidence),
+            "Read oldObject, or leave deletions out:",
+            [deletions],
+        );
+    }
+
+    fn leave_out(
+        &self,
+        finding: &mut Finding,
+        advice: &str,
+        exclusions: impl IntoIterator<Item = (&'static str, String)>,
+    ) {
+        let (kubectl, policy) = (&self.facts.kubectl, self.policy);
+        if policy.is_placed {
             finding.advise(
                 "Doorward writes this policy, and would undo a patch. Change its AdmissionPolicy.",
             );
             return;
         }
-        let conditions: Vec<_> = exclusions(&refused)
-            .map(|(name, excluded)| json!({"name": name, "expression": format!("!({excluded})")}))
-            .collect();
-        let patch = json_argument(&json!({"spec": {"matchConditions": conditions}}));
-        let (kubectl, policy) = (&self.facts.kubectl, self.policy);
-        finding.advise("Leave those writes out:").run(format!(
+        let conditions = exclusions
+            .into_iter()
+            .map(|(name, it)| json!({"name": name, "expression": format!("!({it})")}));
+        let patch =
+            json_argument(&json!({"spec": {"matchConditions": Vec::from_iter(conditions)}}));
+        finding.advise(advice).run(format!(
             "{kubectl} patch {} {} -p {patch}",
             policy.resource(),
             word(&policy.name)

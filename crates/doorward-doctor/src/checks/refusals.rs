@@ -5,11 +5,14 @@ use serde_json::Value;
 use super::{Findings, Subject, list_some};
 use crate::changes::{Change, changes};
 use crate::facts::{DryRun, Facts};
-use crate::matching::Match;
+use crate::matching::{KnownLabels, Match, Namespace};
 use crate::refusal::Refusal;
 use crate::report::{Id, Impact, Severity};
-use crate::request::{Operation, Variant};
+use crate::request::{Operation, Request, Variant};
 use crate::sample::{CONTAINER, is_well_known};
+
+/// How many namespaces a fix leaves out by name.
+const MAX_EXEMPTIONS: usize = 50;
 
 /// A mutator in the path of a dry run, with what it does alone, if that is known.
 type Suspect = (usize, Option<Vec<Change>>);
@@ -30,8 +33,13 @@ pub fn check(subject: &Subject<'_>, findings: &mut Findings) {
         let kind = &run.request.resource.kind;
         let text =
             format!("The API server refuses a valid {kind} once {who} changed it: {message}");
-        let finding = findings.raise(Id::RefusedAfterMutation, Severity::Error, text);
-        finding.has(Impact::Blocked).seen(format!("{run}: {message}"));
+        let (severity, impact) = if is_hypothetical(subject, run) {
+            (Severity::Warning, Impact::AtRisk)
+        } else {
+            (Severity::Error, Impact::Blocked)
+        };
+        let finding = findings.raise(Id::RefusedAfterMutation, severity, text);
+        finding.has(impact).seen(format!("{run}: {message}"));
         if culprits.len() > 1 {
             finding.caused_by(message);
         }
@@ -41,19 +49,32 @@ pub fn check(subject: &Subject<'_>, findings: &mut Findings) {
         }
         finding
             .advise("What it adds must pass Pod Security, the Priority plugin and validation too.");
-        match run.request.namespace.as_ref().filter(|_| message.contains("violates PodSecurity")) {
-            Some(namespace) if namespace.pod_security().is_some() => {
-                let all = subject.facts.namespaces.iter().flatten();
-                let enforcing = all.filter(|it| it.pod_security() == namespace.pod_security());
-                let matched = enforcing.filter(|it| {
-                    subject.webhook.selects(&run.request.clone().moved_to(it)) != Match::No
-                });
-                let exemptions = matched.map(|it| (Id::RefusedAfterMutation, it.name.clone()));
-                findings.exemptions.extend(exemptions);
-            }
-            _ => subject.commands.bypass(finding),
+        let level = run.request.namespace.as_ref().and_then(Namespace::pod_security);
+        let enforcing = subject.facts.namespaces.iter().flatten().filter(|it| {
+            it.pod_security() == level
+                && it.labels.selected_by(&subject.webhook.namespace_selector) == Match::Yes
+        });
+        let exemptions: Vec<_> =
+            enforcing.map(|it| (Id::RefusedAfterMutation, it.name.clone())).collect();
+        if level.is_some()
+            && message.contains("violates PodSecurity")
+            && exemptions.len() <= MAX_EXEMPTIONS
+        {
+            findings.exemptions.extend(exemptions);
+        } else if impact == Impact::Blocked {
+            subject.commands.bypass(finding);
         }
     }
+}
+
+/// Whether the probe has both opted in by a label, and sought out a namespace that did not. No real
+/// pod there need do so.
+fn is_hypothetical(subject: &Subject<'_>, run: &DryRun) -> bool {
+    let is_elsewhere = |first: &Request| first.namespace != run.request.namespace;
+    let mut firsts = subject.samples.iter().filter_map(|sample| sample.first());
+    !run.request.labels.labels.is_empty()
+        && firsts.any(|first| first.resource == run.request.resource && is_elsewhere(first))
+        && KnownLabels::default().selected_by(&subject.webhook.namespace_selector) == Match::Yes
 }
 
 /// The mutators that can have caused a refusal. There are none if the object may be at fault itself.
@@ -66,7 +87,9 @@ fn culprits(facts: &Facts, run: &DryRun, message: &str) -> Vec<Suspect> {
         changes.iter().flatten().any(|change| is_named(change, message, &original))
     });
     if !was_valid(run, message) {
-        let is_about_ours = message.contains(CONTAINER) || !is_well_known(&run.request.resource);
+        let is_about_ours = message.contains(CONTAINER)
+            || message.contains("exceeded quota")
+            || !is_well_known(&run.request.resource);
         return if is_about_ours { Vec::new() } else { named };
     }
     let has_policy = facts.policies.all.iter().filter(|it| it.mutates()).any(|policy| {
@@ -112,17 +135,18 @@ fn changes_by(facts: &Facts, index: usize, run: &DryRun) -> Option<Vec<Change>> 
 /// Whether the message quotes a name that the change brought in, or names the field that it set.
 fn is_named(change: &Change, message: &str, original: &str) -> bool {
     let words = || message.split(|c: char| !c.is_alphanumeric() && c != '-');
-    let field = change.path.rsplit('/').next().filter(|it| it.len() > 3);
-    let mut names = Vec::from_iter(field);
+    let mut names = Vec::from_iter(change.path.rsplit('/').next());
     change.value.iter().for_each(|value| collect_names(value, &mut names));
-    names.into_iter().any(|name| !original.contains(name) && words().any(|word| word == name))
+    names.into_iter().any(|name| {
+        let quoted = format!("\"{name}\"");
+        let is_word = name.len() > 3 && words().any(|word| word == name);
+        !original.contains(&quoted) && (is_word || message.contains(&quoted))
+    })
 }
 
 fn collect_names<'v>(value: &'v Value, names: &mut Vec<&'v str>) {
     match value {
-        Value::String(text) if text.len() > 3 && !matches!(&**text, "true" | "false") => {
-            names.push(text)
-        }
+        Value::String(text) if !matches!(&**text, "true" | "false") => names.push(text),
         Value::Array(items) => items.iter().for_each(|item| collect_names(item, names)),
         Value::Object(fields) => {
             fields.get("name").into_iter().for_each(|it| collect_names(it, names))

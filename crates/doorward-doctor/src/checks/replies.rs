@@ -1,4 +1,4 @@
-//! `bad-response`, and `slow` as measured by the direct calls.
+//! `bad-response`, `denies-in-outage`, and `slow` as measured by the direct calls.
 
 use std::time::Duration;
 
@@ -6,8 +6,10 @@ use serde_json::json;
 
 use super::{Findings, Subject, reach};
 use crate::facts::ReviewProbe;
+use crate::refusal::is_outage;
 use crate::reply::{Defect, MAX_REPLY_BYTES, Outcome};
 use crate::report::{Finding, Id, Impact, Severity};
+use crate::sample::REGISTRY;
 
 const CHECK: &str = "replies";
 /// A webhook that never answers within this is slow. Most take a few milliseconds.
@@ -70,6 +72,14 @@ fn check_first_reply(subject: &Subject<'_>, review: &ReviewProbe, findings: &mut
             slow(subject, severity, findings)
                 .seen(format!("{asked}, it gave no reply in {waited:?}"));
             return;
+        }
+        // It may well fail to look up the made-up image.
+        Some(Outcome::Denied(reason)) if is_outage(reason) && !reason.contains(REGISTRY) => {
+            let message = "It denies requests because it cannot reach something itself. Ignore does not cover that.";
+            let finding = findings.raise(Id::DeniesInOutage, Severity::Error, message);
+            finding.has(Impact::Blocked).seen(format!("{asked}, it denies it: {reason}"));
+            subject.commands.bypass(finding.advise("Mend what it depends on."));
+            return subject.commands.logs(finding);
         }
         Some(Outcome::Admitted(_) | Outcome::Denied(_) | Outcome::BadPatch { .. }) | None => return,
     };

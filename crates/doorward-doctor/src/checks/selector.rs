@@ -5,13 +5,15 @@ use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 use serde_json::json;
 
+use super::route::workload_of;
 use super::{Findings, Subject, list_some};
 use crate::facts::{Dial, Facts, Replica};
 use crate::report::{Id, Severity, json_argument};
 use crate::webhook::Webhook;
 
 /// Parts of label keys that differ between the pods of one workload, or between its releases.
-const VOLATILE: [&str; 6] = ["hash", "version", "revision", "pod-name", "pod-index", "chart"];
+const VOLATILE: [&str; 7] =
+    ["hash", "version", "revision", "pod-name", "pod-index", "chart", "topology"];
 
 pub struct Strays<'a> {
     pods: Vec<&'a Pod>,
@@ -43,6 +45,11 @@ impl<'a> Strays<'a> {
             );
         }
         let with = |wanted| pods.iter().filter(move |(_, serves)| *serves == wanted).map(|it| it.0);
+        // One replica that is broken is no stray.
+        let workloads: Vec<_> = with(true).filter_map(workload_of).collect();
+        if with(false).filter_map(workload_of).any(|it| workloads.contains(&it)) {
+            return None;
+        }
         let tells_apart = |(key, value): &(&String, &String)| {
             !VOLATILE.iter().any(|part| key.contains(part))
                 && pods

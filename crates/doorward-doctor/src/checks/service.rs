@@ -17,12 +17,12 @@ pub fn check(subject: &Subject<'_>, findings: &mut Findings) {
         Some(Ok(Some(backend))) if !is_routed_without_endpoints(service, backend) => {
             match (backend.behind(subject.webhook.port), &backend.endpoints) {
                 (None, _) => no_such_port(subject, service, backend, findings),
-                (_, Err(reason)) => findings.skip(CHECK, reason),
+                (_, Err(reason)) => findings.skip_unread(CHECK, reason),
                 (Some(endpoints), _) if endpoints.iter().any(|endpoint| endpoint.ready) => {}
                 (Some(endpoints), _) => none_ready(subject, service, backend, &endpoints, findings),
             }
         }
-        Some(Err(reason)) => findings.skip(CHECK, reason),
+        Some(Err(reason)) => findings.skip_unread(CHECK, reason),
         Some(Ok(Some(_))) | None => {}
     }
 }

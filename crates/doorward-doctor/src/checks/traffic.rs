@@ -8,7 +8,7 @@ use crate::metrics::Traffic;
 use crate::report::{Id, Impact, Severity};
 
 const CHECK: &str = "latency and bypasses";
-/// Fewer slow calls than this may be a cold start.
+/// Fewer slow or failed calls than this may be a cold start.
 const FEW: f64 = 3.0;
 /// Bypasses rarer than this are what a restart now and then causes.
 const RARE: f64 = 0.01;
@@ -20,7 +20,7 @@ pub fn check(subject: &Subject<'_>, findings: &mut Findings) {
     }
     let before = match &subject.facts.metrics {
         Ok(metrics) => metrics.of(subject.webhook),
-        Err(reason) => return findings.skip(CHECK, reason),
+        Err(reason) => return findings.skip_unread(CHECK, reason),
     };
     let after = subject.facts.probes.as_ref().and_then(|probes| probes.metrics_after.as_ref().ok());
     let after = after.map(|metrics| metrics.of(subject.webhook));
@@ -70,10 +70,17 @@ fn calls_failing(subject: &Subject<'_>, traffic: &Traffic, findings: &mut Findin
     let recent = facts.later_metrics.as_ref().zip(facts.metrics.as_ref().ok());
     let recent = recent.and_then(|(later, earlier)| later.since(earlier, webhook));
     let recent = recent.filter(|it| it.calls > 0.0);
-    let is_failing = recent.map_or(failed >= calls / 2.0, |it| it.failed_closed >= it.calls / 2.0);
+    let mostly_failed = failed >= FEW.max(calls / 2.0);
+    let is_failing = recent
+        .map_or(mostly_failed && subject.probe.is_none(), |it| it.failed_closed >= it.calls / 2.0);
     let finding = if is_failing {
-        let fault = "The API server's calls to it fail";
-        findings.raise_failure(Id::CallsFailing, fault)
+        let finding = findings.raise_failure(Id::CallsFailing, "The API server's calls to it fail");
+        if recent.is_none() {
+            finding.message = "Most calls to it have failed, and took those requests with them. \
+                               Nothing shows that it is mended."
+                .to_owned();
+        }
+        finding
     } else {
         let severity = if failed < calls * RARE { Severity::Info } else { Severity::Warning };
         let message = "Some calls to it have failed, and took those requests with them.";
@@ -88,7 +95,10 @@ fn calls_failing(subject: &Subject<'_>, traffic: &Traffic, findings: &mut Findin
         .seen_all(
             recent.map(|it| format!("in the last seconds, {} of {}", it.failed_closed, it.calls)),
         )
-        .advise("`doorward doctor --probe` tells whether they still fail, and why.");
+        .advise(match subject.probe {
+            None => "`doorward doctor --probe` tells whether they still fail, and why.",
+            Some(_) => "The probes found no cause. The API server's log has the errors.",
+        });
     if is_failing {
         subject.commands.fail_open(finding);
     }

@@ -3,7 +3,6 @@
 //! A rule for an add-on that is not installed matches nothing too. So a rule is wrong only if this
 //! cluster serves something that it must have meant.
 
-use doorward_core::BUILT_IN_GROUPS;
 use doorward_core::spec::{ResourceRule, RuleOperation, RuleScope};
 use doorward_manifest::nearest;
 use doorward_plan::rules::split;
@@ -11,7 +10,7 @@ use serde_json::json;
 
 use super::{Findings, Subject};
 use crate::report::{Id, Impact, Severity};
-use crate::request::{Operation, Resource};
+use crate::request::{Operation, Resource, is_built_in};
 
 /// A resource that a rule misses, and why.
 type Miss = (Resource, String);
@@ -149,9 +148,8 @@ fn misnamed(subject: &Subject<'_>, rule: &ResourceRule, name: &str) -> Option<Mi
         Some((meant, why))
     });
     in_group.or_else(|| {
-        let is_built_in = |group: &String| !group.contains('.') || BUILT_IN_GROUPS.contains(group);
         let meant = all().find(|it| it.name == name && is_built_in(&it.group))?;
         let why = format!("{name} is in the API group \"{}\"", meant.group);
-        rule.api_groups.iter().all(is_built_in).then(|| (meant.clone(), why))
+        rule.api_groups.iter().all(|it| is_built_in(it)).then(|| (meant.clone(), why))
     })
 }

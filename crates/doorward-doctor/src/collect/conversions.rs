@@ -44,9 +44,10 @@ struct Version {
     name: String,
     served: bool,
     storage: bool,
-    /// A cluster's schemas can take hundreds of megabytes, and are only compared.
+    /// A cluster's schemas can take hundreds of megabytes, and are only compared. One that takes any
+    /// `spec` says nothing of the version, and is `None`.
     #[serde(default, deserialize_with = "hashed")]
-    schema: u64,
+    schema: Option<u64>,
 }
 
 #[derive(Default, Deserialize)]
@@ -55,10 +56,16 @@ struct Status {
     stored_versions: Option<Vec<String>>,
 }
 
-fn hashed<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u64, D::Error> {
+fn hashed<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<u64>, D::Error> {
     let mut hasher = DefaultHasher::new();
-    Value::deserialize(deserializer)?.hash(&mut hasher);
-    Ok(hasher.finish())
+    let schema = Value::deserialize(deserializer)?;
+    schema.hash(&mut hasher);
+    let is_open = ["", "/properties/spec"].iter().any(|part| {
+        schema
+            .pointer(&format!("/openAPIV3Schema{part}/x-kubernetes-preserve-unknown-fields"))
+            .is_some()
+    });
+    Ok((!is_open).then(|| hasher.finish()))
 }
 
 pub async fn definitions(client: &Client) -> Seen<Vec<Definition>> {
@@ -89,7 +96,8 @@ impl Definition {
             kind: names.kind.clone(),
             versions: served.chain(self.status.stored_versions.iter().flatten()).cloned().collect(),
             storage_version: versions.iter().find(|it| it.storage)?.name.clone(),
-            has_one_schema: versions.is_sorted_by(|a, b| a.schema == b.schema),
+            has_one_schema: versions
+                .is_sorted_by(|a, b| a.schema.is_some() && a.schema == b.schema),
         };
         let webhook = Webhook::new(Phase::Conversion, &self.metadata, 0, entry);
         Some(Webhook { conversion: Some(conversion), ..webhook })

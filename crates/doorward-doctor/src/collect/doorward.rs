@@ -66,7 +66,7 @@ pub async fn read(
     }
     let mut doorward = Doorward::default();
     let mut gap = read_statuses(client, &mut doorward).await.err().filter(|_| !own.is_empty());
-    if !own.is_empty() {
+    if !own.is_empty() || !doorward.enforced.is_empty() {
         doorward.namespace = namespace(client, &own).await;
         let stopped = why_stopped(client, &doorward.namespace).await;
         doorward.stopped = stopped.map_err(|reason| gap = Some(reason)).unwrap_or_default();

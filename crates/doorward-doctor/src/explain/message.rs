@@ -18,7 +18,7 @@ pub fn leads(facts: &Facts, text: &str) -> Result<Vec<Lead>, String> {
         marked.split('\0').map(|it| it.split_whitespace().collect::<Vec<_>>().join(" "));
     let (mut leads, mut unknown) = (Vec::<Lead>::new(), None);
     for message in unwrapped.chain(text.lines().map(str::to_owned)) {
-        match lead(facts, &Refusal::of(&message)) {
+        match lead(facts, &message) {
             Some((name, lead)) if lead.suspects.is_empty() => unknown = unknown.or(Some(name)),
             Some((_, lead)) if leads.iter().all(|it| it.suspects != lead.suspects) => {
                 leads.push(lead)
@@ -39,11 +39,11 @@ pub fn leads(facts: &Facts, text: &str) -> Result<Vec<Lead>, String> {
 }
 
 /// What the refusal is about, in words and in this cluster.
-fn lead(facts: &Facts, refusal: &Refusal<'_>) -> Option<(String, Lead)> {
+fn lead(facts: &Facts, message: &str) -> Option<(String, Lead)> {
     let webhooks = |is_meant: &dyn Fn(&Webhook) -> bool| -> Vec<Affected> {
         facts.webhooks.iter().filter(|it| is_meant(it)).map(Webhook::as_affected).collect()
     };
-    let (name, meaning, suspects) = match *refusal {
+    let (name, meaning, suspects) = match Refusal::of(message) {
         Refusal::CallFailed { webhook, cause } => (
             format!("the webhook {webhook}"),
             format!("The API server's call to this webhook failed, and the object is not at fault. {}", meaning_of(cause)),
@@ -78,6 +78,11 @@ fn lead(facts: &Facts, refusal: &Refusal<'_>) -> Option<(String, Lead)> {
             "a mutating webhook".to_owned(),
             "The patch of one of these does not apply. --probe, or --explain FILE, tells whose it is.".to_owned(),
             webhooks(&|it| it.mutates() && !it.is_never_called()),
+        ),
+        Refusal::Other if message.contains("request did not complete within") => (
+            "a webhook with a long timeout".to_owned(),
+            "The whole write ran out of time. These may each take 10 s or more of it.".to_owned(),
+            webhooks(&|it| it.conversion.is_none() && it.timeout.as_secs() >= 10),
         ),
         Refusal::NotAuthorized | Refusal::Other => return None,
     };

@@ -1,6 +1,8 @@
 //! `--explain`: why a write is refused, slow or changed, or what an error message is about.
 
+mod disclosure;
 mod message;
+mod observed;
 mod path;
 mod write;
 

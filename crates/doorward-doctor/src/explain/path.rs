@@ -6,17 +6,17 @@
 
 use std::time::Duration;
 
-use doorward_core::{CONFIDENTIAL_RESOURCES, Outcome as PolicyOutcome};
-use doorward_manifest::head;
+use doorward_core::Outcome as PolicyOutcome;
 use doorward_schema::Catalog;
 use futures::future::join_all;
 use serde_json::Value;
 use tokio::time::Instant;
 
-use crate::changes::{Change, changes};
+use super::disclosure::Disclosure;
+use super::observed::{Observed, mark_unreached};
+use crate::changes::changes;
 use crate::facts::{Exchange, Facts, Seen};
 use crate::matching::Match;
-use crate::metrics::{Metrics, Traffic};
 use crate::policy::{Binding, Policy};
 use crate::probe::{Prober, Session};
 use crate::refusal::Refusal;
@@ -24,9 +24,6 @@ use crate::reply::Outcome;
 use crate::report::{Affected, Phase, Step, Verdict, Write, printable};
 use crate::request::{Operation, Request};
 use crate::webhook::Webhook;
-
-const MAX_CHANGES: usize = 50;
-const MAX_VALUE_CHARS: usize = 120;
 
 /// What the API server sets in every object that it stores.
 const ASSIGNED: [&str; 7] = [
@@ -39,52 +36,24 @@ const ASSIGNED: [&str; 7] = [
     "/status",
 ];
 
-/// What the dry run showed.
-pub struct Observed {
-    pub elapsed: Duration,
-    /// The object that would be stored, or the refusal.
-    pub result: Result<Value, String>,
-    pub warnings: Vec<String>,
-    /// Before it and after it.
-    pub metrics: Option<(Metrics, Metrics)>,
-}
-
-impl Observed {
-    fn refusal(&self) -> Option<Refusal<'_>> {
-        self.result.as_ref().err().map(|message| Refusal::of(message))
-    }
-
-    /// What the API server counted of a webhook, unless other writes are mixed up with ours.
-    fn call_to(&self, webhook: &Webhook) -> Option<Traffic> {
-        let (before, after) = self.metrics.as_ref()?;
-        let most = if webhook.is_reinvoked { 2.0 } else { 1.0 };
-        after.since(before, webhook).filter(|it| (1.0..=most).contains(&it.calls))
-    }
-}
-
 pub struct Path<'a> {
     facts: &'a Facts,
     session: &'a Session<'a>,
     /// The request as the next step gets it.
     request: Request,
-    /// Whether its contents must be neither shown nor sent anywhere but to the API server.
-    is_confidential: bool,
+    disclosure: Disclosure,
 }
 
 impl<'a> Path<'a> {
     pub fn new(facts: &'a Facts, session: &'a Session<'a>, request: Request) -> Self {
-        let is_confidential =
-            CONFIDENTIAL_RESOURCES.iter().any(|(group, name)| request.resource.is(group, name));
-        Self { facts, session, request, is_confidential }
+        Self { facts, session, disclosure: Disclosure::of(&request), request }
     }
 
     /// Connects to the webhooks while the dry run waits for them, so that one which hangs costs no more.
     pub async fn dial(&self) {
-        let webhooks = self
-            .facts
-            .webhooks
-            .iter()
-            .filter(|it| !self.is_confidential && it.matches(&self.request) != Match::No);
+        let webhooks = self.facts.webhooks.iter().filter(|it| {
+            !self.disclosure.is_confidential && it.matches(&self.request) != Match::No
+        });
         join_all(webhooks.map(|it| self.session.dial(it))).await;
     }
 
@@ -100,8 +69,23 @@ impl<'a> Path<'a> {
         for (policy, binding) in bindings(Phase::MutatingPolicy) {
             steps.extend(self.run(policy, binding, observed).map(|it| self.apply(it)));
         }
+        let mut reinvoked = Vec::new();
         for (index, webhook) in webhooks(Phase::Mutating) {
-            steps.extend(self.call(index, webhook, observed).await.map(|it| self.apply(it)));
+            let Some(called) = self.call(index, webhook, observed).await else { continue };
+            steps.push(self.apply(called));
+            reinvoked.extend(
+                webhook.is_reinvoked.then(|| (index, webhook, self.request.object.clone())),
+            );
+        }
+        for (index, webhook, result) in reinvoked {
+            if result != self.request.object
+                && let Some(called) = self.call(index, webhook, observed).await
+            {
+                let message =
+                    Some("called again, since a later step changed the object".to_owned());
+                // The first step has the time of both calls.
+                steps.push(Step { seconds: None, message, ..self.apply(called) });
+            }
         }
         // The API server's own result is the truest object that validation can be shown.
         let unexplained = observed
@@ -124,8 +108,13 @@ impl<'a> Path<'a> {
         Write {
             request: title,
             seconds: observed.elapsed.as_secs_f64(),
-            refusal: observed.result.as_ref().err().map(|message| printable(message)),
-            warnings: observed.warnings.iter().map(|warning| printable(warning)).collect(),
+            refusal: observed.result.as_ref().err().map(|message| self.disclosure.text(message)),
+            warnings: observed
+                .warnings
+                .iter()
+                .map(|warning| self.disclosure.text(warning))
+                .collect(),
+            notes: Vec::new(),
             changes: unexplained,
             steps,
         }
@@ -168,14 +157,12 @@ impl<'a> Path<'a> {
                 change.path == *prefix || change.path.starts_with(&format!("{prefix}/"))
             })
         });
-        let more =
-            (all.len() > MAX_CHANGES).then(|| format!("and {} more", all.len() - MAX_CHANGES));
-        let lines = all.into_iter().take(MAX_CHANGES).map(|Change { path, value }| match value {
-            None => format!("remove {path}"),
-            Some(_) if self.is_confidential => format!("set {path}"),
-            Some(value) => format!("set {path}: {}", head(&value.to_string(), MAX_VALUE_CHARS)),
-        });
-        lines.chain(more).map(|line| printable(&line)).collect()
+        self.disclosure.changes(all)
+    }
+
+    fn step(&self, name: Affected, verdict: Verdict, message: Option<String>) -> Step {
+        let message = message.map(|it| self.disclosure.text(&it));
+        Step { name, seconds: None, verdict, reached: true, message, changes: Vec::new() }
     }
 
     /// The step of a policy that matches, and the object that it makes.
@@ -185,7 +172,8 @@ impl<'a> Path<'a> {
         binding: &Binding,
         observed: &Observed,
     ) -> Option<(Step, Option<Value>)> {
-        let step = |verdict, message| step(policy.as_affected(Some(binding)), verdict, message);
+        let step =
+            |verdict, message| self.step(policy.as_affected(Some(binding)), verdict, message);
         let names_binding = observed.result.as_ref().is_err_and(|it| {
             !it.contains("with binding") || it.contains(&format!("binding '{}'", binding.name))
         });
@@ -207,8 +195,11 @@ impl<'a> Path<'a> {
             PolicyOutcome::Unavailable | PolicyOutcome::Fault => Verdict::Failed,
             PolicyOutcome::Denied => Verdict::Denied,
         };
-        let message =
-            decision.results.iter().find_map(|it| it.message()).filter(|_| !self.is_confidential);
+        let message = decision
+            .results
+            .iter()
+            .find_map(|it| it.message())
+            .filter(|_| !self.disclosure.is_confidential);
         Some((step(verdict, message), decision.object.map(|it| it.root().to_value())))
     }
 
@@ -246,14 +237,14 @@ impl<'a> Path<'a> {
         let is_unambiguous =
             self.facts.webhooks.iter().filter(|it| it.name == webhook.name).count() == 1;
         if let Some((verdict, message)) = blamed.filter(|_| is_unambiguous) {
-            return Some((timed(step(name, verdict, Some(message.to_owned())), None), None));
+            return Some((timed(self.step(name, verdict, Some(message.to_owned())), None), None));
         }
         if matches == Match::No {
             return None;
         }
         if counted.is_some_and(|it| it.failed_open > 0.0) {
             let message = "the API server's call failed, and Ignore let the write go on".to_owned();
-            return Some((timed(step(name, Verdict::FailedOpen, Some(message)), None), None));
+            return Some((timed(self.step(name, Verdict::FailedOpen, Some(message)), None), None));
         }
         let exchange = match matches {
             Match::Maybe if counted.is_none() => {
@@ -292,11 +283,11 @@ impl<'a> Path<'a> {
             ),
             _ => (verdict, message),
         };
-        Some((timed(step(name, verdict, message), latency), object))
+        Some((timed(self.step(name, verdict, message), latency), object))
     }
 
     async fn ask(&self, index: usize, webhook: &Webhook) -> Seen<Exchange> {
-        if self.is_confidential {
+        if self.disclosure.is_confidential {
             return Err("a Secret goes only to the API server".to_owned());
         }
         let replicas = self.session.dial(webhook).await;
@@ -316,33 +307,6 @@ impl<'a> Path<'a> {
             Some(_) => (Verdict::Unknown, None),
             None => (Verdict::Allowed, None),
         };
-        Some(step(webhook.as_affected(), verdict, message))
-    }
-}
-
-fn step(name: Affected, verdict: Verdict, message: Option<String>) -> Step {
-    let message = message.map(|it| printable(&it));
-    Step { name, seconds: None, verdict, reached: true, message, changes: Vec::new() }
-}
-
-/// Mutators run in turn, and each phase of validation runs whole.
-fn mark_unreached(steps: &mut [Step], observed: &Observed) {
-    let last = steps.iter().enumerate().find(|(_, it)| it.verdict.refuses());
-    let last = last.map(|(position, it)| (position, it.name.phase));
-    for (position, step) in steps.iter_mut().enumerate() {
-        let phase = step.name.phase;
-        step.reached = match (observed.refusal(), last) {
-            (None, _) => true,
-            (Some(Refusal::NotAuthorized), _) => false,
-            // Validation and most built-in plugins come between the two halves, and quotas last.
-            (Some(Refusal::Other), _) => {
-                phase <= Phase::Mutating
-                    || observed.result.as_ref().is_err_and(|it| it.contains("quota"))
-            }
-            (_, Some((last, last_phase))) => {
-                position <= last || phase == last_phase && phase > Phase::Mutating
-            }
-            (_, None) => phase <= Phase::Mutating,
-        };
+        Some(self.step(webhook.as_affected(), verdict, message))
     }
 }

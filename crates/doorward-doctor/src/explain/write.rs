@@ -1,4 +1,4 @@
-//! Sends a manifest as a dry run, as `kubectl apply --server-side` would store it.
+//! Sends a manifest as a dry run: as a new object, or merged into the stored one.
 
 use std::time::Duration;
 
@@ -12,12 +12,13 @@ use k8s_openapi::api::authentication::v1::SelfSubjectReview;
 use serde_json::{Value, json};
 use tokio::time::{Instant, timeout};
 
-use super::path::{Observed, Path};
+use super::observed::Observed;
+use super::path::Path;
 use crate::collect::{self, reason};
 use crate::facts::Facts;
 use crate::matching::Namespace;
 use crate::probe::{Answer, Objects, Schemas, Session, honours_dry_run};
-use crate::report::Write;
+use crate::report::{Write, printable};
 use crate::request::{Operation, Request, merge};
 use crate::sample::NAME;
 use crate::{Error, Progress};
@@ -41,28 +42,64 @@ pub async fn explain_all(
     let (user, groups) = identity(client).await.unwrap_or_else(|| (NAME.to_owned(), Vec::new()));
     let mut requests = Vec::new();
     for manifest in manifests {
-        let request = creation(client, facts, manifest, namespace).await?;
-        requests.push(Request { user: user.clone(), groups: groups.clone(), ..request });
+        let request = creation(client, facts, manifest, namespace).await;
+        requests.push(request.map(|it| Request {
+            user: user.clone(),
+            groups: groups.clone(),
+            ..it
+        }));
     }
-    let schemas = Schemas::read(client, requests.iter()).await;
+    let schemas = Schemas::read(client, requests.iter().flatten()).await;
     for (request, manifest) in requests.iter_mut().zip(manifests) {
-        let stored = stored(client, request)
-            .await
-            .map_err(|why| manifest.error_at(&FieldPath::root(), why))?;
-        if let Some(stored) = stored {
-            *request = update(request, stored, schemas.of(request).ok());
+        let Ok(creation) = request else { continue };
+        match stored(client, creation).await {
+            Ok(Some(stored)) => *creation = update(creation, stored, schemas.of(creation).ok()),
+            Ok(None) => {}
+            Err(reason) => *request = Err(manifest.error_at(&FieldPath::root(), reason)),
         }
+    }
+    if let (Some(Err(error)), false) = (requests.first(), requests.iter().any(Result::is_ok)) {
+        return Err(error.clone().into());
     }
     let session = Session::new(client, facts, schemas, Objects::Real);
     let mut writes = Vec::new();
-    for request in requests {
+    for (request, manifest) in requests.iter().zip(manifests) {
         progress(&format!("sending {} of {} as a dry run", writes.len() + 1, manifests.len()));
-        let path = Path::new(facts, &session, with_defaults(&request));
-        let (observed, ()) = tokio::join!(dry_run(client, &request), path.dial());
+        let Ok(request) =
+            request.as_ref().inspect_err(|error| writes.push(unsent(manifest, error)))
+        else {
+            continue;
+        };
+        let path = Path::new(facts, &session, with_defaults(request));
+        let (observed, ()) = tokio::join!(dry_run(client, request), path.dial());
         progress("asking each webhook in turn");
-        writes.push(path.follow(&observed).await);
+        writes.push(Write { notes: notes(request, &observed), ..path.follow(&observed).await });
     }
     Ok(writes)
+}
+
+/// One object that cannot be sent does not hide what becomes of the others.
+fn unsent(manifest: &Manifest, error: &Diagnostic) -> Write {
+    let request =
+        printable(&format!("{} {}", manifest.text("/kind"), manifest.text("/metadata/name")));
+    Write { request, refusal: Some(printable(&format!("not sent: {error}"))), ..Write::default() }
+}
+
+/// What a dry run of one object cannot show.
+fn notes(request: &Request, observed: &Observed) -> Vec<String> {
+    let templates = ["/spec/template/spec/containers", "/spec/jobTemplate"];
+    let notes = [
+        (
+            observed.lacks_its_namespace(),
+            "A dry run stores no Namespace, so that must exist first.",
+        ),
+        (
+            observed.result.is_ok()
+                && templates.iter().any(|it| request.object.pointer(it).is_some()),
+            "Its pods are later writes with a path of their own. Explain a Pod to see that.",
+        ),
+    ];
+    notes.into_iter().filter(|(holds, _)| *holds).map(|(_, note)| note.to_owned()).collect()
 }
 
 /// Who the API server takes us for. Before Kubernetes 1.28 it does not say.

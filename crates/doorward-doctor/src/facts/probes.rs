@@ -33,6 +33,8 @@ pub struct Probes {
 pub struct WebhookProbe {
     pub replicas: Vec<Replica>,
     pub reviews: Seen<Vec<ReviewProbe>>,
+    /// What it says to each lifeline that it matches.
+    pub lifelines: Vec<(Request, Outcome)>,
 }
 
 /// One address at which a webhook should listen.

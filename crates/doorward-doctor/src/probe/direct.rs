@@ -5,7 +5,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use doorward_kube::Client;
 use doorward_telemetry::describe;
 use doorward_x509::{CaBundle, provider};
 use http::header::{ACCEPT, CONTENT_TYPE, HOST, USER_AGENT};
@@ -24,7 +23,7 @@ use tokio::time::timeout;
 use tokio_rustls::TlsConnector;
 use tokio_rustls::client::TlsStream;
 
-use super::{Answer, Objects};
+use super::{Answer, Objects, Session};
 use crate::facts::{Dial, PortForward, Seen};
 use crate::sample::NAME;
 use crate::webhook::{Webhook, authority};
@@ -39,24 +38,29 @@ pub const UNTRUSTED: &str = "its certificate cannot be verified from here";
 /// The result of connecting, and the certificates that the server presented.
 pub type Handshake = (Seen<Dial>, Vec<Vec<u8>>);
 
-pub async fn handshake(webhook: &Webhook, host: &str, port: u16) -> Handshake {
+pub async fn handshake(
+    webhook: &Webhook,
+    (host, port): (&str, u16),
+    objects: Objects,
+) -> Handshake {
     match connect(host, port).await {
-        Ok(stream) => handshake_on(webhook, stream).await,
+        Ok(stream) => handshake_on(webhook, stream, objects).await,
         Err(dial) => (Ok(dial), Vec::new()),
     }
 }
 
 /// Makes a TLS handshake with a pod through the kubelet, as `kubectl port-forward` would.
 pub async fn handshake_forwarded(
-    client: &Client,
+    session: &Session<'_>,
     webhook: &Webhook,
     pod: &Pod,
     port: u16,
 ) -> Result<Handshake, PortForward> {
     let attempt = async {
-        let pods = kube::Api::<Pod>::namespaced(client.kube(), pod.metadata.namespace.as_deref()?);
+        let pods =
+            kube::Api::<Pod>::namespaced(session.client.kube(), pod.metadata.namespace.as_deref()?);
         let mut forward = pods.portforward(pod.metadata.name.as_deref()?, &[port]).await.ok()?;
-        let handshake = handshake_on(webhook, forward.take_stream(port)?).await;
+        let handshake = handshake_on(webhook, forward.take_stream(port)?, session.objects).await;
         forward.abort();
         Some(handshake).filter(|(_, chain)| !chain.is_empty())
     };
@@ -123,8 +127,12 @@ async fn connect(host: &str, port: u16) -> Result<TcpStream, Dial> {
     })
 }
 
-async fn handshake_on(webhook: &Webhook, stream: impl AsyncRead + AsyncWrite + Unpin) -> Handshake {
-    let recorder = Arc::new(ChainRecorder { chain: Mutex::default(), objects: Objects::MadeUp });
+async fn handshake_on(
+    webhook: &Webhook,
+    stream: impl AsyncRead + AsyncWrite + Unpin,
+    objects: Objects,
+) -> Handshake {
+    let recorder = Arc::new(ChainRecorder { chain: Mutex::default(), objects });
     let outcome = timeout(HANDSHAKE_TIME, start_tls(webhook, stream, Arc::clone(&recorder))).await;
     let chain = std::mem::take(&mut *recorder.chain.lock());
     let dial = match outcome {

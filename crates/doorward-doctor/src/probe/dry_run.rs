@@ -28,6 +28,9 @@ pub const DRY_RUN_TIME: Duration = Duration::from_secs(13);
 /// A webhook whose first dry run took longer gets no more.
 const QUICK: Duration = Duration::from_secs(5);
 
+/// How many CRDs are tried of those that one server converts.
+const MAX_CONVERSIONS: usize = 8;
+
 type Samples = [Seen<Vec<Sample>>];
 
 #[derive(PartialEq)]
@@ -41,7 +44,11 @@ struct Plan {
 pub async fn run_first(session: &Session<'_>, samples: &Samples) -> Vec<DryRun> {
     let plans = session.facts.webhooks.iter().zip(samples).enumerate();
     let plans = plans.map(async |(index, (webhook, samples))| {
-        let requests = || samples.iter().flatten().flatten();
+        let shares_server =
+            |it: &&Webhook| it.conversion.is_some() && it.server() == webhook.server();
+        let earlier = session.facts.webhooks.iter().take(index).filter(shares_server);
+        let is_covered = webhook.conversion.is_some() && earlier.count() >= MAX_CONVERSIONS;
+        let requests = || samples.iter().flatten().flatten().filter(|_| !is_covered);
         let best = |wanted: fn(&Request) -> bool| {
             let plans =
                 requests().filter(|it| wanted(it)).filter_map(|it| plan(session, it.clone()));
@@ -80,7 +87,9 @@ pub async fn run_later(session: &Session<'_>, samples: &Samples, first: &[DryRun
             && (is_other_version || is_pod || is_eviction(request))
             && first.iter().all(|run| run.request != **request)
     };
-    let requests = samples.iter().flatten().flatten().flatten().filter(is_wanted);
+    let of_admission =
+        session.facts.webhooks.iter().zip(samples).filter(|(it, _)| it.conversion.is_none());
+    let requests = of_admission.flat_map(|(_, it)| it).flatten().flatten().filter(is_wanted);
     let plans = requests.filter_map(|request| plan(session, request.clone()));
     run_all(session, plans.filter(|it| it.matched.iter().all(|(index, _)| is_quick(index)))).await
 }

@@ -84,7 +84,11 @@ pub async fn run(
     let targets = facts.webhooks.iter().zip(&samples).enumerate();
     let webhooks = join_all(targets.map(|(index, (webhook, samples))| async move {
         if !is_wanted(webhook) {
-            return WebhookProbe { replicas: Vec::new(), reviews: Ok(Vec::new()) };
+            return WebhookProbe {
+                replicas: Vec::new(),
+                reviews: Ok(Vec::new()),
+                lifelines: Vec::new(),
+            };
         }
         let _permit = permits.acquire().await;
         let probe = webhook::run(session, index, webhook, samples).await;

@@ -11,7 +11,9 @@ use super::proxy::Proxy;
 use super::reviews::{NetworkPath, Prober};
 use super::{Objects, Session, direct};
 use crate::facts::{Dial, PortForward, Replica, Seen, WebhookProbe};
-use crate::sample::Sample;
+use crate::matching::Match;
+use crate::reply::Outcome;
+use crate::sample::{Sample, judged_lifelines};
 use crate::webhook::Webhook;
 
 /// How many of a Service's ready endpoints are dialled.
@@ -27,13 +29,23 @@ pub async fn run(
     let replicas = session.dial(webhook).await;
     let reviews = async {
         if webhook.conversion.is_some() {
-            return Ok(Vec::new());
+            return Ok(Default::default());
         }
         let samples = samples.as_ref().map_err(Clone::clone)?;
         let prober = Prober::new(session, index, &replicas, started)?;
-        Ok(prober.probe_all(samples).await)
+        let reviews = prober.probe_all(samples).await;
+        let answers = reviews.iter().any(|it| it.outcome().is_some_and(Outcome::is_verdict));
+        let lifelines = judged_lifelines(session.facts).into_iter().flat_map(|it| it.requests);
+        let lifelines = lifelines.filter(|it| answers && webhook.matches(it) == Match::Yes);
+        let lifelines =
+            join_all(lifelines.map(async |it| (it.clone(), prober.send(it).await.outcome)));
+        Ok((reviews, lifelines.await))
     };
-    WebhookProbe { reviews: reviews.await, replicas }
+    let (reviews, lifelines) = match reviews.await {
+        Ok((reviews, lifelines)) => (Ok(reviews), lifelines),
+        Err(reason) => (Err(reason), Vec::new()),
+    };
+    WebhookProbe { replicas, reviews, lifelines }
 }
 
 impl Session<'_> {
@@ -73,12 +85,14 @@ async fn dial(session: &Session<'_>, webhook: &Webhook, (host, port, pod): Addre
     };
     let from_this_machine = async {
         let forwarded = match pod {
-            Some(pod) => direct::handshake_forwarded(session.client, webhook, pod, port).await,
+            Some(pod) => direct::handshake_forwarded(session, webhook, pod, port).await,
             None => Err(PortForward::Unavailable),
         };
         match forwarded {
             Ok(handshake) => (handshake, PortForward::Works),
-            Err(failure) => (direct::handshake(webhook, host, port).await, failure),
+            Err(failure) => {
+                (direct::handshake(webhook, (host, port), session.objects).await, failure)
+            }
         }
     };
     let ((from_api_server, reachable_port), ((from_here, chain), port_forward)) =
@@ -92,12 +106,14 @@ pub fn network_path<'a>(
     webhook: &Webhook,
     replicas: &'a [Replica],
 ) -> Seen<NetworkPath<'a>> {
-    let is_doubtful =
-        |it: &Replica| !it.chain.is_empty() && !direct::is_trusted(webhook, &it.chain);
+    let is_verified =
+        |it: &Replica| it.from_here == Ok(Dial::Open) && direct::is_trusted(webhook, &it.chain);
     let proxied = replicas.iter().filter(|replica| replica.from_api_server == Ok(Dial::Open));
-    if let Some(replica @ Replica { pod: Some(pod), .. }) = proxied.min_by_key(|it| is_doubtful(it))
+    if let Some(replica @ Replica { pod: Some(pod), .. }) =
+        proxied.min_by_key(|it| !is_verified(it))
     {
-        if session.objects == Objects::Real && is_doubtful(replica) {
+        // The API server's proxy verifies no certificate.
+        if session.objects == Objects::Real && !is_verified(replica) {
             return Err(direct::UNTRUSTED.to_owned());
         }
         return Ok(NetworkPath::Proxy(Proxy { client: session.client, pod }, replica.port));

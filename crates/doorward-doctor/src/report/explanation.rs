@@ -6,6 +6,9 @@ use serde::Serialize;
 
 use super::Affected;
 
+pub(super) const OTHER_CHANGES: &str =
+    "Other changes, by defaults or by a mutator that was not asked";
+
 /// What became of some manifests, or what an error message is about.
 #[derive(Debug, Clone, Default, Serialize)]
 pub struct Explanation {
@@ -16,7 +19,7 @@ pub struct Explanation {
 }
 
 /// One dry run, and its path through admission.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Default, Serialize)]
 pub struct Write {
     /// Such as `CREATE Pod shop/web`.
     pub request: String,
@@ -26,6 +29,8 @@ pub struct Write {
     pub refusal: Option<String>,
     /// What the client is warned of.
     pub warnings: Vec<String>,
+    /// What the dry run cannot show.
+    pub notes: Vec<String>,
     /// What differs in the object that would be stored, and no step accounts for.
     pub changes: Vec<String>,
     /// The policies and webhooks that match, in order.
@@ -102,6 +107,9 @@ impl Write {
             None if is_changed => "admitted with changes",
             None => "admitted",
         };
+        if self.seconds == 0.0 {
+            return outcome.to_owned();
+        }
         format!("{outcome} in {}", duration(Some(self.seconds)))
     }
 }
@@ -141,7 +149,8 @@ impl Display for Write {
         writeln!(f, "{}: {}", self.request, self.outcome())?;
         self.refusal.iter().try_for_each(|message| writeln!(f, "  {message}"))?;
         self.warnings.iter().try_for_each(|warning| writeln!(f, "  Warning: {warning}"))?;
-        if self.steps.is_empty() {
+        self.notes.iter().try_for_each(|note| writeln!(f, "  Note: {note}"))?;
+        if self.steps.is_empty() && self.seconds > 0.0 {
             writeln!(f, "  No webhook and no admission policy matches it.")?;
         }
         let width = self.steps.iter().map(|it| it.name.to_string().len()).max().unwrap_or_default();
@@ -151,9 +160,6 @@ impl Display for Write {
             writeln!(f, "  {number:>2}. {:17}  {name:width$}  {time:>7}  {outcome}", name.phase)?;
             message.iter().chain(changes).try_for_each(|line| writeln!(f, "        {line}"))?;
         }
-        f.write_str(&super::text::block(
-            "Other changes, such as defaults",
-            &self.changes.join("\n"),
-        ))
+        f.write_str(&super::text::block(OTHER_CHANGES, &self.changes.join("\n")))
     }
 }

@@ -33,6 +33,7 @@ pub enum Id {
     BadPatch,
     BadResponse,
     FailsOnRequest,
+    DeniesInOutage,
     StrictDecoding,
     RefusedAfterMutation,
     BreaksMirrorPods,

@@ -53,7 +53,14 @@ impl Report {
     /// Whether any finding has the severity `error`, or a write that is explained was refused.
     pub fn has_errors(&self) -> bool {
         let mut writes = self.explanation.iter().flat_map(|it| &it.writes);
-        self.count(Severity::Error) > 0 || writes.any(|write| write.refusal.is_some())
+        let mut errors = self.findings.iter().filter(|it| it.severity == Severity::Error);
+        errors.any(|it| self.is_to_the_point(it)) || writes.any(|write| write.refusal.is_some())
+    }
+
+    /// What only an outage would bring about is no answer to what became of a write.
+    fn is_to_the_point(&self, finding: &Finding) -> bool {
+        let is_about_writes = self.explanation.as_ref().is_some_and(|it| !it.writes.is_empty());
+        !is_about_writes || finding.impact != Impact::AtRisk
     }
 
     /// How many findings have this severity.
@@ -87,6 +94,19 @@ pub struct NotChecked {
     /// What was not checked, such as `certificate`.
     pub check: &'static str,
     pub reason: String,
+    /// Whether a read from the API server failed, so that a finding may be hidden.
+    #[serde(skip)]
+    pub(crate) is_unread: bool,
+}
+
+impl NotChecked {
+    fn is_about(&self, affected: &Affected) -> bool {
+        (&self.configuration, &self.webhook) == (&affected.configuration, &affected.webhook)
+    }
+
+    fn may_be_about(&self, affected: &Affected) -> bool {
+        self.webhook.is_empty() || self.is_about(affected)
+    }
 }
 
 /// One row of the report's table.

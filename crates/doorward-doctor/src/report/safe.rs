@@ -12,7 +12,8 @@ const MAX_LINE: usize = 600;
 /// of a Doorward entry is left out, since reports end up in tickets.
 pub fn printable(text: &str) -> String {
     let mut line = String::new();
-    for (count, c) in redact(text).chars().enumerate() {
+    let text = text.lines().filter(|line| !line.is_empty()).collect::<Vec<_>>().join(" ");
+    for (count, c) in redact(&text).chars().enumerate() {
         match c {
             _ if count == MAX_LINE => return line + "...",
             '"' | '\'' | '\\' => line.push(c),

@@ -11,13 +11,15 @@ const ROWS: usize = 40;
 const COLUMNS: usize = 120;
 
 const EVIDENCE_LINES: usize = 3;
-const FIX_ROWS: usize = 12;
+const SHORT_FIX_ROWS: usize = 10;
 
 /// How much of one finding is shown.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Detail {
     Counted,
     Message,
+    /// With as much of the fix as takes a few rows.
+    ShortFix,
     Fix,
 }
 
@@ -32,13 +34,15 @@ impl Report {
         let (all, notes) = (self.findings.len(), self.count(Severity::Info));
         let mut details = vec![Detail::Counted; all];
         let passes = [
+            (1, Detail::ShortFix),
             (1, Detail::Fix),
             (all - notes, Detail::Message),
-            (all - notes, Detail::Fix),
+            (all - notes, Detail::ShortFix),
             (all, Detail::Message),
         ];
         for (count, detail) in passes {
-            for index in 0..count {
+            let findings = self.findings.iter().take(count).enumerate();
+            for (index, _) in findings.filter(|(_, it)| self.is_to_the_point(it)) {
                 let mut more = details.clone();
                 more.get_mut(index).into_iter().for_each(|it| *it = detail.max(*it));
                 if rows(&self.screen(&more)) > ROWS {
@@ -57,15 +61,16 @@ impl Report {
         for (heading, findings) in self.sections() {
             let mut heading = Some(format!("\n{heading}:\n"));
             for (finding, detail) in findings.iter().zip(details.by_ref()) {
-                match detail {
-                    Detail::Counted => counted.push(finding),
-                    Detail::Message => {
-                        text.extend(heading.take().into_iter().chain([message(finding)]))
+                let shown = match detail {
+                    Detail::Counted => {
+                        counted.push(finding);
+                        continue;
                     }
-                    Detail::Fix => {
-                        text.extend(heading.take().into_iter().chain([with_fix(finding)]))
-                    }
-                }
+                    Detail::Message => message(finding),
+                    Detail::ShortFix => with_fix(finding, SHORT_FIX_ROWS),
+                    Detail::Fix => with_fix(finding, ROWS),
+                };
+                text.extend(heading.take().into_iter().chain([shown]));
             }
         }
         let more = "--verbose has every finding with its evidence and fix, and every webhook.";
@@ -98,7 +103,7 @@ fn message(finding: &Finding) -> String {
     format!("{}\n{}\n", cut(&finding.title(), 1), cut(&format!("  {}", finding.message), 2))
 }
 
-fn with_fix(finding: &Finding) -> String {
+fn with_fix(finding: &Finding, most_rows: usize) -> String {
     let mut text = message(finding);
     if finding.affects.len() > 1 {
         let names: Vec<_> = finding.affects.iter().map(|it| &it.webhook).collect();
@@ -114,7 +119,7 @@ fn with_fix(finding: &Finding) -> String {
     // A command is shown whole or not at all.
     let mut fix = String::new();
     for paragraph in finding.fix.paragraphs() {
-        if rows(&block("Fix", &format!("{fix}{paragraph}"))) > FIX_ROWS {
+        if rows(&block("Fix", &format!("{fix}{paragraph}"))) > most_rows {
             fix += "# --verbose has the rest.";
             break;
         }

@@ -59,7 +59,15 @@ impl Report {
             let first = *group.first()?;
             let names = match group.len() {
                 _ if first.webhook.is_empty() => vec!["the cluster".to_owned()],
-                all @ 2.. if all == self.webhooks.len() => vec!["every webhook".to_owned()],
+                all @ 2..
+                    if all == self.webhooks.len()
+                        && group
+                            .iter()
+                            .zip(&self.webhooks)
+                            .all(|(gap, it)| gap.is_about(&it.name)) =>
+                {
+                    vec!["every webhook".to_owned()]
+                }
                 _ => {
                     group.iter().map(|it| format!("{}/{}", it.configuration, it.webhook)).collect()
                 }
@@ -70,7 +78,7 @@ impl Report {
     }
 
     fn write_table(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        if self.webhooks.is_empty() {
+        if self.webhooks.is_empty() && self.findings.is_empty() {
             writeln!(f, "This cluster has no admission webhooks.")?;
         }
         let health = |health: &dyn Display| health.to_string().replace('-', " ");

@@ -29,7 +29,8 @@ impl fmt::Display for Event {
 #[derive(Default)]
 pub struct Watch {
     findings: Vec<Finding>,
-    not_checked: Vec<NotChecked>,
+    /// What could not be read even while those findings were made.
+    unread: Vec<NotChecked>,
 }
 
 impl Watch {
@@ -40,16 +41,15 @@ impl Watch {
 
     /// Takes the next report, and returns what is different in it.
     pub fn update(&mut self, report: &Report) -> Vec<Event> {
-        // A read that fails once must not pass for a repair.
-        let is_in_doubt = |affected: &Affected| {
-            let is_about = |it: &NotChecked| {
-                it.webhook.is_empty()
-                    || (&it.configuration, &it.webhook)
-                        == (&affected.configuration, &affected.webhook)
-            };
-            let mut gaps = report.not_checked.iter().filter(|it| is_about(it));
-            gaps.any(|gap| !self.not_checked.iter().any(|it| is_about(it) && it.check == gap.check))
+        // A read that has begun to fail must not pass for a repair.
+        let is_new = |gap: &&NotChecked| {
+            let name =
+                |it: &'_ NotChecked| (it.configuration.clone(), it.webhook.clone(), it.check);
+            gap.is_unread && self.unread.iter().all(|known| name(known) != name(gap))
         };
+        let new_gaps: Vec<_> = report.not_checked.iter().filter(is_new).collect();
+        let is_in_doubt =
+            |affected: &Affected| new_gaps.iter().any(|gap| gap.may_be_about(affected));
         let is_in =
             |all: &[Finding], finding: &Finding, affected: &Affected, same_severity: bool| {
                 let mut alike =
@@ -61,8 +61,13 @@ impl Watch {
         let found = part(&report.findings, |finding, it| !is_in(&self.findings, finding, it, true));
         let resolved = part(&self.findings, |finding, it| is_gone(finding, it) && !is_in_doubt(it));
         let kept = part(&self.findings, |finding, it| is_gone(finding, it) && is_in_doubt(it));
+        let hides_a_finding = |gap: &NotChecked| {
+            new_gaps.contains(&gap)
+                && kept.iter().flat_map(|it| &it.affects).any(|it| gap.may_be_about(it))
+        };
+        let unread = report.not_checked.iter().filter(|gap| gap.is_unread && !hides_a_finding(gap));
+        self.unread = unread.cloned().collect();
         self.findings = [report.findings.clone(), kept].concat();
-        self.not_checked.clone_from(&report.not_checked);
         found
             .into_iter()
             .map(Event::Found)

@@ -1,5 +1,6 @@
 //! Requests that a webhook's rules, selectors and conditions let through.
 
+mod lifelines;
 mod objects;
 mod variants;
 
@@ -7,11 +8,13 @@ use std::collections::BTreeSet;
 
 use doorward_core::names::NAMESPACE_NAME_LABEL;
 use doorward_plan::names::ADMISSION_GROUP;
+use doorward_plan::rules::split;
 use doorward_schema::{Fields, Schema};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use serde_json::Value;
 
-pub use self::objects::{CONTAINER, WELL_KNOWN, is_well_known, user_items};
+pub use self::lifelines::{Lifeline, judged_lifelines, lifelines};
+pub use self::objects::{CONTAINER, REGISTRY, WELL_KNOWN, is_well_known, user_items};
 pub use self::variants::{MIRROR_ANNOTATION, finalizer_removal};
 use crate::facts::{Facts, Seen};
 use crate::matching::{KnownLabels, Labels, Match, Namespace};
@@ -26,13 +29,24 @@ pub const MARK: &str = "doorward";
 pub const INVENTED_FIELD: &str = "doorwardInventedField";
 
 /// How many kinds of object one webhook is probed with.
-const MAX_KINDS: usize = 4;
+pub const MAX_KINDS: usize = 16;
+/// A kind that only a wildcard matches is left out once there are this many.
+const MAX_WILDCARD_KINDS: usize = 4;
 
 /// The requests about one version of one kind. The first is the most ordinary.
 pub type Sample = Vec<Request>;
 
 /// A sample of each of the first few kinds that `webhook` would be called for, in each version.
 pub fn choose(facts: &Facts, webhook: &Webhook) -> Seen<Vec<Sample>> {
+    choose_by(facts, webhook, Webhook::matches)
+}
+
+/// The same, with another test of whether a request matches.
+pub fn choose_by(
+    facts: &Facts,
+    webhook: &Webhook,
+    matches: fn(&Webhook, &Request) -> Match,
+) -> Seen<Vec<Sample>> {
     if let Some(conversion) = &webhook.conversion {
         return Ok(converted(facts, conversion));
     }
@@ -48,12 +62,14 @@ pub fn choose(facts: &Facts, webhook: &Webhook) -> Seen<Vec<Sample>> {
     for resource in covered {
         let kind = (&resource.group, &resource.name);
         let may_loop = webhook.mutates() && resource.is("apps", "replicasets");
-        if kinds.len() >= MAX_KINDS && !kinds.contains(&kind) && !may_loop {
+        let limit =
+            if is_named(webhook, resource) || may_loop { MAX_KINDS } else { MAX_WILDCARD_KINDS };
+        if kinds.len() >= limit && !kinds.contains(&kind) {
             continue;
         }
         let mut candidates = creations(webhook, resource, &namespaces).map(|creation| {
             let mut sample = variants::of(&creation, webhook, &namespaces);
-            sample.retain(|request| webhook.matches(request) != Match::No);
+            sample.retain(|request| matches(webhook, request) != Match::No);
             sample
         });
         if let Some(sample) = candidates.find(|sample| !sample.is_empty()) {
@@ -67,6 +83,11 @@ pub fn choose(facts: &Facts, webhook: &Webhook) -> Seen<Vec<Sample>> {
         (Ok(_), _, true) => Err("no namespace matches its namespaceSelector".to_owned()),
         _ => Err("no probe object meets its selectors and matchConditions".to_owned()),
     }
+}
+
+/// Whether a rule has the resource's own name.
+pub fn is_named(webhook: &Webhook, resource: &Resource) -> bool {
+    webhook.rules.iter().flat_map(|rule| &rule.resources).any(|it| split(it).0 == resource.name)
 }
 
 /// Whether it has objects that can be written, and that webhooks are asked about.
@@ -126,8 +147,10 @@ fn creations<'a>(
     places.into_iter().map(move |namespace| {
         let request = Request::new(Operation::Create, resource.clone(), namespace, &name, NAME)
             .with_labels(KnownLabels::exactly(labels.clone()));
-        let body = objects::body(&request);
-        request.with(body)
+        if resource.is("", "nodes") {
+            return objects::as_registered(request);
+        }
+        objects::with_body(request)
     })
 }
 

@@ -1,16 +1,19 @@
 //! Valid objects of the common kinds, with the defaults that a webhook may rely on.
 
+use doorward_schema::Catalog;
 use serde_json::{Value, json};
 
 use super::NAME;
-use crate::matching::Namespace;
+use crate::matching::{KnownLabels, Namespace};
 use crate::request::{Request, Resource, merge};
 
+/// Where the image of a probe pod is said to come from.
+pub const REGISTRY: &str = "registry.invalid";
 /// The name of a probe pod's container.
 pub const CONTAINER: &str = "doorward-app";
 
 /// The kinds that [`body`] knows, by group and resource, the most useful for a probe first.
-pub const WELL_KNOWN: [(&str, &str); 10] = [
+pub const WELL_KNOWN: [(&str, &str); 15] = [
     ("", "pods"),
     ("apps", "deployments"),
     ("", "services"),
@@ -21,17 +24,31 @@ pub const WELL_KNOWN: [(&str, &str); 10] = [
     ("apps", "replicasets"),
     ("batch", "jobs"),
     ("networking.k8s.io", "ingresses"),
+    ("batch", "cronjobs"),
+    ("autoscaling", "horizontalpodautoscalers"),
+    ("", "persistentvolumeclaims"),
+    ("", "serviceaccounts"),
+    ("", "secrets"),
 ];
 
 pub fn is_well_known(resource: &Resource) -> bool {
-    resource.version == "v1" && WELL_KNOWN.contains(&(&resource.group, resource.split().0))
+    matches!(&*resource.version, "v1" | "v2")
+        && WELL_KNOWN.contains(&(&resource.group, resource.split().0))
+}
+
+/// The request with a valid object, if its kind is well known.
+pub(super) fn with_body(request: Request) -> Request {
+    if !is_well_known(&request.resource) {
+        return request;
+    }
+    let body = body(&request);
+    let mut request = request.with(body);
+    request.object.as_object_mut().into_iter().for_each(|it| Catalog::builtin().apply_defaults(it));
+    request
 }
 
 /// What the request's object needs besides its kind and metadata.
-pub(super) fn body(request: &Request) -> Value {
-    if !is_well_known(&request.resource) {
-        return json!({});
-    }
+fn body(request: &Request) -> Value {
     let mut pod = pod_spec(request);
     let template = |spec| json!({"metadata": {"labels": {"app": NAME}}, "spec": spec});
     let workload = |spec, mut more: Value| {
@@ -54,6 +71,18 @@ pub(super) fn body(request: &Request) -> Value {
             merge(&mut pod, json!({"restartPolicy": "Never"}));
             json!({"completions": 1, "parallelism": 1, "backoffLimit": 6, "template": template(pod)})
         }
+        "cronjobs" => {
+            merge(&mut pod, json!({"restartPolicy": "Never"}));
+            json!({"schedule": "0 0 1 1 *", "jobTemplate": {"spec": {"template": template(pod)}}})
+        }
+        "horizontalpodautoscalers" => json!({
+            "scaleTargetRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": NAME},
+            "maxReplicas": 2,
+        }),
+        "persistentvolumeclaims" => {
+            json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}})
+        }
+        "serviceaccounts" | "secrets" => return json!({}),
         "services" => json!({
             "type": "ClusterIP", "sessionAffinity": "None", "selector": {"app": NAME},
             "ports": [{"name": "http", "port": 80, "targetPort": 80, "protocol": "TCP"}],
@@ -70,7 +99,7 @@ pub(super) fn body(request: &Request) -> Value {
 fn pod_spec(request: &Request) -> Value {
     let mut spec = json!({
         "containers": [{
-            "name": CONTAINER, "image": "registry.invalid/doorward-doctor:1",
+            "name": CONTAINER, "image": format!("{REGISTRY}/{NAME}:1"),
             "imagePullPolicy": "IfNotPresent", "resources": {},
             "terminationMessagePath": "/dev/termination-log", "terminationMessagePolicy": "File",
         }],
@@ -132,8 +161,23 @@ pub fn user_items(request: &Request) -> Value {
             "containers": [container], "initContainers": [sidecar],
             "volumes": [{"name": "doorward-volume", "emptyDir": {}}],
             "imagePullSecrets": [{"name": "doorward-registry"}],
+            "nodeSelector": entries, "tolerations": [{"key": "doorward-key", "operator": "Exists"}],
         });
         merge(pod, json!({"metadata": metadata, "spec": spec}));
     }
     object
+}
+
+/// A request about a Node, with the metadata that every kubelet gives one.
+pub fn as_registered(request: Request) -> Request {
+    let name = request.name().unwrap_or_default().to_owned();
+    let own = [("hostname", &*name), ("os", "linux"), ("arch", "amd64")];
+    let mut labels = request.labels.labels.clone();
+    for (key, value) in own {
+        labels.entry(format!("kubernetes.io/{key}")).or_insert_with(|| value.to_owned());
+    }
+    let annotations = json!({"volumes.kubernetes.io/controller-managed-attach-detach": "true"});
+    request
+        .with_labels(KnownLabels::exactly(labels))
+        .with(json!({"metadata": {"annotations": annotations}}))
 }

@@ -21,18 +21,19 @@ pub fn of(creation: &Request, webhook: &Webhook, namespaces: &[Namespace]) -> Ve
     let mut all = vec![creation.clone(), update.clone()];
     all.extend(resource.subresources.iter().filter_map(|name| subresource(&update, name, webhook)));
     all.sort_by_key(|request| !request.writes_its_object());
-    all.push(deletion.clone());
     if resource.is("", "namespaces") {
+        // A selector can prescribe the name of a real one, which a webhook might then clean up.
+        all.extend((creation.name() == Some(NAME)).then_some(deletion));
         return all;
     }
-    all.push(Request { variant: Variant::Collection, ..deletion });
+    all.extend([deletion.clone(), Request { variant: Variant::Collection, ..deletion }]);
     // A validating webhook is called once the name has been generated.
     if webhook.mutates() {
         all.push(unnamed(creation.clone(), Variant::Unnamed));
     }
     if resource.is("", "pods") {
         all.extend([of_replica_set(creation, webhook), mirror(creation)]);
-        all.extend(webhook.mutates().then(|| restricted(creation, namespaces)));
+        all.extend(restricted(creation, namespaces).into_iter().filter(|_| webhook.mutates()));
     } else if resource.is("apps", "replicasets") {
         all.push(of_deployment(creation));
     }
@@ -137,6 +138,7 @@ fn of_deployment(creation: &Request) -> Request {
     }))
 }
 
+/// Like the control plane's own, it is on the host's network, which makes meshes leave it alone.
 fn mirror(creation: &Request) -> Request {
     let owner =
         json!({"apiVersion": "v1", "kind": "Node", "name": "node", "uid": UID, "controller": true});
@@ -148,7 +150,7 @@ fn mirror(creation: &Request) -> Request {
         Request { variant: Variant::Mirror, user: KUBELET.to_owned(), ..creation.clone() }.with(
             json!({
                 "metadata": {"annotations": annotations, "ownerReferences": [owner]},
-                "spec": {"nodeName": "node"},
+                "spec": {"nodeName": "node", "hostNetwork": true},
             }),
         );
     if let Some(Value::Object(spec)) = pod.object.get_mut("spec") {
@@ -157,10 +159,16 @@ fn mirror(creation: &Request) -> Request {
     pod
 }
 
-/// A pod that Pod Security admits anywhere, in the namespace where it is strictest.
-fn restricted(creation: &Request, namespaces: &[Namespace]) -> Request {
+/// A pod that Pod Security admits anywhere, in one namespace for each level that is enforced.
+fn restricted(creation: &Request, namespaces: &[Namespace]) -> Vec<Request> {
+    let pod = Request { variant: Variant::Restricted, ..creation.clone() }
+        .with(json!({"spec": objects::restricted()}));
     let at = |level| namespaces.iter().find(|it| it.pod_security() == Some(level));
-    let strictest = at("restricted").or_else(|| at("baseline"));
-    let pod = Request { variant: Variant::Restricted, ..creation.clone() };
-    strictest.into_iter().fold(pod, Request::moved_to).with(json!({"spec": objects::restricted()}))
+    let moved: Vec<_> = ["restricted", "baseline"]
+        .into_iter()
+        .filter_map(at)
+        .map(|it| pod.clone().moved_to(it))
+        .collect();
+    // The cluster can enforce a level by default.
+    if moved.is_empty() { vec![pod] } else { moved }
 }

@@ -26,6 +26,7 @@ async fn every_operation_is_probed_and_nothing_is_stored() -> Result<()> {
     rules_and_conditions(&mut cluster).await?;
     versions(&mut cluster).await?;
     mounted_secrets(&mut cluster).await?;
+    lifelines(&mut cluster).await?;
     let stray = network.pod("operator-0").await?;
     let shared = services(&mut cluster, &stray).await?;
     cluster.register().await?;
@@ -50,6 +51,7 @@ async fn every_operation_is_probed_and_nothing_is_stored() -> Result<()> {
     let left = left_of(&before, &after).into_iter().filter(|(_, id)| *id != Slow);
     let unmendable = [
         ("locked-out", NoEndpoints),
+        ("old-autoscalers", BadResponse),
         ("strict", StrictDecoding),
         ("strict-mutator", StrictDecoding),
     ];
@@ -204,6 +206,13 @@ async fn losses(cluster: &mut Cluster) -> Result<()> {
         |it| adding(it, "/spec/containers/0/env", json!([{"name": "A", "value": "b"}]));
     let hook = cluster.at_url("all-variables", init).await?.mutating();
     hook.says(OverwritesFields, Error, "spec.containers[].env");
+    let places: Behaviour =
+        |it| adding(it, "/spec/tolerations", json!([{"key": "spot", "operator": "Exists"}]));
+    cluster.at_url("all-tolerations", places).await?.mutating().says(
+        OverwritesFields,
+        Warning,
+        "spec.tolerations",
+    );
     cluster.at_url("one-annotation", annotating).await?.mutating();
 
     let hook = cluster.at_url("no-grpc", |it| editing(it, |pod| forget(pod, "grpc"))).await?;
@@ -253,6 +262,13 @@ async fn decoding(cluster: &mut Cluster) -> Result<()> {
     hook.on(&["CREATE"], "example.com", &["counters"]).expect(StrictDecoding, Warning);
     cluster.at_url("lenient", Reply::allow).await?.on(&["*"], "example.com", &["counters/*"]);
 
+    let cut_off: Behaviour =
+        |it| Reply::deny(it, "cannot get the policy: dial tcp 10.0.0.9:443: i/o timeout");
+    cluster.at_url("cut-off", cut_off).await?.ignored().says(DeniesInOutage, Error, "i/o timeout");
+    let verifying: Behaviour =
+        |it| Reply::deny(it, "dial tcp: lookup registry.invalid: no such host");
+    cluster.at_url("verifying", verifying).await?;
+
     let untyped: Behaviour = |it| {
         Reply::Raw(
             StatusCode::OK,
@@ -282,7 +298,12 @@ async fn refusals(cluster: &mut Cluster) -> Result<()> {
     }
     let hook =
         cluster.at_url("privileged", |it| injecting(it, json!({"privileged": true}))).await?;
-    hook.mutating().says(RefusedAfterMutation, Error, "violates PodSecurity");
+    hook.mutating().says(RefusedAfterMutation, Warning, "violates PodSecurity");
+    cluster.namespace("meshed", json!({"pod-security.kubernetes.io/enforce": "baseline"})).await?;
+    let hook =
+        cluster.at_url("mesh", |it| injecting(it, json!({"privileged": true}))).await?.mutating();
+    hook.only_in(&["default", "meshed"]).when("!has(object.metadata.labels)");
+    hook.says(RefusedAfterMutation, Error, "Leave out meshed");
     cluster.at_url("unprivileged", |it| injecting(it, json!({}))).await?.mutating();
 
     // A sound mutator is in the same path.
@@ -295,11 +316,7 @@ async fn refusals(cluster: &mut Cluster) -> Result<()> {
 
     // The API server refuses what an unmutated object is refused for.
     let validator = cluster.at_url("behind-validation", Reply::allow).await?;
-    validator.on(&["CREATE"], "", &["persistentvolumeclaims"]).says(
-        DryRunRefused,
-        Info,
-        "is invalid",
-    );
+    validator.on(&["CREATE"], "", &["persistentvolumes"]).says(DryRunRefused, Info, "is invalid");
     Ok(())
 }
 
@@ -332,6 +349,12 @@ async fn rules_and_conditions(cluster: &mut Cluster) -> Result<()> {
             Some("no such key: team"),
         ),
         ("guarded-read", "CREATE", "object.metadata.?labels[?'team'].orValue('') != 'ops'", None),
+        (
+            "half-guarded",
+            "CREATE",
+            "has(object.metadata.annotations) && object.metadata.annotations.lb == 'x'",
+            Some("no such key: lb"),
+        ),
         ("null-object", "DELETE", "object.metadata.name != 'keep'", Some("oldObject : object")),
         ("with-data", "CREATE", "object.data.missing == 'x'", Some("dry run of CREATE")),
     ] {
@@ -382,6 +405,11 @@ async fn versions(cluster: &mut Cluster) -> Result<()> {
     hook.with(slow.clone()).with(json!({"timeoutSeconds": 21})).expect(TimeoutBudget, Warning);
     cluster.at_url("new-version", Reply::allow).await?.mutating().with(on("v1")).with(slow);
 
+    let rule = json!({"operations": ["CREATE"], "apiGroups": ["autoscaling"], "apiVersions": ["v1"], "resources": ["horizontalpodautoscalers"]});
+    let failing: Behaviour = |_| Reply::Raw(StatusCode::INTERNAL_SERVER_ERROR, String::new());
+    let hook = cluster.at_url("old-autoscalers", failing).await?.with(json!({"rules": [rule]}));
+    hook.says(BadResponse, Error, "dry run of CREATE horizontalpodautoscalers");
+
     // The API server converts to a version that it does not serve, too.
     let only_alpha: Behaviour = |it| match it["object"]["apiVersion"].as_str() {
         Some("example.com/v1alpha1") => {
@@ -414,6 +442,16 @@ async fn mounted_secrets(cluster: &mut Cluster) -> Result<()> {
         });
         cluster.create(&format!("/api/v1/namespaces/{name}/pods"), pod).await?;
     }
+    Ok(())
+}
+
+async fn lifelines(cluster: &mut Cluster) -> Result<()> {
+    let hook =
+        cluster.at_url("no-heartbeats", |it| Reply::deny(it, "needs an owner label")).await?;
+    hook.on(&["UPDATE"], "coordination.k8s.io", &["leases"])
+        .only_in(&["kube-node-lease"])
+        .ignored();
+    hook.says(BlocksLifeline, Error, "node heartbeats: it refuses UPDATE leases");
     Ok(())
 }
 

@@ -16,7 +16,12 @@ fn converting(request: &Value) -> Reply {
     for object in objects.as_array_mut().unwrap() {
         object["apiVersion"] = request["desiredAPIVersion"].clone();
     }
-    let response = json!({"uid": request["uid"], "convertedObjects": objects, "result": {"status": "Success"}});
+    reply(request, objects, "Success")
+}
+
+fn reply(request: &Value, objects: Value, status: &str) -> Reply {
+    let result = json!({"status": status, "message": "size is not a quantity"});
+    let response = json!({"uid": request["uid"], "convertedObjects": objects, "result": result});
     let review = json!({"apiVersion": "apiextensions.k8s.io/v1", "kind": "ConversionReview", "response": response});
     Reply::Raw(StatusCode::OK, review.to_string())
 }
@@ -29,6 +34,7 @@ async fn define(
     mut client: Value,
 ) -> Result<()> {
     let mut crd = crds::schemaless("converted.example.com/v1", kind, "Namespaced");
+    crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"] = json!({"type": "object"});
     for (name, differs) in versions {
         let mut version = crd["spec"]["versions"][0].clone();
         json_patch::merge(&mut version, &json!({"name": name, "storage": false}));
@@ -52,6 +58,11 @@ pub async fn are_examined(cluster: &mut Cluster) -> Result<()> {
         .await?;
     let at = |port| json!({"url": format!("https://127.0.0.1:{port}/convert")});
     define(cluster, "Closed", &[("v2", false)], at(free_port()?)).await?;
+    // It has a reason to refuse a made-up object.
+    let listener = TcpListener::bind("127.0.0.1:0").await?;
+    define(cluster, "Picky", &[("v2", false)], at(listener.local_addr()?.port())).await?;
+    let certificate = cluster.plane.authority().issue(&["127.0.0.1"])?;
+    cluster.stubs.push(Stub::serve(listener, &certificate, |it| reply(it, json!([]), "Failure"))?);
     let (ours, foreign) = (
         cluster.plane.authority().issue(&["127.0.0.1"])?,
         Authority::new()?.issue(&["127.0.0.1"])?,
@@ -67,13 +78,14 @@ pub async fn are_examined(cluster: &mut Cluster) -> Result<()> {
     client.post(orphans, &object).await?.refused(500, "conversion webhook")?;
 
     let before = cluster.doctor(true).await?;
-    let expected: [(&str, Option<(Id, Severity)>); 6] = [
+    let expected: [(&str, Option<(Id, Severity)>); 7] = [
         ("orphans", Some((ServiceMissing, Error))),
         ("changeds", Some((ServiceMissing, Error))),
         ("singles", Some((ServiceMissing, Info))),
         ("closeds", Some((Unreachable, Error))),
         ("untrusteds", Some((TlsUntrusted, Error))),
         ("sounds", None),
+        ("pickys", None),
     ];
     for (plural, expected) in expected {
         let found = findings_of(&before, &format!("{plural}.converted.example.com"));
@@ -81,7 +93,7 @@ pub async fn are_examined(cluster: &mut Cluster) -> Result<()> {
     }
     assert_eq!(
         before.webhooks.iter().filter(|it| it.health == Health::Healthy).count(),
-        1,
+        2,
         "{before}"
     );
     let shared = finding(&before, "orphans.converted.example.com", ServiceMissing);

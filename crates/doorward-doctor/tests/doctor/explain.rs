@@ -79,10 +79,31 @@ pub async fn shows_the_path(cluster: &mut Cluster) -> Result<()> {
     assert_eq!(seen["object"]["data"], json!({"kept": "yes", "size": "small"}));
     assert_eq!(seen["userInfo"]["groups"][0], "system:masters");
 
+    let objects =
+        [("Nothing", "a", "shop"), ("ConfigMap", "b", "absent")].map(|(kind, name, namespace)| {
+            let metadata = json!({"name": name, "namespace": namespace});
+            Manifest::from_value(
+                "all.yaml",
+                json!({"apiVersion": "v1", "kind": kind, "metadata": metadata}),
+            )
+        });
+    let report =
+        ask(cluster, Question::Manifests { manifests: objects.into(), namespace: "shop".into() })
+            .await?;
+    let text = report.summary();
+    assert!(
+        text.contains("does not serve Nothing") && text.contains("stores no Namespace"),
+        "{text}"
+    );
+
     let calls = cluster.stubs.last().unwrap().calls().len();
     let report = about(cluster, "Secret", "key", json!({"key": "aHVudGVyMg=="})).await?;
     assert_eq!(cluster.stubs.last().unwrap().calls().len(), calls + 1);
-    assert!(!(report.html() + &json!(report).to_string()).contains("aHVudGVyMg"), "{report}");
+    let shown = report.html() + &json!(report).to_string();
+    assert!(
+        shown.contains("is weak") && !shown.contains("aHVudGVyMg") && !shown.contains("hunter2"),
+        "{report}"
+    );
 
     messages_lead_to_findings(cluster).await
 }
@@ -119,7 +140,13 @@ async fn set_up(cluster: &mut Cluster) -> Result<Stub> {
         });
     limits.await?.on(&["CREATE"], "", &["configmaps"]).only_in(&["shop"]);
     let scanner = cluster.behind_service("scanner", |request| {
-        Reply::Late(Duration::from_millis(300), Reply::allow(request).into())
+        let reply = match request["kind"]["kind"].as_str() {
+            Some("Secret") => {
+                Reply::deny(request, &format!("hunter2 is weak: {}", request["object"]["data"]))
+            }
+            _ => Reply::allow(request),
+        };
+        Reply::Late(Duration::from_millis(300), reply.into())
     });
     scanner.await?.on(&["CREATE", "UPDATE"], "", &["configmaps", "secrets"]).only_in(&["shop"]);
     cluster.register().await?;

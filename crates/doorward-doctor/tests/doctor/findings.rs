@@ -169,7 +169,7 @@ async fn metrics_remember(cluster: &Cluster) -> Result<()> {
     assert!(finding(&report, "dawdling", Id::Slow).evidence.contains("on average"));
     assert!(finding(&report, "closed-url-open", Id::FailingOpen).evidence.contains("1 of 1"));
     // Its calls all timed out, which is not what a slow handler's do.
-    assert_eq!(findings_of(&report, "dropped"), [(Id::CallsFailing, Severity::Error)].into());
+    assert_eq!(findings_of(&report, "dropped"), [(Id::CallsFailing, Severity::Warning)].into());
     assert!(finding(&report, "dropped", Id::CallsFailing).evidence.contains("timed out"));
     Ok(())
 }

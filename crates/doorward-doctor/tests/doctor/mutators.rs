@@ -47,7 +47,6 @@ pub fn deliberate(request: &Value) -> Reply {
         let spec = &mut pod["spec"];
         spec.as_object_mut().unwrap().remove("hostNetwork");
         spec["securityContext"] = json!({"runAsNonRoot": true});
-        spec["tolerations"] = json!([{"operator": "Exists"}]);
         let containers = spec["containers"].as_array_mut().unwrap();
         if containers[0]["name"] != "proxy" {
             containers.insert(0, json!({"name": "proxy", "image": "proxy"}));

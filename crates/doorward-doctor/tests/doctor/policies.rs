@@ -1,7 +1,9 @@
 //! What is not an admission webhook, and the path of one write through all of it.
 
 use anyhow::{Result, ensure};
-use doorward_doctor::Id::{BlocksLifeline, InterceptsLifeline, ParamMissing, TypeWarnings};
+use doorward_doctor::Id::{
+    BlocksLifeline, FailsOnRequest, InterceptsLifeline, ParamMissing, TypeWarnings,
+};
 use doorward_doctor::Severity::{Error, Warning};
 use doorward_testbed::{ADMISSION, Client, Network, Reply, eventually, fixtures};
 use serde_json::{Value, json};
@@ -55,6 +57,9 @@ async fn policies_are_examined(cluster: &mut Cluster) -> Result<()> {
         [json!({"matchConstraints": constraints}), json!({"validationActions": [action]})]
     };
     let (owned, rbac) = ("object.metadata.labels.owner != ''", "rbac.authorization.k8s.io");
+    let rule = json!({"operations": ["DELETE"], "apiGroups": [""], "apiVersions": ["v1"], "resources": ["secrets"]});
+    let deleting =
+        [json!({"matchConstraints": {"resourceRules": [rule], "objectSelector": null}}), json!({})];
     let cases = [
         (
             "no-param",
@@ -89,6 +94,14 @@ async fn policies_are_examined(cluster: &mut Cluster) -> Result<()> {
             on(&[rbac], &["clusterrolebindings"], "Deny"),
             None,
         ),
+        ("owned-pods", owned, on(&[""], &["pods"], "Deny"), Some((BlocksLifeline, Warning))),
+        (
+            "undeletable",
+            "object.metadata.name != 'x'",
+            deleting.clone(),
+            Some((FailsOnRequest, Error)),
+        ),
+        ("protected", "oldObject.metadata.name != 'x'", deleting, None),
         (
             "misspelt",
             "object.dta.size() < 9",
@@ -142,6 +155,7 @@ async fn policies_are_examined(cluster: &mut Cluster) -> Result<()> {
         try_labelled("no-param").await?.admitted()?;
         try_labelled("no-kind").await?.admitted()?;
         client
+            .named("system:kube-controller-manager")
             .post("/apis/coordination.k8s.io/v1/namespaces/kube-system/leases?dryRun=All", &lease)
             .await?
             .admitted()

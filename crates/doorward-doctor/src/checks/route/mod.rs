@@ -279,7 +279,7 @@ fn on_host_network(pod: &Pod) -> bool {
 }
 
 /// The kind and name of the workload that holds the pod's template.
-fn workload_of(pod: &Pod) -> Option<(String, &str)> {
+pub fn workload_of(pod: &Pod) -> Option<(String, &str)> {
     let owner = pod.owner_references().first()?;
     let hash = pod.labels().get("pod-template-hash");
     match hash.and_then(|hash| owner.name.strip_suffix(hash)?.strip_suffix('-')) {

@@ -5,8 +5,8 @@ mod write_path;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-use super::explanation::duration;
-use super::{Explanation, Finding, Report, Severity, Write};
+use super::explanation::{OTHER_CHANGES, duration};
+use super::{Explanation, Finding, Impact, Report, Write};
 
 /// With this, a browser would run and fetch nothing even if markup did get in.
 const CONTENT_SECURITY_POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'";
@@ -65,7 +65,7 @@ impl Report {
 fn finding(finding: &Finding) -> Markup {
     let (names, fix) = (finding.names(), finding.fix.to_string());
     html! {
-        details.finding.(finding.severity) open[finding.severity == Severity::Error] {
+        details.finding.(finding.severity) open[finding.impact == Impact::Blocked] {
             summary {
                 span.badge { (finding.severity) } " " code { (finding.id) } " "
                 span.quiet { (super::list_some(&names, 1)) }
@@ -92,7 +92,7 @@ fn explained(explanation: &Explanation) -> Markup {
 fn write(write: &Write) -> Markup {
     html! {
         h2 { (write.request) ": " (write.outcome()) }
-        @for line in write.refusal.iter().chain(&write.warnings) { pre { (line) } }
+        @for line in write.refusal.iter().chain(&write.warnings).chain(&write.notes) { pre { (line) } }
         table.steps {
             tr { th { "Step" } th { "Type" } th { "Time" } th { "Verdict" } }
             @for step in &write.steps {
@@ -103,7 +103,7 @@ fn write(write: &Write) -> Markup {
             }
         }
         @if !write.changes.is_empty() {
-            h3 { "Other changes, such as defaults" } pre { (write.changes.join("\n")) }
+            h3 { (OTHER_CHANGES) } pre { (write.changes.join("\n")) }
         }
     }
 }
