@@ -18,7 +18,16 @@ pub fn check(subject: &Subject<'_>, findings: &mut Findings) {
     }
     for review in subject.reviews() {
         let request = &review.request;
-        check_patch(subject, review, findings);
+        // The same patch would fail again, and only the first request has a dry run to confirm that.
+        let is_repetition = subject.reviews().iter().any(|first| {
+            let is_earlier = first.is_first
+                && !review.is_first
+                && first.request.resource.kind == request.resource.kind;
+            is_earlier && matches!(first.outcome(), Some(Outcome::BadPatch { .. }))
+        });
+        if !is_repetition {
+            check_patch(subject, review, findings);
+        }
         match field_loss(review) {
             Ok(loss) if review.is_first || !findings.has_any(&[Id::DropsFields]) => {
                 overwrites(subject, request, &loss, findings);

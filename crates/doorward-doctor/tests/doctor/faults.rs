@@ -136,10 +136,11 @@ pub async fn replies(cluster: &mut Cluster) -> Result<()> {
 }
 
 pub async fn mutations(cluster: &mut Cluster) -> Result<()> {
-    let cases: [(&str, Behaviour, _); 7] = [
+    let cases: [(&str, Behaviour, _); 8] = [
         ("deliberate", mutators::deliberate, None),
         ("annotating", mutators::annotating, None),
         ("defaults", mutators::relying_on_defaults, None),
+        ("plugins", mutators::relying_on_a_plugin, None),
         ("current-types", mutators::with_current_types, Some((DropsFields, Warning))),
         ("no-parent", mutators::assuming_annotations, Some((BadPatch, Error))),
         ("wrong-type", mutators::with_a_wrong_type, Some((BadPatch, Error))),

@@ -86,6 +86,13 @@ pub fn relying_on_defaults(request: &Value) -> Reply {
     Reply::patch(request, &patch)
 }
 
+/// Counts on what the Priority plugin sets, which no made-up pod has.
+pub fn relying_on_a_plugin(request: &Value) -> Reply {
+    let copy =
+        json!({"op": "copy", "from": "/spec/preemptionPolicy", "path": "/spec/preemptionPolicy"});
+    Reply::patch(request, &json!([copy]))
+}
+
 pub fn setting_the_scheduler(request: &Value) -> Reply {
     editing(request, |pod| pod["spec"]["schedulerName"] = json!("batch"))
 }
