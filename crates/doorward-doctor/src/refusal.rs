@@ -93,7 +93,7 @@ pub fn is_decoding_error(reason: &str) -> bool {
         unexpected end of json|unexpected eof|nil pointer|panic|nonetype|cannot read propert|\
         cannot parse|could not parse|failed to parse|unable to parse|unable to convert|\
         unexpected kind|unexpected type|unexpected resource|unsupported kind|unknown kind|\
-        expect resource to be|'kind' is missing|object is nil|no object|empty object";
+        expect resource to be|'kind' is missing|object is nil|no object in|empty object";
     let reason = reason.to_lowercase();
     WORDS.split('|').any(|words| reason.contains(words))
 }

@@ -57,7 +57,7 @@ pub fn check(subject: &Subject<'_>, findings: &mut Findings) {
         let error =
             call_error(subject.facts, run, subject.webhook).filter(|it| is_from_handler(it));
         let denial = denial(subject.facts, run, subject.webhook).filter(|it| is_decoding_error(it));
-        // The API server does not pass on the text of an HTTP error.
+        // The API server may not pass on the text of an HTTP error.
         let is_for_want_of_the_object = subject.reviews().iter().any(|review| {
             review.request == run.request
                 && matches!(review.outcome(), Some(Outcome::Malformed(_, why)) if is_not_found(why))
