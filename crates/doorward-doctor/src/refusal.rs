@@ -19,8 +19,11 @@ pub enum Refusal<'a> {
     },
     /// A webhook's `matchConditions` failed. The text begins with the expression.
     Condition(&'a str),
-    /// The text begins with `GROUP/VERSION, Kind=KIND`.
-    Conversion(&'a str),
+    /// The text begins with `GROUP/VERSION, Kind=KIND`, and ends with the cause.
+    Conversion {
+        text: &'a str,
+        cause: &'a str,
+    },
     /// The patch of a mutator, which is not named, does not apply.
     BadPatch(&'a str),
     /// RBAC, before any admission.
@@ -44,7 +47,10 @@ const MARKERS: [(&str, Reader); 8] = [
     ("policy '", policy),
     ("policy \"", policy),
     ("expression '", |rest| Refusal::Condition(rest)),
-    ("conversion webhook for ", |rest| Refusal::Conversion(rest)),
+    ("conversion webhook for ", |text| Refusal::Conversion {
+        text,
+        cause: text.split_once(" failed: ").map_or(text, |(_, cause)| cause),
+    }),
     (" resource \"", |_| Refusal::NotAuthorized),
 ];
 

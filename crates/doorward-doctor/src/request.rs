@@ -4,7 +4,7 @@ use std::fmt;
 
 pub use doorward_core::Operation;
 use doorward_core::{BUILT_IN_GROUPS, User};
-use doorward_schema::split_api_version;
+use doorward_schema::{Catalog, split_api_version};
 use serde_json::{Value, json};
 
 use crate::matching::{KnownLabels, Namespace};
@@ -269,6 +269,14 @@ impl fmt::Display for Request {
             Variant::Collection => " as a collection",
         })
     }
+}
+
+/// `object` with the defaults that the API server fills in, if its kind is built in.
+pub fn defaulted(mut object: Value) -> Value {
+    if let Value::Object(members) = &mut object {
+        Catalog::builtin().apply_defaults(members);
+    }
+    object
 }
 
 /// Lays `overlay` over `base`: objects by key, lists by position.

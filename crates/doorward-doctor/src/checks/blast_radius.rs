@@ -8,7 +8,7 @@ use super::{Subject, list_some};
 use crate::matching::Match;
 use crate::report::{Activity, name_of};
 use crate::request::{Operation, Resource};
-use crate::sample::lifelines;
+use crate::sample::Lifeline;
 
 /// The everyday activities, each with the group and the resources that it writes.
 const EVERYDAY: [(Activity, &str, &[&str]); 6] = [
@@ -27,11 +27,14 @@ pub fn matches_nothing_served(Subject { facts, webhook, .. }: &Subject<'_>) -> b
         && !facts.resources.iter().any(|resource| webhook.has_any_rule_for(resource))
 }
 
-pub fn activities(Subject { facts, webhook, .. }: &Subject<'_>) -> Vec<Activity> {
+pub fn activities(
+    Subject { facts, webhook, .. }: &Subject<'_>,
+    lifelines: &[Lifeline],
+) -> Vec<Activity> {
     if webhook.is_never_called() {
         return Vec::new();
     }
-    let vital = lifelines(facts).into_iter().filter(|lifeline| {
+    let vital = lifelines.iter().filter(|lifeline| {
         lifeline.requests.iter().any(|request| webhook.matches(request) == Match::Yes)
     });
     let everyday = EVERYDAY.iter().filter(|(activity, group, names)| {

@@ -147,9 +147,7 @@ pub fn denial<'a>(facts: &Facts, run: &'a DryRun, webhook: &Webhook) -> Option<&
 /// The cause that a refused dry run gives, if it is about `webhook`.
 pub fn call_error<'a>(facts: &Facts, run: &'a DryRun, webhook: &Webhook) -> Option<&'a str> {
     let cause = match run.refusal()? {
-        Refusal::Conversion(text) if webhook.conversion.is_some() => {
-            return Some(text.split_once(" failed: ").map_or(text, |(_, cause)| cause));
-        }
+        Refusal::Conversion { cause, .. } if webhook.conversion.is_some() => return Some(cause),
         Refusal::CallFailed { webhook: name, cause } if name == webhook.name => cause,
         _ => return None,
     };

@@ -7,17 +7,19 @@ use serde_json::json;
 use super::{Findings, Subject, list_some};
 use crate::matching::Match;
 use crate::reply::Outcome;
-use crate::report::{Activity, Finding, Id, Impact, Severity};
+use crate::report::{Activity, Id, Impact, Severity};
 use crate::request::{API_SERVER, Request};
-use crate::sample::{Lifeline, judged_lifelines, lifelines};
+use crate::sample::{Lifeline, Lifelines};
 
 const SYSTEM_USERS: &str = "^system:(node:|kube-|serviceaccount:kube-system:)";
 
-pub fn check(subject: &Subject<'_>, findings: &mut Findings) {
-    denials(subject, findings);
+pub fn check(subject: &Subject<'_>, lifelines: &Lifelines, findings: &mut Findings) {
+    denials(subject, &lifelines.judged, findings);
+    // One that denies them is mended by the same commands, and gets no second finding.
+    let denies = findings.has_any(&[Id::BlocksLifeline]);
+    let id = if denies { Id::BlocksLifeline } else { Id::InterceptsLifeline };
     let mut unselectable = Vec::new();
-    let lifelines = lifelines(subject.facts);
-    for lifeline in &lifelines {
+    for lifeline in &lifelines.matched {
         let with = |certainty| {
             lifeline.requests.iter().filter(move |it| subject.webhook.matches(it) == certainty)
         };
@@ -32,30 +34,20 @@ pub fn check(subject: &Subject<'_>, findings: &mut Findings) {
         }
         let (severity, message) = impact(subject.webhook.fails_closed, lifeline.is_critical());
         let names: Vec<_> = matched.iter().map(|it| describe(it)).collect();
-        let finding = findings.raise(Id::InterceptsLifeline, severity, message);
+        // The message about a denial stands, whatever the severity.
+        let finding = findings.raise(id, if denies { Severity::Info } else { severity }, message);
+        finding.severity = finding.severity.max(severity);
         finding.seen(format!("{}: it matches {}", lifeline.purpose, list_some(&names, 3)));
         for request in matched {
             match request.namespace_name().filter(|_| request.user != API_SERVER) {
                 Some(name) => {
-                    findings.exemptions.insert((Id::InterceptsLifeline, name.into()));
+                    findings.exemptions.insert((id, name.into()));
                 }
                 None => unselectable.push(request),
             }
         }
     }
-    // One that denies them is mended by the same commands.
-    if let Some(intercepts) = findings.by_id.remove(&Id::InterceptsLifeline) {
-        let id = if findings.has_any(&[Id::BlocksLifeline]) {
-            Id::BlocksLifeline
-        } else {
-            intercepts.id
-        };
-        let retag = |(own, name)| (if own == intercepts.id { id } else { own }, name);
-        findings.exemptions =
-            std::mem::take(&mut findings.exemptions).into_iter().map(retag).collect();
-        let finding = findings.by_id.entry(id).or_insert_with(|| intercepts.clone());
-        finding.severity = finding.severity.max(intercepts.severity);
-        finding.seen_all(intercepts.evidence.lines().map(str::to_owned));
+    if let Some(finding) = findings.by_id.get_mut(&id) {
         for (name, condition) in exclusions(&unselectable) {
             let advice = "Leave out what no namespaceSelector can:";
             subject.commands.leave_out(finding, advice, name, &condition);
@@ -63,28 +55,28 @@ pub fn check(subject: &Subject<'_>, findings: &mut Findings) {
     }
 }
 
-fn denials(subject: &Subject<'_>, findings: &mut Findings) {
+fn denials(subject: &Subject<'_>, lifelines: &[Lifeline], findings: &mut Findings) {
     let exchanges = subject.probe.map(|probe| &*probe.lifelines).unwrap_or_default();
-    for lifeline in judged_lifelines(subject.facts) {
+    for lifeline in lifelines {
         for (request, outcome) in exchanges.iter().filter(|(it, _)| lifeline.requests.contains(it))
         {
             // It may have looked for the made-up node or role.
             if let Outcome::Denied(reason) = outcome
                 && !reason.to_lowercase().contains("not found")
             {
-                raise_refusal(&lifeline, request, reason, findings);
+                raise_refusal(lifeline, request, reason, findings);
             }
         }
     }
 }
 
 /// Raises `blocks-lifeline` for a webhook or a policy.
-pub fn raise_refusal<'f>(
+pub fn raise_refusal(
     lifeline: &Lifeline,
     request: &Request,
     reason: &str,
-    findings: &'f mut Findings,
-) -> &'f mut Finding {
+    findings: &mut Findings,
+) {
     let vital = "It refuses writes that keep the cluster alive.";
     // Real nodes and pods may well have what the made-up ones lack.
     let (severity, impact, message) = match lifeline.activity {
@@ -105,7 +97,6 @@ pub fn raise_refusal<'f>(
     if !finding.evidence.contains(lifeline.purpose) {
         finding.seen(format!("{}: it refuses {}: {reason}", lifeline.purpose, describe(request)));
     }
-    finding
 }
 
 fn describe(request: &Request) -> String {

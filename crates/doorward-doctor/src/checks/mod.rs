@@ -35,12 +35,13 @@ use self::selector::Strays;
 use crate::Options;
 use crate::facts::{Exchange, Facts, Replica, ReviewProbe, Seen, WebhookProbe};
 use crate::report::{Affected, NotChecked, Report, WebhookSummary, by_cause, list_some, printable};
-use crate::sample::{self, Sample};
+use crate::sample::{self, Lifelines, Sample};
 use crate::webhook::Webhook;
 
 /// The report on the webhooks and policies for which `is_wanted` holds.
 pub fn run(facts: &Facts, options: &Options, is_wanted: &dyn Fn(&Affected) -> bool) -> Report {
     let samples: Vec<_> = facts.webhooks.iter().map(|it| sample::choose(facts, it)).collect();
+    let lifelines = &Lifelines::of(facts);
     let deadlocks = deadlock::Dependencies::find(facts);
     let chains = budget::overlong_chains(facts, &samples);
     let mut report = Report {
@@ -70,7 +71,7 @@ pub fn run(facts: &Facts, options: &Options, is_wanted: &dyn Fn(&Affected) -> bo
             doorward::check_entry(&subject, &mut findings);
             traffic::check(&subject, &mut findings);
             deadlocks.check(&subject, &mut findings);
-            lifelines::check(&subject, &mut findings);
+            lifelines::check(&subject, lifelines, &mut findings);
             budget::check(&subject, &chains, &mut findings);
             conditions::check(&subject, &mut findings);
             rules::check(&subject, &mut findings);
@@ -85,10 +86,10 @@ pub fn run(facts: &Facts, options: &Options, is_wanted: &dyn Fn(&Affected) -> bo
             timeout_seconds: webhook.timeout.as_secs(),
             health,
             if_down: printable(&blast_radius::if_down(&subject)),
-            intercepts: blast_radius::activities(&subject),
+            intercepts: blast_radius::activities(&subject, &lifelines.matched),
         });
     }
-    policies::check_all(facts, options, is_wanted, &mut report);
+    policies::check_all(facts, &lifelines.judged, options, is_wanted, &mut report);
     doorward::check_installation(facts, options, is_wanted, &mut report);
     report.not_checked.extend(facts.gaps.iter().map(|(check, reason)| {
         let (configuration, webhook) = Default::default();

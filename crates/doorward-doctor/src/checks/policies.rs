@@ -16,15 +16,15 @@ use crate::report::{
     Affected, Finding, Id, Impact, PolicySummary, Report, Severity, json_argument, word,
 };
 use crate::request::{Operation, Request, Resource};
-use crate::sample::{Lifeline, MAX_KINDS, NAME, judged_lifelines};
+use crate::sample::{Lifeline, MAX_KINDS, NAME};
 
 pub fn check_all(
     facts: &Facts,
+    lifelines: &[Lifeline],
     options: &Options,
     is_wanted: &dyn Fn(&Affected) -> bool,
     report: &mut Report,
 ) {
-    let lifelines = judged_lifelines(facts);
     for policy in &facts.policies.all {
         let unbound = policy.bindings.is_empty().then_some(None);
         for binding in policy.bindings.iter().map(Some).chain(unbound) {
@@ -38,7 +38,7 @@ pub fn check_all(
                 let bound = Bound { facts, policy, binding };
                 bound.check_params(&mut findings);
                 bound.check_deletions(&mut findings);
-                bound.check_lifelines(&lifelines, &mut findings);
+                bound.check_lifelines(lifelines, &mut findings);
             }
             let health = findings.add_to(report, options);
             let failure_policy = if policy.fails_closed { "Fail" } else { "Ignore" };

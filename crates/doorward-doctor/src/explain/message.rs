@@ -65,9 +65,8 @@ fn lead(facts: &Facts, message: &str) -> Option<(String, Lead)> {
             "A matchCondition of this webhook failed, so the API server refused the request.".to_owned(),
             webhooks(&|it| it.conditions.0.iter().any(|own| own.is_quoted_in(text))),
         ),
-        Refusal::Conversion(text) => {
+        Refusal::Conversion { text, cause } => {
             let (group, kind) = (text.split('/').next()?, text.split_once("Kind=")?.1.split(' ').next()?);
-            let cause = text.split_once(" failed: ").map_or(text, |(_, cause)| cause);
             (
                 format!("the conversion webhook of {kind}"),
                 format!("The conversion webhook of this CRD failed. {}", meaning_of(cause)),

@@ -22,7 +22,7 @@ use crate::probe::{Prober, Session};
 use crate::refusal::Refusal;
 use crate::reply::Outcome;
 use crate::report::{Affected, Phase, Step, Verdict, Write, printable};
-use crate::request::{Operation, Request};
+use crate::request::{Operation, Request, defaulted};
 use crate::webhook::Webhook;
 
 /// What the API server sets in every object that it stores.
@@ -140,13 +140,12 @@ impl<'a> Path<'a> {
     }
 
     fn apply(&mut self, (mut step, mutated): (Step, Option<Value>)) -> Step {
-        let Some(mut object) = mutated.filter(|it| *it != self.request.object) else { return step };
+        let Some(object) = mutated.filter(|it| *it != self.request.object) else { return step };
         step.changes = self.describe_changes(&object, &[]);
         if step.verdict == Verdict::Allowed {
             step.verdict = Verdict::Changed;
         }
-        object.as_object_mut().into_iter().for_each(|it| Catalog::builtin().apply_defaults(it));
-        self.request = self.request.about(object);
+        self.request = self.request.about(defaulted(object));
         step
     }
 
@@ -302,7 +301,7 @@ impl<'a> Path<'a> {
         let conversion =
             webhook.conversion.as_ref().filter(|it| it.converts(&self.request.resource))?;
         let (verdict, message) = match observed.refusal() {
-            Some(Refusal::Conversion(text)) => (Verdict::Failed, Some(text.to_owned())),
+            Some(Refusal::Conversion { text, .. }) => (Verdict::Failed, Some(text.to_owned())),
             _ if !conversion.is_needed_for(&self.request.resource) => return None,
             Some(_) => (Verdict::Unknown, None),
             None => (Verdict::Allowed, None),

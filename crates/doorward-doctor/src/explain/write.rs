@@ -6,7 +6,7 @@ use doorward_core::names::{is_dns_label, is_subdomain};
 use doorward_json::Document;
 use doorward_kube::Client;
 use doorward_manifest::{Diagnostic, FieldPath, Manifest};
-use doorward_schema::{Catalog, Schema};
+use doorward_schema::Schema;
 use http::Method;
 use k8s_openapi::api::authentication::v1::SelfSubjectReview;
 use serde_json::{Value, json};
@@ -19,7 +19,7 @@ use crate::facts::Facts;
 use crate::matching::Namespace;
 use crate::probe::{Answer, Objects, Schemas, Session, honours_dry_run};
 use crate::report::{Write, printable};
-use crate::request::{Operation, Request, merge};
+use crate::request::{Operation, Request, defaulted, merge};
 use crate::sample::NAME;
 use crate::{Error, Progress};
 
@@ -179,9 +179,7 @@ fn update(creation: &Request, stored: Value, schema: Option<&Schema>) -> Request
 
 /// The request as the first mutator gets it.
 fn with_defaults(request: &Request) -> Request {
-    let mut object = request.object.clone();
-    object.as_object_mut().into_iter().for_each(|it| Catalog::builtin().apply_defaults(it));
-    let request = request.about(object);
+    let request = request.about(defaulted(request.object.clone()));
     if !request.resource.is("", "namespaces") {
         return request;
     }

@@ -56,7 +56,9 @@ pub async fn run_first(session: &Session<'_>, samples: &Samples) -> Vec<DryRun> 
         };
         let mut chosen = best(|it| it.is_ordinary() && it.operation == Operation::Create)
             .or_else(|| best(is_eviction));
-        if let (None, Some(update)) = (&chosen, best(Request::writes_its_object)) {
+        if chosen.is_none()
+            && let Some(update) = best(Request::writes_its_object)
+        {
             let existing = of_existing_object(session.client, webhook, &update.request).await;
             chosen = existing.and_then(|request| plan(session, request));
         }

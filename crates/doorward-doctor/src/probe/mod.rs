@@ -26,6 +26,7 @@ pub use self::dry_run::{DRY_RUN_TIME, honours_dry_run};
 pub use self::reviews::Prober;
 pub use self::schemas::Schemas;
 use crate::facts::{Dial, Facts, Network, Probes, Replica, WebhookProbe};
+use crate::sample::Lifelines;
 use crate::webhook::Webhook;
 use crate::{Progress, collect, sample};
 
@@ -79,6 +80,7 @@ pub async fn run(
     samples.iter_mut().flatten().flatten().flatten().for_each(|request| schemas.complete(request));
     let session = &Session::new(client, facts, schemas, Objects::MadeUp);
 
+    let lifelines = &Lifelines::of(facts).judged;
     let (permits, done) = (&Semaphore::new(PARALLEL_PROBES), &AtomicUsize::new(0));
     let total = facts.webhooks.iter().filter(|it| is_wanted(it)).count();
     let targets = facts.webhooks.iter().zip(&samples).enumerate();
@@ -91,7 +93,7 @@ pub async fn run(
             };
         }
         let _permit = permits.acquire().await;
-        let probe = webhook::run(session, index, webhook, samples).await;
+        let probe = webhook::run(session, index, webhook, samples, lifelines).await;
         let done = done.fetch_add(1, Ordering::Relaxed) + 1;
         progress(&format!("called {done} of {total} webhooks"));
         probe

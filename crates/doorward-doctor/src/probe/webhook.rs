@@ -13,7 +13,7 @@ use super::{Objects, Session, direct};
 use crate::facts::{Dial, PortForward, Replica, Seen, WebhookProbe};
 use crate::matching::Match;
 use crate::reply::Outcome;
-use crate::sample::{Sample, judged_lifelines};
+use crate::sample::{Lifeline, Sample};
 use crate::webhook::Webhook;
 
 /// How many of a Service's ready endpoints are dialled.
@@ -24,6 +24,7 @@ pub async fn run(
     index: usize,
     webhook: &Webhook,
     samples: &Seen<Vec<Sample>>,
+    lifelines: &[Lifeline],
 ) -> WebhookProbe {
     let started = Instant::now();
     let replicas = session.dial(webhook).await;
@@ -35,10 +36,10 @@ pub async fn run(
         let prober = Prober::new(session, index, &replicas, started)?;
         let reviews = prober.probe_all(samples).await;
         let answers = reviews.iter().any(|it| it.outcome().is_some_and(Outcome::is_verdict));
-        let lifelines = judged_lifelines(session.facts).into_iter().flat_map(|it| it.requests);
+        let lifelines = lifelines.iter().flat_map(|it| &it.requests);
         let lifelines = lifelines.filter(|it| answers && webhook.matches(it) == Match::Yes);
         let lifelines =
-            join_all(lifelines.map(async |it| (it.clone(), prober.send(it).await.outcome)));
+            join_all(lifelines.map(async |it| (it.clone(), prober.send(it.clone()).await.outcome)));
         Ok((reviews, lifelines.await))
     };
     let (reviews, lifelines) = match reviews.await {

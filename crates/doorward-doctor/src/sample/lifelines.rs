@@ -31,6 +31,7 @@ const SYSTEM_RESOURCES: [(&str, &str, &str); 12] = [
     ("rbac.authorization.k8s.io", "rolebindings", "RoleBinding"),
 ];
 
+#[derive(Clone)]
 pub struct Lifeline {
     pub activity: Activity,
     pub purpose: &'static str,
@@ -44,7 +45,21 @@ impl Lifeline {
     }
 }
 
-pub fn lifelines(facts: &Facts) -> [Lifeline; 6] {
+pub struct Lifelines {
+    /// All of them, to see what a webhook matches.
+    pub matched: Vec<Lifeline>,
+    /// Those whose objects are real enough to be judged too.
+    pub judged: Vec<Lifeline>,
+}
+
+impl Lifelines {
+    pub fn of(facts: &Facts) -> Self {
+        let matched = Vec::from(lifelines(facts));
+        Self { judged: judged(facts, matched.clone()), matched }
+    }
+}
+
+fn lifelines(facts: &Facts) -> [Lifeline; 6] {
     let writes = |resource: Resource, namespace: Option<&str>, name: &str, user: &str| {
         let namespace = namespace.map(|name| facts.namespace(name));
         let request =
@@ -137,9 +152,7 @@ fn own_writes(facts: &Facts) -> Vec<Request> {
     roles.chain(endpoints).collect()
 }
 
-/// The lifelines whose objects are real enough to be judged, and not only matched.
-pub fn judged_lifelines(facts: &Facts) -> Vec<Lifeline> {
-    let mut all = Vec::from(lifelines(facts));
+fn judged(facts: &Facts, mut all: Vec<Lifeline>) -> Vec<Lifeline> {
     all.retain(|it| it.activity != Activity::Authentication);
     for lifeline in all.iter_mut().filter(|it| it.activity == Activity::KubeSystem) {
         let namespace = Some(facts.namespace("kube-system"));

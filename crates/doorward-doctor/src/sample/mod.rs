@@ -13,7 +13,7 @@ use doorward_schema::{Fields, Schema};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use serde_json::Value;
 
-pub use self::lifelines::{Lifeline, judged_lifelines, lifelines};
+pub use self::lifelines::{Lifeline, Lifelines};
 pub use self::objects::{CONTAINER, REGISTRY, WELL_KNOWN, is_well_known, user_items};
 pub use self::variants::{MIRROR_ANNOTATION, finalizer_removal};
 use crate::facts::{Facts, Seen};

@@ -1,11 +1,10 @@
 //! Valid objects of the common kinds, with the defaults that a webhook may rely on.
 
-use doorward_schema::Catalog;
 use serde_json::{Value, json};
 
 use super::NAME;
 use crate::matching::{KnownLabels, Namespace};
-use crate::request::{Request, Resource, merge};
+use crate::request::{Request, Resource, defaulted, merge};
 
 /// Where the image of a probe pod is said to come from.
 pub const REGISTRY: &str = "registry.invalid";
@@ -42,9 +41,8 @@ pub(super) fn with_body(request: Request) -> Request {
         return request;
     }
     let body = body(&request);
-    let mut request = request.with(body);
-    request.object.as_object_mut().into_iter().for_each(|it| Catalog::builtin().apply_defaults(it));
-    request
+    let request = request.with(body);
+    Request { object: defaulted(request.object), ..request }
 }
 
 /// What the request's object needs besides its kind and metadata.
