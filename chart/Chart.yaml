@@ -6,3 +6,5 @@ version: 0.1.0
 appVersion: 0.1.0
 kubeVersion: ">=1.24.0-0"
 keywords: [admission, webhook, policy, cel]
+dependencies:
+  - {name: crds, version: 0.1.0, condition: crds.enabled}

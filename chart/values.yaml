@@ -1,3 +1,11 @@
+# Names everything that this installation makes, so that several can share a cluster. It may be a
+# template, such as "{{ .Release.Name }}-admission". docs/instances.md says what else a name changes.
+instance: doorward
+
+crds:
+  # An instance that serves only `policies` and `packs` needs none.
+  enabled: true
+
 image:
   # docs/image.md says how to build the image, and how to load it into a cluster or push it.
   repository: doorward
@@ -21,6 +29,16 @@ packs:
   hnc: {enabled: false, params: {}, stub: true}
   kubeslice: {enabled: false, params: {}}
   pod-security: {enabled: false, params: {}}
+  # Any other name is a pack from a folder. Give its files, and grant its lookups in rbac.lookups:
+  #   widgets: {enabled: true, params: {}, files: {params.yaml: ..., policies/widget.yaml: ...}}
+  # Or let a parent chart bring both, with the template doorward.pack:
+  #   widgets: {enabled: true, params: {}, fromParent: true}
+
+# A hook that holds an install or an upgrade until `policies` and `packs` are in force, and fails it
+# if they do not come into force. With neither, it waits for every policy of the instance.
+wait:
+  enabled: false
+  timeout: 4m
 
 # Audits the stored objects, and writes each policy's status.violations and the policy reports.
 reports:
@@ -39,6 +57,9 @@ rbac:
   # built-in workloads and what the enabled packs match are granted already.
   #   - {apiGroups: [example.com], resources: [exports]}
   audit: []
+  # Also grants the rules of every ClusterRole that is labelled `doorward.dev/aggregate-to: INSTANCE`.
+  # Whoever installs the chart then needs to be a cluster admin, or to have the verb `escalate`.
+  aggregate: true
   # Lets Doorward write Kubernetes admission policies, so that policies can run in the API server.
   # If false, every policy runs in the webhook.
   placement: true

@@ -8,15 +8,20 @@ kind: {{ if not (index . 3) }}Cluster{{ end }}{{ index . 4 }}
 {{- end }}
 {{- end }}
 
+{{/* The binding of a role to Doorward's account: (list $ NAME ANNOTATIONS NAMESPACE). */}}
+{{- define "doorward.binding" -}}
+{{ include "doorward.rbacHeader" (append . "RoleBinding") }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ if not (index . 3) }}Cluster{{ end }}Role, name: {{ index . 1 | quote }}}
+subjects:
+  - {kind: ServiceAccount, name: {{ include "doorward.instance" (first .) | quote }}, namespace: {{ (first .).Release.Namespace | quote }}}
+{{- end }}
+
 {{/*
-A Role with its binding to Doorward's account, or with no namespace a ClusterRole:
-(list $ NAME ANNOTATIONS NAMESPACE). It ends with `rules:`, so the rules follow it.
+A Role with its binding, or with no namespace a ClusterRole: (list $ NAME ANNOTATIONS NAMESPACE).
+It ends with `rules:`, so the rules follow it.
 */}}
 {{- define "doorward.grant" -}}
-{{ include "doorward.rbacHeader" (append . "RoleBinding") }}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ if not (index . 3) }}Cluster{{ end }}Role, name: {{ index . 1 }}}
-subjects:
-  - {kind: ServiceAccount, name: doorward, namespace: {{ (first .).Release.Namespace | quote }}}
+{{ include "doorward.binding" . }}
 ---
 {{ include "doorward.rbacHeader" (append . "Role") }}
 rules:
@@ -59,31 +64,33 @@ longer wanted is kept, and listed as retired, until a later upgrade finds the ro
 
 {{/* Not empty if every pod is of the Deployment's present template, and answers for no removed policy. */}}
 {{- define "doorward.isRolledOut" -}}
-{{- $deployment := lookup "apps/v1" "Deployment" .Release.Namespace "doorward" }}
+{{- $instance := include "doorward.instance" . }}
+{{- $deployment := lookup "apps/v1" "Deployment" .Release.Namespace $instance }}
 {{- $status := $deployment.status | default dict }}
 {{- $isSeen := eq (int $status.observedGeneration) (dig "metadata" "generation" 0 $deployment | int) }}
 {{- $isDone := and $isSeen (eq (int $status.updatedReplicas) (int $status.replicas)) }}
 {{- /* The status leaves out a terminating pod, which still answers. */}}
 {{- range (lookup "v1" "Pod" .Release.Namespace "").items }}
-{{- if and .metadata.deletionTimestamp (eq (.spec.serviceAccountName | default "") "doorward") }}
+{{- if and .metadata.deletionTimestamp (eq (.spec.serviceAccountName | default "") $instance) }}
 {{- $isDone = false }}
 {{- end }}
 {{- end }}
 {{- /* New pods answer for a removed policy until the leader has taken its entry away. */}}
-{{- $stored := lookup "v1" "ConfigMap" .Release.Namespace "doorward-last-good" }}
+{{- $stored := lookup "v1" "ConfigMap" .Release.Namespace (print $instance "-last-good") }}
 {{- if eq (dig "metadata" "annotations" "doorward.dev/removing" "" $stored) "true" }}
 {{- $isDone = false }}
 {{- end }}
 {{- if $isDone }}true{{ end }}
 {{- end }}
 
-{{/* Not empty if the cluster has an admission policy of Doorward's. */}}
+{{/* Not empty if the cluster has an admission policy of this instance's. */}}
 {{- define "doorward.hasPlacedPolicies" -}}
+{{- $manager := list "doorward" (include "doorward.named" .) | compact | join "." }}
 {{- range list "v1/ValidatingAdmissionPolicy" "v1/MutatingAdmissionPolicy" "v1beta1/MutatingAdmissionPolicy" }}
 {{- $kind := print "admissionregistration.k8s.io/" . }}
 {{- if $.Capabilities.APIVersions.Has $kind }}
 {{- range (lookup (dir $kind) (base $kind) "" "").items }}
-{{- if eq (dig "metadata" "labels" "app.kubernetes.io/managed-by" "" .) "doorward" }}true{{ end }}
+{{- if eq (dig "metadata" "labels" "app.kubernetes.io/managed-by" "" .) $manager }}true{{ end }}
 {{- end }}
 {{- end }}
 {{- end }}

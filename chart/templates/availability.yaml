@@ -1,7 +1,8 @@
+{{- $instance := include "doorward.instance" . }}
 {{- if .Values.podDisruptionBudget.enabled }}
 apiVersion: policy/v1
 kind: PodDisruptionBudget
-{{ include "doorward.metadata" (list $ "doorward") }}
+{{ include "doorward.metadata" (list $ $instance) }}
 spec:
   maxUnavailable: 1
   {{- if semverCompare ">=1.27.0-0" .Capabilities.KubeVersion.Version }}
@@ -16,7 +17,7 @@ spec:
 # Not system-cluster-critical, which some platforms refuse outside kube-system without a quota.
 apiVersion: scheduling.k8s.io/v1
 kind: PriorityClass
-{{ include "doorward.clusterMetadata" (list $ "doorward") }}
+{{ include "doorward.clusterMetadata" (list $ $instance) }}
 value: 1000000000
 description: Other pods may need Doorward's answer before they can be created.
 {{- end }}

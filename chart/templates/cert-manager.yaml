@@ -1,38 +1,39 @@
+{{- $instance := include "doorward.instance" . }}
 {{- if .Values.certManager.enabled }}
 apiVersion: cert-manager.io/v1
 kind: Certificate
-{{ include "doorward.metadata" (list $ "doorward") }}
+{{ include "doorward.metadata" (list $ $instance) }}
 spec:
-  secretName: doorward-tls
+  secretName: {{ $instance }}-tls
   dnsNames:
-    - doorward.{{ .Release.Namespace }}.svc
+    - {{ $instance }}.{{ .Release.Namespace }}.svc
   usages: [digital signature, server auth]
   privateKey: {algorithm: ECDSA, rotationPolicy: Always}
-  issuerRef: {{ .Values.certManager.issuerRef | default (dict "name" "doorward") | toJson }}
+  issuerRef: {{ .Values.certManager.issuerRef | default (dict "name" $instance) | toJson }}
 {{- if not .Values.certManager.issuerRef }}
 ---
 apiVersion: cert-manager.io/v1
 kind: Issuer
-{{ include "doorward.metadata" (list $ "doorward") }}
+{{ include "doorward.metadata" (list $ $instance) }}
 spec:
-  ca: {secretName: doorward-issuer}
+  ca: {secretName: {{ $instance }}-issuer}
 ---
 apiVersion: cert-manager.io/v1
 kind: Certificate
-{{ include "doorward.metadata" (list $ "doorward-issuer") }}
+{{ include "doorward.metadata" (list $ (print $instance "-issuer")) }}
 spec:
-  secretName: doorward-issuer
-  commonName: doorward-issuer
+  secretName: {{ $instance }}-issuer
+  commonName: {{ $instance }}-issuer
   isCA: true
   # Renewed a year early, so that no 90-day certificate outlives the CA that signed it.
   duration: 26280h0m0s
   renewBefore: 8760h0m0s
   privateKey: {algorithm: ECDSA, rotationPolicy: Always}
-  issuerRef: {name: doorward-self-signed}
+  issuerRef: {name: {{ $instance }}-self-signed}
 ---
 apiVersion: cert-manager.io/v1
 kind: Issuer
-{{ include "doorward.metadata" (list $ "doorward-self-signed") }}
+{{ include "doorward.metadata" (list $ (print $instance "-self-signed")) }}
 spec:
   selfSigned: {}
 {{- end }}

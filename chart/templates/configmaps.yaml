@@ -1,7 +1,8 @@
+{{- $instance := include "doorward.instance" . }}
 {{- with .Values.policies }}
 apiVersion: v1
 kind: ConfigMap
-{{ include "doorward.metadata" (list $ "doorward-policies") }}
+{{ include "doorward.metadata" (list $ (print $instance "-policies")) }}
 data:
   {{- range $name, $policy := . }}
   {{- if $policy }}
@@ -14,7 +15,13 @@ data:
 ---
 apiVersion: v1
 kind: ConfigMap
-{{ include "doorward.metadata" (list $ "doorward-packs") }}
+{{ include "doorward.metadata" (list $ (print $instance "-packs")) }}
 data:
   {{- trim . | nindent 2 }}
+{{- end }}
+{{- range $name := include "doorward.folderPacks" . | splitList " " | compact }}
+{{- with (get $.Values.packs $name).files }}
+---
+{{ include "doorward.packConfigMap" (list $ $name .) }}
+{{- end }}
 {{- end }}

@@ -1,13 +1,14 @@
+{{- $instance := include "doorward.instance" . }}
 {{- if eq (int .Values.port) (int .Values.metricsPort) }}
 {{- fail "port and metricsPort must differ" }}
 {{- end }}
 {{- if and .Values.hostNetwork (has 10250 (list (int .Values.port) (int .Values.metricsPort))) }}
 {{- fail "with hostNetwork, port 10250 is the kubelet's: choose another" }}
 {{- end }}
-{{- $packFiles := include "doorward.packFiles" . -}}
+{{- $packFiles := include "doorward.packFiles" . }}
 apiVersion: apps/v1
 kind: Deployment
-{{ include "doorward.metadata" (list $ "doorward") }}
+{{ include "doorward.metadata" (list $ $instance) }}
 spec:
   replicas: {{ .Values.replicas }}
   # Gives the API server time to discover a new replica before the next old one stops.
@@ -45,8 +46,8 @@ spec:
         {{- end }}
       {{- end }}
     spec:
-      serviceAccountName: doorward
-      priorityClassName: {{ .Values.priorityClassName | default "doorward" | quote }}
+      serviceAccountName: {{ quote $instance }}
+      priorityClassName: {{ .Values.priorityClassName | default $instance | quote }}
       # Covers the shutdown delay, the longest possible webhook call and releasing the Lease.
       terminationGracePeriodSeconds: {{ add .Values.shutdownDelaySeconds 35 }}
       enableServiceLinks: false
@@ -69,8 +70,11 @@ spec:
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           args:
             - serve
-            - --register-service={{ .Release.Namespace }}/doorward:443
+            - --register-service={{ .Release.Namespace }}/{{ $instance }}:443
             - --namespace={{ .Release.Namespace }}
+            {{- with include "doorward.named" . }}
+            - --instance={{ . }}
+            {{- end }}
             - --listen={{ .Values.listenAddress }}:{{ .Values.port }}
             - --metrics-listen={{ .Values.listenAddress }}:{{ .Values.metricsPort }}
             - --max-staleness={{ .Values.maxStaleness }}
@@ -80,14 +84,7 @@ spec:
             - --reports
             - --audit-interval={{ .Values.reports.interval | default "5m" }}
             {{- end }}
-            {{- if .Values.policies }}
-            - --policies=/etc/doorward/policies
-            {{- end }}
-            {{- range $name, $pack := .Values.packs }}
-            {{- if $pack.enabled }}
-            - --pack={{ $name }}=/etc/doorward/packs/{{ $name }}.yaml
-            {{- end }}
-            {{- end }}
+            {{- include "doorward.sourceArgs" . | trim | nindent 12 }}
             {{- if .Values.certManager.enabled }}
             - --tls-cert=/etc/doorward/tls/tls.crt
             - --tls-key=/etc/doorward/tls/tls.key
@@ -126,34 +123,23 @@ spec:
           securityContext:
             {{- toYaml .Values.securityContext | nindent 12 }}
           terminationMessagePolicy: FallbackToLogsOnError
-          {{- $volumes := dict }}
-          {{- if .Values.policies }}
-          {{- $_ := set $volumes "policies" (dict "configMap" (dict "name" "doorward-policies")) }}
-          {{- end }}
-          {{- if $packFiles }}
-          {{- $_ := set $volumes "packs" (dict "configMap" (dict "name" "doorward-packs")) }}
-          {{- end }}
+          {{- $volumes := include "doorward.sourceVolumes" . | fromYaml }}
           {{- if .Values.certManager.enabled }}
-          {{- $_ := set $volumes "tls" (dict "secret" (dict "secretName" "doorward-tls")) }}
+          {{- $_ := set $volumes "tls" (dict "secret" (dict "secretName" (print $instance "-tls"))) }}
           {{- end }}
           {{- with .Values.clientCA.configMap }}
           {{- $_ := set $volumes "client-ca" (dict "configMap" (dict "name" .)) }}
           {{- end }}
           {{- if or $volumes .Values.extraVolumeMounts }}
           volumeMounts:
-            {{- range $name, $_ := $volumes }}
-            - {name: {{ $name }}, mountPath: /etc/doorward/{{ $name }}, readOnly: true}
-            {{- end }}
+            {{- include "doorward.volumeMounts" $volumes | trim | nindent 12 }}
             {{- with .Values.extraVolumeMounts }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
           {{- end }}
       {{- if or $volumes .Values.extraVolumes }}
       volumes:
-        {{- range $name, $source := $volumes }}
-        - name: {{ $name }}
-          {{- toYaml $source | nindent 10 }}
-        {{- end }}
+        {{- include "doorward.volumes" $volumes | trim | nindent 8 }}
         {{- with .Values.extraVolumes }}
         {{- toYaml . | nindent 8 }}
         {{- end }}

@@ -11,15 +11,15 @@
 
 {{/* Their role and its binding: (list $ NAMESPACE). */}}
 {{- define "doorward.ownLookupGrant" }}
-{{- include "doorward.lookupGrant" (list (first .) "doorward-lookups" (include "doorward.rules.lookups" .) (last .)) }}
+{{- include "doorward.lookupGrant" (list (first .) (print (include "doorward.instance" (first .)) "-lookups") (include "doorward.rules.lookups" .) (last .)) }}
 {{- end }}
 
 {{/*
-The namespaces that get a Role, with spaces between them. The ClusterRole `doorward` records them, so that
+The namespaces that get a Role, with spaces between them. The instance's ClusterRole records them, so that
 the next upgrade finds a Role whose rules are all retired.
 */}}
 {{- define "doorward.lookupNamespaces" }}
-{{- $found := lookup "rbac.authorization.k8s.io/v1" "ClusterRole" "" "doorward" }}
+{{- $found := lookup "rbac.authorization.k8s.io/v1" "ClusterRole" "" (include "doorward.instance" .) }}
 {{- $namespaces := dig "metadata" "annotations" "doorward.dev/lookup-namespaces" "" $found | splitList " " }}
 {{- range .Values.rbac.lookups }}
 {{- $namespaces = concat $namespaces (.namespaces | default list) }}

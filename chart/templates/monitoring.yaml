@@ -1,7 +1,8 @@
+{{- $instance := include "doorward.instance" . }}
 {{- if .Values.serviceMonitor.enabled }}
 apiVersion: monitoring.coreos.com/v1
 kind: ServiceMonitor
-{{ include "doorward.metadata" (list $ "doorward") }}
+{{ include "doorward.metadata" (list $ $instance) }}
     {{- with .Values.serviceMonitor.labels }}
     {{- toYaml . | nindent 4 }}
     {{- end }}
@@ -16,18 +17,18 @@ spec:
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
-{{ include "doorward.metadata" (list $ "doorward") }}
+{{ include "doorward.metadata" (list $ $instance) }}
     {{- with .Values.prometheusRule.labels }}
     {{- toYaml . | nindent 4 }}
     {{- end }}
 spec:
-  {{- .Files.Get "files/alerts.yaml" | nindent 2 }}
+  {{- include "doorward.alerts" . | nindent 2 }}
 {{- end }}
 {{- if (.Values.dashboard).enabled }}
 ---
 apiVersion: v1
 kind: ConfigMap
-{{ include "doorward.metadata" (list $ "doorward") }}
+{{ include "doorward.metadata" (list $ $instance) }}
     {{- /* With --reuse-values, a release from before this key has no default for it. */}}
     {{- .Values.dashboard.labels | default (dict "grafana_dashboard" "1") | toYaml | nindent 4 }}
   {{- with .Values.dashboard.annotations }}
@@ -35,6 +36,6 @@ kind: ConfigMap
     {{- toYaml . | nindent 4 }}
   {{- end }}
 data:
-  doorward.json: |
-    {{- .Files.Get "files/dashboard.json" | trim | nindent 4 }}
+  {{ $instance }}.json: |
+    {{- include "doorward.dashboard" . | trim | nindent 4 }}
 {{- end }}

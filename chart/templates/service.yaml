@@ -1,6 +1,7 @@
+{{- $instance := include "doorward.instance" . }}
 apiVersion: v1
 kind: Service
-{{ include "doorward.metadata" (list $ "doorward") }}
+{{ include "doorward.metadata" (list $ $instance) }}
 spec:
   selector:
     {{- include "doorward.selector" . | nindent 4 }}

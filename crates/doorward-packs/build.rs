@@ -1,4 +1,4 @@
-//! Writes the table of packs: one entry for each folder of `packs/`.
+//! Writes the table of built-in packs: one entry for each folder of `packs/`.
 
 use std::error::Error;
 use std::path::{Path, PathBuf};
@@ -21,7 +21,7 @@ fn pack(folder: &Path) -> io::Result<String> {
     let types = folder.join("types.yaml");
     let types = if types.exists() { format!("Some({})", file(&types)?) } else { "None".to_owned() };
     Ok(format!(
-        "Pack {{ name: {:?}, defaults: {}, types: {types}, policies: &[{}] }}",
+        "BuiltIn {{ name: {:?}, defaults: {}, types: {types}, policies: &[{}] }}",
         folder.file_name().unwrap_or_default(),
         file(&folder.join("params.yaml"))?,
         policies.join(",")

@@ -6,4 +6,4 @@
 - {apiGroups: [""], resources: [services], verbs: [get, list]}
 {{- end }}
 {{- end }}
-{{- include "doorward.lookupGrant" (list $ "doorward-pack-aws-lbc" (include "doorward.rules.aws-lbc" $) "") }}
+{{- include "doorward.lookupGrant" (list $ (print (include "doorward.instance" $) "-pack-aws-lbc") (include "doorward.rules.aws-lbc" $) "") }}

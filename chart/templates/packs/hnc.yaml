@@ -16,14 +16,15 @@
 {{- end }}
 {{- end }}
 {{- end }}
-{{- include "doorward.lookupGrant" (list $ "doorward-pack-hnc" (include "doorward.rules.hnc" $) "") }}
+{{- include "doorward.lookupGrant" (list $ (print (include "doorward.instance" $) "-pack-hnc") (include "doorward.rules.hnc" $) "") }}
 
 {{- if .Values.packs.hnc.enabled }}
 {{- $params := .Values.packs.hnc.params | default dict }}
-{{- /* If HNC's own configuration exists under this name, the chart leaves it alone. */}}
+{{- /* If HNC's own configuration or another instance's has this name, the chart leaves it alone. */}}
 {{- $name := "hnc-validating-webhook-configuration" }}
 {{- $found := lookup "admissionregistration.k8s.io/v1" "ValidatingWebhookConfiguration" "" $name }}
-{{- $isOurs := eq (dig "metadata" "labels" "app.kubernetes.io/name" "" $found) "doorward" }}
+{{- $labels := dig "metadata" "labels" dict $found }}
+{{- $isOurs := and (eq (get $labels "app.kubernetes.io/name") "doorward") (eq (get $labels "doorward.dev/instance") (include "doorward.named" $)) }}
 {{- if and .Values.packs.hnc.stub (or (not $found) $isOurs) }}
 ---
 # HNC's controller propagates nothing unless this webhook exists. The controller writes its rules; the

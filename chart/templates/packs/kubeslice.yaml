@@ -10,4 +10,4 @@
 - {apiGroups: [rbac.authorization.k8s.io], resources: [rolebindings], verbs: [get, list]}
 {{- end }}
 {{- end }}
-{{- include "doorward.lookupGrant" (list $ "doorward-pack-kubeslice" (include "doorward.rules.kubeslice" $) "") }}
+{{- include "doorward.lookupGrant" (list $ (print (include "doorward.instance" $) "-pack-kubeslice") (include "doorward.rules.kubeslice" $) "") }}

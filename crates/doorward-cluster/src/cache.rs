@@ -163,6 +163,11 @@ impl Cache {
         self.contents.read().current.is_some()
     }
 
+    /// Whether its kind is optional, and is not served.
+    pub(crate) fn is_absent(&self) -> bool {
+        matches!(&*self.health.borrow(), Some(Err(error)) if self.spec.tolerates(error))
+    }
+
     pub(crate) fn unindexed(&self) -> Vec<Unindexed> {
         self.contents.read().store.unindexed().collect()
     }
@@ -264,7 +269,11 @@ impl doorward_kube::Store for Cache {
         }
         let (kind, result) = (&self.spec.key(), result.map_err(LookupError::from));
         if let Err(error) = &result {
-            if let Some(suppressed) = self.log.admit("failing") {
+            if self.spec.tolerates(error) {
+                if !self.is_absent() {
+                    tracing::info!(%kind, "an optional kind is not served, so it has no objects");
+                }
+            } else if let Some(suppressed) = self.log.admit("failing") {
                 tracing::warn!(%kind, %error, suppressed, "cannot watch; lookups of this kind go live once its cache is stale");
             }
         } else {

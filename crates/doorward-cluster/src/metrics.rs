@@ -71,7 +71,8 @@ impl Collector for CacheGauges {
         // While policies reload, a kind may have two caches. The newer is listed later.
         let caches: BTreeMap<String, Statistics> = informers
             .iter()
-            .filter_map(|it| Some((it.spec.key().to_string(), it.cache()?.statistics())))
+            .filter_map(|it| it.cache().filter(|cache| !cache.is_absent()))
+            .map(|cache| (cache.spec.key().to_string(), cache.statistics()))
             .collect();
         for (name, help, value) in GAUGES {
             let mut family = encoder.encode_descriptor(name, help, None, MetricType::Gauge)?;

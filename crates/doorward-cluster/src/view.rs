@@ -60,7 +60,12 @@ impl View {
     ) -> Option<Result<(), (CacheKey, LookupError)>> {
         let readiness = |(kind, is_read_already): (CacheKey, bool)| {
             let result = self.informers.get(&kind)?.readiness()?;
-            Some(if is_read_already { Ok(()) } else { result.map_err(|error| (kind, error)) })
+            let is_absent = result == Err(LookupError::NotServed) && edit.is_optional(&kind.kind);
+            Some(if is_read_already || is_absent {
+                Ok(())
+            } else {
+                result.map_err(|error| (kind, error))
+            })
         };
         let all: Vec<_> = edit.lookups_added_since(in_force).into_iter().map(readiness).collect();
         all.into_iter().collect()
@@ -190,7 +195,13 @@ impl View {
             Need::Access(_) => (Some(review_counters), "access"),
             Need::Schema(_) => (Some(schema_counters), "schema"),
         };
-        let error = fetched.error();
+        let is_tolerated = |error: &LookupError| match need {
+            Need::Objects(query) => {
+                self.informers.answering(query).is_some_and(|it| it.spec.tolerates(error))
+            }
+            Need::Access(_) | Need::Schema(_) => false,
+        };
+        let error = fetched.error().filter(|it| !is_tolerated(it));
         if let Some(counters) = counters {
             if error.is_some() { &counters.failed } else { &counters.live }.inc();
         }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::time::Instant;
 
 use doorward_kube::{Client, Error, Mode, RequestError};
-use doorward_plan::TargetCluster;
+use doorward_plan::{Instance, TargetCluster};
 use doorward_schema::Kind;
 use jiff::Timestamp;
 use parking_lot::Mutex;
@@ -34,7 +34,11 @@ pub(crate) trait Api {
     async fn kinds(&self, api_version: &str) -> Result<Vec<Kind>>;
 
     /// What the cluster serves. With `drops_conditions`, it was seen to drop `matchConditions`.
-    async fn capabilities(&self, namespace: &str, drops_conditions: bool) -> Result<TargetCluster>;
+    async fn capabilities(
+        &self,
+        instance: &Instance,
+        drops_conditions: bool,
+    ) -> Result<TargetCluster>;
 
     /// Runs the CEL compiler where it blocks no other work. `None` means that it met a bug.
     async fn compile<T: Send + 'static>(
@@ -120,8 +124,12 @@ impl Api for Live {
         self.unless_throttled(&format!("discover {api_version}"), kinds).await
     }
 
-    async fn capabilities(&self, namespace: &str, drops_conditions: bool) -> Result<TargetCluster> {
-        let capabilities = read_capabilities(&self.client, namespace, drops_conditions);
+    async fn capabilities(
+        &self,
+        instance: &Instance,
+        drops_conditions: bool,
+    ) -> Result<TargetCluster> {
+        let capabilities = read_capabilities(&self.client, instance, drops_conditions);
         self.unless_throttled("discover", capabilities).await
     }
 

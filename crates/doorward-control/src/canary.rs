@@ -6,8 +6,8 @@ use std::time::Duration;
 use doorward_core::Phase;
 use doorward_core::names::NAMESPACE_NAME_LABEL;
 use doorward_kube::Mode;
-use doorward_plan::Placed;
-use doorward_plan::names::{CANARY, PROBE, short_digest};
+use doorward_plan::names::{CANARY_ENTRY, short_digest};
+use doorward_plan::{Instance, Placed};
 use serde_json::{Value, json};
 
 use crate::api::{Api, Result};
@@ -25,11 +25,11 @@ pub(crate) fn label_for(target: &Target) -> String {
 
 /// A fail-open entry that matches only the probe.
 pub(crate) fn webhook(client_config: Value, registration: &Registration, phase: Phase) -> Value {
-    let Registration { target, namespace, .. } = registration;
+    let Registration { target, instance, .. } = registration;
     let in_namespace =
-        json!({"key": NAMESPACE_NAME_LABEL, "operator": "In", "values": [namespace]});
+        json!({"key": NAMESPACE_NAME_LABEL, "operator": "In", "values": [instance.namespace]});
     json!({
-        "name": CANARY,
+        "name": instance.entry(CANARY_ENTRY),
         "clientConfig": client_config,
         "admissionReviewVersions": ["v1"],
         "sideEffects": "None",
@@ -44,7 +44,8 @@ pub(crate) fn webhook(client_config: Value, registration: &Registration, phase: 
 }
 
 /// An admission policy that refuses the probe of its phase, and nothing else.
-pub(crate) fn policy(name: &str, phase: Phase, version: &str) -> Placed {
+pub(crate) fn policy(instance: &Instance, phase: Phase, version: &str) -> Placed {
+    let (name, label) = (instance.canary_policy(), instance.label_value(phase.as_str()));
     let failing = json!({"expression": "[JSONPatch{op: 'remove', path: object.canary}]"});
     let (mut policy, mut binding) = match phase {
         Phase::Mutate => {
@@ -57,17 +58,18 @@ pub(crate) fn policy(name: &str, phase: Phase, version: &str) -> Placed {
         ),
     };
     let constraints =
-        json!({"resourceRules": [probe_rule()], "objectSelector": probe_selector(phase.as_str())});
+        json!({"resourceRules": [probe_rule()], "objectSelector": probe_selector(&label)});
     set(&mut policy, &["matchConstraints"], constraints);
-    set(&mut binding, &["policyName"], name.into());
-    Placed::new(name.to_owned(), phase, version, policy, vec![binding])
+    set(&mut binding, &["policyName"], name.clone().into());
+    Placed::new(instance, name, phase, version, policy, vec![binding])
 }
 
-/// Sends the dry run that one canary matches: [`label_for`] an address, or the name of a phase.
-pub(crate) async fn send(api: &impl Api, namespace: &str, canary: &str) -> Result<Value> {
-    let metadata = json!({"name": PROBE, "labels": {PROBE_LABEL: canary}});
+/// Sends the dry run that one canary matches: [`label_for`] an address, or the instance's label for a phase.
+pub(crate) async fn send(api: &impl Api, instance: &Instance, canary: &str) -> Result<Value> {
+    let metadata = json!({"name": instance.probe(), "labels": {PROBE_LABEL: canary}});
     let probe = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata});
-    api.write(&format!("/api/v1/namespaces/{namespace}/configmaps"), &probe, Mode::DryRun).await
+    let configmaps = format!("/api/v1/namespaces/{}/configmaps", instance.namespace);
+    api.write(&configmaps, &probe, Mode::DryRun).await
 }
 
 fn probe_rule() -> Value {

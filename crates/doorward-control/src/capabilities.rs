@@ -3,24 +3,28 @@
 use doorward_core::Phase;
 use doorward_core::spec::GROUP;
 use doorward_kube::{Client, Error, RequestError};
-use doorward_plan::names::ADMISSION_GROUP;
-use doorward_plan::{Filter, TargetCluster, kind_prefix};
+use doorward_plan::names::{ADMISSION_GROUP, SWITCH_LABEL};
+use doorward_plan::{Filter, Instance, TargetCluster, kind_prefix};
 use doorward_schema::Catalog;
 use serde_json::Value;
 
 use crate::json::{at, text};
+use crate::registration::{Configuration, ConfigurationId};
 
 /// From this release on, webhooks have `matchConditions` unless a feature gate is turned off.
 const CONDITIONS_SINCE: u32 = 28;
 
 /// What the cluster serves. It only reads.
-pub async fn capabilities(client: &Client, namespace: &str) -> Result<TargetCluster, RequestError> {
-    read_capabilities(&client.retrying_briefly(), namespace, false).await
+pub async fn capabilities(
+    client: &Client,
+    instance: &Instance,
+) -> Result<TargetCluster, RequestError> {
+    read_capabilities(&client.retrying_briefly(), instance, false).await
 }
 
 pub(crate) async fn read_capabilities(
     client: &Client,
-    namespace: &str,
+    instance: &Instance,
     drops_conditions: bool,
 ) -> Result<TargetCluster, RequestError> {
     let version = client.get("/version").await?;
@@ -31,13 +35,28 @@ pub(crate) async fn read_capabilities(
         false => Filter::Rules(groups(client).await?),
     };
     Ok(TargetCluster {
-        namespace: namespace.to_owned(),
+        instance: instance.clone(),
+        other_instances: other_instances(client, instance).await?,
         minor,
         aggregated_groups: aggregated_groups(client).await?,
         filter,
         validating_policies: served_version(client, Phase::Validate, &["v1"]).await?,
         mutating_policies: served_version(client, Phase::Mutate, &["v1", "v1beta1"]).await?,
     })
+}
+
+/// The default instance judges the others' pods like any, so it need not know them.
+async fn other_instances(client: &Client, own: &Instance) -> Result<Vec<Instance>, RequestError> {
+    if own.is_default() {
+        return Ok(Vec::new());
+    }
+    let id = ConfigurationId::Switch;
+    let switches = match client.list(&id.collection(), SWITCH_LABEL, usize::MAX).await {
+        Err(error) if error.cause.is(&[403]) => Vec::new(),
+        listed => listed?,
+    };
+    let all = switches.into_iter().filter_map(|object| Configuration { id, object }.instance());
+    Ok(all.filter(|it| it.name != own.name).collect())
 }
 
 async fn groups(client: &Client) -> Result<Vec<String>, RequestError> {

@@ -25,3 +25,8 @@ pub(crate) fn set(value: &mut Value, keys: &[&str], member: Value) {
         set(object.entry(*key).or_insert(Value::Null), rest, member);
     }
 }
+
+/// The value of one of an object's labels.
+pub fn label<'v>(object: &'v Value, key: &str) -> Option<&'v str> {
+    at(object, "/metadata/labels").get(key)?.as_str()
+}

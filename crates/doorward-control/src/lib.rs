@@ -32,10 +32,12 @@ mod simulation;
 mod status;
 mod stored_files;
 mod token;
+mod wait;
 
 pub use capabilities::capabilities;
 pub use exceptions::Exceptions;
 pub use inventory::{Answer, Answers, Inventory};
+pub use json::label;
 pub use metrics::Metrics;
 pub use objects::{Listed, OwnObjects};
 pub use observer::Observer;
@@ -48,3 +50,4 @@ pub use replicas::{Awaited, Membership, Replicas, SILENCE, is_current};
 pub use status::{Audit, Audits, TypeCheck, TypeChecks};
 pub use stored_files::{STORED_FILES_TIMEOUT, read_sources, read_versions};
 pub use token::{TokenKey, keep_token_key, without_token};
+pub use wait::AwaitedPolicies;

@@ -5,12 +5,13 @@ use std::sync::Arc;
 
 use doorward_core::spec::OwnKind;
 use doorward_manifest::{Diagnostic, Manifest};
-use doorward_plan::names::short_digest;
+use doorward_plan::Instance;
+use doorward_plan::names::{INSTANCE_LABEL, short_digest};
 use serde::Deserialize;
 use serde_json::Value;
 
 use crate::crd::{LastGood, PolicyStatus};
-use crate::json::{at, text};
+use crate::json::{at, label, text};
 
 /// The objects of one kind as the API server has listed them, by name.
 pub type Listed = BTreeMap<String, Arc<Value>>;
@@ -22,6 +23,20 @@ pub struct OwnObjects {
     pub policies: Listed,
     pub exceptions: Listed,
     pub libraries: Listed,
+    /// The policies that other instances serve.
+    pub of_others: Listed,
+}
+
+impl OwnObjects {
+    /// Those that `instance` serves.
+    #[must_use]
+    pub fn of(mut self, instance: &Instance) -> Self {
+        let is_ours = |object: &Value| instance.serves(label(object, INSTANCE_LABEL));
+        self.of_others.extend(self.policies.extract_if(.., |_, it| !is_ours(it)));
+        self.exceptions.retain(|_, it| is_ours(it));
+        self.libraries.retain(|_, it| is_ours(it));
+        self
+    }
 }
 
 /// What each of Doorward's own objects has, as last seen.

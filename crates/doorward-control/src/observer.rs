@@ -30,7 +30,8 @@ impl Observer {
     pub async fn run(&self, client: &Client, registration: &Registration, metrics: &Metrics) {
         let mut watches = ConfigurationId::ALL.map(|id| {
             let kind = KindRef::new(&format!("{ADMISSION_GROUP}/v1"), &id.kind());
-            let endpoint = Endpoint::presumed(client, kind, id.resource(), Some(id.name()));
+            let name = id.name(&registration.instance);
+            let endpoint = Endpoint::presumed(client, kind, id.resource(), Some(&name));
             (id, reflect_objects(endpoint))
         });
         while select_all(watches.iter_mut().map(|it| Box::pin(it.1.changed()))).await.0.is_ok() {
@@ -58,7 +59,7 @@ impl Observer {
 fn read(watches: &mut [(ConfigurationId, watch::Receiver<Objects>)]) -> Option<Vec<Configuration>> {
     let mut stored = Vec::new();
     for (id, watch) in watches {
-        let object = watch.borrow_and_update().as_ref()?.get(id.name()).cloned();
+        let object = watch.borrow_and_update().as_ref()?.values().next().cloned();
         stored.extend(object.map(|it| Configuration { id: *id, object: (*it).clone() }));
     }
     Some(stored)

@@ -1,9 +1,10 @@
-//! The webhook configurations are cluster-wide, and have one owner: the Doorward of one namespace.
+//! An instance's webhook configurations are cluster-wide, and have one owner: the Doorward of one namespace.
 
 use std::time::{Duration, Instant};
 
 use doorward_kube::Client;
-use doorward_plan::names::LEASE;
+use doorward_plan::Instance;
+use doorward_plan::names::INSTANCE_LABEL;
 use doorward_telemetry::ThrottledLogger;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
@@ -11,8 +12,9 @@ use tokio::sync::watch;
 use tokio::time::timeout;
 
 use crate::Observed;
-use crate::api::{Api, Live};
-use crate::json::text;
+use crate::api::{Api, Live, Result};
+use crate::json::{items, label, text};
+use crate::registration::ConfigurationId;
 use crate::replicas::leases;
 
 /// A Doorward that has not renewed its Lease for this long is taken to be uninstalled.
@@ -28,7 +30,7 @@ pub enum Owner {
     Unknown,
     /// They are this Doorward's, or nobody's.
     Us,
-    /// They belong to another Doorward.
+    /// They, or another object with one of the instance's names, belong to somebody else.
     Other,
     /// They belonged to the Doorward in this namespace, which is gone.
     Gone(String),
@@ -65,7 +67,7 @@ impl OtherLease {
 /// Publishes the owner until it is dropped. It only reads. `patience` is the duration of a Lease.
 pub async fn follow_owner(
     client: &Client,
-    (namespace, patience): (&str, Duration),
+    (instance, patience): (&Instance, Duration),
     observed: &mut watch::Receiver<Observed>,
     owner: &watch::Sender<Owner>,
 ) {
@@ -74,10 +76,30 @@ pub async fn follow_owner(
     drop(observed.wait_for(|it| it.is_synced).await);
     loop {
         let named = observed.borrow_and_update().owner.clone();
-        let found = match named.filter(|named| named != namespace) {
-            None => Owner::Us,
+        let is_new = !instance.is_default() && !owner.borrow().allows_writes();
+        let found = match named {
+            Some(first) if first == instance.namespace => Owner::Us,
+            None if !is_new => Owner::Us,
+            None => match taken_name(&api, instance).await {
+                Ok(None) => Owner::Us,
+                Ok(Some(path)) => {
+                    if log.admit("taken").is_some() {
+                        tracing::error!(
+                            "{path} exists and is not Doorward's, so this replica writes nothing and \
+                             stays unready; choose another --instance, or hand the object over with \
+                             the label {INSTANCE_LABEL}={}",
+                            instance.name
+                        );
+                    }
+                    Owner::Other
+                }
+                Err(error) => {
+                    log.warn("cannot check that the instance's names are free", &error);
+                    Owner::Unknown
+                }
+            },
             Some(first) => {
-                let lease = api.get(&format!("{}/{LEASE}", leases(&first))).await;
+                let lease = api.get(&format!("{}/{}", leases(&first), instance.name)).await;
                 let now = (api.now(), api.timestamp());
                 if lease.as_ref().is_ok_and(|it| other.is_abandoned(it.as_ref(), patience, now)) {
                     Owner::Gone(first)
@@ -87,7 +109,8 @@ pub async fn follow_owner(
                             owner = first,
                             error = lease.err().map(|error| error.to_string()),
                             "the Doorward in the namespace {first} owns the webhook configurations, \
-                             so this one writes nothing and stays unready; uninstall one of them"
+                             so this one writes nothing and stays unready; uninstall one of them, \
+                             or give it another --instance"
                         );
                     }
                     Owner::Other
@@ -97,6 +120,36 @@ pub async fn follow_owner(
         owner.send_if_modified(|owner| std::mem::replace(owner, found.clone()) != found);
         drop(timeout(POLL, observed.changed()).await);
     }
+}
+
+/// The path of an object that has one of a new instance's names, and belongs to somebody else. The operator
+/// may well have a Secret or a Lease that is called after it.
+async fn taken_name(api: &impl Api, instance: &Instance) -> Result<Option<String>> {
+    let (core, leases) =
+        (format!("/api/v1/namespaces/{}", instance.namespace), leases(&instance.namespace));
+    let in_namespace = [
+        format!("{core}/secrets/{}", instance.ca_secret()),
+        format!("{core}/secrets/{}", instance.token_secret()),
+        format!("{core}/configmaps/{}", instance.stored_files()),
+        format!("{leases}/{}", instance.name),
+        format!("{leases}/{}", instance.ledger()),
+    ];
+    for path in ConfigurationId::ALL.map(|it| it.path(instance)).into_iter().chain(in_namespace) {
+        let found = match api.get(&path).await {
+            // What it may not read, it does not write.
+            Err(error) if error.cause.is(&[403]) => None,
+            found => found?,
+        };
+        let is_taken = |it: Value| {
+            let is_blank = text(&it, "/kind").ends_with("WebhookConfiguration")
+                && items(&it, "/webhooks").is_empty();
+            !is_blank && label(&it, INSTANCE_LABEL) != Some(&instance.name)
+        };
+        if found.is_some_and(is_taken) {
+            return Ok(Some(path));
+        }
+    }
+    Ok(None)
 }
 
 #[cfg(test)]

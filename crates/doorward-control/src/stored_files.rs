@@ -10,8 +10,7 @@ use std::time::{Duration, Instant};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use doorward_core::{Record, Sources};
 use doorward_kube::{Client, Error, Mode, RequestError};
-use doorward_plan::PolicyId;
-use doorward_plan::names::{MANAGED_BY, STORED_FILES};
+use doorward_plan::{Instance, PolicyId};
 use miniz_oxide::deflate::compress_to_vec_zlib;
 use miniz_oxide::inflate::decompress_to_vec_zlib_with_limit;
 use serde::de::DeserializeOwned;
@@ -19,7 +18,9 @@ use serde_json::{Value, json};
 use tokio::time::timeout;
 
 use crate::api::{Api, Live, Result};
-use crate::json::{at, set};
+use crate::json::{at, set, text};
+use crate::registration::{Configuration, ConfigurationId};
+use crate::status::FileStatuses;
 use crate::{Files, PolicyVersion, Replicas};
 
 /// A stored format: the JSON of a list with the records of each policy, compressed with zlib, since
@@ -30,6 +31,8 @@ const SHARED_KEY: &str = "shared.json.zlib";
 /// Whether the copy holds a policy or a version that the leader's files no longer do. Replicas still
 /// answer for it, so the chart revokes no permission.
 const REMOVING: &str = "doorward.dev/removing";
+/// The key of the [`FileStatuses`], as JSON.
+const STATUS_KEY: &str = "status.json";
 const MAX_BYTES: usize = 64 << 20;
 
 /// How long a replica that can do without the copy waits for it.
@@ -71,10 +74,10 @@ impl StoredFiles {
     /// Reads the copy, and compiles the policies in it that are not among `known`.
     pub(crate) async fn read(
         api: &impl Api,
-        namespace: &str,
+        instance: &Instance,
         known: &[Arc<PolicyVersion>],
     ) -> Result<Self> {
-        Ok(Self::compile(api, api.get(&path(namespace)).await?, known).await)
+        Ok(Self::compile(api, api.get(&path(instance)).await?, known).await)
     }
 
     async fn compile(api: &impl Api, object: Option<Value>, known: &[Arc<PolicyVersion>]) -> Self {
@@ -99,7 +102,7 @@ impl StoredFiles {
     pub(crate) async fn write(
         &mut self,
         api: &impl Api,
-        namespace: &str,
+        instance: &Instance,
         mut versions: Vec<Arc<PolicyVersion>>,
         own: &Files,
     ) -> Result<()> {
@@ -116,43 +119,94 @@ impl StoredFiles {
         if self.object.as_ref().is_some_and(is_marked) && is_same && self.shared == *shared {
             return Ok(());
         }
-        let metadata = json!({"name": STORED_FILES, "labels": {MANAGED_BY.0: MANAGED_BY.1}});
+        let metadata = json!({"name": instance.stored_files(), "labels": instance.labels()});
         let empty = || json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata});
         let mut object = self.object.clone().unwrap_or_else(empty);
         set(&mut object, &["metadata", "annotations", REMOVING], is_removing);
         let data = [(KEY, encode(&json!(records))), (SHARED_KEY, encode(&json!(shared)))];
         set(&mut object, &["binaryData"], data.into_iter().collect());
-        let object = api.write(&collection(namespace), &object, Mode::Store).await?;
+        let object = api.write(&collection(instance), &object, Mode::Store).await?;
         *self = Self { object: Some(object), versions, shared: shared.clone(), read: api.now() };
         Ok(())
     }
+
+    pub(crate) fn statuses(&self) -> FileStatuses {
+        self.object.as_ref().map(statuses_in).unwrap_or_default()
+    }
+
+    pub(crate) async fn write_statuses(
+        &mut self,
+        api: &impl Api,
+        instance: &Instance,
+        statuses: &FileStatuses,
+    ) -> Result<()> {
+        let Some(mut object) = self.object.clone().filter(|_| self.statuses() != *statuses) else {
+            return Ok(());
+        };
+        set(&mut object, &["data", STATUS_KEY], json!(statuses).to_string().into());
+        self.object = Some(api.write(&collection(instance), &object, Mode::Store).await?);
+        Ok(())
+    }
+}
+
+fn statuses_in(object: &Value) -> FileStatuses {
+    let text = at(object, "/data").get(STATUS_KEY).and_then(Value::as_str);
+    serde_json::from_str(text.unwrap_or_default()).unwrap_or_default()
+}
+
+/// What the leader last said of the policies from files. The inner error is why nothing can be said.
+pub(crate) async fn read_file_statuses(
+    client: &Client,
+    instance: &Instance,
+) -> Result<Result<FileStatuses, String>> {
+    let mut installation = String::new();
+    for id in ConfigurationId::ALL {
+        let (kind, name) = (id.kind(), id.name(instance));
+        let Some(object) = client.get_opt(&id.path(instance)).await? else {
+            return Ok(Err(format!("there is no {kind} {name}; is Doorward installed?")));
+        };
+        if id == ConfigurationId::Switch {
+            text(&object, "/metadata/uid").clone_into(&mut installation);
+        }
+        if (Configuration { id, object }).is_paused() {
+            return Ok(Err(format!("Paused: the {kind} {name} has the break-glass label")));
+        }
+    }
+    let statuses = client.get_opt(&path(instance)).await?.as_ref().map(statuses_in);
+    Ok(statuses.filter(|it| it.installation == installation).ok_or_else(|| {
+        format!("no replica in the namespace {} has reported yet", instance.namespace)
+    }))
 }
 
 /// The stored policies. Those among `known` are not compiled again.
 pub async fn read_versions(
     client: &Client,
-    namespace: &str,
+    instance: &Instance,
     known: &[Arc<PolicyVersion>],
 ) -> Result<Vec<Arc<PolicyVersion>>> {
-    let object = fetch(client, namespace, Some(STORED_FILES_TIMEOUT)).await?;
+    let object = fetch(client, instance, Some(STORED_FILES_TIMEOUT)).await?;
     Ok(StoredFiles::compile(&Live::new(client), object, known).await.versions)
 }
 
 /// What the copy holds and `own` does not, or `None` if there is no copy. `limit` is for the read alone.
 pub async fn read_sources(
     client: &Client,
-    namespace: &str,
+    instance: &Instance,
     own: &Sources,
     limit: Option<Duration>,
 ) -> Result<Option<Sources>> {
-    let object = fetch(client, namespace, limit).await?;
+    let object = fetch(client, instance, limit).await?;
     let Some(records) = records_beyond(own, object.as_ref()) else { return Ok(None) };
     Ok(Live::new(client).compile(move || restore(&records)).await)
 }
 
 /// No time limit may cover compiling too: a replica that is short of CPU might never finish within it.
-async fn fetch(client: &Client, namespace: &str, limit: Option<Duration>) -> Result<Option<Value>> {
-    let (client, path) = (client.retrying_briefly(), path(namespace));
+async fn fetch(
+    client: &Client,
+    instance: &Instance,
+    limit: Option<Duration>,
+) -> Result<Option<Value>> {
+    let (client, path) = (client.retrying_briefly(), path(instance));
     let Some(limit) = limit else { return client.get_opt(&path).await };
     let too_slow = |_| RequestError {
         action: format!("read {path}"),
@@ -192,12 +246,12 @@ fn records_beyond(own: &Sources, object: Option<&Value>) -> Option<Vec<Record>> 
     )
 }
 
-fn path(namespace: &str) -> String {
-    format!("{}/{STORED_FILES}", collection(namespace))
+fn path(instance: &Instance) -> String {
+    format!("{}/{}", collection(instance), instance.stored_files())
 }
 
-fn collection(namespace: &str) -> String {
-    format!("/api/v1/namespaces/{namespace}/configmaps")
+fn collection(instance: &Instance) -> String {
+    format!("/api/v1/namespaces/{}/configmaps", instance.namespace)
 }
 
 fn encode(list: &Value) -> String {

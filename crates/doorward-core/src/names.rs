@@ -3,9 +3,6 @@
 /// The label that holds every Namespace's name.
 pub const NAMESPACE_NAME_LABEL: &str = "kubernetes.io/metadata.name";
 
-/// The webhook entry that matches only the dry runs with which Doorward tests its own route.
-pub const CANARY: &str = "canary.doorward.dev";
-
 fn is_word(text: &str, edge: impl Fn(&u8) -> bool, also_inside: &[u8]) -> bool {
     let bytes = text.as_bytes();
     bytes.first().is_some_and(&edge)

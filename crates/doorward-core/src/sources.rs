@@ -63,6 +63,13 @@ impl Compiled {
         Ok(Self { manifest, lowered })
     }
 
+    /// Refuses an ordinary object, for a pack. That would be in the state of its tests and in no cluster.
+    pub fn without_objects(self) -> Result<Self, Diagnostic> {
+        let Self { manifest, lowered: None } = &self else { return Ok(self) };
+        let message = "a pack holds only policies, bindings, libraries and exceptions";
+        Err(unknown_policy(manifest).unwrap_or_else(|| manifest.error_at(&"kind".into(), message)))
+    }
+
     /// Whether a manifest must wait until the libraries have been loaded.
     pub fn needs_libraries(manifest: &Manifest) -> bool {
         manifest.text("/kind") == OwnKind::POLICY.kind

@@ -15,6 +15,8 @@ struct Unserved {
     key: &'static str,
     message: String,
     help: String,
+    /// Whether a kind is served that was probably meant.
+    is_slip: bool,
 }
 
 impl Unserved {
@@ -42,12 +44,15 @@ fn find<'s>(kind: &KindRef, served: &'s Served) -> Result<Option<&'s Kind>, Unse
     let misspelt = in_group().find(by_other_name).map(|it| &*it.kind);
     let misspelt = misspelt.or_else(|| nearest(name, in_group().map(|it| &*it.kind)));
     let elsewhere = in_group().find(by_name).or_else(|| catalog.iter().find(by_name));
+    let is_slip = in_group().any(|it| it.kind == name)
+        || misspelt.is_some()
+        || BUILT_IN_GROUPS.contains(group);
     let (key, help) = match (elsewhere, misspelt) {
         (Some(known), _) => ("apiVersion", did_you_mean(&known.api_version())),
         (None, Some(meant)) => ("kind", did_you_mean(meant)),
         (None, None) => ("kind", served.crd_help().to_owned()),
     };
-    Err(Unserved { key, message, help })
+    Err(Unserved { key, message, help, is_slip })
 }
 
 /// Checks that one of `extraKinds` is served, and has a field at its path.
@@ -57,7 +62,7 @@ pub(crate) fn check_template(
     served: &Served,
     findings: &mut Findings<'_>,
 ) {
-    let resource = resolve(&workload.kind, path, served, findings);
+    let resource = resolve(&workload.kind, path, false, served, findings);
     let Some(mut node) = resource.root() else { return };
     for key in &workload.path {
         match node.field(key) {
@@ -80,13 +85,18 @@ pub(crate) fn check_template(
 pub(crate) fn resolve(
     kind: &KindRef,
     path: &str,
+    is_optional: bool,
     served: &Served,
     findings: &mut Findings<'_>,
 ) -> Resource {
     if kind.is_discovery() {
         return Resource::new(None, Vec::new(), Some(false));
     }
-    let known = find(kind, served).map_err(|it| it.diagnostic(findings.manifest, &path.into()));
+    let known = match find(kind, served) {
+        Err(unserved) if is_optional && !unserved.is_slip => Ok(None),
+        known => known,
+    };
+    let known = known.map_err(|it| it.diagnostic(findings.manifest, &path.into()));
     let resource = served.resource(kind, known.clone().ok().flatten().map(|it| it.namespaced));
     match known {
         Err(diagnostic) => findings.add(Id::UnknownKind, diagnostic),

@@ -85,7 +85,7 @@ impl ReadKinds {
         let params = policy
             .param_kind
             .as_ref()
-            .map(|it| kinds::resolve(it, "spec.paramKind", served, findings));
+            .map(|it| kinds::resolve(it, "spec.paramKind", false, served, findings));
         let mut lookups = Vec::new();
         for (index, lookup) in policy.lookups.iter().enumerate() {
             let path = format!("spec.lookups[{index}]");
@@ -93,7 +93,7 @@ impl ReadKinds {
                 let places = [format!("{path}.kinds[{position}]"), format!("{path}.kindsFrom")];
                 let place =
                     places.iter().find(|it| findings.manifest.get(&it.as_str().into()).is_some());
-                kinds::resolve(kind, place.unwrap_or(&path), served, findings)
+                kinds::resolve(kind, place.unwrap_or(&path), lookup.is_optional, served, findings)
             };
             let mut resources: Vec<_> =
                 lookup.kinds.iter().map(|it| &it.kind).enumerate().map(resolve).collect();

@@ -8,37 +8,46 @@ use serde_json::{Map, Value};
 
 use crate::types::Type;
 
-pub(crate) struct Params {
-    pack: &'static str,
+const TYPES: &str = "a type is boolean, integer, number, string, regex, choices such as `a | b`, or a \
+    list or mapping of types";
+
+pub(crate) struct Params<'p> {
+    pack: &'p str,
     types: BTreeMap<String, Type>,
     pub(crate) values: Map<String, Value>,
 }
 
-impl Params {
+impl<'p> Params<'p> {
     /// The defaults. A parameter that `declared` does not name has the type of its default.
     pub(crate) fn new(
-        pack: &'static str,
-        defaults: &Arc<Source>,
+        pack: &'p str,
+        defaults: Option<&Arc<Source>>,
         declared: Option<&Arc<Source>>,
     ) -> Result<Self, Diagnostic> {
         let declared = declared.map(mapping).transpose()?.flatten();
         let mut types = BTreeMap::new();
-        if let Some(defaults) = mapping(defaults)? {
+        if let Some(defaults) = defaults.map(mapping).transpose()?.flatten() {
             for (name, default) in entries(&defaults) {
-                let found = match declared.as_ref().and_then(|types| types.value().get(name)) {
-                    Some(declaration) => Type::declared(declaration),
-                    None => Type::of(default),
-                };
                 let path = FieldPath::root().key(name);
-                let untyped = || defaults.error_at_key(&path, "types.yaml must give this a type");
-                types.insert(name.clone(), found.ok_or_else(untyped)?);
+                let found = match declared.as_ref().and_then(|it| Some((it, it.value().get(name)?)))
+                {
+                    Some((file, declaration)) => Type::declared(declaration).ok_or_else(|| {
+                        file.error_at(&path, format!("this is no type for `{name}`"))
+                            .with_help(TYPES)
+                    }),
+                    None => Type::of(default).ok_or_else(|| {
+                        let message = format!("the default of `{name}` does not show its type");
+                        defaults.error_at_key(&path, message).with_help("declare it in types.yaml")
+                    }),
+                };
+                types.insert(name.clone(), found?);
             }
         }
         let mut params = Self { pack, types, values: Map::new() };
         if let Some(declared) = &declared {
             entries(declared).try_for_each(|(name, _)| params.type_of(declared, name).map(drop))?;
         }
-        params.set(defaults)?;
+        defaults.map(|defaults| params.set(defaults)).transpose()?;
         Ok(params)
     }
 
@@ -47,7 +56,9 @@ impl Params {
         let Some(file) = mapping(file)? else { return Ok(()) };
         for (name, value) in entries(&file) {
             let expected = self.type_of(&file, name)?;
-            if !value.is_null() {
+            if value.is_null() {
+                self.values.entry(name).or_insert(Value::Null);
+            } else {
                 let checked = expected.check(value, &FieldPath::root().key(name), &file);
                 checked.map_err(|error| error.with_help(self.listing()))?;
                 self.values.insert(name.clone(), value.clone());
@@ -67,6 +78,10 @@ impl Params {
     }
 
     fn listing(&self) -> String {
+        if self.types.is_empty() {
+            return "a pack's parameters are those in its params.yaml, and this one has none"
+                .to_owned();
+        }
         let each = self.types.iter().map(|(name, expected)| format!("`{name}` ({expected})"));
         format!("the parameters of {} are {}", self.pack, each.collect::<Vec<_>>().join(", "))
     }

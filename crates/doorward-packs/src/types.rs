@@ -10,6 +10,7 @@ use serde_json::Value;
 pub(crate) enum Type {
     Boolean,
     Integer,
+    Number,
     String,
     Regex,
     OneOf(Vec<String>),
@@ -24,7 +25,8 @@ impl Type {
     pub(crate) fn of(default: &Value) -> Option<Self> {
         match default {
             Value::Bool(_) => Some(Self::Boolean),
-            Value::Number(number) => number.is_i64().then_some(Self::Integer),
+            Value::Number(number) if number.is_i64() => Some(Self::Integer),
+            Value::Number(_) => Some(Self::Number),
             Value::String(_) => Some(Self::String),
             Value::Array(items) => Some(Self::List(Self::of(items.first()?)?.into())),
             Value::Null | Value::Object(_) => None,
@@ -37,6 +39,7 @@ impl Type {
             Value::String(name) => match name.as_str() {
                 "boolean" => Some(Self::Boolean),
                 "integer" => Some(Self::Integer),
+                "number" => Some(Self::Number),
                 "string" => Some(Self::String),
                 "regex" => Some(Self::Regex),
                 choices => choices.contains('|').then(|| {
@@ -64,7 +67,9 @@ impl Type {
     ) -> Result<(), Diagnostic> {
         let must_be = |detail: &str| format!("`{path}` must be {self}{detail}");
         match (self, value) {
-            (Self::Boolean, Value::Bool(_)) | (Self::String, Value::String(_)) => Ok(()),
+            (Self::Boolean, Value::Bool(_))
+            | (Self::Number, Value::Number(_))
+            | (Self::String, Value::String(_)) => Ok(()),
             (Self::Integer, Value::Number(number)) if number.is_i64() => Ok(()),
             (Self::OneOf(choices), Value::String(choice)) if choices.contains(choice) => Ok(()),
             (Self::Regex, Value::String(pattern)) => {
@@ -101,6 +106,7 @@ impl fmt::Display for Type {
         match self {
             Self::Boolean => f.write_str("true or false"),
             Self::Integer => f.write_str("an integer"),
+            Self::Number => f.write_str("a number"),
             Self::String => f.write_str("a string"),
             Self::Regex => f.write_str("a regular expression"),
             Self::OneOf(choices) => f.write_str(&choices.join(" or ")),

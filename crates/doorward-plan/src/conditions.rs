@@ -5,8 +5,8 @@ use doorward_core::spec::{NamedExpression, ResourceRule, RuleOperation, RuleScop
 use doorward_core::{Operation, Policy};
 use doorward_schema::EVENT_GROUPS;
 
-use crate::lifelines;
 use crate::rules::{intersection, is_wildcard, overlaps, rule, split};
+use crate::{Instance, lifelines};
 
 // The API server leaves an empty field out of `request`.
 const NAME: &str = r#"(has(request.name) ? request.name : "")"#;
@@ -71,9 +71,10 @@ pub(crate) fn named(name: &str, expression: impl Into<String>) -> NamedExpressio
 /// those of Doorward's own objects that `rules` could match.
 pub(crate) fn own_writes(
     rules: &[ResourceRule],
-    namespace: &str,
+    instance: &Instance,
     include_lifelines: bool,
 ) -> Vec<NamedExpression> {
+    let namespace = string_literal(&instance.namespace);
     let [user, group] = lifelines::API_SERVER.map(string_literal);
     let for_a_user = overlapping(&[lifelines::quota_updates()], rules, Naming::AsSent);
     let by_api_server = all_of([
@@ -81,21 +82,48 @@ pub(crate) fn own_writes(
         Some(format!("has(request.userInfo.groups) && {group} in request.userInfo.groups")),
         for_a_user.filter(|_| include_lifelines).map(|it| format!("!({it})")),
     ]);
-    let in_namespace = lifelines::own_writes().into_iter().filter_map(|(rule, prefix)| {
+    let in_namespace = lifelines::own_writes(instance).into_iter().filter_map(|(rule, prefix)| {
         let prefix =
-            (!prefix.is_empty()).then(|| format!("{NAME}.startsWith({})", string_literal(prefix)));
+            (!prefix.is_empty()).then(|| format!("{NAME}.startsWith({})", string_literal(&prefix)));
         all_of([Some(overlapping(&[rule], rules, Naming::AsSent)?), prefix])
     });
-    // Without `includeLifelines`, a selector leaves the whole namespace out.
-    let in_namespace = join(in_namespace, "||").filter(|_| include_lifelines).map(|writes| {
-        format!("{NAMESPACE} == {} && !({IS_NAMESPACE}) && ({writes})", string_literal(namespace))
-    });
-    let uninstall = overlapping(&lifelines::uninstall(), rules, Naming::AsSent);
+    // Without `includeLifelines`, a selector leaves out the whole namespace of the default instance.
+    let in_namespace = join(in_namespace, "||")
+        .filter(|_| include_lifelines || !instance.is_default())
+        .map(|writes| format!("{NAMESPACE} == {namespace} && !({IS_NAMESPACE}) && ({writes})"));
+    let uninstall = overlapping(&lifelines::uninstall(instance), rules, Naming::AsSent);
     let own_objects = join(in_namespace.into_iter().chain(uninstall), "||");
-    [("api-server", by_api_server), ("own-object", own_objects)]
+    let own_kinds = overlapping(&[lifelines::own_kinds()], rules, Naming::AsSent)
+        .filter(|_| !include_lifelines && !instance.is_default())
+        .map(|kinds| format!("{} == {namespace} && {kinds}", own_namespace()));
+    [("api-server", by_api_server), ("own-object", own_objects), ("own-namespace", own_kinds)]
         .into_iter()
         .filter_map(|(name, it)| Some(named(&format!("{LIFELINES}.{name}"), format!("!({})", it?))))
         .collect()
+}
+
+/// False for the creation of another instance's pods. Two webhooks that each judged the other's could
+/// never start again once both were down.
+pub(crate) fn other_instances(
+    rules: &[ResourceRule],
+    others: &[Instance],
+) -> Option<NamedExpression> {
+    let creation = overlapping(&[lifelines::pod_creations()], rules, Naming::AsSent)?;
+    let runs_as = |Instance { name, namespace }: &Instance| {
+        let [name, namespace] = [name, namespace].map(|it| string_literal(it));
+        format!("{NAMESPACE} == {namespace} && object.spec.serviceAccountName == {name}")
+    };
+    let accounts = join(others.iter().map(runs_as), "||")?;
+    let expression =
+        format!("!({creation} && has(object.spec.serviceAccountName) && ({accounts}))");
+    Some(named(&format!("{LIFELINES}.other-instance"), expression))
+}
+
+/// True for the deletions by which a terminating namespace is emptied.
+pub(crate) fn empties_a_namespace() -> String {
+    let user =
+        one_of("request.userInfo.username", &lifelines::NAMESPACE_CONTROLLER.map(Into::into));
+    format!(r#"request.operation == "DELETE" && has(request.userInfo.username) && {user}"#)
 }
 
 /// False for what `excluded` matches, if `rules` could match any of that.

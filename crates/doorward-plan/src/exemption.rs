@@ -4,6 +4,7 @@
 use doorward_core::Request;
 use doorward_core::spec::ResourceRule;
 
+use crate::Instance;
 use crate::lifelines::{self, API_SERVER};
 
 /// Which policies a request is exempt from.
@@ -20,25 +21,26 @@ pub enum Exemption {
 /// The lifelines of one installation.
 pub struct Lifelines {
     own_namespace: String,
-    namespaces: Vec<String>,
     resources: Vec<ResourceRule>,
     never_matched: Vec<ResourceRule>,
     quota_updates: ResourceRule,
-    own_writes: [(ResourceRule, &'static str); 6],
+    own_writes: Vec<(ResourceRule, String)>,
+    /// The lifelines in its own namespace, unless all of that is one.
+    own_kinds: Option<ResourceRule>,
     uninstall: [ResourceRule; 3],
 }
 
 impl Lifelines {
-    /// For a Doorward in this namespace.
-    pub fn new(namespace: &str) -> Self {
+    /// Those of this instance.
+    pub fn new(instance: &Instance) -> Self {
         Self {
-            own_namespace: namespace.to_owned(),
-            namespaces: lifelines::namespace_names(namespace),
+            own_namespace: instance.namespace.clone(),
             resources: lifelines::resources(false),
             never_matched: lifelines::resources(true),
             quota_updates: lifelines::quota_updates(),
-            own_writes: lifelines::own_writes(),
-            uninstall: lifelines::uninstall(),
+            own_writes: lifelines::own_writes(instance),
+            own_kinds: (!instance.is_default()).then(lifelines::own_kinds),
+            uninstall: lifelines::uninstall(instance),
         }
     }
 
@@ -49,7 +51,7 @@ impl Lifelines {
             (rule.resource_names.is_empty() || rule.resource_names.iter().any(|it| it == name))
                 && rule.covers(operation, resource, subresource, request.is_namespaced())
         };
-        let is_own_write = |(rule, prefix): &(_, &str)| name.starts_with(prefix) && matches(rule);
+        let is_own_write = |(rule, prefix): &(_, String)| name.starts_with(prefix) && matches(rule);
         let namespace = if request.is_about_a_namespace() { name } else { request.namespace };
         if is_by_api_server(request) {
             if matches(&self.quota_updates) { Exemption::Default } else { Exemption::All }
@@ -59,7 +61,8 @@ impl Lifelines {
                 && self.own_writes.iter().any(is_own_write)
         {
             Exemption::All
-        } else if self.namespaces.iter().any(|it| it == namespace)
+        } else if lifelines::SYSTEM_NAMESPACES.contains(&namespace)
+            || namespace == self.own_namespace && self.own_kinds.as_ref().is_none_or(matches)
             || self.resources.iter().any(matches)
         {
             Exemption::Default

@@ -13,6 +13,7 @@ mod entries;
 mod exceptions;
 mod exemption;
 mod fallback;
+mod instance;
 mod lifelines;
 mod match_conditions;
 mod mutations;
@@ -24,6 +25,7 @@ mod phase;
 mod placed;
 mod portable;
 mod precheck;
+mod rendered;
 mod requests;
 mod route;
 pub mod rules;
@@ -35,14 +37,17 @@ use doorward_core::Phase;
 pub use self::active::ActivePolicy;
 pub use self::entries::{Entry, entries, fallback_entries, precheck_entries, template_entries};
 pub use self::exemption::{Exemption, Lifelines};
+pub use self::instance::Instance;
 pub use self::lifelines::{
-    is_never_sent, namespace_names as lifeline_namespaces, selects_only_lifelines,
+    is_never_sent, namespace_names as lifeline_namespaces, namespaces_left_out,
+    selects_only_lifelines,
 };
 pub use self::order::locations;
 pub use self::permissions::{AuditRule, Permission, permissions};
 pub use self::phase::PolicyPhase;
 pub use self::placed::{Location, Placed};
 pub use self::precheck::{PRECHECK, PrecheckCondition, SnapshotError};
+pub use self::rendered::Renderer;
 pub use self::route::{
     CANARY_ANSWER, CANARY_PATH, MAX_PATH_BYTES, Member, OWN_OBJECTS_PATH, PolicyId, Route,
 };
@@ -64,8 +69,10 @@ pub const MATCHES_NOTHING: &str = "no request is left for it: lifelines are left
 /// The cluster that a plan is for.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct TargetCluster {
-    /// Doorward's namespace.
-    pub namespace: String,
+    /// The Doorward that registers.
+    pub instance: Instance,
+    /// The other instances in the cluster. Only a named instance looks for them.
+    pub other_instances: Vec<Instance>,
     /// The minor version of its Kubernetes, such as 34.
     pub minor: u32,
     /// The API groups that take writes and that another API server may serve, through aggregation.
@@ -89,9 +96,10 @@ pub enum Filter {
 
 impl TargetCluster {
     /// A cluster that has every feature.
-    pub fn newest(namespace: String) -> Self {
+    pub fn newest(instance: Instance) -> Self {
         Self {
-            namespace,
+            instance,
+            other_instances: Vec::new(),
             minor: 34,
             aggregated_groups: Vec::new(),
             filter: Filter::Conditions,

@@ -2,19 +2,16 @@
 
 use std::collections::BTreeSet;
 
-use doorward_core::Policy;
 use doorward_core::names::NAMESPACE_NAME_LABEL;
 use doorward_core::spec::{
     GROUP, ResourceRule, RuleOperation, RuleScope, SelectorOperator, SelectorTerm,
 };
+use doorward_core::{BUILT_IN_GROUPS, Policy};
 use doorward_schema::Catalog;
 
-use crate::names::{
-    ADMISSION_GROUP, CA_SECRET, LEASE, LEDGER, PROBE, REPLICA_LEASE_PREFIX, STORED_FILES,
-    TOKEN_SECRET,
-};
+use crate::names::ADMISSION_GROUP;
 use crate::rules::{covers, intersection, is_wildcard, normalised, overlaps, rule, split};
-use crate::{Filter, TargetCluster};
+use crate::{Filter, Instance, TargetCluster};
 
 pub(crate) const REVIEW_GROUPS: [&str; 2] = ["authentication.k8s.io", "authorization.k8s.io"];
 
@@ -54,54 +51,112 @@ fn only(operation: RuleOperation, rule: ResourceRule) -> ResourceRule {
     ResourceRule { operations: vec![operation], ..rule }
 }
 
-fn named(group: &str, resources: &[&str], names: &[&str]) -> ResourceRule {
-    let resource_names = names.iter().map(|&name| name.to_owned()).collect();
-    ResourceRule { resource_names, ..rule(group, resources) }
+fn named(group: &str, resources: &[&str], names: impl IntoIterator<Item = String>) -> ResourceRule {
+    ResourceRule { resource_names: Vec::from_iter(names), ..rule(group, resources) }
+}
+
+fn in_groups<'g>(groups: impl IntoIterator<Item = &'g str>, rule: ResourceRule) -> ResourceRule {
+    ResourceRule { api_groups: groups.into_iter().map(str::to_owned).collect(), ..rule }
 }
 
 /// What Doorward and an uninstall write in Doorward's namespace, each with a prefix that the name must
 /// have. They are matched by name and not by writer, so that no credentials exempt anything else.
-pub(crate) fn own_writes() -> [(ResourceRule, &'static str); 6] {
-    let of_the_chart = ["", "-issuer", "-packs", "-policies", "-self-signed"];
-    let of_the_chart = of_the_chart.map(|suffix| format!("doorward{suffix}")).to_vec();
-    let deletions = only(RuleOperation::Delete, rule("*", &["*"]));
-    [
-        (named("coordination.k8s.io", &["leases"], &[LEASE, LEDGER]), ""),
-        (rule("coordination.k8s.io", &["leases"]), REPLICA_LEASE_PREFIX),
-        (named("", &["secrets"], &[CA_SECRET, TOKEN_SECRET]), ""),
-        (rule("", &["secrets"]), "sh.helm.release.v1."),
-        (named("", &["configmaps"], &[PROBE, STORED_FILES]), ""),
-        (ResourceRule { resource_names: of_the_chart, ..deletions }, ""),
-    ]
+pub(crate) fn own_writes(instance: &Instance) -> Vec<(ResourceRule, String)> {
+    const CHART_GROUPS: [&str; 7] = [
+        "",
+        "apps",
+        "batch",
+        "cert-manager.io",
+        "monitoring.coreos.com",
+        "policy",
+        "rbac.authorization.k8s.io",
+    ];
+    let suffixes = ["issuer", "packs", "policies", "self-signed", "wait"];
+    let of_the_chart = suffixes.map(|it| instance.object(it)).into_iter();
+    let of_the_chart = named("", &["*"], of_the_chart.chain([instance.name.clone()]));
+    let by_name = [
+        named("coordination.k8s.io", &["leases"], [instance.name.clone(), instance.ledger()]),
+        named("", &["secrets"], [instance.ca_secret(), instance.token_secret()]),
+        named("", &["configmaps"], [instance.probe(), instance.stored_files()]),
+        only(RuleOperation::Delete, in_groups(CHART_GROUPS, of_the_chart)),
+    ];
+    let by_prefix = [
+        (rule("coordination.k8s.io", &["leases"]), instance.replica_lease_prefix()),
+        (rule("", &["secrets"]), "sh.helm.release.v1.".to_owned()),
+        (only(RuleOperation::Delete, rule("", &["configmaps"])), instance.object("pack-")),
+    ];
+    by_name.map(|it| (it, String::new())).into_iter().chain(by_prefix).collect()
 }
 
 /// The deletions of the chart's objects outside its namespace, which Helm 3 makes while the webhook
 /// configurations still exist.
-pub(crate) fn uninstall() -> [ResourceRule; 3] {
-    let roles = [
-        "doorward",
-        "doorward-lookups",
-        "doorward-pack-aws-lbc",
-        "doorward-pack-hnc",
-        "doorward-pack-kubeslice",
-    ];
+pub(crate) fn uninstall(instance: &Instance) -> [ResourceRule; 3] {
+    const RBAC: &str = "rbac.authorization.k8s.io";
+    let roles = ["aggregated", "lookups", "pack-aws-lbc", "pack-hnc", "pack-kubeslice"];
+    let roles = [instance.name.clone()].into_iter().chain(roles.map(|it| instance.object(it)));
     [
-        named("rbac.authorization.k8s.io", &["clusterrolebindings", "clusterroles"], &roles),
-        named("rbac.authorization.k8s.io", &["rolebindings", "roles"], &["doorward-lookups"]),
-        named("scheduling.k8s.io", &["priorityclasses"], &["doorward"]),
+        named(RBAC, &["clusterrolebindings", "clusterroles"], roles),
+        named(RBAC, &["rolebindings", "roles"], [instance.object("lookups")]),
+        named("scheduling.k8s.io", &["priorityclasses"], [instance.name.clone()]),
     ]
     .map(|rule| only(RuleOperation::Delete, rule))
 }
 
+/// The kinds that are lifelines in a named instance's own namespace: those that its pods need to start.
+/// The rest is judged, since the operator's objects often live there.
+pub(crate) fn own_kinds() -> ResourceRule {
+    let cert_manager = ["acme.cert-manager.io", "cert-manager.io"];
+    in_groups(BUILT_IN_GROUPS.iter().map(String::as_str).chain(cert_manager), rule("", &["*/*"]))
+}
+
+/// The creation of a pod.
+pub(crate) fn pod_creations() -> ResourceRule {
+    only(RuleOperation::Create, rule("", &["pods"]))
+}
+
+/// Who empties a terminating namespace, with an account for each controller and without.
+pub(crate) const NAMESPACE_CONTROLLER: [&str; 2] =
+    ["system:kube-controller-manager", "system:serviceaccount:kube-system:namespace-controller"];
+
+pub(crate) const SYSTEM_NAMESPACES: [&str; 2] = ["kube-node-lease", "kube-system"];
+
 /// The system's namespaces and Doorward's, in name order.
 pub fn namespace_names(own: &str) -> Vec<String> {
-    let names = BTreeSet::from(["kube-node-lease", "kube-system", own]);
+    let names = BTreeSet::from_iter(SYSTEM_NAMESPACES.into_iter().chain([own]));
     names.into_iter().map(str::to_owned).collect()
 }
 
+/// The namespaces in which nothing that `rules` match is judged, unless a policy includes lifelines.
+fn wholly_left_out(rules: &[ResourceRule], instance: &Instance, filter: &Filter) -> Vec<String> {
+    let own_kinds = own_kinds();
+    let is_own = |group: &String| own_kinds.api_groups.contains(group);
+    let has_own = instance.is_default()
+        || match filter {
+            Filter::Conditions => rules.iter().flat_map(|it| &it.api_groups).all(is_own),
+            // Only a selector can keep the pods' kinds out.
+            Filter::Rules(_) => overlaps(&own_kinds, rules),
+        };
+    match has_own {
+        true => namespace_names(&instance.namespace),
+        false => SYSTEM_NAMESPACES.map(str::to_owned).to_vec(),
+    }
+}
+
+/// In words, the namespaces in which a policy without `includeLifelines` does not apply.
+pub fn namespaces_left_out(policy: &Policy, cluster: &TargetCluster) -> String {
+    let (rules, own) = (&policy.constraints.resource_rules, &cluster.instance.namespace);
+    let names = wholly_left_out(rules, &cluster.instance, &cluster.filter);
+    match !names.contains(own) && overlaps(&own_kinds(), rules) {
+        true => format!("{}, and {own} for built-in kinds and cert-manager's", names.join(", ")),
+        false => names.join(", "),
+    }
+}
+
 /// Whether a policy's `namespaceSelector` leaves it nothing but the namespaces that are lifelines.
-pub fn selects_only_lifelines(policy: &Policy, own: &str) -> bool {
-    let (selector, left_out) = (&policy.constraints.namespace_selector, namespace_names(own));
+pub fn selects_only_lifelines(policy: &Policy, cluster: &TargetCluster) -> bool {
+    let (selector, rules) =
+        (&policy.constraints.namespace_selector, &policy.constraints.resource_rules);
+    let left_out = wholly_left_out(rules, &cluster.instance, &cluster.filter);
     let mut terms = selector.match_expressions.iter();
     let is_by_name =
         |it: &&SelectorTerm| it.key == NAMESPACE_NAME_LABEL && it.operator == SelectorOperator::In;
@@ -116,12 +171,12 @@ pub fn selects_only_lifelines(policy: &Policy, own: &str) -> bool {
     };
     !policy.include_lifelines
         && names.is_some_and(|names| names.iter().all(|name| left_out.contains(name)))
-        && !policy.constraints.resource_rules.iter().any(ignores_selector)
+        && !rules.iter().any(ignores_selector)
 }
 
-/// The selector term that leaves out the system's namespaces and Doorward's.
-pub(crate) fn namespaces(cluster: &TargetCluster) -> SelectorTerm {
-    let values = namespace_names(&cluster.namespace);
+/// The selector term that leaves out the namespaces in which all that `rules` match is a lifeline.
+pub(crate) fn namespaces(rules: &[ResourceRule], cluster: &TargetCluster) -> SelectorTerm {
+    let values = wholly_left_out(rules, &cluster.instance, &cluster.filter);
     SelectorTerm { key: NAMESPACE_NAME_LABEL.to_owned(), operator: SelectorOperator::NotIn, values }
 }
 

@@ -1,32 +1,22 @@
-//! The names and labels of what Doorward keeps in a cluster.
+//! The names and labels that every [instance](crate::Instance) uses.
 
 use ring::digest::SHA256;
 
 /// Where Doorward keeps its own objects, unless a flag or its Service names another.
 pub const DEFAULT_NAMESPACE: &str = "doorward";
 
-/// Both webhook configurations.
-pub const CONFIGURATION: &str = "doorward";
+/// The instance's name, unless a flag gives another.
+pub const DEFAULT_INSTANCE: &str = "doorward";
 
-/// The configuration without webhooks on which placed policies depend.
-pub const SWITCH: &str = "doorward-placement";
+/// The label that gives a policy, an exception or a library to an instance. A named instance puts it on
+/// what it creates, too.
+pub const INSTANCE_LABEL: &str = "doorward.dev/instance";
 
-/// The Lease of the leader election.
-pub const LEASE: &str = "doorward";
+/// The label that adds a ClusterRole's rules to those of the instance that it names.
+pub const AGGREGATE_LABEL: &str = "doorward.dev/aggregate-to";
 
-/// The Lease that holds the reservations of Serializable lookups.
-pub const LEDGER: &str = "doorward-ledger";
-/// The Secret that holds the CA.
-pub const CA_SECRET: &str = "doorward-ca";
-
-/// The Secret that holds the key of the tokens in registered paths.
-pub const TOKEN_SECRET: &str = "doorward-token";
-
-/// The ConfigMap that holds the last good version of the policies from files.
-pub const STORED_FILES: &str = "doorward-last-good";
-
-/// How the name of each replica's own Lease begins.
-pub const REPLICA_LEASE_PREFIX: &str = "doorward-replica-";
+/// The label that names the pack from which an object was rendered.
+pub const PACK_LABEL: &str = "doorward.dev/pack";
 
 /// How the name of an entry begins that only sees what a placed policy cannot decide, cleanups above all.
 pub const FALLBACK_ENTRY_PREFIX: &str = "cleanup.";
@@ -36,7 +26,7 @@ pub(crate) const PRECHECK_ENTRY_PREFIX: &str = "precheck.";
 pub const TEMPLATE_ENTRY_PREFIX: &str = "pod-templates.workloads.";
 
 /// The label by which placed policies find the switch.
-pub const SWITCH_LABEL: (&str, &str) = ("doorward.dev/switch", "placement");
+pub const SWITCH_LABEL: &str = "doorward.dev/switch";
 
 /// The label that turns Doorward off: the break-glass switch.
 pub const PAUSED_LABEL: &str = "doorward.dev/paused";
@@ -45,15 +35,13 @@ pub const PAUSED_LABEL: &str = "doorward.dev/paused";
 pub const OWNER: &str = "doorward.dev/owner";
 
 /// The label of everything that Doorward creates.
-pub const MANAGED_BY: (&str, &str) = ("app.kubernetes.io/managed-by", "doorward");
+pub const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
 
-pub use doorward_core::names::CANARY;
+/// How the name of the entry begins that matches only the dry runs with which Doorward tests its route.
+pub const CANARY_ENTRY: &str = "canary";
 
-/// The entry by which Doorward checks its own objects when they are applied.
-pub const OWN_OBJECTS_ENTRY: &str = "lint.doorward.dev";
-
-/// The ConfigMap that is created, as a dry run, to call the canary.
-pub const PROBE: &str = "doorward-canary";
+/// How the name of the entry begins by which Doorward checks its own objects when they are applied.
+pub const OWN_OBJECTS_ENTRY: &str = "lint";
 
 /// The API group of webhook configurations and admission policies.
 pub const ADMISSION_GROUP: &str = "admissionregistration.k8s.io";
@@ -71,10 +59,22 @@ pub fn digest(text: &str, bytes: usize) -> String {
     digest.as_ref().iter().take(bytes).map(|byte| format!("{byte:02x}")).collect()
 }
 
-/// The name of the admission policy and binding that stand for a placed policy.
-pub fn placed(policy: &str) -> String {
-    let name = format!("doorward-{policy}");
-    if name.len() <= MAX_NAME_BYTES { name } else { with_digest(&name, policy) }
+/// Whether a value of [`MANAGED_BY`] is that of some instance.
+pub fn is_manager(value: &str) -> bool {
+    value.split('.').next() == Some(DEFAULT_INSTANCE)
+}
+
+/// Whether a webhook's name is that of some instance's entry which begins with `start`.
+pub fn is_entry(name: &str, start: &str) -> bool {
+    let rest = name.strip_prefix(start).and_then(|it| it.strip_suffix(".doorward.dev"));
+    // An entry for a resource of that name has its phase there.
+    let is_instance = |it: &str| crate::Instance::parse_name(it).is_ok();
+    rest.is_some_and(|it| it.is_empty() || it.strip_prefix('.').is_some_and(is_instance))
+}
+
+/// `name`, or its start and a digest of `text` if it is too long for an object.
+pub(crate) fn shortened(name: String, text: &str) -> String {
+    if name.len() <= MAX_NAME_BYTES { name } else { with_digest(&name, text) }
 }
 
 /// As much of `name` as leaves room for a digest of `text` after it.

@@ -8,6 +8,7 @@ use doorward_cel::Program;
 use doorward_core::cluster::CacheKey;
 use doorward_core::{BoundPolicy, KindRef, Operation, Phase};
 use doorward_schema::{Catalog, guess_plural};
+use serde_json::{Value, json};
 
 use crate::rules::split;
 use crate::{PolicyPhase, TargetCluster, templates};
@@ -62,6 +63,11 @@ impl Permission {
         }
     }
 
+    /// The rule, for a role.
+    pub fn to_rule(&self) -> Value {
+        json!({"apiGroups": [self.kind.group()], "resources": [self.resource], "verbs": self.verbs})
+    }
+
     fn fields(&self) -> String {
         let (group, resource, verbs) = (self.kind.group(), &self.resource, self.verbs.join(", "));
         format!("apiGroups: [{group:?}], resources: [{resource}], verbs: [{verbs}]")
@@ -81,6 +87,13 @@ pub struct AuditRule {
     pub group: String,
     /// The resources.
     pub resources: BTreeSet<String>,
+}
+
+impl AuditRule {
+    /// The rule, for a ClusterRole.
+    pub fn to_rule(&self) -> Value {
+        json!({"apiGroups": [self.group], "resources": self.resources, "verbs": ["list"]})
+    }
 }
 
 /// What audits of these policies list.

@@ -104,7 +104,8 @@ impl PolicyPhase {
     /// The terms that a namespace must satisfy.
     pub(crate) fn namespace_terms(&self, cluster: &TargetCluster) -> Vec<SelectorTerm> {
         let mut all = self.own_namespace_terms();
-        all.extend((!self.policy.include_lifelines).then(|| lifelines::namespaces(cluster)));
+        let lifelines = || lifelines::namespaces(&self.rules, cluster);
+        all.extend((!self.policy.include_lifelines).then(lifelines));
         all.sort();
         all.dedup();
         all

@@ -6,12 +6,12 @@ use doorward_schema::Catalog;
 use serde_json::{Value, json};
 
 use crate::cleanups::Cleanups;
-use crate::names::{self, ADMISSION_GROUP, MANAGED_BY, PAUSED_LABEL, SWITCH_LABEL};
+use crate::names::{self, ADMISSION_GROUP, PAUSED_LABEL, SWITCH_LABEL};
 use crate::overrides::{NamespaceSet, partition, with_a_namespace};
 use crate::rules::{is_wildcard, overlaps, rule, without_names};
 use crate::{
-    Filter, PolicyPhase, PrecheckCondition, TargetCluster, conditions, kind_prefix, lifelines,
-    mutations,
+    Filter, Instance, PolicyPhase, PrecheckCondition, TargetCluster, conditions, kind_prefix,
+    lifelines, mutations,
 };
 
 /// Where one phase of a policy runs.
@@ -51,6 +51,7 @@ impl Placed {
     /// One of several bindings is named after its spec. So it is replaced and never edited, and no
     /// namespace is without a binding in between.
     pub fn new(
+        instance: &Instance,
         name: String,
         phase: Phase,
         version: &str,
@@ -61,7 +62,7 @@ impl Placed {
             json!({
                 "apiVersion": format!("{ADMISSION_GROUP}/{version}"),
                 "kind": format!("{}{kind}", kind_prefix(phase)),
-                "metadata": {"name": name, "labels": {MANAGED_BY.0: MANAGED_BY.1}},
+                "metadata": {"name": name, "labels": instance.labels()},
                 "spec": spec,
             })
         };
@@ -122,7 +123,7 @@ impl PolicyPhase {
         }
         let (constraints, matching) = self.constraints(rules, cluster);
         let mut all =
-            conditions::own_writes(rules, &cluster.namespace, self.policy.include_lifelines);
+            conditions::own_writes(rules, &cluster.instance, self.policy.include_lifelines);
         if self.policy.semantics.spares_cleanups {
             all.extend(Cleanups::among(rules).map(|it| it.not_exempt(self.phase)));
         }
@@ -143,13 +144,14 @@ impl PolicyPhase {
         spec.insert("matchConstraints".into(), constraints);
         spec.insert("matchConditions".into(), json!(all));
         spec.insert("paramKind".into(), switch);
-        let name = names::placed(&self.policy.name);
+        let name = cluster.instance.placed(&self.policy.name);
         let is_validation = self.phase == Phase::Validate;
         let sets = partition(&self.binding, self.is_namespaced, |actions| {
             is_validation.then_some(actions)
         });
-        let bindings = sets.iter().map(|set| self.binding_spec(&name, set)).collect();
-        Ok(Placed::new(name, self.phase, version, spec.into(), bindings))
+        let bindings =
+            sets.iter().map(|set| self.binding_spec(&name, set, &cluster.instance)).collect();
+        Ok(Placed::new(&cluster.instance, name, self.phase, version, spec.into(), bindings))
     }
 
     /// Whether it matches token or access reviews. With `placement: APIServer`, wildcards do without them.
@@ -208,9 +210,9 @@ impl PolicyPhase {
 
     /// No expression reads the parameter. It is there so that the policy stops applying once the
     /// switch is paused or deleted, with nothing of Doorward's running.
-    fn binding_spec(&self, name: &str, set: &NamespaceSet<'_>) -> Value {
+    fn binding_spec(&self, name: &str, set: &NamespaceSet<'_>, instance: &Instance) -> Value {
         let selector = json!({
-            "matchLabels": {SWITCH_LABEL.0: SWITCH_LABEL.1},
+            "matchLabels": {SWITCH_LABEL: instance.switch_label()},
             "matchExpressions": [{"key": PAUSED_LABEL, "operator": "DoesNotExist"}],
         });
         let resources = (!(set.terms.is_empty() && set.has_cluster_scoped)).then(|| {

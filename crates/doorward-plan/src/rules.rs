@@ -92,7 +92,16 @@ pub(crate) fn without_delete(rule: ResourceRule) -> Option<ResourceRule> {
 
 /// The rule for its updates alone, if it has any.
 pub(crate) fn only_updates(rule: &ResourceRule) -> Option<ResourceRule> {
-    let operations = common(&rule.operations, &[RuleOperation::Update], &RuleOperation::All)?;
+    only(RuleOperation::Update, rule)
+}
+
+/// The rule for its deletions alone, if it has any.
+pub(crate) fn only_deletions(rule: &ResourceRule) -> Option<ResourceRule> {
+    only(RuleOperation::Delete, rule)
+}
+
+fn only(operation: RuleOperation, rule: &ResourceRule) -> Option<ResourceRule> {
+    let operations = common(&rule.operations, &[operation], &RuleOperation::All)?;
     Some(ResourceRule { operations, ..rule.clone() })
 }
 

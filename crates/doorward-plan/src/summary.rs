@@ -94,17 +94,15 @@ impl<'p> Plan<'p> {
                 .map(|it| pruned(&it.to_webhook(json!({"path": it.route.to_string()}), true)))
                 .collect()
         };
-        let rule = |it: &Permission| json!({"apiGroups": [it.kind.group()], "resources": [it.resource], "verbs": it.verbs});
-        let audit_rule = |it: &AuditRule| json!({"apiGroups": [it.group], "resources": it.resources, "verbs": ["list"]});
-        let role = |(namespace, rules): (_, Vec<_>)| json!({"namespace": namespace, "rules": rules.into_iter().map(rule).collect::<Value>()});
+        let role = |(namespace, rules): (_, Vec<_>)| json!({"namespace": namespace, "rules": rules.into_iter().map(Permission::to_rule).collect::<Value>()});
         let mut roles = self.roles();
         json!({
             "placement": placement.collect::<Value>(),
             "mutatingWebhooks": webhooks(Phase::Mutate),
             "validatingWebhooks": webhooks(Phase::Validate),
-            "rbac": roles.remove(&None).into_iter().flatten().map(rule).collect::<Value>(),
+            "rbac": roles.remove(&None).into_iter().flatten().map(Permission::to_rule).collect::<Value>(),
             "roles": roles.into_iter().map(role).collect::<Value>(),
-            "auditRbac": self.audit_rules.iter().map(audit_rule).collect::<Value>(),
+            "auditRbac": self.audit_rules.iter().map(AuditRule::to_rule).collect::<Value>(),
         })
     }
 }

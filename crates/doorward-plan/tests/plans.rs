@@ -21,7 +21,7 @@ fn load(specs: &[Value]) -> Vec<std::sync::Arc<ActivePolicy>> {
 }
 
 fn cluster() -> TargetCluster {
-    TargetCluster::newest("doorward".to_owned())
+    TargetCluster::newest(Default::default())
 }
 
 fn plan(specs: &[Value], phase: Phase, cluster: &TargetCluster) -> Vec<Entry> {

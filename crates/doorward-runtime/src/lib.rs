@@ -14,6 +14,7 @@ mod sources;
 mod stored;
 
 pub use admit::{Admitted, admit, as_mutated};
-pub use packs::PackSource;
+pub use doorward_packs::scaffold;
+pub use packs::{PackSource, name_of as pack_name};
 pub use requests::{RequestOptions, Requests, is_review};
 pub use sources::{Diagnostics, Loaded, SourcePaths};

@@ -13,7 +13,7 @@ use doorward_core::spec::{API_VERSION, OwnKind};
 use doorward_core::{Compiled, KindRef, PolicySet, Sources};
 use doorward_kube::Client;
 use doorward_manifest::{Diagnostic, Manifest};
-use doorward_plan::{ActivePolicy, TargetCluster};
+use doorward_plan::{ActivePolicy, Instance, TargetCluster};
 use doorward_schema::Catalog;
 use jiff::Timestamp;
 
@@ -27,11 +27,11 @@ use crate::stored::learn_kind;
 pub struct Diagnostics(pub Vec<Diagnostic>);
 
 /// Where policies and objects are read from.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct SourcePaths {
     /// Files and folders of policies.
     pub policies: Vec<PathBuf>,
-    /// Built-in packs.
+    /// Packs.
     pub packs: Vec<PackSource>,
     /// Files and folders of objects that stand in for a cluster, or are laid over one.
     pub state: Vec<PathBuf>,
@@ -101,8 +101,8 @@ impl SourcePaths {
 
     /// Every file and folder that is named.
     pub(crate) fn all(&self) -> Vec<PathBuf> {
-        let params = self.packs.iter().filter_map(|pack| pack.params.as_ref());
-        self.policies.iter().chain(&self.state).chain(params).cloned().collect()
+        let of_packs = self.packs.iter().flat_map(PackSource::paths);
+        self.policies.iter().chain(&self.state).cloned().chain(of_packs).collect()
     }
 }
 
@@ -228,12 +228,12 @@ impl Loaded {
     }
 
     /// What a plan is made for: the cluster's capabilities, and the kinds that the policies look up.
-    pub async fn target(&self, namespace: String) -> Result<(TargetCluster, Catalog)> {
+    pub async fn target(&self, instance: Instance) -> Result<(TargetCluster, Catalog)> {
         let mut catalog = self.catalog().clone();
         let Some(cluster) = &self.cluster else {
-            return Ok((TargetCluster::newest(namespace), catalog));
+            return Ok((TargetCluster::newest(instance), catalog));
         };
-        let target = doorward_control::capabilities(&cluster.client, &namespace).await?;
+        let target = doorward_control::capabilities(&cluster.client, &instance).await?;
         let specs = self.sources.policy_set().cache_specs();
         for version in specs.iter().map(|it| it.kind.api_version()).collect::<BTreeSet<_>>() {
             cluster.client.discover(version, &mut catalog).await?;

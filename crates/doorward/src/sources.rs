@@ -8,6 +8,8 @@ use doorward_core::Defaults;
 use doorward_core::cluster::MemoryCluster;
 use doorward_core::names::is_dns_label;
 use doorward_kube::Client;
+use doorward_plan::Instance;
+use doorward_plan::names::DEFAULT_INSTANCE;
 use doorward_runtime::{Loaded, PackSource, SourcePaths};
 
 use crate::terminal;
@@ -19,8 +21,8 @@ pub struct SourceArgs {
     #[arg(long, value_name = "FILE|DIR")]
     pub policies: Vec<PathBuf>,
 
-    /// A built-in pack of policies, and a file of its parameters; may be repeated
-    #[arg(long = "pack", value_name = "NAME[=PARAMS.yaml]")]
+    /// A built-in pack or a folder with one, such as ./widgets, and a file of its parameters; may be repeated
+    #[arg(long = "pack", value_name = "PACK[=PARAMS.yaml]")]
     pub packs: Vec<PackSource>,
 
     /// A file or folder of objects that stand in for a cluster, or are laid over that of --kubeconfig; may
@@ -61,6 +63,19 @@ impl SourceArgs {
             return Ok(loaded);
         };
         Ok(loaded.reading(Client::connect(Some(kubeconfig), self.context.as_deref()).await?))
+    }
+}
+
+#[derive(clap::Args)]
+pub struct InstanceArgs {
+    /// Which Doorward, where several share the cluster. It names all that the instance writes
+    #[arg(long, value_name = "NAME", default_value = DEFAULT_INSTANCE, value_parser = Instance::parse_name)]
+    instance: String,
+}
+
+impl InstanceArgs {
+    pub fn in_namespace(&self, namespace: String) -> Instance {
+        Instance { name: self.instance.clone(), namespace }
     }
 }
 

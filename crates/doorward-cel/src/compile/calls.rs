@@ -11,7 +11,7 @@ use super::{Ast, Compiled, Compiler, Typed, macros};
 use crate::library::{self, Availability, Function, Overload, pattern, printf, time};
 use crate::node::{Call, Node};
 use crate::types::{Fit, Type};
-use crate::{CompileError, Global};
+use crate::{CompileError, Dialect, Global};
 
 impl<'s> Compiler<'s> {
     pub(super) fn call(&mut self, expr: &Ast, call: &'s CallExpr) -> Compiled {
@@ -62,6 +62,13 @@ impl<'s> Compiler<'s> {
             is_accepted |= matches!(fit, Fit::Exact(_) | Fit::Null(_));
             self.unportable_if(matches!(fit, Fit::Null(_) | Fit::Loose(_)));
             let (Fit::Exact(ty) | Fit::Null(ty) | Fit::Loose(ty)) = fit else { continue };
+            if !self.is_standard(overload) && standard && name == "compareTo" {
+                // Values of unknown types may be addresses, which Kubernetes has and cannot compare.
+                if self.scope.dialect != Dialect::Doorward {
+                    continue;
+                }
+                self.unportable_if(true);
+            }
             standard |= self.is_standard(overload);
             // In Kubernetes, the first overload to fit decides an undecided type for good.
             self.doubt_if(result.is_some() && types.iter().any(Type::has_free));

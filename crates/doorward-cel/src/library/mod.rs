@@ -8,6 +8,7 @@ mod conversions;
 mod encoding;
 pub(crate) mod formats;
 mod image;
+mod ip_range;
 mod label_selector;
 pub(crate) mod list_extensions;
 mod lists;
@@ -50,6 +51,7 @@ const LIBRARIES: &[(Availability, &[Function])] = &[
     (Availability::Doorward, conversions::EXTENSIONS),
     (Availability::Doorward, encoding::BASE64),
     (Availability::Doorward, image::FUNCTIONS),
+    (Availability::Doorward, ip_range::FUNCTIONS),
     (Availability::Doorward, label_selector::FUNCTIONS),
     (Availability::Doorward, list_extensions::FUNCTIONS),
     (Availability::Doorward, math::FUNCTIONS),

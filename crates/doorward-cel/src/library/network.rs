@@ -11,15 +11,15 @@ use crate::value::OpaqueType;
 use crate::value::text::excerpt;
 
 /// The parts of either type are the address's bytes and the prefix length.
-static IP: OpaqueType = OpaqueType {
+pub(super) static IP: OpaqueType = OpaqueType {
     name: "net.IP",
-    equal: |a, b| (Range::load(a) == Range::load(b)).into(),
-    text: |parts| Range::load(parts).map(|range| range.address.to_string()),
+    equal: |a, b| (Prefix::load(a) == Prefix::load(b)).into(),
+    text: |parts| Prefix::load(parts).map(|range| range.address.to_string()),
 };
-static CIDR: OpaqueType = OpaqueType {
+pub(super) static CIDR: OpaqueType = OpaqueType {
     name: "net.CIDR",
-    equal: |a, b| (Range::load(a) == Range::load(b)).into(),
-    text: |parts| Range::load(parts).map(|range| format!("{}/{}", range.address, range.length)),
+    equal: |a, b| (Prefix::load(a) == Prefix::load(b)).into(),
+    text: |parts| Prefix::load(parts).map(|range| format!("{}/{}", range.address, range.length)),
 };
 
 pub(super) const FUNCTIONS: &[Function] = &[
@@ -59,7 +59,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
         })
     }),
     Function::new(&["CIDR.ip() -> IP"], |cx, args| {
-        Range::single(receiver(args, &CIDR)?.address).store(cx, &IP)
+        Prefix::single(receiver(args, &CIDR)?.address).store(cx, &IP)
     }),
     Function::new(&["CIDR.masked() -> CIDR"], |cx, args| {
         receiver(args, &CIDR)?.masked().store(cx, &CIDR)
@@ -82,33 +82,27 @@ pub(super) const FUNCTIONS: &[Function] = &[
 
 /// An address, and how many of its bits count. For an IP, all do.
 #[derive(Clone, Copy, PartialEq, Eq)]
-struct Range {
-    address: IpAddr,
-    length: u32,
+pub(super) struct Prefix {
+    pub address: IpAddr,
+    pub length: u32,
 }
 
-impl Range {
-    fn single(address: IpAddr) -> Self {
+impl Prefix {
+    pub fn single(address: IpAddr) -> Self {
         Self { address, length: if address.is_ipv4() { 32 } else { 128 } }
     }
 
     fn load(parts: &[Value<'_>]) -> Option<Self> {
-        let [Value::Bytes(bytes), Value::Uint(length)] = *parts else { return None };
-        let address = <[u8; 4]>::try_from(bytes).map(IpAddr::from);
-        let address = address.or_else(|_| <[u8; 16]>::try_from(bytes).map(IpAddr::from)).ok()?;
-        Some(Self { address, length: length.try_into().ok()? })
+        let [address, Value::Uint(length)] = *parts else { return None };
+        Some(Self { address: load_address(address)?, length: length.try_into().ok()? })
     }
 
-    fn store<'a>(self, cx: &mut Context<'a, '_>, kind: &'static OpaqueType) -> Outcome<'a> {
-        cx.reserve(16)?;
-        let bytes: &[u8] = match self.address {
-            IpAddr::V4(ip) => cx.arena.alloc(ip.octets()),
-            IpAddr::V6(ip) => cx.arena.alloc(ip.octets()),
-        };
-        Ok(kind.wrap(cx.arena, &[Value::Bytes(bytes), Value::Uint(self.length.into())]))
+    pub fn store<'a>(self, cx: &mut Context<'a, '_>, kind: &'static OpaqueType) -> Outcome<'a> {
+        let address = store_address(cx, self.address)?;
+        Ok(kind.wrap(cx.arena, &[address, Value::Uint(self.length.into())]))
     }
 
-    fn masked(self) -> Self {
+    pub fn masked(self) -> Self {
         let Self { address, length } = self;
         let address = match address {
             IpAddr::V4(ip) => IpAddr::V4((ip.to_bits() & !u32::MAX.unbounded_shr(length)).into()),
@@ -118,31 +112,49 @@ impl Range {
     }
 }
 
-type Parser = fn(&str) -> Result<Range, String>;
+pub(super) fn load_address(part: Value<'_>) -> Option<IpAddr> {
+    let Value::Bytes(bytes) = part else { return None };
+    let address = <[u8; 4]>::try_from(bytes).map(IpAddr::from);
+    address.or_else(|_| <[u8; 16]>::try_from(bytes).map(IpAddr::from)).ok()
+}
 
-fn parse_ip(text: &str) -> Result<Range, String> {
+pub(super) fn store_address<'a>(cx: &mut Context<'a, '_>, address: IpAddr) -> Outcome<'a> {
+    cx.reserve(16)?;
+    Ok(Value::Bytes(match address {
+        IpAddr::V4(ip) => cx.arena.alloc(ip.octets()),
+        IpAddr::V6(ip) => cx.arena.alloc(ip.octets()),
+    }))
+}
+
+type Parser = fn(&str) -> Result<Prefix, String>;
+
+pub(super) fn parse_ip(text: &str) -> Result<Prefix, String> {
     let shown = || excerpt(text);
     match text.parse() {
         Ok(IpAddr::V6(ip)) if ip.to_ipv4_mapped().is_some() => {
             Err(format!("IPv4-mapped IPv6 address {} is not allowed", shown()))
         }
-        Ok(address) => Ok(Range::single(address)),
+        Ok(address) => Ok(Prefix::single(address)),
         Err(_) => Err(format!("IP Address {} parse error during conversion from string", shown())),
     }
 }
 
-fn parse_cidr(text: &str) -> Result<Range, String> {
+pub(super) fn parse_cidr(text: &str) -> Result<Prefix, String> {
     let range = text.rsplit_once('/').and_then(|(address, length)| {
         let single = parse_ip(address).ok()?;
         let length = parse_digits(length).filter(|_| length == "0" || !length.starts_with('0'))?;
-        (length <= single.length).then_some(Range { length, ..single })
+        (length <= single.length).then_some(Prefix { length, ..single })
     });
     range.ok_or_else(|| {
         format!("network address parse error during conversion from string: {}", excerpt(text))
     })
 }
 
-fn parsed<'a>(cx: &mut Context<'a, '_>, args: &[Value<'a>], parse: Parser) -> Outcome<'a, Range> {
+pub(super) fn parsed<'a>(
+    cx: &mut Context<'a, '_>,
+    args: &[Value<'a>],
+    parse: Parser,
+) -> Outcome<'a, Prefix> {
     arguments!(args => [Value::String(text)]);
     parse(text).map_err(|problem| cx.error("invalid IP address or CIDR range", problem))
 }
@@ -152,8 +164,8 @@ fn parses(args: &[Value<'_>], parse: Parser) -> Outcome<'static> {
     Ok(Value::Bool(parse(text).is_ok()))
 }
 
-fn receiver<'a>(args: &[Value<'a>], kind: &'static OpaqueType) -> Outcome<'a, Range> {
-    Range::load(kind.parts(args.first().ok_or(NO_OVERLOAD)?)?).ok_or(NO_OVERLOAD)
+pub(super) fn receiver<'a>(args: &[Value<'a>], kind: &'static OpaqueType) -> Outcome<'a, Prefix> {
+    Prefix::load(kind.parts(args.first().ok_or(NO_OVERLOAD)?)?).ok_or(NO_OVERLOAD)
 }
 
 fn test<'a>(args: &[Value<'a>], holds: fn(IpAddr) -> bool) -> Outcome<'a> {
@@ -177,6 +189,6 @@ fn contains<'a>(
     let outer = receiver(args, &CIDR)?;
     let inner = receiver(&[other], kind).or_else(|_| parsed(cx, &[other], parse))?;
     let inside = inner.length >= outer.length
-        && Range { length: outer.length, ..inner }.masked() == outer.masked();
+        && Prefix { length: outer.length, ..inner }.masked() == outer.masked();
     Ok(Value::Bool(inside))
 }

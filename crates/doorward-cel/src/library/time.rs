@@ -58,8 +58,17 @@ pub(super) const FUNCTIONS: &[Function] = &[
     }),
 ];
 
-pub(super) const EXTENSIONS: &[Function] =
-    &[Function::new(&["now() -> timestamp"], |cx, _| cx.host.global(Global::Now))];
+pub(super) const EXTENSIONS: &[Function] = &[
+    Function::new(&["now() -> timestamp"], |cx, _| cx.host.global(Global::Now)),
+    Function::linear(&["isDuration(string) -> bool"], |_, args| {
+        arguments!(args => [Value::String(text)]);
+        Ok(Value::Bool(parse_duration(text).is_some()))
+    }),
+    Function::linear(&["isTimestamp(string) -> bool"], |_, args| {
+        arguments!(args => [Value::String(text)]);
+        Ok(Value::Bool(parse_timestamp(text).is_some_and(|it| it.shifted(0).is_ok())))
+    }),
+];
 
 impl From<jiff::Timestamp> for Timestamp {
     fn from(instant: jiff::Timestamp) -> Self {

@@ -1,5 +1,6 @@
 //! The ledger's calls to the API server.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use doorward_core::KindRef;
@@ -25,8 +26,8 @@ const CALL_TIMEOUT: Duration = Duration::from_secs(3);
 pub(super) struct Lease {
     client: Client,
     namespace: String,
-    name: &'static str,
-    label: (&'static str, &'static str),
+    name: String,
+    labels: BTreeMap<String, String>,
     /// Those of the kinds that have been probed.
     endpoints: Mutex<HashMap<KindRef, Endpoint>>,
 }
@@ -35,16 +36,16 @@ impl Lease {
     pub(super) fn new(
         client: &Client,
         namespace: &str,
-        name: &'static str,
-        label: (&'static str, &'static str),
+        name: &str,
+        labels: BTreeMap<String, String>,
     ) -> Self {
-        let (client, namespace) = (client.clone(), namespace.to_owned());
-        Self { client, namespace, name, label, endpoints: Mutex::default() }
+        let (client, namespace, name) = (client.clone(), namespace.to_owned(), name.to_owned());
+        Self { client, namespace, name, labels, endpoints: Mutex::default() }
     }
 
     pub(super) fn watch(&self) -> watch::Receiver<Objects> {
         let kind = KindRef::new(API_VERSION, "Lease");
-        let endpoint = Endpoint::presumed(&self.client, kind, "leases", Some(self.name));
+        let endpoint = Endpoint::presumed(&self.client, kind, "leases", Some(&self.name));
         reflect_objects(endpoint.namespaced(&self.namespace))
     }
 
@@ -86,7 +87,7 @@ impl Lease {
                 "resourceVersion": replaces.map(|it| it.version.to_string()),
                 // This clears them, and the API server then does not work them out for each write.
                 "managedFields": [{}],
-                "labels": {self.label.0: self.label.1},
+                "labels": self.labels,
                 "annotations": {CONTENTS: serde_json::to_string(contents).ok()},
             },
         })

@@ -19,6 +19,7 @@ mod sightings;
 mod simulation;
 mod tracker;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use doorward_core::serializable::LedgerStatus;
@@ -54,14 +55,14 @@ impl Ledger {
     /// The ledger in the Lease with this name and label, and the task that must run for it.
     pub fn new(
         cluster: &Connection,
-        (namespace, name): (&str, &'static str),
-        label: (&'static str, &'static str),
+        (namespace, name): (&str, &str),
+        labels: BTreeMap<String, String>,
         registry: &mut Registry,
     ) -> (Self, Keeper) {
         let (claims, received) = mpsc::unbounded_channel();
         let help = "Verdicts that were checked against the ledger, by what came of that";
         let ledger = Self {
-            lease: Arc::new(Lease::new(&cluster.client, namespace, name, label)),
+            lease: Arc::new(Lease::new(&cluster.client, namespace, name, labels)),
             sightings: Arc::clone(&cluster.sightings),
             claims,
             needed: Arc::default(),

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::time::{Duration, SystemTime};
 
 use doorward_kube::{Client, Mode, RequestError};
-use doorward_plan::names::{CA_SECRET, MANAGED_BY};
+use doorward_plan::Instance;
 use doorward_x509::{CaBundle, ServingCertificate, TlsError};
 use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
@@ -39,6 +39,7 @@ enum Error {
 /// Serves under the CA in the Secret, and makes it if need be. Failures are logged and retried.
 pub struct SharedCa {
     client: Client,
+    instance: Instance,
     secrets: String,
     leader: watch::Receiver<bool>,
     resolver: Resolver,
@@ -56,14 +57,24 @@ impl SharedCa {
     /// `leader` tells whether this replica is the one that rotates.
     pub fn new(
         client: Client,
-        namespace: &str,
+        instance: &Instance,
         leader: watch::Receiver<bool>,
         resolver: Resolver,
     ) -> Self {
-        let secrets = format!("/api/v1/namespaces/{namespace}/secrets");
-        let known_since = Instant::now();
+        let secrets = format!("/api/v1/namespaces/{}/secrets", instance.namespace);
+        let (instance, known_since) = (instance.clone(), Instant::now());
         let (known, issued, served_under) = Default::default();
-        Self { client, secrets, leader, resolver, known, known_since, issued, served_under }
+        Self {
+            client,
+            instance,
+            secrets,
+            leader,
+            resolver,
+            known,
+            known_since,
+            issued,
+            served_under,
+        }
     }
 
     /// Runs until it is dropped.
@@ -79,7 +90,9 @@ impl SharedCa {
                 Err(error) => {
                     // The other replicas may be failing too, so the time does not count as overlap.
                     self.known_since = Instant::now();
-                    self.resolver.failed("cannot keep the CA in the Secret doorward-ca", &error);
+                    let secret = self.instance.ca_secret();
+                    self.resolver
+                        .failed(&format!("cannot keep the CA in the Secret {secret}"), &error);
                 }
             }
             let poll = self.resolver.timing.poll;
@@ -89,7 +102,7 @@ impl SharedCa {
     }
 
     async fn sync(&mut self) -> Result<(), Error> {
-        let path = format!("{}/{CA_SECRET}", self.secrets);
+        let path = format!("{}/{}", self.secrets, self.instance.ca_secret());
         let stored: Secret = self.client.get_opt(&path).await?.unwrap_or_default();
         self.resolver.observe();
         let Some(mut found) = secret::read(&stored) else {
@@ -154,8 +167,8 @@ impl SharedCa {
             return Err(Error::Newer);
         }
         secret::write(&mut stored, &authorities);
-        stored.metadata.name = Some(CA_SECRET.to_owned());
-        stored.labels_mut().insert(MANAGED_BY.0.to_owned(), MANAGED_BY.1.to_owned());
+        stored.metadata.name = Some(self.instance.ca_secret());
+        stored.labels_mut().extend(self.instance.labels());
         self.client.write(&self.secrets, &json!(stored), Mode::Store).await?;
         tracing::info!(authorities = ?authorities.bundle(), "{message}");
         self.set_known(authorities);

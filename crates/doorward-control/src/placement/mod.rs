@@ -17,13 +17,13 @@ use std::time::{Duration, Instant};
 
 use doorward_core::Phase;
 use doorward_plan::{
-    Location, Member, Placed, PolicyPhase, SnapshotError, TargetCluster, locations, names,
+    Instance, Location, Member, Placed, PolicyPhase, SnapshotError, TargetCluster, locations,
 };
 
 pub(crate) use self::refusals::Refusals;
 pub(crate) use self::snapshots::CurrentSnapshots;
 pub use self::snapshots::Snapshots;
-pub(crate) use self::stored::{CANARY_POLICY, Stored, Write};
+pub(crate) use self::stored::{Stored, Write};
 pub(crate) use self::support::{Support, SupportProbe};
 pub(crate) use self::timers::Loading;
 use self::timers::Timers;
@@ -205,12 +205,13 @@ impl Placement {
         &mut self,
         all: &[Assignment<'_>],
         stored: &'s Stored,
+        instance: &Instance,
         now: Instant,
     ) -> Vec<&'s str> {
         let running = all.iter().filter(|it| !matches!(it.location, Location::Nowhere));
         let running = running.filter(|it| it.version.id().is_standalone());
         let by_name: BTreeMap<String, _> =
-            running.map(|it| (names::placed(&it.version.id().name), it)).collect();
+            running.map(|it| (instance.placed(&it.version.id().name), it)).collect();
         self.orphaned.observe(stored.names().filter(|name| !by_name.contains_key(*name)), now);
         let is_any_recent =
             all.iter().any(|it| self.loading(it, now).contains(&Some(Loading::Recent)));

@@ -7,14 +7,13 @@ use serde_json::{Value, json};
 
 use crate::json::{at, set, text};
 
-/// The name of the policy that shows whether the API server runs policies at all.
-pub(crate) const CANARY_POLICY: &str = "doorward.canary";
-
 /// The objects by name, as they were listed.
 #[derive(Default)]
 pub(crate) struct Stored {
     pub(crate) policies: BTreeMap<String, Value>,
     pub(crate) bindings: BTreeMap<String, Value>,
+    /// The name of the policy that shows whether the API server runs policies at all.
+    pub(crate) canary: String,
 }
 
 /// The writes for one placed policy, in their order.
@@ -31,7 +30,7 @@ impl Stored {
     pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
         let bound = self.bindings.values().map(policy_name);
         let all = BTreeSet::from_iter(self.policies.keys().map(String::as_str).chain(bound));
-        all.into_iter().filter(|name| *name != CANARY_POLICY)
+        all.into_iter().filter(|name| *name != self.canary)
     }
 
     /// The names of a policy's bindings.
@@ -43,11 +42,11 @@ impl Stored {
     }
 
     pub(crate) fn has_canary(&self) -> bool {
-        self.policies.contains_key(CANARY_POLICY) || self.bindings.contains_key(CANARY_POLICY)
+        self.policies.contains_key(&self.canary) || self.bindings.contains_key(&self.canary)
     }
 
     pub(crate) fn has_whole_canary(&self) -> bool {
-        self.policies.contains_key(CANARY_POLICY) && self.bindings.contains_key(CANARY_POLICY)
+        self.policies.contains_key(&self.canary) && self.bindings.contains_key(&self.canary)
     }
 
     /// What to write so that the stored objects are as planned, if they are not.

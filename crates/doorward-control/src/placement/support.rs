@@ -9,8 +9,6 @@ use doorward_core::Phase;
 use doorward_kube::RequestError;
 use doorward_telemetry::redact;
 
-use super::CANARY_POLICY;
-
 /// An API server compiles new policies once a second.
 const CANARY_TIMEOUT: Duration = Duration::from_secs(15);
 
@@ -30,12 +28,12 @@ pub(crate) enum SupportProbe {
 }
 
 impl SupportProbe {
-    pub(crate) fn of<T>(result: Result<T, RequestError>, phase: Phase) -> Self {
+    pub(crate) fn of<T>(result: Result<T, RequestError>, phase: Phase, canary: &str) -> Self {
         let Err(RequestError { cause, .. }) = result else { return Self::Admitted };
         let message = cause.message();
         // The API server names only one of the policies that refuse.
         let is_by_any = phase == Phase::Validate && message.contains("ValidatingAdmissionPolicy '");
-        if is_by_any || message.contains(CANARY_POLICY) {
+        if is_by_any || message.contains(canary) {
             Self::RefusedByPolicy
         } else if cause.is(&[400, 403, 404, 422, 500]) {
             Self::RefusedByOther(redact(&message))

@@ -44,7 +44,10 @@ impl Cluster {
         self.entries = Leader::at("a").write(&self.entries, &candidates, &[]);
         placement.observe_entries(&all, &Registered::of(&self.entries), now);
         for name in Vec::from_iter(
-            placement.removals(&all, &self.stored, now).into_iter().map(String::from),
+            placement
+                .removals(&all, &self.stored, &Instance::default(), now)
+                .into_iter()
+                .map(String::from),
         ) {
             self.stored.policies.remove(&name);
             self.stored.bindings.remove(&name);
@@ -104,7 +107,7 @@ fn a_placed_policy_is_not_removed_before_its_entry_is_registered() {
     it.reconcile(0, &[&policy("a", "Auto")]);
     let all = Assignment::all(&called, Phase::Validate, &cluster());
     let much_later = it.start + Duration::from_secs(3600);
-    assert_eq!(it.placement.removals(&all, &it.stored, much_later), [""; 0]);
+    assert_eq!(it.placement.removals(&all, &it.stored, &Instance::default(), much_later), [""; 0]);
 }
 
 #[test]

@@ -13,12 +13,14 @@ use doorward_core::{
     BoundPolicy, Exception, Libraries, Library, PolicySet, Record, Sources, Written,
 };
 use doorward_plan::names::short_digest;
+use serde_json::Value;
 
 pub use self::object::PolicyObject;
 pub use self::version::PolicyVersion;
 pub(crate) use self::version::Source;
 use crate::Exceptions;
-use crate::objects::{CompiledObject, CompiledObjects, OwnObjects};
+use crate::json::at;
+use crate::objects::{CompiledObject, CompiledObjects, Listed, OwnObjects};
 
 /// What a replica's caches have to say about a policy's lookups.
 pub trait Caches: Send + Sync {
@@ -80,6 +82,8 @@ pub struct Policies {
     pub objects: BTreeMap<String, Arc<PolicyObject>>,
     pub(crate) exceptions: CompiledObjects<Exception>,
     pub(crate) libraries: CompiledObjects<Library>,
+    /// The policies that were relabelled for another instance, and still have the status from this one.
+    pub(crate) handed_over: Listed,
 }
 
 impl Policies {
@@ -87,7 +91,14 @@ impl Policies {
     /// It needs a [deep stack](doorward_cel::with_compiler_stack).
     #[must_use]
     pub fn updated(&self, files: Files, listed: &OwnObjects) -> Self {
-        let OwnObjects { policies, exceptions, libraries } = listed;
+        let OwnObjects { policies, exceptions, libraries, of_others } = listed;
+        let has_our_status = |(name, now): &(&String, &Arc<Value>)| {
+            let served = self.objects.get(*name).map(|it| &it.observed.object);
+            let before = served.or(self.handed_over.get(*name));
+            before.is_some_and(|it| at(it, "/status") == at(now, "/status"))
+        };
+        let handed_over = of_others.iter().filter(has_our_status);
+        let handed_over = handed_over.map(|(name, it)| (name.clone(), Arc::clone(it))).collect();
         let exceptions = CompiledObject::read_all(
             OwnKind::EXCEPTION,
             exception::lower,
@@ -103,7 +114,13 @@ impl Policies {
         let read = |(name, object): (&String, _)| {
             (name.clone(), PolicyObject::read(object, self.objects.get(name), &importable))
         };
-        Self { objects: policies.iter().map(read).collect(), files, exceptions, libraries }
+        Self {
+            objects: policies.iter().map(read).collect(),
+            files,
+            exceptions,
+            libraries,
+            handed_over,
+        }
     }
 
     /// Why each object that does not compile does not, with its kind and its name.

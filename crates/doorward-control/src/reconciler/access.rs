@@ -37,8 +37,8 @@ pub(super) struct Access {
 /// What Doorward may do of all that one policy needs.
 #[derive(Default)]
 struct Grants {
-    /// The first kind that the cluster does not serve, and whose resource is therefore unknown.
-    not_served: Option<KindRef>,
+    /// The kinds that the cluster does not serve, and whose resources are therefore unknown.
+    not_served: Vec<KindRef>,
     /// Each other permission, with those of its verbs that are denied.
     reviewed: Vec<(Permission, Vec<&'static str>)>,
 }
@@ -142,7 +142,7 @@ impl Access {
         caches: &dyn Caches,
     ) -> Result<Condition> {
         let grants = self.grants(api, &policy).await?;
-        if let Some(kind) = &grants.not_served {
+        if let Some(kind) = grants.not_served.iter().find(|it| !policy.policy.is_optional(it)) {
             let message = format!("the cluster does not serve {kind}; is its CRD installed?");
             return Ok(Condition::no("KindNotServed", message));
         }
@@ -160,9 +160,16 @@ impl Access {
             return Ok(Condition::no("Failing", format!("cannot watch {kind}: {error}")));
         }
         let allowed = "Doorward may read all that the policy needs".to_owned();
+        let absent = |kind| format!("the optional {kind} is not served, so it has no objects");
         Ok(Condition::yes(
             "Allowed",
-            [vec![allowed], caches.unindexed(&policy)].concat().join("; "),
+            [
+                vec![allowed],
+                grants.not_served.iter().map(absent).collect(),
+                caches.unindexed(&policy),
+            ]
+            .concat()
+            .join("; "),
         ))
     }
 
@@ -171,7 +178,7 @@ impl Access {
         for mut permission in permissions(std::slice::from_ref(policy), &Catalog::builtin()) {
             if !permission.is_known {
                 let Some(resource) = self.resource(api, &permission).await? else {
-                    grants.not_served.get_or_insert(permission.kind);
+                    grants.not_served.push(permission.kind);
                     continue;
                 };
                 permission.resource = resource;

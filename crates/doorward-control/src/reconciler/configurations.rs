@@ -32,15 +32,16 @@ pub(super) struct Configurations {
 impl Configurations {
     /// `None` if they are another Doorward's, other than the one in the namespace `gone`, or may be.
     pub(super) async fn claim(round: &mut Round<'_, impl Api>, gone: Option<&str>) -> Option<Self> {
-        let api = round.api;
+        let (api, instance) = (round.api, round.instance);
         let read = async |id: ConfigurationId| {
-            let object = api.get(&format!("{}/{}", id.collection(), id.name())).await;
+            let object = api.get(&id.path(instance)).await;
             (id, object.map(|it| it.map(|object| Configuration { id, object })))
         };
         let stored = join_all(ConfigurationId::ALL.map(read)).await;
-        let owner =
-            stored.iter().find_map(|(_, it)| it.as_ref().ok()?.as_ref()?.owner(round.namespace));
-        if owner.is_some_and(|owner| owner != round.namespace && Some(owner) != gone) {
+        let owner = stored
+            .iter()
+            .find_map(|(_, it)| it.as_ref().ok()?.as_ref()?.owner(&instance.namespace));
+        if owner.is_some_and(|owner| owner != instance.namespace && Some(owner) != gone) {
             return None;
         }
         let mut all = Vec::new();
@@ -56,14 +57,14 @@ impl Configurations {
         }
         let [mut switch, validating, mutating] = all.try_into().ok()?;
         if let Read::Found(stored) = &mut switch {
-            let next = stored.clone().owned_by(round.namespace);
+            let next = stored.clone().owned_by(instance);
             if let Err(error) = update(round.api, stored, next).await {
                 round.report(&error);
                 // Two Doorwards that start at once race for this write.
                 if error.cause.is(&[409]) {
                     return None;
                 }
-                if !stored.is_switch() {
+                if !stored.is_switch(instance) {
                     switch = Read::Missing(error.to_string());
                 }
             }
@@ -102,7 +103,7 @@ async fn read_or_create(
     if let Some(configuration) = read? {
         return Ok(configuration);
     }
-    let empty = Configuration::empty(id).owned_by(round.namespace);
+    let empty = Configuration::empty(id, round.instance).owned_by(round.instance);
     let object = round.api.write(&id.collection(), &empty.object, Mode::Store).await?;
     Ok(Configuration { id, object })
 }
@@ -115,7 +116,7 @@ pub(super) async fn update(
 ) -> Result<()> {
     let Some(Configuration { id, object }) = stored.change_to(next) else { return Ok(()) };
     stored.object = api.write(&id.collection(), &object, Mode::Store).await?;
-    let (kind, name, entries) = (id.kind(), id.name(), stored.webhooks().len());
+    let (kind, name, entries) = (id.kind(), stored.name(), stored.webhooks().len());
     tracing::info!(kind, name, entries, "updated the registration");
     Ok(())
 }

@@ -7,7 +7,9 @@ use super::Desired;
 use super::configurations::Configurations;
 use super::round::{RESYNC, RETRY, Round};
 use crate::api::Api;
+use crate::json::text;
 use crate::registration::Configuration;
+use crate::status::Statuses;
 use crate::stored_files::{StoredFiles, agreed, ids};
 use crate::{PolicyVersion, Replicas};
 
@@ -31,7 +33,7 @@ impl Files {
             |it: &StoredFiles| now - it.read >= 6 * RESYNC || Some(it.read) < freshness.interrupted;
         if self.stored.as_ref().is_none_or(is_in_doubt) {
             let known = [own, self.stored.as_ref().map_or(&[], |it| &it.versions)].concat();
-            let read = StoredFiles::read(round.api, round.namespace, &known).await;
+            let read = StoredFiles::read(round.api, round.instance, &known).await;
             self.stored = round.check(read).or(self.stored.take());
         }
         let stored = self.stored.as_ref().filter(|it| it.exists()).map_or(own, |it| &it.versions);
@@ -60,7 +62,25 @@ impl Files {
                 && !agreed_ids.contains(it.id())
         });
         let versions = agreed.iter().chain(still_named).cloned().collect();
-        let written = files.write(round.api, round.namespace, versions, own).await;
+        let written = files.write(round.api, round.instance, versions, own).await;
+        if round.check(written).is_none() {
+            self.stored = None;
+        }
+    }
+
+    /// Publishes the statuses of the `agreed` versions, for `doorward wait`.
+    pub(super) async fn report(
+        &mut self,
+        round: &mut Round<'_, impl Api>,
+        agreed: &[Arc<PolicyVersion>],
+        statuses: &Statuses,
+        configurations: &Configurations,
+    ) {
+        let (Some(files), Some(switch)) = (&mut self.stored, configurations.switch.found()) else {
+            return;
+        };
+        let next = files.statuses().next(text(&switch.object, "/metadata/uid"), agreed, statuses);
+        let written = files.write_statuses(round.api, round.instance, &next).await;
         if round.check(written).is_none() {
             self.stored = None;
         }

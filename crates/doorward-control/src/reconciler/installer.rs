@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 
 use doorward_core::Phase;
 use doorward_kube::{Mode, RequestError};
-use doorward_plan::kind_prefix;
-use doorward_plan::names::{ADMISSION_GROUP, MANAGED_BY};
+use doorward_plan::names::ADMISSION_GROUP;
+use doorward_plan::{Instance, kind_prefix};
 use futures::future::try_join;
 use serde_json::Value;
 
@@ -15,9 +15,7 @@ use super::round::{Round, SOON, lasting_problem};
 use crate::api::{Api, Result, is_refusal};
 use crate::canary;
 use crate::json::text;
-use crate::placement::{
-    Assignment, CANARY_POLICY, Placement, Refusals, Stored, Support, SupportProbe, Write,
-};
+use crate::placement::{Assignment, Placement, Refusals, Stored, Support, SupportProbe, Write};
 
 /// How long a refusal stands before the write is tried again.
 const RETRY_REFUSED: Duration = Duration::from_secs(300);
@@ -26,11 +24,6 @@ const RETRY_REFUSED: Duration = Duration::from_secs(300);
 pub(super) fn resources(phase: Phase) -> [String; 2] {
     let prefix = kind_prefix(phase).to_lowercase();
     ["policies", "policybindings"].map(|it| format!("{prefix}admission{it}"))
-}
-
-/// The label selector for what Doorward has placed.
-pub(super) fn selector() -> String {
-    format!("{}={}", MANAGED_BY.0, MANAGED_BY.1)
 }
 
 pub(super) struct Installer {
@@ -65,7 +58,7 @@ impl Installer {
         all: &mut [Assignment<'_>],
         switch: &Read,
     ) -> Option<Stored> {
-        let listed = self.list(round.api).await;
+        let listed = self.list(round.api, round.instance).await;
         let obstacle = match (&listed, switch) {
             (Err(error), _) if error.cause.is(&[403]) => Some(error.cause.message()),
             (_, Read::Missing(reason)) => Some(reason.clone()),
@@ -128,14 +121,15 @@ impl Installer {
         resources(self.phase).map(|it| format!("/apis/{ADMISSION_GROUP}/{}/{it}", self.version))
     }
 
-    async fn list(&self, api: &impl Api) -> Result<Stored> {
+    async fn list(&self, api: &impl Api, instance: &Instance) -> Result<Stored> {
         let [policies, bindings] = self.collections();
         let named = |object: Value| (text(&object, "/metadata/name").to_owned(), object);
         let by_name = |objects: Vec<Value>| objects.into_iter().map(named).collect();
-        let selector = &selector();
+        let selector = &instance.selector();
         let (policies, bindings) =
             try_join(api.list(&policies, selector), api.list(&bindings, selector)).await?;
-        Ok(Stored { policies: by_name(policies), bindings: by_name(bindings) })
+        let (policies, bindings) = (by_name(policies), by_name(bindings));
+        Ok(Stored { policies, bindings, canary: instance.canary_policy() })
     }
 
     /// Each object is tried in a dry run first. The binding's needs the policy to be stored, or else
@@ -184,13 +178,15 @@ impl Installer {
             self.support.check_again();
         }
         if self.support.is_checking() {
-            let result = canary::send(round.api, round.namespace, self.phase.as_str()).await;
-            self.support.record_probe(SupportProbe::of(result, self.phase), round.api.now());
+            let label = round.instance.label_value(self.phase.as_str());
+            let result = canary::send(round.api, round.instance, &label).await;
+            let probe = SupportProbe::of(result, self.phase, &stored.canary);
+            self.support.record_probe(probe, round.api.now());
         } else if self.support.is_due(round.api.now()) && !placeable.is_empty() {
-            let canary = canary::policy(CANARY_POLICY, self.phase, self.version);
+            let canary = canary::policy(round.instance, self.phase, self.version);
             let mut write = stored.write_for(&canary, owner).unwrap_or_default();
             // What an earlier try stored stays, so that each has less to do.
-            write.policy.take_if(|_| stored.policies.contains_key(CANARY_POLICY));
+            write.policy.take_if(|_| stored.policies.contains_key(&stored.canary));
             match self.write(round.api, &write).await {
                 Ok(()) => self.support.record_stored(round.api.now()),
                 // The previous leader may have stored it since the list.
@@ -206,7 +202,7 @@ impl Installer {
         if self.support.is_checking() {
             round.requeue_within(SOON);
         } else if stored.has_canary() {
-            let removed = self.remove(round.api, CANARY_POLICY, stored).await;
+            let removed = self.remove(round.api, &stored.canary, stored).await;
             round.check(removed);
         }
     }

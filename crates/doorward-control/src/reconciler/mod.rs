@@ -17,8 +17,8 @@ use std::time::{Duration, Instant};
 use doorward_core::serializable::LedgerStatus;
 use doorward_core::{KindRef, Phase};
 use doorward_kube::{Client, Endpoint, Freshness, LeaderElector, Mode, Objects, reflect_objects};
-use doorward_plan::kind_prefix;
-use doorward_plan::names::{ADMISSION_GROUP, MANAGED_BY};
+use doorward_plan::names::ADMISSION_GROUP;
+use doorward_plan::{Instance, kind_prefix};
 use futures::FutureExt;
 use futures::future::{BoxFuture, select_all};
 use serde_json::{Value, json};
@@ -144,7 +144,7 @@ impl Reconciler {
                 let kind = format!("{}{kind}", kind_prefix(phase));
                 let kind = KindRef::new(&format!("{ADMISSION_GROUP}/{version}"), &kind);
                 let endpoint = Endpoint::presumed(&self.client, kind, &resource, None);
-                reflect_objects(endpoint.with_labels(installer::selector()))
+                reflect_objects(endpoint.with_labels(self.registration.instance.selector()))
             };
             let [policies, bindings] = installer::resources(phase);
             let both = [("AdmissionPolicy", policies), ("AdmissionPolicyBinding", bindings)];
@@ -195,9 +195,10 @@ fn change<T: Send + Sync>(receiver: &mut watch::Receiver<T>) -> BoxFuture<'_, ()
 }
 
 /// Saves a step on a first manual run. If it fails, the Lease's errors name the namespace.
-pub async fn create_namespace(client: &Client, name: &str) {
+pub async fn create_namespace(client: &Client, instance: &Instance) {
     const NAMESPACES: &str = "/api/v1/namespaces";
-    let namespace = json!({"metadata": {"name": name, "labels": {MANAGED_BY.0: MANAGED_BY.1}}});
+    let name = &instance.namespace;
+    let namespace = json!({"metadata": {"name": name, "labels": instance.labels()}});
     if let Ok(None) = client.get_opt::<Value>(&format!("{NAMESPACES}/{name}")).await
         && client.write(NAMESPACES, &namespace, Mode::Store).await.is_ok()
     {

@@ -104,7 +104,7 @@ impl PhaseState {
         };
 
         if let (Some(installer), Some(stored)) = (&self.installer, &stored) {
-            for name in self.placement.removals(&all, stored, round.api.now()) {
+            for name in self.placement.removals(&all, stored, round.instance, round.api.now()) {
                 let removed = installer.remove(round.api, name, stored).await;
                 round
                     .check(removed)

@@ -105,8 +105,8 @@ impl Leader {
             self.phases.iter_mut().for_each(|it| it.forget(self.registration.handover_delay));
         }
         let (metrics, log) = (&self.metrics.clone(), &*Arc::clone(&self.log));
-        let namespace = &self.registration.namespace.clone();
-        let mut round = Round { api, namespace, metrics, log, requeue_after: RESYNC };
+        let instance = &self.registration.instance.clone();
+        let mut round = Round { api, instance, metrics, log, requeue_after: RESYNC };
         self.run(&mut round, desired).await;
         tracing::debug!(requeue_after = ?round.requeue_after, "reconciled");
         round.requeue_after
@@ -166,7 +166,9 @@ impl Leader {
         self.snapshots.record_written(round.api.now());
         let has_canary = stored.with_entries().any(|it| it.canary_bundle().is_some());
         let reach = self.probe(round, has_canary, has_moved).await;
-        self.report(round, desired, (&policies, &phases), &cluster, &reach).await;
+        let statuses = self.report(round, desired, (&policies, &phases), &cluster, &reach).await;
+        self.files.report(round, &files, &statuses, &stored).await;
+        self.statuses = report::log(statuses, &self.statuses, &self.metrics);
         Some(())
     }
 
@@ -217,7 +219,7 @@ impl Leader {
                 && !(drops_conditions && cluster.filter == Filter::Conditions)
         });
         if !is_current {
-            let read = round.api.capabilities(round.namespace, drops_conditions).await;
+            let read = round.api.capabilities(round.instance, drops_conditions).await;
             if let Some(cluster) = round.check(read) {
                 let is_old = |cluster: &TargetCluster| cluster.filter != Filter::Conditions;
                 if is_old(&cluster) && !self.cluster.iter().any(|(earlier, _)| is_old(earlier)) {
@@ -230,10 +232,11 @@ impl Leader {
     }
 
     async fn refresh_replicas(&mut self, round: &mut Round<'_, impl Api>) {
-        let listed = self.others.refresh(round.api, round.namespace).await;
+        let listed = self.others.refresh(round.api, round.instance).await;
         round.check(listed);
         for name in self.others.expired() {
-            let deleted = round.api.delete(&format!("{}/{name}", leases(round.namespace))).await;
+            let deleted =
+                round.api.delete(&format!("{}/{name}", leases(&round.instance.namespace))).await;
             round.check(deleted);
         }
     }
@@ -247,7 +250,7 @@ impl Leader {
         let (sent, was_reached) = (round.api.now(), self.reachability.was_reached);
         if has_canary && self.reachability.is_due(sent) {
             let target = &self.registration.target;
-            let result = canary::send(round.api, round.namespace, &canary::label_for(target)).await;
+            let result = canary::send(round.api, round.instance, &canary::label_for(target)).await;
             let probe = Probe::of(result, round.api.now() - sent);
             self.reachability.record(probe, target, round.api.now());
         }
@@ -282,7 +285,7 @@ impl Leader {
         (policies, phases): (&[Arc<PolicyVersion>], &BTreeMap<PolicyId, Vec<PhaseStatus>>),
         cluster: &TargetCluster,
         reach: &Reach,
-    ) {
+    ) -> Statuses {
         let mut statuses = Statuses::new();
         let is_serializable =
             |it: &&Arc<PolicyVersion>| it.active.policy.serializable_lookups().next().is_some();
@@ -332,6 +335,6 @@ impl Leader {
             &Surroundings { in_force: policies, statuses: &statuses, others, now },
         )
         .await;
-        self.statuses = report::log(statuses, &self.statuses, &self.metrics);
+        statuses
     }
 }

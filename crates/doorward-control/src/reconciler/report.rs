@@ -58,6 +58,10 @@ pub(super) async fn write(
         let status = status::write_for(object, around.statuses, *audits, now);
         patch(round, OwnKind::POLICY, (&object.observed, &object.error), status).await;
     }
+    for object in policies.handed_over.values().map(Observed::new) {
+        let status = Some(status::handed_over(&object, now));
+        patch(round, OwnKind::POLICY, (&object, &None), status).await;
+    }
     for (name, object) in &policies.exceptions {
         let status = exception::of(object, policies.has_file_exception(name), around);
         if status.iter().flat_map(|it| &it.conditions).any(|it| it.reason == "Pending") {

@@ -4,6 +4,7 @@
 use std::time::Duration;
 
 use doorward_kube::RequestError;
+use doorward_plan::Instance;
 use doorward_telemetry::ThrottledLogger;
 use doorward_telemetry::redact;
 
@@ -21,7 +22,7 @@ pub(super) const RETRY: Duration = Duration::from_secs(2);
 
 pub(super) struct Round<'r, A> {
     pub(super) api: &'r A,
-    pub(super) namespace: &'r str,
+    pub(super) instance: &'r Instance,
     pub(super) metrics: &'r Metrics,
     pub(super) log: &'r ThrottledLogger,
     pub(super) requeue_after: Duration,

@@ -3,15 +3,17 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use doorward_core::Phase;
 use doorward_core::names::is_subdomain;
-use doorward_plan::names::{self, ADMISSION_GROUP, MANAGED_BY, OWNER, PAUSED_LABEL, SWITCH_LABEL};
-use doorward_plan::{Member, PRECHECK, Route, kind_prefix, lifeline_namespaces, pruned};
+use doorward_plan::names::{
+    self, ADMISSION_GROUP, INSTANCE_LABEL, OWNER, PAUSED_LABEL, SWITCH_LABEL,
+};
+use doorward_plan::{Instance, Member, PRECHECK, Route, kind_prefix, lifeline_namespaces, pruned};
 use doorward_x509::CaBundle;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::Target;
 use super::terms::TERMS;
-use crate::json::{at, items, set, text};
+use crate::json::{at, items, label, set, text};
 use crate::token;
 
 /// The annotation that records the canary's call, which ended probation.
@@ -29,8 +31,8 @@ impl ConfigurationId {
     pub(crate) const ALL: [Self; 3] =
         [Self::Switch, Self::Entries(Phase::Validate), Self::Entries(Phase::Mutate)];
 
-    pub(crate) fn name(self) -> &'static str {
-        if self == Self::Switch { names::SWITCH } else { names::CONFIGURATION }
+    pub(crate) fn name(self, instance: &Instance) -> String {
+        if self == Self::Switch { instance.switch() } else { instance.name.clone() }
     }
 
     fn phase(self) -> Phase {
@@ -51,6 +53,10 @@ impl ConfigurationId {
     pub(crate) fn collection(self) -> String {
         format!("/apis/{ADMISSION_GROUP}/v1/{}", self.resource())
     }
+
+    pub(crate) fn path(self, instance: &Instance) -> String {
+        format!("{}/{}", self.collection(), self.name(instance))
+    }
 }
 
 /// What an entry is called for.
@@ -70,13 +76,24 @@ pub(crate) struct Configuration {
 
 impl Configuration {
     /// One that has not been stored yet.
-    pub(crate) fn empty(id: ConfigurationId) -> Self {
+    pub(crate) fn empty(id: ConfigurationId, instance: &Instance) -> Self {
         let object = json!({
             "apiVersion": format!("{ADMISSION_GROUP}/v1"),
             "kind": id.kind(),
-            "metadata": {"name": id.name(), "labels": {MANAGED_BY.0: MANAGED_BY.1}},
+            "metadata": {"name": id.name(instance), "labels": instance.labels()},
         });
         Self { id, object }
+    }
+
+    pub(crate) fn name(&self) -> &str {
+        text(&self.object, "/metadata/name")
+    }
+
+    /// The instance that has claimed it.
+    pub(crate) fn instance(&self) -> Option<Instance> {
+        let name = self.name().strip_suffix("-placement").unwrap_or(self.name());
+        let namespace = self.claimed_by()?.to_owned();
+        Some(Instance { name: Instance::parse_name(name).ok()?, namespace })
     }
 
     pub(crate) fn webhooks(&self) -> &[Value] {
@@ -165,7 +182,7 @@ impl Configuration {
         json!({
             "apiVersion": format!("{ADMISSION_GROUP}/v1"),
             "kind": self.id.kind(),
-            "name": self.id.name(),
+            "name": self.name(),
             "uid": text(&self.object, "/metadata/uid"),
         })
     }
@@ -179,17 +196,21 @@ impl Configuration {
     }
 
     /// Whether placed policies find it as their switch.
-    pub(crate) fn is_switch(&self) -> bool {
-        at(&self.object, "/metadata/labels")
-            .get(SWITCH_LABEL.0)
-            .is_some_and(|it| it == SWITCH_LABEL.1)
+    pub(crate) fn is_switch(&self, instance: &Instance) -> bool {
+        label(&self.object, SWITCH_LABEL) == Some(&instance.switch_label())
     }
 
     /// The same object with its owner, and with the label of the switch if it is that.
-    pub(crate) fn owned_by(mut self, namespace: &str) -> Self {
-        self.annotate(OWNER, namespace.to_owned());
+    pub(crate) fn owned_by(mut self, instance: &Instance) -> Self {
+        self.annotate(OWNER, instance.namespace.clone());
+        let mut label = |key, value: String| {
+            set(&mut self.object, &["metadata", "labels", key], value.into());
+        };
+        if !instance.is_default() {
+            label(INSTANCE_LABEL, instance.name.clone());
+        }
         if self.id == ConfigurationId::Switch {
-            set(&mut self.object, &["metadata", "labels", SWITCH_LABEL.0], SWITCH_LABEL.1.into());
+            label(SWITCH_LABEL, instance.switch_label());
         }
         self
     }
@@ -225,7 +246,7 @@ pub(super) fn route_of(webhook: &Value) -> Option<Route> {
 }
 
 pub(super) fn is_canary(webhook: &Value) -> bool {
-    text(webhook, "/name") == names::CANARY
+    names::is_entry(text(webhook, "/name"), names::CANARY_ENTRY)
 }
 
 pub(super) fn trust_also(webhook: &mut Value, bundle: &CaBundle) {

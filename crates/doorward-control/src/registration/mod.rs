@@ -13,8 +13,9 @@ use std::time::Duration;
 
 use doorward_core::Phase;
 use doorward_plan::{
-    CANARY_PATH, Entry, Member, OWN_OBJECTS_PATH, PolicyId, PolicyPhase, PrecheckCondition, Route,
-    TargetCluster, entries, fallback_entries, precheck_entries, template_entries,
+    CANARY_PATH, Entry, Instance, Member, OWN_OBJECTS_PATH, PolicyId, PolicyPhase,
+    PrecheckCondition, Route, TargetCluster, entries, fallback_entries, precheck_entries,
+    template_entries,
 };
 use doorward_x509::CaBundle;
 use jiff::Timestamp;
@@ -32,8 +33,8 @@ use crate::{TokenKey, canary};
 pub struct Registration {
     /// Where the API server finds Doorward.
     pub target: Target,
-    /// Where Doorward's own objects are kept. It is a lifeline.
-    pub namespace: String,
+    /// Which Doorward it is, and where its own objects are kept.
+    pub instance: Instance,
     /// How long every API server is given to load a change.
     pub handover_delay: Duration,
     /// Whether anybody may call. Paths then have the form that every release understands.
@@ -113,9 +114,9 @@ impl Writer<'_> {
         entries: &[Entry],
         kept: &BTreeSet<&str>,
     ) -> Configuration {
-        let Registration { target, namespace, .. } = self.registration;
+        let Registration { target, instance, .. } = self.registration;
         if stored.is_paused() {
-            return stored.with_webhooks(&[]).owned_by(namespace);
+            return stored.with_webhooks(&[]).owned_by(instance);
         }
         let mut webhooks = Vec::new();
         if self.has_moved(stored) {
@@ -133,12 +134,16 @@ impl Writer<'_> {
             self.keep(stored, kept, &mut webhooks);
         }
         if self.was_reached && stored.id == ConfigurationId::Entries(Phase::Validate) {
-            webhooks.push(own_objects::webhook(self.at(OWN_OBJECTS_PATH), self.has_conditions));
+            webhooks.push(own_objects::webhook(
+                self.at(OWN_OBJECTS_PATH),
+                instance,
+                self.has_conditions,
+            ));
         }
         if let Some(phase) = self.canary.filter(|it| stored.id == ConfigurationId::Entries(*it)) {
             webhooks.push(canary::webhook(self.at(CANARY_PATH), self.registration, phase));
         }
-        let next = stored.with_webhooks(&webhooks).owned_by(namespace);
+        let next = stored.with_webhooks(&webhooks).owned_by(instance);
         if self.was_reached { next.mark_reached(target, self.now) } else { next }
     }
 
@@ -155,12 +160,14 @@ impl Writer<'_> {
 
     /// Adds the stored entries that name `kept`, narrowed to those policies.
     fn keep(&self, stored: &Configuration, kept: &BTreeSet<&str>, webhooks: &mut Vec<Value>) {
+        let instance = &self.registration.instance;
         for mut webhook in if kept.is_empty() { Vec::new() } else { stored.own_entries() } {
             let Some(mut route) = route_of(&webhook) else { continue };
             route.members.retain(|member| kept.contains(&*member.id.name));
             let mut name = text(&webhook, "/name").to_owned();
             while webhooks.iter().any(|other| text(other, "/name") == name) {
-                name = format!("{}.earlier.doorward.dev", name.trim_end_matches(".doorward.dev"));
+                name = instance
+                    .entry(&format!("{}.earlier", name.trim_end_matches(&instance.entry(""))));
             }
             set(&mut webhook, &["name"], name.into());
             set(&mut webhook, &["clientConfig"], self.client_config(&route));

@@ -41,9 +41,10 @@ impl Observed {
     pub(crate) fn after(
         &self,
         stored: &[Configuration],
-        Registration { target, namespace, .. }: &Registration,
+        Registration { target, instance, .. }: &Registration,
         now: (Instant, Timestamp),
     ) -> Self {
+        let namespace = &instance.namespace;
         let was_reached = stored.iter().any(|configuration| configuration.was_reached_at(target));
         let is_paused = stored.iter().any(Configuration::is_paused);
         let is_behind =

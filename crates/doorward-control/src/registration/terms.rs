@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use doorward_core::spec::LabelSelector;
-use doorward_plan::names::OWN_OBJECTS_ENTRY;
+use doorward_plan::names::{OWN_OBJECTS_ENTRY, is_entry};
 use doorward_plan::{PolicyId, pruned};
 use serde_json::{Value, json};
 
@@ -52,7 +52,8 @@ impl Configuration {
         let own: Value = own.collect();
         let added = self.added_terms();
         // A new entry gets what the platform gave all the old ones of policies.
-        let of_policies = || added.iter().filter(|it| *it.0 != OWN_OBJECTS_ENTRY).map(|it| it.1);
+        let of_policies =
+            || added.iter().filter(|it| !is_entry(it.0, OWN_OBJECTS_ENTRY)).map(|it| it.1);
         let mut everywhere = of_policies().next().cloned().unwrap_or_default();
         everywhere.retain(|term| of_policies().all(|terms| terms.contains(term)));
         for webhook in &mut webhooks {

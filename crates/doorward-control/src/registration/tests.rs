@@ -1,7 +1,7 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use doorward_plan::names::{CANARY, PAUSED_LABEL};
+use doorward_plan::names::PAUSED_LABEL;
 use doorward_testbed::Authority;
 use doorward_testbed::fixtures::forbid;
 use serde_json::json;
@@ -11,7 +11,7 @@ use crate::json::items;
 use crate::{PolicyObject, PolicyVersion};
 
 pub(crate) fn cluster() -> TargetCluster {
-    TargetCluster::newest("doorward".to_owned())
+    TargetCluster::newest(Instance::default())
 }
 
 /// The first generation of a policy, as the API server would store it.
@@ -39,7 +39,7 @@ impl Leader {
     pub(crate) fn at(host: &str) -> Self {
         let registration = Registration {
             target: Target::url(&format!("https://{host}")).unwrap(),
-            namespace: "doorward".to_owned(),
+            instance: Instance::default(),
             handover_delay: Duration::ZERO,
             allows_direct_calls: false,
         };
@@ -87,7 +87,7 @@ fn candidate(it: &PolicyVersion) -> Candidate<'_> {
 }
 
 pub(crate) fn empty() -> Configuration {
-    Configuration::empty(ConfigurationId::Entries(Phase::Validate))
+    Configuration::empty(ConfigurationId::Entries(Phase::Validate), &Instance::default())
 }
 
 fn bundle() -> CaBundle {
@@ -125,7 +125,7 @@ fn a_new_address_is_on_probation_while_the_old_entries_stay_or_are_removed() {
     assert!(text(&write.object, "/webhooks/1/clientConfig/url").starts_with("https://b/canary/"));
     let observed = moved.observe(&write);
     assert!(observed.is_on_probation && observed.bundle.as_ref() == Some(&moved.bundle));
-    assert_eq!(names(&moved.write(&write, &[], &[])), [CANARY]);
+    assert_eq!(names(&moved.write(&write, &[], &[])), ["canary.doorward.dev"]);
 }
 
 #[test]

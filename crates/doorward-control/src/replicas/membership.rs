@@ -4,7 +4,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use doorward_kube::{Client, Freshness, Mode};
-use doorward_plan::names::{MANAGED_BY, REPLICA_LEASE_PREFIX, short_digest};
+use doorward_plan::Instance;
+use doorward_plan::names::short_digest;
 use doorward_telemetry::ThrottledLogger;
 use futures::FutureExt;
 use serde_json::{Value, json};
@@ -24,7 +25,7 @@ const CALL_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// This replica's Lease.
 pub(crate) struct OwnLease {
-    namespace: String,
+    instance: Instance,
     identity: String,
     name: String,
     /// The Lease as it is stored, if that is known.
@@ -35,10 +36,10 @@ pub(crate) struct OwnLease {
 impl OwnLease {
     pub(crate) const RENEWAL: Duration = Duration::from_secs(2);
 
-    pub(crate) fn new(namespace: &str, identity: &str) -> Self {
-        let name = format!("{REPLICA_LEASE_PREFIX}{}", short_digest(identity));
+    pub(crate) fn new(instance: &Instance, identity: &str) -> Self {
+        let name = instance.replica_lease_prefix() + &short_digest(identity);
         Self {
-            namespace: namespace.to_owned(),
+            instance: instance.clone(),
             identity: identity.to_owned(),
             name,
             stored: None,
@@ -52,7 +53,7 @@ impl OwnLease {
     }
 
     fn path(&self) -> String {
-        format!("{}/{}", leases(&self.namespace), self.name)
+        format!("{}/{}", leases(&self.instance.namespace), self.name)
     }
 
     /// Publishes `policies`, unless the copy that they are from is too old.
@@ -69,12 +70,14 @@ impl OwnLease {
             None => api.get(&self.path()).await?,
             stored => stored,
         };
+        let mut labels = self.instance.labels();
+        labels.insert(LABEL.0.to_owned(), self.instance.label_value(LABEL.1));
         let mut lease = json!({
             "apiVersion": "coordination.k8s.io/v1",
             "kind": "Lease",
             "metadata": {
                 "name": self.name,
-                "labels": {MANAGED_BY.0: MANAGED_BY.1, LABEL.0: LABEL.1},
+                "labels": labels,
                 "annotations": {POLICIES: Vec::from_iter(policies.keys().into_iter().chain([RESERVES.to_owned()])).join(" ")},
             },
             "spec": {
@@ -88,7 +91,7 @@ impl OwnLease {
             set(&mut lease, &["metadata", "resourceVersion"], version);
         }
         let sent = api.now();
-        let written = api.write(&leases(&self.namespace), &lease, Mode::Store).await;
+        let written = api.write(&leases(&self.instance.namespace), &lease, Mode::Store).await;
         self.stored = match &written {
             Ok(written) => Some(written.clone()),
             Err(error) => stored.filter(|_| error.cause.is(&[429])),
@@ -121,11 +124,11 @@ impl Membership {
     /// For the replica that has this `identity` in the election. `awaited` is told of each renewal.
     pub fn new(
         client: &Client,
-        namespace: &str,
+        instance: &Instance,
         identity: &str,
         awaited: watch::Sender<Awaited>,
     ) -> Self {
-        let lease = OwnLease::new(namespace, identity);
+        let lease = OwnLease::new(instance, identity);
         Self { api: Live::new(client), others: watch::Sender::new(lease.others()), lease, awaited }
     }
 
@@ -152,7 +155,7 @@ impl Membership {
             }
             let mut others = self.others.borrow().clone();
             // The leader reports the failure.
-            drop(timeout(CALL_TIMEOUT, others.refresh(&self.api, &self.lease.namespace)).await);
+            drop(timeout(CALL_TIMEOUT, others.refresh(&self.api, &self.lease.instance)).await);
             self.others.send_replace(others);
             sleep(MIN_INTERVAL).await;
             let mut freshness = freshness.clone();

@@ -7,6 +7,7 @@ use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use doorward_kube::Freshness;
+use doorward_plan::Instance;
 use serde_json::Value;
 
 pub use self::membership::Membership;
@@ -21,6 +22,7 @@ pub const SILENCE: Duration = Duration::from_secs(10);
 /// The leader deletes a Lease that has not changed for this long.
 const EXPIRY: Duration = Duration::from_secs(60);
 
+/// The label of a replica's Lease, and its value for the default instance.
 const LABEL: (&str, &str) = ("doorward.dev/lease", "replica");
 
 /// The annotation that lists the keys of the replica's policies.
@@ -64,9 +66,10 @@ struct Replica {
 }
 
 impl Replicas {
-    pub(crate) async fn refresh(&mut self, api: &impl Api, namespace: &str) -> Result<()> {
+    pub(crate) async fn refresh(&mut self, api: &impl Api, instance: &Instance) -> Result<()> {
         let sent = api.now();
-        let listed = api.list(&leases(namespace), &format!("{}={}", LABEL.0, LABEL.1)).await;
+        let selector = format!("{}={}", LABEL.0, instance.label_value(LABEL.1));
+        let listed = api.list(&leases(&instance.namespace), &selector).await;
         // Without the permission, waiting would never end.
         self.is_outdated = listed.as_ref().is_err_and(|error| !error.cause.is(&[403]));
         self.observe(&listed?, sent, api.now());

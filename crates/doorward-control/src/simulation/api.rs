@@ -5,8 +5,8 @@ use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use doorward_kube::{Error, Mode, RequestError};
-use doorward_plan::names::PROBE;
-use doorward_plan::{CANARY_ANSWER, TargetCluster};
+
+use doorward_plan::{CANARY_ANSWER, Instance, TargetCluster};
 use doorward_schema::Kind;
 use jiff::Timestamp;
 use serde_json::Value;
@@ -16,7 +16,6 @@ use super::policies::REFUSED_RESOURCE;
 use super::{Sabotage, TICK};
 use crate::api::{Api, Result};
 use crate::json::{items, text};
-use crate::placement::CANARY_POLICY;
 use crate::registration::Configuration;
 
 pub(super) struct Link {
@@ -78,7 +77,7 @@ impl Link {
                 Err(failure(400, CANARY_ANSWER))
             }
             // The canary among the placed policies has no message.
-            Some("validate") if loaded.placed.contains("") => Err(failure(422, CANARY_POLICY)),
+            Some("validate") if loaded.placed.contains("") => Err(failure(422, "doorward.canary")),
             _ => Ok(Value::Null),
         }
     }
@@ -116,7 +115,7 @@ impl Api for Link {
         let (name, version) = (text(metadata, "/name"), &metadata["resourceVersion"]);
         let rules = || items(object, "/webhooks").iter().flat_map(|it| items(it, "/rules"));
         let write = || match name {
-            PROBE => self.probe(&metadata["labels"]),
+            "doorward-canary" => self.probe(&metadata["labels"]),
             _ if collection.ends_with("configurations") && version.is_null() => {
                 self.has_met_missing.set(self.cluster.sabotage == Sabotage::StopsAtMissingObject);
                 Err(failure(403, "it may not create configurations"))
@@ -157,8 +156,8 @@ impl Api for Link {
         Ok(Vec::new())
     }
 
-    async fn capabilities(&self, namespace: &str, _: bool) -> Result<TargetCluster> {
-        let newest = TargetCluster::newest(namespace.to_owned());
+    async fn capabilities(&self, instance: &Instance, _: bool) -> Result<TargetCluster> {
+        let newest = TargetCluster::newest(instance.clone());
         self.call(false, || Ok(TargetCluster { mutating_policies: None, ..newest })).await
     }
 

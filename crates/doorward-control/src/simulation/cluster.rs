@@ -9,6 +9,7 @@ use std::task::Poll;
 use std::time::{Duration, Instant};
 
 use doorward_core::Phase;
+use doorward_plan::Instance;
 use doorward_plan::names::ADMISSION_GROUP;
 use doorward_plan::{Member, Route};
 use doorward_testbed::POLICIES;
@@ -87,7 +88,7 @@ impl Cluster {
             throttled_path: Cell::default(),
         };
         for id in ConfigurationId::ALL {
-            this.store(&path_of(id), Some(Configuration::empty(id).object));
+            this.store(&path_of(id), Some(Configuration::empty(id, &Instance::default()).object));
         }
         Rc::new(this)
     }
@@ -219,5 +220,5 @@ impl Admission {
 pub(super) const MUTATING: ConfigurationId = ConfigurationId::Entries(Phase::Mutate);
 
 pub(super) fn path_of(id: ConfigurationId) -> String {
-    format!("{}/{}", id.collection(), id.name())
+    id.path(&Instance::default())
 }

@@ -8,6 +8,7 @@ use std::time::Duration;
 use doorward_core::BoundPolicy;
 use doorward_core::cluster::{CacheKey, LookupError};
 use doorward_kube::{Election, Freshness, Mode, Term};
+use doorward_plan::Instance;
 use doorward_plan::Member;
 use doorward_x509::CaBundle;
 use futures::FutureExt;
@@ -28,7 +29,6 @@ use crate::{
     Registration, Replicas, SILENCE, Target, TokenKey, TypeCheck, is_current,
 };
 
-const NAMESPACE: &str = "doorward";
 const LEASE_DURATION: Duration = Duration::from_secs(15);
 const SECOND: Duration = Duration::from_secs(1);
 
@@ -98,13 +98,13 @@ impl Replica {
             awaited: None.into(),
             registration: Registration {
                 target: Target::url("https://doorward").unwrap(),
-                namespace: NAMESPACE.to_owned(),
+                instance: Instance::default(),
                 handover_delay: 3 * SECOND,
                 allows_direct_calls: false,
             },
             key: TokenKey::new(b"shared"),
             loaded: RefCell::default(),
-            others: OwnLease::new(NAMESPACE, &name).others().into(),
+            others: OwnLease::new(&Instance::default(), &name).others().into(),
             name,
         });
         let shared = || Rc::clone(&state);
@@ -187,8 +187,12 @@ impl State {
         loop {
             let lacks_files = self.follow_watches(started);
             if lacks_files && files_read.is_none_or(|read| cluster.elapsed() >= read + SECOND) {
-                if let Ok(stored) =
-                    StoredFiles::read(&self.link, NAMESPACE, &files(true).policies).await
+                if let Ok(stored) = StoredFiles::read(
+                    &self.link,
+                    &self.registration.instance,
+                    &files(true).policies,
+                )
+                .await
                 {
                     let loaded = &mut *self.loaded.borrow_mut();
                     loaded.inventory.adopt(&stored.versions, cluster.now());
@@ -266,14 +270,15 @@ impl State {
     }
 
     async fn keep_lease(self: Rc<Self>) {
-        let (cluster, mut lease) = (self.cluster(), OwnLease::new(NAMESPACE, &self.name));
+        let (cluster, mut lease) =
+            (self.cluster(), OwnLease::new(&self.registration.instance, &self.name));
         let has_stopped = || self.stops.get().is_some_and(|stops| cluster.elapsed() >= stops);
         while !has_stopped() {
             let policies = Rc::clone(&self.loaded.borrow().policies);
             drop(lease.renew(&self.link, &policies, self.freshness()).await);
             self.awaited.replace(lease.awaited.clone());
             let mut others = self.others.borrow().clone();
-            drop(others.refresh(&self.link, NAMESPACE).await);
+            drop(others.refresh(&self.link, &self.registration.instance).await);
             self.others.replace(others);
             let due = cluster.elapsed() + OwnLease::RENEWAL;
             let has_changed = || !Rc::ptr_eq(&policies, &self.loaded.borrow().policies);
@@ -283,7 +288,7 @@ impl State {
     }
 
     async fn run_election(self: Rc<Self>) {
-        let (cluster, collection) = (self.cluster(), leases(NAMESPACE));
+        let (cluster, collection) = (self.cluster(), leases(&self.registration.instance.namespace));
         let path = format!("{collection}/doorward");
         let is_eligible = || {
             self.stops.get().is_none()

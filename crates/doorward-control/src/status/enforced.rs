@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use doorward_core::{Phase, Policy};
-use doorward_plan::{lifeline_namespaces, selects_only_lifelines};
+use doorward_plan::{TargetCluster, namespaces_left_out, selects_only_lifelines};
 
 use super::Condition;
 use crate::placement::Loading;
@@ -60,12 +60,12 @@ enum Objection {
 pub(super) fn enforced(
     phases: &[PhaseStatus],
     policy: &Policy,
-    namespace: &str,
+    cluster: &TargetCluster,
     reach: &Reach,
     was_enforced: bool,
 ) -> Option<Condition> {
-    let left_out = lifeline_namespaces(namespace).join(", ");
-    if selects_only_lifelines(policy, namespace) {
+    let left_out = namespaces_left_out(policy, cluster);
+    if selects_only_lifelines(policy, cluster) {
         let message = format!(
             "it selects only namespaces that are left out ({left_out}); set includeLifelines to match them"
         );

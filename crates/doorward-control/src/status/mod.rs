@@ -3,6 +3,7 @@
 mod audited;
 mod enforced;
 pub(crate) mod exception;
+mod files;
 pub(crate) mod library;
 mod placed;
 pub(crate) mod serializable;
@@ -13,14 +14,17 @@ mod type_checked;
 use std::collections::BTreeMap;
 
 use doorward_core::Policy;
+use doorward_plan::names::{DEFAULT_INSTANCE, INSTANCE_LABEL};
 use doorward_plan::{Filter, MATCHES_NOTHING, PolicyId, TargetCluster, WEAKER_PROTECTIONS};
 use jiff::Timestamp;
 
 pub use self::audited::{Audit, Audits};
 use self::enforced::enforced;
 pub(crate) use self::enforced::{Called, PhaseStatus, Progress};
+pub(crate) use self::files::FileStatuses;
 pub use self::type_checked::{TypeCheck, TypeChecks};
 use crate::crd::{LastGood, PolicyStatus, StatusCondition};
+use crate::json::label;
 use crate::objects::Observed;
 use crate::policies::{PolicyObject, PolicyVersion};
 use crate::reachability::Reach;
@@ -85,6 +89,18 @@ pub(crate) fn write_for(
     Some(status.for_object(object, audits, now)).filter(|status| *status != object.observed.status)
 }
 
+/// The status for a policy that is now another instance's, which may not exist.
+pub(crate) fn handed_over(object: &Observed, now: Timestamp) -> PolicyStatus {
+    let instance = label(&object.object, INSTANCE_LABEL).unwrap_or(DEFAULT_INSTANCE);
+    let pending = Condition::no("Pending", format!("the instance {instance} has yet to load it"));
+    PolicyStatus {
+        conditions: ["Ready", "Enforced"].map(|kind| pending.stored(kind, object, now)).to_vec(),
+        placement: "None".to_owned(),
+        violations: None,
+        ..object.status.clone()
+    }
+}
+
 /// The status of a policy, whether it is from a file or an object.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Status {
@@ -119,7 +135,7 @@ impl Status {
         };
         Some(Self {
             placement,
-            enforced: enforced(phases, policy, &cluster.namespace, reach, was_enforced)?,
+            enforced: enforced(phases, policy, cluster, reach, was_enforced)?,
             placed: Some(placed),
             lookups: None,
             serializable: None,

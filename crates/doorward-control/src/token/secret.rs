@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use doorward_kube::{Client, Mode};
-use doorward_plan::names::{MANAGED_BY, TOKEN_SECRET};
+use doorward_plan::Instance;
 use doorward_telemetry::ThrottledLogger;
 use ring::rand::{SecureRandom, SystemRandom};
 use serde_json::json;
@@ -26,19 +26,19 @@ type Secret = [u8; 32];
 /// accepts a new token only once it has seen that in the configuration.
 pub async fn keep_token_key(
     client: &Client,
-    namespace: &str,
+    instance: &Instance,
     key: &watch::Sender<Option<TokenKey>>,
 ) {
     let (api, log, mut known) = (Live::new(client), ThrottledLogger::default(), Secret::default());
     if SystemRandom::new().fill(&mut known).is_err() {
         return tracing::error!("the system gives no random numbers, so there are no tokens");
     }
+    let failed = format!("cannot keep the key in the Secret {}", instance.token_secret());
     loop {
-        let (before, result) = (known, sync(&api, namespace, &mut known).await);
+        let (before, result) = (known, sync(&api, instance, &mut known).await);
         // After a conflict, the next read brings what another replica wrote.
         let failure = result.as_ref().err().filter(|error| !error.cause.is(&[409]));
-        failure
-            .inspect(|&error| log.warn("cannot keep the key in the Secret doorward-token", error));
+        failure.inspect(|&error| log.warn(&failed, error));
         let is_settled = result.is_ok() || failure.is_some_and(|error| is_refusal(&error.cause));
         if is_settled && (known != before || key.borrow().is_none()) {
             key.send_replace(Some(TokenKey::new(&known)));
@@ -47,10 +47,11 @@ pub async fn keep_token_key(
     }
 }
 
-async fn sync(api: &Live, namespace: &str, known: &mut Secret) -> Result<()> {
+async fn sync(api: &Live, instance: &Instance, known: &mut Secret) -> Result<()> {
+    let (namespace, name) = (&instance.namespace, instance.token_secret());
     let secrets = format!("/api/v1/namespaces/{namespace}/secrets");
-    let metadata = json!({"name": TOKEN_SECRET, "labels": {MANAGED_BY.0: MANAGED_BY.1}});
-    let stored = api.get(&format!("{secrets}/{TOKEN_SECRET}")).await?;
+    let metadata = json!({"name": name, "labels": instance.labels()});
+    let stored = api.get(&format!("{secrets}/{name}")).await?;
     let mut object = stored
         .unwrap_or_else(|| json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata}));
     let found = BASE64_STANDARD.decode(text(&object, "/data/key")).unwrap_or_default();

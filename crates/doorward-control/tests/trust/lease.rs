@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use doorward_kube::{Client, LeaderElector};
-use doorward_plan::names::{LEASE, MANAGED_BY};
+use doorward_plan::Instance;
 use doorward_testbed::{Identity, WAIT_LIMIT};
 use futures::FutureExt;
 use futures::future::{join_all, select_all};
@@ -19,7 +19,12 @@ struct Candidate {
 
 impl Candidate {
     fn start(client: Client, namespace: &str, duration: Duration) -> Self {
-        let elector = LeaderElector::new(client, (namespace, LEASE), MANAGED_BY, duration);
+        let elector = LeaderElector::new(
+            client,
+            (namespace, "doorward"),
+            Instance::default().labels(),
+            duration,
+        );
         let (running, (leave, left)) = (elector.clone(), oneshot::channel());
         let task = tokio::spawn(async move { running.run(left.map(drop)).await });
         Self { elector, leave, task }

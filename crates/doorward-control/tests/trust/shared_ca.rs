@@ -3,6 +3,7 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use doorward_control::certificates::{SharedCa, Timing};
+use doorward_plan::Instance;
 use doorward_testbed::{ControlPlane, eventually};
 use doorward_x509::CaBundle;
 use futures::future::try_join_all;
@@ -42,7 +43,8 @@ impl Installation {
     async fn replica(&self, leads: bool, timing: Timing) -> Result<Replica> {
         let (client, leader) = (client(self.plane).await?, watch::channel(leads).1);
         Replica::start(&self.registration, timing, |resolver| {
-            let mut ca = SharedCa::new(client, self.namespace, leader, resolver);
+            let mut ca =
+                SharedCa::new(client, &Instance::default_in(self.namespace), leader, resolver);
             Ok(Box::pin(async move { ca.run().await }))
         })
         .await

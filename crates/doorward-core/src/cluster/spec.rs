@@ -10,7 +10,7 @@ use bumpalo::Bump;
 use doorward_cel::{EXPRESSION_COST_LIMIT, Evaluator, Global, Program, Value};
 use doorward_json::{Document, Draft, Json, Kept, Projection};
 
-use super::{Query, Select};
+use super::{LookupError, Query, Select};
 use crate::KindRef;
 use crate::engine::ObjectHost;
 
@@ -29,6 +29,8 @@ pub struct CacheSpec {
     pub cached: bool,
     /// Whether any lookup is Serializable, so that reservations wait for the kind's events.
     pub serializable: bool,
+    /// Whether every lookup is optional, so that nothing is wrong if the kind is not served.
+    pub optional: bool,
 }
 
 /// Which objects a cache holds: those of a kind, in one namespace or in all.
@@ -50,7 +52,15 @@ impl CacheSpec {
     /// A cache of all of a kind.
     pub fn whole(kind: KindRef) -> Self {
         let (namespace, fields, indexes) = Default::default();
-        Self { kind, namespace, fields, indexes, cached: true, serializable: false }
+        Self {
+            kind,
+            namespace,
+            fields,
+            indexes,
+            cached: true,
+            serializable: false,
+            optional: false,
+        }
     }
 
     /// Which objects it is for.
@@ -81,6 +91,7 @@ impl CacheSpec {
         self.indexes.dedup();
         self.cached |= other.cached;
         self.serializable |= other.serializable;
+        self.optional &= other.optional;
     }
 
     /// Whether a cache of this spec can answer a query of its kind that reads these `fields`.
@@ -95,6 +106,11 @@ impl CacheSpec {
     /// Whether a cache of this spec has these `fields`, or whole objects if there are none.
     pub fn keeps(&self, fields: Option<&Projection>) -> bool {
         self.fields.as_ref().is_none_or(|kept| fields.is_some_and(|it| kept.covers(it)))
+    }
+
+    /// Whether `error` only says that an optional kind is not served.
+    pub fn tolerates(&self, error: &LookupError) -> bool {
+        self.optional && *error == LookupError::NotServed
     }
 
     /// Whether the API server need only send metadata.

@@ -66,8 +66,11 @@ impl<'a> Host<'a> for PolicyHost<'a> {
             }
             let is_other = |object: &&Arc<Document>| !self.is_being_created(&kind.kind, object);
             // The others are asked even after one is unknown, so that one round fetches all.
-            let mut ask = |query: &Query<'_>| match self.reads.objects(query, kind.fields.as_ref())
-            {
+            let mut ask = |query: &Query<'_>| match self.reads.objects(
+                query,
+                kind.fields.as_ref(),
+                lookup.is_optional,
+            ) {
                 Ok(objects) => found.extend(
                     objects.iter().filter(is_other).map(|object| (object, kind.fields.as_ref())),
                 ),

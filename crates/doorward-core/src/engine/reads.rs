@@ -166,13 +166,15 @@ impl<'r> Reads<'r> {
         self.held.alloc(Arc::new(document)).root()
     }
 
-    /// Objects for expressions to read, with at least these `fields`.
+    /// Objects for expressions to read, with at least these `fields`. An optional kind need not be served.
     pub(super) fn objects(
         &self,
         query: &Query<'_>,
         fields: Option<&Projection>,
+        is_optional: bool,
     ) -> Result<&[Arc<Document>], Unknown> {
         let objects = match self.objects_if(query, fields, |_| true) {
+            Err(unknown) if is_optional && self.is_not_served(unknown) => &[],
             // A CRD is often removed before a namespace, whose deletion a lookup would then block.
             Err(unknown) if self.is_not_served(unknown) && self.is_emptying_a_namespace()? => &[],
             result => result?,

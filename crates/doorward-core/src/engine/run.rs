@@ -160,7 +160,7 @@ impl<'p> Evaluation<'p> {
         let misconfigured = |message: &str| {
             fault(FaultKind::Binding, "paramRef", format!("failed to configure binding: {message}"))
         };
-        match self.reads.objects(&query, None) {
+        match self.reads.objects(&query, None, false) {
             Ok([]) if *not_found == NotFoundAction::Deny => Err(misconfigured(
                 "no params found for policy binding with `Deny` parameterNotFoundAction",
             )),

@@ -19,6 +19,8 @@ pub struct Lookup {
     pub consistency: Consistency,
     /// Whether the policy names that consistency.
     pub is_explicit: bool,
+    /// Whether a kind that is not served has no objects.
+    pub is_optional: bool,
     /// How the policy's verdict reads it.
     pub(crate) uses: LookupUses,
     /// The only namespaces that it reads, in name order. It is empty for all.
@@ -57,6 +59,7 @@ impl Lookup {
                 indexes: indexes.clone(),
                 cached: self.consistency != Consistency::Strong && !kind.is_discovery(),
                 serializable: self.is_serializable(),
+                optional: self.is_optional,
             })
         })
     }

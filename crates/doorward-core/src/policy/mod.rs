@@ -170,6 +170,11 @@ impl Policy {
         added.map(|it| (it.key(), known.iter().any(|known| known.key() == it.key()))).collect()
     }
 
+    /// Whether it can do without a kind that it reads, if the cluster does not serve that.
+    pub fn is_optional(&self, kind: &KindRef) -> bool {
+        self.cache_specs().filter(|it| it.kind == *kind).all(|it| it.optional)
+    }
+
     /// What its lookups and its parameters need of the cluster.
     pub(crate) fn cache_specs(&self) -> impl Iterator<Item = CacheSpec> {
         (self.lookups.iter().flat_map(Lookup::cache_specs))

@@ -22,6 +22,9 @@ pub struct LookupSpec {
     /// If given, only these namespaces are read, so a Role in each is enough. To ask for an object in
     /// another is an error.
     pub namespaces: Option<Vec<String>>,
+    /// Whether a kind that the cluster does not serve counts as having no objects. An outage still makes
+    /// the lookup fail.
+    pub optional: Option<bool>,
     /// Whether the watch cache may answer, and whether racing writes are ordered. The default is Cached, or
     /// Serializable if the lookup is read by `by` or `list`, and the policy denies writes of its kind.
     pub consistency: Option<Consistency>,

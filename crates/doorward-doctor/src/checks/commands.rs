@@ -38,7 +38,7 @@ impl Commands<'_> {
     }
 
     pub fn is_doorwards(&self) -> bool {
-        self.facts.doorward.owns(self.webhook.phase, &self.webhook.configuration)
+        self.facts.doorward_of(self.webhook).is_some()
     }
 
     /// Advises laying `fields` over the webhook. Only `matchConditions` are merged, and other lists
@@ -106,7 +106,7 @@ impl Commands<'_> {
                 finding.advise("Its versions may differ, so the strategy None could lose fields.");
             }
             None if !self.webhook.fails_closed => {}
-            None if self.is_doorwards() => doorward::break_glass(self.facts, finding),
+            None if self.is_doorwards() => doorward::break_glass(self.facts, self.webhook, finding),
             None => {
                 let advice = "To let requests through meanwhile, unchecked:";
                 self.patch(finding, advice, json!({"failurePolicy": "Ignore"}));
@@ -117,7 +117,7 @@ impl Commands<'_> {
     /// Advises emptying the rules. Unlike `Ignore`, that stops the calls.
     pub fn bypass(&self, finding: &mut Finding) {
         if self.is_doorwards() {
-            return doorward::break_glass(self.facts, finding);
+            return doorward::break_glass(self.facts, self.webhook, finding);
         }
         let advice = "To stop it being called meanwhile, keep a copy and empty its rules:";
         finding.advise(advice).run(save(

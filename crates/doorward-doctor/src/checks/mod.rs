@@ -90,7 +90,9 @@ pub fn run(facts: &Facts, options: &Options, is_wanted: &dyn Fn(&Affected) -> bo
         });
     }
     policies::check_all(facts, &lifelines.judged, options, is_wanted, &mut report);
-    doorward::check_installation(facts, options, is_wanted, &mut report);
+    for instance in &facts.doorwards {
+        doorward::check_installation(facts, instance, options, is_wanted, &mut report);
+    }
     report.not_checked.extend(facts.gaps.iter().map(|(check, reason)| {
         let (configuration, webhook) = Default::default();
         NotChecked { configuration, webhook, check, reason: printable(reason), is_unread: true }

@@ -1,6 +1,6 @@
 //! `calls-failing`, `failing-open`, and `slow` as the API server has measured it.
 
-use doorward_core::names::CANARY;
+use doorward_plan::names::{CANARY_ENTRY, is_entry};
 
 use super::dry_runs::has_duplicate_name;
 use super::{Findings, Subject, replies};
@@ -15,7 +15,7 @@ const RARE: f64 = 0.01;
 
 pub fn check(subject: &Subject<'_>, findings: &mut Findings) {
     // Its calls fail while a route is being set up, and let no write through.
-    if subject.webhook.name == CANARY {
+    if is_entry(&subject.webhook.name, CANARY_ENTRY) {
         return;
     }
     let before = match &subject.facts.metrics {

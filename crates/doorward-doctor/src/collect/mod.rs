@@ -63,7 +63,7 @@ pub async fn read(client: &Client, options: &Options, groups: &[&str]) -> Seen<F
         (name, backend)
     });
     let groups = groups.iter().copied().chain(policies.param_groups()).collect();
-    let (version, served, services, (metrics, later_metrics), (doorward, doorward_gap)) = tokio::join!(
+    let (version, served, services, (metrics, later_metrics), (doorwards, doorward_gap)) = tokio::join!(
         client.get::<Info>("/version"),
         discovery::read(client, &webhooks, &definitions, groups),
         services.buffer_unordered(PARALLEL_READS).collect(),
@@ -83,7 +83,7 @@ pub async fn read(client: &Client, options: &Options, groups: &[&str]) -> Seen<F
         services,
         metrics,
         later_metrics,
-        doorward,
+        doorwards,
         gaps,
         probes: None,
     })

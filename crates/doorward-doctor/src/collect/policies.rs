@@ -8,7 +8,7 @@ use doorward_core::names::is_subdomain;
 use doorward_core::{BoundPolicy, PolicySet, Sources};
 use doorward_kube::Client;
 use doorward_manifest::Manifest;
-use doorward_plan::names::{ADMISSION_GROUP, MANAGED_BY};
+use doorward_plan::names::{ADMISSION_GROUP, MANAGED_BY, is_manager};
 use doorward_schema::split_api_version;
 use futures::{StreamExt, stream};
 use k8s_openapi::api::admissionregistration::v1::{
@@ -167,7 +167,11 @@ async fn resolve(client: &Client, served: &Served, listed: &Listed) -> (Policy, 
     let warnings = status.and_then(|status| status.type_checking?.expression_warnings);
     let policy = Policy {
         phase: listed.phase,
-        is_placed: metadata.labels.iter().flatten().any(|(k, v)| (&**k, &**v) == MANAGED_BY),
+        is_placed: metadata
+            .labels
+            .iter()
+            .flatten()
+            .any(|(key, value)| key == MANAGED_BY && is_manager(value)),
         name: metadata.name.unwrap_or_default(),
         fails_closed: spec.failure_policy.as_deref() != Some("Ignore"),
         param_kind: spec.param_kind,

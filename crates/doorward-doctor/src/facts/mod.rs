@@ -4,6 +4,7 @@ mod probes;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use doorward_plan::Instance;
 use jiff::Timestamp;
 use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::core::v1::{Pod, ServiceSpec};
@@ -38,7 +39,8 @@ pub struct Facts {
     pub metrics: Seen<Metrics>,
     /// The metrics a few seconds later, if they count failed calls and nothing is probed.
     pub later_metrics: Option<Metrics>,
-    pub doorward: Doorward,
+    /// The instances of Doorward, in name order.
+    pub doorwards: Vec<Doorward>,
     /// What could not be read of the cluster as a whole: the check that needs it, and why.
     pub gaps: Vec<(&'static str, String)>,
     /// `None` without `--probe`.
@@ -55,20 +57,27 @@ impl Facts {
         known.cloned().unwrap_or_else(|| Namespace::named(name))
     }
 
+    /// The instance whose entry a webhook is.
+    pub fn doorward_of(&self, webhook: &Webhook) -> Option<&Doorward> {
+        self.doorwards.iter().find(|it| it.owns(webhook))
+    }
+
     /// A webhook's Service, if it has one that could be read.
     pub fn backend(&self, webhook: &Webhook) -> Option<&Backend> {
         self.services.get(webhook.service.as_ref()?)?.as_ref().ok()?.as_ref()
     }
 }
 
-/// What the cluster holds of Doorward itself. It is all empty if Doorward was never installed.
+/// What the cluster holds of one instance of Doorward.
 #[derive(Default)]
 pub struct Doorward {
-    pub namespace: String,
+    pub instance: Instance,
     pub configurations: Vec<OwnConfiguration>,
     /// What shows that no replica runs, if none does.
     pub stopped: Option<String>,
-    /// The policies whose status says `Enforced`.
+    /// The names of the policies that it serves.
+    pub policies: Vec<String>,
+    /// Those whose status says `Enforced`.
     pub enforced: Vec<String>,
     /// The message of a status which says that calls do not arrive.
     pub unreachable: Option<String>,
@@ -81,8 +90,16 @@ pub struct OwnConfiguration {
 }
 
 impl Doorward {
-    pub fn owns(&self, phase: Phase, configuration: &str) -> bool {
-        self.configurations.iter().any(|own| own.phase == phase && own.name == configuration)
+    pub fn owns(&self, Webhook { phase, configuration, .. }: &Webhook) -> bool {
+        self.configurations.iter().any(|own| own.phase == *phase && own.name == *configuration)
+    }
+
+    /// What a finding calls it.
+    pub fn title(&self) -> String {
+        match self.instance.is_default() {
+            true => "Doorward".to_owned(),
+            false => format!("Doorward {}", self.instance.name),
+        }
     }
 }
 

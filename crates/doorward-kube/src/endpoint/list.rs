@@ -80,8 +80,11 @@ impl Endpoint {
     /// A list that goes on from a later version if its own is compacted away. So a slow reader sees each
     /// object once, and always gets to the end.
     pub fn pages(&self, namespace: &str, selector: &str) -> Pager {
-        let list =
-            format!("{}labelSelector={}", self.query(namespace, self.name), escape(selector));
+        let list = format!(
+            "{}labelSelector={}",
+            self.query(namespace, self.name.as_deref()),
+            escape(selector)
+        );
         Pager { endpoint: self.clone(), list, resume: Some(String::new()), is_consistent: false }
     }
 

@@ -49,7 +49,7 @@ pub struct Endpoint {
     /// Whether the API server need only send metadata.
     metadata_only: bool,
     /// The one object to list and watch, if not all. RBAC may allow no more than that.
-    name: Option<&'static str>,
+    name: Option<Arc<str>>,
     /// The one namespace to read, if not all. RBAC may allow no more than that.
     namespace: Option<Arc<str>>,
     /// The label selector of its watches and of a reflector's lists.
@@ -86,19 +86,14 @@ impl Endpoint {
     }
 
     /// A cluster-scoped kind whose plural is known, or the one object of it that has `name`.
-    pub fn presumed(
-        client: &Client,
-        kind: KindRef,
-        plural: &str,
-        name: Option<&'static str>,
-    ) -> Self {
+    pub fn presumed(client: &Client, kind: KindRef, plural: &str, name: Option<&str>) -> Self {
         Self {
             client: client.clone(),
             kind,
             plural: escape(plural).to_string(),
             scope: Scope::Cluster,
             metadata_only: false,
-            name,
+            name: name.map(Arc::from),
             namespace: None,
             labels: String::new(),
             source: Source::Caller,

@@ -18,7 +18,7 @@ impl Endpoint {
         version: &str,
         length: Duration,
     ) -> Result<Response<Body>, Error> {
-        let (start, labels) = (self.query("", self.name), escape(&self.labels));
+        let (start, labels) = (self.query("", self.name.as_deref()), escape(&self.labels));
         self.open_watch(format!("{start}labelSelector={labels}&"), version, length).await
     }
 
@@ -53,7 +53,7 @@ impl Endpoint {
 
     /// A query whose cost depends neither on how many objects there are, nor on their size.
     fn one_name(&self) -> String {
-        self.query("default", self.name.or(Some("doorward-heartbeat")))
+        self.query("default", self.name.as_deref().or(Some("doorward-heartbeat")))
     }
 
     async fn sample(&self, parameters: &str) -> Result<Sample, Error> {

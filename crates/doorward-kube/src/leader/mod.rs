@@ -5,6 +5,7 @@
 
 mod election;
 
+use std::collections::BTreeMap;
 use std::pin::pin;
 use std::task::Poll;
 use std::time::{Duration, Instant};
@@ -28,8 +29,8 @@ const RELEASE_TIMEOUT: Duration = Duration::from_secs(3);
 pub struct LeaderElector {
     client: Client,
     collection: String,
-    name: &'static str,
-    label: (&'static str, &'static str),
+    name: String,
+    labels: BTreeMap<String, String>,
     /// How long the others wait for a silent leader. It steps down after two thirds of this.
     duration: Duration,
     /// This replica's `holderIdentity`.
@@ -49,11 +50,11 @@ impl Drop for StepDown<'_> {
 }
 
 impl LeaderElector {
-    /// A candidate for the Lease of this namespace and name, which gets `label`.
+    /// A candidate for the Lease of this namespace and name, which gets `labels`.
     pub fn new(
         client: Client,
-        (namespace, name): (&str, &'static str),
-        label: (&'static str, &'static str),
+        (namespace, name): (&str, &str),
+        labels: BTreeMap<String, String>,
         duration: Duration,
     ) -> Self {
         // Pods on the host's network share a host name with their successors.
@@ -61,7 +62,16 @@ impl LeaderElector {
         let identity = format!("{host}_{:016x}", fastrand::u64(..));
         let collection = format!("/apis/coordination.k8s.io/v1/namespaces/{namespace}/leases");
         let (term, leading) = Default::default();
-        Self { client, collection, name, label, duration, identity, term, leading }
+        Self {
+            client,
+            collection,
+            name: name.to_owned(),
+            labels,
+            duration,
+            identity,
+            term,
+            leading,
+        }
     }
 
     /// Whether this replica leads.
@@ -162,8 +172,8 @@ impl LeaderElector {
             None => self.read().await?.unwrap_or_default(),
         };
         let Some(mut lease) = election.claim(stored, Instant::now()) else { return Ok(false) };
-        lease.metadata.name = Some(self.name.to_owned());
-        lease.labels_mut().insert(self.label.0.to_owned(), self.label.1.to_owned());
+        lease.metadata.name = Some(self.name.clone());
+        lease.labels_mut().extend(self.labels.clone());
         let written = self.client.write(&self.collection, &json!(lease), Mode::Store).await;
         *own = match &written {
             Ok(stored) => Lease::deserialize(stored).ok(),

@@ -85,9 +85,10 @@ pub fn reflect_objects(endpoint: Endpoint) -> watch::Receiver<Objects> {
     spawn_while_read(reflector.store.published.clone(), reflector.relist_and_watch())
 }
 
-/// Like [`reflect_objects`], with the freshness checks of a cache.
-pub fn reflect_checked_objects(endpoint: Endpoint) -> CheckedObjects {
-    CheckedObjects::spawn(ObjectStore::reflector(endpoint, CHECKED_WATCH, false))
+/// Like [`reflect_objects`], with the freshness checks of a cache. A kind that `is_optional` has no
+/// objects if it may not be listed, either.
+pub fn reflect_checked_objects(endpoint: Endpoint, is_optional: bool) -> CheckedObjects {
+    CheckedObjects::spawn(ObjectStore::reflector(endpoint, CHECKED_WATCH, is_optional))
 }
 
 impl CheckedObjects {
@@ -128,6 +129,11 @@ impl ObjectStore {
 
     fn interrupt(&self) {
         self.freshness.send_modify(|it| it.interrupted = Some(Instant::now()));
+    }
+
+    fn set_absent(&self) {
+        self.retain(&HashSet::default());
+        self.freshness.send_modify(|it| (it.as_of, it.is_absent) = (it.interrupted, true));
     }
 
     /// `change` tells whether it changed anything.
@@ -187,17 +193,15 @@ impl Store for ObjectStore {
     fn report(&self, result: Result<(), Error>) {
         match result {
             Ok(()) => {}
-            Err(Error::NotServed) => {
-                self.retain(&HashSet::default());
-                self.freshness.send_modify(|it| (it.as_of, it.is_absent) = (it.interrupted, true));
-            }
+            Err(Error::NotServed) => self.set_absent(),
             Err(error) => {
                 if matches!(error, Error::Transport(_)) {
                     self.interrupt();
                 }
                 if self.is_optional && error.is(&[403]) {
-                    if self.published.borrow().is_none() {
-                        self.retain(&HashSet::default());
+                    // Objects that were listed before stay, and grow old.
+                    if self.published.borrow().as_ref().is_none_or(BTreeMap::is_empty) {
+                        self.set_absent();
                     }
                     self.freshness.send_modify(|it| it.is_absent = true);
                 }

@@ -4,7 +4,9 @@ use doorward_core::spec::ResourceRule;
 use doorward_core::{Operation, Phase, Policy};
 use doorward_plan::names::DEFAULT_NAMESPACE;
 use doorward_plan::rules::split;
-use doorward_plan::{is_never_sent, lifeline_namespaces, selects_only_lifelines};
+use doorward_plan::{
+    Instance, TargetCluster, is_never_sent, lifeline_namespaces, selects_only_lifelines,
+};
 
 use super::{Endpoint, covered, written};
 use crate::finding::{Findings, listed};
@@ -68,7 +70,7 @@ pub(crate) fn check_lifelines(policy: &Policy, findings: &mut Findings<'_>) {
             );
         }
     }
-    if selects_only_lifelines(policy, DEFAULT_NAMESPACE) {
+    if selects_only_lifelines(policy, &TargetCluster::newest(Instance::default())) {
         let names = listed(lifeline_namespaces(DEFAULT_NAMESPACE), "and");
         let message =
             format!("in a cluster, the namespaces {names} are left out, and it selects no other");

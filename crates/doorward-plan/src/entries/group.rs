@@ -154,7 +154,8 @@ impl<'p> Group<'p> {
             let included = self.settings.includes_lifelines;
             let lifelines = lifelines::resources(included);
             conditions.extend(conditions::none_of(LIFELINES, &lifelines, &rules, Naming::AsSent));
-            conditions.extend(conditions::own_writes(&rules, &cluster.namespace, included));
+            conditions.extend(conditions::own_writes(&rules, &cluster.instance, included));
+            conditions.extend(conditions::other_instances(&rules, &cluster.other_instances));
             if self.members.iter().all(|it| it.phase.policy.semantics.spares_cleanups) {
                 conditions.extend(Cleanups::among(&rules).map(|it| it.not_exempt(phase)));
             }

@@ -22,7 +22,7 @@ use crate::lifelines::Spoofable;
 use crate::names::{
     FALLBACK_ENTRY_PREFIX, PRECHECK_ENTRY_PREFIX, TEMPLATE_ENTRY_PREFIX, short_digest,
 };
-use crate::rules::only_updates;
+use crate::rules::{only_deletions, only_updates};
 use crate::{Filter, PRECHECK, PolicyPhase, PrecheckCondition, Route, TargetCluster, lifelines};
 
 /// The API server's limit for one entry.
@@ -108,6 +108,34 @@ impl Entry {
     /// Leaves conditions to the handler. That only widens the entry, so lifelines are never left to it.
     pub fn drop_conditions(&mut self, is_refused: impl Fn(&str) -> bool) {
         self.conditions.retain(|it| it.name.starts_with(LIFELINES) || !is_refused(&it.expression));
+    }
+
+    /// This entry, and one that fails open for what it would see of a namespace that is being emptied.
+    ///
+    /// A named instance dies with its operator's namespace, while its entries stay. That namespace, and
+    /// any other with the operator's objects, would be Terminating for good.
+    fn sparing_terminating_namespaces(mut self, cluster: &TargetCluster) -> Vec<Self> {
+        let rules = Vec::from_iter(self.rules.iter().filter_map(only_deletions));
+        let can_block = self.route.failure_policy == FailurePolicy::Fail && !rules.is_empty();
+        if cluster.instance.is_default() || cluster.filter != Filter::Conditions || !can_block {
+            return vec![self];
+        }
+        let (name, empties) = (format!("{LIFELINES}.emptying"), conditions::empties_a_namespace());
+        let with = |expression| {
+            let all = [named(&name, expression)].into_iter().chain(self.conditions.clone());
+            Vec::from_iter(all.take(MAX_CONDITIONS))
+        };
+        let (failure_policy, ending) = (FailurePolicy::Ignore, cluster.instance.entry("validate"));
+        let emptying = Self {
+            name: format!("{}emptying.{ending}", self.name.trim_end_matches(&ending)),
+            route: Route { failure_policy, ..self.route.clone() },
+            rules,
+            conditions: with(empties.clone()),
+            may_reserve: self.may_reserve,
+            settings: Settings { failure_policy, ..self.settings.clone() },
+        };
+        self.conditions = with(format!("!({empties})"));
+        vec![self, emptying]
     }
 
     /// The entry for the new namespaces that spoof the name label of one which this entry leaves out.
@@ -236,7 +264,8 @@ fn named_entries<'p>(
         let name = name(&group);
         let count = name_counts.entry(name.clone()).and_modify(|count| *count += 1).or_insert(1);
         let number = if *count > 1 { format!(".{count}") } else { String::new() };
-        group.into_entry(format!("{name}{number}.{}.doorward.dev", phase.as_str()), phase, cluster)
+        let name = cluster.instance.entry(&format!("{name}{number}.{}", phase.as_str()));
+        group.into_entry(name, phase, cluster).sparing_terminating_namespaces(cluster)
     };
-    groups.into_iter().map(entry).collect()
+    groups.into_iter().flat_map(entry).collect()
 }

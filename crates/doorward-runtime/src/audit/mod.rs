@@ -22,7 +22,7 @@ use doorward_cluster::{Background, Engine};
 use doorward_core::cluster::{State, Store, identity};
 use doorward_json::Document;
 use doorward_kube::{Client, Endpoint, Error};
-use doorward_plan::Lifelines;
+use doorward_plan::{Instance, Lifelines};
 use jiff::Timestamp;
 
 use self::judge::Judge;
@@ -46,8 +46,8 @@ pub struct Audit {
     pub(crate) cluster: Option<Client>,
     /// Objects from files, which are judged too, and hide those of the same names in the cluster.
     pub(crate) files: Option<State>,
-    /// Doorward's namespace, which is a lifeline.
-    pub(crate) own_namespace: String,
+    /// The Doorward whose lifelines are left out.
+    pub(crate) instance: Instance,
     /// The only namespace to judge.
     pub(crate) namespace: Option<String>,
     pub(crate) load: Option<Load>,
@@ -80,7 +80,7 @@ impl Audit {
         let lookups = Background::start(&self.engine.backend, began).await;
         let mut judge = Judge::new(
             lookups,
-            Lifelines::new(&self.own_namespace),
+            Lifelines::new(&self.instance),
             Timestamp::now(),
             self.load.clone(),
         );

@@ -5,14 +5,15 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use doorward_core::{KindRef, ResultRecord};
 use doorward_json::Json;
-use doorward_plan::names::{MANAGED_BY, digest};
+use doorward_plan::Instance;
+use doorward_plan::names::{MANAGED_BY, digest, is_manager};
 use jiff::Timestamp;
 use serde_json::{Map, Value, json};
 
 use super::results::Namespace;
 use super::{Counts, Object, Results};
 
-/// The name of the first report in a namespace, and the source of every result.
+/// How the name of each report begins, and the source of every result.
 const NAME: &str = "doorward";
 /// The annotation that lists the kinds whose results a namespace's reports hold.
 const KINDS: &str = "doorward.dev/kinds";
@@ -43,25 +44,30 @@ impl ReportApi {
     }
 }
 
-/// Whether an object of this API group is one of Doorward's reports.
+/// Whether an object of this API group is a report of some instance's.
 pub(super) fn is_own(group: &str, object: Json<'_>) -> bool {
     ReportApi::ALL
         .iter()
         .any(|it| it.api_version.strip_prefix(group).is_some_and(|rest| rest.starts_with('/')))
         && object.text_at(&["metadata", "name"]).starts_with(NAME)
-        && object.text_at(&["metadata", "labels", MANAGED_BY.0]) == MANAGED_BY.1
+        && is_manager(object.text_at(&["metadata", "labels", MANAGED_BY]))
 }
 
 /// The earlier `fail` results of one namespace, by the policy and the object's kind and name.
 pub(super) type EarlierFailures = BTreeMap<[String; 3], Vec<Value>>;
 
 /// Every report, with `now` as the time of its results.
-pub fn reports(results: &Results, api: ReportApi, now: Timestamp) -> impl Iterator<Item = Value> {
+pub fn reports<'r>(
+    results: &'r Results,
+    instance: &'r Instance,
+    api: ReportApi,
+    now: Timestamp,
+) -> impl Iterator<Item = Value> + 'r {
     static NONE: EarlierFailures = BTreeMap::new();
     results
         .namespaces
         .iter()
-        .flat_map(move |(name, it)| of_namespace(name, it, &NONE, api))
+        .flat_map(move |(name, it)| of_namespace(name, it, &NONE, instance, api))
         .map(move |it| with_time(it, now))
 }
 
@@ -70,6 +76,7 @@ pub(super) fn of_namespace<'r>(
     name: &'r str,
     namespace: &'r Namespace,
     earlier: &'r EarlierFailures,
+    instance: &'r Instance,
     api: ReportApi,
 ) -> impl Iterator<Item = Value> + 'r {
     let mut results =
@@ -81,11 +88,11 @@ pub(super) fn of_namespace<'r>(
             bytes += result.to_string().len();
             listed.push(result);
         }
-        let mut metadata = json!({"name": format!("{NAME}-{number}"), "namespace": name, "labels": {MANAGED_BY.0: MANAGED_BY.1}});
+        let mut metadata = json!({"name": instance.report(number), "namespace": name, "labels": instance.labels()});
         if number == 1 {
             counts.pass = namespace.by_policy.values().map(|it| it.pass).sum();
             let kinds = Vec::from_iter(namespace.kinds.iter().map(KindRef::to_string)).join(",");
-            metadata.as_object_mut()?.extend([("name".into(), NAME.into()), ("annotations".into(), json!({KINDS: kinds}))]);
+            metadata.as_object_mut()?.insert("annotations".into(), json!({KINDS: kinds}));
         } else if listed.is_empty() {
             return None;
         }

@@ -6,6 +6,7 @@ use doorward_control::{Files, Listed, OwnObjects, Policies, read_sources};
 use doorward_core::spec::OwnKind;
 use doorward_core::{PolicySet, Sources};
 use doorward_kube::Client;
+use doorward_plan::Instance;
 use serde_json::Value;
 
 use super::Audit;
@@ -17,13 +18,13 @@ impl Loaded {
     /// If the files hold no policy, it is by the cluster's own. `warn` is told of any that is left out.
     pub async fn audit(
         &self,
-        own_namespace: String,
+        instance: Instance,
         namespace: Option<String>,
         warn: impl Fn(String),
     ) -> Result<Audit> {
         let policies = match self.cluster.as_ref().filter(|_| self.sources.policy_count() == 0) {
             Some(cluster) => {
-                installed(&cluster.client.retrying(), &own_namespace, &self.sources, &warn).await?
+                installed(&cluster.client.retrying(), &instance, &self.sources, &warn).await?
             }
             None => self.sources.policy_set(),
         };
@@ -40,7 +41,7 @@ impl Loaded {
             engine: self.cached_engine(policies),
             cluster: self.cluster.as_ref().map(|it| it.client.clone()),
             files: Some(self.sources.state.clone()).filter(|it| !it.is_empty()),
-            own_namespace,
+            instance,
             namespace,
             load: None,
         })
@@ -50,7 +51,7 @@ impl Loaded {
 /// The policies that a Doorward in this cluster runs, with the exceptions and libraries of `own` added.
 async fn installed(
     client: &Client,
-    namespace: &str,
+    instance: &Instance,
     own: &Sources,
     warn: impl Fn(String),
 ) -> Result<PolicySet> {
@@ -58,8 +59,10 @@ async fn installed(
         policies: list(client, OwnKind::POLICY).await?,
         exceptions: list(client, OwnKind::EXCEPTION).await?,
         libraries: list(client, OwnKind::LIBRARY).await?,
+        ..OwnObjects::default()
     };
-    let stored = read_sources(client, namespace, &Sources::default(), None).await;
+    let listed = listed.of(instance);
+    let stored = read_sources(client, instance, &Sources::default(), None).await;
     let stored = stored.inspect_err(|error| {
         warn(format!("the policies from Doorward's files and packs are left out: {error}"))
     });

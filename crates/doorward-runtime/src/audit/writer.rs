@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::{Context, Result};
 use doorward_json::Json;
 use doorward_kube::{Client, Endpoint, Error, Mode, RequestError, api_path, patiently};
-use doorward_plan::names::MANAGED_BY;
+use doorward_plan::Instance;
 use doorward_schema::Kind;
 use jiff::Timestamp;
 use prometheus_client::metrics::counter::Counter;
@@ -32,14 +32,16 @@ struct StoredReport {
     resource_version: Value,
 }
 
-/// Writes the reports in the first API that is served, and removes all others of Doorward's. A write that
+/// Writes the reports in the first API that is served, and removes all others of the instance's. A write that
 /// fails holds back no other, and the first error is returned.
 pub(crate) async fn write_reports(
     client: &Client,
+    instance: &Instance,
     results: &Results,
     writes: &Counter,
 ) -> Result<()> {
-    let (mut stored, now) = (Stored::read(client, results).await?, Timestamp::now());
+    let (mut stored, now) =
+        (Stored::read(client, &instance.selector(), results).await?, Timestamp::now());
     let mut first_error = None;
     let mut note = |written: Result<(), RequestError>| match written {
         Ok(()) => _ = writes.inc(),
@@ -48,7 +50,7 @@ pub(crate) async fn write_reports(
     for (namespace, found) in &results.namespaces {
         let Some((api, collection)) = stored.destination(namespace) else { continue };
         let earlier = stored.failures.remove(&**namespace).unwrap_or_default();
-        for report in reports::of_namespace(namespace, found, &earlier, api) {
+        for report in reports::of_namespace(namespace, found, &earlier, instance, api) {
             let name = report.pointer("/metadata/name").and_then(Value::as_str);
             let key = (collection.clone(), name.unwrap_or_default().to_owned());
             let old = stored.reports.remove(&key);
@@ -68,14 +70,14 @@ pub(crate) async fn write_reports(
 }
 
 impl Stored {
-    async fn read(client: &Client, results: &Results) -> Result<Self> {
+    async fn read(client: &Client, selector: &str, results: &Results) -> Result<Self> {
         let mut stored = Self::default();
         for api in ReportApi::ALL {
             let kinds = client.retrying().kinds(api.api_version, &[]).await;
             let mut kinds = kinds.context("cannot discover the reports' API")?;
             kinds.retain(|it| api.kinds.contains(&&*it.kind));
             for kind in kinds {
-                let listed = stored.list(client, &kind, results).await;
+                let listed = stored.list(client, &kind, selector, results).await;
                 listed.with_context(|| format!("cannot list {}", kind.plural))?;
                 stored.served.push((api, kind));
             }
@@ -83,9 +85,14 @@ impl Stored {
         Ok(stored)
     }
 
-    async fn list(&mut self, client: &Client, kind: &Kind, results: &Results) -> Result<(), Error> {
-        let selector = format!("{}={}", MANAGED_BY.0, MANAGED_BY.1);
-        let mut pager = Endpoint::of(client, kind).patient(PAGE_TIMEOUT).pages("", &selector);
+    async fn list(
+        &mut self,
+        client: &Client,
+        kind: &Kind,
+        selector: &str,
+        results: &Results,
+    ) -> Result<(), Error> {
+        let mut pager = Endpoint::of(client, kind).patient(PAGE_TIMEOUT).pages("", selector);
         while let Some(page) = pager.next().await? {
             for object in page.objects() {
                 let object = object?;

@@ -3,6 +3,7 @@
 mod coverage;
 mod expect;
 mod object;
+mod outages;
 
 use std::path::PathBuf;
 
@@ -20,6 +21,7 @@ use serde_json::{Map, Value};
 pub use self::coverage::{Coverage, Rule};
 pub use self::expect::Differences;
 use self::expect::Expectation;
+pub use self::outages::{Outages, Untested};
 use crate::{Loaded, SourcePaths, admit, files};
 
 /// One request, and the answer that the policies must give.
@@ -49,6 +51,9 @@ pub struct Prepared {
     pub name: String,
     /// What lint finds in its own policies and objects.
     pub findings: Vec<Finding>,
+    /// The sources, with the case's own.
+    loaded: Loaded,
+    unavailable: Vec<String>,
     engine: Engine,
     review: OfflineReview,
     /// The same request without defaults.
@@ -110,7 +115,18 @@ pub async fn prepare(
         if own.is_empty() { Vec::new() } else { loaded.lint_only(Some(own)).await? };
     findings.extend(subject.and_then(|object| unknown_object(&object, &catalog)));
     findings.retain(Finding::is_above_info);
-    Ok(Prepared { manifest, name, findings, engine, review, as_written, expect, catalog })
+    Ok(Prepared {
+        manifest,
+        name,
+        findings,
+        loaded,
+        unavailable,
+        engine,
+        review,
+        as_written,
+        expect,
+        catalog,
+    })
 }
 
 impl Prepared {

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use doorward_cluster::Engine;
 use doorward_control::{Audit, Audits, Policies};
 use doorward_kube::{Client, LeaderElector};
+use doorward_plan::Instance;
 use doorward_telemetry::{describe, register};
 use jiff::Timestamp;
 use prometheus_client::metrics::counter::Counter;
@@ -52,7 +53,7 @@ impl AuditOptions {
 
 pub(super) struct Auditor {
     pub(super) client: Client,
-    pub(super) namespace: String,
+    pub(super) instance: Instance,
     pub(super) router: Arc<Router>,
     pub(super) loaded: Published,
     pub(super) options: AuditOptions,
@@ -101,7 +102,7 @@ impl Auditor {
             engine: Engine { policies: Arc::new(policies.policy_set()), ..self.router.engine() },
             cluster: Some(self.client.clone()),
             files: None,
-            own_namespace: self.namespace.clone(),
+            instance: self.instance.clone(),
             namespace: None,
             load: Some(Arc::clone(&self.options.load)),
         };
@@ -115,8 +116,13 @@ impl Auditor {
             }
         };
         self.record(&results, began);
-        let written =
-            audit::write_reports(&self.client, &results, &self.options.report_writes).await;
+        let written = audit::write_reports(
+            &self.client,
+            &self.instance,
+            &results,
+            &self.options.report_writes,
+        )
+        .await;
         written
             .as_ref()
             .inspect_err(|error| tracing::warn!(%error, "cannot write the reports"))

@@ -9,6 +9,7 @@ use doorward_control::{
 };
 use doorward_core::PolicySet;
 use doorward_kube::{CheckedObjects, Freshness, request_check};
+use doorward_plan::Instance;
 use doorward_telemetry::ThrottledLogger;
 use prometheus_client::metrics::gauge::Gauge;
 use tokio::sync::watch;
@@ -38,7 +39,7 @@ pub(super) struct Published {
 
 pub(super) struct Loader {
     pub(super) cluster: Arc<Connection>,
-    pub(super) namespace: String,
+    pub(super) instance: Instance,
     pub(super) router: Arc<Router>,
     pub(super) files: watch::Receiver<Files>,
     pub(super) objects: CheckedObjects,
@@ -112,7 +113,8 @@ impl Loader {
         // A policy without its exceptions would deny what it must not, so it waits for them.
         let listed = match lists.each_mut().map(|it| it.borrow_and_update().clone()) {
             [Some(policies), Some(exceptions), Some(libraries)] => {
-                Some(OwnObjects { policies, exceptions, libraries })
+                let all = OwnObjects { policies, exceptions, libraries, ..OwnObjects::default() };
+                Some(all.of(&self.instance))
             }
             _ => None,
         };
@@ -186,7 +188,7 @@ impl Loader {
             return false;
         }
         let (client, known) = (&self.cluster.client, &policies.files.policies);
-        let result = read_versions(client, &self.namespace, known).await;
+        let result = read_versions(client, &self.instance, known).await;
         *files_read = Some(Instant::now());
         match result {
             Ok(stored) => inventory.adopt(&stored, Instant::now()),

@@ -76,7 +76,9 @@ pub async fn serve(options: Options) -> Result<()> {
     let socket = listen(options.listen)?;
     let metrics_socket = options.metrics_listen.map(listen).transpose()?;
 
-    let mut registry = Registry::with_prefix("doorward");
+    let named = options.registration.iter().map(|it| &it.instance).filter(|it| !it.is_default());
+    let labels = named.map(|it| ("doorward_instance".into(), it.name.clone().into()));
+    let mut registry = Registry::with_prefix_and_labels("doorward", labels);
     let mut tasks = Supervisor::new(&mut registry);
     loaded.cluster.iter().for_each(|cluster| cluster.register_metrics(&mut registry));
     let replica =

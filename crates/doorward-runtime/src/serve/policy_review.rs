@@ -6,15 +6,18 @@ use std::time::Instant;
 
 use doorward_cel::with_compiler_stack;
 use doorward_cluster::{Connection, heavy_work};
-use doorward_control::{Policies, missing_permission};
+use doorward_control::{Policies, label, missing_permission};
 use doorward_core::formats::admission_policy::imported_names;
 use doorward_core::names::is_subdomain;
 use doorward_core::spec::{GROUP, OwnKind, Reason};
 use doorward_core::{
     Cause, Details, Operation, PolicySet, Response, Review, Sources, Status, Written,
 };
+use doorward_json::Json;
 use doorward_lint::{Finding, Served, lint_exception};
 use doorward_manifest::{Diagnostic, Manifest, head};
+use doorward_plan::Instance;
+use doorward_plan::names::INSTANCE_LABEL;
 use doorward_schema::Catalog;
 use serde_json::{Value, json};
 use tokio::sync::watch;
@@ -30,6 +33,7 @@ const MAX_WARNING_CHARS: usize = 380;
 #[derive(Clone)]
 pub(super) struct PolicyReviewer {
     pub(super) cluster: Arc<Connection>,
+    pub(super) instance: Instance,
     pub(super) policies: watch::Receiver<Option<Arc<Policies>>>,
 }
 
@@ -42,7 +46,12 @@ impl PolicyReviewer {
         let is_changed =
             request.operation != Operation::Delete && spec != request.old_object.get("spec");
         let kind = OwnKind::ALL.into_iter().find(|it| it.kind == request.kind().2);
-        let Some(kind) = kind.filter(|_| is_changed) else { return Response::default() };
+        let instance = request.object.at(&["metadata", "labels", INSTANCE_LABEL]);
+        let Some(kind) =
+            kind.filter(|_| is_changed && self.instance.serves(instance.and_then(Json::as_str)))
+        else {
+            return Response::default();
+        };
         let (manifest, loaded) =
             (kind.manifest(name, &json!(spec)), self.policies.borrow().clone().unwrap_or_default());
         let libraries =
@@ -117,6 +126,7 @@ impl PolicyReviewer {
                 .get_opt::<Value>(&format!("{}/{name}", OwnKind::LIBRARY.collection()))
                 .await;
             let object = read.map_err(|error| format!("the policy is not checked: {error}"))?;
+            let object = object.filter(|it| self.instance.serves(label(it, INSTANCE_LABEL)));
             let missing = || {
                 format!(
                     "there is no AdmissionLibrary {name}, and this version of the policy is not in force until there is"

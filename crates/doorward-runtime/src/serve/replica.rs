@@ -13,8 +13,7 @@ use doorward_control::{
 use doorward_core::spec::{API_VERSION, OwnKind};
 use doorward_core::{KindRef, Sources};
 use doorward_kube::{Endpoint, LeaderElector, reflect_checked_objects};
-use doorward_plan::Lifelines;
-use doorward_plan::names::{LEASE, LEDGER, MANAGED_BY};
+use doorward_plan::{Instance, Lifelines};
 use futures::FutureExt;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
@@ -55,10 +54,19 @@ impl Replica {
         tasks: &mut Supervisor,
         registry: &mut Registry,
     ) -> Self {
-        let (client, lease) = (cluster.client.clone(), (&*registration.namespace, LEASE));
-        let elector = LeaderElector::new(client.clone(), lease, MANAGED_BY, lease_duration);
-        let (ledger, keeper) =
-            Ledger::new(&cluster, (&registration.namespace, LEDGER), MANAGED_BY, registry);
+        let (client, instance) = (cluster.client.clone(), &registration.instance);
+        let elector = LeaderElector::new(
+            client.clone(),
+            (&instance.namespace, &instance.name),
+            instance.labels(),
+            lease_duration,
+        );
+        let (ledger, keeper) = Ledger::new(
+            &cluster,
+            (&instance.namespace, &instance.ledger()),
+            instance.labels(),
+            registry,
+        );
         let reconciler = Reconciler { client, registration, metrics: Metrics::register(registry) };
         let (observer, owner, key, loaded, awaited, step_down, leave) = Default::default();
         let this = Self {
@@ -80,16 +88,16 @@ impl Replica {
         });
         let state = (this.clone(), lease_duration, this.observer.observed.subscribe());
         tasks.spawn("owner", state, |(this, patience, observed)| {
-            follow_owner(&this.cluster.client, (this.namespace(), *patience), observed, &this.owner)
+            follow_owner(&this.cluster.client, (this.instance(), *patience), observed, &this.owner)
                 .boxed()
         });
         tasks.spawn("namespace", this.clone(), |this| {
             let create =
-                async { create_namespace(&this.cluster.client.retrying(), this.namespace()).await };
+                async { create_namespace(&this.cluster.client.retrying(), this.instance()).await };
             this.once_owner(create).boxed()
         });
         tasks.spawn("token-key", this.clone(), |this| {
-            this.once_owner(keep_token_key(&this.cluster.client, this.namespace(), &this.key))
+            this.once_owner(keep_token_key(&this.cluster.client, this.instance(), &this.key))
                 .boxed()
         });
         tasks.spawn("ledger", (this.clone(), keeper), |(this, keeper)| {
@@ -102,8 +110,8 @@ impl Replica {
         this
     }
 
-    fn namespace(&self) -> &str {
-        &self.reconciler.registration.namespace
+    fn instance(&self) -> &Instance {
+        &self.reconciler.registration.instance
     }
 
     /// Does `work`, which writes to the cluster, once it is known that no other Doorward owns that.
@@ -158,20 +166,24 @@ impl Replica {
 
     pub(super) fn shared_ca(&self, resolver: Resolver) -> SharedCa {
         let client = self.cluster.client.retrying();
-        SharedCa::new(client, self.namespace(), self.elector.subscribe(), resolver)
+        SharedCa::new(client, self.instance(), self.elector.subscribe(), resolver)
     }
 
     pub(super) fn guard(&self) -> Guard {
         let (cluster, policies) = (Arc::clone(&self.cluster), self.loaded.policies.subscribe());
         Guard {
-            policy_reviewer: PolicyReviewer { cluster, policies },
+            policy_reviewer: PolicyReviewer {
+                cluster,
+                policies,
+                instance: self.instance().clone(),
+            },
             allows_direct_calls: self.reconciler.registration.allows_direct_calls,
             observed: self.observer.observed.subscribe(),
             key: self.key.subscribe(),
             freshness: self.loaded.freshness.subscribe(),
             awaited: self.awaited.subscribe(),
             ledger: self.ledger.clone(),
-            lifelines: Lifelines::new(self.namespace()),
+            lifelines: Lifelines::new(self.instance()),
         }
     }
 
@@ -189,7 +201,9 @@ impl Replica {
         let endpoint = |OwnKind { kind, plural }| {
             Endpoint::presumed(&self.cluster.client, KindRef::new(API_VERSION, kind), plural, None)
         };
-        let objects = reflect_checked_objects(endpoint(OwnKind::POLICY));
+        // A named instance may run on its files alone.
+        let is_optional = !self.instance().is_default();
+        let objects = reflect_checked_objects(endpoint(OwnKind::POLICY), is_optional);
         let inputs = Inputs {
             policies: self.loaded.policies.subscribe(),
             freshness: self.loaded.freshness.subscribe(),
@@ -207,7 +221,7 @@ impl Replica {
         };
         let loader = Loader {
             cluster: Arc::clone(&self.cluster),
-            namespace: self.namespace().to_owned(),
+            instance: self.instance().clone(),
             router,
             files,
             exceptions: objects.and_optional(endpoint(OwnKind::EXCEPTION)),
@@ -275,7 +289,7 @@ impl Replica {
         if let Some(options) = options {
             let auditor = Auditor {
                 client: self.cluster.client.clone(),
-                namespace: self.namespace().to_owned(),
+                instance: self.instance().clone(),
                 router: Arc::clone(router),
                 loaded: self.loaded.clone(),
                 options,
@@ -295,7 +309,7 @@ impl Replica {
     ) -> watch::Receiver<Replicas> {
         let membership = Membership::new(
             &self.cluster.client,
-            self.namespace(),
+            self.instance(),
             &self.elector.identity,
             self.awaited.clone(),
         );

@@ -34,10 +34,10 @@ impl Startup {
             && sources.policy_set().policies().iter().any(|it| !it.policy.lookups.is_empty());
         let stored = match (&cluster, &options.registration) {
             (Ok(Some(cluster)), Some(it)) if !errors.is_empty() => {
-                read_sources(&cluster.client.retrying(), &it.namespace, sources, None).await
+                read_sources(&cluster.client.retrying(), &it.instance, sources, None).await
             }
             (Ok(Some(cluster)), Some(it)) if may_hold => {
-                read_sources(&cluster.client, &it.namespace, sources, Some(STORED_FILES_TIMEOUT))
+                read_sources(&cluster.client, &it.instance, sources, Some(STORED_FILES_TIMEOUT))
                     .await
             }
             _ => Ok(None),

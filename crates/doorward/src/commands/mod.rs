@@ -7,15 +7,17 @@ mod crd;
 mod doctor;
 mod eval;
 mod lint;
+mod pack;
 mod plan;
 mod schema;
 mod serve;
 mod test;
+mod wait;
 
 /// A Kubernetes admission webhook server for rules that depend on other objects.
 ///
-/// Exit status: 0 fine; 1 denied, a broken rule, a failed case, an evaluation error or a finding of severity
-/// `error`; 2 bad usage or input, a policy that does not compile, or no cluster.
+/// Exit status: 0 fine; 1 denied, a broken rule, a failed case, an evaluation error, a finding of severity
+/// `error` or a wait that ran out; 2 bad usage or input, a policy that does not compile, or no cluster.
 #[derive(clap::Parser)]
 #[command(name = "doorward", version, max_term_width = 100)]
 pub enum Command {
@@ -25,6 +27,8 @@ pub enum Command {
     Test(test::Args),
     Audit(audit::Args),
     Plan(plan::Args),
+    Pack(pack::Args),
+    Wait(wait::Args),
     Eval(eval::Args),
     Doctor(doctor::Args),
     Crd(crd::Args),
@@ -42,6 +46,8 @@ impl Command {
             Self::Audit(args) => return audit::run(args).await,
             Self::Eval(args) => return eval::run(&args),
             Self::Doctor(args) => return doctor::run(args).await,
+            Self::Wait(args) => return wait::run(args).await,
+            Self::Pack(args) => pack::run(args).await?,
             Self::Serve(args) => serve::run(*args).await?,
             Self::Plan(args) => plan::run(args).await?,
             Self::Crd(_) => crd::run()?,

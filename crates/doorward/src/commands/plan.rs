@@ -10,7 +10,7 @@ use doorward_plan::{
 };
 
 use super::Format;
-use crate::sources::{self, SourceArgs};
+use crate::sources::{self, InstanceArgs, SourceArgs};
 use crate::terminal::{self, GOOD, NOTE, paint, plain};
 
 /// Show where each policy would run, what would be registered, and the RBAC that it needs
@@ -23,6 +23,9 @@ use crate::terminal::{self, GOOD, NOTE, paint, plain};
     mut_args = sources::take_several_paths
 )]
 pub struct Args {
+    #[command(flatten)]
+    instance: InstanceArgs,
+
     /// The namespace that Doorward would run in
     #[arg(long, value_name = "NAMESPACE", default_value = DEFAULT_NAMESPACE)]
     namespace: String,
@@ -37,7 +40,7 @@ pub struct Args {
 
 pub async fn run(args: Args) -> Result<()> {
     let loaded = args.sources.load().await?;
-    let (cluster, catalog) = loaded.target(args.namespace).await?;
+    let (cluster, catalog) = loaded.target(args.instance.in_namespace(args.namespace)).await?;
     let policies = loaded.active_policies();
     let plan = doorward_cel::with_compiler_stack(|| Plan::new(&policies, &cluster, &catalog))?;
     terminal::warn_of(&loaded).await;

@@ -2,7 +2,7 @@ use std::collections::BTreeSet;
 use std::process::Command;
 
 use anyhow::Result;
-use doorward_packs::{PACKS, Pack};
+use doorward_packs::{BuiltIn, PACKS};
 use doorward_testbed::Output;
 use serde_json::{Map, Value, json};
 
@@ -127,7 +127,7 @@ async fn every_option_reaches_the_pod() -> Result<()> {
 
 #[tokio::test]
 async fn with_reports_it_may_list_all_that_each_pack_audits() -> Result<()> {
-    for pack in PACKS.iter().map(Pack::name) {
+    for pack in PACKS.iter().map(BuiltIn::name) {
         let values = json!({"packs": {pack: {"enabled": true}}, "reports": {"enabled": true}});
         let objects = documents(&helm("template", &values).await?.ok()?);
         let roles = objects.iter().filter(|it| it["kind"] == "ClusterRole");

@@ -4,7 +4,7 @@ use std::fs;
 
 use anyhow::{Result, ensure};
 use doorward_core::Review;
-use doorward_plan::{Exemption, Lifelines};
+use doorward_plan::{Exemption, Instance, Lifelines};
 use doorward_testbed::fixtures::{labelled, list, policy, rule};
 use doorward_testbed::{
     ADMISSION, Client, ControlPlane, Server, Signal, crds, creation_review, eventually, free_port,
@@ -32,7 +32,11 @@ async fn deleting_any_object_of_the_chart_is_a_lifeline() -> Result<()> {
         review["request"]["operation"] = "DELETE".into();
         review["request"]["oldObject"] = review["request"]["object"].take();
         let review = Review::parse(review.to_string().as_bytes())?;
-        assert_eq!(Lifelines::new("gate").exemption(&review.request()), Exemption::All, "{object}");
+        assert_eq!(
+            Lifelines::new(&Instance::default_in("gate")).exemption(&review.request()),
+            Exemption::All,
+            "{object}"
+        );
     }
     Ok(())
 }

@@ -5,6 +5,7 @@
 mod aws_lbc;
 mod cases;
 mod checks;
+mod folders;
 mod hnc;
 mod kubeslice;
 mod live;
@@ -13,18 +14,17 @@ mod params;
 mod pod_security;
 
 use std::process::Command;
-use std::sync::Arc;
 
 use doorward_cel::with_compiler_stack;
 use doorward_core::Sources;
-use doorward_manifest::Source;
-use doorward_packs::Pack;
+use doorward_packs::BuiltIn;
 use doorward_testbed::Output;
 
 /// The pack's policies and libraries.
-fn load(pack: &Pack, params: Option<&Arc<Source>>) -> Sources {
+fn load(pack: &BuiltIn) -> Sources {
     let mut sources = Sources::default();
-    with_compiler_stack(|| sources.put(&pack.manifests(params).unwrap()).unwrap()).unwrap();
+    with_compiler_stack(|| sources.put(&pack.read().unwrap().manifests(None).unwrap()).unwrap())
+        .unwrap();
     sources
 }
 

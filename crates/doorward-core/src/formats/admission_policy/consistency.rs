@@ -19,6 +19,9 @@ pub(super) fn check(check: Checker<'_>, spec: &LookupSpec, kind: &KindRef, path:
         Some(Consistency::Snapshot) if spec.fields.is_none() => {
             "a Snapshot needs `fields`, which say what may be copied into the webhook configuration"
         }
+        Some(Consistency::Snapshot) if spec.optional == Some(true) => {
+            "an optional lookup cannot be a Snapshot, since the copy would outlast its kind"
+        }
         _ => return Ok(()),
     };
     check.require(false, &format!("{path}.consistency"), problem)

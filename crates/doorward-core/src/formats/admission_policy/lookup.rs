@@ -52,6 +52,7 @@ impl Compiler<'_> {
             name: spec.name.clone(),
             consistency: spec.consistency.unwrap_or(Consistency::Cached),
             is_explicit: spec.consistency.is_some(),
+            is_optional: spec.optional == Some(true),
             uses: LookupUses::default(),
             namespaces,
             kinds,

@@ -81,7 +81,7 @@ fn cluster(hooks: &[Value]) -> Facts {
         later_metrics: None,
         policies: Default::default(),
         unknown_groups: Default::default(),
-        doorward: Default::default(),
+        doorwards: Default::default(),
         gaps: Vec::new(),
         probes: None,
         webhooks,

@@ -12,6 +12,7 @@ use doorward_core::ResultRecord;
 use doorward_core::spec::ValidationAction;
 use doorward_kube::Client;
 use doorward_manifest::to_yaml;
+use doorward_plan::Instance;
 use doorward_plan::names::DEFAULT_NAMESPACE;
 use doorward_runtime::audit::{Progress, ReportApi, Results, reports};
 use doorward_runtime::{Loaded, SourcePaths};
@@ -19,7 +20,7 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use jiff::Timestamp;
 
 use super::Exit;
-use crate::sources::{self, DefaultsArgs, SourceArgs};
+use crate::sources::{self, DefaultsArgs, InstanceArgs, SourceArgs};
 use crate::terminal;
 
 /// Find the stored objects that break the policies
@@ -38,6 +39,8 @@ pub struct Args {
     /// The namespace that Doorward runs in. Policies leave it out
     #[arg(long, value_name = "NAMESPACE", default_value = DEFAULT_NAMESPACE, value_parser = sources::namespace)]
     doorward_namespace: String,
+    #[command(flatten)]
+    instance: InstanceArgs,
     /// What makes the exit status 1. Each includes those before it
     #[arg(long, value_name = "WHAT", default_value = "violation")]
     fail_on: FailOn,
@@ -92,7 +95,8 @@ pub async fn run(args: Args) -> Result<Exit> {
     if loaded.sources.policy_count() > 0 {
         terminal::warn_of(&loaded).await;
     }
-    let audit = loaded.audit(args.doorward_namespace, args.namespace, terminal::warn).await?;
+    let instance = args.instance.in_namespace(args.doorward_namespace);
+    let audit = loaded.audit(instance.clone(), args.namespace, terminal::warn).await?;
     let bar = progress_bar()?;
     let results = audit.run(began, move |Progress { resource, done, total }| {
         bar.set_message(terminal::plain(resource));
@@ -105,7 +109,7 @@ pub async fn run(args: Args) -> Result<Exit> {
         Format::Text => text::write(&mut out, &results)?,
         Format::Json => json::write(&mut out, &results)?,
         Format::Sarif => sarif::write(&mut out, &results, &paths)?,
-        Format::Policyreport => write_reports(&mut out, &results)?,
+        Format::Policyreport => write_reports(&mut out, &results, &instance)?,
     }
     out.flush()?;
     if results.objects == 0 && results.is_complete() {
@@ -142,8 +146,12 @@ fn progress_bar() -> Result<ProgressBar> {
     Ok(ProgressBar::no_length().with_style(style).with_finish(ProgressFinish::AndClear))
 }
 
-fn write_reports(out: &mut impl Write, results: &Results) -> std::io::Result<()> {
+fn write_reports(
+    out: &mut impl Write,
+    results: &Results,
+    instance: &Instance,
+) -> std::io::Result<()> {
     results.unlisted.iter().for_each(terminal::warn);
-    reports(results, ReportApi::POLICY_REPORTS, Timestamp::now())
+    reports(results, instance, ReportApi::POLICY_REPORTS, Timestamp::now())
         .try_for_each(|it| write!(out, "---\n{}", to_yaml(&it)))
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use doorward_control::{Registration, Target};
 use doorward_plan::names::DEFAULT_NAMESPACE;
 
-use crate::sources::namespace;
+use crate::sources::{InstanceArgs, namespace};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Registration", group = clap::ArgGroup::new("register").conflicts_with("state"))]
@@ -17,6 +17,9 @@ pub struct RegisterArgs {
     /// The same, to be called at https://HOST[:PORT]
     #[arg(long, group = "register", value_name = "URL", value_parser = Target::url)]
     register_url: Option<Target>,
+
+    #[command(flatten)]
+    instance: InstanceArgs,
 
     /// Where Doorward's own Secrets, Leases and ConfigMap are kept. Policies leave it out [default: the Service's, else doorward]
     #[arg(long, value_name = "NAMESPACE", value_parser = namespace)]
@@ -54,7 +57,8 @@ impl RegisterArgs {
             (None, Target::Url(_)) => DEFAULT_NAMESPACE.to_owned(),
         };
         let (handover_delay, allows_direct_calls) = (self.handover_delay, self.allow_direct_calls);
-        Some(Registration { target, namespace, handover_delay, allows_direct_calls })
+        let instance = self.instance.in_namespace(namespace);
+        Some(Registration { target, instance, handover_delay, allows_direct_calls })
     }
 }
 

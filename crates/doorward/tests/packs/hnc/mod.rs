@@ -6,10 +6,10 @@ use std::sync::Arc;
 
 use doorward_cel::Program;
 use doorward_core::Policy;
-use doorward_packs::Pack;
+use doorward_packs::BuiltIn;
 
 fn policies() -> Vec<Arc<Policy>> {
-    let policies = crate::load(Pack::named("hnc").unwrap(), None).policy_set();
+    let policies = crate::load(BuiltIn::named("hnc").unwrap()).policy_set();
     policies.policies().iter().map(|it| Arc::clone(&it.policy)).collect()
 }
 

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use doorward_packs::Pack;
+use doorward_packs::BuiltIn;
 use doorward_testbed::manual::Shell;
 use doorward_testbed::{
     ADMISSION, Balancer, CHART, Client, ControlPlane, Identity, Server, Signal, eventually,
@@ -67,7 +67,7 @@ impl Cluster {
         ensure!(!early.success(), "the check passes without the pack: {early}");
         self.run(enable).await?;
         let replica = self.replica()?;
-        for it in crate::load(Pack::named(pack).unwrap(), None).policy_set().policies() {
+        for it in crate::load(BuiltIn::named(pack).unwrap()).policy_set().policies() {
             let name = format!("\"{}\"", it.policy.name);
             let is_logged = || async {
                 let logs = replica.process.logs();

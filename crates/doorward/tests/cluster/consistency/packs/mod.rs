@@ -4,7 +4,7 @@ mod hnc;
 mod kubeslice;
 
 use anyhow::Result;
-use doorward_packs::Pack;
+use doorward_packs::BuiltIn;
 use doorward_testbed::fixtures::list;
 use doorward_testbed::{Signal, workspace};
 use serde_json::Value;
@@ -21,7 +21,7 @@ fn policies(pack: &str) -> Result<String> {
         }
         it
     };
-    let manifests = Pack::named(pack).unwrap().manifests(None)?;
+    let manifests = BuiltIn::named(pack).unwrap().read()?.manifests(None)?;
     Ok(list(&Vec::from_iter(manifests.into_iter().map(|it| with_timeout(it.into_value())))))
 }
 

@@ -1,0 +1,2 @@
+# The largest `spec.size` that a Widget may have.
+maxSize: 10
