@@ -22,7 +22,7 @@ replicas: 2
 #   helm upgrade ... --set-file policies.exports=exports.yaml
 policies: {}
 
-# Enabling a pack also grants the permissions that it needs. Each pack's README lists its params.
+# Enabling a built-in pack also grants the permissions that it needs. Each pack's README lists its params.
 packs:
   aws-lbc: {enabled: false, params: {}}
   # `stub` installs a webhook that is never called. HNC's controller stops propagating without it.
@@ -31,8 +31,8 @@ packs:
   pod-security: {enabled: false, params: {}}
   # Any other name is a pack from a folder. Give its files, and grant its lookups in rbac.lookups:
   #   widgets: {enabled: true, params: {}, files: {params.yaml: ..., policies/widget.yaml: ...}}
-  # Or let a parent chart bring both, with the template doorward.pack:
-  #   widgets: {enabled: true, params: {}, fromParent: true}
+  # Or let a parent chart bring both, with the template doorward.pack. Its params may then be templates:
+  #   widgets: {enabled: true, params: {namespace: "{{ .Release.Namespace }}"}, fromParent: true}
 
 # A hook that holds an install or an upgrade until `policies` and `packs` are in force, and fails it
 # if they do not come into force. With neither, it waits for every policy of the instance.
@@ -54,7 +54,7 @@ rbac:
   #   - {apiGroups: [""], resources: [configmaps], namespaces: [platform]}
   lookups: []
   # The resources that your policies match, which audits must list. With reports enabled, pods, the
-  # built-in workloads and what the enabled packs match are granted already.
+  # built-in workloads and what the built-in packs match are granted already.
   #   - {apiGroups: [example.com], resources: [exports]}
   audit: []
   # Also grants the rules of every ClusterRole that is labelled `doorward.dev/aggregate-to: INSTANCE`.

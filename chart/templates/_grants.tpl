@@ -85,7 +85,7 @@ longer wanted is kept, and listed as retired, until a later upgrade finds the ro
 
 {{/* Not empty if the cluster has an admission policy of this instance's. */}}
 {{- define "doorward.hasPlacedPolicies" -}}
-{{- $manager := list "doorward" (include "doorward.named" .) | compact | join "." }}
+{{- $manager := include "doorward.app" . }}
 {{- range list "v1/ValidatingAdmissionPolicy" "v1/MutatingAdmissionPolicy" "v1beta1/MutatingAdmissionPolicy" }}
 {{- $kind := print "admissionregistration.k8s.io/" . }}
 {{- if $.Capabilities.APIVersions.Has $kind }}

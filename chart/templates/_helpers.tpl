@@ -22,8 +22,13 @@
 kubectl patch mutatingwebhookconfiguration/{{ $name }} validatingwebhookconfiguration/{{ $name }} validatingwebhookconfiguration/{{ $name }}-placement --field-manager=flux-client-side-apply --type=merge -p '{"metadata":{"labels":{"doorward.dev/paused":"true"}},"webhooks":null}'
 {{- end }}
 
+{{/* "doorward", or "doorward.NAME" for a named instance. Two instances may be in one release. */}}
+{{- define "doorward.app" -}}
+{{- list "doorward" (include "doorward.named" .) | compact | join "." }}
+{{- end }}
+
 {{- define "doorward.selector" -}}
-app.kubernetes.io/name: doorward
+app.kubernetes.io/name: {{ include "doorward.app" . }}
 app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{- with include "doorward.named" . }}
 doorward.dev/instance: {{ quote . }}

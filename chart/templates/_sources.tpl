@@ -2,7 +2,9 @@
 {{- define "doorward.packFiles" -}}
 {{- range $name, $pack := .Values.packs }}
 {{- if $pack.enabled }}
-{{ $name }}.yaml: {{ $pack.params | default dict | toYaml | quote }}
+{{- $params := $pack.params | default dict | toYaml }}
+{{- /* A parent chart cannot compute the values of its subchart in any other way. */}}
+{{ $name }}.yaml: {{ if $pack.fromParent }}{{ tpl $params $ | quote }}{{ else }}{{ quote $params }}{{ end }}
 {{- end }}
 {{- end }}
 {{- end }}
@@ -10,7 +12,7 @@
 {{/* The names of the enabled packs that are not built in, with spaces between them. */}}
 {{- define "doorward.folderPacks" -}}
 {{- range $name, $pack := omit .Values.packs "aws-lbc" "hnc" "kubeslice" "pod-security" }}
-{{- if not (or $pack.files $pack.fromParent) }}
+{{- if and $pack.enabled (not (or $pack.files $pack.fromParent)) }}
 {{- fail (printf "packs.%s is not built in, so it needs files or fromParent" $name) }}
 {{- end }}
 {{- if $pack.enabled }} {{ $name }}{{ end }}

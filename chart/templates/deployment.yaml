@@ -33,6 +33,13 @@ spec:
         {{- with $packFiles }}
         doorward.dev/packs-checksum: {{ sha256sum . | quote }}
         {{- end }}
+        {{- $files := list }}
+        {{- range include "doorward.folderPacks" . | splitList " " | compact }}
+        {{- $files = append $files (get $.Values.packs .).files }}
+        {{- end }}
+        {{- with compact $files }}
+        doorward.dev/pack-files-checksum: {{ toJson . | sha256sum | quote }}
+        {{- end }}
         {{- /* A finished rollout then shows that no pod needs a permission that was taken away. */}}
         {{- with .Values.rbac.lookups }}
         doorward.dev/lookups-checksum: {{ toJson . | sha256sum | quote }}

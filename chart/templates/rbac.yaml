@@ -43,8 +43,7 @@ kind: ServiceAccount
   {{- if (.Values.reports).enabled }}
   {{- include "doorward.rules.reports" $ | trim | nindent 2 }}
   {{- end }}
-{{- /* With --reuse-values, a release from before this key has no default for it. */}}
-{{- if dig "aggregate" true .Values.rbac }}
+{{- if .Values.rbac.aggregate }}
 ---
 {{ include "doorward.binding" (list $ (print $instance "-aggregated") dict "") }}
 ---

@@ -15,10 +15,12 @@ doorward:
   crds: {enabled: false}
   image: {repository: doorward, tag: 0.1.0}
   wait: {enabled: true, timeout: 4m}
-  rbac: {aggregate: false}
+  # No rule here can run in the API server, so Doorward need not write admission policies.
+  rbac: {aggregate: false, placement: false}
   packs:
     address-pools:
       enabled: true
       fromParent: true
-      # packs/address-pools/params.yaml has them all.
-      params: {}
+      # packs/address-pools/params.yaml has them all. An empty list of namespaces means every one.
+      params:
+        namespaces: ["{{ .Release.Namespace }}"]

@@ -35,6 +35,14 @@ pub struct Replica {
     pub pod: Pod,
 }
 
+impl Replica {
+    pub(crate) fn new(process: Process, pod: Pod) -> Self {
+        let [address, metrics_address] =
+            [Installation::PORT, METRICS_PORT].map(|port| (pod.ip(), port).into());
+        Self { server: Server { process, address, metrics_address }, pod }
+    }
+}
+
 impl std::ops::Deref for Replica {
     type Target = Server;
 
@@ -113,9 +121,7 @@ impl Installation {
         let mut command = pod.command(&self.program);
         command.args(&self.args).args(extra).arg("--kubeconfig").arg(kubeconfig);
         let process = Process::spawn(command.env("HOSTNAME", pod.name()))?;
-        let [address, metrics_address] =
-            [Self::PORT, METRICS_PORT].map(|port| (pod.ip(), port).into());
-        Ok(Replica { server: Server { process, address, metrics_address }, pod })
+        Ok(Replica::new(process, pod))
     }
 
     /// Runs a replica, and makes it the only endpoint.

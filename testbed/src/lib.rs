@@ -30,6 +30,8 @@ mod etcd;
 pub mod fixtures;
 #[cfg(target_os = "linux")]
 mod installation;
+#[cfg(target_os = "linux")]
+mod kubelet;
 pub mod manual;
 #[cfg(target_os = "linux")]
 mod network;
@@ -60,6 +62,8 @@ pub use etcd::Snapshot;
 #[cfg(target_os = "linux")]
 pub use installation::{Installation, Replica};
 #[cfg(target_os = "linux")]
+pub use kubelet::{Kubelet, mount_config_maps};
+#[cfg(target_os = "linux")]
 pub use network::{Network, Pod, Service};
 pub use policies::{ADMISSION, ADMITTED, Expected, POLICIES, UNREACHABLE};
 pub use ports::free_port;
@@ -70,7 +74,7 @@ use skip::skip;
 pub use stub::{Call, Reply, Stub};
 pub use traffic::Traffic;
 pub use usage::Usage;
-pub use wait::{WAIT_LIMIT, eventually, eventually_within};
+pub use wait::{WAIT_LIMIT, eventually, eventually_within, meanwhile};
 pub use webhook::{Caller, Webhook, creation_review};
 
 /// The folder of the Helm chart.

@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
-use tokio::time::{Instant, sleep, timeout_at};
+use tokio::sync::Notify;
+use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 /// How long the testbed waits for anything. Generous, since CI machines are slow and shared.
 pub const WAIT_LIMIT: Duration = Duration::from_secs(120);
@@ -38,4 +39,20 @@ where
         sleep(POLL_INTERVAL).await;
     }
     Err(last_error.context(format!("waited {limit:?} for {what}")))
+}
+
+/// Repeats `chore` while `work` runs, and once more after it. An error in either ends both.
+pub async fn meanwhile<T, F: Future<Output = Result<()>>>(
+    work: impl Future<Output = Result<T>>,
+    chore: impl Fn() -> F,
+) -> Result<T> {
+    let done = Notify::new();
+    let work = async { work.await.inspect(|_| done.notify_one()) };
+    let chores = async {
+        while timeout(3 * POLL_INTERVAL, done.notified()).await.is_err() {
+            chore().await?;
+        }
+        chore().await
+    };
+    Ok(tokio::try_join!(Box::pin(work), Box::pin(chores))?.0)
 }

@@ -23,8 +23,7 @@
 {{- /* If HNC's own configuration or another instance's has this name, the chart leaves it alone. */}}
 {{- $name := "hnc-validating-webhook-configuration" }}
 {{- $found := lookup "admissionregistration.k8s.io/v1" "ValidatingWebhookConfiguration" "" $name }}
-{{- $labels := dig "metadata" "labels" dict $found }}
-{{- $isOurs := and (eq (get $labels "app.kubernetes.io/name") "doorward") (eq (get $labels "doorward.dev/instance") (include "doorward.named" $)) }}
+{{- $isOurs := eq (dig "metadata" "labels" "app.kubernetes.io/name" "" $found) (include "doorward.app" $) }}
 {{- if and .Values.packs.hnc.stub (or (not $found) $isOurs) }}
 ---
 # HNC's controller propagates nothing unless this webhook exists. The controller writes its rules; the

@@ -60,12 +60,14 @@ impl View {
     ) -> Option<Result<(), (CacheKey, LookupError)>> {
         let readiness = |(kind, is_read_already): (CacheKey, bool)| {
             let result = self.informers.get(&kind)?.readiness()?;
-            let is_absent = result == Err(LookupError::NotServed) && edit.is_optional(&kind.kind);
-            Some(if is_read_already || is_absent {
-                Ok(())
-            } else {
-                result.map_err(|error| (kind, error))
-            })
+            let is_no_worse = match result {
+                Err(LookupError::NotServed) => {
+                    edit.is_optional(&kind.kind)
+                        || is_read_already && !in_force.is_optional(&kind.kind)
+                }
+                _ => is_read_already,
+            };
+            Some(if is_no_worse { Ok(()) } else { result.map_err(|error| (kind, error)) })
         };
         let all: Vec<_> = edit.lookups_added_since(in_force).into_iter().map(readiness).collect();
         all.into_iter().collect()

@@ -83,7 +83,7 @@ pub async fn follow_owner(
             None => match taken_name(&api, instance).await {
                 Ok(None) => Owner::Us,
                 Ok(Some(path)) => {
-                    if log.admit("taken").is_some() {
+                    if log.admit(&path).is_some() {
                         tracing::error!(
                             "{path} exists and is not Doorward's, so this replica writes nothing and \
                              stays unready; choose another --instance, or hand the object over with \

@@ -18,8 +18,7 @@ use serde_json::{Value, json};
 use tokio::time::timeout;
 
 use crate::api::{Api, Live, Result};
-use crate::json::{at, set, text};
-use crate::registration::{Configuration, ConfigurationId};
+use crate::json::{at, set};
 use crate::status::FileStatuses;
 use crate::{Files, PolicyVersion, Replicas};
 
@@ -154,28 +153,12 @@ fn statuses_in(object: &Value) -> FileStatuses {
     serde_json::from_str(text.unwrap_or_default()).unwrap_or_default()
 }
 
-/// What the leader last said of the policies from files. The inner error is why nothing can be said.
+/// What the leader last said of the policies from files, in whichever installation.
 pub(crate) async fn read_file_statuses(
     client: &Client,
     instance: &Instance,
-) -> Result<Result<FileStatuses, String>> {
-    let mut installation = String::new();
-    for id in ConfigurationId::ALL {
-        let (kind, name) = (id.kind(), id.name(instance));
-        let Some(object) = client.get_opt(&id.path(instance)).await? else {
-            return Ok(Err(format!("there is no {kind} {name}; is Doorward installed?")));
-        };
-        if id == ConfigurationId::Switch {
-            text(&object, "/metadata/uid").clone_into(&mut installation);
-        }
-        if (Configuration { id, object }).is_paused() {
-            return Ok(Err(format!("Paused: the {kind} {name} has the break-glass label")));
-        }
-    }
-    let statuses = client.get_opt(&path(instance)).await?.as_ref().map(statuses_in);
-    Ok(statuses.filter(|it| it.installation == installation).ok_or_else(|| {
-        format!("no replica in the namespace {} has reported yet", instance.namespace)
-    }))
+) -> Result<FileStatuses> {
+    Ok(client.get_opt(&path(instance)).await?.as_ref().map(statuses_in).unwrap_or_default())
 }
 
 /// The stored policies. Those among `known` are not compiled again.

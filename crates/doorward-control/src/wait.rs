@@ -1,5 +1,7 @@
 //! `doorward wait`: tells which policies are not in force yet. It only reads.
 
+use std::collections::BTreeSet;
+
 use doorward_core::Sources;
 use doorward_core::formats::admission_policy::imported_names;
 use doorward_core::spec::OwnKind;
@@ -11,6 +13,8 @@ use serde_json::Value;
 use crate::PolicyVersion;
 use crate::json::{label, text};
 use crate::objects::Observed;
+use crate::registration::{Configuration, ConfigurationId};
+use crate::status::FileStatuses;
 use crate::stored_files::read_file_statuses;
 
 /// What is waited for.
@@ -19,7 +23,7 @@ pub enum AwaitedPolicies {
     Named(Vec<String>),
     /// The policies that are objects and match this label selector. There must be some.
     Selected(String),
-    /// Exactly these versions, as the policies from an instance's files: each name, with its version's key.
+    /// These versions, among the policies from an instance's files: each name, with its version's key.
     Files(Instance, Vec<(String, String)>),
     /// All that an instance has loaded.
     All(Instance),
@@ -55,7 +59,7 @@ impl AwaitedPolicies {
                 }
                 objects_pending(client, &Vec::from_iter(&policies)).await?
             }
-            Self::Files(instance, versions) => match read_file_statuses(client, instance).await? {
+            Self::Files(instance, versions) => match file_statuses(client, instance).await? {
                 Ok(statuses) => {
                     let pending = versions.iter().filter(|(_, key)| !statuses.ready.contains(key));
                     let describe = |(name, _): &(String, _)| match statuses.problems.get(name) {
@@ -72,16 +76,54 @@ impl AwaitedPolicies {
                 let mut policies = list(client, OwnKind::POLICY, "").await?;
                 policies.retain(|it| instance.serves(label(it, INSTANCE_LABEL)));
                 let mut pending = objects_pending(client, &Vec::from_iter(&policies)).await?;
-                match read_file_statuses(client, instance).await? {
+                match file_statuses(client, instance).await? {
                     Ok(it) => {
                         pending.extend(it.problems.iter().map(|(name, it)| format!("{name}: {it}")))
                     }
                     Err(why) => pending.push(why),
                 }
+                pending.dedup();
                 pending
             }
         })
     }
+}
+
+/// The uid of the instance's switch, or else why it enforces nothing. No replica need be running to
+/// say so in a status.
+async fn installation(
+    client: &Client,
+    instance: &Instance,
+) -> Result<Result<String, String>, RequestError> {
+    let mut uid = String::new();
+    for id in ConfigurationId::ALL {
+        let (kind, name) = (id.kind(), id.name(instance));
+        let Some(object) = client.get_opt(&id.path(instance)).await? else {
+            return Ok(Err(format!("there is no {kind} {name}; is Doorward installed?")));
+        };
+        if id == ConfigurationId::Switch {
+            text(&object, "/metadata/uid").clone_into(&mut uid);
+        }
+        if (Configuration { id, object }).is_paused() {
+            return Ok(Err(format!("Paused: the {kind} {name} has the break-glass label")));
+        }
+    }
+    Ok(Ok(uid))
+}
+
+/// The inner error is why nothing can be said.
+async fn file_statuses(
+    client: &Client,
+    instance: &Instance,
+) -> Result<Result<FileStatuses, String>, RequestError> {
+    let (uid, statuses) =
+        (installation(client, instance).await?, read_file_statuses(client, instance).await?);
+    Ok(uid.and_then(|uid| match statuses.installation == uid {
+        true => Ok(statuses),
+        false => {
+            Err(format!("no replica in the namespace {} has reported yet", instance.namespace))
+        }
+    }))
 }
 
 /// Without the CRD there are none.
@@ -101,7 +143,14 @@ async fn objects_pending(
         false => Vec::new(),
     };
     let line = |it: &&Value| Some(format!("{}: {}", name_of(it), problem(it, &libraries)?));
-    Ok(policies.iter().filter_map(line).collect())
+    let mut pending = Vec::from_iter(policies.iter().filter_map(line));
+    if pending.is_empty() {
+        for name in BTreeSet::from_iter(policies.iter().map(|it| instance_of(it))) {
+            let instance = Instance { name: name.to_owned(), ..Instance::default() };
+            pending.extend(installation(client, &instance).await?.err());
+        }
+    }
+    Ok(pending)
 }
 
 /// Why a policy is not in force as it is stored now, with its libraries as they are stored now.

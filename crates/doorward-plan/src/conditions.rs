@@ -113,17 +113,22 @@ pub(crate) fn other_instances(
         let [name, namespace] = [name, namespace].map(|it| string_literal(it));
         format!("{NAMESPACE} == {namespace} && object.spec.serviceAccountName == {name}")
     };
+    let by_controller = is_by(lifelines::REPLICA_SET_CONTROLLER);
     let accounts = join(others.iter().map(runs_as), "||")?;
-    let expression =
-        format!("!({creation} && has(object.spec.serviceAccountName) && ({accounts}))");
+    let expression = format!(
+        "!({creation} && {by_controller} && has(object.spec.serviceAccountName) && ({accounts}))"
+    );
     Some(named(&format!("{LIFELINES}.other-instance"), expression))
 }
 
 /// True for the deletions by which a terminating namespace is emptied.
 pub(crate) fn empties_a_namespace() -> String {
-    let user =
-        one_of("request.userInfo.username", &lifelines::NAMESPACE_CONTROLLER.map(Into::into));
-    format!(r#"request.operation == "DELETE" && has(request.userInfo.username) && {user}"#)
+    format!(r#"request.operation == "DELETE" && {}"#, is_by(lifelines::NAMESPACE_CONTROLLER))
+}
+
+fn is_by(users: [&str; 2]) -> String {
+    let is_listed = one_of("request.userInfo.username", &users.map(str::to_owned));
+    format!("has(request.userInfo.username) && {is_listed}")
 }
 
 /// False for what `excluded` matches, if `rules` could match any of that.

@@ -118,6 +118,10 @@ pub(crate) fn pod_creations() -> ResourceRule {
 pub(crate) const NAMESPACE_CONTROLLER: [&str; 2] =
     ["system:kube-controller-manager", "system:serviceaccount:kube-system:namespace-controller"];
 
+/// Who creates the pods of a Deployment, likewise.
+pub(crate) const REPLICA_SET_CONTROLLER: [&str; 2] =
+    ["system:kube-controller-manager", "system:serviceaccount:kube-system:replicaset-controller"];
+
 pub(crate) const SYSTEM_NAMESPACES: [&str; 2] = ["kube-node-lease", "kube-system"];
 
 /// The system's namespaces and Doorward's, in name order.

@@ -244,7 +244,8 @@ spec:
   variables:
   - expression: |-
       lookups.pools.list('').filter(pool,
-        pool.metadata.name != request.name || pool.metadata.namespace != request.namespace)
+        (pool.metadata.name != request.name || pool.metadata.namespace != request.namespace)
+        && (size(params.namespaces) == 0 || pool.metadata.namespace in params.namespaces))
     name: others
 ---
 apiVersion: doorward.dev/v1alpha1

@@ -10,6 +10,10 @@ kind: ClusterRole
 metadata: {name: {{ $name }}}
 rules:
   - {apiGroups: [doorward.dev], resources: [admissionlibraries, admissionpolicies], verbs: [list]}
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+    resourceNames: [doorward, doorward-placement]
+    verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -1,6 +1,7 @@
 {{- /* Onto the cluster's Doorward: what `doorward pack render` printed, with this release's parameters. */}}
 {{- if not .Values.doorward.enabled }}
-{{- $params := dig "packs" "address-pools" "params" dict .Values.doorward }}
+{{- $params := dig "packs" "address-pools" "params" dict .Values.doorward | toYaml }}
+{{- $params = tpl $params $ | fromYaml }}
 {{- range regexSplit "(?m)^---\\r?$" (.Files.Get "files/address-pools.yaml") -1 }}
 {{- with $object := fromYaml . }}
 {{- if eq .kind "AdmissionPolicy" }}

@@ -51,6 +51,8 @@ enum Scenario {
     Uninstall,
     /// The commands of the tutorial
     Tutorial,
+    /// The example operator, shipped both ways
+    Operator,
 }
 
 /// What all clusters share.
@@ -106,6 +108,7 @@ impl Scenario {
             Self::Route => scenarios::route::run(&cluster).await,
             Self::Power => scenarios::power::run(&mut cluster).await,
             Self::Tutorial => scenarios::tutorial::run(&cluster).await,
+            Self::Operator => scenarios::operator::run(&cluster).await,
             Self::Uninstall => scenarios::uninstall::run(&cluster).await,
         };
         if outcome.is_err() {

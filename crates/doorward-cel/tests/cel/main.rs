@@ -7,6 +7,7 @@
     reason = "a test that goes wrong should panic"
 )]
 
+mod addresses;
 mod compiling;
 mod differential;
 mod evaluating;

@@ -166,6 +166,13 @@ impl Placement {
         self.in_any_entry.observe(keys(|_| true), now);
     }
 
+    /// Records that a policy's entries could not be written. Those that are stored name a policy from a
+    /// file in no version, so they may have been planned for an earlier one.
+    pub(crate) fn record_unwritten(&mut self, it: &Assignment<'_>, now: Instant) {
+        self.in_whole_entry.cancel(&it.version.key, now);
+        self.in_any_entry.cancel(&it.version.key, now);
+    }
+
     /// How the policy is to be in an entry, if it is. Until every replica has this version, an entry
     /// goes on naming the one that it does.
     pub(crate) fn candidate<'p>(

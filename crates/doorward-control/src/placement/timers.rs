@@ -40,6 +40,13 @@ impl Timers {
         self.running.get_or_insert_default().insert(key.to_owned(), (now, false));
     }
 
+    /// Stops a timer that has not run out.
+    pub(super) fn cancel(&mut self, key: &str, now: Instant) {
+        if self.loading(key, now) != Loading::Done {
+            self.running.iter_mut().for_each(|running| _ = running.remove(key));
+        }
+    }
+
     pub(super) fn restart(&mut self, now: Instant) {
         self.running.iter_mut().flatten().for_each(|(_, timer)| *timer = (now, false));
     }

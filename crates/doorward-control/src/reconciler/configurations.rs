@@ -6,6 +6,7 @@ use futures::future::join_all;
 
 use super::round::Round;
 use crate::api::{Api, Result, is_refusal};
+use crate::json::text;
 use crate::registration::{Configuration, ConfigurationId};
 
 /// What came of reading one configuration.
@@ -75,6 +76,11 @@ impl Configurations {
     /// Those that exist, of the two that hold entries.
     pub(super) fn with_entries(&self) -> impl Iterator<Item = &Configuration> {
         [&self.mutating, &self.validating].into_iter().filter_map(Read::found)
+    }
+
+    /// The uid of the switch, which is new in every installation.
+    pub(super) fn installation(&self) -> Option<&str> {
+        Some(text(&self.switch.found()?.object, "/metadata/uid"))
     }
 
     pub(super) fn is_any_unknown(&self) -> bool {

@@ -7,7 +7,6 @@ use super::Desired;
 use super::configurations::Configurations;
 use super::round::{RESYNC, RETRY, Round};
 use crate::api::Api;
-use crate::json::text;
 use crate::registration::Configuration;
 use crate::status::Statuses;
 use crate::stored_files::{StoredFiles, agreed, ids};
@@ -68,6 +67,14 @@ impl Files {
         }
     }
 
+    /// The keys of the versions that some leader of this installation has reported as ready.
+    pub(super) fn ready(&self, configurations: &Configurations) -> BTreeSet<String> {
+        let statuses = self.stored.as_ref().map(StoredFiles::statuses);
+        let current =
+            statuses.filter(|it| Some(&*it.installation) == configurations.installation());
+        current.map(|it| it.ready).unwrap_or_default()
+    }
+
     /// Publishes the statuses of the `agreed` versions, for `doorward wait`.
     pub(super) async fn report(
         &mut self,
@@ -76,10 +83,11 @@ impl Files {
         statuses: &Statuses,
         configurations: &Configurations,
     ) {
-        let (Some(files), Some(switch)) = (&mut self.stored, configurations.switch.found()) else {
+        let (Some(files), Some(installation)) = (&mut self.stored, configurations.installation())
+        else {
             return;
         };
-        let next = files.statuses().next(text(&switch.object, "/metadata/uid"), agreed, statuses);
+        let next = files.statuses().next(installation, agreed, statuses);
         let written = files.write_statuses(round.api, round.instance, &next).await;
         if round.check(written).is_none() {
             self.stored = None;

@@ -3,7 +3,7 @@
 //! The order is to place, to register, and then to remove what has moved. So a reconcile that is cut
 //! short leaves no policy unenforced.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -26,6 +26,8 @@ pub(super) struct Context<'c> {
     pub(super) policies: &'c [Arc<PolicyVersion>],
     /// What the leader itself has.
     pub(super) loaded: &'c Policies,
+    /// The keys of the versions from files that have been reported as ready.
+    pub(super) ready_files: &'c BTreeSet<String>,
     pub(super) cluster: &'c TargetCluster,
     pub(super) others: &'c Replicas,
     pub(super) switch: &'c Read,
@@ -168,6 +170,15 @@ impl PhaseState {
         let mut request = Request { api: round.api, writer, cluster, stored };
         let written = self.webhooks.register(&mut request, &candidates).await;
         self.placement.observe_entries(all, &Registered::of(stored), round.api.now());
+        let is_unwritten = |it: &&Assignment<'_>| {
+            let key = &it.version.key;
+            (written.is_err() || self.webhooks.refused.reason(key).is_some())
+                && !it.version.id().is_object()
+                && !context.ready_files.contains(key)
+        };
+        for it in all.iter().filter(is_unwritten) {
+            self.placement.record_unwritten(it, round.api.now());
+        }
         if is_moving {
             self.placement.record_moved(round.api.now());
         }

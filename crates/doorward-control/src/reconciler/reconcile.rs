@@ -1,6 +1,6 @@
 //! One reconcile: reads what is stored, asks the pure modules what to write, and writes it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -145,7 +145,9 @@ impl Leader {
             has_ledger: *desired.ledger == Some(Ok(())),
         };
         let (loaded, others, switch) = (desired.policies, &self.others, &stored.switch);
+        let ready_files = &self.files.ready(&stored);
         let context = Context {
+            ready_files,
             policies: &policies,
             loaded,
             cluster: &cluster,
@@ -166,7 +168,8 @@ impl Leader {
         self.snapshots.record_written(round.api.now());
         let has_canary = stored.with_entries().any(|it| it.canary_bundle().is_some());
         let reach = self.probe(round, has_canary, has_moved).await;
-        let statuses = self.report(round, desired, (&policies, &phases), &cluster, &reach).await;
+        let statuses =
+            self.report(round, desired, (&policies, &phases), ready_files, &cluster, &reach).await;
         self.files.report(round, &files, &statuses, &stored).await;
         self.statuses = report::log(statuses, &self.statuses, &self.metrics);
         Some(())
@@ -283,6 +286,7 @@ impl Leader {
         round: &mut Round<'_, impl Api>,
         desired: &Desired<'_>,
         (policies, phases): (&[Arc<PolicyVersion>], &BTreeMap<PolicyId, Vec<PhaseStatus>>),
+        ready_files: &BTreeSet<String>,
         cluster: &TargetCluster,
         reach: &Reach,
     ) -> Statuses {
@@ -294,7 +298,10 @@ impl Leader {
         for version in policies {
             let (id, policy) = (version.id(), &version.active.policy);
             let object = desired.policies.objects.get(&*id.name).filter(|it| it.id == *id);
-            let was_enforced = object.is_none_or(|it| it.is_reported_enforced());
+            let was_enforced = match object {
+                Some(object) => object.is_reported_enforced(),
+                None => ready_files.contains(&version.key),
+            };
             let phases = phases.get(id).map_or(&[][..], Vec::as_slice);
             let mut status = Status::of(phases, policy, cluster, reach, was_enforced);
             let edit = match object {

@@ -32,6 +32,8 @@ struct ObjectStore {
     /// Holds the first list until it is complete.
     first: Mutex<BTreeMap<String, Arc<Value>>>,
     freshness: watch::Sender<Freshness>,
+    /// When the latest attempt to list began.
+    attempted: Mutex<Option<Instant>>,
     log: ThrottledLogger,
 }
 
@@ -122,8 +124,9 @@ fn spawn_while_read(
 
 impl ObjectStore {
     fn reflector(endpoint: Endpoint, watch_length: Duration, is_optional: bool) -> Reflector<Self> {
-        let (published, first, freshness, log, wanted) = Default::default();
-        let store = Arc::new(Self { endpoint, is_optional, published, first, freshness, log });
+        let (published, first, freshness, attempted, log, wanted) = Default::default();
+        let store =
+            Arc::new(Self { endpoint, is_optional, published, first, freshness, attempted, log });
         Reflector { store, watch_length, wanted }
     }
 
@@ -133,7 +136,8 @@ impl ObjectStore {
 
     fn set_absent(&self) {
         self.retain(&HashSet::default());
-        self.freshness.send_modify(|it| (it.as_of, it.is_absent) = (it.interrupted, true));
+        let attempted = *self.attempted.lock();
+        self.freshness.send_modify(|it| (it.as_of, it.is_absent) = (attempted, true));
     }
 
     /// `change` tells whether it changed anything.
@@ -150,7 +154,11 @@ impl ObjectStore {
 
 impl Store for ObjectStore {
     async fn endpoint(&self) -> Result<Endpoint, Error> {
-        self.interrupt();
+        // An absent kind is asked for every few seconds, and no watch has broken off then.
+        if !self.freshness.borrow().is_absent {
+            self.interrupt();
+        }
+        *self.attempted.lock() = Some(Instant::now());
         Ok(self.endpoint.clone())
     }
 

@@ -72,7 +72,8 @@ impl Loader {
             let [policies, exceptions, libraries] =
                 self.lists().map(|it| *it.freshness.borrow_and_update());
             let mut freshness = policies.and(exceptions).and(libraries);
-            let has_changed = self.load().await | self.release_edits();
+            let has_loaded = self.load().await;
+            let has_changed = has_loaded | self.release_edits(has_loaded);
             freshness.as_of.take_if(|_| !self.state.is_listed);
             let lacks_files = self.serve(freshness.as_of, has_changed);
             if has_changed && self.state.is_listed {
@@ -131,14 +132,18 @@ impl Loader {
     }
 
     /// Puts the edits in force whose lookups can be served, and tells whether there were any. One that an
-    /// entry names is in force already, on the replicas that the leader awaited.
-    fn release_edits(&mut self) -> bool {
+    /// entry names is in force already, on the replicas that the leader awaited. The view is not yet that of
+    /// an edit which `has_loaded` just now, so its caches say nothing.
+    fn release_edits(&mut self, has_loaded: bool) -> bool {
         let Some(view) = self.router.view().filter(|_| self.holds_edits()) else { return false };
         let observed = self.observed.borrow();
         let is_ready = |object: &PolicyObject| {
             let (in_force, edit) = (&object.good.as_ref()?.active, &object.held.as_ref()?.active);
             let is_registered = observed.members.iter().any(|member| member.names(&edit.member));
-            Some(is_registered || view.can_replace(&in_force.policy, &edit.policy)?.is_ok())
+            Some(
+                is_registered
+                    || !has_loaded && view.can_replace(&in_force.policy, &edit.policy)?.is_ok(),
+            )
         };
         let objects = self.state.policies.objects.iter();
         let ready = objects.filter(|(_, object)| is_ready(object) == Some(true));

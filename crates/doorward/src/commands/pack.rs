@@ -78,6 +78,7 @@ pub async fn run(args: Args) -> Result<()> {
 
 fn new(folder: &Path) -> Result<()> {
     let shown = plain(folder.display());
+    ensure!(!shown.contains('='), "--pack could not name a folder that has `=` in its path");
     fs::create_dir_all(folder).with_context(|| format!("cannot create {shown}"))?;
     ensure!(folder.read_dir()?.next().is_none(), "{shown} is not empty");
     for (file, text) in scaffold(&pack_name(folder)) {
@@ -87,6 +88,7 @@ fn new(folder: &Path) -> Result<()> {
         written.with_context(|| format!("cannot write {}", path.display()))?;
     }
     let pack = if shown.contains('/') { shown.clone() } else { format!("./{shown}") };
+    let pack = if doorward_doctor::word(&pack) == pack { &pack } else { "DIR" };
     Ok(writeln!(
         anstream::stdout(),
         "created {shown}; to run its cases: doorward test --pack {pack}"

@@ -115,6 +115,6 @@ impl Args {
 
 fn timeout(text: &str) -> Result<Duration> {
     let duration = humantime::parse_duration(text)?;
-    ensure!(duration.as_secs() <= 24 * 3600, "it waits for at most 24h");
+    ensure!(duration.as_secs() <= 365 * 24 * 3600, "it waits for at most a year");
     Ok(duration)
 }

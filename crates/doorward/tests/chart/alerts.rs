@@ -34,13 +34,10 @@ fn the_runbook_has_a_row_for_every_alert_and_no_other() {
 
 #[test]
 fn the_break_glass_command_is_the_same_wherever_it_is_told() {
-    for path in ["docs/runbook.md", "chart/templates/NOTES.txt"] {
-        assert_eq!(
-            break_glass_command(path),
-            break_glass_command("docs/registration.md"),
-            "{path}"
-        );
-    }
+    let command = break_glass_command("docs/registration.md");
+    assert_eq!(break_glass_command("docs/runbook.md"), command);
+    let template = break_glass_command("chart/templates/_helpers.tpl");
+    assert_eq!(template.replace("{{ $name }}", "doorward"), command);
 }
 
 #[tokio::test]

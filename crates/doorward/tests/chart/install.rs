@@ -6,7 +6,8 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 use doorward_testbed::{
-    Authority, ControlPlane, Identity, Network, Pod, Process, Service, Version, eventually, run,
+    Authority, ControlPlane, Identity, Network, Pod, Process, Service, Version, eventually,
+    mount_config_maps, run,
 };
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -14,9 +15,11 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
 use crate::alerts::break_glass_command;
-use crate::{CHART, DOORWARD, documents, items, project_file, render, texts};
+use crate::{CHART, DOORWARD, documents, project_file, render};
 
 const ACCOUNT: &str = "system:serviceaccount:gate:doorward";
+
+const DEPLOYMENT: &str = "/apis/apps/v1/namespaces/gate/deployments/doorward";
 
 const NEEDS_ITS_SERVICE: &str = "
 apiVersion: doorward.dev/v1alpha1
@@ -43,30 +46,27 @@ spec:
 pub async fn install(plane: &ControlPlane, values: &Value) -> Result<()> {
     let file = plane.dir().join("values.json");
     fs::write(&file, values.to_string())?;
-    let args =
-        ["upgrade", "--install", "doorward", CHART, "--namespace=gate", "--create-namespace"];
+    let args = [
+        "upgrade",
+        "--install",
+        "doorward",
+        CHART,
+        "--namespace=gate",
+        "--create-namespace",
+        "--no-hooks",
+    ];
     plane.helm(&[&args[..], &["--values", file.to_str().unwrap()]].concat()).await?.ok().map(drop)
 }
 
 async fn pod_template(plane: &ControlPlane) -> Result<Value> {
-    let deployment = plane.get("/apis/apps/v1/namespaces/gate/deployments/doorward").await?;
+    let deployment = plane.get(DEPLOYMENT).await?;
     Ok(deployment["spec"]["template"]["spec"].clone())
 }
 
 /// Runs the Deployment's arguments as its account, with its ConfigMaps under `root`.
 async fn start(plane: &ControlPlane, pod: &Pod, root: &Path) -> Result<Process> {
-    let spec = pod_template(plane).await?;
-    for volume in items(&spec["volumes"]) {
-        let (name, source) =
-            (volume["name"].as_str().unwrap(), volume["configMap"]["name"].as_str().unwrap());
-        let config_map = plane.get(&format!("/api/v1/namespaces/gate/configmaps/{source}")).await?;
-        fs::create_dir(root.join(name))?;
-        for (file, text) in config_map["data"].as_object().unwrap() {
-            fs::write(root.join(name).join(file), text.as_str().unwrap())?;
-        }
-    }
-    let args = texts(&spec["containers"][0]["args"])
-        .map(|arg| arg.replace("/etc/doorward", root.to_str().unwrap()));
+    let deployment = plane.get(DEPLOYMENT).await?;
+    let args = mount_config_maps(plane, &deployment, root).await?;
     let kubeconfig = plane.kubeconfig_for(&Identity::ServiceAccount("gate", "doorward")).await?;
     Process::spawn(pod.command(DOORWARD).args(args).env("KUBECONFIG", kubeconfig))
 }
@@ -193,6 +193,7 @@ async fn check_pod_is_restricted(plane: &ControlPlane) -> Result<()> {
 fn metric_names(text: &str) -> BTreeSet<&str> {
     let words = text.split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_');
     words
+        .filter(|word| *word != "doorward_instance")
         .filter(|word| word.strip_prefix("doorward_").is_some_and(|rest| !rest.is_empty()))
         .collect()
 }

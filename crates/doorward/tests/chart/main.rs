@@ -5,6 +5,9 @@
 mod alerts;
 #[cfg(target_os = "linux")]
 mod install;
+mod instances;
+#[cfg(target_os = "linux")]
+mod operator;
 mod render;
 mod tls;
 mod uninstall;

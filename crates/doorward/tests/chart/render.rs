@@ -11,11 +11,14 @@ use crate::{DOORWARD, documents, helm, items, project_file, texts};
 /// Values that switch everything on.
 pub fn everything() -> Value {
     let packs = PACKS.iter().map(|pack| (pack.name().to_owned(), json!({"enabled": true})));
+    let files = json!({"policies/none.yaml": "# nothing"});
+    let packs = packs.chain([("own".to_owned(), json!({"enabled": true, "files": files}))]);
     json!({
         "packs": packs.collect::<Map<_, _>>(),
         "policies": {"text": "# {{ not a template }}\r\nkind: \"<A>\"\r\n", "object.yml": {"kind": "B"}},
         "rbac": {"lookups": [{"apiGroups": [""], "resources": ["services"]}]},
         "reports": {"enabled": true},
+        "wait": {"enabled": true},
         "hostNetwork": true,
         "port": 9500,
         "certManager": {"enabled": true},
@@ -26,7 +29,7 @@ pub fn everything() -> Value {
     })
 }
 
-fn find<'a>(objects: &'a [Value], kind: &str, name: &str) -> &'a Value {
+pub fn find<'a>(objects: &'a [Value], kind: &str, name: &str) -> &'a Value {
     objects
         .iter()
         .find(|object| object["kind"] == kind && object["metadata"]["name"] == name)
@@ -102,7 +105,7 @@ async fn every_option_reaches_the_pod() -> Result<()> {
 
     let paths: Vec<_> =
         texts(&container["args"]).filter_map(|arg| Some(arg.split_once("=/")?.1)).collect();
-    assert_eq!(paths.len(), PACKS.len() + 4);
+    assert_eq!(paths.len(), PACKS.len() + 5);
     for path in paths {
         let holds =
             |mount: &Value| format!("/{path}").starts_with(mount["mountPath"].as_str().unwrap());
@@ -157,6 +160,8 @@ async fn a_wrong_value_is_refused_by_name() -> Result<()> {
             json!({"rbac": {"lookups": [{"apiGroups": [""], "resources": ["pods"], "verbs": ["delete"]}]}}),
             "verbs",
         ),
+        (json!({"instance": "East"}), "lower-case"),
+        (json!({"instance": "east-placement"}), "-placement"),
         (json!({"port": 9444}), "must differ"),
         (json!({"hostNetwork": true, "port": 10250}), "the kubelet's"),
     ] {
@@ -170,4 +175,7 @@ async fn a_wrong_value_is_refused_by_name() -> Result<()> {
 fn the_chart_is_of_this_release() {
     let chart = &documents(&project_file("chart/Chart.yaml"))[0];
     assert_eq!([&chart["version"], &chart["appVersion"]], [env!("CARGO_PKG_VERSION"); 2]);
+    let example = |file| documents(&project_file(&format!("examples/operator/{file}"))).remove(0);
+    assert_eq!(example("Chart.yaml")["dependencies"][0]["version"], chart["version"]);
+    assert_eq!(example("values.yaml")["doorward"]["image"]["tag"], chart["version"]);
 }

@@ -9,7 +9,7 @@ use doorward_testbed::fixtures::{labelled, list, policy, rule};
 use doorward_testbed::{
     ADMISSION, Client, ControlPlane, Server, Signal, crds, creation_review, eventually, free_port,
 };
-use serde_json::json;
+use serde_json::{Value, json};
 use walkdir::WalkDir;
 
 use crate::render::everything;
@@ -17,7 +17,13 @@ use crate::{CHART, DOORWARD, documents, helm};
 
 #[tokio::test]
 async fn deleting_any_object_of_the_chart_is_a_lifeline() -> Result<()> {
-    let rendered = helm("template", &everything()).await?.ok()?;
+    let east = Instance { name: "gate-east".to_owned(), namespace: "gate".to_owned() };
+    check_deletions(&everything(), &Instance::default_in("gate")).await?;
+    check_deletions(&crate::instances::named(), &east).await
+}
+
+async fn check_deletions(values: &Value, instance: &Instance) -> Result<()> {
+    let rendered = helm("template", values).await?.ok()?;
     for template in WalkDir::new(format!("{CHART}/templates")) {
         let name = template?.file_name().to_string_lossy().into_owned();
         let is_rendered = rendered.contains(&format!("/{name}\n"));
@@ -33,7 +39,7 @@ async fn deleting_any_object_of_the_chart_is_a_lifeline() -> Result<()> {
         review["request"]["oldObject"] = review["request"]["object"].take();
         let review = Review::parse(review.to_string().as_bytes())?;
         assert_eq!(
-            Lifelines::new(&Instance::default_in("gate")).exemption(&review.request()),
+            Lifelines::new(instance).exemption(&review.request()),
             Exemption::All,
             "{object}"
         );
@@ -70,6 +76,7 @@ async fn helm_3_and_4_leave_nothing_though_doorward_is_dead_and_guards_every_del
             "doorward",
             CHART,
             "--create-namespace",
+            "--no-hooks",
             "--values",
             values.to_str().unwrap(),
         ])

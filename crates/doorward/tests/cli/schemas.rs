@@ -4,7 +4,7 @@ use std::fs;
 
 use doorward_manifest::{Source, documents};
 use serde_json::{Value, json};
-use walkdir::WalkDir;
+use walkdir::{DirEntry, WalkDir};
 
 use crate::{WorkDir, project};
 
@@ -23,10 +23,16 @@ fn the_committed_schemas_are_current() {
 
 #[test]
 fn they_accept_the_projects_own_files_and_no_unknown_key() {
-    let folders = ["packs", "examples", "crates/doorward/tests/cli/semantics"];
+    let folders = [
+        "packs",
+        "examples",
+        "crates/doorward-packs/scaffold",
+        "crates/doorward/tests/cli/semantics",
+    ];
+    let is_plain = |entry: &DirEntry| entry.file_name() != "templates";
     let files = folders
         .iter()
-        .flat_map(|folder| WalkDir::new(project().join(folder)))
+        .flat_map(|folder| WalkDir::new(project().join(folder)).into_iter().filter_entry(is_plain))
         .map(|entry| entry.unwrap().into_path());
     let files = files.filter(|path| path.extension().is_some_and(|extension| extension == "yaml"));
     let all = files.flat_map(|path| {

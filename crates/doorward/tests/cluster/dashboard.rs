@@ -16,6 +16,9 @@ use serde_json::{Value, json};
 use crate::DOORWARD;
 use crate::files::folder;
 
+/// Selects the series without this label, which only a named instance has.
+const DEFAULT_INSTANCE: &str = r#"doorward_instance="""#;
+
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 async fn every_query_finds_what_it_names() -> Result<()> {
     let (program, plane) = tokio::try_join!(Binaries::prometheus(), ControlPlane::start())?;
@@ -217,13 +220,15 @@ impl Prometheus {
         for (metric, matchers) in selectors(query) {
             let mut needed = vec![format!("{metric}{{{matchers}}}")];
             needed.extend(labels.iter().map(|label| format!("{metric}{{{label}!=''}}")));
-            for matcher in matchers.split(", ").filter(|it| !it.is_empty()) {
+            for matcher in matchers.split(", ").filter(|it| !["", DEFAULT_INSTANCE].contains(it)) {
                 let (label, value) = matcher.trim_end_matches('"').split_once('"').unwrap();
                 // What a query leaves out need not have happened, so any metric may have the value.
                 let owner = if label.contains('!') { "" } else { metric };
                 let label = label.trim_end_matches(['=', '!', '~']);
                 needed.push(format!("{metric}{{{label}!=''}}"));
-                needed.extend(alternatives(value).map(|it| format!("{owner}{{{label}=~'{it}'}}")));
+                // No one moment has an entry of every sort.
+                let value = value.replace("(.*[.])?(mutate|validate|earlier|canary|lint)", ".*");
+                needed.extend(alternatives(&value).map(|it| format!("{owner}{{{label}=~'{it}'}}")));
             }
             for selector in needed {
                 let found = self.query(&format!("count({selector})")).await?;

@@ -1,6 +1,11 @@
 //! The built-in packs: their cases, their parameters, and each one's incident.
 
-#![allow(clippy::unwrap_used, clippy::indexing_slicing, reason = "a test fails by panicking")]
+#![allow(
+    clippy::unwrap_used,
+    clippy::indexing_slicing,
+    clippy::panic,
+    reason = "a test fails by panicking"
+)]
 
 mod aws_lbc;
 mod cases;

@@ -1,6 +1,7 @@
 //! What must hold under real kubelets.
 
 pub mod changes;
+pub mod operator;
 pub mod power;
 pub mod route;
 pub mod tutorial;

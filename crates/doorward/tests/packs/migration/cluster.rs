@@ -4,23 +4,19 @@ use std::cell::RefCell;
 use std::path::PathBuf;
 use std::process::Command;
 use std::rc::Rc;
-use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use doorward_packs::BuiltIn;
 use doorward_testbed::manual::Shell;
 use doorward_testbed::{
     ADMISSION, Balancer, CHART, Client, ControlPlane, Identity, Server, Signal, eventually,
-    fixtures,
+    fixtures, meanwhile,
 };
 use serde_json::Value;
-use tokio::sync::Notify;
-use tokio::time::timeout;
 
 use super::upstream::Upstream;
 
 const DOORWARD: &str = env!("CARGO_BIN_EXE_doorward");
-const PAUSE: Duration = Duration::from_millis(300);
 
 pub struct Cluster {
     pub client: Client,
@@ -173,20 +169,4 @@ impl Drop for Cluster {
             println!("Replica {number}:\n{}", replica.process.logs());
         }
     }
-}
-
-/// Repeats `chore` while `work` runs, and once more after it. An error in either ends both.
-pub async fn meanwhile<T, F: Future<Output = Result<()>>>(
-    work: impl Future<Output = Result<T>>,
-    chore: impl Fn() -> F,
-) -> Result<T> {
-    let done = Notify::new();
-    let work = async { work.await.inspect(|_| done.notify_one()) };
-    let chores = async {
-        while timeout(PAUSE, done.notified()).await.is_err() {
-            chore().await?;
-        }
-        chore().await
-    };
-    Ok(tokio::try_join!(Box::pin(work), Box::pin(chores))?.0)
 }

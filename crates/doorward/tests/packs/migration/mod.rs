@@ -9,9 +9,10 @@ use anyhow::{Result, anyhow, ensure};
 
 use doorward_testbed::eventually;
 use doorward_testbed::manual::{Step, steps};
+use doorward_testbed::meanwhile;
 use serde_json::{Value, json};
 
-use self::cluster::{Cluster, meanwhile};
+use self::cluster::Cluster;
 use self::upstream::{CLASS, GATE, REFUSAL, Release, deployment, path};
 
 const NAMESPACES: &str = "/api/v1/namespaces";

@@ -1,5 +1,6 @@
 # yaml-language-server: $schema=../../../../../schemas/policy.schema.json
-# No address is in two pools. The policy lists the kind that it judges, so that holds under races too.
+# No address is in two of a release's pools. The policy lists the kind that it judges, so that holds under
+# races too.
 apiVersion: doorward.dev/v1alpha1
 kind: AdmissionPolicy
 metadata: {name: address-pools-pool}
@@ -15,7 +16,8 @@ spec:
   - name: others
     expression: >-
       lookups.pools.list('').filter(pool,
-        pool.metadata.name != request.name || pool.metadata.namespace != request.namespace)
+        (pool.metadata.name != request.name || pool.metadata.namespace != request.namespace)
+        && (size(params.namespaces) == 0 || pool.metadata.namespace in params.namespaces))
   validations:
   - name: addresses
     forEach: object.spec.addresses
