@@ -2,7 +2,7 @@
 
 use std::net::Ipv4Addr;
 
-use doorward_cel::{EXPRESSION_COST_LIMIT, Program};
+use doorward_cel::Program;
 use serde_json::json;
 
 use crate::support::{World, compile, doorward, kubernetes};
@@ -78,8 +78,7 @@ fn ten_thousand_pools_are_compared_within_the_cost_limit() {
     let world = World::new(&json!({"object": pool(10_000), "params": pools}));
     let source = "params.all(p, p.addresses.all(a, object.addresses.all(b, !ipRange(a).overlaps(ipRange(b)))))";
     let (result, cost) = world.measure(&compile(source, &doorward()), &[]);
-    println!("{cost}");
-    assert!(result == "true" && cost < EXPRESSION_COST_LIMIT, "{result}, at {cost}");
+    assert_eq!((&*result, cost), ("true", 540_002));
 }
 
 #[test]

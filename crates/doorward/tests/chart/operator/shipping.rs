@@ -26,7 +26,28 @@ async fn with_its_own_doorward_it_needs_no_crd_and_gets_only_its_lookups() -> Re
     assert_eq!(others, lookups);
     let log = cluster.kubelet.replica("pools-admission")?.process.logs();
     ensure!(!log.contains("\"ERROR\"") && !log.contains("forbidden"), "{log}");
-    Ok(())
+    an_edited_pack_is_awaited_and_a_broken_one_changes_nothing(&cluster).await
+}
+
+async fn an_edited_pack_is_awaited_and_a_broken_one_changes_nothing(
+    cluster: &Cluster,
+) -> Result<()> {
+    let replica = cluster.kubelet.replica("pools-admission")?.process.id();
+    let edit = |change: &str| {
+        format!(
+            "sed -i '{change}' examples/operator/packs/address-pools/policies/claim.yaml
+             helm upgrade pools examples/operator -n pools --reuse-values --set pools.default=null"
+        )
+    };
+    let lost = || cluster.create("pools", "AddressClaim", "lost", json!({"pool": "none"}));
+    cluster.ok(&edit("s/no AddressPool is called/nothing is called/")).await?;
+    lost().await?.refused(422, "nothing is called none")?;
+    cluster.fails(&edit("s/hasValue/hasValues/"), "post-upgrade").await?;
+    ensure!(cluster.kubelet.job_log().contains("hasValues"), "{}", cluster.kubelet.job_log());
+    let running = cluster.kubelet.replica("pools-admission")?;
+    running.process.wait_for_log("the last good version").await?;
+    assert_eq!(running.process.id(), replica);
+    lost().await?.refused(422, "nothing is called none")
 }
 
 #[tokio::test]
