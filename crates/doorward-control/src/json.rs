@@ -27,6 +27,6 @@ pub(crate) fn set(value: &mut Value, keys: &[&str], member: Value) {
 }
 
 /// The value of one of an object's labels.
-pub fn label<'v>(object: &'v Value, key: &str) -> Option<&'v str> {
+pub(crate) fn label<'v>(object: &'v Value, key: &str) -> Option<&'v str> {
     at(object, "/metadata/labels").get(key)?.as_str()
 }

@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use doorward_core::spec::OwnKind;
+use doorward_kube::{Client, RequestError};
 use doorward_manifest::{Diagnostic, Manifest};
 use doorward_plan::Instance;
-use doorward_plan::names::{INSTANCE_LABEL, short_digest};
+use doorward_plan::names::{DEFAULT_INSTANCE, INSTANCE_LABEL, short_digest};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -15,6 +16,24 @@ use crate::json::{at, label, text};
 
 /// The objects of one kind as the API server has listed them, by name.
 pub type Listed = BTreeMap<String, Arc<Value>>;
+
+/// The objects of one of Doorward's kinds that match a label selector. Without the CRD there are none.
+pub async fn list_own(
+    client: &Client,
+    kind: OwnKind,
+    selector: &str,
+) -> Result<Listed, RequestError> {
+    let found: Vec<Value> = match client.list(&kind.collection(), selector, usize::MAX).await {
+        Err(error) if error.cause.is(&[404]) => Vec::new(),
+        found => found?,
+    };
+    Ok(found.into_iter().map(|it| (text(&it, "/metadata/name").to_owned(), it.into())).collect())
+}
+
+/// The name of the instance that serves one of those objects.
+pub fn instance_of(object: &Value) -> &str {
+    label(object, INSTANCE_LABEL).unwrap_or(DEFAULT_INSTANCE)
+}
 
 /// Doorward's own objects, as the API server has listed them.
 #[derive(Default)]
@@ -31,7 +50,7 @@ impl OwnObjects {
     /// Those that `instance` serves.
     #[must_use]
     pub fn of(mut self, instance: &Instance) -> Self {
-        let is_ours = |object: &Value| instance.serves(label(object, INSTANCE_LABEL));
+        let is_ours = |object: &Value| instance_of(object) == instance.name;
         self.of_others.extend(self.policies.extract_if(.., |_, it| !is_ours(it)));
         self.exceptions.retain(|_, it| is_ours(it));
         self.libraries.retain(|_, it| is_ours(it));

@@ -139,7 +139,8 @@ impl StoredFiles {
         instance: &Instance,
         statuses: &FileStatuses,
     ) -> Result<()> {
-        let Some(mut object) = self.object.clone().filter(|_| self.statuses() != *statuses) else {
+        let outdated = self.object.as_ref().filter(|it| statuses_in(it) != *statuses);
+        let Some(mut object) = outdated.cloned() else {
             return Ok(());
         };
         set(&mut object, &["data", STATUS_KEY], json!(statuses).to_string().into());

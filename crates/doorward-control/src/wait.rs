@@ -1,18 +1,18 @@
 //! `doorward wait`: tells which policies are not in force yet. It only reads.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use doorward_core::Sources;
 use doorward_core::formats::admission_policy::imported_names;
 use doorward_core::spec::OwnKind;
 use doorward_kube::{Client, RequestError};
 use doorward_plan::Instance;
-use doorward_plan::names::{DEFAULT_INSTANCE, INSTANCE_LABEL};
 use serde_json::Value;
 
 use crate::PolicyVersion;
-use crate::json::{label, text};
-use crate::objects::Observed;
+use crate::json::text;
+use crate::objects::{Listed, Observed, instance_of, list_own};
 use crate::registration::{Configuration, ConfigurationId};
 use crate::status::FileStatuses;
 use crate::stored_files::read_file_statuses;
@@ -41,23 +41,20 @@ impl AwaitedPolicies {
     pub async fn pending(&self, client: &Client) -> Result<Vec<String>, RequestError> {
         Ok(match self {
             Self::Named(names) => {
-                let all = list(client, OwnKind::POLICY, "").await?;
-                let found = Vec::from_iter(
-                    all.iter().filter(|it| names.iter().any(|name| name == name_of(it))),
-                );
-                let missing =
-                    names.iter().filter(|name| found.iter().all(|it| name_of(it) != *name));
+                let mut found = list_own(client, OwnKind::POLICY, "").await?;
+                found.retain(|name, _| names.contains(name));
+                let missing = names.iter().filter(|name| !found.contains_key(*name));
                 let missing =
                     missing.map(|name| format!("{name}: there is no such AdmissionPolicy"));
                 let pending = objects_pending(client, &found).await?;
                 missing.chain(pending).collect()
             }
             Self::Selected(selector) => {
-                let policies = list(client, OwnKind::POLICY, selector).await?;
+                let policies = list_own(client, OwnKind::POLICY, selector).await?;
                 if policies.is_empty() {
                     return Ok(vec![format!("no AdmissionPolicy matches {selector}")]);
                 }
-                objects_pending(client, &Vec::from_iter(&policies)).await?
+                objects_pending(client, &policies).await?
             }
             Self::Files(instance, versions) => match file_statuses(client, instance).await? {
                 Ok(statuses) => {
@@ -73,9 +70,9 @@ impl AwaitedPolicies {
                 Err(why) => vec![why],
             },
             Self::All(instance) => {
-                let mut policies = list(client, OwnKind::POLICY, "").await?;
-                policies.retain(|it| instance.serves(label(it, INSTANCE_LABEL)));
-                let mut pending = objects_pending(client, &Vec::from_iter(&policies)).await?;
+                let mut policies = list_own(client, OwnKind::POLICY, "").await?;
+                policies.retain(|_, it| instance_of(it) == instance.name);
+                let mut pending = objects_pending(client, &policies).await?;
                 match file_statuses(client, instance).await? {
                     Ok(it) => {
                         pending.extend(it.problems.iter().map(|(name, it)| format!("{name}: {it}")))
@@ -126,26 +123,15 @@ async fn file_statuses(
     }))
 }
 
-/// Without the CRD there are none.
-async fn list(client: &Client, kind: OwnKind, selector: &str) -> Result<Vec<Value>, RequestError> {
-    match client.list(&kind.collection(), selector, usize::MAX).await {
-        Err(error) if error.cause.is(&[404]) => Ok(Vec::new()),
-        listed => listed,
-    }
-}
-
-async fn objects_pending(
-    client: &Client,
-    policies: &[&Value],
-) -> Result<Vec<String>, RequestError> {
-    let libraries = match policies.iter().any(|it| imported_names(it).next().is_some()) {
-        true => list(client, OwnKind::LIBRARY, "").await?,
-        false => Vec::new(),
+async fn objects_pending(client: &Client, policies: &Listed) -> Result<Vec<String>, RequestError> {
+    let libraries = match policies.values().any(|it| imported_names(it).next().is_some()) {
+        true => list_own(client, OwnKind::LIBRARY, "").await?,
+        false => Listed::new(),
     };
-    let line = |it: &&Value| Some(format!("{}: {}", name_of(it), problem(it, &libraries)?));
+    let line = |(name, it)| Some(format!("{name}: {}", problem(it, &libraries)?));
     let mut pending = Vec::from_iter(policies.iter().filter_map(line));
     if pending.is_empty() {
-        for name in BTreeSet::from_iter(policies.iter().map(|it| instance_of(it))) {
+        for name in BTreeSet::from_iter(policies.values().map(|it| instance_of(it))) {
             let instance = Instance { name: name.to_owned(), ..Instance::default() };
             pending.extend(installation(client, &instance).await?.err());
         }
@@ -154,8 +140,8 @@ async fn objects_pending(
 }
 
 /// Why a policy is not in force as it is stored now, with its libraries as they are stored now.
-fn problem(policy: &Value, libraries: &[Value]) -> Option<String> {
-    let Observed { status, generation, .. } = Observed::new(&policy.clone().into());
+fn problem(policy: &Arc<Value>, libraries: &Listed) -> Option<String> {
+    let Observed { status, generation, .. } = Observed::new(policy);
     let status = Some(status).filter(|it| it.observed_generation == generation);
     let ready = status.iter().flat_map(|it| &it.conditions).find(|it| it.r#type == "Ready");
     let Some(ready) = ready else {
@@ -167,19 +153,10 @@ fn problem(policy: &Value, libraries: &[Value]) -> Option<String> {
     }
     // An edit of a library leaves the policy's generation, and for a moment its status, as they were.
     let mut in_force = status.iter().flat_map(|it| &it.last_good).flat_map(|it| &it.libraries);
-    let is_ours = |it: &&Value| instance_of(it) == instance_of(policy);
+    let is_ours = |it: &&Arc<Value>| instance_of(it) == instance_of(policy);
     let is_outdated = |(name, spec): &(&String, &Value)| {
-        let mut stored = libraries.iter().filter(is_ours);
-        stored.any(|it| name_of(it) == *name && it.get("spec") != Some(spec))
+        libraries.get(*name).filter(is_ours).is_some_and(|it| it.get("spec") != Some(spec))
     };
     let (name, _) = in_force.find(is_outdated)?;
     Some(format!("the latest version of the AdmissionLibrary {name} is not in force"))
-}
-
-fn instance_of(object: &Value) -> &str {
-    label(object, INSTANCE_LABEL).unwrap_or(DEFAULT_INSTANCE)
-}
-
-fn name_of(object: &Value) -> &str {
-    text(object, "/metadata/name")
 }

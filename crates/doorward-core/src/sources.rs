@@ -63,13 +63,6 @@ impl Compiled {
         Ok(Self { manifest, lowered })
     }
 
-    /// Refuses an ordinary object, for a pack. That would be in the state of its tests and in no cluster.
-    pub fn without_objects(self) -> Result<Self, Diagnostic> {
-        let Self { manifest, lowered: None } = &self else { return Ok(self) };
-        let message = "a pack holds only policies, bindings, libraries and exceptions";
-        Err(unknown_policy(manifest).unwrap_or_else(|| manifest.error_at(&"kind".into(), message)))
-    }
-
     /// Whether a manifest must wait until the libraries have been loaded.
     pub fn needs_libraries(manifest: &Manifest) -> bool {
         manifest.text("/kind") == OwnKind::POLICY.kind
@@ -93,6 +86,17 @@ impl Sources {
     /// they are ordinary objects, and so is what looks like a policy and would not run.
     pub fn add(&mut self, manifest: &Manifest) -> Result<(), Diagnostic> {
         self.add_compiled(self.compile(manifest)?)
+    }
+
+    /// The same for a pack, which may hold no ordinary object. That would be in the state of its tests
+    /// and in no cluster.
+    pub fn add_from_pack(&mut self, manifest: &Manifest) -> Result<(), Diagnostic> {
+        let compiled = self.compile(manifest)?;
+        if compiled.lowered.is_some() {
+            return self.add_compiled(compiled);
+        }
+        let message = "a pack holds only policies, bindings, libraries and exceptions";
+        Err(unknown_policy(manifest).unwrap_or_else(|| manifest.error_at(&"kind".into(), message)))
     }
 
     /// The second half of [`add`](Self::add), for a manifest that was compiled on another thread.

@@ -93,8 +93,9 @@ pub(crate) fn own_writes(
         .map(|writes| format!("{NAMESPACE} == {namespace} && !({IS_NAMESPACE}) && ({writes})"));
     let uninstall = overlapping(&lifelines::uninstall(instance), rules, Naming::AsSent);
     let own_objects = join(in_namespace.into_iter().chain(uninstall), "||");
-    let own_kinds = overlapping(&[lifelines::own_kinds()], rules, Naming::AsSent)
-        .filter(|_| !include_lifelines && !instance.is_default())
+    let own_kinds = (!include_lifelines && !instance.is_default())
+        .then(|| overlapping(std::slice::from_ref(&lifelines::OWN_KINDS), rules, Naming::AsSent))
+        .flatten()
         .map(|kinds| format!("{} == {namespace} && {kinds}", own_namespace()));
     [("api-server", by_api_server), ("own-object", own_objects), ("own-namespace", own_kinds)]
         .into_iter()

@@ -26,7 +26,7 @@ pub struct Lifelines {
     quota_updates: ResourceRule,
     own_writes: Vec<(ResourceRule, String)>,
     /// The lifelines in its own namespace, unless all of that is one.
-    own_kinds: Option<ResourceRule>,
+    own_kinds: Option<&'static ResourceRule>,
     uninstall: [ResourceRule; 3],
 }
 
@@ -39,7 +39,7 @@ impl Lifelines {
             never_matched: lifelines::resources(true),
             quota_updates: lifelines::quota_updates(),
             own_writes: lifelines::own_writes(instance),
-            own_kinds: (!instance.is_default()).then(lifelines::own_kinds),
+            own_kinds: (!instance.is_default()).then(|| &*lifelines::OWN_KINDS),
             uninstall: lifelines::uninstall(instance),
         }
     }
@@ -62,7 +62,7 @@ impl Lifelines {
         {
             Exemption::All
         } else if lifelines::SYSTEM_NAMESPACES.contains(&namespace)
-            || namespace == self.own_namespace && self.own_kinds.as_ref().is_none_or(matches)
+            || namespace == self.own_namespace && self.own_kinds.is_none_or(matches)
             || self.resources.iter().any(matches)
         {
             Exemption::Default

@@ -1,6 +1,7 @@
 //! What a cluster needs to stay up, and so must never wait on Doorward.
 
 use std::collections::BTreeSet;
+use std::sync::LazyLock;
 
 use doorward_core::names::NAMESPACE_NAME_LABEL;
 use doorward_core::spec::{
@@ -104,10 +105,10 @@ pub(crate) fn uninstall(instance: &Instance) -> [ResourceRule; 3] {
 
 /// The kinds that are lifelines in a named instance's own namespace: those that its pods need to start.
 /// The rest is judged, since the operator's objects often live there.
-pub(crate) fn own_kinds() -> ResourceRule {
+pub(crate) static OWN_KINDS: LazyLock<ResourceRule> = LazyLock::new(|| {
     let cert_manager = ["acme.cert-manager.io", "cert-manager.io"];
     in_groups(BUILT_IN_GROUPS.iter().map(String::as_str).chain(cert_manager), rule("", &["*/*"]))
-}
+});
 
 /// The creation of a pod.
 pub(crate) fn pod_creations() -> ResourceRule {
@@ -132,13 +133,12 @@ pub fn namespace_names(own: &str) -> Vec<String> {
 
 /// The namespaces in which nothing that `rules` match is judged, unless a policy includes lifelines.
 fn wholly_left_out(rules: &[ResourceRule], instance: &Instance, filter: &Filter) -> Vec<String> {
-    let own_kinds = own_kinds();
-    let is_own = |group: &String| own_kinds.api_groups.contains(group);
+    let is_own = |group: &String| OWN_KINDS.api_groups.contains(group);
     let has_own = instance.is_default()
         || match filter {
             Filter::Conditions => rules.iter().flat_map(|it| &it.api_groups).all(is_own),
             // Only a selector can keep the pods' kinds out.
-            Filter::Rules(_) => overlaps(&own_kinds, rules),
+            Filter::Rules(_) => overlaps(&OWN_KINDS, rules),
         };
     match has_own {
         true => namespace_names(&instance.namespace),
@@ -150,7 +150,7 @@ fn wholly_left_out(rules: &[ResourceRule], instance: &Instance, filter: &Filter)
 pub fn namespaces_left_out(policy: &Policy, cluster: &TargetCluster) -> String {
     let (rules, own) = (&policy.constraints.resource_rules, &cluster.instance.namespace);
     let names = wholly_left_out(rules, &cluster.instance, &cluster.filter);
-    match !names.contains(own) && overlaps(&own_kinds(), rules) {
+    match !names.contains(own) && overlaps(&OWN_KINDS, rules) {
         true => format!("{}, and {own} for built-in kinds and cert-manager's", names.join(", ")),
         false => names.join(", "),
     }

@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
+use doorward_core::Sources;
 use doorward_core::names::is_dns_label;
-use doorward_core::{Compiled, Sources};
 use doorward_manifest::Diagnostic;
 use doorward_packs::{BuiltIn, PACKS, Pack};
 
@@ -118,12 +118,10 @@ impl PackSource {
                 _ => Ok(manifests),
             }
         };
-        let mut add = |manifest| {
-            let compiled = Compiled::new(manifest, &sources.libraries())?;
-            sources.add_compiled(compiled.without_objects()?)
-        };
         match read() {
-            Ok(manifests) => manifests.into_iter().filter_map(|it| add(it).err()).collect(),
+            Ok(manifests) => {
+                manifests.iter().filter_map(|it| sources.add_from_pack(it).err()).collect()
+            }
             Err(error) => vec![error],
         }
     }

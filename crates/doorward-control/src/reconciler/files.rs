@@ -8,7 +8,7 @@ use super::configurations::Configurations;
 use super::round::{RESYNC, RETRY, Round};
 use crate::api::Api;
 use crate::registration::Configuration;
-use crate::status::Statuses;
+use crate::status::{FileStatuses, Statuses};
 use crate::stored_files::{StoredFiles, agreed, ids};
 use crate::{PolicyVersion, Replicas};
 
@@ -81,13 +81,14 @@ impl Files {
         round: &mut Round<'_, impl Api>,
         agreed: &[Arc<PolicyVersion>],
         statuses: &Statuses,
+        ready: &BTreeSet<String>,
         configurations: &Configurations,
     ) {
         let (Some(files), Some(installation)) = (&mut self.stored, configurations.installation())
         else {
             return;
         };
-        let next = files.statuses().next(installation, agreed, statuses);
+        let next = FileStatuses::of(installation, agreed, statuses, ready);
         let written = files.write_statuses(round.api, round.instance, &next).await;
         if round.check(written).is_none() {
             self.stored = None;

@@ -170,7 +170,7 @@ impl Leader {
         let reach = self.probe(round, has_canary, has_moved).await;
         let statuses =
             self.report(round, desired, (&policies, &phases), ready_files, &cluster, &reach).await;
-        self.files.report(round, &files, &statuses, &stored).await;
+        self.files.report(round, &files, &statuses, ready_files, &stored).await;
         self.statuses = report::log(statuses, &self.statuses, &self.metrics);
         Some(())
     }

@@ -26,16 +26,16 @@ pub(crate) struct FileStatuses {
 }
 
 impl FileStatuses {
-    /// The statuses that follow these. A version of which too little is known stays as it was.
-    pub(crate) fn next(
-        &self,
+    /// A version of which too little is known is ready if it was among those `ready` before.
+    pub(crate) fn of(
         installation: &str,
         files: &[Arc<PolicyVersion>],
         statuses: &Statuses,
+        ready: &BTreeSet<String>,
     ) -> Self {
         let mut next = Self { installation: installation.to_owned(), ..Self::default() };
         for version in files {
-            let was_ready = self.installation == installation && self.ready.contains(&version.key);
+            let was_ready = ready.contains(&version.key);
             let problem = match statuses.get(version.id()).and_then(Option::as_ref) {
                 Some(status) => status.problem().map(|it| format!("{}: {}", it.reason, it.message)),
                 None => (!was_ready).then(|| "Pending: the leader has yet to check it".to_owned()),

@@ -14,7 +14,6 @@ mod type_checked;
 use std::collections::BTreeMap;
 
 use doorward_core::Policy;
-use doorward_plan::names::{DEFAULT_INSTANCE, INSTANCE_LABEL};
 use doorward_plan::{Filter, MATCHES_NOTHING, PolicyId, TargetCluster, WEAKER_PROTECTIONS};
 use jiff::Timestamp;
 
@@ -24,8 +23,7 @@ pub(crate) use self::enforced::{Called, PhaseStatus, Progress};
 pub(crate) use self::files::FileStatuses;
 pub use self::type_checked::{TypeCheck, TypeChecks};
 use crate::crd::{LastGood, PolicyStatus, StatusCondition};
-use crate::json::label;
-use crate::objects::Observed;
+use crate::objects::{Observed, instance_of};
 use crate::policies::{PolicyObject, PolicyVersion};
 use crate::reachability::Reach;
 
@@ -91,7 +89,7 @@ pub(crate) fn write_for(
 
 /// The status for a policy that is now another instance's, which may not exist.
 pub(crate) fn handed_over(object: &Observed, now: Timestamp) -> PolicyStatus {
-    let instance = label(&object.object, INSTANCE_LABEL).unwrap_or(DEFAULT_INSTANCE);
+    let instance = instance_of(&object.object);
     let pending = Condition::no("Pending", format!("the instance {instance} has yet to load it"));
     PolicyStatus {
         conditions: ["Ready", "Enforced"].map(|kind| pending.stored(kind, object, now)).to_vec(),

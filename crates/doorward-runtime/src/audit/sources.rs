@@ -2,12 +2,11 @@
 
 use anyhow::{Context, Result};
 use doorward_cel::with_compiler_stack;
-use doorward_control::{Files, Listed, OwnObjects, Policies, read_sources};
+use doorward_control::{Files, OwnObjects, Policies, list_own, read_sources};
 use doorward_core::spec::OwnKind;
 use doorward_core::{PolicySet, Sources};
 use doorward_kube::Client;
 use doorward_plan::Instance;
-use serde_json::Value;
 
 use super::Audit;
 use crate::Loaded;
@@ -55,10 +54,12 @@ async fn installed(
     own: &Sources,
     warn: impl Fn(String),
 ) -> Result<PolicySet> {
+    let list =
+        async |kind| list_own(client, kind, "").await.context("cannot read the cluster's policies");
     let listed = OwnObjects {
-        policies: list(client, OwnKind::POLICY).await?,
-        exceptions: list(client, OwnKind::EXCEPTION).await?,
-        libraries: list(client, OwnKind::LIBRARY).await?,
+        policies: list(OwnKind::POLICY).await?,
+        exceptions: list(OwnKind::EXCEPTION).await?,
+        libraries: list(OwnKind::LIBRARY).await?,
         ..OwnObjects::default()
     };
     let listed = listed.of(instance);
@@ -80,16 +81,4 @@ async fn installed(
         ));
     }
     Ok(policies.policy_set())
-}
-
-/// Without the CRD there are none.
-async fn list(client: &Client, kind: OwnKind) -> Result<Listed> {
-    let found = match client.list::<Value>(&kind.collection(), "", usize::MAX).await {
-        Err(error) if error.cause.is(&[404]) => Vec::new(),
-        found => found.context("cannot read the cluster's policies")?,
-    };
-    let name = |it: &Value| {
-        it.pointer("/metadata/name").and_then(Value::as_str).unwrap_or_default().to_owned()
-    };
-    Ok(found.into_iter().map(|object| (name(&object), object.into())).collect())
 }

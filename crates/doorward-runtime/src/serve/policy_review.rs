@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use doorward_cel::with_compiler_stack;
 use doorward_cluster::{Connection, heavy_work};
-use doorward_control::{Policies, label, missing_permission};
+use doorward_control::{Policies, instance_of, missing_permission};
 use doorward_core::formats::admission_policy::imported_names;
 use doorward_core::names::is_subdomain;
 use doorward_core::spec::{GROUP, OwnKind, Reason};
@@ -126,7 +126,7 @@ impl PolicyReviewer {
                 .get_opt::<Value>(&format!("{}/{name}", OwnKind::LIBRARY.collection()))
                 .await;
             let object = read.map_err(|error| format!("the policy is not checked: {error}"))?;
-            let object = object.filter(|it| self.instance.serves(label(it, INSTANCE_LABEL)));
+            let object = object.filter(|it| instance_of(it) == self.instance.name);
             let missing = || {
                 format!(
                     "there is no AdmissionLibrary {name}, and this version of the policy is not in force until there is"
