@@ -30,6 +30,7 @@ struct Shared {
     link: Link,
     routes: Mutex<Routes>,
     throttle: Mutex<Option<Throttle>>,
+    request_delay: Mutex<Option<RequestDelay>>,
     requests: Mutex<Vec<Request>>,
 }
 
@@ -43,6 +44,8 @@ struct Throttle {
     picks: Box<dyn FnMut(&Request) -> bool + Send>,
 }
 
+type RequestDelay = Box<dyn FnMut(&Request) -> Duration + Send>;
+
 impl Relay {
     pub(crate) fn start(
         upstream: SocketAddr,
@@ -55,6 +58,7 @@ impl Relay {
             link: Link::default(),
             routes: Mutex::new(Routes { watches: vec![upstream], others: vec![upstream] }),
             throttle: Mutex::default(),
+            request_delay: Mutex::default(),
             requests: Mutex::default(),
         };
         Ok(Self(Listener::start(upstream.ip(), shared)?))
@@ -97,6 +101,11 @@ impl Relay {
         self.0.handler.link.set(Some(Fault::Delayed { replies: delay, watch_events: delay }));
     }
 
+    /// Holds back each request for as long as `delay_of` says, as the queue of a busy API server would.
+    pub fn delay_requests(&self, delay_of: impl FnMut(&Request) -> Duration + Send + 'static) {
+        *self.0.handler.request_delay.lock() = Some(Box::new(delay_of));
+    }
+
     /// Holds back watch events by `delay`, on open watches too. Other requests stay fast.
     pub fn delay_watches(&self, delay: Duration) {
         let fault = Fault::Delayed { replies: Duration::ZERO, watch_events: delay };
@@ -113,10 +122,11 @@ impl Relay {
         self.0.cut().await;
     }
 
-    /// Ends any fault, throttling included. What was held back is delivered at once.
+    /// Ends any fault, throttling included. Replies that were held back are delivered at once.
     pub fn restore(&self) -> Result<()> {
         self.0.handler.link.set(None);
         self.0.handler.throttle.lock().take();
+        self.0.handler.request_delay.lock().take();
         Ok(self.0.listen()?)
     }
 
@@ -174,6 +184,10 @@ impl Shared {
                 return server.shutdown().await;
             }
             if let Some(request) = request {
+                let delay = self.request_delay.lock().as_mut().map(|delay_of| delay_of(&request));
+                if let Some(delay) = delay {
+                    tokio::time::sleep(delay).await;
+                }
                 expected = if request.is_watch() { Traffic::WatchEvent } else { Traffic::Reply };
                 let (servers, refusal) = (self.servers(expected), self.refusal(&request));
                 is_throttled = refusal.is_some();

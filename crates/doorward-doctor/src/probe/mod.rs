@@ -19,7 +19,7 @@ use doorward_kube::Client;
 use futures::future::{join_all, maybe_done};
 use parking_lot::Mutex;
 use tokio::sync::{OnceCell, Semaphore};
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout};
 
 pub use self::answer::Answer;
 pub use self::dry_run::{DRY_RUN_TIME, honours_dry_run};
@@ -127,4 +127,9 @@ async fn network(client: &Client, webhooks: &[WebhookProbe]) -> Network {
         return Network::default();
     }
     collect::network(client, &pods).await
+}
+
+async fn timed<T>(work: impl Future<Output = T>) -> (T, Duration) {
+    let started = Instant::now();
+    (work.await, started.elapsed())
 }

@@ -2,6 +2,7 @@
 //!
 //! The API server strips the caller's credentials before it passes a request on.
 
+use std::future::pending;
 use std::pin::pin;
 use std::time::Duration;
 
@@ -9,9 +10,9 @@ use doorward_kube::Client;
 use futures::future::maybe_done;
 use http::{Method, StatusCode};
 use k8s_openapi::api::core::v1::Pod;
-use tokio::time::{Instant, timeout, timeout_at};
+use tokio::time::{sleep, timeout};
 
-use super::Answer;
+use super::{Answer, timed};
 use crate::facts::{Dial, Seen};
 use crate::sample::NAME;
 
@@ -20,7 +21,8 @@ use crate::sample::NAME;
 const DIAL_TIME: Duration = Duration::from_secs(13);
 /// How long a dial may take before plain HTTP and another port are tried.
 const FALLBACK_DELAY: Duration = Duration::from_secs(2);
-const OVERHEAD_TIME: Duration = Duration::from_secs(6);
+/// How long the API server itself may take over a proxy request.
+const OVERHEAD_TIME: Duration = Duration::from_secs(9);
 const STATUS_BYTES: usize = 64 << 10;
 
 pub struct Proxy<'a> {
@@ -29,55 +31,68 @@ pub struct Proxy<'a> {
 }
 
 impl Proxy<'_> {
-    /// Times a proxy request for a pod that does not exist. It passes authorization and admission
-    /// like a real one, so a failure or delay here is not the fault of our pod.
-    pub async fn overhead(&self) -> Seen<Duration> {
-        let started = Instant::now();
-        let path = self.path_to(&format!("{NAME}-absent"), "/");
-        let get = Answer::get(self.client, &path, STATUS_BYTES);
-        let answer = timeout(OVERHEAD_TIME, get).await;
-        let answer = answer.map_err(|_| "the API server's proxy is itself too slow")??;
-        if answer.status == StatusCode::NOT_FOUND {
-            return Ok(started.elapsed());
-        }
-        Err(answer.failure().unwrap_or_else(|| format!("the proxy answers {}", answer.status)))
-    }
-
     /// Has the API server connect to `port`. If nothing comes back, also returns another port of
     /// the pod from which something does. If the port is closed, that is one which speaks TLS.
     pub async fn dial(&self, port: u16) -> (Seen<Dial>, Option<u16>) {
-        let deadline = match self.overhead().await {
-            Ok(overhead) => Instant::now() + DIAL_TIME + overhead,
-            Err(reason) => return (Err(reason), None),
-        };
-        let mut secure = pin!(self.get("https", port));
         let other_port = self.other_port(port);
-        match timeout(FALLBACK_DELAY, secure.as_mut()).await {
-            Ok(closed @ Ok(Dial::Refused(_))) => {
-                let other = timeout(FALLBACK_DELAY, self.get("https", other_port)).await;
-                return (closed, (other == Ok(Ok(Dial::Open))).then_some(other_port));
-            }
-            Ok(dial) => return (dial, None),
-            Err(_) => {}
-        }
+        let fallback = async |port| {
+            sleep(FALLBACK_DELAY).await;
+            self.get("http", port).await
+        };
         // A TLS server rejects plain HTTP at once, however slow its handler is.
         let plain = async {
-            match self.get("http", port).await {
+            match fallback(port).await {
                 Ok(Dial::Open) => Ok(Dial::Open),
-                _ => std::future::pending().await,
+                _ => pending().await,
             }
         };
-        let mut other = pin!(maybe_done(self.get("http", other_port)));
+        let mut other = pin!(maybe_done(fallback(other_port)));
         let first = async {
             tokio::select! {
-                dial = secure => dial,
+                dial = self.get("https", port) => dial,
                 dial = plain => dial,
-                dial = async { other.as_mut().await; std::future::pending().await } => dial,
             }
         };
-        let dial = timeout_at(deadline, first).await.unwrap_or(Ok(Dial::Dropped(DIAL_TIME)));
-        let reached = matches!(other.take_output(), Some(Ok(Dial::Open | Dial::Refused(_))));
-        (dial, reached.then_some(other_port))
+        let answer = self.timeout(DIAL_TIME, while_driving(other.as_mut(), first)).await;
+        let dial = answer.and_then(|it| it.map_or(Ok(Dial::Dropped(DIAL_TIME)), |(dial, _)| dial));
+        let other_answers = if matches!(dial, Ok(Dial::Refused(_))) {
+            let secure = self.timeout(FALLBACK_DELAY, self.get("https", other_port)).await;
+            matches!(secure, Ok(Some((Ok(Dial::Open), _))))
+        } else {
+            matches!(other.take_output(), Some(Ok(Dial::Open | Dial::Refused(_))))
+        };
+        (dial, other_answers.then_some(other_port))
+    }
+
+    /// The answer to a proxy request and how long the pod took over it, or `None` if it took longer
+    /// than `limit`. The time that a busy API server takes to get to the request is not the pod's.
+    pub async fn timeout<T>(
+        &self,
+        limit: Duration,
+        request: impl Future<Output = T>,
+    ) -> Seen<Option<(T, Duration)>> {
+        let mut request = pin!(maybe_done(timed(request)));
+        // Measured alongside, since the delay changes within a second as the probes begin.
+        let overhead = while_driving(request.as_mut(), self.overhead()).await?;
+        if timeout(limit, request.as_mut()).await.is_err() {
+            // The answer may be on its way back.
+            while_driving(request.as_mut(), self.overhead()).await?;
+        }
+        Ok(request.take_output().map(|(answer, took)| (answer, took.saturating_sub(overhead))))
+    }
+
+    /// Times a proxy request for a pod that does not exist. It passes authorization and admission
+    /// like a real one, so a failure or delay here is not the fault of our pod.
+    async fn overhead(&self) -> Seen<Duration> {
+        let path = self.path_to(&format!("{NAME}-absent"), "/");
+        let get = timed(Answer::get(self.client, &path, STATUS_BYTES));
+        let answer = timeout(OVERHEAD_TIME, get).await;
+        let (answer, took) = answer.map_err(|_| "the API server's proxy is itself too slow")?;
+        let answer = answer?;
+        if answer.status == StatusCode::NOT_FOUND {
+            return Ok(took);
+        }
+        Err(answer.failure().unwrap_or_else(|| format!("the proxy answers {}", answer.status)))
     }
 
     /// Sends a review. An error of the proxy's own is not the webhook's answer.
@@ -113,5 +128,18 @@ impl Proxy<'_> {
     fn path_to(&self, address: &str, path: &str) -> String {
         let namespace = self.pod.metadata.namespace.as_deref().unwrap_or_default();
         format!("/api/v1/namespaces/{namespace}/pods/{address}/proxy{path}")
+    }
+}
+
+/// Awaits `work`, and lets `background` make progress meanwhile.
+async fn while_driving<T>(background: impl Future, work: impl Future<Output = T>) -> T {
+    let background = async {
+        background.await;
+        pending().await
+    };
+    tokio::select! {
+        biased;
+        never = background => never,
+        output = work => output,
     }
 }

@@ -9,7 +9,7 @@ use tokio::time::{Instant, timeout, timeout_at};
 
 use super::proxy::Proxy;
 use super::webhook::network_path;
-use super::{Answer, Session, direct};
+use super::{Answer, Session, direct, timed};
 use crate::facts::{Dial, Exchange, Replica, ReviewProbe, Seen};
 use crate::matching::Match;
 use crate::reply::{MAX_REPLY_BYTES, Outcome, SentReview};
@@ -164,13 +164,11 @@ impl<'a> Prober<'a> {
 
     async fn attempt(&self, request: &Request) -> (Outcome, Duration) {
         let (webhook, uid, version) = (self.webhook, &new_uid(), self.version(request));
-        let limit = webhook.timeout.min(REPLY_TIME) + SLACK;
-        let call = timeout(limit, self.call(self.review(request, uid)));
+        let call = self.call(self.review(request, uid));
         let outcome = match timeout_at(self.deadline, call).await {
             Err(_) => Outcome::Inconclusive("the time for probing it ran out".to_owned()),
-            Ok(Err(_)) => Outcome::TimedOut(limit),
-            Ok(Ok(Err(outcome))) => outcome,
-            Ok(Ok(Ok((answer, took)))) => {
+            Ok(Err(outcome)) => outcome,
+            Ok(Ok((answer, took))) => {
                 let schema = self.session.schemas.of(request).ok();
                 return (
                     SentReview { webhook, request, version, uid, schema }.outcome(&answer),
@@ -184,32 +182,40 @@ impl<'a> Prober<'a> {
     async fn call(&self, review: Value) -> Result<(Answer, Duration), Outcome> {
         let path = format!("{}?timeout={}s", self.webhook.path, self.webhook.timeout.as_secs());
         let body = review.to_string().into_bytes();
+        let limit = self.webhook.timeout.min(REPLY_TIME) + SLACK;
         match self.network_path {
             NetworkPath::Proxy(ref proxy, port) => {
-                let post = timed(proxy.post(port, &path, body, MAX_REPLY_BYTES));
-                let ((answer, took), overhead) = tokio::join!(post, proxy.overhead());
-                let overhead = overhead.map_err(Outcome::Inconclusive)?;
+                let post = proxy.timeout(limit, proxy.post(port, &path, body, MAX_REPLY_BYTES));
+                let in_time = post.await.map_err(Outcome::Inconclusive)?;
+                let (answer, took) = in_time.ok_or(Outcome::TimedOut(limit))?;
                 let answer = answer.map_err(|error| match Dial::from_go_error(&error) {
                     Some(Dial::Open) => Outcome::HungUp(error),
                     _ => Outcome::Inconclusive(error),
                 });
-                Ok((answer?, took.saturating_sub(overhead)))
+                Ok((answer?, took))
             }
             NetworkPath::Direct(host, port) => {
-                // The handshake shows how far away the webhook is, and how busy this machine.
-                let open = direct::open(self.webhook, (host, port), self.session.objects);
-                let (stream, overhead) = timed(open).await;
-                let stream = stream.map_err(Outcome::Inconclusive)?;
-                let post = direct::post(stream, self.webhook, &path, body, MAX_REPLY_BYTES);
-                let (answer, took) = timed(post).await;
-                // rustls adds a link to its manual.
-                let brief = |error: String| error.split(": https://").take(1).collect();
-                Ok((
-                    answer.map_err(brief).map_err(Outcome::HungUp)?,
-                    took.saturating_sub(overhead / 2),
-                ))
+                let post = timeout(limit, self.post_from_here((host, port), &path, body));
+                post.await.map_err(|_| Outcome::TimedOut(limit))?
             }
         }
+    }
+
+    async fn post_from_here(
+        &self,
+        address: (&str, u16),
+        path: &str,
+        body: Vec<u8>,
+    ) -> Result<(Answer, Duration), Outcome> {
+        // The handshake shows how far away the webhook is, and how busy this machine.
+        let open = direct::open(self.webhook, address, self.session.objects);
+        let (stream, overhead) = timed(open).await;
+        let stream = stream.map_err(Outcome::Inconclusive)?;
+        let post = direct::post(stream, self.webhook, path, body, MAX_REPLY_BYTES);
+        let (answer, took) = timed(post).await;
+        // rustls adds a link to its manual.
+        let brief = |error: String| error.split(": https://").take(1).collect();
+        Ok((answer.map_err(brief).map_err(Outcome::HungUp)?, took.saturating_sub(overhead / 2)))
     }
 
     fn review(&self, request: &Request, uid: &str) -> Value {
@@ -221,11 +227,6 @@ impl<'a> Prober<'a> {
         let version = format!("admission.k8s.io/{}", self.webhook.review_version);
         json!({"apiVersion": version, "kind": "AdmissionReview", "request": json})
     }
-}
-
-async fn timed<T>(work: impl Future<Output = T>) -> (T, Duration) {
-    let started = Instant::now();
-    (work.await, started.elapsed())
 }
 
 /// Shaped like a UUID, since some webhooks parse it.

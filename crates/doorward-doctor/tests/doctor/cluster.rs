@@ -17,6 +17,8 @@ static LAST: AtomicUsize = AtomicUsize::new(0);
 
 pub type Behaviour = fn(&Value) -> Reply;
 
+const SLOW: (Id, Severity) = (Id::Slow, Severity::Warning);
+
 /// One configuration with one webhook. By default it sees only pods that carry its own label.
 pub struct Hook {
     pub name: String,
@@ -238,12 +240,12 @@ impl Cluster {
         let mut mismatches = Vec::new();
         for Hook { name, expected, words, .. } in &self.hooks {
             let mut found = findings_of(report, name);
-            // On a busy machine any webhook may truly be slow.
-            if !expected.contains(&(Id::Slow, Severity::Warning)) {
-                found.remove(&(Id::Slow, Severity::Warning));
+            if expected.contains(&SLOW) {
+                found.extend(affecting(report, name).map(|it| (it.id, it.severity)));
             }
             if found != *expected {
                 mismatches.push(format!("{name}: expected {expected:?}, found {found:?}"));
+                mismatches.extend(affecting(report, name).map(Finding::to_string));
                 continue;
             }
             let unsaid = words
@@ -251,7 +253,7 @@ impl Cluster {
                 .filter(|(id, it)| !finding(report, name, *id).to_string().contains(it));
             mismatches.extend(unsaid.map(|(id, words)| format!("{name}: {id} lacks {words:?}")));
         }
-        assert!(mismatches.is_empty(), "{report}\n{}", mismatches.join("\n"));
+        assert!(mismatches.is_empty(), "{}\n\n{report}", mismatches.join("\n"));
     }
 }
 
@@ -267,8 +269,10 @@ fn affecting<'a>(report: &'a Report, configuration: &str) -> impl Iterator<Item 
     report.findings.iter().filter(affects)
 }
 
+/// Leaves out the warning that it is slow: on a busy machine, any webhook may truly be.
 pub fn findings_of(report: &Report, configuration: &str) -> BTreeSet<(Id, Severity)> {
-    affecting(report, configuration).map(|finding| (finding.id, finding.severity)).collect()
+    let all = affecting(report, configuration).map(|finding| (finding.id, finding.severity));
+    all.filter(|found| *found != SLOW).collect()
 }
 
 pub fn finding<'a>(report: &'a Report, configuration: &str, id: Id) -> &'a Finding {

@@ -140,7 +140,7 @@ fn faults_are_told_apart(report: &Report) {
         ("untrusted", Id::TlsUntrusted, "x509: certificate signed by unknown authority"),
     ] {
         let text = finding(report, name, id).to_string();
-        assert!(text.contains(words), "{words:?} is not in:\n{text}");
+        assert!(text.contains(words), "{words:?} is not in:\n{text}\n{}", gaps(report, name));
     }
     let blocking = report.findings.iter().take_while(|it| it.impact == Impact::Blocked).count();
     assert!(
@@ -151,11 +151,13 @@ fn faults_are_told_apart(report: &Report) {
     assert!(!report.to_string().contains(|c: char| c.is_control() && c != '\n'));
 }
 
+fn gaps(report: &Report, configuration: &str) -> String {
+    let own = report.not_checked.iter().filter(|gap| gap.configuration == configuration);
+    own.map(|gap| format!("{}: {}\n", gap.check, gap.reason)).collect()
+}
+
 fn what_could_not_be_checked_is_named(report: &Report) {
-    let gaps = |name: &str| {
-        let own = report.not_checked.iter().filter(|gap| gap.configuration == name);
-        own.map(|gap| format!("{}: {}\n", gap.check, gap.reason)).collect::<String>()
-    };
+    let gaps = |name| gaps(report, name);
     assert!(gaps("unmatched").contains("replies: no namespace matches"), "{report}");
     assert!(gaps("on-delete").contains("reachability: this machine cannot reach it"), "{report}");
     for sound in ["sound", "sound-url", "denying", "own-authority", "deliberate", "defaults"] {

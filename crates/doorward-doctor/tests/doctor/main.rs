@@ -8,6 +8,7 @@
 )]
 
 mod behaviours;
+mod busy;
 mod cluster;
 mod conversions;
 mod explain;
