@@ -239,10 +239,11 @@ impl Cluster {
     pub fn assert_expected(&self, report: &Report) {
         let mut mismatches = Vec::new();
         for Hook { name, expected, words, .. } in &self.hooks {
-            let mut found = findings_of(report, name);
-            if expected.contains(&SLOW) {
-                found.extend(affecting(report, name).map(|it| (it.id, it.severity)));
-            }
+            let found = if expected.contains(&SLOW) {
+                findings_of(report, name)
+            } else {
+                findings_but_slowness(report, name)
+            };
             if found != *expected {
                 mismatches.push(format!("{name}: expected {expected:?}, found {found:?}"));
                 mismatches.extend(affecting(report, name).map(Finding::to_string));
@@ -269,10 +270,13 @@ fn affecting<'a>(report: &'a Report, configuration: &str) -> impl Iterator<Item 
     report.findings.iter().filter(affects)
 }
 
-/// Leaves out the warning that it is slow: on a busy machine, any webhook may truly be.
 pub fn findings_of(report: &Report, configuration: &str) -> BTreeSet<(Id, Severity)> {
-    let all = affecting(report, configuration).map(|finding| (finding.id, finding.severity));
-    all.filter(|found| *found != SLOW).collect()
+    affecting(report, configuration).map(|finding| (finding.id, finding.severity)).collect()
+}
+
+/// On a busy machine any webhook that answers may truly be slow.
+pub fn findings_but_slowness(report: &Report, configuration: &str) -> BTreeSet<(Id, Severity)> {
+    &findings_of(report, configuration) - &[SLOW].into()
 }
 
 pub fn finding<'a>(report: &'a Report, configuration: &str, id: Id) -> &'a Finding {

@@ -7,7 +7,7 @@ use doorward_doctor::{Health, Id, Impact, Report, Severity};
 use doorward_testbed::{Call, Identity, Network, Relay, Stub, eventually};
 use serde_json::json;
 
-use crate::cluster::{Cluster, doctor, finding, findings_of, left_of};
+use crate::cluster::{Cluster, doctor, finding, findings_but_slowness, findings_of, left_of};
 use crate::faults;
 
 #[tokio::test(flavor = "multi_thread")]
@@ -187,8 +187,8 @@ async fn pasted_fixes_mend(cluster: &Cluster, before: &Report) -> Result<()> {
 
     let after = cluster.doctor(true).await?;
     assert!(after.findings.iter().all(|finding| finding.impact != Impact::Blocked), "{after}");
-    assert_eq!(findings_of(&after, "side-door"), [].into());
-    assert_eq!(findings_of(&after, "annotating-updates"), [].into());
+    assert_eq!(findings_but_slowness(&after, "side-door"), [].into());
+    assert_eq!(findings_but_slowness(&after, "annotating-updates"), [].into());
     for (name, id) in left_of(before, &after) {
         let needs_its_server = match id {
             Id::NoEndpoints => name != "wrong-port",
