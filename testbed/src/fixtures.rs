@@ -86,6 +86,12 @@ pub fn in_namespace(name: &str) -> Value {
     json!({"matchLabels": {"kubernetes.io/metadata.name": name}})
 }
 
+/// The part of `matchConstraints` that selects the namespaces of some tenants, by the label `tenant`.
+pub fn for_tenants<'t>(tenants: impl IntoIterator<Item = &'t str>) -> Value {
+    let term = json!({"key": "tenant", "operator": "In", "values": Vec::from_iter(tenants)});
+    json!({"namespaceSelector": {"matchExpressions": [term]}})
+}
+
 /// A mutation by JSON Patch.
 pub fn json_patch(expression: &str) -> Value {
     json!({"patchType": "JSONPatch", "jsonPatch": {"expression": expression}})

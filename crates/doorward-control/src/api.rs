@@ -49,12 +49,15 @@ pub(crate) trait Api {
 
 /// Whether the API server has refused a write, so that trying it again would not help.
 pub(crate) fn is_refusal(error: &Error) -> bool {
-    error.is(&[400, 403, 413, 422])
-        || error.is(&[500])
-            && ["request is too large", "larger than max"]
-                .iter()
-                .any(|it| error.message().contains(it))
+    error.is(&[400, 403, 422])
+        || is_too_large(error)
         || error.is(&[409]) && error.message().contains("already exists")
+}
+
+/// Whether the API server or etcd has refused a write for its size. A dry run does not ask etcd.
+pub(crate) fn is_too_large(error: &Error) -> bool {
+    let says = |text| error.message().contains(text);
+    error.is(&[413]) || error.is(&[500]) && (says("request is too large") || says("larger than max"))
 }
 
 /// A real cluster. A call that was throttled fails at once until its `Retry-After` has passed, so

@@ -107,14 +107,14 @@ impl Inventory {
     /// policy holds until its entry has gone, as other replicas may still have it.
     fn answers(&self, policies: &Policies) -> Answers {
         let in_force = policies.in_force();
+        let standalone = in_force.iter().filter(|it| it.id().is_standalone());
+        let by_name: BTreeMap<_, _> = standalone.map(|it| (&it.id().name, it)).collect();
         let answer = |(id, known): (&PolicyId, &Remembered)| {
             let is_stored = policies.objects.get(&*id.name).is_some_and(|it| it.id == *id);
             if is_stored || !id.is_object() {
                 return (id.clone(), (known.seen, known.version.clone()));
             }
-            let successor =
-                in_force.iter().find(|it| it.id().is_standalone() && it.id().name == id.name);
-            (id.clone(), (u64::MAX, successor.cloned()))
+            (id.clone(), (u64::MAX, by_name.get(&id.name).copied().cloned()))
         };
         Answers(self.known.iter().map(answer).collect())
     }

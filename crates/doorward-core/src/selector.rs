@@ -27,10 +27,24 @@ impl LabelSelector {
         }
     }
 
+    /// Whether it can match something that has this label.
+    pub fn allows(&self, key: &str, value: &str) -> bool {
+        self.match_labels.get(key).is_none_or(|it| it == value)
+            && self.match_expressions.iter().all(|it| it.key != key || it.holds_for(Some(value)))
+    }
+
     /// The labels that it looks at.
     pub fn keys(&self) -> impl Iterator<Item = &str> {
         let terms = self.match_expressions.iter().map(|term| &term.key);
         self.match_labels.keys().chain(terms).map(String::as_str)
+    }
+
+    /// The labels that must be there, each with the values of which it must have one. With none, any will do.
+    pub(crate) fn required(&self) -> impl Iterator<Item = (&str, &[String])> {
+        use SelectorOperator::{Exists, In};
+        let terms = self.match_expressions.iter().filter(|it| matches!(it.operator, In | Exists));
+        let labels = self.match_labels.iter().map(|(key, it)| (&**key, std::slice::from_ref(it)));
+        labels.chain(terms.map(|term| (&*term.key, &term.values[..])))
     }
 
     /// Why the API server would refuse the selector.

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::cluster::State;
 use crate::formats::admission_policy::imported_names;
-use crate::formats::{Lowered, front_end, unknown_policy};
+use crate::formats::{FRONT_ENDS, Lowered, front_end, unknown_policy};
 use crate::spec::OwnKind;
 use crate::{BoundPolicy, Exception, Libraries, Library, Policy, PolicySet};
 
@@ -184,9 +184,12 @@ impl Sources {
     pub fn records(&self, bound: &BoundPolicy) -> Vec<Record> {
         let BoundPolicy { policy, bindings, exceptions, .. } = bound;
         let named = |kind, name: &Arc<str>| self.lowered.get(&(kind, Arc::clone(name)));
-        let is_binding = |(it, _): &&(Lowered, _)| matches!(it, Lowered::Binding(it, _) if bindings.iter().any(|own| Arc::ptr_eq(it, own)));
+        let binding = bindings.first().and_then(|own| {
+            let mut named = FRONT_ENDS.iter().filter_map(|it| named(it.kind, &own.name));
+            named.find(|(it, _)| matches!(it, Lowered::Binding(it, _) if Arc::ptr_eq(it, own)))
+        });
         let own = (named(policy.kind, &policy.name).into_iter())
-            .chain(self.lowered.values().find(is_binding))
+            .chain(binding)
             .chain(exceptions.iter().filter_map(|it| named(OwnKind::EXCEPTION.kind, &it.name)));
         let libraries = policy.imports.iter().map(|(_, library)| &library.manifest);
         libraries.chain(own.map(|(_, manifest)| manifest)).map(Record::from).collect()

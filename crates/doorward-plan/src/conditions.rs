@@ -22,7 +22,7 @@ pub(crate) const HOLDER_OF_NAME: &str = r#"(!has(request.name) && request.operat
 pub(crate) const LIFELINES: &str = "doorward.dev/not-a-lifeline";
 
 /// Which name `resourceNames` are matched against when a collection is deleted.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) enum Naming {
     /// The request's, which is empty, as in Kubernetes.
     AsSent,

@@ -117,6 +117,13 @@ impl PolicyPhase {
         both.iter().flat_map(|it| terms(&it.namespace_selector)).collect()
     }
 
+    /// Its own namespace selector and its object selector.
+    pub fn selectors(&self) -> [LabelSelector; 2] {
+        let match_expressions = self.own_namespace_terms();
+        let namespaces = LabelSelector { match_expressions, ..LabelSelector::default() };
+        [namespaces, self.object_selector().clone()]
+    }
+
     /// The old object may satisfy one selector and the new object the other, so they cannot be joined.
     pub(crate) fn object_selector(&self) -> &LabelSelector {
         let ours = &self.policy.constraints.object_selector;

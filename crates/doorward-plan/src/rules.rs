@@ -80,7 +80,28 @@ pub(crate) fn overlaps<'r>(
     rule: &ResourceRule,
     others: impl IntoIterator<Item = &'r ResourceRule>,
 ) -> bool {
-    others.into_iter().any(|other| intersection(rule, other).is_some())
+    others.into_iter().any(|other| intersects(rule, other))
+}
+
+/// Whether there is an [`intersection`], which this does not build.
+fn intersects(ours: &ResourceRule, theirs: &ResourceRule) -> bool {
+    fn any_pair<T>(ours: &[T], theirs: &[T], meet: impl Fn(&T, &T) -> bool) -> bool {
+        ours.iter().any(|a| theirs.iter().any(|b| meet(a, b)))
+    }
+    let names_meet = |a: &str, b: &str| narrower(a, b, "*").is_some();
+    let (our_names, their_names) = (&ours.resource_names, &theirs.resource_names);
+    any_pair(&ours.api_groups, &theirs.api_groups, |a, b| names_meet(a, b))
+        && any_pair(&ours.resources, &theirs.resources, |a, b| {
+            let (a, b) = (split(a), split(b));
+            names_meet(a.0, b.0) && names_meet(a.1, b.1)
+        })
+        && any_pair(&ours.operations, &theirs.operations, |a, b| {
+            narrower(*a, *b, RuleOperation::All).is_some()
+        })
+        && narrower(ours.scope, theirs.scope, RuleScope::All).is_some()
+        && (our_names.is_empty()
+            || their_names.is_empty()
+            || any_pair(our_names, their_names, |a, b| narrower(&**a, b, "").is_some()))
 }
 
 /// The rule without DELETE, on which there is nothing to mutate.

@@ -4,7 +4,7 @@ use std::io::Write;
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
-use doorward_testbed::Webhook;
+use doorward_testbed::Server;
 use serde::Deserialize;
 use serde_json::Value;
 use tempfile::NamedTempFile;
@@ -30,7 +30,7 @@ pub struct Run {
 
 /// A server, and what to ask it.
 pub struct Side<'a> {
-    pub server: &'a Webhook,
+    pub server: &'a Server,
     pub path: &'a str,
     pub reviews: &'a [Value],
     /// Text that every reply must hold.
@@ -38,7 +38,7 @@ pub struct Side<'a> {
 }
 
 impl<'a> Side<'a> {
-    pub fn allowing(server: &'a Webhook, reviews: &'a [Value]) -> Self {
+    pub fn allowing(server: &'a Server, reviews: &'a [Value]) -> Self {
         Self { server, path: "/validate", reviews, expected: ALLOWED }
     }
 }

@@ -6,6 +6,7 @@ mod consistency;
 mod direct;
 mod load;
 mod offline;
+mod tenants;
 mod through_api_server;
 
 use std::fs;
@@ -53,6 +54,8 @@ enum Measure {
     Pods,
     Mutation,
     Policies,
+    TenantObjects,
+    TenantFiles,
     Size,
     Check,
     Lint,
@@ -94,6 +97,8 @@ pub async fn run(args: Args) -> Result<()> {
             Measure::Pods => direct::pods(&bench).await?,
             Measure::Mutation => direct::mutation(&bench).await?,
             Measure::Policies => direct::many_policies(&bench).await?,
+            Measure::TenantObjects => tenants::objects(&bench).await?,
+            Measure::TenantFiles => tenants::files(&bench).await?,
             Measure::Size => direct::large_object(&bench).await?,
             Measure::Check => offline::check(&bench).await?,
             Measure::Lint => offline::lint(&bench).await?,

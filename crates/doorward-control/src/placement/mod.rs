@@ -42,11 +42,12 @@ pub(crate) struct Assignment<'p> {
 }
 
 impl<'p> Assignment<'p> {
-    /// Where the planner would have the policies run in one phase.
+    /// Where the planner would have the policies run in one phase, given those that are `stored`.
     pub(crate) fn all(
         policies: &'p [Arc<PolicyVersion>],
         phase: Phase,
         cluster: &TargetCluster,
+        stored: Option<&Stored>,
     ) -> Vec<Self> {
         let in_phase = |it: &'p Arc<PolicyVersion>| {
             Some((&**it, it.active.phases().iter().find(|it| it.phase == phase)?))
@@ -58,7 +59,10 @@ impl<'p> Assignment<'p> {
                 is_placed && (phase.has_fallback() || !phase.workloads().is_empty());
             Self { version, phase, location, has_partial_entries, is_too_large: false }
         };
-        let located = locations(&phases, cluster);
+        let located = locations(&phases, cluster, |it| {
+            let name = || cluster.instance.placed(&it.member.id.name);
+            stored.is_some_and(|stored| stored.policies.contains_key(&name()))
+        });
         versions.into_iter().zip(phases).zip(located).map(assign).collect()
     }
 
@@ -86,6 +90,14 @@ impl<'p> Assignment<'p> {
     }
 }
 
+/// A version's claim to a place in the configuration. The strongest comes first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Claim {
+    Registered,
+    Edited,
+    New,
+}
+
 /// The members of one configuration's entries, by the policy's name.
 #[derive(Default)]
 pub(crate) struct Registered(BTreeMap<Arc<str>, Vec<(Member, Role)>>);
@@ -106,6 +118,14 @@ impl Registered {
             member.id == *id || member.id.is_standalone() && id.is_standalone()
         };
         self.0.get(&id.name).into_iter().flatten().filter(is_same)
+    }
+
+    pub(crate) fn claim_of(&self, member: &Member) -> Claim {
+        match self.0.get(&member.id.name) {
+            Some(named) if named.iter().any(|(old, _)| old.names(member)) => Claim::Registered,
+            Some(_) => Claim::Edited,
+            None => Claim::New,
+        }
     }
 
     /// Whether the webhook is to run the policy, and is not called for any version of it yet.

@@ -14,6 +14,8 @@ pub(crate) struct Stored {
     pub(crate) bindings: BTreeMap<String, Value>,
     /// The name of the policy that shows whether the API server runs policies at all.
     pub(crate) canary: String,
+    /// The names of the bindings, by that of their policy.
+    bound: BTreeMap<String, Vec<String>>,
 }
 
 /// The writes for one placed policy, in their order.
@@ -26,19 +28,26 @@ pub(crate) struct Write {
 }
 
 impl Stored {
+    pub(crate) fn new(policies: Vec<Value>, bindings: Vec<Value>, canary: String) -> Self {
+        let name = |object: &Value| text(object, "/metadata/name").to_owned();
+        let mut bound = BTreeMap::<_, Vec<_>>::new();
+        for it in &bindings {
+            bound.entry(text(it, "/spec/policyName").to_owned()).or_default().push(name(it));
+        }
+        let [policies, bindings] =
+            [policies, bindings].map(|all| all.into_iter().map(|it| (name(&it), it)).collect());
+        Self { policies, bindings, canary, bound }
+    }
+
     /// The names of the policies that were listed, or that a binding is for, but for the canary's.
     pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
-        let bound = self.bindings.values().map(policy_name);
-        let all = BTreeSet::from_iter(self.policies.keys().map(String::as_str).chain(bound));
-        all.into_iter().filter(|name| *name != self.canary)
+        let all = BTreeSet::from_iter(self.policies.keys().chain(self.bound.keys()));
+        all.into_iter().map(String::as_str).filter(|name| *name != self.canary)
     }
 
     /// The names of a policy's bindings.
     pub(crate) fn bindings_of(&self, policy: &str) -> impl Iterator<Item = &String> {
-        self.bindings
-            .iter()
-            .filter(move |(_, binding)| policy_name(binding) == policy)
-            .map(|(name, _)| name)
+        self.bound.get(policy).into_iter().flatten()
     }
 
     pub(crate) fn has_canary(&self) -> bool {
@@ -65,10 +74,6 @@ impl Stored {
             obsolete,
         })
     }
-}
-
-fn policy_name(binding: &Value) -> &str {
-    binding.get("spec").and_then(|it| it.get("policyName")?.as_str()).unwrap_or_default()
 }
 
 fn change(stored: &BTreeMap<String, Value>, desired: &Value, owner: &Value) -> Option<Value> {

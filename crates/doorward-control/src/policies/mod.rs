@@ -12,6 +12,7 @@ use doorward_core::spec::OwnKind;
 use doorward_core::{
     BoundPolicy, Exception, Libraries, Library, PolicySet, Record, Sources, Written,
 };
+use doorward_plan::PolicyId;
 use doorward_plan::names::short_digest;
 use serde_json::Value;
 
@@ -36,6 +37,7 @@ pub trait Caches: Send + Sync {
 pub struct Files {
     /// The policies.
     pub policies: Vec<Arc<PolicyVersion>>,
+    ids: Arc<BTreeSet<PolicyId>>,
     /// The edits that wait for their lookups, while `policies` has the earlier versions.
     pub(crate) held: Vec<BoundPolicy>,
     /// The libraries.
@@ -63,9 +65,11 @@ impl From<&Sources> for Files {
                 Written::Exception(it) => Some((short_digest(&manifest.value().to_string()), it)),
                 _ => None,
             });
+        let policies = PolicyVersion::from_files(sources);
         Self {
             exceptions: exceptions.collect(),
-            policies: PolicyVersion::from_files(sources),
+            ids: Arc::new(policies.iter().map(|it| it.id().clone()).collect()),
+            policies,
             held: sources.held().to_vec(),
             libraries: sources.libraries(),
             shared_records: sources.shared_records(),
@@ -164,6 +168,20 @@ impl Policies {
         self.files.policies.iter().chain(self.objects.values().filter_map(|it| it.good.as_ref()))
     }
 
+    /// Whether an engine for `other` would do for these, as when only statuses have changed.
+    pub fn run_as(&self, other: &Self) -> bool {
+        let versions = |it: &Self| {
+            let of_objects = it.objects.values().flat_map(|it| [&it.good, &it.held]);
+            let all = it.files.policies.iter().map(Some).chain(of_objects.map(Option::as_ref));
+            Vec::from_iter(all.map(|it| it.map(Arc::as_ptr)))
+        };
+        let exceptions = |it: &Self| {
+            let Exceptions { files, objects } = it.exceptions();
+            [files, objects].map(|all| Vec::from_iter(all.iter().map(Arc::as_ptr)))
+        };
+        versions(self) == versions(other) && exceptions(self) == exceptions(other)
+    }
+
     /// What a replica publishes, so that the leader can tell what it has.
     pub fn keys(&self) -> BTreeSet<String> {
         let of_versions = self.versions().flat_map(|it| [it.member_key.clone(), it.key.clone()]);
@@ -181,8 +199,7 @@ impl Policies {
     pub(crate) fn key_of(&self, version: &PolicyVersion) -> Option<String> {
         match version.source {
             Source::File(_) => {
-                let own = self.files.policies.iter().find(|it| it.id() == version.id());
-                Some(own?.member_key.clone())
+                self.files.ids.contains(version.id()).then(|| version.member_key.clone())
             }
             Source::Object(_) => self.objects.get(&*version.id().name)?.key(),
         }

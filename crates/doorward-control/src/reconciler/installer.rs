@@ -14,7 +14,6 @@ use super::configurations::Read;
 use super::round::{Round, SOON, lasting_problem};
 use crate::api::{Api, Result, is_refusal};
 use crate::canary;
-use crate::json::text;
 use crate::placement::{Assignment, Placement, Refusals, Stored, Support, SupportProbe, Write};
 
 /// How long a refusal stands before the write is tried again.
@@ -56,9 +55,9 @@ impl Installer {
         round: &mut Round<'_, impl Api>,
         placement: &mut Placement,
         all: &mut [Assignment<'_>],
+        listed: Result<Stored>,
         switch: &Read,
     ) -> Option<Stored> {
-        let listed = self.list(round.api, round.instance).await;
         let obstacle = match (&listed, switch) {
             (Err(error), _) if error.cause.is(&[403]) => Some(error.cause.message()),
             (_, Read::Missing(reason)) => Some(reason.clone()),
@@ -121,15 +120,12 @@ impl Installer {
         resources(self.phase).map(|it| format!("/apis/{ADMISSION_GROUP}/{}/{it}", self.version))
     }
 
-    async fn list(&self, api: &impl Api, instance: &Instance) -> Result<Stored> {
+    pub(super) async fn list(&self, api: &impl Api, instance: &Instance) -> Result<Stored> {
         let [policies, bindings] = self.collections();
-        let named = |object: Value| (text(&object, "/metadata/name").to_owned(), object);
-        let by_name = |objects: Vec<Value>| objects.into_iter().map(named).collect();
         let selector = &instance.selector();
         let (policies, bindings) =
             try_join(api.list(&policies, selector), api.list(&bindings, selector)).await?;
-        let (policies, bindings) = (by_name(policies), by_name(bindings));
-        Ok(Stored { policies, bindings, canary: instance.canary_policy() })
+        Ok(Stored::new(policies, bindings, instance.canary_policy()))
     }
 
     /// Each object is tried in a dry run first. The binding's needs the policy to be stored, or else

@@ -84,15 +84,19 @@ impl PhaseState {
         configuration: &mut Read,
     ) -> Vec<(&'c PolicyId, PhaseStatus)> {
         let Context { policies, cluster, switch, .. } = *context;
-        let mut all = Assignment::all(policies, self.phase, cluster);
-        context.snapshots.fill(&mut all, configuration.found());
-        self.drop_refused_snapshots(&mut all, round.api.now());
         let version = cluster.policy_version(self.phase);
         if self.installer.as_ref().map(Installer::version) != version {
             self.installer = version.map(|version| Installer::new(self.phase, version));
         }
-        let stored = match &mut self.installer {
-            Some(installer) => installer.place(round, &mut self.placement, &mut all, switch).await,
+        let listed = match &self.installer {
+            Some(installer) => Some(installer.list(round.api, round.instance).await),
+            None => None,
+        };
+        let mut all = Assignment::all(policies, self.phase, cluster, listed.iter().flatten().next());
+        context.snapshots.fill(&mut all, configuration.found());
+        self.drop_refused_snapshots(&mut all, round.api.now());
+        let stored = match self.installer.as_mut().zip(listed) {
+            Some((it, listed)) => it.place(round, &mut self.placement, &mut all, listed, switch).await,
             None => None,
         };
 

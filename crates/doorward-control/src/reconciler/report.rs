@@ -1,17 +1,28 @@
 //! Publishes the statuses, in the objects, the log and the metrics, each only if it changed.
 
+use std::time::Duration;
+
 use doorward_core::spec::OwnKind;
-use serde::Serialize;
-use serde_json::json;
+use futures::future::join_all;
+use serde_json::{Value, json};
 
 use super::Desired;
 use super::round::{Round, SOON};
 use crate::Metrics;
-use crate::api::Api;
-use crate::json::at;
+use crate::api::{Api, Result};
+use crate::crd::PolicyStatus;
+use crate::json::{at, text};
 use crate::objects::Observed;
 use crate::status::exception::{self, Surroundings};
 use crate::status::{self, Condition, Status, Statuses, library};
+
+/// How long one reconcile goes on writing statuses.
+const WRITE_TIME: Duration = Duration::from_millis(1500);
+
+const CONCURRENT_WRITES: usize = 8;
+
+/// With more writes than this to make, a new policy gets no status until it is more than pending.
+const MAX_BACKLOG: usize = 100;
 
 /// Returns the statuses to remember, in which an earlier one stands for one that is unknown.
 pub(super) fn log(mut statuses: Statuses, earlier: &Statuses, metrics: &Metrics) -> Statuses {
@@ -48,59 +59,100 @@ pub(super) fn log(mut statuses: Statuses, earlier: &Statuses, metrics: &Metrics)
     statuses
 }
 
+/// Writes the statuses that have changed, the most urgent first. What takes too long is left to the next
+/// reconcile, so that thousands of statuses hold back no registration.
 pub(super) async fn write(
     round: &mut Round<'_, impl Api>,
     desired: &Desired<'_>,
     around: &Surroundings<'_>,
 ) {
     let (Desired { policies, audits, .. }, now) = (desired, around.now);
+    let handed_over = Vec::from_iter(policies.handed_over.values().map(Observed::new));
+    let mut writes = Vec::new();
+    let mut add = |kind, object, error, status: Option<PolicyStatus>| {
+        writes.extend(status.map(|status| Write { kind, object, error, status: json!(status) }));
+    };
     for object in policies.objects.values() {
         let status = status::write_for(object, around.statuses, *audits, now);
-        patch(round, OwnKind::POLICY, (&object.observed, &object.error), status).await;
+        add(OwnKind::POLICY, &object.observed, &object.error, status);
     }
-    for object in policies.handed_over.values().map(Observed::new) {
-        let status = Some(status::handed_over(&object, now));
-        patch(round, OwnKind::POLICY, (&object, &None), status).await;
+    for object in &handed_over {
+        add(OwnKind::POLICY, object, &None, Some(status::handed_over(object, now)));
     }
     for (name, object) in &policies.exceptions {
         let status = exception::of(object, policies.has_file_exception(name), around);
         if status.iter().flat_map(|it| &it.conditions).any(|it| it.reason == "Pending") {
             round.requeue_within(SOON);
         }
-        patch(round, OwnKind::EXCEPTION, (&object.observed, &object.error), status).await;
+        let (kind, error, object) = (OwnKind::EXCEPTION, &object.error, &object.observed);
+        writes.extend(status.map(|it| Write { kind, object, error, status: json!(it) }));
     }
     for (name, object) in &policies.libraries {
-        let status = library::of(name, object, policies, now);
-        patch(round, OwnKind::LIBRARY, (&object.observed, &object.error), Some(status)).await;
+        let status = json!(library::of(name, object, policies, now));
+        let (kind, error, object) = (OwnKind::LIBRARY, &object.error, &object.observed);
+        writes.push(Write { kind, object, error, status });
+    }
+    writes.retain(|it| it.status != *at(&it.object.object, "/status"));
+    writes.sort_by_cached_key(Write::urgency);
+    if writes.len() > MAX_BACKLOG {
+        round.requeue_within(SOON);
+        writes.retain(|it| it.urgency() != Urgency::Passing);
+    }
+    let (api, began) = (round.api, round.api.now());
+    for batch in writes.chunks(CONCURRENT_WRITES) {
+        if api.now() - began > WRITE_TIME {
+            return round.requeue_within(Duration::ZERO);
+        }
+        for result in join_all(batch.iter().map(|it| it.send(api))).await {
+            // Otherwise the object has changed or gone, and the watch will report that.
+            result.err().filter(|it| !it.cause.is(&[404, 409])).inspect(|it| round.report(it));
+        }
     }
 }
 
-async fn patch(
-    round: &mut Round<'_, impl Api>,
+/// A status that an object is to have.
+struct Write<'w> {
     kind: OwnKind,
-    (object, error): (&Observed, &Option<String>),
-    status: Option<impl Serialize>,
-) {
-    let Some(status) = status.map(|it| json!(it)).filter(|it| it != at(&object.object, "/status"))
-    else {
-        return;
-    };
-    let name = object.metadata("name");
-    if let Some(problem) =
-        error.as_ref().filter(|_| object.status.observed_generation != object.generation)
-    {
-        match kind {
-            OwnKind::POLICY => tracing::warn!(policy = name, problem, "a policy is set aside"),
-            _ => tracing::warn!(kind = kind.kind, name, problem, "an object is set aside"),
+    object: &'w Observed,
+    /// Why its generation does not compile.
+    error: &'w Option<String>,
+    status: Value,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Urgency {
+    /// The object has a status, which is no longer true.
+    Correction,
+    First,
+    /// The first would only say that the policy is pending.
+    Passing,
+}
+
+impl Write<'_> {
+    fn urgency(&self) -> Urgency {
+        let is_pending = |status| text(status, "/conditions/0/reason") == "Pending";
+        match at(&self.object.object, "/status") {
+            stored if !stored.is_null() && !is_pending(stored) => Urgency::Correction,
+            _ if is_pending(&self.status) => Urgency::Passing,
+            _ => Urgency::First,
         }
     }
-    let operations = json!([
-        {"op": "replace", "path": "/metadata/resourceVersion", "value": object.metadata("resourceVersion")},
-        {"op": "add", "path": "/status", "value": status},
-    ]);
-    match round.api.patch(&format!("{}/{name}/status", kind.collection()), &operations).await {
-        // Otherwise the object has changed or gone, and the watch will report that.
-        Err(error) if !error.cause.is(&[404, 409]) => round.report(&error),
-        _ => {}
+
+    async fn send(&self, api: &impl Api) -> Result<Value> {
+        let Self { kind, object, error, status } = self;
+        let name = object.metadata("name");
+        if let Some(problem) =
+            error.as_ref().filter(|_| object.status.observed_generation != object.generation)
+        {
+            match *kind {
+                OwnKind::POLICY => tracing::warn!(policy = name, problem, "a policy is set aside"),
+                _ => tracing::warn!(kind = kind.kind, name, problem, "an object is set aside"),
+            }
+        }
+        let operations = json!([
+            {"op": "replace", "path": "/metadata/resourceVersion", "value": object.metadata("resourceVersion")},
+            {"op": "add", "path": "/status", "value": status},
+        ]);
+        api.patch(&format!("{}/{name}/status", kind.collection()), &operations).await
     }
 }

@@ -1,6 +1,6 @@
 //! Writes the entries of one phase, without those that the API server refuses.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use doorward_core::Phase;
@@ -9,9 +9,9 @@ use doorward_plan::{Entry, SnapshotError, TargetCluster};
 use doorward_telemetry::redact;
 
 use super::configurations::update;
-use crate::api::{Api, Result, is_refusal};
+use crate::api::{Api, Result, is_refusal, is_too_large};
 use crate::json::{items, text};
-use crate::placement::Refusals;
+use crate::placement::{Claim, Refusals, Registered};
 use crate::registration::{Candidate, Configuration, Writer, plan};
 
 /// A platform's rule may be lifted at any time, and trying again costs a few dry runs.
@@ -19,6 +19,21 @@ const RETRY_REFUSED: Duration = Duration::from_secs(30);
 
 /// The API server refuses an expression for as long as it has the same version.
 const RETRY_CONDITION: Duration = Duration::from_secs(600);
+
+/// etcd takes 1.5 MiB by default. The rest is for metadata, and for the entries that refused edits keep.
+const MAX_BYTES: usize = 1400 << 10;
+
+const FULL: &str = "the webhook configuration is full; policies share an entry if their selectors differ \
+    only in the values of one label";
+
+/// Why a configuration was not stored.
+#[derive(Debug, thiserror::Error)]
+enum Refusal {
+    #[error("it is too large")]
+    TooLarge { limit: usize },
+    #[error("{0}")]
+    Invalid(String),
+}
 
 /// Remembers what the API server does not take.
 pub(super) struct Webhooks {
@@ -73,23 +88,34 @@ impl Webhooks {
             return self.write(request, &[], candidates).await;
         }
         let (mut accepted, refused) = self.split(candidates);
-        let error = match self.write(request, &accepted, &refused).await {
-            Err(error) if is_refusal(&error.cause) && !request.stored.is_paused() => error,
-            written => return written,
+        let Some(mut refusal) = self.write_if_it_fits(request, &accepted, &refused).await? else {
+            return Ok(());
         };
         // Snapshots give way to everything else. One whose own condition is refused is found below.
-        if accepted.iter().any(Candidate::has_snapshot)
-            && !error.cause.message().contains("].matchConditions[")
-        {
-            let without = Vec::from_iter(accepted.iter().map(Candidate::without_snapshot));
-            if self.write(request, &without, &refused).await.is_ok() {
-                self.snapshots_refused = Some((error.cause.message(), request.api.now()));
-                return Ok(());
-            }
-            accepted = without;
+        let message = refusal.to_string();
+        if accepted.iter().any(Candidate::has_snapshot) && !message.contains("].matchConditions[") {
+            accepted = Vec::from_iter(accepted.iter().map(Candidate::without_snapshot));
+            refusal = match self.write_if_it_fits(request, &accepted, &refused).await? {
+                Some(refusal) => refusal,
+                None => {
+                    self.snapshots_refused = Some((message, request.api.now()));
+                    return Ok(());
+                }
+            };
         }
-        self.find_refused(request, accepted).await?;
-        let (accepted, refused) = self.split(candidates);
+        match refusal {
+            Refusal::TooLarge { limit } => {
+                self.find_unfitting(request, accepted, limit);
+                if candidates.iter().any(Candidate::has_snapshot) {
+                    self.snapshots_refused = Some((message, request.api.now()));
+                }
+            }
+            Refusal::Invalid(_) => self.find_refused(request, accepted).await?,
+        }
+        let (mut accepted, refused) = self.split(candidates);
+        if self.snapshots_refused(request.api.now()).is_some() {
+            accepted = Vec::from_iter(accepted.iter().map(Candidate::without_snapshot));
+        }
         match self.write(request, &accepted, &refused).await {
             Err(error) if is_refusal(&error.cause) => self.write(request, &accepted, &[]).await,
             written => written,
@@ -108,14 +134,53 @@ impl Webhooks {
         entries
     }
 
+    /// The configuration for `candidates`, with the entries that the `kept` policies have.
+    fn next(
+        &self,
+        Request { writer, cluster, stored, .. }: &Request<'_, impl Api>,
+        candidates: &[Candidate<'_>],
+        kept: &[Candidate<'_>],
+    ) -> Configuration {
+        writer.configuration(stored, &self.entries(candidates, cluster), kept)
+    }
+
     async fn write(
         &mut self,
-        Request { api, writer, cluster, stored }: &mut Request<'_, impl Api>,
+        request: &mut Request<'_, impl Api>,
         candidates: &[Candidate<'_>],
         kept: &[Candidate<'_>],
     ) -> Result<()> {
-        let kept = kept.iter().map(|it| &*it.member.id.name).collect();
-        let next = writer.configuration(stored, &self.entries(candidates, cluster), &kept);
+        self.store(request, self.next(request, candidates, kept)).await
+    }
+
+    /// One that does not grow is always tried, so that nothing holds back a removal or a new CA.
+    async fn write_if_it_fits(
+        &mut self,
+        request: &mut Request<'_, impl Api>,
+        candidates: &[Candidate<'_>],
+        kept: &[Candidate<'_>],
+    ) -> Result<Option<Refusal>> {
+        let next = self.next(request, candidates, kept);
+        let (bytes, limit) = (next.stored_bytes(), MAX_BYTES.max(request.stored.stored_bytes()));
+        if bytes > limit {
+            return Ok(Some(Refusal::TooLarge { limit }));
+        }
+        match self.store(request, next).await {
+            Ok(()) => Ok(None),
+            Err(error) if !is_refusal(&error.cause) || request.stored.is_paused() => Err(error),
+            // This etcd has a lower limit, which it does not tell.
+            Err(error) if is_too_large(&error.cause) => {
+                Ok(Some(Refusal::TooLarge { limit: bytes - bytes / 8 }))
+            }
+            Err(error) => Ok(Some(Refusal::Invalid(error.cause.message()))),
+        }
+    }
+
+    async fn store(
+        &mut self,
+        Request { api, stored, .. }: &mut Request<'_, impl Api>,
+        next: Configuration,
+    ) -> Result<()> {
         let conditions = |it: &Configuration| {
             it.webhooks().iter().map(|it| items(it, "/matchConditions").len()).sum::<usize>()
         };
@@ -125,6 +190,33 @@ impl Webhooks {
         Ok(())
     }
 
+    /// Finds the policies for which there is no room. Those that are registered keep theirs, edits come
+    /// next, and within each of these the smallest come first.
+    fn find_unfitting(
+        &mut self,
+        request: &Request<'_, impl Api>,
+        candidates: Vec<Candidate<'_>>,
+        limit: usize,
+    ) {
+        let (registered, mut accepted) = (Registered::of(request.stored), Vec::new());
+        let mut by_claim = BTreeMap::<_, Vec<_>>::new();
+        for it in candidates {
+            by_claim.entry(registered.claim_of(&it.member)).or_default().push(it);
+        }
+        for mut group in by_claim.into_values() {
+            group.sort_by_cached_key(Candidate::own_bytes);
+            let fits = |count: &usize| {
+                let trial = Vec::from_iter(accepted.iter().chain(group.iter().take(*count)).cloned());
+                self.next(request, &trial, &[]).stored_bytes() <= limit
+            };
+            let fitting = Vec::from_iter(1..=group.len()).partition_point(fits);
+            for it in group.split_off(fitting) {
+                self.refused.record(it.key, FULL.to_owned(), request.api.now());
+            }
+            accepted.append(&mut group);
+        }
+    }
+
     /// Finds, by bisecting with dry runs, the policies without which the configuration is accepted.
     /// Those that are registered already are tried first, so that a newcomer never displaces them.
     async fn find_refused(
@@ -132,13 +224,13 @@ impl Webhooks {
         Request { api, writer, cluster, stored }: &Request<'_, impl Api>,
         candidates: Vec<Candidate<'_>>,
     ) -> Result<()> {
-        let registered = Vec::from_iter(stored.members().map(|(member, _)| member));
-        let is_registered = |it: &Candidate<'_>| registered.iter().any(|old| old.names(&it.member));
+        let registered = Registered::of(stored);
+        let is_registered = |it: &Candidate<'_>| registered.claim_of(&it.member) == Claim::Registered;
         let (old, new) = candidates.into_iter().partition(is_registered);
         let (mut accepted, mut untried) = (Vec::new(), vec![new, old, Vec::new()]);
         while let Some(mut group) = untried.pop() {
             let entries = self.entries(&[&accepted[..], &group].concat(), cluster);
-            let trial = writer.configuration(stored, &entries, &BTreeSet::new());
+            let trial = writer.configuration(stored, &entries, &[]);
             let error = match api.write(&stored.id.collection(), &trial.object, Mode::DryRun).await
             {
                 Ok(_) => {

@@ -135,6 +135,7 @@ impl Configuration {
     pub(crate) fn precheck_of(&self, member: &Member) -> Option<Option<&str>> {
         let is_for_it = |webhook: &&Value| {
             role_of(webhook) == Role::Whole
+                && path_of(webhook).contains(&*member.id.name)
                 && route_of(webhook).is_some_and(|it| it.members.iter().any(|it| it.names(member)))
         };
         let conditions = items(self.webhooks().iter().find(is_for_it)?, "/matchConditions");
@@ -144,6 +145,16 @@ impl Configuration {
                 .find(|it| text(it, "/name") == PRECHECK)
                 .map(|it| text(it, "/expression")),
         )
+    }
+
+    /// About what etcd must store for it, with room for a second CA in each entry during a rotation.
+    pub(crate) fn stored_bytes(&self) -> usize {
+        let rotation = self.bundles().next().filter(|it| it.len() < 2).map_or(0, |it| it.to_pem().len());
+        let bundles: usize = self.webhooks().iter().map(|it| text(it, "/clientConfig/caBundle").len()).sum();
+        // A bundle is stored without its base64.
+        protobuf_bytes(at(&self.object, "/webhooks")) - bundles / 4
+            + protobuf_bytes(at(&self.object, "/metadata/annotations"))
+            + rotation * self.webhooks().len()
     }
 
     /// Whether a call of some entry may reserve a write in the ledger.
@@ -226,6 +237,16 @@ impl Configuration {
     /// was read, so it cannot undo a break-glass label that was added since.
     pub(crate) fn change_to(&self, next: Self) -> Option<Self> {
         (pruned(&next.object) != pruned(&self.object)).then_some(next)
+    }
+}
+
+/// In protobuf a field has a tag and a length in place of its name.
+fn protobuf_bytes(value: &Value) -> usize {
+    3 + match value {
+        Value::String(text) => text.len(),
+        Value::Array(items) => items.iter().map(protobuf_bytes).sum(),
+        Value::Object(members) => members.values().map(protobuf_bytes).sum(),
+        _ => 0,
     }
 }
 

@@ -8,7 +8,7 @@ mod terms;
 #[cfg(test)]
 pub(crate) mod tests;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use doorward_core::Phase;
@@ -59,6 +59,12 @@ impl Candidate<'_> {
         self.precheck.is_some() && self.phase.needs_snapshot()
     }
 
+    /// About what it adds to a configuration that other policies do not.
+    pub(crate) fn own_bytes(&self) -> usize {
+        let selectors = self.phase.selectors().map(|it| it.to_string().len());
+        selectors.into_iter().sum::<usize>() + self.precheck.as_ref().map_or(0, |it| it.len())
+    }
+
     pub(crate) fn without_snapshot(&self) -> Self {
         Self { precheck: self.precheck.clone().filter(|_| !self.has_snapshot()), ..self.clone() }
     }
@@ -104,7 +110,7 @@ pub(crate) struct Writer<'w> {
 }
 
 impl Writer<'_> {
-    /// `stored` with these entries, and with its own entries for the policies that are named in `kept`.
+    /// `stored` with these entries, and with its own entries for the policies in `kept`.
     ///
     /// Break-glass empties a configuration. While a new address is on probation, the entries go on
     /// calling the earlier one, and are only removed.
@@ -112,15 +118,16 @@ impl Writer<'_> {
         &self,
         stored: &Configuration,
         entries: &[Entry],
-        kept: &BTreeSet<&str>,
+        kept: &[Candidate<'_>],
     ) -> Configuration {
+        let kept = &BTreeMap::from_iter(kept.iter().map(|it| (&*it.member.id.name, it.phase)));
         let Registration { target, instance, .. } = self.registration;
         if stored.is_paused() {
             return stored.with_webhooks(&[]).owned_by(instance);
         }
         let mut webhooks = Vec::new();
         if self.has_moved(stored) {
-            let is_kept = |it: &Route| it.members.iter().any(|it| kept.contains(&*it.id.name));
+            let is_kept = |it: &Route| it.members.iter().any(|it| kept.contains_key(&*it.id.name));
             webhooks = stored.own_entries();
             webhooks.retain(|webhook| route_of(webhook).as_ref().is_some_and(is_kept));
             // This replica may be the one that answers at the earlier address.
@@ -159,11 +166,16 @@ impl Writer<'_> {
     }
 
     /// Adds the stored entries that name `kept`, narrowed to those policies.
-    fn keep(&self, stored: &Configuration, kept: &BTreeSet<&str>, webhooks: &mut Vec<Value>) {
+    fn keep(&self, stored: &Configuration, kept: &BTreeMap<&str, &PolicyPhase>, webhooks: &mut Vec<Value>) {
         let instance = &self.registration.instance;
         for mut webhook in if kept.is_empty() { Vec::new() } else { stored.own_entries() } {
             let Some(mut route) = route_of(&webhook) else { continue };
-            route.members.retain(|member| kept.contains(&*member.id.name));
+            let is_shared = route.members.len() > 1;
+            route.members.retain(|member| kept.contains_key(&*member.id.name));
+            let phases = Vec::from_iter(route.members.iter().filter_map(|it| kept.get(&*it.id.name).copied()));
+            if phases.is_empty() || is_shared && !terms::narrow(&mut webhook, &phases) {
+                continue;
+            }
             let mut name = text(&webhook, "/name").to_owned();
             while webhooks.iter().any(|other| text(other, "/name") == name) {
                 name = instance
@@ -171,7 +183,7 @@ impl Writer<'_> {
             }
             set(&mut webhook, &["name"], name.into());
             set(&mut webhook, &["clientConfig"], self.client_config(&route));
-            webhooks.extend((!route.members.is_empty()).then_some(webhook));
+            webhooks.push(webhook);
         }
     }
 

@@ -3,15 +3,19 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use doorward_core::spec::LabelSelector;
-use doorward_plan::names::{OWN_OBJECTS_ENTRY, is_entry};
-use doorward_plan::{PolicyId, pruned};
+use doorward_plan::names::{OWN_OBJECTS_ENTRY, is_entry, short_digest};
+use doorward_plan::{PolicyId, PolicyPhase, pruned};
 use serde_json::{Value, json};
 
 use super::configuration::{Configuration, is_canary, route_of};
 use crate::json::{items, set, text};
 
-/// The annotation that tells Doorward's own selector terms from those that a platform adds.
-const OWN_TERMS: &str = "doorward.dev/own-selector-terms";
+/// The annotation that tells Doorward's own selector terms from those that a platform adds. It has a
+/// digest of each, by entry, since all annotations together may take only 256 KiB.
+const OWN_TERMS: &str = "doorward.dev/own-selector-digests";
+
+/// The same with the terms in full. Only a leader of release 0.1 writes it, so it is the later of the two.
+const OWN_TERMS_IN_FULL: &str = "doorward.dev/own-selector-terms";
 
 pub(super) const TERMS: &str = "/namespaceSelector/matchExpressions";
 
@@ -21,7 +25,9 @@ impl Configuration {
         let own = self.own_terms();
         let entries = self.webhooks().iter().filter(|webhook| !is_canary(webhook)).cloned();
         let as_written = |mut webhook: Value| {
-            if let Some(terms) = own.get(text(&webhook, "/name")) {
+            if let Some(own) = own.get(text(&webhook, "/name")) {
+                let mut terms = items(&webhook, TERMS).to_vec();
+                terms.retain(|term| own.contains(&digest_of(term)));
                 set(&mut webhook, &["namespaceSelector", "matchExpressions"], json!(terms));
             }
             webhook
@@ -48,8 +54,8 @@ impl Configuration {
     /// The same object with these entries, and the selector terms that others have added to them.
     pub(crate) fn with_webhooks(&self, webhooks: &[Value]) -> Self {
         let mut webhooks: Vec<Value> = webhooks.iter().map(pruned).collect();
-        let own = webhooks.iter().map(|it| (text(it, "/name").to_owned(), json!(items(it, TERMS))));
-        let own: Value = own.collect();
+        let digests = |it: &Value| Value::from_iter(items(it, TERMS).iter().map(digest_of));
+        let own: Value = webhooks.iter().map(|it| (text(it, "/name"), digests(it))).collect();
         let added = self.added_terms();
         // A new entry gets what the platform gave all the old ones of policies.
         let of_policies =
@@ -69,12 +75,18 @@ impl Configuration {
         let mut next = self.clone();
         set(&mut next.object, &["webhooks"], webhooks.into());
         next.annotate(OWN_TERMS, own.to_string());
+        let annotations = next.object.pointer_mut("/metadata/annotations");
+        annotations.and_then(Value::as_object_mut).map(|it| it.remove(OWN_TERMS_IN_FULL));
         next
     }
 
-    fn own_terms(&self) -> BTreeMap<String, Vec<Value>> {
-        let own = self.annotation(OWN_TERMS).and_then(|own| serde_json::from_str(own).ok());
-        own.unwrap_or_default()
+    /// By entry, the digests of the terms that Doorward wrote.
+    fn own_terms(&self) -> BTreeMap<String, Vec<String>> {
+        let own = self.annotation(OWN_TERMS_IN_FULL).or(self.annotation(OWN_TERMS));
+        let own: BTreeMap<String, Vec<Value>> =
+            own.and_then(|own| serde_json::from_str(own).ok()).unwrap_or_default();
+        let digest = |term: &Value| term.as_str().map_or_else(|| digest_of(term), str::to_owned);
+        own.into_iter().map(|(name, terms)| (name, terms.iter().map(digest).collect())).collect()
     }
 
     /// By entry, the terms that Doorward did not write.
@@ -83,8 +95,34 @@ impl Configuration {
         let added = self.webhooks().iter().filter_map(|webhook| {
             let name = text(webhook, "/name");
             let own = own.get(name)?;
-            Some((name, items(webhook, TERMS).iter().filter(|it| !own.contains(it)).collect()))
+            let terms = items(webhook, TERMS).iter();
+            Some((name, terms.filter(|it| !own.contains(&digest_of(it))).collect()))
         });
         added.collect()
     }
+}
+
+fn digest_of(term: &Value) -> String {
+    short_digest(&term.to_string())
+}
+
+/// Takes the label values out of a shared entry that none of these policies selects, and tells whether
+/// the entry can still match. Otherwise the writes of other tenants would wait on it.
+pub(super) fn narrow(webhook: &mut Value, policies: &[&PolicyPhase]) -> bool {
+    let selectors = Vec::from_iter(policies.iter().map(|it| it.selectors()));
+    for (side, pointer) in [TERMS, "/objectSelector/matchExpressions"].into_iter().enumerate() {
+        let terms = webhook.pointer_mut(pointer).and_then(Value::as_array_mut).into_iter().flatten();
+        for term in terms.filter(|it| text(it, "/operator") == "In") {
+            let is_selected = |value: &&Value| {
+                let mut own = selectors.iter().filter_map(|both| both.get(side));
+                own.any(|it| it.allows(text(term, "/key"), value.as_str().unwrap_or_default()))
+            };
+            let values = Vec::from_iter(items(term, "/values").iter().filter(is_selected).cloned());
+            if values.is_empty() {
+                return false;
+            }
+            set(term, &["values"], values.into());
+        }
+    }
+    true
 }

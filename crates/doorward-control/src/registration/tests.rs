@@ -50,7 +50,7 @@ impl Leader {
         &self,
         stored: &Configuration,
         all: &[Candidate<'_>],
-        kept: &[&str],
+        kept: &[Candidate<'_>],
     ) -> Configuration {
         let writer = Writer {
             has_conditions: true,
@@ -64,7 +64,7 @@ impl Leader {
             was_reached: self.was_reached,
         };
         let entries = plan(all, Phase::Validate, &cluster());
-        writer.configuration(stored, &entries, &kept.iter().copied().collect())
+        writer.configuration(stored, &entries, kept)
     }
 
     fn register(&self, stored: &Configuration, policies: &[&Arc<PolicyVersion>]) -> Configuration {
@@ -114,9 +114,10 @@ fn what_is_registered_is_not_written_again_until_a_policy_or_the_ca_changes() {
 
 #[test]
 fn a_new_address_is_on_probation_while_the_old_entries_stay_or_are_removed() {
-    let stored = Leader::at("a").register(&empty(), &[&policy("a", "Webhook")]);
+    let a = policy("a", "Webhook");
+    let stored = Leader::at("a").register(&empty(), &[&a]);
     let moved = Leader { was_reached: false, bundle: bundle(), ..Leader::at("b") };
-    let write = moved.write(&stored, &[], &["a"]);
+    let write = moved.write(&stored, &[], &[candidate(&a)]);
     let mut kept = stored.webhooks()[0].clone();
     kept["clientConfig"]["caBundle"] = write.webhooks()[0]["clientConfig"]["caBundle"].clone();
     assert_eq!(write.webhooks()[0], kept);
@@ -131,10 +132,10 @@ fn a_new_address_is_on_probation_while_the_old_entries_stay_or_are_removed() {
 #[test]
 fn a_policy_whose_new_entry_is_refused_keeps_its_part_of_the_old_one() {
     let (here, [a, b]) = (Leader::at("a"), ["a", "b"].map(|name| policy(name, "Webhook")));
-    let write = here.write(&here.register(&empty(), &[&a, &b]), &[candidate(&b)], &["a"]);
+    let write = here.write(&here.register(&empty(), &[&a, &b]), &[candidate(&b)], &[candidate(&a)]);
     assert_eq!(names(&write)[1], "configmaps.validate.earlier.doorward.dev");
     assert!(write.members().map(|it| it.0).eq([&b, &a].map(|it| it.active.member.clone())));
-    assert!(write.change_to(here.write(&write, &[candidate(&b)], &["a"])).is_none());
+    assert!(write.change_to(here.write(&write, &[candidate(&b)], &[candidate(&a)])).is_none());
 }
 
 #[test]

@@ -146,6 +146,7 @@ impl Membership {
             let (loaded, copy) = (policies.borrow_and_update().clone(), *freshness.borrow());
             let is_young = |copy: &Freshness| copy.is_younger_than(MAX_AGE, Instant::now());
             let was_behind = !is_young(&copy);
+            let keys = loaded.as_ref().map(|it| it.keys());
             if let Some(loaded) = loaded {
                 match timeout(CALL_TIMEOUT, self.lease.renew(&self.api, &loaded, copy)).await {
                     Ok(Ok(())) => self.publish(wanted),
@@ -159,8 +160,9 @@ impl Membership {
             self.others.send_replace(others);
             sleep(MIN_INTERVAL).await;
             let mut freshness = freshness.clone();
+            let changed = policies.wait_for(|it| it.as_ref().map(|it| it.keys()) != keys).map(drop);
             tokio::select! {
-                _ = timeout(OwnLease::RENEWAL - MIN_INTERVAL, policies.changed()) => {}
+                _ = timeout(OwnLease::RENEWAL - MIN_INTERVAL, changed) => {}
                 true = freshness.wait_for(is_young).map(|it| it.is_ok()), if was_behind => {}
             }
         }

@@ -191,9 +191,12 @@ impl Admission {
     /// Evaluates the policies with what is known so far.
     pub fn step(&mut self, cluster: &dyn Cluster, effort: Effort) -> Step {
         let request = self.review.request();
+        let reads = Reads::new(cluster, &self.answers, &request, self.is_serialized);
         let candidates = match self.detail {
             Detail::Explained => self.policies.acting_in(self.phase),
-            _ => self.policies.candidates(self.phase, &request),
+            // This says why each policy does not match.
+            Detail::Full => self.policies.candidates(self.phase, &request, None),
+            _ => reads.candidates(&self.policies, self.phase, &request),
         };
         let templates = match self.phase {
             Phase::Mutate => Vec::new(),
@@ -202,7 +205,6 @@ impl Admission {
         if candidates.is_empty() && templates.is_empty() {
             return Step::Decided(Decision::default());
         }
-        let reads = Reads::new(cluster, &self.answers, &request, self.is_serialized);
         let clock = Clock::new(self.deadline, effort);
         let Self { purpose, detail, .. } = *self;
         let evaluations =

@@ -6,8 +6,23 @@ use crate::names::NAMESPACE_NAME_LABEL;
 use crate::policy::NAMESPACE_LABELS;
 use crate::review::Request;
 use crate::spec::{Consistency, LabelSelector};
+use crate::{BoundPolicy, Phase, PolicySet};
 
 impl Reads<'_> {
+    /// The policies that may match a request, given the labels of its namespace if those are at hand.
+    pub(super) fn candidates<'p>(
+        &self,
+        policies: &'p PolicySet,
+        phase: Phase,
+        request: &Request<'_>,
+    ) -> Vec<(usize, &'p BoundPolicy)> {
+        let namespace = || {
+            self.begin_policy(false);
+            self.namespace(request.namespace, &NAMESPACE_LABELS, Consistency::Cached).ok()
+        };
+        policies.candidates(phase, request, Some(&namespace))
+    }
+
     /// As a policy's `namespaceSelector` matches: every cluster-scoped object does, but for a Namespace.
     /// `None` is no match.
     #[inline]

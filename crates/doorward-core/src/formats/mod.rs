@@ -16,7 +16,7 @@ use doorward_schema::split_api_version;
 pub(crate) use self::unknown::unknown_policy;
 use crate::{Binding, BoundPolicy, Exception, Libraries, Library};
 
-const FRONT_ENDS: [FrontEnd; 7] = [
+pub(crate) const FRONT_ENDS: [FrontEnd; 7] = [
     admission_policy::POLICY,
     exception::EXCEPTION,
     library::LIBRARY,

@@ -28,7 +28,7 @@ pub struct MatchResources {
 
 /// Operations on resources. `*` stands for all.
 #[derive(
-    Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+    Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct ResourceRule {
@@ -57,7 +57,7 @@ pub struct ResourceRule {
 
 /// An operation that a rule matches.
 #[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+    Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]
 #[serde(rename_all = "UPPERCASE")]
 pub enum RuleOperation {
@@ -76,7 +76,7 @@ pub enum RuleOperation {
 
 /// The scope of the resources that a rule matches.
 #[derive(
-    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+    Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]
 pub enum RuleScope {
     /// Either scope.
@@ -90,7 +90,7 @@ pub enum RuleScope {
 }
 
 /// How rules match API versions.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 pub enum MatchPolicy {
     /// Only the versions that a rule names.
     Exact,

@@ -128,7 +128,7 @@ pub struct PolicySpec {
 }
 
 /// A CEL expression with a name.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct NamedExpression {
     /// A name that is unique in its list.
@@ -219,7 +219,7 @@ pub enum PatchType {
 }
 
 /// What happens when a policy cannot decide.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 pub enum FailurePolicy {
     /// The request is refused.
     #[default]
@@ -256,7 +256,7 @@ pub enum Placement {
 }
 
 /// Whether mutations run again.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 pub enum ReinvocationPolicy {
     /// They run once.
     #[default]

@@ -1,6 +1,6 @@
 //! The policies that are to share an entry, and the conditions that they give it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::LazyLock;
 
 use doorward_core::Phase;
@@ -18,6 +18,9 @@ use crate::{Filter, MAX_PATH_BYTES, PolicyPhase, Route, TargetCluster, lifelines
 
 use super::{Entry, MAX_CONDITIONS, Settings};
 
+/// What the members may take of a path.
+pub(super) const MAX_MEMBERS_BYTES: usize = MAX_PATH_BYTES - "/mutate/ignore-unnamed".len();
+
 /// The built-in API groups that have one version, in which nothing is ever converted.
 static SINGLE_VERSION: LazyLock<BTreeSet<String>> = LazyLock::new(|| {
     let catalog = Catalog::builtin();
@@ -27,37 +30,53 @@ static SINGLE_VERSION: LazyLock<BTreeSet<String>> = LazyLock::new(|| {
 });
 
 /// Mutations run in name order, so one may join only the last entry that overlaps it.
-pub(super) fn add_in_order<'p>(groups: &mut Vec<Group<'p>>, new: Group<'p>) {
-    match groups.iter_mut().rfind(|group| group.overlaps(&new)) {
-        Some(last) if last.can_merge(&new) => last.merge(new),
-        _ => groups.push(new),
+pub(super) fn joined_in_order<'p>(all: impl IntoIterator<Item = Group<'p>>) -> Vec<Group<'p>> {
+    let mut groups: Vec<Group<'p>> = Vec::new();
+    for new in all {
+        match groups.iter_mut().rfind(|group| group.overlaps(&new)) {
+            Some(last) if last.can_merge(&new) => last.merge(new),
+            _ => groups.push(new),
+        }
     }
+    groups
 }
 
-pub(super) fn add_anywhere<'p>(groups: &mut Vec<Group<'p>>, mut new: Group<'p>) {
-    while let Some(index) = groups.iter().position(|it| it.can_merge(&new) && it.overlaps(&new)) {
-        let mut older = groups.remove(index);
-        older.merge(new);
-        new = older;
+/// Validations have no order, so a group joins all that it overlaps.
+pub(super) fn joined<'p>(all: impl IntoIterator<Item = Group<'p>>) -> Vec<Group<'p>> {
+    let mut by_settings = HashMap::<_, Vec<(usize, Group<'p>)>>::new();
+    for (position, mut new) in all.into_iter().enumerate() {
+        let alike = by_settings.entry(new.settings.clone()).or_default();
+        while let Some(index) =
+            alike.iter().position(|(_, it)| it.overlaps(&new) && it.can_merge(&new))
+        {
+            let (_, mut older) = alike.remove(index);
+            older.merge(new);
+            new = older;
+        }
+        alike.push((position, new));
     }
-    groups.push(new);
+    let mut groups = Vec::from_iter(by_settings.into_values().flatten());
+    groups.sort_by_key(|(position, _)| *position);
+    groups.into_iter().map(|(_, group)| group).collect()
 }
 
+#[derive(Clone)]
 pub(super) struct Group<'p> {
-    settings: Settings,
-    members: Vec<GroupMember<'p>>,
+    pub(super) settings: Settings,
+    pub(super) members: Vec<GroupMember<'p>>,
     /// The members' rules, without the `resourceNames` that a webhook's cannot have.
     pub(super) rules: BTreeSet<ResourceRule>,
-    path_bytes: usize,
+    pub(super) path_bytes: usize,
     /// The most that the members' own conditions can cost.
     cost: u64,
 }
 
 /// Some requests for which a policy is called.
-struct GroupMember<'p> {
-    phase: &'p PolicyPhase,
-    rules: Vec<ResourceRule>,
-    conditions: Vec<NamedExpression>,
+#[derive(Clone)]
+pub(super) struct GroupMember<'p> {
+    pub(super) phase: &'p PolicyPhase,
+    pub(super) rules: Vec<ResourceRule>,
+    pub(super) conditions: Vec<NamedExpression>,
 }
 
 impl<'p> Group<'p> {
@@ -111,24 +130,32 @@ impl<'p> Group<'p> {
         (!rules.is_empty()).then_some(Self { settings, members, rules, path_bytes, cost })
     }
 
-    fn overlaps(&self, other: &Self) -> bool {
+    pub(super) fn overlaps(&self, other: &Self) -> bool {
         self.rules.iter().any(|rule| overlaps(rule, &other.rules))
     }
 
     /// One call carries the object in one version, so policies that want two cannot share it.
     fn can_merge(&self, other: &Self) -> bool {
-        const PREFIX_BYTES: usize = "/mutate/ignore-unnamed".len();
         let agree = |ours: &ResourceRule, theirs: &ResourceRule| {
             ours.api_versions == theirs.api_versions
                 || intersection(ours, theirs)
                     .is_none_or(|both| both.api_groups.iter().all(|it| SINGLE_VERSION.contains(it)))
         };
-        // The API server calls an entry again, and so would the engine for a policy that shared one.
-        self.settings.reinvocation_policy != Some(ReinvocationPolicy::IfNeeded)
+        !self.is_reinvoked()
             && self.settings == other.settings
             && self.cost + other.cost <= MAX_CONDITIONS_COST
-            && PREFIX_BYTES + self.path_bytes + other.path_bytes <= MAX_PATH_BYTES
+            && self.path_bytes + other.path_bytes <= MAX_MEMBERS_BYTES
             && self.rules.iter().all(|ours| other.rules.iter().all(|theirs| agree(ours, theirs)))
+    }
+
+    /// The API server calls such an entry again, and so would the engine for a policy that shared it.
+    pub(super) fn is_reinvoked(&self) -> bool {
+        self.settings.reinvocation_policy == Some(ReinvocationPolicy::IfNeeded)
+    }
+
+    /// Whether every request that it matches is for an object in a namespace.
+    pub(super) fn is_namespaced(&self) -> bool {
+        self.members.iter().all(|it| it.phase.is_namespaced)
     }
 
     fn merge(&mut self, other: Self) {

@@ -2,11 +2,11 @@
 //!
 //! Two policies share an entry if one request can match both and the API server is to treat them alike,
 //! so that request costs one call. Policies for unrelated resources stay apart, which costs nothing and
-//! isolates their failures.
+//! isolates their failures. Many entries that differ in a selector are merged into [`shards`].
 
 mod group;
+mod shards;
 
-use self::group::{Group, add_anywhere, add_in_order};
 use std::collections::BTreeMap;
 
 use doorward_core::Phase;
@@ -17,6 +17,7 @@ use doorward_core::spec::{
 };
 use serde_json::{Value, json};
 
+use self::group::{Group, joined, joined_in_order};
 use crate::conditions::{self, LIFELINES, named};
 use crate::lifelines::Spoofable;
 use crate::names::{
@@ -45,7 +46,7 @@ pub struct Entry {
 }
 
 /// All that the members of an entry must agree on.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 struct Settings {
     failure_policy: FailurePolicy,
     timeout_seconds: u8,
@@ -175,21 +176,27 @@ pub fn entries<'p>(
     let mut members: Vec<&PolicyPhase> =
         members.into_iter().filter(|member| member.phase == phase).collect();
     members.sort_by_key(|member| (member.policy.order(), &member.binding.name));
-    let mut groups: Vec<Group<'_>> = Vec::new();
-    for new in members.into_iter().flat_map(|member| Group::of(member, cluster)) {
-        match phase {
-            Phase::Mutate => add_in_order(&mut groups, new),
-            Phase::Validate => add_anywhere(&mut groups, new),
-        }
-    }
+    let groups = members.into_iter().flat_map(|member| Group::of(member, cluster));
+    let groups = match phase {
+        Phase::Mutate => joined_in_order(groups),
+        Phase::Validate => joined(groups),
+    };
     let with_unnamed = |entry: Entry| {
         let unnamed = entry.for_unnamed_namespaces(cluster);
         [entry].into_iter().chain(unnamed)
     };
-    named_entries(groups, Group::subject, phase, cluster)
+    named_entries(shards::merged(groups, phase), Group::subject, phase, cluster)
         .into_iter()
         .flat_map(with_unnamed)
         .collect()
+}
+
+/// For each policy, how many of them could share its entry by the values of a label.
+pub(crate) fn sharing_counts(members: &[&PolicyPhase], cluster: &TargetCluster) -> Vec<usize> {
+    let groups = Vec::from_iter(members.iter().map(|it| Group::of(it, cluster).into_iter().next()));
+    let has_group = Vec::from_iter(groups.iter().map(Option::is_some));
+    let mut sizes = shards::family_sizes(groups.into_iter().flatten().collect()).into_iter();
+    has_group.into_iter().map(|it| it.then(|| sizes.next()).flatten().unwrap_or(0)).collect()
 }
 
 /// The entries of these validations, each with its precheck. They are not shared, so that no policy's
@@ -240,12 +247,9 @@ pub fn template_entries<'p>(
     members: impl IntoIterator<Item = &'p PolicyPhase>,
     cluster: &TargetCluster,
 ) -> Vec<Entry> {
-    let mut groups = Vec::new();
-    for new in members.into_iter().filter_map(|member| Group::of_workloads(member, cluster)) {
-        add_anywhere(&mut groups, new);
-    }
+    let groups = joined(members.into_iter().filter_map(|it| Group::of_workloads(it, cluster)));
     named_entries(
-        groups,
+        shards::merged(groups, Phase::Validate),
         |_| TEMPLATE_ENTRY_PREFIX.trim_end_matches('.').to_owned(),
         Phase::Validate,
         cluster,

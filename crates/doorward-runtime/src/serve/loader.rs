@@ -23,6 +23,9 @@ const STORED_FILES_POLL: Duration = Duration::from_secs(1);
 /// How often the caches of an edit that is held back are looked at.
 const WARM_POLL: Duration = Duration::from_millis(100);
 
+/// The pause after a load that was not quick.
+const BATCH_PAUSE: Duration = Duration::from_millis(200);
+
 /// How often policies that nothing names any more are looked for.
 const SWEEP: Duration = Duration::from_secs(10);
 
@@ -57,6 +60,8 @@ pub(super) struct State {
     policies: Arc<Policies>,
     /// Whether `policies` has all three of the cluster's lists.
     is_listed: bool,
+    /// The policies that the router has.
+    routed: Arc<Policies>,
     inventory: Inventory,
     answers: Option<Answers>,
     files_read: Option<Instant>,
@@ -72,6 +77,7 @@ impl Loader {
             let [policies, exceptions, libraries] =
                 self.lists().map(|it| *it.freshness.borrow_and_update());
             let mut freshness = policies.and(exceptions).and(libraries);
+            let began = Instant::now();
             let has_loaded = self.load().await;
             let has_changed = has_loaded | self.release_edits(has_loaded);
             freshness.as_of.take_if(|_| !self.state.is_listed);
@@ -82,6 +88,10 @@ impl Loader {
             self.published.freshness.send_replace(freshness);
             if lacks_files && self.adopt_stored_files().await {
                 continue;
+            }
+            // While thousands of policies or statuses arrive, they are taken in batches.
+            if began.elapsed() > BATCH_PAUSE / 20 && has_loaded {
+                sleep(BATCH_PAUSE).await;
             }
             let pause = if lacks_files { STORED_FILES_POLL } else { SWEEP };
             let pause = if self.holds_edits() { WARM_POLL } else { pause };
@@ -159,13 +169,14 @@ impl Loader {
     /// Hands the policies to the server, and tells whether an entry names one from another replica's
     /// files. Caches that still fit are kept, so nothing waits.
     fn serve(&mut self, as_of: Option<Instant>, has_changed: bool) -> bool {
-        let State { policies, inventory, answers: served, .. } = &mut self.state;
+        let State { policies, inventory, answers: served, routed, .. } = &mut self.state;
         let (members, is_synced) = {
             let observed = self.observed.borrow_and_update();
             (observed.members.clone(), observed.is_synced)
         };
         let answers = inventory.update(policies, as_of, &members, Instant::now());
-        if has_changed || served.as_ref() != Some(&answers) {
+        if has_changed && !policies.run_as(routed) || served.as_ref() != Some(&answers) {
+            *routed = Arc::clone(policies);
             let held = policies.objects.values().filter_map(|object| object.held.as_ref());
             let exceptions = policies.exceptions();
             let callable = answers.versions().chain(held).map(|it| exceptions.bind(it)).collect();

@@ -25,6 +25,7 @@ use super::guard::Guard;
 use super::loader::{Loader, Published};
 use super::policy_review::PolicyReviewer;
 use super::snapshotter::Snapshotter;
+use super::supervisor::off_the_workers;
 use super::type_checker::TypeChecker;
 use super::{Apply, Router, Supervisor};
 
@@ -233,9 +234,9 @@ impl Replica {
             errors,
             state: Default::default(),
         };
-        tasks.spawn("loader", loader, |loader| loader.run().boxed());
+        tasks.spawn("loader", loader, |loader| off_the_workers(loader.run()).boxed());
         tasks.spawn("reconciler", (self.clone(), inputs), |(this, inputs)| {
-            this.reconciler.run(&this.elector, inputs).boxed()
+            off_the_workers(this.reconciler.run(&this.elector, inputs)).boxed()
         });
         Box::new(move |loaded| drop(reloaded.send(Files::from(&loaded.sources))))
     }

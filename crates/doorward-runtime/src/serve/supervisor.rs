@@ -1,7 +1,9 @@
 //! Keeps the background tasks running. One that died unnoticed would leave a replica that answers, but
 //! with policies or a certificate that never change again.
 
+use std::future::poll_fn;
 use std::panic::AssertUnwindSafe;
+use std::pin::pin;
 use std::time::Duration;
 
 use doorward_telemetry::register;
@@ -10,7 +12,7 @@ use futures::future::BoxFuture;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::registry::Registry;
-use tokio::task::JoinSet;
+use tokio::task::{JoinSet, block_in_place};
 use tracing::{Instrument, debug_span};
 
 const RESTART_DELAY: Duration = Duration::from_secs(1);
@@ -44,6 +46,12 @@ impl Supervisor {
         };
         self.tasks.spawn(supervised.instrument(debug_span!("task", task)));
     }
+}
+
+/// Runs a task whose work between two waits grows with the policies, without holding up any review.
+pub(super) async fn off_the_workers(task: impl Future<Output = ()>) {
+    let mut task = pin!(task);
+    poll_fn(|context| block_in_place(|| task.as_mut().poll(context))).await;
 }
 
 #[cfg(test)]

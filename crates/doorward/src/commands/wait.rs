@@ -9,7 +9,7 @@ use doorward_control::AwaitedPolicies;
 use doorward_kube::Client;
 use doorward_plan::names::DEFAULT_NAMESPACE;
 use doorward_runtime::{PackSource, SourcePaths};
-use tokio::time::{Instant, sleep, timeout_at};
+use tokio::time::{Instant, sleep_until, timeout_at};
 
 use super::Exit;
 use crate::sources::{self, InstanceArgs};
@@ -68,6 +68,7 @@ pub async fn run(args: Args) -> Result<Exit> {
     let (deadline, mut out) = (Instant::now() + args.timeout, anstream::stdout());
     let mut shown = Vec::new();
     loop {
+        let began = Instant::now();
         // Even with no time to wait, it looks once.
         let until = deadline.max(Instant::now() + Duration::from_secs(5));
         let pending = match timeout_at(until, awaited.pending(&client)).await {
@@ -91,7 +92,8 @@ pub async fn run(args: Args) -> Result<Exit> {
             writeln!(anstream::stderr(), "waiting: {}", plain(line))?;
         }
         shown = pending;
-        sleep(POLL).await;
+        // A list of thousands of policies is work for the API server, which has their statuses to write.
+        sleep_until(deadline.min(Instant::now() + POLL.max(3 * began.elapsed()))).await;
     }
 }
 

@@ -1,6 +1,8 @@
 //! How policies become entries, and which of them are placed.
 #![expect(clippy::unwrap_used, clippy::indexing_slicing, reason = "a panic is how a test fails")]
 
+mod tenants;
+
 use doorward_core::{Phase, Sources};
 use doorward_manifest::Manifest;
 use doorward_plan::{
@@ -260,7 +262,7 @@ fn a_mutation_is_placed_only_if_it_may_run_before_the_earlier_ones() {
     let placed = |specs: &[Value]| -> Vec<bool> {
         let policies = load(specs);
         let phases: Vec<_> = policies.iter().flat_map(|policy| policy.phases()).collect();
-        locations(&phases, &cluster())
+        locations(&phases, &cluster(), |_| false)
             .iter()
             .map(|it| matches!(it, Location::ApiServer(_)))
             .collect()

@@ -1,12 +1,13 @@
-//! The policies in force, indexed by the resources that they match.
+//! The policies in force.
+
+mod index;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use doorward_cel::{Global, Program};
-use doorward_json::same_text;
-use foldhash::HashMap;
 
+use self::index::{PolicyIndex, ReadNamespace};
 use crate::cluster::CacheSpec;
 use crate::names::NAMESPACE_NAME_LABEL;
 use crate::policy::{NAMESPACE_DELETION, NAMESPACE_LABELS, NAMESPACE_OBJECT, namespaces};
@@ -91,7 +92,7 @@ impl BoundPolicy {
 #[derive(Debug, Default)]
 pub struct PolicySet {
     policies: Vec<BoundPolicy>,
-    index: HashMap<(Phase, Operation), ByResource>,
+    index: PolicyIndex,
     /// The positions of those that have `podTemplates`.
     with_templates: Vec<usize>,
     /// The positions of those that have Serializable lookups.
@@ -100,49 +101,11 @@ pub struct PolicySet {
     whole: Option<Arc<Self>>,
 }
 
-/// From an API group, a resource and a subresource to the positions of policies.
-type ByResource = Branch<Branch<Branch<Vec<usize>>>>;
-
-/// One level of the index: by name, and for `*`.
-#[derive(Debug, Default)]
-struct Branch<T> {
-    named: HashMap<String, T>,
-    /// For the empty name, which is the commonest, and [slow to compare](same_text).
-    unnamed: Option<T>,
-    any: Option<T>,
-}
-
-impl<T: Default> Branch<T> {
-    fn entry(&mut self, pattern: &str) -> &mut T {
-        match pattern {
-            "*" => self.any.get_or_insert_default(),
-            "" => self.unnamed.get_or_insert_default(),
-            name => self.named.entry(name.to_owned()).or_default(),
-        }
-    }
-
-    fn matching(&self, name: &str) -> impl Iterator<Item = &T> + use<'_, T> {
-        let exact = if name.is_empty() { self.unnamed.as_ref() } else { self.named.get(name) };
-        exact.into_iter().chain(&self.any)
-    }
-}
-
 impl PolicySet {
     /// Orders and indexes the policies.
     pub fn new(mut policies: Vec<BoundPolicy>) -> Self {
         policies.sort_by(|left, right| left.policy.order().cmp(&right.policy.order()));
-        let mut index: HashMap<_, ByResource> = HashMap::default();
-        for (position, BoundPolicy { policy, .. }) in policies.iter().enumerate() {
-            for phase in Phase::ALL.into_iter().filter(|&phase| policy.acts_in(phase)) {
-                for rule in &policy.constraints.resource_rules {
-                    let covered =
-                        Operation::ALL.into_iter().filter(|&it| rule.covers_operation(it));
-                    for operation in covered {
-                        add_rule(index.entry((phase, operation)).or_default(), rule, position);
-                    }
-                }
-            }
-        }
+        let index = PolicyIndex::new(&policies);
         let has_templates = |(position, bound): (_, &BoundPolicy)| {
             bound.policy.pod_templates.as_ref().map(|_| position)
         };
@@ -225,34 +188,20 @@ impl PolicySet {
         self.policies.iter().enumerate().filter(|(_, it)| it.policy.acts_in(phase)).collect()
     }
 
-    /// The policies with a rule for the request's operation and resource, each with its position.
+    /// The policies with a rule for the request's operation and resource, each with its position. Given
+    /// a way to its `namespace`, some whose selectors do not match are left out.
     pub(crate) fn candidates(
         &self,
         phase: Phase,
         request: &Request<'_>,
+        namespace: Option<ReadNamespace<'_>>,
     ) -> Vec<(usize, &BoundPolicy)> {
-        let Some(index) = self.index.get(&(phase, request.operation)) else { return Vec::new() };
-        let other_group =
-            Some(request.requested.group).filter(|group| !same_text(group, request.resource.group));
-        let lists = (other_group.into_iter().chain([request.resource.group]))
-            .flat_map(|group| index.matching(group))
-            .flat_map(|resources| resources.matching(request.resource.resource))
-            .flat_map(|subresources| subresources.matching(request.subresource));
         let mut found = Vec::with_capacity(16);
-        lists.flatten().for_each(|&position| {
-            found.extend(self.policies.get(position).map(|bound| (position, bound)))
+        self.index.find(phase, request, namespace, |position| {
+            found.extend(self.policies.get(position).map(|bound| (position, bound)));
         });
         found.sort_by_key(|&(position, _)| position);
         found.dedup_by_key(|&mut (position, _)| position);
         found
-    }
-}
-
-fn add_rule(index: &mut ByResource, rule: &ResourceRule, position: usize) {
-    for group in &rule.api_groups {
-        for pattern in &rule.resources {
-            let (resource, subresource) = pattern.split_once('/').unwrap_or((pattern, ""));
-            index.entry(group).entry(resource).entry(subresource).push(position);
-        }
     }
 }
