@@ -1,5 +1,5 @@
 //! Counts the cached objects that a step scans. CEL's cost counts only the results, and a list by
-//! label can scan a whole kind and find none.
+//! a selector can scan many and find none.
 
 use std::cell::Cell;
 use std::time::Instant;

@@ -7,12 +7,12 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use doorward_core::cluster::{
-    CacheKey, CacheSpec, Candidates, LookupError, Objects, Query, Scope, Store, Unindexed, identity,
+    CacheKey, CacheSpec, LookupError, Objects, Query, Scope, Store, Unindexed, identity,
 };
 use doorward_json::Document;
-use doorward_kube::{Client, Endpoint, Error, Reflector};
+use doorward_kube::{Client, Endpoint, Error, Listed, Reflector};
 use doorward_telemetry::ThrottledLogger;
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 use parking_lot::RwLock;
 use tokio::sync::{Notify, watch};
 
@@ -72,7 +72,7 @@ pub(crate) struct Statistics {
 
 impl Contents {
     fn new(spec: &CacheSpec) -> Self {
-        let store = Store::new(&spec.indexes);
+        let store = Store::for_spec(spec).packing();
         Self { store, current: None, version: 0, large: HashMap::default(), large_bytes: 0 }
     }
 
@@ -120,27 +120,47 @@ impl Cache {
         query: &Query<'_>,
         try_spend: impl FnOnce(usize) -> bool,
     ) -> Option<(Result<Objects, LookupError>, Recency)> {
-        let contents = self.contents.read();
-        let Current { scope, as_of } =
-            contents.current.filter(|current| current.as_of.elapsed() < self.max_staleness)?;
-        let recency = Recency { version: contents.version, as_of };
-        let objects = match contents.store.breadth(query, scope) {
-            breadth if !try_spend(breadth) => return None,
-            ..=BRIEF_OBJECTS => contents.store.select(query, scope),
-            _ => {
-                // The reflector waits for this lock, and every other request waits for the reflector.
-                let candidates = contents.store.candidates(query, scope);
-                drop(contents);
-                candidates.map(Candidates::select)
+        let (mut try_spend, mut has_unpacked) = (Some(try_spend), false);
+        loop {
+            let contents = self.contents.read();
+            let Current { scope, as_of } =
+                contents.current.filter(|current| current.as_of.elapsed() < self.max_staleness)?;
+            let recency = Recency { version: contents.version, as_of };
+            let scan = match contents.store.scan(query, scope) {
+                Ok(scan) => scan,
+                Err(error) => return Some((Err(error), recency)),
+            };
+            if try_spend.take().is_some_and(|try_spend| !try_spend(scan.breadth())) {
+                return None;
             }
-        };
-        Some((objects, recency))
+            let packed = (scan.breadth() > BRIEF_OBJECTS && !has_unpacked)
+                .then(|| contents.store.packed(&scan));
+            let Some(packed) = packed.filter(|it| it.breadth() > BRIEF_OBJECTS) else {
+                let objects = contents.store.read(&scan);
+                // The reflector waits for this lock, and every other request waits for the reflector.
+                drop(contents);
+                return Some((query.filter(scope, objects), recency));
+            };
+            // Otherwise every request that reads so many would hold a copy of its own.
+            drop(contents);
+            for part in packed.chunks(BRIEF_OBJECTS) {
+                self.contents.write().store.unpack(&part);
+            }
+            has_unpacked = true;
+        }
     }
 
     /// How many objects a query scans, even if the cache is stale.
     pub(crate) fn breadth(&self, query: &Query<'_>) -> usize {
         let Contents { store, current, .. } = &*self.contents.read();
         current.map_or(store.len(), |current| store.breadth(query, current.scope))
+    }
+
+    /// How many objects a namespace has, or the kind if that is empty, even if the cache is stale.
+    pub(crate) fn len_in(&self, namespace: &str) -> usize {
+        let Contents { store, current, .. } = &*self.contents.read();
+        let is_namespaced = current.is_some_and(|it| it.scope == Scope::Namespaced);
+        if is_namespaced && !namespace.is_empty() { store.len_in(namespace) } else { store.len() }
     }
 
     /// The `resourceVersion` that it has reached, or 0.
@@ -151,7 +171,7 @@ impl Cache {
     /// Every object, however old the list is. `None` until there is a whole one.
     pub(crate) fn objects(&self) -> Option<(Scope, Objects)> {
         let Contents { store, current, .. } = &*self.contents.read();
-        Some((current.as_ref()?.scope, store.iter().cloned().collect()))
+        Some((current.as_ref()?.scope, store.iter().collect()))
     }
 
     pub(crate) fn contains(&self, namespace: &str, name: &str) -> bool {
@@ -229,7 +249,7 @@ impl doorward_kube::Store for Cache {
         self.sightings.iter().for_each(|it| it.record(object.root()));
         let (kept, mut contents) = (self.spec.keep(object.root()), self.contents.write());
         contents.record_size(identity(&kept), sent_bytes);
-        Arc::as_ptr(&contents.store.insert(Arc::new(kept))).addr()
+        contents.store.insert(Arc::new(kept))
     }
 
     fn remove(&self, object: &Document) {
@@ -239,10 +259,12 @@ impl doorward_kube::Store for Cache {
         contents.store.remove(namespace, name);
     }
 
-    fn retain(&self, listed: &HashSet<usize>) {
-        let is_gone = |object: &&Arc<Document>| !listed.contains(&Arc::as_ptr(object).addr());
-        let gone: Objects = self.contents.read().store.iter().filter(is_gone).cloned().collect();
-        gone.iter().for_each(|object| self.remove(object));
+    fn retain(&self, listed: &Listed) {
+        let gone = self.contents.read().store.numbered(|it| !listed.contains(it));
+        for part in gone.chunks(BRIEF_OBJECTS) {
+            let objects = self.contents.read().store.read(&part);
+            objects.iter().for_each(|object| self.remove(object));
+        }
     }
 
     fn set_version(&self, version: &str) {

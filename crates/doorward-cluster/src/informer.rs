@@ -187,9 +187,13 @@ impl Informer {
         until: Instant,
     ) -> Result<Objects, LookupError> {
         let read = LiveRead::of(query);
-        let is_long = |cache: &Cache| match read {
+        let is_long = |cache: &Cache| match &read {
+            LiveRead::Get { .. } => false,
             LiveRead::Indexed => !cache.size().is_listable(),
-            _ => !KindSize { objects: cache.breadth(query), large_bytes: 0 }.is_listable(),
+            // The API server has no index of labels.
+            LiveRead::List { namespace, .. } => {
+                !KindSize { objects: cache.len_in(namespace), large_bytes: 0 }.is_listable()
+            }
         };
         let long =
             self.caches.as_ref().and_then(|it| it.find_map(|it| is_long(&it.cache).then_some(())));

@@ -118,7 +118,7 @@ impl LiveReader {
     async fn api_resources(&self) -> Result<Found, Error> {
         let Discovery { kinds, unavailable } = self.client.all_kinds().await?;
         let mut store = Store::new(&self.spec.indexes);
-        kinds.iter().for_each(|kind| drop(store.insert(Arc::new(api_resource(kind)))));
+        kinds.iter().for_each(|kind| _ = store.insert(Arc::new(api_resource(kind))));
         Ok(Found { store, scope: Scope::Cluster, unavailable })
     }
 }

@@ -57,7 +57,8 @@ pub(crate) fn is_refusal(error: &Error) -> bool {
 /// Whether the API server or etcd has refused a write for its size. A dry run does not ask etcd.
 pub(crate) fn is_too_large(error: &Error) -> bool {
     let says = |text| error.message().contains(text);
-    error.is(&[413]) || error.is(&[500]) && (says("request is too large") || says("larger than max"))
+    error.is(&[413])
+        || error.is(&[500]) && (says("request is too large") || says("larger than max"))
 }
 
 /// A real cluster. A call that was throttled fails at once until its `Retry-After` has passed, so

@@ -1,6 +1,7 @@
 //! The CustomResourceDefinitions of Doorward's own kinds, and the statuses that they give them.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use doorward_core::spec::{ExceptedPolicy, ExceptionSpec, GROUP, LibrarySpec, OwnKind, PolicySpec};
 use schemars::generate::SchemaSettings;
@@ -69,7 +70,7 @@ pub(crate) struct LastGood {
     /// Its generation.
     pub(crate) generation: u64,
     /// Its spec.
-    pub(crate) spec: Value,
+    pub(crate) spec: Arc<Value>,
     /// The spec of each library that it was compiled with, by name.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     #[schemars(with = "Option<Value>")]

@@ -28,5 +28,5 @@ pub(crate) fn set(value: &mut Value, keys: &[&str], member: Value) {
 
 /// The value of one of an object's labels.
 pub(crate) fn label<'v>(object: &'v Value, key: &str) -> Option<&'v str> {
-    at(object, "/metadata/labels").get(key)?.as_str()
+    object.get("metadata")?.get("labels")?.get(key)?.as_str()
 }

@@ -84,7 +84,7 @@ impl Observed {
     pub(crate) fn latest(&self) -> LastGood {
         LastGood {
             generation: self.generation,
-            spec: at(&self.object, "/spec").clone(),
+            spec: at(&self.object, "/spec").clone().into(),
             libraries: BTreeMap::new(),
         }
     }
@@ -95,7 +95,7 @@ impl Observed {
         let Self { generation, status, object } = self;
         // A generation that did compile can stop doing so, by a change of its libraries.
         let is_this =
-            |it: &LastGood| it.generation == *generation && it.spec == *at(object, "/spec");
+            |it: &LastGood| it.generation == *generation && *it.spec == *at(object, "/spec");
         let known = known.filter(|known| known.generation < *generation || is_this(known));
         let chosen = match (known, &status.last_good) {
             (known, None) => known,

@@ -84,6 +84,18 @@ pub(crate) fn is(node: Node, key: &[u8]) -> bool {
     same_bytes(text(node).as_bytes(), key)
 }
 
+/// A node's offset as a number that is small for a common key too.
+pub(crate) fn to_small(start: u64) -> u64 {
+    let index = start.checked_sub(FIRST as u64).filter(|it| *it < KEYS.len() as u64);
+    index.unwrap_or(start + KEYS.len() as u64)
+}
+
+/// Undoes [`to_small`].
+#[inline]
+pub(crate) fn from_small(small: u64) -> u64 {
+    small.checked_sub(KEYS.len() as u64).unwrap_or(FIRST as u64 + small)
+}
+
 #[cfg(test)]
 mod tests {
     use super::{KEYS, node, text};

@@ -22,7 +22,7 @@ pub use error::{Error, RequestError};
 pub use leader::{Election, LeaderElector, Term};
 pub use objects::Mode;
 pub use reflector::{
-    CheckedObjects, Freshness, Objects, Reflector, Store, reflect_checked_objects, reflect_objects,
-    request_check,
+    CheckedObjects, Freshness, Listed, Objects, Reflector, Store, reflect_checked_objects,
+    reflect_objects, request_check,
 };
 pub use transport::ConnectError;

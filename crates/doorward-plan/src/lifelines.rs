@@ -31,13 +31,17 @@ pub(crate) fn resources(include_lifelines: bool) -> Vec<ResourceRule> {
 }
 
 /// The [`resources`], and those that the API server sends to no webhook and a placed policy leaves out.
-pub(crate) fn never_sent(include_lifelines: bool) -> Vec<ResourceRule> {
-    [resources(include_lifelines), vec![rule(ADMISSION_GROUP, &["*/*"])]].concat()
+pub(crate) fn never_sent(include_lifelines: bool) -> &'static [ResourceRule] {
+    static BOTH: LazyLock<[Vec<ResourceRule>; 2]> = LazyLock::new(|| {
+        [false, true].map(|it| [resources(it), vec![rule(ADMISSION_GROUP, &["*/*"])]].concat())
+    });
+    let [without, with] = &*BOTH;
+    if include_lifelines { with } else { without }
 }
 
 /// Whether no request that an entry of `resources` names ever reaches a registered policy.
 pub fn is_never_sent(group: &str, pattern: &str, include_lifelines: bool) -> bool {
-    remove(&rule(group, &[pattern]), &never_sent(include_lifelines), &Filter::Conditions).is_empty()
+    remove(&rule(group, &[pattern]), never_sent(include_lifelines), &Filter::Conditions).is_empty()
 }
 
 /// The user and the group under which the API server writes to itself.

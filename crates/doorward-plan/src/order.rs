@@ -27,7 +27,8 @@ pub fn locations(
     cluster: &TargetCluster,
     is_placed: impl Fn(&PolicyPhase) -> bool,
 ) -> Vec<Location> {
-    let crowded = BTreeSet::from_iter(Phase::ALL.into_iter().flat_map(|it| crowded(phases, it, cluster)));
+    let crowded =
+        BTreeSet::from_iter(Phase::ALL.into_iter().flat_map(|it| crowded(phases, it, cluster)));
     let mutations = phases.iter().filter(|it| it.phase == Phase::Mutate);
     let mutations: Vec<_> = mutations.map(|&it| (it, it.rules(cluster))).collect();
     let locate = |ours: &&PolicyPhase| {

@@ -87,7 +87,7 @@ impl PolicyPhase {
 
     pub(crate) fn rules(&self, cluster: &TargetCluster) -> Vec<ResourceRule> {
         let lifelines = lifelines::never_sent(self.policy.include_lifelines);
-        let without_lifelines = |rule| lifelines::remove(rule, &lifelines, &cluster.filter);
+        let without_lifelines = |rule| lifelines::remove(rule, lifelines, &cluster.filter);
         self.rules.iter().flat_map(without_lifelines).collect()
     }
 

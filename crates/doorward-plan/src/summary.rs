@@ -34,7 +34,8 @@ impl<'p> Plan<'p> {
         catalog: &Catalog,
     ) -> Self {
         let phases: Vec<_> = policies.iter().flat_map(|policy| policy.phases()).collect();
-        let locations: Vec<_> = phases.iter().copied().zip(locations(&phases, cluster, |_| false)).collect();
+        let locations: Vec<_> =
+            phases.iter().copied().zip(locations(&phases, cluster, |_| false)).collect();
         let in_place = |is_there: fn(&Location) -> bool| {
             locations.iter().filter(move |(_, location)| is_there(location)).map(|&(it, _)| it)
         };

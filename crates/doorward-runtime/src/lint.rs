@@ -42,8 +42,15 @@ impl ServedReader {
         kinds.into_iter().for_each(|kind| catalog.add_kind(kind, None));
         catalog.add_custom_kinds(files);
         let mut served = Served { is_complete: true, unavailable, ..Served::offline(catalog) };
+        // Thousands of tenants' policies have the same rules, which are slow to match against every kind.
+        let mut seen = BTreeSet::new();
+        let differs = |it: &&Arc<Policy>| {
+            let is_plain =
+                it.lookups.is_empty() && it.param_kind.is_none() && it.pod_templates.is_none();
+            !is_plain || seen.insert(it.constraints.resource_rules.clone())
+        };
         let mut wanted: BTreeSet<_> =
-            policies.iter().flat_map(|it| kinds_read(it, &served)).collect();
+            policies.iter().filter(differs).flat_map(|it| kinds_read(it, &served)).collect();
         wanted.retain(|it| !is_built_in(it, &served.catalog) || self.suspected.contains(it));
         wanted.retain(|it| {
             self.suspected.contains(it)

@@ -13,9 +13,9 @@ use super::load::{Side, report_ratio};
 use super::{Bench, MIB, json_lines, read_objects, report};
 
 const SMALL: usize = 1000;
-const LARGE: usize = 100_000;
+const LARGE: usize = 1_000_000;
 const BASE_MIB: f64 = 25.0;
-const LOADING: Duration = Duration::from_secs(300);
+const LOADING: Duration = Duration::from_secs(900);
 
 fn crd(api_version: &str, kind: &str) -> Value {
     schemaless(api_version, kind, "Namespaced")
@@ -61,7 +61,7 @@ pub async fn exports(bench: &Bench) -> Result<()> {
         "CPU a review, KubeSlice export from the watch cache, to the floor",
         &comparison.cpu,
         "µs",
-        AtMost(1.6),
+        AtMost(1.4),
     );
     report(
         "Peak RSS under load, with a small cache",
@@ -79,7 +79,7 @@ fn kept(number: usize, generation: usize) -> Value {
         "name": format!("route-{number}"),
         "namespace": format!("team-{}", number % 200),
         "uid": format!("7b0c2f6e-3a51-4d0e-9c55-{number:012}"),
-        "labels": {"app.kubernetes.io/name": format!("app-{}", number % 977)},
+        "labels": {"app.kubernetes.io/name": format!("app-{}", number / 5)},
     });
     json!({"metadata": metadata, "spec": {"host": format!("route-{number}.apps.example.com"), "weight": generation}})
 }
@@ -91,21 +91,22 @@ fn whole(kind: &str, number: usize, generation: usize) -> Value {
     object
 }
 
-/// A server whose policy makes one `get` and one `by`, and reviews that reach all over the kind.
+/// A server whose policy makes one `get`, one `by` and one `list` that finds five objects, and reviews that reach all over the kind.
 async fn looking_up(
     bench: &Bench,
     plane: &ControlPlane,
     kind: &str,
     count: usize,
 ) -> Result<(Webhook, Vec<Value>)> {
-    plane.apply(&crd("example.com/v1", kind).to_string()).await?;
     plane.seed(&plural(kind), (0..count).map(|number| whole(kind, number, 0))).await?;
+    plane.apply(&crd("example.com/v1", kind).to_string()).await?;
     let spec = json!({
         "matchConstraints": {"resourceRules": [{"apiGroups": ["*"], "apiVersions": ["*"], "operations": ["*"], "resources": ["*"]}]},
         "lookups": [{"name": "routes", "apiVersion": "example.com/v1", "kind": kind, "fields": ["spec.host", "spec.weight"], "indexes": {"host": "[object.spec.host]"}}],
         "validations": [
             {"expression": "lookups.routes.get(request.namespace, request.name).value().spec.weight >= 0"},
             {"expression": "lookups.routes.by('host', object.spec.host).size() == 1"},
+            {"expression": "lookups.routes.list('', object.metadata.labels).size() == 5"},
         ],
     });
     let policy = json!({"apiVersion": "doorward.dev/v1alpha1", "kind": "AdmissionPolicy", "metadata": {"name": "routes"}, "spec": spec});
@@ -169,7 +170,7 @@ pub async fn large_cache(bench: &Bench) -> Result<()> {
         "the lookups did not all come from the cache"
     );
     report_ratio(
-        "CPU of `get` and `by` under churn, 100,000 objects to 1,000",
+        "CPU of `get`, `by` and `list` by label under churn, 1,000,000 objects to 1,000",
         &comparison.cpu,
         "µs",
         AtMost(1.5),
@@ -183,13 +184,8 @@ pub async fn large_cache(bench: &Bench) -> Result<()> {
     let json =
         (0..LARGE).map(|number| kept(number, 0).to_string().len()).sum::<usize>() as f64 / MIB;
     let from = format!("{json:.1} MiB of JSON kept; {steady:.1} MiB before the relist");
-    let target = AtMost((2.0 * json + BASE_MIB).floor());
-    report(
-        "Peak RSS with 100,000 objects, through a relist",
-        large.process.usage()?.peak_rss as f64 / MIB,
-        " MiB",
-        target,
-        &from,
-    );
+    let peak = large.process.usage()?.peak_rss as f64 / MIB;
+    let measure = "Peak RSS with 1,000,000 objects through a relist, to their JSON";
+    report(measure, peak / json, "×", AtMost(1.5), &format!("{peak:.1} MiB; {from}"));
     Ok(())
 }

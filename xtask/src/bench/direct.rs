@@ -16,7 +16,7 @@ pub async fn pods(bench: &Bench) -> Result<()> {
     );
     let comparison =
         bench.load.compare(&Side::allowing(&doorward, &pod), &Side::allowing(&floor, &pod)).await?;
-    report_ratio("CPU a review, pod policies, to the floor", &comparison.cpu, "µs", AtMost(2.0));
+    report_ratio("CPU a review, pod policies, to the floor", &comparison.cpu, "µs", AtMost(1.7));
     report_ratio("p99 latency at 16 connections, to the floor", &comparison.p99, "µs", AtMost(2.0));
     let from = format!("the floor has {:.1} MiB", floor.process.usage()?.peak_rss as f64 / MIB);
     report(

@@ -27,7 +27,10 @@ fn policy(number: usize, placement: &str) -> Value {
     let (name, is_shared) = (format!("tenant-{number}"), number % (TENANTS / 10) == 0);
     let tenants = [name.as_str()].into_iter().chain(is_shared.then_some(SHARED));
     let mut constraints = for_tenants(tenants);
-    json_patch::merge(&mut constraints, &json!({"resourceRules": [rule("", "pods", &["CREATE", "UPDATE"])]}));
+    json_patch::merge(
+        &mut constraints,
+        &json!({"resourceRules": [rule("", "pods", &["CREATE", "UPDATE"])]}),
+    );
     let patch = json_patch("[JSONPatch{op: 'add', path: '/spec/subdomain', value: 'tenant'}]");
     let spec = json!({
         "placement": placement, "matchConstraints": constraints, "validations": forbidding(&name),
@@ -46,9 +49,14 @@ struct Installation {
 impl Installation {
     async fn start(bench: &Bench, files: impl Iterator<Item = Value>) -> Result<Self> {
         let (plane, port) = (ControlPlane::builder().untuned().start().await?, free_port()?);
-        plane.apply(&std::fs::read_to_string(format!("{}/crds/admissionpolicies.yaml", doorward_testbed::CHART))?).await?;
+        plane
+            .apply(&std::fs::read_to_string(format!(
+                "{}/crds/admissionpolicies.yaml",
+                doorward_testbed::CHART
+            ))?)
+            .await?;
         let client = Client::new(&plane)?;
-        for name in [SHARED, "tenant-1", "tenant-4999", "nobody"] {
+        for name in [SHARED, "tenant-4998", "tenant-4999", "nobody"] {
             let namespace = json!({"metadata": {"name": name, "labels": {"tenant": name}}});
             client.post("/api/v1/namespaces", &namespace).await?.admitted()?;
         }
@@ -86,18 +94,26 @@ impl Installation {
         let entries = self.client.policy_webhooks().await?;
         let entry = entries.iter().find(|it| it.to_string().contains("/tenant-0/"));
         let url = entry.and_then(|it| it.pointer("/clientConfig/url")?.as_str());
-        Ok(url.context("no entry")?.trim_start_matches(&format!("https://{}", self.server.address)).to_owned())
+        Ok(url
+            .context("no entry")?
+            .trim_start_matches(&format!("https://{}", self.server.address))
+            .to_owned())
     }
 
     /// The versions of all that a leader may write, but for Leases.
     async fn versions(&self) -> Result<Vec<Value>> {
-        let kinds = ["mutatingwebhookconfigurations", "validatingwebhookconfigurations", "validatingadmissionpolicies"];
+        let kinds = [
+            "mutatingwebhookconfigurations",
+            "validatingwebhookconfigurations",
+            "validatingadmissionpolicies",
+        ];
         let others = [POLICIES, "/api/v1/namespaces/doorward/configmaps"].map(str::to_owned);
         let mut versions = Vec::new();
         for path in kinds.map(|it| format!("{ADMISSION}/{it}")).iter().chain(&others) {
             let list = self.client.get(path).await?;
             let items = list.get("items").and_then(Value::as_array).into_iter().flatten();
-            versions.extend(items.filter_map(|it| it.pointer("/metadata/resourceVersion")).cloned());
+            versions
+                .extend(items.filter_map(|it| it.pointer("/metadata/resourceVersion")).cloned());
         }
         Ok(versions)
     }
@@ -112,20 +128,33 @@ pub async fn objects(bench: &Bench) -> Result<()> {
     let applied = began.elapsed().as_secs_f64();
     it.until_refused("tenant-4999", "tenant-4999").await?;
     let from = format!("of which {applied:.1} s to create them");
-    report("5,000 policies, until the last refuses", began.elapsed().as_secs_f64(), " s", AtMost(60.0), &from);
+    report(
+        "5,000 policies, until the last refuses",
+        began.elapsed().as_secs_f64(),
+        " s",
+        AtMost(60.0),
+        &from,
+    );
     it.wait(bench).await?;
     let seconds = began.elapsed().as_secs_f64() - applied;
     let from = format!("{} entries", it.client.policy_webhooks().await?.len());
     report("From the last creation until every status says so", seconds, " s", AtMost(60.0), &from);
 
     tokio::time::sleep(2 * HANDOVER).await;
-    let (began, edit) = (Instant::now(), json!({"spec": {"matchConstraints": for_tenants(["nobody"])}}));
-    it.client.patch(&format!("{POLICIES}/tenant-1"), &edit).await?.admitted()?;
-    it.until_refused("nobody", "tenant-1").await?;
+    let (began, edit) =
+        (Instant::now(), json!({"spec": {"matchConstraints": for_tenants(["nobody"])}}));
+    it.client.patch(&format!("{POLICIES}/tenant-4998"), &edit).await?.admitted()?;
+    it.until_refused("nobody", "tenant-4998").await?;
     let from = format!("it refuses after {:.1} s", began.elapsed().as_secs_f64());
-    it.client.condition("tenant-1", "Enforced", "Registered").await?;
+    it.client.condition("tenant-4998", "Enforced", "Registered").await?;
     let seconds = (began.elapsed() - HANDOVER).as_secs_f64();
-    report("An edit of a selector among them, beyond the handover", seconds, " s", AtMost(2.0), &from);
+    report(
+        "An edit of a selector among them, beyond the handover",
+        seconds,
+        " s",
+        AtMost(2.0),
+        &from,
+    );
 
     let (before, used) = (it.versions().await?, it.server.process.usage()?);
     tokio::time::sleep(Duration::from_secs(30)).await;
@@ -143,7 +172,10 @@ pub async fn objects(bench: &Bench) -> Result<()> {
     it.server.process.signal(Signal::KILL)?;
     it.server.process.wait().await?;
     ensure!(it.code_for("tenant-4999", "fine").await? == 500, "a tenant's write went unjudged");
-    ensure!(it.code_for("tenant-1", "fine").await? == 201, "a write waits that no policy matches");
+    ensure!(
+        it.code_for("tenant-4998", "fine").await? == 201,
+        "a write waits that no policy matches"
+    );
     Ok(())
 }
 
@@ -161,15 +193,19 @@ pub async fn files(bench: &Bench) -> Result<()> {
     let (pod, path) = ([pod], many.shared_path().await?);
     let among = Side { server: &many.server, path: &path, reviews: &pod, expected: ALLOWED };
     // Alone, the ten have an entry each. One call that runs them all is the harder comparison.
-    let [all, ten] = [1, TENANTS / 10].map(|step| {
-        bench.write(&format!("every-{step}.json"), &json_lines(every(step)))
-    });
+    let [all, ten] = [1, TENANTS / 10]
+        .map(|step| bench.write(&format!("every-{step}.json"), &json_lines(every(step))));
     let kubeconfig = format!("--kubeconfig={}", many.plane.kubeconfig().display());
     let ten = bench.serve(&["--policies", &ten?, &kubeconfig]).await?;
     let all = bench.serve(&["--policies", &all?, &kubeconfig]).await?;
     let alone = Side::allowing(&ten, &pod);
     let comparison = bench.load.compare(&Side::allowing(&all, &pod), &alone).await?;
-    report_ratio("CPU a review that ten of 5,000 match, to those ten alone", &comparison.cpu, "µs", AtMost(1.2));
+    report_ratio(
+        "CPU a review that ten of 5,000 match, to those ten alone",
+        &comparison.cpu,
+        "µs",
+        AtMost(1.2),
+    );
     let comparison = bench.load.compare(&among, &alone).await?;
     report_ratio("The same on the leader, at its entry's path", &comparison.cpu, "µs", AtMost(1.2));
     Ok(())

@@ -58,7 +58,7 @@ impl PolicyObject {
         if let Some(same) = earlier.filter(is_same) {
             return Arc::clone(same);
         }
-        let observed = Observed::new(object);
+        let mut observed = Observed::new(object);
         let id = PolicyId {
             name: observed.metadata("name").into(),
             origin: short_digest(observed.metadata("uid")).into(),
@@ -99,6 +99,13 @@ impl PolicyObject {
                 }
             }
         };
+        // The record in the status is nearly always that of the version in force, so one copy will do.
+        if let Some((recorded, in_force)) =
+            observed.status.last_good.as_mut().zip(good.as_ref().and_then(|it| it.last_good()))
+            && recorded == in_force
+        {
+            recorded.clone_from(in_force);
+        }
         Arc::new(Self { observed, id, imported, error, good, held })
     }
 

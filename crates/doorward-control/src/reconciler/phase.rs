@@ -92,11 +92,14 @@ impl PhaseState {
             Some(installer) => Some(installer.list(round.api, round.instance).await),
             None => None,
         };
-        let mut all = Assignment::all(policies, self.phase, cluster, listed.iter().flatten().next());
+        let mut all =
+            Assignment::all(policies, self.phase, cluster, listed.iter().flatten().next());
         context.snapshots.fill(&mut all, configuration.found());
         self.drop_refused_snapshots(&mut all, round.api.now());
         let stored = match self.installer.as_mut().zip(listed) {
-            Some((it, listed)) => it.place(round, &mut self.placement, &mut all, listed, switch).await,
+            Some((it, listed)) => {
+                it.place(round, &mut self.placement, &mut all, listed, switch).await
+            }
             None => None,
         };
 

@@ -4,13 +4,14 @@ use std::time::Duration;
 
 use doorward_core::spec::OwnKind;
 use futures::future::join_all;
+use serde::Serialize;
+use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
 
 use super::Desired;
 use super::round::{Round, SOON};
 use crate::Metrics;
 use crate::api::{Api, Result};
-use crate::crd::PolicyStatus;
 use crate::json::{at, text};
 use crate::objects::Observed;
 use crate::status::exception::{self, Surroundings};
@@ -69,34 +70,29 @@ pub(super) async fn write(
     let (Desired { policies, audits, .. }, now) = (desired, around.now);
     let handed_over = Vec::from_iter(policies.handed_over.values().map(Observed::new));
     let mut writes = Vec::new();
-    let mut add = |kind, object, error, status: Option<PolicyStatus>| {
-        writes.extend(status.map(|status| Write { kind, object, error, status: json!(status) }));
-    };
     for object in policies.objects.values() {
         let status = status::write_for(object, around.statuses, *audits, now);
-        add(OwnKind::POLICY, &object.observed, &object.error, status);
+        writes.extend(Write::of(OwnKind::POLICY, (&object.observed, &object.error), status));
     }
     for object in &handed_over {
-        add(OwnKind::POLICY, object, &None, Some(status::handed_over(object, now)));
+        let status = Some(status::handed_over(object, now));
+        writes.extend(Write::of(OwnKind::POLICY, (object, &None), status));
     }
     for (name, object) in &policies.exceptions {
         let status = exception::of(object, policies.has_file_exception(name), around);
         if status.iter().flat_map(|it| &it.conditions).any(|it| it.reason == "Pending") {
             round.requeue_within(SOON);
         }
-        let (kind, error, object) = (OwnKind::EXCEPTION, &object.error, &object.observed);
-        writes.extend(status.map(|it| Write { kind, object, error, status: json!(it) }));
+        writes.extend(Write::of(OwnKind::EXCEPTION, (&object.observed, &object.error), status));
     }
     for (name, object) in &policies.libraries {
-        let status = json!(library::of(name, object, policies, now));
-        let (kind, error, object) = (OwnKind::LIBRARY, &object.error, &object.observed);
-        writes.push(Write { kind, object, error, status });
+        let status = Some(library::of(name, object, policies, now));
+        writes.extend(Write::of(OwnKind::LIBRARY, (&object.observed, &object.error), status));
     }
-    writes.retain(|it| it.status != *at(&it.object.object, "/status"));
-    writes.sort_by_cached_key(Write::urgency);
+    writes.sort_by_key(|it| it.urgency);
     if writes.len() > MAX_BACKLOG {
         round.requeue_within(SOON);
-        writes.retain(|it| it.urgency() != Urgency::Passing);
+        writes.retain(|it| it.urgency != Urgency::Passing);
     }
     let (api, began) = (round.api, round.api.now());
     for batch in writes.chunks(CONCURRENT_WRITES) {
@@ -116,7 +112,9 @@ struct Write<'w> {
     object: &'w Observed,
     /// Why its generation does not compile.
     error: &'w Option<String>,
-    status: Value,
+    urgency: Urgency,
+    /// As text, which is a tenth of the size.
+    status: Box<RawValue>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -128,18 +126,26 @@ enum Urgency {
     Passing,
 }
 
-impl Write<'_> {
-    fn urgency(&self) -> Urgency {
+impl<'w> Write<'w> {
+    /// `None` if the object has that status.
+    fn of(
+        kind: OwnKind,
+        (object, error): (&'w Observed, &'w Option<String>),
+        status: Option<impl Serialize>,
+    ) -> Option<Self> {
+        let (status, stored) = (json!(status?), at(&object.object, "/status"));
         let is_pending = |status| text(status, "/conditions/0/reason") == "Pending";
-        match at(&self.object.object, "/status") {
-            stored if !stored.is_null() && !is_pending(stored) => Urgency::Correction,
-            _ if is_pending(&self.status) => Urgency::Passing,
-            _ => Urgency::First,
-        }
+        let urgency = match () {
+            () if status == *stored => return None,
+            () if !stored.is_null() && !is_pending(stored) => Urgency::Correction,
+            () if is_pending(&status) => Urgency::Passing,
+            () => Urgency::First,
+        };
+        Some(Self { kind, object, error, urgency, status: to_raw_value(&status).ok()? })
     }
 
     async fn send(&self, api: &impl Api) -> Result<Value> {
-        let Self { kind, object, error, status } = self;
+        let Self { kind, object, error, status, .. } = self;
         let name = object.metadata("name");
         if let Some(problem) =
             error.as_ref().filter(|_| object.status.observed_generation != object.generation)

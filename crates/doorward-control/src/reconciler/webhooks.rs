@@ -206,7 +206,8 @@ impl Webhooks {
         for mut group in by_claim.into_values() {
             group.sort_by_cached_key(Candidate::own_bytes);
             let fits = |count: &usize| {
-                let trial = Vec::from_iter(accepted.iter().chain(group.iter().take(*count)).cloned());
+                let trial =
+                    Vec::from_iter(accepted.iter().chain(group.iter().take(*count)).cloned());
                 self.next(request, &trial, &[]).stored_bytes() <= limit
             };
             let fitting = Vec::from_iter(1..=group.len()).partition_point(fits);
@@ -225,7 +226,8 @@ impl Webhooks {
         candidates: Vec<Candidate<'_>>,
     ) -> Result<()> {
         let registered = Registered::of(stored);
-        let is_registered = |it: &Candidate<'_>| registered.claim_of(&it.member) == Claim::Registered;
+        let is_registered =
+            |it: &Candidate<'_>| registered.claim_of(&it.member) == Claim::Registered;
         let (old, new) = candidates.into_iter().partition(is_registered);
         let (mut accepted, mut untried) = (Vec::new(), vec![new, old, Vec::new()]);
         while let Some(mut group) = untried.pop() {

@@ -149,8 +149,10 @@ impl Configuration {
 
     /// About what etcd must store for it, with room for a second CA in each entry during a rotation.
     pub(crate) fn stored_bytes(&self) -> usize {
-        let rotation = self.bundles().next().filter(|it| it.len() < 2).map_or(0, |it| it.to_pem().len());
-        let bundles: usize = self.webhooks().iter().map(|it| text(it, "/clientConfig/caBundle").len()).sum();
+        let rotation =
+            self.bundles().next().filter(|it| it.len() < 2).map_or(0, |it| it.to_pem().len());
+        let bundles: usize =
+            self.webhooks().iter().map(|it| text(it, "/clientConfig/caBundle").len()).sum();
         // A bundle is stored without its base64.
         protobuf_bytes(at(&self.object, "/webhooks")) - bundles / 4
             + protobuf_bytes(at(&self.object, "/metadata/annotations"))

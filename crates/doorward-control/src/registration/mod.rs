@@ -166,13 +166,20 @@ impl Writer<'_> {
     }
 
     /// Adds the stored entries that name `kept`, narrowed to those policies.
-    fn keep(&self, stored: &Configuration, kept: &BTreeMap<&str, &PolicyPhase>, webhooks: &mut Vec<Value>) {
+    fn keep(
+        &self,
+        stored: &Configuration,
+        kept: &BTreeMap<&str, &PolicyPhase>,
+        webhooks: &mut Vec<Value>,
+    ) {
         let instance = &self.registration.instance;
         for mut webhook in if kept.is_empty() { Vec::new() } else { stored.own_entries() } {
             let Some(mut route) = route_of(&webhook) else { continue };
             let is_shared = route.members.len() > 1;
             route.members.retain(|member| kept.contains_key(&*member.id.name));
-            let phases = Vec::from_iter(route.members.iter().filter_map(|it| kept.get(&*it.id.name).copied()));
+            let phases = Vec::from_iter(
+                route.members.iter().filter_map(|it| kept.get(&*it.id.name).copied()),
+            );
             if phases.is_empty() || is_shared && !terms::narrow(&mut webhook, &phases) {
                 continue;
             }

@@ -111,7 +111,8 @@ fn digest_of(term: &Value) -> String {
 pub(super) fn narrow(webhook: &mut Value, policies: &[&PolicyPhase]) -> bool {
     let selectors = Vec::from_iter(policies.iter().map(|it| it.selectors()));
     for (side, pointer) in [TERMS, "/objectSelector/matchExpressions"].into_iter().enumerate() {
-        let terms = webhook.pointer_mut(pointer).and_then(Value::as_array_mut).into_iter().flatten();
+        let terms =
+            webhook.pointer_mut(pointer).and_then(Value::as_array_mut).into_iter().flatten();
         for term in terms.filter(|it| text(it, "/operator") == "In") {
             let is_selected = |value: &&Value| {
                 let mut own = selectors.iter().filter_map(|both| both.get(side));

@@ -40,17 +40,16 @@ impl MemoryCluster {
         let specs =
             CacheSpec::merged(specs.iter().map(|it| CacheSpec { namespace: None, ..it.clone() }));
         let layer = |state: &State| {
-            let store =
-                |it: &CacheSpec| (it.kind.clone(), state.store(&it.kind, &it.indexes, catalog));
+            let store = |it: &CacheSpec| (it.kind.clone(), state.store(it, catalog));
             Arc::new(specs.iter().map(store).collect())
         };
         let rbac = Rbac::new(|kind| {
-            let kind = KindRef::new(RBAC, kind);
-            let (mut all, _) = state.store(&kind, &[], catalog);
-            for (more, _) in inputs.iter().map(|inputs| inputs.store(&kind, &[], catalog)) {
-                more.iter().for_each(|object| drop(all.insert(Arc::clone(object))));
+            let kind = CacheSpec::whole(KindRef::new(RBAC, kind));
+            let (mut all, _) = state.store(&kind, catalog);
+            for (more, _) in inputs.iter().map(|inputs| inputs.store(&kind, catalog)) {
+                more.iter().for_each(|object| _ = all.insert(object));
             }
-            all.iter().cloned().collect()
+            all.iter().collect()
         });
         Self {
             state: layer(state),

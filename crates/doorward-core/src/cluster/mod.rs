@@ -5,8 +5,10 @@
 
 mod error;
 mod memory;
+mod postings;
 mod query;
 mod rbac;
+mod slots;
 mod spec;
 mod state;
 mod store;
@@ -22,7 +24,7 @@ pub use memory::MemoryCluster;
 pub use query::{Access, AccessReview, Query, Scope, Select, Target};
 pub use spec::{CacheKey, CacheSpec, Index};
 pub use state::{State, api_resource};
-pub use store::{Candidates, Store, identity};
+pub use store::{Scan, Store, identity};
 pub use table::Unindexed;
 
 use crate::KindRef;

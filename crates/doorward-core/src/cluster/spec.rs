@@ -25,6 +25,8 @@ pub struct CacheSpec {
     pub fields: Option<Projection>,
     /// The indexes to keep.
     pub indexes: Vec<Arc<Index>>,
+    /// Whether any lookup lists by label, so that labels are worth an index.
+    pub by_label: bool,
     /// Whether any lookup may be answered from a cache.
     pub cached: bool,
     /// Whether any lookup is Serializable, so that reservations wait for the kind's events.
@@ -57,6 +59,7 @@ impl CacheSpec {
             namespace,
             fields,
             indexes,
+            by_label: false,
             cached: true,
             serializable: false,
             optional: false,
@@ -89,6 +92,7 @@ impl CacheSpec {
         self.indexes.extend(other.indexes);
         self.indexes.sort_by(|left, right| left.definition.cmp(&right.definition));
         self.indexes.dedup();
+        self.by_label |= other.by_label;
         self.cached |= other.cached;
         self.serializable |= other.serializable;
         self.optional &= other.optional;

@@ -8,7 +8,7 @@ use doorward_manifest::{Diagnostic, FieldPath, Manifest};
 use doorward_schema::{Catalog, Kind, guess_plural, split_api_version};
 use serde_json::Value;
 
-use super::{Index, Objects, Scope, Store, identity};
+use super::{CacheSpec, Objects, Scope, Store, identity};
 use crate::kind::qualified;
 use crate::names::NAMESPACE_NAME_LABEL;
 use crate::{BUILT_IN_GROUPS, Defaults, KindRef};
@@ -114,19 +114,14 @@ impl State {
 
     /// The objects of a kind, as an API server would store them.
     pub fn stored(&self, kind: &KindRef) -> Store {
-        self.store(kind, &[], &self.catalog).0
+        self.store(&CacheSpec::whole(kind.clone()), &self.catalog).0
     }
 
     /// The kind's objects as an API server would store them, and its scope if anything tells it.
-    pub(super) fn store(
-        &self,
-        kind: &KindRef,
-        indexes: &[Arc<Index>],
-        catalog: &Catalog,
-    ) -> (Store, Option<Scope>) {
-        let mut store = Store::new(indexes);
+    pub(super) fn store(&self, spec: &CacheSpec, catalog: &Catalog) -> (Store, Option<Scope>) {
+        let (kind, mut store) = (&spec.kind, Store::for_spec(spec));
         if kind.is_discovery() {
-            self.served_resources().for_each(|resource| drop(store.insert(Arc::new(resource))));
+            self.served_resources().for_each(|resource| _ = store.insert(Arc::new(resource)));
             return (store, Some(Scope::Cluster));
         }
         let key = (kind.group().to_owned(), kind.kind().to_owned());

@@ -6,26 +6,24 @@ use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 
 use doorward_json::Document;
-use foldhash::HashMap;
 
+use super::postings::Postings;
+use super::slots::Id;
 use super::spec::IndexError;
-use super::{Index, LookupError, Objects, identity};
+use super::{Index, LookupError, identity};
 
 /// How many of the objects that an index leaves out are named.
 const EXAMPLES: usize = 3;
 
-/// A key's hash, which is smaller than its text. It is 128 bits of keyed SipHash, so keys collide
+/// A key's hash, which is smaller than its text. It is 96 bits of keyed SipHash, so keys collide
 /// neither by chance nor by design.
-type Digest = [u64; 2];
+type Digest = [u32; 3];
 
 /// An object's keys are computed again on removal, not stored with it.
 pub(super) struct Table {
     pub(super) index: Arc<Index>,
     secret: RandomState,
-    /// Most keys belong to one object.
-    unique: HashMap<Digest, Arc<Document>>,
-    /// Some belong to a whole kind, so their objects are found by address.
-    shared: HashMap<Digest, HashMap<usize, Arc<Document>>>,
+    keys: Postings<3>,
     /// The objects on which the expression fails, by namespace and name.
     failed: BTreeMap<(Box<str>, Box<str>), IndexError>,
 }
@@ -54,52 +52,33 @@ impl fmt::Display for Unindexed {
 
 impl Table {
     pub(super) fn new(index: &Arc<Index>) -> Self {
-        let (secret, unique, shared, failed) = Default::default();
-        Self { index: Arc::clone(index), secret, unique, shared, failed }
+        let (secret, keys, failed) = Default::default();
+        Self { index: Arc::clone(index), secret, keys, failed }
     }
 
-    pub(super) fn add(&mut self, object: &Arc<Document>) {
-        let keys = match self.index.keys(object) {
-            Ok(keys) => keys,
-            Err(error) => return drop(self.failed.insert(owned_identity(object), error)),
-        };
-        for key in keys {
-            let (key, object) = (self.digest(&key), Arc::clone(object));
-            if let Some(others) = self.shared.get_mut(&key) {
-                others.insert(address(&object), object);
-            } else if let Some(first) = self.unique.remove(&key) {
-                let both = [first, object].map(|object| (address(&object), object));
-                self.shared.insert(key, both.into_iter().collect());
-            } else {
-                self.unique.insert(key, object);
-            }
+    pub(super) fn add(&mut self, id: Id, object: &Document) {
+        match self.index.keys(object) {
+            Ok(keys) => keys.iter().for_each(|key| self.keys.insert(self.digest(key), id)),
+            Err(error) => drop(self.failed.insert(owned_identity(object), error)),
         }
     }
 
     /// `object` must have been added.
-    pub(super) fn remove(&mut self, object: &Arc<Document>) {
+    pub(super) fn remove(&mut self, id: Id, object: &Document) {
         if !self.failed.is_empty() && self.failed.remove(&owned_identity(object)).is_some() {
             return;
         }
         for key in self.index.keys(object).unwrap_or_default() {
-            let key = self.digest(&key);
-            self.unique.remove(&key);
-            if let Some(others) = self.shared.get_mut(&key) {
-                others.remove(&address(object));
-                if others.is_empty() {
-                    self.shared.remove(&key);
-                }
-            }
+            self.keys.remove(self.digest(&key), id);
         }
     }
 
-    pub(super) fn count(&self, key: &str) -> usize {
-        let key = self.digest(key);
-        self.shared.get(&key).map_or_else(|| self.unique.contains_key(&key).into(), HashMap::len)
-    }
-
     /// An index that needs a left-out field for every one of the `stored` objects is at fault itself.
-    pub(super) fn find(&self, key: &str, stored: usize) -> Result<Objects, LookupError> {
+    pub(super) fn find(
+        &self,
+        key: &str,
+        stored: usize,
+    ) -> Result<impl Iterator<Item = Id>, LookupError> {
         if self.failed.len() == stored
             && let Some(IndexError { why, .. }) = self.failed.values().next()
             && self.failed.values().all(|error| error.is_not_kept)
@@ -107,9 +86,7 @@ impl Table {
             let message = format!("the index {:?} fails: {why}", self.index.name());
             return Err(LookupError::BrokenIndex(message.into()));
         }
-        let key = self.digest(key);
-        let shared = self.shared.get(&key).into_iter().flat_map(HashMap::values);
-        Ok(shared.chain(self.unique.get(&key)).cloned().collect())
+        Ok(self.keys.under(self.digest(key)).map(|(_, id)| id))
     }
 
     pub(super) fn unindexed(&self) -> Option<Unindexed> {
@@ -122,12 +99,9 @@ impl Table {
     }
 
     fn digest(&self, key: &str) -> Digest {
-        [0_u8, 1].map(|half| self.secret.hash_one((half, key)))
+        let [first, second] = [0_u8, 1].map(|half| self.secret.hash_one((half, key)));
+        [first as u32, (first >> 32) as u32, second as u32]
     }
-}
-
-fn address(object: &Arc<Document>) -> usize {
-    Arc::as_ptr(object).addr()
 }
 
 fn owned_identity(object: &Document) -> (Box<str>, Box<str>) {

@@ -23,6 +23,8 @@ pub struct Lookup {
     pub is_optional: bool,
     /// How the policy's verdict reads it.
     pub(crate) uses: LookupUses,
+    /// Whether any of the policy's expressions lists it by label.
+    pub(crate) is_listed_by_label: bool,
     /// The only namespaces that it reads, in name order. It is empty for all.
     pub namespaces: Vec<Arc<str>>,
     /// The kinds that it reads as one.
@@ -57,6 +59,7 @@ impl Lookup {
                 namespace: namespace.clone(),
                 fields: fields.clone(),
                 indexes: indexes.clone(),
+                by_label: self.is_listed_by_label,
                 cached: self.consistency != Consistency::Strong && !kind.is_discovery(),
                 serializable: self.is_serializable(),
                 optional: self.is_optional,

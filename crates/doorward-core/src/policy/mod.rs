@@ -177,8 +177,9 @@ impl Policy {
 
     /// What its lookups and its parameters need of the cluster.
     pub(crate) fn cache_specs(&self) -> impl Iterator<Item = CacheSpec> {
-        (self.lookups.iter().flat_map(Lookup::cache_specs))
-            .chain(self.param_kind.clone().map(CacheSpec::whole))
+        (self.lookups.iter().flat_map(Lookup::cache_specs)).chain(
+            self.param_kind.clone().map(|it| CacheSpec { by_label: true, ..CacheSpec::whole(it) }),
+        )
     }
 }
 

@@ -35,6 +35,8 @@ impl Policy {
             match held.as_deref() {
                 Some(specialized) if Arc::ptr_eq(&specialized.params, params) => return held,
                 Some(specialized) if identity(&specialized.params) != identity(params) => {}
+                // A large cache gives a new copy at each read.
+                Some(specialized) if specialized.params == *params => return held,
                 _ => {
                     let new = Some(Arc::new(self.specialize(params)));
                     slot.store(new.clone());

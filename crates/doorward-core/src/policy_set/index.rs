@@ -38,8 +38,12 @@ impl PolicyIndex {
         let by_object = index.by_object_label.fill(policies, |it| &it.object_selector);
         for (position, BoundPolicy { policy, .. }) in policies.iter().enumerate() {
             let list = |it: &mut Positions| match position {
-                _ if by_namespace.binary_search(&position).is_ok() => it.by_namespace_label.push(position),
-                _ if by_object.binary_search(&position).is_ok() => it.by_object_label.push(position),
+                _ if by_namespace.binary_search(&position).is_ok() => {
+                    it.by_namespace_label.push(position)
+                }
+                _ if by_object.binary_search(&position).is_ok() => {
+                    it.by_object_label.push(position)
+                }
                 _ => it.unlabelled.push(position),
             };
             for phase in Phase::ALL.into_iter().filter(|&phase| policy.acts_in(phase)) {
@@ -144,7 +148,9 @@ impl LabelIndex {
         let mut counts = HashMap::<_, usize>::default();
         required.iter().flat_map(|it| &it.1).for_each(|it| *counts.entry(it).or_default() += 1);
         for (position, labels) in &required {
-            let Some((key, values)) = labels.iter().min_by_key(|it| counts.get(it)) else { continue };
+            let Some((key, values)) = labels.iter().min_by_key(|it| counts.get(it)) else {
+                continue;
+            };
             let by_value = self.0.entry((*key).to_owned()).or_default();
             for value in values.iter().map(String::as_str).chain(values.is_empty().then_some("*")) {
                 by_value.entry(value).push(*position);

@@ -169,7 +169,7 @@ impl World {
         }
     }
 
-    fn fetch(&self, need: Need) -> Fetched {
+    pub fn fetch(&self, need: Need) -> Fetched {
         match need {
             Need::Objects(query) => {
                 Fetched::Objects(query.clone(), exact(self.live.objects(&query, None)))

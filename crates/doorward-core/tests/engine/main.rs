@@ -12,4 +12,6 @@ mod params;
 mod properties;
 mod results;
 mod rollout;
+mod selectors;
+mod store;
 mod templates;

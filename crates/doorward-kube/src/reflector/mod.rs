@@ -13,7 +13,6 @@ use std::time::{Duration, Instant};
 
 use doorward_core::cluster::Scope;
 use doorward_json::Document;
-use foldhash::HashSet;
 use futures::FutureExt;
 use tokio::sync::{Mutex, OwnedMutexGuard, watch};
 use tokio::time::sleep;
@@ -45,14 +44,14 @@ pub trait Store: Send + Sync + 'static {
     /// Finds the kind's URLs, before each list.
     fn endpoint(&self) -> impl Future<Output = Result<Endpoint, Error>> + Send;
 
-    /// Adds or replaces an object that was sent in so many bytes, and returns the stored copy's address.
+    /// Adds or replaces an object that was sent in so many bytes, and returns a number that stands for the stored copy.
     fn insert(&self, object: Document, sent_bytes: usize) -> usize;
 
     /// Removes an object that was deleted.
     fn remove(&self, object: &Document);
 
-    /// Ends a list, by removing each object whose address is not among those that it gave.
-    fn retain(&self, listed: &HashSet<usize>);
+    /// Ends a list, by removing each object whose number is not among those that it gave.
+    fn retain(&self, listed: &Listed);
 
     /// The store now holds every write of the kind up to this `resourceVersion`.
     fn set_version(&self, _version: &str) {}
@@ -92,9 +91,20 @@ pub fn request_check(wanted: &watch::Sender<Option<Instant>>, moment: Instant) {
     });
 }
 
-/// The addresses of the objects that a list has stored. Each page holds the lock while it is read, so
-/// one of an abandoned list cannot write over a later list.
-type Listed = Arc<Mutex<HashSet<usize>>>;
+/// The numbers of the objects that a list has stored, in order.
+#[derive(Default)]
+pub struct Listed(Vec<usize>);
+
+impl Listed {
+    /// Whether the list had the object with this number.
+    pub fn contains(&self, number: usize) -> bool {
+        self.0.binary_search(&number).is_ok()
+    }
+}
+
+/// Those numbers while a list goes on. Each page holds the lock while it is read, so one of an abandoned
+/// list cannot write over a later list.
+type Listing = Arc<Mutex<Vec<usize>>>;
 
 impl<S: Store> Reflector<S> {
     /// Keeps the store current, and tells it as of when, until it is dropped.
@@ -114,7 +124,7 @@ impl<S: Store> Reflector<S> {
     /// For a store that needs no freshness check: a list and one watch, again and again, with no
     /// heartbeats. Each list repairs whatever a dead connection has lost.
     async fn relist_and_watch(self) {
-        let (listed, mut backoff) = (Listed::default(), Backoff::default());
+        let (listed, mut backoff) = (Listing::default(), Backoff::default());
         loop {
             let pause = sleep(MIN_RELIST_INTERVAL);
             let attempt = async {
@@ -141,7 +151,7 @@ impl<S: Store> Reflector<S> {
     /// Each attempt has a new connection, and so may reach another API server than the last.
     async fn list_and_watch(
         &self,
-        listed: &Listed,
+        listed: &Listing,
         storage: &mut Storage,
         backoff: &mut Backoff,
     ) -> Result<Infallible, Error> {
@@ -174,15 +184,16 @@ impl<S: Store> Reflector<S> {
     }
 
     /// Updates the store in place, so a relist neither empties it nor doubles its memory.
-    async fn list(&self, endpoint: &Endpoint, listed: &Listed) -> Result<String, Error> {
+    async fn list(&self, endpoint: &Endpoint, listed: &Listing) -> Result<String, Error> {
         let mut listed = Arc::clone(listed).lock_owned().await;
         listed.clear();
         let (began, state) = (Instant::now(), (Arc::clone(&self.store), listed));
-        let add = |(store, listed): &mut (Arc<S>, OwnedMutexGuard<HashSet<_>>), object, bytes| {
-            listed.insert(store.insert(object, bytes));
+        let add = |(store, listed): &mut (Arc<S>, OwnedMutexGuard<Vec<_>>), object, bytes| {
+            listed.push(store.insert(object, bytes));
         };
         let ((_, mut listed), version) = endpoint.list("", &endpoint.labels, state, add).await?;
-        self.store.retain(&std::mem::take(&mut *listed));
+        listed.sort_unstable();
+        self.store.retain(&Listed(std::mem::take(&mut *listed)));
         self.store.set_version(&version);
         self.store.set_current(began, endpoint.scope);
         Ok(version)

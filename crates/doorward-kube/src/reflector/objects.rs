@@ -7,12 +7,11 @@ use std::time::{Duration, Instant};
 use doorward_core::cluster::{Scope, identity};
 use doorward_json::Document;
 use doorward_telemetry::ThrottledLogger;
-use foldhash::HashSet;
 use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::sync::watch;
 
-use super::{Reflector, Store};
+use super::{Listed, Reflector, Store};
 use crate::{Endpoint, Error};
 
 const RESYNC: Duration = Duration::from_secs(30);
@@ -135,7 +134,7 @@ impl ObjectStore {
     }
 
     fn set_absent(&self) {
-        self.retain(&HashSet::default());
+        self.retain(&Listed::default());
         let attempted = *self.attempted.lock();
         self.freshness.send_modify(|it| (it.as_of, it.is_absent) = (attempted, true));
     }
@@ -181,11 +180,11 @@ impl Store for ObjectStore {
         self.update(|objects| objects.remove(identity(object).1).is_some());
     }
 
-    fn retain(&self, listed: &HashSet<usize>) {
+    fn retain(&self, listed: &Listed) {
         self.published.send_if_modified(|published| {
             let before = published.as_ref().map(BTreeMap::len);
             let objects = published.get_or_insert_with(|| std::mem::take(&mut self.first.lock()));
-            objects.retain(|_, object| listed.contains(&Arc::as_ptr(object).addr()));
+            objects.retain(|_, object| listed.contains(Arc::as_ptr(object).addr()));
             before != Some(objects.len())
         });
     }

@@ -174,8 +174,7 @@ impl<'p> Shard<'p> {
         let first = met.map_or(0, |it| it + usize::from(self.group.is_reinvoked()));
         let open = relatives.iter().rev().take_while(|it| **it >= first);
         let open = open.filter_map(|&index| Some((index, shards.get(index)?)));
-        let has_room =
-            |it: &Self, limit| it.group.path_bytes + self.group.path_bytes <= limit;
+        let has_room = |it: &Self, limit| it.group.path_bytes + self.group.path_bytes <= limit;
         let mut sharing = open.clone().filter(|(_, it)| !it.values.is_disjoint(&self.values));
         let found = sharing.find(|(_, it)| has_room(it, MAX_MEMBERS_BYTES));
         Some(found.or_else(|| open.take(1).find(|(_, it)| has_room(it, SHARD_BYTES)))?.0)
@@ -201,7 +200,9 @@ impl<'p> Shard<'p> {
         let (key, terms) = match family.label {
             None => return group,
             Some(Label::Namespace(key)) => (key, &mut group.settings.namespace_terms),
-            Some(Label::Object(key)) => (key, &mut group.settings.object_selector.match_expressions),
+            Some(Label::Object(key)) => {
+                (key, &mut group.settings.object_selector.match_expressions)
+            }
         };
         let values = Vec::from_iter(values);
         terms.insert(0, SelectorTerm { key, operator: SelectorOperator::In, values });
@@ -250,7 +251,8 @@ fn make_disjoint(
     for (position, family) in families.iter().enumerate() {
         for &index in family {
             let Some(Shard { group, .. }) = shards.get_mut(index) else { continue };
-            let (earlier, later) = (originals.iter().take(position), originals.iter().skip(position + 1));
+            let (earlier, later) =
+                (originals.iter().take(position), originals.iter().skip(position + 1));
             group.settings.namespace_terms.extend(earlier.filter_map(|it| it.0.clone()));
             group.members.extend(later.flat_map(|it| it.1.clone()));
             group.members.sort_by_key(|it| (it.phase.policy.order(), &it.phase.binding.name));

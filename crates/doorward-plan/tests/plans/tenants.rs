@@ -72,16 +72,19 @@ const KEYS: [&str; 3] = ["tenant", "team", "stage"];
 /// `variety` is how often, in 100, a policy differs from the usual tenant's in each way.
 fn random_policy(random: &mut fastrand::Rng, variety: u8, values: usize) -> Value {
     let mut differs = || random.u8(..100) < variety;
-    let [resource, key, operator, second, none, object, open, warns, again] = [(); 9].map(|()| differs());
+    let [resource, key, operator, second, none, object, open, warns, again] =
+        [(); 9].map(|()| differs());
     let mut term = |other_key: bool, other_operator: bool| {
         let key = KEYS[if other_key { random.usize(1..3) } else { 0 }];
-        let values = Vec::from_iter((0..random.usize(1..3)).map(|_| format!("v{}", random.usize(..values))));
+        let values =
+            Vec::from_iter((0..random.usize(1..3)).map(|_| format!("v{}", random.usize(..values))));
         json!({"key": key, "operator": if other_operator { "NotIn" } else { "In" }, "values": values})
     };
     let mut terms = Vec::from_iter((!none).then(|| term(key, operator)));
     terms.extend(second.then(|| term(true, false)));
     let overrides = warns.then(|| json!({"namespaceSelector": {"matchExpressions": [term(key, false)]}, "validationActions": ["Warn"]}));
-    let resource = ["pods", "secrets", "persistentvolumes", "*"][if resource { random.usize(1..4) } else { 0 }];
+    let resource = ["pods", "secrets", "persistentvolumes", "*"]
+        [if resource { random.usize(1..4) } else { 0 }];
     let selector = if object { "objectSelector" } else { "namespaceSelector" };
     json!({
         "matchConstraints": {"resourceRules": [updating(resource)], selector: {"matchExpressions": terms}},
@@ -97,9 +100,11 @@ fn a_write_is_sent_to_each_policy_that_matches_it_once_and_in_order_and_is_never
     let (random, mut merged, mut disjoint) = (&mut fastrand::Rng::with_seed(19), 0, 0);
     for round in 0..40 {
         let (variety, values) = ([1, 3, 10, 30][round % 4], [12, 200][round / 4 % 2]);
-        let policies = load(&Vec::from_iter((0..50).map(|_| random_policy(random, variety, values))));
+        let policies =
+            load(&Vec::from_iter((0..50).map(|_| random_policy(random, variety, values))));
         let labels = |random: &mut fastrand::Rng| {
-            let value = |key| (random.u8(..4) > 0).then(|| (key, format!("v{}", random.usize(..values))));
+            let value =
+                |key| (random.u8(..4) > 0).then(|| (key, format!("v{}", random.usize(..values))));
             Vec::from_iter(KEYS.into_iter().filter_map(value))
         };
         for phase in Phase::ALL {
@@ -109,18 +114,32 @@ fn a_write_is_sent_to_each_policy_that_matches_it_once_and_in_order_and_is_never
             disjoint += usize::from(variety == 1 && members > 50);
             for _ in 0..200 {
                 let resource = ["pods", "pods", "secrets", "persistentvolumes"][random.usize(..4)];
-                let write = Write { resource, namespace: labels(random), objects: [labels(random), labels(random)] };
-                let applying = policies.iter().filter_map(|it| Some((&it.policy.name, write.applies(it, phase)?)));
+                let write = Write {
+                    resource,
+                    namespace: labels(random),
+                    objects: [labels(random), labels(random)],
+                };
+                let applying = policies
+                    .iter()
+                    .filter_map(|it| Some((&it.policy.name, write.applies(it, phase)?)));
                 let (wanted, mut run) = (Vec::from_iter(applying), Vec::new());
-                for Entry { route, name, .. } in write.calls(&planned).into_iter().filter(|it| !it.route.only_unnamed) {
-                    let own = wanted.iter().filter(|it| route.members.iter().any(|member| member.id.name == *it.0));
+                for Entry { route, name, .. } in
+                    write.calls(&planned).into_iter().filter(|it| !it.route.only_unnamed)
+                {
+                    let own = wanted
+                        .iter()
+                        .filter(|it| route.members.iter().any(|member| member.id.name == *it.0));
                     let own = Vec::from_iter(own.map(|it| (it.0, route.failure_policy)));
                     assert!(!own.is_empty(), "round {round}: {name} is called in vain");
                     let is_reinvoked = |it: &&std::sync::Arc<ActivePolicy>| {
-                        phase == Phase::Mutate && format!("{:?}", it.policy.reinvocation_policy) == "IfNeeded"
+                        phase == Phase::Mutate
+                            && format!("{:?}", it.policy.reinvocation_policy) == "IfNeeded"
                     };
                     let mut reinvoked = policies.iter().filter(is_reinvoked);
-                    assert!(own.len() == 1 || reinvoked.all(|it| own.iter().all(|own| *own.0 != it.policy.name)));
+                    assert!(
+                        own.len() == 1
+                            || reinvoked.all(|it| own.iter().all(|own| *own.0 != it.policy.name))
+                    );
                     run.extend(own);
                 }
                 if phase == Phase::Validate {
@@ -130,7 +149,10 @@ fn a_write_is_sent_to_each_policy_that_matches_it_once_and_in_order_and_is_never
             }
         }
     }
-    assert!(merged > 30 && disjoint > 3, "only {merged} plans were merged, and {disjoint} made disjoint");
+    assert!(
+        merged > 30 && disjoint > 3,
+        "only {merged} plans were merged, and {disjoint} made disjoint"
+    );
 }
 
 #[test]
@@ -152,7 +174,9 @@ fn ten_of_many_policies_that_match_a_write_cost_one_call_in_each_phase() {
 
 #[test]
 fn policies_for_everybody_and_for_other_labels_share_the_call_of_a_tenant() {
-    let mut specs = Vec::from_iter((0..400).map(|it| of_tenants(&[&format!("t{it}")], updating("pods"), json!({}))));
+    let mut specs = Vec::from_iter(
+        (0..400).map(|it| of_tenants(&[&format!("t{it}")], updating("pods"), json!({}))),
+    );
     let mut gold = on(&[updating("pods")], json!({}));
     gold["matchConstraints"]["namespaceSelector"] = json!({"matchLabels": {"tier": "gold"}});
     specs.extend([gold, on(&[updating("pods")], json!({}))]);
@@ -167,7 +191,11 @@ fn policies_for_everybody_and_for_other_labels_share_the_call_of_a_tenant() {
 fn tenants_with_different_conditions_stay_apart_so_that_no_exempt_caller_waits() {
     let tenant = |number: usize| {
         let condition = json!({"name": "others", "expression": format!("request.namespace != 'n{}'", number % 2)});
-        of_tenants(&[&format!("t{number}")], updating("pods"), json!({"matchConditions": [condition]}))
+        of_tenants(
+            &[&format!("t{number}")],
+            updating("pods"),
+            json!({"matchConditions": [condition]}),
+        )
     };
     let planned = plan(&Vec::from_iter((0..40).map(tenant)), Phase::Validate, &cluster());
     assert_eq!(planned.len(), 2);
@@ -181,11 +209,15 @@ fn tenants_with_different_conditions_stay_apart_so_that_no_exempt_caller_waits()
 fn auto_leaves_the_policies_of_many_tenants_in_the_webhook_but_for_those_that_are_placed() {
     let placed = |count: usize, operation: &str| {
         let rule = rule("example.com", "widgets", &[operation]);
-        let tenants = (0..count).map(|it| of_tenants(&[&format!("t{it}")], rule.clone(), json!({})));
-        let policies = load(&Vec::from_iter([on(std::slice::from_ref(&rule), json!({}))].into_iter().chain(tenants)));
+        let tenants =
+            (0..count).map(|it| of_tenants(&[&format!("t{it}")], rule.clone(), json!({})));
+        let policies = load(&Vec::from_iter(
+            [on(std::slice::from_ref(&rule), json!({}))].into_iter().chain(tenants),
+        ));
         let phases = Vec::from_iter(policies.iter().flat_map(|it| it.phases()));
         let located = locations(&phases, &cluster(), |it| &*it.member.id.name == "p7");
-        let placed = phases.iter().zip(located).filter(|(_, it)| matches!(it, Location::ApiServer(_)));
+        let placed =
+            phases.iter().zip(located).filter(|(_, it)| matches!(it, Location::ApiServer(_)));
         Vec::from_iter(placed.map(|(it, _)| it.member.id.name.to_string()))
     };
     assert_eq!(placed(200, "CREATE").len(), 201);

@@ -95,7 +95,7 @@ impl Audit {
         let in_files =
             self.files.as_ref().map(|files| targets::in_files(files, policies, is_namespaced));
         for target in in_files.unwrap_or_default() {
-            let mut objects = Vec::from_iter(self.stored(&target).iter().cloned());
+            let mut objects = Vec::from_iter(self.stored(&target).iter());
             objects.retain(|it| self.namespace.as_ref().is_none_or(|only| only == identity(it).0));
             for (index, batch) in objects.chunks(BATCH).enumerate() {
                 let (done, batch) = (index * BATCH + batch.len(), batch.to_vec());

@@ -23,8 +23,9 @@ const STORED_FILES_POLL: Duration = Duration::from_secs(1);
 /// How often the caches of an edit that is held back are looked at.
 const WARM_POLL: Duration = Duration::from_millis(100);
 
-/// The pause after a load that was not quick.
-const BATCH_PAUSE: Duration = Duration::from_millis(200);
+/// A load that takes longer is followed by a pause.
+const QUICK_LOAD: Duration = Duration::from_millis(25);
+const BATCH_PAUSE: Duration = Duration::from_millis(300);
 
 /// How often policies that nothing names any more are looked for.
 const SWEEP: Duration = Duration::from_secs(10);
@@ -64,6 +65,8 @@ pub(super) struct State {
     routed: Arc<Policies>,
     inventory: Inventory,
     answers: Option<Answers>,
+    /// When `answers` were made.
+    served: Option<Instant>,
     files_read: Option<Instant>,
     log: ThrottledLogger,
 }
@@ -81,7 +84,8 @@ impl Loader {
             let has_loaded = self.load().await;
             let has_changed = has_loaded | self.release_edits(has_loaded);
             freshness.as_of.take_if(|_| !self.state.is_listed);
-            let lacks_files = self.serve(freshness.as_of, has_changed);
+            let lacks_files =
+                (has_changed || !self.is_settled()) && self.serve(freshness.as_of, has_changed);
             if has_changed && self.state.is_listed {
                 self.published.policies.send_replace(Some(Arc::clone(&self.state.policies)));
             }
@@ -90,7 +94,7 @@ impl Loader {
                 continue;
             }
             // While thousands of policies or statuses arrive, they are taken in batches.
-            if began.elapsed() > BATCH_PAUSE / 20 && has_loaded {
+            if began.elapsed() > QUICK_LOAD && has_loaded {
                 sleep(BATCH_PAUSE).await;
             }
             let pause = if lacks_files { STORED_FILES_POLL } else { SWEEP };
@@ -103,7 +107,7 @@ impl Loader {
                 Ok(()) = self.objects.freshness.changed() => {}
                 Ok(()) = self.exceptions.freshness.changed() => {}
                 Ok(()) = self.libraries.freshness.changed() => {}
-                Ok(()) = self.observed.changed() => {}
+                Ok(()) = self.observed.changed() => self.observed.mark_changed(),
                 () = sleep(pause) => {}
             }
         }
@@ -135,6 +139,13 @@ impl Loader {
             compile(files, listed.unwrap_or_default(), &self.state.policies).await;
         self.errors.set(self.state.policies.errors().count() as i64);
         true
+    }
+
+    /// Whether a mere freshness check can change no answer.
+    fn is_settled(&self) -> bool {
+        *self.published.is_complete.borrow()
+            && !self.observed.has_changed().unwrap_or(false)
+            && self.state.served.is_some_and(|it| it.elapsed() < SWEEP)
     }
 
     fn holds_edits(&self) -> bool {
@@ -169,6 +180,7 @@ impl Loader {
     /// Hands the policies to the server, and tells whether an entry names one from another replica's
     /// files. Caches that still fit are kept, so nothing waits.
     fn serve(&mut self, as_of: Option<Instant>, has_changed: bool) -> bool {
+        self.state.served = Some(Instant::now());
         let State { policies, inventory, answers: served, routed, .. } = &mut self.state;
         let (members, is_synced) = {
             let observed = self.observed.borrow_and_update();

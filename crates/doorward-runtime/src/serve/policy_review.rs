@@ -92,9 +92,10 @@ impl PolicyReviewer {
         Response { warnings: warnings.collect(), ..Response::default() }
     }
 
-    /// A warning if the policy needs a permission that Doorward lacks.
+    /// A warning if the policy has a lookup for which Doorward lacks a permission.
     async fn forbidden(&self, applied: PolicySet, deadline: Instant) -> Option<String> {
-        let missing = missing_permission(&self.cluster.client, applied.policies().first()?);
+        let policy = applied.policies().first().filter(|it| !it.policy.lookups.is_empty())?;
+        let missing = missing_permission(&self.cluster.client, policy);
         let missing = timeout_at(halfway(deadline).into(), missing).await.ok()??;
         Some(
             head(

@@ -32,6 +32,8 @@ pub(super) fn resolve(policy: &mut Policy, binding: &Binding) {
     let mut lookups = std::mem::take(&mut policy.lookups);
     for (position, lookup) in lookups.iter_mut().enumerate() {
         lookup.uses = LookupUses::of(position, policy.deciding_programs(), &policy.variables);
+        lookup.is_listed_by_label =
+            LookupUses::of(position, policy.programs(), &policy.variables).lists_by_label;
         let can_race = lookup.uses.searches()
             && binding.may_deny()
             && !policy.validations.is_empty()

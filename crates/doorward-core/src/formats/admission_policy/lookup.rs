@@ -53,6 +53,7 @@ impl Compiler<'_> {
             consistency: spec.consistency.unwrap_or(Consistency::Cached),
             is_explicit: spec.consistency.is_some(),
             is_optional: spec.optional == Some(true),
+            is_listed_by_label: false,
             uses: LookupUses::default(),
             namespaces,
             kinds,
