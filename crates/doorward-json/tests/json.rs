@@ -267,3 +267,13 @@ fn projections_keep_leave_out_and_merge() {
     let kept = json!({"data": {"a": 1}, "spec": {"ports": [{"name": "x", "port": 1}]}});
     assert_eq!(Document::project(object.root(), &no_data), document(&kept));
 }
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(19), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn a_document_is_the_same_after_it_is_packed(value in any_json()) {
+        let copied = Document::copy_of(document(&json!({"metadata": {"name": value}})).root());
+        prop_assert_eq!(copied.pack().unpack(), copied);
+    }
+}

@@ -67,11 +67,22 @@ impl Diagnostic {
         Self(Box::new(Details { file, place: Place::File, excerpt: None, message, help: None }))
     }
 
+    /// A file has more than `limit` bytes.
+    pub fn too_large(file: impl Into<String>, limit: usize) -> Self {
+        let message = format!("the file is larger than {} MiB", limit >> 20);
+        Self::new(file, message).with_help("split it into several files")
+    }
+
+    /// A file cannot be opened or read.
+    pub fn unreadable(file: impl Into<String>, error: &std::io::Error) -> Self {
+        Self::new(file, format!("cannot be read: {error}"))
+    }
+
     /// An error in a range of bytes of [`Source::text`].
     pub fn in_source(source: &Source, range: Range<usize>, message: impl Into<String>) -> Self {
         let start = source.text().floor_char_boundary(range.start);
         let (line, extent) = source.line_at(start);
-        let column = source.slice(extent.start..start).chars().count() + 1;
+        let column = source.column_at(extent.start, start) + 1;
         let pointer = start - extent.start..range.end.saturating_sub(extent.start);
         let mut diagnostic = Self::new(source.name(), message);
         diagnostic.0.place = Place::Text { line, column };

@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 
 use serde_json::Value;
 
-use crate::tree::{Found, Node, Shape};
+use crate::tree::{Found, Node, Tree};
 use crate::{Diagnostic, FieldPath, Source, align, yaml};
 
 /// A document, or a part of one. Clones are cheap.
@@ -26,7 +26,8 @@ enum Origin {
         range: Range<usize>,
         /// Where the document's value begins, after any comments.
         start: usize,
-        tree: OnceLock<Option<Node>>,
+        /// The tree of `range`, and the position of the value's node in it.
+        tree: OnceLock<Option<(Arc<Tree>, usize)>>,
     },
     Named(String),
 }
@@ -39,11 +40,19 @@ impl Manifest {
 
     pub(crate) fn from_text(
         source: Arc<Source>,
-        range: Range<usize>,
         start: usize,
+        range: Range<usize>,
         value: Value,
     ) -> Self {
         Self::new(Origin::Text { source, range, start, tree: OnceLock::new() }, value)
+    }
+
+    /// Has it find its positions in a tree that is built already.
+    pub(crate) fn in_tree(self, built: Arc<Tree>, index: usize) -> Self {
+        if let Origin::Text { tree, .. } = &*self.origin {
+            tree.get_or_init(|| Some((built, index)));
+        }
+        self
     }
 
     fn new(origin: Origin, value: Value) -> Self {
@@ -80,6 +89,12 @@ impl Manifest {
     pub fn edited(mut self, edit: impl FnOnce(&mut Value)) -> Self {
         edit(Arc::make_mut(&mut self.value));
         self
+    }
+
+    /// The same place in the file with another value, which is not copied.
+    #[must_use]
+    pub fn with_value(&self, value: Value) -> Self {
+        self.nested(&FieldPath::root(), value)
     }
 
     /// The name of the file, or the one given to [`from_value`](Self::from_value).
@@ -131,10 +146,10 @@ impl Manifest {
         let Some(string) = path.find(&self.value).and_then(Value::as_str) else {
             return self.error_at(path, message);
         };
-        let error = self.error(path, message, |source, found| match found.node.target() {
-            Node { span, shape: Shape::Scalar(_, style) } if found.exact => {
-                let inner =
-                    align::locate(source.slice(span.clone()), *style, string, range.clone());
+        let error = self.error(path, message, |source, found| match found.node.style() {
+            Some(style) if found.exact => {
+                let span = found.node.target().span();
+                let inner = align::locate(source.slice(span.clone()), style, string, range.clone());
                 span.start + inner.start..span.start + inner.end
             }
             _ => found.head(),
@@ -173,10 +188,11 @@ impl Manifest {
         let tree = tree.get_or_init(|| {
             // This document's aliases were charged to the budget when it was first read.
             let mut alias_budget = usize::MAX;
-            yaml::parse(source, range.clone(), &mut alias_budget).ok().flatten()
+            Some((Arc::new(yaml::parse(source, range.clone(), &mut alias_budget).ok()??), 0))
         });
         // JSON is read again as YAML. The rare JSON that is not YAML is located by its first line.
-        let found = tree.as_ref().map(|root| root.find(self.prefix.join(path).segments()));
+        let root = tree.as_ref().map(|(tree, index)| Node { tree, source, index: *index });
+        let found = root.map(|root| root.find(self.prefix.join(path).segments()));
         Some((source, found.map_or(range.start..range.start, |found| choose(source, found))))
     }
 }

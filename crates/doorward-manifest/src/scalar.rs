@@ -5,7 +5,7 @@ use base64::engine::general_purpose::STANDARD;
 use serde_json::Value;
 
 /// A resolved scalar. It converts differently as a key and as a value.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Scalar {
     Null,
     Bool(bool),
@@ -51,24 +51,24 @@ impl Scalar {
     }
 
     /// The JSON value, which infinities and NaN do not have.
-    pub(crate) fn to_value(&self) -> Option<Value> {
+    pub(crate) fn into_value(self) -> Option<Value> {
         Some(match self {
             Self::Null => Value::Null,
-            Self::Bool(flag) => Value::Bool(*flag),
-            Self::Int(whole) => Value::from(*whole),
-            Self::Float(float) => float.is_finite().then(|| float_value(*float))?,
-            Self::Text(text) => Value::from(text.as_str()),
+            Self::Bool(flag) => Value::Bool(flag),
+            Self::Int(whole) => Value::from(whole),
+            Self::Float(float) => float.is_finite().then(|| float_value(float))?,
+            Self::Text(text) => Value::String(text),
         })
     }
 
     /// The JSON key, which null does not have.
-    pub(crate) fn to_key(&self) -> Option<String> {
+    pub(crate) fn into_key(self) -> Option<String> {
         match self {
             Self::Null => None,
             Self::Bool(flag) => Some(flag.to_string()),
             Self::Int(whole) => Some(whole.to_string()),
-            Self::Float(float) => Some(float_key(*float as f32)),
-            Self::Text(text) => Some(text.clone()),
+            Self::Float(float) => Some(float_key(float as f32)),
+            Self::Text(text) => Some(text),
         }
     }
 }

@@ -1,19 +1,24 @@
-//! The text of one file.
+//! The text of one file, or of the part that is being read.
 
 use std::fmt;
+use std::io::Read;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
-use crate::Diagnostic;
+use encoding_rs::{Decoder, UTF_8};
 
-/// The largest file that is read. Whoever reads from a pipe can stop one byte past it.
-pub const MAX_FILE_BYTES: usize = 512 << 20;
+use crate::{Diagnostic, MAX_FILE_BYTES};
+
+/// The least that is read of a file at a time.
+const BLOCK_BYTES: usize = 64 << 10;
 
 /// A named text, shared by the manifests read from it.
 pub struct Source {
     name: String,
     text: String,
-    line_starts: OnceLock<Vec<usize>>,
+    /// How many lines of the file come before the text, and how many characters of its first line.
+    skipped: (usize, usize),
+    line_starts: OnceLock<Vec<u32>>,
 }
 
 impl Source {
@@ -22,11 +27,13 @@ impl Source {
     pub fn new(name: impl Into<String>, bytes: &[u8]) -> Result<Arc<Self>, Diagnostic> {
         let name = name.into();
         if bytes.len() > MAX_FILE_BYTES {
-            let message = format!("the file is larger than {} MiB", MAX_FILE_BYTES >> 20);
-            return Err(Diagnostic::new(name, message).with_help("split it into several files"));
+            return Err(Diagnostic::too_large(name, MAX_FILE_BYTES));
         }
-        let (text, _, _) = encoding_rs::UTF_8.decode(bytes);
-        Ok(Arc::new(Self { name, text: text.into_owned(), line_starts: OnceLock::new() }))
+        Ok(Self::part(name, UTF_8.decode(bytes).0.into_owned(), (0, 0)))
+    }
+
+    pub(crate) fn part(name: String, text: String, skipped: (usize, usize)) -> Arc<Self> {
+        Arc::new(Self { name, text, skipped, line_starts: OnceLock::new() })
     }
 
     /// The name that diagnostics show.
@@ -46,12 +53,21 @@ impl Source {
     /// The number of the line that holds `offset`, from 1, and that line's extent without its ending.
     pub(crate) fn line_at(&self, offset: usize) -> (usize, Range<usize>) {
         let starts = self.line_starts.get_or_init(|| {
-            [0].into_iter().chain(self.text.match_indices('\n').map(|(at, _)| at + 1)).collect()
+            [0].into_iter()
+                .chain(self.text.match_indices('\n').map(|(at, _)| at as u32 + 1))
+                .collect()
         });
-        let number = starts.partition_point(|&start| start <= offset);
-        let start = starts.get(number - 1).copied().unwrap_or_default();
-        let next = starts.get(number).copied().unwrap_or(self.text.len());
-        (number, start..start + self.slice(start..next).trim_end_matches(['\r', '\n']).len())
+        let number = starts.partition_point(|&start| start as usize <= offset);
+        let start = starts.get(number - 1).map_or(0, |&it| it as usize);
+        let next = starts.get(number).map_or(self.text.len(), |&it| it as usize);
+        let end = start + self.slice(start..next).trim_end_matches(['\r', '\n']).len();
+        (self.skipped.0 + number, start..end)
+    }
+
+    /// How many characters come before `offset` in its line, which begins at `line_start` in this text.
+    pub(crate) fn column_at(&self, line_start: usize, offset: usize) -> usize {
+        let skipped = if line_start == 0 { self.skipped.1 } else { 0 };
+        skipped + self.slice(line_start..offset).chars().count()
     }
 }
 
@@ -59,5 +75,53 @@ impl Source {
 impl fmt::Debug for Source {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Source").field("name", &self.name).finish_non_exhaustive()
+    }
+}
+
+/// What has not been read of a file yet.
+pub(crate) struct Unread {
+    reader: Box<dyn Read + Send>,
+    decoder: Decoder,
+    limit: usize,
+    /// How many bytes have been read.
+    pub(crate) read: usize,
+    pub(crate) has_ended: bool,
+}
+
+impl Unread {
+    pub(crate) fn new(reader: Box<dyn Read + Send>, limit: usize) -> Self {
+        Self { reader, decoder: UTF_8.new_decoder(), limit, read: 0, has_ended: false }
+    }
+
+    /// The text of `source` from `offset` on, and half as much again of the file.
+    pub(crate) fn after(
+        &mut self,
+        source: &Source,
+        offset: usize,
+    ) -> Result<Arc<Source>, Diagnostic> {
+        let (done, kept) = source.text.split_at_checked(offset).unwrap_or_default();
+        let line_start = done.rfind('\n').map_or(0, |at| at + 1);
+        let lines = source.skipped.0 + done.bytes().filter(|byte| *byte == b'\n').count();
+        let wanted = kept.len() + BLOCK_BYTES.max(kept.len() / 2);
+        let mut text = String::with_capacity(wanted + BLOCK_BYTES);
+        text.push_str(kept);
+        while text.len() < wanted && !self.has_ended {
+            text.push_str(&self.next_block(&source.name)?);
+        }
+        Ok(Source::part(source.name.clone(), text, (lines, source.column_at(line_start, offset))))
+    }
+
+    fn next_block(&mut self, name: &str) -> Result<String, Diagnostic> {
+        let mut bytes = Vec::with_capacity(BLOCK_BYTES);
+        let read = self.reader.by_ref().take(BLOCK_BYTES as u64).read_to_end(&mut bytes);
+        self.read += read.map_err(|error| Diagnostic::unreadable(name, &error))?;
+        if self.read > self.limit {
+            return Err(Diagnostic::too_large(name, self.limit));
+        }
+        self.has_ended = bytes.len() < BLOCK_BYTES;
+        let mut text =
+            String::with_capacity(self.decoder.max_utf8_buffer_length(bytes.len()).unwrap_or(0));
+        _ = self.decoder.decode_to_string(&bytes, &mut text, self.has_ended);
+        Ok(text)
     }
 }

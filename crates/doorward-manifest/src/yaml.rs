@@ -2,16 +2,13 @@
 
 use std::collections::HashMap;
 use std::ops::Range;
-use std::sync::Arc;
 
 use granit_parser::{Event, Marker, Parser, ScalarKind, ScanError, StrInput, Tag};
 
+use crate::limits::{MAX_DEPTH, MAX_DOCUMENT_VALUES, too_deep};
 use crate::scalar::Scalar;
-use crate::tree::{Entry, Node, Shape};
+use crate::tree::{Node, Shape, Stored, Tree};
 use crate::{Diagnostic, Source};
-
-/// How deeply lists and mappings may nest, aliases expanded. `serde_json` stops at the same depth.
-pub const MAX_DEPTH: usize = 127;
 
 /// About what a value costs in memory, besides its text.
 const NODE_BYTES: usize = 128;
@@ -24,27 +21,29 @@ pub(crate) fn parse(
     source: &Source,
     range: Range<usize>,
     alias_budget: &mut usize,
-) -> Result<Option<Node>> {
+) -> Result<Option<Tree>> {
     let options =
         granit_parser::options! { emit_comments: false, block_scalar_indent_at_least_one: true };
     let mut builder = Builder {
         parser: Parser::new_from_str_with_options(source.slice(range.clone()), options),
         source,
         range,
+        tree: Tree::default(),
         anchors: HashMap::new(),
         alias_budget: *alias_budget,
         bytes: 0,
         deepest: 0,
     };
-    let root = builder.document()?;
+    builder.document()?;
     *alias_budget = builder.alias_budget;
-    Ok(root)
+    Ok(Some(builder.tree).filter(|it| !it.nodes.is_empty()))
 }
 
 struct Builder<'s> {
     parser: Parser<'s, StrInput<'s>>,
     source: &'s Source,
     range: Range<usize>,
+    tree: Tree,
     anchors: HashMap<usize, Anchor>,
     alias_budget: usize,
     /// The memory that the nodes so far would take, expanded.
@@ -53,8 +52,9 @@ struct Builder<'s> {
     deepest: usize,
 }
 
+#[derive(Clone, Copy)]
 struct Anchor {
-    node: Arc<Node>,
+    index: u32,
     bytes: usize,
     height: usize,
 }
@@ -62,12 +62,11 @@ struct Anchor {
 type Spanned<'s> = (Event<'s>, Range<usize>);
 
 impl<'s> Builder<'s> {
-    fn document(&mut self) -> Result<Option<Node>> {
-        let mut root = None;
+    fn document(&mut self) -> Result<()> {
         loop {
             match self.next()? {
-                (Event::StreamEnd { .. }, _) => return Ok(root),
-                (event, span) if event.is_node() && root.is_some() => {
+                (Event::StreamEnd { .. }, _) => return Ok(()),
+                (event, span) if event.is_node() && !self.tree.nodes.is_empty() => {
                     let after_bare_cr =
                         self.source.slice(0..span.start).trim_end_matches(' ').ends_with('\r');
                     let error = self
@@ -78,25 +77,40 @@ impl<'s> Builder<'s> {
                         "begin each document with a line of `---`"
                     }));
                 }
-                (event, span) if event.is_node() => root = Some(self.node((event, span), 0)?),
+                (event, span) if event.is_node() => _ = self.node((event, span), 0)?,
                 _ => {}
             }
         }
     }
 
-    fn node(&mut self, (event, span): Spanned<'s>, depth: usize) -> Result<Node> {
-        let anchor = event.anchor_id();
-        let bytes_before = self.bytes;
+    /// Adds a node and those inside it, and returns its position.
+    fn node(&mut self, (event, span): Spanned<'s>, depth: usize) -> Result<usize> {
+        let (anchor, index, bytes_before) = (event.anchor_id(), self.tree.nodes.len(), self.bytes);
+        // A scalar that is not as written takes as much as four nodes.
+        if index + 3 * (self.tree.resolved.len() + self.anchors.len()) >= MAX_DOCUMENT_VALUES {
+            let error = self.error(span, "this document has too many keys and values");
+            return Err(error.with_help("split it into several documents"));
+        }
         let deepest_outside = std::mem::replace(&mut self.deepest, depth);
-        let mut node = Node { shape: self.shape(event, &span, depth)?, span };
+        self.tree
+            .nodes
+            .push(Stored { span: span.start as u32..span.end as u32, shape: Shape::Merge });
+        let shape = self.shape(event, &span, depth)?;
+        self.set_shape(index, shape);
         if let Some(id) = anchor {
-            let shared = Arc::new(node);
-            node = Node { span: shared.span.clone(), shape: Shape::Anchored(Arc::clone(&shared)) };
             let (bytes, height) = (self.bytes - bytes_before, self.deepest - depth);
-            self.anchors.insert(id, Anchor { node: shared, bytes, height });
+            self.anchors.insert(id, Anchor { index: index as u32, bytes, height });
         }
         self.deepest = self.deepest.max(deepest_outside);
-        Ok(node)
+        Ok(index)
+    }
+
+    fn set_shape(&mut self, index: usize, shape: Shape) {
+        self.tree.nodes.get_mut(index).into_iter().for_each(|it| it.shape = shape);
+    }
+
+    fn at(&self, index: usize) -> Node<'_> {
+        Node { tree: &self.tree, source: self.source, index }
     }
 
     fn shape(&mut self, event: Event<'s>, span: &Range<usize>, depth: usize) -> Result<Shape> {
@@ -105,10 +119,21 @@ impl<'s> Builder<'s> {
             Event::Scalar { value, style, tag, .. } => {
                 self.bytes += value.len();
                 // The parser reports an omitted value as `~`.
-                let text = if style.is_omitted() { "" } else { &value };
-                let scalar = resolve(text, style.kind(), tag.as_deref())
-                    .map_err(|why| self.error(span.clone(), why))?;
-                Ok(Shape::Scalar(scalar, style.kind()))
+                let (text, style) = (if style.is_omitted() { "" } else { &value }, style.kind());
+                let written = self.source.slice(span.clone());
+                let written = match style {
+                    ScalarKind::Plain => Some(written),
+                    ScalarKind::SingleQuoted | ScalarKind::DoubleQuoted => {
+                        written.get(1..written.len().saturating_sub(1))
+                    }
+                    _ => None,
+                };
+                if tag.is_none() && written == Some(text) {
+                    return Ok(Shape::Written(style));
+                }
+                let scalar = resolve(text, style, tag.as_deref());
+                self.tree.resolved.push(scalar.map_err(|why| self.error(span.clone(), why))?);
+                Ok(Shape::Resolved(style, self.tree.resolved.len() as u32 - 1))
             }
             Event::SequenceStart { .. } => self.list(span, depth + 1),
             Event::MappingStart { .. } => self.mapping(span, depth + 1),
@@ -119,74 +144,73 @@ impl<'s> Builder<'s> {
 
     fn list(&mut self, span: &Range<usize>, depth: usize) -> Result<Shape> {
         self.check_depth(depth, span)?;
-        let mut items = Vec::new();
         loop {
             match self.next()? {
-                (Event::SequenceEnd { .. }, _) => return Ok(Shape::List(items)),
-                item => items.push(self.node(item, depth)?),
-            }
+                (Event::SequenceEnd { .. }, _) => {
+                    return Ok(Shape::List(self.tree.nodes.len() as u32));
+                }
+                item => self.node(item, depth)?,
+            };
         }
     }
 
     fn mapping(&mut self, span: &Range<usize>, depth: usize) -> Result<Shape> {
         self.check_depth(depth, span)?;
-        let mut entries = Vec::new();
         loop {
             let key = match self.next()? {
-                (Event::MappingEnd { .. }, _) => return Ok(Shape::Mapping(entries)),
+                (Event::MappingEnd { .. }, _) => {
+                    return Ok(Shape::Mapping(self.tree.nodes.len() as u32));
+                }
                 key => key,
             };
             let merges = is_merge_key(&key.0);
             let key = self.node(key, depth)?;
             let value = self.next().and_then(|value| self.node(value, depth))?;
             if merges {
-                self.merge(value, &mut entries)?;
+                self.set_shape(key, Shape::Merge);
+                self.check_merge(self.at(value))?;
             } else {
-                entries.push(Entry::Field { key: self.key_text(&key)?, key_span: key.span, value });
+                self.check_key(self.at(key))?;
             }
         }
     }
 
-    fn key_text(&self, key: &Node) -> Result<String> {
-        if let Shape::Scalar(scalar, _) = &key.target().shape
-            && let Some(text) = scalar.to_key()
-        {
-            return Ok(text);
+    fn check_key(&self, key: Node<'_>) -> Result<()> {
+        if key.scalar().is_some_and(|it| *it != Scalar::Null) {
+            return Ok(());
         }
-        let error = self.error(key.span.clone(), "a key must be a string, a number or a boolean");
-        if self.source.slice(key.span.start.saturating_sub(1)..key.span.start + 1) == "{{" {
+        let span = key.span();
+        let error = self.error(span.clone(), "a key must be a string, a number or a boolean");
+        if self.source.slice(span.start.saturating_sub(1)..span.start + 1) == "{{" {
             return Err(error.with_help("this looks like a template: render it first"));
         }
         Err(error)
     }
 
-    fn merge(&self, value: Node, entries: &mut Vec<Entry>) -> Result<()> {
-        let mappings = match value.shape {
-            Shape::List(items) => items,
-            _ => vec![value],
-        };
-        // Within one list, the first mapping wins.
-        for mapping in mappings.into_iter().rev() {
-            if !matches!(mapping.target().shape, Shape::Mapping(_)) {
-                return Err(self.error(mapping.span, "`<<` takes a mapping or a list of mappings"));
+    fn check_merge(&self, value: Node<'_>) -> Result<()> {
+        match value
+            .merged()
+            .into_iter()
+            .find(|it| !matches!(it.target().shape(), Shape::Mapping(_)))
+        {
+            Some(other) => {
+                Err(self.error(other.span(), "`<<` takes a mapping or a list of mappings"))
             }
-            entries.push(Entry::Merge(mapping));
+            None => Ok(()),
         }
-        Ok(())
     }
 
     fn alias(&mut self, id: usize, span: &Range<usize>, depth: usize) -> Result<Shape> {
-        let Some(Anchor { node, bytes, height }) = self.anchors.get(&id) else {
+        let Some(&Anchor { index, bytes, height }) = self.anchors.get(&id) else {
             return Err(self.error(span.clone(), "this alias is inside its own anchor"));
         };
-        let (node, bytes, height) = (Arc::clone(node), *bytes, *height);
         self.alias_budget = self.alias_budget.checked_sub(bytes).ok_or_else(|| {
             self.error(span.clone(), "the aliases in this file expand to too much data")
                 .with_help("look for anchors that repeat other aliases many times")
         })?;
         self.bytes += bytes;
         self.check_depth(depth + height, span)?;
-        Ok(Shape::Anchored(node))
+        Ok(Shape::Alias(index))
     }
 
     fn check_depth(&mut self, depth: usize, span: &Range<usize>) -> Result<()> {
@@ -219,10 +243,6 @@ impl<'s> Builder<'s> {
     fn error(&self, span: Range<usize>, message: impl Into<String>) -> Diagnostic {
         Diagnostic::in_source(self.source, span, message)
     }
-}
-
-pub(crate) fn too_deep() -> String {
-    format!("lists and mappings nest more than {MAX_DEPTH} deep")
 }
 
 fn resolve(text: &str, style: ScalarKind, tag: Option<&Tag>) -> Result<Scalar, String> {

@@ -1,6 +1,6 @@
 //! Both phases of admission, one after the other, as an API server would run them.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -14,6 +14,7 @@ use doorward_manifest::Manifest;
 use serde_json::Value;
 
 use crate::changes::with_changes;
+use crate::files::Kept;
 use crate::{Loaded, Requests};
 
 /// The longest that an API server would wait for a webhook.
@@ -76,34 +77,31 @@ impl Admitted {
     }
 }
 
-/// The inputs with the policies' changes, which is how a cluster would store them. `None` if there are none.
+/// The inputs with the policies' changes, which is how a cluster would store them: those that differ, by
+/// their position.
 pub async fn as_mutated(
     loaded: &Loaded,
     requests: &mut Requests,
-    inputs: impl Iterator<Item = &Manifest>,
-) -> Result<Option<Vec<Manifest>>> {
-    let mut inputs: Vec<_> = inputs.cloned().collect();
-    if inputs.is_empty() {
-        return Ok(None);
+    inputs: impl Iterator<Item = Manifest>,
+) -> Result<BTreeMap<usize, Kept>> {
+    let (policies, mut changed) = (loaded.sources.policy_set(), BTreeMap::new());
+    if !policies.policies().iter().any(|it| it.policy.acts_in(Phase::Mutate)) {
+        return Ok(changed);
     }
-    let (engine, mut is_changed) = (loaded.engine(|files| files), false);
-    if !engine.policies.policies().iter().any(|it| it.policy.acts_in(Phase::Mutate)) {
-        return Ok(None);
-    }
-    for input in &mut inputs {
+    let engine = loaded.engine_for(policies, |files| files);
+    for (position, input) in inputs.enumerate() {
         // The error comes again when the input is checked.
-        let Ok(review) = requests.review(input).await else { continue };
+        let Ok(review) = requests.review(&input).await else { continue };
         let (engine, due) = (engine.before(&review.review.request()), Instant::now() + TIMEOUT);
         let (review, mutation) = engine
             .decide(Phase::Mutate, review.review, due, Effort::Brief, Detail::Failures)
             .await?;
         if let Some(mutated) = mutation.object {
             let object = with_changes(input.value(), review.request().object, mutated.root());
-            *input = Manifest::from_value(input.file(), object);
-            is_changed = true;
+            changed.insert(position, Kept::new(&input.with_value(object)));
         }
     }
-    Ok(is_changed.then_some(inputs))
+    Ok(changed)
 }
 
 /// Mutates and then validates.

@@ -5,7 +5,9 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use doorward_manifest::{Diagnostic, MAX_FILE_BYTES, Manifest, Source};
+use doorward_json::{Document, Packed};
+use doorward_manifest::{Diagnostic, Documents, MAX_FILE_BYTES, Manifest, Source};
+use serde_json::Value;
 use walkdir::{DirEntry, WalkDir};
 
 /// The files named, with each folder replaced by the YAML and JSON files below it, in name order.
@@ -36,36 +38,74 @@ fn name(path: &Path) -> String {
     if path == "-" { "<stdin>".to_owned() } else { path.display().to_string() }
 }
 
-/// Reads a file, or standard input for `-`.
+/// Policies stay in memory, with their manifests, at many times their size.
+pub(crate) const MAX_POLICY_FILE_BYTES: usize = 16 << 20;
+
+/// After so many errors in the files, no more are looked for.
+pub const MAX_ERRORS: usize = 1000;
+
+/// Opens a file of at most `limit` bytes, or standard input for `-`.
+fn open(path: &Path, limit: usize) -> Result<Box<dyn Read + Send>, Diagnostic> {
+    if path == "-" {
+        return Ok(Box::new(io::stdin()));
+    }
+    let file = File::open(path).map_err(|error| Diagnostic::unreadable(name(path), &error))?;
+    match file.metadata().is_ok_and(|it| it.len() > limit as u64) {
+        true => Err(Diagnostic::too_large(name(path), limit)),
+        false => Ok(Box::new(file)),
+    }
+}
+
+/// Reads all of a small file, such as a policy's or one with a single object.
 pub fn read(path: &Path) -> Result<Arc<Source>, Diagnostic> {
-    let read = || {
-        let input: Box<dyn Read> =
-            if path == "-" { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
-        let mut bytes = Vec::new();
-        input.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes).map(|_| bytes)
-    };
-    let unreadable =
-        |error: io::Error| Diagnostic::new(name(path), format!("cannot be read: {error}"));
-    Source::new(name(path), &read().map_err(unreadable)?)
+    let (limit, mut bytes) = (MAX_POLICY_FILE_BYTES, Vec::new());
+    match open(path, limit)?.take(limit as u64 + 1).read_to_end(&mut bytes) {
+        Ok(length) if length > limit => Err(Diagnostic::too_large(name(path), limit)),
+        Ok(_) => Source::new(name(path), &bytes),
+        Err(error) => Err(Diagnostic::unreadable(name(path), &error)),
+    }
 }
 
 /// The objects in the files and folders, one at a time. An error does not hide what follows it.
 pub fn objects(paths: &[PathBuf]) -> impl Iterator<Item = Result<Manifest, Diagnostic>> {
-    each_in(expand(paths), doorward_manifest::objects)
+    each_in(expand(paths), MAX_FILE_BYTES, Documents::objects)
 }
 
-/// What `split` finds in each of the files.
+/// What `split` finds in the documents of each file, which may have `limit` bytes.
 pub(crate) fn each_in<I: Iterator<Item = Result<Manifest, Diagnostic>>>(
     files: impl Iterator<Item = Result<PathBuf, Diagnostic>>,
-    split: fn(&Arc<Source>) -> I,
+    limit: usize,
+    split: fn(Documents) -> I,
 ) -> impl Iterator<Item = Result<Manifest, Diagnostic>> {
     files.flat_map(move |file| {
-        let (found, error) = match file.and_then(|file| read(&file)) {
-            Ok(source) => (Some(split(&source)), None),
+        let documents =
+            file.and_then(|it| Ok(Documents::read(name(&it), open(&it, limit)?, limit)));
+        let (found, error) = match documents {
+            Ok(documents) => (Some(split(documents)), None),
             Err(error) => (None, Some(Err(error))),
         };
         found.into_iter().flatten().chain(error)
     })
+}
+
+/// A manifest that is kept among many, in a tenth of the memory.
+pub struct Kept {
+    place: Manifest,
+    value: Packed,
+}
+
+impl Kept {
+    /// Keeps a manifest.
+    pub fn new(manifest: &Manifest) -> Self {
+        // A manifest's limits are lower than a document's.
+        let value = Document::from_value(manifest.value()).unwrap_or_default().pack();
+        Self { place: manifest.with_value(Value::Null), value }
+    }
+
+    /// The manifest that was kept.
+    pub fn manifest(&self) -> Manifest {
+        self.place.with_value(self.value.unpack().root().to_value())
+    }
 }
 
 /// `file:line` of a field of a manifest.

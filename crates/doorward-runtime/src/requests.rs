@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail, ensure};
 use doorward_cluster::Connection;
 use doorward_core::names::is_path_segment;
 use doorward_core::{Defaults, KindRef, OfflineRequest, OfflineReview, Operation, Review, User};
-use doorward_json::Document;
+use doorward_json::{Document, Packed};
 use doorward_lint::{Finding, unknown_object};
 use doorward_manifest::{FieldPath, Manifest};
 use doorward_schema::Catalog;
@@ -33,7 +33,7 @@ pub struct RequestOptions {
 /// Turns manifests into reviews.
 pub struct Requests {
     options: RequestOptions,
-    stored: HashMap<[String; 3], Manifest>,
+    stored: HashMap<[String; 3], Packed>,
     catalog: Catalog,
     defaults: Defaults,
     cluster: Option<Arc<Connection>>,
@@ -64,7 +64,8 @@ impl Requests {
         let mut requests = Self { options, stored, catalog, defaults, cluster, seen, findings };
         for stored in files::objects(old.as_slice()) {
             let stored = stored?;
-            requests.stored.insert(requests.identity(&stored), stored);
+            let object = Document::from_value(stored.value()).unwrap_or_default();
+            requests.stored.insert(requests.identity(&stored), object.pack());
         }
         // A cluster that cannot be reached is bad input, and not a verdict on any object.
         if let Some(cluster) = &requests.cluster {
@@ -133,7 +134,7 @@ impl Requests {
     ) -> Result<(Map<String, Value>, Option<Map<String, Value>>)> {
         let identity = self.identity(input);
         if let Some(stored) = self.stored.get(&identity) {
-            return Ok((written, stored.value().as_object().cloned()));
+            return Ok((written, serde_json::from_value(stored.unpack().root().to_value()).ok()));
         }
         let [_, namespace, name] = &identity;
         let may_be_stored = self.options.is_live

@@ -12,7 +12,7 @@ use doorward_core::cluster::{MemoryCluster, State};
 use doorward_core::spec::{API_VERSION, OwnKind};
 use doorward_core::{Compiled, KindRef, PolicySet, Sources};
 use doorward_kube::Client;
-use doorward_manifest::{Diagnostic, Manifest};
+use doorward_manifest::{Diagnostic, Documents, Manifest};
 use doorward_plan::{ActivePolicy, Instance, TargetCluster};
 use doorward_schema::Catalog;
 use jiff::Timestamp;
@@ -56,7 +56,9 @@ impl SourcePaths {
         with_compiler_stack(|| errors.extend(packs::load(&self.packs, sources)))?;
         // A policy is compiled as soon as it is read, unless it imports a library, which may come later.
         let mut importers = Vec::new();
-        let others = files::objects(&self.policies).filter_map(|manifest| match manifest {
+        let policies = files::expand(&self.policies);
+        let policies = files::each_in(policies, files::MAX_POLICY_FILE_BYTES, Documents::objects);
+        let others = policies.filter_map(|manifest| match manifest {
             Ok(manifest) if Compiled::needs_libraries(&manifest) => {
                 importers.push(Ok(manifest));
                 None
@@ -71,7 +73,8 @@ impl SourcePaths {
         }
         let state = files::objects(&self.state);
         with_compiler_stack(|| {
-            errors.extend(state.filter_map(|it| it.and_then(|it| sources.state.add(&it)).err()))
+            let invalid = state.filter_map(|it| it.and_then(|it| sources.state.add(&it)).err());
+            errors.extend(invalid.take(files::MAX_ERRORS));
         })?;
         Ok((loaded, errors))
     }
@@ -135,16 +138,17 @@ impl Loaded {
     }
 
     /// Lets lookups find the inputs too. One that the state would not take is only checked.
-    pub fn add_inputs<'m>(
+    pub fn add_inputs(
         &mut self,
-        inputs: impl IntoIterator<Item = &'m Manifest>,
+        inputs: impl IntoIterator<Item = Manifest>,
         namespace: Option<&str>,
     ) {
+        self.inputs = None;
         let mut state = State::default();
         (state.catalog, state.defaults) =
             (self.sources.state.catalog.clone(), self.sources.state.defaults);
         namespace.inspect(|namespace| state.namespace = (*namespace).to_owned());
-        inputs.into_iter().for_each(|input| drop(state.add(input)));
+        inputs.into_iter().for_each(|input| drop(state.add(&input)));
         self.sources.state.catalog = state.catalog.clone();
         self.inputs = Some(state);
     }

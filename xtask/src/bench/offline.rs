@@ -1,4 +1,4 @@
-//! `doorward check` on many manifests, and `doorward lint` on many policies.
+//! `doorward check` on many manifests, `doorward test` on many cases, and `doorward lint` on many policies.
 
 use std::path::Path;
 use std::process::Command;
@@ -6,12 +6,12 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use doorward_manifest::{Source, documents, to_yaml};
-use doorward_testbed::Output;
-use serde_json::Value;
+use doorward_testbed::{Output, fixtures};
+use serde_json::{Value, json};
 
 use super::Target::AtMost;
 use super::load::report_ratio;
-use super::{Bench, report, timed};
+use super::{Bench, MIB, json_lines, report, timed};
 use crate::workspace;
 
 pub async fn check(bench: &Bench) -> Result<()> {
@@ -23,8 +23,59 @@ pub async fn check(bench: &Bench) -> Result<()> {
         peaks.push([many.1, few.1]);
     }
     report_ratio("Time for `check` on 5,000 pods, to 500", &times, "ms", AtMost(12.0));
-    report_ratio("Peak RSS of `check` on 5,000 pods, to 500", &peaks, "MiB", AtMost(12.0));
+    report_ratio("Peak RSS of `check` on 5,000 pods, to 500", &peaks, "MiB", AtMost(1.5));
     report_ratio("Time for `check` with defaults, to without", &defaults, "ms", AtMost(1.3));
+    Ok(())
+}
+
+/// A `List` is one document, however many objects it has.
+pub async fn check_list(bench: &Bench) -> Result<()> {
+    const PODS: usize = 10_000;
+    let review = bench.review("pod-review.json")?;
+    let pod = review.pointer("/request/object").context("the review has no object")?;
+    let list = json!({"apiVersion": "v1", "kind": "List", "items": vec![pod; PODS]});
+    for (format, text) in [("YAML", to_yaml(&list)), ("JSON", list.to_string())] {
+        let (_, peak) = check_file(bench, &text, PODS, &[]).await?;
+        let measure =
+            format!("Peak RSS of `check` on a `List` of 10,000 pods in {format}, to its size");
+        report_ratio(&measure, &[[peak, text.len() as f64 / MIB]], "MiB", AtMost(10.0));
+    }
+    Ok(())
+}
+
+/// Each case has an object of its own, beside a state with as many as there are cases.
+pub async fn test(bench: &Bench) -> Result<()> {
+    let config_map = |name: String| json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": {"host": name}});
+    let spec = json!({
+        "lookups": [{"name": "others", "apiVersion": "v1", "kind": "ConfigMap", "indexes": {"host": "[object.data.host]"}}],
+        "validations": [{"expression": "lookups.others.by('host', object.data.host).size() == 1"}],
+    });
+    let policy = bench.write("policy.json", &fixtures::policy("hosts", spec).to_string())?;
+    let run = async |count: usize| {
+        let case = |number| {
+            json!({
+                "name": format!("case {number}"), "state": [config_map(format!("own-{number}"))],
+                "request": {"object": config_map(format!("shared-{number}"))}, "expect": {"allowed": true},
+            })
+        };
+        let state = json_lines((0..count).map(|it| config_map(format!("shared-{it}"))));
+        let mut test = Command::new(&bench.doorward);
+        test.args(["test", "--policies", &policy, "--state", &bench.write("state.json", &state)?]);
+        let (time, _, output) =
+            timed(test.arg(bench.write("cases.json", &json_lines((0..count).map(case)))?)).await?;
+        ensure!(output.contains(&format!("{count} passed")), "{output}");
+        Ok(time)
+    };
+    let mut times = Vec::new();
+    for _ in 0..bench.load.turns {
+        times.push([run(10_000).await?, run(1000).await?]);
+    }
+    report_ratio(
+        "Time for `test` with ten times the cases and the state",
+        &times,
+        "ms",
+        AtMost(12.0),
+    );
     Ok(())
 }
 
@@ -84,7 +135,11 @@ async fn check_pods(bench: &Bench, count: usize, flags: &[&str]) -> Result<(f64,
             .pointer("/request/object")
             .context("the review has no object")?,
     );
-    let manifests = bench.write("pods.yaml", &format!("---\n{pod}\n").repeat(count))?;
+    check_file(bench, &format!("---\n{pod}\n").repeat(count), count, flags).await
+}
+
+async fn check_file(bench: &Bench, text: &str, count: usize, flags: &[&str]) -> Result<(f64, f64)> {
+    let manifests = bench.write("pods.yaml", text)?;
     let mut check = Command::new(&bench.doorward);
     let (time, peak, output) =
         timed(check.arg("check").args(flags).args(bench.pod_sources()?).arg(manifests)).await?;

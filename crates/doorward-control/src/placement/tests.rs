@@ -53,7 +53,11 @@ impl Cluster {
             self.stored.policies.remove(&name);
             self.stored.bindings.remove(&name);
         }
-        all.iter().filter_map(|it| placement.loading(it, now).into_iter().flatten().min()).collect()
+        let loading =
+            all.iter().filter_map(|it| placement.loading(it, now).into_iter().flatten().min());
+        let loading = loading.collect();
+        self.list_again();
+        loading
     }
 
     /// Whether anything is in the webhook's entries, and whether anything is in the API server.

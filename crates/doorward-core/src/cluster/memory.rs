@@ -1,6 +1,6 @@
 //! A cluster made of files, which may be laid over a real one.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use doorward_json::{Document, Projection};
 use doorward_schema::{Catalog, Schema};
@@ -17,7 +17,7 @@ use crate::{BUILT_IN_GROUPS, KindRef};
 const RBAC: &str = "rbac.authorization.k8s.io/v1";
 
 /// The objects of one [`State`] that policies look up, with each kind's scope if anything tells it.
-type Layer = HashMap<KindRef, (Store, Option<Scope>)>;
+type Layer = HashMap<KindRef, (Vec<Arc<Store>>, Option<Scope>)>;
 
 /// Answers every lookup at once. Clones share the objects.
 #[derive(Clone)]
@@ -27,7 +27,8 @@ pub struct MemoryCluster {
     inputs: Option<Arc<Layer>>,
     /// The group, kind, namespace and name of the input under review, which is not stored yet.
     under_review: Option<[String; 4]>,
-    rbac: Arc<Rbac>,
+    /// Few policies use `authorizer`, and the roles may be many.
+    rbac: Arc<LazyLock<Rbac, Box<dyn FnOnce() -> Rbac + Send>>>,
     catalog: Catalog,
     unavailable: Vec<String>,
     origin: Origin,
@@ -40,22 +41,25 @@ impl MemoryCluster {
         let specs =
             CacheSpec::merged(specs.iter().map(|it| CacheSpec { namespace: None, ..it.clone() }));
         let layer = |state: &State| {
-            let store = |it: &CacheSpec| (it.kind.clone(), state.store(it, catalog));
+            let store = |it: &CacheSpec| (it.kind.clone(), state.stores(it, catalog));
             Arc::new(specs.iter().map(store).collect())
         };
-        let rbac = Rbac::new(|kind| {
-            let kind = CacheSpec::whole(KindRef::new(RBAC, kind));
-            let (mut all, _) = state.store(&kind, catalog);
-            for (more, _) in inputs.iter().map(|inputs| inputs.store(&kind, catalog)) {
-                more.iter().for_each(|object| _ = all.insert(object));
-            }
-            all.iter().collect()
-        });
+        let states = (state.clone(), inputs.cloned(), catalog.clone());
+        let rbac = move || {
+            let (state, inputs, catalog) = states;
+            Rbac::new(|kind| {
+                let kind = CacheSpec::whole(KindRef::new(RBAC, kind));
+                // Of two with one name, the first is taken.
+                let stores =
+                    [&state].into_iter().chain(&inputs).flat_map(|it| it.stores(&kind, &catalog).0);
+                Vec::from_iter(stores).iter().rev().flat_map(|it| it.iter()).collect()
+            })
+        };
         Self {
             state: layer(state),
             inputs: inputs.map(layer),
             under_review: None,
-            rbac: Arc::new(rbac),
+            rbac: Arc::new(LazyLock::new(Box::new(rbac))),
             catalog: catalog.clone(),
             unavailable: Vec::new(),
             origin: Origin::ServedFiles,
@@ -86,9 +90,12 @@ impl MemoryCluster {
     /// See [`Store::unindexed`].
     pub fn unindexed(&self) -> Vec<String> {
         let mut all = Vec::new();
-        for (kind, (store, _)) in self.inputs.iter().chain([&self.state]).flat_map(|layer| &**layer)
+        for (kind, (stores, _)) in
+            self.inputs.iter().chain([&self.state]).flat_map(|layer| &**layer)
         {
-            all.extend(store.unindexed().map(|it| format!("{kind}: {it}")));
+            all.extend(
+                stores.iter().flat_map(|it| it.unindexed()).map(|it| format!("{kind}: {it}")),
+            );
         }
         all.sort();
         all
@@ -113,7 +120,7 @@ impl MemoryCluster {
     ) -> Result<Objects, LookupError> {
         let kind = &*query.kind;
         let has_objects =
-            |layer: &Arc<Layer>| layer.get(kind).is_some_and(|(store, _)| !store.is_empty());
+            |layer: &Arc<Layer>| layer.get(kind).is_some_and(|(stores, _)| !stores.is_empty());
         let has_crd = !BUILT_IN_GROUPS.contains(kind.group())
             && self.catalog.kind(kind.group(), kind.version(), kind.kind()).is_some();
         let found = match found {
@@ -139,7 +146,7 @@ impl MemoryCluster {
 
     fn select(&self, query: &Query<'_>) -> Result<Objects, LookupError> {
         let found = match self.state.get(&*query.kind) {
-            Some((store, Some(scope))) => store.select(query, *scope)?,
+            Some((stores, Some(scope))) => select(stores, query, *scope)?,
             _ => Objects::new(),
         };
         self.with_inputs(query, found)
@@ -156,21 +163,42 @@ impl MemoryCluster {
     }
 }
 
+/// What the stores of one state have together.
+fn select(stores: &[Arc<Store>], query: &Query<'_>, scope: Scope) -> Result<Objects, LookupError> {
+    if let [only] = stores {
+        return only.select(query, scope);
+    }
+    let (mut all, mut broken) = (Objects::new(), Vec::new());
+    for store in stores {
+        all.retain(|object| {
+            let (namespace, name) = identity(object);
+            store.get(namespace, name).is_none()
+        });
+        match store.select(query, scope) {
+            Err(error @ LookupError::BrokenIndex(_)) => broken.push(error),
+            found => all.extend(found?),
+        }
+    }
+    // An index is at fault only if it fails on every object.
+    let is_broken = broken.len() == stores.len();
+    broken.pop().filter(|_| is_broken).map_or_else(|| query.filter(scope, all), Err)
+}
+
 fn overlay(
     layer: &Layer,
     query: &Query<'_>,
     mut below: Objects,
     is_hidden: impl Fn(&Document) -> bool,
 ) -> Result<Objects, LookupError> {
-    let Some((store, Some(scope))) = layer.get(&*query.kind).filter(|(it, _)| !it.is_empty())
+    let Some((stores, Some(scope))) = layer.get(&*query.kind).filter(|(it, _)| !it.is_empty())
     else {
         return Ok(below);
     };
     below.retain(|object| {
         let (namespace, name) = identity(object);
-        store.get(namespace, name).is_none() || is_hidden(object)
+        stores.iter().all(|it| it.get(namespace, name).is_none()) || is_hidden(object)
     });
-    below.extend(store.select(query, *scope)?.into_iter().filter(|object| !is_hidden(object)));
+    below.extend(select(stores, query, *scope)?.into_iter().filter(|object| !is_hidden(object)));
     below.sort_by(|left, right| identity(left).cmp(&identity(right)));
     Ok(below)
 }

@@ -1,23 +1,27 @@
 //! Objects from files, and what a cluster would store for them.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use doorward_json::{Document, Draft};
 use doorward_manifest::{Diagnostic, FieldPath, Manifest};
-use doorward_schema::{Catalog, Kind, guess_plural, split_api_version};
+use doorward_schema::{Catalog, Kind, Schema, guess_plural, split_api_version};
 use serde_json::Value;
 
-use super::{CacheSpec, Objects, Scope, Store, identity};
+use super::{CacheSpec, Scope, Store, identity};
 use crate::kind::qualified;
 use crate::names::NAMESPACE_NAME_LABEL;
 use crate::{BUILT_IN_GROUPS, Defaults, KindRef};
 
-/// Objects read from files. A later one replaces an earlier one of the same name.
+/// The most stores that are remembered for one batch.
+const MAX_STORES: usize = 4;
+
+/// Objects read from files. A later one replaces an earlier one of the same name. A clone shares them,
+/// and their stores, so adding to it costs only what is added.
 #[derive(Clone)]
 pub struct State {
     /// By group and kind: every version of a kind shows the same objects.
-    objects: BTreeMap<(String, String), Objects>,
+    objects: BTreeMap<(String, String), Vec<Arc<Batch>>>,
     /// The first object of each kind that Kubernetes' own groups do not have.
     of_unknown_kinds: BTreeMap<KindRef, Manifest>,
     /// The built-in kinds, and those of the CRDs among the objects.
@@ -26,6 +30,25 @@ pub struct State {
     pub defaults: Defaults,
     /// The namespace of namespaced objects that name none.
     pub namespace: String,
+}
+
+/// Objects of one kind that were added together.
+#[derive(Default)]
+struct Batch {
+    objects: Vec<Arc<Document>>,
+    has_namespaced: bool,
+    stores: Mutex<Vec<(Storage, Arc<Store>)>>,
+}
+
+/// All that a store of a batch depends on.
+#[derive(PartialEq)]
+struct Storage {
+    spec: CacheSpec,
+    /// The namespace of objects that name none, unless the kind is cluster-scoped.
+    namespace: Option<String>,
+    defaults: Defaults,
+    /// The kind's schema in each of its versions.
+    schemas: Vec<Option<Schema>>,
 }
 
 impl Default for State {
@@ -65,7 +88,15 @@ impl State {
             let added = self.catalog.add_crd(root);
             added.map_err(|error| manifest.error_at(&"spec".into(), error.to_string()))?;
         }
-        self.objects.entry((group.to_owned(), kind.to_owned())).or_default().push(Arc::new(object));
+        let batches = self.objects.entry((group.to_owned(), kind.to_owned())).or_default();
+        if batches.last_mut().and_then(Arc::get_mut).is_none() {
+            batches.push(Arc::default());
+        }
+        if let Some(batch) = batches.last_mut().and_then(Arc::get_mut) {
+            batch.has_namespaced |= !identity(&object).0.is_empty();
+            batch.objects.push(Arc::new(object));
+            batch.stores = Mutex::default();
+        }
         Ok(())
     }
 
@@ -97,15 +128,17 @@ impl State {
 
     /// The kinds that there are objects of, each in the version of its first object.
     pub fn kinds(&self) -> impl Iterator<Item = Kind> {
-        self.objects.iter().filter_map(|((group, kind), objects)| {
-            let (_, version) = split_api_version(objects.first()?.root().text_at(&["apiVersion"]));
+        self.objects.iter().filter_map(|((group, kind), batches)| {
+            let (_, version) = split_api_version(
+                batches.first()?.objects.first()?.root().text_at(&["apiVersion"]),
+            );
             let guessed = || Kind {
                 group: group.clone(),
                 version: version.to_owned(),
                 kind: kind.clone(),
                 plural: guess_plural(kind),
                 singular: kind.to_lowercase(),
-                namespaced: objects.iter().any(|object| !identity(object).0.is_empty()),
+                namespaced: batches.iter().any(|it| it.has_namespaced),
                 subresources: Vec::new(),
             };
             Some(self.catalog.kind(group, version, kind).cloned().unwrap_or_else(guessed))
@@ -114,31 +147,42 @@ impl State {
 
     /// The objects of a kind, as an API server would store them.
     pub fn stored(&self, kind: &KindRef) -> Store {
-        self.store(&CacheSpec::whole(kind.clone()), &self.catalog).0
+        let (stores, _) = self.stores(&CacheSpec::whole(kind.clone()), &self.catalog);
+        let mut all = Store::default();
+        stores.iter().flat_map(|it| it.iter()).for_each(|object| _ = all.insert(object));
+        all
     }
 
-    /// The kind's objects as an API server would store them, and its scope if anything tells it.
-    pub(super) fn store(&self, spec: &CacheSpec, catalog: &Catalog) -> (Store, Option<Scope>) {
-        let (kind, mut store) = (&spec.kind, Store::for_spec(spec));
+    /// The kind's objects as an API server would store them, and its scope if anything tells it. An object
+    /// in a later store hides any of its name in the earlier ones.
+    pub(super) fn stores(
+        &self,
+        spec: &CacheSpec,
+        catalog: &Catalog,
+    ) -> (Vec<Arc<Store>>, Option<Scope>) {
+        let kind = &spec.kind;
         if kind.is_discovery() {
+            let mut store = Store::for_spec(spec);
             self.served_resources().for_each(|resource| _ = store.insert(Arc::new(resource)));
-            return (store, Some(Scope::Cluster));
+            return (vec![Arc::new(store)], Some(Scope::Cluster));
         }
         let key = (kind.group().to_owned(), kind.kind().to_owned());
-        let objects = self.objects.get(&key).map_or(&[][..], Objects::as_slice);
+        let batches = self.objects.get(&key).map_or(&[][..], Vec::as_slice);
         let known = catalog.kind(kind.group(), kind.version(), kind.kind());
-        let seen = objects.iter().map(|object| !identity(object).0.is_empty()).max();
+        let seen = batches.iter().map(|it| it.has_namespaced).max();
         let scope = known.map(|kind| kind.namespaced).or(seen).map(Scope::of);
-        for object in objects {
-            let defaulted = (self.defaults == Defaults::Applied)
-                .then(|| with_defaults(object, catalog))
-                .flatten();
-            let source = defaulted.as_ref().unwrap_or(object);
-            let namespace = (scope == Some(Scope::Namespaced)).then_some(&*self.namespace);
-            let stored = as_stored(catalog.without_nulls(source.root()), source, namespace);
-            store.insert(stored.map_or_else(|| Arc::clone(object), Arc::new));
-        }
-        (store, scope)
+        let storage = || {
+            let versions = catalog.in_group(kind.group()).filter(|it| it.kind == kind.kind());
+            Storage {
+                spec: spec.clone(),
+                namespace: (scope == Some(Scope::Namespaced)).then(|| self.namespace.clone()),
+                defaults: self.defaults,
+                schemas: versions
+                    .map(|it| catalog.schema(&it.group, &it.version, &it.kind))
+                    .collect(),
+            }
+        };
+        (batches.iter().map(|it| it.store(storage(), catalog)).collect(), scope)
     }
 
     fn served_resources(&self) -> impl Iterator<Item = Document> {
@@ -148,6 +192,30 @@ impl State {
             (!kind.version.contains("alpha"), !kind.version.contains("beta"), &kind.version)
         });
         kinds.into_iter().map(api_resource)
+    }
+}
+
+impl Batch {
+    fn store(&self, storage: Storage, catalog: &Catalog) -> Arc<Store> {
+        let mut stores = self.stores.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((_, store)) = stores.iter().find(|(known, _)| *known == storage) {
+            return Arc::clone(store);
+        }
+        let mut store = Store::for_spec(&storage.spec);
+        for object in &self.objects {
+            let defaulted = (storage.defaults == Defaults::Applied)
+                .then(|| with_defaults(object, catalog))
+                .flatten();
+            let source = defaulted.as_ref().unwrap_or(object);
+            let draft = catalog.without_nulls(source.root());
+            let stored = as_stored(draft, source, storage.namespace.as_deref());
+            store.insert(
+                stored.filter(|it| it != &**object).map_or_else(|| Arc::clone(object), Arc::new),
+            );
+        }
+        // The first are likeliest to be those of the policies that every case has.
+        stores.truncate(MAX_STORES - 1);
+        Arc::clone(&stores.push_mut((storage, Arc::new(store))).1)
     }
 }
 

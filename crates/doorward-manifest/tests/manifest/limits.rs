@@ -1,4 +1,7 @@
-use doorward_manifest::{FieldPath, MAX_DEPTH, MAX_FILE_BYTES, Source, documents};
+use doorward_manifest::{
+    Diagnostic, Documents, FieldPath, MAX_DEPTH, MAX_FILE_BYTES, MAX_OBJECT_VALUES, Manifest,
+    Source, documents, objects,
+};
 use fastrand::Rng;
 
 use crate::{first_document, read_objects};
@@ -91,5 +94,70 @@ fn any_text_gives_values_or_diagnostics_inside_it() {
                 "{text:?}"
             );
         }
+    }
+}
+
+fn streamed(bytes: Vec<u8>, limit: usize) -> Documents {
+    Documents::read("f.yaml", Box::new(std::io::Cursor::new(bytes)), limit)
+}
+
+/// What a user sees of each object: its value, and where its name is.
+fn described(objects: impl Iterator<Item = Result<Manifest, Diagnostic>>) -> Vec<String> {
+    let describe =
+        |it: Manifest| format!("{} {}", it.value(), it.error_at(&"metadata.name".into(), "here"));
+    objects.map(|it| it.map_or_else(|error| error.to_string(), describe)).collect()
+}
+
+#[test]
+fn a_file_that_is_read_in_parts_gives_what_it_does_whole() {
+    let mut rng = Rng::with_seed(19);
+    let yaml = |pad: String| {
+        format!(
+            "apiVersion: v1\r\nkind: Pod\r\nmetadata: {{pad: '{pad}', name: é}}\r\n--- # next\r\n"
+        )
+    };
+    let json = |pad: String| {
+        format!(
+            r#"{{"apiVersion": "v1", "kind": "Pod", "metadata": {{"pad": "{pad}", "name": "é"}}}}"#
+        )
+    };
+    let syntaxes: [(&dyn Fn(String) -> String, &str); 3] =
+        [(&yaml, ""), (&json, "\n"), (&json, "")];
+    for (document, separator) in syntaxes {
+        let sizes = (0..400).map(|it| if it == 200 { 90_000 } else { rng.usize(..600) });
+        let text = Vec::from_iter(sizes.map(|it| document("é".repeat(it)))).join(separator) + "]";
+        let utf16 =
+            Vec::from_iter(format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes));
+        let whole = described(objects(&Source::new("f.yaml", text.as_bytes()).unwrap()));
+        assert_eq!(whole.len(), 401);
+        for bytes in [text.into_bytes(), utf16] {
+            assert!(described(streamed(bytes, MAX_FILE_BYTES).objects()) == whole, "{separator:?}");
+        }
+    }
+}
+
+#[test]
+fn a_stream_is_refused_when_it_passes_its_limit() {
+    let last = streamed(b"a: b\n---\n".repeat(200_000), 1 << 20).last().unwrap();
+    assert_eq!(last.unwrap_err().message(), "the file is larger than 1 MiB");
+}
+
+#[test]
+fn an_object_with_too_many_values_is_refused_and_a_list_of_as_many_is_read() {
+    let numbers = format!("[{}1]", "1,".repeat(MAX_OBJECT_VALUES / 4));
+    let item = format!(r#"{{"metadata": {{"name": "a"}}, "spec": {numbers}}}"#);
+    let items = [&*item; 4].join(",\n  ");
+    for start in ["", "# YAML\n"] {
+        let document = |key| {
+            format!(
+                "{start}{{\"apiVersion\": \"v1\", \"{key}\": [\n  {items}], \"kind\": \"PodList\"}}"
+            )
+        };
+        let error = read_objects(document("things")).unwrap_err();
+        assert!(error.message().starts_with("this object has more than 1000000 keys and values"));
+        let last = read_objects(document("items")).unwrap().remove(3);
+        assert_eq!(last.text("/kind"), "Pod");
+        let position = last.error_at(&"metadata.name".into(), "here").position();
+        assert_eq!(position, Some((5 + start.lines().count(), 25)));
     }
 }

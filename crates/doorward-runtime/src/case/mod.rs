@@ -12,7 +12,7 @@ use doorward_cluster::Engine;
 use doorward_core::cluster::MemoryCluster;
 use doorward_core::{Defaults, Detail, OfflineRequest, OfflineReview};
 use doorward_lint::{Finding, unknown_object};
-use doorward_manifest::{Diagnostic, FieldPath, Manifest};
+use doorward_manifest::{Diagnostic, FieldPath, MAX_FILE_BYTES, Manifest};
 use doorward_schema::Catalog;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -74,7 +74,7 @@ pub fn find(
         !cases.contains(file) && file.canonicalize().is_ok_and(|file| sources.contains(&file))
     };
     let files = files::expand(cases).filter(move |file| !file.as_ref().is_ok_and(&is_source));
-    files::each_in(files, doorward_manifest::documents)
+    files::each_in(files, MAX_FILE_BYTES, |documents| documents)
 }
 
 /// Checks a case, and builds its engine. `adjust` is as in [`Loaded::engine`]. An error in the case is a

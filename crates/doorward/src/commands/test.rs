@@ -116,6 +116,7 @@ impl Run {
             let case = async { case::prepare(manifest?, &loaded, for_terminal).await };
             match case.await.map_err(anyhow::Error::downcast::<Diagnostic>) {
                 Ok(case) => self.case(&case, began).await?,
+                Err(_) if self.errors.len() >= files::MAX_ERRORS => break,
                 Err(invalid) => self.errors.push(invalid?),
             }
         }

@@ -17,8 +17,10 @@ pub fn write(out: &mut impl Write, results: &Results, paths: &SourcePaths) -> Re
     let key = |it: &Manifest| {
         ["/kind", "/metadata/namespace", "/metadata/name"].map(|key| it.text(key).to_owned())
     };
-    let written: HashMap<_, _> =
-        files::objects(&sources).flatten().map(|it| (key(&it), it)).collect();
+    let written: HashMap<_, _> = files::objects(&sources)
+        .flatten()
+        .map(|it| (key(&it), it.with_value(Default::default())))
+        .collect();
     let mut annotations = Vec::new();
     for unlisted in &results.unlisted {
         let place = format!("cluster/{}", unlisted.kind.api_version());

@@ -12,6 +12,7 @@ use anyhow::{Result, ensure};
 use doorward_core::cluster::MemoryCluster;
 use doorward_core::{Detail, Operation, User, formats};
 use doorward_manifest::{Diagnostic, Manifest};
+use doorward_runtime::files::Kept;
 use doorward_runtime::{Admitted, RequestOptions, Requests, admit, as_mutated, files};
 
 use self::output::{Format, Output};
@@ -113,17 +114,23 @@ pub async fn run(args: Args) -> Result<Exit> {
     loaded.sources.state.defaults = args.defaults.into();
     // Otherwise inputs are read one at a time, so that any number of them fits in memory.
     let mut inputs = files::objects(&args.inputs);
-    let read_first: Vec<_> = if args.with_inputs { inputs.by_ref().collect() } else { Vec::new() };
+    let kept = inputs.by_ref().map(|input| input.map(|it| Kept::new(&it)));
+    let read_first = if args.with_inputs { kept.collect() } else { Vec::new() };
+    let valid = || read_first.iter().flatten();
     if args.with_inputs {
-        loaded.add_inputs(read_first.iter().flatten(), namespace.as_deref());
+        loaded.add_inputs(valid().map(Kept::manifest), namespace.as_deref());
     }
     loaded.learn_kinds([]).await?;
     let user = User::impersonated(user, groups);
     let options =
         RequestOptions { operation, old, is_live: live, user, namespace: namespace.clone() };
     let mut requests = Requests::new(options, &loaded).await?;
-    if let Some(mutated) = as_mutated(&loaded, &mut requests, read_first.iter().flatten()).await? {
-        loaded.add_inputs(&mutated, namespace.as_deref());
+    if args.with_inputs {
+        let mutated = as_mutated(&loaded, &mut requests, valid().map(Kept::manifest)).await?;
+        let stored = valid().enumerate().map(|(position, it)| mutated.get(&position).unwrap_or(it));
+        if !mutated.is_empty() {
+            loaded.add_inputs(stored.map(Kept::manifest), namespace.as_deref());
+        }
     }
     terminal::warn_of(&loaded).await;
 
@@ -131,7 +138,7 @@ pub async fn run(args: Args) -> Result<Exit> {
     let detail = if args.explain { Detail::Explained } else { output.detail() };
     let mut out = Output::new(BufWriter::new(anstream::stdout()), output, args.fail_on);
     let (mut exit, mut saw_policy) = (Exit::Fine, false);
-    for input in read_first.into_iter().chain(inputs) {
+    for input in read_first.into_iter().map(|input| input.map(|it| it.manifest())).chain(inputs) {
         let request = async {
             let input: Manifest = input?;
             anyhow::Ok((requests.review(&input).await?, input))
