@@ -12,6 +12,7 @@ mod explain;
 mod functions;
 mod guarded;
 mod host;
+mod identity;
 mod inline;
 mod layout;
 mod library;
@@ -27,7 +28,7 @@ mod value;
 
 pub use compile::{Refusal, map_with_compiler_stack, with_compiler_stack};
 pub use error::{CompileError, Error, RuntimeError, Unknown};
-pub use eval::{EXPRESSION_COST_LIMIT, Evaluator};
+pub use eval::{EXPRESSION_COST_LIMIT, Evaluator, SharedVariables};
 pub use explain::Part;
 pub use functions::{Function, Functions, Import};
 pub use guarded::{

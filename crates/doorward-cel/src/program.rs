@@ -1,7 +1,8 @@
 //! A compiled expression, and what is known about it.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
+use crate::identity::Identity;
 use crate::inline::GlobalRead;
 use crate::node::Node;
 use crate::types::Type;
@@ -14,6 +15,8 @@ pub struct Program {
     /// How many local names are alive at once, at most.
     pub(crate) slots: usize,
     pub(crate) info: Arc<Info>,
+    /// Is found when it is first read as a variable that may be shared.
+    pub(crate) identity: OnceLock<Option<Identity>>,
 }
 
 /// The part of a program that evaluation does not need.

@@ -54,7 +54,7 @@ impl KindRef {
 
     /// Whether this is `v1` `Secret`.
     pub fn is_secret(&self) -> bool {
-        self.group().is_empty() && self.kind() == "Secret"
+        self.kind() == "Secret" && self.group().is_empty()
     }
 }
 

@@ -30,6 +30,8 @@ pub(crate) struct Builder {
     /// The children of every container that is still open. They move to `nodes` side by side.
     open: Vec<Node>,
     depth: usize,
+    /// How many arrays are deferred.
+    pub(crate) deferred: usize,
 }
 
 /// Where an open container's children begin.
@@ -46,7 +48,8 @@ impl Builder {
 
     /// For a document that begins with all of `base`, and so may [reuse](Self::reuse) its values.
     pub(crate) fn over(base: &Document) -> Self {
-        Self::with_prefix(&base.nodes, &base.text, 256)
+        let deferred = usize::from(base.deferred.is_some());
+        Self { deferred, ..Self::with_prefix(&base.nodes, &base.text, 256) }
     }
 
     fn with_prefix(nodes: &[Node], text: &str, more_nodes: usize) -> Self {
@@ -55,6 +58,7 @@ impl Builder {
             text: String::with_capacity(text.len() + 1024),
             open: Vec::with_capacity(128),
             depth: 0,
+            deferred: 0,
         };
         builder.nodes.extend_from_slice(nodes);
         builder.text.push_str(text);
@@ -114,6 +118,18 @@ impl Builder {
         self.wide(Tag::Extended, &[text, Node::NULL]);
     }
 
+    /// Adds an array that lies in the text already, to be parsed if it is read.
+    pub(crate) fn deferred_in_text(&mut self, range: Range<usize>) {
+        let text = Node::new(Tag::String, range.start, range.len());
+        self.wide(Tag::Extended, &[text, Node::new(Tag::Array, self.deferred, 0)]);
+        self.deferred += 1;
+    }
+
+    /// For a value that lies within so many containers of another document.
+    pub(crate) fn at_depth(self, depth: usize) -> Self {
+        Self { depth, ..self }
+    }
+
     pub(crate) fn unparsed(&mut self, json: &str) -> Result<(), LimitError> {
         let start = self.text.len();
         if start + json.len() > Node::MAX_LEN {
@@ -147,7 +163,7 @@ impl Builder {
             return Err(LimitError::TooLarge);
         }
         self.text.reserve(value.len());
-        self.text.extend(value.chars().filter(|&character| character != unwanted));
+        self.text.extend(value.split(unwanted));
         self.string_in_text(start..self.text.len());
         Ok(())
     }
@@ -254,7 +270,11 @@ impl Builder {
 
     pub(crate) fn finish(mut self) -> Document {
         self.nodes.extend(self.open.pop());
-        Document { nodes: self.nodes, text: self.text }
+        Document {
+            nodes: self.nodes,
+            text: self.text,
+            deferred: (self.deferred > 0).then(Box::default),
+        }
     }
 
     /// For a document that may be kept for long. Unlike a shrunk vector, a clone has no spare capacity.

@@ -5,6 +5,7 @@ use std::fmt;
 use serde::{Serialize, Serializer};
 
 use crate::builder::Builder;
+use crate::deferred::Deferred;
 use crate::node::Node;
 use crate::{Json, Projection};
 
@@ -14,6 +15,8 @@ pub struct Document {
     /// The last one is the root.
     pub(crate) nodes: Vec<Node>,
     pub(crate) text: String,
+    /// `None` unless some node is deferred.
+    pub(crate) deferred: Option<Box<Deferred>>,
 }
 
 impl Document {

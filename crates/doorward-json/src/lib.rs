@@ -6,6 +6,7 @@
 
 mod builder;
 mod common_keys;
+mod deferred;
 mod deserialize;
 mod diff;
 mod document;

@@ -15,7 +15,7 @@ pub(crate) enum Tag {
     /// An integer that fits beside the tag.
     SmallInt,
     /// Points at two nodes: the raw bits of a wide integer and whether they are signed, or the text
-    /// of an unparsed value and `null`.
+    /// of an unparsed value and `null`, or the text of a [deferred](crate::deferred) array and its number.
     Extended,
     /// Points at a node that holds its raw bits.
     Float,

@@ -11,6 +11,9 @@ pub struct Packed(Box<[u8]>);
 impl Document {
     /// The number of nodes, both halves of each as varints, and then the text.
     pub fn pack(&self) -> Packed {
+        if self.deferred.is_some() {
+            return Self::copy_of(self.root()).pack();
+        }
         let mut bytes = Vec::with_capacity(3 * self.nodes.len() + self.text.len());
         write_varint(&mut bytes, self.nodes.len() as u64);
         for node in &self.nodes {
@@ -29,7 +32,11 @@ impl Packed {
         let count = read_varint(bytes);
         let node = |_| Node(read_varint(bytes) | common_keys::from_small(read_varint(bytes)) << 32);
         let nodes = (0..count).map(node).collect();
-        Document { nodes, text: String::from_utf8_lossy(bytes.as_slice()).into_owned() }
+        Document {
+            nodes,
+            text: String::from_utf8_lossy(bytes.as_slice()).into_owned(),
+            deferred: None,
+        }
     }
 
     /// The bytes that it takes on the heap.

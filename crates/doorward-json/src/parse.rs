@@ -10,6 +10,7 @@ use std::fmt;
 use serde::de::{Deserializer, IgnoredAny, Visitor};
 
 use crate::builder::Builder;
+use crate::deferred::{DEFERRED_DEPTH, DEFERRED_KEY, MAX_DEFERRED, array_length};
 use crate::{Document, LimitError, MAX_DEPTH};
 
 /// Input is not JSON, or is past a limit. The message never quotes the input.
@@ -32,8 +33,23 @@ impl Document {
 
     /// Like [`parse`](Self::parse), for what is [decoded](decode_text) already.
     pub fn parse_text(json: &str) -> Result<Self, ParseError> {
+        Self::parse_at(json, 0, 0)
+    }
+
+    /// Like [`parse`](Self::parse), for an AdmissionReview. Its objects' `managedFields` are parsed only
+    /// if they are read, and a syntax error in them makes them unparsed.
+    pub fn parse_review(json: &[u8]) -> Result<Self, ParseError> {
+        Self::parse_at(&decode_text(json), 0, MAX_DEFERRED)
+    }
+
+    pub(crate) fn parse_at(
+        json: &str,
+        depth: usize,
+        max_deferred: usize,
+    ) -> Result<Self, ParseError> {
         let read = || {
-            let mut parser = Parser { json, builder: Builder::over_text(json)? };
+            let builder = Builder::over_text(json)?.at_depth(depth);
+            let mut parser = Parser { json, builder, max_deferred };
             let end = parser.value(0)?;
             match parser.token(end) {
                 Ok((_, at)) => Err(Failure::Unexpected(at)),
@@ -75,6 +91,7 @@ impl Failure {
 struct Parser<'j> {
     json: &'j str,
     builder: Builder,
+    max_deferred: usize,
 }
 
 impl<'j> Parser<'j> {
@@ -146,6 +163,14 @@ impl<'j> Parser<'j> {
     }
 
     fn array(&mut self, at: usize) -> Result<usize, Failure> {
+        if self.builder.depth() == DEFERRED_DEPTH
+            && self.builder.deferred < self.max_deferred
+            && self.json.get(..at).is_some_and(|before| before.ends_with(DEFERRED_KEY))
+            && let Some(length) = array_length(self.rest(at).as_bytes())
+        {
+            self.builder.deferred_in_text(at..at + length);
+            return Ok(at + length);
+        }
         let opened = self.builder.begin()?;
         let mut next = match self.token(at + 1)? {
             end @ (b']', _) => end,

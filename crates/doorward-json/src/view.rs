@@ -1,4 +1,4 @@
-//! Reading a document by reference. Nothing here allocates.
+//! Reading a document by reference. That allocates nothing, unless a deferred array is read.
 
 use std::fmt;
 use std::hash::{Hash, Hasher};
@@ -7,6 +7,7 @@ use std::sync::LazyLock;
 use serde::{Serialize, Serializer, ser};
 use serde_json::value::RawValue;
 
+use crate::deferred::DEFERRED_DEPTH;
 use crate::node::{Node, Tag};
 use crate::order::{Member, Order};
 use crate::text::same_bytes;
@@ -105,7 +106,11 @@ impl<'a> Json<'a> {
     /// The array, if this is one.
     #[inline]
     pub fn as_array(self) -> Option<Array<'a>> {
-        (self.node.tag() == Tag::Array).then_some(Array(self))
+        match self.node.tag() {
+            Tag::Array => Some(Array(self)),
+            Tag::Extended if let View::Array(deferred) = self.extended() => Some(deferred),
+            _ => None,
+        }
     }
 
     /// The object, if this is one.
@@ -171,6 +176,13 @@ impl<'a> Json<'a> {
         match self.children() {
             &[text, Node::NULL] => View::Unparsed(self.sibling(text).text()),
             [_, Node::TRUE] => View::Int(self.wide_bits().cast_signed()),
+            &[text, number] if number.tag() == Tag::Array => {
+                let text = self.sibling(text).text();
+                let slot = self.document.deferred.as_ref().and_then(|it| it.get(number.start()));
+                let parse = || Document::parse_at(text, DEFERRED_DEPTH, 0).ok();
+                let parsed = slot.and_then(|it| it.get_or_init(parse).as_ref());
+                parsed.map_or(View::Unparsed(text), |it| it.root().view())
+            }
             _ => View::Uint(self.wide_bits()),
         }
     }

@@ -272,8 +272,37 @@ proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(19), failure_persistence: None, ..ProptestConfig::default() })]
 
     #[test]
+    fn a_review_reads_the_same_with_its_managed_fields_deferred(
+        new in prop::collection::vec(any_json(), 0..6), old in any_json(), pad in 0..130_usize,
+    ) {
+        let object = |fields| json!({"metadata": {"managedFields": fields}});
+        let request = json!({"object": object(json!(["\\".repeat(pad), new])), "oldObject": object(json!([old])), "pad": " ".repeat(pad)});
+        let text = json!({"request": request}).to_string();
+        let (lazy, eager) = (Document::parse_review(text.as_bytes()).unwrap(), Document::parse_text(&text).unwrap());
+        let edited = Draft::from(lazy.root()).freeze_over(lazy.root()).unwrap();
+        prop_assert_eq!(edited.root().items_at(&["request", "object", "metadata", "managedFields"]).count(), 2);
+        prop_assert!(lazy == eager && edited == eager && lazy.pack().unpack() == eager);
+    }
+
+    #[test]
     fn a_document_is_the_same_after_it_is_packed(value in any_json()) {
         let copied = Document::copy_of(document(&json!({"metadata": {"name": value}})).root());
         prop_assert_eq!(copied.pack().unpack(), copied);
     }
+}
+
+#[test]
+fn managed_fields_that_are_not_json_are_unparsed_in_a_review() {
+    let review = format!(
+        r#"{{"request":{{"object":{{"metadata":{{"managedFields":[{{]}}}}}},"pad":"{:64}"}}"#,
+        ""
+    );
+    let review = Document::parse_review(review.as_bytes()).unwrap();
+    assert!(
+        review
+            .root()
+            .at(&["request", "object", "metadata", "managedFields"])
+            .unwrap()
+            .is_unparsed()
+    );
 }

@@ -129,7 +129,7 @@ fn compile(source: &str, scope: &Scope<'_>, locals: &[String]) -> Compiled<Progr
     }
     let Parts { nodes, slots, info } = program;
     let info = Info { source: source.into(), expansion, syntax: syntax.map(Arc::new), ..info };
-    Ok(Program { nodes: nodes.into(), slots, info: Arc::new(info) })
+    Ok(Program { nodes: nodes.into(), slots, info: Arc::new(info), identity: Default::default() })
 }
 
 /// A [`Program`] that lacks its source and its syntax.

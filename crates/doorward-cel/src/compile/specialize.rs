@@ -1,6 +1,6 @@
 //! Folds `params` into a program that was compiled before they were known.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use doorward_json::Document;
 
@@ -23,7 +23,12 @@ impl Program {
         let (layout, folding) = (Layout::default(), Folding::new(false));
         let mut copier = Copier { old, slots, params, variables, layout, folding };
         let root = copier.node(old.root());
-        Self { nodes: copier.layout.finish(root).into(), slots, info: Arc::clone(&self.info) }
+        Self {
+            nodes: copier.layout.finish(root).into(),
+            slots,
+            info: Arc::clone(&self.info),
+            identity: OnceLock::new(),
+        }
     }
 }
 

@@ -44,7 +44,7 @@ impl<'a> Evaluator<'a, '_> {
     fn bound_object(&mut self, node: &Node) -> Option<Object<'a>> {
         let (held, cost) = match node {
             Node::Local(slot) => (self.locals.get(*slot)?, 1),
-            Node::Variable(index) => (self.memo.get(*index)?.as_ref()?, 2),
+            Node::Variable(index) => (self.variables.evaluated(*index)?, 2),
             _ => return None,
         };
         let &Ok(Value::JsonMap(object)) = held else { return None };

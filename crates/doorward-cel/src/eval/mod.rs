@@ -10,11 +10,16 @@ mod counterexamples;
 mod literals;
 mod loops;
 mod operators;
+mod shared;
+mod variables;
 
 use bumpalo::Bump;
 pub use context::EXPRESSION_COST_LIMIT;
 pub(crate) use context::{Context, traversal};
 pub(crate) use operators::arithmetic;
+pub use shared::SharedVariables;
+
+use self::variables::Variables;
 
 use crate::error::{NO_OVERLOAD, Outcome};
 use crate::layout::{Nodes, Operands, Series};
@@ -22,16 +27,10 @@ use crate::library::authorizer;
 use crate::node::{Constant, Node};
 use crate::{Error, Host, Program, Value, Variable};
 
-/// How much stack may be in use when a variable's evaluation starts. One expression's own depth
-/// is bounded by the compiler, but a chain of variables can be as long as the policy.
-const STACK_FOR_VARIABLES: usize = 512 << 10;
-
 /// Evaluates the expressions of one policy for one request.
 pub struct Evaluator<'a, 'h> {
     cx: Context<'a, 'h>,
-    variables: &'a [Variable],
-    /// The variables' results so far. Empty until one is read.
-    memo: &'a mut [Option<Outcome<'a>>],
+    variables: Variables<'a, 'h>,
     /// The current program.
     nodes: Nodes<'a>,
     /// Its loop variables and bindings.
@@ -50,8 +49,7 @@ impl<'a, 'h> Evaluator<'a, 'h> {
         let cx = Context::new(arena, host, budget);
         Self {
             cx,
-            variables,
-            memo: &mut [],
+            variables: Variables::new(variables),
             nodes: Nodes::default(),
             locals: &mut [],
             stack_start: 0,
@@ -75,11 +73,6 @@ impl<'a, 'h> Evaluator<'a, 'h> {
         self.stack_start = stack_position();
         let nodes = Nodes(&program.nodes);
         self.run(nodes, nodes.root(), 0)
-    }
-
-    /// Forgets the variables' values, for when a global has changed.
-    pub fn reset_variables(&mut self) {
-        self.memo.fill(None);
     }
 
     /// What the evaluations so far have cost, in Kubernetes' units.
@@ -235,36 +228,6 @@ impl<'a, 'h> Evaluator<'a, 'h> {
         }
         let mut errors = rest.into_iter().filter_map(|node| self.value(node).err());
         errors.find(|error| error.is_fatal()).unwrap_or(error)
-    }
-
-    #[inline]
-    fn variable(&mut self, index: usize) -> Outcome<'a> {
-        self.cx.add_cost(2);
-        match self.memo.get(index) {
-            Some(Some(result)) => *result,
-            _ => self.first_read(index),
-        }
-    }
-
-    #[inline(never)]
-    fn first_read(&mut self, index: usize) -> Outcome<'a> {
-        let variable = self.variables.get(index).ok_or(Error::text(&"no such variable"))?;
-        if stack_position().abs_diff(self.stack_start) > STACK_FOR_VARIABLES {
-            return Err(Error::text(&"variables depend on each other too deeply"));
-        }
-        if self.memo.is_empty() {
-            self.memo = self.cx.arena.alloc_slice_fill_copy(self.variables.len(), None);
-        }
-        let result = match self.run_program(&variable.program) {
-            Err(Error::Runtime(error)) => {
-                Err(self.cx.allocate_error(|arena| Error::in_variable(arena, variable, error)))
-            }
-            result => result,
-        };
-        if let Some(memo) = self.memo.get_mut(index) {
-            *memo = Some(result);
-        }
-        result
     }
 
     #[inline]

@@ -78,7 +78,7 @@ fn values_become_json() {
 }
 
 #[test]
-fn a_variable_is_evaluated_at_most_once_until_it_is_reset() {
+fn a_variable_is_evaluated_at_most_once() {
     let declared = variables([
         ("unused", "lookups.things.list()"),
         ("costly", "lists.range(500).map(i, object)"),
@@ -87,15 +87,12 @@ fn a_variable_is_evaluated_at_most_once_until_it_is_reset() {
     let arena = Bump::new();
     let mut evaluator = Evaluator::new(&arena, &NoHost, &declared, u64::MAX);
     let mut spent = 0;
-    let mut cost_of_one = |reset: bool| {
-        if reset {
-            evaluator.reset_variables();
-        }
+    let mut cost_of_one = || {
         assert!(matches!(evaluator.eval(&program), Ok(Value::Int(500))));
         evaluator.cost() - std::mem::replace(&mut spent, evaluator.cost())
     };
-    let first = cost_of_one(false);
-    assert_eq!((cost_of_one(false), cost_of_one(true)), (3, first));
+    assert!(cost_of_one() > 500);
+    assert_eq!(cost_of_one(), 3);
 }
 
 #[test]

@@ -136,7 +136,12 @@ impl Store {
 
     /// Answers a query about a kind of the given scope.
     pub fn select(&self, query: &Query<'_>, scope: Scope) -> Result<Objects, LookupError> {
-        query.filter(scope, self.read(&self.scan(query, scope)?))
+        match &query.select {
+            Select::Name(name) => {
+                Ok(self.get(query.namespace_in(scope)?, name).into_iter().collect())
+            }
+            _ => query.filter(scope, self.read(&self.scan(query, scope)?)),
+        }
     }
 
     /// How many objects [`select`](Self::select) would read.

@@ -33,6 +33,9 @@ pub struct Response {
 impl Decision {
     /// The results as a refusal, warnings and audit annotations.
     pub fn response(&self, review: &Review) -> Response {
+        if self.results.is_empty() && self.annotations.is_empty() {
+            return Response::default();
+        }
         let (mut warnings, mut annotations) = (Vec::new(), Annotations::default());
         self.annotations.iter().for_each(|(key, value)| annotations.add(key, value));
         for result in &self.results {
@@ -131,6 +134,10 @@ impl Review {
     /// so it applies, and names only what changed.
     pub fn reply(&self, response: &Response, mutated: Option<&Document>) -> Vec<u8> {
         let allowed = response.status.is_none();
+        let is_plain = response.warnings.is_empty() && response.audit_annotations.is_empty();
+        if allowed && is_plain && mutated.is_none() {
+            return self.plain_reply();
+        }
         let changes = mutated.filter(|_| allowed).map(|it| diff(self.request().object, it.root()));
         let patch =
             changes.filter(|it| !it.is_empty()).map(|it| BASE64_STANDARD.encode(to_json(&it)));
@@ -139,6 +146,20 @@ impl Review {
             AdmissionResponse { uid: self.uid(), allowed, patch_type, patch, rest: response };
         let api_version = self.api_version();
         to_json(&AdmissionReview { api_version, kind: "AdmissionReview", response })
+    }
+
+    /// Nearly every reply is this one, of which only the uid can need escaping.
+    fn plain_reply(&self) -> Vec<u8> {
+        let mut json = Vec::with_capacity(160);
+        let start = [
+            r#"{"apiVersion":""#,
+            self.api_version(),
+            r#"","kind":"AdmissionReview","response":{"uid":"#,
+        ];
+        start.iter().for_each(|it| json.extend_from_slice(it.as_bytes()));
+        drop(serde_json::to_writer(&mut json, self.uid()));
+        json.extend_from_slice(br#","allowed":true}}"#);
+        json
     }
 }
 

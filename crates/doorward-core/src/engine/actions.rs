@@ -9,7 +9,7 @@ use super::run::Applies;
 use super::{Evaluation, Judged};
 use crate::review::Request;
 use crate::spec::ValidationAction;
-use crate::{Binding, BoundPolicy};
+use crate::{Binding, BoundPolicy, Detail};
 
 impl Evaluation<'_> {
     /// Adds one run of a policy's validations to the report. The namespace is read only if a rule failed.
@@ -21,6 +21,9 @@ impl Evaluation<'_> {
         request: &Request<'_>,
         mut found: RunResult,
     ) {
+        if self.report.detail == Detail::Failures && found.is_empty() {
+            return self.report.add_pass();
+        }
         let mut actions = &binding.actions[..];
         if !(binding.overrides.is_empty()
             || found.failures.is_empty() && found.tolerated.is_empty())

@@ -54,6 +54,14 @@ impl RunResult {
         Self { skipped: vec![(None, why)], ..Self::default() }
     }
 
+    /// Whether a reply has nothing to say of it.
+    #[inline]
+    pub(super) fn is_empty(&self) -> bool {
+        let Self { failures, tolerated, skipped, passed: _, annotations, notices, object } = self;
+        failures.len() + tolerated.len() + skipped.len() + annotations.len() + notices.len() == 0
+            && object.is_none()
+    }
+
     /// Nothing that a policy found counts while it is unknown whether the policy applies.
     pub(super) fn if_applicable(self, applies: Applies, reads: &Reads<'_>) -> Self {
         let is_empty =
@@ -123,6 +131,12 @@ impl Report {
 
     pub(super) fn explain(&mut self, explanation: Explanation) {
         self.decision.explanations.push(explanation);
+    }
+
+    /// Adds a run that [found nothing](RunResult::is_empty).
+    #[inline]
+    pub(super) fn add_pass(&mut self) {
+        self.decision.outcomes.push((self.position, Outcome::Allowed));
     }
 
     /// Adds one run, for which these `actions` hold, and returns the object if the run changed it.

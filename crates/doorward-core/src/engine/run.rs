@@ -26,6 +26,9 @@ use crate::{
 pub(super) const CONDITIONS_BUDGET: u64 = 2_500_000;
 pub(super) const POLICY_BUDGET: u64 = 10_000_000;
 
+/// A larger arena is not passed on to the next policy, against whose memory limit it would count.
+pub(super) const KEPT_ARENA_BYTES: usize = 1 << 20;
+
 #[derive(Clone, Copy)]
 pub(super) enum Applies {
     Yes,
@@ -381,9 +384,7 @@ fn is_policy_or_review(request: &Request<'_>) -> bool {
     }
 }
 
-/// Empties the arena for the next policy.
+/// Empties the arena for the next policy. A reset keeps its last chunk.
 pub(super) fn recycle(arena: &mut Bump) {
-    // A reset keeps the last chunk, which would count against the next policy's memory limit.
-    const KEPT_BYTES: usize = 1 << 20;
-    if arena.allocated_bytes() > KEPT_BYTES { *arena = Bump::new() } else { arena.reset() }
+    if arena.allocated_bytes() > KEPT_ARENA_BYTES { *arena = Bump::new() } else { arena.reset() }
 }

@@ -3,20 +3,37 @@
 use std::sync::Arc;
 
 use bumpalo::Bump;
+use doorward_cel::SharedVariables;
+use doorward_json::Document;
+use typed_arena::Arena;
 
 use super::Evaluation;
 use super::report::RunResult;
-use super::run::recycle;
+use super::run::{Applies, KEPT_ARENA_BYTES};
 use super::validator::Validator;
+use crate::policy::Specialized;
+use crate::review::Request;
 use crate::serializable::Participant;
 use crate::spec::FailurePolicy;
 use crate::{Binding, BoundPolicy, Decision, Detail};
 
+/// What the runs of one evaluation have in common.
+#[derive(Clone, Copy)]
+struct Scratch<'a, 's> {
+    arena: &'a Bump,
+    /// Keeps programs alive, into which shared values may point.
+    held: &'a Arena<Arc<Specialized>>,
+    variables: Option<&'s SharedVariables<'a>>,
+}
+
 impl<'p> Evaluation<'p> {
     pub(super) fn validate(mut self, candidates: &[(usize, &'p BoundPolicy)]) -> Decision {
-        let mut arena = Bump::with_capacity(4096);
+        let (arena, held) = (Bump::with_capacity(8 << 10), Arena::with_capacity(candidates.len()));
+        let variables = SharedVariables::new(&arena);
+        let variables = Some(&variables).filter(|_| candidates.len() > 1 && self.named.is_none());
+        let scratch = Scratch { arena: &arena, held: &held, variables };
         for &(position, bound) in candidates {
-            self.confirmed(position, |evaluation| evaluation.validate_with(bound, &mut arena));
+            self.confirmed(position, |evaluation| evaluation.validate_with(bound, scratch));
         }
         self.report.finish(None)
     }
@@ -46,52 +63,71 @@ impl<'p> Evaluation<'p> {
         }
     }
 
-    fn validate_with(&mut self, bound: &'p BoundPolicy, arena: &mut Bump) {
-        let BoundPolicy { policy, bindings, exceptions, .. } = bound;
-        let named = self.named.filter(|_| policy.semantics.names_deleted_objects);
-        let (request, detail) = (named.unwrap_or(self.request), self.report.detail);
-        for binding in bindings {
-            let (applies, params) = self.bind(bound, binding, &request);
+    fn validate_with<'a>(&mut self, bound: &'p BoundPolicy, scratch: Scratch<'a, '_>)
+    where
+        'p: 'a,
+    {
+        let named = self.named.filter(|_| bound.policy.semantics.names_deleted_objects);
+        let request = &*scratch.arena.alloc(named.unwrap_or(self.request));
+        for binding in &bound.bindings {
+            let (applies, params) = self.bind(bound, binding, request);
             for params in params {
-                if detail == Detail::Explained {
-                    self.explain(policy, binding, &request, params.root());
+                if self.report.detail == Detail::Explained {
+                    self.explain(&bound.policy, binding, request, params.root());
                 }
-                recycle(arena);
-                let specialized = policy.specialized(params);
-                let (variables, validations) = match specialized.as_deref() {
-                    Some(specialized) => (&specialized.variables, &specialized.validations),
-                    None => (&policy.variables, &policy.validations),
-                };
-                let host = self.host(arena, policy, &request, params.root());
-                let earlier_reads =
-                    host.is_serialized().then(|| self.reads.footprint.borrow().reads.len());
-                let found = host.run(applies, exceptions, |failure, skips| {
-                    match (failure, self.mutation_failure) {
-                        (Some(_), _) if self.passes_as_cleanup(&host, binding, skips) => {
-                            RunResult::default()
-                        }
-                        (Some(failure), _) => RunResult::only(failure, self.reads),
-                        (None, Some(failure)) => RunResult::only(failure.clone(), self.reads),
-                        (None, None) => match Validator::new(&host, variables, skips).run(
-                            validations,
-                            detail,
-                            Validator::validation,
-                        ) {
-                            found if found.failures.is_empty() => found,
-                            found => (self.validate_cleanup(&host, binding, skips))
-                                .or_else(|| self.tolerate_existing(&host, bound, binding, skips))
-                                .unwrap_or(found),
-                        },
-                    }
-                });
-                if let Some(earlier_reads) = earlier_reads {
-                    self.record_participant(bound, binding, found.as_ref().ok(), earlier_reads);
-                }
-                match found {
-                    Ok(found) => self.conclude(bound, binding, &request, found),
-                    Err(mismatch) => self.report.unmatched(policy, mismatch),
+                let run = (bound, binding, params);
+                if scratch.arena.allocated_bytes() <= KEPT_ARENA_BYTES {
+                    self.validate_once(run, request, applies, scratch);
+                } else {
+                    let own = Scratch { arena: &Bump::new(), held: &Arena::new(), variables: None };
+                    self.validate_once(run, request, applies, own);
                 }
             }
+        }
+    }
+
+    fn validate_once<'a>(
+        &mut self,
+        (bound, binding, params): (&'p BoundPolicy, &Arc<Binding>, &'p Arc<Document>),
+        request: &'a Request<'a>,
+        applies: Applies,
+        scratch: Scratch<'a, '_>,
+    ) where
+        'p: 'a,
+    {
+        let (BoundPolicy { policy, exceptions, .. }, detail) = (bound, self.report.detail);
+        let (variables, validations) =
+            match policy.specialized(params).map(|it| &*scratch.held.alloc(it)) {
+                Some(specialized) => (&specialized.variables, &specialized.validations),
+                None => (&policy.variables, &policy.validations),
+            };
+        let host = self.host(scratch.arena, policy, request, params.root());
+        let earlier_reads = host.is_serialized().then(|| self.reads.footprint.borrow().reads.len());
+        let found = host.run(applies, exceptions, |failure, skips| {
+            match (failure, self.mutation_failure) {
+                (Some(_), _) if self.passes_as_cleanup(&host, binding, skips) => {
+                    RunResult::default()
+                }
+                (Some(failure), _) => RunResult::only(failure, self.reads),
+                (None, Some(failure)) => RunResult::only(failure.clone(), self.reads),
+                (None, None) => {
+                    let validator =
+                        Validator::new(&host, variables, skips).sharing(scratch.variables);
+                    match validator.run(validations, detail, Validator::validation) {
+                        found if found.failures.is_empty() => found,
+                        found => (self.validate_cleanup(&host, binding, skips))
+                            .or_else(|| self.tolerate_existing(&host, bound, binding, skips))
+                            .unwrap_or(found),
+                    }
+                }
+            }
+        });
+        if let Some(earlier_reads) = earlier_reads {
+            self.record_participant(bound, binding, found.as_ref().ok(), earlier_reads);
+        }
+        match found {
+            Ok(found) => self.conclude(bound, binding, request, found),
+            Err(mismatch) => self.report.unmatched(policy, mismatch),
         }
     }
 }

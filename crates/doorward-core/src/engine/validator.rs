@@ -1,6 +1,6 @@
 //! Runs one policy's validations and audit annotations.
 
-use doorward_cel::{Error, Evaluator, Program, Value, Variable};
+use doorward_cel::{Error, Evaluator, Program, SharedVariables, Value, Variable};
 
 use super::Purpose;
 use super::exceptions::Skips;
@@ -43,6 +43,12 @@ impl<'a, 'h> Validator<'a, 'h> {
         let evaluator = Evaluator::new(host.arena, host, variables, POLICY_BUDGET);
         let (found, excepted, has_failed) = Default::default();
         Self { host, evaluator, skips, found, excepted, has_failed }
+    }
+
+    #[inline]
+    pub(super) fn sharing(mut self, variables: Option<&'h SharedVariables<'a>>) -> Self {
+        self.evaluator.share(variables);
+        self
     }
 
     /// Runs each validation by `judge`, and then the audit annotations.

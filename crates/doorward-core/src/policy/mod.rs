@@ -26,6 +26,7 @@ pub use self::lookup::{LookedUpKind, Lookup, NAMESPACE_OBJECT};
 pub(crate) use self::lookup::{NAMESPACE_DELETION, NAMESPACE_LABELS, metadata, namespaces};
 pub(crate) use self::semantics::{ErrorHandling, Patching, Semantics, Wording};
 use self::specialized::Specializations;
+pub(crate) use self::specialized::Specialized;
 pub use self::subject::Subject;
 pub use self::templates::{PodTemplates, TemplateKind};
 use crate::cluster::{CacheKey, CacheSpec};

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arc_swap::{ArcSwapOption, Guard};
+use arc_swap::ArcSwapOption;
 use doorward_cel::Variable;
 use doorward_json::Document;
 
@@ -26,25 +26,24 @@ pub(crate) type Specializations = [ArcSwapOption<Specialized>; MAX_OBJECTS];
 
 impl Policy {
     /// The validations for this very version of `params`, if it pays to have them.
-    pub(crate) fn specialized(&self, params: &Arc<Document>) -> Guard<Option<Arc<Specialized>>> {
+    pub(crate) fn specialized(&self, params: &Arc<Document>) -> Option<Arc<Specialized>> {
         if self.param_kind.is_none() || params.heap_size() > MAX_OBJECT_BYTES {
-            return Guard::default();
+            return None;
         }
         for slot in &self.specializations {
-            let held = slot.load();
-            match held.as_deref() {
-                Some(specialized) if Arc::ptr_eq(&specialized.params, params) => return held,
-                Some(specialized) if identity(&specialized.params) != identity(params) => {}
+            match slot.load_full() {
+                Some(held) if Arc::ptr_eq(&held.params, params) => return Some(held),
+                Some(held) if identity(&held.params) != identity(params) => {}
                 // A large cache gives a new copy at each read.
-                Some(specialized) if specialized.params == *params => return held,
+                Some(held) if held.params == *params => return Some(held),
                 _ => {
                     let new = Some(Arc::new(self.specialize(params)));
                     slot.store(new.clone());
-                    return Guard::from_inner(new);
+                    return new;
                 }
             }
         }
-        Guard::default()
+        None
     }
 
     fn specialize(&self, params: &Arc<Document>) -> Specialized {

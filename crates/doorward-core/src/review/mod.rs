@@ -82,7 +82,7 @@ impl Operation {
 impl Review {
     /// Parses a request body.
     pub fn parse(body: &[u8]) -> Result<Self, ReviewError> {
-        Self::new(Document::parse(body)?)
+        Self::new(Document::parse_review(body)?)
     }
 
     /// Checks that a document is an `AdmissionReview` with a request.
