@@ -1,7 +1,8 @@
 //! Lookups from the watch cache of a real API server.
 
 use std::convert::Infallible;
-use std::time::Duration;
+use std::process::Command;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use doorward_testbed::crds::{plural, schemaless};
@@ -19,10 +20,6 @@ const LOADING: Duration = Duration::from_secs(900);
 
 fn crd(api_version: &str, kind: &str) -> Value {
     schemaless(api_version, kind, "Namespaced")
-}
-
-async fn serve(bench: &Bench, plane: &ControlPlane, source: &str) -> Result<Webhook> {
-    bench.serve(&[source, &format!("--kubeconfig={}", plane.kubeconfig().display())]).await
 }
 
 async fn live_lookups(server: &Webhook) -> Result<f64> {
@@ -43,8 +40,9 @@ pub async fn exports(bench: &Bench) -> Result<()> {
         ))
         .await?;
     plane.apply(&json_lines(state)).await?;
+    let kubeconfig = format!("--kubeconfig={}", plane.kubeconfig().display());
     let (doorward, floor, export) = (
-        serve(bench, &plane, "--pack=kubeslice").await?,
+        bench.serve(&["--pack=kubeslice", &kubeconfig]).await?,
         bench.floor().await?,
         [bench.review("export-review.json")?],
     );
@@ -110,13 +108,16 @@ async fn looking_up(
         ],
     });
     let policy = json!({"apiVersion": "doorward.dev/v1alpha1", "kind": "AdmissionPolicy", "metadata": {"name": "routes"}, "spec": spec});
-    let server = serve(
-        bench,
-        plane,
-        &format!("--policies={}", bench.write(&format!("{kind}.json"), &policy.to_string())?),
-    )
-    .await?;
+    let mut command = Command::new(&bench.doorward);
+    command.args([
+        "serve",
+        "--policies",
+        &bench.write(&format!("{kind}.json"), &policy.to_string())?,
+    ]);
+    command.arg("--kubeconfig").arg(plane.kubeconfig());
+    let server = Webhook::spawn(command).await?;
     is_current(&server, count).await?;
+    server.ready().await?;
     Ok((
         server,
         (0..10_000)
@@ -178,12 +179,16 @@ pub async fn large_cache(bench: &Bench) -> Result<()> {
 
     let steady = large.process.usage()?.rss as f64 / MIB;
     plane.expire_watches().await?;
+    let expired = Instant::now();
     plane.seed("larges", [whole("Large", LARGE, 0)]).await?;
-    large.process.wait_for_log("listed again").await?;
     is_current(&large, LARGE + 1).await?;
+    large.process.wait_for_log("listed again").await?;
+    let seconds = expired.elapsed().as_secs();
     let json =
         (0..LARGE).map(|number| kept(number, 0).to_string().len()).sum::<usize>() as f64 / MIB;
-    let from = format!("{json:.1} MiB of JSON kept; {steady:.1} MiB before the relist");
+    let from = format!(
+        "{json:.1} MiB of JSON kept; {steady:.1} MiB before the relist, which took {seconds} s"
+    );
     let peak = large.process.usage()?.peak_rss as f64 / MIB;
     let measure = "Peak RSS with 1,000,000 objects through a relist, to their JSON";
     report(measure, peak / json, "×", AtMost(1.5), &format!("{peak:.1} MiB; {from}"));

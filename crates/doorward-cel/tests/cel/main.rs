@@ -17,5 +17,6 @@ mod limits;
 mod lookups;
 mod properties;
 mod recorded;
+mod sharing;
 mod specializing;
 mod support;

@@ -5,7 +5,7 @@ use std::cell::RefCell;
 use bumpalo::Bump;
 use doorward_cel::{
     AccessCheck, AccessDecision, Dialect, Error, Evaluator, Global, Host, LookupCall,
-    LookupSignature, Program, Scope, Unknown, Value, Variable,
+    LookupSignature, Program, Scope, SharedVariables, Unknown, Value, Variable,
 };
 use doorward_json::{Document, Projection};
 use serde_json::json;
@@ -53,9 +53,19 @@ impl World {
     }
 
     pub fn measure(&self, program: &Program, variables: &[Variable]) -> (String, u64) {
-        let arena = Bump::new();
-        let host = TestHost { world: self, arena: &arena };
-        let mut evaluator = Evaluator::new(&arena, &host, variables, self.budget);
+        self.measure_in(&Bump::new(), None, program, variables)
+    }
+
+    pub fn measure_in<'a>(
+        &'a self,
+        arena: &'a Bump,
+        shared: Option<&SharedVariables<'a>>,
+        program: &'a Program,
+        variables: &'a [Variable],
+    ) -> (String, u64) {
+        let host = TestHost { world: self, arena };
+        let mut evaluator = Evaluator::new(arena, &host, variables, self.budget);
+        evaluator.share(shared);
         let shown = match evaluator.eval(program).and_then(Value::to_draft) {
             Ok(draft) => draft.freeze().unwrap().root().to_string(),
             Err(Error::Runtime(fault)) => format!("error: {fault}"),

@@ -1,6 +1,6 @@
 //! Paged lists.
 
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 use std::sync::atomic::Ordering::Relaxed;
 
 use bytes::Bytes;
@@ -18,8 +18,12 @@ use crate::{Error, read_body};
 /// Lists are paged, so that a large kind is never in memory twice. An object can take megabytes, so
 /// the first page is short, and each later one is sized by the one before.
 pub(super) const FIRST_PAGE_OBJECTS: usize = 50;
-const MAX_PAGE_OBJECTS: usize = 500;
 const PAGE_BYTES: usize = 4 << 20;
+
+/// etcd counts all the remaining objects for each page, so a very large kind needs longer pages, or
+/// its list takes quadratic time and is compacted away.
+const MAX_PAGE_OBJECTS: RangeInclusive<usize> = 500..=10_000;
+const PAGES_OF_A_LARGE_KIND: usize = 50;
 
 /// Large objects can follow small ones. A page that passes this is asked for again, shorter.
 const MAX_PAGE_BYTES: usize = 64 << 20;
@@ -120,9 +124,9 @@ impl Pager {
         self.resume =
             page.metadata.continue_.as_deref().filter(|it| !it.is_empty()).map(continuing);
         if self.resume.is_some() {
-            self.endpoint
-                .page_objects
-                .store(next_page_objects(page.items.len(), page.text.len()), Relaxed);
+            let remaining = page.remaining().unwrap_or_default();
+            let objects = next_page_objects(page.items.len(), page.text.len(), remaining);
+            self.endpoint.page_objects.store(objects, Relaxed);
         }
         Ok(Some(page))
     }
@@ -167,8 +171,10 @@ impl Page {
     }
 }
 
-fn next_page_objects(objects: usize, bytes: usize) -> usize {
-    PAGE_BYTES.checked_div(bytes / objects.max(1)).unwrap_or(usize::MAX).clamp(1, MAX_PAGE_OBJECTS)
+fn next_page_objects(objects: usize, bytes: usize, remaining: usize) -> usize {
+    let (least, most) = MAX_PAGE_OBJECTS.into_inner();
+    let limit = (remaining / PAGES_OF_A_LARGE_KIND).clamp(least, most);
+    PAGE_BYTES.checked_div(bytes / objects.max(1)).unwrap_or(usize::MAX).clamp(1, limit)
 }
 
 #[cfg(test)]
@@ -177,9 +183,15 @@ mod tests {
 
     #[test]
     fn a_page_of_large_objects_is_short() {
-        assert_eq!(next_page_objects(50, 50 << 10), 500);
-        assert_eq!(next_page_objects(50, 50 << 20), 4);
-        assert_eq!(next_page_objects(1, 9 << 20), 1);
-        assert_eq!(next_page_objects(0, 100), 500);
+        assert_eq!(next_page_objects(50, 50 << 10, 2000), 500);
+        assert_eq!(next_page_objects(50, 50 << 20, 2000), 4);
+        assert_eq!(next_page_objects(1, 9 << 20, 2000), 1);
+        assert_eq!(next_page_objects(0, 100, 0), 500);
+    }
+
+    #[test]
+    fn a_very_large_kind_has_longer_pages_of_no_more_bytes() {
+        assert_eq!(next_page_objects(50, 50 << 10, 100_000), 2000);
+        assert_eq!(next_page_objects(50, 50 << 10, 1_000_000), 4096);
     }
 }
