@@ -126,7 +126,11 @@ impl<'a> Draft<'a> {
             Self::Array(items) => {
                 let opened = builder.begin()?;
                 for (index, item) in items.iter().enumerate() {
-                    item.build(builder, old.and_then(|old| old.as_array()?.get(index)))?;
+                    // The items of a deferred array lie in a document of their own.
+                    let old = old.and_then(|old| {
+                        old.as_array()?.get(index).filter(|it| ptr::eq(it.document, old.document))
+                    });
+                    item.build(builder, old)?;
                 }
                 builder.end_array(opened);
             }

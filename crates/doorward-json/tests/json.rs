@@ -268,6 +268,15 @@ fn projections_keep_leave_out_and_merge() {
     assert_eq!(Document::project(object.root(), &no_data), document(&kept));
 }
 
+fn open_down_to(draft: &mut Draft<'_>, levels: usize) {
+    let Some(below) = levels.checked_sub(1) else { return };
+    match draft.open() {
+        Draft::Array(items) => items.iter_mut().for_each(|it| open_down_to(it, below)),
+        Draft::Object(members) => members.values_mut().for_each(|it| open_down_to(it, below)),
+        _ => {}
+    }
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(19), failure_persistence: None, ..ProptestConfig::default() })]
 
@@ -279,7 +288,9 @@ proptest! {
         let request = json!({"object": object(json!(["\\".repeat(pad), new])), "oldObject": object(json!([old])), "pad": " ".repeat(pad)});
         let text = json!({"request": request}).to_string();
         let (lazy, eager) = (Document::parse_review(text.as_bytes()).unwrap(), Document::parse_text(&text).unwrap());
-        let edited = Draft::from(lazy.root()).freeze_over(lazy.root()).unwrap();
+        let mut draft = Draft::from(lazy.root());
+        open_down_to(&mut draft, pad % 8);
+        let edited = draft.freeze_over(lazy.root()).unwrap();
         prop_assert_eq!(edited.root().items_at(&["request", "object", "metadata", "managedFields"]).count(), 2);
         prop_assert!(lazy == eager && edited == eager && lazy.pack().unpack() == eager);
     }

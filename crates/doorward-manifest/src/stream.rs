@@ -116,7 +116,8 @@ impl Documents {
     fn json(&mut self, read: usize) -> Step {
         let mut found = None;
         self.read_until(|text| {
-            // A number, too, may go on in what has not been read.
+            // A number, too, may go on in what has not been read. Half of one is a syntax error.
+            let text = text.trim_end_matches(['-', '+', '.', 'e', 'E']);
             found = json_length(text)
                 .filter(|it| it.as_ref().map_or_else(|it| !it.is_eof(), |it| *it < text.len()));
             found.is_some()

@@ -31,6 +31,7 @@ mod route;
 pub mod rules;
 mod summary;
 mod templates;
+mod tenants;
 
 use doorward_core::Phase;
 

@@ -3,20 +3,13 @@
 use std::cmp::Ordering;
 use std::collections::BTreeSet;
 
-use doorward_core::spec::{Placement, SelectorOperator, SelectorTerm};
+use doorward_core::spec::{SelectorOperator, SelectorTerm};
 use doorward_core::{Operation, Phase};
 
-use crate::entries::sharing_counts;
 use crate::phase::terms;
 use crate::rules::overlaps;
-use crate::{Location, PolicyId, PolicyPhase, TargetCluster};
-
-/// The API server matches every write against each placed policy, and a precheck or a placed policy's
-/// cleanups take an entry each. So `Auto` does that for no more tenants' policies than this, in one phase.
-const MAX_AUTO: usize = 200;
-
-/// So many policies that differ in a label's values are taken to be those of tenants.
-const MIN_TENANTS: usize = 8;
+use crate::tenants::{self, MAX_AUTO};
+use crate::{Location, PolicyPhase, TargetCluster};
 
 /// Where each of `phases` runs, given the others. `is_placed` tells which the API server has now.
 ///
@@ -27,13 +20,14 @@ pub fn locations(
     cluster: &TargetCluster,
     is_placed: impl Fn(&PolicyPhase) -> bool,
 ) -> Vec<Location> {
-    let crowded =
-        BTreeSet::from_iter(Phase::ALL.into_iter().flat_map(|it| crowded(phases, it, cluster)));
+    let numerous = BTreeSet::from_iter(
+        Phase::ALL.into_iter().flat_map(|it| tenants::numerous(phases, it, cluster)),
+    );
     let mutations = phases.iter().filter(|it| it.phase == Phase::Mutate);
     let mutations: Vec<_> = mutations.map(|&it| (it, it.rules(cluster))).collect();
     let locate = |ours: &&PolicyPhase| {
         // What holds with no replica running goes on doing so, unless it takes an entry.
-        if crowded.contains(&(ours.phase, &ours.member.id))
+        if numerous.contains(&(ours.phase, &ours.member.id))
             && (ours.has_fallback() || !is_placed(ours))
         {
             return Location::Webhook(format!(
@@ -56,26 +50,6 @@ pub fn locations(
         })
     };
     phases.iter().map(locate).collect()
-}
-
-/// The tenants' policies that `Auto` could place or precheck in a phase, if they are too many.
-fn crowded<'p>(
-    all: &[&'p PolicyPhase],
-    phase: Phase,
-    cluster: &TargetCluster,
-) -> Vec<(Phase, &'p PolicyId)> {
-    let is_eligible = |it: &&PolicyPhase| {
-        (it.phase, it.policy.placement) == (phase, Placement::Auto)
-            && (it.body.is_ok() || matches!(it.precheck, Some(Ok(_))))
-    };
-    let eligible = Vec::from_iter(all.iter().copied().filter(is_eligible));
-    if eligible.len() <= MAX_AUTO {
-        return Vec::new();
-    }
-    let counted = eligible.iter().zip(sharing_counts(&eligible, cluster));
-    let tenants = counted.filter(|(_, count)| *count >= MIN_TENANTS);
-    let tenants = Vec::from_iter(tenants.map(|(it, _)| (phase, &it.member.id)));
-    if tenants.len() > MAX_AUTO { tenants } else { Vec::new() }
 }
 
 impl PolicyPhase {

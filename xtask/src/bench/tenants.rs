@@ -24,7 +24,7 @@ const SHARED: &str = "shared";
 
 /// A policy for pods that refuses the label `tenant-N`. One in five also mutates.
 fn policy(number: usize, placement: &str) -> Value {
-    let (name, is_shared) = (format!("tenant-{number}"), number % (TENANTS / 10) == 0);
+    let (name, is_shared) = (format!("tenant-{number}"), number.is_multiple_of(TENANTS / 10));
     let tenants = [name.as_str()].into_iter().chain(is_shared.then_some(SHARED));
     let mut constraints = for_tenants(tenants);
     json_patch::merge(
@@ -34,7 +34,7 @@ fn policy(number: usize, placement: &str) -> Value {
     let patch = json_patch("[JSONPatch{op: 'add', path: '/spec/subdomain', value: 'tenant'}]");
     let spec = json!({
         "placement": placement, "matchConstraints": constraints, "validations": forbidding(&name),
-        "mutations": Vec::from_iter((number % 5 == 0).then_some(patch)),
+        "mutations": Vec::from_iter(number.is_multiple_of(5).then_some(patch)),
     });
     doorward_testbed::fixtures::policy(&name, spec)
 }

@@ -29,7 +29,7 @@ pub(crate) struct Context<'a, 'h> {
     /// The value of `cost` past which the current expression is too costly.
     pub limit: u64,
     budget: u64,
-    work: u64,
+    pub(super) work: u64,
     /// The values of `cost` and `work` past which `check` must run.
     cost_checkpoint: u64,
     work_checkpoint: u64,

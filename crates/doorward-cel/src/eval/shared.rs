@@ -18,6 +18,29 @@ pub(super) const UNSHARED: Slots = 1 << 63;
 
 const BUCKETS: usize = 128;
 
+/// What counts against an evaluator's limits.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Spent {
+    pub(super) cost: u64,
+    pub(super) work: u64,
+}
+
+impl Spent {
+    pub(super) fn plus(self, other: Self) -> Self {
+        Self {
+            cost: self.cost.saturating_add(other.cost),
+            work: self.work.saturating_add(other.work),
+        }
+    }
+
+    pub(super) fn minus(self, other: Self) -> Self {
+        Self {
+            cost: self.cost.saturating_sub(other.cost),
+            work: self.work.saturating_sub(other.work),
+        }
+    }
+}
+
 /// What the evaluators of one request share. They must all see the same `object`, `oldObject` and `request`.
 pub struct SharedVariables<'a>(RefCell<Table<'a>>);
 
@@ -32,7 +55,7 @@ struct Shared<'a> {
     identity: Identity,
     value: Value<'a>,
     /// What it cost, without the variables that it read.
-    cost: u64,
+    spent: Spent,
     /// Itself, and all that were read for it.
     slots: Slots,
 }
@@ -45,14 +68,14 @@ impl<'a> SharedVariables<'a> {
 
     /// A value, with its slots and what those cost that are not `paid` for.
     #[inline]
-    pub(super) fn get(&self, identity: Identity, paid: Slots) -> Option<(Value<'a>, Slots, u64)> {
+    pub(super) fn get(&self, identity: Identity, paid: Slots) -> Option<(Value<'a>, Slots, Spent)> {
         let table = self.0.borrow();
         let &Shared { value, slots, .. } = table.find(identity).ok()?;
-        let (mut unpaid, mut cost) = (slots & !paid, 0);
+        let (mut unpaid, mut spent) = (slots & !paid, Spent::default());
         while let Some(it) = table.values.get(unpaid.trailing_zeros() as usize) {
-            (unpaid, cost) = (unpaid & (unpaid - 1), cost + it.cost);
+            (unpaid, spent) = (unpaid & (unpaid - 1), spent.plus(it.spent));
         }
-        Some((value, slots, cost))
+        Some((value, slots, spent))
     }
 
     /// Adds a value for which the slots in `read` were read, and returns its own slots.
@@ -61,7 +84,7 @@ impl<'a> SharedVariables<'a> {
         &self,
         identity: Identity,
         value: Value<'a>,
-        cost: u64,
+        spent: Spent,
         read: Slots,
     ) -> Slots {
         let table = &mut *self.0.borrow_mut();
@@ -70,7 +93,7 @@ impl<'a> SharedVariables<'a> {
         if table.values.is_empty() {
             table.values.reserve(32);
         }
-        table.values.push(Shared { identity, value, cost, slots });
+        table.values.push(Shared { identity, value, spent, slots });
         table.buckets.get_mut(bucket).into_iter().for_each(|it| *it = table.values.len() as u8);
         slots
     }

@@ -1,6 +1,6 @@
 //! A policy's variables, each of which is evaluated when it is first read.
 
-use super::shared::{SharedVariables, Slots, UNSHARED};
+use super::shared::{SharedVariables, Slots, Spent, UNSHARED};
 use super::{Evaluator, stack_position};
 use crate::error::Outcome;
 use crate::identity::Identity;
@@ -20,12 +20,12 @@ pub(super) struct Variables<'a, 'h> {
     /// Those that the variable which is being evaluated has read.
     read: Slots,
     /// What first reads have cost while it was.
-    nested_cost: u64,
+    nested: Spent,
 }
 
 impl<'a> Variables<'a, '_> {
     pub(super) fn new(all: &'a [Variable]) -> Self {
-        Self { all, results: &mut [], shared: None, paid: 0, read: 0, nested_cost: 0 }
+        Self { all, results: &mut [], shared: None, paid: 0, read: 0, nested: Spent::default() }
     }
 
     /// Reads a variable, if it has been evaluated.
@@ -54,7 +54,7 @@ impl<'a, 'h> Evaluator<'a, 'h> {
 
     #[inline(never)]
     fn first_read(&mut self, index: usize) -> Outcome<'a> {
-        let Variables { all, shared, paid, read, nested_cost, .. } = self.variables;
+        let Variables { all, shared, paid, read, nested, .. } = self.variables;
         let variable = all.get(index).ok_or(Error::text(&"no such variable"))?;
         if stack_position().abs_diff(self.stack_start) > STACK_FOR_VARIABLES {
             self.variables.read |= UNSHARED;
@@ -63,22 +63,22 @@ impl<'a, 'h> Evaluator<'a, 'h> {
         if self.variables.results.is_empty() {
             self.variables.results = self.cx.arena.alloc_slice_fill_copy(all.len(), None);
         }
-        let start = self.cx.cost;
+        let start = self.spent();
         let shared = shared.and_then(|shared| Some((shared, Identity::of(all, index)?)));
         let (result, slots) = match shared.and_then(|(it, identity)| it.get(identity, paid)) {
-            Some((value, slots, cost)) => {
+            Some((value, slots, Spent { cost, work })) => {
                 // It counts against the budget, but not against the expression that reads it.
                 self.cx.limit = self.cx.limit.saturating_add(cost);
+                self.cx.work = self.cx.work.saturating_add(work);
                 (self.cx.charge(cost).map(|()| value), slots)
             }
             None => {
-                (self.variables.read, self.variables.nested_cost) = (0, 0);
+                (self.variables.read, self.variables.nested) = (0, Spent::default());
                 let result = self.evaluate(variable);
-                let cost =
-                    self.cx.cost.saturating_sub(start).saturating_sub(self.variables.nested_cost);
+                let own = self.spent().minus(start).minus(self.variables.nested);
                 let slots = match (shared, result) {
                     (Some((it, identity)), Ok(value)) => {
-                        it.insert(identity, value, cost, self.variables.read)
+                        it.insert(identity, value, own, self.variables.read)
                     }
                     _ => UNSHARED,
                 };
@@ -87,11 +87,15 @@ impl<'a, 'h> Evaluator<'a, 'h> {
         };
         self.variables.paid |= slots;
         self.variables.read = read | slots;
-        self.variables.nested_cost = nested_cost.saturating_add(self.cx.cost.saturating_sub(start));
+        self.variables.nested = nested.plus(self.spent().minus(start));
         if let Some(kept) = self.variables.results.get_mut(index) {
             *kept = Some((result, slots));
         }
         result
+    }
+
+    fn spent(&self) -> Spent {
+        Spent { cost: self.cx.cost, work: self.cx.work }
     }
 
     #[inline]

@@ -12,6 +12,7 @@ mod tests;
 mod timers;
 
 use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -47,7 +48,7 @@ impl<'p> Assignment<'p> {
         policies: &'p [Arc<PolicyVersion>],
         phase: Phase,
         cluster: &TargetCluster,
-        stored: Option<&Stored>,
+        placed: &BTreeSet<String>,
     ) -> Vec<Self> {
         let in_phase = |it: &'p Arc<PolicyVersion>| {
             Some((&**it, it.active.phases().iter().find(|it| it.phase == phase)?))
@@ -60,8 +61,7 @@ impl<'p> Assignment<'p> {
             Self { version, phase, location, has_partial_entries, is_too_large: false }
         };
         let located = locations(&phases, cluster, |it| {
-            let name = || cluster.instance.placed(&it.member.id.name);
-            stored.is_some_and(|stored| stored.policies.contains_key(&name()))
+            placed.contains(&cluster.instance.placed(&it.member.id.name))
         });
         versions.into_iter().zip(phases).zip(located).map(assign).collect()
     }

@@ -26,7 +26,7 @@ impl Cluster {
         self.list_again();
         let (now, placement) = (self.start + Duration::from_secs(second), &mut self.placement);
         let policies = Vec::from_iter(policies.iter().copied().cloned());
-        let all = Assignment::all(&policies, Phase::Validate, &cluster(), None);
+        let all = Assignment::all(&policies, Phase::Validate, &cluster(), &Default::default());
         let write_for = |it: &Assignment<'_>| self.stored.write_for(it.placed()?, &json!("switch"));
         let placed = all.iter().filter(|it| it.placed().is_some());
         let (unchanged, changed): (Vec<_>, Vec<_>) = placed.partition(|it| write_for(it).is_none());
@@ -60,13 +60,13 @@ impl Cluster {
         loading
     }
 
-    /// Whether anything is in the webhook's entries, and whether anything is in the API server.
     fn list_again(&mut self) {
         let [policies, bindings] =
             [&self.stored.policies, &self.stored.bindings].map(|it| it.values().cloned().collect());
         self.stored = Stored::new(policies, bindings, String::new());
     }
 
+    /// Whether anything is in the webhook's entries, and whether anything is in the API server.
     fn locations(&self) -> (bool, bool) {
         (self.entries.members().next().is_some(), !self.stored.policies.is_empty())
     }
@@ -116,7 +116,7 @@ fn a_new_leader_starts_the_wait_again() {
 fn a_placed_policy_is_not_removed_before_its_entry_is_registered() {
     let (mut it, called) = (Cluster::new(), [policy("a", "Webhook")]);
     it.reconcile(0, &[&policy("a", "Auto")]);
-    let all = Assignment::all(&called, Phase::Validate, &cluster(), None);
+    let all = Assignment::all(&called, Phase::Validate, &cluster(), &Default::default());
     let much_later = it.start + Duration::from_secs(3600);
     assert_eq!(it.placement.removals(&all, &it.stored, &Instance::default(), much_later), [""; 0]);
 }

@@ -51,6 +51,8 @@ pub(super) struct PhaseState {
     placement: Placement,
     /// `None` while the cluster does not serve the phase's admission policies.
     pub(super) installer: Option<Installer>,
+    /// The names of the placed policies in the last list that worked.
+    listed: BTreeSet<String>,
     pub(super) webhooks: Webhooks,
 }
 
@@ -66,7 +68,7 @@ struct Obstacles {
 impl PhaseState {
     pub(super) fn new(phase: Phase, delay: Duration) -> Self {
         let (placement, webhooks) = (Placement::new(delay), Webhooks::new(phase));
-        Self { phase, placement, installer: None, webhooks }
+        Self { phase, placement, installer: None, listed: BTreeSet::new(), webhooks }
     }
 
     /// Forgets what a restart of the API server, or a restore of etcd, may have made untrue.
@@ -92,8 +94,10 @@ impl PhaseState {
             Some(installer) => Some(installer.list(round.api, round.instance).await),
             None => None,
         };
-        let mut all =
-            Assignment::all(policies, self.phase, cluster, listed.iter().flatten().next());
+        if let Some(Ok(listed)) = &listed {
+            self.listed = listed.policies.keys().cloned().collect();
+        }
+        let mut all = Assignment::all(policies, self.phase, cluster, &self.listed);
         context.snapshots.fill(&mut all, configuration.found());
         self.drop_refused_snapshots(&mut all, round.api.now());
         let stored = match self.installer.as_mut().zip(listed) {

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use doorward_core::spec::OwnKind;
 use futures::future::join_all;
+use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
@@ -22,8 +23,11 @@ const WRITE_TIME: Duration = Duration::from_millis(1500);
 
 const CONCURRENT_WRITES: usize = 8;
 
-/// With more writes than this to make, a new policy gets no status until it is more than pending.
+/// With more writes than this to make, a new policy gets no status while it is only pending.
 const MAX_BACKLOG: usize = 100;
+
+/// How long a policy counts as new.
+const NEW_FOR: SignedDuration = SignedDuration::from_secs(30);
 
 /// Returns the statuses to remember, in which an earlier one stands for one that is unknown.
 pub(super) fn log(mut statuses: Statuses, earlier: &Statuses, metrics: &Metrics) -> Statuses {
@@ -92,7 +96,11 @@ pub(super) async fn write(
     writes.sort_by_key(|it| it.urgency);
     if writes.len() > MAX_BACKLOG {
         round.requeue_within(SOON);
-        writes.retain(|it| it.urgency != Urgency::Passing);
+        let is_new = |it: &Write<'_>| {
+            let created = it.object.metadata("creationTimestamp").parse::<Timestamp>();
+            created.is_ok_and(|created| now.duration_since(created) < NEW_FOR)
+        };
+        writes.retain(|it| it.urgency != Urgency::Passing || !is_new(it));
     }
     let (api, began) = (round.api, round.api.now());
     for batch in writes.chunks(CONCURRENT_WRITES) {

@@ -168,9 +168,10 @@ impl Webhooks {
         match self.store(request, next).await {
             Ok(()) => Ok(None),
             Err(error) if !is_refusal(&error.cause) || request.stored.is_paused() => Err(error),
-            // This etcd has a lower limit, which it does not tell.
+            // This etcd has a lower limit, which it does not tell. Growth displaces nobody, but a new CA may.
             Err(error) if is_too_large(&error.cause) => {
-                Ok(Some(Refusal::TooLarge { limit: bytes - bytes / 8 }))
+                let taken = Some(request.stored.stored_bytes()).filter(|it| *it < bytes);
+                Ok(Some(Refusal::TooLarge { limit: (bytes - bytes / 8).max(taken.unwrap_or(0)) }))
             }
             Err(error) => Ok(Some(Refusal::Invalid(error.cause.message()))),
         }

@@ -1,6 +1,7 @@
 //! The desired webhook configurations, given the stored ones. There is no I/O here.
 
 mod configuration;
+mod narrow;
 mod observed;
 mod own_objects;
 mod target;
@@ -21,8 +22,9 @@ use doorward_x509::CaBundle;
 use jiff::Timestamp;
 use serde_json::Value;
 
+use self::configuration::trust_also;
 pub(crate) use self::configuration::{Configuration, ConfigurationId, Role};
-use self::configuration::{route_of, trust_also};
+use self::narrow::narrow;
 pub use self::observed::Observed;
 pub use self::target::Target;
 use crate::json::{set, text};
@@ -127,9 +129,8 @@ impl Writer<'_> {
         }
         let mut webhooks = Vec::new();
         if self.has_moved(stored) {
-            let is_kept = |it: &Route| it.members.iter().any(|it| kept.contains_key(&*it.id.name));
             webhooks = stored.own_entries();
-            webhooks.retain(|webhook| route_of(webhook).as_ref().is_some_and(is_kept));
+            webhooks.retain_mut(|webhook| narrow(webhook, kept).is_some());
             // This replica may be the one that answers at the earlier address.
             webhooks.iter_mut().for_each(|webhook| trust_also(webhook, self.bundle));
         } else {
@@ -174,15 +175,7 @@ impl Writer<'_> {
     ) {
         let instance = &self.registration.instance;
         for mut webhook in if kept.is_empty() { Vec::new() } else { stored.own_entries() } {
-            let Some(mut route) = route_of(&webhook) else { continue };
-            let is_shared = route.members.len() > 1;
-            route.members.retain(|member| kept.contains_key(&*member.id.name));
-            let phases = Vec::from_iter(
-                route.members.iter().filter_map(|it| kept.get(&*it.id.name).copied()),
-            );
-            if phases.is_empty() || is_shared && !terms::narrow(&mut webhook, &phases) {
-                continue;
-            }
+            let Some(route) = narrow(&mut webhook, kept) else { continue };
             let mut name = text(&webhook, "/name").to_owned();
             while webhooks.iter().any(|other| text(other, "/name") == name) {
                 name = instance

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use doorward_core::spec::LabelSelector;
 use doorward_plan::names::{OWN_OBJECTS_ENTRY, is_entry, short_digest};
-use doorward_plan::{PolicyId, PolicyPhase, pruned};
+use doorward_plan::{PolicyId, pruned};
 use serde_json::{Value, json};
 
 use super::configuration::{Configuration, is_canary, route_of};
@@ -104,26 +104,4 @@ impl Configuration {
 
 fn digest_of(term: &Value) -> String {
     short_digest(&term.to_string())
-}
-
-/// Takes the label values out of a shared entry that none of these policies selects, and tells whether
-/// the entry can still match. Otherwise the writes of other tenants would wait on it.
-pub(super) fn narrow(webhook: &mut Value, policies: &[&PolicyPhase]) -> bool {
-    let selectors = Vec::from_iter(policies.iter().map(|it| it.selectors()));
-    for (side, pointer) in [TERMS, "/objectSelector/matchExpressions"].into_iter().enumerate() {
-        let terms =
-            webhook.pointer_mut(pointer).and_then(Value::as_array_mut).into_iter().flatten();
-        for term in terms.filter(|it| text(it, "/operator") == "In") {
-            let is_selected = |value: &&Value| {
-                let mut own = selectors.iter().filter_map(|both| both.get(side));
-                own.any(|it| it.allows(text(term, "/key"), value.as_str().unwrap_or_default()))
-            };
-            let values = Vec::from_iter(items(term, "/values").iter().filter(is_selected).cloned());
-            if values.is_empty() {
-                return false;
-            }
-            set(term, &["values"], values.into());
-        }
-    }
-    true
 }

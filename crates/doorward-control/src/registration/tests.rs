@@ -3,7 +3,7 @@ use std::time::Instant;
 
 use doorward_plan::names::PAUSED_LABEL;
 use doorward_testbed::Authority;
-use doorward_testbed::fixtures::forbid;
+use doorward_testbed::fixtures::{for_tenants, forbid};
 use serde_json::json;
 
 use super::*;
@@ -178,4 +178,38 @@ fn the_owner_of_an_earlier_releases_configuration_is_read_from_its_selectors() {
     let mut stored = Leader::at("a").register(&empty(), &[&policy("a", "Webhook")]);
     stored.object["metadata"]["annotations"] = Value::Null;
     assert_eq!([stored.owner("other"), empty().owner("other")], [Some("doorward"), None]);
+}
+
+#[test]
+fn an_entry_that_is_kept_for_some_tenants_no_longer_matches_the_others() {
+    let tenants = Vec::from_iter((0..30).map(|number| {
+        let name = format!("tenant-{number}");
+        let mut object = stored_policy(&name, "Webhook");
+        object["spec"]["matchConstraints"]["namespaceSelector"] =
+            for_tenants([name.as_str()])["namespaceSelector"].take();
+        PolicyObject::read(&object.into(), None, &Default::default()).good.clone().unwrap()
+    }));
+    let (here, moved) = (Leader::at("a"), Leader { was_reached: false, ..Leader::at("b") });
+    let stored = here.register(&empty(), &Vec::from_iter(&tenants));
+    let values = "/webhooks/0/namespaceSelector/matchExpressions/0/values";
+    assert_eq!(items(&stored.object, values).len(), 30);
+    for leader in [here, moved] {
+        let write = leader.write(&stored, &[], &[candidate(&tenants[7])]);
+        assert_eq!(items(&write.object, values), ["tenant-7"]);
+    }
+}
+
+#[test]
+fn the_terms_that_an_earlier_release_recorded_in_full_tell_a_platforms_from_its_own() {
+    let (here, policy) = (Leader::at("a"), policy("a", "Webhook"));
+    let mut stored = here.register(&empty(), &[&policy]);
+    let terms = "/webhooks/0/namespaceSelector/matchExpressions";
+    let own = json!({names(&stored)[0]: items(&stored.object, terms)}).to_string();
+    stored.object["metadata"]["annotations"]["doorward.dev/own-selector-digests"] = "{}".into();
+    stored.object["metadata"]["annotations"]["doorward.dev/own-selector-terms"] = own.into();
+    let term = json!({"key": "control-plane", "operator": "DoesNotExist"});
+    stored.object.pointer_mut(terms).unwrap().as_array_mut().unwrap().push(term);
+    let write = here.register(&stored, &[&policy]);
+    assert_eq!(write.foreign_terms()[policy.id()], ["!control-plane".to_owned()].into());
+    assert!(!write.object.to_string().contains("own-selector-terms"));
 }

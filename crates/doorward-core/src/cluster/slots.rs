@@ -10,6 +10,9 @@ pub type Id = u32;
 /// What a shared document takes beside its contents: the counts, and two vectors.
 const SHARED_OVERHEAD: usize = 64;
 
+/// A larger object would take too long to unpack at each read.
+const MAX_PACKED_BYTES: usize = 32 << 10;
+
 enum Slot {
     Shared(Arc<Document>),
     /// It is unpacked for each read.
@@ -41,6 +44,7 @@ impl Slots {
     pub(super) fn add(&mut self, object: Arc<Document>, may_pack: bool) -> Id {
         let is_smaller =
             |it: &Packed| 4 * it.heap_size() < 3 * (object.heap_size() + SHARED_OVERHEAD);
+        let may_pack = may_pack && object.heap_size() <= MAX_PACKED_BYTES;
         let packed = may_pack.then(|| object.pack()).filter(is_smaller);
         let id = self.free.pop().unwrap_or_else(|| {
             if self.len.is_multiple_of(CHUNK) {

@@ -7,6 +7,7 @@
 mod actions;
 mod clock;
 mod controlled;
+mod copies;
 mod dry_run;
 mod exceptions;
 mod existing;

@@ -11,6 +11,7 @@ use doorward_schema::Schema;
 use foldhash::HashMap;
 use typed_arena::Arena;
 
+use super::copies::Copies;
 use crate::KindRef;
 use crate::cluster::{
     Access, AccessReview, Cluster, Fetched, LookupError, Need, Objects, Origin, Query, Reading,
@@ -74,6 +75,7 @@ pub(super) struct Reads<'r> {
     answers: &'r Answers,
     /// Keeps objects alive while expressions refer into them, whatever the cache does meanwhile.
     held: Arena<Arc<Document>>,
+    copies: Copies,
     /// An `Unknown` is a position in this list.
     states: RefCell<Vec<ReadState>>,
     tokens: RefCell<HashMap<Need, Unknown>>,
@@ -106,6 +108,7 @@ impl<'r> Reads<'r> {
             cluster,
             answers,
             held: Arena::with_capacity(16),
+            copies: Copies::default(),
             states: RefCell::default(),
             tokens: RefCell::default(),
             has_unknown: Cell::new(false),
@@ -240,7 +243,7 @@ impl<'r> Reads<'r> {
                 reading => reading,
             };
         let objects = self.resolve(reading, || Need::Objects(query.to_static()))?;
-        Ok(self.held.alloc_extend(objects))
+        Ok(self.held.alloc_extend(objects.into_iter().map(|it| self.copies.intern(it))))
     }
 
     pub(super) fn review_access(

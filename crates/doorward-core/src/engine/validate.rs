@@ -28,12 +28,17 @@ struct Scratch<'a, 's> {
 
 impl<'p> Evaluation<'p> {
     pub(super) fn validate(mut self, candidates: &[(usize, &'p BoundPolicy)]) -> Decision {
-        let (arena, held) = (Bump::with_capacity(8 << 10), Arena::with_capacity(candidates.len()));
-        let variables = SharedVariables::new(&arena);
-        let variables = Some(&variables).filter(|_| candidates.len() > 1 && self.named.is_none());
-        let scratch = Scratch { arena: &arena, held: &held, variables };
-        for &(position, bound) in candidates {
-            self.confirmed(position, |evaluation| evaluation.validate_with(bound, scratch));
+        let mut rest = candidates.iter();
+        while rest.len() > 0 {
+            let (arena, held) = (Bump::with_capacity(8 << 10), Arena::with_capacity(rest.len()));
+            let variables = SharedVariables::new(&arena);
+            let variables = Some(&variables).filter(|_| rest.len() > 1 && self.named.is_none());
+            let scratch = Scratch { arena: &arena, held: &held, variables };
+            while arena.allocated_bytes() <= KEPT_ARENA_BYTES
+                && let Some(&(position, bound)) = rest.next()
+            {
+                self.confirmed(position, |evaluation| evaluation.validate_with(bound, scratch));
+            }
         }
         self.report.finish(None)
     }

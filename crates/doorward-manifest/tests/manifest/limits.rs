@@ -161,3 +161,20 @@ fn an_object_with_too_many_values_is_refused_and_a_list_of_as_many_is_read() {
         assert_eq!(position, Some((5 + start.lines().count(), 25)));
     }
 }
+
+#[test]
+fn a_part_may_end_anywhere_in_a_number() {
+    let object = |pad: usize| {
+        let start = r#"{"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "a"}"#;
+        format!(
+            r#"{start}, "pad": "{}", "x": [{}true]}}"#,
+            " ".repeat(pad),
+            "-1.5e+1,".repeat(3000)
+        )
+    };
+    for pad in 0..8 {
+        let text = object(pad) + &object(0).repeat(5);
+        let found = Result::<Vec<_>, _>::from_iter(streamed(text.into_bytes(), usize::MAX));
+        assert_eq!(found.unwrap().len(), 6);
+    }
+}

@@ -22,6 +22,7 @@ mod leadership;
 mod lifecycle;
 mod lint;
 mod live;
+mod merged_entries;
 mod offline;
 mod old_cluster;
 mod optional;

@@ -95,7 +95,8 @@ impl Evaluations<'_> {
     ) -> Option<Decision> {
         let pod = pod::creation(workload, kind, template, self.reads.cluster.catalog())?;
         let (request, judged) = (pod.review.request(), Judged::PodOf(workload.display_name()));
-        let mutators = self.reads.candidates(self.policies.whole(), Phase::Mutate, &request);
+        // Each matches its own selector, so that stale labels are confirmed with the rest.
+        let mutators = self.policies.whole().candidates(Phase::Mutate, &request, None);
         self.reads.any_read_cache.set(false);
         // Mutations are made as for the controller, in an audit too.
         let for_mutation = Self { purpose: Purpose::Admission, detail: Detail::Failures, ..*self };
