@@ -12,7 +12,7 @@ pub enum Dialect {
     /// What kube-apiserver 1.34 accepts in a new policy.
     #[default]
     Kubernetes,
-    /// That, with `cel.bind` and the list, math and base64 extensions.
+    /// That, with `cel.bind`, `follow` and Doorward's further libraries.
     Doorward,
 }
 

@@ -21,7 +21,7 @@ const MAX_FAILED_ROUNDS: usize = 3;
 
 /// The lookups of one pass over many objects.
 ///
-/// It shares the caches of its backend, and has places of its own for live reads. A cache that has been
+/// It shares the caches of its backend, and has its own limits on live reads. A cache that has been
 /// current since the pass began counts as exact, so a violation needs no read to confirm it.
 #[derive(Clone)]
 pub struct Background {

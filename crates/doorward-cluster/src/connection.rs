@@ -98,7 +98,7 @@ impl Connection {
         }
     }
 
-    /// An informer that shares the cache of `other`, and none of its places for live reads.
+    /// An informer that shares the cache of `other`, and has its own limits on live reads.
     pub(crate) fn informer_beside(&self, other: &Informer) -> Arc<Informer> {
         Arc::new(Informer::start(
             &self.client,

@@ -1,11 +1,21 @@
 //! The name of a kind of object.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::{Arc, LazyLock};
 
-use doorward_schema::split_api_version;
+use doorward_schema::{Catalog, split_api_version};
 
 use crate::spec::KindSpec;
+
+/// The API groups that have no custom resources.
+pub static BUILT_IN_GROUPS: LazyLock<BTreeSet<String>> =
+    LazyLock::new(|| Catalog::builtin().iter().map(|kind| kind.group.clone()).collect());
+
+/// Whether an API group is Kubernetes' own. A CRD's has a dot.
+pub fn is_kubernetes_group(group: &str) -> bool {
+    !group.contains('.') || BUILT_IN_GROUPS.contains(group)
+}
 
 /// An `apiVersion` and a `kind`. Clones are cheap.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]

@@ -32,15 +32,15 @@ pub use decision::{
 pub use engine::{
     Admission, Effort, ObjectHost, Phase, Purpose, Step, TEMPLATE_COPIES, TemplateCopy,
 };
-pub use kind::KindRef;
+pub use kind::{BUILT_IN_GROUPS, KindRef, is_kubernetes_group};
 pub use policy::{
     Binding, Check, Exception, Libraries, Library, LookedUpKind, Lookup, NAMESPACE_OBJECT,
     PodTemplates, Policy, Subject, TemplateKind, Validation,
 };
 pub use policy_set::{BoundPolicy, PolicySet};
 pub use review::{
-    BUILT_IN_GROUPS, CLEANUP_KEYS, CONFIDENTIAL_RESOURCES, Defaults, MAX_CLEANUP_KEYS,
-    MAX_CLEANUP_PAIRS, OfflineError, OfflineRequest, OfflineReview, Operation, Request, Resource,
-    Review, ReviewError, User, is_empty_value,
+    CLEANUP_KEYS, CONFIDENTIAL_RESOURCES, Defaults, MAX_CLEANUP_KEYS, MAX_CLEANUP_PAIRS,
+    OfflineError, OfflineRequest, OfflineReview, Operation, Request, Resource, Review, ReviewError,
+    User, is_empty_value,
 };
 pub use sources::{Compiled, Record, Sources, Written};

@@ -42,7 +42,7 @@ pub struct Options {
     pub kubeconfig: Option<PathBuf>,
     /// The `--context` that they should carry.
     pub context: Option<String>,
-    /// Whether to call the webhooks and send dry-run writes. Otherwise the doctor only reads.
+    /// Whether to call the webhooks and send dry-run writes. Otherwise only the manifests to explain are sent.
     pub probe: bool,
     /// The findings that the user accepts.
     pub ignored: Vec<Ignored>,

@@ -3,7 +3,7 @@
 use std::fmt;
 
 pub use doorward_core::Operation;
-use doorward_core::{BUILT_IN_GROUPS, User};
+use doorward_core::{User, is_kubernetes_group};
 use doorward_schema::{Catalog, split_api_version};
 use serde_json::{Value, json};
 
@@ -52,7 +52,7 @@ impl Resource {
     }
 
     pub fn is_custom(&self) -> bool {
-        !is_built_in(&self.group)
+        !is_kubernetes_group(&self.group)
     }
 
     pub fn api_version(&self) -> String {
@@ -76,11 +76,6 @@ impl Resource {
     pub fn split(&self) -> (&str, &str) {
         doorward_plan::rules::split(&self.name)
     }
-}
-
-/// Whether an API group is Kubernetes' own. A CRD's has a dot.
-pub fn is_built_in(group: &str) -> bool {
-    !group.contains('.') || BUILT_IN_GROUPS.contains(group)
 }
 
 /// How a request differs from what a user sends with kubectl.

@@ -1,6 +1,6 @@
 //! Checks the kinds that lookups, `paramKind` and objects name.
 
-use doorward_core::{BUILT_IN_GROUPS, KindRef, TemplateKind};
+use doorward_core::{BUILT_IN_GROUPS, KindRef, TemplateKind, is_kubernetes_group};
 use doorward_manifest::{Diagnostic, FieldPath, Manifest, nearest};
 use doorward_schema::{Catalog, Kind, NodeKind};
 
@@ -16,7 +16,7 @@ struct Unserved {
     message: String,
     help: String,
     /// Whether a kind is served that was probably meant.
-    is_slip: bool,
+    is_misspelt: bool,
 }
 
 impl Unserved {
@@ -44,7 +44,7 @@ fn find<'s>(kind: &KindRef, served: &'s Served) -> Result<Option<&'s Kind>, Unse
     let misspelt = in_group().find(by_other_name).map(|it| &*it.kind);
     let misspelt = misspelt.or_else(|| nearest(name, in_group().map(|it| &*it.kind)));
     let elsewhere = in_group().find(by_name).or_else(|| catalog.iter().find(by_name));
-    let is_slip = in_group().any(|it| it.kind == name)
+    let is_misspelt = in_group().any(|it| it.kind == name)
         || misspelt.is_some()
         || BUILT_IN_GROUPS.contains(group);
     let (key, help) = match (elsewhere, misspelt) {
@@ -52,7 +52,7 @@ fn find<'s>(kind: &KindRef, served: &'s Served) -> Result<Option<&'s Kind>, Unse
         (None, Some(meant)) => ("kind", did_you_mean(meant)),
         (None, None) => ("kind", served.crd_help().to_owned()),
     };
-    Err(Unserved { key, message, help, is_slip })
+    Err(Unserved { key, message, help, is_misspelt })
 }
 
 /// Checks that one of `extraKinds` is served, and has a field at its path.
@@ -93,7 +93,7 @@ pub(crate) fn resolve(
         return Resource::new(None, Vec::new(), Some(false));
     }
     let known = match find(kind, served) {
-        Err(unserved) if is_optional && !unserved.is_slip => Ok(None),
+        Err(unserved) if is_optional && !unserved.is_misspelt => Ok(None),
         known => known,
     };
     let known = known.map_err(|it| it.diagnostic(findings.manifest, &path.into()));
@@ -116,8 +116,7 @@ pub fn unknown_object(object: &Manifest, catalog: &Catalog) -> Option<Finding> {
     // This also has the kinds that only subresources take.
     let is_known = catalog.kind(kind.group(), kind.version(), kind.kind()).is_some()
         || catalog.schema(kind.group(), kind.version(), kind.kind()).is_some();
-    let is_of_kubernetes = BUILT_IN_GROUPS.contains(kind.group()) || !kind.group().contains('.');
-    if is_known || !is_of_kubernetes {
+    if is_known || !is_kubernetes_group(kind.group()) {
         return None;
     }
     let unserved = find(&kind, &Served::offline(catalog.clone())).err()?;

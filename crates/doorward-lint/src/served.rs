@@ -50,9 +50,9 @@ impl Served {
         }
         let named = self.catalog.iter().filter(|kind| has_name(kind));
         let homes: BTreeSet<&str> = named.map(|kind| &*kind.group).collect();
-        let is_slip = |home: &&str| !home.is_empty() && strsim::osa_distance(group, home) <= 2;
+        let is_misspelt = |home: &&str| !home.is_empty() && strsim::osa_distance(group, home) <= 2;
         // The group of a CRD has a dot in it.
-        if !self.is_complete && group.contains('.') && !homes.iter().any(is_slip) {
+        if !self.is_complete && group.contains('.') && !homes.iter().any(is_misspelt) {
             return Group::Unchecked;
         }
         let all = self.catalog.iter().map(|kind| &*kind.group);

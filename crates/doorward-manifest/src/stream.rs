@@ -53,7 +53,7 @@ impl Iterator for Documents {
 }
 
 impl Documents {
-    /// Like [`documents`], for a file of at most `limit` bytes. Little more than one is in memory at a time.
+    /// Like [`documents`], for a file of at most `limit` bytes. It holds about one document at a time.
     pub fn read(name: impl Into<String>, reader: Box<dyn Read + Send>, limit: usize) -> Self {
         let nothing_yet = Source::part(name.into(), String::new(), (0, 0));
         Self { unread: Some(Unread::new(reader, limit)), ..documents(&nothing_yet) }

@@ -18,7 +18,7 @@ pub(crate) const IS_NAMESPACE: &str =
 /// CEL for the map whose `name` is the object's. The deletion of a collection has none of its own.
 pub(crate) const HOLDER_OF_NAME: &str = r#"(!has(request.name) && request.operation == "DELETE" && has(oldObject.metadata) ? dyn(oldObject.metadata) : dyn(request))"#;
 
-/// How the names of the conditions begin that no entry may be registered without.
+/// The name prefix of the conditions that no entry may be registered without.
 pub(crate) const LIFELINES: &str = "doorward.dev/not-a-lifeline";
 
 /// Which name `resourceNames` are matched against when a collection is deleted.

@@ -16,7 +16,7 @@ use crate::requests::MatchedRequests;
 /// What all of a policy's checks may cost together, where an entry's condition evaluates them.
 const CHECKS_BUDGET: u64 = 200_000;
 
-/// How the names of the variables begin that Doorward adds to a placed policy.
+/// The name prefix of the variables that Doorward adds to a placed policy.
 pub(crate) const VARIABLE_PREFIX: &str = "doorward_";
 
 const WOULD_WAIT: &str = "the API server could not tell which removals of finalizers pass its checks, \

@@ -92,7 +92,7 @@ impl Instance {
         self.object("last-good")
     }
 
-    /// How the name of each replica's own Lease begins.
+    /// The name prefix of each replica's own Lease.
     pub fn replica_lease_prefix(&self) -> String {
         self.object("replica-")
     }

@@ -13,16 +13,16 @@ pub const DEFAULT_INSTANCE: &str = "doorward";
 pub const INSTANCE_LABEL: &str = "doorward.dev/instance";
 
 /// The label that adds a ClusterRole's rules to those of the instance that it names.
-pub const AGGREGATE_LABEL: &str = "doorward.dev/aggregate-to";
+pub(crate) const AGGREGATE_LABEL: &str = "doorward.dev/aggregate-to";
 
 /// The label that names the pack from which an object was rendered.
-pub const PACK_LABEL: &str = "doorward.dev/pack";
+pub(crate) const PACK_LABEL: &str = "doorward.dev/pack";
 
-/// How the name of an entry begins that only sees what a placed policy cannot decide, cleanups above all.
+/// The name prefix of an entry that only sees what a placed policy cannot decide, cleanups above all.
 pub const FALLBACK_ENTRY_PREFIX: &str = "cleanup.";
-/// How the name of an entry begins that has a precheck.
+/// The name prefix of an entry that has a precheck.
 pub(crate) const PRECHECK_ENTRY_PREFIX: &str = "precheck.";
-/// How the name of an entry begins that only sees workloads, for their pod templates.
+/// The name prefix of an entry that only sees workloads, for their pod templates.
 pub const TEMPLATE_ENTRY_PREFIX: &str = "pod-templates.workloads.";
 
 /// The label by which placed policies find the switch.
@@ -37,10 +37,10 @@ pub const OWNER: &str = "doorward.dev/owner";
 /// The label of everything that Doorward creates.
 pub const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
 
-/// How the name of the entry begins that matches only the dry runs with which Doorward tests its route.
+/// The name prefix of the entry that matches only the dry runs with which Doorward tests its route.
 pub const CANARY_ENTRY: &str = "canary";
 
-/// How the name of the entry begins by which Doorward checks its own objects when they are applied.
+/// The name prefix of the entry by which Doorward checks its own objects when they are applied.
 pub const OWN_OBJECTS_ENTRY: &str = "lint";
 
 /// The API group of webhook configurations and admission policies.

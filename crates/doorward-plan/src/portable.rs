@@ -143,6 +143,7 @@ fn require_placeable(policy: &Policy, translated: &[Condition]) -> Result<(), &'
         _ if complete == policy.conditions.len() && complete <= MAX_PLACED_CONDITIONS => {
             return Ok(());
         }
+        _ if complete == policy.conditions.len() => "it has too many matchConditions",
         _ => {
             "a matchCondition reads namespaceObject, or cannot be written so that it never fails in the API server"
         }

@@ -126,7 +126,7 @@ impl PolicyPhase {
         }
     }
 
-    /// How many entries have a copy of its precheck.
+    /// How many entries have a copy of its precheck. A named instance may have a twin of each.
     pub fn precheck_copies(&self) -> usize {
         partition(&self.binding, self.is_namespaced, |it| self.failure_policy(it)).len()
     }

@@ -2,11 +2,13 @@
 
 mod admit;
 pub mod audit;
+mod budget;
 pub mod case;
 mod changes;
 pub mod eval;
 pub mod files;
 mod lint;
+mod loaded;
 mod packs;
 mod requests;
 pub mod serve;
@@ -14,7 +16,9 @@ mod sources;
 mod stored;
 
 pub use admit::{Admitted, admit, as_mutated};
+pub use budget::Budget;
 pub use doorward_packs::scaffold;
+pub use loaded::Loaded;
 pub use packs::{PackSource, name_of as pack_name};
 pub use requests::{RequestOptions, Requests, is_review};
-pub use sources::{Diagnostics, Loaded, SourcePaths};
+pub use sources::{Diagnostics, SourcePaths};

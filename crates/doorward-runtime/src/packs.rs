@@ -65,7 +65,7 @@ impl PackSource {
             let message = format!("the cases of {} are not built in; name some", self.name());
             return Err(Diagnostic::new("--pack", message));
         };
-        let unreadable = |error| problem(folder, format!("cannot be read: {error}"));
+        let unreadable = |error| Diagnostic::unreadable(folder.display().to_string(), &error);
         let mut suites = Vec::new();
         for entry in folder.read_dir().map_err(unreadable)? {
             let entry = entry.map_err(unreadable)?;
@@ -138,7 +138,9 @@ pub fn name_of(folder: &Path) -> String {
 }
 
 fn read_folder(folder: &Path) -> Result<Pack, Diagnostic> {
-    folder.read_dir().map_err(|error| problem(folder, format!("cannot be read: {error}")))?;
+    folder
+        .read_dir()
+        .map_err(|error| Diagnostic::unreadable(folder.display().to_string(), &error))?;
     // With another ending, the pack would silently be without its parameters, or their types.
     for meant in [DEFAULTS, TYPES].map(|it| folder.join(it)).iter().filter(|it| !it.exists()) {
         if let Some(found) =

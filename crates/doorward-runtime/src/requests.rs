@@ -14,7 +14,7 @@ use doorward_manifest::{FieldPath, Manifest};
 use doorward_schema::Catalog;
 use serde_json::{Map, Value};
 
-use crate::{Loaded, files, stored};
+use crate::{Budget, Loaded, files, stored};
 
 /// What a manifest does not say of its request.
 pub struct RequestOptions {
@@ -33,7 +33,7 @@ pub struct RequestOptions {
 /// Turns manifests into reviews.
 pub struct Requests {
     options: RequestOptions,
-    stored: HashMap<[String; 3], Packed>,
+    stored: HashMap<[String; 4], Packed>,
     catalog: Catalog,
     defaults: Defaults,
     cluster: Option<Arc<Connection>>,
@@ -62,8 +62,10 @@ impl Requests {
         let (catalog, defaults) = (loaded.catalog().clone(), loaded.sources.state.defaults);
         let (cluster, (stored, seen, findings)) = (loaded.cluster.clone(), Default::default());
         let mut requests = Self { options, stored, catalog, defaults, cluster, seen, findings };
+        let mut budget = Budget::OLD;
         for stored in files::objects(old.as_slice()) {
             let stored = stored?;
+            budget.spend(&stored)?;
             let object = Document::from_value(stored.value()).unwrap_or_default();
             requests.stored.insert(requests.identity(&stored), object.pack());
         }
@@ -75,10 +77,11 @@ impl Requests {
         Ok(requests)
     }
 
-    fn identity(&self, manifest: &Manifest) -> [String; 3] {
+    fn identity(&self, manifest: &Manifest) -> [String; 4] {
         let own = Some(manifest.text("/metadata/namespace")).filter(|it| !it.is_empty());
         let namespace = own.or(self.options.namespace.as_deref()).unwrap_or("default");
-        [manifest.text("/kind"), namespace, manifest.text("/metadata/name")].map(str::to_owned)
+        let kind = kind_of(manifest);
+        [kind.group(), kind.kind(), namespace, manifest.text("/metadata/name")].map(str::to_owned)
     }
 
     /// An error in the input is a `Diagnostic`. Any other error is the cluster's.
@@ -136,7 +139,7 @@ impl Requests {
         if let Some(stored) = self.stored.get(&identity) {
             return Ok((written, serde_json::from_value(stored.unpack().root().to_value()).ok()));
         }
-        let [_, namespace, name] = &identity;
+        let [_, _, namespace, name] = &identity;
         let may_be_stored = self.options.is_live
             && !matches!(self.options.operation, Some(Operation::Create | Operation::Connect))
             && is_path_segment(namespace)

@@ -70,7 +70,7 @@ impl Catalog {
         entries.push(Entry { kind, schema });
     }
 
-    /// Adds the kinds of the CRDs that `other` has.
+    /// Adds the kinds for which `other` has a schema from a CRD or from a cluster.
     pub fn add_custom_kinds(&mut self, other: &Self) {
         let entries = other.groups.values().flat_map(|entries| entries.iter());
         for Entry { kind, schema } in entries.filter(|entry| entry.schema.is_some()) {

@@ -98,7 +98,7 @@ impl<'s> Sampler<'s> {
         Some(match ty {
             _ if self.nodes > MAX_NODES => return None,
             // Owners, finalizers or a deletion time would change what a request means.
-            Type::Named { name, .. } if **name == *OBJECT_META => match self.fields {
+            Type::Named { name, .. } if name.ends_with(OBJECT_META) => match self.fields {
                 Fields::All => {
                     json!({"labels": {"doorward-key": TEXT}, "annotations": {"doorward-key": TEXT}})
                 }

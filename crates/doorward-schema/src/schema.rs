@@ -142,14 +142,8 @@ impl Schema {
         self.merger(false).root(&self.0.root, object, manifest)
     }
 
-    /// Whether kube-apiserver could strictly decode `object`. It takes any custom resource at this
-    /// stage, and prunes and validates it after mutation.
-    pub fn check(&self, object: Json<'_>) -> Result<(), DecodeError> {
-        self.check_change(Json::null(), object)
-    }
-
-    /// Like [`check`](Self::check), but ignores errors that `before` already has, such as a field
-    /// from a later version of Kubernetes.
+    /// Whether kube-apiserver could strictly decode `after`. It takes any custom resource at this stage.
+    /// Errors that `before` already has are ignored, such as a field from a later version of Kubernetes.
     pub fn check_change(&self, before: Json<'_>, after: Json<'_>) -> Result<(), DecodeError> {
         let Storage::Go(kind) = &self.0.storage else { return Ok(()) };
         let walk = |edit| {

@@ -1,9 +1,11 @@
 //! The admission endpoint: reads a call within the limits, and passes it to a [`Handler`].
 
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
 use bytes::Bytes;
 use doorward_telemetry::register;
+use futures::FutureExt;
 use http::request::Parts;
 use http::{Method, Request, Version};
 use hyper::body::Incoming;
@@ -76,7 +78,9 @@ impl<H: Handler> Service for Webhook<H> {
         let (head, mut body) = request.into_parts();
         // HTTP/2 can stop a sender without losing the reply.
         let is_http1 = head.version < Version::HTTP_2;
-        match self.review(head, &mut body).await {
+        // A panic is caught here too, so that it is counted.
+        let reviewed = AssertUnwindSafe(self.review(head, &mut body)).catch_unwind().await;
+        match reviewed.unwrap_or(Err(Rejection::Panicked)) {
             Ok(review) => reply::ok("application/json", review),
             Err(rejection) => {
                 if is_http1 && !matches!(rejection, Rejection::TooSlow) {

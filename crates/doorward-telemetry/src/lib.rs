@@ -1,4 +1,4 @@
-//! Throttled logging, the text of errors, and the registration of metrics.
+//! Throttled logging, the text of errors, the redaction of tokens, and the registration of metrics.
 
 use std::collections::HashMap;
 use std::error::Error;

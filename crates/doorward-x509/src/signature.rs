@@ -2,7 +2,8 @@
 
 use x509_parser::error::X509Error;
 use x509_parser::oid_registry::{
-    OID_SIG_ECDSA_WITH_SHA256, OID_SIG_ECDSA_WITH_SHA384, OID_SIG_ECDSA_WITH_SHA512,
+    OID_PKCS1_SHA1WITHRSA, OID_SHA1_WITH_RSA, OID_SIG_ECDSA_WITH_SHA256, OID_SIG_ECDSA_WITH_SHA384,
+    OID_SIG_ECDSA_WITH_SHA512,
 };
 use x509_parser::prelude::{ParsedExtension, X509Certificate};
 use x509_parser::public_key::PublicKey;
@@ -10,6 +11,10 @@ use x509_parser::public_key::PublicKey;
 /// Go verifies more than ring does: ECDSA with SHA-512 or P-521, and RSA keys of any usual size. For
 /// those the key identifiers decide. That is safe, since this only predicts the API server's own check.
 pub(crate) fn is_signed(child: &X509Certificate<'_>, parent: &X509Certificate<'_>) -> bool {
+    // Go refuses SHA-1.
+    if [OID_PKCS1_SHA1WITHRSA, OID_SHA1_WITH_RSA].contains(&child.signature_algorithm.algorithm) {
+        return false;
+    }
     let key = parent.public_key();
     let Err(error) = child.verify_signature(Some(key)) else { return true };
     let is_ecdsa =

@@ -143,7 +143,8 @@ fn best_path(
     }
     let is_parent = |it: &X509Certificate<'_>| may_issue(it, child) && is_signed(child, it);
     let by_root = roots.iter().filter(|root| is_parent(root)).map(Validity::of);
-    let parents = intermediates.iter().filter(|it| is_parent(it));
+    // Only a root may be of version 1.
+    let parents = intermediates.iter().filter(|it| it.is_ca() && is_parent(it));
     let by_intermediate = parents.filter_map(|parent| {
         let rest = intermediates.iter().copied().filter(|c| c.as_raw() != parent.as_raw());
         best_path(parent, &rest.collect::<Vec<_>>(), roots, now)
@@ -298,6 +299,14 @@ mod tests {
         let other_key_type = CertifiedIssuer::self_signed(params, key).unwrap();
         assert!(inspect(&[&other_key_type], &[&leaf]).trust_error.is_some());
         assert!(!CaBundle::from_pem(other_key_type.pem().as_bytes()).signed(leaf.pem().as_bytes()));
+    }
+
+    #[test]
+    fn neither_sha_1_nor_an_intermediate_of_version_1_is_trusted() {
+        let bundle = CaBundle::from_pem(include_bytes!("../testdata/root.pem"));
+        assert!(bundle.signed(include_bytes!("../testdata/sha256.pem")));
+        assert!(!bundle.signed(include_bytes!("../testdata/sha1.pem")));
+        assert!(!bundle.signed(include_bytes!("../testdata/by-version-1.pem")));
     }
 
     #[test]

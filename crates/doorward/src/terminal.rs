@@ -32,7 +32,11 @@ pub fn plain(text: impl Display) -> String {
 
 /// A line of JSON, with the control characters that JSON may leave bare escaped too.
 pub fn json(value: &impl serde::Serialize) -> serde_json::Result<String> {
-    let json = serde_json::to_string(value)?;
+    Ok(escaped(&serde_json::to_string(value)?))
+}
+
+/// JSON text, with those characters escaped.
+pub fn escaped(json: &str) -> String {
     let mut line = String::with_capacity(json.len());
     for character in json.chars() {
         match character {
@@ -40,7 +44,7 @@ pub fn json(value: &impl serde::Serialize) -> serde_json::Result<String> {
             _ => line.push(character),
         }
     }
-    Ok(line)
+    line
 }
 
 /// Shows an error on standard error. One in a file is shown in its line.

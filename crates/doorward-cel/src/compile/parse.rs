@@ -10,7 +10,7 @@ use super::Ast;
 use crate::CompileError;
 
 /// Kubernetes' limits.
-const MAX_SOURCE_CHARS: usize = 100_000;
+pub(crate) const MAX_SOURCE_CHARS: usize = 100_000;
 const MAX_PARSE_DEPTH: u16 = 250;
 
 /// Parses `source`, leaving macros as plain calls.

@@ -9,9 +9,6 @@ use crate::node::{Call, Constant, Node, Operator};
 const QUANTITY: ValueType = Opaque("quantity");
 const AUTHORIZER: ValueType = Opaque("authorizer");
 
-/// Kubernetes' cost of one access check.
-const CHECK_COST: u64 = 350_000;
-
 impl Translator<'_> {
     pub(super) fn binary(&mut self, operator: Operator, [left, right]: &[Node; 2]) -> Option<Term> {
         let symbol = match operator {
@@ -204,7 +201,7 @@ impl Translator<'_> {
                 if matches!(name, "resource" | "path") && !is_named {
                     return None;
                 }
-                let cost = if name == "check" { CHECK_COST } else { 0 };
+                let cost = if name == "check" { crate::library::authorizer::CHECK_COST } else { 0 };
                 Term::of(
                     Code::fill(&with_argument, &[&check.code, &value.code]).costing(cost),
                     AUTHORIZER,

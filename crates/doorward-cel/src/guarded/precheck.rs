@@ -8,8 +8,6 @@ use crate::{Global, Program, Variable};
 
 /// What the condition may cost. Kubernetes allows one expression 1,000,000.
 const BUDGET: u64 = 950_000;
-/// Kubernetes' limit on the characters of an expression.
-const MAX_CHARS: usize = 100_000;
 /// The most that may be checks and not data. After each change of the configuration, the first request
 /// waits while the API server compiles them: 0.2 s for 18,000 bytes, and 2.6 s for 90,000.
 const MAX_CHECK_BYTES: usize = 32_000;
@@ -88,7 +86,7 @@ impl Precheck<'_> {
                 Some(declarations.declare(passes)).filter(|it| it.text().len() <= MAX_CHECK_BYTES);
             let passes = passes
                 .and_then(|it| tables.declare(it))
-                .filter(|it| it.text().chars().count() < MAX_CHARS);
+                .filter(|it| it.text().chars().count() < crate::compile::parse::MAX_SOURCE_CHARS);
             let passes = passes.ok_or(PrecheckError::TooLarge)?;
             if passes.cost() <= BUDGET {
                 return Ok(passes.not());

@@ -10,7 +10,7 @@ use crate::value::{OpaqueType, key_order};
 use crate::{AccessCheck, AccessTarget, Error, Principal, ResourceAttributes, Value};
 
 /// Kubernetes' cost, which lets one expression make two checks.
-const CHECK_COST: u64 = 350_000;
+pub(crate) const CHECK_COST: u64 = 350_000;
 
 /// The parts of every builder. One that was not set is null.
 #[derive(Clone, Copy)]

@@ -47,7 +47,7 @@ pub struct Reconciler {
     pub metrics: Metrics,
 }
 
-/// The reconciler's inputs. Those that are optional must be known before it begins.
+/// The reconciler's inputs. It begins once `policies`, `bundle` and `key` are known.
 #[derive(Clone)]
 pub struct Inputs {
     /// The desired state.
@@ -95,7 +95,7 @@ impl Reconciler {
 
     async fn lead(&self, inputs: &mut Inputs, began: Instant) {
         self.metrics.leader.set(1);
-        inputs.wanted.send_replace(Some(began));
+        doorward_kube::request_check(&inputs.wanted, began);
         let others = inputs.others.borrow().clone();
         let mut leader = Leader::new(&self.registration, &self.metrics, others, began);
         let (api, mut watches) = (Live::new(&self.client), Watches::new());

@@ -170,7 +170,7 @@ impl PhaseState {
         let candidate = |it| self.placement.candidate(it, before, is_awaited(it), now);
         let mut candidates = Vec::from_iter(all.iter().filter_map(candidate));
         candidates.retain(|it| !unpermitted.contains_key(it.key));
-        // On probation only cleanups are sent to the webhook, since they would be refused otherwise.
+        // On probation only fallback entries are registered, since a placed policy passes their requests.
         if !(writer.was_reached || writer.has_moved(stored)) {
             candidates.retain(|it| it.role == Role::Partial && it.phase.has_fallback());
         }

@@ -173,7 +173,7 @@ impl Membership {
         let earlier = self.awaited.send_replace(self.lease.awaited.clone());
         if earlier.zip(self.lease.awaited.as_ref()).is_some_and(|(old, new)| old.start != new.start)
         {
-            wanted.send_replace(Some(Instant::now()));
+            doorward_kube::request_check(wanted, Instant::now());
         }
     }
 

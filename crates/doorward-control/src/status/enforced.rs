@@ -43,7 +43,7 @@ pub(crate) struct PhaseStatus {
     /// `None` unless it runs in the webhook.
     pub(crate) in_webhook: Option<Called>,
     pub(crate) placed: Option<Progress>,
-    /// For a placed policy, this is the entry for cleanups.
+    /// For a placed policy, the entry for what it leaves to the webhook, or for its pod templates.
     pub(crate) entry: Option<Progress>,
     /// The selectors that a platform has added to its entries.
     pub(crate) foreign_terms: BTreeSet<String>,

@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::{CacheSpec, Scope, Store, identity};
 use crate::kind::qualified;
 use crate::names::NAMESPACE_NAME_LABEL;
-use crate::{BUILT_IN_GROUPS, Defaults, KindRef};
+use crate::{Defaults, KindRef, is_kubernetes_group};
 
 /// The most stores that are remembered for one batch.
 const MAX_STORES: usize = 4;
@@ -78,8 +78,7 @@ impl State {
             return Err(manifest.error_at(&field.into(), message));
         }
         let (group, version) = split_api_version(api_version);
-        let may_be_custom = group.contains('.') && !BUILT_IN_GROUPS.contains(group);
-        if !may_be_custom && self.catalog.kind(group, version, kind).is_none() {
+        if is_kubernetes_group(group) && self.catalog.kind(group, version, kind).is_none() {
             self.of_unknown_kinds
                 .entry(KindRef::new(api_version, kind))
                 .or_insert_with(|| manifest.clone());

@@ -25,7 +25,7 @@ use crate::serializable::Footprint;
 /// The results of one phase of admission.
 #[derive(Debug, Default)]
 pub struct Decision {
-    /// In the order in which the rules ran. Those that passed or were not decided are here only [on request](Detail::Full).
+    /// In the order in which the rules ran. Those that passed or were not decided are here only [on request](Detail::Rules).
     pub results: Vec<RuleResult>,
     /// The keys and values of the policies' `auditAnnotations`.
     pub annotations: Vec<(String, String)>,

@@ -240,12 +240,11 @@ impl<'a> Host<'a> for Recorder<'a> {
                     std::collections::BTreeMap::from_iter(labels.iter().copied())
                 )
             }
-            LookupCall::By { index, .. } if self.host.may_hold_secrets() => {
-                format!("by({index}, …)")
-            }
             LookupCall::By { index, key } => {
                 let index = lookup.kinds.first().and_then(|kind| kind.indexes.get(index));
-                format!("by({:?}, {key:?})", index.map_or("", |index| index.name()))
+                let key =
+                    if self.host.may_hold_secrets() { "…".into() } else { format!("{key:?}") };
+                format!("by({:?}, {key})", index.map_or("", |index| index.name()))
             }
         };
         let value = found.map_or("unavailable".to_owned(), names_of);

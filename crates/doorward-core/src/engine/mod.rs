@@ -21,7 +21,7 @@ mod patch;
 mod reads;
 mod report;
 mod run;
-mod stored;
+mod schemas;
 mod subresources;
 mod templates;
 mod updates;

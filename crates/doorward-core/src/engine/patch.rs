@@ -10,7 +10,7 @@ use doorward_schema::{DecodeError, FieldError, Problem, Schema};
 use super::host::PolicyHost;
 use super::literals::{check_configuration, check_operand};
 use super::run::{POLICY_BUDGET, fault};
-use super::stored::ClusterSchema;
+use super::schemas::ClusterSchema;
 use crate::policy::Patching;
 use crate::spec::PatchType;
 use crate::{Failure, FaultKind};

@@ -83,7 +83,7 @@ pub(super) struct Reads<'r> {
     has_unknown: Cell<bool>,
     live: Cell<bool>,
     read_cache: Cell<bool>,
-    /// Whether any policy has read the cache since this was last taken.
+    /// Whether any policy has read the cache since this was last reset.
     pub(super) any_read_cache: Cell<bool>,
     /// The most sensitive data that the running policy has had.
     sensitivity: Cell<Sensitivity>,

@@ -2,14 +2,11 @@
 //!
 //! The planner writes the same rules in CEL, so that a placed policy agrees.
 
-use std::collections::BTreeSet;
-use std::sync::LazyLock;
-
 use doorward_json::{Json, View};
-use doorward_schema::Catalog;
 use foldhash::HashSet;
 
 use super::{Operation, Request, member};
+use crate::BUILT_IN_GROUPS;
 
 /// The keys of `metadata` in which the objects of a cleanup may differ: its two lists, and what the
 /// API server rewrites on any update.
@@ -21,10 +18,6 @@ pub const MAX_CLEANUP_PAIRS: usize = 4_000_000;
 
 /// The most top-level keys of a living object that CEL compares.
 pub const MAX_CLEANUP_KEYS: usize = 2000;
-
-/// The API groups that have no custom resources.
-pub static BUILT_IN_GROUPS: LazyLock<BTreeSet<String>> =
-    LazyLock::new(|| Catalog::builtin().iter().map(|kind| kind.group.clone()).collect());
 
 /// An update that only removes finalizers or owner references.
 #[derive(Clone, Copy)]

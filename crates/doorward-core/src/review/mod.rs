@@ -5,10 +5,8 @@ mod offline;
 mod stages;
 mod stored;
 
-pub use cleanup::{
-    BUILT_IN_GROUPS, CLEANUP_KEYS, MAX_CLEANUP_KEYS, MAX_CLEANUP_PAIRS, is_empty_value,
-};
-use doorward_json::{Document, Draft, Json, LimitError, ParseError};
+pub use cleanup::{CLEANUP_KEYS, MAX_CLEANUP_KEYS, MAX_CLEANUP_PAIRS, is_empty_value};
+use doorward_json::{Document, Draft, Json, ParseError};
 use jiff::Timestamp;
 pub use offline::{OfflineError, OfflineRequest, User};
 use schemars::JsonSchema;
@@ -138,15 +136,6 @@ impl Review {
             object: member(json, "object"),
             old_object: member(json, "oldObject"),
         }
-    }
-
-    /// The same review of another object, as validation sees it after mutation.
-    pub fn with_object(&self, object: Json<'_>) -> Result<Self, LimitError> {
-        let mut review = Draft::from(self.document.root());
-        if let Some(request) = review.members().and_then(|it| it.get_mut("request")?.members()) {
-            request.insert("object".into(), object.into());
-        }
-        Ok(Self { document: review.freeze()?, ..*self })
     }
 }
 

@@ -45,7 +45,7 @@ impl OfflineReview {
     pub fn for_validation(self, mutated: Option<Json<'_>>) -> Result<Review, OfflineError> {
         let Some(Defaulted { object, catalog, time }) = self.defaulted else {
             return Ok(match mutated {
-                Some(object) => self.review.with_object(object)?,
+                Some(object) => self.review.with_object(object, false)?,
                 None => self.review,
             });
         };
@@ -64,7 +64,7 @@ impl OfflineReview {
             _ => {}
         }
         let object = Document::from_value(&members.into()).map_err(ReviewError::from)?;
-        Ok(self.review.with_object_and_name(object.root())?)
+        Ok(self.review.with_object(object.root(), true)?)
     }
 }
 
@@ -76,13 +76,14 @@ fn create(catalog: &Catalog, object: &mut Map<String, Value>, time: Option<Strin
 }
 
 impl Review {
-    /// A generated name is in the request by the time of validation.
-    fn with_object_and_name(&self, object: Json<'_>) -> Result<Self, LimitError> {
+    /// The same review of another object. A generated name is in the request by the time of validation.
+    fn with_object(&self, object: Json<'_>, adds_name: bool) -> Result<Self, LimitError> {
         let mut review = Draft::from(self.document.root());
         if let Some(request) = review.members().and_then(|it| it.get_mut("request")?.members()) {
             request.insert("object".into(), object.into());
-            if let Some(name) =
-                object.at(&["metadata", "name"]).filter(|_| self.operation == Operation::Create)
+            if let Some(name) = object
+                .at(&["metadata", "name"])
+                .filter(|_| adds_name && self.operation == Operation::Create)
             {
                 request.entry("name".into()).or_insert(name.into());
             }

@@ -298,7 +298,7 @@ impl Reason {
         }
     }
 
-    /// Whether Kubernetes' own policies can give this reason.
+    /// Whether Kubernetes documents this reason for its own policies. It still refuses `Unauthorized`.
     pub fn is_kubernetes(self) -> bool {
         !matches!(self, Self::BadRequest | Self::Conflict)
     }

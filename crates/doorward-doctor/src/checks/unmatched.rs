@@ -3,6 +3,7 @@
 //! A rule for an add-on that is not installed matches nothing too. So a rule is wrong only if this
 //! cluster serves something that it must have meant.
 
+use doorward_core::is_kubernetes_group;
 use doorward_core::spec::{ResourceRule, RuleOperation, RuleScope};
 use doorward_manifest::nearest;
 use doorward_plan::rules::split;
@@ -10,7 +11,7 @@ use serde_json::json;
 
 use super::{Findings, Subject};
 use crate::report::{Id, Impact, Severity};
-use crate::request::{Operation, Resource, is_built_in};
+use crate::request::{Operation, Resource};
 
 /// A resource that a rule misses, and why.
 type Miss = (Resource, String);
@@ -130,7 +131,7 @@ fn misnamed(subject: &Subject<'_>, rule: &ResourceRule, name: &str) -> Option<Mi
             group => group,
         };
         let own = || all().filter(|it| group == "*" || it.group == group);
-        // The oldest groups have long had all their resources, so a near name there is a slip.
+        // The oldest groups have long had all their resources, so a near name there is a misspelling.
         let near = nearest(name, own().map(|it| &*it.name)).filter(|_| !group.contains(['.', '*']));
         let meant = own()
             .find(is_other_name)
@@ -148,8 +149,8 @@ fn misnamed(subject: &Subject<'_>, rule: &ResourceRule, name: &str) -> Option<Mi
         Some((meant, why))
     });
     in_group.or_else(|| {
-        let meant = all().find(|it| it.name == name && is_built_in(&it.group))?;
+        let meant = all().find(|it| it.name == name && is_kubernetes_group(&it.group))?;
         let why = format!("{name} is in the API group \"{}\"", meant.group);
-        rule.api_groups.iter().all(|it| is_built_in(it)).then(|| (meant.clone(), why))
+        rule.api_groups.iter().all(|it| is_kubernetes_group(it)).then(|| (meant.clone(), why))
     })
 }

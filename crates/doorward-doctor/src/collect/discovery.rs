@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+use doorward_core::is_kubernetes_group;
 use doorward_core::names::is_subdomain;
 use doorward_kube::Client;
 use doorward_schema::{Kind, split_api_version};
@@ -11,7 +12,7 @@ use tokio::time::timeout;
 
 use super::PARALLEL_READS;
 use super::conversions::Definition;
-use crate::request::{Resource, is_built_in};
+use crate::request::Resource;
 use crate::webhook::Webhook;
 
 /// An aggregated API that is down must not hold up the rest.
@@ -43,7 +44,7 @@ pub async fn read<'a>(
     });
     versions.retain(|version| {
         let group = split_api_version(version).0;
-        is_built_in(group) || groups.contains("*") || groups.contains(group)
+        is_kubernetes_group(group) || groups.contains("*") || groups.contains(group)
     });
     let lists = stream::iter(&versions).map(async |version| {
         (version, timeout(GROUP_TIME, client.kinds(version, &[])).await.ok().and_then(Result::ok))

@@ -73,7 +73,7 @@ impl Facts {
 pub struct Doorward {
     pub instance: Instance,
     pub configurations: Vec<OwnConfiguration>,
-    /// What shows that no replica runs, if none does.
+    /// If no replica runs, the evidence from the Leases.
     pub stopped: Option<String>,
     /// The names of the policies that it serves.
     pub policies: Vec<String>,

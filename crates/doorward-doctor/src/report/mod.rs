@@ -41,7 +41,7 @@ pub struct Report {
     /// The answer to `--explain`. The lists then hold only what it is about.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub explanation: Option<Explanation>,
-    /// Whether webhooks were called.
+    /// Whether `--probe` was given.
     pub probed: bool,
     /// When the cluster was read, in RFC 3339.
     pub time: String,

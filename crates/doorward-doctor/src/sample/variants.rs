@@ -155,6 +155,7 @@ fn mirror(creation: &Request) -> Request {
         );
     if let Some(Value::Object(spec)) = pod.object.get_mut("spec") {
         spec.remove("serviceAccountName");
+        spec.remove("serviceAccount");
     }
     pod
 }

@@ -39,7 +39,7 @@ impl<'s> Checker<'s, '_> {
             }
             Presence::Known(_) => self.observe(syntax, Aspect::Field, None),
             Presence::Unknown | Presence::NotKept
-                if is_written && (is_plain || self.is_slip(&inner, name)) =>
+                if is_written && (is_plain || self.is_misspelt(&inner, name)) =>
             {
                 let problem = Problem::Field {
                     owner: Some(operand),
@@ -87,7 +87,7 @@ impl<'s> Checker<'s, '_> {
             Access::Has if is_missing => return Value::constant(false),
             Access::Has => {
                 if is_always_there && !is_chained && is_struct(&value.ty) {
-                    self.idle_tests.insert(syntax);
+                    self.always_true_tests.insert(syntax);
                 }
                 value.if_true.extend([value.id, value.id.content()]);
                 (value.ty, value.id) = (Ty::BOOL, value.id.then("has"));
@@ -103,7 +103,7 @@ impl<'s> Checker<'s, '_> {
 
     /// Whether a test for a field that a type lacks must be an error. `params` may leave an optional one
     /// out, so there it is one only if they have a similar key that nothing reads.
-    fn is_slip(&self, container: &Ty<'s>, name: &str) -> bool {
+    fn is_misspelt(&self, container: &Ty<'s>, name: &str) -> bool {
         container.alternatives().iter().any(|ty| match ty {
             Ty::Record(record) if record.origin == Origin::Literal => false,
             Ty::Record(record) if record.origin == Origin::Params => {

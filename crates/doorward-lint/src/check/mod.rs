@@ -41,7 +41,7 @@ struct Checker<'s, 'c> {
     /// The optionals that are empty for some ordinary object.
     may_be_none: HashSet<ValueId>,
     /// The tests for a struct that the API server always fills in.
-    idle_tests: HashSet<*const Syntax>,
+    always_true_tests: HashSet<*const Syntax>,
     /// The reads that nothing has guarded so far.
     needs: Vec<Need<'s>>,
     /// The fields that the policy's mutations make.

@@ -249,7 +249,6 @@ impl<'s> Observed<'s> {
         })
     }
 
-    /// In a path, the name is a part of a string literal, or of one of several that are added.
     fn constant(&self, message: &str) -> Located<'s> {
         let help = "match the kinds and operations that it is about, or remove it".to_owned();
         let span = 0..self.site.expression.program.source().trim_end().len();
@@ -259,6 +258,7 @@ impl<'s> Observed<'s> {
         }
     }
 
+    /// In a path, the name is a part of a string literal, or of one of several that are added.
     fn span_of(&self, name: &str) -> Range<usize> {
         let (source, mut pending) = (self.site.expression.program.source(), vec![self.site.syntax]);
         while let Some(part) = pending.pop() {

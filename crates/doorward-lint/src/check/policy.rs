@@ -106,8 +106,9 @@ impl<'s> Checker<'s, '_> {
                     self.guarded(&known, true, |this| this.run(&check.test, Some(Class::BOOL)));
                 if !matches!(check.test.syntax.form, Form::Literal(_)) {
                     let problem = (value.truth() == Some(true)).then_some(Problem::AlwaysTrue);
-                    let problem = problem
-                        .or(self.is_idle(&check.test.syntax).then_some(Problem::AlwaysThere));
+                    let problem = problem.or(self
+                        .is_always_true(&check.test.syntax)
+                        .then_some(Problem::AlwaysThere));
                     self.observe(&check.test.syntax, Aspect::Verdict, problem);
                 }
                 self.guarded(&[], value.truth() != Some(true), |this| {
@@ -128,13 +129,15 @@ impl<'s> Checker<'s, '_> {
         expressions.annotations.iter().for_each(|it| drop(self.run(it, Some(Class::STRING))));
     }
 
-    fn is_idle(&self, syntax: &Syntax) -> bool {
+    fn is_always_true(&self, syntax: &Syntax) -> bool {
         match &syntax.form {
             Form::Macro(it) if it.kind == MacroKind::Loop(LoopKind::All) => {
-                it.body.as_ref().is_some_and(|body| self.is_idle(body))
+                it.body.as_ref().is_some_and(|body| self.is_always_true(body))
             }
-            Form::Logic { terms, decided_by: false } => terms.iter().all(|term| self.is_idle(term)),
-            _ => self.idle_tests.contains(&std::ptr::from_ref(syntax)),
+            Form::Logic { terms, decided_by: false } => {
+                terms.iter().all(|term| self.is_always_true(term))
+            }
+            _ => self.always_true_tests.contains(&std::ptr::from_ref(syntax)),
         }
     }
 

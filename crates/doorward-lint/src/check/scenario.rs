@@ -66,7 +66,7 @@ pub(crate) fn check<'s>(
             object: scenario.target.objects.ty(None),
             absent: scenario.absent_metadata(),
             may_be_none: HashSet::default(),
-            idle_tests: HashSet::default(),
+            always_true_tests: HashSet::default(),
             needs: Vec::new(),
             written: Vec::new(),
             is_reachable: scenario.is_matched,

@@ -171,7 +171,8 @@ impl<'p> Group<'p> {
             self.rules.iter().flat_map(|rule| &rule.resources).map(|it| split(it).0);
         let first = resources.next().filter(|first| resources.all(|other| other == *first));
         let is_label = |name: &&str| name.len() <= 63 && doorward_core::names::is_subdomain(name);
-        first.filter(is_label).unwrap_or("resources").to_owned()
+        // `cleanup.` begins the names of fallback entries.
+        first.filter(is_label).filter(|it| *it != "cleanup").unwrap_or("resources").to_owned()
     }
 
     pub(super) fn into_entry(self, name: String, phase: Phase, cluster: &TargetCluster) -> Entry {

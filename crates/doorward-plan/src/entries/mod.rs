@@ -236,7 +236,10 @@ pub fn fallback_entries<'p>(
         let mut entries = named_entries(groups, name, member.phase, cluster);
         // Without it, an entry would be called for all that the placed policy decides.
         let undecided = named(&format!("{LIFELINES}.undecided"), needs_webhook.text());
-        entries.iter_mut().for_each(|entry| entry.conditions.insert(0, undecided.clone()));
+        for entry in &mut entries {
+            entry.conditions.insert(0, undecided.clone());
+            entry.conditions.truncate(MAX_CONDITIONS);
+        }
         Some(entries)
     };
     placed.into_iter().filter_map(entries_of).flatten().collect()

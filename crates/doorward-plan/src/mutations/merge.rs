@@ -16,7 +16,7 @@ pub(super) fn as_json_patch(configuration: &Outline) -> Checked<String> {
 /// Adds the lists of operations that merge `outline` in at `path`.
 fn write(outline: &Outline, path: &[String], parts: &mut Vec<String>) -> Checked {
     let pointer: String =
-        path.iter().map(|it| format!("/{}", it.replace('~', "~0").replace('/', "~1"))).collect();
+        path.iter().map(|it| format!("/{}", doorward_json::escape_pointer_token(it))).collect();
     let add = |value: &str| {
         format!(r#"[JSONPatch{{op: "add", path: {}, value: {value}}}]"#, string_literal(&pointer))
     };

@@ -489,3 +489,9 @@ fn a_precheck_is_given_where_it_can_be_guarded_and_is_quick_to_compile() {
         assert!(why.contains(expected), "{why:?} lacks {expected:?}");
     }
 }
+
+#[test]
+fn no_resource_gives_an_entry_the_name_of_a_fallback_entry() {
+    let planned = plan(&[creating("cleanup")], Phase::Validate, &cluster());
+    assert_eq!(planned[0].name, "resources.validate.doorward.dev");
+}

@@ -91,7 +91,7 @@ impl Judge {
             return;
         }
         let mut is_judged = false;
-        for pass in &target.passes {
+        for pass in &target.by_operation {
             let review =
                 match Review::of_stored(&target.kind, object.root(), pass.operation, self.now) {
                     Ok(review) => review,

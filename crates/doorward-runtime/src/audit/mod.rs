@@ -39,7 +39,7 @@ const BATCH: usize = 500;
 /// Counts the reviews that this process has answered. While that grows, an audit rests half of its time.
 pub type Load = Arc<dyn Fn() -> u64 + Send + Sync>;
 
-/// One pass over the stored objects.
+/// One audit of the stored objects.
 pub struct Audit {
     pub(crate) engine: Engine,
     /// The cluster whose objects are judged.

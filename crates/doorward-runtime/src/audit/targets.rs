@@ -17,11 +17,11 @@ use super::Unlisted;
 pub(super) struct Target {
     pub(super) kind: Kind,
     pub(super) kind_ref: KindRef,
-    pub(super) passes: Vec<Pass>,
+    pub(super) by_operation: Vec<OperationPolicies>,
 }
 
 /// The policies that judge an object as one operation.
-pub(super) struct Pass {
+pub(super) struct OperationPolicies {
     pub(super) operation: Operation,
     pub(super) policies: Arc<PolicySet>,
     /// Those of them that have `includeLifelines`.
@@ -40,15 +40,20 @@ impl Target {
                         .within(whole),
                 )
             };
-            Some(Pass { operation, policies: set(false), for_lifelines: set(true) })
+            Some(OperationPolicies { operation, policies: set(false), for_lifelines: set(true) })
                 .filter(|it| !it.policies.policies().is_empty())
         };
-        let passes = [Operation::Create, Operation::Update].into_iter().filter_map(pass).collect();
-        Arc::new(Self { kind_ref: KindRef::new(&kind.api_version(), &kind.kind), kind, passes })
+        let by_operation =
+            [Operation::Create, Operation::Update].into_iter().filter_map(pass).collect();
+        Arc::new(Self {
+            kind_ref: KindRef::new(&kind.api_version(), &kind.kind),
+            kind,
+            by_operation,
+        })
     }
 
     pub(super) fn unlisted(&self, error: String) -> Unlisted {
-        let policies = self.passes.iter().flat_map(|pass| pass.policies.policies());
+        let policies = self.by_operation.iter().flat_map(|pass| pass.policies.policies());
         Unlisted {
             kind: self.kind_ref.clone(),
             policies: policies.map(|it| Arc::clone(&it.policy.name)).collect(),

@@ -133,10 +133,10 @@ impl Loader {
             }
             _ => None,
         };
-        self.state.is_listed = listed.is_some();
-        let files = self.files.borrow_and_update().clone();
-        self.state.policies =
-            compile(files, listed.unwrap_or_default(), &self.state.policies).await;
+        let (is_listed, files) = (listed.is_some(), self.files.borrow_and_update().clone());
+        let compiled = compile(files, listed.unwrap_or_default(), &self.state.policies).await;
+        let Some(policies) = compiled else { return false };
+        (self.state.is_listed, self.state.policies) = (is_listed, policies);
         self.errors.set(self.state.policies.errors().count() as i64);
         true
     }
@@ -226,12 +226,16 @@ impl Loader {
     }
 }
 
-async fn compile(files: Files, listed: OwnObjects, in_force: &Arc<Policies>) -> Arc<Policies> {
+async fn compile(
+    files: Files,
+    listed: OwnObjects,
+    in_force: &Arc<Policies>,
+) -> Option<Arc<Policies>> {
     let earlier = Arc::clone(in_force);
     let compile = move || doorward_cel::with_compiler_stack(|| earlier.updated(files, &listed));
     if let Ok(Ok(policies)) = tokio::task::spawn_blocking(compile).await {
-        return Arc::new(policies);
+        return Some(Arc::new(policies));
     }
     tracing::error!("cannot compile the cluster's policies; keeping those in force");
-    Arc::clone(in_force)
+    None
 }

@@ -54,7 +54,14 @@ fn go_types_take_only_what_they_can_parse() {
         json!(["2026-01-02", "2026-13-02T03:04:05Z", "2026-01-02T03:04Z", 1]),
     );
     let secret = catalog().schema("", "v1", "Secret").unwrap();
-    let fits = |text| secret.check(document(&json!({"data": {"key": text}})).root()).is_ok();
+    let fits = |text| {
+        secret
+            .check_change(
+                doorward_json::Json::null(),
+                document(&json!({"data": {"key": text}})).root(),
+            )
+            .is_ok()
+    };
     assert_eq!(["aGk=", "aG\nk=", "aGk", "!!"].map(fits), [true, true, false, false]);
 }
 
@@ -93,5 +100,11 @@ fn a_stored_change_is_described_with_and_without_its_keys() {
 #[test]
 fn custom_resources_are_not_decoded() {
     let widget = catalog().schema("example.com", "v1", "Widget").unwrap();
-    assert_eq!(widget.check(document(&json!({"spec": {"size": "x", "stray": 1}})).root()), Ok(()));
+    assert_eq!(
+        widget.check_change(
+            doorward_json::Json::null(),
+            document(&json!({"spec": {"size": "x", "stray": 1}})).root()
+        ),
+        Ok(())
+    );
 }

@@ -126,7 +126,10 @@ impl<'a> Case<'a> {
         if self.subject.kind != "Widget" {
             let answer = server.dry_run(self.subject, &self.configuration, "none", "Strict").await;
             for schema in self.schemas {
-                let ours = schema.check(document(&self.configuration).root());
+                let ours = schema.check_change(
+                    doorward_json::Json::null(),
+                    document(&self.configuration).root(),
+                );
                 assert_eq!(
                     ours.is_err(),
                     matches!(answer, Err((400, _))),

@@ -22,7 +22,12 @@ fn the_full_sample_of_every_built_in_kind_decodes() {
     for kind in catalog.iter() {
         let Some(schema) = catalog.schema(&kind.group, &kind.version, &kind.kind) else { continue };
         let sample = schema.sample(Fields::All);
-        assert_eq!(schema.check(document(&sample).root()), Ok(()), "{}", kind.kind);
+        assert_eq!(
+            schema.check_change(doorward_json::Json::null(), document(&sample).root()),
+            Ok(()),
+            "{}",
+            kind.kind
+        );
         assert_eq!(schema.wrong_type(&sample), None, "{}", kind.kind);
         kinds += 1;
     }
@@ -54,4 +59,17 @@ fn a_field_is_added_to_structs_but_not_to_maps_or_metadata() {
     assert_eq!(pod, json!({"new": new, "metadata": {}, "spec": spec}));
     pod["spec"]["containers"][0]["tty"] = "yes".into();
     assert_eq!(pods.wrong_type(&pod).unwrap(), ".spec.containers[].tty cannot be a string");
+}
+
+#[test]
+fn a_sample_of_a_published_schema_has_no_finalizers() {
+    const META: &str = "io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta";
+    let kind = json!([{"group": "example.com", "version": "v1", "kind": "Tree"}]);
+    let meta = json!({"type": "object", "properties": {"finalizers": {"type": "array", "items": {"type": "string"}}}});
+    let properties = json!({"metadata": {"$ref": format!("#/components/schemas/{META}")}});
+    let tree = json!({"type": "object", "properties": properties, "x-kubernetes-group-version-kind": kind});
+    let openapi = document(&json!({"components": {"schemas": {"Tree": tree, META: meta}}}));
+    let schema = Schema::from_openapi(openapi.root(), "example.com", "v1", "Tree").unwrap();
+    let metadata = &schema.sample(Fields::All)["metadata"];
+    assert!(metadata["labels"].is_object() && metadata["finalizers"].is_null(), "{metadata}");
 }

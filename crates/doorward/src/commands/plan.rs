@@ -50,7 +50,7 @@ pub async fn run(args: Args) -> Result<()> {
     let mut out = anstream::stdout();
     match args.output {
         Format::Text => write_plan(&mut out, &plan)?,
-        Format::Json => writeln!(out, "{:#}", plan.to_json())?,
+        Format::Json => writeln!(out, "{}", terminal::escaped(&format!("{:#}", plan.to_json())))?,
     }
     Ok(())
 }

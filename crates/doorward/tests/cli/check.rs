@@ -136,9 +136,11 @@ fn flags_shape_the_request() {
     let dir = WorkDir::new()
         .with("policy.yaml", showing(shown))
         .with("pod.yaml", pod("web", "new"))
-        .with("old.yaml", pod("other", "no") + "---\n" + &pod("web", "old"));
+        .with("old.yaml", pod("other", "no") + "---\n" + &pod("web", "old"))
+        .with("namesake.yaml", pod("web", "old").replace("v1", "example.com/v1"));
     for (flags, expected) in [
         ("", "CREATE user system:authenticated new none"),
+        ("--old namesake.yaml", "CREATE user system:authenticated new none"),
         ("--old old.yaml", "UPDATE user system:authenticated new old"),
         ("--operation UPDATE --old old.yaml", "UPDATE user system:authenticated new old"),
         ("--operation delete", "DELETE user system:authenticated none new"),

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use doorward_manifest::{Diagnostic, Manifest};
 use serde::Deserialize;
 
-use super::checks::is_path_segment;
+use super::checks::is_empty_or_path_segment;
 use super::{MUTATING_POLICY, VALIDATING_POLICY};
 use crate::cluster::Select;
 use crate::formats::Lowered;
@@ -68,7 +68,11 @@ pub(super) fn lower(manifest: &Manifest, phase: Phase) -> Result<Lowered, Diagno
 
 fn lower_param_ref(check: Checker<'_>, spec: ParamRefSpec) -> Result<ParamRef, Diagnostic> {
     let ParamRefSpec { name, namespace, selector, parameter_not_found_action: not_found } = spec;
-    check.require(is_path_segment(&name), "spec.paramRef.name", "no object can have this name")?;
+    check.require(
+        is_empty_or_path_segment(&name),
+        "spec.paramRef.name",
+        "no object can have this name",
+    )?;
     let has_one = name.is_empty() == selector.is_some();
     check.require(has_one, "spec.paramRef", "`paramRef` has either `name` or `selector`")?;
     selector.iter().try_for_each(|it| check.selector(it, "spec.paramRef.selector"))?;

@@ -70,7 +70,9 @@ impl Checker<'_> {
         }
         let mut seen = HashSet::default();
         self.require(
-            rule.resource_names.iter().all(|name| is_path_segment(name) && seen.insert(name)),
+            rule.resource_names
+                .iter()
+                .all(|name| is_empty_or_path_segment(name) && seen.insert(name)),
             &format!("{path}.resourceNames"),
             "each entry must be an object's name, listed once",
         )
@@ -94,6 +96,6 @@ fn resources_overlap(resources: &[String]) -> bool {
         || has("*") && last_plain.is_some_and(|last| last != "*")
 }
 
-pub(super) fn is_path_segment(name: &str) -> bool {
+pub(super) fn is_empty_or_path_segment(name: &str) -> bool {
     !matches!(name, "." | "..") && !name.contains(['/', '%'])
 }

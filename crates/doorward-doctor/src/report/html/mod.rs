@@ -14,7 +14,8 @@ const CONTENT_SECURITY_POLICY: &str = "default-src 'none'; style-src 'unsafe-inl
 impl Report {
     /// A page for an incident ticket.
     pub fn html(&self) -> String {
-        let method = if self.probed {
+        let has_writes = self.explanation.as_ref().is_some_and(|it| !it.writes.is_empty());
+        let method = if self.probed || has_writes {
             "with calls and dry runs"
         } else {
             "by reading alone, without --probe"

@@ -104,6 +104,18 @@ fn operation(name: &str) -> Result<Operation, &'static str> {
         .ok_or("the operations are CREATE, UPDATE, DELETE and CONNECT")
 }
 
+/// An invalid input is reported in its turn. The error is that the inputs do not fit in memory.
+fn keep_all(
+    inputs: impl Iterator<Item = Result<Manifest, Diagnostic>>,
+) -> Result<Vec<Result<Kept, Diagnostic>>, Diagnostic> {
+    let mut budget = doorward_runtime::Budget::INPUTS;
+    let keep = |input| match input {
+        Ok(object) => budget.spend(&object).map(|()| Ok(Kept::new(&object))),
+        Err(invalid) => Ok(Err(invalid)),
+    };
+    inputs.map(keep).collect()
+}
+
 pub async fn run(args: Args) -> Result<Exit> {
     let Args { operation, old, live, user, groups, namespace, output, .. } = args;
     let mut loaded = args.sources.load().await?;
@@ -114,8 +126,7 @@ pub async fn run(args: Args) -> Result<Exit> {
     loaded.sources.state.defaults = args.defaults.into();
     // Otherwise inputs are read one at a time, so that any number of them fits in memory.
     let mut inputs = files::objects(&args.inputs);
-    let kept = inputs.by_ref().map(|input| input.map(|it| Kept::new(&it)));
-    let read_first = if args.with_inputs { kept.collect() } else { Vec::new() };
+    let read_first = if args.with_inputs { keep_all(&mut inputs)? } else { Vec::new() };
     let valid = || read_first.iter().flatten();
     if args.with_inputs {
         loaded.add_inputs(valid().map(Kept::manifest), namespace.as_deref());
