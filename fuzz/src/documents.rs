@@ -10,12 +10,20 @@ fn pair(input: &str) -> Option<(Document, Document)> {
 }
 
 /// The parser takes the syntax that `serde_json` takes, and what it writes reads back the same.
+/// Neither packing nor deferring changes a value.
 pub fn json(input: &str) {
     let ours = Document::parse(input.as_bytes());
     // A raw value is checked for its syntax alone, as in Go.
     assert_eq!(ours.is_ok(), serde_json::from_str::<&serde_json::value::RawValue>(input).is_ok());
     if let Ok(ours) = ours {
         assert_eq!(Document::parse(ours.root().to_string().as_bytes()).unwrap(), ours);
+        assert_eq!(ours.pack().unpack(), ours);
+    }
+    let start = r#"{"request":{"object":{"metadata":{"managedFields":["#;
+    let review = format!(r#"{start}{input}]}}}},"padding":"{:64}"}}}}"#, "");
+    let deferring = Document::parse_review(review.as_bytes());
+    if let Ok(whole) = Document::parse(review.as_bytes()) {
+        assert_eq!(deferring.unwrap(), whole);
     }
 }
 

@@ -191,11 +191,14 @@ fn an_entry_that_is_kept_for_some_tenants_no_longer_matches_the_others() {
     }));
     let (here, moved) = (Leader::at("a"), Leader { was_reached: false, ..Leader::at("b") });
     let stored = here.register(&empty(), &Vec::from_iter(&tenants));
-    let values = "/webhooks/0/namespaceSelector/matchExpressions/0/values";
-    assert_eq!(items(&stored.object, values).len(), 30);
+    let selected = |it: &Configuration| {
+        let terms = items(&it.object, "/webhooks/0/namespaceSelector/matchExpressions");
+        items(terms.iter().find(|it| it["key"] == "tenant").unwrap(), "/values").to_vec()
+    };
+    assert_eq!(selected(&stored).len(), 30);
     for leader in [here, moved] {
         let write = leader.write(&stored, &[], &[candidate(&tenants[7])]);
-        assert_eq!(items(&write.object, values), ["tenant-7"]);
+        assert_eq!(selected(&write), ["tenant-7"]);
     }
 }
 

@@ -492,6 +492,6 @@ fn a_precheck_is_given_where_it_can_be_guarded_and_is_quick_to_compile() {
 
 #[test]
 fn no_resource_gives_an_entry_the_name_of_a_fallback_entry() {
-    let planned = plan(&[creating("cleanup")], Phase::Validate, &cluster());
+    let planned = plan(&[on(&[creating("cleanup")], json!({}))], Phase::Validate, &cluster());
     assert_eq!(planned[0].name, "resources.validate.doorward.dev");
 }

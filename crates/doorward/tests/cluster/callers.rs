@@ -99,10 +99,11 @@ async fn a_caller_without_the_token_learns_nothing(
         let path = format!("{ADMISSION}/{phase}webhookconfigurations/doorward");
         client.patch(&path, &json!({"webhooks": webhooks})).await?.admitted()?;
     }
-    let old = registered_path(client).await?;
     webhook.process.signal(Signal::CONT)?;
-    eventually("a new token", || async {
-        ensure!(![&old, &path].contains(&&registered_path(client).await?));
+    // A leader that was frozen between its reads of the two goes back to the token that it had.
+    let issued = |path: &str| path.rsplit(['/', '-']).nth(1).unwrap().parse::<i64>().unwrap();
+    eventually("a recent token", || async {
+        ensure!(issued(&registered_path(client).await?) >= issued(&path));
         Ok(())
     })
     .await?;
