@@ -23,7 +23,9 @@ const STORED_FILES_POLL: Duration = Duration::from_secs(1);
 /// How often the caches of an edit that is held back are looked at.
 const WARM_POLL: Duration = Duration::from_millis(100);
 
-/// A load that takes longer is followed by a pause.
+/// Among so many policies, a load that takes longer is followed by a pause. Among fewer it was slow for
+/// want of CPU, and a pause would only hold back the calls that wait for a policy.
+const MANY_POLICIES: usize = 500;
 const QUICK_LOAD: Duration = Duration::from_millis(25);
 const BATCH_PAUSE: Duration = Duration::from_millis(300);
 
@@ -94,7 +96,8 @@ impl Loader {
                 continue;
             }
             // While thousands of policies or statuses arrive, they are taken in batches.
-            if began.elapsed() > QUICK_LOAD && has_loaded {
+            let are_many = self.state.policies.objects.len() > MANY_POLICIES;
+            if has_loaded && are_many && began.elapsed() > QUICK_LOAD {
                 sleep(BATCH_PAUSE).await;
             }
             let pause = if lacks_files { STORED_FILES_POLL } else { SWEEP };
