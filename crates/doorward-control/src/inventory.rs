@@ -11,12 +11,24 @@ use crate::{Policies, PolicyVersion};
 /// How long an API server may still call an entry that has been removed.
 pub(crate) const GRACE_PERIOD: Duration = Duration::from_secs(30);
 
+/// How long a superseded version is kept once no entry names it. Its caches stay for as long.
+const KEEP_SUPERSEDED: Duration = Duration::from_secs(5);
+
 /// Remembers policies for as long as an entry may name them.
 #[derive(Default)]
 pub struct Inventory {
     known: BTreeMap<PolicyId, Remembered>,
     /// The members of the entries, and when each was first seen there.
     registered: BTreeMap<Member, Instant>,
+    /// The objects' versions that were in force at the last update.
+    in_force: Vec<Arc<PolicyVersion>>,
+    superseded: BTreeMap<Member, Superseded>,
+}
+
+/// A version of an object that has been edited or deleted.
+struct Superseded {
+    version: Arc<PolicyVersion>,
+    unregistered_since: Option<Instant>,
 }
 
 struct Remembered {
@@ -30,17 +42,37 @@ struct Remembered {
 
 /// What to run for each policy that an entry may name.
 #[derive(Clone, Default)]
-pub struct Answers(BTreeMap<PolicyId, (u64, Option<Arc<PolicyVersion>>)>);
+pub struct Answers {
+    /// The latest generation that has been seen, and what is in force.
+    latest: BTreeMap<PolicyId, (u64, Option<Arc<PolicyVersion>>)>,
+    superseded: BTreeMap<Member, Arc<PolicyVersion>>,
+}
 
 /// What to run for one member.
+#[derive(Clone, Copy)]
 pub enum Answer<'a> {
     /// The version that it names.
     Exact(&'a PolicyVersion),
-    /// What has become of it since: another version, or nothing. A restore of etcd may have undone
-    /// that, so it holds only while the replica's copy of the policies is current.
-    Later(Option<&'a PolicyVersion>),
+    /// That version has been edited or deleted. A restore of etcd may have undone this.
+    Superseded {
+        /// What has become of it, which holds while the replica's copy of the policies is current.
+        by: Option<&'a PolicyVersion>,
+        /// The version that the member names, which holds otherwise, if the replica still has it.
+        named: Option<&'a PolicyVersion>,
+    },
     /// It has not reached this replica.
     Unknown,
+}
+
+impl Answer<'_> {
+    /// The answer of a replica that cannot be sure that its copy of the policies is current.
+    #[must_use]
+    pub fn if_stale(self) -> Self {
+        match self {
+            Self::Superseded { named, .. } => named.map_or(Self::Unknown, Self::Exact),
+            other => other,
+        }
+    }
 }
 
 impl Inventory {
@@ -74,7 +106,25 @@ impl Inventory {
             self.known.entry(id.clone()).and_modify(|known| known.used = now);
         }
         self.known.retain(|_, known| now - known.used < GRACE_PERIOD);
+        self.keep_superseded(policies, now);
         self.answers(policies)
+    }
+
+    fn keep_superseded(&mut self, policies: &Policies, now: Instant) {
+        let is_in_force = |version: &PolicyVersion| {
+            let object = policies.objects.get(&*version.id().name);
+            object.and_then(|it| it.good.as_ref()).is_some_and(|it| it.key == version.key)
+        };
+        let in_force = policies.objects.values().filter_map(|it| it.good.clone()).collect();
+        let earlier = std::mem::replace(&mut self.in_force, in_force);
+        for version in earlier.into_iter().filter(|it| !is_in_force(it)) {
+            let member = version.active.member.clone();
+            self.superseded.insert(member, Superseded { version, unregistered_since: None });
+        }
+        self.superseded.retain(|member, Superseded { unregistered_since: since, .. }| {
+            *since = (!self.registered.contains_key(member)).then(|| since.unwrap_or(now));
+            since.is_none_or(|since| now - since < KEEP_SUPERSEDED)
+        });
     }
 
     /// When the newest member was first seen in an entry. A copy that is current as of then has seen
@@ -116,20 +166,27 @@ impl Inventory {
             }
             (id.clone(), (u64::MAX, by_name.get(&id.name).copied().cloned()))
         };
-        Answers(self.known.iter().map(answer).collect())
+        let superseded = self.superseded.iter();
+        Answers {
+            latest: self.known.iter().map(answer).collect(),
+            superseded: superseded
+                .map(|(key, it)| (key.clone(), Arc::clone(&it.version)))
+                .collect(),
+        }
     }
 }
 
 impl Answers {
     /// What to run for a member of an entry.
     pub fn resolve(&self, member: &Member) -> Answer<'_> {
-        match self.0.get(&member.id) {
+        match self.latest.get(&member.id) {
             Some((_, Some(version))) if member.names(&version.active.member) => {
                 Answer::Exact(version)
             }
-            Some((seen, version)) if *seen >= member.generation => {
-                Answer::Later(version.as_deref())
-            }
+            Some((seen, version)) if *seen >= member.generation => Answer::Superseded {
+                by: version.as_deref(),
+                named: self.superseded.get(member).map(|it| &**it),
+            },
             _ => Answer::Unknown,
         }
     }
@@ -142,15 +199,16 @@ impl Answers {
 
     /// Every version that may be run.
     pub fn versions(&self) -> impl Iterator<Item = &Arc<PolicyVersion>> {
-        self.0.values().filter_map(|(_, version)| version.as_ref())
+        let latest = self.latest.values().filter_map(|(_, version)| version.as_ref());
+        latest.chain(self.superseded.values())
     }
 }
 
 impl PartialEq for Answers {
     fn eq(&self, other: &Self) -> bool {
         let [ours, theirs] = [self, other].map(|answers| {
-            answers.0.iter().map(|(id, (seen, it))| (id, seen, it.as_ref().map(Arc::as_ptr)))
+            answers.latest.iter().map(|(id, (seen, it))| (id, seen, it.as_ref().map(Arc::as_ptr)))
         });
-        ours.eq(theirs)
+        ours.eq(theirs) && self.superseded.keys().eq(other.superseded.keys())
     }
 }

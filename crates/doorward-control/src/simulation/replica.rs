@@ -169,15 +169,20 @@ impl State {
         if self.is_frozen() || !loaded.observed.accepts(path, Some(&self.key), self.link.now()) {
             return Verdict::Fails;
         }
-        let verdict = |member| match loaded.answers.resolve(member) {
+        let verdict = |answer| match answer {
             Answer::Unknown => Verdict::Fails,
-            Answer::Later(_) if !is_current => Verdict::Fails,
-            Answer::Exact(it) | Answer::Later(Some(it)) if denied_by_version(it) == label => {
+            Answer::Exact(it) | Answer::Superseded { by: Some(it), .. }
+                if denied_by_version(it) == label =>
+            {
                 Verdict::Denies
             }
             _ => Verdict::Allows,
         };
-        members.iter().map(verdict).max().unwrap_or(Verdict::Allows)
+        let answers = members.iter().map(|member| loaded.answers.resolve(member));
+        answers
+            .map(|it| verdict(if is_current { it } else { it.if_stale() }))
+            .max()
+            .unwrap_or(Verdict::Allows)
     }
 
     /// The reflectors, the observer and the loader.

@@ -179,20 +179,21 @@ impl Table {
 
     fn resolve(&self, route: &Route, is_current: bool) -> Target {
         let Route { phase, failure_policy, only_unnamed, .. } = *route;
-        let (mut policies, mut unknown, mut has_later) = (Vec::new(), None, false);
+        let (mut policies, mut unknown, mut is_superseded) = (Vec::new(), None, false);
         let is_failing_open = failure_policy == FailurePolicy::Ignore;
         let bind = |version: &PolicyVersion| BoundPolicy {
             is_failing_open,
             ..self.exceptions.bind(version)
         };
         for member in &route.members {
-            match self.answers.resolve(member) {
+            let answer = self.answers.resolve(member);
+            match if is_current { answer } else { answer.if_stale() } {
                 Answer::Exact(version) => policies.push(bind(version)),
-                Answer::Later(version) if is_current => {
-                    policies.extend(version.map(bind));
-                    has_later = true;
+                Answer::Superseded { by, .. } => {
+                    policies.extend(by.map(bind));
+                    is_superseded = true;
                 }
-                Answer::Later(_) | Answer::Unknown => {
+                Answer::Unknown => {
                     unknown =
                         Some(UnknownPolicy { policy: Arc::clone(&member.id.name), failure_policy });
                 }
@@ -212,7 +213,7 @@ impl Table {
         let for_lifelines = policies.iter().filter(|it| it.policy.include_lifelines).cloned();
         Target {
             for_lifelines: Some(Arc::new(target(for_lifelines.collect(), true))),
-            if_stale: has_later.then(|| Arc::new(self.resolve(route, false))),
+            if_stale: is_superseded.then(|| Arc::new(self.resolve(route, false))),
             ..target(policies, false)
         }
     }

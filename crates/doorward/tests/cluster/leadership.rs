@@ -16,6 +16,7 @@ async fn no_api_server_admits_what_an_enforced_policy_denies() -> Result<()> {
     let [leader, follower] = fleet.leader_and_follower(&[]).await?;
     the_slower_api_server_has_it_too(&fleet).await?;
     a_replica_whose_watches_are_late_fails_no_write(&fleet, &follower).await?;
+    a_broken_watch_in_mid_change_fails_no_write(&fleet, &leader, &follower).await?;
     a_replica_that_is_behind_undoes_nothing(&fleet, &leader, &follower).await?;
     a_restore_brings_the_stored_rule_back(&fleet, &follower).await?;
     a_leader_that_missed_a_rotation_keeps_the_new_ca(&fleet, &follower).await
@@ -55,6 +56,33 @@ async fn a_replica_whose_watches_are_late_fails_no_write(
     fleet.client.post(POLICIES, &forbid("second", "Webhook")).await?.admitted()?;
     fleet.client.until_refused("second", 422, "no second here").await?;
     follower.link.restore()
+}
+
+/// The follower has seen an edit and a deletion which the leader cannot register, and then doubts them.
+async fn a_broken_watch_in_mid_change_fails_no_write(
+    fleet: &Fleet,
+    leader: &Member,
+    follower: &Member,
+) -> Result<()> {
+    let client = &fleet.client;
+    fleet.plane.apply(&list(&[forbid("edited", "Webhook"), forbid("deleted", "Webhook")])).await?;
+    client.enforced(&[("edited", "Webhook"), ("deleted", "Webhook")]).await?;
+    leader.link.throttle(Duration::from_secs(1), |it| it.path.contains("webhookconfigurations/"));
+    let spec = json!({"spec": {"validations": forbidding("new")}});
+    client.patch(&format!("{POLICIES}/edited"), &spec).await?.admitted()?;
+    client.delete(&format!("{POLICIES}/deleted")).await?.admitted()?;
+    client.until_refused("new", 422, "no new here").await?;
+    client.until_admitted("deleted").await?;
+
+    follower.link.cut().await;
+    client.until_refused("edited", 422, "no edited here").await?;
+    client.try_config_map("deleted").await?.refused(422, "no deleted here")?;
+    client.try_config_map("valid").await?.admitted()?;
+
+    follower.link.restore()?;
+    client.until_admitted("edited").await?;
+    leader.link.restore()?;
+    client.enforced(&[("edited", "Webhook")]).await
 }
 
 async fn a_replica_that_is_behind_undoes_nothing(
