@@ -21,7 +21,7 @@ use crate::phase::terms;
 const FEW_ENTRIES: usize = 24;
 
 /// Every call carries its path, so a shard passes this only to keep the policies of one value together.
-const SHARD_BYTES: usize = 3 << 10;
+const SHARD_BYTES: usize = 2 << 10;
 
 /// A label that a selector requires.
 #[derive(Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
