@@ -60,14 +60,14 @@ impl OwnObjects {
 
 /// What each of Doorward's own objects has, as last seen.
 #[derive(Clone)]
-pub(crate) struct Observed {
+pub(crate) struct StoredObject {
     pub(crate) object: Arc<Value>,
     pub(crate) generation: u64,
     /// The other kinds' statuses have a part of these fields.
     pub(crate) status: PolicyStatus,
 }
 
-impl Observed {
+impl StoredObject {
     pub(crate) fn new(object: &Arc<Value>) -> Self {
         Self {
             object: Arc::clone(object),
@@ -114,7 +114,7 @@ impl Observed {
 
 /// An exception or a library.
 pub(crate) struct CompiledObject<T> {
-    pub(crate) observed: Observed,
+    pub(crate) observed: StoredObject,
     /// Why this generation does not compile.
     pub(crate) error: Option<String>,
     /// The version in force: this generation, unless it does not compile.
@@ -150,7 +150,7 @@ impl<T> CompiledObject<T> {
         if let Some(same) = earlier.filter(|it| it.observed.object == *object) {
             return Arc::clone(same);
         }
-        let observed = Observed::new(object);
+        let observed = StoredObject::new(object);
         let earlier = earlier.filter(|it| it.observed.metadata("uid") == observed.metadata("uid"));
         let known = earlier.and_then(|it| it.good.as_ref());
         let compile = |record: LastGood| match known.filter(|(known, _)| known.spec == record.spec)

@@ -10,7 +10,7 @@ use futures::future::select_all;
 use jiff::Timestamp;
 use tokio::sync::watch;
 
-use crate::certificates::Registered;
+use crate::certificates::RegisteredBundle;
 use crate::registration::{Configuration, ConfigurationId};
 use crate::{Metrics, Observed, Registration};
 
@@ -20,7 +20,7 @@ pub struct Observer {
     /// Is sent again at every change to a configuration.
     pub observed: watch::Sender<Observed>,
     /// The `caBundle` in them.
-    pub bundle: watch::Sender<Registered>,
+    pub bundle: watch::Sender<RegisteredBundle>,
     /// Every name and address that they have been seen to call.
     pub hosts: watch::Sender<BTreeSet<String>>,
 }
@@ -49,7 +49,8 @@ impl Observer {
                 hosts.len() > known
             });
             let bundle = observed.bundle.clone();
-            self.bundle.send_replace(bundle.map_or(Registered::Nothing, Registered::Bundle));
+            self.bundle
+                .send_replace(bundle.map_or(RegisteredBundle::Nothing, RegisteredBundle::Bundle));
             self.observed.send_replace(observed);
         }
     }

@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use crate::PolicyVersion;
 use crate::json::text;
-use crate::objects::{Listed, Observed, instance_of, list_own};
+use crate::objects::{Listed, StoredObject, instance_of, list_own};
 use crate::registration::{Configuration, ConfigurationId};
 use crate::status::FileStatuses;
 use crate::stored_files::read_file_statuses;
@@ -141,7 +141,7 @@ async fn objects_pending(client: &Client, policies: &Listed) -> Result<Vec<Strin
 
 /// Why a policy is not in force as it is stored now, with its libraries as they are stored now.
 fn problem(policy: &Arc<Value>, libraries: &Listed) -> Option<String> {
-    let Observed { status, generation, .. } = Observed::new(policy);
+    let StoredObject { status, generation, .. } = StoredObject::new(policy);
     let status = Some(status).filter(|it| it.observed_generation == generation);
     let ready = status.iter().flat_map(|it| &it.conditions).find(|it| it.r#type == "Ready");
     let Some(ready) = ready else {

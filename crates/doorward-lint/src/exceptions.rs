@@ -17,9 +17,10 @@ pub fn lint_exception(
     exception: &Exception,
     policies: &[&Policy],
     served: &Served,
+    now: Timestamp,
 ) -> Vec<Finding> {
     let mut findings = Findings::new(manifest, &exception.name);
-    if let Some(time) = exception.expires.filter(|_| exception.is_expired(Timestamp::now())) {
+    if let Some(time) = exception.expires.filter(|_| exception.is_expired(now)) {
         let message =
             format!("the exception {} expired at {time}, and spares nothing", exception.name);
         findings.at(Id::Expired, "spec.expires", message, "delete it, or give it a later time");

@@ -3,6 +3,7 @@
 use doorward_cel::map_with_compiler_stack;
 use doorward_core::{Operation, Policy, Sources, Written};
 use doorward_manifest::Manifest;
+use jiff::Timestamp;
 
 use crate::exceptions::how_to_load;
 use crate::finding::Findings;
@@ -19,6 +20,7 @@ const DOCUMENTS_PER_THREAD: usize = 32;
 pub fn lint(
     sources: &Sources,
     served: &Served,
+    now: Timestamp,
     is_wanted: impl Fn(&Manifest) -> bool,
 ) -> std::io::Result<Vec<Finding>> {
     let all = sources.written();
@@ -29,7 +31,7 @@ pub fn lint(
     let wanted: Vec<_> = all.iter().filter(|(manifest, _)| is_wanted(manifest)).collect();
     let threads = wanted.len() / DOCUMENTS_PER_THREAD;
     let found = map_with_compiler_stack(wanted.into_iter(), threads, |(manifest, written)| {
-        check(manifest, written, &policies, served)
+        check(manifest, written, &policies, served, now)
     });
     let objects = sources.state.of_unknown_kinds().filter(|object| is_wanted(object));
     let mut findings = found?.concat();
@@ -46,6 +48,7 @@ fn check(
     written: &Written,
     policies: &[&Policy],
     served: &Served,
+    now: Timestamp,
 ) -> Vec<Finding> {
     let (name, policy) = match written {
         Written::Policy(bound) => {
@@ -61,7 +64,7 @@ fn check(
             }
             return [findings.finish(), lint_policy(manifest, bound, served).findings].concat();
         }
-        Written::Exception(it) => return lint_exception(manifest, it, policies, served),
+        Written::Exception(it) => return lint_exception(manifest, it, policies, served, now),
         Written::Library(it) => return unused::check_library(it, policies),
         Written::Binding { policy_name, policy } => (policy_name, policy),
     };

@@ -21,6 +21,7 @@ mod align;
 mod decode;
 mod diagnostic;
 mod emit;
+mod json;
 mod limits;
 mod lists;
 mod manifest;

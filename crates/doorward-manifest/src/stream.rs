@@ -6,8 +6,9 @@ use std::sync::Arc;
 
 use serde::de::IgnoredAny;
 
+use crate::json::{json_error, with_kubectl_numbers};
 use crate::limits::{MAX_DOCUMENT_BYTES, MAX_OBJECT_VALUES, alias_bytes};
-use crate::pending::{Form, Pending, json_error, with_kubectl_numbers};
+use crate::pending::{Form, Pending};
 use crate::scalar::Scalar;
 use crate::source::Unread;
 use crate::tree::Node;

@@ -148,3 +148,40 @@ fn common_pattern(a: &str, b: &str) -> Option<String> {
         (resource, subresource) => format!("{resource}/{subresource}"),
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use fastrand::Rng;
+
+    use super::*;
+
+    fn random_rule(random: &mut Rng) -> ResourceRule {
+        let mut some = |all: &[&str]| {
+            let count = random.usize(..3);
+            random.choose_multiple(all.iter().map(|&it| it.to_owned()), count)
+        };
+        ResourceRule {
+            api_groups: some(&["", "apps", "*"]),
+            resources: some(&["pods", "jobs", "*", "pods/exec", "pods/*", "*/exec", "*/*"]),
+            resource_names: some(&["a", "b", "c", ""]),
+            operations: random.choose_multiple(
+                [RuleOperation::Create, RuleOperation::Delete, RuleOperation::All],
+                1,
+            ),
+            scope: [RuleScope::All, RuleScope::Cluster, RuleScope::Namespaced][random.usize(..3)],
+            ..rule("", &[])
+        }
+    }
+
+    #[test]
+    fn rules_overlap_if_and_only_if_they_have_an_intersection() {
+        let (mut random, mut overlapping) = (Rng::with_seed(1), 0);
+        for _ in 0..10_000 {
+            let (ours, theirs) = (random_rule(&mut random), random_rule(&mut random));
+            let expected = intersection(&ours, &theirs).is_some();
+            assert_eq!(overlaps(&ours, [&theirs]), expected, "{ours:?} and {theirs:?}");
+            overlapping += usize::from(expected);
+        }
+        assert!((100..9900).contains(&overlapping), "{overlapping}");
+    }
+}

@@ -13,8 +13,8 @@ use doorward_json::{Document, Json};
 use doorward_manifest::Manifest;
 use serde_json::Value;
 
+use crate::PackedManifest;
 use crate::changes::with_changes;
-use crate::files::Kept;
 use crate::{Loaded, Requests};
 
 /// The longest that an API server would wait for a webhook.
@@ -83,7 +83,7 @@ pub async fn as_mutated(
     loaded: &Loaded,
     requests: &mut Requests,
     inputs: impl Iterator<Item = Manifest>,
-) -> Result<BTreeMap<usize, Kept>> {
+) -> Result<BTreeMap<usize, PackedManifest>> {
     let (policies, mut changed) = (loaded.sources.policy_set(), BTreeMap::new());
     if !policies.policies().iter().any(|it| it.policy.acts_in(Phase::Mutate)) {
         return Ok(changed);
@@ -98,7 +98,7 @@ pub async fn as_mutated(
             .await?;
         if let Some(mutated) = mutation.object {
             let object = with_changes(input.value(), review.request().object, mutated.root());
-            changed.insert(position, Kept::new(&input.with_value(object)));
+            changed.insert(position, PackedManifest::new(&input.with_value(object)));
         }
     }
     Ok(changed)

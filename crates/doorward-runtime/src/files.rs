@@ -5,9 +5,7 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use doorward_json::{Document, Packed};
 use doorward_manifest::{Diagnostic, Documents, MAX_FILE_BYTES, Manifest, Source};
-use serde_json::Value;
 use walkdir::{DirEntry, WalkDir};
 
 /// The files named, with each folder replaced by the YAML and JSON files below it, in name order.
@@ -86,26 +84,6 @@ pub(crate) fn each_in<I: Iterator<Item = Result<Manifest, Diagnostic>>>(
         };
         found.into_iter().flatten().chain(error)
     })
-}
-
-/// A manifest that is kept among many, in a tenth of the memory.
-pub struct Kept {
-    place: Manifest,
-    value: Packed,
-}
-
-impl Kept {
-    /// Keeps a manifest.
-    pub fn new(manifest: &Manifest) -> Self {
-        // A manifest's limits are lower than a document's.
-        let value = Document::from_value(manifest.value()).unwrap_or_default().pack();
-        Self { place: manifest.with_value(Value::Null), value }
-    }
-
-    /// The manifest that was kept.
-    pub fn manifest(&self) -> Manifest {
-        self.place.with_value(self.value.unpack().root().to_value())
-    }
 }
 
 /// `file:line` of a field of a manifest.

@@ -12,6 +12,7 @@ use doorward_lint::{Finding, Id, Served, kinds_read};
 use doorward_manifest::Manifest;
 use doorward_schema::Catalog;
 use futures::{StreamExt, stream};
+use jiff::Timestamp;
 use tokio::task::spawn_blocking;
 
 use crate::Loaded;
@@ -106,7 +107,10 @@ impl Loaded {
         let run = async |served: Served| {
             let (sources, is_wanted) = (sources.clone(), is_wanted.clone());
             anyhow::Ok(
-                spawn_blocking(move || doorward_lint::lint(&sources, &served, is_wanted)).await??,
+                spawn_blocking(move || {
+                    doorward_lint::lint(&sources, &served, Timestamp::now(), is_wanted)
+                })
+                .await??,
             )
         };
         let written = sources.written().into_iter().filter(|(manifest, _)| is_wanted(manifest));

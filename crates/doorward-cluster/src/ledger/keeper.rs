@@ -11,9 +11,10 @@ use prometheus_client::registry::Registry;
 use tokio::sync::mpsc;
 use tokio::time::sleep;
 
+use super::call::Reply;
 use super::claim::Claim;
 use super::contents::Reservation;
-use super::reserver::{Reply, Reserver};
+use super::reserver::Reserver;
 use super::{Ledger, Results, Ticket, lease, results};
 
 /// How often timers are looked at, while a claim waits and otherwise.

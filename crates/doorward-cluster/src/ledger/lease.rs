@@ -13,8 +13,8 @@ use serde_json::{Value, json};
 use tokio::sync::watch;
 use tokio::time::timeout;
 
+use super::call::{Call, Reply, Stored};
 use super::contents::{Contents, Continuity};
-use super::reserver::{Call, Reply, Stored};
 use super::tracker::Probed;
 
 const API_VERSION: &str = "coordination.k8s.io/v1";

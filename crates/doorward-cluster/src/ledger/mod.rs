@@ -7,6 +7,7 @@
 //!                    └─── caches ─► Sightings ─────────┘
 //! ```
 
+mod call;
 mod claim;
 mod contents;
 mod decide;

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use doorward_core::serializable::LedgerStatus;
 
 use super::Sightings;
+use super::call::{Call, Reply, Stored};
 use super::claim::{Claim, Outcome};
 use super::contents::{Contents, Continuity, Reservation};
 use super::history::History;
@@ -34,36 +35,6 @@ const MAX_PAUSE: Duration = Duration::from_millis(16);
 const UNDER_WAY: Duration = Duration::from_millis(100);
 const RECOVERING: &str =
     "cannot order the write, since the ledger was lost and takes 40 s to recover";
-
-/// One version of the Lease.
-#[derive(Clone, Debug, PartialEq)]
-pub(super) struct Stored {
-    pub(super) uid: String,
-    pub(super) version: u64,
-    pub(super) contents: Contents,
-}
-
-/// A call to the API server. There is one at a time.
-#[derive(Clone, Debug)]
-pub(super) enum Call {
-    Read,
-    Create(Contents),
-    /// Stores the contents if the Lease still has that uid and version.
-    Replace(Stored),
-    /// The same as a dry run.
-    Check(Stored),
-}
-
-#[derive(Clone, Debug)]
-pub(super) enum Reply {
-    /// The Lease as it is after the call, if it exists.
-    Stored(Option<Stored>),
-    /// The Lease is not as the call expected, and nothing was written.
-    Conflict,
-    Forbidden(String),
-    /// A write may have been stored all the same.
-    Failed(String),
-}
 
 /// What this replica knows of the Lease.
 enum Known {

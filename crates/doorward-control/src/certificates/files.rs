@@ -21,7 +21,7 @@ const MAX_FILE_BYTES: u64 = 1 << 20;
 
 /// Where the certificate is.
 #[derive(Clone, Debug)]
-pub struct Files {
+pub struct TlsFiles {
     /// The chain, leaf first.
     pub certificate: PathBuf,
     /// The private key.
@@ -50,7 +50,7 @@ struct Contents {
     ca: CaBundle,
 }
 
-impl Files {
+impl TlsFiles {
     /// The CA is of use only to a replica that registers. Checking a key takes milliseconds, so the
     /// pair that was `checked` before is not checked again.
     fn load(
@@ -104,7 +104,7 @@ impl<T: Clone + PartialEq> Debouncer<T> {
 
 /// Serves a certificate from files, and reloads them as they change.
 pub struct FileReloader {
-    files: Files,
+    files: TlsFiles,
     resolver: Resolver,
     last_good: Contents,
     /// CAs that other replicas may still serve under: each pod's files change at its own time.
@@ -116,7 +116,7 @@ pub struct FileReloader {
 
 impl FileReloader {
     /// The files must be usable now.
-    pub fn new(files: Files, resolver: Resolver) -> Result<Self, FileError> {
+    pub fn new(files: TlsFiles, resolver: Resolver) -> Result<Self, FileError> {
         let last_good = files.load(resolver.registers(), None)?;
         let ((previous, registered), changed) = (Default::default(), Instant::now());
         let mut reloader = Self { files, resolver, last_good, previous, changed, registered };

@@ -18,13 +18,13 @@ use std::time::Duration;
 use doorward_x509::CaBundle;
 use tokio::sync::watch;
 
-pub use self::files::{ClientCaReloader, FileError, FileReloader, Files};
+pub use self::files::{ClientCaReloader, FileError, FileReloader, TlsFiles};
 pub use self::resolver::{BundleToRegister, Resolver};
 pub use self::shared::SharedCa;
 
 /// The `caBundle` that is really in the webhook configurations.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub enum Registered {
+pub enum RegisteredBundle {
     /// They have not been read yet. No certificate counts as trusted, and no rotation advances.
     #[default]
     Unknown,
@@ -42,7 +42,7 @@ pub struct ApiServer {
     /// What else it calls, or did, because the address has changed. Any replica may get those calls.
     pub other_hosts: watch::Receiver<BTreeSet<String>>,
     /// What it trusts.
-    pub registered: watch::Receiver<Registered>,
+    pub registered: watch::Receiver<RegisteredBundle>,
 }
 
 /// The waits of a rotation. Each is measured on the clock of the replica that waits.

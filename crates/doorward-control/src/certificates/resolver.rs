@@ -15,7 +15,7 @@ use prometheus_client::registry::{Registry, Unit};
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep};
 
-use super::{ApiServer, Registered, Timing};
+use super::{ApiServer, RegisteredBundle, Timing};
 
 type Install = Box<dyn Fn(&ServingCertificate) -> Result<(), TlsError> + Send + Sync>;
 
@@ -37,7 +37,7 @@ pub struct Resolver {
     pub(super) timing: Timing,
     install: Install,
     api_server: Option<ApiServer>,
-    registered: Registered,
+    registered: RegisteredBundle,
     registered_since: Instant,
     served: Option<ServingCertificate>,
     metrics: Metrics,
@@ -52,8 +52,11 @@ impl Resolver {
         timing: Timing,
         registry: &mut Registry,
     ) -> Self {
-        let registered =
-            if api_server.is_some() { Registered::Unknown } else { Registered::Nothing };
+        let registered = if api_server.is_some() {
+            RegisteredBundle::Unknown
+        } else {
+            RegisteredBundle::Nothing
+        };
         Self {
             bundle: watch::Sender::new(None),
             bundle_as_of: watch::Sender::new(None),
@@ -101,7 +104,7 @@ impl Resolver {
     pub(super) async fn wait(&mut self, time: Duration) {
         let changed = async {
             let ApiServer { registered, other_hosts, .. } = self.api_server.as_mut()?;
-            let has_changed = |registered: &Registered| *registered != self.registered;
+            let has_changed = |registered: &RegisteredBundle| *registered != self.registered;
             tokio::select! {
                 is_open = registered.wait_for(has_changed).map(|it| it.is_ok()) => is_open.then_some(()),
                 Ok(()) = other_hosts.changed() => Some(()),
@@ -115,15 +118,15 @@ impl Resolver {
     }
 
     pub(super) fn registered_bundle(&self) -> Option<&CaBundle> {
-        if let Registered::Bundle(bundle) = &self.registered { Some(bundle) } else { None }
+        if let RegisteredBundle::Bundle(bundle) = &self.registered { Some(bundle) } else { None }
     }
 
     /// For how long, at least, the API server has trusted these CAs.
     pub(super) fn registered_for(&self, wanted: &CaBundle) -> Option<Duration> {
         let is_registered = match &self.registered {
-            Registered::Unknown => false,
-            Registered::Nothing => true,
-            Registered::Bundle(bundle) => bundle.includes(wanted),
+            RegisteredBundle::Unknown => false,
+            RegisteredBundle::Nothing => true,
+            RegisteredBundle::Bundle(bundle) => bundle.includes(wanted),
         };
         is_registered.then(|| self.registered_since.elapsed())
     }
@@ -161,7 +164,7 @@ impl Resolver {
     fn may_change_to(&self, candidate: &ServingCertificate) -> bool {
         let Some(served) = &self.served else { return true };
         let Some(bundle) = self.registered_bundle() else {
-            return self.registered == Registered::Nothing;
+            return self.registered == RegisteredBundle::Nothing;
         };
         if self.verify(served).is_err() {
             return true;
@@ -186,7 +189,7 @@ impl Resolver {
         if let Some(Err(error)) = &verified {
             self.log.warn("the API server would refuse this replica's certificate", error);
         }
-        let trusted = verified == Some(Ok(())) && self.registered != Registered::Unknown;
+        let trusted = verified == Some(Ok(())) && self.registered != RegisteredBundle::Unknown;
         self.metrics.trusted.set(trusted.into());
         self.trusted.send_if_modified(|was| std::mem::replace(was, trusted) != trusted);
     }

@@ -11,12 +11,12 @@ use serde_json::Value;
 use super::PolicyVersion;
 use crate::crd::LastGood;
 use crate::json::at;
-use crate::objects::Observed;
+use crate::objects::StoredObject;
 
 /// One object, as last seen.
 #[derive(Clone)]
 pub struct PolicyObject {
-    pub(crate) observed: Observed,
+    pub(crate) observed: StoredObject,
     pub(crate) id: PolicyId,
     /// Those of the libraries that this generation imports which there were.
     imported: Vec<Arc<Library>>,
@@ -58,7 +58,7 @@ impl PolicyObject {
         if let Some(same) = earlier.filter(is_same) {
             return Arc::clone(same);
         }
-        let mut observed = Observed::new(object);
+        let mut observed = StoredObject::new(object);
         let id = PolicyId {
             name: observed.metadata("name").into(),
             origin: short_digest(observed.metadata("uid")).into(),
@@ -133,7 +133,7 @@ impl PolicyObject {
 
     /// Whether its status says that this generation is enforced.
     pub(crate) fn is_reported_enforced(&self) -> bool {
-        let Observed { status, generation, .. } = &self.observed;
+        let StoredObject { status, generation, .. } = &self.observed;
         let mut conditions = status.conditions.iter();
         status.observed_generation == *generation
             && self.good.as_ref().and_then(|it| it.last_good()) == status.last_good.as_ref()
@@ -142,7 +142,7 @@ impl PolicyObject {
 }
 
 /// A policy that waits for a permission has no version in force that could stand in for an edit.
-fn is_unregistered(object: &Observed) -> bool {
+fn is_unregistered(object: &StoredObject) -> bool {
     object.status.conditions.iter().any(|it| it.r#type == "Enforced" && it.reason == "Forbidden")
 }
 

@@ -13,12 +13,12 @@ use crate::stored_files::{StoredFiles, agreed, ids};
 use crate::{PolicyVersion, Replicas};
 
 #[derive(Default)]
-pub(super) struct Files {
+pub(super) struct FileAgreement {
     /// `None` until it has been read, and after a write has failed.
     stored: Option<StoredFiles>,
 }
 
-impl Files {
+impl FileAgreement {
     /// Without a stored copy to fall back on, the leader's own files are all that there is.
     pub(super) async fn agreed(
         &mut self,

@@ -13,7 +13,7 @@ use doorward_x509::CaBundle;
 
 use super::access::Access;
 use super::configurations::Configurations;
-use super::files::Files;
+use super::files::FileAgreement;
 use super::phase::{Context, PhaseState};
 use super::report;
 use super::round::{RESYNC, RETRY, Round, SOON};
@@ -56,7 +56,7 @@ pub(crate) struct Leader {
     metrics: Metrics,
     cluster: Option<(TargetCluster, Instant)>,
     others: Replicas,
-    files: Files,
+    files: FileAgreement,
     /// The policies as they were last planned, by key. To plan one again compiles it again.
     planned: BTreeMap<String, Arc<PolicyVersion>>,
     pub(super) phases: [PhaseState; 2],
@@ -82,7 +82,7 @@ impl Leader {
             metrics: metrics.clone(),
             cluster: None,
             others,
-            files: Files::default(),
+            files: FileAgreement::default(),
             planned: BTreeMap::new(),
             phases: [Phase::Validate, Phase::Mutate].map(phase),
             snapshots: CurrentSnapshots::default(),

@@ -14,7 +14,7 @@ use super::round::{Round, SOON};
 use crate::Metrics;
 use crate::api::{Api, Result};
 use crate::json::{at, text};
-use crate::objects::Observed;
+use crate::objects::StoredObject;
 use crate::status::exception::{self, Surroundings};
 use crate::status::{self, Condition, Status, Statuses, library};
 
@@ -72,7 +72,7 @@ pub(super) async fn write(
     around: &Surroundings<'_>,
 ) {
     let (Desired { policies, audits, .. }, now) = (desired, around.now);
-    let handed_over = Vec::from_iter(policies.handed_over.values().map(Observed::new));
+    let handed_over = Vec::from_iter(policies.handed_over.values().map(StoredObject::new));
     let mut writes = Vec::new();
     for object in policies.objects.values() {
         let status = status::write_for(object, around.statuses, *audits, now);
@@ -117,7 +117,7 @@ pub(super) async fn write(
 /// A status that an object is to have.
 struct Write<'w> {
     kind: OwnKind,
-    object: &'w Observed,
+    object: &'w StoredObject,
     /// Why its generation does not compile.
     error: &'w Option<String>,
     urgency: Urgency,
@@ -138,7 +138,7 @@ impl<'w> Write<'w> {
     /// `None` if the object has that status.
     fn of(
         kind: OwnKind,
-        (object, error): (&'w Observed, &'w Option<String>),
+        (object, error): (&'w StoredObject, &'w Option<String>),
         status: Option<impl Serialize>,
     ) -> Option<Self> {
         let (status, stored) = (json!(status?), at(&object.object, "/status"));

@@ -23,7 +23,7 @@ pub(crate) use self::enforced::{Called, PhaseStatus, Progress};
 pub(crate) use self::files::FileStatuses;
 pub use self::type_checked::{TypeCheck, TypeChecks};
 use crate::crd::{LastGood, PolicyStatus, StatusCondition};
-use crate::objects::{Observed, instance_of};
+use crate::objects::{StoredObject, instance_of};
 use crate::policies::{PolicyObject, PolicyVersion};
 use crate::reachability::Reach;
 
@@ -51,7 +51,7 @@ impl Condition {
         Self { status: None, reason, message: message.into() }
     }
 
-    fn stored(&self, kind: &str, object: &Observed, now: Timestamp) -> StatusCondition {
+    fn stored(&self, kind: &str, object: &StoredObject, now: Timestamp) -> StatusCondition {
         let status = self.status.map_or("Unknown", |it| if it { "True" } else { "False" });
         let mut earlier = object.status.conditions.iter();
         let unchanged = earlier.find(|earlier| earlier.r#type == kind && earlier.status == status);
@@ -88,7 +88,7 @@ pub(crate) fn write_for(
 }
 
 /// The status for a policy that is now another instance's, which may not exist.
-pub(crate) fn handed_over(object: &Observed, now: Timestamp) -> PolicyStatus {
+pub(crate) fn handed_over(object: &StoredObject, now: Timestamp) -> PolicyStatus {
     let instance = instance_of(&object.object);
     let pending = Condition::no("Pending", format!("the instance {instance} has yet to load it"));
     PolicyStatus {

@@ -2,7 +2,7 @@ use std::fs;
 use std::path::Path;
 
 use anyhow::Result;
-use doorward_control::certificates::{FileReloader, Files};
+use doorward_control::certificates::{FileReloader, TlsFiles};
 use doorward_testbed::Authority;
 use doorward_x509::CaBundle;
 use tempfile::TempDir;
@@ -20,7 +20,7 @@ fn issue(dir: &Path, host: &str) -> Result<String> {
 }
 
 async fn start(dir: &Path, registration: &Registration) -> Result<Replica> {
-    let files = Files { certificate: dir.join("tls.crt"), key: dir.join("tls.key"), ca: None };
+    let files = TlsFiles { certificate: dir.join("tls.crt"), key: dir.join("tls.key"), ca: None };
     Replica::start(registration, QUICK, |resolver| {
         let mut reloader = FileReloader::new(files, resolver)?;
         Ok(Box::pin(async move { reloader.run().await }))

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use doorward_control::certificates::{ApiServer, Registered, Resolver, Timing};
+use doorward_control::certificates::{ApiServer, RegisteredBundle, Resolver, Timing};
 use doorward_server::Tls;
 use doorward_testbed::eventually;
 use doorward_x509::CaBundle;
@@ -105,7 +105,7 @@ impl Replica {
 /// Stands for the webhook configurations, so that a test decides when a bundle is in them.
 #[derive(Clone, Default)]
 pub struct Registration {
-    registered: watch::Sender<Registered>,
+    registered: watch::Sender<RegisteredBundle>,
     /// Held during a call, so that each is judged by one bundle.
     bundle: Arc<Mutex<CaBundle>>,
 }
@@ -118,7 +118,7 @@ impl Registration {
 
     pub async fn set(&self, bundle: &CaBundle) {
         *self.bundle.lock().await = bundle.clone();
-        self.registered.send_replace(Registered::Bundle(bundle.clone()));
+        self.registered.send_replace(RegisteredBundle::Bundle(bundle.clone()));
     }
 
     /// Runs a scenario while calling the replica, each time on a new connection. No call may fail.

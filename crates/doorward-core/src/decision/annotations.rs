@@ -112,3 +112,12 @@ pub(super) fn clip(mut text: String, bytes: usize) -> String {
     text.truncate(text.floor_char_boundary(bytes));
     text
 }
+
+#[cfg(test)]
+mod tests {
+    /// Users search their audit logs for it, and Rust is free to change its default hasher.
+    #[test]
+    fn a_shortened_key_is_the_same_in_every_release() {
+        assert_eq!(super::annotation_key(&"p".repeat(60), "reason"), "p".repeat(54) + "-6fb3de5a");
+    }
+}

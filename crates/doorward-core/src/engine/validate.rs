@@ -84,6 +84,7 @@ impl<'p> Evaluation<'p> {
                 if scratch.arena.allocated_bytes() <= KEPT_ARENA_BYTES {
                     self.validate_once(run, request, applies, scratch);
                 } else {
+                    // One policy can have thousands of parameters, whose runs must not add up.
                     let own = Scratch { arena: &Bump::new(), held: &Arena::new(), variables: None };
                     self.validate_once(run, request, applies, own);
                 }

@@ -71,6 +71,19 @@ impl Operation {
         }
     }
 
+    /// The operations that admission sees on a subresource in an API group. An aggregated API server may
+    /// give a name of its own any meaning.
+    pub fn of_subresource(group: &str, subresource: &str) -> &'static [Self] {
+        match (subresource, group) {
+            ("", _) => &[Self::Create, Self::Update, Self::Delete],
+            ("log", "") => &[],
+            ("attach" | "exec" | "portforward" | "proxy", "") => &[Self::Connect],
+            ("binding" | "eviction" | "token", "") => &[Self::Create],
+            ("status" | "scale", _) | (_, "" | "certificates.k8s.io") => &[Self::Update],
+            _ => &Self::ALL,
+        }
+    }
+
     /// The operation with this name on the wire.
     pub fn named(name: &str) -> Option<Self> {
         Self::ALL.into_iter().find(|operation| operation.as_str() == name)

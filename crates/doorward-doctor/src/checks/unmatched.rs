@@ -27,7 +27,7 @@ pub fn check(subject: &Subject<'_>, findings: &mut Findings) {
             continue;
         }
         for (meant, why) in rule.resources.iter().filter_map(|it| miss(subject, rule, it)) {
-            let operations = match operation_of(meant.split().1) {
+            let operations = match operation_of(&meant) {
                 Some(operation) => vec![operation],
                 None => {
                     Operation::ALL.into_iter().filter(|it| rule.covers_operation(*it)).collect()
@@ -60,11 +60,9 @@ pub fn check(subject: &Subject<'_>, findings: &mut Findings) {
 }
 
 /// The only operation that a subresource has.
-fn operation_of(subresource: &str) -> Option<Operation> {
-    match subresource {
-        "exec" | "attach" | "portforward" | "proxy" => Some(Operation::Connect),
-        "eviction" | "binding" | "token" => Some(Operation::Create),
-        "status" | "scale" | "ephemeralcontainers" | "resize" => Some(Operation::Update),
+fn operation_of(resource: &Resource) -> Option<Operation> {
+    match Operation::of_subresource(&resource.group, resource.split().1) {
+        &[only] => Some(only),
         _ => None,
     }
 }
@@ -114,7 +112,7 @@ fn miss(subject: &Subject<'_>, rule: &ResourceRule, pattern: &str) -> Option<Mis
         format!("its scope is {:?}, which {name} is not", rule.scope)
     } else {
         let operation =
-            operation_of(subresource).filter(|it| is_alone && !rule.covers_operation(*it))?;
+            operation_of(&meant).filter(|it| is_alone && !rule.covers_operation(*it))?;
         format!("the only operation of {pattern} is {}", operation.as_str())
     };
     Some((meant, why))

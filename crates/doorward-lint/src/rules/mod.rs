@@ -76,15 +76,7 @@ impl<'s> Endpoint<'s> {
 
     /// The operations that admission sees on it.
     fn operations(&self) -> &'static [Operation] {
-        use Operation::{Connect, Create, Delete, Update};
-        match (self.subresource_name(), &*self.kind.group) {
-            ("", _) => &[Create, Update, Delete],
-            ("log", "") => &[],
-            ("attach" | "exec" | "portforward" | "proxy", "") => &[Connect],
-            ("binding" | "eviction" | "token", "") => &[Create],
-            ("status" | "scale", _) | (_, "" | "certificates.k8s.io") => &[Update],
-            _ => &Operation::ALL,
-        }
+        Operation::of_subresource(&self.kind.group, self.subresource_name())
     }
 
     fn target(&self, rule: &ResourceRule, served: &Served) -> Target {

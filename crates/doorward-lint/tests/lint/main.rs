@@ -20,7 +20,10 @@ fn findings(policies: &[Manifest]) -> Vec<Finding> {
             return vec![Finding::of_load_error(error)];
         }
     }
-    lint(&sources, &Served::offline(sources.state.catalog.clone()), |_| true).unwrap()
+    lint(&sources, &Served::offline(sources.state.catalog.clone()), jiff::Timestamp::now(), |_| {
+        true
+    })
+    .unwrap()
 }
 
 /// A spec in which `match` changes a rule for new pods, and `rule` and `patch` are lone expressions.

@@ -19,6 +19,7 @@ use doorward_manifest::{Diagnostic, Manifest, head};
 use doorward_plan::Instance;
 use doorward_plan::names::INSTANCE_LABEL;
 use doorward_schema::Catalog;
+use jiff::Timestamp;
 use serde_json::{Value, json};
 use tokio::sync::watch;
 use tokio::time::timeout_at;
@@ -168,7 +169,9 @@ async fn lint_exceptions(
         let policies = Vec::from_iter(in_force.iter().map(|it| &*it.active.policy));
         let findings =
             sources.written().into_iter().flat_map(|(manifest, written)| match written {
-                Written::Exception(it) => lint_exception(manifest, &it, &policies, &served),
+                Written::Exception(it) => {
+                    lint_exception(manifest, &it, &policies, &served, Timestamp::now())
+                }
                 _ => Vec::new(),
             });
         findings.collect()

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use doorward_control::certificates::{
-    BundleToRegister, ClientCaReloader, FileReloader, Files, Resolver, Timing,
+    BundleToRegister, ClientCaReloader, FileReloader, Resolver, Timing, TlsFiles,
 };
 use doorward_server::Tls;
 use doorward_x509::ServingCertificate;
@@ -19,7 +19,7 @@ use super::{Replica, Supervisor};
 /// Where the served certificate comes from, and who may call.
 pub struct TlsOptions {
     /// Without them, a replica that registers uses the shared CA, and any other self-signs.
-    pub files: Option<Files>,
+    pub files: Option<TlsFiles>,
     /// The CAs of the callers, if they are checked.
     pub client_ca: Option<PathBuf>,
     /// The waits of a rotation.

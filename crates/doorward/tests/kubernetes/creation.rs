@@ -42,7 +42,8 @@ fn outcome(objects: &[Value]) -> Result<Outcome> {
             return Ok(Outcome::Refused(error.to_string()));
         }
     }
-    let findings = lint(&sources, &Served::offline(Catalog::builtin()), |_| true)?;
+    let findings =
+        lint(&sources, &Served::offline(Catalog::builtin()), jiff::Timestamp::now(), |_| true)?;
     let found = findings.iter().find(|it| it.id == Id::RefusedByKubernetes);
     Ok(found.map_or(Outcome::Taken, |it| Outcome::Warned(it.diagnostic.to_string())))
 }

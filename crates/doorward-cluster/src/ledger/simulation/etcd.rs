@@ -9,8 +9,8 @@ use doorward_json::Document;
 use serde_json::json;
 
 use super::objects::{Change, State};
+use crate::ledger::call::{Call, Reply, Stored};
 use crate::ledger::contents::Contents;
-use crate::ledger::reserver::{Call, Reply, Stored};
 use crate::ledger::tracker::Probed;
 
 /// A write that was stored.

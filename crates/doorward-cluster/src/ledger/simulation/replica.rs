@@ -12,9 +12,10 @@ use doorward_core::{Admission, Detail, Effort, Phase, Review, Step};
 use super::etcd::uid_of;
 use super::objects::{Answering, KINDS};
 use super::{BUSY, Sabotage, World};
+use crate::ledger::call::{Call, Reply};
 use crate::ledger::claim::{Attempt, Claim, Outcome};
 use crate::ledger::contents::Reservation;
-use crate::ledger::reserver::{Call, Reply, Reserver};
+use crate::ledger::reserver::Reserver;
 use crate::ledger::tracker::Probed;
 use crate::ledger::{Recency, Sightings};
 

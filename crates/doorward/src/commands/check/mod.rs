@@ -12,7 +12,7 @@ use anyhow::{Result, ensure};
 use doorward_core::cluster::MemoryCluster;
 use doorward_core::{Detail, Operation, User, formats};
 use doorward_manifest::{Diagnostic, Manifest};
-use doorward_runtime::files::Kept;
+use doorward_runtime::PackedManifest;
 use doorward_runtime::{Admitted, RequestOptions, Requests, admit, as_mutated, files};
 
 use self::output::{Format, Output};
@@ -107,10 +107,10 @@ fn operation(name: &str) -> Result<Operation, &'static str> {
 /// An invalid input is reported in its turn. The error is that the inputs do not fit in memory.
 fn keep_all(
     inputs: impl Iterator<Item = Result<Manifest, Diagnostic>>,
-) -> Result<Vec<Result<Kept, Diagnostic>>, Diagnostic> {
+) -> Result<Vec<Result<PackedManifest, Diagnostic>>, Diagnostic> {
     let mut budget = doorward_runtime::Budget::INPUTS;
     let keep = |input| match input {
-        Ok(object) => budget.spend(&object).map(|()| Ok(Kept::new(&object))),
+        Ok(object) => budget.spend(&object).map(|()| Ok(PackedManifest::new(&object))),
         Err(invalid) => Ok(Err(invalid)),
     };
     inputs.map(keep).collect()
@@ -129,7 +129,7 @@ pub async fn run(args: Args) -> Result<Exit> {
     let read_first = if args.with_inputs { keep_all(&mut inputs)? } else { Vec::new() };
     let valid = || read_first.iter().flatten();
     if args.with_inputs {
-        loaded.add_inputs(valid().map(Kept::manifest), namespace.as_deref());
+        loaded.add_inputs(valid().map(PackedManifest::unpack), namespace.as_deref());
     }
     loaded.learn_kinds([]).await?;
     let user = User::impersonated(user, groups);
@@ -137,10 +137,11 @@ pub async fn run(args: Args) -> Result<Exit> {
         RequestOptions { operation, old, is_live: live, user, namespace: namespace.clone() };
     let mut requests = Requests::new(options, &loaded).await?;
     if args.with_inputs {
-        let mutated = as_mutated(&loaded, &mut requests, valid().map(Kept::manifest)).await?;
+        let mutated =
+            as_mutated(&loaded, &mut requests, valid().map(PackedManifest::unpack)).await?;
         let stored = valid().enumerate().map(|(position, it)| mutated.get(&position).unwrap_or(it));
         if !mutated.is_empty() {
-            loaded.add_inputs(stored.map(Kept::manifest), namespace.as_deref());
+            loaded.add_inputs(stored.map(PackedManifest::unpack), namespace.as_deref());
         }
     }
     terminal::warn_of(&loaded).await;
@@ -149,7 +150,7 @@ pub async fn run(args: Args) -> Result<Exit> {
     let detail = if args.explain { Detail::Explained } else { output.detail() };
     let mut out = Output::new(BufWriter::new(anstream::stdout()), output, args.fail_on);
     let (mut exit, mut saw_policy) = (Exit::Fine, false);
-    for input in read_first.into_iter().map(|input| input.map(|it| it.manifest())).chain(inputs) {
+    for input in read_first.into_iter().map(|input| input.map(|it| it.unpack())).chain(inputs) {
         let request = async {
             let input: Manifest = input?;
             anyhow::Ok((requests.review(&input).await?, input))

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use doorward_control::certificates::{Files, Timing};
+use doorward_control::certificates::{Timing, TlsFiles};
 use doorward_runtime::serve::TlsOptions;
 
 #[derive(clap::Args)]
@@ -32,7 +32,8 @@ pub struct TlsArgs {
 
 impl From<TlsArgs> for TlsOptions {
     fn from(TlsArgs { tls_cert, tls_key, tls_ca: ca, client_ca, ca_overlap }: TlsArgs) -> Self {
-        let files = tls_cert.zip(tls_key).map(|(certificate, key)| Files { certificate, key, ca });
+        let files =
+            tls_cert.zip(tls_key).map(|(certificate, key)| TlsFiles { certificate, key, ca });
         Self { files, client_ca, timing: Timing::with_overlap(ca_overlap) }
     }
 }
