@@ -19,7 +19,7 @@ fn scope() -> Scope<'static> {
 /// The result as JSON, unless it is an error. `data` is both `object` and `params`.
 fn evaluate(program: &Program, data: &Document) -> Option<Document> {
     let (arena, data) = (Bump::new(), Value::from_json(data.root()));
-    let host = ObjectHost { object: data, params: data };
+    let host = ObjectHost { object: data, params: data, now: Value::Null };
     let result = Evaluator::new(&arena, &host, &[], BUDGET).eval(program);
     result.and_then(Value::to_draft).ok()?.freeze().ok()
 }
