@@ -6,7 +6,9 @@ use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use crate::limits::{MAX_OBJECT_BYTES, MAX_OBJECT_VALUES, object_too_large, too_deep};
+use crate::limits::{
+    MAPPING_VALUES, MAX_OBJECT_BYTES, MAX_OBJECT_VALUES, object_too_large, too_deep,
+};
 use crate::scalar::float_value;
 use crate::{Diagnostic, Source};
 
@@ -43,7 +45,7 @@ fn count_values(json: &str) -> usize {
         is_escaped = *byte == b'\\' && !is_escaped;
         !is_in_string && b"[{,:".contains(byte)
     };
-    json.bytes().filter(is_mark).count()
+    json.bytes().filter(is_mark).map(|mark| if mark == b'{' { MAPPING_VALUES } else { 1 }).sum()
 }
 
 /// The error in the JSON that begins at `start`.

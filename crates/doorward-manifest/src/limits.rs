@@ -12,8 +12,11 @@ pub(crate) const MAX_DOCUMENT_VALUES: usize = 30_000_000;
 /// The most text in an object. The API server takes 3 MiB.
 pub(crate) const MAX_OBJECT_BYTES: usize = 40 << 20;
 
-/// The most keys and values in an object. That is more than etcd can store for one.
+/// The most keys and values in an object.
 pub const MAX_OBJECT_VALUES: usize = 1_000_000;
+
+/// How many of those a mapping counts as. Even a small one takes over 600 bytes.
+pub(crate) const MAPPING_VALUES: usize = 3;
 
 /// How deeply lists and mappings may nest, aliases expanded. `serde_json` stops at the same depth.
 pub const MAX_DEPTH: usize = 127;
@@ -30,6 +33,7 @@ pub(crate) fn too_deep() -> String {
 pub(crate) fn object_too_large() -> String {
     let mebibytes = MAX_OBJECT_BYTES >> 20;
     format!(
-        "this object has more than {MAX_OBJECT_VALUES} keys and values, or {mebibytes} MiB of text"
+        "this object has more than {MAX_OBJECT_VALUES} keys and values, of which a mapping counts as \
+         {MAPPING_VALUES}, or {mebibytes} MiB of text"
     )
 }

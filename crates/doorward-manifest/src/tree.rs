@@ -7,7 +7,7 @@ use std::ops::Range;
 use granit_parser::ScalarKind;
 use serde_json::{Map, Value};
 
-use crate::limits::{MAX_OBJECT_BYTES, MAX_OBJECT_VALUES};
+use crate::limits::{MAPPING_VALUES, MAX_OBJECT_BYTES, MAX_OBJECT_VALUES};
 use crate::scalar::Scalar;
 use crate::{Segment, Source};
 
@@ -153,7 +153,8 @@ impl<'t> Node<'t> {
         while index < end {
             let node = Self { index, ..self };
             index = if Some(index) == skipped { node.end() } else { index + 1 };
-            let mut left = (values.checked_sub(1)?, bytes.checked_sub(node.span().len())?);
+            let count = if let Shape::Mapping(_) = node.shape() { MAPPING_VALUES } else { 1 };
+            let mut left = (values.checked_sub(count)?, bytes.checked_sub(node.span().len())?);
             if let Shape::Alias(_) = node.shape()
                 && Some(node.index) != skipped
             {

@@ -163,6 +163,20 @@ fn an_object_with_too_many_values_is_refused_and_a_list_of_as_many_is_read() {
 }
 
 #[test]
+fn a_mapping_counts_as_three_values() {
+    for start in ["", "# YAML\n"] {
+        let object = |count| {
+            let spec = r#"{"a":1},"#.repeat(count);
+            let head = r#""apiVersion": "v1", "kind": "Pod", "metadata": {"name": "a"}"#;
+            read_objects(format!(r#"{start}{{{head}, "spec": [{spec}1]}}"#))
+        };
+        assert!(object(MAX_OBJECT_VALUES / 5 - 10).is_ok());
+        let error = object(MAX_OBJECT_VALUES / 5).unwrap_err();
+        assert!(error.message().contains("a mapping counts as 3"));
+    }
+}
+
+#[test]
 fn a_part_may_end_anywhere_in_a_number() {
     let object = |pad: usize| {
         let start = r#"{"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "a"}"#;

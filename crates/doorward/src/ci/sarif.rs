@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use doorward_lint::Severity;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
@@ -15,6 +15,14 @@ const SCHEMA: &str =
 
 const ESCAPED_IN_PATHS: &AsciiSet =
     &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_').remove(b'~');
+
+/// Each takes several KiB while the report is written.
+const MAX_RESULTS: usize = 200_000;
+
+pub fn check_size(results: usize) -> Result<()> {
+    ensure!(results <= MAX_RESULTS, "a SARIF report may have at most {MAX_RESULTS} results");
+    Ok(())
+}
 
 pub fn write(out: &mut impl Write, annotations: &[Annotation]) -> Result<()> {
     let rule = |(id, description)| json!({"id": id, "shortDescription": message(description)});

@@ -46,7 +46,8 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> Result<Exit> {
-    let (mut run, defaults) = (Run::default(), args.defaults.into());
+    let mut run = Run { suites: args.junit.is_some().then(Suites::default), ..Run::default() };
+    let defaults = args.defaults.into();
     let paths = args.sources.paths();
     if args.cases.is_empty() {
         // The error of a pack that is not one says more than that of its missing cases.
@@ -68,8 +69,8 @@ pub async fn run(args: Args) -> Result<Exit> {
     ensure!(errors.is_empty(), Diagnostics(errors));
     ensure!(passed + failed > 0, "no case was found");
     let mut out = anstream::stdout();
-    let untested = write_untested(&mut out, &outages, &mut suites)?;
-    if let Some(path) = &args.junit {
+    let untested = write_untested(&mut out, &outages, suites.as_mut())?;
+    if let Some((path, suites)) = args.junit.as_ref().zip(suites) {
         let written = std::fs::write(path, suites.into_xml()?);
         written.with_context(|| format!("cannot write {}", path.display()))?;
     }
@@ -89,7 +90,8 @@ pub async fn run(args: Args) -> Result<Exit> {
 /// What the cases have shown so far.
 #[derive(Default)]
 struct Run {
-    suites: Suites,
+    /// Only with `--junit`.
+    suites: Option<Suites>,
     coverage: Coverage,
     outages: Outages,
     errors: Vec<Diagnostic>,
@@ -144,13 +146,19 @@ impl Run {
         }
         let mut result = TestCase::new(&case.name, status);
         result.set_time(began.elapsed());
-        self.suites.add(case.manifest.file(), result);
+        if let Some(suites) = &mut self.suites {
+            suites.add(case.manifest.file(), result)?;
+        }
         self.outages.add(case).await
     }
 }
 
 /// Reports each lookup that no case makes fail, and returns how many there are.
-fn write_untested(out: &mut impl Write, outages: &Outages, suites: &mut Suites) -> Result<usize> {
+fn write_untested(
+    out: &mut impl Write,
+    outages: &Outages,
+    mut suites: Option<&mut Suites>,
+) -> Result<usize> {
     for Untested { policy, name, kind, file, position } in outages.untested() {
         let title = format!("the lookup {name} of {policy} has no case in which it is unavailable");
         let help = format!("add one with `unavailable: [{kind}]`, whose request needs the lookup");
@@ -158,7 +166,9 @@ fn write_untested(out: &mut impl Write, outages: &Outages, suites: &mut Suites) 
         writeln!(out, "    {}\n", plain(&help))?;
         let mut status = TestCaseStatus::non_success(NonSuccessKind::Failure);
         status.set_message(help);
-        suites.add(file, TestCase::new(title, status));
+        if let Some(suites) = &mut suites {
+            suites.add(file, TestCase::new(title, status))?;
+        }
     }
     Ok(outages.untested().count())
 }

@@ -78,7 +78,7 @@ impl<W: Write> Output<W> {
                 self.annotate(reports::annotations(input, admitted))?
             }
             Format::Junit => {
-                self.suites.add(input.file(), reports::test_case(input, admitted, self.fail_on))
+                self.suites.add(input.file(), reports::test_case(input, admitted, self.fail_on))?
             }
         }
         // The other formats have no place for it.
@@ -95,18 +95,21 @@ impl<W: Write> Output<W> {
             Format::Sarif | Format::Github => {
                 self.annotate(vec![Annotation::from(&Finding::new(Id::Invalid, error.clone()))])?;
             }
-            Format::Junit => self.suites.add(error.file(), reports::invalid_test_case(&error)),
+            Format::Junit => self.suites.add(error.file(), reports::invalid_test_case(&error))?,
         }
         self.out.flush()?;
         terminal::report(&error.into());
         Ok(())
     }
 
-    fn annotate(&mut self, mut annotations: Vec<Annotation>) -> std::io::Result<()> {
+    fn annotate(&mut self, mut annotations: Vec<Annotation>) -> Result<()> {
         if self.format == Format::Sarif {
             self.annotations.append(&mut annotations);
+            sarif::check_size(self.annotations.len())?;
         }
-        annotations.iter().try_for_each(|annotation| github::write(&mut self.out, annotation))
+        Ok(annotations
+            .iter()
+            .try_for_each(|annotation| github::write(&mut self.out, annotation))?)
     }
 
     pub fn finish(mut self) -> Result<W> {
