@@ -16,8 +16,8 @@ const SCHEMA: &str =
 const ESCAPED_IN_PATHS: &AsciiSet =
     &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_').remove(b'~');
 
-/// Each takes several KiB while the report is written.
-const MAX_RESULTS: usize = 200_000;
+/// Each takes about 13 KiB while the report is written.
+const MAX_RESULTS: usize = 100_000;
 
 pub fn check_size(results: usize) -> Result<()> {
     ensure!(results <= MAX_RESULTS, "a SARIF report may have at most {MAX_RESULTS} results");
