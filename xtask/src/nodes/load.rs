@@ -56,14 +56,6 @@ pub fn good(client: &Client) -> Traffic {
     Traffic::of(client, [(); 2], |client, ()| async move { is_admitted(&client, "good").await })
 }
 
-/// Good pods, which may fail only because the API server cannot reach Doorward.
-pub fn good_unless_unreachable(client: &Client) -> Traffic {
-    Traffic::of(client, [(); 2], |client, ()| async move {
-        let answer = try_pod(&client, "good").await?;
-        answer.refused(500, "failed calling webhook").or_else(|_| answer.admitted().map(drop))
-    })
-}
-
 /// Good and bad pods, of which each must get the policy's answer.
 pub fn mixed(client: &Client) -> Traffic {
     Traffic::of(client, [true, false], |client, is_good| async move {

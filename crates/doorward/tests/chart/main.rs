@@ -12,6 +12,8 @@ mod render;
 mod tls;
 mod uninstall;
 #[cfg(target_os = "linux")]
+mod uninstall_order;
+#[cfg(target_os = "linux")]
 mod upgrade;
 
 use std::process::Command;

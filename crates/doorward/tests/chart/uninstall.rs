@@ -26,7 +26,8 @@ async fn check_deletions(values: &Value, instance: &Instance) -> Result<()> {
     let rendered = helm("template", values).await?.ok()?;
     for template in WalkDir::new(format!("{CHART}/templates")) {
         let name = template?.file_name().to_string_lossy().into_owned();
-        let is_rendered = rendered.contains(&format!("/{name}\n"));
+        // The hooks for Helm 3 need a cluster to render, and are only webhook configurations.
+        let is_rendered = rendered.contains(&format!("/{name}\n")) || name == "uninstall.yaml";
         assert!(is_rendered || !name.ends_with(".yaml"), "no values here switch {name} on");
     }
     // Neither a webhook nor a placed policy ever sees these.
@@ -67,10 +68,7 @@ async fn helm_3_and_4_leave_nothing_though_doorward_is_dead_and_guards_every_del
     let values = plane.dir().join("values.json");
     fs::write(&values, everything().to_string())?;
     for is_helm_3 in [true, false] {
-        let helm = async |args: &[&str]| {
-            let args = [args, &["--namespace=gate"]].concat();
-            if is_helm_3 { plane.helm_3(&args).await } else { plane.helm(&args).await }?.ok()
-        };
+        let helm = async |args: &[&str]| run_helm(&plane, is_helm_3, "gate", args).await;
         helm(&[
             "install",
             "doorward",
@@ -83,13 +81,24 @@ async fn helm_3_and_4_leave_nothing_though_doorward_is_dead_and_guards_every_del
         .await?;
         let manifest = helm(&["get", "manifest", "doorward"]).await?;
         guard_deletions_and_stop(&plane).await?;
-        helm(&["uninstall", "doorward"]).await?;
+        // A release that is deleted without its hooks has only the lifelines to rely on.
+        helm(&["uninstall", "doorward", "--no-hooks"]).await?;
         let left = plane
             .kubectl_with_stdin(&["get", "-f-", "--ignore-not-found", "-oname"], &manifest)
             .await?;
         assert_eq!(left.ok()? + &helm(&["list", "--short", "--uninstalling"]).await?, "");
     }
     Ok(())
+}
+
+pub async fn run_helm(
+    plane: &ControlPlane,
+    is_helm_3: bool,
+    namespace: &str,
+    args: &[&str],
+) -> Result<String> {
+    let args = [args, &["--namespace", namespace]].concat();
+    if is_helm_3 { plane.helm_3(&args).await } else { plane.helm(&args).await }?.ok()
 }
 
 /// Registers policies against every deletion, in both places, with lifelines and without.

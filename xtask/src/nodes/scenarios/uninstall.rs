@@ -1,6 +1,6 @@
 //! `helm uninstall` leaves nothing in any request's path, whether Doorward runs or not.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use doorward_testbed::{POLICIES, fixtures};
 use serde_json::json;
 
@@ -13,26 +13,17 @@ const IN_THE_PATH: &str = "mutatingwebhookconfigurations,validatingwebhookconfig
     mutatingadmissionpolicies,mutatingadmissionpolicybindings,\
     validatingadmissionpolicies,validatingadmissionpolicybindings";
 
-/// How Doorward is when it is uninstalled.
-#[derive(Clone, Copy, Debug)]
-enum State {
-    Running,
-    /// By the break-glass command.
-    Paused,
-    Dead,
-}
-
 pub async fn run(cluster: &Cluster<'_>) -> Result<()> {
     for helm in [Helm::V3, Helm::V4] {
-        for state in [State::Running, State::Paused, State::Dead] {
-            print!("  Helm {helm:?}, {state:?}: ");
-            once(cluster, helm, state).await?;
+        for is_alive in [true, false] {
+            print!("  Helm {helm:?}, {}: ", if is_alive { "alive" } else { "dead" });
+            once(cluster, helm, is_alive).await?;
         }
     }
     Ok(())
 }
 
-async fn once(cluster: &Cluster<'_>, helm: Helm, state: State) -> Result<()> {
+async fn once(cluster: &Cluster<'_>, helm: Helm, is_alive: bool) -> Result<()> {
     let (client, mut release) = (&cluster.client, Release::new(helm));
     release.set(cluster, &json!({"packs": {"pod-security": {"enabled": true}}})).await?;
     load::enforce_policy(cluster).await?;
@@ -41,21 +32,12 @@ async fn once(cluster: &Cluster<'_>, helm: Helm, state: State) -> Result<()> {
     guard["spec"]["matchConstraints"]["resourceRules"][0]["operations"] = json!(["DELETE"]);
     cluster.plane.apply(&fixtures::list(&[guard, load::forbid("placed", "Auto")])).await?;
     client.enforced(&[("guard", "Webhook"), ("placed", "APIServer")]).await?;
-    let traffic = match state {
-        // Helm 3 deletes the Service before the configurations, and a call fails if it must connect then.
-        State::Running => Some(load::good_unless_unreachable(client)),
-        State::Paused => {
-            let traffic = load::good(client);
-            break_glass(cluster).await?;
-            wait("the pause", || load::is_admitted(client, BAD)).await?;
-            Some(traffic)
-        }
-        State::Dead => {
-            release.set(cluster, &json!({"replicas": 0})).await?;
-            load::try_pod(client, "good").await?.refused(500, "failed calling webhook")?;
-            None
-        }
-    };
+    if !is_alive {
+        release.set(cluster, &json!({"replicas": 0})).await?;
+        load::try_pod(client, "good").await?.refused(500, "failed calling webhook")?;
+    }
+
+    let traffic = is_alive.then(|| load::good(client));
     release.uninstall(cluster).await?;
     wait("nothing to be left", || async {
         let left = cluster.plane.kubectl(&["get", IN_THE_PATH, "--output=name"]).await?.ok()?;
@@ -64,20 +46,7 @@ async fn once(cluster: &Cluster<'_>, helm: Helm, state: State) -> Result<()> {
         load::is_admitted(client, BAD).await
     })
     .await?;
-    if let Some(traffic) = traffic {
-        traffic.finish(1).await?;
-        print!("    afterwards: ");
-    }
-    load::good(client).finish(WRITES).await?;
+    traffic.unwrap_or_else(|| load::good(client)).finish(WRITES).await?;
     client.delete(POLICIES).await?.admitted()?;
     cluster.plane.kubectl(&["delete", "namespace", "doorward"]).await?.ok().map(drop)
-}
-
-/// Runs the runbook's command.
-async fn break_glass(cluster: &Cluster<'_>) -> Result<()> {
-    let runbook = include_str!("../../../../docs/runbook.md");
-    let command = runbook.lines().find_map(|line| line.strip_prefix("kubectl patch "));
-    let words = command.context("the runbook has no break-glass command")?.split(' ');
-    let args = Vec::from_iter(["patch"].into_iter().chain(words.map(|it| it.trim_matches('\''))));
-    cluster.plane.kubectl(&args).await?.ok().map(drop)
 }
