@@ -10,6 +10,7 @@ use tokio::time::{timeout, timeout_at};
 
 use super::Ledger;
 use super::claim::{Attempt, Claim, Outcome};
+use super::tracker::Probed;
 use crate::{Backend, Engine, Panicked, View, heavy_work};
 
 /// A cache that takes longer than this to catch up is passed over.
@@ -139,7 +140,7 @@ impl Ledger {
     async fn exists(&self, write: &Write, until: Instant) -> bool {
         let until = until - until.saturating_duration_since(Instant::now()) / 2;
         let probed = timeout_at(until.into(), self.lease.probe(write)).await;
-        probed.is_ok_and(|it| it.is_ok_and(|it| it.object.is_some()))
+        matches!(probed, Ok(Ok(Probed::Listed { object: Some(_), .. })))
     }
 
     async fn reached(&self, view: &View, kind: Digest, version: u64) {

@@ -98,20 +98,41 @@ impl Lease {
         let (kind, late) = (write.kind(), Error::Transport("no answer in time".to_owned()));
         let read = async {
             let known = self.endpoints.lock().get(&kind).cloned();
-            let endpoint = match known {
-                Some(endpoint) => endpoint,
-                None => Endpoint::discover(&self.client, &kind, true).await?,
+            let as_written = async {
+                let endpoint = match known {
+                    Some(endpoint) => endpoint,
+                    None => Endpoint::discover(&self.client, &kind, true).await?,
+                };
+                self.probe_at(endpoint, write).await
             };
-            self.endpoints.lock().insert(kind.clone(), endpoint.clone());
-            endpoint.list_one(&write.namespace, &write.name).await
+            match as_written.await {
+                // The object outlives the version that it was written in.
+                Err(Error::NotServed) => {
+                    let endpoint =
+                        Endpoint::discover_any_version(&self.client, &kind, true).await?;
+                    self.probe_at(endpoint, write).await
+                }
+                probed => probed,
+            }
         };
-        let read = timeout(CALL_TIMEOUT, read).await.unwrap_or(Err(late));
-        let (object, version) = read.inspect_err(|_| drop(self.endpoints.lock().remove(&kind)))?;
+        let probed = timeout(CALL_TIMEOUT, read).await.unwrap_or(Err(late));
+        match probed.inspect_err(|_| drop(self.endpoints.lock().remove(&kind))) {
+            Err(Error::NotServed) => Ok(Probed::NotServed),
+            probed => probed,
+        }
+    }
+
+    async fn probe_at(&self, endpoint: Endpoint, write: &Write) -> Result<Probed, Error> {
+        self.endpoints.lock().insert(write.kind(), endpoint.clone());
+        let (object, version) = endpoint.list_one(&write.namespace, &write.name).await?;
         let identify = |object: Document| {
             let metadata = |key| object.root().text_at(&["metadata", key]);
             (Uid::of(metadata("uid")), metadata("resourceVersion").parse().unwrap_or_default())
         };
-        Ok(Probed { object: object.map(identify), version: version.parse().unwrap_or_default() })
+        Ok(Probed::Listed {
+            object: object.map(identify),
+            version: version.parse().unwrap_or_default(),
+        })
     }
 }
 

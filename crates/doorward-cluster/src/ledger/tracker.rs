@@ -21,11 +21,15 @@ const MAX_PROBES: usize = 16;
 
 /// What a live read of a reservation's name has found.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Probed {
-    /// The uid and the `resourceVersion` of the object, if there is one.
-    pub(super) object: Option<(Uid, u64)>,
-    /// The `resourceVersion` of the read.
-    pub(super) version: u64,
+pub(super) enum Probed {
+    Listed {
+        /// The uid and the `resourceVersion` of the object, if there is one.
+        object: Option<(Uid, u64)>,
+        /// The `resourceVersion` of the read.
+        version: u64,
+    },
+    /// Discovery lists its kind in no version.
+    NotServed,
 }
 
 #[derive(Default)]
@@ -129,13 +133,20 @@ impl Tracker {
         let Some(tracked) = self.0.get_mut(id) else { return };
         let Probe::Running(began) = tracked.probe else { return };
         tracked.probe = Probe::Done(began);
-        let Some(Probed { object, version }) = result else { return };
-        let own = object.filter(|(uid, _)| *uid == write.uid).map(|(_, version)| version);
-        let end = match (own, write.base) {
-            (Some(own), base) if Some(own) > base => Some(own),
-            (None, Some(_)) => Some(version),
-            _ => (began >= tracked.expiry(write)).then_some(version),
+        let is_expired = began >= tracked.expiry(write);
+        let end = match result {
+            None => None,
+            // Discovery also lacks a kind that is new, so this ends nothing that may yet be stored.
+            Some(Probed::NotServed) => is_expired.then_some(End::Void),
+            Some(Probed::Listed { object, version }) => {
+                let own = object.filter(|(uid, _)| *uid == write.uid).map(|(_, version)| version);
+                match (own, write.base) {
+                    (Some(own), base) if Some(own) > base => Some(End::At(own)),
+                    (None, Some(_)) => Some(End::At(version)),
+                    _ => is_expired.then_some(End::At(version)),
+                }
+            }
         };
-        tracked.end = tracked.end.or(end.map(End::At));
+        tracked.end = tracked.end.or(end);
     }
 }

@@ -85,6 +85,28 @@ impl Endpoint {
         Ok(Self { metadata_only, source, ..Self::of(client, &found) })
     }
 
+    /// Finds a kind in whichever version of its group is served.
+    pub async fn discover_any_version(
+        client: &Client,
+        kind: &KindRef,
+        metadata_only: bool,
+    ) -> Result<Self, Error> {
+        let api_versions = client.api_versions().await?;
+        let candidates = api_versions.iter().map(|it| KindRef::new(it, kind.kind()));
+        for candidate in candidates.filter(|it| it.group() == kind.group()) {
+            let found = match served(client, &candidate).await {
+                Err(Error::NotServed) => continue,
+                found => found?,
+            };
+            return Ok(Self {
+                metadata_only,
+                source: Source::Discovery,
+                ..Self::of(client, &found)
+            });
+        }
+        Err(Error::NotServed)
+    }
+
     /// A cluster-scoped kind whose plural is known, or the one object of it that has `name`.
     pub fn presumed(client: &Client, kind: KindRef, plural: &str, name: Option<&str>) -> Self {
         Self {

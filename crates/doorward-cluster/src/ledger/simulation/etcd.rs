@@ -76,7 +76,7 @@ impl Etcd {
             let version = object.root().text_at(&["metadata", "resourceVersion"]);
             (uid_of(object), version.parse().unwrap())
         });
-        Probed { object, version: self.revision }
+        Probed::Listed { object, version: self.revision }
     }
 
     pub(super) fn leases(&self) -> &[Option<Stored>] {

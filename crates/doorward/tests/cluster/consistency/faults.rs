@@ -4,7 +4,10 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use doorward_testbed::fixtures::{ingress, rule};
+use doorward_core::KindRef;
+use doorward_core::serializable::Digest;
+use doorward_testbed::crds::schemaless;
+use doorward_testbed::fixtures::{ingress, policy, rule};
 use doorward_testbed::{ADMISSION, Answer, Client, Reply, Signal, Stub, eventually};
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
@@ -19,7 +22,7 @@ const API_SERVER_LIMIT: Duration = Duration::from_secs(34);
 const TAKEN: &str = "another Ingress has the host";
 const WAITING: &str = "could not order the write";
 
-/// A webhook that is slow with the Ingresses labelled `later: held`, and refuses those labelled `later: refused`.
+/// A webhook that is slow with the objects labelled `later: held`, and refuses those labelled `later: refused`.
 async fn start() -> Result<(Pair, Stub)> {
     let pair = Pair::start(&[("unique-host", example("consistency/unique-host.yaml")?)], 5).await?;
     let (listener, authority) =
@@ -27,7 +30,7 @@ async fn start() -> Result<(Pair, Stub)> {
     let webhook = json!({
         "name": "later.example.com", "admissionReviewVersions": ["v1"], "sideEffects": "None", "timeoutSeconds": 30,
         "clientConfig": {"url": format!("https://{}", listener.local_addr()?), "caBundle": BASE64_STANDARD.encode(authority.pem())},
-        "rules": [rule("networking.k8s.io", "ingresses", &["CREATE", "UPDATE"])],
+        "rules": [rule("*", "*", &["CREATE", "UPDATE"])],
         "objectSelector": {"matchExpressions": [{"key": "later", "operator": "Exists"}]},
     });
     let stub = Stub::serve(listener, &authority.issue(&["127.0.0.1"])?, |request| {
@@ -149,5 +152,59 @@ async fn a_lost_ledger_admits_nothing_until_its_writes_are_over() -> Result<()> 
     final_answer(client, "other", "the ledger was lost").await?.admitted()?;
     println!("the ledger recovered in {:.1?}", began.elapsed());
     ensure!(began.elapsed() > API_SERVER_LIMIT);
+    Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_reservation_ends_though_its_kind_or_its_version_is_removed() -> Result<()> {
+    let (pair, _stub) = start().await?;
+    let (plane, client) = (&pair.fleet.plane, pair.client());
+    let began = Instant::now();
+    for (kind, name) in [("Widget", "widgets"), ("Gadget", "gadgets")] {
+        let mut definition = schemaless("later.example.com/v1", kind, "Cluster");
+        let mut v2 = definition["spec"]["versions"][0].clone();
+        (v2["name"], v2["storage"]) = ("v2".into(), false.into());
+        definition["spec"]["versions"].as_array_mut().unwrap().push(v2);
+        plane.apply(&definition.to_string()).await?;
+        let mut rules =
+            [rule("later.example.com", name, &["CREATE"]), rule("", "configmaps", &["CREATE"])];
+        rules[0]["apiVersions"] = json!(["v1", "v2"]);
+        let spec = json!({
+            "matchConstraints": {"resourceRules": rules},
+            "lookups": [{"name": "all", "apiVersion": "later.example.com/v2", "kind": kind, "optional": true, "consistency": "Serializable"}],
+            "validations": [{"expression": "size(lookups.all.list('')) == 0"}],
+        });
+        plane.apply(&policy(name, spec).to_string()).await?;
+        client.enforced(&[(name, "Webhook")]).await?;
+        client.condition(name, "Serializable", "Ledger").await?;
+        let metadata = json!({"name": name, "labels": {"later": "refused"}});
+        let object =
+            json!({"apiVersion": "later.example.com/v1", "kind": kind, "metadata": metadata});
+        let path = format!("/apis/later.example.com/v1/{name}");
+        client.post(&path, &object).await?.refused(400, "later.example.com")?;
+        pair.until_reserved(name).await?;
+    }
+
+    plane.kubectl(&["delete", "crd", "widgets.later.example.com"]).await?.ok()?;
+    let unserve =
+        r#"--patch=[{"op": "replace", "path": "/spec/versions/0/served", "value": false}]"#;
+    plane
+        .kubectl(&["patch", "crd", "gadgets.later.example.com", "--type=json", unserve])
+        .await?
+        .ok()?;
+    let reader = json!({"metadata": {"name": "reader"}});
+    eventually("a write that reads both kinds", || async {
+        client.post("/api/v1/namespaces/default/configmaps", &reader).await?.admitted()
+    })
+    .await?;
+    // Discovery also lacks a kind that is new, so its absence alone ends nothing.
+    ensure!(began.elapsed() > API_SERVER_LIMIT);
+    pair.drained().await?;
+    // Gadgets can still be stored, so readers must learn which version their caches need.
+    let ledger = pair.ledger().await?;
+    let is_gadget = |it: &&Value| {
+        it["kind"] == json!(Digest::of_kind(&KindRef::new("later.example.com/v2", "Gadget")))
+    };
+    assert_eq!(ledger["ended"].as_array().unwrap().iter().filter(is_gadget).count(), 1, "{ledger}");
     Ok(())
 }
