@@ -5,6 +5,7 @@ use std::io::Write;
 use anyhow::{Result, ensure};
 use doorward_lint::Severity;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
 use super::{Annotation, rules};
@@ -16,8 +17,25 @@ const SCHEMA: &str =
 const ESCAPED_IN_PATHS: &AsciiSet =
     &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_').remove(b'~');
 
-/// Each takes about 13 KiB while the report is written.
+/// They all stay in memory until the report is written.
 const MAX_RESULTS: usize = 100_000;
+
+#[derive(Serialize)]
+struct Log<'a> {
+    #[serde(rename = "$schema")]
+    schema: &'static str,
+    version: &'static str,
+    runs: [Run<'a>; 1],
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Run<'a> {
+    tool: Value,
+    column_kind: &'static str,
+    #[serde(serialize_with = "serialize_results")]
+    results: &'a [Annotation],
+}
 
 pub fn check_size(results: usize) -> Result<()> {
     ensure!(results <= MAX_RESULTS, "a SARIF report may have at most {MAX_RESULTS} results");
@@ -28,11 +46,15 @@ pub fn write(out: &mut impl Write, annotations: &[Annotation]) -> Result<()> {
     let rule = |(id, description)| json!({"id": id, "shortDescription": message(description)});
     let rules: Vec<Value> = rules(annotations).into_iter().map(rule).collect();
     let driver = json!({"name": "doorward", "version": env!("CARGO_PKG_VERSION"), "rules": rules});
-    let results: Vec<Value> = annotations.iter().map(result).collect();
-    let run =
-        json!({"tool": {"driver": driver}, "columnKind": "unicodeCodePoints", "results": results});
-    let log = json!({"$schema": SCHEMA, "version": "2.1.0", "runs": [run]});
+    let tool = json!({"driver": driver});
+    let run = Run { tool, column_kind: "unicodeCodePoints", results: annotations };
+    let log = Log { schema: SCHEMA, version: "2.1.0", runs: [run] };
     Ok(writeln!(out, "{}", terminal::json(&log)?)?)
+}
+
+/// One at a time, since each takes several KiB as a `Value`.
+fn serialize_results<S: Serializer>(all: &[Annotation], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(all.iter().map(result))
 }
 
 fn result(annotation: &Annotation) -> Value {
